@@ -1,0 +1,175 @@
+//! The one error type: what went wrong, where, and what to do next.
+
+use std::fmt::{self, Display};
+use std::ops::Range;
+
+use miette::{Diagnostic, LabeledSpan, NamedSource, Severity, SourceCode};
+
+use crate::text;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Who can put an error right. This decides the exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// A gate or a rule said no.
+    Refused,
+    /// Bad usage, or a broken project.
+    Invalid,
+    /// The operator has to decide, or to clear something out of the way.
+    Operator,
+    /// A checkout could not be made ready, which costs the block no attempt.
+    Setup,
+    /// A team's remote does not answer.
+    Unreachable,
+    /// Git, the disk or the network failed.
+    System,
+}
+
+impl Kind {
+    pub fn exit_status(self) -> u8 {
+        match self {
+            Kind::Refused => 1,
+            Kind::Invalid => 2,
+            Kind::Operator | Kind::Setup | Kind::Unreachable | Kind::System => 3,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    pub help: Option<String>,
+    pub place: Option<Box<Place>>,
+    /// Reported, but no reason to stop.
+    pub warning: bool,
+}
+
+/// The line of a file that an error is about.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+    source: NamedSource<String>,
+    span: Range<usize>,
+}
+
+impl Error {
+    fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: text::printable(&message.into()), help: None, place: None, warning: false }
+    }
+
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, message)
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Kind::Invalid, message)
+    }
+
+    pub fn operator(message: impl Into<String>) -> Self {
+        Self::new(Kind::Operator, message)
+    }
+
+    pub fn setup(message: impl Into<String>) -> Self {
+        Self::new(Kind::Setup, message)
+    }
+
+    pub fn unreachable(message: impl Into<String>) -> Self {
+        Self::new(Kind::Unreachable, message)
+    }
+
+    pub fn system(message: impl Into<String>) -> Self {
+        let error = Self::new(Kind::System, message);
+        if error.message.contains("No space left") || error.message.contains("quota exceeded") {
+            return error.help("the disk is full and the state is intact: free some space, then run this again");
+        }
+        error
+    }
+
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self { warning: true, ..Self::invalid(message) }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(text::printable(&help.into())), ..self }
+    }
+
+    /// Points at the bytes `span` of `file`, which holds `content`.
+    pub fn at(self, file: &str, content: &str, span: Range<usize>) -> Self {
+        const MARGIN: usize = 200;
+        let start = content.floor_char_boundary(span.start);
+        let (before, after) = content.split_at(start);
+        let line = before.matches('\n').count() + 1;
+        let before = before.rsplit('\n').next().unwrap_or_default();
+        let after = after.lines().next().unwrap_or_default();
+        // Only that line is kept, so that an error in a huge file stays small; blank lines keep its number.
+        let lead = "\n".repeat(line - 1) + &text::printable(text::last_bytes(before, MARGIN));
+        let after = &after[..after.floor_char_boundary(MARGIN)];
+        let (marked, rest) = after.split_at(after.floor_char_boundary(span.len()));
+        let (marked, rest) = (text::printable(marked), text::printable(rest));
+        let span = lead.len()..lead.len() + marked.len();
+        let source = NamedSource::new(file, lead + &marked + &rest + "\n");
+        Self { place: Some(Box::new(Place { file: file.to_owned(), line, source, span })), ..self }
+    }
+
+    /// The message with its place, for where there is no room for a diagnostic.
+    pub fn brief(&self) -> String {
+        match &self.place {
+            Some(place) => format!("{}:{}: {}", place.file, place.line, self.message),
+            None => self.message.clone(),
+        }
+    }
+
+    /// The message, its place and its help, as plain text.
+    pub fn in_full(&self) -> String {
+        match &self.help {
+            Some(help) => format!("{}\n{help}", self.brief()),
+            None => self.brief(),
+        }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl Diagnostic for Error {
+    fn severity(&self) -> Option<Severity> {
+        self.warning.then_some(Severity::Warning)
+    }
+
+    fn help(&self) -> Option<Box<dyn Display + '_>> {
+        self.help.as_ref().map(|help| Box::new(help) as Box<dyn Display>)
+    }
+
+    fn source_code(&self) -> Option<&dyn SourceCode> {
+        self.place.as_ref().map(|place| &place.source as &dyn SourceCode)
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        let label = LabeledSpan::underline(self.place.as_ref()?.span.clone());
+        Some(Box::new(std::iter::once(label)))
+    }
+}
+
+/// Turns a library's failure into a [`Kind::System`] error that says what was being attempted.
+pub trait Context<T> {
+    fn could_not(self, action: impl Display) -> Result<T>;
+}
+
+impl<T, E: std::error::Error> Context<T> for Result<T, E> {
+    fn could_not(self, action: impl Display) -> Result<T> {
+        self.map_err(|error| {
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+            let causes: Vec<String> = causes.map(ToString::to_string).collect();
+            Error::system(format!("could not {action}: {}", causes.join(": ")))
+        })
+    }
+}

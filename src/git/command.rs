@@ -1,0 +1,185 @@
+//! Starts the git program.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
+use super::Lock;
+use crate::error::{Context, Error, Result};
+use crate::process::env::GIT_LOCATION;
+
+/// Set for every git that the engine starts, so that our hooks know to do nothing.
+pub const ENGINE_MARK: &str = "TRON_ENGINE";
+
+#[must_use]
+pub(super) struct Git<'a> {
+    dir: &'a Path,
+    script: Option<&'static str>,
+    args: Vec<OsString>,
+    env: Vec<(&'static str, OsString)>,
+    input: Option<Vec<u8>>,
+    hooks: bool,
+    shield: Option<Option<&'a Lock>>,
+    timeout: Option<Duration>,
+}
+
+impl<'a> Git<'a> {
+    pub fn new(dir: &'a Path) -> Self {
+        let (args, env) = (Vec::new(), Vec::new());
+        Self { dir, script: None, args, env, input: None, hooks: false, shield: None, timeout: None }
+    }
+
+    /// Several git commands that must not be parted by our own death. The arguments are the script's.
+    pub fn script(self, script: &'static str) -> Self {
+        Self { script: Some(script), ..self }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.env.push((name, value.into()));
+        self
+    }
+
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: Some(input.into()), ..self }
+    }
+
+    /// Lets the repository's hooks run. A push needs them: Git LFS uploads from one.
+    pub fn with_hooks(self) -> Self {
+        Self { hooks: true, ..self }
+    }
+
+    /// Lets the command finish even if we are killed, since git leaves a torn checkout and stale lock files when it is
+    /// killed itself. It gets its own process group, writes to files, and inherits `lock`, which makes our successor
+    /// wait for it.
+    pub fn shielded(self, lock: Option<&'a Lock>) -> Self {
+        Self { shield: Some(lock), ..self }
+    }
+
+    /// Bounds a shielded command.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Its output, whatever its exit status.
+    pub fn output(&self) -> Result<Output> {
+        let output = match self.shield {
+            Some(lock) => self.run_shielded(lock),
+            None => self.run_plainly(),
+        };
+        output.could_not(format_args!("run {}", self.name()))
+    }
+
+    /// Its stdout, if it succeeds.
+    pub fn run(&self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+    }
+
+    pub fn line(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run()?).trim_end_matches('\n').to_owned())
+    }
+
+    pub fn failure(&self, output: &Output) -> Error {
+        Error::system(format!("{} failed: {}", self.name(), String::from_utf8_lossy(&output.stderr).trim()))
+    }
+
+    fn name(&self) -> String {
+        let mut words = self.args.iter().filter_map(|arg| arg.to_str());
+        let verb = words.find(|word| !word.starts_with('-') && !word.contains('=')).filter(|_| self.script.is_none());
+        format!("git {}", verb.unwrap_or_default()).trim_end().to_owned()
+    }
+
+    fn argv(&self) -> (&'static str, Vec<OsString>) {
+        let (program, first): (_, Vec<OsString>) = match self.script {
+            Some(script) => {
+                let script = format!("git() {{ command git -c core.hooksPath=/dev/null \"$@\"; }}\n{script}");
+                ("/bin/sh", vec!["-c".into(), script.into(), "git-tron".into()])
+            }
+            None if self.hooks => ("git", Vec::new()),
+            None => ("git", vec!["-c".into(), "core.hooksPath=/dev/null".into()]),
+        };
+        (program, first.into_iter().chain(self.args.iter().cloned()).collect())
+    }
+
+    fn variables(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+        let fixed = [(ENGINE_MARK, "1"), ("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")];
+        let fixed = fixed.into_iter().map(|(name, value)| (name, OsStr::new(value)));
+        fixed.chain(self.env.iter().map(|(name, value)| (*name, value.as_os_str())))
+    }
+
+    fn run_plainly(&self) -> io::Result<Output> {
+        let (program, args) = self.argv();
+        let mut command = Command::new(program);
+        for name in GIT_LOCATION {
+            command.env_remove(name);
+        }
+        let stdin = self.input_file()?.map_or_else(Stdio::null, Stdio::from);
+        command.args(args).current_dir(self.dir).envs(self.variables()).stdin(stdin).output()
+    }
+
+    fn run_shielded(&self, lock: Option<&Lock>) -> io::Result<Output> {
+        let (program, args) = self.argv();
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let inherited = std::env::vars_os().filter(|(name, _)| !GIT_LOCATION.iter().any(|gits| name == gits));
+        let command = duct::cmd(program, args)
+            .dir(self.dir)
+            .full_env(inherited.chain(self.variables().map(|(name, value)| (name.into(), value.into()))))
+            .stdout_file(stdout.try_clone()?)
+            .stderr_file(stderr.try_clone()?)
+            .unchecked()
+            .before_spawn(|command| {
+                command.process_group(0);
+                Ok(())
+            });
+        let handle = match lock {
+            Some(lock) => command.stdin_file(lock.share()?).start()?,
+            None => command.stdin_null().start()?,
+        };
+        if let Some(timeout) = self.timeout
+            && handle.wait_timeout(timeout)?.is_none()
+        {
+            for leader in handle.pids() {
+                let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGTERM);
+            }
+            write!(&stderr, "no answer in {} seconds", timeout.as_secs())?;
+        }
+        let status = handle.wait()?.status;
+        Ok(Output { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? })
+    }
+
+    fn input_file(&self) -> io::Result<Option<File>> {
+        let Some(input) = &self.input else { return Ok(None) };
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input)?;
+        file.rewind()?;
+        Ok(Some(file))
+    }
+}
+
+fn read_back(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The fields of `-z` output.
+pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+}

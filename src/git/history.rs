@@ -1,0 +1,68 @@
+//! Questions about ancestry.
+
+use super::{Commit, Oid, Repo};
+use crate::error::{Context, Error, Result};
+
+impl Repo {
+    pub fn merge_base(&self, one: Oid, other: Oid) -> Result<Option<Oid>> {
+        if one == other {
+            return Ok(Some(one));
+        }
+        let repo = self.gix();
+        let base = repo.merge_base(one.0, other.0).could_not("find a merge base")?;
+        Ok(base.map(|base| Oid(base.detach())))
+    }
+
+    /// The merge base of two commits that should have one.
+    pub fn fork_point(&self, one: Oid, other: Oid) -> Result<Oid> {
+        self.merge_base(one, other)?.ok_or_else(|| {
+            let message = format!("{} and {} have no history in common", one.short(), other.short());
+            self.shallow_error(&message).unwrap_or_else(|| {
+                Error::refused(message).help("start the branch from the trunk: git tron retry --fresh")
+            })
+        })
+    }
+
+    /// If this clone is shallow, the error to give when that is the likely cause of `problem`.
+    pub fn shallow_error(&self, problem: &str) -> Option<Error> {
+        let error = Error::invalid(format!("this clone is shallow: {problem}"));
+        self.is_shallow().then(|| error.help("fetch the rest of the history: git fetch --unshallow"))
+    }
+
+    /// Whether `commit` is `tip` or comes before it. One that this clone lacks does not.
+    pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
+        Ok(tip == commit || (self.has(commit) && self.merge_base(tip, commit)? == Some(commit)))
+    }
+
+    /// The commits that `tip` has and `base` has not, children before parents.
+    pub fn commits_since(&self, base: Oid, tip: Oid) -> Result<Vec<Commit>> {
+        // A short straight line is the usual case, and needs no process.
+        let (mut line, mut next) = (Vec::new(), tip);
+        while next != base {
+            let commit = self.commit(next)?;
+            match commit.parents[..] {
+                [parent] if line.len() < 32 && self.has(parent) => next = parent,
+                _ => return self.rev_list(&[tip.to_string(), format!("^{base}")]),
+            }
+            line.push(commit);
+        }
+        Ok(line)
+    }
+
+    /// The commits up to `tip` whose message has one of these texts, children before parents.
+    pub fn commits_mentioning(&self, tip: Oid, texts: &[&str]) -> Result<Vec<Commit>> {
+        let greps = texts.iter().map(|text| format!("--grep={text}"));
+        self.rev_list(&greps.chain(["--fixed-strings".to_owned(), tip.to_string()]).collect::<Vec<_>>())
+    }
+
+    fn rev_list(&self, args: &[String]) -> Result<Vec<Commit>> {
+        let ids = self.git().args(["rev-list", "--topo-order"]).args(args).arg("--").line()?;
+        ids.lines().map(|id| self.commit(id.parse()?)).collect()
+    }
+
+    /// What `git diff --stat` says of two commits.
+    pub fn diffstat(&self, old: Oid, new: Oid) -> Result<String> {
+        let git = self.git().args(["diff", "--no-color", "--no-ext-diff", "--stat=100,70,60"]);
+        git.args([old.to_string(), new.to_string()]).arg("--").line()
+    }
+}

@@ -1,0 +1,51 @@
+//! Kernel file locks. They are freed when their holder dies, so none is ever stale.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+
+use super::Repo;
+use crate::error::{Context, Result};
+
+#[derive(Debug)]
+#[must_use]
+pub struct Lock(File);
+
+impl Repo {
+    /// Waits for the lock called `name`.
+    pub fn lock(&self, name: &str) -> Result<Lock> {
+        let file = open(&self.local("locks").join(name))?;
+        file.lock().could_not(format_args!("take the {name} lock"))?;
+        Ok(Lock(file))
+    }
+
+    /// The lock called `name`, if nobody holds it.
+    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
+        let file = open(&self.local("locks").join(name))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).could_not(format_args!("take the {name} lock")),
+        }
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    let open = || File::options().read(true).append(true).create(true).open(path);
+    let opened = open().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()));
+    opened.could_not(format_args!("open {}", path.display()))
+}
+
+impl Lock {
+    /// A handle that keeps the lock held, in a child, if we die.
+    pub(super) fn share(&self) -> io::Result<File> {
+        self.0.try_clone()
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough: a daemon that git started may still have the shared handle.
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,39 @@
+//! Merges that touch no checkout.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::command::fields;
+use super::{Oid, Repo};
+use crate::error::Result;
+
+pub struct Merge {
+    /// Conflicted text files hold markers that end in the two commits' ids.
+    pub tree: Oid,
+    pub conflicts: Vec<PathBuf>,
+}
+
+impl Repo {
+    pub fn merge(&self, ours: Oid, theirs: Oid) -> Result<Merge> {
+        let base = self.fork_point(ours, theirs)?;
+        if base == ours || base == theirs {
+            let tree = self.tree_of(if base == ours { theirs } else { ours })?;
+            return Ok(Merge { tree, conflicts: Vec::new() });
+        }
+        let git = self
+            .git()
+            .args(["-c", "merge.conflictStyle=merge", "merge-tree", "--write-tree", "-z", "--name-only"])
+            .args(["--no-messages", &ours.to_string(), &theirs.to_string()]);
+        let output = git.output()?;
+        let mut fields = fields(&output.stdout);
+        let tree = fields.next().and_then(|id| str::from_utf8(id).ok()?.parse().ok());
+        let tree = tree.ok_or_else(|| git.failure(&output))?;
+        let mut conflicts: Vec<PathBuf> = fields.map(|path| OsStr::from_bytes(path).into()).collect();
+        // A conflict over a renamed folder names no file.
+        if conflicts.is_empty() && !output.status.success() {
+            conflicts.push(".".into());
+        }
+        Ok(Merge { tree, conflicts })
+    }
+}

@@ -1,0 +1,127 @@
+//! The one place that touches git.
+//!
+//! Objects are read and written in-process, with gix. Refs, worktrees, merges, signing and the network go through the
+//! git program, which knows every ref format and every filter.
+
+mod command;
+mod history;
+mod lock;
+mod merge;
+mod objects;
+mod refs;
+mod remote;
+mod trunk;
+mod worktree;
+
+use std::path::{Path, PathBuf};
+
+pub use self::command::ENGINE_MARK;
+pub use self::lock::Lock;
+pub use self::objects::{Change, Commit, Folder, Oid};
+pub use self::refs::head_ref;
+pub use self::remote::Pushed;
+pub use self::trunk::Moved;
+pub use self::worktree::Worktree;
+use crate::error::{Context, Error, Result};
+
+pub struct Repo {
+    shared: gix::ThreadSafeRepository,
+    /// The git folder that all worktrees share.
+    pub common_dir: PathBuf,
+    /// The operator's checkout; for a bare repository, the repository itself.
+    pub primary: PathBuf,
+    /// The worktree that the command was typed in.
+    pub here: Worktree,
+    reftable: bool,
+}
+
+impl Repo {
+    /// Opens the repository around `dir`.
+    pub fn discover(dir: &Path) -> Result<Self> {
+        let dir = dir.canonicalize().map_err(|error| Error::invalid(format!("{}: {error}", dir.display())))?;
+        let repo = gix::discover(&dir).map_err(|_| {
+            Error::invalid(format!("{} is not in a git repository", dir.display()))
+                .help("go to your project, or make it a repository: git init")
+        })?;
+        let real = |path: &Path| path.canonicalize().could_not(format_args!("resolve {}", path.display()));
+        let (common_dir, git_dir) = (real(repo.common_dir())?, real(repo.git_dir())?);
+        let here = Worktree { path: real(repo.workdir().unwrap_or(&git_dir))?, git_dir };
+        // The main worktree's handle outlives any arena that the command was typed in.
+        let linked = here.git_dir != common_dir;
+        let main = if linked { gix::open(&common_dir).could_not("open the repository")? } else { repo };
+        let primary = real(main.workdir().unwrap_or(&common_dir))?;
+        let reftable = main.config_snapshot().string("extensions.refStorage").is_some_and(|name| name != "files");
+        Ok(Self { shared: main.into_sync(), common_dir, primary, here, reftable })
+    }
+
+    /// Makes a new repository with one commit of what `dir` holds.
+    pub fn create(dir: &Path, settings: &[(&str, &str)], message: &str) -> Result<Self> {
+        let git = || command::Git::new(dir);
+        git().args(["init", "--quiet", "--template=", "--initial-branch=main"]).run()?;
+        for (key, value) in settings {
+            git().args(["config", key, value]).run()?;
+        }
+        git().args(["add", "--all", "--force"]).run()?;
+        git().args(["commit", "--quiet", "--message", message]).run()?;
+        Self::discover(dir)
+    }
+
+    fn gix(&self) -> gix::Repository {
+        self.shared.to_thread_local()
+    }
+
+    fn git(&self) -> command::Git<'_> {
+        command::Git::new(&self.primary)
+    }
+
+    /// Where this clone keeps what is not state: locks, caches and transcripts.
+    pub fn local(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.common_dir.join("tron").join(name)
+    }
+
+    /// A setting; an empty one counts as unset.
+    pub fn config(&self, key: &str) -> Option<String> {
+        // gix does not see `git -c key=value`.
+        let value = if std::env::var_os("GIT_CONFIG_PARAMETERS").is_some() {
+            self.git().args(["config", "--get", key]).line().ok()
+        } else {
+            self.gix().config_snapshot().string(key).map(|value| value.to_string())
+        };
+        value.filter(|value| !value.is_empty())
+    }
+
+    /// `Name <email>` of whoever is typing.
+    pub fn identity(&self) -> Result<String> {
+        self.signature().map(|signature| format!("{} <{}>", signature.name, signature.email))
+    }
+
+    fn signature(&self) -> Result<gix::actor::Signature> {
+        let signature = self.gix().committer().and_then(|signature| signature.ok()?.to_owned().ok());
+        signature.filter(|signature| !signature.name.is_empty()).ok_or_else(|| {
+            Error::invalid("git does not know who you are, and verdicts are commits")
+                .help("git config --global user.name \"Your Name\"\ngit config --global user.email you@example.com")
+        })
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+
+    /// The git program's major and minor version.
+    pub fn version(&self) -> Result<(u32, u32)> {
+        let line = self.git().args(["version"]).line()?;
+        let mut numbers = line.split([' ', '.']).filter_map(|part| part.parse().ok());
+        numbers.next().zip(numbers.next()).ok_or_else(|| Error::system(format!("unexpected git version: {line}")))
+    }
+
+    /// The folder that git runs hooks from, for the primary checkout.
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        let git = self.git().with_hooks().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
+        git.line().map(PathBuf::from)
+    }
+
+    /// Lets git pack loose objects, if it thinks that there are enough.
+    pub fn tidy(&self) {
+        let _ = self.git().args(["gc", "--auto", "--quiet"]).shielded(None).run();
+    }
+}

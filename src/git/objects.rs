@@ -1,0 +1,284 @@
+//! Blobs, trees and commits.
+
+use std::ffi::OsString;
+use std::fmt::{self, Display};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use gix::objs::tree::{Entry, EntryKind};
+use gix::objs::{Tree, TreeRef, TreeRefIter, WriteTo};
+use serde::{Deserialize, Serialize};
+
+use super::Repo;
+use crate::error::{Context, Error, Result};
+
+/// An object's id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Oid(pub(super) gix::ObjectId);
+
+impl Oid {
+    pub fn short(self) -> String {
+        self.0.to_hex_with_len(8).to_string()
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+}
+
+impl Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for Oid {
+    type Err = Error;
+
+    fn from_str(hex: &str) -> Result<Self> {
+        gix::ObjectId::from_hex(hex.as_bytes()).map(Self).map_err(|_| Error::system(format!("`{hex}` is no object id")))
+    }
+}
+
+impl TryFrom<String> for Oid {
+    type Error = Error;
+
+    fn try_from(hex: String) -> Result<Self> {
+        hex.parse()
+    }
+}
+
+impl From<Oid> for String {
+    fn from(id: Oid) -> Self {
+        id.to_string()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub id: Oid,
+    pub tree: Oid,
+    pub parents: Vec<Oid>,
+    pub message: String,
+    pub committer: String,
+    pub time: jiff::Timestamp,
+}
+
+/// A file that differs between two trees, in content or in mode.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub path: PathBuf,
+    pub old: Option<Oid>,
+    pub new: Option<Oid>,
+}
+
+/// One tree's entries, in git's order, kept for many look-ups.
+#[derive(Debug, Default)]
+pub struct Folder {
+    bytes: Vec<u8>,
+    /// Each entry's name, as a range of `bytes`, its id, and whether it is a tree.
+    entries: Vec<(std::ops::Range<usize>, Oid, bool)>,
+}
+
+impl Folder {
+    pub fn file(&self, name: &str) -> Option<Oid> {
+        self.find(name, false)
+    }
+
+    pub fn folder(&self, name: &str) -> Option<Oid> {
+        self.find(name, true)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&str, Oid)> {
+        let files = self.entries.iter().filter(|(_, _, is_tree)| !is_tree);
+        files.filter_map(|(name, id, _)| Some((str::from_utf8(self.bytes.get(name.clone())?).ok()?, *id)))
+    }
+
+    fn find(&self, name: &str, tree: bool) -> Option<Oid> {
+        // Git sorts a tree as if its name ended in a slash.
+        let slash = |is_tree: bool| is_tree.then_some(&b'/');
+        let found = self.entries.binary_search_by(|(range, _, is_tree)| {
+            let entry = self.bytes.get(range.clone()).unwrap_or_default();
+            entry.iter().chain(slash(*is_tree)).cmp(name.as_bytes().iter().chain(slash(tree)))
+        });
+        self.entries.get(found.ok()?).map(|(_, id, _)| *id)
+    }
+}
+
+impl Repo {
+    pub fn has(&self, id: Oid) -> bool {
+        self.gix().has_object(id.0)
+    }
+
+    /// The bytes of a blob or a tree.
+    pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
+        if id.0.is_empty_tree() {
+            return Ok(Vec::new());
+        }
+        let repo = self.gix();
+        if let Some(object) = repo.try_find_object(id.0).could_not(format_args!("read object {id}"))? {
+            return Ok(object.detach().data);
+        }
+        // In a partial clone only the git program fetches what is missing.
+        let kind = self.git().args(["cat-file", "-t", &id.to_string()]).line()?;
+        self.git().args(["cat-file", &kind, &id.to_string()]).run()
+    }
+
+    /// A blob's bytes, unless it is longer than `limit`.
+    pub fn read_at_most(&self, id: Oid, limit: usize) -> Result<Option<Vec<u8>>> {
+        if self.gix().find_header(id.0).is_ok_and(|header| header.size() > limit as u64) {
+            return Ok(None);
+        }
+        Ok(Some(self.read(id)?).filter(|bytes| bytes.len() <= limit))
+    }
+
+    pub fn commit(&self, id: Oid) -> Result<Commit> {
+        let repo = self.gix();
+        let action = || format!("read commit {id}");
+        let object = repo.find_commit(id.0).could_not(action())?;
+        let commit = object.decode().could_not(action())?;
+        let committer = commit.committer().could_not(action())?;
+        Ok(Commit {
+            id,
+            tree: Oid(commit.tree()),
+            parents: commit.parents().map(Oid).collect(),
+            message: commit.message.to_string(),
+            committer: committer.name.to_string(),
+            time: jiff::Timestamp::from_second(committer.seconds()).unwrap_or_default(),
+        })
+    }
+
+    pub fn tree_of(&self, commit: Oid) -> Result<Oid> {
+        Ok(self.commit(commit)?.tree)
+    }
+
+    pub fn folder(&self, tree: Oid) -> Result<Folder> {
+        let bytes = self.read(tree)?;
+        let mut entries = Vec::new();
+        for entry in TreeRefIter::from_bytes(&bytes, tree.0.kind()) {
+            let entry = entry.could_not(format_args!("read tree {tree}"))?;
+            let start = entry.filename.as_ptr().addr() - bytes.as_ptr().addr();
+            entries.push((start..start + entry.filename.len(), Oid(entry.oid.to_owned()), entry.mode.is_tree()));
+        }
+        Ok(Folder { bytes, entries })
+    }
+
+    /// The blob at `path` in a commit.
+    pub fn file_in(&self, commit: Oid, path: &str) -> Result<Option<Oid>> {
+        let mut folder = self.folder(self.tree_of(commit)?)?;
+        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+        for part in folders.split('/').filter(|part| !part.is_empty()) {
+            let Some(tree) = folder.folder(part) else { return Ok(None) };
+            folder = self.folder(tree)?;
+        }
+        Ok(folder.file(name))
+    }
+
+    /// The files that differ between two trees.
+    pub fn diff(&self, old: Oid, new: Oid) -> Result<Vec<Change>> {
+        use gix::diff::tree::recorder::Change::{Addition, Deletion, Modification};
+        if old == new {
+            return Ok(Vec::new());
+        }
+        let (repo, kind) = (self.gix(), old.0.kind());
+        let (old, new) = (self.read(old)?, self.read(new)?);
+        let mut recorder = gix::diff::tree::Recorder::default();
+        let (old, new) = (TreeRefIter::from_bytes(&old, kind), TreeRefIter::from_bytes(&new, kind));
+        gix::diff::tree(old, new, gix::diff::tree::State::default(), &repo.objects, &mut recorder)
+            .could_not("compare two trees")?;
+        let file = |mode: gix::objs::tree::EntryMode, id: gix::ObjectId| (!mode.is_tree()).then_some(Oid(id));
+        let changes = recorder.records.into_iter().map(|record| match record {
+            Addition { entry_mode, oid, path, .. } => (path, None, file(entry_mode, oid)),
+            Deletion { entry_mode, oid, path, .. } => (path, file(entry_mode, oid), None),
+            Modification { previous_entry_mode, previous_oid, entry_mode, oid, path } => {
+                (path, file(previous_entry_mode, previous_oid), file(entry_mode, oid))
+            }
+        });
+        Ok(changes
+            .filter(|(_, old, new)| old.is_some() || new.is_some())
+            .map(|(path, old, new)| Change { path: OsString::from_vec(path.into()).into(), old, new })
+            .collect())
+    }
+
+    pub fn diff_commits(&self, old: Oid, new: Oid) -> Result<Vec<Change>> {
+        self.diff(self.tree_of(old)?, self.tree_of(new)?)
+    }
+
+    /// The id that `tree` would have without the files that `omit` names, at its top and directly in `folder`.
+    pub fn tree_id_without(&self, tree: Oid, folder: &str, omit: impl Fn(&str) -> bool) -> Result<Oid> {
+        let without = |tree: Oid, prefix: &str| -> Result<Tree> {
+            let mut tree = self.decode(tree)?;
+            tree.entries.retain(|entry| entry.mode.is_tree() || !omit(&format!("{prefix}{}", entry.filename)));
+            Ok(tree)
+        };
+        let mut top = without(tree, "")?;
+        for entry in top.entries.iter_mut().filter(|entry| entry.mode.is_tree() && entry.filename == folder) {
+            entry.oid = self.hash(&without(Oid(entry.oid), &format!("{folder}/"))?)?.0;
+        }
+        top.entries.retain(|entry| !entry.oid.is_empty_tree());
+        self.hash(&top)
+    }
+
+    pub fn blob_id(&self, bytes: &[u8]) -> Result<Oid> {
+        self.hash(&gix::objs::BlobRef { data: bytes })
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
+        self.write(&gix::objs::BlobRef { data: bytes })
+    }
+
+    /// Writes `base`, or an empty tree, with these files at its top.
+    pub fn write_tree(&self, base: Option<Oid>, files: &[(&str, Oid)]) -> Result<Oid> {
+        let mut tree = base.map_or_else(|| Ok(Tree::empty()), |base| self.decode(base))?;
+        for &(name, id) in files {
+            let old = tree.entries.iter().position(|entry| entry.filename == name).map(|at| tree.entries.remove(at));
+            let mode = old.map(|old| old.mode).filter(|mode| mode.is_blob()).unwrap_or(EntryKind::Blob.into());
+            tree.entries.push(Entry { mode, filename: name.into(), oid: id.0 });
+        }
+        tree.entries.sort();
+        self.write(&tree)
+    }
+
+    /// Writes a commit that no branch will hold, and that therefore needs no signature.
+    pub fn write_unsigned(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+        let signature = self.signature()?;
+        self.write(&gix::objs::Commit {
+            tree: tree.0,
+            parents: parents.iter().map(|parent| parent.0).collect(),
+            author: signature.clone(),
+            committer: signature,
+            encoding: None,
+            message: message.into(),
+            extra_headers: Vec::new(),
+        })
+    }
+
+    /// Writes a commit, signed if `commit.gpgSign` says so.
+    pub fn write_commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+        if self.gix().config_snapshot().boolean("commit.gpgSign") != Some(true) {
+            return self.write_unsigned(tree, parents, message);
+        }
+        let parents = parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
+        self.git().args(["commit-tree", "-S", &tree.to_string()]).args(parents).input(message).line()?.parse()
+    }
+
+    fn decode(&self, tree: Oid) -> Result<Tree> {
+        let bytes = self.read(tree)?;
+        Ok(TreeRef::from_bytes(&bytes, tree.0.kind()).could_not(format_args!("read tree {tree}"))?.into())
+    }
+
+    fn hash(&self, object: &impl WriteTo) -> Result<Oid> {
+        let mut bytes = Vec::new();
+        object.write_to(&mut bytes).could_not("encode an object")?;
+        gix::objs::compute_hash(self.gix().object_hash(), object.kind(), &bytes).map(Oid).could_not("hash an object")
+    }
+
+    fn write(&self, object: &impl WriteTo) -> Result<Oid> {
+        let repo = self.gix();
+        let write = || repo.write_object(object).map(|id| Oid(id.detach()));
+        // A concurrent `git gc` can remove the empty folder that the object was about to move into.
+        write().or_else(|_| write()).or_else(|_| write()).could_not("write to the repository")
+    }
+}

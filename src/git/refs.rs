@@ -1,0 +1,123 @@
+//! Reading and moving refs.
+
+use std::time::Duration;
+
+use super::command::Git;
+use super::{Lock, Oid, Repo, Worktree};
+use crate::error::{Context, Result};
+
+/// A ref's lock file that is this old was left by a git that was killed.
+const STALE_LOCK: Duration = Duration::from_secs(2);
+
+pub fn head_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+impl Repo {
+    /// What the ref with this full name points at.
+    pub fn resolve(&self, name: &str) -> Result<Option<Oid>> {
+        // gix reads every ref of a reftable repository as absent.
+        if self.reftable {
+            return self.rev_parse(name);
+        }
+        let Ok(name) = <&gix::refs::FullNameRef>::try_from(name) else { return Ok(None) };
+        let repo = self.gix();
+        // gix trusts packed-refs while its time stamp stands, and two rewrites can share one.
+        let loose = repo.refs.try_find_loose(name).could_not("read a ref")?;
+        if let Some(id) = loose.as_ref().and_then(|loose| loose.target.try_id()) {
+            return Ok(Some(Oid(id.to_owned())));
+        }
+        if repo.refs.packed_refs_path().exists() {
+            repo.refs.force_refresh_packed_buffer().could_not("read the packed refs")?;
+        }
+        let found = repo.try_find_reference(name).could_not("read a ref")?.filter(|found| found.name() == name);
+        Ok(found.and_then(|mut found| found.follow_to_object().ok().map(|id| Oid(id.detach()))))
+    }
+
+    /// The commit that a revision names.
+    pub fn rev_parse(&self, revision: &str) -> Result<Option<Oid>> {
+        let git = self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        let output = git.arg(format!("{revision}^{{commit}}")).output()?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().parse().ok())
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
+        self.resolve(&head_ref(branch))
+    }
+
+    /// The refs below `prefix`, which ends in a slash, by the rest of their names.
+    pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
+        let named = |name: &str, id: Oid| Some((name.strip_prefix(prefix)?.to_owned(), id));
+        if self.reftable {
+            let lines = self.git().args(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).line()?;
+            let refs = lines.lines().filter_map(|line| line.split_once(' '));
+            return Ok(refs.filter_map(|(id, name)| named(name, id.parse().ok()?)).collect());
+        }
+        let repo = self.gix();
+        let platform = repo.references().could_not("list refs")?;
+        let refs = platform.prefixed(prefix).could_not("list refs")?.flatten();
+        Ok(refs.filter_map(|found| named(&found.name().to_string(), Oid(found.try_id()?.detach()))).collect())
+    }
+
+    /// What a symbolic ref, such as a remote's HEAD, names.
+    pub fn symbolic_target(&self, name: &str) -> Option<String> {
+        self.git().args(["symbolic-ref", "--quiet", name]).line().ok()
+    }
+
+    /// The branch that a worktree has checked out.
+    pub fn branch_of(&self, worktree: &Worktree) -> Option<String> {
+        let target = if self.reftable {
+            Git::new(&worktree.git_dir).args(["symbolic-ref", "--quiet", "HEAD"]).line().ok()?
+        } else {
+            std::fs::read_to_string(worktree.git_dir.join("HEAD")).ok()?.strip_prefix("ref: ")?.to_owned()
+        };
+        target.trim_end().strip_prefix("refs/heads/").map(str::to_owned)
+    }
+
+    /// Where the branch that `branch` pulls from was at the last fetch.
+    pub fn upstream_tip(&self, branch: &str) -> Result<Option<Oid>> {
+        match self.config(&format!("branch.{branch}.merge")) {
+            Some(_) => self.rev_parse(&format!("{branch}@{{upstream}}")),
+            None => Ok(None),
+        }
+    }
+
+    /// Where a branch was before its last move.
+    pub fn previous_tip(&self, branch: &str) -> Result<Option<Oid>> {
+        self.rev_parse(&format!("{}@{{1}}", head_ref(branch)))
+    }
+
+    /// Whether anyone has committed on this branch here, and not just pointed it at other people's commits.
+    pub fn was_committed_to(&self, branch: &str) -> bool {
+        let log = self.git().args(["reflog", "show", "--format=%gs", &head_ref(branch), "--"]).line();
+        log.is_ok_and(|log| log.lines().any(|line| line.starts_with("commit") || line.starts_with("cherry-pick")))
+    }
+
+    /// Moves a ref from `old` to `new`, where None is absent. False if it was not at `old`.
+    pub fn swap(&self, name: &str, old: Option<Oid>, new: Option<Oid>, lock: &Lock) -> Result<bool> {
+        let hex = |id: Option<Oid>| id.map_or_else(|| self.gix().object_hash().null().to_string(), String::from);
+        let git = self.git().args(["update-ref", "-m", "git tron", name, &hex(new), &hex(old)]).shielded(Some(lock));
+        loop {
+            let output = git.output()?;
+            if output.status.success() {
+                return Ok(true);
+            } else if self.resolve(name)? != old {
+                return Ok(false);
+            } else if !self.outwait_lock_file(name) {
+                return Err(git.failure(&output));
+            }
+        }
+    }
+
+    /// Waits for a ref's lock file to go, and removes one that never will. False if there is none.
+    pub(super) fn outwait_lock_file(&self, name: &str) -> bool {
+        let name = if self.reftable { "reftable/tables.list" } else { name };
+        let path = self.common_dir.join(format!("{name}.lock"));
+        let Ok(modified) = path.metadata().and_then(|file| file.modified()) else { return false };
+        if modified.elapsed().is_ok_and(|age| age < STALE_LOCK) {
+            std::thread::sleep(Duration::from_millis(50));
+            return true;
+        }
+        std::fs::remove_file(path).is_ok()
+    }
+}

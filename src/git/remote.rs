@@ -1,0 +1,91 @@
+//! Fetching and pushing.
+
+use std::process::Output;
+use std::time::Duration;
+
+use super::command::Git;
+use super::{Lock, Repo};
+use crate::error::{Error, Result};
+
+const TIMEOUT: Duration = Duration::from_secs(300);
+/// The pauses between attempts to reach a remote, in milliseconds.
+const BACKOFF: [u64; 4] = [250, 500, 1000, 2000];
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Pushed {
+    Yes,
+    /// Someone else pushed first.
+    Raced,
+    /// The remote's policy, or a hook, turned down these refs (none named: the whole push), saying this.
+    Refused {
+        refs: Vec<String>,
+        said: String,
+    },
+}
+
+impl Repo {
+    /// Fetches `refspecs` and drops the local refs among them that the remote no longer has.
+    pub fn fetch(&self, remote: &str, refspecs: &[String], lock: &Lock) -> Result<()> {
+        let git = self
+            .git()
+            .args(["fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"])
+            .args(["--no-recurse-submodules", "--", remote])
+            .args(refspecs);
+        persist(remote, git, lock, |output| output.status.success().then_some(()))
+    }
+
+    /// Pushes all of `refspecs` or none.
+    pub fn push(&self, remote: &str, refspecs: &[String], lock: &Lock) -> Result<Pushed> {
+        let git = self.git().with_hooks().args(["push", "--atomic", "--porcelain", "--no-follow-tags", "--", remote]);
+        persist(remote, git.args(refspecs), lock, pushed)
+    }
+}
+
+/// Runs `git` until `answer` makes something of its output, within a bound.
+fn persist<'a, T>(remote: &str, git: Git<'a>, lock: &'a Lock, answer: impl Fn(&Output) -> Option<T>) -> Result<T> {
+    let git = git.shielded(Some(lock)).timeout(TIMEOUT);
+    let mut pauses = BACKOFF.into_iter();
+    loop {
+        let output = git.output()?;
+        if let Some(answer) = answer(&output) {
+            return Ok(answer);
+        }
+        let Some(pause) = pauses.next().filter(|_| output.status.code().is_some()) else {
+            let said = String::from_utf8_lossy(&output.stderr);
+            return Err(Error::unreachable(format!("the remote `{remote}` cannot be reached: {}", said.trim()))
+                .help("nothing is lost: run this again when it is back"));
+        };
+        std::thread::sleep(Duration::from_millis(pause));
+    }
+}
+
+/// What a push came to, or None if it never reached the remote.
+fn pushed(output: &Output) -> Option<Pushed> {
+    const RACES: [&str; 7] = [
+        "non-fast-forward",
+        "fetch first",
+        "cannot lock ref",
+        "failed to update ref",
+        "atomic transaction failed",
+        "incorrect old value",
+        "reference already exists",
+    ];
+    if output.status.success() {
+        return Some(Pushed::Yes);
+    }
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let rejected: Vec<(&str, &str)> =
+        stdout.lines().filter_map(|line| line.strip_prefix("!\t")?.split_once(':')?.1.split_once('\t')).collect();
+    if rejected.iter().any(|(_, reason)| RACES.iter().any(|race| reason.contains(race))) {
+        return Some(Pushed::Raced);
+    }
+    // A local hook that says no leaves no line per ref, and exit status 1.
+    if rejected.is_empty() && output.status.code() != Some(1) {
+        return None;
+    }
+    let causes = rejected.iter().filter(|(_, reason)| !reason.contains("atomic push fail"));
+    let (refs, mut said): (Vec<String>, Vec<&str>) = causes.map(|&(name, reason)| (name.to_owned(), reason)).unzip();
+    said.extend(stderr.lines().map(str::trim).filter(|line| !line.starts_with("error: failed to push")));
+    said.dedup();
+    Some(Pushed::Refused { refs, said: said.join("\n") })
+}

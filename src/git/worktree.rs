@@ -1,0 +1,246 @@
+//! Linked worktrees: making, resetting, inspecting and removing them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::command::{Git, fields};
+use super::{Lock, Oid, Repo};
+use crate::error::{Context, Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Worktree {
+    pub path: PathBuf,
+    /// Holds its HEAD and its index.
+    pub git_dir: PathBuf,
+}
+
+/// What a worktree holds that its HEAD does not. A wholly untracked or ignored folder is one entry.
+#[derive(Debug, Default)]
+pub struct Dirt {
+    /// Tracked files with any change.
+    pub changed: Vec<PathBuf>,
+    /// Those of them whose change is in the index.
+    pub staged: Vec<PathBuf>,
+    pub untracked: Vec<PathBuf>,
+    pub ignored: Vec<PathBuf>,
+}
+
+impl Repo {
+    /// Every worktree that git knows, whether or not its folder is still there.
+    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        let primary = Worktree { path: self.primary.clone(), git_dir: self.common_dir.clone() };
+        let folders = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        let linked = folders.filter_map(|folder| {
+            let link = fs::read(folder.path().join("gitdir")).ok()?;
+            let path = folder.path().join(OsStr::from_bytes(link.trim_ascii_end())).parent()?.to_owned();
+            Some(Worktree { path: path.canonicalize().unwrap_or(path), git_dir: folder.path() })
+        });
+        Ok((self.primary != self.common_dir).then_some(primary).into_iter().chain(linked).collect())
+    }
+
+    /// The working worktree at `path`.
+    pub fn worktree_at(&self, path: &Path) -> Option<Worktree> {
+        let link = fs::read(path.join(".git")).ok()?;
+        let git_dir = path.join(OsStr::from_bytes(link.strip_prefix(b"gitdir: ")?.trim_ascii_end()));
+        let git_dir = git_dir.canonicalize().ok().filter(|git_dir| git_dir.starts_with(&self.common_dir))?;
+        git_dir.join("index").exists().then(|| Worktree { path: path.to_owned(), git_dir })
+    }
+
+    /// The worktree that has `branch` checked out.
+    pub fn checkout_of(&self, branch: &str) -> Result<Option<Worktree>> {
+        let has_it = |worktree: &Worktree| self.branch_of(worktree).as_deref() == Some(branch);
+        Ok(self.worktrees()?.into_iter().find(|worktree| has_it(worktree) && worktree.path.is_dir()))
+    }
+
+    /// The last commit that a worktree's HEAD was at, even if its branch has been deleted since.
+    pub fn last_commit_in(&self, worktree: &Worktree) -> Option<Oid> {
+        let log = fs::read(worktree.git_dir.join("logs/HEAD")).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let logged = log.lines().rev().filter_map(|line| line.split(' ').nth(1)?.parse().ok()).find(|&id| self.has(id));
+        worktree.head().or(logged)
+    }
+
+    /// Adds a worktree at `commit`: detached, or on `branch`, which is made there unless it exists.
+    pub fn add_worktree(&self, path: &Path, branch: Option<&str>, commit: Oid) -> Result<Worktree> {
+        // Parallel adds race on git's config file.
+        let lock = self.lock("worktrees")?;
+        if let Some(added) = self.worktree_at(path) {
+            return Ok(added);
+        }
+        self.forget_worktree(path)?;
+        let git = self.git().args(["worktree", "add", "--quiet"]);
+        let git = match branch {
+            Some(branch) if self.branch_tip(branch)?.is_some() => git.arg(path).arg(branch),
+            Some(branch) => git.args(["--no-track", "-b", branch]).arg(path).arg(commit.to_string()),
+            None => git.arg("--detach").arg(path).arg(commit.to_string()),
+        };
+        git.shielded(Some(&lock)).run()?;
+        self.worktree_at(path).ok_or_else(|| Error::system(format!("git made no worktree at {}", path.display())))
+    }
+
+    /// Deletes the folder at `path`, with all that it holds, and git's record of it.
+    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
+        let _lock = self.lock("worktrees")?;
+        // Renamed first, so that a kill cannot leave half a worktree where a whole one is expected.
+        let trash = path.with_file_name(".trash");
+        let _ = fs::remove_dir_all(&trash);
+        if path.exists() {
+            let trash = trash.join(format!("{:08x}", fastrand::u32(..)));
+            let moved = fs::create_dir_all(&trash).and_then(|()| fs::rename(path, trash));
+            moved.could_not(format_args!("remove {}", path.display()))?;
+        }
+        self.forget_worktree(path)?;
+        let _ = fs::remove_dir_all(trash);
+        Ok(())
+    }
+
+    /// Drops git's record of one worktree. `git worktree prune` would also drop the operator's on an unmounted disk.
+    pub fn forget_worktree(&self, path: &Path) -> Result<()> {
+        for stale in self.worktrees()?.iter().filter(|known| known.path == path && known.git_dir != self.common_dir) {
+            fs::remove_dir_all(&stale.git_dir).could_not(format_args!("remove {}", stale.git_dir.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Checks out the submodules that a worktree's commit names, from the primary checkout's copies where it can.
+    pub fn update_submodules(&self, worktree: &Worktree) -> Result<()> {
+        if !worktree.path.join(".gitmodules").exists() {
+            return Ok(());
+        }
+        let update = ["submodule", "--quiet", "update", "--init", "--recursive", "--force"];
+        let names = worktree.git().args(["config", "--file=.gitmodules", "--name-only", "--get-regexp", r"\.url$"]);
+        let mut local = worktree.git().args(["-c", "protocol.file.allow=always"]);
+        for key in names.line().unwrap_or_default().lines() {
+            let name = key.trim_start_matches("submodule.").trim_end_matches(".url");
+            let copy = self.common_dir.join("modules").join(name);
+            // Only our own copies are trusted with the file protocol, never an address from `.gitmodules`.
+            let copy = if copy.is_dir() && !name.contains("..") { copy } else { "/dev/null".into() };
+            local = local.args(["-c".to_owned(), format!("{key}={}", copy.display())]);
+        }
+        let _lock = self.lock("submodules")?;
+        if local.args(update.iter().filter(|&&flag| flag != "--recursive")).run().is_err() {
+            let _ = worktree.git().args(["submodule", "--quiet", "sync"]).run();
+        }
+        worktree.git().args(update).run()?;
+        worktree.git().args(["submodule", "--quiet", "foreach", "--recursive", "git clean -ffdxq"]).run().map(drop)
+    }
+
+    /// The ignored files of the primary checkout that match the patterns in the file `list`.
+    pub fn ignored_matching(&self, list: &Path) -> Result<Vec<PathBuf>> {
+        let matching =
+            self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).run()?;
+        let ignored = self.git().args(["check-ignore", "-z", "--stdin"]).input(matching).output()?;
+        Ok(fields(&ignored.stdout).map(|path| OsStr::from_bytes(path).into()).collect())
+    }
+}
+
+impl Worktree {
+    fn git(&self) -> Git<'_> {
+        Git::new(&self.path)
+    }
+
+    pub fn head(&self) -> Option<Oid> {
+        Git::new(&self.git_dir).args(["rev-parse", "--quiet", "--verify", "HEAD"]).line().ok()?.parse().ok()
+    }
+
+    pub fn dirt(&self, with_ignored: bool) -> Result<Dirt> {
+        let git = self.git().args(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]);
+        let output = git.args(with_ignored.then_some("--ignored=matching")).run()?;
+        let mut dirt = Dirt::default();
+        for (code, path) in fields(&output).filter_map(|entry| entry.split_at_checked(3)) {
+            let path = PathBuf::from(OsStr::from_bytes(path));
+            match code {
+                b"?? " => dirt.untracked.push(path),
+                b"!! " => dirt.ignored.push(path),
+                [b' ', ..] => dirt.changed.push(path),
+                _ => {
+                    dirt.staged.push(path.clone());
+                    dirt.changed.push(path);
+                }
+            }
+        }
+        Ok(dirt)
+    }
+
+    /// The files in these untracked or ignored paths. A repository of its own is one entry, which ends in a slash.
+    pub fn files_in(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for some in paths.chunks(500) {
+            let output =
+                self.git().args(["--literal-pathspecs", "ls-files", "-z", "--others", "--"]).args(some).run()?;
+            files.extend(fields(&output).map(|path| PathBuf::from(OsStr::from_bytes(path))));
+        }
+        Ok(files)
+    }
+
+    /// Whether a submodule holds changes, or commits, that would go with this worktree.
+    pub fn submodules_hold_work(&self) -> bool {
+        let work = "git status --porcelain; git rev-list -1 HEAD --branches --not --remotes --tags";
+        let foreach = self.git().args(["submodule", "--quiet", "foreach", "--recursive", work]);
+        self.git_dir.join("modules").exists() && !foreach.run().is_ok_and(|found| found.is_empty())
+    }
+
+    /// Makes it a clean checkout of `commit`, but for the ignored paths that `keep` accepts. Only the files that differ
+    /// are written.
+    pub fn reset(&self, commit: Oid, keep: impl Fn(&Path) -> bool, lock: &Lock) -> Result<()> {
+        let checkout = self.git().args(["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
+        checkout.arg(commit.to_string()).shielded(Some(lock)).run()?;
+        let dirt = self.dirt(true)?;
+        for path in dirt.untracked.iter().chain(dirt.ignored.iter().filter(|path| !keep(path))) {
+            let path = self.path.join(path);
+            let removed = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+            removed.could_not(format_args!("remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// The tree of the index, unless that holds a conflict.
+    pub fn staged_tree(&self) -> Option<Oid> {
+        self.git().arg("write-tree").line().ok()?.parse().ok()
+    }
+
+    /// The tree that the files on disk make: all that are not ignored, and `forced`. The index is left alone.
+    pub fn snapshot(&self, forced: &[PathBuf]) -> Result<Oid> {
+        let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
+        let index = scratch.path().join("index");
+        let git = || self.git().env("GIT_INDEX_FILE", &index);
+        // With the real index's time stamps git need not read every file; its own keeps racily clean files suspect.
+        if let Ok(modified) = self.git_dir.join("index").metadata().and_then(|real| real.modified()) {
+            let copy = fs::copy(self.git_dir.join("index"), &index).and_then(|_| fs::File::open(&index));
+            copy.and_then(|copy| copy.set_modified(modified)).could_not("copy the index")?;
+        }
+        // A repository inside it that has no commit yet is an error, and no reason to leave the rest out.
+        let add = git().args(["add", "--all", "--ignore-errors", "--", "."]);
+        let added = add.output()?;
+        if !matches!(added.status.code(), Some(0 | 1)) {
+            return Err(add.failure(&added));
+        }
+        if !forced.is_empty() {
+            let paths: Vec<&[u8]> = forced.iter().map(|path| path.as_os_str().as_bytes()).collect();
+            git().args(["update-index", "--add", "-z", "--stdin"]).input([paths.join(&0), vec![0]].concat()).run()?;
+        }
+        git().arg("write-tree").line()?.parse()
+    }
+
+    pub fn ignores(&self, path: &str) -> bool {
+        self.git().args(["check-ignore", "--quiet", "--", path]).run().is_ok()
+    }
+
+    /// Commits one file, even an ignored one, and nothing that anyone else has staged.
+    pub fn commit_file(&self, path: &str, message: &str) -> Result<()> {
+        let script = r#"git add --force -- "$1" && git commit --quiet --only --message "$2" -- "$1""#;
+        self.git().script(script).args([path, message]).run().map(drop)
+    }
+
+    /// Removes the lock files of git commands that were killed here. Nothing may be running in the worktree.
+    pub fn clear_locks(&self, common_dir: &Path, branch: &str) {
+        let own = fs::read_dir(&self.git_dir).into_iter().flatten().flatten().map(|entry| entry.path());
+        for file in own.chain([common_dir.join(format!("refs/heads/{branch}.lock"))]) {
+            if file.extension().is_some_and(|extension| extension == "lock") {
+                let _ = fs::remove_file(file);
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a child process is allowed to see, and what a caller is allowed to run.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+pub type Variables = BTreeMap<OsString, OsString>;
+
+/// Holds the marks by which a run finds descendants that left its process group.
+pub const MARKS: &str = "TRON_RUN";
+
+/// The system and toolchain variables that tests and setup commands get.
+#[rustfmt::skip]
+pub const PASSED: &[&str] = &[
+    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "CI",
+    "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
+    "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "GOPATH", "GOROOT", "GOCACHE", "GOMODCACHE", "JAVA_HOME",
+    "NVM_DIR", "VOLTA_HOME", "PNPM_HOME", "PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV", "CONDA_PREFIX", "GEM_HOME",
+    "ASDF_DIR", "ASDF_DATA_DIR", "DOTNET_ROOT", "CC", "CXX", "PKG_CONFIG_PATH", "SDKROOT", "DEVELOPER_DIR",
+];
+
+/// The variables that tie git to one repository: a hook's would lead a child's git back to ours.
+#[rustfmt::skip]
+pub const GIT_LOCATION: &[&str] = &[
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE",
+    "GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE", "GIT_INTERNAL_SUPER_PREFIX", "GIT_CONFIG",
+];
+
+/// The rest of `git rev-parse --local-env-vars`: settings given for one git command, which only our own git keeps.
+const GIT_SETTINGS: &[&str] = &["GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"];
+
+/// The variables of [`PASSED`] and of `more`, by exact name.
+pub fn exact(more: &[String]) -> Variables {
+    let names = PASSED.iter().copied().chain(more.iter().map(String::as_str));
+    names.filter(|name| !is_gits(name)).filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect()
+}
+
+/// Everything but git's repository variables.
+pub fn inherited() -> Variables {
+    std::env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(is_gits)).collect()
+}
+
+fn is_gits(name: &str) -> bool {
+    GIT_LOCATION.contains(&name) || GIT_SETTINGS.contains(&name)
+}

@@ -1,0 +1,127 @@
+//! Process groups that end with their command, or with the engine.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+
+use super::env::{MARKS, Variables};
+
+/// Leads the group and waits on a pipe that only the engine holds. The pipe closes when the engine dies, however
+/// it dies; the watchdog then kills what carries its mark (`$1`), and the group.
+const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _
+for file in $(grep -ls "$1" /proc/[0-9]*/environ); do file=${file#/proc/}; kill -9 "${file%/*}"; done
+kill -9 0"#;
+
+/// The groups that are running, by leader, with their marks.
+static RUNNING: Mutex<BTreeMap<i32, (String, Cancel)>> = Mutex::new(BTreeMap::new());
+
+fn running() -> MutexGuard<'static, BTreeMap<i32, (String, Cancel)>> {
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) struct Group {
+    watchdog: Child,
+    mark: String,
+    cancel: Cancel,
+}
+
+impl Group {
+    pub fn new(cancel: &Cancel) -> io::Result<Self> {
+        let mark = format!("{:x}-{:016x}", std::process::id(), fastrand::u64(..));
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCHDOG, "tron-watchdog", &mark])
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        let group = Self { watchdog, mark, cancel: cancel.clone() };
+        running().insert(group.id(), (group.mark.clone(), cancel.clone()));
+        Ok(group)
+    }
+
+    pub fn id(&self) -> i32 {
+        self.watchdog.id().cast_signed()
+    }
+
+    /// Adds this group's mark to those of the runs that we are ourselves inside.
+    pub fn mark(&self, env: &mut Variables) {
+        let outer = std::env::var(MARKS).unwrap_or_default();
+        env.insert(MARKS.into(), format!("{outer} {}", self.mark).trim_start().into());
+    }
+
+    /// Honours a cancellation that came before the command had joined the group.
+    pub fn started(&self) {
+        if self.cancel.is_cancelled() {
+            end(self.id(), &self.mark);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // The watchdog is reaped last: until then its id cannot be given to a stranger's process.
+        running().remove(&self.id());
+        end(self.id(), &self.mark);
+        let _ = self.watchdog.wait();
+    }
+}
+
+fn end(leader: i32, mark: &str) {
+    let _ = killpg(Pid::from_raw(leader), Signal::SIGKILL);
+    // One that forks while we look has a child for the next round.
+    for _ in 0..20 {
+        let strays = marked(mark);
+        if strays.is_empty() {
+            break;
+        }
+        for stray in strays {
+            let _ = kill(stray, Signal::SIGKILL);
+        }
+    }
+}
+
+/// The processes whose environment carries `mark`. Without `/proc` there are none to find.
+fn marked(mark: &str) -> Vec<Pid> {
+    use gix::bstr::ByteSlice;
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok())
+        .filter(|pid| std::fs::read(format!("/proc/{pid}/environ")).is_ok_and(|env| env.contains_str(mark)))
+        .map(Pid::from_raw)
+        .collect()
+}
+
+/// Ends the jobs that were given it, from another thread.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::SeqCst);
+        for (&leader, (mark, _)) in running().iter().filter(|(_, (_, other))| Arc::ptr_eq(&self.0, &other.0)) {
+            end(leader, mark);
+        }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+/// Kills every job, for a process that is about to exit. No job starts or returns afterwards, so a test that was
+/// killed here is never recorded as red.
+pub fn stop_everything() {
+    let running = running();
+    for (&leader, (mark, _)) in running.iter() {
+        end(leader, mark);
+    }
+    std::mem::forget(running);
+}

@@ -1,0 +1,188 @@
+//! The executor: the one place that runs a test, a setup command or an agent.
+
+pub mod env;
+mod group;
+mod output;
+
+use std::ffi::OsString;
+use std::io::{self, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use self::group::Group;
+pub use self::group::{Cancel, stop_everything};
+use self::output::Drain;
+pub use self::output::{LineReader, Tail};
+use crate::error::{Context, Result};
+use crate::text;
+
+/// How much of the end of each stream is kept, unless the job says otherwise.
+const TAIL_BYTES: usize = 64 * 1024;
+/// Longer timeouts are cut to this, so that a deadline can always be computed.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// A command, with everything that bounds it.
+pub struct Job<'a> {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    pub dir: &'a Path,
+    /// The whole environment: nothing else is inherited.
+    pub env: env::Variables,
+    pub timeout: Duration,
+    pub stdin: &'a str,
+    pub stdout_bytes: usize,
+    /// Gets each line of stdout as it comes.
+    pub lines: Option<LineReader>,
+    pub cancel: Cancel,
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[strum(to_string = "green")]
+    Green,
+    #[strum(to_string = "red")]
+    Red,
+    #[strum(to_string = "timed out")]
+    TimedOut,
+    #[strum(to_string = "could not start")]
+    CouldNotStart,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub outcome: Outcome,
+    /// None if a signal ended it, or it never ran.
+    pub code: Option<i32>,
+    pub stdout: Tail,
+    pub stderr: Tail,
+    pub elapsed: Duration,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(program: impl Into<OsString>, dir: &'a Path, env: env::Variables, timeout: Duration) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            dir,
+            env,
+            timeout,
+            stdin: "",
+            stdout_bytes: TAIL_BYTES,
+            lines: None,
+            cancel: Cancel::default(),
+        }
+    }
+
+    pub fn shell(command: &str, dir: &'a Path, env: env::Variables, timeout: Duration) -> Self {
+        Self { args: vec!["-c".into(), command.into()], ..Self::new("/bin/sh", dir, env, timeout) }
+    }
+
+    /// Runs the command. When this returns, nothing that it started is still running.
+    pub fn run(self) -> Result<Finished> {
+        self.supervise().could_not("run a command")
+    }
+
+    fn supervise(mut self) -> io::Result<Finished> {
+        let began = Instant::now();
+        let group = Group::new(&self.cancel)?;
+        group.mark(&mut self.env);
+        self.env.insert("PWD".into(), self.dir.into());
+        let (stdout, stdout_end) = Drain::new(self.stdout_bytes, self.lines)?;
+        let (stderr, stderr_end) = Drain::new(TAIL_BYTES, None)?;
+        let leader = group.id();
+        let command = duct::cmd(self.program, self.args)
+            .dir(self.dir)
+            .full_env(self.env)
+            .stdout_file(stdout_end)
+            .stderr_file(stderr_end)
+            .unchecked()
+            .before_spawn(move |command| {
+                command.process_group(leader);
+                Ok(())
+            });
+        let started = with_stdin(command, self.stdin)?.start();
+        let handle = match started {
+            Ok(handle) => handle,
+            Err(error) => {
+                let (stdout, stderr) = (Tail::default(), Tail { text: error.to_string(), cut: false });
+                let outcome = Outcome::CouldNotStart;
+                return Ok(Finished { outcome, code: None, stdout, stderr, elapsed: began.elapsed() });
+            }
+        };
+        group.started();
+        let status = handle.wait_timeout(self.timeout.min(LONGEST_TIMEOUT))?.map(|output| output.status);
+        drop(group);
+        if status.is_none() {
+            handle.kill()?;
+            handle.wait()?;
+        }
+        let code = status.and_then(|status| status.code());
+        let outcome = match (status, code) {
+            (None, _) => Outcome::TimedOut,
+            (_, Some(0)) => Outcome::Green,
+            (_, Some(126 | 127)) => Outcome::CouldNotStart,
+            _ => Outcome::Red,
+        };
+        Ok(Finished { outcome, code, stdout: stdout.finish(), stderr: stderr.finish(), elapsed: began.elapsed() })
+    }
+}
+
+/// Input goes through a file: a pipe that the command leaves unread would block whoever writes it.
+fn with_stdin(command: duct::Expression, input: &str) -> io::Result<duct::Expression> {
+    if input.is_empty() {
+        return Ok(command.stdin_null());
+    }
+    let mut file = tempfile::tempfile()?;
+    file.write_all(input.as_bytes())?;
+    file.rewind()?;
+    Ok(command.stdin_file(file))
+}
+
+impl Finished {
+    /// The useful end of both streams, fit to print.
+    pub fn excerpt(&self) -> String {
+        const BYTES: usize = 3000;
+        let ends = [&self.stdout, &self.stderr].map(|tail| text::printable(text::last_bytes(&tail.text, BYTES)));
+        let ends: Vec<&str> = ends.iter().map(|end| end.trim_end()).filter(|end| !end.is_empty()).collect();
+        ends.join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(command: &str, timeout: Duration) -> Finished {
+        Job::shell(command, Path::new("/"), env::exact(&[]), timeout).run().unwrap()
+    }
+
+    const AMPLE: Duration = Duration::from_secs(60);
+
+    #[test]
+    fn there_are_four_results() {
+        assert_eq!(run("true", AMPLE).outcome, Outcome::Green);
+        assert_eq!(run("exit 7", AMPLE).outcome, Outcome::Red);
+        assert_eq!(run("kill -9 $$", AMPLE).outcome, Outcome::Red);
+        assert_eq!(run("no-such-program", AMPLE).outcome, Outcome::CouldNotStart);
+        assert_eq!(run("sleep 60", Duration::from_millis(20)).outcome, Outcome::TimedOut);
+    }
+
+    #[test]
+    fn only_the_end_of_the_output_is_kept() {
+        let finished = run(r"head -c 5000000 /dev/zero; printf '\377end'; echo err >&2", AMPLE);
+        assert!(finished.stdout.cut && finished.stdout.text.len() < TAIL_BYTES + 8);
+        assert_eq!(finished.excerpt(), "\u{fffd}end\nerr");
+    }
+
+    #[test]
+    fn cancelling_kills_the_command() {
+        let job = Job::shell("sleep 600", Path::new("/"), env::exact(&[]), AMPLE);
+        job.cancel.cancel();
+        assert_eq!(job.run().unwrap().outcome, Outcome::Red);
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads a stream of any size in bounded memory.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, PipeWriter, Read};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::Duration;
+
+/// A longer line reaches a [`LineReader`] in pieces.
+const LINE_BYTES: u64 = 4 << 20;
+/// How long to wait for the end of a stream that a process we could not kill still holds open.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub type LineReader = Box<dyn FnMut(&[u8]) + Send>;
+
+/// The end of a stream.
+#[derive(Clone, Debug, Default)]
+pub struct Tail {
+    pub text: String,
+    /// More came before it.
+    pub cut: bool,
+}
+
+pub(super) struct Drain {
+    kept: Arc<Mutex<(VecDeque<u8>, bool)>>,
+    ended: mpsc::Receiver<()>,
+}
+
+impl Drain {
+    pub fn new(limit: usize, mut lines: Option<LineReader>) -> io::Result<(Self, PipeWriter)> {
+        let (reader, writer) = io::pipe()?;
+        let (ending, ended) = mpsc::channel();
+        let kept = Arc::new(Mutex::new((VecDeque::new(), false)));
+        let shared = Arc::clone(&kept);
+        std::thread::Builder::new().spawn(move || {
+            let mut reader = BufReader::with_capacity(64 * 1024, reader);
+            let mut piece = Vec::new();
+            while next_piece(&mut reader, &mut piece, lines.is_some()).is_ok_and(|length| length > 0) {
+                if let Some(lines) = &mut lines {
+                    lines(&piece);
+                }
+                let (bytes, cut) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+                bytes.extend(&piece);
+                *cut |= bytes.len() > limit;
+                bytes.drain(..bytes.len().saturating_sub(limit));
+            }
+            drop((lines, ending));
+        })?;
+        Ok((Self { kept, ended }, writer))
+    }
+
+    pub fn finish(self) -> Tail {
+        let _ = self.ended.recv_timeout(PATIENCE);
+        let (bytes, cut) = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        Tail { text: String::from_utf8_lossy(bytes.make_contiguous()).into_owned(), cut: *cut }
+    }
+}
+
+fn next_piece(reader: &mut impl BufRead, piece: &mut Vec<u8>, by_line: bool) -> io::Result<usize> {
+    piece.clear();
+    if by_line {
+        return reader.take(LINE_BYTES).read_until(b'\n', piece);
+    }
+    piece.extend(reader.fill_buf()?);
+    reader.consume(piece.len());
+    Ok(piece.len())
+}

@@ -1,0 +1,81 @@
+//! Keeps other people's text as text, in terminals, commits and Markdown.
+
+/// Drops terminal escapes, control characters and direction overrides. Lines and tabs stay.
+pub fn printable(text: &str) -> String {
+    let hidden = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    console::strip_ansi_codes(text)
+        .replace("\r\n", "\n")
+        .chars()
+        .map(|c| if matches!(c, '\r' | '\u{2028}' | '\u{2029}') { '\n' } else { c })
+        .filter(|&c| matches!(c, '\n' | '\t') || !hidden(c))
+        .collect()
+}
+
+/// Printable, on one line, and no longer than `limit` bytes.
+pub fn one_line(text: &str, limit: usize) -> String {
+    clip(&printable(text).split_whitespace().collect::<Vec<_>>().join(" "), limit)
+}
+
+/// The start of `text`, with an ellipsis where it was cut.
+pub fn clip(text: &str, limit: usize) -> String {
+    if text.len() <= limit { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(limit)]) }
+}
+
+/// The end of `text`, no longer than `limit` bytes.
+pub fn last_bytes(text: &str, limit: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
+}
+
+/// Every line behind `prefix`, so that none can pass for a line of ours.
+pub fn indent(text: &str, prefix: &str) -> String {
+    let lines: Vec<String> = printable(text).lines().map(|line| format!("{prefix}{line}").trim_end().into()).collect();
+    lines.join("\n")
+}
+
+/// "1 block", "2 blocks".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of<T: std::fmt::Display>(items: &[T]) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<String> = items.iter().take(SHOWN).map(|item| one_line(&item.to_string(), 200)).collect();
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// One word for `sh`, whatever it holds.
+pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    shlex::try_quote(&word).map(Into::into).unwrap_or_default()
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_overrides_are_dropped() {
+        assert_eq!(printable("a\x1b[31mb\x07\u{202e}c\r\nd\re\tf"), "abc\nd\ne\tf");
+        assert!(!printable("\x1b]0;title\x07\u{9b}2J").contains(['\x1b', '\u{9b}']));
+    }
+
+    #[test]
+    fn no_line_escapes_its_indent() {
+        assert_eq!(indent("one\r## two\u{2028}three", "> "), "> one\n> ## two\n> three");
+    }
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(clip("aé", 2), "a…");
+        assert_eq!(last_bytes("éa", 2), "a");
+    }
+}
