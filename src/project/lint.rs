@@ -1,0 +1,99 @@
+//! Checks the scaffold in a working tree, before it is committed.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use super::paths::{BLOCKS, CONTEXT, CUSTOM, PRINCIPLES, REGISTER, WORKFLOW};
+use super::scaffold::FILE_BYTES;
+use super::{Prompts, Register, Spec, Status, Workflow, decode, prompt, register, too_large};
+use crate::error::{Context, Error, Result};
+
+pub struct Linted {
+    pub blocks: usize,
+    /// Errors and warnings, in the order that they were found.
+    pub findings: Vec<Error>,
+    pub workflow: Option<Workflow>,
+}
+
+pub fn lint(top: &Path) -> Linted {
+    let mut findings = Vec::new();
+    let prompts = prompts(top).map_err(|error| findings.push(error)).unwrap_or_default();
+    let workflow =
+        read(top, WORKFLOW, FILE_BYTES).and_then(|text| Workflow::parse(&text.unwrap_or_default(), &prompts));
+    let workflow = workflow.map_err(|error| findings.push(error)).ok();
+    let register = register(top).map_err(|error| findings.push(error)).ok();
+    if let Some(register) = &register {
+        check_blocks(top, register, &mut findings);
+        for doc in [CONTEXT, PRINCIPLES].into_iter().filter(|doc| !top.join(doc).is_file()) {
+            let warning = Error::warning(format!("there is no {doc}, and git tron start needs one"));
+            findings.push(warning.help("git tron init adds the missing files"));
+        }
+    }
+    Linted { blocks: register.map_or(0, |register| register.rows().len()), findings, workflow }
+}
+
+/// The register in a working tree.
+pub fn register(top: &Path) -> Result<Register> {
+    let missing = || Error::invalid(format!("there is no {REGISTER} here")).help("git tron init sets a project up");
+    Register::parse(read(top, REGISTER, register::MAX_BYTES)?.ok_or_else(missing)?)
+}
+
+fn check_blocks(top: &Path, register: &Register, findings: &mut Vec<Error>) {
+    const ENOUGH: usize = 100;
+    let mut files: BTreeMap<String, String> =
+        markdown_in(&top.join(BLOCKS)).into_iter().map(|name| (name.to_lowercase(), name)).collect();
+    for row in register.rows() {
+        let name = files.remove(&format!("{}.md", row.block).to_lowercase());
+        if row.status == Status::Done || findings.iter().filter(|finding| !finding.warning).count() >= ENOUGH {
+            continue;
+        }
+        let file = name.map_or_else(|| row.block.spec_path(), |name| format!("{BLOCKS}/{name}"));
+        let spec = read(top, &file, FILE_BYTES).and_then(|text| text.map(|text| Spec::parse(&file, &text)).transpose());
+        match spec {
+            Err(error) => findings.push(error),
+            Ok(_) if findings.len() >= ENOUGH => {}
+            Ok(Some(spec)) => findings.extend(spec.warnings(&file)),
+            Ok(None) => {
+                let warning = Error::warning(format!("there is no {file}, so this block is not ready"));
+                findings.push(register.blame(row, warning.help("write the file, or remove the row")));
+            }
+        }
+    }
+    for name in files.values().filter(|name| !name.eq_ignore_ascii_case("readme.md")).take(ENOUGH) {
+        findings.push(
+            Error::warning(format!("{BLOCKS}/{name} has no row in {REGISTER}")).help("add one, or it never runs"),
+        );
+    }
+}
+
+fn prompts(top: &Path) -> Result<Prompts> {
+    let mut prompts = Prompts::default();
+    for folder in prompt::FOLDERS {
+        for name in markdown_in(&top.join(CUSTOM).join(folder)) {
+            let source = read(top, &format!("{CUSTOM}/{folder}/{name}"), FILE_BYTES)?;
+            prompts.custom.extend(source.map(|source| (format!("{folder}/{name}"), source)));
+        }
+    }
+    prompts.check().map(|()| prompts)
+}
+
+fn markdown_in(folder: &Path) -> Vec<String> {
+    let names =
+        fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    names.filter(|name| name.to_lowercase().ends_with(".md")).collect()
+}
+
+fn read(top: &Path, file: &str, limit: usize) -> Result<Option<String>> {
+    let path = top.join(file);
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    let read = fs::File::open(path).and_then(|opened| opened.take(limit as u64 + 1).read_to_end(&mut bytes));
+    if read.could_not(format_args!("read {file}"))? > limit {
+        return Err(too_large(file, limit));
+    }
+    decode(file, bytes).map(Some)
+}

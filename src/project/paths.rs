@@ -1,0 +1,101 @@
+//! The paths that mean something to the engine, and the globs that block files name paths with.
+
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::error::{Error, Result};
+
+pub const REGISTER: &str = "pipeline.md";
+pub const REVIEWS: &str = "reviews.md";
+pub const WORKFLOW: &str = "workflow.toml";
+pub const CONTEXT: &str = "context.md";
+pub const PRINCIPLES: &str = "principles.md";
+pub const PLAYBOOK: &str = "playbook.md";
+pub const POLICY: &str = "policy.md";
+pub const BLOCKS: &str = "blocks";
+pub const LOGS: &str = "logs";
+/// Holds a project's own `prompts/` and `personas/`.
+pub const CUSTOM: &str = ".tron";
+pub const INCLUDE: &str = ".worktreeinclude";
+
+/// What no delivery may touch, unless its `editable-paths:` opens it.
+pub const SCAFFOLD: [&str; 8] = [REGISTER, REVIEWS, BLOCKS, WORKFLOW, CONTEXT, POLICY, PRINCIPLES, CUSTOM];
+
+/// Whether `path` is one of `names`, or lies in one. Case is ignored, as some file systems ignore it.
+pub fn is_under(path: &Path, names: &[&str]) -> bool {
+    path.iter().next().is_some_and(|top| names.iter().any(|name| top.eq_ignore_ascii_case(name)))
+}
+
+pub fn is_log(path: &Path) -> bool {
+    path.parent() == Some(Path::new(LOGS)) && path.extension().is_some_and(|extension| extension == "md")
+}
+
+/// Bookkeeping is what a tree has besides its content.
+pub fn is_bookkeeping(path: &Path) -> bool {
+    path == Path::new(REGISTER) || path == Path::new(REVIEWS) || is_log(path)
+}
+
+/// Whether a path is only what a test run or a file browser leaves behind, and so is nobody's work.
+pub fn is_litter(path: &Path) -> bool {
+    const LITTER: [&str; 5] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"];
+    path.iter().any(|part| LITTER.iter().any(|litter| part == *litter))
+}
+
+/// Whether a path is named as tests usually are.
+pub fn looks_like_a_test(path: &Path) -> bool {
+    let path = path.to_string_lossy().to_lowercase();
+    let mut words = path.split(|c: char| !c.is_alphanumeric());
+    words.any(|word| ["test", "tests", "spec", "specs", "suite"].iter().any(|mark| word.ends_with(mark)))
+}
+
+/// Globs from the repository's top. A folder covers what is in it; a wildcard with no slash matches at any depth.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct PathSet {
+    pub patterns: Vec<String>,
+    globs: GlobSet,
+}
+
+impl PathSet {
+    pub fn covers(&self, path: &Path) -> bool {
+        path.ancestors().any(|path| self.globs.is_match(path))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+}
+
+impl TryFrom<Vec<String>> for PathSet {
+    type Error = Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self> {
+        let bad = |error: globset::Error| Error::invalid(error.to_string());
+        let mut globs = GlobSetBuilder::new();
+        for pattern in &patterns {
+            let anywhere = !pattern.contains('/') && pattern.contains(['*', '?', '[']);
+            let bare = pattern.trim_start_matches("./").trim_matches('/');
+            let bare = if matches!(bare, "" | ".") { "**" } else { bare };
+            let glob = if anywhere { format!("**/{bare}") } else { bare.to_owned() };
+            globs.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(bad)?);
+        }
+        Ok(Self { globs: globs.build().map_err(bad)?, patterns })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_cover_what_people_mean() {
+        let set = PathSet::try_from(["docs/", "./oracle.sh", "*.lock", "src/*.rs"].map(String::from).to_vec()).unwrap();
+        for path in ["docs/a/b.txt", "oracle.sh", "deep/Cargo.lock", "src/a.rs"] {
+            assert!(set.covers(Path::new(path)), "{path}");
+        }
+        for path in ["docs.txt", "lib/docs/a", "lib/oracle.sh", "src/deep/a.rs"] {
+            assert!(!set.covers(Path::new(path)), "{path}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! The prompts and personas: ours, and those that a project adds or replaces under `.tron/`.
+
+use std::collections::BTreeMap;
+
+use include_dir::{Dir, include_dir};
+use minijinja::{Environment, UndefinedBehavior, Value};
+
+use super::paths::CUSTOM;
+use super::{lines_at, without_bom};
+use crate::error::{Error, Result};
+use crate::text;
+
+pub(super) const FOLDERS: [&str; 2] = ["prompts", "personas"];
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/briefs");
+
+#[derive(Clone, Debug, Default)]
+pub struct Prompts {
+    /// The project's own, by their path below `.tron/`.
+    pub(super) custom: BTreeMap<String, String>,
+}
+
+impl Prompts {
+    pub fn has_prompt(&self, name: &str) -> bool {
+        self.source(&format!("prompts/{name}.md")).is_some()
+    }
+
+    pub fn has_persona(&self, name: &str) -> bool {
+        self.source(&format!("personas/{name}.md")).is_some()
+    }
+
+    /// Fills in the prompt called `name`.
+    pub fn render(&self, name: &str, facts: &impl serde::Serialize) -> Result<String> {
+        let environment = self.environment();
+        let template = environment.get_template(&format!("prompts/{name}.md"));
+        let filled = template.and_then(|template| template.render(Value::from(minijinja::value::Serde(facts))));
+        let mut filled = filled.map_err(|error| self.blame(&error))?;
+        while filled.contains("\n\n\n") {
+            filled = filled.replace("\n\n\n", "\n\n");
+        }
+        Ok(filled.trim().to_owned() + "\n")
+    }
+
+    /// Refuses a project's template that does not parse.
+    pub(super) fn check(&self) -> Result<()> {
+        let check = |path: &String| self.environment().get_template(path).map(drop).map_err(|error| self.blame(&error));
+        self.custom.keys().try_for_each(check)
+    }
+
+    fn source(&self, path: &str) -> Option<&str> {
+        let custom = self.custom.get(path).map(|source| without_bom(source).0);
+        custom.or_else(|| BUILT_IN.get_file(path)?.contents_utf8())
+    }
+
+    fn environment(&self) -> Environment<'static> {
+        let (mut environment, sources) = (Environment::new(), self.clone());
+        environment.set_loader(move |path| Ok(sources.source(path).map(|source| source.replace("\r\n", "\n"))));
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        // Quoted, no line of another agent's can pass for an instruction of ours, or for a reply.
+        environment.add_filter("quote", |text: &str| text::indent(text, "> "));
+        environment.add_filter("code", |text: &str| text::indent(text, "    "));
+        environment.add_filter("line", |text: &str| text::one_line(text, 2000));
+        environment
+    }
+
+    fn blame(&self, error: &minijinja::Error) -> Error {
+        let causes = std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref());
+        let error = causes.last().unwrap_or(error);
+        let path = error.name().unwrap_or_default();
+        let source = self.source(path).unwrap_or_default().replace("\r\n", "\n");
+        let (at, line) = lines_at(&source).nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or((0, ""));
+        Error::invalid(format!("{}: {}", error.kind(), error.detail().unwrap_or("this template cannot be filled in")))
+            .at(&format!("{CUSTOM}/{path}"), &source, at..at + line.len())
+            .help("prompts are Jinja templates; put {% raw %} and {% endraw %} around braces that are only text")
+    }
+}

@@ -1,0 +1,228 @@
+//! `pipeline.md`: the blocks, what each waits on, and the stamps.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::paths::REGISTER;
+use super::table::{self, Cell, Columns, End};
+use super::{BlockName, check_conflicts, name};
+use crate::error::{Error, Result};
+use crate::text;
+
+pub(super) const MAX_BYTES: usize = 32 << 20;
+const MAX_ROWS: usize = 100_000;
+const NONE: &str = "—";
+
+/// A status as it is written in the register. Whether to believe it is for the rules to say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Status {
+    Todo,
+    Doing,
+    Done,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub id: String,
+    pub block: BlockName,
+    pub status: Status,
+    /// The rows that it depends on.
+    needs: Vec<usize>,
+    cells: Spans,
+}
+
+#[derive(Clone, Debug)]
+struct Spans {
+    block: Range<usize>,
+    needs: Range<usize>,
+    status: Range<usize>,
+    branch: Option<Range<usize>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Register {
+    source: String,
+    rows: Vec<Row>,
+    /// Both by lower-case text.
+    by_id: HashMap<String, usize>,
+    by_block: HashMap<String, usize>,
+    end: End,
+}
+
+impl Register {
+    pub fn parse(source: String) -> Result<Self> {
+        check_conflicts(REGISTER, &source)?;
+        let lines = source.lines().filter(|line| line.contains('|')).count();
+        // Each table has two lines of header.
+        if lines > MAX_ROWS + 2 {
+            return Err(Error::invalid(format!("{REGISTER} has more than the limit of {MAX_ROWS} rows"))
+                .help("move finished blocks that nothing depends on to another file"));
+        }
+        let (mut rows, mut wanted) = (Vec::<Row>::with_capacity(lines), Vec::with_capacity(lines));
+        let (mut by_id, mut by_block) = (HashMap::with_capacity(lines), HashMap::with_capacity(lines));
+        let end = table::read(&source, |columns, cells| {
+            let row = row(&source, columns, cells)?;
+            let keys =
+                [("id", &mut by_id, &*row.id, columns.id), ("block", &mut by_block, row.block.as_str(), columns.block)];
+            for (what, index, key, column) in keys {
+                if index.insert(key.to_lowercase(), rows.len()).is_some() {
+                    return Err(Error::invalid(format!("duplicate {what}: an earlier row is `{key}` too"))
+                        .at(REGISTER, &source, cells[column].span.clone())
+                        .help(format!("give each row its own {what}")));
+                }
+            }
+            wanted.push(cells[columns.needs].text.to_string());
+            rows.push(row);
+            Ok(())
+        })?;
+        let mut register = Self { source, rows, by_id, by_block, end };
+        for (at, cell) in wanted.iter().enumerate() {
+            register.rows[at].needs = register.resolve(cell, &register.rows[at])?;
+        }
+        register.check_cycles()?;
+        Ok(register)
+    }
+
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// The row with this id or block name, in any case.
+    pub fn find(&self, name: &str) -> Option<&Row> {
+        self.position(name).map(|at| &self.rows[at])
+    }
+
+    pub fn row(&self, block: &BlockName) -> Option<&Row> {
+        self.by_block.get(&*lowercase(block.as_str())).map(|&at| &self.rows[at]).filter(|row| row.block == *block)
+    }
+
+    pub fn needs<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
+        row.needs.iter().filter_map(|&at| self.rows.get(at))
+    }
+
+    /// Points `error` at a row's block name.
+    pub fn blame(&self, row: &Row, error: Error) -> Error {
+        error.at(REGISTER, &self.source, row.cells.block.clone())
+    }
+
+    /// The file with one row's status and branch rewritten, and every other byte as it was.
+    pub fn stamped(&self, row: &Row, status: Status) -> String {
+        let branch = match status {
+            Status::Todo => NONE.to_owned(),
+            Status::Doing | Status::Done => row.block.branch(),
+        };
+        let mut edits = vec![(row.cells.status.clone(), status.to_string())];
+        edits.extend(row.cells.branch.clone().map(|span| (span, branch)));
+        edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
+        let mut source = self.source.clone();
+        for (span, text) in edits {
+            source.replace_range(span, &text);
+        }
+        source
+    }
+
+    /// The file with a `todo` row added below the last one.
+    pub fn with_row(&self, id: &str, block: &BlockName, needs: &[&str]) -> String {
+        let End { columns, at } = self.end;
+        let needs = needs.join(", ");
+        let mut cells = vec![NONE; columns.count];
+        cells[columns.id] = id;
+        cells[columns.block] = block.as_str();
+        cells[columns.needs] = if needs.is_empty() { NONE } else { &needs };
+        cells[columns.status] = "todo";
+        let newline = if self.source.contains("\r\n") { "\r\n" } else { "\n" };
+        let (above, below) = self.source.split_at(at);
+        format!("{above}{newline}| {} |{below}", cells.join(" | "))
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        let name = lowercase(name);
+        self.by_id.get(&*name).or_else(|| self.by_block.get(&*name)).copied()
+    }
+
+    fn resolve(&self, cell: &str, row: &Row) -> Result<Vec<usize>> {
+        let names = cell.split(|c: char| matches!(c, ',' | ';') || c.is_whitespace()).filter(|name| !is_none(name));
+        let mut needs =
+            names.map(|name| self.position(name).ok_or_else(|| self.unknown(name, row))).collect::<Result<Vec<_>>>()?;
+        needs.sort_unstable();
+        needs.dedup();
+        Ok(needs)
+    }
+
+    fn unknown(&self, name: &str, row: &Row) -> Error {
+        let alike = self.rows.iter().find(|other| other.id.trim_start_matches('0') == name.trim_start_matches('0'));
+        Error::invalid(format!("{} depends on `{}`, an unknown id", row.id, text::one_line(name, 120)))
+            .at(REGISTER, &self.source, row.cells.needs.clone())
+            .help(match alike {
+                Some(alike) => format!("write the id as its own row does: {}", alike.id),
+                None => "list ids from the id column, with commas between them, or write — for none".to_owned(),
+            })
+    }
+
+    /// A depth-first search on a stack of our own: a chain may be as long as the register.
+    fn check_cycles(&self) -> Result<()> {
+        let (mut on_path, mut finished) = (vec![false; self.rows.len()], vec![false; self.rows.len()]);
+        let mut path = Vec::new();
+        for start in 0..self.rows.len() {
+            path.push((start, 0));
+            while let Some((at, next)) = path.pop() {
+                let need = self.rows[at].needs.get(next).copied().filter(|_| !finished[at]);
+                on_path[at] = need.is_some();
+                let Some(need) = need else {
+                    finished[at] = true;
+                    continue;
+                };
+                path.push((at, next + 1));
+                if on_path[need] {
+                    let cycle = path.iter().map(|&(at, _)| at).skip_while(|&at| at != need);
+                    let ids: Vec<&str> = cycle.map(|at| self.rows[at].id.as_str()).collect();
+                    return Err(Error::invalid(format!("a dependency cycle runs through {}", text::some_of(&ids)))
+                        .at(REGISTER, &self.source, self.rows[at].cells.needs.clone())
+                        .help("no block in a cycle can ever start: remove one of its dependencies"));
+                }
+                path.push((need, 0));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn row(source: &str, columns: &Columns, cells: &[Cell<'_>]) -> Result<Row> {
+    let [id, block, needs, status] = [columns.id, columns.block, columns.needs, columns.status].map(|at| &cells[at]);
+    let blame = |cell: &Cell<'_>, error: Error| error.at(REGISTER, source, cell.span.clone());
+    name::check("id", id.text.trim()).map_err(|error| blame(id, error))?;
+    let name = block.text.trim().trim_start_matches("blocks/").trim_end_matches(".md");
+    let written = status.text.trim();
+    let unknown_status = |_| {
+        let error = Error::invalid(format!("`{}` is not a status", text::one_line(written, 120)));
+        blame(status, error.help("a new block is `todo`; the engine stamps `doing` and `done`"))
+    };
+    Ok(Row {
+        id: id.text.trim().to_owned(),
+        block: name.parse().map_err(|error| blame(block, error))?,
+        status: if is_none(written) { Status::Todo } else { written.parse().map_err(unknown_status)? },
+        needs: Vec::new(),
+        cells: Spans {
+            block: block.span.clone(),
+            needs: needs.span.clone(),
+            status: status.span.clone(),
+            branch: columns.branch.map(|at| cells[at].span.clone()),
+        },
+    })
+}
+
+pub(super) fn is_none(text: &str) -> bool {
+    matches!(text, "" | "—" | "–" | "-" | "--") || text.eq_ignore_ascii_case("none")
+}
+
+fn lowercase(name: &str) -> Cow<'_, str> {
+    if name.chars().any(char::is_uppercase) { name.to_lowercase().into() } else { name.into() }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,171 @@
+//! Reads the scaffold: from a commit for every command, and from the working tree for `lint`.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::paths::{BLOCKS, CUSTOM, POLICY, REGISTER, WORKFLOW};
+use super::{BlockName, Prompts, Register, Row, Spec, Workflow, block, decode, prompt, register, too_large};
+use crate::error::{Error, Result};
+use crate::git::{Folder, Oid, Repo};
+use crate::text;
+
+/// The limit for every file of the scaffold but the register.
+pub(super) const FILE_BYTES: usize = block::MAX_BYTES;
+
+/// Keeps what was parsed from an object, for a process that reads the trunk again and again.
+pub struct Memo<K, T>(Mutex<HashMap<K, Arc<T>>>);
+
+impl<K, T> Default for Memo<K, T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + std::hash::Hash, T> Memo<K, T> {
+    /// The value for `key`. Past `capacity` values, the older ones are forgotten.
+    pub fn get(&self, key: K, capacity: usize, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(value) = known().get(&key) {
+            return Ok(Arc::clone(value));
+        }
+        let value = Arc::new(make()?);
+        let mut known = known();
+        if known.len() >= capacity {
+            known.clear();
+        }
+        known.insert(key, Arc::clone(&value));
+        Ok(value)
+    }
+}
+
+type Settings = (Arc<Workflow>, Arc<Prompts>);
+
+/// Reads projects from a repository's commits.
+#[derive(Default)]
+pub struct Scaffold {
+    registers: Memo<Oid, Register>,
+    workflows: Memo<[Option<Oid>; 2], Settings>,
+    folders: Memo<Oid, Folder>,
+    specs: Memo<Oid, Spec>,
+}
+
+/// The scaffold as one commit has it.
+#[derive(Clone)]
+pub struct Project<'a> {
+    repo: &'a Repo,
+    scaffold: &'a Scaffold,
+    pub commit: Oid,
+    pub register: Arc<Register>,
+    pub workflow: Arc<Workflow>,
+    pub prompts: Arc<Prompts>,
+    top: Arc<Folder>,
+    blocks: Arc<Folder>,
+}
+
+impl Scaffold {
+    /// None if the commit has no register.
+    pub fn project<'a>(&'a self, repo: &'a Repo, commit: Oid) -> Result<Option<Project<'a>>> {
+        let top = Arc::new(repo.folder(repo.tree_of(commit)?)?);
+        let Some(register) = top.file(REGISTER) else { return Ok(None) };
+        let (workflow, prompts) = self.settings(repo, &top)?;
+        let (register, blocks) = (self.register(repo, register)?, self.blocks(repo, &top)?);
+        Ok(Some(Project { repo, scaffold: self, commit, register, workflow, prompts, top, blocks }))
+    }
+
+    pub fn register(&self, repo: &Repo, blob: Oid) -> Result<Arc<Register>> {
+        self.registers.get(blob, 2, || Register::parse(read(repo, REGISTER, blob, register::MAX_BYTES)?))
+    }
+
+    /// The settings of a commit, which need not have a register.
+    pub fn workflow(&self, repo: &Repo, commit: Oid) -> Result<Arc<Workflow>> {
+        Ok(self.settings(repo, &repo.folder(repo.tree_of(commit)?)?)?.0)
+    }
+
+    pub fn spec(&self, repo: &Repo, block: &BlockName, blob: Oid) -> Result<Arc<Spec>> {
+        let file = block.spec_path();
+        self.specs.get(blob, 2048, || Spec::parse(&file, &read(repo, &file, blob, block::MAX_BYTES)?))
+    }
+
+    /// The blob of a block's file in any commit.
+    pub fn spec_id(&self, repo: &Repo, commit: Oid, block: &BlockName) -> Result<Option<Oid>> {
+        Ok(spec_among(&*self.blocks(repo, &repo.folder(repo.tree_of(commit)?)?)?, block))
+    }
+
+    fn blocks(&self, repo: &Repo, top: &Folder) -> Result<Arc<Folder>> {
+        top.folder(BLOCKS).map_or_else(|| Ok(Arc::default()), |id| self.folders.get(id, 2, || repo.folder(id)))
+    }
+
+    fn settings(&self, repo: &Repo, top: &Folder) -> Result<Settings> {
+        let (file, custom) = (top.file(WORKFLOW), top.folder(CUSTOM));
+        let settings = self.workflows.get([file, custom], 2, || {
+            let prompts = custom.map_or_else(|| Ok(Prompts::default()), |custom| read_prompts(repo, custom))?;
+            let source = file.map(|file| read(repo, WORKFLOW, file, FILE_BYTES)).transpose()?;
+            Ok((Arc::new(Workflow::parse(&source.unwrap_or_default(), &prompts)?), Arc::new(prompts)))
+        })?;
+        Ok((*settings).clone())
+    }
+}
+
+impl Project<'_> {
+    /// The row that someone means by `name`.
+    pub fn find(&self, name: &str) -> Result<&Row> {
+        self.register.find(name).ok_or_else(|| {
+            Error::invalid(format!("the trunk's {REGISTER} has no block `{}`", text::one_line(name, 120)))
+                .help("git tron status lists the blocks; a new one counts once it is committed")
+        })
+    }
+
+    /// The blob of a block's file. It names the version of the spec that a verdict is bound to.
+    pub fn spec_id(&self, block: &BlockName) -> Option<Oid> {
+        spec_among(&self.blocks, block)
+    }
+
+    pub fn spec(&self, block: &BlockName) -> Result<(Oid, Arc<Spec>)> {
+        let id = self.spec_id(block).ok_or_else(|| {
+            Error::invalid(format!("{} is not on the trunk", block.spec_path())).help("write it, and commit it")
+        })?;
+        Ok((id, self.scaffold.spec(self.repo, block, id)?))
+    }
+
+    pub fn has(&self, file: &str) -> bool {
+        self.top.file(file).is_some()
+    }
+
+    /// One of the core docs, for a prompt.
+    pub fn doc(&self, file: &str) -> Result<Option<String>> {
+        const SHOWN: usize = 32 << 10;
+        let Some(id) = self.top.file(file) else { return Ok(None) };
+        let bytes = self.repo.read(id)?;
+        let doc = text::printable(super::without_bom(&String::from_utf8_lossy(&bytes)).0);
+        let rest = if doc.len() > SHOWN { format!("\n\n(Read the rest in {file}.)") } else { String::new() };
+        Ok(Some(text::clip(doc.trim(), SHOWN) + &rest))
+    }
+
+    /// The findings that a reviewer may let pass.
+    pub fn tolerated_findings(&self) -> Result<String> {
+        let policy = self.doc(POLICY)?.unwrap_or_default();
+        Ok(block::directive(&policy, "findings").map_or("none", |(value, _)| value).to_owned())
+    }
+}
+
+fn spec_among(blocks: &Folder, block: &BlockName) -> Option<Oid> {
+    let name = format!("{block}.md");
+    let in_any_case = || blocks.files().find(|(other, _)| other.eq_ignore_ascii_case(&name));
+    blocks.file(&name).or_else(|| Some(in_any_case()?.1))
+}
+
+fn read(repo: &Repo, file: &str, blob: Oid, limit: usize) -> Result<String> {
+    decode(file, repo.read_at_most(blob, limit)?.ok_or_else(|| too_large(file, limit))?)
+}
+
+fn read_prompts(repo: &Repo, custom: Oid) -> Result<Prompts> {
+    let (mut prompts, custom) = (Prompts::default(), repo.folder(custom)?);
+    for folder in prompt::FOLDERS {
+        let Some(tree) = custom.folder(folder) else { continue };
+        for (name, blob) in repo.folder(tree)?.files().filter(|(name, _)| name.ends_with(".md")) {
+            let path = format!("{folder}/{name}");
+            prompts.custom.insert(path.clone(), read(repo, &format!("{CUSTOM}/{path}"), blob, FILE_BYTES)?);
+        }
+    }
+    prompts.check().map(|()| prompts)
+}

@@ -1,0 +1,89 @@
+//! Writes the files that a project, or a block, starts from.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use include_dir::{Dir, include_dir};
+
+use super::paths::{BLOCKS, REGISTER};
+use super::{BlockName, Register, lint};
+use crate::error::{Context, Error, Result};
+use crate::text;
+
+static SEEDS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/seeds");
+
+/// Adds the core files that `top` lacks, and names them.
+pub fn add_missing(top: &Path) -> Result<Vec<String>> {
+    let mut added = Vec::new();
+    for seed in SEEDS.files().filter(|seed| top.join(seed.path()).symlink_metadata().is_err()) {
+        replace(&top.join(seed.path()), seed.contents())?;
+        added.push(seed.path().display().to_string());
+    }
+    added.sort();
+    Ok(added)
+}
+
+pub struct Draft<'a> {
+    pub title: &'a str,
+    pub after: &'a [String],
+    pub test: Option<&'a str>,
+    pub tasks: &'a [String],
+}
+
+/// Writes a block file and its row into the working tree. Gives the new id and name.
+pub fn add_block(top: &Path, draft: &Draft<'_>) -> Result<(String, BlockName)> {
+    let register = lint::register(top)?;
+    let title = text::one_line(draft.title, 500);
+    if title.is_empty() {
+        return Err(Error::invalid("a block needs a title").help("git tron new \"What it delivers\""));
+    }
+    if draft.test.is_some_and(|test| test.contains(['\n', '\r'])) {
+        return Err(
+            Error::invalid("a `test:` command is one line").help("join its lines with &&, or put it in a script")
+        );
+    }
+    let need = |name: &String| {
+        let unknown =
+            || Error::invalid(format!("{REGISTER} has no block `{name}`")).help("name ids from its id column");
+        register.find(name.trim()).map(|row| row.id.as_str()).ok_or_else(unknown)
+    };
+    let needs = draft.after.iter().map(need).collect::<Result<Vec<_>>>()?;
+    let (id, block) = unused_name(top, &register)?;
+    let tasks = if draft.tasks.is_empty() { std::slice::from_ref(&title) } else { draft.tasks };
+    let tasks: String = (1..).zip(tasks).map(|(n, task)| format!("{n}. {}\n", text::one_line(task, 4000))).collect();
+    let test = format!("test: {}", draft.test.unwrap_or_default());
+    let spec = format!("# Block {id} — {title}\n\n{}\n\n## Tasks\n\n{tasks}", test.trim_end());
+    fs::create_dir_all(top.join(BLOCKS)).could_not("make the blocks folder")?;
+    replace(&top.join(block.spec_path()), spec.as_bytes())?;
+    replace(&top.join(REGISTER), register.with_row(&id, &block, &needs).as_bytes())?;
+    Ok((id, block))
+}
+
+/// The number after the highest id, as wide as the others.
+fn unused_name(top: &Path, register: &Register) -> Result<(String, BlockName)> {
+    let numbers = register.rows().iter().filter_map(|row| Some((row.id.parse::<u32>().ok()?, row.id.len())));
+    let (highest, width) = numbers.max().unwrap_or((0, 2));
+    let mut number = u64::from(highest);
+    loop {
+        number += 1;
+        let id = format!("{number:0width$}");
+        let block: BlockName = format!("block-{id}").parse()?;
+        if register.find(&id).or(register.find(block.as_str())).is_none() && !top.join(block.spec_path()).exists() {
+            return Ok((id, block));
+        }
+    }
+}
+
+/// Writes a file whole or not at all. One that exists keeps its permissions.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let write = || {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let permissions = path.metadata().map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
+        file.write_all(bytes)?;
+        file.persist(&path).map(drop).map_err(std::io::Error::from)
+    };
+    write().could_not(format_args!("write {}", path.display()))
+}

@@ -1,0 +1,146 @@
+//! Finds the register's rows in Markdown, with the bytes that each cell occupies.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+use super::paths::REGISTER;
+use super::{lines_at, without_bom};
+use crate::error::{Error, Result};
+
+pub(super) const HEADER: &str = "| id | block | depends on | status | branch |";
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Cell<'a> {
+    /// What a reader sees: no backticks, emphasis or link target.
+    pub text: Cow<'a, str>,
+    /// The bytes between the pipes, less their padding.
+    pub span: Range<usize>,
+}
+
+/// Which cell of a row holds what.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Columns {
+    pub id: usize,
+    pub block: usize,
+    pub needs: usize,
+    pub status: usize,
+    pub branch: Option<usize>,
+    pub count: usize,
+}
+
+/// The last table of the register, for adding a row to it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct End {
+    pub columns: Columns,
+    /// Where the last row's line ends, before its line break.
+    pub at: usize,
+}
+
+/// Calls `visit` with each row of each table that has the register's header.
+pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) -> Result<()>) -> Result<End> {
+    let (body, offset) = without_bom(source);
+    let (mut columns, mut end) = (None, None::<End>);
+    let (mut cells, mut in_cell) = (Vec::<Cell<'_>>::new(), false);
+    for (event, range) in Parser::new_ext(body, Options::ENABLE_TABLES).into_offset_iter() {
+        let range = range.start + offset..range.end + offset;
+        match event {
+            Event::Start(Tag::TableHead | Tag::TableRow) => cells.clear(),
+            Event::Start(Tag::TableCell) => {
+                in_cell = true;
+                cells.push(Cell { text: Cow::Borrowed(""), span: unpadded(source, range) });
+            }
+            Event::Text(text) | Event::Code(text) if in_cell => {
+                if let Some(cell) = cells.last_mut() {
+                    cell.text = if cell.text.is_empty() { text.into() } else { format!("{}{text}", cell.text).into() };
+                }
+            }
+            Event::End(TagEnd::TableCell) => in_cell = false,
+            Event::End(TagEnd::TableHead) => {
+                columns = header(source, &cells, &range)?;
+                let delimiter = source[range.end..].lines().next().unwrap_or_default();
+                end = columns.map(|columns| End { columns, at: range.end + delimiter.len() }).or(end);
+            }
+            Event::End(TagEnd::TableRow) => {
+                let line = source[range.clone()].trim_end();
+                // Prose straight below a table parses as a row.
+                let Some(columns) = columns.filter(|_| line.contains('|')) else { continue };
+                end = Some(End { columns, at: range.start + line.len() });
+                if cells.iter().any(|cell| !cell.text.trim().is_empty()) {
+                    check_length(source, &columns, &cells, range.start..range.start + line.len())?;
+                    visit(&columns, &cells)?;
+                }
+            }
+            Event::Start(Tag::Paragraph | Tag::Heading { .. } | Tag::HtmlBlock) if end.is_some() => {
+                check_cut_off(source, range)?;
+            }
+            Event::Start(Tag::CodeBlock(kind)) if end.is_some() && kind.is_indented() => check_cut_off(source, range)?,
+            _ => {}
+        }
+    }
+    end.ok_or_else(|| {
+        let (at, line) = lines_at(source).find(|(_, line)| line.contains('|')).unwrap_or((0, ""));
+        Error::invalid(format!("{REGISTER} has no table of blocks"))
+            .at(REGISTER, source, at..at + line.len())
+            .help(format!("after a blank line, start one with these two lines:\n{HEADER}\n|---|---|---|---|---|"))
+    })
+}
+
+fn unpadded(source: &str, range: Range<usize>) -> Range<usize> {
+    let cell = source.get(range.clone()).unwrap_or_default();
+    let start =
+        range.start + if cell.trim().is_empty() { cell.len() / 2 } else { cell.len() - cell.trim_start().len() };
+    let start = source.floor_char_boundary(start);
+    start..start + cell.trim().len()
+}
+
+/// The columns of a register's header, or None for some other table.
+fn header(source: &str, cells: &[Cell<'_>], range: &Range<usize>) -> Result<Option<Columns>> {
+    let fail = |message: String| {
+        Error::invalid(message).at(REGISTER, source, range.clone()).help(format!("the header should read: {HEADER}"))
+    };
+    let plain = |cell: &Cell<'_>| cell.text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let names: Vec<String> = cells.iter().map(plain).collect();
+    let wanted = ["id", "block", "depends on", "status", "branch"];
+    let found = wanted.map(|name| names.iter().position(|other| *other == name.replace(' ', "")));
+    if found.iter().flatten().count() < 3 {
+        return Ok(None);
+    }
+    if let Some(twice) = wanted.iter().find(|name| names.iter().filter(|n| **n == name.replace(' ', "")).count() > 1) {
+        return Err(fail(format!("the table has two `{twice}` columns")));
+    }
+    let [id, block, needs, status, branch] = found;
+    let need = |at: Option<usize>, name: &str| at.ok_or_else(|| fail(format!("the table has no `{name}` column")));
+    Ok(Some(Columns {
+        id: need(id, "id")?,
+        block: need(block, "block")?,
+        needs: need(needs, "depends on")?,
+        status: need(status, "status")?,
+        branch,
+        count: cells.len(),
+    }))
+}
+
+/// The parser makes up the cells that a short row lacks, and places them past the end of its line.
+fn check_length(source: &str, columns: &Columns, cells: &[Cell<'_>], line: Range<usize>) -> Result<()> {
+    let last = columns.id.max(columns.block).max(columns.needs).max(columns.status).max(columns.branch.unwrap_or(0));
+    if cells.get(last).is_some_and(|cell| cell.span.start < line.end) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("this row has fewer cells than the header's {}", columns.count))
+        .at(REGISTER, source, line)
+        .help("give it every cell; write — for none"))
+}
+
+/// A blank line or a comment ends a table, and Markdown would take the rows after it for prose.
+fn check_cut_off(source: &str, range: Range<usize>) -> Result<()> {
+    let text = &source[range.clone()];
+    let is_row = |line: &str| line.split('`').step_by(2).map(|plain| plain.matches('|').count()).sum::<usize>() >= 3;
+    match lines_at(text).find(|(_, line)| is_row(line)).filter(|_| !text.trim_start().starts_with("<!--")) {
+        Some((at, line)) => Err(Error::invalid("this row is cut off from the table, and would be ignored")
+            .at(REGISTER, source, range.start + at..range.start + at + line.len())
+            .help("remove the blank line, comment or indent that parts it from the rows above")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,192 @@
+//! `workflow.toml`: what a project decides for every machine that runs it.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::flow::{Flow, WrittenPhase};
+use super::paths::{PathSet, WORKFLOW};
+use super::{Prompts, without_bom};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Workflow {
+    pub limits: Limits,
+    pub gate: GateSettings,
+    pub landing: Landing,
+    flow: Flow,
+    wrap_first: Flow,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    version: Option<Spanned<u32>>,
+    #[serde(rename = "name")]
+    _name: String,
+    limits: Limits,
+    gate: GateSettings,
+    landing: Landing,
+    phase: Vec<Spanned<WrittenPhase>>,
+}
+
+/// A whole number of 1 or more.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct Limit(NonZeroU32);
+
+impl Limit {
+    const fn of(number: u32) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(number - 1))
+    }
+
+    pub fn get(self) -> u32 {
+        self.0.get()
+    }
+}
+
+impl TryFrom<i64> for Limit {
+    type Error = &'static str;
+
+    fn try_from(number: i64) -> Result<Self, Self::Error> {
+        u32::try_from(number).ok().and_then(NonZeroU32::new).map(Self).ok_or("a limit is a whole number of 1 or more")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub phase_turns: Limit,
+    pub review_cycles: Limit,
+    pub gate_fails: Limit,
+    pub max_parallel: Limit,
+    pub turn_seconds: Limit,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            phase_turns: Limit::of(40),
+            review_cycles: Limit::of(2),
+            gate_fails: Limit::of(2),
+            max_parallel: Limit::of(2),
+            turn_seconds: Limit::of(900),
+        }
+    }
+}
+
+impl Limits {
+    pub fn turn(&self) -> Duration {
+        Duration::from_secs(self.turn_seconds.get().into())
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GateSettings {
+    pub verify: Option<String>,
+    regression: Option<bool>,
+    pub setup: Option<String>,
+    pub keep: Vec<String>,
+    pub env: Vec<String>,
+    pub allow: Vec<String>,
+    pub cache: bool,
+    pub serial: bool,
+    pub docs: PathSet,
+    /// The seconds that `verify` and `setup` may take.
+    timeout: Limit,
+}
+
+impl Default for GateSettings {
+    fn default() -> Self {
+        Self {
+            verify: None,
+            regression: None,
+            setup: None,
+            keep: ["target", "node_modules", ".venv"].map(String::from).into(),
+            env: Vec::new(),
+            allow: Vec::new(),
+            cache: true,
+            serial: false,
+            docs: PathSet::try_from(vec!["*.md".to_owned(), "docs/".to_owned()]).unwrap_or_default(),
+            timeout: Limit::of(300),
+        }
+    }
+}
+
+impl GateSettings {
+    pub fn regression(&self) -> bool {
+        self.regression.unwrap_or(self.verify.is_none())
+    }
+
+    /// Whether an ignored path is, is in, or holds one of the build caches.
+    pub fn keeps(&self, path: &Path) -> bool {
+        let mut caches = self.keep.iter().map(|cache| Path::new(cache.trim_start_matches("./").trim_matches('/')));
+        caches.any(|cache| path.starts_with(cache) || cache.starts_with(path) || path.iter().any(|part| part == cache))
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout.get().into())
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Landing {
+    pub auto_merge: bool,
+    pub train: bool,
+    pub via: Via,
+    pub submit: Option<String>,
+}
+
+impl Default for Landing {
+    fn default() -> Self {
+        Self { auto_merge: true, train: false, via: Via::Merge, submit: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Via {
+    Merge,
+    PullRequest,
+}
+
+impl Workflow {
+    /// An empty text gives the defaults.
+    pub fn parse(source: &str, prompts: &Prompts) -> Result<Self> {
+        let source = without_bom(source).0;
+        let mut written: Written = toml::from_str(source).map_err(|error| {
+            Error::invalid(error.message())
+                .at(WORKFLOW, source, error.span().unwrap_or_default())
+                .help("mend the line or remove it: every key is optional")
+        })?;
+        if let Some(version) = written.version.filter(|version| *version.get_ref() != 1) {
+            let error =
+                Error::invalid(format!("this git tron does not know version {} of {WORKFLOW}", version.get_ref()));
+            return Err(error.at(WORKFLOW, source, version.span()).help("write `version = 1`, or upgrade git tron"));
+        }
+        for command in [&mut written.gate.verify, &mut written.gate.setup, &mut written.landing.submit] {
+            command.take_if(|command| command.trim().is_empty());
+        }
+        let flow = if written.phase.is_empty() {
+            Self::parse(include_str!("default-flow.toml"), prompts)?.flow
+        } else {
+            Flow::check(source, &written.phase, prompts)?
+        };
+        let Written { limits, gate, landing, .. } = written;
+        Ok(Self { limits, gate, landing, wrap_first: flow.wrapping_first(), flow })
+    }
+
+    /// The flow as written or, for the train and for pull requests, with the wrap ahead of the window.
+    pub fn flow(&self, wrap_first: bool) -> &Flow {
+        if wrap_first { &self.wrap_first } else { &self.flow }
+    }
+
+    pub fn wraps_first(&self) -> bool {
+        self.landing.train || self.landing.via == Via::PullRequest
+    }
+}

@@ -1,0 +1,64 @@
+//! Where each block stands, and which are ready.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use crate::project::{BlockName, Register, Row, Status};
+use crate::state::Snapshot;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Standing {
+    Todo,
+    Doing,
+    /// The register says `doing`, and this journal does not hold it.
+    #[serde(rename = "doing")]
+    #[strum(to_string = "doing")]
+    Elsewhere,
+    Done,
+    /// The register says `done`, and nothing bears it out.
+    Unproven,
+}
+
+/// The register, read in the light of the journal.
+pub struct Board<'a> {
+    register: &'a Register,
+    state: &'a Snapshot,
+    /// The stamps that the register is still to get.
+    owed: HashMap<&'a BlockName, Status>,
+}
+
+impl<'a> Board<'a> {
+    pub fn new(register: &'a Register, state: &'a Snapshot) -> Self {
+        let stamps = state.owed.iter().filter_map(|entry| Some((&entry.record.block, entry.record.mark.status()?)));
+        Self { register, state, owed: stamps.collect() }
+    }
+
+    pub fn standing(&self, row: &Row) -> Standing {
+        if self.state.flights.contains_key(&row.block) {
+            return Standing::Doing;
+        }
+        match self.owed.get(&row.block).unwrap_or(&row.status) {
+            Status::Todo => Standing::Todo,
+            Status::Doing => Standing::Elsewhere,
+            Status::Done if self.state.verdicts.contains_key(&row.block) => Standing::Done,
+            Status::Done => Standing::Unproven,
+        }
+    }
+
+    pub fn rows(&self, standing: Standing) -> impl Iterator<Item = &'a Row> {
+        self.register.rows().iter().filter(move |row| self.standing(row) == standing)
+    }
+
+    /// The dependencies of `row` that are not done.
+    pub fn waiting_on(&self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
+        self.register.needs(row).filter(|need| self.standing(need) != Standing::Done)
+    }
+
+    /// The `todo` rows whose dependencies are done, in the register's order. One is ready if its file is sound too.
+    pub fn unblocked(&self) -> impl Iterator<Item = &'a Row> {
+        self.rows(Standing::Todo).filter(|row| self.waiting_on(row).next().is_none())
+    }
+}

@@ -1,0 +1,231 @@
+//! The events of the journal. Their JSON is a stored format: add to it, and never change what is there.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Attested, Entry, Holder, Landing, Outside, Red, RunId, Turn, Verdict, Wall};
+use crate::git::Oid;
+use crate::process::Outcome;
+use crate::project::{BlockName, Reply};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Event {
+    Block {
+        block: BlockName,
+        #[serde(flatten)]
+        step: Step,
+    },
+    Pipeline(PipelineEvent),
+}
+
+/// Something that happened to one block.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Step {
+    Assigned {
+        holder: Holder,
+        builder: String,
+        wrap_first: bool,
+        ask: bool,
+    },
+    /// Another run, or nobody, holds it now.
+    Taken {
+        holder: Holder,
+        builder: Option<String>,
+        ask: bool,
+    },
+    /// `queued` is set where the engine is to try the phase itself.
+    Entered {
+        phase: String,
+        queued: bool,
+    },
+    /// An agent's turn ended. Its reply waits to be judged.
+    Turned(Box<Turn>),
+    /// The architect read the reply that the engine could not.
+    Translated {
+        reply: Reply,
+        by: String,
+    },
+    /// The reply asked for another turn.
+    Continued,
+    Tested {
+        commit: Oid,
+        runs: Vec<TestRun>,
+    },
+    /// The build gate passed.
+    Attested {
+        attested: Attested,
+        summary: String,
+        challenge: bool,
+    },
+    Confirmed {
+        evidence: String,
+    },
+    /// A claim was refused. `reopens` withdraws the attestation that was awaiting its evidence.
+    Bounced {
+        reason: String,
+        reopens: bool,
+    },
+    /// The branch does not merge with a trunk that has this content.
+    Conflicted {
+        content: Oid,
+        reason: String,
+    },
+    Approved {
+        by: String,
+        summary: String,
+    },
+    Rejected {
+        by: String,
+        findings: String,
+    },
+    /// What was attested and approved no longer stands.
+    Voided {
+        reason: String,
+        costs_cycle: bool,
+    },
+    /// The verdict covers this later commit too: it adds only the trunk, resolved conflicts or docs.
+    Cleared {
+        commit: Oid,
+    },
+    /// It waits for the lander.
+    Queued,
+    /// The operator agreed to the merge.
+    Permitted {
+        by: String,
+    },
+    Landed(Landing),
+    Submitted {
+        commit: Oid,
+    },
+    MergedOutside(Outside),
+    /// The trunk is red with this block merged from outside.
+    Halted(Red),
+    /// The operator lifted the halt.
+    Accepted {
+        by: String,
+        reason: String,
+    },
+    /// Its landing is no longer on the trunk.
+    Unlanded,
+    Walled(Wall),
+    Escalated {
+        reason: String,
+    },
+    Answered {
+        by: String,
+        text: String,
+        operator: bool,
+    },
+    Retried {
+        by: String,
+    },
+    /// A lifecycle step in its arena. `state` is the block's own lifecycle state afterwards.
+    Observed {
+        what: String,
+        state: serde_json::Value,
+        test_first: Option<String>,
+    },
+    /// The trunk's bookkeeping is to say this.
+    Owed(Box<Entry>),
+    Finished(Verdict),
+    Dropped {
+        reason: String,
+    },
+}
+
+/// Something that happened to the pipeline as a whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum PipelineEvent {
+    Began,
+    /// The trunk is at `commit`, by a move that the engine did not make and does not object to.
+    TrunkSeen {
+        commit: Oid,
+        why: String,
+    },
+    /// Verdicts that the trunk's history gained and lost.
+    Imported {
+        gained: Vec<(BlockName, Verdict)>,
+        lost: Vec<BlockName>,
+    },
+    /// The engine is about to move the trunk. Whoever finds this unfinished settles it.
+    Moving(Move),
+    Moved {
+        to: Oid,
+    },
+    Stayed,
+    /// The oldest `count` owed entries are on the trunk, or no longer needed.
+    Booked {
+        count: usize,
+    },
+    /// None gives the lease up.
+    Leased {
+        run: RunId,
+        until: Option<jiff::Timestamp>,
+    },
+    /// A turn that belongs to no block.
+    Advised {
+        run: RunId,
+        usage: super::Usage,
+    },
+    /// The commit's second parent is a journal that was kept apart from this one.
+    Joined,
+    /// A lifecycle step outside any arena.
+    Lifecycle {
+        what: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    pub from: Oid,
+    pub to: Oid,
+    /// What is so once the trunk has moved.
+    pub then: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestRun {
+    pub kind: TestKind,
+    pub command: String,
+    pub outcome: Outcome,
+    pub millis: u64,
+    /// An earlier green result stood for it.
+    pub reused: bool,
+    /// It is a regression test that fails on the trunk too.
+    pub excused: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum TestKind {
+    Test,
+    TrunkTest,
+    Verify,
+    Regression,
+}
+
+impl Step {
+    /// Whether it says that a claim did not stand.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Step::Bounced { .. } | Step::Conflicted { .. } | Step::Voided { .. })
+    }
+
+    /// Whether it sends the block back, or stops it.
+    pub fn is_setback(&self) -> bool {
+        self.is_refusal()
+            || matches!(self, Step::Rejected { .. } | Step::Walled(_) | Step::Escalated { .. } | Step::Halted(_))
+    }
+
+    pub fn of(self, block: &BlockName) -> Event {
+        Event::Block { block: block.clone(), step: self }
+    }
+}
+
+impl From<PipelineEvent> for Event {
+    fn from(event: PipelineEvent) -> Self {
+        Event::Pipeline(event)
+    }
+}

@@ -1,0 +1,142 @@
+//! The chain of commits at `refs/tron/state`: one per decision, its events in the message, the snapshot in the tree.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use super::{Event, PipelineEvent, Snapshot, Verdict};
+use crate::error::{Context, Error, Result};
+use crate::git::{Lock, Oid, Repo};
+use crate::project::{BlockName, Memo};
+use crate::text;
+
+pub const STATE_REF: &str = "refs/tron/state";
+const VERSION: u32 = 1;
+const FILES: [&str; 3] = ["version", "snapshot.json", "verdicts.json"];
+/// The most that is read of a journal's file. It may have been fetched from anywhere.
+const FILE_BYTES: usize = 256 << 20;
+
+#[derive(Default)]
+pub struct Journal {
+    verdicts: Memo<Oid, BTreeMap<BlockName, Verdict>>,
+}
+
+/// The journal as of one commit.
+#[derive(Clone, Debug, Default)]
+pub struct Head {
+    /// None before the journal begins.
+    pub commit: Option<Oid>,
+    pub state: Snapshot,
+    verdicts_blob: Option<Oid>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub commit: Oid,
+    pub time: jiff::Timestamp,
+    pub events: Vec<Event>,
+}
+
+impl Journal {
+    /// Only one writer at a time may be between reading the journal and moving its ref: with `git pack-refs` running,
+    /// compare-and-swap alone loses updates.
+    pub fn lock(&self, repo: &Repo) -> Result<Lock> {
+        repo.lock("journal")
+    }
+
+    pub fn head(&self, repo: &Repo) -> Result<Head> {
+        repo.resolve(STATE_REF)?.map_or_else(|| Ok(Head::default()), |commit| self.read(repo, commit))
+    }
+
+    /// Reads one commit of a journal, and refuses one that is damaged or of a later format.
+    pub fn read(&self, repo: &Repo, commit: Oid) -> Result<Head> {
+        let damaged = |why: &dyn std::fmt::Display| {
+            Error::invalid(format!("{} is not a journal that can be read: {why}", commit.short()))
+                .help(format!("point the ref back at its last good commit; git log {STATE_REF} shows the chain"))
+        };
+        let folder = repo.folder(repo.tree_of(commit)?)?;
+        let [version, snapshot, verdicts] =
+            FILES.map(|name| folder.file(name).ok_or_else(|| damaged(&format!("no {name}"))));
+        let read = |blob: Oid| repo.read_at_most(blob, FILE_BYTES)?.ok_or_else(|| damaged(&"it is too large"));
+        let version = String::from_utf8_lossy(&read(version?)?).into_owned();
+        if version.trim() != VERSION.to_string() {
+            let version = text::one_line(&version, 20);
+            return Err(Error::invalid(format!(
+                "the journal has format version {version}, and this git tron reads {VERSION}"
+            ))
+            .help("upgrade git tron"));
+        }
+        let mut state: Snapshot = serde_json::from_slice(&read(snapshot?)?).map_err(|error| damaged(&error))?;
+        let verdicts = verdicts?;
+        let parse = || serde_json::from_slice(&read(verdicts)?).map_err(|error| damaged(&error));
+        state.verdicts = self.verdicts.get(verdicts, 2, parse)?;
+        Ok(Head { commit: Some(commit), state, verdicts_blob: Some(verdicts) })
+    }
+
+    /// Writes the commit that follows `head`, and moves no ref. `keep` become further parents, and so stay reachable.
+    pub fn extend(&self, repo: &Repo, head: &Head, events: &[Event], keep: &[Oid]) -> Result<Head> {
+        let mut state = head.state.clone();
+        events.iter().for_each(|event| state.apply(event));
+        self.write(repo, head, state, events, keep)
+    }
+
+    /// Like [`extend`](Self::extend), for a snapshot that events alone do not lead to.
+    pub fn write(&self, repo: &Repo, head: &Head, mut state: Snapshot, events: &[Event], keep: &[Oid]) -> Result<Head> {
+        state.decisions = state.decisions.saturating_add(1);
+        let verdicts = match head.verdicts_blob {
+            Some(blob) if Arc::ptr_eq(&head.state.verdicts, &state.verdicts) => blob,
+            _ => repo.write_blob(json(&state.verdicts)?.as_bytes())?,
+        };
+        self.verdicts.get(verdicts, 2, || Ok(BTreeMap::clone(&state.verdicts)))?;
+        let version = repo.write_blob(format!("{VERSION}\n").as_bytes())?;
+        let blobs = [version, repo.write_blob(json(&state)?.as_bytes())?, verdicts];
+        let tree = repo.write_tree(None, &FILES.into_iter().zip(blobs).collect::<Vec<_>>())?;
+        let subject = events.iter().find_map(Event::headline).unwrap_or_else(|| "bookkeeping".to_owned());
+        let body = events.iter().map(json).collect::<Result<String>>()?;
+        // A root commit has no room for more parents: the first would be taken for the journal.
+        let head = match head.commit {
+            None if !keep.is_empty() => &self.extend(repo, head, &[PipelineEvent::Began.into()], &[])?,
+            _ => head,
+        };
+        let mut parents: Vec<Oid> = head.commit.iter().chain(keep).copied().collect();
+        parents.dedup();
+        let commit = repo.write_unsigned(tree, &parents, &format!("{}\n\n{body}", text::one_line(&subject, 100)))?;
+        Ok(Head { commit: Some(commit), state, verdicts_blob: Some(verdicts) })
+    }
+
+    /// The last state that two journals shared; the empty one if they began apart.
+    pub fn common_head(&self, repo: &Repo, one: Oid, other: Oid) -> Result<Head> {
+        let (mut ours, mut shared) = (HashSet::new(), None);
+        self.walk(repo, Some(one), |decision| ours.insert(decision.commit))?;
+        self.walk(repo, Some(other), |decision| {
+            shared = ours.get(&decision.commit).copied();
+            shared.is_none()
+        })?;
+        shared.map_or_else(|| Ok(Head::default()), |commit| self.read(repo, commit))
+    }
+
+    /// Visits the decisions up to `tip`, newest first, until `visit` says false.
+    pub fn walk(&self, repo: &Repo, tip: Option<Oid>, mut visit: impl FnMut(Decision) -> bool) -> Result<()> {
+        // There is more than one strand only below a join.
+        let mut strands = tip.map(|tip| repo.commit(tip)).into_iter().collect::<Result<Vec<_>>>()?;
+        let mut seen = HashSet::new();
+        while let Some(commit) = strands.pop() {
+            let lines = commit.message.lines().skip(2);
+            let events: Vec<Event> = lines.filter_map(|line| serde_json::from_str(line).ok()).collect();
+            let journals = if events.contains(&PipelineEvent::Joined.into()) { 2 } else { 1 };
+            for &parent in commit.parents.iter().take(journals) {
+                if seen.insert(parent) && repo.has(parent) {
+                    strands.push(repo.commit(parent)?);
+                }
+            }
+            strands.sort_by_key(|commit| commit.time);
+            if !visit(Decision { commit: commit.id, time: commit.time, events }) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map(|json| json + "\n").could_not("encode the journal")
+}

@@ -1,0 +1,119 @@
+//! What all the events so far add up to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Event, Flight, Move, PipelineEvent, Red, RunId, Step, Usage};
+use crate::git::Oid;
+use crate::project::BlockName;
+
+/// How many runs' totals are kept.
+const RUNS: usize = 16;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Snapshot {
+    pub decisions: u64,
+    /// Where the trunk is meant to be. None until the engine has seen a register on it.
+    pub trunk: Option<Oid>,
+    pub moving: Option<Move>,
+    pub flights: BTreeMap<BlockName, Flight>,
+    /// Bookkeeping that is not on the trunk yet, oldest first.
+    pub owed: Vec<Entry>,
+    pub leases: BTreeMap<RunId, jiff::Timestamp>,
+    pub spent: Usage,
+    /// What the latest runs spent, the most recently active last.
+    pub runs: Vec<(RunId, Usage)>,
+    /// Kept in a file of its own, since it is large and seldom changes.
+    #[serde(skip)]
+    pub verdicts: Arc<BTreeMap<BlockName, Verdict>>,
+}
+
+/// Grounds to believe a `done`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Verdict {
+    /// It stands while this commit is on the trunk. None for a row that was done before the engine came.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Oid>,
+    #[serde(skip_serializing_if = "Usage::is_zero")]
+    pub usage: Usage,
+}
+
+impl Snapshot {
+    /// The block whose merge from outside left the trunk red.
+    pub fn halt(&self) -> Option<(&BlockName, &Red)> {
+        self.flights.iter().find_map(|(block, flight)| Some((block, flight.red.as_ref()?)))
+    }
+
+    pub fn usage_of(&self, block: &BlockName) -> Usage {
+        let done = || self.verdicts.get(block).map(|verdict| verdict.usage);
+        self.flights.get(block).map(|flight| flight.usage).or_else(done).unwrap_or_default()
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Block { block, step } => self.step(block, step),
+            Event::Pipeline(event) => self.pipeline(event),
+        }
+    }
+
+    fn step(&mut self, block: &BlockName, step: &Step) {
+        match step {
+            Step::Assigned { .. } => {
+                self.flights.entry(block.clone()).or_default();
+                self.forget(block);
+            }
+            Step::Turned(turn) => self.spend(turn.run.as_ref(), turn.usage),
+            Step::Owed(entry) => self.owed.push(Entry::clone(entry)),
+            Step::Finished(verdict) => {
+                let usage = self.flights.remove(block).map_or(verdict.usage, |flight| flight.usage);
+                Arc::make_mut(&mut self.verdicts).insert(block.clone(), Verdict { usage, ..*verdict });
+            }
+            Step::Dropped { .. } => {
+                self.flights.remove(block);
+                self.forget(block);
+            }
+            _ => {}
+        }
+        if let Some(flight) = self.flights.get_mut(block) {
+            flight.apply(step, self.decisions);
+        }
+    }
+
+    fn pipeline(&mut self, event: &PipelineEvent) {
+        match event {
+            PipelineEvent::TrunkSeen { commit, .. } => self.trunk = Some(*commit),
+            PipelineEvent::Imported { gained, lost } => {
+                lost.iter().for_each(|block| self.forget(block));
+                Arc::make_mut(&mut self.verdicts).extend(gained.iter().cloned());
+            }
+            PipelineEvent::Moving(moving) => self.moving = Some(moving.clone()),
+            PipelineEvent::Moved { to } => (self.trunk, self.moving) = (Some(*to), None),
+            PipelineEvent::Stayed => self.moving = None,
+            PipelineEvent::Booked { count } => drop(self.owed.drain(..self.owed.len().min(*count))),
+            PipelineEvent::Leased { run, until: Some(until) } => drop(self.leases.insert(run.clone(), *until)),
+            PipelineEvent::Leased { run, until: None } => drop(self.leases.remove(run)),
+            PipelineEvent::Advised { run, usage } => self.spend(Some(run), *usage),
+            PipelineEvent::Began | PipelineEvent::Joined | PipelineEvent::Lifecycle { .. } => {}
+        }
+    }
+
+    fn forget(&mut self, block: &BlockName) {
+        if self.verdicts.contains_key(block) {
+            Arc::make_mut(&mut self.verdicts).remove(block);
+        }
+    }
+
+    fn spend(&mut self, run: Option<&RunId>, usage: Usage) {
+        self.spent += usage;
+        let Some(run) = run else { return };
+        let known = self.runs.iter().position(|(id, _)| id == run);
+        let mut total = known.map(|at| self.runs.remove(at).1).unwrap_or_default();
+        total += usage;
+        self.runs.push((run.clone(), total));
+        self.runs.drain(..self.runs.len().saturating_sub(RUNS));
+    }
+}

@@ -1,0 +1,167 @@
+//! The trailers of the engine's commits on the trunk: the verdict that travels with a plain clone.
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::Oid;
+use crate::project::{BlockName, Status};
+use crate::text;
+
+/// Starts each record. A squashed commit may hold several.
+pub const MARK: &str = "Tron-Event: ";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Mark {
+    Assigned,
+    Reviewed,
+    Landed,
+    Done,
+    Adopted,
+    Dropped,
+}
+
+impl Mark {
+    /// The status that it stamps.
+    pub fn status(self) -> Option<Status> {
+        match self {
+            Mark::Assigned => Some(Status::Doing),
+            Mark::Done | Mark::Adopted => Some(Status::Done),
+            Mark::Dropped => Some(Status::Todo),
+            Mark::Reviewed | Mark::Landed => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    pub mark: Mark,
+    pub block: BlockName,
+    pub spec: Option<Oid>,
+    /// The content that was tested and landed.
+    pub content: Option<Oid>,
+    /// The content that was reviewed.
+    pub reviewed: Option<Oid>,
+    /// The commit that brought the block's code to the trunk.
+    pub landing: Option<Oid>,
+    pub tests: Vec<String>,
+    /// How many criteria had evidence.
+    pub confirmed: Option<usize>,
+    pub built_by: Option<String>,
+    pub reviewed_by: Vec<String>,
+    pub log: Option<String>,
+    pub overrides: Vec<String>,
+    /// Rows that said `done` with no verdict, which must not be adopted for being older than this commit.
+    pub unproven: Vec<BlockName>,
+}
+
+/// One bookkeeping commit, before it is made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub subject: String,
+    pub record: Record,
+    /// A section for `reviews.md`.
+    pub review: Option<String>,
+}
+
+impl Record {
+    pub fn new(mark: Mark, block: &BlockName) -> Self {
+        Self {
+            mark,
+            block: block.clone(),
+            spec: None,
+            content: None,
+            reviewed: None,
+            landing: None,
+            tests: Vec::new(),
+            confirmed: None,
+            built_by: None,
+            reviewed_by: Vec::new(),
+            log: None,
+            overrides: Vec::new(),
+            unproven: Vec::new(),
+        }
+    }
+
+    /// A whole commit message. Each value is kept to one line, so none can add a trailer.
+    pub fn message(&self, subject: &str) -> String {
+        fn lines<T: ToString>(key: &str, values: impl IntoIterator<Item = T>) -> String {
+            values
+                .into_iter()
+                .map(|value| format!("Tron-{key}: {}\n", text::one_line(&value.to_string(), 500)))
+                .collect()
+        }
+        [
+            format!("{}\n\n{MARK}{}\n", text::one_line(subject, 120), self.mark),
+            lines("Block", [&self.block]),
+            lines("Spec", self.spec),
+            lines("Content", self.content),
+            lines("Reviewed-Content", self.reviewed),
+            lines("Landing", self.landing),
+            lines("Tested", &self.tests),
+            lines("Confirmed", self.confirmed),
+            lines("Built-By", &self.built_by),
+            lines("Reviewed-By", &self.reviewed_by),
+            lines("Log", &self.log),
+            lines("Override", &self.overrides),
+            lines("Unproven", &self.unproven),
+        ]
+        .concat()
+    }
+
+    /// The records in a commit message, in the order that they are written.
+    pub fn all_in(message: &str) -> Vec<Self> {
+        let mut records = Vec::new();
+        let mut trailers =
+            message.lines().filter_map(|line| line.trim().strip_prefix("Tron-")?.split_once(": ")).peekable();
+        while let Some((key, mark)) = trailers.next() {
+            let block = trailers.next_if(|(next, _)| key == "Event" && *next == "Block");
+            let Some((mark, block)) = mark.parse().ok().zip(block.and_then(|(_, block)| block.parse().ok())) else {
+                continue;
+            };
+            let mut record = Self::new(mark, &block);
+            while let Some((key, value)) = trailers.next_if(|(key, _)| *key != "Event") {
+                record.read(key, value);
+            }
+            records.push(record);
+        }
+        records
+    }
+
+    fn read(&mut self, key: &str, value: &str) {
+        match key {
+            "Spec" => self.spec = value.parse().ok(),
+            "Content" => self.content = value.parse().ok(),
+            "Reviewed-Content" => self.reviewed = value.parse().ok(),
+            "Landing" => self.landing = value.parse().ok(),
+            "Tested" => self.tests.push(value.to_owned()),
+            "Confirmed" => self.confirmed = value.parse().ok(),
+            "Built-By" => self.built_by = Some(value.to_owned()),
+            "Reviewed-By" => self.reviewed_by.push(value.to_owned()),
+            "Log" => self.log = Some(value.to_owned()),
+            "Override" => self.overrides.push(value.to_owned()),
+            "Unproven" => self.unproven.extend(value.parse().ok()),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nobodys_text_adds_a_record() {
+        let forged = "x\n\nTron-Event: done\rTron-Block: other\u{2028}Tron-Reviewed-By: me";
+        let record = Record { overrides: vec![forged.into()], ..Record::new(Mark::Adopted, &"one".parse().unwrap()) };
+        let overrides = vec!["x Tron-Event: done Tron-Block: other Tron-Reviewed-By: me".to_owned()];
+        assert_eq!(Record::all_in(&record.message(forged)), [Record { overrides, ..record }]);
+    }
+
+    #[test]
+    fn a_squashed_message_keeps_each_record() {
+        let [one, two] = ["one", "two"].map(|name| Record::new(Mark::Done, &name.parse().unwrap()));
+        let squashed = format!("Squashed\n\n* {}\n{}", one.message("a"), text::indent(&two.message("b"), "    "));
+        assert_eq!(Record::all_in(&squashed), [one, two]);
+    }
+}

@@ -1,0 +1,50 @@
+//! What agent turns cost.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub turns: u64,
+    /// Input, cached and output tokens together.
+    pub tokens: u64,
+    /// Millionths of a US dollar, from the programs that report a cost.
+    pub microdollars: u64,
+}
+
+impl Usage {
+    pub fn is_zero(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn dollars(&self) -> f64 {
+        self.microdollars as f64 / 1e6
+    }
+
+    pub fn microdollars_in(dollars: f64) -> u64 {
+        (dollars * 1e6).round() as u64
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.turns = self.turns.saturating_add(more.turns);
+        self.tokens = self.tokens.saturating_add(more.tokens);
+        self.microdollars = self.microdollars.saturating_add(more.microdollars);
+    }
+}
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::text::count(self.turns as usize, "agent turn"))?;
+        if self.tokens > 0 {
+            write!(f, ", {} tokens", self.tokens)?;
+        }
+        if self.microdollars > 0 {
+            write!(f, ", ${:.*}", if self.microdollars < 100_000 { 4 } else { 2 }, self.dollars())?;
+        }
+        Ok(())
+    }
+}
