@@ -1,0 +1,22 @@
+use super::ui::{self, Exit, Ui};
+use crate::error::Result;
+use crate::text;
+
+/// Take a block to build by hand: make its arena, and print its brief
+///
+/// `start` never takes a block that was assigned this way.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The block's id or name [default: the first that is ready]
+    id: Option<String>,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.engine()?;
+    let block = args.id.map(|id| engine.block(Some(&id))).transpose()?;
+    let assignment = engine.assign(block.as_ref())?;
+    ui.result(&assignment, || {
+        let step = format!("cd {}\n      {}", text::shell_word(&assignment.arena), assignment.next);
+        format!("\n{}\n{}", assignment.brief, ui::next(&step))
+    })
+}

@@ -1,0 +1,41 @@
+use std::ffi::OsString;
+use std::io::Read;
+
+use serde_json::json;
+
+use super::ui::{Exit, Ui};
+use crate::engine::hooks::{self, Hook};
+use crate::error::{Context, Result};
+use crate::text;
+
+/// What the installed hooks call
+#[derive(clap::Args)]
+pub struct Args {
+    /// The hook that git is running
+    name: Hook,
+    /// Git's arguments to it
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<OsString>,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    if hooks::is_own_git() {
+        return Ok(Exit::DONE);
+    }
+    let engine = ui.engine()?;
+    if args.name == Hook::PrePush {
+        let mut updates = Vec::new();
+        std::io::stdin().read_to_end(&mut updates).could_not("read git's list of refs")?;
+        engine.before_push(&String::from_utf8_lossy(&updates))?;
+        return ui.result(&json!({"ok": true}), String::new);
+    }
+    let rows = engine.after_move(args.name)?;
+    let ready: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
+    ui.result(&json!({"ready": ready, "events": ui.events()}), || match &rows[..] {
+        [] => String::new(),
+        rows => format!(
+            "Now ready: {}",
+            text::some_of(&rows.iter().map(|row| format!("{} {}", row.id, row.block)).collect::<Vec<_>>())
+        ),
+    })
+}

@@ -1,0 +1,35 @@
+use serde_json::json;
+
+use super::ui::{self, Exit, Ui};
+use crate::error::{Error, Kind, Result};
+use crate::project::lint::lint;
+use crate::text::count;
+
+/// Check the scaffold in the working tree, before you commit it
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the flow as a Mermaid chart
+    #[arg(long)]
+    mermaid: bool,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let linted = lint(&ui.engine()?.repo.here.path);
+    let (warnings, errors): (Vec<&Error>, Vec<&Error>) = linted.findings.iter().partition(|finding| finding.warning);
+    linted.findings.iter().for_each(ui::diagnose);
+    let chart =
+        linted.workflow.filter(|_| args.mermaid).map(|workflow| workflow.flow(workflow.wraps_first()).mermaid());
+    let list = |findings: &[&Error]| findings.iter().map(|finding| ui::error_json(finding)).collect::<Vec<_>>();
+    let result = json!({"ok": errors.is_empty(), "blocks": linted.blocks, "errors": list(&errors), "warnings": list(&warnings), "mermaid": chart});
+    ui.result(&result, || {
+        chart.unwrap_or_else(|| {
+            format!(
+                "{}: {}, {}.",
+                count(linted.blocks, "block"),
+                count(errors.len(), "error"),
+                count(warnings.len(), "warning")
+            )
+        })
+    })?;
+    Ok(Exit::unless(errors.is_empty(), Kind::Invalid))
+}

@@ -1,0 +1,127 @@
+//! The command line: parse a request, call the engine, render the result. One file per command.
+
+mod accept;
+mod adopt;
+mod answer;
+mod approve;
+mod ask;
+mod assign;
+mod audit;
+mod completions;
+mod confirm;
+mod doctor;
+mod done;
+mod drop;
+mod gc;
+mod hook;
+mod hooks;
+mod init;
+mod land;
+mod lint;
+mod log;
+mod merged;
+mod new;
+mod next;
+mod reject;
+mod retry;
+mod review;
+mod say;
+mod show;
+mod sim;
+mod start;
+mod status;
+mod sync;
+mod table;
+mod ui;
+mod verb;
+mod wrapped;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::ui::{Exit, Ui};
+use crate::error::{Error, Result};
+
+/// Takes a register of spec'd blocks to done: tested by the engine, reviewed, and landed on a green trunk
+#[derive(Parser)]
+#[command(name = "git-tron", bin_name = "git tron", version, max_term_width = 110, after_help = AFTER_HELP)]
+struct Cli {
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+New here? `git tron sim project-01` shows a whole run with scripted agents, and `git tron init` sets a project up.
+
+Exit status: 0 done, 1 refused by a gate or a rule, 2 bad usage or a broken project, 3 the operator is needed.";
+
+/// Declares each command once: its variant, and the module with its `Args` and its `run`.
+macro_rules! commands {
+    ($($variant:ident: $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        enum Command {
+            $($variant($module::Args),)*
+        }
+
+        impl Command {
+            fn run(self, ui: &Ui) -> Result<Exit> {
+                match self {
+                    $(Self::$variant(args) => $module::run(args, ui),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Init: init,
+    New: new,
+    Lint: lint,
+    Doctor: doctor,
+    Status: status,
+    Next: next,
+    Show: show,
+    Log: log,
+    Audit: audit,
+    Start: start,
+    Sim: sim,
+    Assign: assign,
+    Done: done,
+    Confirm: confirm,
+    Review: review,
+    Approve: approve,
+    Reject: reject,
+    Merged: merged,
+    Wrapped: wrapped,
+    Land: land,
+    Ask: ask,
+    Say: say,
+    Answer: answer,
+    Retry: retry,
+    Drop: drop,
+    Accept: accept,
+    Adopt: adopt,
+    Gc: gc,
+    Sync: sync,
+    Hooks: hooks,
+    Hook: hook,
+    Completions: completions,
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) if usage.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
+            return Ui::new(true)
+                .fail(&Error::invalid(usage.to_string().trim_start_matches("error: ").trim_end()))
+                .into();
+        }
+        Err(usage) => usage.exit(),
+    };
+    let ui = Ui::new(cli.json);
+    cli.command.run(&ui).unwrap_or_else(|error| ui.fail(&error)).into()
+}

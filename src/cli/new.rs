@@ -1,0 +1,37 @@
+use serde_json::json;
+
+use super::ui::{self, Exit, Ui};
+use crate::error::Result;
+use crate::project::seed::{self, Draft};
+
+/// Write a new block file, and its row in the register
+#[derive(clap::Args)]
+pub struct Args {
+    /// What the block delivers
+    title: String,
+    /// The blocks that it depends on
+    #[arg(long, value_name = "IDS", value_delimiter = ',', num_args = 1..)]
+    after: Vec<String>,
+    /// The command that the engine is to run
+    #[arg(long, value_name = "COMMAND")]
+    test: Option<String>,
+    /// A criterion; may be repeated [default: the title]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    task: Vec<String>,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    add(ui, &Draft { title: &args.title, after: &args.after, test: args.test.as_deref(), tasks: &args.task })
+}
+
+pub fn add(ui: &Ui, draft: &Draft<'_>) -> Result<Exit> {
+    let engine = ui.engine()?;
+    engine.operator_only("add a block")?;
+    let _lock = engine.repo.lock("scaffold")?;
+    let (id, block) = seed::add_block(&engine.repo.here.path, draft)?;
+    let file = block.spec_path();
+    let next = format!("finish {file}, check it with git tron lint, and commit");
+    ui.result(&json!({"id": id, "block": block, "file": file, "next": next}), || {
+        format!("Added {file}, and row {id} of pipeline.md.\n{}", ui::next(&next))
+    })
+}

@@ -1,0 +1,17 @@
+use super::ui::{Exit, Ui};
+use super::verb::{self, Target};
+use crate::error::Result;
+
+/// Lift a block's wall with no answer, or take over a block that is someone else's
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// Start again from the trunk; the old branch is kept under orphan/
+    #[arg(long)]
+    fresh: bool,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    verb::run(ui, args.target.id.as_deref(), |engine, block| engine.retry(block, args.fresh))
+}

@@ -1,0 +1,35 @@
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::start::AgentArgs;
+use super::ui::{self, Exit, Ui};
+use super::verb::{self, Target};
+use crate::error::Result;
+use crate::fleet::{self, Crew};
+
+/// Pin a checkout of a confirmed block to review it in, or have an agent review it
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    reviewer: AgentArgs,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let (id, choice) = (args.target.id.as_deref(), args.reviewer.choice());
+    if choice.agent.is_some() || choice.command.is_some() || choice.model.is_some() {
+        return verb::run(ui, id, |engine, block| {
+            fleet::review(engine, &Crew::choose(&engine.repo, &choice, &BTreeMap::new())?, block)
+        });
+    }
+    let engine = ui.engine()?;
+    let block = engine.block(id)?;
+    let (checkout, brief) = engine.open_review(&block)?;
+    let view = engine.view()?;
+    let (id, commit) = (view.id_of(&block), view.way(&block)?.flight.cleared);
+    let next = format!("git tron approve {id}, or git tron reject {id} --findings \"…\"");
+    let result = json!({"id": id, "block": block, "commit": commit, "checkout": checkout.to_string_lossy(), "brief": brief, "next": next});
+    ui.result(&result, || format!("{brief}\n{}", ui::next(&next)))
+}

@@ -1,0 +1,55 @@
+use serde_json::json;
+
+use super::table::table;
+use super::ui::{self, Exit, Ui};
+use super::verb::Target;
+use super::{log, status};
+use crate::error::Result;
+use crate::text;
+
+/// Show one block: its state, its spec, and all that has happened to it
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.engine()?;
+    let block = engine.block(args.target.id.as_deref())?;
+    let view = engine.view()?;
+    let state = engine.block_state(&view, &view.board(), view.row(&block)?)?;
+    let (spec, history) =
+        (view.project.spec(&block).ok().map(|(_, spec)| spec), engine.history(Some(&block), usize::MAX)?);
+    let mut result = engine.report_on(&block)?;
+    result["spec"] = json!(spec.as_ref().map(|spec| {
+        json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "criteria": spec.criteria})
+    }));
+    result["events"] = json!(history);
+    ui.result(&result, || {
+        let mut facts = vec![
+            ("arena", state.arena.as_ref().map(|arena| arena.display().to_string())),
+            ("branch", state.branch.clone()),
+        ];
+        facts.push(("cost", (!state.usage.is_zero()).then(|| state.usage.to_string())));
+        facts.extend(
+            spec.iter().flat_map(|spec| [("test", spec.test.clone()), ("trunk-test", spec.trunk_test.clone())]),
+        );
+        let criteria = spec.iter().flat_map(|spec| (1..).zip(&spec.criteria));
+        facts.extend(
+            criteria.map(|(n, criterion)| (if n == 1 { "criteria" } else { "" }, Some(format!("{n}. {criterion}")))),
+        );
+        let facts: Vec<[String; 2]> = facts
+            .into_iter()
+            .filter_map(|(name, value)| Some([name.to_owned(), text::one_line(&value?, 300)]))
+            .collect();
+        let sections = [
+            status::row(&state).join("  ").trim_end().to_owned(),
+            table(&facts),
+            state.wall.as_ref().map(|wall| text::indent(&format!("Wall: {wall}"), "")).unwrap_or_default(),
+            log::render(&history, true),
+            ui::next(&view.next_step(&block)),
+        ];
+        sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+    })
+}

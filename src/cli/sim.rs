@@ -1,0 +1,103 @@
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use console::style;
+use serde_json::json;
+
+use super::table::table;
+use super::ui::{self, Exit, Ui};
+use crate::engine::Notice;
+use crate::error::{Context, Error, Kind, Result};
+use crate::fleet::sim::{Outcome, Template, simulate};
+use crate::text;
+
+/// Watch the real engine run a project with scripted agents, in a scratch repository
+///
+/// It needs no agent, key or network, and fails unless every run ends as its template expects.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The template to play [default: list them]
+    template: Option<String>,
+    /// How many times
+    #[arg(value_name = "N", default_value = "1")]
+    runs: NonZeroU32,
+    /// Keep the last run's repository, in DIR or in a temporary folder
+    #[arg(long, value_name = "DIR")]
+    keep: Option<Option<PathBuf>>,
+    /// Land by the train
+    #[arg(long)]
+    train: bool,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let Some(name) = &args.template else { return list(ui) };
+    let template = Template::find(name)?;
+    if let Some(Some(dir)) = args
+        .keep
+        .as_ref()
+        .filter(|dir| dir.iter().any(|dir| dir.read_dir().map_or(dir.exists(), |mut it| it.next().is_some())))
+    {
+        return Err(Error::invalid(format!("{} is not empty", dir.display()))
+            .help("name a new folder to keep the repository in"));
+    }
+    let scratch = tempfile::Builder::new().prefix("tron-sim-").tempdir().could_not("make a scratch folder")?;
+    let litter = scratch.path().to_owned();
+    ui::on_interrupt(move || drop(std::fs::remove_dir_all(litter)))?;
+    let (mut outcomes, mut dir) = (Vec::new(), PathBuf::new());
+    for run in 1..=args.runs.get() {
+        let chosen = args.keep.clone().flatten().filter(|_| run == args.runs.get());
+        dir = chosen.unwrap_or_else(|| scratch.path().join(run.to_string()).join(name));
+        // One run is told as it happens; the rest only add their rows.
+        let narrate = run == 1 && !ui.json;
+        let listener = Box::new(move |notice| match notice {
+            Notice::Recorded(event) if narrate => ui::event_line(&event).iter().for_each(|line| ui::print(line)),
+            _ => {}
+        });
+        outcomes.push(simulate(&template, &dir, args.train, listener)?);
+    }
+    if args.keep == Some(None) {
+        drop(scratch.keep());
+    }
+    let (ok, kept) = (outcomes.iter().all(|outcome| outcome.surprises.is_empty()), args.keep.map(|_| dir));
+    let result =
+        json!({"template": name, "ok": ok, "runs": outcomes, "kept": kept.as_ref().map(|dir| dir.to_string_lossy())});
+    ui.result(&result, || {
+        let next = kept.map_or_else(
+            || "git tron sim lists the other templates; git tron init sets your own project up".to_owned(),
+            |dir| format!("cd {} && git tron log", text::shell_word(dir)),
+        );
+        format!("\n{name}: {}\n\n{}\n{}", template.script.about, render(&outcomes), ui::next(&next))
+    })?;
+    Ok(Exit::unless(ok, Kind::Refused))
+}
+
+fn render(outcomes: &[Outcome]) -> String {
+    let header = ["run", "id", "block", "status", "turns", "test runs", "bounces", "conflicts", "rejections", "walls"];
+    let mut rows = vec![header.map(|name| style(name).dim().to_string())];
+    let mut lines = Vec::new();
+    for (run, outcome) in (1..).zip(outcomes) {
+        for block in &outcome.blocks {
+            let [a, b, c, d, e, f] =
+                [block.turns, block.tests, block.bounces, block.conflicts, block.rejections, block.walls]
+                    .map(|n| n.to_string());
+            rows.push([run.to_string(), block.id.clone(), block.block.clone(), block.status.clone(), a, b, c, d, e, f]);
+        }
+        lines.extend(
+            outcome.caught.iter().filter(|_| run == 1).map(|line| format!("Caught: {}", text::clip(line, 160))),
+        );
+        lines.extend(
+            outcome.surprises.iter().map(|surprise| format!("{} run {run}: {surprise}", style("Unexpected in").red())),
+        );
+    }
+    let expected = outcomes.iter().filter(|outcome| outcome.surprises.is_empty()).count();
+    let seconds: f64 = outcomes.iter().map(|outcome| outcome.seconds).sum();
+    lines.push(format!("{expected} of {} ended as expected, in {seconds:.1} s.", text::count(outcomes.len(), "run")));
+    format!("{}\n\n{}", table(&rows), lines.join("\n"))
+}
+
+fn list(ui: &Ui) -> Result<Exit> {
+    let rows: Vec<[String; 2]> =
+        Template::all()?.into_iter().map(|template| [template.name, template.script.about]).collect();
+    let templates: Vec<_> = rows.iter().map(|[name, about]| json!({"name": name, "about": about})).collect();
+    ui.result(&json!({"templates": templates}), || format!("{}\n{}", table(&rows), ui::next("git tron sim project-01")))
+}

@@ -1,0 +1,196 @@
+mod progress;
+mod questions;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use console::style;
+
+use self::progress::Progress;
+use super::status;
+use super::table::table;
+use super::ui::{self, Exit, Ui};
+use crate::engine::{Engine, View};
+use crate::error::{Kind, Result};
+use crate::fleet::{Budget, Choice, Crew, Plan, Run, Summary};
+use crate::project::{BlockName, Role};
+use crate::text;
+
+/// Have agents take the project's blocks to done
+///
+/// On a terminal it first asks for what the flags leave open, and later asks about walls while other blocks go on.
+/// It exits 0 only when its whole scope is done. Stop it at any time; the same command resumes.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The project
+    #[arg(default_value = ".")]
+    path: PathBuf,
+    /// Ask nothing, and take the defaults
+    #[arg(long, short)]
+    yes: bool,
+    /// Only these blocks [default: all]
+    #[arg(long, value_name = "IDS", value_delimiter = ',', num_args = 1..)]
+    scope: Option<Vec<String>>,
+    /// How many blocks to work on at once [default: max_parallel]
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZeroUsize>,
+    #[command(flatten)]
+    agent: AgentArgs,
+    /// The reviewer's program, if not the worker's
+    #[arg(long, value_name = "NAME")]
+    reviewer_agent: Option<String>,
+    /// The reviewer's model
+    #[arg(long, value_name = "MODEL")]
+    reviewer_model: Option<String>,
+    /// The architect's program, if not the worker's
+    #[arg(long, value_name = "NAME")]
+    architect_agent: Option<String>,
+    /// The architect's model
+    #[arg(long, value_name = "MODEL")]
+    architect_model: Option<String>,
+    /// Show each block's diffstat, and wait for your word before it lands
+    #[arg(long)]
+    ask_before_merge: bool,
+    /// Wrap before the window, and land waiting blocks together
+    #[arg(long)]
+    train: bool,
+    /// Start no new turn once the run has cost this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<f64>,
+    /// Start no new turn once the run has used this many tokens
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct AgentArgs {
+    /// The agent program: claude, codex, gemini or opencode
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// A shell command to run for each turn, with the prompt on stdin and the reply on stdout
+    #[arg(long, value_name = "CMD", conflicts_with = "agent", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    agent_cmd: Option<String>,
+    /// The model, as the agent program names it
+    #[arg(long)]
+    model: Option<String>,
+}
+
+impl AgentArgs {
+    pub fn choice(self) -> Choice {
+        Choice { agent: self.agent, command: self.agent_cmd, model: self.model }
+    }
+}
+
+fn dollars(amount: &str) -> Result<f64, &'static str> {
+    amount
+        .trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|dollars: &f64| *dollars >= 0.0)
+        .ok_or("give an amount, such as 2.50")
+}
+
+pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
+    let terminal = !ui.json && std::io::stdout().is_terminal();
+    let attended = terminal && !args.yes && std::io::stdin().is_terminal();
+    let progress = Arc::new(Progress::new(terminal, ui.json));
+    let (listening, interrupted) = (Arc::clone(&progress), Arc::clone(&progress));
+    let mut engine = Engine::open(&args.path, Box::new(move |notice| listening.notice(&notice)))?;
+    let plan = args.plan(&engine, &engine.look()?)?;
+    let presence = engine.begin_run()?;
+    let (engine, limited) = (Arc::new(engine), args.max_cost.is_some() || args.max_tokens.is_some());
+    ui::on_interrupt(move || {
+        interrupted.close();
+        ui::eprint(
+            "Interrupted: agents and tests are stopped, and their work is kept. Run git tron start again to resume.",
+        );
+    })?;
+    let plan = if attended {
+        questions::ask(&engine, &plan, &mut args).and_then(|()| args.plan(&engine, &engine.view()?))?
+    } else {
+        plan
+    };
+    let run = Run::new(&engine, &presence, &plan)?;
+    progress.begin(&plan, attended.then(|| (Arc::clone(&engine), run.waker())));
+    let summary = run.finish(&*progress);
+    progress.close();
+    let summary = summary?;
+    let Summary { usage, .. } = summary;
+    if limited && usage.turns > 0 && (usage.tokens == 0 || args.max_cost.is_some() && usage.microdollars == 0) {
+        ui::warn("the agent program did not report what this run's limit counts, so the limit did nothing");
+    }
+    summary.stopped.iter().for_each(ui::diagnose);
+    ui.result(&summary, || render(&summary))?;
+    Ok(Exit::unless(summary.complete, Kind::Operator))
+}
+
+impl Args {
+    fn plan(&self, engine: &Engine, view: &View<'_>) -> Result<Plan> {
+        engine.operator_only("start a run")?;
+        Plan::check_project(engine, view)?;
+        let choice = |agent: &Option<String>, model: &Option<String>| Choice {
+            agent: agent.clone(),
+            command: None,
+            model: model.clone(),
+        };
+        let by_role = BTreeMap::from([
+            (Role::Reviewer, choice(&self.reviewer_agent, &self.reviewer_model)),
+            (Role::Architect, choice(&self.architect_agent, &self.architect_model)),
+        ]);
+        Ok(Plan {
+            scope: self.scope.as_deref().map_or(Ok(None), |names| scope(view, names))?,
+            workers: self.workers.map_or(view.project.workflow.limits.max_parallel.get() as usize, NonZeroUsize::get),
+            train: self.train,
+            ask_before_merge: self.ask_before_merge,
+            budget: Budget { dollars: self.max_cost, tokens: self.max_tokens },
+            crew: Crew::choose(&engine.repo, &self.agent.clone().choice(), &by_role)?,
+        })
+    }
+}
+
+/// The blocks that `names` mean; None for all.
+fn scope(view: &View<'_>, names: &[String]) -> Result<Option<BTreeSet<BlockName>>> {
+    let names = names.join(" ");
+    if names.trim() == "all" && view.project.register.find("all").is_none() {
+        return Ok(None);
+    }
+    let names =
+        Some(names.split_whitespace().collect::<Vec<_>>()).filter(|names| !names.is_empty()).unwrap_or(vec![""]);
+    names.into_iter().map(|name| Ok(view.project.find(name)?.block.clone())).collect::<Result<_>>().map(Some)
+}
+
+fn render(summary: &Summary) -> String {
+    const SHOWN: usize = 25;
+    let Summary { done, remaining, usage, seconds, .. } = summary;
+    let outcome = if summary.complete { style("Done.").green() } else { style("Not done.").yellow() };
+    let mut lines = vec![format!(
+        "\n{} {} finished in {seconds:.1} s, with {usage}.",
+        outcome.bold(),
+        text::count(done.len(), "block")
+    )];
+    let states = done.iter().take(SHOWN).chain(remaining.iter().take(SHOWN).map(|left| &left.state));
+    lines.extend(Some(table(&states.map(status::row).collect::<Vec<_>>())).filter(|rows| !rows.is_empty()));
+    lines.extend((remaining.len() > SHOWN).then(|| format!("  and {} more to do", remaining.len() - SHOWN)));
+    lines.extend(
+        (summary.deferred > 0)
+            .then(|| format!("Not on the trunk yet: {}.", text::count(summary.deferred, "bookkeeping commit"))),
+    );
+    for left in remaining
+        .iter()
+        .filter(|left| left.error.is_some() || left.state.status != crate::rules::Standing::Todo)
+        .take(SHOWN)
+    {
+        let why = left.error.as_ref().map(|error| error.in_full()).or(left.state.wall.clone());
+        lines.extend(
+            why.map(|why| {
+                format!("\n{}: {}", style(&left.state.block).bold(), text::indent(&why, "    ").trim_start())
+            }),
+        );
+        lines.extend(summary.stopped.is_none().then(|| ui::next(&left.next)).filter(|line| !lines.contains(line)));
+    }
+    lines.extend(summary.complete.then(|| ui::next("git tron audit shows the proof of each block")));
+    lines.join("\n")
+}

@@ -1,0 +1,222 @@
+//! Shows a run: live on a terminal, where it also asks about walls, and as plain lines anywhere else.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use console::{Term, style, truncate_str};
+
+use crate::cli::table::table;
+use crate::cli::ui;
+use crate::engine::{Engine, Notice, View};
+use crate::fleet::{Plan, Waker, Watcher};
+use crate::project::{BlockName, Role};
+use crate::rules::{Due, Standing};
+use crate::state::{Cause, Event, Step, Wall};
+use crate::text;
+
+pub struct Progress {
+    /// Stdout is kept for the JSON summary.
+    json: bool,
+    screen: Mutex<Screen>,
+}
+
+#[derive(Default)]
+struct Screen {
+    /// There is a live area below the lines that scroll, and this many rows of it are drawn.
+    live: bool,
+    drawn: usize,
+    headline: String,
+    /// Each block at work: its phase, what it is doing, and since when.
+    busy: BTreeMap<BlockName, (String, String, Instant)>,
+    /// The operator is there to be asked.
+    attended: bool,
+    question: Option<(BlockName, Wall)>,
+    /// The walls that have been put to them.
+    asked: Vec<(BlockName, Wall)>,
+}
+
+impl Progress {
+    pub fn new(terminal: bool, json: bool) -> Self {
+        Self { json, screen: Mutex::new(Screen { live: terminal, ..Screen::default() }) }
+    }
+
+    /// With an `operator`, lines typed on stdin answer the open question.
+    pub fn begin(self: &Arc<Self>, plan: &Plan, operator: Option<(Arc<Engine>, Waker)>) {
+        let [worker, reviewer] = [Role::Worker, Role::Reviewer].map(|role| plan.crew.name(role));
+        self.write(&format!(
+            "Starting with up to {} at once: {worker}, {reviewer}.",
+            text::count(plan.workers, "block")
+        ));
+        self.screen().attended = operator.is_some();
+        let (ticking, listening) = (Arc::clone(self), Arc::clone(self));
+        std::thread::spawn(move || {
+            while ticking.screen().redraw() {
+                std::thread::sleep(Duration::from_secs(1));
+            }
+        });
+        if let Some((engine, waker)) = operator {
+            std::thread::spawn(move || listening.take_answers(&engine, &waker));
+        }
+    }
+
+    pub fn close(&self) {
+        let mut screen = self.screen();
+        screen.erase();
+        screen.live = false;
+    }
+
+    pub fn notice(&self, notice: &Notice) {
+        let mut screen = self.screen();
+        let line = match notice {
+            Notice::Warning(warning) => Some(format!("{} {}", style("warning:").yellow(), text::printable(warning))),
+            Notice::Busy { block: Some(block), doing } if screen.live => {
+                let phase = screen.busy.remove(block).map(|(phase, ..)| phase).unwrap_or_default();
+                screen.busy.insert(block.clone(), (phase, text::one_line(doing, 200), Instant::now()));
+                None
+            }
+            Notice::Busy { block, doing } => {
+                Some(block.iter().map(|block| format!("{block}: ")).collect::<String>() + &text::one_line(doing, 200))
+            }
+            Notice::Recorded(Event::Block { block, step: Step::Finished(_) }) => {
+                Some(format!("{}: {}", style(block).bold(), style("done").green()))
+            }
+            // Lines that scroll would break up what the operator is typing.
+            Notice::Recorded(_) if screen.question.is_some() => None,
+            Notice::Recorded(event) => ui::event_line(event),
+        };
+        drop(screen);
+        line.iter().for_each(|line| self.write(line));
+    }
+
+    fn write(&self, line: &str) {
+        let mut screen = self.screen();
+        screen.erase();
+        if self.json {
+            ui::eprint(line)
+        } else {
+            ui::print(line)
+        }
+        screen.draw();
+    }
+
+    fn take_answers(&self, engine: &Engine, waker: &Waker) {
+        for line in std::io::stdin().lines().map_while(Result::ok) {
+            let mut screen = self.screen();
+            // The terminal has echoed the line, so nothing that was drawn is where it was.
+            screen.drawn = 0;
+            let question = screen.question.clone();
+            drop(screen);
+            let Some((block, _)) = question else { continue };
+            let result = match line.trim() {
+                "" => Ok(Vec::new()),
+                "/retry" => engine.retry(&block, false),
+                answer => engine.answer(&block, answer),
+            };
+            self.screen().question.take_if(|(asked, _)| *asked == block);
+            result.err().iter().for_each(|error| self.write(&error.in_full()));
+            waker.wake();
+        }
+        let mut screen = self.screen();
+        (screen.attended, screen.question) = (false, None);
+        waker.wake();
+    }
+
+    fn screen(&self) -> MutexGuard<'_, Screen> {
+        self.screen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Watcher for Progress {
+    fn look(&self, engine: &Engine, view: &View<'_>, plan: &Plan) -> bool {
+        let mut screen = self.screen();
+        if !screen.live {
+            return false;
+        }
+        let (board, rows) = (view.board(), view.project.register.rows().iter().filter(|row| plan.covers(&row.block)));
+        let done = rows.clone().filter(|row| board.standing(row) == Standing::Done).count();
+        let spent = view
+            .state
+            .runs
+            .iter()
+            .find(|(run, _)| Some(run) == engine.caller.run())
+            .map(|(_, usage)| format!(", {usage}"));
+        screen.headline = format!("{done} of {} done{}", rows.count(), spent.unwrap_or_default());
+        screen
+            .busy
+            .retain(|block, _| view.way(block).is_ok_and(|way| !matches!(way.due(), Due::Operator | Due::Outside)));
+        for (block, (phase, doing, since)) in &mut screen.busy {
+            let Ok(way) = view.way(block) else { continue };
+            if !phase.is_empty() && phase != way.phase_name() && way.due() == Due::Landing {
+                (*doing, *since) = ("waiting to land".to_owned(), Instant::now());
+            }
+            way.phase_name().clone_into(phase);
+        }
+
+        let stopped = view.ways().filter(|way| way.due() == Due::Operator && plan.covers(way.block));
+        let ours = stopped.filter(|way| engine.is_ours(way) || (engine.is_free(view, way) && !engine.can_resume(way)));
+        let walls: Vec<(BlockName, Wall)> =
+            ours.filter_map(|way| Some((way.block.clone(), way.flight.wall.clone()?))).collect();
+        screen.asked.retain(|asked| walls.contains(asked));
+        if screen.question.as_ref().is_some_and(|open| !walls.contains(open)) {
+            screen.erase();
+            screen.question = None;
+        }
+        if let Some(new) =
+            walls.into_iter().find(|wall| screen.attended && screen.question.is_none() && !screen.asked.contains(wall))
+        {
+            screen.erase();
+            ui::print(&format!(
+                "\n{} {}",
+                style(format!("{} needs you:", new.0)).yellow().bold(),
+                text::indent(&new.1.to_string(), "    ").trim_start()
+            ));
+            screen.asked.push(new.clone());
+            screen.question = Some(new);
+            screen.draw();
+        }
+        screen.redraw();
+        screen.question.is_some()
+    }
+}
+
+impl Screen {
+    /// False once there is no live area. An open question is left alone, with what has been typed after it.
+    fn redraw(&mut self) -> bool {
+        if self.question.is_none() {
+            self.erase();
+            self.draw();
+        }
+        self.live
+    }
+
+    fn erase(&mut self) {
+        if self.live {
+            let _ = Term::stdout()
+                .clear_line()
+                .and_then(|()| Term::stdout().clear_last_lines(std::mem::take(&mut self.drawn)));
+        }
+    }
+
+    fn draw(&mut self) {
+        let term = Term::stdout();
+        if !self.live || self.headline.is_empty() {
+            return;
+        }
+        if let Some((block, wall)) = &self.question {
+            let how = if wall.cause == Cause::Permission { "yes, or what to change" } else { "an answer, or /retry" };
+            let _ = term.write_str(&format!("{} ({how}; Enter leaves it) ", style(format!("{block}>")).bold()));
+            return;
+        }
+        let (height, width) = term.size();
+        let row = |(block, (phase, doing, since)): (&BlockName, &(String, String, Instant))| {
+            [style(block).cyan().to_string(), phase.clone(), format!("{} s", since.elapsed().as_secs()), doing.clone()]
+        };
+        let rows = table(&self.busy.iter().map(row).collect::<Vec<_>>());
+        let headline = style(&self.headline).bold().to_string();
+        for line in [headline.as_str()].into_iter().chain(rows.lines()).take(usize::from(height).saturating_sub(2)) {
+            let _ = term.write_line(&truncate_str(line, usize::from(width).saturating_sub(1), "…"));
+            self.drawn += 1;
+        }
+    }
+}

@@ -1,0 +1,88 @@
+use console::style;
+
+use super::table::table;
+use super::ui::{self, Exit, Ui};
+use crate::engine::{BlockState, Overview};
+use crate::error::Result;
+use crate::rules::Standing;
+use crate::text;
+
+/// How many rows of one kind are shown without `--all`.
+const SHOWN: usize = 25;
+
+/// Show what is done, what runs, what is ready, and what waits on what
+#[derive(clap::Args)]
+pub struct Args {
+    /// List every block, however many there are
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.engine()?;
+    let view = engine.look()?;
+    let overview = engine.overview(&view)?;
+    ui.result(&overview, || format!("{}\n\n{}", render(&overview, args.all), ui::next(&engine.next_step(&view))))
+}
+
+fn render(overview: &Overview, all: bool) -> String {
+    let Overview { trunk, blocks, usage, .. } = overview;
+    let done = blocks.iter().filter(|block| block.status == Standing::Done).count();
+    let mut lines = vec![format!("{}: {done} of {} done", style(trunk).bold(), text::count(blocks.len(), "block"))];
+    lines.extend(overview.halted.iter().map(|why| format!("{} {why}", style("Halted:").red().bold())));
+    lines.extend(overview.moved.iter().map(|why| format!("{} {why}", style("Stopped:").red().bold())));
+
+    let (mut rows, mut seen) = (Vec::new(), std::collections::BTreeMap::<&str, usize>::new());
+    for block in blocks {
+        let count = seen.entry(word(block)).or_default();
+        *count += 1;
+        rows.extend((all || *count <= SHOWN).then(|| row(block)));
+    }
+    lines.extend((!rows.is_empty()).then(|| format!("\n{}", table(&rows))));
+    let hidden: Vec<String> = seen
+        .iter()
+        .filter(|&(_, &count)| !all && count > SHOWN)
+        .map(|(word, count)| format!("{} {word}", count - SHOWN))
+        .collect();
+    lines.extend((!hidden.is_empty()).then(|| format!("  and {} (--all lists them)", hidden.join(", "))));
+    lines.extend(
+        (overview.deferred > 0)
+            .then(|| format!("\nNot on {trunk} yet: {}.", text::count(overview.deferred, "bookkeeping commit"))),
+    );
+    lines.extend(overview.last_run.map(|last| format!("\nLast run: {last}. In all: {usage}.")));
+    lines.join("\n")
+}
+
+/// A block's state in one word.
+fn word(block: &BlockState) -> &'static str {
+    match block.status {
+        Standing::Done => "done",
+        Standing::Unproven => "unproven",
+        Standing::Doing if block.wall.is_some() => "wall",
+        Standing::Doing | Standing::Elsewhere => "doing",
+        Standing::Todo if block.ready => "ready",
+        Standing::Todo if block.problem.is_some() => "not ready",
+        Standing::Todo => "waiting",
+    }
+}
+
+/// A block's id, name, state, and what more there is to say.
+pub fn row(block: &BlockState) -> [String; 4] {
+    let word = style(word(block));
+    let word = match block.status {
+        Standing::Done => word.green(),
+        _ if block.wall.is_some() || block.problem.is_some() || block.status == Standing::Unproven => word.red(),
+        Standing::Todo if !block.ready => word.dim(),
+        _ => word.cyan(),
+    };
+    let details = [
+        block.phase.as_ref().map(|phase| format!("in {phase}")),
+        block.wall.clone().or(block.driver.map(|driver| driver.to_string())),
+        block.problem.clone(),
+        (!block.waiting_on.is_empty()).then(|| format!("on {}", text::some_of(&block.waiting_on))),
+        (block.status == Standing::Unproven).then(|| "marked done, with no verdict".to_owned()),
+        (block.usage.tokens > 0).then(|| block.usage.to_string()),
+    ];
+    let detail = text::one_line(&details.into_iter().flatten().collect::<Vec<_>>().join(", "), 140);
+    [block.id.clone(), block.block.to_string(), word.to_string(), detail]
+}

@@ -1,0 +1,27 @@
+use serde_json::json;
+
+use super::ui::{self, Exit, Ui};
+use crate::error::Result;
+
+/// Bring this clone level with its team's remote
+///
+/// It joins a journal that was begun offline, notices merged pull requests, and offers their stamps on the branch
+/// tron/bookkeeping.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where this clone and the team have both moved a block on, take the team's side
+    #[arg(long)]
+    theirs: bool,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.engine()?;
+    let notes = engine.sync(args.theirs)?;
+    let view = engine.view()?;
+    view.check_unhalted()?;
+    let next = engine.next_step(&view);
+    ui.result(&json!({"remote": engine.remote, "notes": notes, "events": ui.events(), "next": next}), || {
+        let level = engine.remote.iter().map(|remote| format!("The journal is level with {remote}."));
+        level.chain(notes.iter().cloned()).chain([ui::next(&next)]).collect::<Vec<_>>().join("\n")
+    })
+}

@@ -1,0 +1,48 @@
+//! What the verbs that move a block have in common.
+
+use serde_json::json;
+
+use super::ui::{self, Exit, Ui};
+use crate::engine::Engine;
+use crate::error::{Kind, Result};
+use crate::project::{BlockName, Reply};
+use crate::rules::Steps;
+use crate::state::{Cause, Step};
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The block's id or name [default: the block whose arena this is]
+    pub id: Option<String>,
+}
+
+/// Runs one verb on one block, and says where that leaves it.
+pub fn run(ui: &Ui, id: Option<&str>, verb: impl FnOnce(&Engine, &BlockName) -> Result<Steps>) -> Result<Exit> {
+    let engine = ui.engine()?;
+    let block = engine.block(id)?;
+    ui::on_interrupt(|| ui::eprint("Interrupted, with nothing lost. Run the same command again to resume."))?;
+    let steps = verb(&engine, &block)?;
+    let walled = steps.iter().any(|step| matches!(step, Step::Walled(wall) if wall.cause != Cause::Question));
+    let refused = steps.iter().any(Step::is_refusal);
+    let exit = Exit::unless(!walled && !refused, if walled { Kind::Operator } else { Kind::Refused });
+    let mut report = engine.report_on(&block)?;
+    report["ok"] = json!(exit == Exit::DONE);
+    report["events"] = ui.events();
+    ui.result(&report, || {
+        let gone = (!engine.repo.here.path.exists())
+            .then(|| format!("cd {} && ", crate::text::shell_word(&engine.repo.primary)));
+        ui::next(&format!("{}{}", gone.unwrap_or_default(), report["next"].as_str().unwrap_or_default()))
+    })?;
+    Ok(exit)
+}
+
+/// Gives the engine a reply, as an agent would.
+pub fn say(ui: &Ui, target: &Target, reply: &Reply) -> Result<Exit> {
+    run(ui, target.id.as_deref(), |engine, block| engine.say(block, reply))
+}
+
+/// Refuses text that the reply grammar would not take.
+pub fn required(what: &str, text: &str) -> Result<String> {
+    let empty =
+        || crate::error::Error::invalid(format!("{what} is empty")).help("say it in words: someone will read it");
+    Some(text.to_owned()).filter(|text| !crate::text::printable(text).trim().is_empty()).ok_or_else(empty)
+}

@@ -1,0 +1,198 @@
+//! Follows each `done` back through the trunk's history: spec, tests, evidence, review, landing and wrap.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::Engine;
+use super::gate::{Check, Trial};
+use super::transaction::Transaction;
+use crate::error::Result;
+use crate::git::{Folder, Oid};
+use crate::project::paths::{LOGS, REVIEWS};
+use crate::project::{BlockName, Project, Status, Word};
+use crate::rules::{self, History, REVERT};
+use crate::state::{Head, MARK, Mark, Record, Snapshot};
+
+#[derive(Debug, Serialize)]
+pub struct Audited {
+    pub id: String,
+    pub block: BlockName,
+    pub ok: bool,
+    pub basis: Basis,
+    /// The commit that carries the verdict.
+    pub commit: Option<Oid>,
+    pub spec: Option<Oid>,
+    pub tests: Vec<String>,
+    pub confirmed: Option<usize>,
+    pub built_by: Option<String>,
+    pub reviewed_by: Vec<String>,
+    pub landing: Option<Oid>,
+    pub log: Option<String>,
+    pub self_review: bool,
+    pub overrides: Vec<String>,
+    pub missing: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    Verdict,
+    /// The operator's override.
+    Adopted,
+    /// It was done before the engine came.
+    Predates,
+    /// This clone's journal has the verdict, and the trunk has lost its trailers.
+    Journal,
+    None,
+}
+
+/// The trunk's history, ready for checking one record after another.
+pub(super) struct Chains<'e> {
+    engine: &'e Engine,
+    tip: Oid,
+    pub history: History,
+    /// What the tip has. Nearly every record is borne out there, without a look at its own commit.
+    approvals: HashSet<String>,
+    logs: Folder,
+}
+
+impl<'e> Chains<'e> {
+    pub fn read(engine: &'e Engine, tip: Oid) -> Result<Self> {
+        let repo = &engine.repo;
+        let logs = repo.folder(repo.tree_of(tip)?)?.folder(LOGS).map(|logs| repo.folder(logs)).transpose()?;
+        let history = History::read(&repo.commits_mentioning(tip, &[MARK, REVERT])?);
+        Ok(Self { engine, tip, history, approvals: headings(engine, tip)?, logs: logs.unwrap_or_default() })
+    }
+
+    /// What is missing from the chain that `record`, in `commit`, claims.
+    pub fn gaps(&self, commit: Oid, record: &Record) -> Result<Vec<String>> {
+        let (Engine { repo, scaffold, .. }, block) = (self.engine, &record.block);
+        if record.mark == Mark::Adopted {
+            return Ok(Vec::from_iter(record.overrides.is_empty().then(|| "a reason for the adoption".to_owned())));
+        }
+        let mut spec_matches = false;
+        for at in [Some(self.tip), Some(commit), record.landing].into_iter().flatten().filter(|&at| repo.has(at)) {
+            spec_matches = spec_matches || (record.spec.is_some() && scaffold.spec_id(repo, at, block)? == record.spec);
+        }
+        let approval = rules::review_heading(block, Word::Approved);
+        let reviewed = self.approvals.contains(&approval) || headings(self.engine, commit)?.contains(&approval);
+        let logged = match &record.log {
+            Some(log) => {
+                self.logs.file(log.trim_start_matches("logs/")).is_some() || repo.file_in(commit, log)?.is_some()
+            }
+            None => true,
+        };
+        let links = [
+            (spec_matches, "a spec that matches the block's file"),
+            (record.content.is_some(), "the content that was tested"),
+            (record.confirmed.is_some(), "evidence for its criteria"),
+            (!record.reviewed_by.is_empty() && reviewed, "an approval in reviews.md"),
+            (record.landing.is_some(), "a landing"),
+            (
+                record.landing.is_none_or(|landing| !self.history.reverted.contains(&landing)),
+                "its landing, which was reverted",
+            ),
+            (logged, "its session log"),
+        ];
+        Ok(links.into_iter().filter(|(holds, _)| !holds).map(|(_, link)| link.to_owned()).collect())
+    }
+}
+
+fn headings(engine: &Engine, commit: Oid) -> Result<HashSet<String>> {
+    let reviews =
+        engine.repo.file_in(commit, REVIEWS)?.map(|blob| engine.repo.read(blob)).transpose()?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&reviews).lines().filter(|line| line.starts_with("## ")).map(String::from).collect())
+}
+
+impl Engine {
+    /// Audits every `done` row of `commit`, or of the trunk. With `rerun`, their tests are run again there.
+    pub fn audit(&self, commit: Option<Oid>, rerun: bool) -> Result<Vec<Audited>> {
+        if let Some(error) = self.repo.shallow_error("an audit needs the trunk's whole history") {
+            return Err(error);
+        }
+        let tip = commit.map_or_else(|| self.repo.branch_tip(&self.trunk)?.map_or_else(|| self.tip(), Ok), Ok)?;
+        // As a fresh clone would see it. Only what was done when a journal began is for that journal to say.
+        let fresh = Transaction::begin(self, Head::default(), tip)?;
+        let (project, chains, journal) =
+            (fresh.project()?, Chains::read(self, tip)?, self.journal.head(&self.repo)?.state);
+        let baseline =
+            if chains.history.beginning.is_none() && journal.trunk.is_some() { &journal } else { &fresh.state };
+        let mut audited = Vec::new();
+        for row in project.register.rows().iter().filter(|row| row.status == Status::Done) {
+            audited.push(self.audit_block(&chains, &row.id, &row.block, baseline, &journal)?);
+        }
+        if rerun {
+            self.rerun(&project, &mut audited)?;
+        }
+        Ok(audited)
+    }
+
+    fn audit_block(
+        &self,
+        chains: &Chains<'_>,
+        id: &str,
+        block: &BlockName,
+        baseline: &Snapshot,
+        journal: &Snapshot,
+    ) -> Result<Audited> {
+        let stamp = chains.history.stamps.get(block).filter(|(_, record)| record.mark.status() == Some(Status::Done));
+        let journaled = journal
+            .verdicts
+            .get(block)
+            .and_then(|verdict| verdict.at)
+            .filter(|at| !chains.history.reverted.contains(at));
+        let (basis, missing) = match stamp {
+            Some((commit, record)) => (
+                if record.mark == Mark::Adopted { Basis::Adopted } else { Basis::Verdict },
+                chains.gaps(*commit, record)?,
+            ),
+            None if baseline.verdicts.get(block).is_some_and(|verdict| verdict.at.is_none()) => {
+                (Basis::Predates, Vec::new())
+            }
+            None if journaled.map_or(Ok(false), |at| self.repo.contains(chains.tip, at))? => {
+                (Basis::Journal, Vec::new())
+            }
+            None => (Basis::None, vec!["a verdict: the status was not stamped by the engine".to_owned()]),
+        };
+        let record = stamp.map_or_else(|| Record::new(Mark::Done, block), |(_, record)| record.clone());
+        Ok(Audited {
+            id: id.to_owned(),
+            block: record.block,
+            ok: missing.is_empty(),
+            basis,
+            commit: stamp.map(|(commit, _)| *commit),
+            spec: record.spec,
+            tests: record.tests,
+            confirmed: record.confirmed,
+            self_review: record.built_by.as_ref().is_some_and(|builder| record.reviewed_by.contains(builder)),
+            built_by: record.built_by,
+            reviewed_by: record.reviewed_by,
+            landing: record.landing,
+            log: record.log,
+            overrides: record.overrides,
+            missing,
+        })
+    }
+
+    fn rerun(&self, project: &Project<'_>, audited: &mut [Audited]) -> Result<()> {
+        let (gate, mut failures) = (&project.workflow.gate, std::collections::HashMap::<String, Option<String>>::new());
+        for entry in audited {
+            let Ok((_, spec)) = project.spec(&entry.block) else { continue };
+            for check in Check::distinct(Check::own(&spec, gate)) {
+                if !failures.contains_key(&check.command) {
+                    let trial = Trial { gate, block: Some(&entry.block), trunk: None, reuse: false };
+                    failures.insert(
+                        check.command.clone(),
+                        self.test(project.commit, std::slice::from_ref(&check), trial)?.failure,
+                    );
+                }
+                entry.missing.extend(
+                    failures.get(&check.command).into_iter().flatten().map(|failure| format!("a green run: {failure}")),
+                );
+            }
+            entry.ok = entry.missing.is_empty();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,285 @@
+//! Tells a seat what it needs for one turn, and gives it the checkout to do it in.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{Checkout, Engine, Pool, View};
+use crate::error::{Error, Result};
+use crate::git::Oid;
+use crate::project::paths::{self, CONTEXT, PLAYBOOK, PRINCIPLES};
+use crate::project::{BlockName, Duty, Role, Word};
+use crate::rules::{self, Cue, Due, Standing, Way};
+use crate::state::{Cause, Conversation, Ruling};
+
+/// One turn of a block, ready to be taken.
+pub struct Briefing {
+    pub block: BlockName,
+    pub role: Role,
+    /// The word that would close it.
+    pub word: Word,
+    pub dir: PathBuf,
+    /// Names the seat's conversation, and that conversation if it can go on.
+    pub seat: String,
+    pub conversation: Option<Conversation>,
+    pub spec: Oid,
+    /// The prompt that stands alone, and the shorter one for a conversation that has had it.
+    pub prompt: String,
+    pub follow_up: String,
+    /// The trunk, as the agent should name it to git.
+    pub trunk: String,
+    pub(super) cue: Cue,
+    /// Whose reply an architect would be translating.
+    pub(super) stopped: String,
+    _checkout: Option<Checkout>,
+}
+
+/// What a prompt can refer to. Every prompt gets every name; `docs/flows.md` lists them.
+#[derive(Default, Serialize)]
+struct Facts {
+    fresh: bool,
+    by_hand: bool,
+    persona: String,
+    assign: String,
+    follow_ups: Vec<String>,
+    note: Option<String>,
+    role: Option<Role>,
+    word: Option<Word>,
+    claim: Option<Word>,
+    docs: Vec<Doc>,
+    policy: String,
+    trunk: String,
+    dir: String,
+    block: Option<BlockName>,
+    branch: String,
+    phase: String,
+    spec_path: String,
+    spec: String,
+    criteria: Vec<String>,
+    test: Option<String>,
+    trunk_test: Option<String>,
+    test_first: bool,
+    protected: Vec<String>,
+    editable: Vec<String>,
+    doc_paths: Vec<String>,
+    log: String,
+    landed: bool,
+    commit: String,
+    base: String,
+    diffstat: String,
+    changed_tests: Vec<String>,
+    observed: Vec<String>,
+    evidence: String,
+    feedback: String,
+    denied: Vec<String>,
+    findings: String,
+    rulings: Vec<Ruling>,
+    wall: Option<WallFacts>,
+    open_blocks: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Doc {
+    name: &'static str,
+    text: String,
+}
+
+#[derive(Serialize)]
+struct WallFacts {
+    cause: Cause,
+    text: String,
+    role: Role,
+    word: Word,
+}
+
+impl Engine {
+    /// Prepares the turn that is due: the worker's in its arena, anyone else's in a checkout of their own.
+    pub fn brief(&self, block: &BlockName) -> Result<Briefing> {
+        let view = self.view()?;
+        self.check_steady(&view)?;
+        let (way, gate) = (self.held(&view, block)?, &view.project.workflow.gate);
+        let (word, checkout) = match (way.due(), way.flight.cleared) {
+            (Due::Architect, _) => (Word::Answer, Some((Pool::Reading, self.restore_branch(&view, &way)?))),
+            (Due::Turn(Word::Approved), cleared) => {
+                (Word::Approved, Some((Pool::Review, cleared.unwrap_or(view.project.commit))))
+            }
+            (Due::Turn(word), _) => (word, None),
+            _ => return Err(Error::refused(format!("no turn of {block} is due")).help(view.next_step(block))),
+        };
+        let checkout = checkout.map(|(pool, commit)| self.checkout(pool, commit, Some(block), gate)).transpose()?;
+        let dir = match &checkout {
+            Some(checkout) => checkout.worktree.path.clone(),
+            None => self.open_arena(&view, &way)?.path,
+        };
+        let (spec, mut facts) = (view.project.spec(block)?.0, self.facts(&view, &way, word, &dir)?);
+        let seat = if word == Word::Approved {
+            format!("{} of {}", facts.persona, facts.phase)
+        } else {
+            facts.persona.clone()
+        };
+        let resumable = |old: &&Conversation| old.dir == dir && old.spec == Some(spec);
+        let follow_up = view.project.prompts.render("turn", &facts)?;
+        facts.fresh = true;
+        Ok(Briefing {
+            block: block.clone(),
+            role: word.role(),
+            word,
+            conversation: way.flight.conversations.get(&seat).filter(resumable).cloned(),
+            prompt: view.project.prompts.render("turn", &facts)?,
+            trunk: facts.trunk,
+            cue: way.cue(),
+            stopped: format!("{} agent", way.phase().role()),
+            _checkout: checkout,
+            dir,
+            seat,
+            spec,
+            follow_up,
+        })
+    }
+
+    pub(super) fn brief_by_hand(&self, view: &View<'_>, way: &Way<'_>, dir: &Path) -> Result<String> {
+        let facts = Facts { fresh: true, by_hand: true, ..self.facts(view, way, way.expected(), dir)? };
+        view.project.prompts.render("turn", &facts)
+    }
+
+    /// Pins a checkout of the attested commit for a person to review in. Gives its folder and the brief.
+    pub fn open_review(&self, block: &BlockName) -> Result<(PathBuf, String)> {
+        let view = self.ready_for_review(block)?;
+        let (way, path) = (view.way(block)?, self.review_path(block));
+        let commit = way.flight.cleared.unwrap_or(view.project.commit);
+        if self.repo.worktree_at(&path).and_then(|checkout| checkout.head()) != Some(commit) {
+            self.salvage_and_remove(&view, block, &path)?;
+            self.furnish(&self.repo.add_worktree(&path, None, commit)?, Some(block), &view.project.workflow.gate)?;
+        }
+        let brief = self.brief_by_hand(&view, &way, &path)?;
+        Ok((path, brief))
+    }
+
+    /// Refuses unless a verdict on `block` is due, and is this caller's to seek.
+    pub fn ready_for_review(&self, block: &BlockName) -> Result<View<'_>> {
+        self.acting_as(Role::Reviewer, block)?;
+        self.reconcile()?;
+        let view = self.view()?;
+        let way = self.hold(&view, block)?;
+        way.admit(Word::Approved).map_err(|error| error.help(view.next_step(block)))?;
+        self.check_reviewer(&view, &way)?;
+        Ok(view)
+    }
+
+    /// The aide's prompt, and the checkout of the trunk that it reads in.
+    pub fn brief_aide(&self) -> Result<(String, Checkout)> {
+        let view = self.view()?;
+        let checkout = self.checkout(Pool::Reading, view.project.commit, None, &view.project.workflow.gate)?;
+        let board = view.board();
+        let describe = |row: &crate::project::Row| {
+            let waiting: Vec<&str> = board.waiting_on(row).map(|need| need.id.as_str()).collect();
+            let state = if waiting.is_empty() { "ready".to_owned() } else { format!("after {}", waiting.join(", ")) };
+            format!("{} {} ({state})", row.id, row.block)
+        };
+        let facts = Facts {
+            fresh: true,
+            persona: Role::Aide.to_string(),
+            assign: "advice".to_owned(),
+            open_blocks: board.rows(Standing::Todo).take(100).map(describe).collect(),
+            ..self.project_facts(&view, Word::Advice, &checkout.worktree.path)?
+        };
+        Ok((view.project.prompts.render("turn", &facts)?, checkout))
+    }
+
+    fn project_facts(&self, view: &View<'_>, word: Word, dir: &Path) -> Result<Facts> {
+        let project = &view.project;
+        let mut docs = Vec::new();
+        for name in [CONTEXT, PRINCIPLES, PLAYBOOK] {
+            docs.extend(project.doc(name)?.map(|text| Doc { name, text }));
+        }
+        // In a team the local branch may be behind the trunk, or beside it.
+        let is_current = self.remote.is_none() || self.repo.branch_tip(&self.trunk)? == Some(project.commit);
+        Ok(Facts {
+            role: Some(word.role()),
+            word: Some(word),
+            docs,
+            policy: project.tolerated_findings()?,
+            trunk: if is_current { self.trunk.clone() } else { project.commit.to_string() },
+            dir: dir.display().to_string(),
+            doc_paths: project.workflow.gate.docs.patterns.clone(),
+            ..Facts::default()
+        })
+    }
+
+    fn facts(&self, view: &View<'_>, way: &Way<'_>, word: Word, dir: &Path) -> Result<Facts> {
+        let (Way { block, flight, .. }, phase) = (*way, way.phase());
+        let spec = view.project.spec(block)?.1;
+        let mut facts = Facts {
+            persona: phase.persona.clone(),
+            assign: phase.assign.clone(),
+            note: phase.note.clone(),
+            claim: Some(phase.word),
+            block: Some(block.clone()),
+            branch: block.branch(),
+            phase: phase.id.clone(),
+            spec_path: block.spec_path(),
+            spec: spec.text.clone(),
+            criteria: spec.criteria.clone(),
+            test: spec.test.clone(),
+            trunk_test: spec.trunk_test.clone(),
+            test_first: spec.test_first,
+            protected: rules::off_limits(&spec),
+            editable: spec.editable.patterns.clone(),
+            log: block.log_path(),
+            landed: flight.landing.is_some(),
+            commit: flight.cleared.map(Oid::short).unwrap_or_default(),
+            observed: flight.test_first.clone(),
+            evidence: flight.evidence.clone().unwrap_or_default(),
+            feedback: flight.feedback.clone().unwrap_or_default(),
+            findings: flight.findings.clone().map(|(_, findings)| findings).unwrap_or_default(),
+            denied: flight.denied.clone(),
+            rulings: flight.rulings.clone(),
+            ..self.project_facts(view, word, dir)?
+        };
+        match (&phase.duty, &flight.wall) {
+            (_, Some(wall)) if word == Word::Answer => {
+                let text = if wall.cause == Cause::Question { wall.text.clone() } else { wall.to_string() };
+                facts.wall = Some(WallFacts { cause: wall.cause, text, role: phase.role(), word: way.expected() });
+                (facts.persona, facts.assign, facts.note) = (Role::Architect.to_string(), "wall".to_owned(), None);
+            }
+            (Duty::Work { bounce, .. }, _) => {
+                let rejecter = flight
+                    .findings
+                    .as_ref()
+                    .filter(|_| !flight.challenged)
+                    .map(|(phase, _)| &way.flow.phase(phase).duty);
+                facts.follow_ups.extend(
+                    rejecter.map(|duty| if let Duty::Verdict { fix, .. } = duty { fix } else { "fix" }.to_owned()),
+                );
+                facts.follow_ups.extend(flight.feedback.as_ref().map(|_| bounce.clone()));
+                if flight.challenged {
+                    facts.assign = "challenge".to_owned();
+                }
+            }
+            (Duty::Verdict { .. }, _) => self.add_change(way, &mut facts)?,
+        }
+        Ok(facts)
+    }
+
+    /// What a reviewer is to look at.
+    fn add_change(&self, way: &Way<'_>, facts: &mut Facts) -> Result<()> {
+        let Some(attested) = &way.flight.attested else { return Ok(()) };
+        // If it is on the trunk already, the change is what it brought there.
+        let base = match &way.flight.landing {
+            Some(landing) if landing.outside => self.repo.fork_point(landing.before, attested.commit)?,
+            _ => attested.base,
+        };
+        let changes = self.repo.diff_commits(base, attested.commit)?;
+        let commands = [&facts.test, &facts.trunk_test].into_iter().flatten().cloned().collect::<Vec<_>>().join(" ");
+        let is_test = |path: &Path| {
+            paths::looks_like_a_test(path) || commands.split_whitespace().any(|word| Path::new(word) == path)
+        };
+        let changed = changes.iter().filter(|change| change.old.is_some() && is_test(&change.path)).take(200);
+        let line = |change: &crate::git::Change| {
+            format!("{} ({})", change.path.display(), if change.new.is_some() { "changed" } else { "deleted" })
+        };
+        facts.changed_tests = changed.map(line).collect();
+        (facts.base, facts.diffstat) = (base.short(), self.repo.diffstat(base, attested.commit)?);
+        Ok(())
+    }
+}

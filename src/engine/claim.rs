@@ -1,0 +1,174 @@
+//! Judges a reply. A person's typed verb and an agent's `>>` line both come here.
+
+use super::gate::{Check, Trial};
+use super::{Caller, Engine, View};
+use crate::error::{Context, Error, Result};
+use crate::project::{BlockName, Gate, REPLY_BYTES, Reply, Role, Word};
+use crate::rules::{Cue, Steps, Way};
+use crate::state::{Cause, Step};
+use crate::text;
+
+impl Engine {
+    /// Acts on a typed reply, and gives the steps that it led to.
+    pub fn say(&self, block: &BlockName, reply: &Reply) -> Result<Steps> {
+        self.acting_as(reply.word.role(), block)?;
+        let by = self.who()?;
+        self.reconcile()?;
+        let mut view = self.view()?;
+        let asked = view.way(block)?.flight.wall.as_ref().is_some_and(|wall| wall.cause == Cause::Permission);
+        if asked && reply.word == Word::Merged && self.caller == Caller::Person {
+            self.answer(block, "yes")?;
+            view = self.view()?;
+        }
+        if reply.word.role() == Role::Architect {
+            return self.rule(block, reply, &by);
+        }
+        let way = self.hold(&view, block)?;
+        way.admit(reply.word).map_err(|error| error.help(view.next_step(block)))?;
+        if reply.word.role() == Role::Reviewer {
+            self.check_reviewer(&view, &way)?;
+            self.check_review_checkout(&way)?;
+        }
+        if way.phase().gate() == Some(Gate::Wrapped) && reply.word == way.phase().word && !reply.text.is_empty() {
+            self.write_missing_log(&view, &way, &reply.text)?;
+        }
+        let steps = self.judge(block, reply, &by)?;
+        if reply.word.role() == Role::Reviewer && self.review_path(block).exists() {
+            self.salvage_and_remove(&view, block, &self.review_path(block))?;
+        }
+        Ok(steps)
+    }
+
+    /// Acts on a whole message. One that is unreadable is only refused: whoever typed it is there to type it again.
+    pub fn say_message(&self, block: &BlockName, message: &str) -> Result<Steps> {
+        if message.len() > REPLY_BYTES {
+            return Err(Error::invalid("the reply is longer than the limit of 1 MiB")
+                .help("keep to the `>>` line and its fields"));
+        }
+        let view = self.view()?;
+        let way = view.way(block)?;
+        let roles = [way.phase().role(), Role::Worker, Role::Reviewer, Role::Architect];
+        let readable = roles.into_iter().find_map(|role| Reply::parse(message, role).ok());
+        let reply = readable.map_or_else(|| Reply::parse(message, way.phase().role()), Ok).map_err(|why| {
+            Error::refused(format!("the reply is unreadable: {why}"))
+                .help(format!("have one line that starts with >>{}", way.expected()))
+        })?;
+        self.say(block, &reply)
+    }
+
+    /// Claims the merge and the wrap, in the order that the block's flow has them, for as long as they stand.
+    pub fn land(&self, block: &BlockName, summary: &str) -> Result<Steps> {
+        let due = || -> Result<Option<Word>> {
+            let view = self.view()?;
+            let way = view.way(block).ok().filter(|way| way.flight.submitted.is_none());
+            Ok(way.map(|way| way.expected()).filter(|word| matches!(word, Word::Merged | Word::Wrapped)))
+        };
+        let mut steps = self.say(block, &Reply::new(due()?.unwrap_or(Word::Merged), summary))?;
+        while let Some(word) = due()?.filter(|_| !steps.iter().any(Step::is_setback)) {
+            steps.extend(self.say(block, &Reply::new(word, summary))?);
+        }
+        Ok(steps)
+    }
+
+    /// Checks what a reply claims, and records what follows.
+    pub fn judge(&self, block: &BlockName, reply: &Reply, by: &str) -> Result<Steps> {
+        let view = self.view()?;
+        let way = self.hold(&view, block)?;
+        let (cue, phase, Reply { word, text, subject }) = (way.cue(), way.phase(), reply);
+        let wrong_branch = subject.as_ref().filter(|named| **named != block.branch());
+        let wrong_branch = wrong_branch
+            .map(|named| format!("the claim names `{named}`, but the block's branch is {}", block.branch()));
+        if let Some(fault) = way.admit(*word).err().map(|error| error.message).or(wrong_branch) {
+            return self.settle(block, &cue, |way| way.bounce(fault.clone()));
+        }
+        match word {
+            Word::Working => return self.settle(block, &cue, |_| vec![Step::Continued]),
+            Word::Question => return self.settle(block, &cue, |way| vec![way.wall(Cause::Question, text)]),
+            Word::Rejected => return self.settle(block, &cue, |way| way.reject(by, text)),
+            _ => {}
+        }
+        if phase.gate() == Some(Gate::Wrapped) {
+            self.commit_hidden_log(&way)?;
+        }
+        // A run's train has a lander of its own; everyone else lands what they claim.
+        if phase.land && !(way.flight.wrap_first && self.caller.run().is_some()) {
+            return self.land_claimed(&view, &way);
+        }
+        let (spec_id, spec) = view.project.spec(block)?;
+        let delivery = self.inspect(&view, &way, spec_id, *word == phase.word && phase.gate().is_some())?;
+        if way.objection(*word, &spec, &delivery).is_some() {
+            return self.settle(block, &cue, |way| way.objection(*word, &spec, &delivery).unwrap_or_default());
+        }
+        match word {
+            Word::Confirmed => self.settle(block, &cue, |way| way.confirm(&spec, text)),
+            Word::Approved => self.settle(block, &cue, |way| way.approve(by, text)),
+            _ if !phase.builds() => self.settle(block, &cue, |way| way.clear(delivery.head)),
+            _ => {
+                let tested = self.test(delivery.head, &Check::build(&spec), Trial::of(&view, block))?;
+                self.settle(block, &cue, |way| {
+                    let verdict = tested
+                        .failure
+                        .clone()
+                        .map_or_else(|| way.attest(&spec, &delivery, text), |red| way.bounce(red));
+                    [Step::Tested { commit: delivery.head, runs: tested.runs.clone() }]
+                        .into_iter()
+                        .chain(verdict)
+                        .collect()
+                })
+            }
+        }
+    }
+
+    /// Records what `decide` makes of the block, if it is still at `cue`. Facts are gathered outside the lock.
+    pub(super) fn settle(&self, block: &BlockName, cue: &Cue, decide: impl Fn(&Way<'_>) -> Steps) -> Result<Steps> {
+        self.transact(|tx| {
+            let view = tx.view()?;
+            let steps = decide(&self.still_at(&view, block, cue)?);
+            tx.record(block, steps.clone());
+            Ok(steps)
+        })
+    }
+
+    pub(super) fn still_at<'v>(&self, view: &'v View<'_>, block: &BlockName, cue: &Cue) -> Result<Way<'v>> {
+        let way = self.hold(view, block)?;
+        let overtaken =
+            || Error::refused(format!("another command moved {block} on meanwhile")).help(view.next_step(block));
+        if way.cue() == *cue { Ok(way) } else { Err(overtaken()) }
+    }
+
+    /// A verdict is on the commit that the reviewer was shown.
+    fn check_review_checkout(&self, way: &Way<'_>) -> Result<()> {
+        let shown = self.repo.worktree_at(&self.review_path(way.block)).and_then(|checkout| checkout.head());
+        match shown.zip(way.flight.cleared) {
+            Some((shown, cleared)) if !self.repo.contains(shown, cleared)? => {
+                Err(Error::refused(format!("{} has a newer delivery than the one in the review checkout", way.block))
+                    .help(format!("git tron review {}", way.block)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn write_missing_log(&self, view: &View<'_>, way: &Way<'_>, summary: &str) -> Result<()> {
+        let (arena, log) = (self.open_arena(view, way)?, way.block.log_path());
+        let path = arena.path.join(&log);
+        if path.symlink_metadata().is_ok() || self.repo.branch_of(&arena) != Some(way.block.branch()) {
+            return Ok(());
+        }
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).could_not("make the logs folder")?;
+        std::fs::write(&path, format!("# {}\n\n{}\n", way.block, text::printable(summary)))
+            .could_not("write the session log")?;
+        arena.commit_file(&log, &format!("Add the session log of {}", way.block))
+    }
+
+    /// Many projects ignore `logs/`, and then a worker's `git add -A` passes over its log.
+    fn commit_hidden_log(&self, way: &Way<'_>) -> Result<()> {
+        let (branch, log) = (way.block.branch(), way.block.log_path());
+        let Some((arena, tip)) = self.repo.checkout_of(&branch)?.zip(self.repo.branch_tip(&branch)?) else {
+            return Ok(());
+        };
+        if arena.path.join(&log).is_file() && self.repo.file_in(tip, &log)?.is_none() && arena.ignores(&log) {
+            arena.commit_file(&log, &format!("Add the session log of {}", way.block))?;
+        }
+        Ok(())
+    }
+}

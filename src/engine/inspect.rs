@@ -1,0 +1,98 @@
+//! Gathers the facts about a block's branch and its arena.
+
+use std::path::{Path, PathBuf};
+
+use super::{Engine, View};
+use crate::error::{Error, Result};
+use crate::git::{Change, Oid};
+use crate::project::paths::{is_bookkeeping, is_litter};
+use crate::rules::{self, Delivery, Resolution, Untidy, Way};
+use crate::state::Record;
+
+/// How a commit's content differs from the merge that it should be.
+#[derive(Default)]
+pub(super) struct Drift {
+    pub changes: Vec<Change>,
+    /// Files that still have their conflict markers.
+    pub unresolved: Vec<PathBuf>,
+}
+
+impl Drift {
+    pub fn is_none_at_all(&self) -> bool {
+        self.changes.is_empty() && self.unresolved.is_empty()
+    }
+
+    pub fn extend(&mut self, more: Drift) {
+        self.changes.extend(more.changes);
+        self.unresolved.extend(more.unresolved);
+    }
+}
+
+impl Engine {
+    /// With `claimed`, the worker says that its arena is in order, and that is looked at too.
+    pub(super) fn inspect(&self, view: &View<'_>, way: &Way<'_>, spec: Oid, claimed: bool) -> Result<Delivery> {
+        let (repo, block, trunk) = (&self.repo, way.block, view.project.commit);
+        let head = self.restore_branch(view, way)?;
+        let base = repo.fork_point(trunk, head)?;
+        let own_commits = if head == base { Vec::new() } else { repo.commits_since(base, head)? };
+        let drift = match way.flight.cleared {
+            Some(cleared) if cleared != head && repo.has(cleared) => self.drift(cleared, base, head)?,
+            Some(cleared) if cleared != head => return Err(Error::system(format!("commit {cleared} is missing"))),
+            _ => Drift::default(),
+        };
+        Ok(Delivery {
+            head,
+            content: self.content(head)?,
+            base,
+            changes: repo.diff_commits(base, head)?,
+            spec,
+            forgery: own_commits
+                .iter()
+                .find(|commit| !Record::all_in(&commit.message).is_empty())
+                .map(|commit| commit.id),
+            has_log: repo.file_in(head, &block.log_path())?.is_some(),
+            drift: drift.changes.into_iter().map(|change| change.path).collect(),
+            unresolved: drift.unresolved,
+            untidy: if claimed { self.untidy(view, way)? } else { Untidy::default() },
+        })
+    }
+
+    fn untidy(&self, view: &View<'_>, way: &Way<'_>) -> Result<Untidy> {
+        let branch = way.block.branch();
+        let arena = self.repo.checkout_of(&branch)?.or_else(|| self.repo.worktree_at(&self.arena_path(way.block)));
+        let Some(arena) = arena else { return Ok(Untidy::default()) };
+        let mut dirt = arena.dirt(false)?;
+        dirt.untracked.retain(|path| {
+            !is_litter(path) && !view.project.workflow.gate.keep.iter().any(|cache| path.ends_with(cache))
+        });
+        let off_branch = self.repo.branch_of(&arena) != Some(branch);
+        Ok(Untidy { off_branch, uncommitted: dirt.changed, untracked: dirt.untracked })
+    }
+
+    /// The content in `result` that is neither `reviewed`, nor `trunk`, nor the resolution of a conflict between them.
+    pub(super) fn drift(&self, reviewed: Oid, trunk: Oid, result: Oid) -> Result<Drift> {
+        let repo = &self.repo;
+        let merge = repo.merge(reviewed, trunk)?;
+        let mut changes = repo.diff(merge.tree, repo.tree_of(result)?)?;
+        let mut drift = Drift::default();
+        for path in merge.conflicts.iter().filter(|path| !is_bookkeeping(path)) {
+            let change = changes.iter().position(|change| change.path == *path).map(|at| changes.remove(at));
+            let in_result = self.blob(result, path)?;
+            let read = |blob: Option<Oid>| blob.map_or_else(|| Ok(Vec::new()), |blob| repo.read(blob));
+            let conflicted = read(change.as_ref().map_or(in_result, |change| change.old))?;
+            match rules::resolution(&conflicted, &read(in_result)?, reviewed, trunk) {
+                Some(Resolution::Resolved) => {}
+                Some(Resolution::Unresolved) => drift.unresolved.push(path.clone()),
+                // A conflict with no hunks, over a deleted or a binary file, is resolved by taking one side.
+                None if [self.blob(reviewed, path)?, self.blob(trunk, path)?].contains(&in_result) => {}
+                Some(Resolution::Strayed) | None => drift.changes.extend(change),
+            }
+        }
+        drift.changes.extend(changes.into_iter().filter(|change| !is_bookkeeping(&change.path)));
+        Ok(drift)
+    }
+
+    fn blob(&self, commit: Oid, path: &Path) -> Result<Option<Oid>> {
+        self.repo.file_in(commit, &path.to_string_lossy())
+    }
+}

@@ -1,0 +1,158 @@
+//! Recognises blocks that were merged without the engine: by a merge, a fast-forward, a squash or a rebase.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::transaction::Transaction;
+use crate::error::Result;
+use crate::git::{Change, Commit, Oid};
+use crate::project::paths::is_bookkeeping;
+use crate::project::{BlockName, Project};
+use crate::rules::{self, Board, Standing, Terms, Way};
+use crate::state::{Holder, Outside, Step};
+
+struct Merged {
+    block: BlockName,
+    outside: Outside,
+    /// What the block changes.
+    paths: Vec<PathBuf>,
+}
+
+impl Transaction<'_> {
+    /// Records the blocks that came in between `before` and the trunk's tip. Their tests are for later, outside the lock.
+    pub fn notice_merges(&mut self, project: &Project<'_>, before: Oid) -> Result<()> {
+        for Merged { block, outside, .. } in self.merges(project, before)? {
+            if !self.state.flights.contains_key(&block) {
+                let builder = self.engine.repo.commit(outside.head)?.committer;
+                let terms = Terms { holder: Holder::Hand(self.engine.clone_id()?), builder, ..Terms::default() };
+                let steps = rules::assignment(&block, project.spec_id(&block), &project.workflow, &terms);
+                steps.into_iter().for_each(|step| self.note(step.of(&block)));
+            }
+            self.keep.push(outside.head);
+            self.note(Step::MergedOutside(outside).of(&block));
+        }
+        Ok(())
+    }
+
+    /// Whether the move from `before` holds nothing but merges that a person could be expected to make.
+    pub fn is_only_merges(&self, before: Oid) -> Result<bool> {
+        let Some(project) = self.project_at_tip() else { return Ok(false) };
+        let merges = self.merges(&project, before)?;
+        let is_a_persons = |merged: &Merged| match self.state.flights.get(&merged.block).map(|flight| &flight.holder) {
+            Some(Holder::Run(run)) => merged.outside.approved && !self.engine.is_live(run, &self.state),
+            _ => true,
+        };
+        let explained: HashSet<&PathBuf> = merges.iter().flat_map(|merged| &merged.paths).collect();
+        let changes = self.engine.repo.diff_commits(before, self.tip)?;
+        Ok(!merges.is_empty()
+            && merges.iter().all(is_a_persons)
+            && changes.iter().all(|change| explained.contains(&change.path)))
+    }
+
+    fn merges(&self, project: &Project<'_>, before: Oid) -> Result<Vec<Merged>> {
+        let repo = &self.engine.repo;
+        let touched: HashSet<PathBuf> =
+            repo.diff_commits(before, self.tip)?.into_iter().map(|change| change.path).collect();
+        let (mut merges, mut came) = (Vec::new(), None);
+        for (block, heads) in self.candidates(project)? {
+            for head in heads {
+                let Some(base) = repo.merge_base(before, head)? else { continue };
+                let changes = repo.diff_commits(base, head)?;
+                if !changes.iter().any(|change| touched.contains(&change.path)) || !self.is_own_work(&block, head)? {
+                    continue;
+                }
+                let came = match &mut came {
+                    Some(came) => came,
+                    None => came.insert(repo.commits_since(before, self.tip)?),
+                };
+                let Some(commit) = self.bringer(came, head, &changes)? else { continue };
+                let approved = self.was_approved(project, &block, head, commit)?;
+                let paths = changes.into_iter().map(|change| change.path).collect();
+                merges.push(Merged { block, outside: Outside { commit: commit.id, before, head, approved }, paths });
+                break;
+            }
+        }
+        Ok(merges)
+    }
+
+    /// The blocks that may have been merged, each with the commits that may stand for it, newest first.
+    fn candidates(&self, project: &Project<'_>) -> Result<Vec<(BlockName, Vec<Oid>)>> {
+        let (repo, board) = (&self.engine.repo, Board::new(&project.register, &self.state));
+        let mut candidates = Vec::new();
+        for (block, flight) in self.state.flights.iter().filter(|(_, flight)| flight.outside.is_none()) {
+            let pushed = flight.submitted.and_then(|_| self.engine.remote_branch(block));
+            let mut heads: Vec<Oid> =
+                [pushed, repo.branch_tip(&block.branch())?, flight.cleared].into_iter().flatten().collect();
+            heads.dedup();
+            candidates.push((block.clone(), heads));
+        }
+        for (name, head) in repo.refs_under(&crate::git::head_ref(BlockName::BRANCH_PREFIX))? {
+            let row = name.parse().ok().and_then(|block| project.register.row(&block));
+            candidates.extend(
+                row.filter(|row| board.standing(row) == Standing::Todo).map(|row| (row.block.clone(), vec![head])),
+            );
+        }
+        Ok(candidates)
+    }
+
+    /// A branch that has only been brought up to the trunk is on the trunk too, and was never merged.
+    fn is_own_work(&self, block: &BlockName, head: Oid) -> Result<bool> {
+        let (repo, flight) = (&self.engine.repo, self.state.flights.get(block));
+        if let Some(flight) = flight.filter(|flight| flight.landing.is_some()) {
+            return Ok(repo.file_in(head, &block.log_path())?.is_some() && flight.cleared != Some(head));
+        }
+        let attested =
+            flight.and_then(|flight| flight.cleared).map(|cleared| repo.contains(head, cleared)).transpose()?;
+        Ok(attested == Some(true) || !repo.contains(self.tip, head)? || repo.was_committed_to(&block.branch()))
+    }
+
+    /// The first of the new commits that has all that `head` changes.
+    fn bringer<'c>(&self, came: &'c [Commit], head: Oid, changes: &[Change]) -> Result<Option<&'c Commit>> {
+        let repo = &self.engine.repo;
+        if repo.contains(self.tip, head)? {
+            for merge in came.iter().rev().filter(|commit| commit.parents.len() > 1) {
+                if repo.contains(merge.id, head)? && !repo.contains(merge.parents[0], head)? {
+                    return Ok(Some(merge));
+                }
+            }
+            return Ok(came.iter().find(|commit| commit.id == head));
+        }
+        let paths: HashSet<&PathBuf> = changes.iter().map(|change| &change.path).collect();
+        for commit in came.iter().rev() {
+            let Some(&parent) = commit.parents.first().filter(|&&parent| repo.has(parent)) else { continue };
+            if !repo.diff_commits(parent, commit.id)?.iter().any(|change| paths.contains(&change.path)) {
+                continue;
+            }
+            // Merging it again changes nothing. Or, where conflicts were resolved, the commit is its merge but for them.
+            let again = repo.merge(commit.id, head)?;
+            let resolved = || Ok(changes.len() > 1 && self.engine.drift(head, parent, commit.id)?.is_none_at_all());
+            if if again.conflicts.is_empty() { again.tree == commit.tree } else { resolved()? } {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether what `commit` brought in is what was approved, with at most docs and the block's log on top.
+    fn was_approved(&self, project: &Project<'_>, block: &BlockName, head: Oid, commit: &Commit) -> Result<bool> {
+        let (engine, repo) = (self.engine, &self.engine.repo);
+        let Some(flight) = self.state.flights.get(block) else { return Ok(false) };
+        let (Some(cleared), Some(attested), Some(&parent)) = (flight.cleared, &flight.attested, commit.parents.first())
+        else {
+            return Ok(false);
+        };
+        let spec_then = engine.scaffold.spec_id(repo, parent, block)?;
+        if !Way::new(block, flight, &project.workflow).is_approved_up_to(None) || spec_then != Some(attested.spec) {
+            return Ok(false);
+        }
+        let spec = engine.scaffold.spec(repo, block, attested.spec)?;
+        let mut on_top = engine.drift(cleared, repo.fork_point(parent, head)?, head)?;
+        if commit.id != head {
+            on_top.extend(engine.drift(head, parent, commit.id)?);
+        }
+        // A pull request is wrapped before it is submitted, so there nothing at all may follow.
+        let is_docs = |change: &Change| flight.submitted.is_none() && project.workflow.gate.docs.covers(&change.path);
+        let harmless = on_top.changes.iter().all(|change| is_docs(change) || is_bookkeeping(&change.path));
+        Ok(harmless && on_top.unresolved.is_empty() && rules::forbidden(block, &spec, &on_top.changes).is_empty())
+    }
+}

@@ -1,0 +1,181 @@
+//! Where every block stands, as `status`, `next` and `show` tell it. The JSON is a public contract.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{Engine, View};
+use crate::error::{Context, Result};
+use crate::project::{BlockName, Row};
+use crate::rules::{Board, Due, Standing};
+use crate::state::{Event, Holder, Usage};
+
+#[derive(Debug, Serialize)]
+pub struct Overview {
+    pub trunk: String,
+    /// Why the trunk is red.
+    pub halted: Option<String>,
+    /// The move of the trunk that awaits `accept`.
+    pub moved: Option<String>,
+    /// Stamps and reviews that are decided and not yet on the trunk.
+    pub deferred: usize,
+    pub usage: Usage,
+    pub last_run: Option<Usage>,
+    pub blocks: Vec<BlockState>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BlockState {
+    pub id: String,
+    pub block: BlockName,
+    pub status: Standing,
+    pub phase: Option<String>,
+    pub ready: bool,
+    pub waiting_on: Vec<String>,
+    pub branch: Option<String>,
+    pub arena: Option<PathBuf>,
+    pub wall: Option<String>,
+    /// What is wrong with its file.
+    pub problem: Option<String>,
+    pub driver: Option<Driver>,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Driver {
+    #[strum(to_string = "by hand")]
+    Hand,
+    #[strum(to_string = "running")]
+    Run,
+    #[strum(to_string = "no run holds it")]
+    Nobody,
+    #[strum(to_string = "someone else's")]
+    Elsewhere,
+}
+
+/// The block that would start next. Its fields are null if there is none.
+#[derive(Debug, Serialize)]
+pub struct Upcoming {
+    pub id: Option<String>,
+    pub block: Option<BlockName>,
+    pub title: Option<String>,
+    pub next: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Logged {
+    pub time: jiff::Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl Engine {
+    pub fn upcoming(&self, view: &View<'_>) -> Upcoming {
+        let board = view.board();
+        let row = view.ready(&board).next().filter(|_| view.moved.is_none() && view.state.halt().is_none());
+        Upcoming {
+            id: row.map(|row| row.id.clone()),
+            block: row.map(|row| row.block.clone()),
+            title: row.and_then(|row| view.project.spec(&row.block).ok()).map(|(_, spec)| spec.title.clone()),
+            next: row.map_or_else(|| self.next_step(view), |row| take_on(&row.id)),
+        }
+    }
+
+    /// What a person would type next for the pipeline as a whole.
+    pub fn next_step(&self, view: &View<'_>) -> String {
+        if let Err(stopped) = self.check_steady(view).and_then(|()| view.check_unhalted()) {
+            return stopped.help.unwrap_or_default().replace('\n', "; ");
+        }
+        let board = view.board();
+        let walled = view.ways().find(|way| way.due() == Due::Operator);
+        let idle = view.ways().find(|way| !self.is_driven(view, way));
+        let stuck = || board.rows(Standing::Unproven).chain(board.rows(Standing::Elsewhere)).next();
+        match (walled.or(idle), view.ready(&board).next()) {
+            (Some(way), _) => view.next_step(way.block),
+            _ if !view.state.flights.is_empty() => "git tron log follows the run that is under way".to_owned(),
+            (_, Some(row)) => take_on(&row.id),
+            _ if board.unblocked().next().is_some() => "git tron lint".to_owned(),
+            _ => stuck()
+                .map_or_else(|| "git tron new \"TITLE\" adds a block".to_owned(), |row| view.next_step(&row.block)),
+        }
+    }
+
+    /// A block's state, with what to type next.
+    pub fn report_on(&self, block: &BlockName) -> Result<serde_json::Value> {
+        let view = self.view()?;
+        let state = self.block_state(&view, &view.board(), view.row(block)?)?;
+        let mut report = serde_json::to_value(&state).could_not("write JSON")?;
+        report["next"] =
+            if state.status == Standing::Done { self.next_step(&view) } else { view.next_step(block) }.into();
+        Ok(report)
+    }
+
+    /// The last `limit` events, of one block or of all, oldest first. The engine's own housekeeping is left out.
+    pub fn history(&self, block: Option<&BlockName>, limit: usize) -> Result<Vec<Logged>> {
+        let wanted =
+            |event: &Event| block.is_none() || matches!(event, Event::Block { block: own, .. } if Some(own) == block);
+        let mut logged = Vec::new();
+        self.journal.walk(&self.repo, self.journal.head(&self.repo)?.commit, |decision| {
+            let events = decision.events.into_iter().rev().filter(|event| wanted(event) && event.describe().is_some());
+            logged.extend(events.map(|event| Logged { time: decision.time, event }));
+            logged.len() < limit
+        })?;
+        logged.truncate(limit);
+        logged.reverse();
+        Ok(logged)
+    }
+
+    pub fn overview(&self, view: &View<'_>) -> Result<Overview> {
+        let board = view.board();
+        Ok(Overview {
+            trunk: self.trunk.clone(),
+            halted: view.state.halt().map(|(block, red)| format!("with {block} merged, {}", red.reason)),
+            moved: self.check_steady(view).err().map(|error| error.message),
+            deferred: view.state.owed.len(),
+            usage: view.state.spent,
+            last_run: view.state.runs.last().map(|(_, usage)| *usage),
+            blocks: view
+                .project
+                .register
+                .rows()
+                .iter()
+                .map(|row| self.block_state(view, &board, row))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn block_state<'a>(&self, view: &View<'_>, board: &Board<'a>, row: &'a Row) -> Result<BlockState> {
+        let (status, block) = (board.standing(row), &row.block);
+        let way = (status == Standing::Doing).then(|| view.way(block)).transpose()?;
+        let waiting_on: Vec<String> =
+            board.waiting_on(row).filter(|_| status == Standing::Todo).map(|need| need.id.clone()).collect();
+        let unblocked = status == Standing::Todo && waiting_on.is_empty();
+        let problem =
+            (unblocked || way.is_some()).then(|| view.project.spec(block).err()).flatten().map(|error| error.brief());
+        let driver = match way {
+            Some(way) if self.is_free(view, &way) => Some(Driver::Nobody),
+            Some(way) if !self.is_local(&way.flight.holder)? => Some(Driver::Elsewhere),
+            Some(way) => Some(if matches!(way.flight.holder, Holder::Hand(_)) { Driver::Hand } else { Driver::Run }),
+            None => (status == Standing::Elsewhere).then_some(Driver::Elsewhere),
+        };
+        Ok(BlockState {
+            id: row.id.clone(),
+            block: block.clone(),
+            status,
+            phase: way.map(|way| way.phase_name().to_owned()),
+            ready: unblocked && problem.is_none(),
+            waiting_on,
+            branch: (status != Standing::Todo).then(|| block.branch()),
+            arena: way.map(|_| self.existing_arena(block)).transpose()?.flatten().map(|arena| arena.path),
+            wall: way.and_then(|way| way.flight.wall.as_ref()).map(ToString::to_string),
+            problem,
+            driver,
+            usage: view.state.usage_of(block),
+        })
+    }
+}
+
+fn take_on(id: &str) -> String {
+    format!("git tron start, or git tron assign {id} to build it by hand")
+}

@@ -1,0 +1,74 @@
+//! The engine's own checkouts. They are reused, so that a run writes only the files that differ and builds warm.
+
+use std::path::PathBuf;
+
+use super::Engine;
+use crate::error::Result;
+use crate::git::{Lock, Oid, Worktree};
+use crate::project::{BlockName, GateSettings};
+
+/// Agents never sit where tests run, so that nothing they leave in a build cache reaches the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Pool {
+    Gate,
+    Review,
+    /// For the architect and the aide. No `setup` runs there: its failure may be what they are asked about.
+    Reading,
+}
+
+/// A checkout that is ours until it is dropped.
+pub struct Checkout {
+    pub worktree: Worktree,
+    lock: Lock,
+}
+
+impl Engine {
+    pub(super) fn pools(&self) -> PathBuf {
+        self.arenas().join(".checkouts")
+    }
+
+    pub(super) fn is_in(&self, pool: Pool) -> bool {
+        let here = &self.repo.here.path;
+        here.parent() == Some(&self.pools())
+            && here.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&pool.to_string()))
+    }
+
+    /// A clean, furnished, detached checkout of `commit`.
+    pub fn checkout(
+        &self,
+        pool: Pool,
+        commit: Oid,
+        block: Option<&BlockName>,
+        gate: &GateSettings,
+    ) -> Result<Checkout> {
+        let mut number = 0_u32;
+        let (path, lock) = loop {
+            number += 1;
+            let name = format!("{pool}-{number}");
+            if let Some(lock) = self.repo.try_lock(&name)? {
+                break (self.pools().join(name), lock);
+            }
+        };
+        let reset = |worktree: &Worktree| worktree.reset(commit, |path| gate.keeps(path), &lock).is_ok();
+        // Whatever state a test or a reviewer left it in, a new one is in none.
+        let worktree = match self.repo.worktree_at(&path).filter(reset) {
+            Some(worktree) => worktree,
+            None => self.repo.remove_worktree(&path).and_then(|()| self.repo.add_worktree(&path, None, commit))?,
+        };
+        if pool != Pool::Reading {
+            self.furnish(&worktree, block, gate)?;
+        }
+        Ok(Checkout { worktree, lock })
+    }
+
+    /// Undoes what a command did to a checkout, if it did anything that git would see, before the next runs there.
+    pub(super) fn refresh(&self, checkout: &Checkout, commit: Oid, gate: &GateSettings) -> Result<()> {
+        let dirt = checkout.worktree.dirt(false)?;
+        if dirt.changed.is_empty() && dirt.untracked.iter().all(|path| crate::project::paths::is_litter(path)) {
+            return Ok(());
+        }
+        checkout.worktree.reset(commit, |path| gate.keeps(path), &checkout.lock)?;
+        self.furnish(&checkout.worktree, None, gate)
+    }
+}

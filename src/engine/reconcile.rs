@@ -1,0 +1,100 @@
+//! What every acting command does first, and what the hooks do early.
+
+use std::collections::HashMap;
+
+use super::gate::{Check, Tested, Trial};
+use super::{Engine, View};
+use crate::error::Result;
+use crate::git::Oid;
+use crate::project::BlockName;
+use crate::rules::{Standing, Way};
+use crate::state::{Landing, Outside, Red, Step};
+
+impl Engine {
+    /// Records what has happened on the trunk, tests what was merged from outside, and clears up after a crash.
+    pub fn reconcile(&self) -> Result<()> {
+        self.reconcile_with(false)
+    }
+
+    /// With `recheck`, a halt is tested again even though the trunk's content is the same.
+    pub fn reconcile_with(&self, recheck: bool) -> Result<()> {
+        self.repo.identity()?;
+        let mut view = self.transact(|tx| tx.project().map(drop)).and_then(|()| self.view())?;
+        if view.moved.is_none() && view.ways().any(|way| way.flight.outside.is_some()) {
+            let mut results = HashMap::new();
+            for way in view.ways() {
+                self.test_outside(&view, &way, recheck, &mut results)?;
+            }
+            view = self.view()?;
+        }
+        let board = view.board();
+        let is_done = |block: &BlockName| {
+            view.project.register.row(block).is_some_and(|row| board.standing(row) == Standing::Done)
+        };
+        self.arena_folders().iter().filter(|block| is_done(block)).try_for_each(|block| self.retire(&view, block))
+    }
+
+    /// Runs a block's landing tests on the trunk. `results` sees to it that blocks that came together share each run.
+    fn test_outside(
+        &self,
+        view: &View<'_>,
+        way: &Way<'_>,
+        recheck: bool,
+        results: &mut HashMap<String, Tested>,
+    ) -> Result<()> {
+        let (block, trunk) = (way.block, view.project.commit);
+        let content = self.content(trunk)?;
+        let known_red = way.flight.red.as_ref().is_some_and(|red| red.content == content);
+        let Some(outside) = way.flight.outside.as_ref().filter(|_| recheck || !known_red) else { return Ok(()) };
+        let Ok((spec_id, spec)) = view.project.spec(block) else { return Ok(()) };
+        let own = Check::distinct(Check::own(&spec, &view.project.workflow.gate));
+        let mut tested = Tested::default();
+        for check in Check::distinct(own.iter().cloned().chain(Check::regression(view))) {
+            let trial = Trial { trunk: Some(outside.before), ..Trial::of(view, block) };
+            let result = match results.get(&check.command) {
+                Some(known) => known.clone(),
+                None => self.test(trunk, std::slice::from_ref(&check), trial)?,
+            };
+            tested.runs.extend(result.runs.clone());
+            tested.failure.clone_from(&result.failure);
+            results.insert(check.command, result);
+            if tested.failure.is_some() {
+                break;
+            }
+        }
+        let approved =
+            way.flight.attested.as_ref().map(|attested| self.scaffold.spec(&self.repo, block, attested.spec));
+        let asks_the_same = approved.transpose()?.is_some_and(|approved| approved.prose() == spec.prose());
+        let has_log = self.repo.file_in(trunk, &block.log_path())?.is_some();
+        let tests: Vec<String> = own.into_iter().map(|check| check.command).collect();
+        self.transact(|tx| {
+            let view = tx.view()?;
+            let Some(way) = self.still_outside(&view, block, outside, content)? else { return Ok(()) };
+            let landing = Landing {
+                commit: outside.commit,
+                before: outside.before,
+                content,
+                tests: tests.clone(),
+                outside: true,
+            };
+            let steps = match tested.failure.clone() {
+                Some(reason) => vec![Step::Halted(Red { content, reason })],
+                None => way.green_outside(outside, landing, (spec_id, asks_the_same), has_log),
+            };
+            tx.record(block, [vec![Step::Tested { commit: trunk, runs: tested.runs.clone() }], steps].concat());
+            Ok(())
+        })
+    }
+
+    /// The block's way, unless another command has judged the merge, or the trunk has changed, while it was tested.
+    fn still_outside<'v>(
+        &self,
+        view: &'v View<'_>,
+        block: &BlockName,
+        outside: &Outside,
+        content: Oid,
+    ) -> Result<Option<Way<'v>>> {
+        let same_trunk = view.moved.is_none() && self.content(view.project.commit)? == content;
+        Ok(view.way(block).ok().filter(|way| same_trunk && way.flight.outside.as_ref() == Some(outside)))
+    }
+}

@@ -1,0 +1,48 @@
+//! Hands a green block to a forge, where the trunk is protected.
+
+use super::land::Car;
+use super::{Engine, View};
+use crate::error::{Error, Result};
+use crate::process::{Job, Outcome, env};
+use crate::project::Via;
+use crate::state::{Cause, Event, Step};
+
+impl Engine {
+    /// Landing by pull request has nowhere to push without a remote.
+    pub fn check_landing(&self, view: &View<'_>) -> Result<()> {
+        if view.project.workflow.landing.via == Via::Merge || self.remote.is_some() {
+            return Ok(());
+        }
+        Err(Error::invalid("this project lands by pull request, and this clone has no remote to push to")
+            .help("git config tron.remote origin"))
+    }
+
+    /// Pushes the branch, runs `landing.submit`, and leaves the block to wait for its merge.
+    pub(super) fn submit(&self, view: &View<'_>, car: &Car, tested: Step) -> Result<Vec<Event>> {
+        self.check_landing(view)?;
+        let (block, workflow) = (&car.block, &view.project.workflow);
+        let mut steps = self.settle(block, &car.cue, |_| vec![tested.clone(), Step::Cleared { commit: car.head }])?;
+        let view = self.view()?;
+        let way = self.hold(&view, block)?;
+        let mut failure = None;
+        if let Some(command) = &workflow.landing.submit {
+            self.busy(Some(block), format!("running `{command}`"));
+            let mut variables = env::inherited();
+            let named = [
+                ("TRON_BLOCK", block.to_string()),
+                ("TRON_BRANCH", block.branch()),
+                ("TRON_TRUNK", self.trunk.clone()),
+            ];
+            variables.extend(named.map(|(name, value)| (name.into(), value.into())));
+            let arena = self.open_arena(&view, &way)?;
+            let finished = Job::shell(command, &arena.path, variables, workflow.gate.timeout()).run()?;
+            failure = (finished.outcome != Outcome::Green)
+                .then(|| format!("`{command}`: {}\n{}", finished.outcome, finished.excerpt()));
+        }
+        steps.extend(self.settle(block, &way.cue(), |way| match &failure {
+            Some(failure) => vec![way.wall(Cause::Remote, failure)],
+            None => vec![Step::Submitted { commit: car.head }],
+        })?);
+        Ok(steps.into_iter().map(|step| step.of(block)).collect())
+    }
+}

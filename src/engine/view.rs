@@ -1,0 +1,146 @@
+//! The project and the state at one moment.
+
+use super::transaction::Transaction;
+use super::{Engine, Pool};
+use crate::error::{Error, Result};
+use crate::git::Oid;
+use crate::project::{BlockName, Project, Row, Word};
+use crate::rules::{Board, Due, Standing, Way};
+use crate::state::{Cause, Holder, STATE_REF, Snapshot};
+
+pub struct View<'e> {
+    /// The scaffold, from the trunk's last accepted commit.
+    pub project: Project<'e>,
+    pub state: Snapshot,
+    /// Where the trunk is instead, after a move that has not been accepted.
+    pub moved: Option<Oid>,
+}
+
+impl Engine {
+    /// Reads the repository as an acting command would find it, and writes nothing.
+    pub fn view(&self) -> Result<View<'_>> {
+        self.draft()?.view()
+    }
+
+    /// A transaction that will not be committed.
+    pub(super) fn draft(&self) -> Result<Transaction<'_>> {
+        // A writer records a move before it makes it. If the journal stood still while the trunk was read, they agree.
+        for _ in 0..3 {
+            let (head, tip) = (self.journal.head(&self.repo)?, self.tip()?);
+            if head.state.trunk == Some(tip) || self.remote.is_none() && self.repo.resolve(STATE_REF)? == head.commit {
+                return Transaction::begin(self, head, tip);
+            }
+        }
+        let _lock = self.journal.lock(&self.repo)?;
+        Transaction::begin(self, self.journal.head(&self.repo)?, self.tip()?)
+    }
+
+    /// Stops claims, assignments and landings while the trunk is not where the engine left it.
+    pub fn check_steady(&self, view: &View<'_>) -> Result<()> {
+        let Some(moved) = view.moved else { return Ok(()) };
+        let (trunk, was, now) = (&self.trunk, view.project.commit.short(), moved.short());
+        Err(Error::operator(format!(
+            "{trunk} moved from {was} to {now} while blocks were in flight, and not by the engine"
+        ))
+        .help(format!(
+            "look at it: git log {was}..{trunk}\nif it is yours: git tron accept\nif not, put {trunk} back to {was}"
+        )))
+    }
+
+    /// The block that a command is about: the one named, else the one whose arena or branch it was typed in.
+    pub fn block(&self, name: Option<&str>) -> Result<BlockName> {
+        let view = self.look()?;
+        if let Some(name) = name {
+            return Ok(view.project.find(name)?.block.clone());
+        }
+        let block = self.block_here().filter(|block| view.project.register.row(block).is_some());
+        block.ok_or_else(|| {
+            Error::invalid("which block?").help("give its id, or run this in its arena; git tron status lists them")
+        })
+    }
+
+    /// The block whose arena, review checkout or branch the command was typed in.
+    pub fn block_here(&self) -> Option<BlockName> {
+        let here = &self.repo.here;
+        let named = || here.path.file_name()?.to_str()?.parse::<BlockName>().ok();
+        let by_folder =
+            named().filter(|block| here.path == self.arena_path(block) || here.path == self.review_path(block));
+        let by_seat = || match &self.caller {
+            super::Caller::Agent { block, .. } if self.is_in(Pool::Review) => block.clone(),
+            _ => None,
+        };
+        by_folder.or_else(|| BlockName::of_branch(&self.repo.branch_of(here)?)).or_else(by_seat)
+    }
+}
+
+impl View<'_> {
+    pub fn board(&self) -> Board<'_> {
+        Board::new(&self.project.register, &self.state)
+    }
+
+    pub fn row(&self, block: &BlockName) -> Result<&Row> {
+        self.project.register.row(block).map_or_else(|| self.project.find(block.as_str()), Ok)
+    }
+
+    pub fn id_of<'a>(&'a self, block: &'a BlockName) -> &'a str {
+        self.project.register.row(block).map_or(block.as_str(), |row| &row.id)
+    }
+
+    pub fn ways(&self) -> impl Iterator<Item = Way<'_>> {
+        self.state.flights.iter().map(|(block, flight)| Way::new(block, flight, &self.project.workflow))
+    }
+
+    pub fn way(&self, block: &BlockName) -> Result<Way<'_>> {
+        if let Some((block, flight)) = self.state.flights.get_key_value(block) {
+            return Ok(Way::new(block, flight, &self.project.workflow));
+        }
+        let why = match self.board().standing(self.row(block)?) {
+            Standing::Done => "is done",
+            Standing::Unproven => "is marked done, with no verdict",
+            Standing::Elsewhere => "is someone else's: this clone's journal does not hold it",
+            Standing::Todo | Standing::Doing => "is not assigned",
+        };
+        Err(Error::refused(format!("{block} {why}")).help(self.next_step(block)))
+    }
+
+    /// The `todo` rows that can start now, in the register's order.
+    pub fn ready<'a>(&'a self, board: &'a Board<'a>) -> impl Iterator<Item = &'a Row> {
+        board.unblocked().filter(|row| self.project.spec(&row.block).is_ok())
+    }
+
+    /// What a person would type next for this block.
+    pub fn next_step(&self, block: &BlockName) -> String {
+        let id = self.id_of(block);
+        let Some(flight) = self.state.flights.get(block) else {
+            return match self.project.register.row(block).map(|row| self.board().standing(row)) {
+                Some(Standing::Todo) => format!("git tron assign {id}"),
+                Some(Standing::Elsewhere) => format!("git tron retry {id}, to take it over"),
+                Some(Standing::Unproven) => {
+                    format!("git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it")
+                }
+                _ => "git tron next".to_owned(),
+            };
+        };
+        let way = Way::new(block, flight, &self.project.workflow);
+        match (way.due(), flight.wall.as_ref().map(|wall| wall.cause)) {
+            (Due::Outside, _) if flight.red.is_some() => {
+                "run a block that mends it (git tron start --scope ID), or commit a corrected spec, or git tron accept --reason \"…\"".to_owned()
+            }
+            (Due::Outside, _) => format!("git tron sync, once {} is merged", block.branch()),
+            (_, Some(Cause::Permission)) => format!("git tron answer {id} yes, or answer with what to change"),
+            (_, Some(Cause::Unreviewed | Cause::Red)) => {
+                format!("git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\"")
+            }
+            (_, Some(Cause::Agent | Cause::Setup | Cause::Remote)) => format!("mend the cause, then git tron retry {id}"),
+            (_, Some(_)) => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
+            _ if matches!(flight.holder, Holder::Run(_)) => "git tron start".to_owned(),
+            _ => match way.expected() {
+                Word::Confirmed => format!("git tron confirm {id} --evidence \"…\", with one --evidence for each criterion"),
+                Word::Approved => format!("git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\""),
+                Word::Merged => format!("git tron merged {id}"),
+                Word::Wrapped => format!("commit {}, then git tron wrapped {id}; or git tron wrapped {id} --summary \"…\"", block.log_path()),
+                _ => format!("commit the work in its arena, then git tron done {id}"),
+            },
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `tron.notify`: a command that is told, as JSON on stdin, of walls, halts and the run's end.
+
+use std::collections::BTreeSet;
+use std::sync::mpsc::{self, Sender};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Summary;
+use crate::engine::{Engine, Notice, View};
+use crate::process::{Job, Outcome, env};
+use crate::rules::Due;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) struct Notifier<'a> {
+    engine: &'a Engine,
+    /// What stood at the last look.
+    known: BTreeSet<String>,
+    /// A thread of its own sends, in order, so that a slow command holds no block up. It ends with its failures.
+    courier: Option<(Sender<String>, JoinHandle<Vec<String>>)>,
+}
+
+impl<'a> Notifier<'a> {
+    pub fn new(engine: &'a Engine, view: &View<'_>) -> Self {
+        let courier = engine.repo.config("tron.notify").map(|command| {
+            let ((sender, messages), dir) = (mpsc::channel::<String>(), engine.repo.primary.clone());
+            let send = move |message: String| match (Job {
+                stdin: &message,
+                ..Job::shell(&command, &dir, env::inherited(), TIMEOUT)
+            })
+            .run()
+            {
+                Ok(finished) if finished.outcome == Outcome::Green => None,
+                Ok(finished) => Some(format!("{} {}", finished.outcome, finished.excerpt())),
+                Err(error) => Some(error.message),
+            };
+            (sender, std::thread::spawn(move || messages.into_iter().filter_map(send).collect()))
+        });
+        let mut notifier = Self { engine, known: BTreeSet::new(), courier };
+        notifier.known = notifier.matters(view);
+        notifier
+    }
+
+    pub fn look(&mut self, view: &View<'_>) {
+        let Some((sender, _)) = &self.courier else { return };
+        let matters = self.matters(view);
+        for new in matters.difference(&self.known) {
+            let _ = sender.send(new.clone());
+        }
+        self.known = matters;
+    }
+
+    pub fn end(mut self, view: &View<'_>, summary: &Summary) {
+        self.look(view);
+        let message = self.message("end", json!(summary));
+        let Some((sender, courier)) = self.courier else { return };
+        let _ = sender.send(message);
+        drop(sender);
+        if let Some(failure) = courier.join().unwrap_or_default().first() {
+            self.engine.tell(Notice::Warning(format!("tron.notify failed: {failure}")));
+        }
+    }
+
+    /// All that needs the operator now.
+    fn matters(&self, view: &View<'_>) -> BTreeSet<String> {
+        let walls = view.ways().filter(|way| way.due() == Due::Operator && !self.engine.is_driven(view, way)).filter_map(|way| {
+            let (wall, next) = (way.flight.wall.as_ref()?, view.next_step(way.block));
+            Some(self.message("wall", json!({"id": view.id_of(way.block), "block": way.block, "cause": wall.cause, "text": wall.to_string(), "next": next})))
+        });
+        let halt = self.engine.check_steady(view).and_then(|()| view.check_unhalted()).err();
+        walls.chain(halt.map(|halt| self.message("halt", json!({"text": halt.message, "next": halt.help})))).collect()
+    }
+
+    fn message(&self, event: &str, fields: Value) -> String {
+        let mut message = json!({"event": event, "repository": self.engine.repo.primary.to_string_lossy()});
+        if let (Some(message), Value::Object(fields)) = (message.as_object_mut(), fields) {
+            message.extend(fields);
+        }
+        format!("{message}\n")
+    }
+}

@@ -1,0 +1,149 @@
+//! One turn in one seat, and what to do when the program behind it fails.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::Crew;
+use super::agent::{Answer, Failure, Request};
+use super::brake::Brake;
+use crate::engine::{Briefing, Engine, Notice, TRANSCRIPTS};
+use crate::error::{Error, Result};
+use crate::project::{BlockName, Reply, Role, Word};
+use crate::rules::{Due, Steps};
+use crate::state::{Cause, Conversation, Turn, Usage};
+use crate::text;
+
+/// The waits after a rate limit or an outage, in units of `tron.backoffSeconds`.
+const BACKOFF: [u32; 6] = [1, 2, 4, 8, 16, 32];
+
+/// Takes the turn that is due, and records it.
+pub(super) fn take_turn(engine: &Engine, crew: &Crew, brake: &Brake, block: &BlockName) -> Result<()> {
+    let briefing = engine.brief(block)?;
+    let name = crew.name(briefing.role);
+    let mut conversation = briefing.conversation.clone().filter(|old| old.agent == name);
+    let (mut waits, mut second_chance) = (BACKOFF.into_iter(), true);
+    while brake.no_more_turns().is_none() {
+        let resumed = conversation.is_some();
+        let answer = ask(engine, crew, brake, &briefing, &mut conversation)?;
+        let cause = format!("{name}: {}", answer.message);
+        match answer.failure {
+            None => break,
+            Some(Failure::Forgotten) if resumed => {}
+            Some(Failure::Fatal) => brake.pull(paused(&cause)),
+            Some(Failure::Transient) => match waits.next() {
+                Some(units) => {
+                    let wait = backoff_unit(engine).saturating_mul(units);
+                    engine.tell(Notice::Warning(format!(
+                        "{}; trying again in {} s",
+                        text::one_line(&cause, 200),
+                        wait.as_secs()
+                    )));
+                    brake.wait(wait);
+                }
+                None => brake.pull(paused(&cause)),
+            },
+            Some(_) if std::mem::take(&mut second_chance) => {}
+            Some(_) => return engine.raise(block, Cause::Agent, &cause),
+        }
+    }
+    Ok(())
+}
+
+fn paused(cause: &str) -> Error {
+    Error::operator(format!("the run is paused: {cause}"))
+        .help("it cost no block an attempt; once that is mended, git tron start goes on")
+}
+
+fn backoff_unit(engine: &Engine) -> Duration {
+    Duration::from_secs(
+        engine.repo.config("tron.backoffSeconds").and_then(|seconds| seconds.parse().ok()).unwrap_or(15),
+    )
+}
+
+/// One run of the agent's program. Leaves in `conversation` what the next can resume.
+fn ask(
+    engine: &Engine,
+    crew: &Crew,
+    brake: &Brake,
+    briefing: &Briefing,
+    conversation: &mut Option<Conversation>,
+) -> Result<Answer> {
+    let (Briefing { block, role, word, dir, .. }, began) = (briefing, Instant::now());
+    engine.tell(Notice::Busy { block: Some(block.clone()), doing: format!("asking the {role} for {word}") });
+    let prompt = if conversation.is_some() { &briefing.follow_up } else { &briefing.prompt };
+    let request = Request {
+        block: Some(block),
+        resume: conversation.as_ref(),
+        ..request(engine, *word, &briefing.trunk, dir, prompt)?
+    };
+    let answer = crew.agent(*role).turn(&request)?;
+    keep_transcript(engine, block.as_str(), *word, prompt, &answer);
+    let usage = Usage { turns: 1, ..answer.usage };
+    brake.spend(usage);
+    let by = crew.name(*role);
+    // A conversation whose first turn failed may never have had its brief.
+    let resumable = answer.failure.is_none() || (conversation.is_some() && answer.failure == Some(Failure::Transient));
+    let named = answer.conversation.clone().map(|(id, reported)| Conversation {
+        id,
+        agent: by.clone(),
+        dir: dir.clone(),
+        spec: Some(briefing.spec),
+        reported,
+    });
+    *conversation = named.or(conversation.take().filter(|_| answer.failure.is_some())).filter(|_| resumable);
+    let turn = Turn {
+        role: *role,
+        seat: briefing.seat.clone(),
+        by,
+        run: engine.caller.run().cloned(),
+        usage,
+        millis: began.elapsed().as_millis() as u64,
+        conversation: conversation.clone(),
+        reply: None,
+        failed: answer.failure.is_some(),
+        denied: answer.denied.clone(),
+    };
+    engine.record_turn(briefing, &turn, &answer.message).map(|()| answer)
+}
+
+fn request<'a>(engine: &Engine, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
+    let own = engine.repo.worktree_at(dir).map(|worktree| worktree.git_dir);
+    let git_dirs = [engine.repo.common_dir.clone()].into_iter().chain(own).collect();
+    let timeout = engine.view()?.project.workflow.limits.turn();
+    Ok(Request { block: None, word, trunk, dir, git_dirs, prompt, resume: None, timeout })
+}
+
+/// A transcript is a local log, and no turn fails for want of one.
+fn keep_transcript(engine: &Engine, folder: &str, word: Word, prompt: &str, answer: &Answer) {
+    let folder = engine.repo.local(TRANSCRIPTS).join(folder);
+    let file = folder.join(format!("{}-{word}.md", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f")));
+    let transcript = format!("{prompt}\n# stdout\n\n{}", answer.transcript);
+    let _ = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(file, text::printable(&transcript)));
+}
+
+/// Seats one reviewer for a block that is driven by hand.
+pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> {
+    engine.operator_only("seat a reviewer")?;
+    let brake = Brake::default();
+    if matches!(engine.ready_for_review(block)?.way(block)?.due(), Due::Turn(_)) {
+        take_turn(engine, crew, &brake, block)?;
+    }
+    let view = brake.reason().map_or_else(|| engine.view(), Err)?;
+    let way = view.way(block)?;
+    match (way.due(), &way.flight.wall) {
+        (Due::Judgement(pending), _) => engine.judge(block, &pending.reply, &pending.by),
+        (_, Some(wall)) => Err(Error::operator(format!("{block} is at a wall, {wall}")).help(view.next_step(block))),
+        _ => Ok(Steps::new()),
+    }
+}
+
+/// The aide's advice, if it gives any in time.
+pub fn advise(engine: &Engine, crew: &Crew) -> Option<Reply> {
+    const PATIENCE: Duration = Duration::from_secs(60);
+    let (prompt, checkout) = engine.brief_aide().ok()?;
+    let request = request(engine, Word::Advice, &engine.trunk, &checkout.worktree.path, &prompt).ok()?;
+    let answer = crew.agent(Role::Aide).turn(&Request { timeout: request.timeout.min(PATIENCE), ..request }).ok()?;
+    keep_transcript(engine, ".aide", Word::Advice, &prompt, &answer);
+    engine.record_advice(Usage { turns: 1, ..answer.usage }).ok()?;
+    Reply::parse(&answer.message, Role::Aide).ok().filter(|_| answer.failure.is_none())
+}

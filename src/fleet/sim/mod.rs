@@ -1,0 +1,124 @@
+//! The real engine with scripted agents, in a scratch repository.
+
+mod scripted;
+mod template;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use self::scripted::Scripted;
+pub use self::template::Template;
+use super::{Budget, Crew, Plan, Run};
+use crate::engine::{Engine, Listener, Logged};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::rules::Standing;
+use crate::state::{Event, Step};
+
+/// The operator's own settings must not reach the scratch repository.
+const SETTINGS: [(&str, &str); 10] = [
+    ("user.name", "git tron sim"),
+    ("user.email", "sim@example.com"),
+    ("commit.gpgSign", "false"),
+    ("core.autocrlf", "false"),
+    ("core.excludesFile", "/dev/null"),
+    ("core.hooksPath", ".git/hooks"),
+    ("tron.arenas", ""),
+    ("tron.notify", ""),
+    ("tron.remote", ""),
+    ("tron.trunk", "main"),
+];
+
+/// One run, as its journal tells it.
+#[derive(Debug, Default, Serialize)]
+pub struct Outcome {
+    pub blocks: Vec<Tally>,
+    /// Each claim that did not stand, and why.
+    pub caught: Vec<String>,
+    /// How it differs from what the template expects.
+    pub surprises: Vec<String>,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Tally {
+    pub id: String,
+    pub block: String,
+    pub status: String,
+    pub turns: usize,
+    pub tests: usize,
+    pub bounces: usize,
+    pub conflicts: usize,
+    pub rejections: usize,
+    pub walls: usize,
+}
+
+/// Plays `template` in `dir`, which must be empty.
+pub fn simulate(template: &Template, dir: &Path, train: bool, listener: Listener) -> Result<Outcome> {
+    template.write_project(dir)?;
+    Repo::create(dir, &SETTINGS, "Start the project")?;
+    let mut engine = Engine::open(dir, listener)?;
+    let presence = engine.begin_run()?;
+    let (crew, workers) =
+        (Crew::of(Scripted::new(template)), engine.view()?.project.workflow.limits.max_parallel.get() as usize);
+    let plan = Plan { scope: None, workers, train, ask_before_merge: false, budget: Budget::default(), crew };
+    let summary = Run::new(&engine, &presence, &plan)?.finish(&())?;
+    let mut outcome = tally(&engine)?;
+    outcome.caught.extend(summary.stopped.map(|stopped| stopped.message));
+    outcome.surprises = surprises(&engine, template, &outcome)?;
+    Ok(Outcome { seconds: summary.seconds, ..outcome })
+}
+
+fn tally(engine: &Engine) -> Result<Outcome> {
+    let (view, mut outcome) = (engine.view()?, Outcome::default());
+    let board = view.board();
+    for row in view.project.register.rows() {
+        let stopped = view.way(&row.block).is_ok_and(|way| way.flight.wall.is_some());
+        let status = if stopped { "wall".to_owned() } else { board.standing(row).to_string() };
+        outcome.blocks.push(Tally { id: row.id.clone(), block: row.block.to_string(), status, ..Tally::default() });
+    }
+    for Logged { event, .. } in &engine.history(None, usize::MAX)? {
+        let Event::Block { block, step } = event else { continue };
+        let Some(tally) = outcome.blocks.iter_mut().find(|tally| tally.block == block.as_str()) else { continue };
+        match step {
+            Step::Turned(_) => tally.turns += 1,
+            Step::Tested { runs, .. } => tally.tests += runs.iter().filter(|run| !run.reused).count(),
+            Step::Bounced { .. } | Step::Voided { .. } => tally.bounces += 1,
+            Step::Conflicted { .. } => tally.conflicts += 1,
+            Step::Rejected { .. } => tally.rejections += 1,
+            Step::Walled(_) => tally.walls += 1,
+            _ => {}
+        }
+        let refusal = matches!(step, Step::Bounced { .. } | Step::Voided { .. } | Step::Rejected { .. });
+        outcome.caught.extend(event.headline().filter(|line| refusal && !outcome.caught.contains(line)));
+    }
+    Ok(outcome)
+}
+
+fn surprises(engine: &Engine, template: &Template, outcome: &Outcome) -> Result<Vec<String>> {
+    let (expect, mut surprises) = (&template.script.expect, Vec::new());
+    let done = outcome.blocks.iter().filter(|tally| tally.status == Standing::Done.to_string()).count();
+    let wanted = expect.done.unwrap_or(outcome.blocks.len());
+    surprises.extend((done != wanted).then(|| format!("{done} blocks are done, not {wanted}")));
+    let total = |count: fn(&Tally) -> usize| outcome.blocks.iter().map(count).sum::<usize>();
+    let counts = [
+        ("bounces", total(|tally| tally.bounces), expect.bounces),
+        ("rejections", total(|tally| tally.rejections), expect.rejections),
+        ("walls", total(|tally| tally.walls), expect.walls),
+    ];
+    surprises.extend(
+        counts
+            .iter()
+            .filter(|(_, seen, wanted)| seen != wanted)
+            .map(|(what, seen, wanted)| format!("{seen} {what}, not {wanted}")),
+    );
+    surprises
+        .extend((expect.conflict && total(|tally| tally.conflicts) == 0).then(|| "there was no conflict".to_owned()));
+    let missed = expect.caught.iter().filter(|text| !outcome.caught.iter().any(|line| line.contains(*text)));
+    surprises.extend(missed.map(|text| format!("nothing was refused with \"{text}\"")));
+    let trunk = engine.view()?.project.commit;
+    let unproven = engine.audit(Some(trunk), true)?.into_iter().filter(|audited| !audited.ok);
+    surprises.extend(unproven.map(|audited| format!("{} lacks {}", audited.block, audited.missing.join(", "))));
+    Ok(surprises)
+}

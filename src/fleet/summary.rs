@@ -1,0 +1,79 @@
+//! How a run ended.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Plan;
+use crate::engine::{BlockState, Engine, View};
+use crate::error::{Error, Result};
+use crate::project::BlockName;
+use crate::rules::Standing;
+use crate::state::Usage;
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    /// The whole scope is done.
+    pub complete: bool,
+    /// The blocks that became done during the run.
+    pub done: Vec<BlockState>,
+    pub remaining: Vec<Remaining>,
+    /// What ended the run early.
+    #[serde(serialize_with = "in_full")]
+    pub stopped: Option<Error>,
+    /// Stamps and reviews that are not on the trunk yet.
+    pub deferred: usize,
+    pub usage: Usage,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Remaining {
+    #[serde(flatten)]
+    pub state: BlockState,
+    /// What kept this run from going on with it, where the state does not say.
+    #[serde(serialize_with = "in_full")]
+    pub error: Option<Error>,
+    pub next: String,
+}
+
+fn in_full<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
+    error.as_ref().map(Error::in_full).serialize(serializer)
+}
+
+impl Summary {
+    pub(super) fn new(
+        engine: &Engine,
+        plan: &Plan,
+        [before, after]: [&View<'_>; 2],
+        mut parked: BTreeMap<BlockName, Error>,
+        stopped: Option<Error>,
+        usage: Usage,
+        elapsed: Duration,
+    ) -> Result<Self> {
+        let (board, mut done, mut remaining) = (after.board(), Vec::new(), Vec::new());
+        for row in after.project.register.rows().iter().filter(|row| plan.covers(&row.block)) {
+            let state = engine.block_state(after, &board, row)?;
+            if state.status != Standing::Done {
+                remaining.push(Remaining {
+                    state,
+                    error: parked.remove(&row.block),
+                    next: after.next_step(&row.block),
+                });
+            } else if !before.state.verdicts.contains_key(&row.block) {
+                done.push(state);
+            }
+        }
+        let (complete, deferred) = (remaining.is_empty(), after.state.owed.len());
+        Ok(Self {
+            complete,
+            done,
+            remaining,
+            stopped: stopped.filter(|_| !complete),
+            deferred,
+            usage,
+            seconds: elapsed.as_secs_f64(),
+        })
+    }
+}

@@ -1,0 +1,20 @@
+//! `git tron` takes a register of spec'd blocks to done.
+//!
+//! The command line, its JSON and the MCP tools are the interface; this library is their implementation, and exports
+//! only the entry point that the two binaries share. `docs/architecture.md` is the map of its modules.
+
+mod cli;
+mod engine;
+mod error;
+mod fleet;
+mod git;
+mod process;
+mod project;
+mod rules;
+mod state;
+mod text;
+
+/// Runs the command line that this process was given.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}
