@@ -8,6 +8,8 @@ mod engine;
 mod error;
 mod fleet;
 mod git;
+mod lifecycle;
+mod mcp;
 mod process;
 mod project;
 mod rules;

@@ -7,6 +7,7 @@ mod approve;
 mod ask;
 mod assign;
 mod audit;
+mod bug;
 mod completions;
 mod confirm;
 mod doctor;
@@ -19,10 +20,16 @@ mod init;
 mod land;
 mod lint;
 mod log;
+mod man;
+mod mcp;
 mod merged;
 mod new;
 mod next;
+mod phase;
+#[cfg(test)]
+mod reference;
 mod reject;
+mod report;
 mod retry;
 mod review;
 mod say;
@@ -32,8 +39,11 @@ mod start;
 mod status;
 mod sync;
 mod table;
+mod task;
+mod tdd;
 mod ui;
 mod verb;
+mod verify;
 mod wrapped;
 
 use std::process::ExitCode;
@@ -87,6 +97,7 @@ commands! {
     Show: show,
     Log: log,
     Audit: audit,
+    Report: report,
     Start: start,
     Sim: sim,
     Assign: assign,
@@ -109,7 +120,14 @@ commands! {
     Sync: sync,
     Hooks: hooks,
     Hook: hook,
+    Task: task,
+    Tdd: tdd,
+    Verify: verify,
+    Phase: phase,
+    Bug: bug,
+    Mcp: mcp,
     Completions: completions,
+    Man: man,
 }
 
 pub fn main() -> ExitCode {

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::ui::{self, Exit, Ui};
+use crate::engine::Engine;
 use crate::error::Result;
 use crate::project::seed::{self, Draft};
 
@@ -21,11 +22,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    add(ui, &Draft { title: &args.title, after: &args.after, test: args.test.as_deref(), tasks: &args.task })
+    add(
+        ui,
+        &ui.engine()?,
+        &Draft { title: &args.title, after: &args.after, test: args.test.as_deref(), tasks: &args.task },
+    )
 }
 
-pub fn add(ui: &Ui, draft: &Draft<'_>) -> Result<Exit> {
-    let engine = ui.engine()?;
+pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
     engine.operator_only("add a block")?;
     let _lock = engine.repo.lock("scaffold")?;
     let (id, block) = seed::add_block(&engine.repo.here.path, draft)?;

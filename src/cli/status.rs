@@ -1,9 +1,11 @@
 use console::style;
 
+use super::phase;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::{BlockState, Overview};
 use crate::error::Result;
+use crate::lifecycle::{self, Call};
 use crate::rules::Standing;
 use crate::text;
 
@@ -20,9 +22,38 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let view = engine.look()?;
-    let overview = engine.overview(&view)?;
-    ui.result(&overview, || format!("{}\n\n{}", render(&overview, args.all), ui::next(&engine.next_step(&view))))
+    let lifecycle = Call::new(&engine).standing_if_begun();
+    let (overview, next, lifecycle) = match (engine.look(), lifecycle) {
+        (Ok(view), lifecycle) => {
+            let lifecycle = lifecycle.unwrap_or_else(|broken| {
+                ui::warn(&broken.brief());
+                None
+            });
+            (engine.overview(&view)?, engine.next_step(&view), lifecycle)
+        }
+        // The lifecycle needs no pipeline.
+        (Err(error), lifecycle) => match lifecycle?.filter(|_| !engine.has_register()) {
+            Some(standing) => (
+                Overview { trunk: engine.trunk.clone(), ..Overview::default() },
+                phase::next(&standing),
+                Some(standing),
+            ),
+            None => return Err(error),
+        },
+    };
+    let status = Status { overview, lifecycle };
+    ui.result(&status, || {
+        let pipeline = engine.has_register().then(|| render(&status.overview, args.all));
+        let sections = [pipeline, status.lifecycle.as_ref().map(phase::render), Some(ui::next(&next))];
+        sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+    })
+}
+
+#[derive(serde::Serialize)]
+struct Status {
+    #[serde(flatten)]
+    overview: Overview,
+    lifecycle: Option<lifecycle::Standing>,
 }
 
 fn render(overview: &Overview, all: bool) -> String {
@@ -54,7 +85,7 @@ fn render(overview: &Overview, all: bool) -> String {
 }
 
 /// A block's state in one word.
-fn word(block: &BlockState) -> &'static str {
+pub fn word(block: &BlockState) -> &'static str {
     match block.status {
         Standing::Done => "done",
         Standing::Unproven => "unproven",

@@ -10,10 +10,10 @@ use miette::{GraphicalReportHandler, GraphicalTheme};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::engine::{Engine, Listener, Notice};
+use crate::engine::{Engine, Notice};
 use crate::error::{Context, Error, Kind, Result};
 use crate::state::{Event, PipelineEvent, Step};
-use crate::{process, text};
+use crate::{lifecycle, process, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(u8);
@@ -47,22 +47,32 @@ impl Ui {
     /// The engine of the repository around us, which tells what it records as it goes.
     pub fn engine(&self) -> Result<Engine> {
         let (json, events) = (self.json, Arc::clone(&self.events));
-        self.engine_with(Box::new(move |notice| match notice {
-            Notice::Recorded(event) => {
-                if let Some(line) = event_line(&event).filter(|_| !json) {
-                    print(&line);
+        Engine::open(
+            Path::new("."),
+            Box::new(move |notice| match notice {
+                Notice::Recorded(event) => {
+                    if let Some(line) = event_line(&event).filter(|_| !json) {
+                        print(&line);
+                    }
+                    events.lock().unwrap_or_else(PoisonError::into_inner).extend(event.describe().map(|_| event));
                 }
-                events.lock().unwrap_or_else(PoisonError::into_inner).extend(event.describe().map(|_| event));
-            }
-            Notice::Busy { doing, .. } => {
-                eprint(&style(format!("{}…", text::printable(&doing))).for_stderr().dim().to_string())
-            }
-            Notice::Warning(warning) => warn(&warning),
-        }))
+                Notice::Busy { doing, .. } => {
+                    eprint(&style(format!("{}…", text::printable(&doing))).for_stderr().dim().to_string())
+                }
+                Notice::Warning(warning) => warn(&warning),
+            }),
+        )
     }
 
-    pub fn engine_with(&self, listener: Listener) -> Result<Engine> {
-        Engine::open(Path::new("."), listener)
+    /// The engine for a lifecycle command, which says in its own words what it has recorded.
+    pub fn lifecycle_engine(&self) -> Result<Engine> {
+        on_interrupt(|| eprint("Interrupted, and nothing was recorded."))?;
+        let listener = |notice| {
+            if let Notice::Warning(warning) = notice {
+                warn(&warning);
+            }
+        };
+        Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), Box::new(listener))
     }
 
     pub fn events(&self) -> Value {

@@ -142,6 +142,22 @@ impl Engine {
         view.project.prompts.render("turn", &facts)
     }
 
+    /// The word that is due from whoever drives a block by hand, and what they need to know to say it.
+    pub fn next_brief(&self, block: &BlockName) -> Result<Option<(Word, String)>> {
+        let view = self.view()?;
+        let Some(way) = view.way(block).ok().filter(|way| matches!(way.due(), Due::Turn(_) | Due::Landing)) else {
+            return Ok(None);
+        };
+        let brief = match way.due() {
+            Due::Landing => "It is approved. The engine makes the merge itself, and says if it conflicts.".to_owned(),
+            _ => view.project.prompts.render(
+                "turn",
+                &Facts { by_hand: true, ..self.facts(&view, &way, way.expected(), &self.arena_path(block))? },
+            )?,
+        };
+        Ok(Some((way.expected(), brief)))
+    }
+
     /// Pins a checkout of the attested commit for a person to review in. Gives its folder and the brief.
     pub fn open_review(&self, block: &BlockName) -> Result<(PathBuf, String)> {
         let view = self.ready_for_review(block)?;

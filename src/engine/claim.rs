@@ -39,8 +39,8 @@ impl Engine {
         Ok(steps)
     }
 
-    /// Acts on a whole message. One that is unreadable is only refused: whoever typed it is there to type it again.
-    pub fn say_message(&self, block: &BlockName, message: &str) -> Result<Steps> {
+    /// Reads a whole message. One that is unreadable is only refused: whoever typed it is there to type it again.
+    pub fn read_reply(&self, block: &BlockName, message: &str) -> Result<Reply> {
         if message.len() > REPLY_BYTES {
             return Err(Error::invalid("the reply is longer than the limit of 1 MiB")
                 .help("keep to the `>>` line and its fields"));
@@ -49,11 +49,17 @@ impl Engine {
         let way = view.way(block)?;
         let roles = [way.phase().role(), Role::Worker, Role::Reviewer, Role::Architect];
         let readable = roles.into_iter().find_map(|role| Reply::parse(message, role).ok());
-        let reply = readable.map_or_else(|| Reply::parse(message, way.phase().role()), Ok).map_err(|why| {
+        readable.map_or_else(|| Reply::parse(message, way.phase().role()), Ok).map_err(|why| {
             Error::refused(format!("the reply is unreadable: {why}"))
                 .help(format!("have one line that starts with >>{}", way.expected()))
-        })?;
-        self.say(block, &reply)
+        })
+    }
+
+    /// Commits all that has changed in a block's arena, for a worker that has no shell to do it with.
+    pub fn commit_work(&self, block: &BlockName, message: &str) -> Result<()> {
+        self.acting_as(Role::Worker, block)?;
+        let view = self.view()?;
+        self.open_arena(&view, &self.hold(&view, block)?)?.commit_all(&text::printable(message))
     }
 
     /// Claims the merge and the wrap, in the order that the block's flow has them, for as long as they stand.

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Checkout, Engine, Pool, View};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::process::{Job, Outcome, env};
+use crate::process::{Finished, Job, Outcome, env};
 use crate::project::{BlockName, GateSettings, Spec};
 use crate::rules::Standing;
 use crate::state::{TestKind, TestRun};
@@ -105,7 +105,7 @@ impl Engine {
         let variables = env::exact(&trial.gate.env);
         let circumstances = self.circumstances(commit, trial.gate, &variables)?;
         for Check { kind, command, timeout } in checks {
-            let green = self.repo.local(CACHE).join(text::sha256(format!("{circumstances}{command}")));
+            let green = self.green_file(format!("{circumstances}{command}").as_bytes());
             let mut run = TestRun {
                 kind: *kind,
                 command: command.clone(),
@@ -122,11 +122,10 @@ impl Engine {
                 Some(used) => self.refresh(&used, commit, trial.gate).map(|()| used)?,
                 None => self.checkout(Pool::Gate, commit, trial.block, trial.gate)?,
             };
-            let turn = trial.gate.serial.then(|| self.repo.lock("serial")).transpose()?;
+
             self.busy(trial.block, format!("running {kind} `{}`", text::one_line(command, 120)));
-            let finished =
-                Job::shell(command, &checkout.insert(place).worktree.path, variables.clone(), *timeout).run()?;
-            drop(turn);
+            let job = Job::shell(command, &checkout.insert(place).worktree.path, variables.clone(), *timeout);
+            let finished = self.run(job, trial.gate)?;
             (run.outcome, run.millis) = (finished.outcome, finished.elapsed.as_millis() as u64);
             remember(green, run.outcome);
             if run.outcome != Outcome::Green {
@@ -140,6 +139,18 @@ impl Engine {
             }
         }
         Ok(tested)
+    }
+
+    /// Runs one test. A run that was cancelled has no result: it is not red.
+    pub fn run(&self, job: Job<'_>, gate: &GateSettings) -> Result<Finished> {
+        let _turn = gate.serial.then(|| self.repo.lock("serial")).transpose()?;
+        let finished = Job { cancel: self.cancel.clone(), ..job }.run()?;
+        if self.cancel.is_cancelled() { Err(Error::system("the test was cancelled")) } else { Ok(finished) }
+    }
+
+    /// The file that exists while what `key` describes is known to be green.
+    pub fn green_file(&self, key: &[u8]) -> PathBuf {
+        self.repo.local(CACHE).join(text::sha256(key))
     }
 
     fn fails_on_trunk(&self, check: Check, trial: Trial<'_>) -> Result<bool> {

@@ -14,6 +14,7 @@ pub mod hooks;
 mod inspect;
 mod land;
 mod level;
+mod observe;
 mod operator;
 mod outside;
 mod overview;
@@ -39,6 +40,7 @@ pub use self::presence::Presence;
 pub use self::view::View;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
+use crate::process::Cancel;
 use crate::project::paths::{self, LOGS};
 use crate::project::{BlockName, Memo, Scaffold};
 use crate::state::{Event, Journal};
@@ -64,6 +66,8 @@ pub struct Engine {
     /// The remote that coordinates a team's clones.
     pub remote: Option<String>,
     pub caller: Caller,
+    /// Ends the commands that the engine is running, and what it was doing with them.
+    pub cancel: Cancel,
     scaffold: Scaffold,
     journal: Journal,
     contents: Memo<Oid, Oid>,
@@ -75,8 +79,18 @@ impl Engine {
         let repo = Repo::discover(dir)?;
         let remote = repo.config("tron.remote");
         let trunk = trunk_name(&repo, remote.as_deref())?;
-        let (scaffold, journal, contents) = Default::default();
-        Ok(Self { repo, trunk, remote, caller: Caller::from_environment(), scaffold, journal, contents, listener })
+        let (cancel, scaffold, journal, contents) = Default::default();
+        Ok(Self {
+            repo,
+            trunk,
+            remote,
+            caller: Caller::from_environment(),
+            cancel,
+            scaffold,
+            journal,
+            contents,
+            listener,
+        })
     }
 
     pub fn tell(&self, notice: Notice) {

@@ -10,7 +10,7 @@ use crate::project::{BlockName, Row};
 use crate::rules::{Board, Due, Standing};
 use crate::state::{Event, Holder, Usage};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Overview {
     pub trunk: String,
     /// Why the trunk is red.

@@ -214,12 +214,4 @@ impl Engine {
             Ok(())
         })
     }
-
-    /// Records what a lifecycle gate saw. That needs no trunk, no register and no remote.
-    pub fn observe(&self, what: String) -> Result<()> {
-        let lock = self.journal.lock(&self.repo)?;
-        let (head, events) = (self.journal.head(&self.repo)?, vec![PipelineEvent::Lifecycle { what }.into()]);
-        let next = self.journal.extend(&self.repo, &head, &events, &[])?;
-        self.advance(head.commit, &next, events, &lock).map(drop)
-    }
 }

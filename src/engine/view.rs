@@ -4,6 +4,7 @@ use super::transaction::Transaction;
 use super::{Engine, Pool};
 use crate::error::{Error, Result};
 use crate::git::Oid;
+use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Project, Row, Word};
 use crate::rules::{Board, Due, Standing, Way};
 use crate::state::{Cause, Holder, STATE_REF, Snapshot};
@@ -20,6 +21,10 @@ impl Engine {
     /// Reads the repository as an acting command would find it, and writes nothing.
     pub fn view(&self) -> Result<View<'_>> {
         self.draft()?.view()
+    }
+
+    pub fn has_register(&self) -> bool {
+        self.tip().and_then(|tip| self.repo.file_in(tip, REGISTER)).is_ok_and(|register| register.is_some())
     }
 
     /// A transaction that will not be committed.

@@ -228,10 +228,15 @@ impl Worktree {
         self.git().args(["check-ignore", "--quiet", "--", path]).run().is_ok()
     }
 
+    pub fn commit_all(&self, message: &str) -> Result<()> {
+        let script = r#"git add --all && { git diff --cached --quiet || git commit --quiet --message "$1"; }"#;
+        self.git().script(script).arg(message).shielded(None).run().map(drop)
+    }
+
     /// Commits one file, even an ignored one, and nothing that anyone else has staged.
     pub fn commit_file(&self, path: &str, message: &str) -> Result<()> {
         let script = r#"git add --force -- "$1" && git commit --quiet --only --message "$2" -- "$1""#;
-        self.git().script(script).args([path, message]).run().map(drop)
+        self.git().script(script).args([path, message]).shielded(None).run().map(drop)
     }
 
     /// Removes the lock files of git commands that were killed here. Nothing may be running in the worktree.

@@ -91,7 +91,8 @@ impl Journal {
         let blobs = [version, repo.write_blob(json(&state)?.as_bytes())?, verdicts];
         let tree = repo.write_tree(None, &FILES.into_iter().zip(blobs).collect::<Vec<_>>())?;
         let subject = events.iter().find_map(Event::headline).unwrap_or_else(|| "bookkeeping".to_owned());
-        let body = events.iter().map(json).collect::<Result<String>>()?;
+        // A commit's own time is in whole seconds.
+        let body = json(&jiff::Timestamp::now())? + &events.iter().map(json).collect::<Result<String>>()?;
         // A root commit has no room for more parents: the first would be taken for the journal.
         let head = match head.commit {
             None if !keep.is_empty() => &self.extend(repo, head, &[PipelineEvent::Began.into()], &[])?,
@@ -120,7 +121,8 @@ impl Journal {
         let mut strands = tip.map(|tip| repo.commit(tip)).into_iter().collect::<Result<Vec<_>>>()?;
         let mut seen = HashSet::new();
         while let Some(commit) = strands.pop() {
-            let lines = commit.message.lines().skip(2);
+            let mut lines = commit.message.lines().skip(2);
+            let time = lines.next().and_then(|line| serde_json::from_str(line).ok()).unwrap_or(commit.time);
             let events: Vec<Event> = lines.filter_map(|line| serde_json::from_str(line).ok()).collect();
             let journals = if events.contains(&PipelineEvent::Joined.into()) { 2 } else { 1 };
             for &parent in commit.parents.iter().take(journals) {
@@ -129,7 +131,7 @@ impl Journal {
                 }
             }
             strands.sort_by_key(|commit| commit.time);
-            if !visit(Decision { commit: commit.id, time: commit.time, events }) {
+            if !visit(Decision { commit: commit.id, time, events }) {
                 break;
             }
         }

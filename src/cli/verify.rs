@@ -1,0 +1,17 @@
+use super::ui::{self, Exit, Ui};
+use crate::error::Result;
+use crate::lifecycle::{Call, Verify};
+
+/// Run the project's verify command, and the active task's, on the working tree
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.lifecycle_engine()?;
+    let mut call = Call::new(&engine);
+    let phase = call.standing()?.phase;
+    let result = call.perform(Verify { phase: phase.to_string() })?;
+    ui.result(&result, || {
+        format!("The verify gate passed.\n{}", ui::next(&format!("git tron phase {} --summary \"…\"", phase.next())))
+    })
+}

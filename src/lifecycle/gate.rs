@@ -1,0 +1,164 @@
+//! Runs the lifecycle's commands in the working tree, and the verify gate.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::store::FOLDER;
+use super::{Call, Operation, bounded};
+use crate::error::{Error, Result};
+use crate::process::{Job, Outcome, env};
+use crate::text;
+
+/// The first words that a caller's command may have, besides those that the project and the operator add.
+#[rustfmt::skip]
+pub const RUNNERS: &[&str] = &[
+    "sh", "bash", "test", "[", "true", "false", "make", "just", "cargo", "go", "node", "npm", "npx", "pnpm", "yarn",
+    "bun", "deno", "python", "python3", "pytest", "uv", "poetry", "tox", "ruby", "bundle", "rake", "mvn", "./mvnw",
+    "gradle", "./gradlew", "dotnet", "swift", "mix", "php", "composer", "ctest", "zig", "bazel",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Expectation {
+    Zero,
+    Nonzero,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct GateReceipt {
+    status: &'static str,
+    expectation: Expectation,
+    duration_ms: u64,
+    pub exit_code: Option<i32>,
+}
+
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Verify {
+    /// The phase that is being verified, usually "review".
+    #[schemars(length(min = 1, max = 200))]
+    pub phase: String,
+}
+
+impl Operation for Verify {
+    const NAME: &'static str = "truenorth_verify_gate";
+
+    fn perform(self, call: &mut Call<'_>) -> Result<Value> {
+        bounded("phase", &self.phase, 200)?;
+        let commands = call.verify_commands()?;
+        if commands.is_empty() {
+            return Err(Error::invalid("there is no verify command")
+                .help("commit `verify` under [gate] in workflow.toml, set TRUENORTH_VERIFY_CMD, or record a task"));
+        }
+        call.verify(&commands, false)?;
+        Ok(json!({"passed": true, "phase": self.phase, "mode": "execute", "commands": commands}))
+    }
+}
+
+impl Call<'_> {
+    /// The project's check, the block's test, and the active task's command: those of them that there are.
+    pub(super) fn verify_commands(&self) -> Result<Vec<String>> {
+        let chosen = std::env::var("TRUENORTH_VERIFY_CMD").ok().filter(|command| !command.trim().is_empty());
+        let mut commands = Vec::from_iter(chosen.or(self.engine.workflow()?.gate.verify.clone()));
+        if let Some(block) = &self.block {
+            commands.extend(
+                self.engine.view()?.project.spec(block)?.1.test.clone().filter(|test| !commands.contains(test)),
+            );
+        }
+        if let Some(task) = self.active_task()?.filter(|task| !commands.contains(&task.verify_command)) {
+            self.check_allowed(&task.verify_command)?;
+            commands.push(task.verify_command);
+        }
+        Ok(commands)
+    }
+
+    /// Runs `commands`, unless `reuse` is set and this very tree has passed them.
+    pub(super) fn verify(&mut self, commands: &[String], reuse: bool) -> Result<()> {
+        let pass = self.pass_file(commands)?;
+        if commands.is_empty() || (reuse && pass.exists()) {
+            return Ok(());
+        }
+        let _ = fs::remove_file(&pass);
+        for command in commands {
+            self.run(command, Expectation::Zero)?;
+        }
+        // Losing a pass only means running the gate again.
+        let _ = pass.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&pass, ""));
+        self.write(&[], &format!("verify passed: {}", commands.join("; ")), None)
+    }
+
+    /// A pass is bound to the commands and to the working tree, uncommitted files included, less the lifecycle's own.
+    fn pass_file(&self, commands: &[String]) -> Result<PathBuf> {
+        let repo = &self.engine.repo;
+        let mut key = format!("{:?} {commands:?}", self.root).into_bytes();
+        for file in repo.diff(repo.write_tree(None, &[])?, repo.here.snapshot(&[])?)? {
+            if !file.path.parent().is_some_and(|folder| folder.ends_with(FOLDER)) {
+                key.extend([file.path.as_os_str().as_bytes(), format!("\0{:?}", file.new).as_bytes()].concat());
+            }
+        }
+        Ok(self.engine.green_file(&key))
+    }
+
+    /// Refuses a caller's command that does not start with a known runner.
+    pub(super) fn check_allowed(&self, command: &str) -> Result<()> {
+        let first = command.split_whitespace().next().unwrap_or_default();
+        let added = [self.engine.workflow()?.gate.allow.clone(), listed("TRUENORTH_GATE_ALLOWLIST")].concat();
+        if RUNNERS.contains(&first) || added.iter().any(|word| word == first) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("`{}` is not an allowed first word for a command", text::clip(first, 100)))
+            .help("start with a test runner such as cargo, npm, python3 or sh; or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST"))
+    }
+
+    /// Runs a command, and refuses unless it ends as expected.
+    pub(super) fn run(&mut self, command: &str, expectation: Expectation) -> Result<()> {
+        let gate = &self.engine.workflow()?.gate;
+        let spec = self.block.as_ref().map(|block| self.engine.view()?.project.spec(block)).transpose()?;
+        let timeout = spec.map_or(gate.timeout(), |(_, spec)| spec.timeout);
+        let variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
+        let finished = self.engine.run(Job::shell(command, &self.root, variables, timeout), gate)?;
+        let (status, failure) = match (finished.outcome, expectation) {
+            (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => ("pass", None),
+            (Outcome::TimedOut, _) => {
+                ("timeout", Some(("timed out", "a hang is no result: find what it waits for, or raise gate.timeout")))
+            }
+            (Outcome::CouldNotStart, _) => {
+                ("failure", Some(("could not start", "check the command, and that its program is installed")))
+            }
+            (Outcome::Green, _) => {
+                ("failure", Some(("passed, and it must fail first", "write a test of behaviour that is not there yet")))
+            }
+            (Outcome::Red, _) => ("failure", Some(("failed", "mend what the output shows, and try this step again"))),
+        };
+        let (duration_ms, exit_code) = (finished.elapsed.as_millis() as u64, finished.code);
+        (self.receipt.gate, self.excerpt) =
+            (Some(GateReceipt { status, expectation, duration_ms, exit_code }), finished.excerpt());
+        let Some((how, hint)) = failure else { return Ok(()) };
+        let cause =
+            format!("`{command}` {how}{}", exit_code.map(|code| format!(" (exit status {code})")).unwrap_or_default());
+        self.write(&[], &cause, None)?;
+        Err(Error::refused(format!("{cause}\n{}", self.excerpt).trim_end()).help(hint))
+    }
+}
+
+fn listed(variable: &str) -> Vec<String> {
+    let list = std::env::var(variable).unwrap_or_default();
+    list.split([',', ' ']).filter(|item| !item.is_empty()).map(String::from).collect()
+}
+
+/// The variables that the server's own configuration adds. A command from an agent must not get a secret that way.
+fn passed_variables() -> Result<Vec<String>> {
+    const SECRETS: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "AUTH", "COOKIE"];
+    let names = listed("TRUENORTH_GATE_ENV_ALLOWLIST");
+    match names.iter().find(|name| SECRETS.iter().any(|secret| name.to_uppercase().contains(secret))) {
+        Some(name) => {
+            Err(Error::invalid(format!("TRUENORTH_GATE_ENV_ALLOWLIST names {name}, which looks like a credential"))
+                .help("take it off the list"))
+        }
+        None => Ok(names),
+    }
+}

@@ -1,0 +1,147 @@
+//! The MCP server, on stdio: the lifecycle's tools and resources, and four tools that drive blocks.
+
+mod blocks;
+mod tools;
+
+use std::time::Duration;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceContents,
+    ResourceUpdatedNotificationParam, ServerCapabilities, ServerConfig, SubscribeRequestParams,
+    UnsubscribeRequestParams,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, Peer, RoleServer, ServerHandler, ServiceExt};
+use strum::VariantArray;
+
+use crate::engine::Engine;
+use crate::error::{Context, Result};
+use crate::lifecycle::{self, Call, Resource};
+use crate::process::{self, Cancel};
+
+/// How often the resources are compared with what they were. A watch on files would miss folders that do not exist
+/// yet, and state that is in the journal.
+const WATCH: Duration = Duration::from_millis(250);
+
+struct Server;
+
+/// Serves until the client closes stdin.
+pub fn serve() -> Result<()> {
+    let engine = open()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().could_not("start the server")?;
+    let served = runtime.block_on(async {
+        let known = read_all(&engine);
+        let service = Server.serve(rmcp::transport::stdio()).await.could_not("greet the client")?;
+        tokio::spawn(watch(engine, known, service.peer().clone()));
+        service.waiting().await.map(drop).could_not("serve")
+    });
+    process::stop_everything();
+    runtime.shutdown_background();
+    served
+}
+
+/// Each request gets its own engine, so that it sees the settings as they are now.
+fn open() -> Result<Engine> {
+    Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), Box::new(|_| ()))
+}
+
+fn read_all(engine: &Engine) -> Vec<String> {
+    let call = Call::new(engine);
+    Resource::VARIANTS.iter().map(|&resource| call.resource(resource).unwrap_or_else(|error| error.message)).collect()
+}
+
+/// Tells the client of every change, whoever made it, and whether or not it has subscribed.
+async fn watch(engine: Engine, mut known: Vec<String>, client: Peer<RoleServer>) {
+    loop {
+        tokio::time::sleep(WATCH).await;
+        let now = read_all(&engine);
+        for ((resource, now), before) in Resource::VARIANTS.iter().zip(&now).zip(&known) {
+            if now != before {
+                let _ = client.notify_resource_updated(ResourceUpdatedNotificationParam::new(resource.uri())).await;
+            }
+        }
+        known = now;
+    }
+}
+
+/// Runs `work` off the server's thread, so that a long gate holds up no other request. Cancelling kills its commands.
+async fn in_background<T: Send + 'static>(
+    context: RequestContext<RoleServer>,
+    work: impl FnOnce(&Engine) -> Result<T, ErrorData> + Send + 'static,
+) -> Result<T, ErrorData> {
+    let cancel = Cancel::default();
+    let shared = cancel.clone();
+    let task = tokio::task::spawn_blocking(move || {
+        let mut engine = open().map_err(|error| tools::rpc_error(&error, None))?;
+        engine.cancel = shared;
+        work(&engine)
+    });
+    let done = context.ct.run_until_cancelled(task).await.ok_or_else(|| {
+        cancel.cancel();
+        ErrorData::internal_error("the request was cancelled", None)
+    })?;
+    done.map_err(|error| ErrorData::internal_error(error.to_string(), None))?
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(
+            ServerCapabilities::builder().enable_tools().enable_resources().enable_resources_subscribe().build(),
+        )
+        .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
+        .with_instructions(include_str!("instructions.md"))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::all().into_iter().map(|(tool, _)| tool).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let unknown = || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
+        let (_, handler) = tools::all().into_iter().find(|(tool, _)| tool.name == request.name).ok_or_else(unknown)?;
+        let arguments = request.arguments.unwrap_or_default().into();
+        in_background(context, move |engine| handler(engine, arguments)).await.map(Into::into)
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let listed = |resource: &Resource| {
+            let named = rmcp::model::Resource::new(resource.uri(), resource.to_string());
+            named.with_description(resource.description()).with_mime_type(resource.mime_type())
+        };
+        Ok(ListResourcesResult::with_all_items(Resource::VARIANTS.iter().map(listed).collect()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let unknown = || ErrorData::resource_not_found(format!("there is no resource {}", request.uri), None);
+        let resource = *Resource::VARIANTS.iter().find(|resource| resource.uri() == request.uri).ok_or_else(unknown)?;
+        let read =
+            move |engine: &Engine| Call::new(engine).resource(resource).map_err(|error| tools::rpc_error(&error, None));
+        let contents = ResourceContents::text(in_background(context, read).await?, request.uri);
+        Ok(ReadResourceResult::new(vec![contents.with_mime_type(resource.mime_type())]).into())
+    }
+
+    async fn subscribe(&self, _: SubscribeRequestParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    async fn unsubscribe(&self, _: UnsubscribeRequestParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        Ok(())
+    }
+}
