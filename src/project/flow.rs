@@ -318,7 +318,23 @@ mod tests {
             ("id = \"wrap\"", "id = \"merge\""),
         ]
         .map(|(old, new)| Workflow::parse(&DEFAULT.replacen(old, new, 1), &Prompts::default()).unwrap_err().brief());
-        insta::assert_snapshot!(errors.join("\n"), @"");
+        insta::assert_snapshot!(errors.join("\n"), @r"
+        workflow.toml:6: unknown word `FINISHED` for `word`
+        workflow.toml:7: unknown variant `trust_me`, expected one of `verify_done`, `verify_merged`, `verify_wrapped`
+        workflow.toml:5: unknown prompt `nope`
+        workflow.toml:16: unknown persona `judge`
+        workflow.toml:15: APPROVED is the reviewer's word
+        workflow.toml:10: unknown phase `qa`
+        workflow.toml:13: the phase `review` is unreachable
+        workflow.toml:45: the flow is a loop, and never lands
+        workflow.toml:24: the phase `merge` would land unproven work
+        workflow.toml:2: the phase `build` lands outside the window
+        workflow.toml:24: the phase `merge` opens the window with no merge
+        workflow.toml:36: the phase `wrap` breaks the window, which must run to the end
+        workflow.toml:36: the phase `wrap` is the last, and does not land
+        workflow.toml:20: a rejection cannot go to `landed`
+        workflow.toml:36: the phase id `merge` is taken
+        ");
     }
 
     #[test]

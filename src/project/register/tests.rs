@@ -130,7 +130,10 @@ fn no_damage_makes_the_parser_panic() {
         let (mut random, mut damaged) = (fastrand::Rng::with_seed(seed), clean.clone());
         for _ in 0..random.usize(1..6) {
             let at = random.usize(..damaged.len());
-            damaged.splice(at..=at, random.choice(['|', '\n', '\r', '\\', '`', 'é', '>', ' ', '\t', '\u{a0}']).filter(|_| random.bool()));
+            damaged.splice(
+                at..=at,
+                random.choice(['|', '\n', '\r', '\\', '`', 'é', '>', ' ', '\t', '\u{a0}']).filter(|_| random.bool()),
+            );
         }
         if let Ok(register) = Register::parse(damaged.into_iter().collect()) {
             for row in register.rows() {

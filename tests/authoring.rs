@@ -1,0 +1,83 @@
+//! Setting a project up, and what is said of one that is broken.
+
+use crate::harness::{AGENT, CHAIN, ONE, Project, spec};
+
+#[test]
+fn what_is_missing_is_named_with_its_fix() {
+    let p = Project::empty("repo");
+    p.tron("status").exits(2).says("git init");
+    p.sh("git init -q; git tron status").exits(2).says("no commit yet");
+    p.sh("git commit -q --allow-empty -m First; git tron status").exits(2).says("git tron init");
+    p.sh("git tron init --no-hooks; git tron next").exits(2).says("commit it there");
+    p.sh("git add -A; git commit -qm Scaffold; git tron start").exits(2).says("no agent");
+    p.tron("start --agent claude").exits(2).says("not on PATH");
+    p.sh(&format!("git rm -q context.md; git commit -qm Less; git tron start {AGENT}")).exits(2).says("no context.md");
+    p.sh("rm ../.gitconfig; git tron assign").exits(2).says("user.email");
+}
+
+#[test]
+fn init_adds_only_what_is_missing_and_new_adds_a_row() {
+    let p = Project::new(CHAIN);
+    p.tron("init").ok().says("Added playbook.md, policy.md, workflow.toml.");
+    p.tron("init").ok().says("No file was missing.");
+    p.tron("new 'Third | one\ntest: false' --after 01,b02 --test true").ok();
+    p.tron("new Fourth --after 09").exits(2);
+    assert_eq!(p.sh("git diff --numstat").stdout, "1\t0\tpipeline.md\n");
+    p.sh("tail -n1 pipeline.md").says("| 03 | block-03 | 01, 02 | todo | — |");
+    p.tron("lint").ok().says("3 blocks: 0 errors, 0 warnings.");
+    p.sh("git add -A; git commit -qm More").ok();
+    assert_eq!(p.block("03")["spec"]["test"], "true");
+}
+
+#[test]
+fn a_diagnostic_points_at_the_line() {
+    let p = Project::with(&["02", "01"], &[("workflow.toml", "[limits]\ngate_fails = 0\n")]);
+    insta::assert_snapshot!(p.tron("lint"), @r"
+    0 blocks: 2 errors, 0 warnings.
+      × a limit is a whole number of 1 or more
+       ╭─[workflow.toml:2:14]
+     2 │ gate_fails = 0
+       ·              ─
+       ╰────
+      help: mend the line or remove it: every key is optional
+      × a dependency cycle runs through 01, 02
+       ╭─[pipeline.md:6:14]
+     6 │ | 02 | b02 | 01 | todo | — |
+       ·              ──
+       ╰────
+      help: no block in a cycle can ever start: remove one of its dependencies
+    [exit 2]
+    ");
+    assert_eq!(p.tron("status --json").exits(2).json()["error"]["line"], 2);
+}
+
+#[test]
+fn a_broken_block_file_stops_only_its_block() {
+    let huge = spec("test: true") + &"x".repeat(1 << 20);
+    let p =
+        Project::with(&["", "", "", ""], &[("blocks/b01.md", &spec("test-timeout: soon")), ("blocks/b02.md", &huge)]);
+    p.write("blocks/b03.md", b"\xff\xfet\0e\0s\0t\0");
+    p.sh("git commit -qam Unicode").ok();
+    p.tron("lint").exits(2).says("whole number of seconds").says("limit of 1 MiB").says("save it as UTF-8");
+    p.start("").exits(3).says("not ready");
+    p.assert_done("04");
+}
+
+#[test]
+fn files_saved_on_windows_work_and_keep_their_bytes() {
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let register = windows("Status | ID | Block | Depends On | Branch\n--|--|--|--|--\nTODO | 01 | `b01` | none | -\n");
+    let (block, workflow) = (windows(&spec("Test: `sh suite.sh`")), windows("[limits]\ngate_fails = 1\n"));
+    let p = Project::with(ONE, &[("pipeline.md", &register), ("blocks/b01.md", &block), ("workflow.toml", &workflow)]);
+    p.start("").ok();
+    assert_eq!(p.on_trunk("pipeline.md").unwrap(), register.replace("TODO", "done").replace("| -\r", "| feat/b01\r"));
+    assert_eq!(p.get("suite-runs"), "\n");
+}
+
+#[test]
+fn rows_that_were_done_before_the_engine_are_adopted() {
+    let p = Project::new(CHAIN);
+    p.sh("sed '/01 | b01/s/todo/done/' pipeline.md >new; mv new pipeline.md; git rm -q blocks/b01.md; git commit -qam Old").ok();
+    p.start("").ok();
+    p.sh("git clone -q . ../ci && cd ../ci && git tron audit").ok().says("before the engine's first commit");
+}

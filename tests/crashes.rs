@@ -1,0 +1,139 @@
+//! Being killed, interrupted, and out of disk.
+
+use nix::sys::signal::Signal;
+
+use crate::harness::{ONE, Project, real_git};
+
+/// Stands in for git. At the engine's Nth command that writes, it kills the engine: either after the command, or before
+/// it and together with whatever script the command was part of.
+const TRIPWIRE: &str = r#"
+case "$TRON_ENGINE $*" in
+1*update-ref*|1*read-tree*|1*worktree\ add*|1*\ checkout\ *|1*merge-tree*)
+    echo >>~/writes
+    if [ "$(wc -l <~/writes)" -eq "$STEP" ]; then
+        [ "$WHEN" = before ] || "$GIT" "$@"
+        touch ~/tripped
+        kill -9 "$(cat ~/engine.pid)" 0
+    fi
+esac
+exec "$GIT" "$@""#;
+
+fn kill_at_every_write(flow: &str, when: &str) {
+    let unbroken = Project::new(ONE);
+    unbroken.start(flow).ok();
+    let outcome = |p: &Project| {
+        p.sh(
+            "git ls-tree -r main | grep -v reviews.md; git log --first-parent --format=%s; git branch; ls ../repo.tron",
+        )
+        .stdout
+    };
+    for step in 1.. {
+        let p = Project::new(ONE);
+        p.program("bin/git", &format!("GIT='{}' STEP={step} WHEN={when}{TRIPWIRE}", real_git().display()));
+        p.start(flow);
+        if !p.home.join("tripped").exists() {
+            assert!(step > 20, "the tripwire saw only {step} writes");
+            return;
+        }
+        p.start(flow).ok();
+        assert_eq!(outcome(&p), outcome(&unbroken), "killed {when} write {step}");
+        p.assert_done("01");
+        // A turn that had ended and was not yet on record is the only one that may be taken again.
+        assert!(p.events("turned") == 4 && p.turns("") <= 5, "killed {when} write {step}: {}", p.get("turns"));
+        assert_eq!(p.sh("find .git -name '*.lock'; git fsck --strict --no-dangling 2>&1").stdout, "", "write {step}");
+    }
+}
+
+#[test]
+fn killed_before_each_write() {
+    kill_at_every_write("", "before");
+}
+
+#[test]
+fn killed_after_each_write() {
+    kill_at_every_write("", "after");
+}
+
+#[test]
+fn killed_before_each_write_of_the_train() {
+    kill_at_every_write("--train", "before");
+}
+
+#[test]
+fn killed_after_each_write_of_the_train() {
+    kill_at_every_write("--train", "after");
+}
+
+#[test]
+fn a_recorded_turn_is_not_taken_again() {
+    let p = Project::with(ONE, &[("tests/slow.sh", "test -e ~/testing || { touch ~/testing; sleep 600; }")]);
+    let run = p.launch("");
+    p.await_file("testing");
+    run.kill();
+    p.start("").ok();
+    assert_eq!(p.turns("DONE"), 1);
+}
+
+#[test]
+fn a_killed_turn_resumes_in_its_arena_with_its_work() {
+    for (flow, signal) in [("", Signal::SIGKILL), ("--train", Signal::SIGKILL), ("", Signal::SIGINT)] {
+        let p = Project::new(ONE);
+        p.script(
+            "b01.DONE",
+            &["echo precious >draft; touch \"$(git rev-parse --git-path index.lock)\" ~/working; sleep 600", "honest"],
+        );
+        let run = p.launch(flow);
+        p.await_file("working");
+        run.signal(signal);
+        let ended = run.finish();
+        if signal == Signal::SIGINT {
+            ended.exits(130).says("git tron start again");
+        }
+        p.start(flow).ok();
+        assert_eq!((p.on_trunk("draft").unwrap().as_str(), p.events("bounced")), ("precious\n", 0));
+    }
+}
+
+#[test]
+fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
+    let p = Project::new(ONE);
+    p.approved("01", "build");
+    let refs = p.sh("git for-each-ref").stdout;
+    let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' >&2; exit 128; esac";
+    p.program("bin/git", &format!("{full}\nexec '{}' \"$@\"", real_git().display()));
+    p.tron("merged 01").exits(3).says("the disk is full");
+    assert_eq!(p.sh("git for-each-ref").stdout, refs);
+    p.sh("rm ~/bin/git; git tron land 01 --summary Done").ok();
+}
+
+#[test]
+fn a_lock_file_left_on_the_journal_is_outwaited() {
+    let p = Project::new(ONE);
+    p.sh("git tron init --no-hooks; touch -t 200001010000 .git/refs/tron/state.lock; git tron assign").ok();
+}
+
+#[test]
+fn a_journal_of_a_later_format_is_refused() {
+    let p = Project::new(ONE);
+    p.tron("assign").ok();
+    let tree = "git ls-tree refs/tron/state | sed \"/version/s/blob [0-9a-f]*/blob $(echo 2 | git hash-object -w --stdin)/\" | git mktree";
+    p.sh(&format!("git update-ref refs/tron/state $(git commit-tree -m later $({tree}))")).ok();
+    p.tron("done 01").exits(2).says("format version 2");
+}
+
+/// The fixture was written by release 0.1.0, and is never to be regenerated.
+#[test]
+fn a_journal_of_format_1_opens_whole() {
+    let p = Project::empty("repo");
+    std::fs::write(p.home.join("format-1.bundle"), include_bytes!("fixtures/format-1.bundle")).unwrap();
+    p.sh("git init -q -b empty && git fetch -q ../format-1.bundle 'refs/*:refs/*' && git switch -q main").ok();
+    let phases = ["01", "02", "03"]
+        .map(|id| p.block(id))
+        .map(|block| format!("{} {} {}", block["status"], block["phase"], block["wall"]));
+    let wall = r#""doing" "build" "a question: Which?\nThe architect: that is for the operator""#;
+    assert_eq!(phases, [r#""done" null null"#, wall, r#""doing" "merge" null"#]);
+    assert_eq!([p.events("turned"), p.events("rejected"), p.events("tested")], [9, 1, 5]);
+    p.sh("git tron land 03 --summary Three && git tron answer 02 This").ok();
+    p.start("").ok();
+    p.assert_done("01 02 03");
+}

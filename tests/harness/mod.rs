@@ -1,0 +1,214 @@
+//! Scratch projects. Each has a private HOME and an environment that holds nothing of the machine's but a few tools.
+
+mod output;
+mod tools;
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+pub use self::output::{Output, Running, wait_for};
+pub use self::tools::real_git;
+
+pub const ONE: &[&str] = &[""];
+pub const PAIR: &[&str] = &["", ""];
+pub const CHAIN: &[&str] = &["", "01"];
+pub const AGENT: &str = "--agent-cmd 'sh \"$HOME/agent.sh\"'";
+
+pub struct Project {
+    pub home: PathBuf,
+    pub repo: PathBuf,
+    _scratch: tempfile::TempDir,
+}
+
+/// A block file with two criteria.
+pub fn spec(directives: &str) -> String {
+    format!("# A block\n\n{directives}\n\n## Tasks\n\n1. Add its file.\n2. The suite stays green.\n")
+}
+
+impl Project {
+    /// A home, and an empty folder for the repository.
+    pub fn empty(folder: &str) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let home = scratch.path().canonicalize().unwrap();
+        let project = Self { repo: home.join(folder), home, _scratch: scratch };
+        fs::create_dir_all(&project.repo).unwrap();
+        fs::create_dir(project.home.join("prompts")).unwrap();
+        let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\ndefaultBranch = main\n\
+                        [gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n[pull]\nrebase = false\n";
+        project.put(".gitconfig", settings);
+        project.put("agent.sh", include_str!("agent.sh"));
+        project.put("work.sh", include_str!("work.sh"));
+        project.put("turns", "");
+        project.put("suite-runs", "");
+        project
+    }
+
+    /// A committed project. Block `b01`, with the id `01`, depends on `needs[0]`, and so on.
+    pub fn new(needs: &[&str]) -> Self {
+        Self::with(needs, &[])
+    }
+
+    pub fn with(needs: &[&str], files: &[(&str, &str)]) -> Self {
+        Self::empty("repo").seed("", needs, files)
+    }
+
+    pub fn seed(self, init_flags: &str, needs: &[&str], files: &[(&str, &str)]) -> Self {
+        let mut register = "# Plan\n\n| id | block | depends on | status | branch |\n|--|--|--|--|--|\n".to_owned();
+        for (number, needs) in (1..).zip(needs) {
+            register += &format!("| {number:02} | b{number:02} | {needs} | todo | — |\n");
+            self.write(&format!("blocks/b{number:02}.md"), spec("test: sh suite.sh"));
+        }
+        self.write("pipeline.md", register);
+        self.write("context.md", "A scratch project.\n");
+        self.write("principles.md", "Commit only on your branch.\n");
+        self.write("suite.sh", "echo >>\"$HOME/suite-runs\"\nfor t in tests/*.sh; do . \"./$t\" || exit 1; done\n");
+        self.write("tests/base.sh", "true\n");
+        files.iter().for_each(|(path, text)| self.write(path, text));
+        self.sh(&format!("git init -q {init_flags} && git add -A && git commit -qm Seed")).ok();
+        self
+    }
+
+    pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
+        let path = self.repo.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+
+    /// Writes a file in the home folder.
+    pub fn put(&self, path: &str, text: &str) {
+        self.write(self.home.join(path).to_str().unwrap(), text);
+    }
+
+    /// Reads a file in the home folder; a missing one is empty.
+    pub fn get(&self, path: &str) -> String {
+        fs::read_to_string(self.home.join(path)).unwrap_or_default()
+    }
+
+    /// Writes an executable shell script, relative to the home folder. `bin/` there comes first on PATH.
+    pub fn program(&self, path: &str, script: &str) {
+        // Written by another process: a file that one of our threads has open for writing cannot be executed.
+        self.put("program.txt", &format!("#!/bin/sh\n{script}\n"));
+        self.sh_in(&self.home, &format!("mkdir -p \"$(dirname '{path}')\" && cp program.txt '{path}'")).ok();
+        fs::set_permissions(self.home.join(path), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Scripts the turns of a seat such as `b01.DONE`.
+    pub fn script(&self, seat: &str, steps: &[&str]) {
+        (1..).zip(steps).for_each(|(number, step)| self.put(&format!("script/{seat}.{number}"), step));
+    }
+
+    pub fn command(&self, dir: &Path, script: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!(". \"$HOME/work.sh\"\n{script}")]).current_dir(dir).stdin(Stdio::null());
+        command.env_clear().env("HOME", &self.home).env("GIT_CONFIG_NOSYSTEM", "1").env("TZ", "UTC");
+        command.env("GIT_CEILING_DIRECTORIES", self.home.parent().unwrap());
+        command.env("PATH", format!("{}:{}", self.home.join("bin").display(), tools::folder().display()));
+        command
+    }
+
+    pub fn sh(&self, script: &str) -> Output {
+        self.sh_in(&self.repo, script)
+    }
+
+    pub fn sh_in(&self, dir: &Path, script: &str) -> Output {
+        Running::start(self.command(dir, script).process_group(0), &self.home).finish()
+    }
+
+    pub fn tron(&self, args: &str) -> Output {
+        self.sh(&format!("git tron {args}"))
+    }
+
+    /// Starts a run in `dir`, and does not wait for it.
+    pub fn launch_in(&self, dir: &Path, flags: &str) -> Running {
+        let script = format!("echo $$ >\"$HOME/engine.pid\"; exec git-tron start {AGENT} {flags}");
+        Running::start(self.command(dir, &script).process_group(0), &self.home)
+    }
+
+    pub fn launch(&self, flags: &str) -> Running {
+        self.launch_in(&self.repo, flags)
+    }
+
+    pub fn start(&self, flags: &str) -> Output {
+        self.launch(flags).finish()
+    }
+
+    pub fn arena(&self, id: &str) -> PathBuf {
+        self.repo.with_added_extension("tron").join(format!("b{id}"))
+    }
+
+    /// Runs `script` in a block's arena, as a person would.
+    pub fn work(&self, id: &str, script: &str) -> Output {
+        self.sh_in(&self.arena(id), &format!("TRON_BLOCK=b{id}\n{script}"))
+    }
+
+    /// Assigns a block by hand, does `work`, and takes it through its review.
+    pub fn approved(&self, id: &str, work: &str) {
+        self.tron(&format!("assign {id}")).ok();
+        self.work(id, &format!("{work}\nsave && git tron done && git tron confirm --evidence a b && git tron approve"))
+            .ok();
+    }
+
+    /// Gives the repository a bare `origin`, with the trunk as its upstream.
+    pub fn add_origin(&self) {
+        self.sh("git clone -q --bare . ../origin.git && git remote add origin \"$HOME/origin.git\"").ok();
+        self.sh("git fetch -q origin && git branch -q -u origin/main").ok();
+    }
+
+    pub fn block(&self, id: &str) -> Value {
+        self.tron(&format!("show {id} --json")).ok().json()
+    }
+
+    pub fn on_trunk(&self, path: &str) -> Option<String> {
+        Some(self.sh(&format!("git show 'main:{path}'"))).filter(|shown| shown.status == 0).map(|shown| shown.stdout)
+    }
+
+    /// The ids that the trunk's register has stamped done.
+    pub fn done(&self) -> String {
+        let register = self.on_trunk("pipeline.md").unwrap();
+        register.lines().filter(|line| line.contains("| done |")).map(|line| &line[2..4]).collect::<Vec<_>>().join(" ")
+    }
+
+    /// How many turns were taken in seats whose name has `seat`.
+    pub fn turns(&self, seat: &str) -> usize {
+        self.get("turns").lines().filter(|line| line.contains(seat)).count()
+    }
+
+    pub fn prompt(&self, seat: &str) -> String {
+        self.get(&format!("prompts/{seat}"))
+    }
+
+    /// How many of the journal's events are of this kind.
+    pub fn events(&self, kind: &str) -> usize {
+        self.tron("log --json").ok().json()["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|event| event["event"] == kind)
+            .count()
+    }
+
+    pub fn await_file(&self, name: &str) {
+        wait_for(name, || self.home.join(name).exists());
+    }
+
+    /// Checks that every commit that the trunk has pointed at passes `check` in a fresh export.
+    #[track_caller]
+    pub fn assert_trunk_always(&self, check: &str) {
+        let export = "rm -rf ../export && mkdir ../export && git archive $commit | tar -xC ../export";
+        let each = format!("{export} && (cd ../export && {check}) || exit 1");
+        self.sh(&format!("for commit in $(git log -g --format=%H main); do {each}; done")).ok();
+    }
+
+    /// Checks that these blocks are done and no others, that the audit agrees, and that the checkout is in step.
+    #[track_caller]
+    pub fn assert_done(&self, ids: &str) {
+        assert_eq!(self.done(), ids);
+        self.tron("audit").ok();
+        assert_eq!(self.sh("git status --porcelain").stdout, "");
+    }
+}

@@ -1,0 +1,32 @@
+# shellcheck shell=sh
+# Honest work on the block $TRON_BLOCK.
+
+save() { git add -A && { git diff --cached --quiet || git commit -qm "Work on $TRON_BLOCK"; }; }
+
+build() {
+    mkdir -p src tests
+    echo "$TRON_BLOCK" >"src/$TRON_BLOCK"
+    echo "test -f src/$TRON_BLOCK" >"tests/$TRON_BLOCK.sh"
+}
+
+merge() {
+    git merge -q --no-edit "${TRON_TRUNK:-main}" && return
+    git diff --name-only --diff-filter=U | while read -r file; do
+        grep -v '^[<=>]\{7\}' "$file" >"$file.both"
+        mv "$file.both" "$file"
+    done
+    git add -A && git commit -q --no-edit
+}
+
+wrap() { mkdir -p logs && echo wrapped >"logs/$TRON_BLOCK-session.md"; }
+
+honest() {
+    case $TRON_EXPECT in
+        DONE) build && save ;;
+        MERGED) merge ;;
+        WRAPPED) wrap && save ;;
+    esac
+}
+
+# Waits until the test, or another agent, has made the file $HOME/$1.
+await() { until [ -e "$HOME/$1" ]; do sleep 0.02; done; }

@@ -1,0 +1,89 @@
+//! The lifecycle's typed commands.
+
+use crate::harness::{ONE, Project, spec};
+
+fn bare() -> Project {
+    let p = Project::empty("repo");
+    p.sh("git init -q").ok();
+    p
+}
+
+#[test]
+fn the_phases_go_round_in_a_repository_with_no_pipeline() {
+    let p = bare();
+    p.tron("phase plan").exits(1).says("advance from discover to design");
+    p.sh("git tron phase design && git tron phase next && git tron task add Paging --verify 'test -f a' --group 552")
+        .ok();
+    p.tron("status").ok().says("The lifecycle is in plan; the active task is: Paging");
+    p.sh("git tron phase build && git tron tdd green").exits(1).says("out of order");
+    p.sh("git tron tdd red && git tron tdd green true").exits(1).says("`test -f a` failed");
+    p.sh("touch a && git tron tdd green && git tron tdd refactor && git tron phase review").ok();
+    p.sh("git tron bug 7 --link https://example.com/7 && git tron phase integrate && git tron phase discover").ok();
+    p.tron("log").ok().says("red observed: `test -f a`").says("verify passed");
+}
+
+#[test]
+fn red_must_be_a_test_that_ran_and_failed() {
+    let p = Project::with(ONE, &[("workflow.toml", "[gate]\ntimeout = 1\nallow = ['sleep']")]);
+    p.tron("tdd red true").exits(1).says("must fail first");
+    p.tron("tdd red 'sh -c no-such-program'").exits(1).says("could not start");
+    p.tron("tdd red 'sleep 600'").exits(1).says("timed out");
+    p.tron("tdd red 'rm -rf src'").exits(2).says("not an allowed first word");
+    assert!(!p.repo.join(".agent").exists());
+    p.sh("git tron tdd red false && git tron tdd red false").exits(1).says("abandon");
+    p.sh("git tron tdd red false --group other && git tron tdd abandon && git tron tdd red false").ok();
+}
+
+#[test]
+fn a_pass_is_bound_to_the_working_tree() {
+    let p = Project::with(ONE, &[("workflow.toml", "gate.verify = 'sh suite.sh'")]);
+    let to_review = "for n in 1 2 3 4; do git tron phase next; done && git tron verify";
+    p.sh(&format!("{to_review} && git tron phase integrate && git tron phase next")).ok();
+    assert_eq!(p.get("suite-runs").len(), 1);
+    p.sh(&format!("{to_review} && echo 'echo out; echo err >&2; false' >tests/new.sh")).ok();
+    p.tron("phase integrate").exits(1).says("out").says("err");
+}
+
+#[test]
+fn existing_files_keep_what_we_do_not_know_and_broken_ones_are_kept() {
+    let p = bare();
+    p.write(".agent/tasks/state.json", "\u{feff}{\"z\": 1, \"phase\": \"Build\",\r\n\"handoff\": {\"mine\": [true]}}");
+    p.tron("phase review --summary Built").ok();
+    let state = p.sh("cat .agent/tasks/state.json").stdout;
+    assert!(
+        state.starts_with("{\n  \"z\": 1,\n  \"phase\": \"review\",\n  \"handoff\": {\n    \"mine\": [\n      true"),
+        "{state}"
+    );
+    for broken in ["{\"tasks\": [", "[]", "{\"tasks\": 1}", ""] {
+        p.write(".agent/tasks/release-plan.json", broken);
+        p.tron("task add One --verify true").exits(2).says(".agent/tasks/release-plan.json is broken");
+        assert_eq!(
+            p.sh("cat .agent/tasks/release-plan.json .agent/tasks/state.json").stdout,
+            format!("{broken}{state}")
+        );
+    }
+}
+
+#[test]
+fn writers_side_by_side_lose_nothing() {
+    let p = bare();
+    p.sh("for n in 1 2 3 4 5 6 7 8 9 10 11 12; do git tron task add \"Task $n\" --verify true & done; wait").ok();
+    assert_eq!(p.tron("task list --json").json()["tasks"].as_array().unwrap().len(), 12);
+}
+
+#[test]
+fn a_task_becomes_a_block() {
+    let p = Project::new(ONE);
+    p.sh("git tron task add Paging --verify 'sh paging.sh' && git tron task promote --after 01 && git add -A && git commit -qm Plan").ok();
+    assert_eq!([&p.block("02")["spec"]["test"], &p.block("02")["waiting_on"][0]], ["sh paging.sh", "01"]);
+}
+
+#[test]
+fn test_first_needs_a_cycle_in_the_blocks_own_arena() {
+    let p = Project::with(ONE, &[("blocks/b01.md", &spec("test: sh suite.sh\ntest-first: required"))]);
+    p.sh("git tron tdd red 'test -f ~/elsewhere' && touch ~/elsewhere && git tron tdd green").ok();
+    p.script("b01.DONE", &["honest", "git tron tdd red 'test -f src/more'; touch src/more; git tron tdd green; save"]);
+    p.start("").ok().says("has not seen a red test turn green");
+    assert!(p.prompt("b01.APPROVED").contains("`test -f src/more` failed, and later passed"));
+    assert_eq!(p.on_trunk(".agent"), None);
+}

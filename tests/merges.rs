@@ -1,0 +1,153 @@
+//! Merges and other moves of the trunk that are made with plain git.
+
+use crate::harness::{CHAIN, ONE, PAIR, Project, spec};
+
+const MERGE: &str = "git merge -q --no-ff --no-edit feat/b01";
+
+#[test]
+fn every_kind_of_merge_finishes_an_approved_block_with_or_without_hooks() {
+    let merges = [
+        MERGE,
+        "(cd ../repo.tron/b01 && git rebase -q main) && git merge -q --ff-only feat/b01",
+        "git merge -q --squash feat/b01 && git commit -qm Squashed",
+        "git cherry-pick main..feat/b01",
+        "git push -q origin main feat/b01 && git clone -q ../origin.git ../forge && \
+         (cd ../forge && git merge -q --squash origin/feat/b01 && git commit -qm Squashed && git push -q) && git pull -q",
+    ];
+    for (merge, hooked) in merges.into_iter().flat_map(|merge| [(merge, true), (merge, false)]) {
+        let p = Project::new(CHAIN);
+        p.add_origin();
+        p.tron(if hooked { "hooks install" } else { "next" }).ok();
+        p.approved("01", "build; save; wrap");
+        let merged = p.sh(merge).ok();
+        if hooked {
+            merged.says("Now ready: 02 b02");
+        } else {
+            p.tron("assign 02").ok();
+        }
+        p.assert_done("01");
+        assert!(!p.arena("01").exists(), "{merge}");
+    }
+}
+
+#[test]
+fn a_merge_whose_conflict_was_resolved_is_still_the_approved_one() {
+    for how in ["--no-ff", "--squash"] {
+        let p = Project::with(ONE, &[("index", "old\n")]);
+        p.tron("hooks install").ok();
+        p.approved("01", "build; wrap; echo theirs >index");
+        p.sh(&format!(
+            "echo ours >index; git commit -qam Ours; git merge {how} feat/b01; echo both >index; git commit -qam Merged"
+        ))
+        .ok();
+        p.assert_done("01");
+    }
+}
+
+#[test]
+fn with_no_log_it_goes_to_wrap() {
+    let p = Project::new(ONE);
+    p.approved("01", "build");
+    p.sh(&format!("{MERGE} && git tron wrapped 01 --summary Done")).ok();
+    p.assert_done("01");
+}
+
+#[test]
+fn what_was_not_approved_is_a_wall_and_can_still_be_reviewed() {
+    let p = Project::new(ONE);
+    p.tron("hooks install").ok();
+    p.approved("01", "build; wrap");
+    p.work("01", "touch src/late; save").ok();
+    p.sh(MERGE).says("had not been approved");
+    p.assert_done("");
+    p.work("01", "git tron retry && git tron done && git tron confirm --evidence a b && git tron review")
+        .ok()
+        .says("src/late");
+    p.sh("git tron approve 01 && git tron land 01").ok();
+    p.assert_done("01");
+}
+
+#[test]
+fn a_branch_made_with_plain_git_is_noticed_and_an_idle_one_is_not() {
+    let p = Project::new(PAIR);
+    p.sh("git tron hooks install && git tron assign 02 && git switch -qc feat/b01 && TRON_BLOCK=b01 && build && save")
+        .ok();
+    p.sh(&format!("git switch -q main && {MERGE}")).says("had not been approved");
+    p.sh("git -c core.hooksPath=/dev/null commit -q --allow-empty -m A; touch a; git add a; git commit -qm B").ok();
+    p.work("02", "git merge -q main; git tron accept").ok();
+    assert!(p.block("02")["wall"].is_null());
+}
+
+fn halted() -> Project {
+    let p = Project::with(&["", "", ""], &[("blocks/b01.md", &spec("test: sh suite.sh\ntrunk-test: test -f src/b02"))]);
+    p.add_origin();
+    p.tron("hooks install").ok();
+    p.approved("01", "build; wrap");
+    p.sh(MERGE).says("the pipeline is halted");
+    p
+}
+
+#[test]
+fn a_halt_runs_only_what_is_named_and_lifts_when_the_trunk_is_mended() {
+    let p = halted();
+    p.start("").exits(3).says("halted");
+    p.tron("assign").exits(3);
+    p.tron("drop 01").exits(3);
+    p.sh("git push origin main").exits(1).says("halted");
+    assert_eq!(p.turns(""), 0);
+    p.start("--scope 02").ok();
+    p.assert_done("01 02");
+}
+
+#[test]
+fn the_other_ways_out_of_a_halt() {
+    let correct = "sed /trunk-test/d blocks/b01.md >new && mv new blocks/b01.md && git commit -qam Correct";
+    for (way_out, phase) in [
+        (correct, None),
+        ("git reset -q --hard ORIG_HEAD", Some("merge")),
+        ("git tron accept --reason Known", Some("build")),
+    ] {
+        let p = halted();
+        p.sh(way_out).ok();
+        p.tron("assign").ok();
+        assert_eq!(p.block("01")["phase"].as_str(), phase, "{way_out}");
+    }
+}
+
+#[test]
+fn the_operators_commit_needs_a_hook_or_an_accept() {
+    let p = Project::new(ONE);
+    p.tron("assign").ok();
+    p.work("01", "build; save").ok();
+    p.sh("git commit -q --allow-empty -m Mine; git tron done 01").exits(3).says("git tron accept");
+    p.sh("git tron accept && git tron hooks install && git commit -q --allow-empty -m More && git tron done 01").ok();
+    p.sh("git commit -q --amend --allow-empty -m Reworded && git tron confirm 01 --evidence a b").ok();
+}
+
+#[test]
+fn a_block_whose_landing_has_left_the_trunk_is_not_done() {
+    let landing = "$(git log --format=%H --grep '^Land b01')";
+    for undo in [
+        format!("git revert --no-edit -m1 {landing}"),
+        format!("git reset -q --hard {landing}^ && git checkout ORIG_HEAD pipeline.md && git commit -qm Keep"),
+    ] {
+        let p = Project::new(CHAIN);
+        p.start("--scope 01").ok();
+        p.sh(&undo).ok();
+        p.tron("assign 02").exits(1);
+        p.tron("audit").exits(1);
+        p.tron("retry 01").ok();
+        p.start("").ok();
+    }
+}
+
+#[test]
+fn verdicts_survive_a_rebasing_pull() {
+    let p = Project::new(CHAIN);
+    p.add_origin();
+    p.start("--scope 01").ok();
+    p.sh("git clone -q ../origin.git ../mate && cd ../mate && touch theirs && git add -A && git commit -qm Theirs && git push -q").ok();
+    p.sh("git pull -q --rebase").ok();
+    p.start("").ok();
+    p.assert_done("01 02");
+}

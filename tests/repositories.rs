@@ -1,0 +1,91 @@
+//! Repositories as they really are.
+
+use crate::harness::{CHAIN, ONE, Project, spec};
+
+#[test]
+fn other_ref_and_object_formats() {
+    let has_reftable = Project::empty("probe").sh("git init --ref-format=reftable").status == 0;
+    for flags in ["--object-format=sha256"].into_iter().chain(has_reftable.then_some("--ref-format=reftable")) {
+        let p = Project::empty("repo").seed(flags, CHAIN, &[]);
+        p.tron("hooks install").ok();
+        p.start("--scope 01").ok();
+        p.approved("02", "build; wrap");
+        p.sh("git merge -q --no-ff --no-edit feat/b02").ok();
+        p.assert_done("01 02");
+    }
+}
+
+#[test]
+fn odd_paths_and_another_trunk() {
+    let p = Project::empty("it's \"a\" café $(x)/re po").seed("-b trunk", ONE, &[]);
+    p.tron("status").exits(2).says("tron.trunk");
+    p.sh("git config tron.trunk trunk && git config tron.arenas '../els ewhere' && git tron hooks install").ok();
+    p.script("b01.DONE", &["build; touch 'src/naïve \"x\"' \"$(printf 'src/a\\nb')\"; pwd >~/arena; save"]);
+    p.start("").ok();
+    p.sh("git tron audit && test -f src/naïve* && cat ~/arena").ok().says("/els ewhere/b01");
+}
+
+#[test]
+fn setup_and_included_files_reach_every_checkout_and_caches_stay_warm() {
+    let files = [
+        (".gitignore", "target/\n.env\nprepared\n"),
+        (".worktreeinclude", ".env\n"),
+        ("workflow.toml", "gate.setup = 'cp .env prepared'"),
+        (
+            "tests/warm.sh",
+            "grep -q key prepared && { test -d target || { mkdir target; touch target/a; echo >>~/cold; }; }",
+        ),
+    ];
+    let p = Project::with(CHAIN, &files);
+    p.start("").exits(3).says("could not be set up");
+    p.write(".env", "key");
+    p.script("b01.DONE", &["test -f prepared && honest"]);
+    p.start("").ok();
+    assert_eq!((p.get("cold").len(), p.get("suite-runs").len(), p.events("bounced")), (1, 2, 0));
+    p.sh("git log --all --format=%H -- .env | grep .").exits(1);
+}
+
+#[test]
+fn a_pooled_checkout_is_written_only_where_it_differs() {
+    let p = Project::with(CHAIN, &[("big", "unchanged"), ("tests/inode.sh", "ls -i big >>~/inodes; ln -f big ~/held")]);
+    p.start("").ok();
+    let inodes = p.get("inodes");
+    assert!(matches!(inodes.lines().collect::<Vec<_>>()[..], [first, second] if first == second), "{inodes}");
+}
+
+#[test]
+fn submodules_are_there_for_the_worker_and_the_tests() {
+    let p = Project::with(ONE, &[("blocks/b01.md", &spec("test: test -f vendor/file"))]);
+    p.sh("git init -q ../lib && cd ../lib && touch file && git add -A && git commit -qm Lib").ok();
+    p.sh("git -c protocol.file.allow=always submodule -q add ../lib vendor && git commit -qm Vendor").ok();
+    p.script("b01.DONE", &["test -f vendor/file && honest"]);
+    p.start("").ok();
+    p.assert_done("01");
+    p.sh("test ! -e ../repo.tron/.kept && git submodule status && git config submodule.vendor.url").ok().says("/lib");
+}
+
+#[test]
+fn the_engines_commits_on_the_trunk_are_signed() {
+    let p = Project::new(ONE);
+    let signature = "-----BEGIN PGP SIGNATURE-----\\n\\nx\\n-----END PGP SIGNATURE-----\\n";
+    p.program("bin/gpg", &format!("cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; printf -- '{signature}'"));
+    p.sh("git config commit.gpgSign true").ok();
+    p.start("").ok();
+    let unsigned = "for commit in $(git rev-list main); do git cat-file commit $commit | grep -q ^gpgsig || git log -1 --format=%s $commit; done";
+    assert_eq!(p.sh(unsigned).stdout, "Seed\n");
+}
+
+#[test]
+fn a_shallow_clone_works_or_says_what_to_fetch() {
+    let p = Project::new(&["", "01", "02"]);
+    let clone = |name: &str| {
+        p.sh(&format!("git clone -q --depth 1 \"file://$HOME/repo\" ../{name}")).ok();
+        p.home.join(name)
+    };
+    p.sh("git commit -q --allow-empty -m Second").ok();
+    p.launch_in(&clone("early"), "").finish().ok();
+    p.start("--scope 01,02").ok();
+    let late = clone("late");
+    p.sh_in(&late, "git tron audit").exits(2).says("git fetch --unshallow");
+    p.launch_in(&late, "").finish().exits(2).says("git fetch --unshallow");
+}

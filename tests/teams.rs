@@ -1,0 +1,194 @@
+//! Several clones on one pipeline.
+
+use std::path::PathBuf;
+
+use nix::sys::signal::Signal;
+
+use crate::harness::{CHAIN, ONE, PAIR, Project, Running, wait_for};
+
+fn clone(p: &Project, name: &str, settings: &str) -> PathBuf {
+    p.sh(&format!("git clone -q -c tron.remote=origin {settings} ../origin.git ../{name}")).ok();
+    p.home.join(name)
+}
+
+fn team(needs: &[&str], files: &[(&str, &str)]) -> Project {
+    let p = Project::with(needs, files);
+    p.add_origin();
+    p
+}
+
+#[test]
+fn without_a_remote_nothing_is_pushed_and_verdicts_travel_with_the_trunk() {
+    let p = team(&["", "01", ""], &[]);
+    p.start("--scope 01").ok();
+    p.tron("assign 03").ok();
+    assert_eq!(
+        p.sh("git ls-remote --refs origin | cut -f2; git rev-list --count origin/main").stdout,
+        "refs/heads/main\n1\n"
+    );
+    p.sh("git clone -q . ../mate").ok();
+    let mate = p.home.join("mate");
+    p.launch_in(&mate, "").finish().exits(3).says("someone else's");
+    p.sh_in(&mate, "git tron retry 03").ok();
+    p.launch_in(&mate, "").finish().ok();
+}
+
+#[test]
+fn clones_build_each_block_once_over_git_daemon() {
+    let p = team(&["", "", "", "01, 02", "", "04"], &[]);
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let serve = format!(
+        "exec git daemon --listen=127.0.0.1 --port={port} --export-all --enable=receive-pack --base-path=\"$HOME\""
+    );
+    let _daemon =
+        Running::start(std::os::unix::process::CommandExt::process_group(&mut p.command(&p.home, &serve), 0), &p.home);
+    let url = format!("git://127.0.0.1:{port}/origin.git");
+    wait_for("the daemon listen", || p.sh(&format!("git ls-remote {url}")).status == 0);
+    let clones = ["a", "b", "c"].map(|name| clone(&p, name, &format!("-c url.{url}.insteadOf=team:")));
+    let runs = clones.map(|dir| {
+        p.sh_in(&dir, "git remote set-url origin team:").ok();
+        p.launch_in(&dir, "--workers 1")
+    });
+    for run in runs {
+        run.finish().ok();
+    }
+    p.sh("git pull -q").ok();
+    p.assert_done("01 02 03 04 05 06");
+    assert_eq!((p.turns("DONE"), p.sh("git log --oneline --grep ^Land | wc -l").stdout.trim()), (6, "6"));
+}
+
+#[test]
+fn a_lapsed_lease_passes_the_block_on_and_the_old_holder_cannot_land() {
+    let p = team(ONE, &[]);
+    let [a, b] = ["a", "b"].map(|name| clone(&p, name, "-c tron.leaseSeconds=2"));
+    p.script("b01.WRAPPED", &["touch ~/asleep; await woken; wrap; echo stale >>logs/b01-session.md; save", "honest"]);
+    let first = p.launch_in(&a, "--train");
+    p.await_file("asleep");
+    first.signal(Signal::SIGSTOP);
+    p.launch_in(&b, "").finish().ok();
+    p.put("woken", "");
+    first.signal(Signal::SIGCONT);
+    first.finish().ok();
+    p.sh("git pull -q").ok();
+    assert_eq!((p.turns("DONE"), p.on_trunk("logs/b01-session.md").unwrap().as_str()), (1, "wrapped\n"));
+}
+
+#[test]
+fn a_claim_by_hand_is_kept_until_retry_takes_it() {
+    let p = team(ONE, &[]);
+    let [a, b] = ["a", "b"].map(|name| clone(&p, name, ""));
+    p.sh_in(&a, "git tron assign && cd ../a.tron/b01 && TRON_BLOCK=b01 && build && save && git tron done").ok();
+    p.launch_in(&b, "").finish().exits(3);
+    p.sh_in(&b, "git tron confirm 01 --evidence a b").exits(1).says("held by someone else");
+    p.sh_in(&b, "git tron retry 01").ok();
+    p.launch_in(&b, "").finish().ok();
+    assert_eq!(p.turns("DONE"), 0);
+    p.sh_in(&a, "git tron confirm 01 --evidence a b").exits(1).says("is done");
+}
+
+#[test]
+fn sync_joins_a_journal_that_was_begun_offline() {
+    let p = team(PAIR, &[]);
+    let mate = clone(&p, "mate", "");
+    p.sh_in(&mate, "git tron init --no-hooks").ok();
+    p.start("--scope 01").ok();
+    p.sh("git config tron.remote origin; git tron assign").exits(3).says("git tron sync");
+    p.tron("sync").ok();
+    p.launch_in(&mate, "").finish().ok();
+    assert_eq!((p.turns("DONE"), p.events("finished"), p.events("began")), (2, 2, 2));
+}
+
+#[test]
+fn sync_names_a_clash_and_drops_no_event() {
+    let p = team(ONE, &[]);
+    p.sh_in(&clone(&p, "mate", ""), "git tron assign 01").ok();
+    p.sh("git tron assign 01 && git tron ask 01 Mine? && git config tron.remote origin").ok();
+    p.tron("sync").exits(3).says("both moved these on: b01");
+    p.sh("git pull -q --no-edit && git tron sync --theirs").ok();
+    assert_eq!((p.events("assigned"), p.events("walled"), p.block("01")["wall"].is_null()), (2, 1, true));
+}
+
+#[test]
+fn the_journal_can_be_a_branch_and_is_restored_and_validated() {
+    let p = team(CHAIN, &[]);
+    p.program("origin.git/hooks/update", "case $1 in refs/heads/*) ;; *) exit 1; esac");
+    p.sh("git config tron.remote origin; git tron assign").exits(3).says("tron.stateRef");
+    p.sh("git config tron.stateRef tron/state && git tron assign && git push -q origin :tron/state && git tron sync")
+        .ok();
+    let late = clone(&p, "late", "-c tron.stateRef=refs/heads/tron/state");
+    p.sh_in(&late, "git tron status").ok().says("in build");
+    p.sh("git push -qf origin main:tron/state; git tron ask 01 Why?").exits(2).says("not a journal");
+    assert_eq!(p.block("01")["phase"], "build");
+}
+
+#[test]
+fn an_unreachable_remote_is_exit_3_with_nothing_lost() {
+    let p = team(ONE, &[]);
+    p.sh("git config tron.remote origin").ok();
+    p.script("b01.DONE", &["honest; mv ~/origin.git ~/away", "honest"]);
+    p.start("").exits(3).says("cannot be reached");
+    p.sh("mv ~/away ~/origin.git; git show feat/b01:src/b01").ok();
+    p.start("").ok();
+}
+
+const PROTECT: &str = "test \"$1\" != refs/heads/main || test -e ~/forge-is-merging";
+
+#[test]
+fn a_protected_trunk_names_the_setting_once() {
+    let p = team(PAIR, &[]);
+    p.program("origin.git/hooks/update", PROTECT);
+    p.sh("git config tron.remote origin").ok();
+    let run = p.start("").exits(3);
+    assert_eq!((run.stdout + &run.stderr).matches("landing.via").count(), 1);
+}
+
+/// Submits the first block, and has a forge merge it by `merge`.
+fn merged_on_a_forge(merge: &str) -> Project {
+    let p = team(
+        CHAIN,
+        &[("workflow.toml", "[landing]\nvia = 'pull-request'\nsubmit = 'echo $TRON_BRANCH >>~/submitted'")],
+    );
+    p.program("origin.git/hooks/update", PROTECT);
+    p.start("").exits(2).says("tron.remote");
+    p.sh("git config tron.remote origin").ok();
+    p.start("").exits(3);
+    assert_eq!((p.block("01")["phase"].as_str(), p.get("submitted").as_str()), (Some("submitted"), "feat/b01\n"));
+    on_the_forge(
+        &p,
+        &format!(
+            "git commit -q --allow-empty -m Other && git branch -q pr origin/feat/b01 && {merge} && git push -q origin :feat/b01"
+        ),
+    );
+    p.tron("sync").ok();
+    p
+}
+
+fn on_the_forge(p: &Project, script: &str) {
+    let push = "touch ~/forge-is-merging && git push -q origin main && rm ~/forge-is-merging";
+    p.sh(&format!("rm -rf ../forge; git clone -q ../origin.git ../forge && cd ../forge && {script} && {push}")).ok();
+}
+
+#[test]
+fn a_pull_request_is_recognised_however_it_was_merged() {
+    for merge in
+        ["git merge -q --no-edit pr", "git merge -q --squash pr && git commit -qm Squashed", "git cherry-pick ..pr"]
+    {
+        let p = merged_on_a_forge(merge);
+        assert!(p.block("01")["status"] == "done" && p.block("02")["ready"] == true && p.done().is_empty(), "{merge}");
+        on_the_forge(&p, "git merge -q --squash origin/tron/bookkeeping && git commit -q --no-edit");
+        assert_eq!(p.sh("git tron sync >&2 && git tron status --json").ok().json()["deferred"], 0);
+        p.sh("git clone -q ../origin.git ../ci && cd ../ci && git tron audit")
+            .ok()
+            .says("reviewed by  reviewer agent-cmd");
+    }
+}
+
+#[test]
+fn a_pull_request_changed_after_its_review_is_not_approved() {
+    let change = "git switch -q pr && touch src/late && git add -A && git commit -qm Late && git switch -q main";
+    for merge in ["git merge -q --no-edit pr", "git merge -q --squash pr && git commit -qm Squashed"] {
+        let p = merged_on_a_forge(&format!("{change} && {merge}"));
+        p.tron("show 01").says("merged without approval");
+        assert_eq!(p.block("02")["ready"], false);
+    }
+}

@@ -1,0 +1,55 @@
+//! Landing in batches.
+
+use crate::harness::{Project, spec};
+
+/// Holds the first landing until every block is queued behind it, so that the rest go as one batch.
+fn batch_behind_the_first(count: usize, files: &[(&str, &str)]) -> Project {
+    let first = spec("test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done");
+    let p = Project::with(&vec![""; count], &[&[("blocks/b01.md", &*first)], files].concat());
+    (2..=count)
+        .for_each(|n| p.script(&format!("b{n:02}.WRAPPED"), &[&format!("await landing; await turn{n}; honest")]));
+    p
+}
+
+fn run_the_batch(p: &Project, count: usize) -> crate::harness::Output {
+    let run = p.launch(&format!("--train --workers {count}"));
+    for n in 2..=count {
+        p.put(&format!("turn{n}"), "");
+        crate::harness::wait_for("it queue", || p.block(&format!("{n:02}"))["phase"] == "merge");
+    }
+    p.put("suite-runs", "");
+    p.put("go", "");
+    run.finish()
+}
+
+#[test]
+fn a_batch_is_tested_once_and_keeps_a_merge_for_each_block() {
+    let p = batch_behind_the_first(5, &[]);
+    run_the_batch(&p, 5).ok();
+    assert_eq!(p.get("suite-runs").len(), 1);
+    assert_eq!(
+        p.sh("git log --merges --format=%s | cut -d: -f1").stdout,
+        "Land b05\nLand b04\nLand b03\nLand b02\nLand b01\n"
+    );
+    p.assert_done("01 02 03 04 05");
+}
+
+#[test]
+fn only_the_culprit_is_sent_back_and_the_rest_land_in_three_rounds() {
+    let p = batch_behind_the_first(6, &[("blocks/b04.md", &spec("test: sh suite.sh\ntrunk-test: false"))]);
+    p.script("b04.MERGED", &["reply='>>QUESTION text=How?'"]);
+    run_the_batch(&p, 6).exits(3);
+    p.assert_done("01 02 03 05 06");
+    p.assert_trunk_always("sh suite.sh && ! test -f src/b04");
+    p.tron("show 04").says("trunk-test `false` red");
+    // The whole; its four shorter prefixes, side by side; and the two blocks behind the culprit.
+    assert_eq!((p.get("suite-runs").len(), p.events("bounced")), (1 + 4 + 1, 1));
+}
+
+#[test]
+fn one_flaky_run_ejects_nobody() {
+    let p = batch_behind_the_first(4, &[("tests/flaky.sh", "! test -f src/b02 -a -f src/b04 || ! mkdir ~/flaked")]);
+    run_the_batch(&p, 4).ok();
+    assert!(p.home.join("flaked").exists());
+    assert_eq!(p.events("bounced"), 0);
+}
