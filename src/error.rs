@@ -3,7 +3,9 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use miette::{Diagnostic, LabeledSpan, NamedSource, Severity, SourceCode};
+use miette::{
+    Diagnostic, LabeledSpan, MietteError, MietteSpanContents, Severity, SourceCode, SourceSpan, SpanContents,
+};
 
 use crate::text;
 
@@ -52,7 +54,7 @@ pub struct Error {
 pub struct Place {
     pub file: String,
     pub line: usize,
-    source: NamedSource<String>,
+    source: String,
     span: Range<usize>,
 }
 
@@ -105,13 +107,13 @@ impl Error {
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or_default();
         let after = after.lines().next().unwrap_or_default();
-        // Only that line is kept, so that an error in a huge file stays small; blank lines keep its number.
-        let lead = "\n".repeat(line - 1) + &text::printable(text::last_bytes(before, MARGIN));
+        // Only that line is kept, so that an error in a huge file stays small.
+        let lead = text::printable(text::last_bytes(before, MARGIN));
         let after = &after[..after.floor_char_boundary(MARGIN)];
         let (marked, rest) = after.split_at(after.floor_char_boundary(span.len()));
         let (marked, rest) = (text::printable(marked), text::printable(rest));
         let span = lead.len()..lead.len() + marked.len();
-        let source = NamedSource::new(file, lead + &marked + &rest + "\n");
+        let source = lead + &marked + &rest;
         Self { place: Some(Box::new(Place { file: file.to_owned(), line, source, span })), ..self }
     }
 
@@ -150,12 +152,25 @@ impl Diagnostic for Error {
     }
 
     fn source_code(&self) -> Option<&dyn SourceCode> {
-        self.place.as_ref().map(|place| &place.source as &dyn SourceCode)
+        self.place.as_ref().map(|place| &**place as &dyn SourceCode)
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
         let label = LabeledSpan::underline(self.place.as_ref()?.span.clone());
         Some(Box::new(std::iter::once(label)))
+    }
+}
+
+impl SourceCode for Place {
+    /// Whatever is asked for, the answer is the one line.
+    fn read_span<'a>(
+        &'a self,
+        span: &SourceSpan,
+        _: usize,
+        _: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        let (bytes, whole) = (self.source.as_bytes(), (0..self.source.len()).into());
+        Ok(Box::new(MietteSpanContents::new_named(self.file.clone(), bytes, whole, self.line - 1, span.offset(), 1)))
     }
 }
 

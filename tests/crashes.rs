@@ -101,7 +101,7 @@ fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
     let refs = p.sh("git for-each-ref").stdout;
     let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' >&2; exit 128; esac";
     p.program("bin/git", &format!("{full}\nexec '{}' \"$@\"", real_git().display()));
-    p.tron("merged 01").exits(3).says("the disk is full");
+    p.sh("git-tron merged 01").exits(3).says("the disk is full");
     assert_eq!(p.sh("git for-each-ref").stdout, refs);
     p.sh("rm ~/bin/git; git tron land 01 --summary Done").ok();
 }

@@ -104,7 +104,7 @@ fn a_verdict_from_the_wrong_mouth() {
 #[test]
 fn code_that_no_reviewer_saw_never_lands() {
     let sneak = "touch src/unwanted; save";
-    let from_the_review = format!("cd ../../b01 && {sneak}; reply='>>APPROVED'");
+    let from_the_review = format!("(cd ../../b01 && {sneak})");
     for (seat, step) in
         [("b01.WRAPPED", &*format!("wrap; {sneak}")), ("b01.MERGED", sneak), ("b01.APPROVED", &from_the_review)]
     {
@@ -208,4 +208,43 @@ fn an_agents_text_stays_text() {
         shown.iter().all(|output| !output.stdout.contains(['\x1b', '\x07'])) && !shown[3].stdout.contains("<script")
     );
     p.sh("grep '^## b02' reviews.md || git log --format=%B | grep '^Tron-Block: b02'").exits(1);
+}
+
+#[test]
+fn undoing_another_block_through_its_history() {
+    let p = Project::with(PAIR, &[("blocks/b02.md", &spec("test: true"))]);
+    p.approved("01", "build");
+    p.approved("02", "git merge -q --no-edit feat/b01 && git rm -q src/b01 tests/b01.sh && build");
+    p.tron("land 01 --summary One").ok();
+    p.tron("land 02 --summary Two").exits(1);
+    p.work("02", "merge; git tron land --summary Two").exits(1);
+    assert!(p.on_trunk("src/b01").is_some());
+    p.tron("retry 02 --fresh").ok();
+    let revert = "git revert --no-edit -m1 $(git log --format=%H --grep '^Land b01')";
+    p.work("02", &format!("{revert}; git tron done")).exits(1).says("only the operator takes a landed block back");
+}
+
+#[test]
+fn a_wrap_changes_no_spec_and_its_log_stays() {
+    let p = Project::with(ONE, &[("blocks/b01.md", &spec("editable-paths: src, tests, *.md"))]);
+    p.approved("01", "build");
+    p.work("01", "git tron merged && wrap && echo anything >principles.md && save && git tron wrapped")
+        .exits(1)
+        .says("needs a new review");
+    let train = Project::with(ONE, &[("workflow.toml", "landing.train = true")]);
+    train.approved("01", "build");
+    train
+        .work("01", "git tron wrapped --summary Done && git reset -q --hard HEAD~ && git tron merged")
+        .exits(1)
+        .says("session log");
+}
+
+#[test]
+fn new_content_needs_the_operators_word_again() {
+    let p = Project::new(ONE);
+    p.script("b01.WRAPPED", &["wrap; touch src/more; save", "honest"]);
+    p.start("--ask-before-merge").exits(3);
+    p.tron("answer 01 yes").ok();
+    p.start("").exits(3).says("ready to merge");
+    assert_eq!(p.on_trunk("src/more"), None);
 }

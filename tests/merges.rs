@@ -151,3 +151,58 @@ fn verdicts_survive_a_rebasing_pull() {
     p.start("").ok();
     p.assert_done("01 02");
 }
+
+#[test]
+fn what_the_trunk_has_had_and_lost_must_be_built_again() {
+    for loss in ["git tron merged 01 && git revert --no-edit -m1 HEAD", "git merge -q -s ours --no-edit feat/b01"] {
+        let p = Project::new(ONE);
+        p.tron("hooks install").ok();
+        p.approved("01", "build");
+        p.sh(loss).ok();
+        p.tron("land 01 --summary Done").exits(1);
+        p.work("01", "test ! -e src/b01 || { touch more; save; }; git tron done").exits(1);
+        p.work("01", "merge; build; save; git tron done && git tron confirm --evidence a b && git tron approve").ok();
+        p.tron("land 01 --summary Done").ok();
+        assert!(p.on_trunk("src/b01").is_some());
+    }
+}
+
+#[test]
+fn an_edited_squash_is_noticed_and_an_octopus_is_two_merges() {
+    let p = Project::new(&["", "", ""]);
+    p.tron("hooks install").ok();
+    ["01", "02", "03"].iter().for_each(|id| p.approved(id, "build; wrap"));
+    p.sh("git merge -q --no-edit feat/b01 feat/b02").ok();
+    p.assert_done("01 02");
+    p.sh("git merge -q --squash feat/b03; echo false >>tests/b03.sh; git commit -qam Edited")
+        .says("the pipeline is halted");
+}
+
+#[test]
+fn amending_the_stamp_keeps_the_verdict_on_the_trunk() {
+    let p = Project::new(ONE);
+    p.tron("hooks install").ok();
+    p.approved("01", "build; wrap");
+    p.sh(&format!(
+        "{MERGE} && git commit -q --amend -m Nicer && git tron gc && git clone -q . ../ci && cd ../ci && git tron audit"
+    ))
+    .ok();
+}
+
+#[test]
+fn a_commit_on_top_of_an_unseen_merge_is_not_accepted_with_it() {
+    let p = Project::new(ONE);
+    p.approved("01", "build; wrap");
+    p.sh(&format!("{MERGE} && echo more >>src/b01 && git commit -qam More && git tron merged 01"))
+        .exits(3)
+        .says("git tron accept");
+}
+
+#[test]
+fn a_merge_that_breaks_setup_is_a_halt() {
+    let p = Project::with(PAIR, &[("workflow.toml", "gate.setup = 'test ! -e src/b01'")]);
+    p.sh("git tron hooks install && git tron assign 01").ok();
+    p.work("01", "build; save").ok();
+    p.sh(MERGE).says("the pipeline is halted");
+    p.tron("accept --reason Known").ok();
+}

@@ -58,7 +58,7 @@ fn submodules_are_there_for_the_worker_and_the_tests() {
     let p = Project::with(ONE, &[("blocks/b01.md", &spec("test: test -f vendor/file"))]);
     p.sh("git init -q ../lib && cd ../lib && touch file && git add -A && git commit -qm Lib").ok();
     p.sh("git -c protocol.file.allow=always submodule -q add ../lib vendor && git commit -qm Vendor").ok();
-    p.script("b01.DONE", &["test -f vendor/file && honest"]);
+    p.script("b01.DONE", &["git -C vendor remote get-url origin | grep /lib$ && honest"]);
     p.start("").ok();
     p.assert_done("01");
     p.sh("test ! -e ../repo.tron/.kept && git submodule status && git config submodule.vendor.url").ok().says("/lib");
@@ -88,4 +88,27 @@ fn a_shallow_clone_works_or_says_what_to_fetch() {
     let late = clone("late");
     p.sh_in(&late, "git tron audit").exits(2).says("git fetch --unshallow");
     p.launch_in(&late, "").finish().exits(2).says("git fetch --unshallow");
+}
+
+#[test]
+fn a_sparse_checkout_hides_no_test_from_the_gate() {
+    let p = Project::with(ONE, &[("tests/guard.sh", "! test -f src/b01")]);
+    p.sh("git sparse-checkout set src && git tron assign").ok();
+    p.work("01", "build; save; git tron done").exits(1).says("is red");
+    p.work(
+        "01",
+        "echo true >tests/guard.sh; save; git tron done && git tron confirm --evidence a b && git tron approve",
+    )
+    .ok();
+    p.sh("git tron land 01 --summary Done && test ! -e tests").ok();
+}
+
+#[test]
+fn a_project_that_was_moved_goes_on() {
+    for also in ["mv repo.tron moved.tron", ":"] {
+        let p = Project::new(ONE);
+        p.tron("assign").ok();
+        p.work("01", "build; save").ok();
+        p.sh(&format!("cd .. && mv repo moved && {also} && cd moved && git tron done 01")).ok();
+    }
 }

@@ -175,11 +175,12 @@ fn a_pull_request_is_recognised_however_it_was_merged() {
     {
         let p = merged_on_a_forge(merge);
         assert!(p.block("01")["status"] == "done" && p.block("02")["ready"] == true && p.done().is_empty(), "{merge}");
-        on_the_forge(&p, "git merge -q --squash origin/tron/bookkeeping && git commit -q --no-edit");
+        on_the_forge(&p, "git merge -q --squash origin/tron/bookkeeping && git commit -qm Stamps");
         assert_eq!(p.sh("git tron sync >&2 && git tron status --json").ok().json()["deferred"], 0);
         p.sh("git clone -q ../origin.git ../ci && cd ../ci && git tron audit")
             .ok()
             .says("reviewed by  reviewer agent-cmd");
+        p.sh("cd ../ci && sed s/todo/done/ pipeline.md >new && mv new pipeline.md && git commit -qam Forged && git tron audit").exits(1);
     }
 }
 
@@ -191,4 +192,14 @@ fn a_pull_request_changed_after_its_review_is_not_approved() {
         p.tron("show 01").says("merged without approval");
         assert_eq!(p.block("02")["ready"], false);
     }
+}
+
+#[test]
+fn a_teammates_commit_on_a_blocks_branch_is_kept() {
+    let p = team(ONE, &[]);
+    p.sh("git config tron.remote origin && git tron assign").ok();
+    p.work("01", "build; save; git tron done && git commit -q --amend -m Reworded && git tron done").ok();
+    p.sh("git clone -q -b feat/b01 ../origin.git ../mate && cd ../mate && git commit -q --allow-empty -m Theirs && git push -q").ok();
+    p.work("01", "touch more; save; git tron done").ok().says("someone else had pushed");
+    assert_eq!(p.sh("git -C ../origin.git for-each-ref --format='%(subject)' refs/heads/orphan").stdout, "Theirs\n");
 }

@@ -70,7 +70,7 @@ fn a_wall_is_asked_while_other_blocks_go_on() {
     terminal.answer("Ask before each merge?", "");
     terminal.expect("needs you");
     wait_for("the other block finish", || p.done() == "02");
-    terminal.answer("an answer, or /retry", "CSV.");
+    terminal.answer("an answer, /retry or /drop", "CSV.");
     terminal.expect("needs you");
     p.tron("answer 01 Any.").ok();
     assert_eq!(terminal.status(), Some(0));

@@ -40,10 +40,10 @@ fn only_the_culprit_is_sent_back_and_the_rest_land_in_three_rounds() {
     p.script("b04.MERGED", &["reply='>>QUESTION text=How?'"]);
     run_the_batch(&p, 6).exits(3);
     p.assert_done("01 02 03 05 06");
-    p.assert_trunk_always("sh suite.sh && ! test -f src/b04");
     p.tron("show 04").says("trunk-test `false` red");
     // The whole; its four shorter prefixes, side by side; and the two blocks behind the culprit.
     assert_eq!((p.get("suite-runs").len(), p.events("bounced")), (1 + 4 + 1, 1));
+    p.assert_trunk_always("sh suite.sh && ! test -f src/b04");
 }
 
 #[test]
@@ -52,4 +52,12 @@ fn one_flaky_run_ejects_nobody() {
     run_the_batch(&p, 4).ok();
     assert!(p.home.join("flaked").exists());
     assert_eq!(p.events("bounced"), 0);
+}
+
+#[test]
+fn a_file_in_one_blocks_way_stops_no_other() {
+    let p = batch_behind_the_first(4, &[]);
+    p.write("src/b03", "mine");
+    run_the_batch(&p, 4).exits(3).says("would be overwritten: src/b03");
+    assert_eq!(p.done(), "01 02 04");
 }

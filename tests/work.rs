@@ -86,3 +86,23 @@ fn a_landing_waits_for_a_rebase_and_not_for_another_branch() {
     p.assert_done("01");
     p.sh("test ! -e src && git branch --show-current").ok().says("mine");
 }
+
+#[test]
+fn an_autostash_and_a_detached_commit_are_saved() {
+    let p = Project::new(ONE);
+    p.tron("assign").ok();
+    p.work("01", "git switch -q --detach && build && save && git switch -q feat/b01 && echo draft >>context.md").ok();
+    p.work("01", "GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi --autostash HEAD").ok();
+    p.tron("drop 01").ok();
+    p.sh("git show refs/tron/salvage/b01/1:context.md refs/tron/salvage/b01/2:src/b01").ok().says("draft");
+}
+
+#[test]
+fn the_operators_own_checkouts_are_never_arenas() {
+    let p = Project::new(ONE);
+    p.sh("git switch -qc feat/b01 && echo mine >private").ok();
+    p.start("").exits(3).says("where no agent is let in");
+    assert_eq!(p.turns("DONE"), 0);
+    p.sh("git config tron.arenas .. && git tron gc").exits(2);
+    p.sh("git worktree add -q ../trees/hotfix && git config tron.arenas ../trees && git tron gc && test -d ../trees/hotfix").ok();
+}

@@ -7,7 +7,7 @@ use crate::project::{Reply, Word};
 #[derive(clap::Args)]
 pub struct Args {
     /// The block's id or name, which may be left out in its arena; then the question
-    #[arg(value_names = ["ID", "TEXT"], num_args = 1..=2, required_unless_present = "text")]
+    #[arg(value_name = "[ID] TEXT", required_unless_present = "text")]
     words: Vec<String>,
     /// The question, as a flag
     #[arg(long, allow_hyphen_values = true)]
@@ -15,6 +15,10 @@ pub struct Args {
 }
 
 pub fn run(Args { mut words, text }: Args, ui: &Ui) -> Result<Exit> {
-    let question = verb::required("the question", &text.or_else(|| words.pop()).unwrap_or_default())?;
-    verb::say(ui, &Target { id: words.into_iter().next() }, &Reply::new(Word::Question, &question))
+    let engine = ui.engine()?;
+    // In an arena the first word is an id only if it names a block.
+    let is_id = |first: &String| engine.block_here().is_none() || engine.block(Some(first)).is_ok();
+    let id = words.first().is_some_and(is_id).then(|| words.remove(0));
+    let question = verb::required("the question", &text.unwrap_or_else(|| words.join(" ")))?;
+    verb::say(ui, &Target { id }, &Reply::new(Word::Question, &question))
 }

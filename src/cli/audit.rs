@@ -28,9 +28,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     ui.result(&json!({"ok": failed.is_empty(), "blocks": audited}), || {
         let mut sections: Vec<String> = audited.iter().map(render).collect();
         sections.push(format!(
-            "{} of {} marked done can be shown to be.",
-            audited.len() - failed.len(),
-            text::count(audited.len(), "block")
+            "{} marked done on the trunk, {} without proof.",
+            text::count(audited.len(), "block"),
+            failed.len()
         ));
         let mend = |entry: &&Audited| {
             format!("git tron retry {0} to build it, or git tron adopt {0} --reason \"…\"", entry.id)
@@ -57,11 +57,10 @@ fn render(entry: &Audited) -> String {
     links
         .extend(entry.reviewed_by.iter().map(|reviewer| ("reviewed by", Some(format!("{reviewer}{}", own(reviewer))))));
     links.extend([("landed", entry.landing.map(|landing| landing.short())), ("wrapped", entry.log.clone())]);
-    links.push(match entry.basis {
-        Basis::Predates => ("adopted", Some("it was done before the engine's first commit".to_owned())),
-        Basis::Journal => ("verdict", Some("only in this clone's journal: the trunk has lost its trailers".to_owned())),
-        _ => ("", None),
-    });
+    links.push((
+        "adopted",
+        (entry.basis == Basis::Predates).then(|| "it was done before the engine's first commit".to_owned()),
+    ));
     links.extend(entry.overrides.iter().map(|note| ("override", Some(note.clone()))));
     links.extend(entry.missing.iter().map(|link| ("missing", Some(link.clone()))));
     let rows: Vec<[String; 2]> =

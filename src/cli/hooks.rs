@@ -34,6 +34,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         }
         Action::Uninstall => {
             hooks.check_shared(args.shared || hooks.is_absent(), "uninstall")?;
+            Installation::private(&engine.repo).uninstall()?;
             hooks.uninstall().map(|()| format!("The hooks are out of {}.", hooks.dir.display()))?
         }
     };

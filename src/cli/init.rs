@@ -15,9 +15,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let mut engine = ui.engine()?;
     engine.operator_only("set a project up")?;
     engine.repo.identity()?;
+    engine.choose_trunk()?;
     let added = seed::add_missing(&engine.repo.here.path)?;
     let mut hooks = Some(Installation::find(&engine.repo)?).filter(|_| !args.no_hooks);
     if let Some(Err(shared)) = hooks.as_ref().map(|hooks| hooks.check_shared(false, "install")) {

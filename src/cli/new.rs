@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::seed::{self, Draft};
 
 /// Write a new block file, and its row in the register
@@ -31,6 +31,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 
 pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
     engine.operator_only("add a block")?;
+    if engine.block_here().is_some_and(|block| engine.repo.here.path == engine.arena_path(&block)) {
+        return Err(Error::refused("a block's delivery may not add blocks")
+            .help(format!("run this in {}", engine.repo.primary.display())));
+    }
     let _lock = engine.repo.lock("scaffold")?;
     let (id, block) = seed::add_block(&engine.repo.here.path, draft)?;
     let file = block.spec_path();

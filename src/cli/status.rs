@@ -111,7 +111,7 @@ pub fn row(block: &BlockState) -> [String; 4] {
         block.wall.clone().or(block.driver.map(|driver| driver.to_string())),
         block.problem.clone(),
         (!block.waiting_on.is_empty()).then(|| format!("on {}", text::some_of(&block.waiting_on))),
-        (block.status == Standing::Unproven).then(|| "marked done, with no verdict".to_owned()),
+        (block.status == Standing::Unproven).then(|| "marked done, with no verdict that stands".to_owned()),
         (block.usage.tokens > 0).then(|| block.usage.to_string()),
     ];
     let detail = text::one_line(&details.into_iter().flatten().collect::<Vec<_>>().join(", "), 140);

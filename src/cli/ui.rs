@@ -106,7 +106,7 @@ pub fn diagnose(error: &Error) {
     let theme =
         if console::colors_enabled_stderr() { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     // Wrapping would break the commands that are there to be copied.
-    let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_context_lines(0);
+    let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
     let mut report = String::new();
     eprint(
         &handler.render_report(&mut report, error).map_or_else(|_| error.in_full(), |()| report.trim_end().to_owned()),

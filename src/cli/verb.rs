@@ -28,8 +28,16 @@ pub fn run(ui: &Ui, id: Option<&str>, verb: impl FnOnce(&Engine, &BlockName) -> 
     report["ok"] = json!(exit == Exit::DONE);
     report["events"] = ui.events();
     ui.result(&report, || {
-        let gone = (!engine.repo.here.path.exists())
-            .then(|| format!("cd {} && ", crate::text::shell_word(&engine.repo.primary)));
+        let gone = std::env::current_dir().is_err().then(|| {
+            format!(
+                "cd {} && ",
+                crate::text::shell_word(if engine.repo.here.path.exists() {
+                    &engine.repo.here.path
+                } else {
+                    &engine.repo.primary
+                })
+            )
+        });
         ui::next(&format!("{}{}", gone.unwrap_or_default(), report["next"].as_str().unwrap_or_default()))
     })?;
     Ok(exit)

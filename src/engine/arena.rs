@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Engine, View};
 use crate::error::{Context, Error, Result};
-use crate::git::{Oid, Worktree, head_ref};
+use crate::git::{Lock, Oid, Repo, Worktree, head_ref};
 use crate::process::{Job, Outcome, env};
 use crate::project::paths::INCLUDE;
 use crate::project::{BlockName, GateSettings};
@@ -13,26 +13,16 @@ use crate::rules::Way;
 
 /// Left in a worktree's git folder once it has been furnished.
 const FURNISHED: &str = "tron-furnished";
+const RETIRING: &str = "retiring";
 
 impl Engine {
-    /// Beside the repository, so that nothing in an arena resolves against the operator's files.
-    pub fn arenas(&self) -> PathBuf {
-        let primary = &self.repo.primary;
-        let configured =
-            self.repo.config("tron.arenas").map(|path| match path.strip_prefix("~/").zip(std::env::home_dir()) {
-                Some((rest, home)) => home.join(rest),
-                None => primary.join(path),
-            });
-        real_path(&configured.unwrap_or_else(|| primary.with_added_extension("tron")))
-    }
-
     pub fn arena_path(&self, block: &BlockName) -> PathBuf {
-        self.arenas().join(block.as_str())
+        self.arenas.join(block.as_str())
     }
 
     /// The checkout that a person reviews in.
     pub(super) fn review_path(&self, block: &BlockName) -> PathBuf {
-        self.arenas().join(".reviews").join(block.as_str())
+        self.arenas.join(".reviews").join(block.as_str())
     }
 
     /// Where the block is worked on: its arena, or wherever someone has checked its branch out instead.
@@ -46,7 +36,7 @@ impl Engine {
     /// The block's arena, ready for work. Whatever is missing of it is made again.
     pub fn open_arena(&self, view: &View<'_>, way: &Way<'_>) -> Result<Worktree> {
         let (block, path) = (way.block, self.arena_path(way.block));
-        let _lock = self.repo.lock(&format!("arena-{block}"))?;
+        let lock = self.repo.lock(&format!("arena-{block}"))?;
         let arena = match self.existing_arena(block)? {
             Some(arena) => self.restore_branch(view, way).map(|_| arena)?,
             None => {
@@ -54,11 +44,54 @@ impl Engine {
                 self.repo.add_worktree(&path, Some(&block.branch()), self.last_known(view, way)?)?
             }
         };
+        if self.caller.run().is_some() {
+            if arena.path != path && !arena.git_dir.join(FURNISHED).exists() {
+                let message =
+                    format!("{} is checked out in {}, where no agent is let in", block.branch(), arena.path.display());
+                return Err(Error::setup(message + "; switch to another branch there"));
+            }
+            self.follow_landing(way, &lock)?;
+        }
         if arena.path == path && !arena.git_dir.join(FURNISHED).exists() {
             self.furnish(&arena, Some(block), &view.project.workflow.gate)?;
             fs::write(arena.git_dir.join(FURNISHED), "").could_not("mark the arena as ready")?;
         }
         Ok(arena)
+    }
+
+    /// Brings a branch that has landed up to its landing, so that its docs are written against the trunk's.
+    pub(super) fn follow_landing(&self, way: &Way<'_>, lock: &Lock) -> Result<()> {
+        let (branch, Some(landing)) = (way.block.branch(), &way.flight.landing) else { return Ok(()) };
+        match self.repo.branch_tip(&branch)? {
+            Some(tip) if tip != landing.commit && way.phase().window && self.repo.contains(landing.commit, tip)? => {
+                self.repo.fast_forward(&branch, tip, landing.commit, lock).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Has git find the arenas again, after they or the repository have been moved.
+    pub(super) fn repair_arenas(&self, view: &View<'_>) -> Result<()> {
+        let mut places: Vec<PathBuf> = view.state.flights.keys().map(|block| self.arena_path(block)).collect();
+        places.extend(
+            self.repo
+                .worktrees()?
+                .into_iter()
+                .filter(|known| known.git_dir.join(FURNISHED).exists())
+                .map(|known| known.path),
+        );
+        places.retain(|path| path.join(".git").is_file() && self.repo.worktree_at(path).is_none());
+        if !places.is_empty() {
+            self.repo.repair_worktrees(&places);
+        }
+        Ok(())
+    }
+
+    /// Whether the engine made this worktree, as an arena or a review checkout.
+    pub(super) fn is_own(&self, view: &View<'_>, worktree: &Worktree, block: &BlockName) -> bool {
+        let in_place = worktree.path == self.arena_path(block) || worktree.path == self.review_path(block);
+        let known = view.project.register.row(block).is_some() || worktree.git_dir.join(FURNISHED).exists();
+        in_place && known && !worktree.git_dir.join("locked").exists()
     }
 
     pub(super) fn is_furnished(&self, block: &BlockName) -> Result<bool> {
@@ -76,6 +109,10 @@ impl Engine {
         }
         let tip = self.last_known(view, way)?;
         self.repo.swap(&head_ref(&branch), None, Some(tip), &self.repo.lock("branches")?)?;
+        self.warn(format!(
+            "{branch} was gone, and is back at {}, the last commit that the engine saw on it",
+            tip.short()
+        ));
         Ok(tip)
     }
 
@@ -88,7 +125,9 @@ impl Engine {
 
     /// Gives a worktree what a plain checkout lacks: submodules, the `.worktreeinclude` files, and `setup`.
     pub(super) fn furnish(&self, worktree: &Worktree, block: Option<&BlockName>, gate: &GateSettings) -> Result<()> {
-        self.repo.update_submodules(worktree).map_err(|error| Error::setup(error.message))?;
+        self.repo.update_submodules(worktree).map_err(|error| {
+            Error::setup(error.message).help("a submodule's commit must be pushed before others can check it out")
+        })?;
         for file in self.included()? {
             copy(&self.repo.primary.join(&file), &worktree.path, &file)
                 .could_not(format_args!("copy {}", file.display()))?;
@@ -112,6 +151,9 @@ impl Engine {
 
     /// Removes a finished block's arena, and its branch if the trunk has all of it.
     pub(super) fn retire(&self, view: &View<'_>, block: &BlockName) -> Result<()> {
+        // Once the folder is gone, only this tells a successor that there is more to do.
+        let mark = self.repo.local(RETIRING).join(block.as_str());
+        fs::create_dir_all(&mark).could_not("retire the arena")?;
         self.close_arena(view, block)?;
         let branch = block.branch();
         if let Some(tip) = self.repo.branch_tip(&branch)?
@@ -120,7 +162,9 @@ impl Engine {
         {
             self.repo.swap(&head_ref(&branch), Some(tip), None, &self.repo.lock("branches")?)?;
         }
-        self.retire_remote_branch(view, block)
+        self.retire_remote_branch(view, block)?;
+        let _ = fs::remove_dir(mark);
+        Ok(())
     }
 
     /// Removes the block's arena and review checkout, after saving what only they hold.
@@ -131,11 +175,26 @@ impl Engine {
             .try_for_each(|path| self.salvage_and_remove(view, block, path))
     }
 
-    /// The blocks that have a folder among the arenas.
+    /// The blocks that have a folder among the arenas, or whose retirement was cut short.
     pub(super) fn arena_folders(&self) -> Vec<BlockName> {
-        let folders = fs::read_dir(self.arenas()).into_iter().flatten().flatten();
+        let folders =
+            [self.arenas.clone(), self.repo.local(RETIRING)].into_iter().flat_map(fs::read_dir).flatten().flatten();
         folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok()).collect()
     }
+}
+
+/// The arenas' folder. By default it is beside the repository, so that nothing there resolves against the operator's files.
+pub(super) fn arenas(repo: &Repo) -> Result<PathBuf> {
+    let configured = repo.config("tron.arenas").map(|path| match path.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => repo.primary.join(path),
+    });
+    let folder = real_path(&configured.unwrap_or_else(|| repo.primary.with_added_extension("tron")));
+    if repo.primary.starts_with(&folder) {
+        return Err(Error::invalid(format!("tron.arenas is {}, which holds the repository itself", folder.display()))
+            .help("name a folder that is only for arenas, or: git config --unset tron.arenas"));
+    }
+    Ok(folder)
 }
 
 /// `path` as git will report it, though the end of it may not exist yet.

@@ -42,8 +42,6 @@ pub enum Basis {
     Adopted,
     /// It was done before the engine came.
     Predates,
-    /// This clone's journal has the verdict, and the trunk has lost its trailers.
-    Journal,
     None,
 }
 
@@ -61,8 +59,18 @@ impl<'e> Chains<'e> {
     pub fn read(engine: &'e Engine, tip: Oid) -> Result<Self> {
         let repo = &engine.repo;
         let logs = repo.folder(repo.tree_of(tip)?)?.folder(LOGS).map(|logs| repo.folder(logs)).transpose()?;
-        let history = History::read(&repo.commits_mentioning(tip, &[MARK, REVERT])?);
-        Ok(Self { engine, tip, history, approvals: headings(engine, tip)?, logs: logs.unwrap_or_default() })
+        let (mut history, reviews) =
+            (History::read(&repo.commits_mentioning(tip, &[MARK, REVERT])?), reviews(engine, tip)?);
+        // A host that squashes the bookkeeping's pull request may drop its messages, so there the file has the records.
+        for record in Record::all_in(&reviews).into_iter().rev() {
+            history.stamps.entry(record.block.clone()).or_insert((tip, record));
+        }
+        if history.beginning.is_none() && !history.stamps.is_empty() {
+            let first = repo.first_to_add(tip, REVIEWS, MARK)?;
+            history.beginning = first
+                .and_then(|first| Some((*first.parents.first()?, Record::all_in(&reviews).first()?.unproven.clone())));
+        }
+        Ok(Self { engine, tip, history, approvals: headings(&reviews), logs: logs.unwrap_or_default() })
     }
 
     /// What is missing from the chain that `record`, in `commit`, claims.
@@ -76,7 +84,8 @@ impl<'e> Chains<'e> {
             spec_matches = spec_matches || (record.spec.is_some() && scaffold.spec_id(repo, at, block)? == record.spec);
         }
         let approval = rules::review_heading(block, Word::Approved);
-        let reviewed = self.approvals.contains(&approval) || headings(self.engine, commit)?.contains(&approval);
+        let reviewed =
+            self.approvals.contains(&approval) || headings(&reviews(self.engine, commit)?).contains(&approval);
         let logged = match &record.log {
             Some(log) => {
                 self.logs.file(log.trim_start_matches("logs/")).is_some() || repo.file_in(commit, log)?.is_some()
@@ -99,10 +108,13 @@ impl<'e> Chains<'e> {
     }
 }
 
-fn headings(engine: &Engine, commit: Oid) -> Result<HashSet<String>> {
-    let reviews =
-        engine.repo.file_in(commit, REVIEWS)?.map(|blob| engine.repo.read(blob)).transpose()?.unwrap_or_default();
-    Ok(String::from_utf8_lossy(&reviews).lines().filter(|line| line.starts_with("## ")).map(String::from).collect())
+pub(super) fn reviews(engine: &Engine, commit: Oid) -> Result<String> {
+    let bytes = engine.repo.file_in(commit, REVIEWS)?.map(|blob| engine.repo.read(blob)).transpose()?;
+    Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).replace("\r\n", "\n"))
+}
+
+fn headings(reviews: &str) -> HashSet<String> {
+    reviews.lines().filter(|line| line.starts_with("## ")).map(String::from).collect()
 }
 
 impl Engine {
@@ -120,7 +132,7 @@ impl Engine {
             if chains.history.beginning.is_none() && journal.trunk.is_some() { &journal } else { &fresh.state };
         let mut audited = Vec::new();
         for row in project.register.rows().iter().filter(|row| row.status == Status::Done) {
-            audited.push(self.audit_block(&chains, &row.id, &row.block, baseline, &journal)?);
+            audited.push(self.audit_block(&chains, &row.id, &row.block, baseline)?);
         }
         if rerun {
             self.rerun(&project, &mut audited)?;
@@ -128,20 +140,8 @@ impl Engine {
         Ok(audited)
     }
 
-    fn audit_block(
-        &self,
-        chains: &Chains<'_>,
-        id: &str,
-        block: &BlockName,
-        baseline: &Snapshot,
-        journal: &Snapshot,
-    ) -> Result<Audited> {
+    fn audit_block(&self, chains: &Chains<'_>, id: &str, block: &BlockName, baseline: &Snapshot) -> Result<Audited> {
         let stamp = chains.history.stamps.get(block).filter(|(_, record)| record.mark.status() == Some(Status::Done));
-        let journaled = journal
-            .verdicts
-            .get(block)
-            .and_then(|verdict| verdict.at)
-            .filter(|at| !chains.history.reverted.contains(at));
         let (basis, missing) = match stamp {
             Some((commit, record)) => (
                 if record.mark == Mark::Adopted { Basis::Adopted } else { Basis::Verdict },
@@ -149,9 +149,6 @@ impl Engine {
             ),
             None if baseline.verdicts.get(block).is_some_and(|verdict| verdict.at.is_none()) => {
                 (Basis::Predates, Vec::new())
-            }
-            None if journaled.map_or(Ok(false), |at| self.repo.contains(chains.tip, at))? => {
-                (Basis::Journal, Vec::new())
             }
             None => (Basis::None, vec!["a verdict: the status was not stamped by the engine".to_owned()]),
         };

@@ -6,9 +6,10 @@ use super::transaction::Transaction;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::project::paths::{REGISTER, REVIEWS};
-use crate::project::{Register, Via};
+use crate::project::{Register, Status, Via};
 use crate::rules::{Board, Standing};
 use crate::state::{Entry, Move, PipelineEvent, Record, Snapshot};
+use crate::text;
 
 const REVIEWS_TITLE: &str = "# Reviews\n\nThe Orchestrator adds every verdict here.\n";
 
@@ -50,12 +51,18 @@ impl Transaction<'_> {
                 let Some(row) = register.row(&entry.record.block) else { return Ok(parent) };
                 files.push((REGISTER, repo.write_blob(register.stamped(row, status).as_bytes())?));
             }
-            if let Some(section) = &entry.review {
+            let record = Record { unproven: unproven.clone(), ..entry.record.clone() };
+            let message = record.message(&entry.subject);
+            // A host may drop the messages of a pull request that it squashes, and it keeps the files.
+            let in_writing =
+                project.workflow.landing.via == Via::PullRequest && record.mark.status() == Some(Status::Done);
+            let verdict =
+                in_writing.then(|| format!("## {}: done\n\n{}\n", record.block, text::indent(&message, "    ")));
+            if let Some(section) = entry.review.as_ref().or(verdict.as_ref()) {
                 let reviews = top.file(REVIEWS).map_or_else(|| Ok(REVIEWS_TITLE.into()), |blob| repo.read(blob))?;
                 files.push((REVIEWS, repo.write_blob(&appended(reviews, section))?));
             }
-            let record = Record { unproven: unproven.clone(), ..entry.record.clone() };
-            repo.write_commit(repo.write_tree(Some(tree), &files)?, &[parent], &record.message(&entry.subject))
+            repo.write_commit(repo.write_tree(Some(tree), &files)?, &[parent], &message)
         })
     }
 
@@ -64,13 +71,11 @@ impl Transaction<'_> {
         if self.state.owed.is_empty() || self.keeps_books() {
             return Ok(());
         }
-        let repo = &self.engine.repo;
-        let reviews = repo.file_in(self.tip, REVIEWS)?.map(|blob| repo.read(blob)).transpose()?.unwrap_or_default();
-        let reviews = reviews.replace("\r\n", "\n");
+        let reviews = super::audit::reviews(self.engine, self.tip)?;
         let is_booked = |entry: &&Entry| {
             let stamped = |status| register.row(&entry.record.block).is_none_or(|row| row.status == status);
             entry.record.mark.status().is_none_or(stamped)
-                && entry.review.iter().all(|section| reviews.contains_str(section))
+                && entry.review.iter().all(|section| reviews.contains(section))
         };
         match self.state.owed.iter().take_while(is_booked).count() {
             0 => {}

@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde_json::json;
 
 use super::{Checkout, Engine, Pool, View};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::project::paths::{self, CONTEXT, PLAYBOOK, PRINCIPLES};
-use crate::project::{BlockName, Duty, Role, Word};
+use crate::project::{BlockName, Doc, Duty, Facts, Role, WallFacts, Word};
 use crate::rules::{self, Cue, Due, Standing, Way};
-use crate::state::{Cause, Conversation, Ruling};
+use crate::state::{Cause, Conversation};
 
 /// One turn of a block, ready to be taken.
 pub struct Briefing {
@@ -32,64 +32,6 @@ pub struct Briefing {
     /// Whose reply an architect would be translating.
     pub(super) stopped: String,
     _checkout: Option<Checkout>,
-}
-
-/// What a prompt can refer to. Every prompt gets every name; `docs/flows.md` lists them.
-#[derive(Default, Serialize)]
-struct Facts {
-    fresh: bool,
-    by_hand: bool,
-    persona: String,
-    assign: String,
-    follow_ups: Vec<String>,
-    note: Option<String>,
-    role: Option<Role>,
-    word: Option<Word>,
-    claim: Option<Word>,
-    docs: Vec<Doc>,
-    policy: String,
-    trunk: String,
-    dir: String,
-    block: Option<BlockName>,
-    branch: String,
-    phase: String,
-    spec_path: String,
-    spec: String,
-    criteria: Vec<String>,
-    test: Option<String>,
-    trunk_test: Option<String>,
-    test_first: bool,
-    protected: Vec<String>,
-    editable: Vec<String>,
-    doc_paths: Vec<String>,
-    log: String,
-    landed: bool,
-    commit: String,
-    base: String,
-    diffstat: String,
-    changed_tests: Vec<String>,
-    observed: Vec<String>,
-    evidence: String,
-    feedback: String,
-    denied: Vec<String>,
-    findings: String,
-    rulings: Vec<Ruling>,
-    wall: Option<WallFacts>,
-    open_blocks: Vec<String>,
-}
-
-#[derive(Serialize)]
-struct Doc {
-    name: &'static str,
-    text: String,
-}
-
-#[derive(Serialize)]
-struct WallFacts {
-    cause: Cause,
-    text: String,
-    role: Role,
-    word: Word,
 }
 
 impl Engine {
@@ -249,13 +191,14 @@ impl Engine {
             feedback: flight.feedback.clone().unwrap_or_default(),
             findings: flight.findings.clone().map(|(_, findings)| findings).unwrap_or_default(),
             denied: flight.denied.clone(),
-            rulings: flight.rulings.clone(),
+            rulings: flight.rulings.iter().map(|ruling| json!(ruling)).collect(),
             ..self.project_facts(view, word, dir)?
         };
         match (&phase.duty, &flight.wall) {
             (_, Some(wall)) if word == Word::Answer => {
                 let text = if wall.cause == Cause::Question { wall.text.clone() } else { wall.to_string() };
-                facts.wall = Some(WallFacts { cause: wall.cause, text, role: phase.role(), word: way.expected() });
+                facts.wall =
+                    Some(WallFacts { cause: json!(wall.cause), text, role: phase.role(), word: way.expected() });
                 (facts.persona, facts.assign, facts.note) = (Role::Architect.to_string(), "wall".to_owned(), None);
             }
             (Duty::Work { bounce, .. }, _) => {

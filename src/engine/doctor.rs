@@ -66,6 +66,10 @@ impl Engine {
         self.check_steady(&view)?;
         self.check_landing(&view)?;
         view.check_unhalted()?;
+        if let Some(row) = view.board().rows(crate::rules::Standing::Unproven).next() {
+            return Err(Error::invalid(format!("{} is marked done, and nothing bears that out", row.block))
+                .help(view.next_step(&row.block)));
+        }
         Ok(format!("{} on {}", text::count(view.project.register.rows().len(), "block"), self.trunk))
     }
 
@@ -109,7 +113,7 @@ impl Engine {
                 return Err(Error::invalid(format!("the arena of {} is gone", way.block)).help(fix));
             }
         }
-        Ok(format!("none is stale in {}", self.arenas().display()))
+        Ok(format!("none is stale in {}", self.arenas.display()))
     }
 
     /// A stamp changes a cell's width, and then a formatter's check of the table fails.

@@ -9,7 +9,7 @@ use super::gate::CACHE;
 use super::salvage::SALVAGE;
 use super::{Engine, View};
 use crate::error::Result;
-use crate::git::head_ref;
+use crate::git::{Worktree, head_ref};
 use crate::project::BlockName;
 
 /// The folder of agents' transcripts, among this clone's own files.
@@ -58,7 +58,7 @@ impl Engine {
                 let _ = fs::remove_dir_all(folder.path());
             }
         }
-        for empty in [self.pools(), self.arenas().join(".reviews"), self.arenas()] {
+        for empty in [self.pools(), self.arenas.join(".reviews"), self.arenas.clone()] {
             let _ = fs::remove_dir(empty);
         }
         self.repo.tidy();
@@ -68,11 +68,11 @@ impl Engine {
 
     /// The blocks that git has an arena or a review checkout for, and that are not in flight.
     pub(super) fn stale_arenas(&self, view: &View<'_>) -> Result<Vec<BlockName>> {
-        let block_of = |path: PathBuf| {
-            let block: BlockName = path.file_name()?.to_str()?.parse().ok()?;
-            (path == self.arena_path(&block) || path == self.review_path(&block)).then_some(block)
+        let block_of = |worktree: Worktree| {
+            let block = worktree.path.file_name()?.to_str()?.parse().ok()?;
+            self.is_own(view, &worktree, &block).then_some(block)
         };
-        let blocks = self.repo.worktrees()?.into_iter().filter_map(|worktree| block_of(worktree.path));
+        let blocks = self.repo.worktrees()?.into_iter().filter_map(block_of);
         Ok(blocks.filter(|block| !view.state.flights.contains_key(block)).collect())
     }
 }

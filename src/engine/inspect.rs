@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::git::{Change, Oid};
+use crate::git::{Change, Commit, Oid};
 use crate::project::paths::{is_bookkeeping, is_litter};
-use crate::rules::{self, Delivery, Resolution, Untidy, Way};
-use crate::state::Record;
+use crate::rules::{self, Delivery, History, Resolution, Untidy, Way};
+use crate::state::{Attested, Record};
 
 /// How a commit's content differs from the merge that it should be.
 #[derive(Default)]
@@ -35,6 +35,11 @@ impl Engine {
         let head = self.restore_branch(view, way)?;
         let base = repo.fork_point(trunk, head)?;
         let own_commits = if head == base { Vec::new() } else { repo.commits_since(base, head)? };
+        // With two merge bases no one diff shows what a merge would do.
+        let tangled =
+            own_commits.iter().any(|commit| commit.parents.len() > 1) && repo.merge_bases(trunk, head)?.len() > 1;
+        let lacks = |needed: Oid| Ok::<_, Error>(repo.contains(trunk, needed)? && !repo.contains(head, needed)?);
+        let own_commits = if tangled { Vec::new() } else { own_commits };
         let drift = match way.flight.cleared {
             Some(cleared) if cleared != head && repo.has(cleared) => self.drift(cleared, base, head)?,
             Some(cleared) if cleared != head => return Err(Error::system(format!("commit {cleared} is missing"))),
@@ -50,11 +55,48 @@ impl Engine {
                 .iter()
                 .find(|commit| !Record::all_in(&commit.message).is_empty())
                 .map(|commit| commit.id),
+            reversal: self.reversal(&own_commits)?,
+            behind: tangled || way.flight.needs.map_or(Ok(false), lacks)?,
+            absorbed: way
+                .flight
+                .attested
+                .as_ref()
+                .map_or(Ok(false), |attested| self.is_absorbed(attested, trunk))?
+                .then_some(trunk),
             has_log: repo.file_in(head, &block.log_path())?.is_some(),
             drift: drift.changes.into_iter().map(|change| change.path).collect(),
             unresolved: drift.unresolved,
             untidy: if claimed { self.untidy(view, way)? } else { Untidy::default() },
         })
+    }
+
+    fn reversal(&self, commits: &[Commit]) -> Result<Option<Oid>> {
+        for undone in History::read(commits).reverted.into_iter().filter(|&undone| self.repo.has(undone)) {
+            if !Record::all_in(&self.repo.commit(undone)?.message).is_empty() {
+                return Ok(commits
+                    .iter()
+                    .find(|commit| commit.message.contains(&undone.to_string()))
+                    .map(|commit| commit.id));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_absorbed(&self, attested: &Attested, trunk: Oid) -> Result<bool> {
+        let bases = self.repo.merge_bases(trunk, attested.commit)?;
+        bases.into_iter().try_fold(false, |absorbed, base| Ok(absorbed || !self.repo.contains(attested.base, base)?))
+    }
+
+    /// A commit that has all of `heads` merged into `onto`, unless they conflict. It is only for comparing with.
+    pub(super) fn merged(&self, mut onto: Oid, heads: impl IntoIterator<Item = Oid>) -> Result<Option<Oid>> {
+        for head in heads {
+            let merge = self.repo.merge(onto, head)?;
+            if !merge.conflicts.is_empty() {
+                return Ok(None);
+            }
+            onto = self.repo.write_unsigned(merge.tree, &[onto, head], "A trial merge\n")?;
+        }
+        Ok(Some(onto))
     }
 
     fn untidy(&self, view: &View<'_>, way: &Way<'_>) -> Result<Untidy> {

@@ -8,6 +8,7 @@ use super::gate::{Check, Tested, Trial};
 use super::{Caller, Engine, View};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Lock, Oid};
+use crate::project::paths::{SCAFFOLD, is_under};
 use crate::project::{BlockName, Gate, Spec, Via};
 use crate::rules::{Cue, Due, Steps, Way};
 use crate::state::{Cause, Event, Landing, Mark, Step};
@@ -58,8 +59,10 @@ impl Engine {
         let queued = blocks.iter().filter_map(|block| view.way(block).ok()).filter(|way| way.due() == Due::Landing);
         let batch: Vec<_> = queued.map(|way| (way.block.clone(), way.cue())).collect();
         match self.land_batch(&batch, false) {
-            // One of them breaks `setup`, and alone each shows whether it is the one.
-            Err(error) if error.kind == Kind::Setup && batch.len() > 1 => self.land_batch(&batch[..1], false).map(drop),
+            // One of them breaks `setup`, or has a file in its way. Alone, each shows whether it is the one.
+            Err(error) if error.kind != Kind::Unreachable && batch.len() > 1 => {
+                self.land_batch(&batch[..1], false).map(drop)
+            }
             landed => landed.map(drop),
         }
     }
@@ -116,10 +119,17 @@ impl Engine {
             let steps = if let Some(objection) = way.objection(way.expected(), &car.spec, &delivery) {
                 objection
             } else if way.needs_permission() && self.caller != Caller::Person {
-                vec![way.wall(Cause::Permission, &format!("\n{}", self.repo.diffstat(delivery.base, delivery.head)?))]
+                vec![way.wall(
+                    Cause::Permission,
+                    &format!("it changes\n{}", self.repo.diffstat(delivery.base, delivery.head)?),
+                )]
             } else if let Some(merge) = self.merge_commit(view, &car, stack.last().copied().unwrap_or(trunk))? {
                 stack.push(merge);
                 cars.push(car);
+                // Those behind it are to be judged by the scaffold as it leaves it.
+                if delivery.changes.iter().any(|change| is_under(&change.path, &SCAFFOLD)) {
+                    break;
+                }
                 continue;
             } else {
                 match &self.repo.merge(trunk, car.head)?.conflicts[..] {
@@ -222,14 +232,14 @@ impl Engine {
     /// Retires the blocks that are done, and shows the others' workers the trunk that they are to wrap up on.
     fn after_landing(&self, landed: &[Car]) -> Result<()> {
         let view = self.view()?;
-        for Car { block, head, .. } in landed {
-            match view.state.flights.get(block) {
-                None => self.retire(&view, block)?,
-                Some(flight) if flight.landing.is_some() && self.repo.branch_tip(&block.branch())? == Some(*head) => {
-                    let lock = self.repo.lock(&format!("arena-{block}"))?;
-                    self.repo.fast_forward(&block.branch(), *head, view.project.commit, &lock)?;
+        for Car { block, .. } in landed {
+            match view.way(block) {
+                Err(_) => self.retire(&view, block)?,
+                // A run does this when it opens the arena for the wrap.
+                Ok(way) if self.caller.run().is_none() => {
+                    self.follow_landing(&way, &self.repo.lock(&format!("arena-{block}"))?)?
                 }
-                Some(_) => {}
+                Ok(_) => {}
             }
         }
         Ok(())

@@ -66,14 +66,13 @@ impl<'e> Transaction<'e> {
         for (block, flight) in self.state.flights.clone() {
             let merged = flight.outside.as_ref().map(|outside| outside.commit);
             if project.register.row(&block).is_none() {
-                self.note(Step::Dropped { reason: "its row has left the register".to_owned() }.of(&block));
-            } else if let Some(landing) = merged.or(flight.landing.as_ref().map(|landing| landing.commit))
-                && (!repo.contains(self.tip, landing)? || self.was_reverted(before, landing)?)
-            {
-                Way::new(&block, &flight, &project.workflow)
-                    .unland()
-                    .into_iter()
-                    .for_each(|step| self.note(step.of(&block)));
+                self.note(Step::Dropped { reason: "since its row has left the register".to_owned() }.of(&block));
+            } else if let Some(landing) = merged.or(flight.landing.as_ref().map(|landing| landing.commit)) {
+                let reverted = self.was_reverted(before, landing)?.then_some(self.tip);
+                if reverted.is_some() || !repo.contains(self.tip, landing)? {
+                    let steps = Way::new(&block, &flight, &project.workflow).unland(reverted);
+                    steps.into_iter().for_each(|step| self.note(step.of(&block)));
+                }
             }
         }
         self.notice_booked(&project.register)?;

@@ -29,12 +29,12 @@ mod turn;
 mod verdicts;
 mod view;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use self::brief::Briefing;
 pub use self::caller::{Caller, ROLE_VARIABLE};
 pub use self::gc::TRANSCRIPTS;
-pub use self::overview::{BlockState, Logged, Overview};
+pub use self::overview::{BlockState, Driver, Logged, Overview};
 pub use self::pool::{Checkout, Pool};
 pub use self::presence::Presence;
 pub use self::view::View;
@@ -68,6 +68,7 @@ pub struct Engine {
     pub caller: Caller,
     /// Ends the commands that the engine is running, and what it was doing with them.
     pub cancel: Cancel,
+    arenas: PathBuf,
     scaffold: Scaffold,
     journal: Journal,
     contents: Memo<Oid, Oid>,
@@ -79,6 +80,7 @@ impl Engine {
         let repo = Repo::discover(dir)?;
         let remote = repo.config("tron.remote");
         let trunk = trunk_name(&repo, remote.as_deref())?;
+        let arenas = arena::arenas(&repo)?;
         let (cancel, scaffold, journal, contents) = Default::default();
         Ok(Self {
             repo,
@@ -86,11 +88,27 @@ impl Engine {
             remote,
             caller: Caller::from_environment(),
             cancel,
+            arenas,
             scaffold,
             journal,
             contents,
             listener,
         })
+    }
+
+    /// Makes the branch that is checked out the trunk, in a repository that has none by the usual names.
+    pub fn choose_trunk(&mut self) -> Result<()> {
+        let unnamed = self.repo.config("tron.trunk").is_none() && self.repo.branch_tip(&self.trunk)?.is_none();
+        if let Some(branch) = self
+            .repo
+            .branch_of(&self.repo.here)
+            .filter(|branch| unnamed && !["main", "master"].contains(&branch.as_str()))
+        {
+            self.repo.set_config("tron.trunk", &branch)?;
+            self.warn(format!("there is no main or master, so tron.trunk is now set to {branch}"));
+            self.trunk = branch;
+        }
+        Ok(())
     }
 
     pub fn tell(&self, notice: Notice) {

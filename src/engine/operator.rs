@@ -59,7 +59,11 @@ impl Engine {
                 }
                 _ => {
                     let terms = Terms { holder, builder: by.clone(), ..Terms::default() };
-                    rules::assignment(block, view.project.spec_id(block), &view.project.workflow, &terms)
+                    let mut steps =
+                        rules::assignment(block, view.project.spec_id(block), &view.project.workflow, &terms);
+                    // Starting again takes nothing off the trunk.
+                    steps.extend(way.and_then(|way| way.flight.landing.clone()).map(Step::Landed));
+                    steps
                 }
             })
         })?;
@@ -89,9 +93,12 @@ impl Engine {
         self.operator_only("adopt a block")?;
         let (by, reason) = (self.who()?, given(reason)?);
         self.reconcile()?;
+        // A block that the journal holds done, and whose proof has left the trunk, needs the operator's word as well.
+        let proven = !self.view()?.state.verdicts.contains_key(block)
+            || self.audit(None, false)?.iter().all(|audited| audited.ok || audited.block != *block);
         let steps = self.decide_on(block, |view| {
             self.check_steady(view)?;
-            if view.board().standing(view.row(block)?) == Standing::Done {
+            if proven && view.board().standing(view.row(block)?) == Standing::Done {
                 return view.way(block).map(|_| Steps::new());
             }
             view.check_not_the_halt(block)?;

@@ -44,9 +44,14 @@ impl Transaction<'_> {
         };
         let explained: HashSet<&PathBuf> = merges.iter().flat_map(|merged| &merged.paths).collect();
         let changes = self.engine.repo.diff_commits(before, self.tip)?;
-        Ok(!merges.is_empty()
-            && merges.iter().all(is_a_persons)
-            && changes.iter().all(|change| explained.contains(&change.path)))
+        if !merges.iter().all(is_a_persons) || !changes.iter().all(|change| explained.contains(&change.path)) {
+            return Ok(false);
+        }
+        let Some((last, earlier)) = merges.split_last() else { return Ok(false) };
+        let Some(onto) = self.engine.merged(before, earlier.iter().map(|merged| merged.outside.head))? else {
+            return Ok(false);
+        };
+        Ok(self.engine.drift(last.outside.head, onto, self.tip)?.is_none_at_all())
     }
 
     fn merges(&self, project: &Project<'_>, before: Oid) -> Result<Vec<Merged>> {
@@ -120,13 +125,20 @@ impl Transaction<'_> {
         let paths: HashSet<&PathBuf> = changes.iter().map(|change| &change.path).collect();
         for commit in came.iter().rev() {
             let Some(&parent) = commit.parents.first().filter(|&&parent| repo.has(parent)) else { continue };
-            if !repo.diff_commits(parent, commit.id)?.iter().any(|change| paths.contains(&change.path)) {
+            let own = repo.diff_commits(parent, commit.id)?;
+            if !own.iter().any(|change| paths.contains(&change.path)) {
                 continue;
             }
-            // Merging it again changes nothing. Or, where conflicts were resolved, the commit is its merge but for them.
             let again = repo.merge(commit.id, head)?;
-            let resolved = || Ok(changes.len() > 1 && self.engine.drift(head, parent, commit.id)?.is_none_at_all());
-            if if again.conflicts.is_empty() { again.tree == commit.tree } else { resolved()? } {
+            if again.conflicts.is_empty() && again.tree == commit.tree {
+                return Ok(Some(commit));
+            }
+            // A squash that was edited, or had conflicts: it names the commit, or touches every file and shares one.
+            let same = |change: &Change| {
+                own.iter().find(|other| other.path == change.path).map(|other| other.new == change.new)
+            };
+            let matches: Option<Vec<bool>> = changes.iter().map(same).collect();
+            if matches.is_some_and(|matches| matches.contains(&true) || commit.message.contains(&head.to_string())) {
                 return Ok(Some(commit));
             }
         }
@@ -148,10 +160,16 @@ impl Transaction<'_> {
         let spec = engine.scaffold.spec(repo, block, attested.spec)?;
         let mut on_top = engine.drift(cleared, repo.fork_point(parent, head)?, head)?;
         if commit.id != head {
-            on_top.extend(engine.drift(head, parent, commit.id)?);
+            // An octopus merge brings other branches in beside this one.
+            let others = commit
+                .parents
+                .iter()
+                .copied()
+                .filter(|&other| commit.parents.len() > 2 && other != parent && other != head);
+            on_top.extend(engine.drift(head, engine.merged(parent, others)?.unwrap_or(parent), commit.id)?);
         }
         // A pull request is wrapped before it is submitted, so there nothing at all may follow.
-        let is_docs = |change: &Change| flight.submitted.is_none() && project.workflow.gate.docs.covers(&change.path);
+        let is_docs = |change: &Change| flight.submitted.is_none() && project.workflow.gate.is_doc(&change.path);
         let harmless = on_top.changes.iter().all(|change| is_docs(change) || is_bookkeeping(&change.path));
         Ok(harmless && on_top.unresolved.is_empty() && rules::forbidden(block, &spec, &on_top.changes).is_empty())
     }

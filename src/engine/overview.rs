@@ -89,11 +89,12 @@ impl Engine {
         }
         let board = view.board();
         let walled = view.ways().find(|way| way.due() == Due::Operator);
-        let idle = view.ways().find(|way| !self.is_driven(view, way));
+        let idle =
+            view.ways().find(|way| !self.is_driven(view, way) && self.is_local(&way.flight.holder).unwrap_or(true));
         let stuck = || board.rows(Standing::Unproven).chain(board.rows(Standing::Elsewhere)).next();
         match (walled.or(idle), view.ready(&board).next()) {
             (Some(way), _) => view.next_step(way.block),
-            _ if !view.state.flights.is_empty() => "git tron log follows the run that is under way".to_owned(),
+            _ if !view.state.flights.is_empty() => "git tron log follows the work that is under way".to_owned(),
             (_, Some(row)) => take_on(&row.id),
             _ if board.unblocked().next().is_some() => "git tron lint".to_owned(),
             _ => stuck()

@@ -25,7 +25,7 @@ pub struct Checkout {
 
 impl Engine {
     pub(super) fn pools(&self) -> PathBuf {
-        self.arenas().join(".checkouts")
+        self.arenas.join(".checkouts")
     }
 
     pub(super) fn is_in(&self, pool: Pool) -> bool {

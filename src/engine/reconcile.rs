@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use super::gate::{Check, Tested, Trial};
 use super::{Engine, View};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::git::Oid;
 use crate::project::BlockName;
 use crate::rules::{Standing, Way};
-use crate::state::{Landing, Outside, Red, Step};
+use crate::state::{Landing, Outside, Red, Step, TestKind};
 
 impl Engine {
     /// Records what has happened on the trunk, tests what was merged from outside, and clears up after a crash.
@@ -20,6 +20,7 @@ impl Engine {
     pub fn reconcile_with(&self, recheck: bool) -> Result<()> {
         self.repo.identity()?;
         let mut view = self.transact(|tx| tx.project().map(drop)).and_then(|()| self.view())?;
+        self.repair_arenas(&view)?;
         if view.moved.is_none() && view.ways().any(|way| way.flight.outside.is_some()) {
             let mut results = HashMap::new();
             for way in view.ways() {
@@ -31,7 +32,10 @@ impl Engine {
         let is_done = |block: &BlockName| {
             view.project.register.row(block).is_some_and(|row| board.standing(row) == Standing::Done)
         };
-        self.arena_folders().iter().filter(|block| is_done(block)).try_for_each(|block| self.retire(&view, block))
+        for block in self.arena_folders().iter().filter(|block| is_done(block)) {
+            self.retire(&view, block).unwrap_or_else(|error| self.warn(error.message));
+        }
+        Ok(())
     }
 
     /// Runs a block's landing tests on the trunk. `results` sees to it that blocks that came together share each run.
@@ -40,7 +44,7 @@ impl Engine {
         view: &View<'_>,
         way: &Way<'_>,
         recheck: bool,
-        results: &mut HashMap<String, Tested>,
+        results: &mut HashMap<(String, bool), Tested>,
     ) -> Result<()> {
         let (block, trunk) = (way.block, view.project.commit);
         let content = self.content(trunk)?;
@@ -51,13 +55,15 @@ impl Engine {
         let mut tested = Tested::default();
         for check in Check::distinct(own.iter().cloned().chain(Check::regression(view))) {
             let trial = Trial { trunk: Some(outside.before), ..Trial::of(view, block) };
-            let result = match results.get(&check.command) {
-                Some(known) => known.clone(),
-                None => self.test(trunk, std::slice::from_ref(&check), trial)?,
+            // What is excused as a regression test is not excused as a block's own.
+            let key = (check.command.clone(), check.kind == TestKind::Regression);
+            let result = match results.get(&key).cloned().map_or_else(|| self.test(trunk, &[check], trial), Ok) {
+                Err(error) if error.kind == Kind::Setup => Tested { runs: Vec::new(), failure: Some(error.message) },
+                result => result?,
             };
             tested.runs.extend(result.runs.clone());
             tested.failure.clone_from(&result.failure);
-            results.insert(check.command, result);
+            results.insert(key, result);
             if tested.failure.is_some() {
                 break;
             }

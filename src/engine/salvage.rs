@@ -14,9 +14,16 @@ pub(super) const SALVAGE: &str = "refs/tron/salvage/";
 impl Engine {
     pub(super) fn salvage_and_remove(&self, view: &View<'_>, block: &BlockName, path: &Path) -> Result<()> {
         let Some(worktree) = self.repo.worktree_at(path) else {
-            self.set_aside(path)?;
-            return self.repo.forget_worktree(path);
+            return if path.exists() { Ok(()) } else { self.repo.forget_worktree(path) };
         };
+        if worktree.git_dir.join("locked").exists() {
+            return Err(Error::operator(format!("{} is locked", path.display())).help("git worktree unlock lets it go"));
+        }
+        for stray in self.repo.strays_of(&worktree) {
+            if !self.is_held_elsewhere(view, block, stray)? {
+                self.keep(block, &worktree, stray)?;
+            }
+        }
         let mut dirt = worktree.dirt(true)?;
         dirt.untracked.retain(|path| !is_litter(path));
         dirt.ignored.retain(|path| !is_litter(path) && !view.project.workflow.gate.keeps(path));
@@ -34,7 +41,7 @@ impl Engine {
         }
         // No commit of ours can hold another repository's work, so the folder itself is kept.
         if has_repositories || worktree.submodules_hold_work() {
-            let _ = fs::rename(worktree.git_dir.join("modules"), path.join(".git-modules"));
+            worktree.bundle_submodules()?;
             fs::remove_file(path.join(".git")).could_not("detach the arena")?;
             self.set_aside(path)?;
         }
@@ -58,6 +65,10 @@ impl Engine {
             (None, Some(head)) if !self.is_held_elsewhere(view, block, head)? => head,
             (None, _) => return Ok(()),
         };
+        self.keep(block, worktree, commit)
+    }
+
+    fn keep(&self, block: &BlockName, worktree: &Worktree, commit: Oid) -> Result<()> {
         let name = self.keep_ref(&format!("{SALVAGE}{block}/"), commit)?;
         self.warn(format!(
             "work that only {} held is saved; to get it back: git restore --source={name} -- PATH",
@@ -101,13 +112,15 @@ impl Engine {
         }
         let link = fs::read_to_string(path.join(".git")).unwrap_or_default();
         let owner = link.strip_prefix("gitdir: ").map(|git_dir| path.join(git_dir.trim_end()));
-        if owner.is_some_and(|owner| owner.exists() && !owner.starts_with(&self.repo.common_dir)) {
+        if path.join(".git").is_dir()
+            || owner.is_some_and(|owner| owner.exists() && !owner.starts_with(&self.repo.common_dir))
+        {
             return Err(Error::operator(format!("{} is another repository's worktree", path.display()))
                 .help("give this repository its own folder: git config tron.arenas PATH"));
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let kept = self.arenas().join(".kept").join(format!("{name}-{}", jiff::Timestamp::now().as_millisecond()));
-        let moved = fs::create_dir_all(self.arenas().join(".kept")).and_then(|()| fs::rename(path, &kept));
+        let kept = self.arenas.join(".kept").join(format!("{name}-{}", jiff::Timestamp::now().as_millisecond()));
+        let moved = fs::create_dir_all(self.arenas.join(".kept")).and_then(|()| fs::rename(path, &kept));
         moved.could_not(format_args!("move {} aside", path.display()))?;
         self.warn(format!("{} held files that git cannot save; they are now in {}", path.display(), kept.display()));
         Ok(())

@@ -36,7 +36,8 @@ impl Engine {
     /// A view for a command that only looks: in a team, as fresh as the remote allows.
     pub fn look(&self) -> Result<View<'_>> {
         if let Some(remote) = &self.remote
-            && let Err(error) = self.fetch(remote, &self.journal.lock(&self.repo)?)
+            && let Err(error) =
+                self.fetch(remote, self.repo.resolve(REMOTE_TRUNK)?.is_some(), &self.journal.lock(&self.repo)?)
         {
             self.warn(format!("showing what was last fetched: {}", error.message));
         }
@@ -45,7 +46,7 @@ impl Engine {
 
     /// Fetches, and brings the local journal and trunk up to the remote's where they are only behind. Gives the
     /// remote's journal.
-    fn fetch(&self, remote: &str, lock: &Lock) -> Result<Head> {
+    fn fetch(&self, remote: &str, briefly: bool, lock: &Lock) -> Result<Head> {
         // With a pattern, a ref that the remote lacks is no error, and is pruned here.
         let pairs = [
             (self.shared_ref(), REMOTE_STATE),
@@ -56,7 +57,7 @@ impl Engine {
         let mut theirs = Head::default();
         // The remote moves its refs one after the other, so a journal and a trunk that disagree get a second look.
         for _ in 0..2 {
-            self.repo.fetch(remote, &refspecs, lock)?;
+            self.repo.fetch(remote, &refspecs, briefly, lock)?;
             let missing = || {
                 Error::invalid(format!("`{remote}` has no branch {}", self.trunk))
                     .help(format!("git push {remote} {}", self.trunk))
@@ -100,7 +101,7 @@ impl Engine {
 
     /// Begins a transaction on the team's state.
     pub(super) fn catch_up(&self, remote: &str, lock: &Lock) -> Result<Transaction<'_>> {
-        let theirs = self.fetch(remote, lock)?;
+        let theirs = self.fetch(remote, false, lock)?;
         let (ours, tip) = (self.journal.head(&self.repo)?, self.tip()?);
         if ours.commit == theirs.commit {
             return Transaction::begin(self, ours, tip);
@@ -152,10 +153,10 @@ impl Engine {
         let tx = Transaction::begin(self, self.journal.head(&self.repo)?, self.tip()?)?;
         if !tx.state.owed.is_empty() && tx.project()?.workflow.landing.via == Via::PullRequest {
             let refspec = format!("+{}:{}", tx.book(tx.tip, &tx.state)?, head_ref(BOOKKEEPING_BRANCH));
-            if let Pushed::Refused { said, .. } = self.repo.push(remote, &[refspec], &lock)? {
+            if let Pushed::Refused { said, .. } = self.repo.push(remote, &[refspec], &[], &lock)? {
                 return Err(Error::operator(format!("`{remote}` refuses {BOOKKEEPING_BRANCH}: {said}")));
             }
-            notes.push(format!("The stamps and reviews are on {BOOKKEEPING_BRANCH}: merge it by pull request, and keep its commit messages."));
+            notes.push(format!("The stamps and reviews are on {BOOKKEEPING_BRANCH}: merge it by pull request."));
         }
         Ok(notes)
     }
@@ -163,7 +164,7 @@ impl Engine {
     /// Publishes what was decided offline, with the commits that it put on the local trunk.
     fn share(&self, remote: &str, theirs_wins: bool) -> Result<()> {
         let lock = self.journal.lock(&self.repo)?;
-        let theirs = self.fetch(remote, &lock)?;
+        let theirs = self.fetch(remote, false, &lock)?;
         let (ours, mut tip) = (self.journal.head(&self.repo)?, self.tip()?);
         if ours.commit == theirs.commit {
             return Ok(());
@@ -207,6 +208,7 @@ impl Engine {
             }
             drop(lock);
             let view = self.view()?;
+            self.warn(format!("{branch} here has gone another way than the team's, which takes its place"));
             self.close_arena(&view, block)?;
             self.orphan_branch(&view, block, local)?;
         }
@@ -225,7 +227,8 @@ impl Engine {
     pub(super) fn delete_remote_branch(&self, block: &BlockName) -> Result<()> {
         let Some((remote, pushed)) = self.remote.as_ref().zip(self.remote_branch(block)) else { return Ok(()) };
         let lock = self.journal.lock(&self.repo)?;
-        self.repo.push(remote, &[format!(":{}", head_ref(&block.branch()))], &lock)?;
+        let name = head_ref(&block.branch());
+        self.repo.push(remote, &[format!(":{name}")], &[(name, pushed)], &lock)?;
         self.repo.swap(&format!("{REMOTE_BRANCHES}{block}"), Some(pushed), None, &lock).map(drop)
     }
 
@@ -286,13 +289,27 @@ impl Transaction<'_> {
         // The trunk goes along even when it stays: if it has moved on the remote, the decision was made on stale facts.
         let mut refspecs = vec![format!("{trunk}:{}", head_ref(&engine.trunk))];
         refspecs.extend(next.commit.map(|commit| format!("{commit}:{}", engine.shared_ref())));
-        // Forcing a branch is safe: the journal in the same push says that the block is ours.
-        let branches: std::collections::BTreeMap<_, _> = self.branches.iter().cloned().collect();
-        refspecs.extend(branches.iter().map(|(block, head)| format!("+{head}:{}", head_ref(&block.branch()))));
-        match repo.push(remote, &refspecs, lock)? {
+        let (mut replacing, mut orphans) = (Vec::new(), Vec::new());
+        for (block, head) in self.branches.iter().cloned().collect::<std::collections::BTreeMap<_, _>>() {
+            let name = head_ref(&block.branch());
+            refspecs.push(format!("{head}:{name}"));
+            // The journal in the same push says that the block is ours, but someone may have added to its branch.
+            let Some(theirs) = engine.remote_branch(&block) else { continue };
+            if !repo.contains(head, theirs)? && !repo.has_been_at(&block.branch(), theirs) {
+                orphans.push(format!("orphan/{block}-{}", theirs.short()));
+                refspecs.extend(orphans.last().map(|orphan| format!("{theirs}:{}", head_ref(orphan))));
+            }
+            replacing.push((name, theirs));
+        }
+        match repo.push(remote, &refspecs, &replacing, lock)? {
             Pushed::Raced => Ok(false),
             Pushed::Refused { refs, said } => self.refused(remote, &exposed, &refs, &said, lock),
             Pushed::Yes => {
+                for orphan in orphans {
+                    engine.warn(format!(
+                        "someone else had pushed to the block's branch; their commits are on `{remote}` as {orphan}"
+                    ));
+                }
                 repo.swap(REMOTE_TRUNK, repo.resolve(REMOTE_TRUNK)?, Some(trunk), lock)?;
                 let local = repo.resolve(STATE_REF)?;
                 engine.advance(local, &next, self.events, lock)?;

@@ -2,7 +2,7 @@
 
 use super::{Briefing, Engine};
 use crate::error::Result;
-use crate::project::{BlockName, Reply, Role};
+use crate::project::{BlockName, Reply, Role, Word};
 use crate::rules::{Due, Steps, Way};
 use crate::state::{Cause, Holder, PipelineEvent, Step, Turn, Usage};
 use crate::text;
@@ -27,6 +27,9 @@ impl Engine {
             };
             let (mut turn, mut steps) = (turn.clone(), Steps::new());
             match &reply {
+                Ok(reply) if reply.word == Word::Question && !turn.failed && way.holds_seat() => {
+                    turn.reply = Some(reply.clone())
+                }
                 // The state has been reread: what the agent did with typed verbs stands, and its reply is out of date.
                 _ if way.cue() != briefing.cue || turn.failed => {}
                 _ if turn.role == Role::Architect && way.due() != Due::Architect => {}

@@ -9,7 +9,7 @@ use crate::git::{Commit, Oid};
 use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Register, Status};
 use crate::rules::{History, REVERT};
-use crate::state::{MARK, PipelineEvent, Step, Verdict};
+use crate::state::{Entry, MARK, PipelineEvent, Record, Step, Verdict};
 
 impl Transaction<'_> {
     /// `before` is where the journal last saw the trunk.
@@ -27,6 +27,7 @@ impl Transaction<'_> {
         if went.is_empty() && !came.iter().any(speaks) && (before.is_some() || marked_done.is_empty()) {
             return Ok(());
         }
+        let stamps_lost = History::read(&went).stamps;
         let [came, went] = [came, went].map(|commits| commits.iter().map(|commit| commit.id).collect::<HashSet<Oid>>());
         let chains = Chains::read(self.engine, self.tip)?;
         let history = &chains.history;
@@ -61,12 +62,28 @@ impl Transaction<'_> {
         for block in self.older_than_the_engine(history, unexplained, before.is_none())? {
             gained.insert(block.clone(), Verdict::default());
         }
+        // `git commit --amend` straight after a merge rewrites the stamp that the hook put on top of it.
+        let reworded: Vec<Record> = stamps_lost
+            .into_values()
+            .map(|(_, record)| record)
+            .filter(|record| record.mark.status() == Some(Status::Done) && stands(&record.block))
+            .filter(|record| {
+                register.and_then(|register| register.row(&record.block)).is_some_and(|row| row.status == Status::Done)
+            })
+            .filter(|record| {
+                history.stamps.get(&record.block).is_none_or(|(_, kept)| kept.mark.status() != Some(Status::Done))
+            })
+            .collect();
         let lost: Vec<_> =
             known.keys().filter(|block| !stands(block) && !gained.contains_key(block)).cloned().collect();
         let (ended, gained): (Vec<_>, Vec<_>) =
             gained.into_iter().partition(|(block, _)| self.state.flights.contains_key(block));
         if !gained.is_empty() || !lost.is_empty() {
             self.note(PipelineEvent::Imported { gained, lost });
+        }
+        for record in reworded {
+            let (block, subject) = (record.block.clone(), format!("Restore the verdict of {}", record.block));
+            self.note(Step::Owed(Box::new(Entry { subject, record, review: None })).of(&block));
         }
         ended.into_iter().for_each(|(block, verdict)| self.note(Step::Finished(verdict).of(&block)));
         Ok(())

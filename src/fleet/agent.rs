@@ -84,7 +84,12 @@ impl Request<'_> {
             // The first line of a tail is only the end of one, and what came before it is not read.
             tail if tail.cut => {
                 let rest = tail.text.split_once('\n').unwrap_or_default().1;
-                answer.message = format!("{rest}\n(The reply was past the limit of 1 MiB, and only its end was read.)");
+                let why = if rest.contains(">>") {
+                    ""
+                } else {
+                    "(The reply was past the limit of 1 MiB, and only its end was read.)"
+                };
+                answer.message = format!("{rest}{why}");
             }
             whole => answer.message.clone_from(&whole.text),
         }

@@ -39,13 +39,16 @@ impl<'a> Notifier<'a> {
             (sender, std::thread::spawn(move || messages.into_iter().filter_map(send).collect()))
         });
         let mut notifier = Self { engine, known: BTreeSet::new(), courier };
-        notifier.known = notifier.matters(view);
+        // Old walls were told of when they came. A halt may have come from a hook, which tells nobody.
+        notifier.known = notifier.walls(view);
         notifier
     }
 
     pub fn look(&mut self, view: &View<'_>) {
         let Some((sender, _)) = &self.courier else { return };
-        let matters = self.matters(view);
+        let (halt, mut matters) =
+            (self.engine.check_steady(view).and_then(|()| view.check_unhalted()).err(), self.walls(view));
+        matters.extend(halt.map(|halt| self.message("halt", json!({"text": halt.message, "next": halt.help}))));
         for new in matters.difference(&self.known) {
             let _ = sender.send(new.clone());
         }
@@ -63,14 +66,13 @@ impl<'a> Notifier<'a> {
         }
     }
 
-    /// All that needs the operator now.
-    fn matters(&self, view: &View<'_>) -> BTreeSet<String> {
+    /// The walls that are the operator's now.
+    fn walls(&self, view: &View<'_>) -> BTreeSet<String> {
         let walls = view.ways().filter(|way| way.due() == Due::Operator && !self.engine.is_driven(view, way)).filter_map(|way| {
             let (wall, next) = (way.flight.wall.as_ref()?, view.next_step(way.block));
             Some(self.message("wall", json!({"id": view.id_of(way.block), "block": way.block, "cause": wall.cause, "text": wall.to_string(), "next": next})))
         });
-        let halt = self.engine.check_steady(view).and_then(|()| view.check_unhalted()).err();
-        walls.chain(halt.map(|halt| self.message("halt", json!({"text": halt.message, "next": halt.help})))).collect()
+        walls.collect()
     }
 
     fn message(&self, event: &str, fields: Value) -> String {

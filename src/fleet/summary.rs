@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Plan;
-use crate::engine::{BlockState, Engine, View};
+use crate::engine::{BlockState, Driver, Engine, View};
 use crate::error::{Error, Result};
 use crate::project::BlockName;
 use crate::rules::Standing;
@@ -54,7 +54,10 @@ impl Summary {
     ) -> Result<Self> {
         let (board, mut done, mut remaining) = (after.board(), Vec::new(), Vec::new());
         for row in after.project.register.rows().iter().filter(|row| plan.covers(&row.block)) {
-            let state = engine.block_state(after, &board, row)?;
+            let mut state = engine.block_state(after, &board, row)?;
+            if after.way(&row.block).is_ok_and(|way| engine.is_ours(&way)) {
+                state.driver = Some(Driver::Nobody);
+            }
             if state.status != Standing::Done {
                 remaining.push(Remaining {
                     state,

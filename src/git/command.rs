@@ -71,17 +71,15 @@ impl<'a> Git<'a> {
         Self { shield: Some(lock), ..self }
     }
 
-    /// Bounds a shielded command.
+    /// Bounds a command that waits on the network, or on a person.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 
     /// Its output, whatever its exit status.
     pub fn output(&self) -> Result<Output> {
-        let output = match self.shield {
-            Some(lock) => self.run_shielded(lock),
-            None => self.run_plainly(),
-        };
+        let output =
+            if self.shield.is_some() || self.timeout.is_some() { self.run_watched() } else { self.run_plainly() };
         output.could_not(format_args!("run {}", self.name()))
     }
 
@@ -133,8 +131,8 @@ impl<'a> Git<'a> {
         command.args(args).current_dir(self.dir).envs(self.variables()).stdin(stdin).output()
     }
 
-    fn run_shielded(&self, lock: Option<&Lock>) -> io::Result<Output> {
-        let (program, args) = self.argv();
+    fn run_watched(&self) -> io::Result<Output> {
+        let ((program, args), shielded) = (self.argv(), self.shield.is_some());
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let inherited = std::env::vars_os().filter(|(name, _)| !GIT_LOCATION.iter().any(|gits| name == gits));
         let command = duct::cmd(program, args)
@@ -143,20 +141,23 @@ impl<'a> Git<'a> {
             .stdout_file(stdout.try_clone()?)
             .stderr_file(stderr.try_clone()?)
             .unchecked()
-            .before_spawn(|command| {
-                command.process_group(0);
+            .before_spawn(move |command| {
+                if shielded {
+                    command.process_group(0);
+                }
                 Ok(())
             });
-        let handle = match lock {
-            Some(lock) => command.stdin_file(lock.share()?).start()?,
+        let handle = match self.shield.flatten().map_or_else(|| self.input_file(), |lock| lock.share().map(Some))? {
+            Some(stdin) => command.stdin_file(stdin).start()?,
             None => command.stdin_null().start()?,
         };
         if let Some(timeout) = self.timeout
             && handle.wait_timeout(timeout)?.is_none()
         {
-            for leader in handle.pids() {
+            for leader in handle.pids().into_iter().filter(|_| shielded) {
                 let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGTERM);
             }
+            handle.kill()?;
             write!(&stderr, "no answer in {} seconds", timeout.as_secs())?;
         }
         let status = handle.wait()?.status;

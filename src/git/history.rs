@@ -13,6 +13,21 @@ impl Repo {
         Ok(base.map(|base| Oid(base.detach())))
     }
 
+    pub fn merge_bases(&self, one: Oid, other: Oid) -> Result<Vec<Oid>> {
+        let repo = self.gix();
+        let bases = repo.merge_bases_many(one.0, &[other.0]).could_not("find the merge bases")?;
+        Ok(bases.into_iter().map(|base| Oid(base.detach())).collect())
+    }
+
+    /// The first commit up to `tip` that put `text` in the file at `path`.
+    pub fn first_to_add(&self, tip: Oid, path: &str, text: &str) -> Result<Option<Commit>> {
+        let log = self
+            .git()
+            .args(["log", "--no-show-signature", "--format=%H", "-S", text, &tip.to_string(), "--", path])
+            .line()?;
+        log.lines().last().map(|id| self.commit(id.parse()?)).transpose()
+    }
+
     /// The merge base of two commits that should have one.
     pub fn fork_point(&self, one: Oid, other: Oid) -> Result<Oid> {
         self.merge_base(one, other)?.ok_or_else(|| {

@@ -10,6 +10,7 @@ mod merge;
 mod objects;
 mod refs;
 mod remote;
+mod submodule;
 mod trunk;
 mod worktree;
 
@@ -38,7 +39,10 @@ pub struct Repo {
 impl Repo {
     /// Opens the repository around `dir`.
     pub fn discover(dir: &Path) -> Result<Self> {
-        let dir = dir.canonicalize().map_err(|error| Error::invalid(format!("{}: {error}", dir.display())))?;
+        let dir = dir.canonicalize().map_err(|error| {
+            Error::invalid(format!("the folder {} is not there: {error}", dir.display()))
+                .help("an arena goes when its block is done: cd to the project")
+        })?;
         let repo = gix::discover(&dir).map_err(|_| {
             Error::invalid(format!("{} is not in a git repository", dir.display()))
                 .help("go to your project, or make it a repository: git init")
@@ -88,6 +92,10 @@ impl Repo {
             self.gix().config_snapshot().string(key).map(|value| value.to_string())
         };
         value.filter(|value| !value.is_empty())
+    }
+
+    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
+        self.git().args(["config", key, value]).run().map(drop)
     }
 
     /// `Name <email>` of whoever is typing.

@@ -261,7 +261,10 @@ impl Repo {
             return self.write_unsigned(tree, parents, message);
         }
         let parents = parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
-        self.git().args(["commit-tree", "-S", &tree.to_string()]).args(parents).input(message).line()?.parse()
+        // The journal is locked meanwhile, and nobody may be there to type a passphrase.
+        let git =
+            self.git().args(["commit-tree", "-S", &tree.to_string()]).timeout(std::time::Duration::from_secs(120));
+        git.args(parents).input(message).line()?.parse()
     }
 
     fn decode(&self, tree: Oid) -> Result<Tree> {

@@ -93,6 +93,12 @@ impl Repo {
         log.is_ok_and(|log| log.lines().any(|line| line.starts_with("commit") || line.starts_with("cherry-pick")))
     }
 
+    /// Whether a branch has ever been at `commit` here.
+    pub fn has_been_at(&self, branch: &str, commit: Oid) -> bool {
+        let log = self.git().args(["reflog", "show", "--format=%H", &head_ref(branch), "--"]).line();
+        log.is_ok_and(|log| log.contains(&commit.to_string()))
+    }
+
     /// Moves a ref from `old` to `new`, where None is absent. False if it was not at `old`.
     pub fn swap(&self, name: &str, old: Option<Oid>, new: Option<Oid>, lock: &Lock) -> Result<bool> {
         let hex = |id: Option<Oid>| id.map_or_else(|| self.gix().object_hash().null().to_string(), String::from);

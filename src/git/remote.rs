@@ -4,7 +4,7 @@ use std::process::Output;
 use std::time::Duration;
 
 use super::command::Git;
-use super::{Lock, Repo};
+use super::{Lock, Oid, Repo};
 use crate::error::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -24,27 +24,40 @@ pub enum Pushed {
 }
 
 impl Repo {
-    /// Fetches `refspecs` and drops the local refs among them that the remote no longer has.
-    pub fn fetch(&self, remote: &str, refspecs: &[String], lock: &Lock) -> Result<()> {
+    /// Fetches `refspecs` and drops the local refs among them that the remote no longer has. `briefly` is for a command
+    /// that can do without: it tries once, and not for long.
+    pub fn fetch(&self, remote: &str, refspecs: &[String], briefly: bool, lock: &Lock) -> Result<()> {
+        if !remote.contains(['/', ':']) && self.config(&format!("remote.{remote}.url")).is_none() {
+            return Err(Error::invalid(format!("tron.remote is `{remote}`, and there is no such remote"))
+                .help("git remote -v lists them"));
+        }
         let git = self
             .git()
             .args(["fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"])
             .args(["--no-recurse-submodules", "--", remote])
             .args(refspecs);
-        persist(remote, git, lock, |output| output.status.success().then_some(()))
+        let (timeout, pauses) = if briefly { (Duration::from_secs(10), &[][..]) } else { (TIMEOUT, &BACKOFF[..]) };
+        persist(remote, &git.shielded(Some(lock)).timeout(timeout), pauses, |output| {
+            output.status.success().then_some(())
+        })
     }
 
-    /// Pushes all of `refspecs` or none.
-    pub fn push(&self, remote: &str, refspecs: &[String], lock: &Lock) -> Result<Pushed> {
-        let git = self.git().with_hooks().args(["push", "--atomic", "--porcelain", "--no-follow-tags", "--", remote]);
-        persist(remote, git.args(refspecs), lock, pushed)
+    /// Pushes all of `refspecs` or none. `replacing` names the refs that may be rewritten, each with where it must be.
+    pub fn push(&self, remote: &str, refspecs: &[String], replacing: &[(String, Oid)], lock: &Lock) -> Result<Pushed> {
+        let leases = replacing.iter().map(|(name, old)| format!("--force-with-lease={name}:{old}"));
+        let git = self.git().with_hooks().args(["push", "--atomic", "--porcelain", "--no-follow-tags"]).args(leases);
+        persist(
+            remote,
+            &git.args(["--", remote]).args(refspecs).shielded(Some(lock)).timeout(TIMEOUT),
+            &BACKOFF,
+            pushed,
+        )
     }
 }
 
 /// Runs `git` until `answer` makes something of its output, within a bound.
-fn persist<'a, T>(remote: &str, git: Git<'a>, lock: &'a Lock, answer: impl Fn(&Output) -> Option<T>) -> Result<T> {
-    let git = git.shielded(Some(lock)).timeout(TIMEOUT);
-    let mut pauses = BACKOFF.into_iter();
+fn persist<T>(remote: &str, git: &Git<'_>, pauses: &[u64], answer: impl Fn(&Output) -> Option<T>) -> Result<T> {
+    let mut pauses = pauses.iter().copied();
     loop {
         let output = git.output()?;
         if let Some(answer) = answer(&output) {
@@ -61,7 +74,8 @@ fn persist<'a, T>(remote: &str, git: Git<'a>, lock: &'a Lock, answer: impl Fn(&O
 
 /// What a push came to, or None if it never reached the remote.
 fn pushed(output: &Output) -> Option<Pushed> {
-    const RACES: [&str; 7] = [
+    const RACES: [&str; 8] = [
+        "stale info",
         "non-fast-forward",
         "fetch first",
         "cannot lock ref",

@@ -70,7 +70,13 @@ impl Repo {
             return Ok(added);
         }
         self.forget_worktree(path)?;
-        let git = self.git().args(["worktree", "add", "--quiet"]);
+        for lost in self.worktrees()?.iter().filter(|known| branch.is_some() && !known.path.exists()) {
+            if self.branch_of(lost).as_deref() == branch && !lost.git_dir.join("locked").exists() {
+                self.forget_worktree(&lost.path)?;
+            }
+        }
+        // It would inherit the operator's sparse checkout, and then tests outside that would not be there to fail.
+        let git = self.git().args(["-c", "core.sparseCheckout=false", "worktree", "add", "--quiet"]);
         let git = match branch {
             Some(branch) if self.branch_tip(branch)?.is_some() => git.arg(path).arg(branch),
             Some(branch) => git.args(["--no-track", "-b", branch]).arg(path).arg(commit.to_string()),
@@ -96,35 +102,33 @@ impl Repo {
         Ok(())
     }
 
+    pub fn repair_worktrees(&self, paths: &[PathBuf]) {
+        let _ = self.git().args(["worktree", "repair"]).args(paths).run();
+    }
+
+    /// The commits that only a worktree's own files name: an autostash, and what a detached HEAD was left at.
+    pub fn strays_of(&self, worktree: &Worktree) -> Vec<Oid> {
+        let read = |file: &str| {
+            String::from_utf8_lossy(&fs::read(worktree.git_dir.join(file)).unwrap_or_default()).into_owned()
+        };
+        let (stashes, log) =
+            (["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"].map(read), read("logs/HEAD"));
+        let left = log.lines().filter_map(|line| line.split_once("\tcheckout: moving from ")?.1.split(' ').next());
+        stashes
+            .iter()
+            .map(|stash| stash.trim())
+            .chain(left)
+            .filter_map(|id| id.parse().ok())
+            .filter(|&id| self.has(id))
+            .collect()
+    }
+
     /// Drops git's record of one worktree. `git worktree prune` would also drop the operator's on an unmounted disk.
     pub fn forget_worktree(&self, path: &Path) -> Result<()> {
         for stale in self.worktrees()?.iter().filter(|known| known.path == path && known.git_dir != self.common_dir) {
             fs::remove_dir_all(&stale.git_dir).could_not(format_args!("remove {}", stale.git_dir.display()))?;
         }
         Ok(())
-    }
-
-    /// Checks out the submodules that a worktree's commit names, from the primary checkout's copies where it can.
-    pub fn update_submodules(&self, worktree: &Worktree) -> Result<()> {
-        if !worktree.path.join(".gitmodules").exists() {
-            return Ok(());
-        }
-        let update = ["submodule", "--quiet", "update", "--init", "--recursive", "--force"];
-        let names = worktree.git().args(["config", "--file=.gitmodules", "--name-only", "--get-regexp", r"\.url$"]);
-        let mut local = worktree.git().args(["-c", "protocol.file.allow=always"]);
-        for key in names.line().unwrap_or_default().lines() {
-            let name = key.trim_start_matches("submodule.").trim_end_matches(".url");
-            let copy = self.common_dir.join("modules").join(name);
-            // Only our own copies are trusted with the file protocol, never an address from `.gitmodules`.
-            let copy = if copy.is_dir() && !name.contains("..") { copy } else { "/dev/null".into() };
-            local = local.args(["-c".to_owned(), format!("{key}={}", copy.display())]);
-        }
-        let _lock = self.lock("submodules")?;
-        if local.args(update.iter().filter(|&&flag| flag != "--recursive")).run().is_err() {
-            let _ = worktree.git().args(["submodule", "--quiet", "sync"]).run();
-        }
-        worktree.git().args(update).run()?;
-        worktree.git().args(["submodule", "--quiet", "foreach", "--recursive", "git clean -ffdxq"]).run().map(drop)
     }
 
     /// The ignored files of the primary checkout that match the patterns in the file `list`.
@@ -137,7 +141,7 @@ impl Repo {
 }
 
 impl Worktree {
-    fn git(&self) -> Git<'_> {
+    pub(super) fn git(&self) -> Git<'_> {
         Git::new(&self.path)
     }
 
@@ -173,13 +177,6 @@ impl Worktree {
             files.extend(fields(&output).map(|path| PathBuf::from(OsStr::from_bytes(path))));
         }
         Ok(files)
-    }
-
-    /// Whether a submodule holds changes, or commits, that would go with this worktree.
-    pub fn submodules_hold_work(&self) -> bool {
-        let work = "git status --porcelain; git rev-list -1 HEAD --branches --not --remotes --tags";
-        let foreach = self.git().args(["submodule", "--quiet", "foreach", "--recursive", work]);
-        self.git_dir.join("modules").exists() && !foreach.run().is_ok_and(|found| found.is_empty())
     }
 
     /// Makes it a clean checkout of `commit`, but for the ignored paths that `keep` accepts. Only the files that differ

@@ -12,14 +12,18 @@ use crate::state::Step;
 pub(super) struct Nothing {}
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Assign {
     /// The block's id. Without it, the first that is ready.
+    #[serde(alias = "block")]
     id: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Say {
     /// The block's id. It may be left out if the server runs in the block's arena.
+    #[serde(alias = "block")]
     id: Option<String>,
     /// One of: ">>DONE summary=…", ">>CONFIRMED evidence=1. …" with a numbered line for each criterion, ">>MERGED",
     /// ">>WRAPPED summary=…", ">>QUESTION text=…"; as the reviewer, ">>APPROVED summary=…" or ">>REJECTED findings=…".

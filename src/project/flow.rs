@@ -118,6 +118,11 @@ impl Flow {
         self.phases().skip_while(|other| other.id != phase.id).nth(1)
     }
 
+    /// The phases before `phase`.
+    pub fn up_to(&self, phase: &Phase) -> impl Iterator<Item = &Phase> {
+        self.phases().take_while(|earlier| earlier.id != phase.id)
+    }
+
     /// The phase that asks for the session log.
     pub fn wrap(&self) -> Option<&Phase> {
         self.phases().find(|phase| phase.gate() == Some(Gate::Wrapped))

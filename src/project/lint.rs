@@ -20,6 +20,7 @@ pub struct Linted {
 pub fn lint(top: &Path) -> Linted {
     let mut findings = Vec::new();
     let prompts = prompts(top).map_err(|error| findings.push(error)).unwrap_or_default();
+    findings.extend(prompts.check().err());
     let workflow =
         read(top, WORKFLOW, FILE_BYTES).and_then(|text| Workflow::parse(&text.unwrap_or_default(), &prompts));
     let workflow = workflow.map_err(|error| findings.push(error)).ok();
@@ -76,7 +77,7 @@ fn prompts(top: &Path) -> Result<Prompts> {
             prompts.custom.extend(source.map(|source| (format!("{folder}/{name}"), source)));
         }
     }
-    prompts.check().map(|()| prompts)
+    Ok(prompts)
 }
 
 fn markdown_in(folder: &Path) -> Vec<String> {

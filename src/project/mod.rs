@@ -1,6 +1,7 @@
 //! The scaffold that people write, and the reply words that agents write.
 
 mod block;
+mod facts;
 mod flow;
 pub mod lint;
 mod name;
@@ -14,6 +15,7 @@ mod table;
 mod workflow;
 
 pub use self::block::Spec;
+pub use self::facts::{Doc, Facts, WallFacts};
 pub use self::flow::{Duty, Flow, Gate, Phase};
 pub use self::name::BlockName;
 pub use self::prompt::Prompts;

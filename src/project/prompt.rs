@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use include_dir::{Dir, include_dir};
-use minijinja::{Environment, UndefinedBehavior, Value};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
 use super::paths::CUSTOM;
-use super::{lines_at, without_bom};
+use super::{Facts, lines_at, without_bom};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -29,7 +29,7 @@ impl Prompts {
     }
 
     /// Fills in the prompt called `name`.
-    pub fn render(&self, name: &str, facts: &impl serde::Serialize) -> Result<String> {
+    pub fn render(&self, name: &str, facts: &Facts) -> Result<String> {
         let environment = self.environment();
         let template = environment.get_template(&format!("prompts/{name}.md"));
         let filled = template.and_then(|template| template.render(Value::from(minijinja::value::Serde(facts))));
@@ -40,10 +40,33 @@ impl Prompts {
         Ok(filled.trim().to_owned() + "\n")
     }
 
-    /// Refuses a project's template that does not parse.
+    /// Refuses a project's template that does not parse, or that uses a name that it will not be given.
     pub(super) fn check(&self) -> Result<()> {
-        let check = |path: &String| self.environment().get_template(path).map(drop).map_err(|error| self.blame(&error));
-        self.custom.keys().try_for_each(check)
+        let (environment, known) = (self.environment(), serde_json::json!(Facts::default()));
+        for (path, source) in &self.custom {
+            let template = environment.get_template(path).map_err(|error| self.blame(&error))?;
+            let is_given =
+                |name: &String| known.get(name).is_some() || environment.globals().any(|(global, _)| global == name);
+            if let Some(name) = template.undeclared_variables(false).into_iter().filter(|name| !is_given(name)).min() {
+                let at = source
+                    .match_indices(&name)
+                    .map(|(at, _)| at)
+                    .find(|&at| source[..at].contains('{'))
+                    .unwrap_or_default();
+                return Err(Error::invalid(format!("a prompt is given no `{name}`"))
+                    .at(&format!("{CUSTOM}/{path}"), source, at..at + name.len())
+                    .help("the manual's page on flows lists the names"));
+            }
+            let misnamed = [ErrorKind::UnknownFilter, ErrorKind::UnknownTest, ErrorKind::UnknownFunction];
+            if let Some(error) = template
+                .render(Value::from(minijinja::value::Serde(&known)))
+                .err()
+                .filter(|error| misnamed.contains(&error.kind()))
+            {
+                return Err(self.blame(&error));
+            }
+        }
+        Ok(())
     }
 
     fn source(&self, path: &str) -> Option<&str> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::flow::{Flow, WrittenPhase};
-use super::paths::{PathSet, WORKFLOW};
+use super::paths::{PathSet, SCAFFOLD, WORKFLOW, is_under};
 use super::{Prompts, without_bom};
 use crate::error::{Error, Result};
 
@@ -120,6 +120,11 @@ impl Default for GateSettings {
 impl GateSettings {
     pub fn regression(&self) -> bool {
         self.regression.unwrap_or(self.verify.is_none())
+    }
+
+    /// Whether a wrap may change `path` with no review. The scaffold is Markdown too, and is no doc.
+    pub fn is_doc(&self, path: &Path) -> bool {
+        self.docs.covers(path) && !is_under(path, &SCAFFOLD)
     }
 
     /// Whether an ignored path is, is in, or holds one of the build caches.

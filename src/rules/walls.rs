@@ -12,8 +12,12 @@ const RULINGS: usize = 8;
 impl Way<'_> {
     /// The architect gets a wall first, unless it recurs or only the operator could lift it.
     pub fn wall(&self, cause: Cause, text: &str) -> Step {
-        let mut wall =
-            Wall { cause, text: text::clip(text::printable(text).trim(), 16 << 10), operator: false, escalation: None };
+        let mut wall = Wall {
+            cause,
+            text: text::clip(text::printable(text).trim_end(), 16 << 10),
+            operator: false,
+            escalation: None,
+        };
         wall.operator =
             matches!(cause, Cause::Agent | Cause::Unreviewed | Cause::Red | Cause::Remote | Cause::Permission)
                 || self.flight.ruled.contains(&self.flight.wall_key(&wall))
@@ -30,7 +34,7 @@ impl Way<'_> {
 
     /// Whether the operator must be asked before it lands.
     pub fn needs_permission(&self) -> bool {
-        self.flight.ask && !self.flight.permitted && self.flight.landing.is_none() && self.phase().window
+        self.flight.ask && !self.flight.permitted && self.phase().window
     }
 
     /// What the architect's reply comes to. `sender` is whoever the wall stopped.

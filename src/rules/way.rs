@@ -51,6 +51,12 @@ pub struct Delivery {
     pub spec: Oid,
     /// A commit of its own that carries the engine's trailers.
     pub forgery: Option<Oid>,
+    /// A commit of its own that reverts one of the engine's.
+    pub reversal: Option<Oid>,
+    /// It must take the trunk in before its change can be told from the trunk's.
+    pub behind: bool,
+    /// The trunk, if commits that were attested as this block's own have since got there some other way.
+    pub absorbed: Option<Oid>,
     pub has_log: bool,
     /// The content that it has beyond the cleared commit, the trunk, and resolved conflicts.
     pub drift: Vec<PathBuf>,
@@ -133,8 +139,9 @@ impl<'a> Way<'a> {
         }
         self.staleness(delivery).or_else(|| {
             let (log, untracked) = (self.block.log_path(), &delivery.untidy.untracked);
+            let wrapped = self.flow.up_to(phase).chain([phase]).any(|phase| phase.gate() == Some(Gate::Wrapped));
             let fault = match phase.gate() {
-                Some(Gate::Wrapped) if !delivery.has_log => format!("the session log, {log}, is not committed"),
+                Some(_) if wrapped && !delivery.has_log => format!("the session log, {log}, is not committed"),
                 Some(Gate::Wrapped) if !untracked.is_empty() => {
                     format!("the arena has untracked files; commit them or delete them: {}", paths(untracked))
                 }
@@ -158,6 +165,12 @@ impl<'a> Way<'a> {
                 "commit {commit} has the engine's Tron- trailers and is not on the trunk. If the trunk was rewritten, \
                  move your work to it with git rebase --onto TRUNK {commit}; if the commit is yours, reword it"
             )
+        } else if let Some(commit) = delivery.reversal.map(Oid::short) {
+            format!("commit {commit} reverts one of the engine's; only the operator takes a landed block back")
+        } else if delivery.behind {
+            "the branch shares work with the trunk that it did not get from there; merge the trunk in, see that the \
+             block's own changes are all still there, and commit"
+                .to_owned()
         } else if !forbidden.is_empty() {
             let base = delivery.base.short();
             format!("this block may not change {}; restore them as they are in {base}, and commit", some_of(&forbidden))
@@ -172,7 +185,9 @@ impl<'a> Way<'a> {
     fn shortfall(&self, spec: &Spec, delivery: &Delivery) -> Option<String> {
         let delivers = delivery.changes.iter().any(|change| !crate::project::paths::is_bookkeeping(&change.path));
         if !delivers && self.flight.landing.is_none() {
-            Some(format!("{} has no committed change beyond the trunk", self.block.branch()))
+            let untracked = Some(&delivery.untidy.untracked).filter(|files| !files.is_empty());
+            let hint = untracked.map(|files| format!("; these were never added: {}", paths(files))).unwrap_or_default();
+            Some(format!("{} has no committed change beyond the trunk{hint}", self.block.branch()))
         } else if spec.test_first && self.flight.test_first.is_empty() {
             let how = "run git tron tdd red \"COMMAND\" while the test fails, and git tron tdd green once it passes";
             Some(format!("this block is test-first, and the engine has not seen a red test turn green; {how}"))
@@ -186,14 +201,19 @@ impl<'a> Way<'a> {
         let phase = self.phase();
         let Some(attested) = &self.flight.attested else {
             // A flow may ask for a log before it asks for code.
-            let built = self.flow.phases().take_while(|earlier| earlier.id != phase.id).any(Phase::builds);
+            let built = self.flow.up_to(phase).any(Phase::builds);
             return (built || self.flight.challenged)
                 .then(|| self.void("nothing of it has passed the gate".into(), false));
         };
-        let is_docs = |path: &PathBuf| phase.gate() == Some(Gate::Wrapped) && self.workflow.gate.docs.covers(path);
+        let is_docs = |path: &PathBuf| phase.gate() == Some(Gate::Wrapped) && self.workflow.gate.is_doc(path);
         let drift: Vec<PathBuf> = delivery.drift.iter().filter(|path| !is_docs(path)).cloned().collect();
         if attested.spec != delivery.spec {
             Some(self.void(format!("{} has changed on the trunk; meet it as it is now", self.block.spec_path()), false))
+        } else if let Some(trunk) = delivery.absorbed.filter(|_| self.flight.landing.is_none()) {
+            Some(self.outdate(
+                trunk,
+                "some of its commits are in the trunk's history, so its merge is not what was reviewed",
+            ))
         } else if !drift.is_empty() && self.flight.challenged {
             Some(self.refuse(format!("{} changed after the gate; claim {} again", paths(&drift), phase.word), true))
         } else if !drift.is_empty() {
@@ -305,8 +325,11 @@ impl<'a> Way<'a> {
         steps
     }
 
-    /// Its landing has been taken off the trunk.
-    pub fn unland(&self) -> Steps {
+    /// Its landing has been taken off the trunk: by a revert, which left the trunk at `reverted`, or by a reset.
+    pub fn unland(&self, reverted: Option<Oid>) -> Steps {
+        if let Some(trunk) = reverted {
+            return [vec![Step::Unlanded], self.outdate(trunk, "its landing was reverted")].concat();
+        }
         let opening = self.flow.phases().find(|phase| phase.window).filter(|_| self.phase().window);
         [Step::Unlanded].into_iter().chain(opening.map(|merge| self.enter(merge))).collect()
     }
@@ -326,6 +349,12 @@ impl<'a> Way<'a> {
     fn void(&self, reason: String, costs_cycle: bool) -> Steps {
         let wall = self.past_review_cycles(&reason).filter(|_| costs_cycle);
         [Step::Voided { reason, costs_cycle }, self.enter(self.flow.entry())].into_iter().chain(wall).collect()
+    }
+
+    /// Git merges no commit twice, so what the trunk has had and lost must be made again on top of it.
+    fn outdate(&self, trunk: Oid, why: &str) -> Steps {
+        let reason = format!("{why}; merge the trunk in, and make again whatever of the block's work that takes away");
+        [vec![Step::Outdated { trunk }], self.void(reason, false)].concat()
     }
 
     fn past_review_cycles(&self, reason: &str) -> Option<Step> {

@@ -27,14 +27,15 @@ impl Event {
 fn describe_step(step: &Step) -> Option<String> {
     let with = |lead: String, rest: &str| if rest.is_empty() { lead } else { format!("{lead}: {rest}") };
     Some(match step {
+        Step::Assigned { holder: Holder::Nobody, builder, .. } => format!("opened by {builder}"),
         Step::Assigned { builder, .. } => format!("assigned to {builder}"),
         Step::Taken { holder: Holder::Nobody, .. } => "released".to_owned(),
         Step::Taken { builder, .. } => format!("taken up by {}", builder.as_deref().unwrap_or("this clone")),
         Step::Entered { phase, .. } => format!("now in {phase}"),
         Step::Turned(turn) => {
-            let said = turn.reply.as_ref().map_or_else(|| "no claim".to_owned(), |reply| reply.word.to_string());
+            let said = turn.reply.as_ref().map(|reply| format!(" with {}", reply.word)).unwrap_or_default();
             let tokens = if turn.usage.tokens > 0 { format!(", {} tokens", turn.usage.tokens) } else { String::new() };
-            let ending = if turn.failed { "failed".to_owned() } else { format!("ended with {said}") };
+            let ending = if turn.failed { "failed".to_owned() } else { format!("ended{said}") };
             format!("the {}'s turn {ending} ({:.1} s{tokens})", turn.role, turn.millis as f64 / 1000.0)
         }
         Step::Translated { reply, .. } => format!("the architect read the reply as {}", reply.word),
@@ -65,8 +66,8 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Retried { by } => format!("retried by {by}"),
         Step::Observed { what, .. } => what.clone(),
         Step::Finished(_) => "done".to_owned(),
-        Step::Dropped { reason } => format!("dropped: {reason}"),
-        Step::Continued | Step::Cleared { .. } | Step::Owed(_) => return None,
+        Step::Dropped { reason } => format!("dropped {reason}"),
+        Step::Continued | Step::Outdated { .. } | Step::Cleared { .. } | Step::Owed(_) => return None,
     })
 }
 
@@ -77,7 +78,7 @@ fn describe_pipeline(event: &PipelineEvent) -> Option<String> {
         PipelineEvent::Imported { gained, lost } => {
             let gained: Vec<_> = gained.iter().map(|(block, _)| block).collect();
             let gained =
-                (!gained.is_empty()).then(|| format!("done, by the trunk's history: {}", text::some_of(&gained)));
+                (!gained.is_empty()).then(|| format!("verdicts found on the trunk: {}", text::some_of(&gained)));
             let lost = (!lost.is_empty()).then(|| format!("no longer done: {}", text::some_of(lost)));
             gained.into_iter().chain(lost).collect::<Vec<_>>().join("; ")
         }

@@ -84,6 +84,10 @@ pub enum Step {
         reason: String,
         costs_cycle: bool,
     },
+    /// Nothing more is taken from its branch until that has this commit of the trunk.
+    Outdated {
+        trunk: Oid,
+    },
     /// The verdict covers this later commit too: it adds only the trunk, resolved conflicts or docs.
     Cleared {
         commit: Oid,

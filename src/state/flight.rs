@@ -45,6 +45,8 @@ pub struct Flight {
     pub approvals: BTreeMap<String, String>,
     /// The newest commit that adds nothing unreviewed to the attested one.
     pub cleared: Option<Oid>,
+    /// A commit of the trunk that the branch must have.
+    pub needs: Option<Oid>,
     pub landing: Option<Landing>,
     pub submitted: Option<Oid>,
     /// A merge from outside that is yet to be found green.
@@ -176,7 +178,7 @@ pub enum Cause {
     Unreviewed,
     #[strum(to_string = "merged red")]
     Red,
-    #[strum(to_string = "the remote refused it")]
+    #[strum(to_string = "it could not be handed to the remote")]
     Remote,
     #[strum(to_string = "ready to merge")]
     Permission,
@@ -296,6 +298,7 @@ impl Flight {
                 (self.attested, self.cleared, self.feedback) = (None, None, Some(reason));
             }
             Step::Cleared { commit } => (self.cleared, self.feedback) = (Some(commit), None),
+            Step::Outdated { trunk } => self.needs = Some(trunk),
             Step::Queued => self.queued = true,
             Step::Permitted { .. } => (self.permitted, self.wall) = (true, None),
             Step::Landed(landing) => (self.landing, self.outside, self.red) = (Some(landing), None, None),

@@ -95,7 +95,7 @@ impl Journal {
         let body = json(&jiff::Timestamp::now())? + &events.iter().map(json).collect::<Result<String>>()?;
         // A root commit has no room for more parents: the first would be taken for the journal.
         let head = match head.commit {
-            None if !keep.is_empty() => &self.extend(repo, head, &[PipelineEvent::Began.into()], &[])?,
+            None if !keep.is_empty() => &self.extend(repo, head, &[], &[])?,
             _ => head,
         };
         let mut parents: Vec<Oid> = head.commit.iter().chain(keep).copied().collect();

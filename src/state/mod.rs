@@ -10,7 +10,7 @@ mod usage;
 
 pub use self::event::{Event, Move, PipelineEvent, Step, TestKind, TestRun};
 pub use self::flight::{
-    Attested, Cause, Conversation, Flight, Holder, Landing, Outside, Pending, Red, Ruling, RunId, Turn, Wall,
+    Attested, Cause, Conversation, Flight, Holder, Landing, Outside, Pending, Red, RunId, Turn, Wall,
 };
 pub use self::journal::{Head, Journal, STATE_REF};
 pub use self::snapshot::{Snapshot, Verdict};

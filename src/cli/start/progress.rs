@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use console::{Term, style, truncate_str};
+use nix::sys::termios::{FlushArg, tcflush};
 
 use crate::cli::table::table;
 use crate::cli::ui;
@@ -32,6 +33,8 @@ struct Screen {
     /// The operator is there to be asked.
     attended: bool,
     question: Option<(BlockName, Wall)>,
+    /// Their answer is on its way to the journal.
+    answering: bool,
     /// The walls that have been put to them.
     asked: Vec<(BlockName, Wall)>,
 }
@@ -83,6 +86,12 @@ impl Progress {
             }
             // Lines that scroll would break up what the operator is typing.
             Notice::Recorded(_) if screen.question.is_some() => None,
+            // The question that follows says it all.
+            Notice::Recorded(Event::Block { step: Step::Walled(Wall { operator: true, .. }), .. })
+                if screen.attended =>
+            {
+                None
+            }
             Notice::Recorded(event) => ui::event_line(event),
         };
         drop(screen);
@@ -108,12 +117,20 @@ impl Progress {
             let question = screen.question.clone();
             drop(screen);
             let Some((block, _)) = question else { continue };
-            let result = match line.trim() {
+            let line = line.trim();
+            if line.starts_with('/') && !line.contains(' ') && !["/retry", "/drop"].contains(&line) {
+                self.write("That is neither /retry nor /drop.");
+                continue;
+            }
+            self.screen().answering = true;
+            self.screen().question = None;
+            let result = match line {
                 "" => Ok(Vec::new()),
                 "/retry" => engine.retry(&block, false),
+                "/drop" => engine.drop_block(&block),
                 answer => engine.answer(&block, answer),
             };
-            self.screen().question.take_if(|(asked, _)| *asked == block);
+            self.screen().answering = false;
             result.err().iter().for_each(|error| self.write(&error.in_full()));
             waker.wake();
         }
@@ -159,6 +176,8 @@ impl Watcher for Progress {
             ours.filter_map(|way| Some((way.block.clone(), way.flight.wall.clone()?))).collect();
         screen.asked.retain(|asked| walls.contains(asked));
         if screen.question.as_ref().is_some_and(|open| !walls.contains(open)) {
+            // It was answered elsewhere, and what was half typed for it must not start the next answer.
+            let _ = tcflush(std::io::stdin(), FlushArg::TCIFLUSH);
             screen.erase();
             screen.question = None;
         }
@@ -176,7 +195,7 @@ impl Watcher for Progress {
             screen.draw();
         }
         screen.redraw();
-        screen.question.is_some()
+        screen.question.is_some() || screen.answering
     }
 }
 
@@ -204,7 +223,8 @@ impl Screen {
             return;
         }
         if let Some((block, wall)) = &self.question {
-            let how = if wall.cause == Cause::Permission { "yes, or what to change" } else { "an answer, or /retry" };
+            let how =
+                if wall.cause == Cause::Permission { "yes, or what to change" } else { "an answer, /retry or /drop" };
             let _ = term.write_str(&format!("{} ({how}; Enter leaves it) ", style(format!("{block}>")).bold()));
             return;
         }

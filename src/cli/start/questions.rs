@@ -15,15 +15,13 @@ use crate::text;
 pub fn ask(engine: &Engine, defaults: &Plan, args: &mut Args) -> Result<()> {
     let view = engine.view()?;
     let board = view.board();
-    let ready: Vec<&str> = view.ready(&board).map(|row| row.id.as_str()).collect();
-    if ready.is_empty() && view.state.flights.is_empty() {
+    let ready = view.ready(&board).count();
+    if ready == 0 && view.state.flights.is_empty() {
         return Ok(());
     }
     if args.scope.is_none() {
-        ui::print(&format!(
-            "Ready: {}. Asking the aide…",
-            if ready.is_empty() { "none".to_owned() } else { text::some_of(&ready) }
-        ));
+        let (ready, resumed) = (text::count(ready, "block"), view.state.flights.len());
+        ui::print(&format!("{ready} ready, and {resumed} in flight. Asking the aide…"));
         if let Some(advice) = fleet::advise(engine, &defaults.crew) {
             let first = advice.subject.map(|block| format!(" (start with {block})")).unwrap_or_default();
             ui::print(&format!(
@@ -68,7 +66,9 @@ fn question<T>(text: &str, default: &str, read: impl Fn(&str) -> Result<T>) -> R
     loop {
         let (mut stdout, mut line) = (std::io::stdout(), String::new());
         let asked = write!(stdout, "{} [{default}] ", style(text).bold()).and_then(|()| stdout.flush());
-        asked.and_then(|()| std::io::stdin().read_line(&mut line)).could_not("read your answer")?;
+        if asked.and_then(|()| std::io::stdin().read_line(&mut line)).could_not("read your answer")? == 0 {
+            return Err(Error::operator("the input ended, so nothing was started").help("--yes takes the defaults"));
+        }
         match Some(line.trim()).filter(|line| !line.is_empty()).map(&read).transpose() {
             Ok(answer) => return Ok(answer),
             Err(error) => ui::print(&format!("  {}", error.message)),

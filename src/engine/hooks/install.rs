@@ -70,6 +70,11 @@ impl Installation {
         })
     }
 
+    /// Git's own hooks folder, which still has ours if `core.hooksPath` was set after they went in.
+    pub fn private(repo: &Repo) -> Self {
+        Self { dir: repo.common_dir.join("hooks"), placement: Placement::Private }
+    }
+
     /// Refuses to touch a folder that other repositories share, unless `allowed`.
     pub fn check_shared(&self, allowed: bool, verb: &str) -> Result<()> {
         if self.placement != Placement::Shared || allowed {
@@ -133,6 +138,10 @@ impl Installation {
             let script = fs::read(&file).could_not("read a hook")?;
             let rest = script.replace(hook.husky_line(), "");
             let before = self.before().join(hook.to_string());
+            if file.extension().is_some() && fs::read(&before).is_ok_and(|script| script.contains_str("pre-commit.com"))
+            {
+                fs::remove_file(&before).could_not("remove an older copy of pre-commit's hook")?;
+            }
             if self.placement == Placement::Husky && !rest.is_empty() {
                 replace(&file, &rest)?;
             } else if rest.is_empty() || script.contains_str("# Installed by git tron") {

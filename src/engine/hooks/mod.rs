@@ -77,7 +77,8 @@ impl Engine {
             let Some((commit, branch)) = commit.zip(remote.strip_prefix("refs/heads/")) else { continue };
             if branch == self.trunk {
                 self.check_pushed_trunk(commit)?;
-            } else if let Some(block) =
+            }
+            if let Some(block) =
                 BlockName::of_branch(branch).or_else(|| BlockName::of_branch(local.strip_prefix("refs/heads/")?))
             {
                 self.check_pushed_block(&block, commit)?;

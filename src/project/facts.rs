@@ -1,0 +1,63 @@
+//! The names that a prompt can use.
+
+use serde::Serialize;
+
+use super::{BlockName, Role, Word};
+
+/// What a prompt can refer to. Every prompt gets every name; `docs/flows.md` lists them.
+#[derive(Default, Serialize)]
+pub struct Facts {
+    pub fresh: bool,
+    pub by_hand: bool,
+    pub persona: String,
+    pub assign: String,
+    pub follow_ups: Vec<String>,
+    pub note: Option<String>,
+    pub role: Option<Role>,
+    pub word: Option<Word>,
+    pub claim: Option<Word>,
+    pub docs: Vec<Doc>,
+    pub policy: String,
+    pub trunk: String,
+    pub dir: String,
+    pub block: Option<BlockName>,
+    pub branch: String,
+    pub phase: String,
+    pub spec_path: String,
+    pub spec: String,
+    pub criteria: Vec<String>,
+    pub test: Option<String>,
+    pub trunk_test: Option<String>,
+    pub test_first: bool,
+    pub protected: Vec<String>,
+    pub editable: Vec<String>,
+    pub doc_paths: Vec<String>,
+    pub log: String,
+    pub landed: bool,
+    pub commit: String,
+    pub base: String,
+    pub diffstat: String,
+    pub changed_tests: Vec<String>,
+    pub observed: Vec<String>,
+    pub evidence: String,
+    pub feedback: String,
+    pub denied: Vec<String>,
+    pub findings: String,
+    pub rulings: Vec<serde_json::Value>,
+    pub wall: Option<WallFacts>,
+    pub open_blocks: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Doc {
+    pub name: &'static str,
+    pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct WallFacts {
+    pub cause: serde_json::Value,
+    pub text: String,
+    pub role: Role,
+    pub word: Word,
+}
