@@ -47,10 +47,11 @@ fn setup_and_included_files_reach_every_checkout_and_caches_stay_warm() {
 
 #[test]
 fn a_pooled_checkout_is_written_only_where_it_differs() {
-    let p = Project::with(CHAIN, &[("big", "unchanged"), ("tests/inode.sh", "ls -i big >>~/inodes; ln -f big ~/held")]);
+    let watch = "test -e ~/first || touch ~/first; find big src -type f -newer ~/first >>~/written";
+    let p = Project::with(CHAIN, &[("big", "unchanged"), ("tests/watch.sh", watch)]);
+    p.script("b02.DONE", &["sleep 1; honest"]);
     p.start("").ok();
-    let inodes = p.get("inodes");
-    assert!(matches!(inodes.lines().collect::<Vec<_>>()[..], [first, second] if first == second), "{inodes}");
+    assert_eq!(p.get("written"), "src/b02\n");
 }
 
 #[test]

@@ -1,1 +1,175 @@
-fn main() {}
+//! The benchmark: `cargo bench`, or `cargo bench -- PART…`. `docs/performance.md` has the method and the figures.
+#![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
+
+#[allow(unused, reason = "the tests use the rest of it")]
+#[path = "../../tests/harness/mod.rs"]
+mod harness;
+
+use std::process::Stdio;
+use std::time::Instant;
+
+use harness::{Project, spec};
+
+/// The seconds that an agent's turn, and a run of the suite, take in the fleet's workloads.
+const STEP: f64 = 0.5;
+
+fn main() {
+    let parts: [(&str, fn()); 8] = [
+        ("fleet", fleet),
+        ("culprit", culprit),
+        ("overhead", overhead),
+        ("register", register),
+        ("history", history),
+        ("length", length),
+        ("hooks", hooks),
+        ("team", team),
+    ];
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    parts
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|part| part == name))
+        .for_each(|(_, part)| part());
+}
+
+fn figure(what: &str, value: f64, unit: &str) {
+    println!("{what:<62}{value:>9.2} {unit}");
+}
+
+fn seconds(action: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    action();
+    began.elapsed().as_secs_f64()
+}
+
+/// The median time of one git command, with no shell around it.
+fn git_seconds(p: &Project, args: &str) -> f64 {
+    let template = p.command(&p.repo, "");
+    let mut git = std::process::Command::new(harness::real_git());
+    git.args(args.split(' ')).current_dir(&p.repo).env_clear().stdout(Stdio::null());
+    git.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut times: Vec<f64> = (0..41).map(|_| seconds(|| assert!(git.status().unwrap().success()))).collect();
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
+/// Independent blocks, whose agents and suite each take `step` seconds.
+fn workload(blocks: usize, step: f64, files: &[(&str, &str)]) -> Project {
+    let suite = format!("sleep {step}");
+    let p = Project::with(&vec![""; blocks], &[&[("suite.sh", &*suite)], files].concat());
+    p.put("think", &step.to_string());
+    p
+}
+
+fn deliver(p: &Project, flags: &str) -> f64 {
+    seconds(|| drop(p.start(flags).ok()))
+}
+
+fn fleet() {
+    // Two waves of four turns and two suite runs.
+    let limit = 2.0 * 6.0 * STEP;
+    for (flow, flag) in [("default flow", ""), ("train", "--train")] {
+        let time = deliver(&workload(16, STEP, &[]), &format!("--workers 8 {flag}"));
+        figure(&format!("16 blocks, 8 workers, {flow}: {time:.1} s"), time / limit, "x perfect scheduling");
+    }
+}
+
+fn culprit() {
+    const SUITE: f64 = 3.0;
+    let bad = spec("test: sh suite.sh\ntrunk-test: false");
+    let p =
+        workload(12, 0.0, &[("suite.sh", &format!("test ! -e ~/landing || sleep {SUITE}")), ("blocks/b05.md", &bad)]);
+    // Every block is brought to the window first, so that only the landing is timed.
+    p.start("--workers 8 --train --ask-before-merge").exits(3);
+    p.sh("for n in $(git tron status | sed -n 's/^  \\([0-9]*\\) .*/\\1/p'); do git tron answer $n yes; done; touch ~/landing").ok();
+    p.script("b05.MERGED", &["reply='>>QUESTION text=How?'"]);
+    let time = seconds(|| drop(p.start("--workers 8 --train").exits(3)));
+    assert_eq!(p.done().split(' ').count(), 11);
+    figure("11 blocks land past one bad one", time / SUITE, "suite runs of time");
+}
+
+fn overhead() {
+    let needs: Vec<String> = (0..16).map(|need| if need == 0 { String::new() } else { format!("{need:02}") }).collect();
+    let p = Project::new(&needs.iter().map(String::as_str).collect::<Vec<_>>());
+    let block = deliver(&p, "--workers 1") / 16.0;
+    figure(
+        &format!("one block, instant agents: {:.0} ms", block * 1e3),
+        block / git_seconds(&p, "commit --allow-empty -m x"),
+        "git commits",
+    );
+}
+
+/// A register that is a binary tree of dependencies.
+fn tree(blocks: usize) -> Project {
+    let needs: Vec<String> =
+        (1..=blocks).map(|n| if n == 1 { String::new() } else { format!("{:02}", n / 2) }).collect();
+    let p = Project::new(&needs.iter().map(String::as_str).collect::<Vec<_>>());
+    p.sh("git gc -q && git tron init").ok();
+    p
+}
+
+fn register() {
+    for blocks in [1_000, 10_000] {
+        let p = tree(blocks);
+        let next = git_seconds(&p, "tron next");
+        figure(
+            &format!("next, {blocks} blocks: {:.1} ms", next * 1e3),
+            next / git_seconds(&p, "show main:pipeline.md"),
+            "x git show",
+        );
+        // GNU time's %M is the peak resident size, in KiB.
+        if let Ok(peak) = p.sh("/usr/bin/time -f %M git-tron status --json >/dev/null").stderr.trim().parse::<f64>() {
+            figure(&format!("status, {blocks} blocks"), peak / 1024.0, "MiB");
+        }
+    }
+}
+
+fn history() {
+    let p = Project::new(&[""; 20]);
+    p.start("--scope 01,02,03,04,05").ok();
+    let status_after = |events: usize| {
+        let message = p.sh("git log -1 --format=%B refs/tron/state").stdout;
+        let commit =
+            format!("commit refs/tron/state\ncommitter A <a@example.com> 0 +0000\ndata {}\n{message}\n", message.len());
+        p.put("stream", &format!("{commit}from refs/tron/state^0\n{}", commit.repeat(events - 1)));
+        p.sh("git fast-import --quiet <~/stream && git gc -q").ok();
+        git_seconds(&p, "tron status")
+    };
+    let short = status_after(100);
+    figure("status after 100,000 decisions", status_after(100_000) / short, "x after 100");
+}
+
+fn length() {
+    let [short, long] = [100, 1_000].map(|blocks| {
+        let p = workload(blocks, STEP, &[]);
+        (
+            deliver(&p, "--workers 8 --train"),
+            p.sh("git count-objects | cut -d' ' -f1").stdout.trim().parse::<f64>().unwrap(),
+        )
+    });
+    figure(&format!("1,000 blocks in {:.0} s, 100 in {:.1} s", long.0, short.0), long.0 / short.0, "x");
+    figure("loose objects left by the 1,000", long.1, "");
+}
+
+fn hooks() {
+    let (p, commit) = (Project::new(&["", ""]), "commit --allow-empty -m x");
+    let plain = git_seconds(&p, commit);
+    p.tron("hooks install").ok();
+    figure("a hook with nothing to do adds", (git_seconds(&p, commit) - plain) * 1e3, "ms");
+    p.tron("assign").ok();
+    figure("a hook that vouches for a commit adds", (git_seconds(&p, commit) - plain) * 1e3, "ms");
+}
+
+fn team() {
+    let p = workload(64, STEP, &[]);
+    p.add_origin();
+    p.sh("for n in 1 2 3 4 5 6 7 8; do git clone -q -c tron.remote=origin ../origin.git ../clone$n; done").ok();
+    let mut shares = Vec::new();
+    let time = seconds(|| {
+        let runs: Vec<_> =
+            (1..=8).map(|n| p.launch_in(&p.home.join(format!("clone{n}")), "--workers 1 --train")).collect();
+        shares
+            .extend(runs.into_iter().map(|run| run.finish().ok().stdout.matches("asking the worker for DONE").count()));
+    });
+    assert_eq!(shares.iter().sum::<usize>(), 64);
+    figure(&format!("8 clones, 64 blocks, shared as {shares:?}"), time, "s");
+}

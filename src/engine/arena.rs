@@ -12,7 +12,7 @@ use crate::project::{BlockName, GateSettings};
 use crate::rules::Way;
 
 /// Left in a worktree's git folder once it has been furnished.
-const FURNISHED: &str = "tron-furnished";
+pub(super) const FURNISHED: &str = "tron-furnished";
 const RETIRING: &str = "retiring";
 
 impl Engine {
@@ -38,12 +38,20 @@ impl Engine {
         let (block, path) = (way.block, self.arena_path(way.block));
         let lock = self.repo.lock(&format!("arena-{block}"))?;
         let arena = match self.existing_arena(block)? {
+            Some(arena) if self.repo.branch_of(&arena).is_none() => arena,
             Some(arena) => self.restore_branch(view, way).map(|_| arena)?,
             None => {
                 self.set_aside(&path)?;
-                self.repo.add_worktree(&path, Some(&block.branch()), self.last_known(view, way)?)?
+                let tip = self.repo.branch_tip(&block.branch())?.map_or_else(|| self.last_known(view, way), Ok)?;
+                let spare = self.reuse_spare(&path, tip, &view.project.workflow.gate)?;
+                spare.map_or_else(|| self.repo.add_worktree(&path, Some(&block.branch()), tip), Ok)?
             }
         };
+        // A spare comes detached, at the commit that the branch is at or is to start from.
+        if !arena.git_dir.join(FURNISHED).exists() && self.repo.branch_of(&arena).is_none() {
+            self.repo.swap(&head_ref(&block.branch()), None, arena.head(), &lock)?;
+            arena.attach(&block.branch())?;
+        }
         if self.caller.run().is_some() {
             if arena.path != path && !arena.git_dir.join(FURNISHED).exists() {
                 let message =

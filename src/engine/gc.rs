@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::gate::CACHE;
 use super::salvage::SALVAGE;
-use super::{Engine, View};
+use super::{Engine, Pool, View};
 use crate::error::Result;
 use crate::git::{Worktree, head_ref};
 use crate::project::BlockName;
@@ -42,6 +42,7 @@ impl Engine {
         for checkout in
             self.repo.worktrees()?.into_iter().filter(|worktree| worktree.path.parent() == Some(&self.pools()))
         {
+            let _no_reuse = self.repo.lock(&Pool::Spare.to_string())?;
             if let Some(_idle) = self.repo.try_lock(&checkout.path.file_name().unwrap_or_default().to_string_lossy())? {
                 self.repo.remove_worktree(&checkout.path)?;
                 removed.push(checkout.path);

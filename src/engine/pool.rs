@@ -1,11 +1,14 @@
 //! The engine's own checkouts. They are reused, so that a run writes only the files that differ and builds warm.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Engine;
+use super::arena::FURNISHED;
 use crate::error::Result;
 use crate::git::{Lock, Oid, Worktree};
 use crate::project::{BlockName, GateSettings};
+
+const SPARES: usize = 16;
 
 /// Agents never sit where tests run, so that nothing they leave in a build cache reaches the gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -15,6 +18,8 @@ pub enum Pool {
     Review,
     /// For the architect and the aide. No `setup` runs there: its failure may be what they are asked about.
     Reading,
+    /// Arenas that a run has finished with. Making one anew would write every file of the project.
+    Spare,
 }
 
 /// A checkout that is ours until it is dropped.
@@ -60,6 +65,29 @@ impl Engine {
             self.furnish(&worktree, block, gate)?;
         }
         Ok(Checkout { worktree, lock })
+    }
+
+    /// Keeps a finished arena, whose work has been saved, for a later block. False if it cannot be kept.
+    pub(super) fn spare(&self, arena: &Worktree) -> Result<bool> {
+        let _lock = self.repo.lock(&Pool::Spare.to_string())?;
+        let free = self.spares().find(|path| !path.exists()).filter(|_| arena.is_plain());
+        Ok(free.is_some_and(|path| self.repo.move_worktree(arena, &path).is_ok()))
+    }
+
+    /// Makes a spare arena a clean, detached checkout of `commit` at `path`, if there is one.
+    pub(super) fn reuse_spare(&self, path: &Path, commit: Oid, gate: &GateSettings) -> Result<Option<Worktree>> {
+        let lock = self.repo.lock(&Pool::Spare.to_string())?;
+        let Some(spare) = self.spares().find_map(|path| self.repo.worktree_at(&path)) else { return Ok(None) };
+        let _ = std::fs::remove_file(spare.git_dir.join(FURNISHED));
+        self.repo.forget_worktree(path)?;
+        match spare.reset(commit, |path| gate.keeps(path), &lock).and_then(|()| self.repo.move_worktree(&spare, path)) {
+            Ok(arena) => Ok(Some(arena)),
+            Err(_) => self.repo.remove_worktree(&spare.path).map(|()| None),
+        }
+    }
+
+    fn spares(&self) -> impl Iterator<Item = PathBuf> {
+        (1..=SPARES).map(|number| self.pools().join(format!("{}-{number}", Pool::Spare)))
     }
 
     /// Undoes what a command did to a checkout, if it did anything that git would see, before the next runs there.

@@ -45,6 +45,14 @@ impl Engine {
             fs::remove_file(path.join(".git")).could_not("detach the arena")?;
             self.set_aside(path)?;
         }
+        // Only a run's own arenas are reused: a person's shell may still be in theirs.
+        if self.caller.run().is_some()
+            && view.state.verdicts.contains_key(block)
+            && path.exists()
+            && self.spare(&worktree)?
+        {
+            return Ok(());
+        }
         self.repo.remove_worktree(path)
     }
 

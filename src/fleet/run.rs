@@ -160,11 +160,13 @@ impl<'a> Run<'a> {
             let may_ask = brake.no_more_turns().is_none();
             let schedule =
                 Schedule { engine, plan, view: &view, running: &ledger.running, parked: &ledger.parked, may_ask };
+            // Asked first: a run that dies between the two questions then leaves its blocks to the second.
+            let waits = ledger.running.is_empty() && schedule.waits_for_others();
             let jobs = if stopped { Vec::new() } else { schedule.jobs() };
             let idle = jobs.is_empty() && ledger.running.is_empty();
             let patience = match u32::try_from(schedule.ahead_in_line()) {
                 Ok(ahead @ 1..) if !stopped && may_ask => Some(TEAM_PULSE * ahead),
-                _ if idle && !stopped && may_ask && schedule.waits_for_others() => Some(PULSE),
+                _ if idle && !stopped && may_ask && waits => Some(PULSE),
                 _ if !idle || (asking && !stopped && may_ask) => Some(Duration::MAX),
                 _ => None,
             };

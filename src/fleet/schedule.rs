@@ -100,6 +100,9 @@ impl Schedule<'_> {
 
     /// Whether another run is at work on a block that this one is to deliver, or on one that such a block needs.
     pub fn waits_for_others(&self) -> bool {
+        if !self.view.ways().any(|way| self.is_anothers(&way)) {
+            return false;
+        }
         let (board, register) = (self.view.board(), &self.view.project.register);
         let mut open: Vec<&Row> = register.rows().iter().filter(|row| self.plan.covers(&row.block)).collect();
         let mut seen = HashSet::new();

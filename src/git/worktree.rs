@@ -102,6 +102,16 @@ impl Repo {
         Ok(())
     }
 
+    /// Moves a worktree and detaches it, and forgets where its HEAD has been.
+    pub fn move_worktree(&self, worktree: &Worktree, to: &Path) -> Result<Worktree> {
+        let lock = self.lock("worktrees")?;
+        let script =
+            r#"git -C "$1" update-ref --no-deref HEAD HEAD && mkdir -p "${2%/*}" && git worktree move "$1" "$2""#;
+        self.git().script(script).args([&worktree.path, to]).shielded(Some(&lock)).run()?;
+        let _ = fs::remove_file(worktree.git_dir.join("logs/HEAD"));
+        Ok(Worktree { path: to.to_owned(), git_dir: worktree.git_dir.clone() })
+    }
+
     pub fn repair_worktrees(&self, paths: &[PathBuf]) {
         let _ = self.git().args(["worktree", "repair"]).args(paths).run();
     }
@@ -191,6 +201,18 @@ impl Worktree {
             removed.could_not(format_args!("remove {}", path.display()))?;
         }
         Ok(())
+    }
+
+    /// Puts a detached worktree on a branch that is at its commit.
+    pub fn attach(&self, branch: &str) -> Result<()> {
+        self.git().args(["symbolic-ref", "HEAD", &super::head_ref(branch)]).shielded(None).run().map(drop)
+    }
+
+    /// Whether it has nothing of its own in git but a HEAD and an index, and so can serve another purpose.
+    pub fn is_plain(&self) -> bool {
+        ["modules", "rebase-merge", "rebase-apply", "sequencer", "BISECT_LOG", "info"]
+            .iter()
+            .all(|name| !self.git_dir.join(name).exists())
     }
 
     /// The tree of the index, unless that holds a conflict.

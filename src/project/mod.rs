@@ -1,5 +1,6 @@
 //! The scaffold that people write, and the reply words that agents write.
 
+mod abridged;
 mod block;
 mod facts;
 mod flow;

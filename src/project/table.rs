@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::abridged::Abridged;
+use super::lines_at;
 use super::paths::REGISTER;
-use super::{lines_at, without_bom};
 use crate::error::{Error, Result};
 
 pub(super) const HEADER: &str = "| id | block | depends on | status | branch |";
@@ -40,11 +41,11 @@ pub(super) struct End {
 
 /// Calls `visit` with each row of each table that has the register's header.
 pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) -> Result<()>) -> Result<End> {
-    let (body, offset) = without_bom(source);
+    let abridged = Abridged::of(source);
     let (mut columns, mut end) = (None, None::<End>);
     let (mut cells, mut in_cell) = (Vec::<Cell<'_>>::new(), false);
-    for (event, range) in Parser::new_ext(body, Options::ENABLE_TABLES).into_offset_iter() {
-        let range = range.start + offset..range.end + offset;
+    for (event, range) in Parser::new_ext(&abridged.text, Options::ENABLE_TABLES).into_offset_iter() {
+        let (left_out, range) = (abridged.left_out_at(range.end), abridged.locate(range));
         match event {
             Event::Start(Tag::TableHead | Tag::TableRow) => cells.clear(),
             Event::Start(Tag::TableCell) => {
@@ -63,13 +64,30 @@ pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) ->
                 end = columns.map(|columns| End { columns, at: range.end + delimiter.len() }).or(end);
             }
             Event::End(TagEnd::TableRow) => {
-                let line = source[range.clone()].trim_end();
+                let Some(columns) = columns else { continue };
+                let mut row = |cells: &[Cell<'_>], start: usize, line: &str| {
+                    let line = start..start + line.trim_end().len();
+                    end = Some(End { columns, at: line.end });
+                    let is_empty = cells.iter().all(|cell| cell.text.trim().is_empty());
+                    if is_empty {
+                        Ok(())
+                    } else {
+                        check_length(source, &columns, cells, line).and_then(|()| visit(&columns, cells))
+                    }
+                };
                 // Prose straight below a table parses as a row.
-                let Some(columns) = columns.filter(|_| line.contains('|')) else { continue };
-                end = Some(End { columns, at: range.start + line.len() });
-                if cells.iter().any(|cell| !cell.text.trim().is_empty()) {
-                    check_length(source, &columns, &cells, range.start..range.start + line.len())?;
-                    visit(&columns, &cells)?;
+                if source[range.clone()].contains('|') {
+                    row(&cells, range.start, &source[range.clone()])?;
+                }
+                for line in source[left_out].lines() {
+                    let at = |part: &str| part.as_ptr().addr() - source.as_ptr().addr();
+                    let cell = |cell| Cell {
+                        text: Cow::Borrowed(str::trim(cell)),
+                        span: unpadded(source, at(cell)..at(cell) + cell.len()),
+                    };
+                    cells.clear();
+                    cells.extend(line[1..].split_terminator('|').map(cell));
+                    row(&cells, at(line), line)?;
                 }
             }
             Event::Start(Tag::Paragraph | Tag::Heading { .. } | Tag::HtmlBlock) if end.is_some() => {

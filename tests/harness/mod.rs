@@ -170,7 +170,12 @@ impl Project {
     /// The ids that the trunk's register has stamped done.
     pub fn done(&self) -> String {
         let register = self.on_trunk("pipeline.md").unwrap();
-        register.lines().filter(|line| line.contains("| done |")).map(|line| &line[2..4]).collect::<Vec<_>>().join(" ")
+        register
+            .lines()
+            .filter(|line| line.contains("| done |"))
+            .filter_map(|line| line.split(' ').nth(1))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// How many turns were taken in seats whose name has `seat`.

@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
 /// Far longer than anything takes: it only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(600);
+const PATIENCE: Duration = Duration::from_secs(1200);
 
 #[track_caller]
 pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {

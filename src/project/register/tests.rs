@@ -100,7 +100,7 @@ fn a_stamp_changes_only_its_own_cells() {
                     "block" => format!("b{n}"),
                     "status" => if n == target { status } else { todo }.to_owned(),
                     "branch" => if n == target { branch } else { none }.to_owned(),
-                    "notes" => r"todo \| é".to_owned(),
+                    "notes" => if seed % 2 == 0 { r"todo \| é" } else { "todo é" }.to_owned(),
                     _ => "none".to_owned(),
                 }))
             };
@@ -125,7 +125,7 @@ fn empty_cells_take_a_stamp_and_a_new_row_goes_last() {
 #[test]
 fn no_damage_makes_the_parser_panic() {
     let clean: Vec<char> =
-        format!("{HEAD}| 01 | one | — | todo | — |\n| 02 | two | 01 | todo | — |\n").chars().collect();
+        format!("{HEAD}| 01 | one | — | todo | — |\n| 02 | two | 01 | todo | — |\n| 03 | three | | todo | |\n| 04 | four | 03 | todo | — |\n").chars().collect();
     for seed in 0..5000 {
         let (mut random, mut damaged) = (fastrand::Rng::with_seed(seed), clean.clone());
         for _ in 0..random.usize(1..6) {
