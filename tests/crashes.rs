@@ -132,7 +132,7 @@ fn a_journal_of_format_1_opens_whole() {
         .map(|block| format!("{} {} {}", block["status"], block["phase"], block["wall"]));
     let wall = r#""doing" "build" "a question: Which?\nThe architect: that is for the operator""#;
     assert_eq!(phases, [r#""done" null null"#, wall, r#""doing" "merge" null"#]);
-    assert_eq!([p.events("turned"), p.events("rejected"), p.events("tested")], [9, 1, 5]);
+    assert_eq!([p.events("turned"), p.events("rejected"), p.events("tested")], [9, 1, 4]);
     p.sh("git tron land 03 --summary Three && git tron answer 02 This").ok();
     p.start("").ok();
     p.assert_done("01 02 03");

@@ -1,17 +1,6 @@
 //! The manual's examples, and what is generated to go with it.
 
-use crate::harness::Project;
-
-/// The fenced blocks of one language in a page.
-pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
-    let text = std::fs::read_to_string(format!("{}/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    text.split("```")
-        .skip(1)
-        .step_by(2)
-        .filter_map(|block| block.strip_prefix(&format!("{language}\n")))
-        .map(String::from)
-        .collect()
-}
+use crate::harness::{Project, code_blocks};
 
 const GREETER: &str =
     r#"echo 'echo "hello, $1"' >greet.sh; echo 'test "$(sh greet.sh Sam)" = "hello, Sam"' >test.sh; save"#;

@@ -5,7 +5,7 @@ use crate::harness::{ONE, Project};
 /// The default flow with the audit that the manual adds.
 fn audited() -> String {
     let default = include_str!("../src/project/default-flow.toml").replace("next = \"merge\"", "next = \"audit\"");
-    format!("version = 1\nname = \"audited\"\n{default}{}", crate::docs::code_blocks("docs/flows.md", "toml")[0])
+    format!("version = 1\nname = \"audited\"\n{default}{}", crate::harness::code_blocks("docs/flows.md", "toml")[0])
 }
 
 #[test]

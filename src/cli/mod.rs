@@ -48,7 +48,7 @@ mod wrapped;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::ui::{Exit, Ui};
 use crate::error::{Error, Result};
@@ -73,6 +73,7 @@ Exit status: 0 done, 1 refused by a gate or a rule, 2 bad usage or a broken proj
 macro_rules! commands {
     ($($variant:ident: $module:ident,)*) => {
         #[derive(clap::Subcommand)]
+        #[command(defer = true)]
         enum Command {
             $($variant($module::Args),)*
         }
@@ -130,8 +131,15 @@ commands! {
     Man: man,
 }
 
+/// Every command, with its help. A run builds only the one that it is for.
+fn in_full() -> clap::Command {
+    let mut command = Cli::command();
+    command.build();
+    command
+}
+
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse().map_err(|quick| in_full().try_get_matches().err().unwrap_or(quick)) {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
             return Ui::new(true)

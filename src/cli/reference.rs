@@ -1,8 +1,6 @@
 //! Generates `docs/commands.md` from the commands themselves, and checks that it is current.
 
-use clap::{Arg, Command, CommandFactory};
-
-use super::Cli;
+use clap::{Arg, Command};
 
 const INTRODUCTION: &str = "\
 # Commands
@@ -37,8 +35,7 @@ fn sections(command: &Command) -> String {
 
 #[test]
 fn the_command_reference_is_current() {
-    let mut cli = Cli::command();
-    cli.build();
+    let cli = super::in_full();
     let (page, path) =
         (INTRODUCTION.to_owned() + &sections(&cli), concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"));
     if std::env::var_os("UPDATE_DOCS").is_some() {

@@ -229,17 +229,14 @@ impl Engine {
         })
     }
 
-    /// Retires the blocks that are done, and shows the others' workers the trunk that they are to wrap up on.
+    /// Retires the blocks that are done, and shows the others' workers the trunk that they are to wrap up on. A run does
+    /// the first once it has left the window, and the second when it opens the arena.
     fn after_landing(&self, landed: &[Car]) -> Result<()> {
-        let view = self.view()?;
-        for Car { block, .. } in landed {
+        for Car { block, .. } in landed.iter().filter(|_| self.caller.run().is_none()) {
+            let view = self.view()?;
             match view.way(block) {
+                Ok(way) => self.follow_landing(&way, &self.repo.lock(&format!("arena-{block}"))?)?,
                 Err(_) => self.retire(&view, block)?,
-                // A run does this when it opens the arena for the wrap.
-                Ok(way) if self.caller.run().is_none() => {
-                    self.follow_landing(&way, &self.repo.lock(&format!("arena-{block}"))?)?
-                }
-                Ok(_) => {}
             }
         }
         Ok(())

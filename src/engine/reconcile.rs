@@ -28,14 +28,17 @@ impl Engine {
             }
             view = self.view()?;
         }
-        let board = view.board();
-        let is_done = |block: &BlockName| {
-            view.project.register.row(block).is_some_and(|row| board.standing(row) == Standing::Done)
-        };
-        for block in self.arena_folders().iter().filter(|block| is_done(block)) {
-            self.retire(&view, block).unwrap_or_else(|error| self.warn(error.message));
-        }
+        self.retire_finished(&view, &self.arena_folders());
         Ok(())
+    }
+
+    /// Retires those of `blocks` that are done. An arena that cannot go now is no reason to stop.
+    pub fn retire_finished(&self, view: &View<'_>, blocks: &[BlockName]) {
+        let board = view.board();
+        let rows = blocks.iter().filter_map(|block| view.project.register.row(block));
+        for row in rows.filter(|row| board.standing(row) == Standing::Done) {
+            self.retire(view, &row.block).unwrap_or_else(|error| self.warn(error.message));
+        }
     }
 
     /// Runs a block's landing tests on the trunk. `results` sees to it that blocks that came together share each run.

@@ -172,7 +172,10 @@ impl<'a> Run<'a> {
             };
             for job in jobs {
                 ledger.running.push(job.clone());
-                scope.spawn(move || fleet.waker.0.send(Signal::Ended(job.clone(), fleet.work(&job))));
+                scope.spawn(move || {
+                    let _ = fleet.waker.0.send(Signal::Ended(job.clone(), fleet.work(&job)));
+                    engine.view().map(|view| engine.retire_finished(&view, job.blocks()))
+                });
             }
             let signal = match patience {
                 Some(patience) => self.signals.recv_timeout(patience),

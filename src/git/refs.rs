@@ -84,7 +84,12 @@ impl Repo {
 
     /// Where a branch was before its last move.
     pub fn previous_tip(&self, branch: &str) -> Result<Option<Oid>> {
-        self.rev_parse(&format!("{}@{{1}}", head_ref(branch)))
+        if self.reftable {
+            return self.rev_parse(&format!("{}@{{1}}", head_ref(branch)));
+        }
+        let (repo, name, mut buffer) = (self.gix(), head_ref(branch), [0; 4096]);
+        let log = repo.refs.reflog_iter_rev(name.as_str(), &mut buffer).could_not("read the reflog")?;
+        Ok(log.and_then(|mut log| log.next()?.ok()).map(|entry| Oid(entry.previous_oid)))
     }
 
     /// Whether anyone has committed on this branch here, and not just pointed it at other people's commits.

@@ -49,8 +49,8 @@ pub struct Register {
     source: String,
     rows: Vec<Row>,
     /// Both by lower-case text.
-    by_id: HashMap<String, usize>,
-    by_block: HashMap<String, usize>,
+    by_id: HashMap<Box<str>, usize>,
+    by_block: HashMap<Box<str>, usize>,
     end: End,
 }
 
@@ -63,25 +63,26 @@ impl Register {
             return Err(Error::invalid(format!("{REGISTER} has more than the limit of {MAX_ROWS} rows"))
                 .help("move finished blocks that nothing depends on to another file"));
         }
-        let (mut rows, mut wanted) = (Vec::<Row>::with_capacity(lines), Vec::with_capacity(lines));
+        let (mut rows, mut wanted) = (Vec::<Row>::with_capacity(lines), String::new());
         let (mut by_id, mut by_block) = (HashMap::with_capacity(lines), HashMap::with_capacity(lines));
         let end = table::read(&source, |columns, cells| {
             let row = row(&source, columns, cells)?;
             let keys =
                 [("id", &mut by_id, &*row.id, columns.id), ("block", &mut by_block, row.block.as_str(), columns.block)];
             for (what, index, key, column) in keys {
-                if index.insert(key.to_lowercase(), rows.len()).is_some() {
+                if index.insert(lowercase(key).into(), rows.len()).is_some() {
                     return Err(Error::invalid(format!("duplicate {what}: an earlier row is `{key}` too"))
                         .at(REGISTER, &source, cells[column].span.clone())
                         .help(format!("give each row its own {what}")));
                 }
             }
-            wanted.push(cells[columns.needs].text.to_string());
+            wanted.extend(cells[columns.needs].text.chars().map(|c| if c == '\n' { ' ' } else { c }));
+            wanted.push('\n');
             rows.push(row);
             Ok(())
         })?;
         let mut register = Self { source, rows, by_id, by_block, end };
-        for (at, cell) in wanted.iter().enumerate() {
+        for (at, cell) in wanted.lines().enumerate().take(register.rows.len()) {
             register.rows[at].needs = register.resolve(cell, &register.rows[at])?;
         }
         register.check_cycles()?;

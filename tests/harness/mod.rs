@@ -30,6 +30,17 @@ pub fn spec(directives: &str) -> String {
     format!("# A block\n\n{directives}\n\n## Tasks\n\n1. Add its file.\n2. The suite stays green.\n")
 }
 
+/// The fenced blocks of one language in a page.
+pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(format!("{}/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    text.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(&format!("{language}\n")))
+        .map(String::from)
+        .collect()
+}
+
 impl Project {
     /// A home, and an empty folder for the repository.
     pub fn empty(folder: &str) -> Self {

@@ -1,1 +1,26 @@
+//! Tests with other people's programs: the agent programs, Chromium and actionlint. `.ci/run` installs them, and runs
+//! this in a network namespace that has only loopback.
+#![allow(clippy::unwrap_used, clippy::panic)]
 
+mod agents;
+mod browser;
+#[allow(unused, reason = "the other tests use the rest of it")]
+#[path = "../harness/mod.rs"]
+mod harness;
+
+use harness::{Project, code_blocks};
+
+/// Refuses to go on where a program could reach the network.
+fn assert_offline() {
+    let routes = std::fs::read_to_string("/proc/net/route").unwrap();
+    assert!(routes.lines().count() <= 1, "run this as .ci/run does, under `unshare -n`");
+}
+
+#[test]
+fn the_documented_ci_jobs_pass_actionlint() {
+    let p = Project::empty("repo");
+    for page in ["plain-git", "teams"] {
+        p.write(&format!("{page}.yml"), &code_blocks(&format!("docs/{page}.md"), "yaml")[0]);
+    }
+    p.sh(&format!("'{}' plain-git.yml teams.yml", which::which("actionlint").unwrap().display())).ok();
+}

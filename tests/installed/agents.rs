@@ -1,0 +1,62 @@
+//! The real agent programs, from the folder `TRON_TEST_AGENTS`, against a scripted model that relays each turn to the
+//! scripted agent.
+
+use std::os::unix::process::CommandExt;
+
+use crate::harness::{CHAIN, Output, Project, Running, wait_for};
+
+/// Points each program at `$URL`, with a dummy key and no telemetry.
+const SETTINGS: &str = r#"
+export SHELL=/bin/bash MOCK_KEY=dummy ANTHROPIC_API_KEY=dummy ANTHROPIC_BASE_URL=$URL
+export DISABLE_AUTOUPDATER=1 DISABLE_TELEMETRY=1 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+cat >"$CODEX_HOME/config.toml" <<END
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+model_providers.mock = { name = "mock", base_url = "$URL/v1", env_key = "MOCK_KEY", wire_api = "responses" }
+END"#;
+
+/// With `relay`, the model plays the scripted agent; without, it follows the `%` lines in the prompt.
+fn start(p: &Project, flags: &str, relay: bool) -> Output {
+    crate::assert_offline();
+    let (python, server) =
+        (which::which("python3").unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/installed/model_server.py"));
+    let path = format!("$PATH:{}:/usr/local/bin:/usr/bin:/bin", std::env::var("TRON_TEST_AGENTS").unwrap());
+    let relay = if relay { "MODEL_RELAY='sh ~/agent.sh </dev/null'" } else { "" };
+    let serve = format!("PATH={path} {relay} exec '{}' -B '{server}' ~/port", python.display());
+    let _server = Running::start(p.command(&p.home, &serve).process_group(0), &p.home);
+    wait_for("the model listen", || !p.get("port").is_empty());
+    // Codex runs no commands when its own folder is under the system's temporary one.
+    let codex = tempfile::tempdir_in("/var/tmp").unwrap();
+    let (url, codex) = (format!("http://127.0.0.1:{}", p.get("port")), codex.path().display());
+    p.sh(&format!("export PATH={path} CODEX_HOME={codex} URL={url}{SETTINGS}\ngit tron start {flags}"))
+}
+
+#[test]
+fn each_delivers_while_the_other_reviews() {
+    for [(worker, model), (reviewer, other)] in
+        [[("claude", "sonnet"), ("codex", "mock")], [("codex", "mock"), ("claude", "sonnet")]]
+    {
+        let p = Project::new(CHAIN);
+        start(
+            &p,
+            &format!("--agent {worker} --model {model} --reviewer-agent {reviewer} --reviewer-model {other}"),
+            true,
+        )
+        .ok();
+        p.assert_done("01 02");
+        // Each turn is two requests of 110 tokens, however the program counts them.
+        assert_eq!(p.block("02")["usage"]["tokens"], 4 * 220, "{worker}");
+    }
+}
+
+#[test]
+fn a_usage_limit_pauses_the_run_and_costs_no_attempt() {
+    for agent in ["claude --model sonnet", "codex --model mock"] {
+        let p = Project::with(CHAIN, &[(".tron/personas/worker.md", "%http limit")]);
+        start(&p, &format!("--agent {agent}"), false).exits(3).says("the run is paused").says("limit");
+        assert_eq!((p.events("turned"), p.events("walled")), (1, 0), "{agent}");
+    }
+}
