@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{ONE, Project, real_git};
+use crate::harness::{ONE, Project, has_reftable, real_git};
 
 /// Stands in for git. At the engine's Nth command that writes, it kills the engine: either after the command, or before
 /// it and together with whatever script the command was part of.
@@ -18,8 +18,11 @@ case "$TRON_ENGINE $*" in
 esac
 exec "$GIT" "$@""#;
 
-fn kill_at_every_write(flow: &str, when: &str) {
-    let unbroken = Project::new(ONE);
+/// In a reftable repository the journal too is written by a git command, so there every write is a step.
+fn kill_at_every_write(flow: &str, when: &str, reftable: bool) {
+    let format = if reftable && has_reftable() { "--ref-format=reftable" } else { "" };
+    let project = || Project::empty("repo").seed(format, ONE, &[]);
+    let unbroken = project();
     unbroken.start(flow).ok();
     let outcome = |p: &Project| {
         p.sh(
@@ -28,11 +31,11 @@ fn kill_at_every_write(flow: &str, when: &str) {
         .stdout
     };
     for step in 1.. {
-        let p = Project::new(ONE);
+        let p = project();
         p.program("bin/git", &format!("GIT='{}' STEP={step} WHEN={when}{TRIPWIRE}", real_git().display()));
         p.start(flow);
         if !p.home.join("tripped").exists() {
-            assert!(step > 20, "the tripwire saw only {step} writes");
+            assert!(step > if format.is_empty() { 8 } else { 20 }, "the tripwire saw only {step} writes");
             return;
         }
         p.start(flow).ok();
@@ -46,22 +49,28 @@ fn kill_at_every_write(flow: &str, when: &str) {
 
 #[test]
 fn killed_before_each_write() {
-    kill_at_every_write("", "before");
+    kill_at_every_write("", "before", true);
 }
 
 #[test]
 fn killed_after_each_write() {
-    kill_at_every_write("", "after");
+    kill_at_every_write("", "after", true);
 }
 
 #[test]
 fn killed_before_each_write_of_the_train() {
-    kill_at_every_write("--train", "before");
+    kill_at_every_write("--train", "before", true);
 }
 
 #[test]
 fn killed_after_each_write_of_the_train() {
-    kill_at_every_write("--train", "after");
+    kill_at_every_write("--train", "after", true);
+}
+
+#[test]
+fn killed_with_refs_in_files() {
+    kill_at_every_write("", "before", false);
+    kill_at_every_write("--train", "after", false);
 }
 
 #[test]
@@ -98,11 +107,14 @@ fn a_killed_turn_resumes_in_its_arena_with_its_work() {
 fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
     let p = Project::new(ONE);
     p.approved("01", "build");
-    let refs = p.sh("git for-each-ref").stdout;
+    let trunk = p.sh("git rev-parse main").stdout;
     let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' >&2; exit 128; esac";
     p.program("bin/git", &format!("{full}\nexec '{}' \"$@\"", real_git().display()));
     p.sh("git-tron merged 01").exits(3).says("the disk is full");
-    assert_eq!(p.sh("git for-each-ref").stdout, refs);
+    assert_eq!(
+        (p.sh("git rev-parse main; git status --porcelain").stdout, p.block("01")["phase"].as_str()),
+        (trunk, Some("merge"))
+    );
     p.sh("rm ~/bin/git; git tron land 01 --summary Done").ok();
 }
 

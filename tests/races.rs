@@ -4,7 +4,7 @@ use std::thread;
 
 use crate::harness::Project;
 
-const PACKING: &str = "until [ -e ~/enough ]; do git pack-refs --all; git gc -q; done";
+const PACKING: &str = "until [ -e ~/enough ]; do git pack-refs --all; git gc -q; sleep 0.1; done";
 
 #[test]
 fn commands_lose_no_update_while_git_packs() {

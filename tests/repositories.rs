@@ -1,11 +1,10 @@
 //! Repositories as they really are.
 
-use crate::harness::{CHAIN, ONE, Project, spec};
+use crate::harness::{CHAIN, ONE, Project, has_reftable, spec};
 
 #[test]
 fn other_ref_and_object_formats() {
-    let has_reftable = Project::empty("probe").sh("git init --ref-format=reftable").status == 0;
-    for flags in ["--object-format=sha256"].into_iter().chain(has_reftable.then_some("--ref-format=reftable")) {
+    for flags in ["--object-format=sha256"].into_iter().chain(has_reftable().then_some("--ref-format=reftable")) {
         let p = Project::empty("repo").seed(flags, CHAIN, &[]);
         p.tron("hooks install").ok();
         p.start("--scope 01").ok();

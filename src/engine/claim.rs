@@ -5,16 +5,27 @@ use super::{Caller, Engine, View};
 use crate::error::{Context, Error, Result};
 use crate::project::{BlockName, Gate, REPLY_BYTES, Reply, Role, Word};
 use crate::rules::{Cue, Steps, Way};
-use crate::state::{Cause, Step};
+use crate::state::{Cause, Event, Step};
 use crate::text;
 
 impl Engine {
     /// Acts on a typed reply, and gives the steps that it led to.
     pub fn say(&self, block: &BlockName, reply: &Reply) -> Result<Steps> {
         self.acting_as(reply.word.role(), block)?;
-        let by = self.who()?;
+        let (by, cut_short) = (self.who()?, self.journal.head(&self.repo)?.state.moving);
         self.reconcile()?;
         let mut view = self.view()?;
+        // This very claim was killed as it landed, and reconciling has finished it.
+        if let Some(moving) = cut_short.filter(|_| matches!(reply.word, Word::Merged | Word::Wrapped))
+            && moving
+                .then
+                .iter()
+                .any(|event| matches!(event, Event::Block { block: own, step: Step::Cleared { .. } } if own == block))
+            && self.repo.contains(view.project.commit, moving.to)?
+            && view.way(block).map_or(true, |way| way.expected() != reply.word)
+        {
+            return Ok(Steps::new());
+        }
         let asked = view.way(block)?.flight.wall.as_ref().is_some_and(|wall| wall.cause == Cause::Permission);
         if asked && reply.word == Word::Merged && self.caller == Caller::Person {
             self.answer(block, "yes")?;

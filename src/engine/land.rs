@@ -236,7 +236,7 @@ impl Engine {
             let view = self.view()?;
             match view.way(block) {
                 Ok(way) => self.follow_landing(&way, &self.repo.lock(&format!("arena-{block}"))?)?,
-                Err(_) => self.retire(&view, block)?,
+                Err(_) => self.retire_finished(&view, std::slice::from_ref(block)),
             }
         }
         Ok(())

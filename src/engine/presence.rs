@@ -49,6 +49,7 @@ impl Engine {
         };
         let bell = open().could_not("announce the run")?;
         self.caller = Caller::Run(run);
+        self.repo.cache_objects();
         Ok(Presence { path, bell })
     }
 

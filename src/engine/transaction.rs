@@ -196,7 +196,7 @@ impl Engine {
 
     /// Moves the journal's ref, and tells those who are watching.
     pub(super) fn advance(&self, old: Option<Oid>, next: &Head, events: Vec<Event>, lock: &Lock) -> Result<bool> {
-        let swapped = self.repo.swap(STATE_REF, old, next.commit, lock)?;
+        let swapped = self.repo.swap_own(STATE_REF, old, next.commit, lock)?;
         if swapped {
             self.ring();
             events.into_iter().for_each(|event| self.tell(Notice::Recorded(event)));

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
+use gix::bstr::ByteSlice;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
@@ -78,6 +79,23 @@ impl<'a> Git<'a> {
 
     /// Its output, whatever its exit status.
     pub fn output(&self) -> Result<Output> {
+        // A concurrent `git gc` can remove the empty folder that an object was about to be written in.
+        let lost_a_folder = |output: &Output| {
+            !output.status.success()
+                && output.stderr.contains_str("No such file or directory")
+                && output.stderr.contains_str("unable to")
+        };
+        let mut output = self.attempt()?;
+        for _ in 0..4 {
+            if !lost_a_folder(&output) {
+                break;
+            }
+            output = self.attempt()?;
+        }
+        Ok(output)
+    }
+
+    fn attempt(&self) -> Result<Output> {
         let output =
             if self.shield.is_some() || self.timeout.is_some() { self.run_watched() } else { self.run_plainly() };
         output.could_not(format_args!("run {}", self.name()))

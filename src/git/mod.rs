@@ -4,6 +4,7 @@
 //! git program, which knows every ref format and every filter.
 
 mod command;
+mod handles;
 mod history;
 mod lock;
 mod merge;
@@ -26,7 +27,7 @@ pub use self::worktree::Worktree;
 use crate::error::{Context, Error, Result};
 
 pub struct Repo {
-    shared: gix::ThreadSafeRepository,
+    handles: handles::Handles,
     /// The git folder that all worktrees share.
     pub common_dir: PathBuf,
     /// The operator's checkout; for a bare repository, the repository itself.
@@ -55,7 +56,7 @@ impl Repo {
         let main = if linked { gix::open(&common_dir).could_not("open the repository")? } else { repo };
         let primary = real(main.workdir().unwrap_or(&common_dir))?;
         let reftable = main.config_snapshot().string("extensions.refStorage").is_some_and(|name| name != "files");
-        Ok(Self { shared: main.into_sync(), common_dir, primary, here, reftable })
+        Ok(Self { handles: handles::Handles::new(main), common_dir, primary, here, reftable })
     }
 
     /// Makes a new repository with one commit of what `dir` holds.
@@ -70,8 +71,13 @@ impl Repo {
         Self::discover(dir)
     }
 
-    fn gix(&self) -> gix::Repository {
-        self.shared.to_thread_local()
+    fn gix(&self) -> std::rc::Rc<gix::Repository> {
+        self.handles.get()
+    }
+
+    /// Says that this process will read the same objects many times.
+    pub fn cache_objects(&self) {
+        self.handles.start_caching();
     }
 
     fn git(&self) -> command::Git<'_> {

@@ -108,6 +108,7 @@ impl Repo {
     pub fn swap(&self, name: &str, old: Option<Oid>, new: Option<Oid>, lock: &Lock) -> Result<bool> {
         let hex = |id: Option<Oid>| id.map_or_else(|| self.gix().object_hash().null().to_string(), String::from);
         let git = self.git().args(["update-ref", "-m", "git tron", name, &hex(new), &hex(old)]).shielded(Some(lock));
+        let mut patience = 5;
         loop {
             let output = git.output()?;
             if output.status.success() {
@@ -115,9 +116,25 @@ impl Repo {
             } else if self.resolve(name)? != old {
                 return Ok(false);
             } else if !self.outwait_lock_file(name) {
-                return Err(git.failure(&output));
+                // `git pack-refs` may have held a lock just then.
+                patience -= 1;
+                if patience == 0 || !String::from_utf8_lossy(&output.stderr).contains(".lock") {
+                    return Err(git.failure(&output));
+                }
             }
         }
+    }
+
+    /// Like [`swap`](Self::swap), with no process where the refs are files, for a ref that only holders of `lock` write
+    /// and that has no reflog.
+    pub fn swap_own(&self, name: &str, old: Option<Oid>, new: Option<Oid>, lock: &Lock) -> Result<bool> {
+        use gix::refs::transaction::PreviousValue;
+        let expected = old.map_or(PreviousValue::MustNotExist, |old| PreviousValue::MustExistAndMatch(old.0.into()));
+        let written = new
+            .filter(|_| !self.reftable)
+            .is_some_and(|new| self.gix().reference(name, new.0, expected, "git tron").is_ok());
+        // Whatever stopped it, the git program knows what to make of that.
+        if written { Ok(true) } else { self.swap(name, old, new, lock) }
     }
 
     /// Waits for a ref's lock file to go, and removes one that never will. False if there is none.

@@ -94,6 +94,8 @@ impl Repo {
                 patience -= 1;
                 self.outwait_lock_file(&name);
                 std::thread::sleep(Duration::from_millis(100));
+            } else if complaint.contains("No space left") {
+                return Err(git.failure(&output));
             } else {
                 let cause = complaint.lines().next().unwrap_or("git gave no reason");
                 return Ok(Moved::Blocked(format!("git could not update {}: {cause}", checkout.path.display())));

@@ -60,7 +60,9 @@ impl Spec {
             }
             _ => false,
         };
-        let title = text.lines().find_map(|line| line.strip_prefix("# ")).unwrap_or_default().trim().to_owned();
+        // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain ones.
+        let markdown = text.replace('\u{a0}', " ");
+        let title = markdown.lines().find_map(|line| line.strip_prefix("# ")).unwrap_or_default().trim().to_owned();
         Ok(Self {
             title,
             test: command("test"),
@@ -69,7 +71,7 @@ impl Spec {
             protected: paths("protected-paths")?,
             editable: paths("editable-paths")?,
             test_first,
-            criteria: Some(criteria(&text)).filter(|found| !found.is_empty()).unwrap_or_else(|| vec![text.clone()]),
+            criteria: Some(criteria(&markdown)).filter(|found| !found.is_empty()).unwrap_or_else(|| vec![text.clone()]),
             text,
         })
     }
@@ -180,6 +182,7 @@ mod tests {
     fn criteria_are_the_top_level_numbered_tasks() {
         let text = "1. no\n\n## TASKS:\n1. one\n   1. inner\n\n### More\n\n1) two\n\n- no\n\n## Notes\n\n1. no\n";
         assert_eq!(spec(text).criteria, ["one\n   1. inner", "two"]);
+        assert_eq!(spec("##\u{a0}Tasks\n1.\u{a0}a\n2.\u{a0}b").criteria, ["a", "b"]);
         assert_eq!(spec("## Task\n\nProse.\n").criteria, ["## Task\n\nProse.\n"]);
     }
 

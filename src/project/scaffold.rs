@@ -73,7 +73,7 @@ impl Scaffold {
     }
 
     pub fn register(&self, repo: &Repo, blob: Oid) -> Result<Arc<Register>> {
-        self.registers.get(blob, 2, || Register::parse(read(repo, REGISTER, blob, register::MAX_BYTES)?))
+        self.registers.get(blob, 4, || Register::parse(read(repo, REGISTER, blob, register::MAX_BYTES)?))
     }
 
     /// The settings of a commit, which need not have a register.

@@ -30,6 +30,11 @@ pub fn spec(directives: &str) -> String {
     format!("# A block\n\n{directives}\n\n## Tasks\n\n1. Add its file.\n2. The suite stays green.\n")
 }
 
+/// Whether the git under test can keep refs in a reftable.
+pub fn has_reftable() -> bool {
+    Project::empty("probe").sh("git init --ref-format=reftable").status == 0
+}
+
 /// The fenced blocks of one language in a page.
 pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(format!("{}/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
