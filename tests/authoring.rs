@@ -77,7 +77,9 @@ fn files_saved_on_windows_work_and_keep_their_bytes() {
 #[test]
 fn rows_that_were_done_before_the_engine_are_adopted() {
     let p = Project::new(CHAIN);
-    p.sh("sed '/01 | b01/s/todo/done/' pipeline.md >new; mv new pipeline.md; git rm -q blocks/b01.md; git commit -qam Old").ok();
+    p.sh("sed '/01 | b01/s/todo/done/' pipeline.md >new; mv new pipeline.md; \
+        git rm -q blocks/b01.md; git commit -qam Old")
+        .ok();
     p.start("").ok();
     p.sh("git clone -q . ../ci && cd ../ci && git tron audit").ok().says("before the engine's first commit");
 }

@@ -128,7 +128,8 @@ fn a_lock_file_left_on_the_journal_is_outwaited() {
 fn a_journal_of_a_later_format_is_refused() {
     let p = Project::new(ONE);
     p.tron("assign").ok();
-    let tree = "git ls-tree refs/tron/state | sed \"/version/s/blob [0-9a-f]*/blob $(echo 2 | git hash-object -w --stdin)/\" | git mktree";
+    let tree = "git ls-tree refs/tron/state | sed \"/version/s/blob [0-9a-f]*/blob $(echo \
+        2 | git hash-object -w --stdin)/\" | git mktree";
     p.sh(&format!("git update-ref refs/tron/state $(git commit-tree -m later $({tree}))")).ok();
     p.tron("done 01").exits(2).says("format version 2");
 }

@@ -69,7 +69,9 @@ fn pre_push_judges_each_pushed_commit() {
     .ok();
     p.work("01", "save; rm tests/red.sh; git tag red; git push origin main feat/b01").exits(1).says("is red");
     p.sh("git push origin feat/b01:main").exits(1).says("is red");
-    p.sh("git push -q origin red main && git push -qf origin feat/b01~:refs/heads/feat/b01 && git push -q origin :feat/b01").ok();
+    p.sh("git push -q origin red main && git push -qf origin feat/b01~:refs/heads/feat/b01 \
+        && git push -q origin :feat/b01")
+        .ok();
 }
 
 #[test]
@@ -111,7 +113,9 @@ fn a_rerun_finds_what_has_broken_since() {
 #[test]
 fn doctor_gives_each_finding_its_fix() {
     let p = Project::with(ONE, &[(".prettierrc", "{}")]);
-    p.sh("git tron hooks install; echo 'lefthook run' >.git/hooks/post-merge; git worktree add -q --detach ../repo.tron/b01").ok();
+    p.sh("git tron hooks install; echo 'lefthook run' >.git/hooks/post-merge; \
+        git worktree add -q --detach ../repo.tron/b01")
+        .ok();
     p.tron("doctor").exits(1).says("another tool's: post-merge").says("fix: git tron gc").says("in .prettierignore");
     p.sh("git tron hooks install && git tron gc && echo pipeline.md >.prettierignore && git tron doctor").ok();
 }

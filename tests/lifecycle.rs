@@ -74,7 +74,9 @@ fn writers_side_by_side_lose_nothing() {
 #[test]
 fn a_task_becomes_a_block() {
     let p = Project::new(ONE);
-    p.sh("git tron task add Paging --verify 'sh paging.sh' && git tron task promote --after 01 && git add -A && git commit -qm Plan").ok();
+    p.sh("git tron task add Paging --verify 'sh paging.sh' && git tron task promote \
+        --after 01 && git add -A && git commit -qm Plan")
+        .ok();
     assert_eq!([&p.block("02")["spec"]["test"], &p.block("02")["waiting_on"][0]], ["sh paging.sh", "01"]);
 }
 

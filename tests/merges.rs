@@ -146,7 +146,9 @@ fn verdicts_survive_a_rebasing_pull() {
     let p = Project::new(CHAIN);
     p.add_origin();
     p.start("--scope 01").ok();
-    p.sh("git clone -q ../origin.git ../mate && cd ../mate && touch theirs && git add -A && git commit -qm Theirs && git push -q").ok();
+    p.sh("git clone -q ../origin.git ../mate && cd ../mate && touch theirs && git \
+        add -A && git commit -qm Theirs && git push -q")
+        .ok();
     p.sh("git pull -q --rebase").ok();
     p.start("").ok();
     p.assert_done("01 02");

@@ -57,7 +57,8 @@ fn a_start_takes_over_from_one_that_dies() {
 
 #[test]
 fn new_content_during_the_landing_tests_is_tested_too() {
-    let intrude = "test -e ~/intruded || { touch ~/intruded; cd ~/repo; echo false >tests/red.sh; git add -A; git commit -qm Red; }";
+    let intrude = "test -e ~/intruded || \
+        { touch ~/intruded; cd ~/repo; echo false >tests/red.sh; git add -A; git commit -qm Red; }";
     let p = Project::with(
         &[""],
         &[("blocks/b01.md", &crate::harness::spec(&format!("test: sh suite.sh\ntrunk-test: {intrude}")))],

@@ -71,7 +71,8 @@ fn the_engines_commits_on_the_trunk_are_signed() {
     p.program("bin/gpg", &format!("cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; printf -- '{signature}'"));
     p.sh("git config commit.gpgSign true").ok();
     p.start("").ok();
-    let unsigned = "for commit in $(git rev-list main); do git cat-file commit $commit | grep -q ^gpgsig || git log -1 --format=%s $commit; done";
+    let unsigned = "for commit in $(git rev-list main); do git cat-file commit $commit | grep -q \
+        ^gpgsig || git log -1 --format=%s $commit; done";
     assert_eq!(p.sh(unsigned).stdout, "Seed\n");
 }
 

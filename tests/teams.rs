@@ -156,7 +156,8 @@ fn merged_on_a_forge(merge: &str) -> Project {
     on_the_forge(
         &p,
         &format!(
-            "git commit -q --allow-empty -m Other && git branch -q pr origin/feat/b01 && {merge} && git push -q origin :feat/b01"
+            "git commit -q --allow-empty -m Other && git branch -q pr origin/feat/b01 \
+                && {merge} && git push -q origin :feat/b01"
         ),
     );
     p.tron("sync").ok();
@@ -180,7 +181,9 @@ fn a_pull_request_is_recognised_however_it_was_merged() {
         p.sh("git clone -q ../origin.git ../ci && cd ../ci && git tron audit")
             .ok()
             .says("reviewed by  reviewer agent-cmd");
-        p.sh("cd ../ci && sed s/todo/done/ pipeline.md >new && mv new pipeline.md && git commit -qam Forged && git tron audit").exits(1);
+        p.sh("cd ../ci && sed s/todo/done/ pipeline.md >new && mv new pipeline.md \
+            && git commit -qam Forged && git tron audit")
+            .exits(1);
     }
 }
 
@@ -199,7 +202,9 @@ fn a_teammates_commit_on_a_blocks_branch_is_kept() {
     let p = team(ONE, &[]);
     p.sh("git config tron.remote origin && git tron assign").ok();
     p.work("01", "build; save; git tron done && git commit -q --amend -m Reworded && git tron done").ok();
-    p.sh("git clone -q -b feat/b01 ../origin.git ../mate && cd ../mate && git commit -q --allow-empty -m Theirs && git push -q").ok();
+    p.sh("git clone -q -b feat/b01 ../origin.git ../mate && cd ../mate && git \
+        commit -q --allow-empty -m Theirs && git push -q")
+        .ok();
     p.work("01", "touch more; save; git tron done").ok().says("someone else had pushed");
     assert_eq!(p.sh("git -C ../origin.git for-each-ref --format='%(subject)' refs/heads/orphan").stdout, "Theirs\n");
 }

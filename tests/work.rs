@@ -104,5 +104,7 @@ fn the_operators_own_checkouts_are_never_arenas() {
     p.start("").exits(3).says("where no agent is let in");
     assert_eq!(p.turns("DONE"), 0);
     p.sh("git config tron.arenas .. && git tron gc").exits(2);
-    p.sh("git worktree add -q ../trees/hotfix && git config tron.arenas ../trees && git tron gc && test -d ../trees/hotfix").ok();
+    p.sh("git worktree add -q ../trees/hotfix && git config tron.arenas ../trees \
+        && git tron gc && test -d ../trees/hotfix")
+        .ok();
 }

@@ -80,7 +80,9 @@ fn culprit() {
         workload(12, 0.0, &[("suite.sh", &format!("test ! -e ~/landing || sleep {SUITE}")), ("blocks/b05.md", &bad)]);
     // Every block is brought to the window first, so that only the landing is timed.
     p.start("--workers 8 --train --ask-before-merge").exits(3);
-    p.sh("for n in $(git tron status | sed -n 's/^  \\([0-9]*\\) .*/\\1/p'); do git tron answer $n yes; done; touch ~/landing").ok();
+    p.sh("for n in $(git tron status | sed -n 's/^  \\([0-9]*\\) .*/\\1/p'); do \
+        git tron answer $n yes; done; touch ~/landing")
+        .ok();
     p.script("b05.MERGED", &["reply='>>QUESTION text=How?'"]);
     let time = seconds(|| drop(p.start("--workers 8 --train").exits(3)));
     assert_eq!(p.done().split(' ').count(), 11);

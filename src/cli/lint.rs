@@ -20,7 +20,13 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let chart =
         linted.workflow.filter(|_| args.mermaid).map(|workflow| workflow.flow(workflow.wraps_first()).mermaid());
     let list = |findings: &[&Error]| findings.iter().map(|finding| ui::error_json(finding)).collect::<Vec<_>>();
-    let result = json!({"ok": errors.is_empty(), "blocks": linted.blocks, "errors": list(&errors), "warnings": list(&warnings), "mermaid": chart});
+    let result = json!({
+        "ok": errors.is_empty(),
+        "blocks": linted.blocks,
+        "errors": list(&errors),
+        "warnings": list(&warnings),
+        "mermaid": chart,
+    });
     ui.result(&result, || {
         chart.unwrap_or_else(|| {
             format!(

@@ -30,6 +30,13 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let view = engine.view()?;
     let (id, commit) = (view.id_of(&block), view.way(&block)?.flight.cleared);
     let next = format!("git tron approve {id}, or git tron reject {id} --findings \"…\"");
-    let result = json!({"id": id, "block": block, "commit": commit, "checkout": checkout.to_string_lossy(), "brief": brief, "next": next});
+    let result = json!({
+        "id": id,
+        "block": block,
+        "commit": commit,
+        "checkout": checkout.to_string_lossy(),
+        "brief": brief,
+        "next": next,
+    });
     ui.result(&result, || format!("{brief}\n{}", ui::next(&next)))
 }

@@ -129,7 +129,9 @@ impl View<'_> {
         let way = Way::new(block, flight, &self.project.workflow);
         match (way.due(), flight.wall.as_ref().map(|wall| wall.cause)) {
             (Due::Outside, _) if flight.red.is_some() => {
-                "run a block that mends it (git tron start --scope ID), or commit a corrected spec, or git tron accept --reason \"…\"".to_owned()
+                "run a block that mends it (git tron start --scope ID), or commit a \
+                    corrected spec, or git tron accept --reason \"…\""
+                    .to_owned()
             }
             (Due::Outside, _) if flight.outside.is_some() => "git tron sync, which tests its merge".to_owned(),
             (Due::Outside, _) => format!("git tron sync, once {} is merged", block.branch()),
@@ -137,16 +139,34 @@ impl View<'_> {
             (_, Some(Cause::Unreviewed | Cause::Red)) => {
                 format!("git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\"")
             }
-            (_, Some(Cause::Agent | Cause::Setup | Cause::Remote)) => format!("mend the cause, then git tron retry {id}"),
+            (_, Some(Cause::Agent | Cause::Setup | Cause::Remote)) => {
+                format!("mend the cause, then git tron retry {id}")
+            }
             (_, Some(_)) => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
             _ if matches!(flight.holder, Holder::Run(_)) => "git tron start".to_owned(),
-            _ if flight.holder == Holder::Nobody && way.expected() == Word::Done => format!("git tron start, or git tron assign {id} to build it by hand"),
-            _ if flight.conflict.is_some() => format!("merge the trunk into its arena, resolve the conflicts, commit, then git tron {} {id}", way.expected().to_string().to_lowercase()),
+            _ if flight.holder == Holder::Nobody && way.expected() == Word::Done => {
+                format!("git tron start, or git tron assign {id} to build it by hand")
+            }
+            _ if flight.conflict.is_some() => format!(
+                "merge the trunk into its arena, resolve the conflicts, \
+                commit, then git tron {} {id}",
+                way.expected().to_string().to_lowercase()
+            ),
             _ => match way.expected() {
-                Word::Confirmed => format!("git tron confirm {id} --evidence \"…\", with one --evidence for each criterion"),
-                Word::Approved => format!("git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\""),
+                Word::Confirmed => format!(
+                    "git tron confirm {id} --evidence \"…\", with one \
+                    --evidence for each criterion"
+                ),
+                Word::Approved => format!(
+                    "git tron review {id}, then git tron approve {id} or git \
+                    tron reject {id} --findings \"…\""
+                ),
                 Word::Merged => format!("git tron merged {id}"),
-                Word::Wrapped => format!("commit {}, then git tron wrapped {id}; or git tron wrapped {id} --summary \"…\"", block.log_path()),
+                Word::Wrapped => format!(
+                    "commit {}, then git tron wrapped {id}; or git tron \
+                    wrapped {id} --summary \"…\"",
+                    block.log_path()
+                ),
                 _ => format!("commit the work in its arena, then git tron done {id}"),
             },
         }

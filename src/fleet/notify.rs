@@ -68,10 +68,22 @@ impl<'a> Notifier<'a> {
 
     /// The walls that are the operator's now.
     fn walls(&self, view: &View<'_>) -> BTreeSet<String> {
-        let walls = view.ways().filter(|way| way.due() == Due::Operator && !self.engine.is_driven(view, way)).filter_map(|way| {
-            let (wall, next) = (way.flight.wall.as_ref()?, view.next_step(way.block));
-            Some(self.message("wall", json!({"id": view.id_of(way.block), "block": way.block, "cause": wall.cause, "text": wall.to_string(), "next": next})))
-        });
+        let walls = view
+            .ways()
+            .filter(|way| way.due() == Due::Operator && !self.engine.is_driven(view, way))
+            .filter_map(|way| {
+                let (wall, next) = (way.flight.wall.as_ref()?, view.next_step(way.block));
+                Some(self.message(
+                    "wall",
+                    json!({
+                        "id": view.id_of(way.block),
+                        "block": way.block,
+                        "cause": wall.cause,
+                        "text": wall.to_string(),
+                        "next": next,
+                    }),
+                ))
+            });
         walls.collect()
     }
 

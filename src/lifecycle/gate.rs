@@ -110,8 +110,10 @@ impl Call<'_> {
         if RUNNERS.contains(&first) || added.iter().any(|word| word == first) {
             return Ok(());
         }
-        Err(Error::invalid(format!("`{}` is not an allowed first word for a command", text::clip(first, 100)))
-            .help("start with a test runner such as cargo, npm, python3 or sh; or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST"))
+        Err(Error::invalid(format!("`{}` is not an allowed first word for a command", text::clip(first, 100))).help(
+            "start with a test runner such as cargo, npm, python3 or sh; or add \
+                it to gate.allow or TRUENORTH_GATE_ALLOWLIST",
+        ))
     }
 
     /// Runs a command, and refuses unless it ends as expected.

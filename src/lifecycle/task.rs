@@ -60,7 +60,12 @@ impl Operation for RecordTask {
             }
         };
         group.as_deref().map(|group| bounded("group_id", group, 200)).transpose()?;
-        let mut task = json!({"group_id": group, "group_kind": kind, "task_name": self.task_name, "verify_command": self.verify_command});
+        let mut task = json!({
+            "group_id": group,
+            "group_kind": kind,
+            "task_name": self.task_name,
+            "verify_command": self.verify_command,
+        });
         task.as_object_mut().into_iter().for_each(|task| task.retain(|_, value| !value.is_null()));
 
         let _lock = call.lock()?;

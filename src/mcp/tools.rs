@@ -23,10 +23,12 @@ pub(super) fn all() -> Vec<(Tool, Handler)> {
              green and for refactor. Refactor may be skipped. Each group has its own cycle.",
         ),
         operation::<Verify>(
-            "Run the project's verify command and the active task's. It passes only on an exit status of 0 that the server saw.",
+            "Run the project's verify command and the active task's. It passes only \
+                on an exit status of 0 that the server saw.",
         ),
         operation::<Advance>(
-            "Go from the recorded phase to the next. Leaving review runs the verify gate, unless this working tree has passed it.",
+            "Go from the recorded phase to the next. Leaving review runs the verify \
+                gate, unless this working tree has passed it.",
         ),
         operation::<RecordBug>("Record, or update, a reference to a bug in an external tracker."),
         block_tool(
@@ -42,7 +44,8 @@ pub(super) fn all() -> Vec<(Tool, Handler)> {
         ),
         block_tool(
             "tron_say",
-            "Make a claim about an assigned block, which the engine then checks. Gives what came of it, and the brief for the next step.",
+            "Make a claim about an assigned block, which the engine then checks. Gives \
+                what came of it, and the brief for the next step.",
             blocks::say,
         ),
     ]
@@ -80,7 +83,11 @@ fn tool<A: DeserializeOwned + JsonSchema + 'static>(
 /// Some hosts show only the message, so that has the cause and the hint too.
 pub(super) fn rpc_error(error: &Error, call: Option<&Call<'_>>) -> ErrorData {
     let hints = Vec::from_iter(&error.help);
-    let data = json!({"remediation_hints": hints, "diagnostic_excerpt": call.map(|call| &call.excerpt), "receipt": call.map(|call| &call.receipt)});
+    let data = json!({
+        "remediation_hints": hints,
+        "diagnostic_excerpt": call.map(|call| &call.excerpt),
+        "receipt": call.map(|call| &call.receipt),
+    });
     match error.kind {
         Kind::Invalid => ErrorData::invalid_params(error.in_full(), Some(data)),
         Kind::Refused | Kind::Operator | Kind::Setup => ErrorData::invalid_request(error.in_full(), Some(data)),

@@ -124,8 +124,12 @@ fn empty_cells_take_a_stamp_and_a_new_row_goes_last() {
 
 #[test]
 fn no_damage_makes_the_parser_panic() {
-    let clean: Vec<char> =
-        format!("{HEAD}| 01 | one | — | todo | — |\n| 02 | two | 01 | todo | — |\n| 03 | three | | todo | |\n| 04 | four | 03 | todo | — |\n").chars().collect();
+    let clean: Vec<char> = format!(
+        "{HEAD}| 01 | one | — | todo | — |\n| 02 | two | 01 | todo | — |\n| 03 | \
+            three | | todo | |\n| 04 | four | 03 | todo | — |\n"
+    )
+    .chars()
+    .collect();
     for seed in 0..5000 {
         let (mut random, mut damaged) = (fastrand::Rng::with_seed(seed), clean.clone());
         for _ in 0..random.usize(1..6) {
