@@ -5,18 +5,21 @@ use crate::error::{Context, Error, Result};
 
 impl Repo {
     pub fn merge_base(&self, one: Oid, other: Oid) -> Result<Option<Oid>> {
-        if one == other {
-            return Ok(Some(one));
-        }
-        let repo = self.gix();
-        let base = repo.merge_base(one.0, other.0).could_not("find a merge base")?;
-        Ok(base.map(|base| Oid(base.detach())))
+        Ok(self.merge_bases(one, other)?.first().copied())
     }
 
     pub fn merge_bases(&self, one: Oid, other: Oid) -> Result<Vec<Oid>> {
+        if one == other {
+            return Ok(vec![one]);
+        }
         let repo = self.gix();
         let bases = repo.merge_bases_many(one.0, &[other.0]).could_not("find the merge bases")?;
-        Ok(bases.into_iter().map(|base| Oid(base.detach())).collect())
+        if bases.len() < 2 {
+            return Ok(bases.into_iter().map(|base| Oid(base.detach())).collect());
+        }
+        // Among commits of the same second, gix can name a base that is only the ancestor of another.
+        let bases = self.git().args(["merge-base", "--all", &one.to_string(), &other.to_string()]).line()?;
+        bases.lines().map(str::parse).collect()
     }
 
     /// The first commit up to `tip` that put `text` in the file at `path`.
@@ -46,7 +49,7 @@ impl Repo {
 
     /// Whether `commit` is `tip` or comes before it. One that this clone lacks does not.
     pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
-        Ok(tip == commit || (self.has(commit) && self.merge_base(tip, commit)? == Some(commit)))
+        Ok(tip == commit || (self.has(commit) && self.merge_bases(tip, commit)?.contains(&commit)))
     }
 
     /// The commits that `tip` has and `base` has not, children before parents.

@@ -106,13 +106,15 @@ impl Journal {
 
     /// The last state that two journals shared; the empty one if they began apart.
     pub fn common_head(&self, repo: &Repo, one: Oid, other: Oid) -> Result<Head> {
-        let (mut ours, mut shared) = (HashSet::new(), None);
+        let (mut ours, mut shared) = (HashSet::new(), Vec::new());
         self.walk(repo, Some(one), |decision| ours.insert(decision.commit))?;
+        // Below an earlier join there are two strands, and the first shared decision to be met need not be the last.
         self.walk(repo, Some(other), |decision| {
-            shared = ours.get(&decision.commit).copied();
-            shared.is_none()
+            shared.extend(ours.get(&decision.commit).copied());
+            shared.len() < 100
         })?;
-        shared.map_or_else(|| Ok(Head::default()), |commit| self.read(repo, commit))
+        let heads = shared.into_iter().map(|commit| self.read(repo, commit)).collect::<Result<Vec<_>>>()?;
+        Ok(heads.into_iter().max_by_key(|head| head.state.decisions).unwrap_or_default())
     }
 
     /// Visits the decisions up to `tip`, newest first, until `visit` says false.
