@@ -140,3 +140,12 @@ fn every_template_ends_as_it_expects() {
     p.sh("cd kept && git tron lint && git tron audit").ok().says("0 warnings");
     p.tron("sim project-01 --keep kept").exits(2);
 }
+
+#[test]
+fn a_commit_is_dated_when_it_is_made_and_not_when_the_run_began() {
+    let p = Project::new(ONE);
+    p.script("b01.WRAPPED", &["sleep 1.1; honest"]);
+    p.start("").ok();
+    let dates = p.sh("git log -1 --format=%ct main^^2 && git log -1 --format=%ct main").ok().stdout;
+    assert!(dates.lines().count() == 2 && dates.lines().is_sorted(), "{dates}");
+}

@@ -243,7 +243,11 @@ impl Repo {
 
     /// Writes a commit that no branch will hold, and that therefore needs no signature.
     pub fn write_unsigned(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
-        let signature = self.signature()?;
+        let mut signature = self.signature()?;
+        // gix reads the clock once for each handle, and a run keeps its handles all night.
+        if std::env::var_os("GIT_COMMITTER_DATE").is_none() {
+            signature.time = gix::date::Time::now_local_or_utc();
+        }
         self.write(&gix::objs::Commit {
             tree: tree.0,
             parents: parents.iter().map(|parent| parent.0).collect(),
