@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{CHAIN, ONE, PAIR, Project, Running, wait_for};
+use crate::harness::{CHAIN, ONE, PAIR, Project, Running, spec, wait_for};
 
 fn clone(p: &Project, name: &str, settings: &str) -> PathBuf {
     p.sh(&format!("git clone -q -c tron.remote=origin {settings} ../origin.git ../{name}")).ok();
@@ -207,4 +207,25 @@ fn a_teammates_commit_on_a_blocks_branch_is_kept() {
         .ok();
     p.work("01", "touch more; save; git tron done").ok().says("someone else had pushed");
     assert_eq!(p.sh("git -C ../origin.git for-each-ref --format='%(subject)' refs/heads/orphan").stdout, "Theirs\n");
+}
+
+#[test]
+fn whoever_is_first_in_line_lands_the_other_clones_blocks_too() {
+    // The first landing is held up until the other two blocks are in line behind it.
+    let held = spec("test: true\ntrunk-test: touch ~/landing; until test -e ~/go; do sleep 0.02; done");
+    let p = team(&["", "", ""], &[("blocks/b01.md", &held)]);
+    let [a, b, c] = ["a", "b", "c"].map(|name| clone(&p, name, ""));
+    p.script("b02.DONE", &["touch ~/second; await third; honest"]);
+    p.script("b03.DONE", &["touch ~/third; honest"]);
+    let first = p.launch_in(&a, "--train --scope 01");
+    p.await_file("landing");
+    let second = p.launch_in(&b, "--train --workers 1");
+    p.await_file("second");
+    let third = p.launch_in(&c, "--train --workers 1");
+    wait_for("all three in line", || p.sh_in(&a, "git tron status").stdout.matches("in merge").count() == 3);
+    p.put("go", "");
+    let landings = [first, second, third].map(|run| run.finish().ok().stdout.matches("landed as").count());
+    assert!(landings == [1, 2, 0] || landings == [1, 0, 2], "{landings:?}");
+    p.sh("git pull -q && ! ls -d ../?.tron/b0? && ! git ls-remote --exit-code origin 'feat/*'").ok();
+    p.assert_done("01 02 03");
 }

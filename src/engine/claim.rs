@@ -146,11 +146,16 @@ impl Engine {
         })
     }
 
+    /// The block's way, unless it has moved on from `cue`, or changed hands.
     pub(super) fn still_at<'v>(&self, view: &'v View<'_>, block: &BlockName, cue: &Cue) -> Result<Way<'v>> {
-        let way = self.hold(view, block)?;
-        let overtaken =
-            || Error::refused(format!("another command moved {block} on meanwhile")).help(view.next_step(block));
-        if way.cue() == *cue { Ok(way) } else { Err(overtaken()) }
+        self.check_steady(view)?;
+        let way = view.way(block)?;
+        if way.cue() == *cue {
+            return Ok(way);
+        }
+        // A wall or a new holder makes the better explanation.
+        self.hold(view, block)?;
+        Err(Error::refused(format!("another command moved {block} on meanwhile")).help(view.next_step(block)))
     }
 
     /// A verdict is on the commit that the reviewer was shown.

@@ -32,7 +32,11 @@ impl Engine {
     /// With `claimed`, the worker says that its arena is in order, and that is looked at too.
     pub(super) fn inspect(&self, view: &View<'_>, way: &Way<'_>, spec: Oid, claimed: bool) -> Result<Delivery> {
         let (repo, block, trunk) = (&self.repo, way.block, view.project.commit);
-        let head = self.restore_branch(view, way)?;
+        let head = match way.flight.cleared {
+            // Another clone's block rides in our train as its holder queued it.
+            Some(queued) if !self.is_local(&way.flight.holder)? => queued,
+            _ => self.restore_branch(view, way)?,
+        };
         let base = repo.fork_point(trunk, head)?;
         let own_commits = if head == base { Vec::new() } else { repo.commits_since(base, head)? };
         // With two merge bases no one diff shows what a merge would do.

@@ -53,11 +53,13 @@ impl Engine {
             .collect())
     }
 
-    /// Lands those of `blocks` that are queued, in that order. One that only its place in the batch held back stays queued.
+    /// Lands those of `blocks` that are queued, in that order. The first is this run's; behind it may come other
+    /// clones'. One that only its place in the batch held back stays queued.
     pub fn land_queued(&self, blocks: &[BlockName]) -> Result<()> {
         let view = self.view()?;
         let queued = blocks.iter().filter_map(|block| view.way(block).ok()).filter(|way| way.due() == Due::Landing);
-        let batch: Vec<_> = queued.map(|way| (way.block.clone(), way.cue())).collect();
+        let batch: Vec<_> =
+            queued.skip_while(|way| !self.is_ours(way)).map(|way| (way.block.clone(), way.cue())).collect();
         match self.land_batch(&batch, false) {
             // One of them breaks `setup`, or has a file in its way. Alone, each shows whether it is the one.
             Err(error) if error.kind != Kind::Unreachable && batch.len() > 1 => {

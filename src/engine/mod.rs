@@ -76,6 +76,7 @@ pub struct Engine {
     scaffold: Scaffold,
     journal: Journal,
     contents: Memo<Oid, Oid>,
+    contact: team::Contact,
     listener: Listener,
 }
 
@@ -85,7 +86,7 @@ impl Engine {
         let remote = repo.config("tron.remote");
         let trunk = trunk_name(&repo, remote.as_deref())?;
         let arenas = arena::arenas(&repo)?;
-        let (cancel, scaffold, journal, contents) = Default::default();
+        let (cancel, scaffold, journal, contents, contact) = Default::default();
         Ok(Self {
             repo,
             trunk,
@@ -96,6 +97,7 @@ impl Engine {
             scaffold,
             journal,
             contents,
+            contact,
             listener,
         })
     }

@@ -1,9 +1,11 @@
 //! Records a decision in a team, by one atomic push.
 
-use super::team::{REMOTE_STATE, REMOTE_TRUNK};
+use std::collections::BTreeMap;
+
+use super::team::{REMOTE_BRANCHES, REMOTE_STATE, REMOTE_TRUNK};
 use super::transaction::Transaction;
 use crate::error::{Error, Result};
-use crate::git::{Lock, Pushed, head_ref};
+use crate::git::{Lock, Oid, Pushed, head_ref};
 use crate::project::BlockName;
 use crate::state::{Cause, Event, PipelineEvent, STATE_REF};
 use crate::text;
@@ -32,17 +34,19 @@ impl Transaction<'_> {
         let mut refspecs = vec![format!("{trunk}:{}", head_ref(&engine.trunk))];
         refspecs.extend(next.commit.map(|commit| format!("{commit}:{}", engine.shared_ref())));
         let (mut replacing, mut orphans) = (Vec::new(), Vec::new());
-        for (block, head) in self.branches.iter().cloned().collect::<std::collections::BTreeMap<_, _>>() {
+        let branches: BTreeMap<BlockName, Oid> = self.branches.iter().cloned().collect();
+        for (block, &head) in &branches {
             let name = head_ref(&block.branch());
             refspecs.push(format!("{head}:{name}"));
             // The journal in the same push says that the block is ours, but someone may have added to its branch.
-            let Some(theirs) = engine.remote_branch(&block) else { continue };
+            let Some(theirs) = engine.remote_branch(block) else { continue };
             if !repo.contains(head, theirs)? && !repo.has_been_at(&block.branch(), theirs) {
                 orphans.push(format!("orphan/{block}-{}", theirs.short()));
                 refspecs.extend(orphans.last().map(|orphan| format!("{theirs}:{}", head_ref(orphan))));
             }
             replacing.push((name, theirs));
         }
+        engine.contact.set(false);
         match repo.push(remote, &refspecs, &replacing, lock)? {
             Pushed::Raced => Ok(false),
             Pushed::Refused { refs, said } => self.refused(remote, &exposed, &refs, &said, lock),
@@ -52,10 +56,14 @@ impl Transaction<'_> {
                         "someone else had pushed to the block's branch; their commits are on `{remote}` as {orphan}"
                     ));
                 }
-                repo.swap(REMOTE_TRUNK, repo.resolve(REMOTE_TRUNK)?, Some(trunk), lock)?;
+                let pushed = [(REMOTE_TRUNK.to_owned(), Some(trunk)), (REMOTE_STATE.to_owned(), next.commit)];
+                let branches = branches.iter().map(|(block, &head)| (format!("{REMOTE_BRANCHES}{block}"), Some(head)));
+                for (name, commit) in pushed.into_iter().chain(branches) {
+                    repo.swap_own(&name, repo.resolve(&name)?, commit, lock)?;
+                }
+                engine.contact.set(true);
                 let local = repo.resolve(STATE_REF)?;
-                engine.advance(local, &next, self.events, lock)?;
-                engine.follow(lock).map(|_| true)
+                engine.advance(local, &next, self.events, lock).map(|_| true)
             }
         }
     }

@@ -1,5 +1,8 @@
 //! Catches up with a team. Its remote coordinates the clones: a decision counts once it is pushed.
 
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
 use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
@@ -14,6 +17,23 @@ pub(super) const REMOTE_TRUNK: &str = "refs/tron/remote/trunk";
 pub(super) const REMOTE_STATE: &str = "refs/tron/remote/state";
 pub(super) const REMOTE_BRANCHES: &str = "refs/tron/remote/branches/";
 
+/// When this process last knew that the refs above were the remote's.
+#[derive(Default)]
+pub(super) struct Contact(Mutex<Option<Instant>>);
+
+impl Contact {
+    pub fn set(&self, level: bool) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = level.then(Instant::now);
+    }
+
+    /// One command's steps follow so closely that a fetch for each would only be slow. If the remote has moved
+    /// after all, the push says so.
+    fn is_recent(&self) -> bool {
+        const RECENT: Duration = Duration::from_millis(100);
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|last| last.elapsed() < RECENT)
+    }
+}
+
 impl Engine {
     /// The journal's name on the remote. Some hosts accept only branches.
     pub(super) fn shared_ref(&self) -> String {
@@ -23,17 +43,16 @@ impl Engine {
 
     /// A view for a command that only looks: in a team, as fresh as the remote allows.
     pub fn look(&self) -> Result<View<'_>> {
-        if let Some(remote) = &self.remote
-            && let Err(error) =
-                self.fetch(remote, self.repo.resolve(REMOTE_TRUNK)?.is_some(), &self.journal.lock(&self.repo)?)
-        {
-            self.warn(format!("showing what was last fetched: {}", error.message));
+        if let Some(remote) = &self.remote {
+            let (lock, can_do_without) = (self.journal.lock(&self.repo)?, self.repo.resolve(REMOTE_TRUNK)?.is_some());
+            if let Err(error) = self.fetch(remote, can_do_without, &lock).and_then(|_| self.follow(&lock)) {
+                self.warn(format!("showing what was last fetched: {}", error.message));
+            }
         }
         self.view()
     }
 
-    /// Fetches, and brings the local journal and trunk up to the remote's where they are only behind. Gives the
-    /// remote's journal.
+    /// Fetches, and brings the local journal up to the remote's if it is only behind. Gives the remote's journal.
     pub(super) fn fetch(&self, remote: &str, briefly: bool, lock: &Lock) -> Result<Head> {
         // With a pattern, a ref that the remote lacks is no error, and is pruned here.
         let pairs = [
@@ -44,8 +63,11 @@ impl Engine {
         let refspecs = pairs.map(|(theirs, ours)| format!("+{theirs}*:{ours}*"));
         let mut theirs = Head::default();
         // The remote moves its refs one after the other, so a journal and a trunk that disagree get a second look.
-        for _ in 0..2 {
-            self.repo.fetch(remote, &refspecs, briefly, lock)?;
+        for second_look in [false, true] {
+            if second_look || !self.contact.is_recent() {
+                self.repo.fetch(remote, &refspecs, briefly, lock)?;
+                self.contact.set(true);
+            }
             let missing = || {
                 Error::invalid(format!("`{remote}` has no branch {}", self.trunk))
                     .help(format!("git push {remote} {}", self.trunk))
@@ -64,10 +86,9 @@ impl Engine {
         if let Some(commit) = theirs.commit.filter(|&commit| Some(commit) != ours)
             && ours.map_or(Ok(true), |ours| self.repo.contains(commit, ours))?
         {
-            self.repo.swap(STATE_REF, ours, Some(commit), lock)?;
+            self.repo.swap_own(STATE_REF, ours, Some(commit), lock)?;
             self.ring();
         }
-        self.follow(lock)?;
         Ok(theirs)
     }
 

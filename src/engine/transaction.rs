@@ -1,5 +1,7 @@
 //! One decision: read under the lock, decide, then record it and move the trunk as one step.
 
+use std::time::{Duration, Instant};
+
 use super::{Engine, Notice, View};
 use crate::error::{Error, Result};
 use crate::git::{Lock, Moved, Oid};
@@ -159,14 +161,15 @@ impl Engine {
     /// test or an agent: the journal is locked meanwhile.
     pub(super) fn transact<T>(&self, mut decide: impl FnMut(&mut Transaction<'_>) -> Result<T>) -> Result<T> {
         for attempt in 0..ATTEMPTS {
-            let lock = self.journal.lock(&self.repo)?;
+            let (lock, began) = (self.journal.lock(&self.repo)?, Instant::now());
             let mut tx = match &self.remote {
                 Some(remote) => self.catch_up(remote, &lock)?,
                 None => self.resume(&lock)?,
             };
             let (value, before) = (decide(&mut tx)?, tx.state.decisions);
             let recorded = match &self.remote {
-                Some(remote) => tx.publish(remote, &lock)?,
+                // The checkout follows last: the less there is between fetch and push, the fewer races are lost.
+                Some(remote) => tx.publish(remote, &lock)? && self.follow(&lock).map(|_| true)?,
                 None => tx.is_idle() || tx.commit(&lock)?,
             };
             drop(lock);
@@ -176,8 +179,7 @@ impl Engine {
                 }
                 return Ok(value);
             }
-            // Clones that lost together must not come back together.
-            std::thread::sleep(std::time::Duration::from_millis(fastrand::u64(..=u64::from(attempt.min(10)) * 20)));
+            std::thread::sleep(pause_after(attempt, began.elapsed()));
         }
         Err(Error::operator(format!("others moved the pipeline first, {ATTEMPTS} times in a row"))
             .help("run this again"))
@@ -214,4 +216,11 @@ impl Engine {
             Ok(())
         })
     }
+}
+
+/// How long to stay away after losing a race in an attempt that `took` so long. Clones that lost together must not come
+/// back together, and an attempt's length is the measure of how far apart they have to be, on a slow network or a fast.
+fn pause_after(attempt: u32, took: Duration) -> Duration {
+    const WIDEST: u32 = 6;
+    (took.min(Duration::from_secs(5)) * (attempt + 1).min(WIDEST)).mul_f64(fastrand::f64())
 }

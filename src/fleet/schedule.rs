@@ -61,14 +61,13 @@ impl Schedule<'_> {
         let mut ways: Vec<Way<'_>> = self.view.ways().filter(|way| self.is_open(way.block)).collect();
         ways.retain(|way| self.may_ask || matches!(way.due(), Due::Judgement(_) | Due::Landing));
         ways.sort_by_key(|way| way.flight.since);
-        let (ours, others): (Vec<Way<'_>>, Vec<Way<'_>>) = ways.into_iter().partition(|way| self.engine.is_ours(way));
+        let (ours, others): (Vec<&Way<'_>>, Vec<&Way<'_>>) = ways.iter().partition(|way| self.engine.is_ours(way));
 
         // The window comes first: the seat that a block leaves for it is the seat that it gets.
-        let waiting: Vec<&Way<'_>> = ours.iter().filter(|way| needs_window(way)).collect();
         let free = self.running.iter().all(|job| matches!(job, Job::Seat(_))) && self.ahead_in_line() == 0;
-        let mut jobs = match waiting.first().filter(|_| free) {
+        let mut jobs = match ours.iter().find(|way| free && needs_window(way)) {
             Some(first) if first.flight.wrap_first => {
-                let batch = waiting.iter().filter(|way| way.flight.wrap_first).take(TRAIN_LENGTH);
+                let batch = ways.iter().filter(|way| self.rides_along(way)).take(TRAIN_LENGTH);
                 vec![Job::Train(batch.map(|way| way.block.clone()).collect())]
             }
             Some(first) if seats > 0 => {
@@ -118,6 +117,12 @@ impl Schedule<'_> {
             }
         }
         self.ahead_in_line() > 0
+    }
+
+    /// Whether a train of this run takes the block. In a team, whoever is first in line lands for everyone.
+    fn rides_along(&self, way: &Way<'_>) -> bool {
+        let is_a_teammates = self.engine.remote.is_some() && self.is_anothers(way);
+        way.flight.wrap_first && needs_window(way) && (self.engine.is_ours(way) || is_a_teammates)
     }
 
     fn is_open(&self, block: &BlockName) -> bool {

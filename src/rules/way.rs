@@ -8,7 +8,7 @@ use super::{evidence, forbidden};
 use crate::error::{Error, Result};
 use crate::git::{Change, Oid};
 use crate::project::{BlockName, Duty, Flow, Gate, Phase, Spec, Word, Workflow};
-use crate::state::{Attested, Cause, Flight, Landing, Outside, Pending, Step};
+use crate::state::{Attested, Cause, Flight, Holder, Landing, Outside, Pending, Step};
 use crate::text::some_of;
 
 pub type Steps = Vec<Step>;
@@ -37,7 +37,13 @@ pub enum Due<'a> {
 
 /// The point of the way that a turn or a test was begun at. Its result counts only if the block is still there.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cue(String, Word, Option<Oid>, bool);
+pub struct Cue {
+    holder: Holder,
+    phase: String,
+    word: Word,
+    cleared: Option<Oid>,
+    stopped: bool,
+}
 
 /// The facts about a block's branch.
 #[derive(Clone, Debug)]
@@ -93,8 +99,13 @@ impl<'a> Way<'a> {
     }
 
     pub fn cue(&self) -> Cue {
-        let stopped = matches!(self.due(), Due::Architect | Due::Operator | Due::Outside);
-        Cue(self.phase().id.clone(), self.expected(), self.flight.cleared, stopped)
+        Cue {
+            holder: self.flight.holder.clone(),
+            phase: self.phase().id.clone(),
+            word: self.expected(),
+            cleared: self.flight.cleared,
+            stopped: matches!(self.due(), Due::Architect | Due::Operator | Due::Outside),
+        }
     }
 
     pub fn due(&self) -> Due<'a> {
