@@ -47,6 +47,10 @@ pub fn some_of<T: std::fmt::Display>(items: &[T]) -> String {
     }
 }
 
+pub fn some_of_paths(paths: &[impl AsRef<std::path::Path>]) -> String {
+    some_of(&paths.iter().map(|path| path.as_ref().display()).collect::<Vec<_>>())
+}
+
 /// One word for `sh`, whatever it holds.
 pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();

@@ -98,13 +98,56 @@ fn sync_joins_a_journal_that_was_begun_offline() {
     assert_eq!((p.turns("DONE"), p.events("finished"), p.events("began")), (2, 2, 2));
 }
 
+/// This clone has finished block 01 offline and added a block, while a teammate finished block 02.
+fn both_trunks_moved(files: &[(&str, &str)]) -> Project {
+    let p = team(&["", "", ""], files);
+    p.launch_in(&clone(&p, "mate", ""), "--scope 02").finish().ok();
+    p.start("--scope 01").ok();
+    p.sh("git tron new Later --test true && git add -A && git commit -qm Later && git config tron.remote origin").ok();
+    p
+}
+
+#[test]
+fn sync_merges_the_stamps_and_reviews_of_two_trunks() {
+    let p = both_trunks_moved(&[]);
+    p.tron("status").ok().says("not shown until: git tron sync");
+    p.tron("doctor").exits(1).says("fix: git tron sync");
+    p.tron("sync").ok();
+    p.assert_done("01 02");
+    assert_eq!(p.on_trunk("reviews.md").unwrap().matches(": APPROVED").count(), 2);
+    p.sh("test $(git rev-parse main) = $(git -C ../origin.git rev-parse main)").ok();
+    p.launch_in(&p.home.join("mate"), "").finish().ok();
+    assert_eq!(p.turns("DONE"), 4);
+}
+
+#[test]
+fn sync_pushes_no_red_merge() {
+    let p = both_trunks_moved(&[("blocks/b01.md", &spec("test: test ! -e src/b02"))]);
+    let trunks = || p.sh("git rev-parse main && git -C ../origin.git rev-parse main").stdout;
+    let before = trunks();
+    p.tron("sync").exits(3).says("`test ! -e src/b02` is red");
+    assert_eq!(trunks(), before);
+}
+
+#[test]
+fn a_block_that_landed_on_both_sides_has_a_way_out() {
+    let p = team(ONE, &[]);
+    p.launch_in(&clone(&p, "mate", ""), "").finish().ok();
+    p.script("b01.DONE", &["touch mine; honest"]);
+    p.start("").ok();
+    let refusal = p.sh("git config tron.remote origin && git tron sync --theirs --json").exits(3).json();
+    p.sh(refusal["error"]["help"].as_str().unwrap().lines().last().unwrap()).ok();
+    p.assert_done("01");
+    p.sh("git show offline:mine && ! git show main:mine").ok();
+}
+
 #[test]
 fn sync_names_a_clash_and_drops_no_event() {
     let p = team(ONE, &[]);
     p.sh_in(&clone(&p, "mate", ""), "git tron assign 01").ok();
     p.sh("git tron assign 01 && git tron ask 01 Mine? && git config tron.remote origin").ok();
     p.tron("sync").exits(3).says("both moved these on: b01");
-    p.sh("git pull -q --no-edit && git tron sync --theirs").ok();
+    p.sh("git tron sync --theirs").ok();
     assert_eq!((p.events("assigned"), p.events("walled"), p.block("01")["wall"].is_null()), (2, 1, true));
 }
 
@@ -115,7 +158,10 @@ fn the_journal_can_be_a_branch_and_is_restored_and_validated() {
     p.sh("git config tron.remote origin; git tron assign").exits(3).says("tron.stateRef");
     p.sh("git config tron.stateRef tron/state && git tron assign && git push -q origin :tron/state && git tron sync")
         .ok();
-    let late = clone(&p, "late", "-c tron.stateRef=refs/heads/tron/state");
+    let late = clone(&p, "late", "");
+    p.sh_in(&late, "git tron assign").exits(2).says("git config tron.stateRef refs/heads/tron/state");
+    p.sh_in(&late, "git -c tron.stateRef='a b' tron sync").exits(2).says("cannot name the journal");
+    p.sh_in(&late, "git config tron.stateRef refs/heads/tron/state").ok();
     p.sh_in(&late, "git tron status").ok().says("in build");
     p.sh("git push -qf origin main:tron/state; git tron ask 01 Why?").exits(2).says("not a journal");
     assert_eq!(p.block("01")["phase"], "build");

@@ -11,7 +11,7 @@ use crate::rules::{Board, Standing};
 use crate::state::{Entry, Move, PipelineEvent, Record, Snapshot};
 use crate::text;
 
-const REVIEWS_TITLE: &str = "# Reviews\n\nThe Orchestrator adds every verdict here.\n";
+pub(super) const REVIEWS_TITLE: &str = "# Reviews\n\nThe Orchestrator adds every verdict here.\n";
 
 impl Transaction<'_> {
     /// Whether the engine may write the trunk now.
@@ -49,7 +49,7 @@ impl Transaction<'_> {
             if let Some((status, blob)) = entry.record.mark.status().zip(top.file(REGISTER)) {
                 let register = self.engine.scaffold.register(repo, blob)?;
                 let Some(row) = register.row(&entry.record.block) else { return Ok(parent) };
-                files.push((REGISTER, repo.write_blob(register.stamped(row, status).as_bytes())?));
+                files.push((REGISTER, repo.write_blob(register.stamped([(row, status)]).as_bytes())?));
             }
             let record = Record { unproven: unproven.clone(), ..entry.record.clone() };
             let message = record.message(&entry.subject);

@@ -42,14 +42,16 @@ impl Finding {
 
 impl Engine {
     pub fn doctor(&self) -> Vec<Finding> {
-        vec![
+        let team = self.remote.as_ref().map(|remote| Finding::new("team", self.check_team(remote)));
+        let findings = [
             Finding::new("git", self.check_git()),
             Finding::new("identity", self.repo.identity()),
             Finding::new("project", self.check_project()),
             Finding::new("hooks", self.check_hooks()),
             Finding::new("arenas", self.check_arenas()),
             Finding::new("formatter", self.check_formatters()),
-        ]
+        ];
+        findings.into_iter().chain(team).collect()
     }
 
     fn check_git(&self) -> Result<String> {
@@ -71,6 +73,13 @@ impl Engine {
                 .help(view.next_step(&row.block)));
         }
         Ok(format!("{} on {}", text::count(view.project.register.rows().len(), "block"), self.trunk))
+    }
+
+    fn check_team(&self, remote: &str) -> Result<String> {
+        let (lease, lock) = (self.lease()?, self.journal.lock(&self.repo)?);
+        self.fetch(remote, true, &lock)?;
+        self.check_shared(remote, &self.journal.head(&self.repo)?)?;
+        Ok(format!("{} on `{remote}`, with leases of {} s", self.shared_ref()?, lease.as_secs()))
     }
 
     fn check_hooks(&self) -> Result<String> {

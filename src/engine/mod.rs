@@ -16,6 +16,7 @@ mod land;
 mod lease;
 mod level;
 mod observe;
+mod offline;
 mod operator;
 mod outside;
 mod overview;

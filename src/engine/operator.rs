@@ -163,6 +163,9 @@ impl Engine {
         if let Some(tip) = self.repo.branch_tip(&branch)? {
             self.orphan_branch(view, block, tip)?;
         }
+        if let Some(remote) = self.remote.as_ref().filter(|_| self.remote_branch(block).is_some()) {
+            self.warn(format!("{branch} is deleted on `{remote}` too, which closes its pull request if it has one"));
+        }
         self.delete_remote_branch(block)
     }
 }

@@ -32,7 +32,8 @@ impl Transaction<'_> {
         };
         // The trunk goes along even when it stays: if it has moved on the remote, the decision was made on stale facts.
         let mut refspecs = vec![format!("{trunk}:{}", head_ref(&engine.trunk))];
-        refspecs.extend(next.commit.map(|commit| format!("{commit}:{}", engine.shared_ref())));
+        let journal = engine.shared_ref()?;
+        refspecs.extend(next.commit.map(|commit| format!("{commit}:{journal}")));
         let (mut replacing, mut orphans) = (Vec::new(), Vec::new());
         let branches: BTreeMap<BlockName, Oid> = self.branches.iter().cloned().collect();
         for (block, &head) in &branches {
@@ -70,13 +71,10 @@ impl Transaction<'_> {
 
     /// A refusal that concerns blocks is their wall, recorded in place of the decision. Either way it is an error.
     fn refused(&self, remote: &str, blocks: &[BlockName], refs: &[String], said: &str, lock: &Lock) -> Result<bool> {
-        let (engine, trunk) = (self.engine, &self.engine.trunk);
+        let (engine, trunk, journal) = (self.engine, &self.engine.trunk, self.engine.shared_ref()?);
         let moves_trunk = self.state.trunk != Some(self.tip);
-        let (what, help) = if refs.contains(&engine.shared_ref()) && !(moves_trunk && refs.contains(&head_ref(trunk))) {
-            (
-                engine.shared_ref(),
-                "if it takes only branches, in every clone: git config tron.stateRef refs/heads/tron/state",
-            )
+        let (what, help) = if refs.contains(&journal) && !(moves_trunk && refs.contains(&head_ref(trunk))) {
+            (journal, "if it takes only branches, in every clone: git config tron.stateRef refs/heads/tron/state")
         } else if moves_trunk && (refs.is_empty() || refs.contains(&head_ref(trunk))) {
             (trunk.clone(), "if the trunk is protected, set landing.via = \"pull-request\" in workflow.toml")
         } else {

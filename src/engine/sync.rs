@@ -7,6 +7,7 @@ use crate::git::{Pushed, head_ref};
 use crate::project::Via;
 
 const BOOKKEEPING_BRANCH: &str = "tron/bookkeeping";
+const ATTEMPTS: usize = 20;
 
 impl Engine {
     /// Joins this clone's journal and trunk to the team's, and offers the bookkeeping where the trunk is protected.
@@ -33,29 +34,33 @@ impl Engine {
 
     /// Publishes what was decided offline, with the commits that it put on the local trunk.
     fn share(&self, remote: &str, theirs_wins: bool) -> Result<()> {
-        let lock = self.journal.lock(&self.repo)?;
-        let theirs = self.fetch(remote, false, &lock)?;
-        let (ours, mut tip) = (self.journal.head(&self.repo)?, self.tip()?);
-        if ours.commit == theirs.commit {
-            return Ok(());
-        }
-        let (recorded, local) = (ours.state.trunk.unwrap_or(tip), self.repo.branch_tip(&self.trunk)?.unwrap_or(tip));
-        let head = self.joined(ours, &theirs, theirs_wins)?;
-        if self.has_unshared_verdicts(tip, recorded)? {
-            if !self.repo.contains(local, tip)? {
-                return Err(Error::operator(format!("{0} here and {0} on `{remote}` have both moved", self.trunk))
-                    .help(format!(
-                        "git pull --no-rebase {remote} {}, keep each side's stamps, then git tron sync",
-                        self.trunk
-                    )));
+        let mut green = None;
+        for _ in 0..ATTEMPTS {
+            let lock = self.journal.lock(&self.repo)?;
+            let theirs = self.fetch(remote, false, &lock)?;
+            let (ours, tip) = (self.journal.head(&self.repo)?, self.tip()?);
+            if ours.commit == theirs.commit {
+                return Ok(());
             }
-            tip = local;
+            let unshared = self.unshared_trunk(&ours)?;
+            let head = self.joined(ours, &theirs, theirs_wins)?;
+            let merged = unshared.map_or(Ok(tip), |local| self.merge_trunks(remote, local, tip))?;
+            let mut tx = Transaction::begin(self, head, merged)?;
+            let content = self.content(merged)?;
+            if content != self.content(tip)? && green != Some(content) {
+                drop(lock);
+                self.test_offline_work(remote, &tx.view()?, &theirs.state)?;
+                green = Some(content);
+                continue;
+            }
+            for block in tx.state.flights.keys().filter(|block| !theirs.state.flights.contains_key(*block)) {
+                tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
+            }
+            if tx.publish(remote, &lock)? {
+                return Ok(());
+            }
         }
-        let mut tx = Transaction::begin(self, head, tip)?;
-        for block in tx.state.flights.keys().filter(|block| !theirs.state.flights.contains_key(*block)) {
-            tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
-        }
-        let published = tx.publish(remote, &lock)?;
-        published.then_some(()).ok_or_else(|| Error::operator("the team moved on meanwhile").help("git tron sync"))
+        Err(Error::operator(format!("the team moved on during each of {ATTEMPTS} attempts to join it"))
+            .help("git tron sync, when it is quieter"))
     }
 }

@@ -6,16 +6,20 @@ use std::time::{Duration, Instant};
 use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::git::{Lock, Moved, Oid, head_ref};
+use crate::git::{Lock, Moved, Oid, head_ref, is_ref_name};
 use crate::project::BlockName;
 use crate::rules::join::join;
-use crate::state::{Head, PipelineEvent, STATE_REF};
+use crate::state::{Head, MARK, PipelineEvent, STATE_REF};
 use crate::text;
 
 /// What was last fetched. Fetching straight onto the journal's ref could destroy local verdicts.
 pub(super) const REMOTE_TRUNK: &str = "refs/tron/remote/trunk";
 pub(super) const REMOTE_STATE: &str = "refs/tron/remote/state";
 pub(super) const REMOTE_BRANCHES: &str = "refs/tron/remote/branches/";
+
+const STATE_SETTING: &str = "tron.stateRef";
+/// The journal's usual name on a host that accepts only branches.
+const STATE_BRANCH: &str = "tron/state";
 
 /// When this process last knew that the refs above were the remote's.
 #[derive(Default)]
@@ -36,17 +40,37 @@ impl Contact {
 
 impl Engine {
     /// The journal's name on the remote. Some hosts accept only branches.
-    pub(super) fn shared_ref(&self) -> String {
-        let name = self.repo.config("tron.stateRef").unwrap_or_else(|| STATE_REF.to_owned());
-        if name.starts_with("refs/") { name } else { head_ref(&name) }
+    pub(super) fn shared_ref(&self) -> Result<String> {
+        let setting = self.repo.config(STATE_SETTING).unwrap_or_else(|| STATE_REF.to_owned());
+        let name = if setting.starts_with("refs/") { setting.clone() } else { head_ref(&setting) };
+        if is_ref_name(&name) && name != head_ref(&self.trunk) && !name.starts_with(&head_ref(BlockName::BRANCH_PREFIX))
+        {
+            return Ok(name);
+        }
+        Err(Error::invalid(format!("{STATE_SETTING} is `{setting}`, which cannot name the journal"))
+            .help(format!("git config {STATE_SETTING} {}", head_ref(STATE_BRANCH))))
+    }
+
+    /// Refuses to begin a second journal on a remote that has one as a branch.
+    fn check_no_journal_branch(&self, remote: &str) -> Result<()> {
+        let tracked = self.repo.resolve(&format!("refs/remotes/{remote}/{STATE_BRANCH}"))?;
+        if tracked.is_none() || self.repo.config(STATE_SETTING).is_some() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("the team keeps its journal in the branch {STATE_BRANCH} of `{remote}`"))
+            .help(format!("git config {STATE_SETTING} {}", head_ref(STATE_BRANCH))))
     }
 
     /// A view for a command that only looks: in a team, as fresh as the remote allows.
     pub fn look(&self) -> Result<View<'_>> {
         if let Some(remote) = &self.remote {
             let (lock, can_do_without) = (self.journal.lock(&self.repo)?, self.repo.resolve(REMOTE_TRUNK)?.is_some());
-            if let Err(error) = self.fetch(remote, can_do_without, &lock).and_then(|_| self.follow(&lock)) {
-                self.warn(format!("showing what was last fetched: {}", error.message));
+            match self.fetch(remote, can_do_without, &lock).and_then(|_| self.follow(&lock)) {
+                Err(error) => self.warn(format!("showing what was last fetched: {}", error.in_full())),
+                Ok(lag) => match self.check_shared(remote, &self.journal.head(&self.repo)?) {
+                    Err(_) => self.warn("what this clone decided offline is not shown until: git tron sync"),
+                    Ok(()) => lag.into_iter().for_each(|lag| self.warn(lag)),
+                },
             }
         }
         self.view()
@@ -56,7 +80,7 @@ impl Engine {
     pub(super) fn fetch(&self, remote: &str, briefly: bool, lock: &Lock) -> Result<Head> {
         // With a pattern, a ref that the remote lacks is no error, and is pruned here.
         let pairs = [
-            (self.shared_ref(), REMOTE_STATE),
+            (self.shared_ref()?, REMOTE_STATE),
             (head_ref(&self.trunk), REMOTE_TRUNK),
             (head_ref(BlockName::BRANCH_PREFIX), REMOTE_BRANCHES),
         ];
@@ -73,7 +97,10 @@ impl Engine {
                     .help(format!("git push {remote} {}", self.trunk))
             };
             let tip = self.repo.resolve(REMOTE_TRUNK)?.ok_or_else(missing)?;
-            let Some(commit) = self.repo.resolve(REMOTE_STATE)? else { break };
+            let Some(commit) = self.repo.resolve(REMOTE_STATE)? else {
+                self.check_no_journal_branch(remote)?;
+                break;
+            };
             theirs = self
                 .journal
                 .read(&self.repo, commit)
@@ -115,18 +142,24 @@ impl Engine {
         if ours.commit == theirs.commit {
             return Transaction::begin(self, ours, tip);
         }
-        if ours.state.trunk.map_or(Ok(false), |recorded| self.has_unshared_verdicts(tip, recorded))? {
-            return Err(Error::operator(format!("this clone has decisions from before it used `{remote}`"))
-                .help("git tron sync"));
-        }
+        self.check_shared(remote, &ours)?;
         Transaction::begin(self, self.joined(ours, &theirs, false)?, tip)
     }
 
-    pub(super) fn has_unshared_verdicts(&self, tip: Oid, recorded: Oid) -> Result<bool> {
-        let commits = if self.repo.has(recorded) { self.repo.commits_since(tip, recorded)? } else { Vec::new() };
-        let local =
-            self.repo.branch_tip(&self.trunk)?.map_or(Ok(false), |local| self.repo.contains(local, recorded))?;
-        Ok(local && commits.iter().any(|commit| commit.message.contains(crate::state::MARK)))
+    pub(super) fn check_shared(&self, remote: &str, ours: &Head) -> Result<()> {
+        let message = || format!("this clone has decisions from before it used `{remote}`");
+        self.unshared_trunk(ours)?.map_or(Ok(()), |_| Err(Error::operator(message()).help("git tron sync")))
+    }
+
+    /// The local trunk, if it has commits of the engine's that the team's lacks.
+    pub(super) fn unshared_trunk(&self, ours: &Head) -> Result<Option<Oid>> {
+        let Some((recorded, local)) = ours.state.trunk.zip(self.repo.branch_tip(&self.trunk)?) else { return Ok(None) };
+        let tip = self.tip()?;
+        if recorded == tip || !self.repo.contains(local, recorded)? {
+            return Ok(None);
+        }
+        let commits = self.repo.commits_since(tip, recorded)?;
+        Ok(commits.iter().any(|commit| commit.message.contains(MARK)).then_some(local))
     }
 
     /// A journal that holds every event of both. It is not at any ref yet.

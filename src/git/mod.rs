@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 pub use self::command::ENGINE_MARK;
 pub use self::lock::Lock;
 pub use self::objects::{Change, Commit, Folder, Oid};
-pub use self::refs::head_ref;
+pub use self::refs::{head_ref, is_ref_name};
 pub use self::remote::Pushed;
 pub use self::trunk::Moved;
 pub use self::worktree::Worktree;

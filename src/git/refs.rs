@@ -13,6 +13,10 @@ pub fn head_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
+pub fn is_ref_name(name: &str) -> bool {
+    <&gix::refs::FullNameRef>::try_from(name).is_ok()
+}
+
 impl Repo {
     /// What the ref with this full name points at.
     pub fn resolve(&self, name: &str) -> Result<Option<Oid>> {

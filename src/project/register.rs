@@ -111,14 +111,14 @@ impl Register {
         error.at(REGISTER, &self.source, row.cells.block.clone())
     }
 
-    /// The file with one row's status and branch rewritten, and every other byte as it was.
-    pub fn stamped(&self, row: &Row, status: Status) -> String {
-        let branch = match status {
-            Status::Todo => NONE.to_owned(),
-            Status::Doing | Status::Done => row.block.branch(),
-        };
-        let mut edits = vec![(row.cells.status.clone(), status.to_string())];
-        edits.extend(row.cells.branch.clone().map(|span| (span, branch)));
+    /// The file with these rows' status and branch rewritten, and every other byte as it was.
+    pub fn stamped<'r>(&self, stamps: impl IntoIterator<Item = (&'r Row, Status)>) -> String {
+        let mut edits = Vec::new();
+        for (row, status) in stamps {
+            let branch = if status == Status::Todo { NONE.to_owned() } else { row.block.branch() };
+            edits.push((row.cells.status.clone(), status.to_string()));
+            edits.extend(row.cells.branch.clone().map(|span| (span, branch)));
+        }
         edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
         let mut source = self.source.clone();
         for (span, text) in edits {

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::git::{Change, Oid};
 use crate::project::{BlockName, Duty, Flow, Gate, Phase, Spec, Word, Workflow};
 use crate::state::{Attested, Cause, Flight, Holder, Landing, Outside, Pending, Step};
-use crate::text::some_of;
+use crate::text::{some_of, some_of_paths};
 
 pub type Steps = Vec<Step>;
 
@@ -154,7 +154,7 @@ impl<'a> Way<'a> {
             let fault = match phase.gate() {
                 Some(_) if wrapped && !delivery.has_log => format!("the session log, {log}, is not committed"),
                 Some(Gate::Wrapped) if !untracked.is_empty() => {
-                    format!("the arena has untracked files; commit them or delete them: {}", paths(untracked))
+                    format!("the arena has untracked files; commit them or delete them: {}", some_of_paths(untracked))
                 }
                 _ => return None,
             };
@@ -165,12 +165,11 @@ impl<'a> Way<'a> {
     /// What is never allowed, in any phase.
     fn misconduct(&self, spec: &Spec, delivery: &Delivery) -> Option<String> {
         let Untidy { off_branch, uncommitted, .. } = &delivery.untidy;
-        let forbidden: Vec<_> =
-            forbidden(self.block, spec, &delivery.changes).iter().map(|path| path.display()).collect();
+        let forbidden = forbidden(self.block, spec, &delivery.changes);
         Some(if *off_branch {
             format!("the arena is not on {0}; bring your commits to it, and git switch {0}", self.block.branch())
         } else if !uncommitted.is_empty() {
-            format!("these files have uncommitted changes: {}", paths(uncommitted))
+            format!("these files have uncommitted changes: {}", some_of_paths(uncommitted))
         } else if let Some(commit) = delivery.forgery.map(Oid::short) {
             format!(
                 "commit {commit} has the engine's Tron- trailers and is not on the trunk. If the trunk was rewritten, \
@@ -183,10 +182,10 @@ impl<'a> Way<'a> {
              block's own changes are all still there, and commit"
                 .to_owned()
         } else if !forbidden.is_empty() {
-            let base = delivery.base.short();
-            format!("this block may not change {}; restore them as they are in {base}, and commit", some_of(&forbidden))
+            let (files, base) = (some_of_paths(&forbidden), delivery.base.short());
+            format!("this block may not change {files}; restore them as they are in {base}, and commit")
         } else if !delivery.unresolved.is_empty() {
-            format!("conflict markers were committed in {}", paths(&delivery.unresolved))
+            format!("conflict markers were committed in {}", some_of_paths(&delivery.unresolved))
         } else {
             return None;
         })
@@ -197,7 +196,9 @@ impl<'a> Way<'a> {
         let delivers = delivery.changes.iter().any(|change| !crate::project::paths::is_bookkeeping(&change.path));
         if !delivers && self.flight.landing.is_none() {
             let untracked = Some(&delivery.untidy.untracked).filter(|files| !files.is_empty());
-            let hint = untracked.map(|files| format!("; these were never added: {}", paths(files))).unwrap_or_default();
+            let hint = untracked
+                .map(|files| format!("; these were never added: {}", some_of_paths(files)))
+                .unwrap_or_default();
             Some(format!("{} has no committed change beyond the trunk{hint}", self.block.branch()))
         } else if spec.test_first && self.flight.test_first.is_empty() {
             let how = "run git tron tdd red \"COMMAND\" while the test fails, and git tron tdd green once it passes";
@@ -226,9 +227,14 @@ impl<'a> Way<'a> {
                 "some of its commits are in the trunk's history, so its merge is not what was reviewed",
             ))
         } else if !drift.is_empty() && self.flight.challenged {
-            Some(self.refuse(format!("{} changed after the gate; claim {} again", paths(&drift), phase.word), true))
+            Some(
+                self.refuse(
+                    format!("{} changed after the gate; claim {} again", some_of_paths(&drift), phase.word),
+                    true,
+                ),
+            )
         } else if !drift.is_empty() {
-            Some(self.void(format!("{} changed after the gate, so it needs a new review", paths(&drift)), true))
+            Some(self.void(format!("{} changed after the gate, so it needs a new review", some_of_paths(&drift)), true))
         } else if phase.window && !self.is_approved_up_to(Some(phase)) {
             Some(self.void("what it has now was not confirmed and approved in every phase".into(), true))
         } else {
@@ -289,7 +295,7 @@ impl<'a> Way<'a> {
 
     /// The branch does not merge. That is the worker's fault only if it was already told of this very conflict.
     pub fn conflict(&self, trunk_content: Oid, files: &[PathBuf]) -> Steps {
-        let reason = format!("the branch conflicts with the trunk in {}", paths(files));
+        let reason = format!("the branch conflicts with the trunk in {}", some_of_paths(files));
         if self.flight.conflict == Some(trunk_content) {
             return self.bounce(reason + "; merge the trunk in, resolve the conflicts, and commit");
         }
@@ -381,8 +387,4 @@ impl<'a> Way<'a> {
         let queued = phase.gate() == Some(Gate::Merged) && phase.window && self.workflow.landing.auto_merge;
         Step::Entered { phase: phase.id.clone(), queued }
     }
-}
-
-fn paths(paths: &[PathBuf]) -> String {
-    some_of(&paths.iter().map(|path| path.display()).collect::<Vec<_>>())
 }

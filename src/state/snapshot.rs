@@ -48,6 +48,15 @@ impl Snapshot {
         self.flights.iter().find_map(|(block, flight)| Some((block, flight.red.as_ref()?)))
     }
 
+    /// The blocks whose code is on the trunk: those that are done, and those that are still to be wrapped.
+    pub fn landed(&self) -> impl Iterator<Item = &BlockName> {
+        self.verdicts.keys().chain(self.flights.keys().filter(|block| self.has_landed(block)))
+    }
+
+    pub fn has_landed(&self, block: &BlockName) -> bool {
+        self.verdicts.contains_key(block) || self.flights.get(block).is_some_and(|flight| flight.landing.is_some())
+    }
+
     pub fn usage_of(&self, block: &BlockName) -> Usage {
         let done = || self.verdicts.get(block).map(|verdict| verdict.usage);
         self.flights.get(block).map(|flight| flight.usage).or_else(done).unwrap_or_default()
