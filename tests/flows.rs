@@ -16,6 +16,7 @@ fn a_second_verdict_must_be_on_the_content_that_lands() {
         p.script("b01.DONE", &["honest", "touch src/more; save"]);
         p.start(flow).ok();
         assert!(p.prompt("b01.APPROVED").contains("You are the auditor"));
+        assert_eq!(p.tron("audit --json").json()["blocks"][0]["reviewed_by"][0], "auditor agent-cmd");
         assert_eq!(p.sh("grep phase: reviews.md | cut -c10-").stdout, "review\naudit\nreview\naudit\n");
     }
 }

@@ -108,3 +108,12 @@ fn the_operators_own_checkouts_are_never_arenas() {
         && git tron gc && test -d ../trees/hotfix")
         .ok();
 }
+
+#[test]
+fn edits_that_git_was_told_to_overlook_are_saved() {
+    let p = Project::new(ONE);
+    p.tron("assign").ok();
+    p.work("01", "git update-index --assume-unchanged suite.sh && git update-index --skip-worktree context.md").ok();
+    p.work("01", "echo one >suite.sh && echo two >context.md && git tron drop").ok();
+    assert_eq!(p.sh("ref=refs/tron/salvage/b01/1; git show $ref:suite.sh $ref:context.md").stdout, "one\ntwo\n");
+}

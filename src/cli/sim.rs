@@ -32,11 +32,8 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let Some(name) = &args.template else { return list(ui) };
     let template = Template::find(name)?;
-    if let Some(Some(dir)) = args
-        .keep
-        .as_ref()
-        .filter(|dir| dir.iter().any(|dir| dir.read_dir().map_or(dir.exists(), |mut it| it.next().is_some())))
-    {
+    let is_taken = |dir: &PathBuf| dir.read_dir().map_or(dir.exists(), |mut entries| entries.next().is_some());
+    if let Some(dir) = args.keep.clone().flatten().filter(is_taken) {
         return Err(Error::invalid(format!("{} is not empty", dir.display()))
             .help("name a new folder to keep the repository in"));
     }

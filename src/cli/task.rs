@@ -48,6 +48,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let mut call = Call::new(&engine);
     match args.action.unwrap_or(Action::List) {
         Action::Add { name, verify, group, kind } => {
+            if let Err(refusal) = call.check_allowed(&verify) {
+                ui::warn(&format!("the verify gate will refuse this task: {}", refusal.in_full()));
+            }
             let said = format!("The active task is: {}", text::one_line(&name, 800));
             let step = format!("git tron tdd red {}", text::shell_word(text::printable(&verify)));
             let task = RecordTask {

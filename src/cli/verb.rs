@@ -4,10 +4,11 @@ use serde_json::json;
 
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::project::{BlockName, Reply};
 use crate::rules::Steps;
 use crate::state::{Cause, Step};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -28,16 +29,9 @@ pub fn run(ui: &Ui, id: Option<&str>, verb: impl FnOnce(&Engine, &BlockName) -> 
     report["ok"] = json!(exit == Exit::DONE);
     report["events"] = ui.events();
     ui.result(&report, || {
-        let gone = std::env::current_dir().is_err().then(|| {
-            format!(
-                "cd {} && ",
-                crate::text::shell_word(if engine.repo.here.path.exists() {
-                    &engine.repo.here.path
-                } else {
-                    &engine.repo.primary
-                })
-            )
-        });
+        // The folder that the command was typed in may have gone with the arena.
+        let home = if engine.repo.here.path.exists() { &engine.repo.here.path } else { &engine.repo.primary };
+        let gone = std::env::current_dir().is_err().then(|| format!("cd {} && ", text::shell_word(home)));
         ui::next(&format!("{}{}", gone.unwrap_or_default(), report["next"].as_str().unwrap_or_default()))
     })?;
     Ok(exit)
@@ -49,8 +43,9 @@ pub fn say(ui: &Ui, target: &Target, reply: &Reply) -> Result<Exit> {
 }
 
 /// Refuses text that the reply grammar would not take.
-pub fn required(what: &str, text: &str) -> Result<String> {
-    let empty =
-        || crate::error::Error::invalid(format!("{what} is empty")).help("say it in words: someone will read it");
-    Some(text.to_owned()).filter(|text| !crate::text::printable(text).trim().is_empty()).ok_or_else(empty)
+pub fn required(what: &str, words: &str) -> Result<String> {
+    if text::printable(words).trim().is_empty() {
+        return Err(Error::invalid(format!("{what} is empty")).help("say it in words: someone will read it"));
+    }
+    Ok(words.to_owned())
 }

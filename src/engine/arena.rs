@@ -191,7 +191,8 @@ impl Engine {
     }
 }
 
-/// The arenas' folder. By default it is beside the repository, so that nothing there resolves against the operator's files.
+/// The arenas' folder. By default it is beside the repository, so that nothing there resolves against the operator's
+/// files.
 pub(super) fn arenas(repo: &Repo) -> Result<PathBuf> {
     let configured = repo.config("tron.arenas").map(|path| match path.strip_prefix("~/").zip(std::env::home_dir()) {
         Some((rest, home)) => home.join(rest),

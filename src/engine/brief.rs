@@ -16,6 +16,7 @@ use crate::state::{Cause, Conversation};
 pub struct Briefing {
     pub block: BlockName,
     pub role: Role,
+    pub persona: String,
     /// The word that would close it.
     pub word: Word,
     pub dir: PathBuf,
@@ -69,6 +70,7 @@ impl Engine {
             conversation: way.flight.conversations.get(&seat).filter(resumable).cloned(),
             prompt: view.project.prompts.render("turn", &facts)?,
             trunk: facts.trunk,
+            persona: facts.persona,
             cue: way.cue(),
             stopped: format!("{} agent", way.phase().role()),
             _checkout: checkout,

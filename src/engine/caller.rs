@@ -76,7 +76,7 @@ impl Engine {
 
     /// Whether a running `start`, other than this process, drives the block.
     pub fn is_driven(&self, view: &View<'_>, way: &Way<'_>) -> bool {
-        matches!(&way.flight.holder, Holder::Run(run) if Some(run) != self.caller.run() && self.is_live(run, &view.state))
+        !self.is_ours(way) && matches!(&way.flight.holder, Holder::Run(run) if self.is_live(run, &view.state))
     }
 
     /// While `start` drives a block, a typed verdict counts only from the reviewer's own checkout.

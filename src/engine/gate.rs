@@ -65,13 +65,9 @@ impl Check {
             return Vec::new();
         }
         let board = view.board();
-        let unwrapped =
-            view.state.flights.iter().filter(|(_, flight)| flight.landing.is_some()).map(|(block, _)| block);
-        let specs = board
-            .rows(Standing::Done)
-            .map(|row| &row.block)
-            .chain(unwrapped)
-            .filter_map(|block| view.project.spec(block).ok());
+        let rows = view.project.register.rows().iter();
+        let landed = rows.filter(|row| board.standing(row) != Standing::Todo && view.state.has_landed(&row.block));
+        let specs = landed.filter_map(|row| view.project.spec(&row.block).ok());
         Self::distinct(specs.filter_map(|(_, spec)| Self::of(TestKind::Regression, spec.test.as_ref(), spec.timeout)))
     }
 
@@ -104,7 +100,7 @@ impl Engine {
         }
         let variables = env::exact(&trial.gate.env);
         let circumstances = self.circumstances(commit, trial.gate, &variables)?;
-        for Check { kind, command, timeout } in checks {
+        for check @ Check { kind, command, timeout } in checks {
             let green = self.green_file(format!("{circumstances}{command}").as_bytes());
             let mut run = TestRun {
                 kind: *kind,
@@ -129,7 +125,6 @@ impl Engine {
             (run.outcome, run.millis) = (finished.outcome, finished.elapsed.as_millis() as u64);
             remember(green, run.outcome);
             if run.outcome != Outcome::Green {
-                let check = Check { kind: *kind, command: command.clone(), timeout: *timeout };
                 run.excused = *kind == TestKind::Regression && self.fails_on_trunk(check, trial)?;
                 tested.failure = (!run.excused).then(|| failure(&run, finished.code, *timeout, &finished.excerpt()));
             }
@@ -153,9 +148,9 @@ impl Engine {
         self.repo.local(CACHE).join(text::sha256(key))
     }
 
-    fn fails_on_trunk(&self, check: Check, trial: Trial<'_>) -> Result<bool> {
+    fn fails_on_trunk(&self, check: &Check, trial: Trial<'_>) -> Result<bool> {
         let Some(trunk) = trial.trunk else { return Ok(false) };
-        Ok(self.test(trunk, &[check], Trial { trunk: None, ..trial })?.failure.is_some())
+        Ok(self.test(trunk, std::slice::from_ref(check), Trial { trunk: None, ..trial })?.failure.is_some())
     }
 
     /// All that a result depends on besides its command: the content, the variables, `setup` and the included files.

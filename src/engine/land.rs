@@ -231,8 +231,8 @@ impl Engine {
         })
     }
 
-    /// Retires the blocks that are done, and shows the others' workers the trunk that they are to wrap up on. A run does
-    /// the first once it has left the window, and the second when it opens the arena.
+    /// Retires the blocks that are done, and shows the others' workers the trunk that they are to wrap up on. A run
+    /// does the first once it has left the window, and the second when it opens the arena.
     fn after_landing(&self, landed: &[Car]) -> Result<()> {
         for Car { block, .. } in landed.iter().filter(|_| self.caller.run().is_none()) {
             let view = self.view()?;

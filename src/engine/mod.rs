@@ -1,5 +1,6 @@
 //! The verbs. Each one reads the repository, reconciles the journal with the trunk, asks the rules, acts and records.
 
+mod advice;
 mod arena;
 mod assign;
 pub mod audit;

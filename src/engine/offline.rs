@@ -27,13 +27,13 @@ impl Engine {
         let mut stamps = new_stamps(before.as_deref(), here.as_deref());
         for (block, status) in new_stamps(before.as_deref(), there.as_deref()) {
             if stamps.insert(block, status) == Some(Status::Done) {
-                return Err(Error::operator(format!("{block} has landed here, and the team has built it too")).help(
-                    format!(
-                        "to take the team's {0}, and keep yours as a branch:\n\
-                         git branch offline {0} && git fetch {remote} && git reset --keep {remote}/{0} && git tron sync --theirs",
-                        self.trunk
-                    ),
-                ));
+                let trunk = &self.trunk;
+                let message = format!("{block} has landed here, and the team has taken it on too");
+                return Err(Error::operator(message).help(format!(
+                    "to take the team's {trunk}, and keep yours as a branch:\n\
+                     git branch offline {trunk} && git fetch {remote} && git reset --keep {remote}/{trunk} && \
+                     git tron sync --theirs"
+                )));
             }
         }
         let reviews = self.merge_reviews(base, ours, theirs)?;
@@ -79,7 +79,8 @@ impl Engine {
     fn merge_by_hand(&self, remote: &str, problem: &str) -> Error {
         let trunk = &self.trunk;
         Error::operator(format!("{trunk} here cannot join {trunk} on `{remote}`: {problem}")).help(format!(
-            "git pull --no-rebase {remote} {trunk}\nmend it, keep each side's stamps and reviews, commit, then: git tron sync"
+            "git pull --no-rebase {remote} {trunk}\n\
+             mend it, keep each side's stamps and reviews, commit, then: git tron sync"
         ))
     }
 }

@@ -19,7 +19,7 @@ struct Merged {
 }
 
 impl Transaction<'_> {
-    /// Records the blocks that came in between `before` and the trunk's tip. Their tests are for later, outside the lock.
+    /// Records the blocks that came in between `before` and the trunk's tip. Their tests come later, with no lock.
     pub fn notice_merges(&mut self, project: &Project<'_>, before: Oid) -> Result<()> {
         for Merged { block, outside, .. } in self.merges(project, before)? {
             if !self.state.flights.contains_key(&block) {

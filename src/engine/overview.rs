@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::advice::take_on;
 use super::{Engine, View};
 use crate::error::{Context, Result};
 use crate::project::{BlockName, Row};
-use crate::rules::{Board, Due, Standing};
+use crate::rules::{Board, Standing};
 use crate::state::{Event, Holder, Usage};
 
 #[derive(Debug, Default, Serialize)]
@@ -79,26 +80,6 @@ impl Engine {
             block: row.map(|row| row.block.clone()),
             title: row.and_then(|row| view.project.spec(&row.block).ok()).map(|(_, spec)| spec.title.clone()),
             next: row.map_or_else(|| self.next_step(view), |row| take_on(&row.id)),
-        }
-    }
-
-    /// What a person would type next for the pipeline as a whole.
-    pub fn next_step(&self, view: &View<'_>) -> String {
-        if let Err(stopped) = self.check_steady(view).and_then(|()| view.check_unhalted()) {
-            return stopped.help.unwrap_or_default().replace('\n', "; ");
-        }
-        let board = view.board();
-        let walled = view.ways().find(|way| way.due() == Due::Operator);
-        let idle =
-            view.ways().find(|way| !self.is_driven(view, way) && self.is_local(&way.flight.holder).unwrap_or(true));
-        let stuck = || board.rows(Standing::Unproven).chain(board.rows(Standing::Elsewhere)).next();
-        match (walled.or(idle), view.ready(&board).next()) {
-            (Some(way), _) => view.next_step(way.block),
-            _ if !view.state.flights.is_empty() => "git tron log follows the work that is under way".to_owned(),
-            (_, Some(row)) => take_on(&row.id),
-            _ if board.unblocked().next().is_some() => "git tron lint".to_owned(),
-            _ => stuck()
-                .map_or_else(|| "git tron new \"TITLE\" adds a block".to_owned(), |row| view.next_step(&row.block)),
         }
     }
 
@@ -175,8 +156,4 @@ impl Engine {
             usage: view.state.usage_of(block),
         })
     }
-}
-
-fn take_on(id: &str) -> String {
-    format!("git tron start, or git tron assign {id} to build it by hand")
 }

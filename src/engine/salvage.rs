@@ -24,6 +24,7 @@ impl Engine {
                 self.keep(block, &worktree, stray)?;
             }
         }
+        worktree.unhide_edits(&self.repo)?;
         let mut dirt = worktree.dirt(true)?;
         dirt.untracked.retain(|path| !is_litter(path));
         dirt.ignored.retain(|path| !is_litter(path) && !view.project.workflow.gate.keeps(path));

@@ -16,13 +16,9 @@ impl Engine {
             let view = tx.view()?;
             let Ok(way) = self.held(&view, block) else {
                 // It finished the block with typed verbs, or the block was taken away. The turn was still paid for.
-                tx.record(
-                    block,
-                    vec![Step::Turned(Box::new(turn.clone()))]
-                        .into_iter()
-                        .filter(|_| view.way(block).is_err())
-                        .collect(),
-                );
+                if view.way(block).is_err() {
+                    tx.record(block, vec![Step::Turned(Box::new(turn.clone()))]);
+                }
                 return Ok(());
             };
             let (mut turn, mut steps) = (turn.clone(), Steps::new());

@@ -5,9 +5,9 @@ use super::{Engine, Pool};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::project::paths::REGISTER;
-use crate::project::{BlockName, Project, Row, Word};
-use crate::rules::{Board, Due, Standing, Way};
-use crate::state::{Cause, Holder, STATE_REF, Snapshot};
+use crate::project::{BlockName, Project, Row};
+use crate::rules::{Board, Standing, Way};
+use crate::state::{STATE_REF, Snapshot};
 
 pub struct View<'e> {
     /// The scaffold, from the trunk's last accepted commit.
@@ -111,64 +111,5 @@ impl View<'_> {
     /// The `todo` rows that can start now, in the register's order.
     pub fn ready<'a>(&'a self, board: &'a Board<'a>) -> impl Iterator<Item = &'a Row> {
         board.unblocked().filter(|row| self.project.spec(&row.block).is_ok())
-    }
-
-    /// What a person would type next for this block.
-    pub fn next_step(&self, block: &BlockName) -> String {
-        let id = self.id_of(block);
-        let Some(flight) = self.state.flights.get(block) else {
-            return match self.project.register.row(block).map(|row| self.board().standing(row)) {
-                Some(Standing::Todo) => format!("git tron assign {id}"),
-                Some(Standing::Elsewhere) => format!("git tron retry {id}, to take it over"),
-                Some(Standing::Unproven) => {
-                    format!("git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it")
-                }
-                _ => "git tron next".to_owned(),
-            };
-        };
-        let way = Way::new(block, flight, &self.project.workflow);
-        match (way.due(), flight.wall.as_ref().map(|wall| wall.cause)) {
-            (Due::Outside, _) if flight.red.is_some() => {
-                "run a block that mends it (git tron start --scope ID), or commit a \
-                    corrected spec, or git tron accept --reason \"…\""
-                    .to_owned()
-            }
-            (Due::Outside, _) if flight.outside.is_some() => "git tron sync, which tests its merge".to_owned(),
-            (Due::Outside, _) => format!("git tron sync, once {} is merged", block.branch()),
-            (_, Some(Cause::Permission)) => format!("git tron answer {id} yes, or answer with what to change"),
-            (_, Some(Cause::Unreviewed | Cause::Red)) => {
-                format!("git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\"")
-            }
-            (_, Some(Cause::Agent | Cause::Setup | Cause::Remote)) => {
-                format!("mend the cause, then git tron retry {id}")
-            }
-            (_, Some(_)) => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
-            _ if matches!(flight.holder, Holder::Run(_)) => "git tron start".to_owned(),
-            _ if flight.holder == Holder::Nobody && way.expected() == Word::Done => {
-                format!("git tron start, or git tron assign {id} to build it by hand")
-            }
-            _ if flight.conflict.is_some() => format!(
-                "merge the trunk into its arena, resolve the conflicts, \
-                commit, then git tron {} {id}",
-                way.expected().to_string().to_lowercase()
-            ),
-            _ => match way.expected() {
-                Word::Confirmed => format!(
-                    "git tron confirm {id} --evidence \"…\", with one \
-                    --evidence for each criterion"
-                ),
-                Word::Approved => format!(
-                    "git tron review {id}, then git tron approve {id} or git \
-                    tron reject {id} --findings \"…\""
-                ),
-                Word::Merged => format!("git tron merged {id}"),
-                Word::Wrapped => format!(
-                    "commit {}, then git tron wrapped {id}; or git tron \
-                    wrapped {id} --summary \"…\"",
-                    block.log_path()
-                ),
-                _ => format!("commit the work in its arena, then git tron done {id}"),
-            },
-        }
     }
 }

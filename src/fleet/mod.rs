@@ -1,4 +1,5 @@
-//! `start`: seats agents, and feeds their replies to the same engine calls that a person uses. It has no rules of its own.
+//! `start`: seats agents, and feeds their replies to the same engine calls that a person uses.
+//! It has no rules of its own.
 
 mod agent;
 mod brake;

@@ -1,6 +1,7 @@
 //! `tron.notify`: a command that is told, as JSON on stdin, of walls, halts and the run's end.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -26,16 +27,7 @@ impl<'a> Notifier<'a> {
     pub fn new(engine: &'a Engine, view: &View<'_>) -> Self {
         let courier = engine.repo.config("tron.notify").map(|command| {
             let ((sender, messages), dir) = (mpsc::channel::<String>(), engine.repo.primary.clone());
-            let send = move |message: String| match (Job {
-                stdin: &message,
-                ..Job::shell(&command, &dir, env::inherited(), TIMEOUT)
-            })
-            .run()
-            {
-                Ok(finished) if finished.outcome == Outcome::Green => None,
-                Ok(finished) => Some(format!("{} {}", finished.outcome, finished.excerpt())),
-                Err(error) => Some(error.message),
-            };
+            let send = move |message: String| send(&command, &dir, &message);
             (sender, std::thread::spawn(move || messages.into_iter().filter_map(send).collect()))
         });
         let mut notifier = Self { engine, known: BTreeSet::new(), courier };
@@ -93,5 +85,15 @@ impl<'a> Notifier<'a> {
             message.extend(fields);
         }
         format!("{message}\n")
+    }
+}
+
+/// Runs the command for one message. Gives what went wrong, if anything did.
+fn send(command: &str, dir: &Path, message: &str) -> Option<String> {
+    let job = Job { stdin: message, ..Job::shell(command, dir, env::inherited(), TIMEOUT) };
+    match job.run() {
+        Ok(finished) if finished.outcome == Outcome::Green => None,
+        Ok(finished) => Some(format!("{} {}", finished.outcome, finished.excerpt())),
+        Err(error) => Some(error.message),
     }
 }

@@ -19,7 +19,7 @@ const BACKOFF: [u32; 6] = [1, 2, 4, 8, 16, 32];
 /// Takes the turn that is due, and records it.
 pub(super) fn take_turn(engine: &Engine, crew: &Crew, brake: &Brake, block: &BlockName) -> Result<()> {
     let briefing = engine.brief(block)?;
-    let name = crew.name(briefing.role);
+    let name = seated(crew, &briefing);
     let mut conversation = briefing.conversation.clone().filter(|old| old.agent == name);
     let (mut waits, mut second_chance) = (BACKOFF.into_iter(), true);
     while brake.no_more_turns().is_none() {
@@ -49,6 +49,14 @@ pub(super) fn take_turn(engine: &Engine, crew: &Crew, brake: &Brake, block: &Blo
     Ok(())
 }
 
+/// How the record names whoever takes this turn. A flow may have several reviewers, who differ in their personas.
+fn seated(crew: &Crew, briefing: &Briefing) -> String {
+    match briefing.role {
+        Role::Reviewer => format!("{} {}", briefing.persona, crew.agent(Role::Reviewer).name()),
+        role => crew.name(role),
+    }
+}
+
 fn paused(cause: &str) -> Error {
     Error::operator(format!("the run is paused: {cause}"))
         .help("it cost no block an attempt; once that is mended, git tron start goes on")
@@ -69,7 +77,10 @@ fn ask(
     conversation: &mut Option<Conversation>,
 ) -> Result<Answer> {
     let (Briefing { block, role, word, dir, .. }, began) = (briefing, Instant::now());
-    engine.tell(Notice::Busy { block: Some(block.clone()), doing: format!("asking the {role} for {word}") });
+    engine.tell(Notice::Busy {
+        block: Some(block.clone()),
+        doing: format!("asking the {} for {word}", briefing.persona),
+    });
     let prompt = if conversation.is_some() { &briefing.follow_up } else { &briefing.prompt };
     let request = Request {
         block: Some(block),
@@ -80,7 +91,7 @@ fn ask(
     keep_transcript(engine, block.as_str(), *word, prompt, &answer);
     let usage = Usage { turns: 1, ..answer.usage };
     brake.spend(usage);
-    let by = crew.name(*role);
+    let by = seated(crew, briefing);
     // A conversation whose first turn failed may never have had its brief.
     let resumable = answer.failure.is_none() || (conversation.is_some() && answer.failure == Some(Failure::Transient));
     let named = answer.conversation.clone().map(|(id, reported)| Conversation {

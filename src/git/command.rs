@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 use std::time::Duration;
 
 use gix::bstr::ByteSlice;
@@ -15,6 +15,7 @@ use nix::unistd::Pid;
 use super::Lock;
 use crate::error::{Context, Error, Result};
 use crate::process::env::GIT_LOCATION;
+use crate::process::input_file;
 
 /// Set for every git that the engine starts, so that our hooks know to do nothing.
 pub const ENGINE_MARK: &str = "TRON_ENGINE";
@@ -25,7 +26,7 @@ pub(super) struct Git<'a> {
     script: Option<&'static str>,
     args: Vec<OsString>,
     env: Vec<(&'static str, OsString)>,
-    input: Option<Vec<u8>>,
+    input: Vec<u8>,
     hooks: bool,
     shield: Option<Option<&'a Lock>>,
     timeout: Option<Duration>,
@@ -33,8 +34,8 @@ pub(super) struct Git<'a> {
 
 impl<'a> Git<'a> {
     pub fn new(dir: &'a Path) -> Self {
-        let (args, env) = (Vec::new(), Vec::new());
-        Self { dir, script: None, args, env, input: None, hooks: false, shield: None, timeout: None }
+        let (args, env, input) = Default::default();
+        Self { dir, script: None, args, env, input, hooks: false, shield: None, timeout: None }
     }
 
     /// Several git commands that must not be parted by our own death. The arguments are the script's.
@@ -57,7 +58,7 @@ impl<'a> Git<'a> {
     }
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { input: Some(input.into()), ..self }
+        Self { input: input.into(), ..self }
     }
 
     /// Lets the repository's hooks run. A push needs them: Git LFS uploads from one.
@@ -145,8 +146,7 @@ impl<'a> Git<'a> {
         for name in GIT_LOCATION {
             command.env_remove(name);
         }
-        let stdin = self.input_file()?.map_or_else(Stdio::null, Stdio::from);
-        command.args(args).current_dir(self.dir).envs(self.variables()).stdin(stdin).output()
+        command.args(args).current_dir(self.dir).envs(self.variables()).stdin(input_file(&self.input)?).output()
     }
 
     fn run_watched(&self) -> io::Result<Output> {
@@ -165,10 +165,8 @@ impl<'a> Git<'a> {
                 }
                 Ok(())
             });
-        let handle = match self.shield.flatten().map_or_else(|| self.input_file(), |lock| lock.share().map(Some))? {
-            Some(stdin) => command.stdin_file(stdin).start()?,
-            None => command.stdin_null().start()?,
-        };
+        let stdin = self.shield.flatten().map_or_else(|| input_file(&self.input), Lock::share)?;
+        let handle = command.stdin_file(stdin).start()?;
         if let Some(timeout) = self.timeout
             && handle.wait_timeout(timeout)?.is_none()
         {
@@ -180,14 +178,6 @@ impl<'a> Git<'a> {
         }
         let status = handle.wait()?.status;
         Ok(Output { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? })
-    }
-
-    fn input_file(&self) -> io::Result<Option<File>> {
-        let Some(input) = &self.input else { return Ok(None) };
-        let mut file = tempfile::tempfile()?;
-        file.write_all(input)?;
-        file.rewind()?;
-        Ok(Some(file))
     }
 }
 

@@ -178,6 +178,25 @@ impl Worktree {
         Ok(dirt)
     }
 
+    /// Clears `assume-unchanged` and `skip-worktree` from the files on disk, so that [`dirt`](Self::dirt) sees edits
+    /// to them.
+    pub fn unhide_edits(&self, repo: &Repo) -> Result<()> {
+        use gix::index::entry::Flags;
+        let index =
+            gix::index::File::at(self.git_dir.join("index"), repo.gix().object_hash(), true, Default::default());
+        let index = index.could_not(format_args!("read the index of {}", self.path.display()))?;
+        let hidden =
+            index.entries().iter().filter(|entry| entry.flags.intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE));
+        let paths =
+            hidden.map(|entry| entry.path(&index)).filter(|path| self.path.join(OsStr::from_bytes(path)).is_file());
+        let paths: Vec<u8> = paths.flat_map(|path| path.iter().copied().chain([0])).collect();
+        // One call heeds only one of the two.
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !paths.is_empty()) {
+            self.git().args(["update-index", flag, "-z", "--stdin"]).input(&*paths).run()?;
+        }
+        Ok(())
+    }
+
     /// The files in these untracked or ignored paths. A repository of its own is one entry, which ends in a slash.
     pub fn files_in(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();

@@ -52,8 +52,8 @@ impl Operation for RecordBug {
         let _lock = call.lock()?;
         let (plan, mut doc) = (call.read(Doc::Plan)?, call.read(Doc::Bugs)?);
         let of_tasks = items(&plan, "tasks").flat_map(|task| [&task["task_name"], &task["group_id"], &task["epic_id"]]);
-        if !of_tasks.chain(items(&doc, "bugs").map(|bug| &bug["id"])).filter_map(name).any(|known| known == linked_ref)
-        {
+        let names: Vec<_> = of_tasks.chain(items(&doc, "bugs").map(|bug| &bug["id"])).filter_map(name).collect();
+        if !names.contains(&linked_ref) && call.cycle_command(Some(&linked_ref))?.is_none() {
             return Err(Error::invalid(format!("`{linked_ref}` is no recorded group, task or bug"))
                 .help("record the task first"));
         }

@@ -104,15 +104,15 @@ impl Call<'_> {
     }
 
     /// Refuses a caller's command that does not start with a known runner.
-    pub(super) fn check_allowed(&self, command: &str) -> Result<()> {
+    pub fn check_allowed(&self, command: &str) -> Result<()> {
         let first = command.split_whitespace().next().unwrap_or_default();
         let added = [self.engine.workflow()?.gate.allow.clone(), listed("TRUENORTH_GATE_ALLOWLIST")].concat();
         if RUNNERS.contains(&first) || added.iter().any(|word| word == first) {
             return Ok(());
         }
         Err(Error::invalid(format!("`{}` is not an allowed first word for a command", text::clip(first, 100))).help(
-            "start with a test runner such as cargo, npm, python3 or sh; or add \
-                it to gate.allow or TRUENORTH_GATE_ALLOWLIST",
+            "start with a test runner such as cargo, npm, python3 or sh; \
+             or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST",
         ))
     }
 

@@ -32,9 +32,14 @@ impl Doc {
 
     fn empty(self) -> Value {
         match self {
-            Doc::State => {
-                json!({"phase": null, "active_flow": null, "active_task": null, "active_group": null, "handoff": {}, "tdd": {}})
-            }
+            Doc::State => json!({
+                "phase": null,
+                "active_flow": null,
+                "active_task": null,
+                "active_group": null,
+                "handoff": {},
+                "tdd": {},
+            }),
             Doc::Plan => json!({"tasks": []}),
             Doc::Bugs => json!({"bugs": []}),
         }

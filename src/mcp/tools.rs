@@ -23,12 +23,12 @@ pub(super) fn all() -> Vec<(Tool, Handler)> {
              green and for refactor. Refactor may be skipped. Each group has its own cycle.",
         ),
         operation::<Verify>(
-            "Run the project's verify command and the active task's. It passes only \
-                on an exit status of 0 that the server saw.",
+            "Run the project's verify command and the active task's. It passes only on an exit status of 0 \
+             that the server saw.",
         ),
         operation::<Advance>(
-            "Go from the recorded phase to the next. Leaving review runs the verify \
-                gate, unless this working tree has passed it.",
+            "Go from the recorded phase to the next. Leaving review runs the verify gate, unless this working \
+             tree has passed it.",
         ),
         operation::<RecordBug>("Record, or update, a reference to a bug in an external tracker."),
         block_tool(
@@ -44,8 +44,8 @@ pub(super) fn all() -> Vec<(Tool, Handler)> {
         ),
         block_tool(
             "tron_say",
-            "Make a claim about an assigned block, which the engine then checks. Gives \
-                what came of it, and the brief for the next step.",
+            "Make a claim about an assigned block, which the engine then checks. Gives what came of it, and the \
+             brief for the next step.",
             blocks::say,
         ),
     ]

@@ -5,6 +5,7 @@ mod group;
 mod output;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -105,7 +106,7 @@ impl<'a> Job<'a> {
                 command.process_group(leader);
                 Ok(())
             });
-        let started = with_stdin(command, self.stdin)?.start();
+        let started = command.stdin_file(input_file(self.stdin.as_bytes())?).start();
         let handle = match started {
             Ok(handle) => handle,
             Err(error) => {
@@ -132,15 +133,15 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Input goes through a file: a pipe that the command leaves unread would block whoever writes it.
-fn with_stdin(command: duct::Expression, input: &str) -> io::Result<duct::Expression> {
+/// A command's input. It is a file, since a pipe that the command leaves unread would block whoever writes it.
+pub fn input_file(input: &[u8]) -> io::Result<File> {
     if input.is_empty() {
-        return Ok(command.stdin_null());
+        return File::open("/dev/null");
     }
     let mut file = tempfile::tempfile()?;
-    file.write_all(input.as_bytes())?;
+    file.write_all(input)?;
     file.rewind()?;
-    Ok(command.stdin_file(file))
+    Ok(file)
 }
 
 impl Finished {

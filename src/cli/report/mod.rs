@@ -53,12 +53,13 @@ fn page(engine: &Engine) -> Result<String> {
         let (word, own) = (status::word(state), steps.remove(&row.block).unwrap_or_default());
         counts.insert(word.to_owned(), json!(counts.get(word).and_then(|count| count.as_u64()).unwrap_or(0) + 1));
         let spec = view.project.spec(&row.block).ok().map(|(_, spec)| spec);
+        let criteria = spec.iter().flat_map(|spec| &spec.criteria);
         blocks.push(json!({
             "state": state,
             "word": word,
             "place": place,
             "title": spec.as_ref().map(|spec| text::one_line(&spec.title, 200)),
-            "criteria": spec.as_ref().map(|spec| spec.criteria.iter().map(|criterion| text::one_line(criterion, 2000)).collect::<Vec<_>>()),
+            "criteria": criteria.map(|criterion| text::one_line(criterion, 2000)).collect::<Vec<_>>(),
             "needs": register.needs(row).map(|need| [need.id.as_str(), need.block.as_str()]).collect::<Vec<_>>(),
             "cost": (!state.usage.is_zero()).then(|| state.usage.to_string()),
             "next": state.wall.as_ref().map(|_| view.next_step(&row.block)),

@@ -7,6 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use clap::builder::NonEmptyStringValueParser;
 use console::style;
 
 use self::progress::Progress;
@@ -71,7 +72,7 @@ pub struct AgentArgs {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// A shell command to run for each turn, with the prompt on stdin and the reply on stdout
-    #[arg(long, value_name = "CMD", conflicts_with = "agent", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "CMD", conflicts_with = "agent", value_parser = NonEmptyStringValueParser::new())]
     agent_cmd: Option<String>,
     /// The model, as the agent program names it
     #[arg(long)]

@@ -41,7 +41,7 @@ impl Hook {
         }
     }
 
-    /// Goes first in husky's file, where no `exit` can skip it. pre-push hands git's list of refs on to the lines below.
+    /// Goes first in husky's file, where no `exit` can skip it. pre-push hands git's list of refs on.
     fn husky_line(self) -> String {
         let call = match self {
             Hook::PrePush => {

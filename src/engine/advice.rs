@@ -1,0 +1,94 @@
+//! What a person would type next. Every command, and every refusal, ends with it.
+
+use super::{Engine, View};
+use crate::project::{BlockName, Word};
+use crate::rules::{Due, Standing, Way};
+use crate::state::{Cause, Holder};
+
+impl Engine {
+    /// The next step for the pipeline as a whole.
+    pub fn next_step(&self, view: &View<'_>) -> String {
+        if let Err(stopped) = self.check_steady(view).and_then(|()| view.check_unhalted()) {
+            return stopped.help.unwrap_or_default().replace('\n', "; ");
+        }
+        let board = view.board();
+        let walled = view.ways().find(|way| way.due() == Due::Operator);
+        let idle =
+            view.ways().find(|way| !self.is_driven(view, way) && self.is_local(&way.flight.holder).unwrap_or(true));
+        let stuck = || board.rows(Standing::Unproven).chain(board.rows(Standing::Elsewhere)).next();
+        match (walled.or(idle), view.ready(&board).next()) {
+            (Some(way), _) => view.next_step(way.block),
+            _ if !view.state.flights.is_empty() => "git tron log follows the work that is under way".to_owned(),
+            (_, Some(row)) => take_on(&row.id),
+            _ if board.unblocked().next().is_some() => "git tron lint".to_owned(),
+            _ => stuck()
+                .map_or_else(|| "git tron new \"TITLE\" adds a block".to_owned(), |row| view.next_step(&row.block)),
+        }
+    }
+}
+
+impl View<'_> {
+    /// The next step for one block.
+    pub fn next_step(&self, block: &BlockName) -> String {
+        let id = self.id_of(block);
+        if let Some(flight) = self.state.flights.get(block) {
+            return in_flight(id, &Way::new(block, flight, &self.project.workflow));
+        }
+        match self.project.register.row(block).map(|row| self.board().standing(row)) {
+            Some(Standing::Todo) => format!("git tron assign {id}"),
+            Some(Standing::Elsewhere) => format!("git tron retry {id}, to take it over"),
+            Some(Standing::Unproven) => {
+                format!("git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it")
+            }
+            _ => "git tron next".to_owned(),
+        }
+    }
+}
+
+pub(super) fn take_on(id: &str) -> String {
+    format!("git tron start, or git tron assign {id} to build it by hand")
+}
+
+fn in_flight(id: &str, way: &Way<'_>) -> String {
+    let flight = way.flight;
+    match (way.due(), &flight.wall) {
+        (Due::Outside, _) if flight.red.is_some() => {
+            "run a block that mends it (git tron start --scope ID), or commit a corrected spec, \
+             or git tron accept --reason \"…\""
+                .to_owned()
+        }
+        (Due::Outside, _) if flight.outside.is_some() => "git tron sync, which tests its merge".to_owned(),
+        (Due::Outside, _) => format!("git tron sync, once {} is merged", way.block.branch()),
+        (_, Some(wall)) => past_a_wall(id, wall.cause),
+        _ if matches!(flight.holder, Holder::Run(_)) => "git tron start".to_owned(),
+        _ if flight.holder == Holder::Nobody && way.expected() == Word::Done => take_on(id),
+        _ => by_hand(id, way),
+    }
+}
+
+fn past_a_wall(id: &str, cause: Cause) -> String {
+    match cause {
+        Cause::Permission => format!("git tron answer {id} yes, or answer with what to change"),
+        Cause::Unreviewed | Cause::Red => {
+            format!("git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\"")
+        }
+        Cause::Agent | Cause::Setup | Cause::Remote => format!("mend the cause, then git tron retry {id}"),
+        _ => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
+    }
+}
+
+fn by_hand(id: &str, way: &Way<'_>) -> String {
+    let claim = format!("git tron {} {id}", way.expected().to_string().to_lowercase());
+    match way.expected() {
+        _ if way.flight.conflict.is_some() => {
+            format!("merge the trunk into its arena, resolve the conflicts, commit, then {claim}")
+        }
+        Word::Confirmed => format!("git tron confirm {id} --evidence \"…\", with one --evidence for each criterion"),
+        Word::Approved => {
+            format!("git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\"")
+        }
+        Word::Merged => claim,
+        Word::Wrapped => format!("commit {}, then {claim}; or {claim} --summary \"…\"", way.block.log_path()),
+        _ => format!("commit the work in its arena, then {claim}"),
+    }
+}
