@@ -119,11 +119,8 @@ impl Error {
 
     /// The message with its place, for where there is no room for a diagnostic.
     pub fn brief(&self) -> String {
-        match self.place.as_deref() {
-            Some(Place { file, line, .. }) => match self.message.strip_prefix(file) {
-                Some(rest) => format!("{file}:{line}{rest}"),
-                None => format!("{file}:{line}: {}", self.message),
-            },
+        match &self.place {
+            Some(place) => format!("{}:{}: {}", place.file, place.line, self.message),
             None => self.message.clone(),
         }
     }

@@ -83,3 +83,13 @@ fn rows_that_were_done_before_the_engine_are_adopted() {
     p.start("").ok();
     p.sh("git clone -q . ../ci && cd ../ci && git tron audit").ok().says("before the engine's first commit");
 }
+
+#[test]
+fn a_link_is_not_read_as_the_file() {
+    let p = Project::new(&["", ""]);
+    p.sh("mv blocks/b01.md spec.md && ln -s ../spec.md blocks/b01.md && ln -sf principles.md context.md").ok();
+    p.sh("git add -A && git commit -qm Links && git tron lint").exits(2).says("blocks/b01.md is a symbolic link");
+    p.tron("assign 01").exits(1).says("blocks/b01.md is a symbolic link");
+    p.start("--scope 02").ok();
+    assert!(p.prompt("b02.DONE").contains("Read context.md in your checkout"));
+}

@@ -18,7 +18,7 @@ fn each_step_says_what_to_type_next() {
     b01: gave evidence for every criterion
     Next: git tron review 01, then git tron approve 01 or git tron reject 01 --findings "…"
     b01: approved by Operator <operator@example.com>
-    Next: git tron merged 01
+    Next: git tron land 01 --summary "…"; or git tron merged 01, to wrap up afterwards
     b01: tested <id>: test `sh suite.sh` green (reused)
     b01: landed as <id>
     Next: commit logs/b01-session.md, then git tron wrapped 01; or git tron wrapped 01 --summary "…"

@@ -248,3 +248,25 @@ fn new_content_needs_the_operators_word_again() {
     p.start("").exits(3).says("ready to merge");
     assert_eq!(p.on_trunk("src/more"), None);
 }
+
+#[test]
+fn a_shared_test_gets_its_longest_timeout() {
+    let slow = |seconds: u32| spec(&format!("test: sh suite.sh\ntest-timeout: {seconds}"));
+    let files = [("blocks/b01.md", &*slow(1)), ("blocks/b02.md", &*slow(600)), ("blocks/b03.md", &*spec("test: true"))];
+    let p = Project::with(&["", "", ""], &files);
+    p.write("tests/slow.sh", "sleep 1.1");
+    p.sh("git add -A && git commit -qm Slow && git tron adopt 01 --reason Old && git tron adopt 02 --reason Old").ok();
+    p.script("b03.DONE", &["echo false >tests/z.sh; save"]);
+    p.start("").exits(3).says("regression `sh suite.sh` is red");
+}
+
+#[test]
+fn what_one_seat_hides_from_git_is_there_for_the_next() {
+    let p = Project::new(CHAIN);
+    p.script("b01.APPROVED", &["git sparse-checkout set blocks"]);
+    p.script("b01.WRAPPED", &["honest; git update-index --skip-worktree tests/base.sh; rm tests/base.sh"]);
+    p.script("b02.DONE", &["ls tests >~/seen; honest"]);
+    p.script("b02.APPROVED", &["ls src >>~/seen"]);
+    p.start("").ok();
+    assert_eq!(p.get("seen"), "b01.sh\nbase.sh\nb01\nb02\n");
+}

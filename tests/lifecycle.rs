@@ -42,6 +42,8 @@ fn a_pass_is_bound_to_the_working_tree() {
     assert_eq!(p.get("suite-runs").len(), 1);
     p.sh(&format!("{to_review} && echo 'echo out; echo err >&2; false' >tests/new.sh")).ok();
     p.tron("phase integrate").exits(1).says("out").says("err");
+    p.sh("rm tests/new.sh && git tron verify && : >~/suite-runs && chmod +x suite.sh && git tron phase integrate").ok();
+    assert_eq!(p.get("suite-runs").len(), 1);
 }
 
 #[test]
@@ -88,4 +90,10 @@ fn test_first_needs_a_cycle_in_the_blocks_own_arena() {
     p.start("").ok().says("has not seen a red test turn green");
     assert!(p.prompt("b01.APPROVED").contains("`test -f src/more` failed, and later passed"));
     assert_eq!(p.on_trunk(".agent"), None);
+}
+
+#[test]
+fn with_no_trunk_the_settings_are_those_of_head() {
+    let p = Project::with(ONE, &[("workflow.toml", "gate.verify = 'false'")]);
+    p.sh("git branch -m develop && git tron task add Paging --verify true && git tron verify").exits(1).says("`false`");
 }

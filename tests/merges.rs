@@ -129,6 +129,7 @@ fn a_block_whose_landing_has_left_the_trunk_is_not_done() {
     let landing = "$(git log --format=%H --grep '^Land b01')";
     for undo in [
         format!("git revert --no-edit -m1 {landing}"),
+        format!("git revert --no-edit --reference -m1 {landing}"),
         format!("git reset -q --hard {landing}^ && git checkout ORIG_HEAD pipeline.md && git commit -qm Keep"),
     ] {
         let p = Project::new(CHAIN);
@@ -141,17 +142,60 @@ fn a_block_whose_landing_has_left_the_trunk_is_not_done() {
     }
 }
 
+/// A teammate pushes a commit that writes `file`.
+fn push_theirs(p: &Project, file: &str) {
+    p.sh(&format!("git clone -q ../origin.git ../mate && cd ../mate && mkdir -p src && echo theirs >{file}")).ok();
+    p.sh("cd ../mate && git add -A && git commit -qm Theirs && git push -q").ok();
+}
+
 #[test]
-fn verdicts_survive_a_rebasing_pull() {
+fn verdicts_and_blocks_in_flight_survive_a_rebasing_pull() {
+    let p = Project::new(&["", "01", ""]);
+    p.add_origin();
+    p.tron("hooks install").ok();
+    p.start("--scope 01").ok();
+    p.approved("03", "build");
+    push_theirs(&p, "theirs");
+    p.sh("git pull -q --rebase && git tron land 03 --summary Done").ok();
+    p.start("").ok();
+    p.assert_done("01 02 03");
+    assert_eq!(p.sh("git log --oneline --grep '^Start b03' | wc -l").stdout.trim(), "1");
+}
+
+#[test]
+fn work_that_a_rebase_skips_is_not_done() {
     let p = Project::new(CHAIN);
     p.add_origin();
     p.start("--scope 01").ok();
-    p.sh("git clone -q ../origin.git ../mate && cd ../mate && touch theirs && git \
-        add -A && git commit -qm Theirs && git push -q")
-        .ok();
-    p.sh("git pull -q --rebase").ok();
+    push_theirs(&p, "src/b01");
+    p.sh("git pull -q --rebase || git rebase --skip").ok();
+    p.tron("audit").exits(1).says("a rewrite of the trunk has lost");
+    p.tron("assign 02").exits(1).says("waits on 01");
+}
+
+#[test]
+fn a_merge_that_deletes_the_blocks_file_is_a_halt() {
+    let p = Project::new(ONE);
+    p.sh("git tron hooks install && git tron assign").ok();
+    p.work("01", "build; rm blocks/b01.md; save").ok();
+    p.sh("git merge -q --no-edit feat/b01").says("it cannot be tested");
+    assert!(p.tron("status --json").json()["halted"].is_string());
+}
+
+#[test]
+fn an_agents_merge_is_not_taken_for_a_persons() {
+    let p = Project::new(ONE);
+    p.tron("hooks install").ok();
+    p.approved("01", "build; wrap");
+    p.sh("TRON_ROLE=worker git merge -q --no-edit feat/b01; git tron assign").exits(3).says("git tron accept");
+
+    let p = Project::with(ONE, &[("workflow.toml", "landing.auto_merge = false")]);
+    p.script("b01.MERGED", &["git -C ~/repo merge -q --no-edit feat/b01", "honest"]);
+    for _ in 0..2 {
+        p.start("").exits(3).says("git tron accept");
+    }
+    p.tron("accept").ok();
     p.start("").ok();
-    p.assert_done("01 02");
 }
 
 #[test]
@@ -207,4 +251,31 @@ fn a_merge_that_breaks_setup_is_a_halt() {
     p.work("01", "build; save").ok();
     p.sh(MERGE).says("the pipeline is halted");
     p.tron("accept --reason Known").ok();
+}
+
+#[test]
+fn a_finished_block_that_is_reset_away_keeps_its_work() {
+    let undone = || {
+        let p = Project::new(ONE);
+        p.tron("hooks install").ok();
+        p.approved("01", "build; wrap");
+        p.sh("git merge -q --no-edit feat/b01 && git reset -q --hard ORIG_HEAD").ok();
+        p.tron("status").ok().says("taken off the trunk");
+        p
+    };
+    let p = undone();
+    p.script("b01.DONE", &[":"]);
+    p.start("").exits(3);
+    p.tron("retry 01").ok();
+    p.start("").ok();
+    p.assert_done("01");
+    undone().sh("git tron drop 01 && git show orphan/b01-1:src/b01").ok();
+}
+
+#[test]
+fn a_stamp_that_is_reset_away_alone_is_made_again() {
+    let p = Project::new(ONE);
+    p.start("").ok();
+    p.sh("git reset -q --hard HEAD~ && git tron sync").ok();
+    p.assert_done("01");
 }

@@ -113,3 +113,11 @@ fn a_project_that_was_moved_goes_on() {
         p.sh(&format!("cd .. && mv repo moved && {also} && cd moved && git tron done 01")).ok();
     }
 }
+
+#[test]
+fn a_checkout_whose_git_folder_is_elsewhere_follows_the_trunk() {
+    let p = Project::empty("repo").seed("--separate-git-dir ../elsewhere.git", ONE, &[]);
+    p.approved("01", "build");
+    p.work("01", "git tron land --summary Done").ok();
+    p.assert_done("01");
+}

@@ -117,3 +117,24 @@ fn edits_that_git_was_told_to_overlook_are_saved() {
     p.work("01", "echo one >suite.sh && echo two >context.md && git tron drop").ok();
     assert_eq!(p.sh("ref=refs/tron/salvage/b01/1; git show $ref:suite.sh $ref:context.md").stdout, "one\ntwo\n");
 }
+
+#[test]
+fn a_detached_commit_that_a_rebase_leaves_behind_is_saved() {
+    let p = Project::new(ONE);
+    p.tron("assign").ok();
+    p.work("01", "touch first; save; git switch -q --detach; build; save; git rebase -q main~ feat/b01").ok();
+    p.sh("git tron drop 01 && git show refs/tron/salvage/b01/1:src/b01").ok();
+}
+
+#[test]
+fn an_arena_that_has_lost_its_git_file_goes_on() {
+    let p = Project::new(ONE);
+    p.script("b01.APPROVED", &["rm ~/repo.tron/b01/.git"]);
+    p.start("").ok();
+
+    let p = Project::new(ONE);
+    p.tron("assign").ok();
+    p.work("01", "build; save; rm .git").ok();
+    p.tron("done 01").ok();
+    p.work("01", "git status").says("On branch feat/b01");
+}

@@ -35,7 +35,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         let mend = |entry: &&Audited| {
             format!("git tron retry {0} to build it, or git tron adopt {0} --reason \"…\"", entry.id)
         };
-        sections.extend(failed.iter().find(|entry| entry.basis == Basis::None).map(mend).map(|step| ui::next(&step)));
+        sections.extend(failed.first().filter(|_| !args.rerun).map(mend).map(|step| ui::next(&step)));
         sections.join("\n")
     })?;
     Ok(Exit::unless(failed.is_empty(), Kind::Refused))

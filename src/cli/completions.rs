@@ -17,7 +17,7 @@ _git_tron() {
 
 /// Print a completion script for a shell
 ///
-/// It completes `tron`; in bash, also `git tron`.
+/// It completes `tron`. In bash it completes `git tron` too, if git's own completion is loaded.
 #[derive(clap::Args)]
 pub struct Args {
     /// The shell to print it for

@@ -3,9 +3,10 @@ use std::io::Read;
 
 use serde_json::json;
 
-use super::ui::{Exit, Ui};
+use super::ui::{self, Exit, Ui};
 use crate::engine::hooks::{self, Hook};
 use crate::error::{Context, Result};
+use crate::project::BlockName;
 use crate::text;
 
 /// What the installed hooks call
@@ -31,11 +32,14 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     let rows = engine.after_move(args.name)?;
     let ready: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
-    ui.result(&json!({"ready": ready, "events": ui.events()}), || match &rows[..] {
-        [] => String::new(),
-        rows => format!(
-            "Now ready: {}",
-            text::some_of(&rows.iter().map(|row| format!("{} {}", row.id, row.block)).collect::<Vec<_>>())
-        ),
+    // A block that was merged, and that the merge did not finish.
+    let unfinished = |block: BlockName| {
+        let view = engine.view().ok().filter(|view| view.state.flights.contains_key(&block))?;
+        Some(ui::next(&view.next_step(&block)))
+    };
+    ui.result(&json!({"ready": ready, "events": ui.events()}), || {
+        let names: Vec<String> = rows.iter().map(|row| format!("{} {}", row.id, row.block)).collect();
+        let ready = (!names.is_empty()).then(|| format!("Now ready: {}", text::some_of(&names)));
+        ready.into_iter().chain(ui.blocks().into_iter().filter_map(unfinished)).collect::<Vec<_>>().join("\n")
     })
 }

@@ -15,8 +15,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let beside =
-        || std::env::current_exe().map(|program| program.ancestors().nth(2).unwrap_or(&program).join("share/man/man1"));
+    // Man looks beside the folders on PATH, and the program may be there only as a link.
+    let program = || which::which("git-tron").or_else(|_| std::env::current_exe());
+    let beside = || program().map(|program| program.ancestors().nth(2).unwrap_or(&program).join("share/man/man1"));
     let dir = args.dir.map_or_else(beside, Ok).could_not("find this program")?;
     let written = std::fs::create_dir_all(&dir)
         .and_then(|()| clap_mangen::generate_to(Cli::command().display_name("git-tron"), &dir));

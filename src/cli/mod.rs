@@ -51,7 +51,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use self::ui::{Exit, Ui};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 
 /// Takes a register of spec'd blocks to done: tested by the engine, reviewed, and landed on a green trunk
 #[derive(Parser)]
@@ -146,7 +146,15 @@ pub fn main() -> ExitCode {
                 .fail(&Error::invalid(usage.to_string().trim_start_matches("error: ").trim_end()))
                 .into();
         }
-        Err(usage) => usage.exit(),
+        // Git answers `git tron --help` itself, from a man page that may not be installed.
+        Err(usage) if usage.use_stderr() => {
+            let text = usage.render();
+            let text = if console::colors_enabled_stderr() { text.ansi().to_string() } else { text.to_string() };
+            let (body, last) = text.trim_end().split_at(text.trim_end().rfind('\n').unwrap_or(0));
+            ui::eprint(&format!("{body}{}", last.replace("--help", "-h")));
+            return Exit::unless(false, Kind::Invalid).into();
+        }
+        Err(help) => help.exit(),
     };
     let ui = Ui::new(cli.json);
     cli.command.run(&ui).unwrap_or_else(|error| ui.fail(&error)).into()

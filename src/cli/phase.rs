@@ -1,6 +1,6 @@
 use super::ui::{self, Exit, Ui};
 use crate::error::Result;
-use crate::lifecycle::{Advance, Call, Standing};
+use crate::lifecycle::{Advance, Call, Phase, Standing};
 use crate::text;
 
 /// Show the lifecycle's phase, or go on to the next
@@ -37,5 +37,8 @@ pub fn render(standing: &Standing) -> String {
 }
 
 pub fn next(standing: &Standing) -> String {
-    format!("git tron phase {} --summary \"…\", when {} is over", standing.phase.next(), standing.phase)
+    match standing.phase {
+        Phase::Plan | Phase::Execute if standing.active_task.is_none() => super::task::ADD.to_owned(),
+        phase => format!("git tron phase {} --summary \"…\", when {phase} is over", phase.next()),
+    }
 }

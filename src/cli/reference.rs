@@ -16,7 +16,10 @@ fn describe(argument: &Arg) -> String {
     let choices = Some(format!("One of {}", choices.join(", ")))
         .filter(|_| argument.get_action().takes_values() && !choices.is_empty());
     let help: Vec<String> = argument.get_help().map(ToString::to_string).into_iter().chain(choices).collect();
-    format!("| `{argument}` | {} |\n", help.join(". "))
+    let default = argument.get_default_values().first().filter(|_| argument.get_action().takes_values());
+    let default = default.map(|value| format!(" [default: {}]", value.display())).unwrap_or_default();
+    let short = argument.get_short().map(|letter| format!("`-{letter}`, ")).unwrap_or_default();
+    format!("| {short}`{argument}` | {}{default} |\n", help.join(". "))
 }
 
 fn section(command: &Command) -> String {

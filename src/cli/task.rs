@@ -8,6 +8,8 @@ use crate::lifecycle::{Call, GroupKind, RecordTask};
 use crate::project::seed::Draft;
 use crate::text;
 
+pub const ADD: &str = "git tron task add \"NAME\" --verify \"COMMAND\"";
+
 /// Record the lifecycle's tasks, list them, or turn one into a block
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,13 +67,14 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         Action::List => {
             let (tasks, active) = (call.tasks()?, call.standing()?.active_task);
             ui.result(&json!({"tasks": tasks, "active_task": active}), || {
-                let rows = tasks.iter().map(|task| {
-                    let mark = if Some(&task.task_name) == active.as_ref() { "*" } else { "" };
+                let latest = tasks.iter().rposition(|task| Some(&task.task_name) == active.as_ref());
+                let rows = tasks.iter().enumerate().map(|(at, task)| {
+                    let mark = if Some(at) == latest { "*" } else { "" };
                     [mark, &task.task_name, task.group_id.as_deref().unwrap_or_default(), &task.verify_command]
                         .map(|cell| text::one_line(cell, 100))
                 });
                 if tasks.is_empty() {
-                    ui::next("git tron task add \"NAME\" --verify \"COMMAND\"")
+                    format!("The plan has no task.\n{}", ui::next(ADD))
                 } else {
                     table(&rows.collect::<Vec<_>>())
                 }

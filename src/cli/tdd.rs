@@ -41,7 +41,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         Step::Abandon => {
             call.abandon_cycle(group.as_deref())?;
             return ui.result(&json!({"abandoned": true, "group_id": group}), || {
-                ui::next("git tron tdd red \"COMMAND\" begins a new cycle")
+                format!("The cycle is forgotten.\n{}", ui::next("git tron tdd red \"COMMAND\" begins a new one"))
             });
         }
     };

@@ -1,5 +1,6 @@
 //! Writes to the terminal: results on stdout, as text or as JSON, and everything else on stderr.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::engine::{Engine, Notice};
 use crate::error::{Context, Error, Kind, Result};
+use crate::project::BlockName;
 use crate::state::{Event, PipelineEvent, Step};
 use crate::{lifecycle, process, text};
 
@@ -77,6 +79,12 @@ impl Ui {
 
     pub fn events(&self) -> Value {
         json!(*self.events.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The blocks that this command has recorded something about.
+    pub fn blocks(&self) -> BTreeSet<BlockName> {
+        let events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        events.iter().filter_map(Event::block).cloned().collect()
     }
 
     /// Prints the command's result.

@@ -11,7 +11,7 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let mut call = Call::new(&engine);
     let phase = call.standing()?.phase;
     let result = call.perform(Verify { phase: phase.to_string() })?;
-    ui.result(&result, || {
-        format!("The verify gate passed.\n{}", ui::next(&format!("git tron phase {} --summary \"…\"", phase.next())))
-    })
+    let in_arena = engine.block_here().and_then(|block| Some(engine.view().ok()?.next_step(&block)));
+    let next = in_arena.unwrap_or_else(|| format!("git tron phase {} --summary \"…\"", phase.next()));
+    ui.result(&result, || format!("The verify gate passed.\n{}", ui::next(&next)))
 }

@@ -34,13 +34,20 @@ impl View<'_> {
         if let Some(flight) = self.state.flights.get(block) {
             return in_flight(id, &Way::new(block, flight, &self.project.workflow));
         }
-        match self.project.register.row(block).map(|row| self.board().standing(row)) {
-            Some(Standing::Todo) => format!("git tron assign {id}"),
-            Some(Standing::Elsewhere) => format!("git tron retry {id}, to take it over"),
-            Some(Standing::Unproven) => {
+        let (board, Some(row)) = (self.board(), self.project.register.row(block)) else {
+            return "git tron next".to_owned();
+        };
+        match board.standing(row) {
+            Standing::Todo => match board.waiting_on(row).next() {
+                Some(need) => format!("git tron show {}, which has to be done first", need.id),
+                None if self.project.spec(block).is_err() => "git tron lint".to_owned(),
+                None => format!("git tron assign {id}"),
+            },
+            Standing::Elsewhere => format!("git tron retry {id}, to take it over"),
+            Standing::Unproven => {
                 format!("git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it")
             }
-            _ => "git tron next".to_owned(),
+            Standing::Doing | Standing::Done => "git tron next".to_owned(),
         }
     }
 }
@@ -72,6 +79,7 @@ fn past_a_wall(id: &str, cause: Cause) -> String {
         Cause::Unreviewed | Cause::Red => {
             format!("git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\"")
         }
+        Cause::Undone => format!("git tron retry {id} to take it through the gate again, or git tron drop {id}"),
         Cause::Agent | Cause::Setup | Cause::Remote => format!("mend the cause, then git tron retry {id}"),
         _ => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
     }
@@ -87,8 +95,15 @@ fn by_hand(id: &str, way: &Way<'_>) -> String {
         Word::Approved => {
             format!("git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\"")
         }
+        Word::Merged if way.flight.feedback.is_some() => {
+            format!("mend that in its arena, with the trunk merged in, and commit; then {claim}")
+        }
+        Word::Merged if way.flow.after(way.phase()).is_some() => {
+            format!("git tron land {id} --summary \"…\"; or {claim}, to wrap up afterwards")
+        }
         Word::Merged => claim,
         Word::Wrapped => format!("commit {}, then {claim}; or {claim} --summary \"…\"", way.block.log_path()),
+        _ if way.flight.landing.is_some() && way.flight.feedback.is_none() => claim,
         _ => format!("commit the work in its arena, then {claim}"),
     }
 }

@@ -78,6 +78,23 @@ impl Engine {
         }
     }
 
+    /// Moves a branch from a trunk that has been rewritten, as by `git pull --rebase`, to the present one. Where that
+    /// conflicts, or the arena is not clean, it is left for the worker. Gives the branch's tip.
+    pub(super) fn transplant(&self, view: &View<'_>, way: &Way<'_>) -> Result<Oid> {
+        let (head, trunk) = (self.restore_branch(view, way)?, view.project.commit);
+        for &old in way.flight.stranded.iter().rev().filter(|&&old| self.repo.has(old) && way.flight.landing.is_none())
+        {
+            let Some(base) = self.repo.merge_base(old, head)? else { continue };
+            if let Some(arena) = self.repo.checkout_of(&way.block.branch())?
+                && !self.repo.contains(trunk, base)?
+            {
+                arena.rebase(base, trunk, &self.repo.lock(&format!("arena-{}", way.block))?);
+                return self.restore_branch(view, way);
+            }
+        }
+        Ok(head)
+    }
+
     /// Has git find the arenas again, after they or the repository have been moved.
     pub(super) fn repair_arenas(&self, view: &View<'_>) -> Result<()> {
         let mut places: Vec<PathBuf> = view.state.flights.keys().map(|block| self.arena_path(block)).collect();
@@ -88,7 +105,7 @@ impl Engine {
                 .filter(|known| known.git_dir.join(FURNISHED).exists())
                 .map(|known| known.path),
         );
-        places.retain(|path| path.join(".git").is_file() && self.repo.worktree_at(path).is_none());
+        places.retain(|path| path.is_dir() && !path.join(".git").is_dir() && self.repo.worktree_at(path).is_none());
         if !places.is_empty() {
             self.repo.repair_worktrees(&places);
         }

@@ -8,8 +8,8 @@ use super::Engine;
 use super::gate::{Check, Trial};
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::git::{Folder, Oid};
-use crate::project::paths::{LOGS, REVIEWS};
+use crate::git::{Change, Folder, Oid};
+use crate::project::paths::{LOGS, REVIEWS, is_bookkeeping};
 use crate::project::{BlockName, Project, Status, Word};
 use crate::rules::{self, History, REVERT};
 use crate::state::{Head, MARK, Mark, Record, Snapshot};
@@ -98,13 +98,24 @@ impl<'e> Chains<'e> {
             (record.confirmed.is_some(), "evidence for its criteria"),
             (!record.reviewed_by.is_empty() && reviewed, "an approval in reviews.md"),
             (record.landing.is_some(), "a landing"),
-            (
-                record.landing.is_none_or(|landing| !self.history.reverted.contains(&landing)),
-                "its landing, which was reverted",
-            ),
+            (!record.landing.is_some_and(|at| self.history.is_reverted(at)), "its landing, which was reverted"),
+            (!self.was_rewritten_away(commit, record)?, "its work, which a rewrite of the trunk has lost"),
             (logged, "its session log"),
         ];
         Ok(links.into_iter().filter(|(holds, _)| !holds).map(|(_, link)| link.to_owned()).collect())
+    }
+
+    /// A rebase keeps a stamp even when it drops the work below it. Then landing that work again would change
+    /// something. Only a clone that still has the old landing can tell.
+    fn was_rewritten_away(&self, stamp: Oid, record: &Record) -> Result<bool> {
+        let repo = &self.engine.repo;
+        let Some(landing) = record.landing.filter(|&landing| repo.has(landing)) else { return Ok(false) };
+        let before = repo.commit(landing)?.parents.first().copied();
+        let Some(before) = before.filter(|_| !repo.contains(stamp, landing).unwrap_or(true)) else { return Ok(false) };
+        let tree = repo.tree_of(stamp)?;
+        let again = repo.merge(repo.write_scratch(tree, &[before])?, landing)?;
+        let is_lost = |change: &Change| !is_bookkeeping(&change.path) && !again.conflicts.contains(&change.path);
+        Ok(repo.diff(tree, again.tree)?.iter().any(is_lost))
     }
 }
 

@@ -5,7 +5,7 @@ use super::{Caller, Engine, View};
 use crate::error::{Context, Error, Result};
 use crate::project::{BlockName, Gate, REPLY_BYTES, Reply, Role, Word};
 use crate::rules::{Cue, Steps, Way};
-use crate::state::{Cause, Event, Step};
+use crate::state::{Cause, Step};
 use crate::text;
 
 impl Engine {
@@ -17,10 +17,7 @@ impl Engine {
         let mut view = self.view()?;
         // This very claim was killed as it landed, and reconciling has finished it.
         if let Some(moving) = cut_short.filter(|_| matches!(reply.word, Word::Merged | Word::Wrapped))
-            && moving
-                .then
-                .iter()
-                .any(|event| matches!(event, Event::Block { block: own, step: Step::Cleared { .. } } if own == block))
+            && moving.then.iter().any(|event| matches!(event.step_of(block), Some(Step::Cleared { .. })))
             && self.repo.contains(view.project.commit, moving.to)?
             && view.way(block).map_or(true, |way| way.expected() != reply.word)
         {

@@ -1,6 +1,6 @@
 //! Runs tests in a clean checkout of a commit, and remembers the green ones.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -71,19 +71,22 @@ impl Check {
         Self::distinct(specs.filter_map(|(_, spec)| Self::of(TestKind::Regression, spec.test.as_ref(), spec.timeout)))
     }
 
-    /// Each command once. One that is anyone's `trunk-test:` stays so, since those are never taken from the cache.
+    /// Each command once, with the longest time that anyone gives it. One that is anyone's `trunk-test:` stays so,
+    /// since those are never taken from the cache.
     pub fn distinct(checks: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let checks: Vec<Self> = checks.into_iter().collect();
-        let fresh: HashSet<&str> =
-            checks.iter().filter(|check| check.kind == TestKind::TrunkTest).map(|check| &*check.command).collect();
-        let mut seen = HashSet::new();
-        let first = checks.iter().filter(|check| seen.insert(&check.command));
-        first
-            .map(|check| Self {
-                kind: if fresh.contains(&*check.command) { TestKind::TrunkTest } else { check.kind },
-                ..check.clone()
-            })
-            .collect()
+        let (mut distinct, mut places) = (Vec::<Self>::new(), HashMap::new());
+        for check in checks {
+            let place = *places.entry(check.command.clone()).or_insert(distinct.len());
+            let Some(first) = distinct.get_mut(place) else {
+                distinct.push(check);
+                continue;
+            };
+            first.timeout = first.timeout.max(check.timeout);
+            if check.kind == TestKind::TrunkTest {
+                first.kind = check.kind;
+            }
+        }
+        distinct
     }
 
     fn of(kind: TestKind, command: Option<&String>, timeout: Duration) -> Option<Self> {

@@ -35,7 +35,7 @@ impl Engine {
         let head = match way.flight.cleared {
             // Another clone's block rides in our train as its holder queued it.
             Some(queued) if !self.is_local(&way.flight.holder)? => queued,
-            _ => self.restore_branch(view, way)?,
+            _ => self.transplant(view, way)?,
         };
         let base = repo.fork_point(trunk, head)?;
         let own_commits = if head == base { Vec::new() } else { repo.commits_since(base, head)? };
@@ -75,12 +75,10 @@ impl Engine {
     }
 
     fn reversal(&self, commits: &[Commit]) -> Result<Option<Oid>> {
-        for undone in History::read(commits).reverted.into_iter().filter(|&undone| self.repo.has(undone)) {
+        for id in History::read(commits).reverted {
+            let Some(undone) = self.repo.rev_parse(&id)? else { continue };
             if !Record::all_in(&self.repo.commit(undone)?.message).is_empty() {
-                return Ok(commits
-                    .iter()
-                    .find(|commit| commit.message.contains(&undone.to_string()))
-                    .map(|commit| commit.id));
+                return Ok(commits.iter().find(|commit| commit.message.contains(&id)).map(|commit| commit.id));
             }
         }
         Ok(None)
@@ -98,7 +96,7 @@ impl Engine {
             if !merge.conflicts.is_empty() {
                 return Ok(None);
             }
-            onto = self.repo.write_unsigned(merge.tree, &[onto, head], "A trial merge\n")?;
+            onto = self.repo.write_scratch(merge.tree, &[onto, head])?;
         }
         Ok(Some(onto))
     }

@@ -121,10 +121,9 @@ impl Engine {
             let steps = if let Some(objection) = way.objection(way.expected(), &car.spec, &delivery) {
                 objection
             } else if way.needs_permission() && self.caller != Caller::Person {
-                vec![way.wall(
-                    Cause::Permission,
-                    &format!("it changes\n{}", self.repo.diffstat(delivery.base, delivery.head)?),
-                )]
+                let stat = self.repo.diffstat(delivery.base, delivery.head)?;
+                let (files, total) = stat.rsplit_once('\n').unwrap_or_default();
+                vec![way.wall(Cause::Permission, &format!("{}\n{files}", total.trim()))]
             } else if let Some(merge) = self.merge_commit(view, &car, stack.last().copied().unwrap_or(trunk))? {
                 stack.push(merge);
                 cars.push(car);

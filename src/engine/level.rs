@@ -1,11 +1,30 @@
 //! Brings the journal level with the trunk, as far as that takes no test.
 
+use std::fs;
+
+use super::Engine;
 use super::transaction::Transaction;
 use crate::error::Result;
 use crate::git::Oid;
-use crate::project::Project;
-use crate::rules::Way;
-use crate::state::{Flight, PipelineEvent, Step};
+use crate::project::{BlockName, Project};
+use crate::rules::{self, Board, Standing, Terms, Way};
+use crate::state::{Attested, Flight, Outside, PipelineEvent, Step};
+
+/// Names a commit that the trunk was seen at when only an agent is likely to have put it there.
+const SUSPECT: &str = "suspect";
+
+impl Engine {
+    /// Sees to it that the trunk's present place will not pass, later on, for a person's merge or commit.
+    pub fn suspect_trunk(&self) {
+        let _ = self.tip().map(|tip| fs::write(self.repo.local(SUSPECT), tip.to_string()));
+    }
+
+    fn is_suspect(&self, recorded: Oid, tip: Oid) -> Result<bool> {
+        let suspect = fs::read_to_string(self.repo.local(SUSPECT)).ok().and_then(|id| id.parse().ok());
+        let Some(suspect) = suspect.filter(|_| self.repo.has(recorded)) else { return Ok(false) };
+        Ok(self.repo.contains(tip, suspect)? && !self.repo.contains(recorded, suspect)?)
+    }
+}
 
 impl<'e> Transaction<'e> {
     pub fn level(&mut self) -> Result<()> {
@@ -40,15 +59,18 @@ impl<'e> Transaction<'e> {
             let landed = flight.landing.as_ref().filter(|landing| landing.outside).map(|landing| landing.before);
             flight.outside.as_ref().map(|outside| outside.before).or(landed) == Some(self.tip)
         };
+        let is_upstream = || engine.repo.upstream_tip(&engine.trunk).map(|upstream| upstream == Some(self.tip));
         Ok(if engine.remote.is_some() {
             Some("fetched from the remote")
+        } else if engine.is_suspect(recorded, self.tip)? && !is_upstream()? {
+            None
         } else if !flights.clone().any(is_worked_on) || !engine.repo.has(recorded) {
             Some("nothing was in flight")
         } else if flights.any(undoes) {
             Some("a merge from outside was undone")
         } else if !engine.repo.contains(self.tip, recorded)? {
             None
-        } else if engine.repo.upstream_tip(&engine.trunk)? == Some(self.tip) {
+        } else if is_upstream()? {
             Some("a fast-forward to the upstream")
         } else {
             self.is_only_merges(recorded)?.then_some("blocks were merged by hand")
@@ -60,9 +82,10 @@ impl<'e> Transaction<'e> {
         let repo = &self.engine.repo;
         let before = self.state.trunk.filter(|&before| repo.has(before));
         self.note(PipelineEvent::TrunkSeen { commit: self.tip, why: why.to_owned() });
-        let project = self.project_at_tip();
+        let (project, were_done) = (self.project_at_tip(), self.state.verdicts.clone());
         self.import_verdicts(before, project.as_ref().map(|project| &*project.register))?;
         let Some(project) = project else { return Ok(()) };
+        let rewritten = before.filter(|&before| !repo.contains(self.tip, before).unwrap_or(true));
         for (block, flight) in self.state.flights.clone() {
             let merged = flight.outside.as_ref().map(|outside| outside.commit);
             if project.register.row(&block).is_none() {
@@ -70,12 +93,42 @@ impl<'e> Transaction<'e> {
             } else if let Some(landing) = merged.or(flight.landing.as_ref().map(|landing| landing.commit)) {
                 let reverted = self.was_reverted(before, landing)?.then_some(self.tip);
                 if reverted.is_some() || !repo.contains(self.tip, landing)? {
-                    let steps = Way::new(&block, &flight, &project.workflow).unland(reverted);
-                    steps.into_iter().for_each(|step| self.note(step.of(&block)));
+                    self.note_steps(&block, Way::new(&block, &flight, &project.workflow).unland(reverted));
                 }
+            } else if let Some(trunk) = rewritten {
+                // Only here is it sure that the old trunk had none of the block's own commits.
+                self.note(Step::Stranded { trunk }.of(&block));
             }
         }
+        let board = Board::new(&project.register, &self.state);
+        let is_undone =
+            |block: &&BlockName| were_done.contains_key(*block) && !self.state.verdicts.contains_key(*block);
+        let undone: Vec<_> = board.rows(Standing::Elsewhere).map(|row| &row.block).filter(is_undone).cloned().collect();
+        undone.iter().try_for_each(|block| self.reopen(&project, block))?;
         self.notice_booked(&project.register)?;
         before.map_or(Ok(()), |before| self.notice_merges(&project, before))
+    }
+
+    /// Puts a block back in flight, if this journal saw it delivered, after the trunk has gone back to before its end.
+    fn reopen(&mut self, project: &Project<'_>, block: &BlockName) -> Result<()> {
+        let (mut work, mut builder) = (None, None);
+        self.engine.journal.walk(&self.engine.repo, self.head.commit, |decision| {
+            for step in decision.events.iter().rev().filter_map(|event| event.step_of(block)) {
+                match step {
+                    Step::Cleared { commit }
+                    | Step::Attested { attested: Attested { commit, .. }, .. }
+                    | Step::MergedOutside(Outside { head: commit, .. }) => work = work.or(Some(*commit)),
+                    Step::Assigned { builder: name, .. } => builder = Some(name.clone()),
+                    _ => {}
+                }
+            }
+            builder.is_none()
+        })?;
+        let Some((work, builder)) = work.zip(builder) else { return Ok(()) };
+        let terms = Terms { builder, ..Terms::default() };
+        self.note_steps(block, rules::assignment(block, project.spec_id(block), &project.workflow, &terms));
+        let steps = self.view()?.way(block)?.undone(work);
+        self.note_steps(block, steps);
+        Ok(())
     }
 }

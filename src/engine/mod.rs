@@ -146,6 +146,10 @@ impl Engine {
         let fetched = self.remote.as_ref().map(|_| self.repo.resolve(team::REMOTE_TRUNK)).transpose()?.flatten();
         let tip = fetched.map_or_else(|| self.repo.branch_tip(&self.trunk), |fetched| Ok(Some(fetched)))?;
         tip.ok_or_else(|| match self.repo.rev_parse("HEAD") {
+            Ok(None) if self.repo.here.path.join(paths::REGISTER).exists() => {
+                Error::invalid("this repository has no commit yet")
+                    .help("git add -A && git commit -m \"Start the project\"")
+            }
             Ok(None) => Error::invalid("this repository has no commit yet")
                 .help("git tron init adds a scaffold; then: git add -A && git commit -m \"Start the project\""),
             _ => Error::invalid(format!("there is no branch `{}` to be the trunk", self.trunk))

@@ -10,11 +10,11 @@ use crate::project::{BlockName, Prompts, Role, Workflow};
 use crate::state::{PipelineEvent, Step};
 
 impl Engine {
-    /// The trunk's settings, or the defaults where there is no trunk yet.
+    /// The trunk's settings. Where there is no trunk they are HEAD's, and before the first commit the defaults.
     pub fn workflow(&self) -> Result<Arc<Workflow>> {
         let state = self.journal.head(&self.repo)?.state;
         let accepted = if state.flights.is_empty() { self.tip().ok() } else { self.draft()?.state.trunk };
-        accepted.map_or_else(
+        accepted.or_else(|| self.repo.here.head()).map_or_else(
             || Workflow::parse("", &Prompts::default()).map(Arc::new),
             |trunk| self.scaffold.workflow(&self.repo, trunk),
         )

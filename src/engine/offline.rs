@@ -43,7 +43,7 @@ impl Engine {
                 let rows = stamps.iter().filter_map(|(block, &status)| Some((register.row(block)?, status)));
                 files.push((REGISTER, repo.write_blob(register.stamped(rows).as_bytes())?));
             }
-            repo.write_unsigned(repo.write_tree(Some(repo.tree_of(commit)?), &files)?, parents, "A trial merge\n")
+            repo.write_scratch(repo.write_tree(Some(repo.tree_of(commit)?), &files)?, parents)
         };
         let root = [with_both_books(base, before.as_deref(), &[])?];
         let merge = repo

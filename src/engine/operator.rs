@@ -160,7 +160,8 @@ impl Engine {
         }
         self.fetch_branch(block)?;
         self.close_arena(view, block)?;
-        if let Some(tip) = self.repo.branch_tip(&branch)? {
+        let delivered = view.way(block).ok().and_then(|way| way.flight.cleared);
+        if let Some(tip) = self.repo.branch_tip(&branch)?.or(delivered) {
             self.orphan_branch(view, block, tip)?;
         }
         if let Some(remote) = self.remote.as_ref().filter(|_| self.remote_branch(block).is_some()) {

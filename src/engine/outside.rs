@@ -9,7 +9,7 @@ use crate::git::{Change, Commit, Oid};
 use crate::project::paths::is_bookkeeping;
 use crate::project::{BlockName, Project};
 use crate::rules::{self, Board, Standing, Terms, Way};
-use crate::state::{Holder, Outside, Step};
+use crate::state::{Flight, Holder, Outside, Step};
 
 struct Merged {
     block: BlockName,
@@ -25,8 +25,7 @@ impl Transaction<'_> {
             if !self.state.flights.contains_key(&block) {
                 let builder = self.engine.repo.commit(outside.head)?.committer;
                 let terms = Terms { holder: Holder::Hand(self.engine.clone_id()?), builder, ..Terms::default() };
-                let steps = rules::assignment(&block, project.spec_id(&block), &project.workflow, &terms);
-                steps.into_iter().for_each(|step| self.note(step.of(&block)));
+                self.note_steps(&block, rules::assignment(&block, project.spec_id(&block), &project.workflow, &terms));
             }
             self.keep.push(outside.head);
             self.note(Step::MergedOutside(outside).of(&block));
@@ -38,9 +37,12 @@ impl Transaction<'_> {
     pub fn is_only_merges(&self, before: Oid) -> Result<bool> {
         let Some(project) = self.project_at_tip() else { return Ok(false) };
         let merges = self.merges(&project, before)?;
-        let is_a_persons = |merged: &Merged| match self.state.flights.get(&merged.block).map(|flight| &flight.holder) {
-            Some(Holder::Run(run)) => merged.outside.approved && !self.engine.is_live(run, &self.state),
-            _ => true,
+        let is_live =
+            |flight: &Flight| matches!(&flight.holder, Holder::Run(run) if self.engine.is_live(run, &self.state));
+        let is_a_persons = |merged: &Merged| match self.state.flights.get(&merged.block) {
+            Some(flight @ Flight { holder: Holder::Run(_), .. }) => merged.outside.approved && !is_live(flight),
+            Some(_) => true,
+            None => !self.state.flights.values().any(is_live),
         };
         let explained: HashSet<&PathBuf> = merges.iter().flat_map(|merged| &merged.paths).collect();
         let changes = self.engine.repo.diff_commits(before, self.tip)?;

@@ -95,8 +95,7 @@ impl Engine {
 
     /// The last `limit` events, of one block or of all, oldest first. The engine's own housekeeping is left out.
     pub fn history(&self, block: Option<&BlockName>, limit: usize) -> Result<Vec<Logged>> {
-        let wanted =
-            |event: &Event| block.is_none() || matches!(event, Event::Block { block: own, .. } if Some(own) == block);
+        let wanted = |event: &Event| block.is_none_or(|block| event.step_of(block).is_some());
         let mut logged = Vec::new();
         self.journal.walk(&self.repo, self.journal.head(&self.repo)?.commit, |decision| {
             let events = decision.events.into_iter().rev().filter(|event| wanted(event) && event.describe().is_some());

@@ -55,7 +55,7 @@ impl Engine {
                 break (self.pools().join(name), lock);
             }
         };
-        let reset = |worktree: &Worktree| worktree.reset(commit, |path| gate.keeps(path), &lock).is_ok();
+        let reset = |worktree: &Worktree| self.scrub(worktree, commit, gate, &lock);
         // Whatever state a test or a reviewer left it in, a new one is in none.
         let worktree = match self.repo.worktree_at(&path).filter(reset) {
             Some(worktree) => worktree,
@@ -80,10 +80,16 @@ impl Engine {
         let Some(spare) = self.spares().find_map(|path| self.repo.worktree_at(&path)) else { return Ok(None) };
         let _ = std::fs::remove_file(spare.git_dir.join(FURNISHED));
         self.repo.forget_worktree(path)?;
-        match spare.reset(commit, |path| gate.keeps(path), &lock).and_then(|()| self.repo.move_worktree(&spare, path)) {
-            Ok(arena) => Ok(Some(arena)),
-            Err(_) => self.repo.remove_worktree(&spare.path).map(|()| None),
+        match self.scrub(&spare, commit, gate, &lock).then(|| self.repo.move_worktree(&spare, path)) {
+            Some(Ok(arena)) => Ok(Some(arena)),
+            _ => self.repo.remove_worktree(&spare.path).map(|()| None),
         }
+    }
+
+    /// Makes a used worktree a clean checkout of `commit`. False if that cannot be relied on.
+    fn scrub(&self, worktree: &Worktree, commit: Oid, gate: &GateSettings, lock: &Lock) -> bool {
+        worktree.reset(commit, |path| gate.keeps(path), lock).is_ok()
+            && worktree.overlooked(&self.repo).is_ok_and(|files| files.is_empty())
     }
 
     fn spares(&self) -> impl Iterator<Item = PathBuf> {

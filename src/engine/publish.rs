@@ -18,7 +18,7 @@ impl Transaction<'_> {
             return Ok(true);
         }
         let (mut trunk, landed) = (self.tip, self.landing.iter().flat_map(|(_, events)| events));
-        let blocks = landed.filter_map(|event| if let Event::Block { block, .. } = event { Some(block) } else { None });
+        let blocks = landed.filter_map(Event::block);
         let exposed: Vec<BlockName> = blocks.chain(self.branches.iter().map(|(block, _)| block)).cloned().collect();
         if let Some(moving) = self.moves()?.into_iter().next() {
             trunk = moving.to;

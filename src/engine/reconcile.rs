@@ -7,7 +7,7 @@ use super::{Engine, View};
 use crate::error::{Kind, Result};
 use crate::git::Oid;
 use crate::project::BlockName;
-use crate::rules::{Standing, Way};
+use crate::rules::{Standing, Steps, Way};
 use crate::state::{Landing, Outside, Red, Step, TestKind};
 
 impl Engine {
@@ -53,7 +53,13 @@ impl Engine {
         let content = self.content(trunk)?;
         let known_red = way.flight.red.as_ref().is_some_and(|red| red.content == content);
         let Some(outside) = way.flight.outside.as_ref().filter(|_| recheck || !known_red) else { return Ok(()) };
-        let Ok((spec_id, spec)) = view.project.spec(block) else { return Ok(()) };
+        let (spec_id, spec) = match view.project.spec(block) {
+            Ok(spec) => spec,
+            Err(broken) => {
+                let halt = Step::Halted(Red { content, reason: format!("it cannot be tested: {}", broken.brief()) });
+                return self.settle_outside(block, outside, content, |_| vec![halt.clone()]);
+            }
+        };
         let own = Check::distinct(Check::own(&spec, &view.project.workflow.gate));
         let mut tested = Tested::default();
         for check in Check::distinct(own.iter().cloned().chain(Check::regression(view))) {
@@ -76,34 +82,31 @@ impl Engine {
         let asks_the_same = approved.transpose()?.is_some_and(|approved| approved.prose() == spec.prose());
         let has_log = self.repo.file_in(trunk, &block.log_path())?.is_some();
         let tests: Vec<String> = own.into_iter().map(|check| check.command).collect();
-        self.transact(|tx| {
-            let view = tx.view()?;
-            let Some(way) = self.still_outside(&view, block, outside, content)? else { return Ok(()) };
-            let landing = Landing {
-                commit: outside.commit,
-                before: outside.before,
-                content,
-                tests: tests.clone(),
-                outside: true,
-            };
+        let landing = Landing { commit: outside.commit, before: outside.before, content, tests, outside: true };
+        self.settle_outside(block, outside, content, |way| {
             let steps = match tested.failure.clone() {
                 Some(reason) => vec![Step::Halted(Red { content, reason })],
-                None => way.green_outside(outside, landing, (spec_id, asks_the_same), has_log),
+                None => way.green_outside(outside, landing.clone(), (spec_id, asks_the_same), has_log),
             };
-            tx.record(block, [vec![Step::Tested { commit: trunk, runs: tested.runs.clone() }], steps].concat());
-            Ok(())
+            [vec![Step::Tested { commit: trunk, runs: tested.runs.clone() }], steps].concat()
         })
     }
 
-    /// The block's way, unless another command has judged the merge, or the trunk has changed, while it was tested.
-    fn still_outside<'v>(
+    /// Records what `decide` makes of a merge, unless another command has judged it, or the trunk has changed from
+    /// `content`, while it was tested.
+    fn settle_outside(
         &self,
-        view: &'v View<'_>,
         block: &BlockName,
         outside: &Outside,
         content: Oid,
-    ) -> Result<Option<Way<'v>>> {
-        let same_trunk = view.moved.is_none() && self.content(view.project.commit)? == content;
-        Ok(view.way(block).ok().filter(|way| same_trunk && way.flight.outside.as_ref() == Some(outside)))
+        decide: impl Fn(&Way<'_>) -> Steps,
+    ) -> Result<()> {
+        self.transact(|tx| {
+            let view = tx.view()?;
+            let same_trunk = view.moved.is_none() && self.content(view.project.commit)? == content;
+            let way = view.way(block).ok().filter(|way| same_trunk && way.flight.outside.as_ref() == Some(outside));
+            tx.record(block, way.as_ref().map(&decide).unwrap_or_default());
+            Ok(())
+        })
     }
 }

@@ -19,7 +19,7 @@ impl Engine {
         if worktree.git_dir.join("locked").exists() {
             return Err(Error::operator(format!("{} is locked", path.display())).help("git worktree unlock lets it go"));
         }
-        for stray in self.repo.strays_of(&worktree) {
+        for stray in self.repo.strays_of(&worktree, &block.branch()) {
             if !self.is_held_elsewhere(view, block, stray)? {
                 self.keep(block, &worktree, stray)?;
             }

@@ -8,7 +8,7 @@ use crate::git::{Lock, Moved, Oid};
 use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Project};
 use crate::rules::Steps;
-use crate::state::{Event, Head, Move, PipelineEvent, STATE_REF, Snapshot, Step};
+use crate::state::{Attested, Event, Head, Move, PipelineEvent, STATE_REF, Snapshot, Step};
 
 /// How often a decision is made again after losing a race. Each loss is someone else's progress.
 const ATTEMPTS: u32 = 500;
@@ -68,6 +68,10 @@ impl<'e> Transaction<'e> {
         self.events.push(event);
     }
 
+    pub fn note_steps(&mut self, block: &BlockName, steps: Steps) {
+        steps.into_iter().for_each(|step| self.note(step.of(block)));
+    }
+
     pub fn decide(&mut self, event: impl Into<Event>) {
         self.decided = true;
         self.note(event);
@@ -75,9 +79,7 @@ impl<'e> Transaction<'e> {
 
     pub fn record(&mut self, block: &BlockName, steps: Steps) {
         for step in steps {
-            if let Step::Attested { attested: crate::state::Attested { commit, .. }, .. } | Step::Cleared { commit } =
-                step
-            {
+            if let Step::Attested { attested: Attested { commit, .. }, .. } | Step::Cleared { commit } = step {
                 self.keep.push(commit);
                 self.branches.push((block.clone(), commit));
             }

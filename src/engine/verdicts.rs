@@ -33,12 +33,12 @@ impl Transaction<'_> {
         let history = &chains.history;
         let owed: HashSet<&BlockName> = self.state.owed.iter().map(|entry| &entry.record.block).collect();
 
-        let has_left = |at: Oid| went.contains(&at) || history.reverted.contains(&at);
+        let has_left = |at: Oid| went.contains(&at) || history.is_reverted(at);
         let is_undone = |block: &BlockName| {
             history.stamps.get(block).is_some_and(|(commit, record)| {
                 let reopened =
                     came.contains(commit) && record.mark.status() != Some(Status::Done) && !owed.contains(block);
-                reopened || record.landing.is_some_and(|landing| history.reverted.contains(&landing))
+                reopened || record.landing.is_some_and(|landing| history.is_reverted(landing))
             })
         };
         let known = self.state.verdicts.clone();
@@ -62,14 +62,16 @@ impl Transaction<'_> {
         for block in self.older_than_the_engine(history, unexplained, before.is_none())? {
             gained.insert(block.clone(), Verdict::default());
         }
-        // `git commit --amend` straight after a merge rewrites the stamp that the hook put on top of it.
+        // The hook puts its stamp on top of a person's merge, where `git commit --amend` or a reset by one hits it.
+        let is_as_stamped = |record: &Record| match register.and_then(|register| register.row(&record.block)) {
+            Some(row) if row.status == Status::Doing => chains.gaps(self.tip, record).is_ok_and(|gaps| gaps.is_empty()),
+            row => row.is_some_and(|row| row.status == Status::Done),
+        };
         let reworded: Vec<Record> = stamps_lost
             .into_values()
             .map(|(_, record)| record)
             .filter(|record| record.mark.status() == Some(Status::Done) && stands(&record.block))
-            .filter(|record| {
-                register.and_then(|register| register.row(&record.block)).is_some_and(|row| row.status == Status::Done)
-            })
+            .filter(is_as_stamped)
             .filter(|record| {
                 history.stamps.get(&record.block).is_none_or(|(_, kept)| kept.mark.status() != Some(Status::Done))
             })
@@ -118,6 +120,6 @@ impl Transaction<'_> {
     /// Whether a commit since `before` reverts `landing`.
     pub fn was_reverted(&self, before: Option<Oid>, landing: Oid) -> Result<bool> {
         let Some(before) = before else { return Ok(false) };
-        Ok(History::read(&self.engine.repo.commits_since(before, self.tip)?).reverted.contains(&landing))
+        Ok(History::read(&self.engine.repo.commits_since(before, self.tip)?).is_reverted(landing))
     }
 }

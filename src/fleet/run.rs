@@ -139,6 +139,9 @@ impl<'a> Run<'a> {
             let _ = engine.tend_lease(false);
         }
         let view = engine.view()?;
+        if view.moved.is_some() {
+            engine.suspect_trunk();
+        }
         let stopped = plan.hindrance(engine, &view).or_else(|| brake.no_more_turns());
         let summary =
             Summary::new(engine, plan, [&before, &view], ledger.parked, stopped, brake.spent(), began.elapsed())?;

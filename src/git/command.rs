@@ -80,11 +80,13 @@ impl<'a> Git<'a> {
 
     /// Its output, whatever its exit status.
     pub fn output(&self) -> Result<Output> {
-        // A concurrent `git gc` can remove the empty folder that an object was about to be written in.
+        // A concurrent `git gc` can remove the empty folder that an object, or a worktree's files, were about to go in.
         let lost_a_folder = |output: &Output| {
             !output.status.success()
                 && output.stderr.contains_str("No such file or directory")
-                && output.stderr.contains_str("unable to")
+                && ["unable to", "for writing", "could not create"]
+                    .iter()
+                    .any(|words| output.stderr.contains_str(words))
         };
         let mut output = self.attempt()?;
         for _ in 0..4 {

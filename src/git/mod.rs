@@ -54,7 +54,7 @@ impl Repo {
         // The main worktree's handle outlives any arena that the command was typed in.
         let linked = here.git_dir != common_dir;
         let main = if linked { gix::open(&common_dir).could_not("open the repository")? } else { repo };
-        let primary = real(main.workdir().unwrap_or(&common_dir))?;
+        let primary = find_primary(real(main.workdir().unwrap_or(&common_dir))?, &common_dir, linked);
         let reftable = main.config_snapshot().string("extensions.refStorage").is_some_and(|name| name != "files");
         Ok(Self { handles: handles::Handles::new(main), common_dir, primary, here, reftable })
     }
@@ -138,4 +138,19 @@ impl Repo {
     pub fn tidy(&self) {
         let _ = self.git().args(["gc", "--auto", "--quiet"]).shielded(None).run();
     }
+}
+
+/// After `git init --separate-git-dir`, nothing of git's leads from a linked worktree back to the main one. So a
+/// command that is typed there leaves a link to it. `guess` is what gix makes of it.
+fn find_primary(guess: PathBuf, common_dir: &Path, linked: bool) -> PathBuf {
+    let link = common_dir.join("tron/primary");
+    if linked {
+        return link.canonicalize().ok().filter(|primary| primary.join(".git").is_file()).unwrap_or(guess);
+    }
+    if guess.join(".git").is_file() && link.read_link().ok().as_ref() != Some(&guess) {
+        let _ = std::fs::remove_file(&link);
+        let _ =
+            std::fs::create_dir_all(common_dir.join("tron")).and_then(|()| std::os::unix::fs::symlink(&guess, link));
+    }
+    guess
 }

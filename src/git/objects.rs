@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use gix::actor::Signature;
 use gix::objs::tree::{Entry, EntryKind};
 use gix::objs::{Tree, TreeRef, TreeRefIter, WriteTo};
 use serde::{Deserialize, Serialize};
@@ -78,32 +79,37 @@ pub struct Change {
 #[derive(Debug, Default)]
 pub struct Folder {
     bytes: Vec<u8>,
-    /// Each entry's name, as a range of `bytes`, its id, and whether it is a tree.
-    entries: Vec<(std::ops::Range<usize>, Oid, bool)>,
+    /// Each entry's name, as a range of `bytes`, its id, and its kind.
+    entries: Vec<(std::ops::Range<usize>, Oid, EntryKind)>,
 }
 
 impl Folder {
     pub fn file(&self, name: &str) -> Option<Oid> {
-        self.find(name, false)
+        self.find(name, false).map(|(id, _)| id)
     }
 
     pub fn folder(&self, name: &str) -> Option<Oid> {
-        self.find(name, true)
+        self.find(name, true).map(|(id, _)| id)
+    }
+
+    /// Whether it is a symbolic link, whose blob holds only the path that it points to.
+    pub fn is_link(&self, name: &str) -> bool {
+        self.find(name, false).is_some_and(|(_, kind)| kind == EntryKind::Link)
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&str, Oid)> {
-        let files = self.entries.iter().filter(|(_, _, is_tree)| !is_tree);
+        let files = self.entries.iter().filter(|(_, _, kind)| *kind != EntryKind::Tree);
         files.filter_map(|(name, id, _)| Some((str::from_utf8(self.bytes.get(name.clone())?).ok()?, *id)))
     }
 
-    fn find(&self, name: &str, tree: bool) -> Option<Oid> {
+    fn find(&self, name: &str, tree: bool) -> Option<(Oid, EntryKind)> {
         // Git sorts a tree as if its name ended in a slash.
         let slash = |is_tree: bool| is_tree.then_some(&b'/');
-        let found = self.entries.binary_search_by(|(range, _, is_tree)| {
+        let found = self.entries.binary_search_by(|(range, _, kind)| {
             let entry = self.bytes.get(range.clone()).unwrap_or_default();
-            entry.iter().chain(slash(*is_tree)).cmp(name.as_bytes().iter().chain(slash(tree)))
+            entry.iter().chain(slash(*kind == EntryKind::Tree)).cmp(name.as_bytes().iter().chain(slash(tree)))
         });
-        self.entries.get(found.ok()?).map(|(_, id, _)| *id)
+        self.entries.get(found.ok()?).map(|&(_, id, kind)| (id, kind))
     }
 }
 
@@ -160,7 +166,7 @@ impl Repo {
         for entry in TreeRefIter::from_bytes(&bytes, tree.0.kind()) {
             let entry = entry.could_not(format_args!("read tree {tree}"))?;
             let start = entry.filename.as_ptr().addr() - bytes.as_ptr().addr();
-            entries.push((start..start + entry.filename.len(), Oid(entry.oid.to_owned()), entry.mode.is_tree()));
+            entries.push((start..start + entry.filename.len(), Oid(entry.oid.to_owned()), entry.mode.kind()));
         }
         Ok(Folder { bytes, entries })
     }
@@ -248,15 +254,13 @@ impl Repo {
         if std::env::var_os("GIT_COMMITTER_DATE").is_none() {
             signature.time = gix::date::Time::now_local_or_utc();
         }
-        self.write(&gix::objs::Commit {
-            tree: tree.0,
-            parents: parents.iter().map(|parent| parent.0).collect(),
-            author: signature.clone(),
-            committer: signature,
-            encoding: None,
-            message: message.into(),
-            extra_headers: Vec::new(),
-        })
+        self.write_as(signature, tree, parents, message)
+    }
+
+    /// Writes a commit that is only for merging or comparing with. That needs no identity.
+    pub fn write_scratch(&self, tree: Oid, parents: &[Oid]) -> Result<Oid> {
+        let time = gix::date::Time::now_utc();
+        self.write_as(Signature { name: "git tron".into(), email: "".into(), time }, tree, parents, "A trial\n")
     }
 
     /// Writes a commit, signed if `commit.gpgSign` says so.
@@ -269,6 +273,18 @@ impl Repo {
         let git =
             self.git().args(["commit-tree", "-S", &tree.to_string()]).timeout(std::time::Duration::from_secs(120));
         git.args(parents).input(message).line()?.parse()
+    }
+
+    fn write_as(&self, signature: Signature, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+        self.write(&gix::objs::Commit {
+            tree: tree.0,
+            parents: parents.iter().map(|parent| parent.0).collect(),
+            author: signature.clone(),
+            committer: signature,
+            encoding: None,
+            message: message.into(),
+            extra_headers: Vec::new(),
+        })
     }
 
     fn decode(&self, tree: Oid) -> Result<Tree> {

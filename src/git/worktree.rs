@@ -51,7 +51,7 @@ impl Repo {
     /// The worktree that has `branch` checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<Worktree>> {
         let has_it = |worktree: &Worktree| self.branch_of(worktree).as_deref() == Some(branch);
-        Ok(self.worktrees()?.into_iter().find(|worktree| has_it(worktree) && worktree.path.is_dir()))
+        Ok(self.worktrees()?.into_iter().find(|worktree| has_it(worktree) && worktree.path.join(".git").exists()))
     }
 
     /// The last commit that a worktree's HEAD was at, even if its branch has been deleted since.
@@ -79,7 +79,8 @@ impl Repo {
         let git = self.git().args(["-c", "core.sparseCheckout=false", "worktree", "add", "--quiet"]);
         let git = match branch {
             Some(branch) if self.branch_tip(branch)?.is_some() => git.arg(path).arg(branch),
-            Some(branch) => git.args(["--no-track", "-b", branch]).arg(path).arg(commit.to_string()),
+            // Not `-b`: an attempt that fails leaves the branch behind for the next.
+            Some(branch) => git.args(["--no-track", "-B", branch]).arg(path).arg(commit.to_string()),
             None => git.arg("--detach").arg(path).arg(commit.to_string()),
         };
         git.shielded(Some(&lock)).run()?;
@@ -116,21 +117,27 @@ impl Repo {
         let _ = self.git().args(["worktree", "repair"]).args(paths).run();
     }
 
-    /// The commits that only a worktree's own files name: an autostash, and what a detached HEAD was left at.
-    pub fn strays_of(&self, worktree: &Worktree) -> Vec<Oid> {
-        let read = |file: &str| {
-            String::from_utf8_lossy(&fs::read(worktree.git_dir.join(file)).unwrap_or_default()).into_owned()
-        };
-        let (stashes, log) =
-            (["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"].map(read), read("logs/HEAD"));
-        let left = log.lines().filter_map(|line| line.split_once("\tcheckout: moving from ")?.1.split(' ').next());
-        stashes
-            .iter()
-            .map(|stash| stash.trim())
-            .chain(left)
-            .filter_map(|id| id.parse().ok())
-            .filter(|&id| self.has(id))
-            .collect()
+    /// The commits that may be named only in a worktree's own files: an autostash, and the last of each line of commits
+    /// that were made there and not on `branch`.
+    pub fn strays_of(&self, worktree: &Worktree, branch: &str) -> Vec<Oid> {
+        let read = |file: PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
+        let stashes = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
+        let stashes = stashes.map(|file| read(worktree.git_dir.join(file)));
+        let log = read(worktree.git_dir.join("logs/HEAD"));
+        let on_branch = read(self.common_dir.join("logs").join(super::head_ref(branch)));
+        let mut made: Vec<&str> = Vec::new();
+        for (entry, what) in log.lines().filter_map(|line| line.split_once('\t')) {
+            let mut ids = entry.split(' ');
+            let Some((old, new)) = ids.next().zip(ids.next()) else { continue };
+            if ["commit", "cherry-pick", "revert", "am"].iter().any(|verb| what.starts_with(verb)) {
+                made.retain(|id| *id != old);
+                made.extend((!on_branch.contains(new)).then_some(new));
+            } else {
+                made.extend(what.starts_with(&format!("checkout: moving from {old} ")).then_some(old));
+            }
+        }
+        let ids = stashes.iter().map(|stash| stash.trim()).chain(made);
+        ids.filter_map(|id| id.parse().ok()).filter(|&id| self.has(id)).collect()
     }
 
     /// Drops git's record of one worktree. `git worktree prune` would also drop the operator's on an unmounted disk.
@@ -178,21 +185,24 @@ impl Worktree {
         Ok(dirt)
     }
 
-    /// Clears `assume-unchanged` and `skip-worktree` from the files on disk, so that [`dirt`](Self::dirt) sees edits
-    /// to them.
-    pub fn unhide_edits(&self, repo: &Repo) -> Result<()> {
+    /// The files that git has been told to overlook, by `assume-unchanged`, `skip-worktree` or a sparse checkout.
+    pub fn overlooked(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
         use gix::index::entry::Flags;
         let index =
             gix::index::File::at(self.git_dir.join("index"), repo.gix().object_hash(), true, Default::default());
         let index = index.could_not(format_args!("read the index of {}", self.path.display()))?;
-        let hidden =
+        let flagged =
             index.entries().iter().filter(|entry| entry.flags.intersects(Flags::ASSUME_VALID | Flags::SKIP_WORKTREE));
-        let paths =
-            hidden.map(|entry| entry.path(&index)).filter(|path| self.path.join(OsStr::from_bytes(path)).is_file());
-        let paths: Vec<u8> = paths.flat_map(|path| path.iter().copied().chain([0])).collect();
+        Ok(flagged.map(|entry| OsStr::from_bytes(entry.path(&index)).into()).collect())
+    }
+
+    /// Lets [`dirt`](Self::dirt) see edits to the overlooked files that are on disk.
+    pub fn unhide_edits(&self, repo: &Repo) -> Result<()> {
+        let mut paths = self.overlooked(repo)?;
+        paths.retain(|path| self.path.join(path).is_file());
         // One call heeds only one of the two.
         for flag in ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !paths.is_empty()) {
-            self.git().args(["update-index", flag, "-z", "--stdin"]).input(&*paths).run()?;
+            self.git().args(["update-index", flag, "-z", "--stdin"]).input(nul_ended(&paths)).run()?;
         }
         Ok(())
     }
@@ -220,6 +230,17 @@ impl Worktree {
             removed.could_not(format_args!("remove {}", path.display()))?;
         }
         Ok(())
+    }
+
+    /// Replays its branch's commits since `base` on `onto`, or leaves all as it was.
+    pub fn rebase(&self, base: Oid, onto: Oid, lock: &Lock) {
+        let script = r#"git -c rebase.updateRefs=false rebase --quiet --no-autostash --no-autosquash --onto "$2" "$1" ||
+            git rebase --abort"#;
+        // Someone else's rebase is not ours to abort.
+        if ["rebase-merge", "rebase-apply"].iter().all(|name| !self.git_dir.join(name).exists()) {
+            let git = self.git().script(script).args([base, onto].map(String::from));
+            let _ = git.shielded(Some(lock)).timeout(std::time::Duration::from_secs(600)).run();
+        }
     }
 
     /// Puts a detached worktree on a branch that is at its commit.
@@ -256,8 +277,7 @@ impl Worktree {
             return Err(add.failure(&added));
         }
         if !forced.is_empty() {
-            let paths: Vec<&[u8]> = forced.iter().map(|path| path.as_os_str().as_bytes()).collect();
-            git().args(["update-index", "--add", "-z", "--stdin"]).input([paths.join(&0), vec![0]].concat()).run()?;
+            git().args(["update-index", "--add", "-z", "--stdin"]).input(nul_ended(forced)).run()?;
         }
         git().arg("write-tree").line()?.parse()
     }
@@ -286,4 +306,9 @@ impl Worktree {
             }
         }
     }
+}
+
+/// Paths as `-z --stdin` takes them.
+fn nul_ended(paths: &[PathBuf]) -> Vec<u8> {
+    paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -97,7 +98,10 @@ impl Call<'_> {
         let mut key = format!("{:?} {commands:?}", self.root).into_bytes();
         for file in repo.diff(repo.write_tree(None, &[])?, repo.here.snapshot(&[])?)? {
             if !file.path.parent().is_some_and(|folder| folder.ends_with(FOLDER)) {
-                key.extend([file.path.as_os_str().as_bytes(), format!("\0{:?}", file.new).as_bytes()].concat());
+                let mode = repo.here.path.join(&file.path).symlink_metadata().map(|found| found.mode()).ok();
+                key.extend(
+                    [file.path.as_os_str().as_bytes(), format!("\0{:?} {mode:?}", file.new).as_bytes()].concat(),
+                );
             }
         }
         Ok(self.engine.green_file(&key))

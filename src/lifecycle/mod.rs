@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use self::bug::{BugStatus, RecordBug};
 use self::gate::GateReceipt;
 pub use self::gate::Verify;
-pub use self::phase::{Advance, Standing};
+pub use self::phase::{Advance, Phase, Standing};
 pub use self::resource::Resource;
 pub use self::task::{GroupKind, RecordTask};
 pub use self::tdd::{Cycle, CycleStep};

@@ -83,7 +83,7 @@ impl Operation for Advance {
             if (from, to) == (now, now.next()) {
                 Ok(())
             } else {
-                Err(illegal.help(format!("advance from {now} to {}", now.next())))
+                Err(illegal.help(format!("advance from {now} to {0}: git tron phase {0}", now.next())))
             }
         };
         check(&call.read(Doc::State)?)?;

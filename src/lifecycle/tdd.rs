@@ -85,7 +85,7 @@ impl Operation for Cycle {
                     (last.to_string(), if last == CycleStep::Red { "green" } else { "red" })
                 });
                 return Err(Error::refused(format!("{step} is out of order: this cycle is {now}"))
-                    .help(format!("take the {due} step")));
+                    .help(format!("take the {due} step: git tron tdd {due}")));
             }
         };
         call.check_allowed(command)?;

@@ -99,6 +99,7 @@ impl<'a> Job<'a> {
         let command = duct::cmd(self.program, self.args)
             .dir(self.dir)
             .full_env(self.env)
+            .stdin_file(input_file(self.stdin.as_bytes())?)
             .stdout_file(stdout_end)
             .stderr_file(stderr_end)
             .unchecked()
@@ -106,7 +107,9 @@ impl<'a> Job<'a> {
                 command.process_group(leader);
                 Ok(())
             });
-        let started = command.stdin_file(input_file(self.stdin.as_bytes())?).start();
+        let started = command.start();
+        // It holds our ends of the pipes, which must close for the streams to end.
+        drop(command);
         let handle = match started {
             Ok(handle) => handle,
             Err(error) => {

@@ -62,9 +62,9 @@ impl Spec {
         };
         // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain ones.
         let markdown = text.replace('\u{a0}', " ");
-        let title = markdown.lines().find_map(|line| line.strip_prefix("# ")).unwrap_or_default().trim().to_owned();
+        let heading = markdown.lines().find_map(|line| line.strip_prefix("# ")).unwrap_or_default().trim();
         Ok(Self {
-            title,
+            title: unnumbered(heading).to_owned(),
             test: command("test"),
             trunk_test: command("trunk-test"),
             timeout: timeout.transpose()?.unwrap_or(Self::DEFAULT_TIMEOUT),
@@ -108,6 +108,12 @@ impl Spec {
         }
         warnings
     }
+}
+
+/// A heading without its `Block 07 — `, since the id is shown beside a title anyway.
+fn unnumbered(heading: &str) -> &str {
+    let parts = heading.strip_prefix("Block ").and_then(|rest| rest.split_once(" — "));
+    parts.filter(|(id, _)| !id.contains(' ')).map_or(heading, |(_, title)| title)
 }
 
 fn value_of<'a>(line: &'a str, key: &str) -> Option<&'a str> {

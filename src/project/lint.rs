@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::paths::{BLOCKS, CONTEXT, CUSTOM, PRINCIPLES, REGISTER, WORKFLOW};
 use super::scaffold::FILE_BYTES;
-use super::{Prompts, Register, Spec, Status, Workflow, decode, prompt, register, too_large};
+use super::{Prompts, Register, Spec, Status, Workflow, decode, is_a_link, prompt, register, too_large};
 use crate::error::{Context, Error, Result};
 
 pub struct Linted {
@@ -88,6 +88,11 @@ fn markdown_in(folder: &Path) -> Vec<String> {
 
 fn read(top: &Path, file: &str, limit: usize) -> Result<Option<String>> {
     let path = top.join(file);
+    if let Some(link) =
+        Path::new(file).ancestors().find(|part| part.file_name().is_some() && top.join(part).is_symlink())
+    {
+        return Err(is_a_link(&link.to_string_lossy()));
+    }
     if !path.is_file() {
         return Ok(None);
     }

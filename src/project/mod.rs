@@ -42,6 +42,11 @@ fn too_large(file: &str, limit: usize) -> Error {
         .help("move the bulk to another file, and refer to it")
 }
 
+/// The refusal of a file that is a symbolic link. What it points to would be open to any delivery.
+fn is_a_link(file: &str) -> Error {
+    Error::invalid(format!("{file} is a symbolic link")).help("put the file itself there, and link to it if you like")
+}
+
 /// The text after a byte order mark, and its offset.
 fn without_bom(text: &str) -> (&str, usize) {
     let rest = text.trim_start_matches('\u{feff}');

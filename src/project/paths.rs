@@ -62,9 +62,19 @@ impl PathSet {
         path.ancestors().any(|path| self.globs.is_match(path))
     }
 
+    /// Like [`covers`](Self::covers), but a wildcard such as `*.md` is only for files.
+    pub fn covers_strictly(&self, path: &Path) -> bool {
+        let names_a_folder = |at: usize| self.patterns.get(at).is_some_and(|pattern| !matches_anywhere(pattern));
+        self.globs.is_match(path) || path.ancestors().flat_map(|folder| self.globs.matches(folder)).any(names_a_folder)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.patterns.is_empty()
     }
+}
+
+fn matches_anywhere(pattern: &str) -> bool {
+    !pattern.contains('/') && pattern.contains(['*', '?', '['])
 }
 
 impl TryFrom<Vec<String>> for PathSet {
@@ -74,10 +84,9 @@ impl TryFrom<Vec<String>> for PathSet {
         let bad = |error: globset::Error| Error::invalid(error.to_string());
         let mut globs = GlobSetBuilder::new();
         for pattern in &patterns {
-            let anywhere = !pattern.contains('/') && pattern.contains(['*', '?', '[']);
             let bare = pattern.trim_start_matches("./").trim_matches('/');
             let bare = if matches!(bare, "" | ".") { "**" } else { bare };
-            let glob = if anywhere { format!("**/{bare}") } else { bare.to_owned() };
+            let glob = if matches_anywhere(pattern) { format!("**/{bare}") } else { bare.to_owned() };
             globs.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(bad)?);
         }
         Ok(Self { globs: globs.build().map_err(bad)?, patterns })
@@ -97,5 +106,7 @@ mod tests {
         for path in ["docs.txt", "lib/docs/a", "lib/oracle.sh", "src/deep/a.rs"] {
             assert!(!set.covers(Path::new(path)), "{path}");
         }
+        let strictly = ["docs/a/b.txt", "a/b.lock", "a.lock/b.rs"].map(|path| set.covers_strictly(Path::new(path)));
+        assert_eq!(strictly, [true, true, false]);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::paths::{BLOCKS, CUSTOM, POLICY, REGISTER, WORKFLOW};
-use super::{BlockName, Prompts, Register, Row, Spec, Workflow, block, decode, prompt, register, too_large};
+use super::{BlockName, Prompts, Register, Row, Spec, Workflow, block, decode, is_a_link, prompt, register, too_large};
 use crate::error::{Error, Result};
 use crate::git::{Folder, Oid, Repo};
 use crate::text;
@@ -67,6 +67,7 @@ impl Scaffold {
     pub fn project<'a>(&'a self, repo: &'a Repo, commit: Oid) -> Result<Option<Project<'a>>> {
         let top = Arc::new(repo.folder(repo.tree_of(commit)?)?);
         let Some(register) = top.file(REGISTER) else { return Ok(None) };
+        check_no_link(&top, "", [REGISTER, BLOCKS])?;
         let (workflow, prompts) = self.settings(repo, &top)?;
         let (register, blocks) = (self.register(repo, register)?, self.blocks(repo, &top)?);
         Ok(Some(Project { repo, scaffold: self, commit, register, workflow, prompts, top, blocks }))
@@ -88,7 +89,7 @@ impl Scaffold {
 
     /// The blob of a block's file in any commit.
     pub fn spec_id(&self, repo: &Repo, commit: Oid, block: &BlockName) -> Result<Option<Oid>> {
-        Ok(spec_among(&*self.blocks(repo, &repo.folder(repo.tree_of(commit)?)?)?, block))
+        Ok(spec_among(&*self.blocks(repo, &repo.folder(repo.tree_of(commit)?)?)?, block).map(|(_, id)| id))
     }
 
     fn blocks(&self, repo: &Repo, top: &Folder) -> Result<Arc<Folder>> {
@@ -96,6 +97,7 @@ impl Scaffold {
     }
 
     fn settings(&self, repo: &Repo, top: &Folder) -> Result<Settings> {
+        check_no_link(top, "", [WORKFLOW, CUSTOM])?;
         let (file, custom) = (top.file(WORKFLOW), top.folder(CUSTOM));
         let settings = self.workflows.get([file, custom], 2, || {
             let prompts = custom.map_or_else(|| Ok(Prompts::default()), |custom| read_prompts(repo, custom))?;
@@ -117,13 +119,14 @@ impl Project<'_> {
 
     /// The blob of a block's file. It names the version of the spec that a verdict is bound to.
     pub fn spec_id(&self, block: &BlockName) -> Option<Oid> {
-        spec_among(&self.blocks, block)
+        spec_among(&self.blocks, block).map(|(_, id)| id)
     }
 
     pub fn spec(&self, block: &BlockName) -> Result<(Oid, Arc<Spec>)> {
-        let id = self.spec_id(block).ok_or_else(|| {
+        let (name, id) = spec_among(&self.blocks, block).ok_or_else(|| {
             Error::invalid(format!("{} is not on the trunk", block.spec_path())).help("write it, and commit it")
         })?;
+        check_no_link(&self.blocks, "blocks/", [&*name])?;
         Ok((id, self.scaffold.spec(self.repo, block, id)?))
     }
 
@@ -135,6 +138,9 @@ impl Project<'_> {
     pub fn doc(&self, file: &str) -> Result<Option<String>> {
         const SHOWN: usize = 32 << 10;
         let Some(id) = self.top.file(file) else { return Ok(None) };
+        if self.top.is_link(file) {
+            return Ok(Some(format!("(Read {file} in your checkout.)")));
+        }
         let bytes = self.repo.read(id)?;
         let doc = text::printable(super::without_bom(&String::from_utf8_lossy(&bytes)).0);
         let rest = if doc.len() > SHOWN { format!("\n\n(Read the rest in {file}.)") } else { String::new() };
@@ -148,10 +154,18 @@ impl Project<'_> {
     }
 }
 
-fn spec_among(blocks: &Folder, block: &BlockName) -> Option<Oid> {
+/// The name of a block's file, which may differ in case, and its blob.
+fn spec_among(blocks: &Folder, block: &BlockName) -> Option<(String, Oid)> {
     let name = format!("{block}.md");
-    let in_any_case = || blocks.files().find(|(other, _)| other.eq_ignore_ascii_case(&name));
-    blocks.file(&name).or_else(|| Some(in_any_case()?.1))
+    match blocks.file(&name) {
+        Some(id) => Some((name, id)),
+        None => blocks.files().find(|(other, _)| other.eq_ignore_ascii_case(&name)).map(|(name, id)| (name.into(), id)),
+    }
+}
+
+fn check_no_link<const N: usize>(folder: &Folder, path: &str, names: [&str; N]) -> Result<()> {
+    let link = names.into_iter().find(|name| folder.is_link(name));
+    link.map_or(Ok(()), |name| Err(is_a_link(&format!("{path}{name}"))))
 }
 
 fn read(repo: &Repo, file: &str, blob: Oid, limit: usize) -> Result<String> {
@@ -162,7 +176,9 @@ fn read_prompts(repo: &Repo, custom: Oid) -> Result<Prompts> {
     let (mut prompts, custom) = (Prompts::default(), repo.folder(custom)?);
     for folder in prompt::FOLDERS {
         let Some(tree) = custom.folder(folder) else { continue };
-        for (name, blob) in repo.folder(tree)?.files().filter(|(name, _)| name.ends_with(".md")) {
+        let tree = repo.folder(tree)?;
+        for (name, blob) in tree.files().filter(|(name, _)| name.ends_with(".md")) {
+            check_no_link(&tree, &format!("{CUSTOM}/{folder}/"), [name])?;
             let path = format!("{folder}/{name}");
             prompts.custom.insert(path.clone(), read(repo, &format!("{CUSTOM}/{path}"), blob, FILE_BYTES)?);
         }

@@ -124,7 +124,7 @@ impl GateSettings {
 
     /// Whether a wrap may change `path` with no review. The scaffold is Markdown too, and is no doc.
     pub fn is_doc(&self, path: &Path) -> bool {
-        self.docs.covers(path) && !is_under(path, &SCAFFOLD)
+        self.docs.covers_strictly(path) && !is_under(path, &SCAFFOLD)
     }
 
     /// Whether an ignored path is, is in, or holds one of the build caches.

@@ -1,6 +1,6 @@
 //! What the trunk's commits say of each block.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use crate::git::{Commit, Oid};
 use crate::project::BlockName;
@@ -13,8 +13,8 @@ pub const REVERT: &str = "This reverts commit ";
 pub struct History {
     /// The newest record that stamped each block, and its commit.
     pub stamps: BTreeMap<BlockName, (Oid, Record)>,
-    /// The commits that were reverted, and not brought back.
-    pub reverted: HashSet<Oid>,
+    /// The ids of the commits that were reverted, and not brought back. `revert.reference` abbreviates them.
+    pub reverted: Vec<String>,
     /// The parent of the engine's first commit, and the rows that this did not believe.
     pub beginning: Option<(Oid, Vec<BlockName>)>,
 }
@@ -28,16 +28,22 @@ impl History {
             if let Some((record, &parent)) = records.first().zip(commit.parents.first()) {
                 history.beginning = Some((parent, record.unproven.clone()));
             }
-            if history.reverted.contains(&commit.id) {
+            if history.is_reverted(commit.id) {
                 continue;
             }
             let undone =
                 commit.message.lines().filter_map(|line| line.strip_prefix(REVERT)?.split([',', '.', ' ']).next());
-            history.reverted.extend(undone.filter_map(|id| id.parse::<Oid>().ok()));
+            let is_an_id = |id: &&str| id.len() >= 4 && id.chars().all(|c| c.is_ascii_hexdigit());
+            history.reverted.extend(undone.filter(is_an_id).map(String::from));
             for record in records.into_iter().rev().filter(|record| record.mark.status().is_some()) {
                 history.stamps.entry(record.block.clone()).or_insert((commit.id, record));
             }
         }
         history
+    }
+
+    pub fn is_reverted(&self, commit: Oid) -> bool {
+        let hex = commit.to_string();
+        self.reverted.iter().any(|id| hex.starts_with(id))
     }
 }

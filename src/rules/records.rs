@@ -44,7 +44,8 @@ pub fn adoption(block: &BlockName, spec: Option<Oid>, trunk: Oid, by: &str, reas
     let overrides = vec![format!("adopted by {by}: {reason}")];
     let entry =
         owe(format!("Adopt {block} as done"), Record { spec, overrides, ..Record::new(Mark::Adopted, block) }, None);
-    vec![Step::Finished(Verdict { at: Some(trunk), ..Verdict::default() }), entry]
+    let adopted = Step::Adopted { by: by.to_owned(), reason: reason.to_owned() };
+    vec![adopted, Step::Finished(Verdict { at: Some(trunk), ..Verdict::default() }), entry]
 }
 
 /// How a verdict's section of `reviews.md` starts.

@@ -2,6 +2,7 @@
 
 use super::{Steps, Way};
 use crate::error::{Error, Result};
+use crate::git::Oid;
 use crate::project::{Reply, Word};
 use crate::state::{Cause, Landing, Step, Wall};
 use crate::text;
@@ -18,10 +19,13 @@ impl Way<'_> {
             operator: false,
             escalation: None,
         };
-        wall.operator =
-            matches!(cause, Cause::Agent | Cause::Unreviewed | Cause::Red | Cause::Remote | Cause::Permission)
-                || self.flight.ruled.contains(&self.flight.wall_key(&wall))
-                || self.flight.ruled.len() >= RULINGS;
+        let is_the_operators = matches!(
+            cause,
+            Cause::Agent | Cause::Unreviewed | Cause::Red | Cause::Undone | Cause::Remote | Cause::Permission
+        );
+        wall.operator = is_the_operators
+            || self.flight.ruled.contains(&self.flight.wall_key(&wall))
+            || self.flight.ruled.len() >= RULINGS;
         Step::Walled(wall)
     }
 
@@ -68,6 +72,15 @@ impl Way<'_> {
     pub fn retry(&self, by: &str) -> Steps {
         let again = self.phase().window.then(|| self.enter(self.phase()));
         [Step::Retried { by: by.to_owned() }].into_iter().chain(again).collect()
+    }
+
+    /// A block that was done has been reset off the trunk, and its branch went when it finished. `work` is the last
+    /// commit that it delivered, from which the branch is made again.
+    pub fn undone(&self, work: Oid) -> Steps {
+        vec![
+            Step::Cleared { commit: work },
+            self.wall(Cause::Undone, &format!("its work is kept, at {}", work.short())),
+        ]
     }
 
     /// The operator lets the pipeline go on over a red trunk. The block that made it red is still not done.

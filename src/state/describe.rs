@@ -65,9 +65,12 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Answered { by, text, .. } => format!("answered by {by}: {text}"),
         Step::Retried { by } => format!("retried by {by}"),
         Step::Observed { what, .. } => what.clone(),
+        Step::Adopted { by, reason } => format!("adopted by {by}: {reason}"),
         Step::Finished(_) => "done".to_owned(),
         Step::Dropped { reason } => format!("dropped {reason}"),
-        Step::Continued | Step::Outdated { .. } | Step::Cleared { .. } | Step::Owed(_) => return None,
+        Step::Continued | Step::Outdated { .. } | Step::Stranded { .. } | Step::Cleared { .. } | Step::Owed(_) => {
+            return None;
+        }
     })
 }
 

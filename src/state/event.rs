@@ -88,6 +88,10 @@ pub enum Step {
     Outdated {
         trunk: Oid,
     },
+    /// The trunk was at this commit, and has been rewritten. Its branch may have started from there.
+    Stranded {
+        trunk: Oid,
+    },
     /// The verdict covers this later commit too: it adds only the trunk, resolved conflicts or docs.
     Cleared {
         commit: Oid,
@@ -132,6 +136,11 @@ pub enum Step {
     },
     /// The trunk's bookkeeping is to say this.
     Owed(Box<Entry>),
+    /// It is about to be done on the operator's word alone.
+    Adopted {
+        by: String,
+        reason: String,
+    },
     Finished(Verdict),
     Dropped {
         reason: String,
@@ -209,6 +218,20 @@ pub enum TestKind {
     TrunkTest,
     Verify,
     Regression,
+}
+
+impl Event {
+    pub fn block(&self) -> Option<&BlockName> {
+        if let Event::Block { block, .. } = self { Some(block) } else { None }
+    }
+
+    /// The step that this is, if it is about `wanted`.
+    pub fn step_of(&self, wanted: &BlockName) -> Option<&Step> {
+        match self {
+            Event::Block { block, step } if block == wanted => Some(step),
+            _ => None,
+        }
+    }
 }
 
 impl Step {

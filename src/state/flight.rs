@@ -47,6 +47,8 @@ pub struct Flight {
     pub cleared: Option<Oid>,
     /// A commit of the trunk that the branch must have.
     pub needs: Option<Oid>,
+    /// Where the trunk was before each rewrite of it.
+    pub stranded: Vec<Oid>,
     pub landing: Option<Landing>,
     pub submitted: Option<Oid>,
     /// A merge from outside that is yet to be found green.
@@ -178,6 +180,8 @@ pub enum Cause {
     Unreviewed,
     #[strum(to_string = "merged red")]
     Red,
+    #[strum(to_string = "its landing was taken off the trunk")]
+    Undone,
     #[strum(to_string = "it could not be handed to the remote")]
     Remote,
     #[strum(to_string = "ready to merge")]
@@ -230,7 +234,11 @@ pub struct Conversation {
 
 impl Flight {
     pub(super) fn apply(&mut self, step: &Step, decision: u64) {
-        if !matches!(step, Step::Taken { .. } | Step::Tested { .. } | Step::Observed { .. } | Step::Owed(_)) {
+        let leaves_the_reply = matches!(
+            step,
+            Step::Taken { .. } | Step::Tested { .. } | Step::Observed { .. } | Step::Owed(_) | Step::Stranded { .. }
+        );
+        if !leaves_the_reply {
             self.pending = None;
         }
         match step.clone() {
@@ -299,6 +307,7 @@ impl Flight {
             }
             Step::Cleared { commit } => (self.cleared, self.feedback) = (Some(commit), None),
             Step::Outdated { trunk } => self.needs = Some(trunk),
+            Step::Stranded { trunk } => self.stranded.push(trunk),
             Step::Queued => self.queued = true,
             Step::Permitted { .. } => (self.permitted, self.wall) = (true, None),
             Step::Landed(landing) => (self.landing, self.outside, self.red) = (Some(landing), None, None),
@@ -329,7 +338,9 @@ impl Flight {
                 self.lifecycle = state;
                 self.test_first.extend(test_first.filter(|cycle| !self.test_first.contains(cycle)));
             }
-            Step::Continued | Step::Tested { .. } | Step::Owed(_) | Step::Finished(_) | Step::Dropped { .. } => {}
+            Step::Continued | Step::Tested { .. } | Step::Owed(_) => {}
+            // These end the flight.
+            Step::Adopted { .. } | Step::Finished(_) | Step::Dropped { .. } => {}
         }
     }
 

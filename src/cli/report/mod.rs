@@ -11,8 +11,9 @@ use serde_json::json;
 use super::status;
 use super::ui::{self, Exit, Ui};
 use crate::engine::{Engine, Logged};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::project::BlockName;
+use crate::rules::Standing;
 use crate::state::{Event, Step};
 use crate::text;
 
@@ -30,6 +31,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let page = page(&ui.engine()?)?;
     if args.output.as_os_str() == "-" {
         return ui.result(&json!({"html": page}), || page.clone());
+    }
+    let is_html = args.output.extension().is_some_and(|extension| extension == "html" || extension == "htm");
+    if !is_html && args.output.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+        return Err(Error::invalid(format!("{} exists, and is no web page", args.output.display()))
+            .help("name a new file, or one that ends in .html"));
     }
     std::fs::write(&args.output, page).could_not(format_args!("write {}", args.output.display()))?;
     let path = std::path::absolute(&args.output).unwrap_or(args.output);
@@ -53,12 +59,17 @@ fn page(engine: &Engine) -> Result<String> {
         let (word, own) = (status::word(state), steps.remove(&row.block).unwrap_or_default());
         counts.insert(word.to_owned(), json!(counts.get(word).and_then(|count| count.as_u64()).unwrap_or(0) + 1));
         let spec = view.project.spec(&row.block).ok().map(|(_, spec)| spec);
+        let title = spec.as_ref().map(|spec| text::one_line(&spec.title, 200)).filter(|title| !title.is_empty());
+        // `new` names a block by its number, and then only the title tells anything.
+        let telling = title.as_deref().filter(|_| row.block.as_str() == format!("block-{}", row.id));
         let criteria = spec.iter().flat_map(|spec| &spec.criteria);
         blocks.push(json!({
             "state": state,
             "word": word,
+            "caveat": caveat(&own).filter(|_| state.status == Standing::Done),
             "place": place,
-            "title": spec.as_ref().map(|spec| text::one_line(&spec.title, 200)),
+            "label": format!("{} {}", row.id, telling.unwrap_or(row.block.as_str())),
+            "title": title,
             "criteria": criteria.map(|criterion| text::one_line(criterion, 2000)).collect::<Vec<_>>(),
             "needs": register.needs(row).map(|need| [need.id.as_str(), need.block.as_str()]).collect::<Vec<_>>(),
             "cost": (!state.usage.is_zero()).then(|| state.usage.to_string()),
@@ -82,6 +93,22 @@ fn page(engine: &Engine) -> Result<String> {
     Environment::new()
         .render_named_str("page.html", include_str!("page.html"), Value::from(Serde(&facts)))
         .could_not("fill in the report")
+}
+
+/// Why a block's latest `done` says less than it might.
+fn caveat(events: &[&Logged]) -> Option<&'static str> {
+    let (mut builder, mut caveat) = (None, None);
+    for logged in events {
+        let Event::Block { step, .. } = &logged.event else { continue };
+        match step {
+            Step::Assigned { builder: name, .. } => (builder, caveat) = (Some(name), None),
+            Step::Taken { builder: Some(name), .. } => builder = Some(name),
+            Step::Approved { by, .. } => caveat = (Some(by) == builder).then_some("self-review"),
+            Step::Adopted { .. } => caveat = Some("adopted"),
+            _ => {}
+        }
+    }
+    caveat
 }
 
 fn event(Logged { time, event }: &Logged) -> Option<serde_json::Value> {

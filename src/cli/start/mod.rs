@@ -15,9 +15,10 @@ use super::status;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::{Engine, View};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::fleet::{Budget, Choice, Crew, Plan, Run, Summary};
 use crate::project::{BlockName, Role};
+use crate::rules::Standing;
 use crate::text;
 
 /// Have agents take the project's blocks to done
@@ -95,6 +96,10 @@ fn dollars(amount: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
+    if !args.path.exists() {
+        return Err(Error::invalid(format!("there is no folder {}", args.path.display()))
+            .help("name the project's folder, or none; to run only some blocks: git tron start --scope IDS"));
+    }
     let terminal = !ui.json && std::io::stdout().is_terminal();
     let attended = terminal && !args.yes && std::io::stdin().is_terminal();
     let progress = Arc::new(Progress::new(terminal, ui.json));
@@ -179,11 +184,11 @@ fn render(summary: &Summary) -> String {
         (summary.deferred > 0)
             .then(|| format!("Not on the trunk yet: {}.", text::count(summary.deferred, "bookkeeping commit"))),
     );
-    for left in remaining
-        .iter()
-        .filter(|left| left.error.is_some() || left.state.status != crate::rules::Standing::Todo)
-        .take(SHOWN)
-    {
+    let mut stuck: Vec<_> =
+        remaining.iter().filter(|left| left.error.is_some() || left.state.status != Standing::Todo).collect();
+    // With none, what remains waits on a block outside the scope, or on a file.
+    stuck.extend(remaining.first().filter(|_| stuck.is_empty()));
+    for left in stuck.into_iter().take(SHOWN) {
         let why = left.error.as_ref().map(|error| error.in_full()).or(left.state.wall.clone());
         lines.extend(
             why.map(|why| {

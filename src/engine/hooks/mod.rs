@@ -29,7 +29,10 @@ impl Engine {
     /// Takes in a move of the trunk that a person has just made. Gives the rows that it made ready.
     pub fn after_move(&self, hook: Hook) -> Result<Vec<Row>> {
         let repo = &self.repo;
-        if self.caller != Caller::Person || repo.branch_of(&repo.here).as_ref() != Some(&self.trunk) {
+        if repo.branch_of(&repo.here).as_ref() != Some(&self.trunk) {
+            return Ok(Vec::new());
+        } else if self.caller != Caller::Person {
+            self.suspect_trunk();
             return Ok(Vec::new());
         }
         let before = self.journal.head(repo)?.state;
