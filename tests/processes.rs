@@ -71,3 +71,14 @@ fn serial_tests_never_overlap() {
     p.start("--workers 3 --train").ok();
     assert_eq!(p.events("bounced"), 0);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_process_that_left_its_group_is_asked_to_end_before_it_is_killed() {
+    let p = Project::new(ONE);
+    // Like the `git gc` that a commit starts, it removes its lock file unless it is killed outright.
+    p.put("daemon.sh", "trap 'echo >~/tidied; exit' TERM; echo >~/locked; sleep 600 & wait");
+    p.script("b01.DONE", &["honest; setsid sh ~/daemon.sh >/dev/null 2>&1 & await locked"]);
+    p.start("").ok();
+    assert_eq!(p.get("tidied"), "\n");
+}

@@ -12,8 +12,6 @@ use crate::state::{Attested, Event, Head, Move, PipelineEvent, STATE_REF, Snapsh
 
 /// How often a decision is made again after losing a race. Each loss is someone else's progress.
 const ATTEMPTS: u32 = 500;
-/// How many decisions pass between offers to git to pack the journal's objects.
-const TIDY_EVERY: u64 = 512;
 
 pub(super) struct Transaction<'e> {
     pub engine: &'e Engine,
@@ -168,7 +166,7 @@ impl Engine {
                 Some(remote) => self.catch_up(remote, &lock)?,
                 None => self.resume(&lock)?,
             };
-            let (value, before) = (decide(&mut tx)?, tx.state.decisions);
+            let value = decide(&mut tx)?;
             let recorded = match &self.remote {
                 // The checkout follows last: the less there is between fetch and push, the fewer races are lost.
                 Some(remote) => tx.publish(remote, &lock)? && self.follow(&lock).map(|_| true)?,
@@ -176,9 +174,6 @@ impl Engine {
             };
             drop(lock);
             if recorded {
-                if before % TIDY_EVERY >= TIDY_EVERY - 2 {
-                    self.repo.tidy();
-                }
                 return Ok(value);
             }
             std::thread::sleep(pause_after(attempt, began.elapsed()));

@@ -6,6 +6,7 @@ mod brake;
 mod crew;
 pub mod drivers;
 mod notify;
+mod pace;
 mod run;
 mod schedule;
 mod seat;

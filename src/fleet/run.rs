@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::brake::Brake;
 use super::notify::Notifier;
+use super::pace::Pace;
 use super::schedule::{Job, Schedule, needs_window};
 use super::{Budget, Crew, Summary, seat};
 use crate::engine::{Engine, Presence, View};
@@ -18,12 +19,6 @@ use crate::state::{Cause, Holder};
 
 /// How long a hook is given to vouch for a move of the trunk that the run saw first.
 const GRACE: Duration = Duration::from_secs(1);
-/// How often a run looks whether the run that it waits for has died. All else wakes it.
-const PULSE: Duration = Duration::from_secs(1);
-/// A remote tells nobody of a push, so a clone in line for the window asks this often for each block ahead of its own.
-const TEAM_PULSE: Duration = Duration::from_millis(250);
-/// The longer a team has been quiet, the less often its remote is asked, down to this.
-const SLOWEST_PULSE: Duration = Duration::from_secs(10);
 
 pub struct Plan {
     /// None for every block.
@@ -157,13 +152,10 @@ impl<'a> Run<'a> {
         watcher: &dyn Watcher,
     ) -> Result<()> {
         let (fleet @ Fleet { engine, plan, brake, .. }, mut reconciled) = (&self.fleet, true);
-        let mut news = (0, Instant::now());
+        let mut pace = Pace::new(engine);
         loop {
             let view = engine.view()?;
-            if news.0 != view.state.decisions {
-                news = (view.state.decisions, Instant::now());
-            }
-            let quiet = engine.remote.as_ref().map_or(Duration::ZERO, |_| (news.1.elapsed() / 4).min(SLOWEST_PULSE));
+            pace.look(&view);
             notifier.look(&view);
             let asking = watcher.look(engine, &view, plan);
             let stopped = brake.reason().is_some() || plan.hindrance(engine, &view).is_some();
@@ -175,8 +167,8 @@ impl<'a> Run<'a> {
             let jobs = if stopped { Vec::new() } else { schedule.jobs() };
             let idle = jobs.is_empty() && ledger.running.is_empty();
             let patience = match u32::try_from(schedule.ahead_in_line()) {
-                Ok(ahead @ 1..) if !stopped && may_ask => Some(quiet.max(TEAM_PULSE * ahead)),
-                _ if idle && !stopped && may_ask && waits => Some(quiet.max(PULSE)),
+                Ok(ahead @ 1..) if !stopped && may_ask => Some(pace.in_line(ahead)),
+                _ if idle && !stopped && may_ask && waits => Some(pace.waiting()),
                 _ if !idle || (asking && !stopped && may_ask) => Some(Duration::MAX),
                 _ => None,
             };

@@ -134,9 +134,11 @@ impl Repo {
         git.line().map(PathBuf::from)
     }
 
-    /// Lets git pack loose objects, if it thinks that there are enough.
+    /// Lets git pack loose objects, if there are enough. That is sooner than git's default of 6,700: an agent's commit
+    /// would otherwise start the packing, and that would be stopped with its turn.
     pub fn tidy(&self) {
-        let _ = self.git().args(["gc", "--auto", "--quiet"]).shielded(None).run();
+        let sooner = self.config("gc.auto").is_none().then_some(["-c", "gc.auto=4000"]);
+        let _ = self.git().args(sooner.into_iter().flatten()).args(["gc", "--auto", "--quiet"]).shielded(None).run();
     }
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
@@ -17,6 +18,9 @@ use super::env::{MARKS, Variables};
 const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _
 for file in $(grep -ls "$1" /proc/[0-9]*/environ); do file=${file#/proc/}; kill -9 "${file%/*}"; done
 kill -9 0"#;
+
+/// How long a process that has left its group is given to end by itself.
+const GRACE: Duration = Duration::from_millis(200);
 
 /// The groups that are running, by leader, with their marks.
 static RUNNING: Mutex<BTreeMap<i32, (String, Cancel)>> = Mutex::new(BTreeMap::new());
@@ -76,15 +80,27 @@ impl Drop for Group {
 
 fn end(leader: i32, mark: &str) {
     let _ = killpg(Pid::from_raw(leader), Signal::SIGKILL);
+    // The commonest stray is the `git gc` that a commit leaves running. Killed outright, it would leave lock files
+    // that stop every later one.
+    let (mut strays, began) = (marked(mark), Instant::now());
+    signal(&strays, Signal::SIGTERM);
+    while !strays.is_empty() && began.elapsed() < GRACE {
+        std::thread::sleep(Duration::from_millis(1));
+        strays = marked(mark);
+    }
     // One that forks while we look has a child for the next round.
     for _ in 0..20 {
-        let strays = marked(mark);
         if strays.is_empty() {
             break;
         }
-        for stray in strays {
-            let _ = kill(stray, Signal::SIGKILL);
-        }
+        signal(&strays, Signal::SIGKILL);
+        strays = marked(mark);
+    }
+}
+
+fn signal(processes: &[Pid], signal: Signal) {
+    for &process in processes {
+        let _ = kill(process, signal);
     }
 }
 
