@@ -14,6 +14,7 @@ mod lifecycle;
 mod mcp;
 mod merges;
 mod processes;
+mod pull_requests;
 mod races;
 mod repositories;
 mod runs;

@@ -9,6 +9,8 @@ fn every_kind_of_merge_finishes_an_approved_block_with_or_without_hooks() {
     let merges = [
         MERGE,
         "(cd ../repo.tron/b01 && git rebase -q main) && git merge -q --ff-only feat/b01",
+        "touch other && save && (cd ../repo.tron/b01 && git merge -q --no-edit main) && \
+         git tron accept && git merge -q feat/b01",
         "git merge -q --squash feat/b01 && git commit -qm Squashed",
         "git cherry-pick main..feat/b01",
         "git push -q origin main feat/b01 && git clone -q ../origin.git ../forge && \
@@ -278,4 +280,12 @@ fn a_stamp_that_is_reset_away_alone_is_made_again() {
     p.start("").ok();
     p.sh("git reset -q --hard HEAD~ && git tron sync").ok();
     p.assert_done("01");
+}
+
+#[test]
+fn a_change_after_the_review_cannot_hide_below_the_log_in_a_fast_forward() {
+    let p = Project::new(ONE);
+    p.approved("01", "build");
+    p.work("01", "git rebase -q main && touch src/late && save && wrap && save").ok();
+    p.sh("git merge -q --ff-only feat/b01 && git tron sync && git tron show 01").ok().says("merged without approval");
 }

@@ -6,12 +6,12 @@ use nix::sys::signal::Signal;
 
 use crate::harness::{CHAIN, ONE, PAIR, Project, Running, spec, wait_for};
 
-fn clone(p: &Project, name: &str, settings: &str) -> PathBuf {
+pub fn clone(p: &Project, name: &str, settings: &str) -> PathBuf {
     p.sh(&format!("git clone -q -c tron.remote=origin {settings} ../origin.git ../{name}")).ok();
     p.home.join(name)
 }
 
-fn team(needs: &[&str], files: &[(&str, &str)]) -> Project {
+pub fn team(needs: &[&str], files: &[(&str, &str)]) -> Project {
     let p = Project::with(needs, files);
     p.add_origin();
     p
@@ -68,7 +68,7 @@ fn a_lapsed_lease_passes_the_block_on_and_the_old_holder_cannot_land() {
     p.launch_in(&b, "").finish().ok();
     p.put("woken", "");
     first.signal(Signal::SIGCONT);
-    first.finish().ok();
+    first.finish().ok().says("b01 was taken over");
     p.sh("git pull -q").ok();
     assert_eq!((p.turns("DONE"), p.on_trunk("logs/b01-session.md").unwrap().as_str()), (1, "wrapped\n"));
 }
@@ -78,7 +78,7 @@ fn a_claim_by_hand_is_kept_until_retry_takes_it() {
     let p = team(ONE, &[]);
     let [a, b] = ["a", "b"].map(|name| clone(&p, name, ""));
     p.sh_in(&a, "git tron assign && cd ../a.tron/b01 && TRON_BLOCK=b01 && build && save && git tron done").ok();
-    p.launch_in(&b, "").finish().exits(3);
+    p.launch_in(&b, "").finish().exits(3).says("or git tron retry 01 to take it over");
     p.sh_in(&b, "git tron confirm 01 --evidence a b").exits(1).says("held by someone else");
     p.sh_in(&b, "git tron retry 01").ok();
     p.launch_in(&b, "").finish().ok();
@@ -173,74 +173,9 @@ fn an_unreachable_remote_is_exit_3_with_nothing_lost() {
     p.sh("git config tron.remote origin").ok();
     p.script("b01.DONE", &["honest; mv ~/origin.git ~/away", "honest"]);
     p.start("").exits(3).says("cannot be reached");
+    assert_eq!(p.tron("done 01").exits(3).stderr.matches("cannot be reached").count(), 1);
     p.sh("mv ~/away ~/origin.git; git show feat/b01:src/b01").ok();
     p.start("").ok();
-}
-
-const PROTECT: &str = "test \"$1\" != refs/heads/main || test -e ~/forge-is-merging";
-
-#[test]
-fn a_protected_trunk_names_the_setting_once() {
-    let p = team(PAIR, &[]);
-    p.program("origin.git/hooks/update", PROTECT);
-    p.sh("git config tron.remote origin").ok();
-    let run = p.start("").exits(3);
-    assert_eq!((run.stdout + &run.stderr).matches("landing.via").count(), 1);
-}
-
-/// Submits the first block, and has a forge merge it by `merge`.
-fn merged_on_a_forge(merge: &str) -> Project {
-    let p = team(
-        CHAIN,
-        &[("workflow.toml", "[landing]\nvia = 'pull-request'\nsubmit = 'echo $TRON_BRANCH >>~/submitted'")],
-    );
-    p.program("origin.git/hooks/update", PROTECT);
-    p.start("").exits(2).says("tron.remote");
-    p.sh("git config tron.remote origin").ok();
-    p.start("").exits(3);
-    assert_eq!((p.block("01")["phase"].as_str(), p.get("submitted").as_str()), (Some("submitted"), "feat/b01\n"));
-    on_the_forge(
-        &p,
-        &format!(
-            "git commit -q --allow-empty -m Other && git branch -q pr origin/feat/b01 \
-                && {merge} && git push -q origin :feat/b01"
-        ),
-    );
-    p.tron("sync").ok();
-    p
-}
-
-fn on_the_forge(p: &Project, script: &str) {
-    let push = "touch ~/forge-is-merging && git push -q origin main && rm ~/forge-is-merging";
-    p.sh(&format!("rm -rf ../forge; git clone -q ../origin.git ../forge && cd ../forge && {script} && {push}")).ok();
-}
-
-#[test]
-fn a_pull_request_is_recognised_however_it_was_merged() {
-    for merge in
-        ["git merge -q --no-edit pr", "git merge -q --squash pr && git commit -qm Squashed", "git cherry-pick ..pr"]
-    {
-        let p = merged_on_a_forge(merge);
-        assert!(p.block("01")["status"] == "done" && p.block("02")["ready"] == true && p.done().is_empty(), "{merge}");
-        on_the_forge(&p, "git merge -q --squash origin/tron/bookkeeping && git commit -qm Stamps");
-        assert_eq!(p.sh("git tron sync >&2 && git tron status --json").ok().json()["deferred"], 0);
-        p.sh("git clone -q ../origin.git ../ci && cd ../ci && git tron audit")
-            .ok()
-            .says("reviewed by  reviewer agent-cmd");
-        p.sh("cd ../ci && sed s/todo/done/ pipeline.md >new && mv new pipeline.md \
-            && git commit -qam Forged && git tron audit")
-            .exits(1);
-    }
-}
-
-#[test]
-fn a_pull_request_changed_after_its_review_is_not_approved() {
-    let change = "git switch -q pr && touch src/late && git add -A && git commit -qm Late && git switch -q main";
-    for merge in ["git merge -q --no-edit pr", "git merge -q --squash pr && git commit -qm Squashed"] {
-        let p = merged_on_a_forge(&format!("{change} && {merge}"));
-        p.tron("show 01").says("merged without approval");
-        assert_eq!(p.block("02")["ready"], false);
-    }
 }
 
 #[test]
@@ -274,4 +209,81 @@ fn whoever_is_first_in_line_lands_the_other_clones_blocks_too() {
     assert!(landings == [1, 2, 0] || landings == [1, 0, 2], "{landings:?}");
     p.sh("git pull -q && ! ls -d ../?.tron/b0? && ! git ls-remote --exit-code origin 'feat/*'").ok();
     p.assert_done("01 02 03");
+}
+
+#[test]
+fn a_commit_pushed_after_the_claim_stays_on_the_remote() {
+    let p = team(ONE, &[]);
+    p.sh("git config tron.remote origin").ok();
+    p.approved("01", "build; save");
+    p.sh("git clone -q -b feat/b01 ../origin.git ../mate && cd ../mate && touch theirs && save && git push -q").ok();
+    p.tron("land 01 --summary Done").ok().says("feat/b01 stays on `origin`");
+    p.sh("git -C ../origin.git show feat/b01:theirs && ! git show main:theirs").ok();
+}
+
+#[test]
+fn a_teammate_reviews_what_was_built_by_hand() {
+    let p = team(ONE, &[]);
+    let mate = clone(&p, "mate", "-c user.name=Mate");
+    p.sh("git config tron.remote origin && git tron assign").ok();
+    p.work("01", "build; save; git tron done && git tron confirm --evidence a b").ok();
+    p.sh_in(&mate, "git tron review 01 && test -f ../mate.tron/.reviews/b01/src/b01 && git tron approve 01").ok();
+    p.sh_in(&mate, "git tron land 01 --summary Mine").exits(1).says("held by someone else");
+    p.tron("land 01 --summary Done").ok();
+    p.assert_done("01");
+}
+
+#[test]
+fn an_assignment_made_offline_does_not_take_back_the_teams_verdict() {
+    let p = team(ONE, &[]);
+    let mate = clone(&p, "mate", "");
+    p.launch_in(&mate, "").finish().ok();
+    p.sh("git tron assign 01 && git config tron.remote origin && git tron sync --theirs").ok();
+    p.assert_done("01");
+    p.sh_in(&mate, "git tron sync && git tron audit && git tron status").ok().says("1 of 1 block done");
+}
+
+#[test]
+fn a_merge_of_rival_stamps_keeps_the_verdict_whichever_side_comes_first() {
+    for merge in ["git merge -q --no-edit -X theirs origin/main", "git merge -q -s ours --no-edit mine"] {
+        let p = team(ONE, &[]);
+        p.sh("git clone -q ../origin.git ../mate").ok();
+        p.launch_in(&p.home.join("mate"), "").finish().ok();
+        p.sh("git -C ../mate push -q && git tron assign 01 && git branch mine && git fetch -q").ok();
+        let from = if merge.contains("mine") { "origin/main" } else { "mine" };
+        p.sh(&format!(
+            "git switch -q --detach {from} && {merge} && git switch -q main && git merge -q --ff-only @{{-1}}"
+        ))
+        .ok();
+        p.sh("git tron accept && git clone -q . ../ci && cd ../ci && git tron audit").ok();
+        p.assert_done("01");
+    }
+}
+
+#[test]
+fn a_block_that_landed_only_on_an_abandoned_trunk_is_built_again() {
+    let p = both_trunks_moved(&[]);
+    p.sh("git fetch -q && git reset -q --keep origin/main && git tron sync").ok().says("b01 landed on a trunk that");
+    let run = p.start("--scope 01 --json").ok().json();
+    assert_eq!((run["done"][0]["id"].as_str(), p.turns("DONE")), (Some("01"), 3));
+}
+
+#[test]
+fn no_clone_begins_a_second_journal_under_another_name() {
+    for (first, second) in [("-c tron.stateRef=tron/state", ""), ("", "-c tron.stateRef=tron/state")] {
+        let p = team(PAIR, &[]);
+        let [a, b] = [("a", first), ("b", second)].map(|(name, setting)| clone(&p, name, setting));
+        p.sh_in(&a, "git tron assign").ok();
+        p.sh_in(&b, "git tron assign").exits(2).says("the team keeps its journal in");
+        p.sh_in(&b, "git tron doctor").exits(1).says("git config tron.stateRef");
+    }
+}
+
+#[test]
+fn a_team_can_move_its_journal_to_a_branch() {
+    let p = team(PAIR, &[]);
+    let [a, b] = ["a", "b"].map(|name| clone(&p, name, ""));
+    p.sh_in(&a, "git tron assign && git config tron.stateRef tron/state && git tron sync").ok();
+    p.sh_in(&b, "git tron assign").exits(2).says("git config tron.stateRef refs/heads/tron/state");
+    p.sh_in(&b, "git config tron.stateRef refs/heads/tron/state && git tron assign").ok().says("b02");
 }

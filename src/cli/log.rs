@@ -18,7 +18,7 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let block = args.id.map(|id| engine.block(Some(&id))).transpose()?;
+    let block = args.id.map(|id| engine.look()?.block(Some(&id))).transpose()?;
     if block.is_none() && engine.remote.is_some() {
         engine.look()?;
     }

@@ -16,8 +16,8 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let block = engine.block(args.target.id.as_deref())?;
-    let view = engine.view()?;
+    let view = engine.look()?;
+    let block = view.block(args.target.id.as_deref())?;
     let state = engine.block_state(&view, &view.board(), view.row(&block)?)?;
     let (spec, history) =
         (view.project.spec(&block).ok().map(|(_, spec)| spec), engine.history(Some(&block), usize::MAX)?);

@@ -1,6 +1,7 @@
 //! What a person would type next. Every command, and every refusal, ends with it.
 
 use super::{Engine, View};
+use crate::error::Result;
 use crate::project::{BlockName, Word};
 use crate::rules::{Due, Standing, Way};
 use crate::state::{Cause, Holder};
@@ -13,13 +14,16 @@ impl Engine {
         }
         let board = view.board();
         let walled = view.ways().find(|way| way.due() == Due::Operator);
-        let idle =
-            view.ways().find(|way| !self.is_driven(view, way) && self.is_local(&way.flight.holder).unwrap_or(true));
+        let is_open = |way: &Way<'_>| !self.is_driven(view, way) && !view.is_a_teammates(way);
+        let idle = view.ways().find(is_open);
         let stuck = || board.rows(Standing::Unproven).chain(board.rows(Standing::Elsewhere)).next();
         match (walled.or(idle), view.ready(&board).next()) {
             (Some(way), _) => view.next_step(way.block),
-            _ if !view.state.flights.is_empty() => "git tron log follows the work that is under way".to_owned(),
+            _ if view.ways().any(|way| self.is_driven(view, &way)) => {
+                "git tron log follows the work that is under way".to_owned()
+            }
             (_, Some(row)) => take_on(&row.id),
+            _ if let Some(way) = view.ways().next() => view.next_step(way.block),
             _ if board.unblocked().next().is_some() => "git tron lint".to_owned(),
             _ => stuck()
                 .map_or_else(|| "git tron new \"TITLE\" adds a block".to_owned(), |row| view.next_step(&row.block)),
@@ -32,7 +36,14 @@ impl View<'_> {
     pub fn next_step(&self, block: &BlockName) -> String {
         let id = self.id_of(block);
         if let Some(flight) = self.state.flights.get(block) {
-            return in_flight(id, &Way::new(block, flight, &self.project.workflow));
+            let way = Way::new(block, flight, &self.project.workflow);
+            return match self.snag_in_pull_request(&way) {
+                Ok(Some(snag)) => format!("git tron retry {id}, since {} {snag}", block.branch()),
+                _ if self.is_a_teammates(&way) => {
+                    format!("wait for {}, or git tron retry {id} to take it over", flight.builder)
+                }
+                _ => in_flight(id, &way),
+            };
         }
         let (board, Some(row)) = (self.board(), self.project.register.row(block)) else {
             return "git tron next".to_owned();
@@ -49,6 +60,30 @@ impl View<'_> {
             }
             Standing::Doing | Standing::Done => "git tron next".to_owned(),
         }
+    }
+
+    /// Whether the block's next step can be taken only in another clone.
+    fn is_a_teammates(&self, way: &Way<'_>) -> bool {
+        let engine = self.engine;
+        let is_anyones = match way.due() {
+            Due::Operator | Due::Outside => true,
+            Due::Turn(Word::Approved) => matches!(way.flight.holder, Holder::Hand(_)),
+            _ => false,
+        };
+        !is_anyones && !engine.is_local(&way.flight.holder).unwrap_or(true) && !engine.is_free(self, way)
+    }
+
+    /// Why it is no use to wait for a submitted block to be merged.
+    fn snag_in_pull_request(&self, way: &Way<'_>) -> Result<Option<&'static str>> {
+        let (engine, trunk) = (self.engine, self.project.commit);
+        let awaited = way.flight.submitted.is_some() && way.due() == Due::Outside && engine.remote.is_some();
+        let Some(cleared) = way.flight.cleared.filter(|_| awaited) else { return Ok(None) };
+        let Some(head) = engine.remote_branch(way.block) else { return Ok(Some("was deleted without being merged")) };
+        Ok(if !engine.drift(cleared, engine.repo.fork_point(trunk, head)?, head)?.is_none_at_all() {
+            Some("has changed after its review")
+        } else {
+            engine.merged(trunk, [head])?.is_none().then_some("conflicts with the trunk")
+        })
     }
 }
 

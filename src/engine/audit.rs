@@ -9,7 +9,7 @@ use super::gate::{Check, Trial};
 use super::transaction::Transaction;
 use crate::error::Result;
 use crate::git::{Change, Folder, Oid};
-use crate::project::paths::{LOGS, REVIEWS, is_bookkeeping};
+use crate::project::paths::{LOGS, REGISTER, REVIEWS, is_bookkeeping};
 use crate::project::{BlockName, Project, Status, Word};
 use crate::rules::{self, History, REVERT};
 use crate::state::{Head, MARK, Mark, Record, Snapshot};
@@ -61,6 +61,7 @@ impl<'e> Chains<'e> {
         let logs = repo.folder(repo.tree_of(tip)?)?.folder(LOGS).map(|logs| repo.folder(logs)).transpose()?;
         let (mut history, reviews) =
             (History::read(&repo.commits_mentioning(tip, &[MARK, REVERT])?), reviews(engine, tip)?);
+        settle_rivals(engine, tip, &mut history)?;
         // A host that squashes the bookkeeping's pull request may drop its messages, so there the file has the records.
         for record in Record::all_in(&reviews).into_iter().rev() {
             history.stamps.entry(record.block.clone()).or_insert((tip, record));
@@ -119,6 +120,24 @@ impl<'e> Chains<'e> {
     }
 }
 
+/// Two sides of a merge may each have stamped a block, and git lists either first. A `done` that no later stamp took
+/// back stands, if the merge kept it in the register.
+fn settle_rivals(engine: &Engine, tip: Oid, history: &mut History) -> Result<()> {
+    let repo = &engine.repo;
+    let register = repo.file_in(tip, REGISTER)?.and_then(|blob| engine.scaffold.register(repo, blob).ok());
+    let is_marked_done = |block: &BlockName| {
+        register.as_ref().and_then(|register| register.row(block)).is_some_and(|row| row.status == Status::Done)
+    };
+    for (block, earlier) in history.earlier.iter().filter(|(block, _)| is_marked_done(block)) {
+        let Some(at) = earlier.iter().position(|(_, record)| record.is_done()) else { continue };
+        let mut rivals = history.stamps.get(block).into_iter().chain(&earlier[..at]);
+        if rivals.all(|(rival, _)| repo.contains(*rival, earlier[at].0).is_ok_and(|follows| !follows)) {
+            history.stamps.insert(block.clone(), earlier[at].clone());
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn reviews(engine: &Engine, commit: Oid) -> Result<String> {
     let bytes = engine.repo.file_in(commit, REVIEWS)?.map(|blob| engine.repo.read(blob)).transpose()?;
     Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).replace("\r\n", "\n"))
@@ -152,7 +171,7 @@ impl Engine {
     }
 
     fn audit_block(&self, chains: &Chains<'_>, id: &str, block: &BlockName, baseline: &Snapshot) -> Result<Audited> {
-        let stamp = chains.history.stamps.get(block).filter(|(_, record)| record.mark.status() == Some(Status::Done));
+        let stamp = chains.history.stamps.get(block).filter(|(_, record)| record.is_done());
         let (basis, missing) = match stamp {
             Some((commit, record)) => (
                 if record.mark == Mark::Adopted { Basis::Adopted } else { Basis::Verdict },

@@ -6,7 +6,7 @@ use super::transaction::Transaction;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::project::paths::{REGISTER, REVIEWS};
-use crate::project::{Register, Status, Via};
+use crate::project::{Register, Via};
 use crate::rules::{Board, Standing};
 use crate::state::{Entry, Move, PipelineEvent, Record, Snapshot};
 use crate::text;
@@ -54,8 +54,7 @@ impl Transaction<'_> {
             let record = Record { unproven: unproven.clone(), ..entry.record.clone() };
             let message = record.message(&entry.subject);
             // A host may drop the messages of a pull request that it squashes, and it keeps the files.
-            let in_writing =
-                project.workflow.landing.via == Via::PullRequest && record.mark.status() == Some(Status::Done);
+            let in_writing = project.workflow.landing.via == Via::PullRequest && record.is_done();
             let verdict =
                 in_writing.then(|| format!("## {}: done\n\n{}\n", record.block, text::indent(&message, "    ")));
             if let Some(section) = entry.review.as_ref().or(verdict.as_ref()) {

@@ -106,10 +106,15 @@ impl Engine {
         }
     }
 
-    /// The block's way, unless it was taken from this run or, in a team, belongs to another clone.
+    /// The block's way, unless it was taken from this run or, in a team, belongs to another clone. What a person built,
+    /// any teammate may review.
     pub(super) fn held<'v>(&self, view: &'v View<'_>, block: &BlockName) -> Result<Way<'v>> {
         let way = view.way(block)?;
-        let ours = if self.caller.run().is_some() { self.is_ours(&way) } else { self.is_local(&way.flight.holder)? };
+        let is_open_to_review = matches!(way.flight.holder, Holder::Hand(_)) && way.phase().gate().is_none();
+        let ours = match self.caller {
+            Caller::Run(_) => self.is_ours(&way),
+            _ => is_open_to_review || self.is_local(&way.flight.holder)?,
+        };
         let help = format!("to take it over: git tron retry {}", view.id_of(block));
         if ours { Ok(way) } else { Err(Error::refused(format!("{block} is held by someone else")).help(help)) }
     }

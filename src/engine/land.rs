@@ -82,8 +82,11 @@ impl Engine {
             if green > 0 {
                 let tested = Step::Tested { commit: stack[green - 1], runs: results[green - 1].runs.clone() };
                 let landed = match view.project.workflow.landing.via {
-                    Via::PullRequest => Some(self.submit(&view, &cars[0], tested)?),
-                    Via::Merge => self.move_trunk(&view, &cars[..green], &stack[..green], &tested)?,
+                    Via::PullRequest if stack != [view.project.commit] => Some(self.submit(&view, &cars[0], tested)?),
+                    // With nothing left to merge, the trunk stays where it is, and there is nothing to request.
+                    Via::PullRequest | Via::Merge => {
+                        self.move_trunk(&view, &cars[..green], &stack[..green], &tested)?
+                    }
                 };
                 let Some(landed) = landed else { continue };
                 events.extend(landed);
@@ -152,6 +155,10 @@ impl Engine {
         let (way, merge) = (view.way(&car.block)?, self.repo.merge(onto, car.head)?);
         if !merge.conflicts.is_empty() {
             return Ok(None);
+        }
+        let by_request = view.project.workflow.landing.via == Via::PullRequest;
+        if by_request && way.flight.landing.is_some() && merge.tree == self.repo.tree_of(onto)? {
+            return Ok(Some(onto));
         }
         let mut record = way.record(Mark::Landed, None);
         record.content = Some(self.content_of_tree(merge.tree)?);

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::Engine;
 use super::transaction::Transaction;
 use crate::error::{Error, Result};
-use crate::state::PipelineEvent;
+use crate::project::BlockName;
+use crate::state::{Holder, PipelineEvent, Step};
 
 const LEASE_SETTING: &str = "tron.leaseSeconds";
 
@@ -29,6 +30,26 @@ impl Engine {
             }
             Ok(())
         })
+    }
+
+    /// Says so if someone else has taken `block` from this run.
+    pub fn mention_takeover(&self, block: &BlockName) -> Result<()> {
+        let Some(run) = self.caller.run().filter(|_| self.remote.is_some()) else { return Ok(()) };
+        let (ours, mut holders) = (Holder::Run(run.clone()), Vec::new());
+        self.journal.walk(&self.repo, self.journal.head(&self.repo)?.commit, |decision| {
+            let mut since_assigned = true;
+            for step in decision.events.iter().rev().filter_map(|event| event.step_of(block)) {
+                if let Step::Taken { holder, .. } | Step::Assigned { holder, .. } = step {
+                    holders.push(holder.clone());
+                    since_assigned &= matches!(step, Step::Taken { .. });
+                }
+            }
+            since_assigned
+        })?;
+        if holders.first() != Some(&ours) && holders.contains(&ours) {
+            self.warn(format!("{block} was taken over, by retry or when this run's lease ran out; this run leaves it"));
+        }
+        Ok(())
     }
 }
 

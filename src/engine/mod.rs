@@ -9,6 +9,7 @@ mod brief;
 mod caller;
 mod claim;
 pub mod doctor;
+mod forge;
 mod gate;
 mod gc;
 pub mod hooks;

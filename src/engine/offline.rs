@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use super::books::REVIEWS_TITLE;
 use super::gate::{Check, Trial};
+use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::project::paths::{REGISTER, REVIEWS};
 use crate::project::{BlockName, Register, Status};
-use crate::state::Snapshot;
+use crate::state::{PipelineEvent, Snapshot};
 use crate::text;
 
 impl Engine {
@@ -82,6 +83,31 @@ impl Engine {
             "git pull --no-rebase {remote} {trunk}\n\
              mend it, keep each side's stamps and reviews, commit, then: git tron sync"
         ))
+    }
+}
+
+impl Transaction<'_> {
+    /// Takes back the landings that a joined journal brings from a trunk that was given up for the team's.
+    pub fn forget_left_behind(&mut self, theirs: &Snapshot) -> Result<()> {
+        let (repo, view) = (&self.engine.repo, self.view()?);
+        let mut lost = Vec::new();
+        for block in view.state.landed().filter(|block| !theirs.has_landed(block)) {
+            let way = view.way(block).ok();
+            let landing = way.and_then(|way| way.flight.landing.as_ref()).map(|landing| landing.commit);
+            let at = landing.or_else(|| view.state.verdicts.get(block)?.at);
+            if at.map_or(Ok(true), |at| repo.contains(self.tip, at))? {
+                continue;
+            }
+            self.engine.warn(format!("{block} landed on a trunk that the team does not have, so it is not done"));
+            match way {
+                Some(way) => self.note_steps(block, way.unland(None)),
+                None => lost.push(block.clone()),
+            }
+        }
+        if !lost.is_empty() {
+            self.note(PipelineEvent::Imported { gained: Vec::new(), lost });
+        }
+        Ok(())
     }
 }
 

@@ -16,9 +16,15 @@ impl Engine {
         if matches!(self.caller, Caller::Agent { .. }) {
             return self.acting_as(Role::Architect, block).and_then(|()| self.rule(block, &reply, &by));
         }
-        self.decide_on(block, |view| {
+        let was_merged =
+            self.view()?.way(block).is_ok_and(|way| way.flight.landing.as_ref().is_some_and(|landing| landing.outside));
+        let steps = self.decide_on(block, |view| {
             view.way(block)?.answer(&by, &reply.text).map_err(|error| error.help(view.next_step(block)))
-        })
+        })?;
+        if was_merged {
+            self.fetch_branch(block)?;
+        }
+        Ok(steps)
     }
 
     /// Applies the architect's reply to the wall that is before it.
@@ -120,7 +126,10 @@ impl Engine {
         self.transact(|tx| {
             let view = tx.view()?;
             let Some(reason) = &reason else { return view.check_unhalted().map(|()| moved) };
-            view.ways().for_each(|way| tx.record(way.block, way.accept_red(&by, reason)));
+            for way in view.ways() {
+                tx.record(way.block, way.accept_red(&by, reason));
+                way.flight.outside.iter().try_for_each(|outside| tx.resume_from_merge(&way, outside))?;
+            }
             Ok(moved || view.state.halt().is_some())
         })
     }

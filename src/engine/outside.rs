@@ -30,7 +30,7 @@ impl Transaction<'_> {
             self.keep.push(outside.head);
             self.note(Step::MergedOutside(outside).of(&block));
         }
-        Ok(())
+        self.notice_rewritten_requests(before)
     }
 
     /// Whether the move from `before` holds nothing but merges that a person could be expected to make.
@@ -73,7 +73,12 @@ impl Transaction<'_> {
                     None => came.insert(repo.commits_since(before, self.tip)?),
                 };
                 let Some(commit) = self.bringer(came, head, &changes)? else { continue };
-                let approved = self.was_approved(project, &block, head, commit)?;
+                let (first, commit) = self.replay(&block, came, commit)?;
+                let onto = match first.parents.first() {
+                    Some(&parent) if commit.id != head => parent,
+                    _ => self.fast_forwarded_from(came, head).unwrap_or(before),
+                };
+                let approved = self.was_approved(project, &block, head, onto, commit)?;
                 let paths = changes.into_iter().map(|change| change.path).collect();
                 merges.push(Merged { block, outside: Outside { commit: commit.id, before, head, approved }, paths });
                 break;
@@ -87,9 +92,8 @@ impl Transaction<'_> {
         let (repo, board) = (&self.engine.repo, Board::new(&project.register, &self.state));
         let mut candidates = Vec::new();
         for (block, flight) in self.state.flights.iter().filter(|(_, flight)| flight.outside.is_none()) {
-            let pushed = flight.submitted.and_then(|_| self.engine.remote_branch(block));
             let mut heads: Vec<Oid> =
-                [pushed, repo.branch_tip(&block.branch())?, flight.cleared].into_iter().flatten().collect();
+                [flight.submitted, repo.branch_tip(&block.branch())?, flight.cleared].into_iter().flatten().collect();
             heads.dedup();
             candidates.push((block.clone(), heads));
         }
@@ -105,7 +109,7 @@ impl Transaction<'_> {
     /// A branch that has only been brought up to the trunk is on the trunk too, and was never merged.
     fn is_own_work(&self, block: &BlockName, head: Oid) -> Result<bool> {
         let (repo, flight) = (&self.engine.repo, self.state.flights.get(block));
-        if let Some(flight) = flight.filter(|flight| flight.landing.is_some()) {
+        if let Some(flight) = flight.filter(|flight| flight.landing.is_some() && flight.submitted.is_none()) {
             return Ok(repo.file_in(head, &block.log_path())?.is_some() && flight.cleared != Some(head));
         }
         let attested =
@@ -147,28 +151,42 @@ impl Transaction<'_> {
         Ok(None)
     }
 
-    /// Whether what `commit` brought in is what was approved, with at most docs and the block's log on top.
-    fn was_approved(&self, project: &Project<'_>, block: &BlockName, head: Oid, commit: &Commit) -> Result<bool> {
+    /// Where among the new commits the trunk was when it was fast-forwarded to `head`. Only its reflog can tell the
+    /// trunk's commits from the branch's.
+    fn fast_forwarded_from(&self, came: &[Commit], head: Oid) -> Option<Oid> {
+        let (repo, is_new) = (&self.engine.repo, |tip: Oid| came.iter().any(|commit| commit.id == tip));
+        let mut tips = repo.past_tips(&self.engine.trunk).into_iter();
+        tips.find(|&tip| tip != head && is_new(tip) && repo.contains(head, tip).unwrap_or(false))
+    }
+
+    /// Whether what came in from `onto` to `commit` is what was approved, with at most docs and the block's log on top.
+    fn was_approved(
+        &self,
+        project: &Project<'_>,
+        block: &BlockName,
+        head: Oid,
+        onto: Oid,
+        commit: &Commit,
+    ) -> Result<bool> {
         let (engine, repo) = (self.engine, &self.engine.repo);
         let Some(flight) = self.state.flights.get(block) else { return Ok(false) };
-        let (Some(cleared), Some(attested), Some(&parent)) = (flight.cleared, &flight.attested, commit.parents.first())
-        else {
+        let (Some(cleared), Some(attested)) = (flight.cleared, &flight.attested) else {
             return Ok(false);
         };
-        let spec_then = engine.scaffold.spec_id(repo, parent, block)?;
+        let spec_then = engine.scaffold.spec_id(repo, onto, block)?;
         if !Way::new(block, flight, &project.workflow).is_approved_up_to(None) || spec_then != Some(attested.spec) {
             return Ok(false);
         }
         let spec = engine.scaffold.spec(repo, block, attested.spec)?;
-        let mut on_top = engine.drift(cleared, repo.fork_point(parent, head)?, head)?;
+        let mut on_top = engine.drift(cleared, repo.fork_point(onto, head)?, head)?;
         if commit.id != head {
             // An octopus merge brings other branches in beside this one.
             let others = commit
                 .parents
                 .iter()
                 .copied()
-                .filter(|&other| commit.parents.len() > 2 && other != parent && other != head);
-            on_top.extend(engine.drift(head, engine.merged(parent, others)?.unwrap_or(parent), commit.id)?);
+                .filter(|&other| commit.parents.len() > 2 && other != onto && other != head);
+            on_top.extend(engine.drift(head, engine.merged(onto, others)?.unwrap_or(onto), commit.id)?);
         }
         // A pull request is wrapped before it is submitted, so there nothing at all may follow.
         let is_docs = |change: &Change| flight.submitted.is_none() && project.workflow.gate.is_doc(&change.path);

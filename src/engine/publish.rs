@@ -41,7 +41,7 @@ impl Transaction<'_> {
             refspecs.push(format!("{head}:{name}"));
             // The journal in the same push says that the block is ours, but someone may have added to its branch.
             let Some(theirs) = engine.remote_branch(block) else { continue };
-            if !repo.contains(head, theirs)? && !repo.has_been_at(&block.branch(), theirs) {
+            if !repo.contains(head, theirs)? && !repo.past_tips(&block.branch()).contains(&theirs) {
                 orphans.push(format!("orphan/{block}-{}", theirs.short()));
                 refspecs.extend(orphans.last().map(|orphan| format!("{theirs}:{}", head_ref(orphan))));
             }
@@ -76,7 +76,7 @@ impl Transaction<'_> {
         let (what, help) = if refs.contains(&journal) && !(moves_trunk && refs.contains(&head_ref(trunk))) {
             (journal, "if it takes only branches, in every clone: git config tron.stateRef refs/heads/tron/state")
         } else if moves_trunk && (refs.is_empty() || refs.contains(&head_ref(trunk))) {
-            (trunk.clone(), "if the trunk is protected, set landing.via = \"pull-request\" in workflow.toml")
+            (trunk.clone(), "if the trunk is protected, get landing.via = \"pull-request\" into its workflow.toml")
         } else {
             (text::some_of(refs), "mend what it objects to, then git tron retry")
         };

@@ -2,9 +2,9 @@
 
 use super::team::REMOTE_BRANCHES;
 use super::{Engine, View};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{Moved, Oid, head_ref};
-use crate::project::BlockName;
+use crate::project::{BlockName, Via};
 
 impl Engine {
     /// The block's branch on the remote, as last fetched.
@@ -35,10 +35,17 @@ impl Engine {
 
     /// Deletes a finished block's pushed branch, if the trunk has all of it.
     pub(super) fn retire_remote_branch(&self, view: &View<'_>, block: &BlockName) -> Result<()> {
-        match self.remote_branch(block) {
-            Some(pushed) if self.repo.contains(view.project.commit, pushed)? => self.delete_remote_branch(block),
-            _ => Ok(()),
+        let Some((remote, pushed)) = self.remote.as_ref().zip(self.remote_branch(block)) else { return Ok(()) };
+        let (repo, trunk) = (&self.repo, view.project.commit);
+        let adds_nothing = || {
+            let merge = repo.merge(trunk, pushed)?;
+            Ok::<_, Error>(merge.conflicts.is_empty() && merge.tree == repo.tree_of(trunk)?)
+        };
+        if repo.contains(trunk, pushed)? || (view.project.workflow.landing.via == Via::PullRequest && adds_nothing()?) {
+            return self.delete_remote_branch(block);
         }
+        self.warn(format!("{} stays on `{remote}`: it has commits that the trunk lacks", block.branch()));
+        Ok(())
     }
 
     /// A remote that refuses is left with a branch too many, and no harm.

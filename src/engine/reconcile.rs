@@ -19,7 +19,7 @@ impl Engine {
     /// With `recheck`, a halt is tested again even though the trunk's content is the same.
     pub fn reconcile_with(&self, recheck: bool) -> Result<()> {
         self.repo.identity()?;
-        let mut view = self.transact(|tx| tx.project().map(drop)).and_then(|()| self.view())?;
+        let mut view = self.transact(|tx| tx.check_journal_is_not_lost(&tx.project()?)).and_then(|()| self.view())?;
         self.repair_arenas(&view)?;
         if view.moved.is_none() && view.ways().any(|way| way.flight.outside.is_some()) {
             let mut results = HashMap::new();
@@ -105,8 +105,9 @@ impl Engine {
             let view = tx.view()?;
             let same_trunk = view.moved.is_none() && self.content(view.project.commit)? == content;
             let way = view.way(block).ok().filter(|way| same_trunk && way.flight.outside.as_ref() == Some(outside));
-            tx.record(block, way.as_ref().map(&decide).unwrap_or_default());
-            Ok(())
+            let Some(way) = way else { return Ok(()) };
+            tx.record(block, decide(&way));
+            tx.resume_from_merge(&way, outside)
         })
     }
 }

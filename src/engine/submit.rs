@@ -1,10 +1,11 @@
 //! Hands a green block to a forge, where the trunk is protected.
 
 use super::land::Car;
+use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
 use crate::process::{Job, Outcome, env};
-use crate::project::Via;
+use crate::project::{Project, Row, Status, Via};
 use crate::state::{Cause, Event, Step};
 
 impl Engine {
@@ -44,5 +45,24 @@ impl Engine {
             None => vec![Step::Submitted { commit: car.head }],
         })?);
         Ok(steps.into_iter().map(|step| step.of(block)).collect())
+    }
+}
+
+impl Transaction<'_> {
+    /// Where blocks land by pull request, only the journal knows of those that are not stamped yet. A clone that began
+    /// a new one would build them again.
+    pub fn check_journal_is_not_lost(&self, project: &Project<'_>) -> Result<()> {
+        let engine = self.engine;
+        let is_at_risk = self.head.commit.is_none() && project.workflow.landing.via == Via::PullRequest;
+        let Some(remote) = engine.remote.as_ref().filter(|_| is_at_risk) else { return Ok(()) };
+        for Row { block, .. } in project.register.rows().iter().filter(|row| row.status == Status::Todo) {
+            if engine.remote_branch(block).is_some() || engine.repo.file_in(self.tip, &block.log_path())?.is_some() {
+                return Err(Error::operator(format!("`{remote}` has work on {block}, and no journal")).help(
+                    "git tron sync, in a clone that has the journal, puts it back\n\
+                     if none has: git tron init begins a new one",
+                ));
+            }
+        }
+        Ok(())
     }
 }

@@ -46,6 +46,7 @@ impl Engine {
             let head = self.joined(ours, &theirs, theirs_wins)?;
             let merged = unshared.map_or(Ok(tip), |local| self.merge_trunks(remote, local, tip))?;
             let mut tx = Transaction::begin(self, head, merged)?;
+            tx.forget_left_behind(&theirs.state)?;
             let content = self.content(merged)?;
             if content != self.content(tip)? && green != Some(content) {
                 drop(lock);

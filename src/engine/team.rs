@@ -15,6 +15,8 @@ use crate::text;
 /// What was last fetched. Fetching straight onto the journal's ref could destroy local verdicts.
 pub(super) const REMOTE_TRUNK: &str = "refs/tron/remote/trunk";
 pub(super) const REMOTE_STATE: &str = "refs/tron/remote/state";
+/// A journal by the usual name that this clone does not use.
+const REMOTE_OTHER: &str = "refs/tron/remote/other";
 pub(super) const REMOTE_BRANCHES: &str = "refs/tron/remote/branches/";
 
 const STATE_SETTING: &str = "tron.stateRef";
@@ -51,29 +53,40 @@ impl Engine {
             .help(format!("git config {STATE_SETTING} {}", head_ref(STATE_BRANCH))))
     }
 
-    /// Refuses to begin a second journal on a remote that has one as a branch.
-    fn check_no_journal_branch(&self, remote: &str) -> Result<()> {
-        let tracked = self.repo.resolve(&format!("refs/remotes/{remote}/{STATE_BRANCH}"))?;
-        if tracked.is_none() || self.repo.config(STATE_SETTING).is_some() {
+    /// The usual name for a journal that this clone is not set to.
+    fn other_ref(&self) -> Result<String> {
+        Ok(if self.shared_ref()? == STATE_REF { head_ref(STATE_BRANCH) } else { STATE_REF.to_owned() })
+    }
+
+    /// Refuses to keep a second journal beside the team's. A clone that has all of the old one may move it.
+    fn check_one_journal(&self, remote: &str) -> Result<()> {
+        let Some(other) = self.repo.resolve(REMOTE_OTHER)? else { return Ok(()) };
+        let is_moving = || self.repo.resolve(STATE_REF)?.map_or(Ok(false), |ours| self.repo.contains(ours, other));
+        if self.repo.config(STATE_SETTING).is_some() && (self.repo.resolve(REMOTE_STATE)?.is_some() || is_moving()?) {
             return Ok(());
         }
-        Err(Error::invalid(format!("the team keeps its journal in the branch {STATE_BRANCH} of `{remote}`"))
-            .help(format!("git config {STATE_SETTING} {}", head_ref(STATE_BRANCH))))
+        let name = self.other_ref()?;
+        Err(Error::invalid(format!("the team keeps its journal in {name} on `{remote}`"))
+            .help(format!("git config {STATE_SETTING} {name}")))
     }
 
     /// A view for a command that only looks: in a team, as fresh as the remote allows.
     pub fn look(&self) -> Result<View<'_>> {
-        if let Some(remote) = &self.remote {
-            let (lock, can_do_without) = (self.journal.lock(&self.repo)?, self.repo.resolve(REMOTE_TRUNK)?.is_some());
-            match self.fetch(remote, can_do_without, &lock).and_then(|_| self.follow(&lock)) {
-                Err(error) => self.warn(format!("showing what was last fetched: {}", error.in_full())),
-                Ok(lag) => match self.check_shared(remote, &self.journal.head(&self.repo)?) {
-                    Err(_) => self.warn("what this clone decided offline is not shown until: git tron sync"),
-                    Ok(()) => lag.into_iter().for_each(|lag| self.warn(lag)),
-                },
-            }
-        }
+        self.glance()?.into_iter().for_each(|caveat| self.warn(caveat));
         self.view()
+    }
+
+    /// Fetches, if the remote answers soon. Gives what keeps this clone from showing the team as it is.
+    pub(super) fn glance(&self) -> Result<Option<String>> {
+        let Some(remote) = &self.remote else { return Ok(None) };
+        let (lock, can_do_without) = (self.journal.lock(&self.repo)?, self.repo.resolve(REMOTE_TRUNK)?.is_some());
+        Ok(match self.fetch(remote, can_do_without, &lock).and_then(|_| self.follow(&lock)) {
+            Err(error) => Some(format!("showing what was last fetched: {}", error.in_full())),
+            Ok(lag) => match self.check_shared(remote, &self.journal.head(&self.repo)?) {
+                Err(_) => Some("what this clone decided offline is not shown until: git tron sync".to_owned()),
+                Ok(()) => lag,
+            },
+        })
     }
 
     /// Fetches, and brings the local journal up to the remote's if it is only behind. Gives the remote's journal.
@@ -81,6 +94,7 @@ impl Engine {
         // With a pattern, a ref that the remote lacks is no error, and is pruned here.
         let pairs = [
             (self.shared_ref()?, REMOTE_STATE),
+            (self.other_ref()?, REMOTE_OTHER),
             (head_ref(&self.trunk), REMOTE_TRUNK),
             (head_ref(BlockName::BRANCH_PREFIX), REMOTE_BRANCHES),
         ];
@@ -97,10 +111,8 @@ impl Engine {
                     .help(format!("git push {remote} {}", self.trunk))
             };
             let tip = self.repo.resolve(REMOTE_TRUNK)?.ok_or_else(missing)?;
-            let Some(commit) = self.repo.resolve(REMOTE_STATE)? else {
-                self.check_no_journal_branch(remote)?;
-                break;
-            };
+            self.check_one_journal(remote)?;
+            let Some(commit) = self.repo.resolve(REMOTE_STATE)? else { break };
             theirs = self
                 .journal
                 .read(&self.repo, commit)
@@ -143,7 +155,8 @@ impl Engine {
             return Transaction::begin(self, ours, tip);
         }
         self.check_shared(remote, &ours)?;
-        Transaction::begin(self, self.joined(ours, &theirs, false)?, tip)
+        let mut tx = Transaction::begin(self, self.joined(ours, &theirs, false)?, tip)?;
+        tx.forget_left_behind(&theirs.state).map(|()| tx)
     }
 
     pub(super) fn check_shared(&self, remote: &str, ours: &Head) -> Result<()> {

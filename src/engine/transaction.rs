@@ -52,7 +52,7 @@ impl<'e> Transaction<'e> {
     }
 
     pub fn view(&self) -> Result<View<'e>> {
-        Ok(View { project: self.project()?, state: self.state.clone(), moved: self.moved() })
+        Ok(View { engine: self.engine, project: self.project()?, state: self.state.clone(), moved: self.moved() })
     }
 
     pub fn moved(&self) -> Option<Oid> {

@@ -12,14 +12,14 @@ impl Engine {
     pub fn record_turn(&self, briefing: &Briefing, turn: &Turn, message: &str) -> Result<()> {
         let block = &briefing.block;
         let reply = Reply::parse(message, turn.role);
-        self.transact(|tx| {
+        let was_held = self.transact(|tx| {
             let view = tx.view()?;
             let Ok(way) = self.held(&view, block) else {
                 // It finished the block with typed verbs, or the block was taken away. The turn was still paid for.
                 if view.way(block).is_err() {
                     tx.record(block, vec![Step::Turned(Box::new(turn.clone()))]);
                 }
-                return Ok(());
+                return Ok(false);
             };
             let (mut turn, mut steps) = (turn.clone(), Steps::new());
             match &reply {
@@ -43,8 +43,9 @@ impl Engine {
                 self.repo.branch_tip(&block.branch())?.filter(|_| turn.role == Role::Worker && self.remote.is_some());
             tx.branches.extend(head.map(|head| (block.clone(), head)));
             tx.record(block, [vec![Step::Turned(Box::new(turn))], steps].concat());
-            Ok(())
-        })
+            Ok(true)
+        })?;
+        if was_held { Ok(()) } else { self.mention_takeover(block) }
     }
 
     /// Stops a block for a reason that the rules cannot see, such as its agent's program failing. If the architect was

@@ -36,8 +36,7 @@ impl Transaction<'_> {
         let has_left = |at: Oid| went.contains(&at) || history.is_reverted(at);
         let is_undone = |block: &BlockName| {
             history.stamps.get(block).is_some_and(|(commit, record)| {
-                let reopened =
-                    came.contains(commit) && record.mark.status() != Some(Status::Done) && !owed.contains(block);
+                let reopened = came.contains(commit) && !record.is_done() && !owed.contains(block);
                 reopened || record.landing.is_some_and(|landing| history.is_reverted(landing))
             })
         };
@@ -51,7 +50,7 @@ impl Transaction<'_> {
             // An old `done` says nothing of a block that this clone has since begun again.
             let begun_again =
                 (self.state.flights.contains_key(block) || owed.contains(block)) && !came.contains(commit);
-            if record.mark.status() == Some(Status::Done) && !begun_again && chains.gaps(*commit, record)?.is_empty() {
+            if record.is_done() && !begun_again && chains.gaps(*commit, record)?.is_empty() {
                 gained.insert(block.clone(), Verdict { at: Some(*commit), usage: self.state.usage_of(block) });
             }
         }
@@ -70,11 +69,9 @@ impl Transaction<'_> {
         let reworded: Vec<Record> = stamps_lost
             .into_values()
             .map(|(_, record)| record)
-            .filter(|record| record.mark.status() == Some(Status::Done) && stands(&record.block))
+            .filter(|record| record.is_done() && stands(&record.block))
             .filter(is_as_stamped)
-            .filter(|record| {
-                history.stamps.get(&record.block).is_none_or(|(_, kept)| kept.mark.status() != Some(Status::Done))
-            })
+            .filter(|record| history.stamps.get(&record.block).is_none_or(|(_, kept)| !kept.is_done()))
             .collect();
         let lost: Vec<_> =
             known.keys().filter(|block| !stands(block) && !gained.contains_key(block)).cloned().collect();

@@ -10,6 +10,7 @@ use crate::rules::{Board, Standing, Way};
 use crate::state::{STATE_REF, Snapshot};
 
 pub struct View<'e> {
+    pub(super) engine: &'e Engine,
     /// The scaffold, from the trunk's last accepted commit.
     pub project: Project<'e>,
     pub state: Snapshot,
@@ -52,16 +53,12 @@ impl Engine {
         )))
     }
 
-    /// The block that a command is about: the one named, else the one whose arena or branch it was typed in.
+    /// The block that an acting command is about. Once it is found, trouble with the remote is for that to report.
     pub fn block(&self, name: Option<&str>) -> Result<BlockName> {
-        let view = self.look()?;
-        if let Some(name) = name {
-            return Ok(view.project.find(name)?.block.clone());
-        }
-        let block = self.block_here().filter(|block| view.project.register.row(block).is_some());
-        block.ok_or_else(|| {
-            Error::invalid("which block?").help("give its id, or run this in its arena; git tron status lists them")
-        })
+        let caveat = self.glance()?;
+        self.view()
+            .and_then(|view| view.block(name))
+            .inspect_err(|_| caveat.into_iter().for_each(|caveat| self.warn(caveat)))
     }
 
     /// The block whose arena, review checkout or branch the command was typed in.
@@ -79,6 +76,23 @@ impl Engine {
 }
 
 impl View<'_> {
+    /// The block that is named, else the one whose arena or branch the command was typed in.
+    pub fn block(&self, name: Option<&str>) -> Result<BlockName> {
+        if let Some(name) = name {
+            let unpushed = |error: Error| match &self.engine.remote {
+                Some(remote) => error.help(format!(
+                    "git tron status lists the blocks; a new one counts once it is pushed to `{remote}`"
+                )),
+                None => error,
+            };
+            return Ok(self.project.find(name).map_err(unpushed)?.block.clone());
+        }
+        let block = self.engine.block_here().filter(|block| self.project.register.row(block).is_some());
+        block.ok_or_else(|| {
+            Error::invalid("which block?").help("give its id, or run this in its arena; git tron status lists them")
+        })
+    }
+
     pub fn board(&self) -> Board<'_> {
         Board::new(&self.project.register, &self.state)
     }

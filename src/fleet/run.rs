@@ -223,7 +223,10 @@ impl Fleet<'_> {
         let engine = self.engine;
         loop {
             let view = engine.view()?;
-            let Some(way) = view.way(block).ok().filter(|way| needs_window(way) == in_window) else { return Ok(()) };
+            let Some(way) = view.way(block).ok().filter(|way| engine.is_ours(way) && needs_window(way) == in_window)
+            else {
+                return Ok(());
+            };
             if self.brake.reason().is_some() || self.plan.hindrance(engine, &view).is_some() {
                 return Ok(());
             }
@@ -254,6 +257,7 @@ impl Fleet<'_> {
         };
         let refusals = ledger.refusals.entry(block.clone()).or_default();
         *refusals += 1;
+        engine.mention_takeover(block)?;
         match error.kind {
             _ if view.moved.is_some() || view.way(block).is_ok_and(|way| way.due() == Due::Operator) => {
                 ledger.refusals.clear()

@@ -1,6 +1,6 @@
 //! How a run ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -16,7 +16,7 @@ use crate::state::Usage;
 pub struct Summary {
     /// The whole scope is done.
     pub complete: bool,
-    /// The blocks that became done during the run.
+    /// The blocks that became done during the run, by whoever's work.
     pub done: Vec<BlockState>,
     pub remaining: Vec<Remaining>,
     /// What ended the run early.
@@ -53,6 +53,7 @@ impl Summary {
         elapsed: Duration,
     ) -> Result<Self> {
         let (board, mut done, mut remaining) = (after.board(), Vec::new(), Vec::new());
+        let was_done: HashSet<BlockName> = before.board().rows(Standing::Done).map(|row| row.block.clone()).collect();
         for row in after.project.register.rows().iter().filter(|row| plan.covers(&row.block)) {
             let mut state = engine.block_state(after, &board, row)?;
             if after.way(&row.block).is_ok_and(|way| engine.is_ours(&way)) {
@@ -64,7 +65,7 @@ impl Summary {
                     error: parked.remove(&row.block),
                     next: after.next_step(&row.block),
                 });
-            } else if !before.state.verdicts.contains_key(&row.block) {
+            } else if !was_done.contains(&row.block) {
                 done.push(state);
             }
         }

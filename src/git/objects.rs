@@ -65,6 +65,8 @@ pub struct Commit {
     pub message: String,
     pub committer: String,
     pub time: jiff::Timestamp,
+    /// When it was first written. A rebase keeps this.
+    pub authored: jiff::Timestamp,
 }
 
 /// A file that differs between two trees, in content or in mode.
@@ -153,6 +155,8 @@ impl Repo {
             message: commit.message.to_string(),
             committer: committer.name.to_string(),
             time: jiff::Timestamp::from_second(committer.seconds()).unwrap_or_default(),
+            authored: jiff::Timestamp::from_second(commit.author().map_or(0, |author| author.seconds()))
+                .unwrap_or_default(),
         })
     }
 

@@ -102,10 +102,10 @@ impl Repo {
         log.is_ok_and(|log| log.lines().any(|line| line.starts_with("commit") || line.starts_with("cherry-pick")))
     }
 
-    /// Whether a branch has ever been at `commit` here.
-    pub fn has_been_at(&self, branch: &str, commit: Oid) -> bool {
+    /// Where a branch has been here, newest first.
+    pub fn past_tips(&self, branch: &str) -> Vec<Oid> {
         let log = self.git().args(["reflog", "show", "--format=%H", &head_ref(branch), "--"]).line();
-        log.is_ok_and(|log| log.contains(&commit.to_string()))
+        log.unwrap_or_default().lines().filter_map(|id| id.parse().ok()).collect()
     }
 
     /// Moves a ref from `old` to `new`, where None is absent. False if it was not at `old`.

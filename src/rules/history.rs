@@ -13,6 +13,8 @@ pub const REVERT: &str = "This reverts commit ";
 pub struct History {
     /// The newest record that stamped each block, and its commit.
     pub stamps: BTreeMap<BlockName, (Oid, Record)>,
+    /// For a block whose newest stamp is not `done`, its earlier ones, newest first.
+    pub earlier: BTreeMap<BlockName, Vec<(Oid, Record)>>,
     /// The ids of the commits that were reverted, and not brought back. `revert.reference` abbreviates them.
     pub reverted: Vec<String>,
     /// The parent of the engine's first commit, and the rows that this did not believe.
@@ -36,7 +38,11 @@ impl History {
             let is_an_id = |id: &&str| id.len() >= 4 && id.chars().all(|c| c.is_ascii_hexdigit());
             history.reverted.extend(undone.filter(is_an_id).map(String::from));
             for record in records.into_iter().rev().filter(|record| record.mark.status().is_some()) {
-                history.stamps.entry(record.block.clone()).or_insert((commit.id, record));
+                match history.stamps.get(&record.block) {
+                    None => drop(history.stamps.insert(record.block.clone(), (commit.id, record))),
+                    Some((_, newest)) if newest.is_done() => {}
+                    Some(_) => history.earlier.entry(record.block.clone()).or_default().push((commit.id, record)),
+                }
             }
         }
         history

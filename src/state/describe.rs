@@ -56,6 +56,7 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Permitted { by } => format!("merge allowed by {by}"),
         Step::Landed(landing) => format!("landed as {}", landing.commit.short()),
         Step::Submitted { commit } => format!("submitted {} for merging", commit.short()),
+        Step::Amended { commit } => format!("its branch on the remote was moved to {}", commit.short()),
         Step::MergedOutside(outside) => format!("merged outside the engine, as {}", outside.commit.short()),
         Step::Halted(red) => format!("halted the pipeline: {}", red.reason),
         Step::Accepted { by, reason } => format!("red trunk accepted by {by}: {reason}"),

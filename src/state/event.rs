@@ -106,6 +106,10 @@ pub enum Step {
     Submitted {
         commit: Oid,
     },
+    /// Someone has moved its branch on the remote since.
+    Amended {
+        commit: Oid,
+    },
     MergedOutside(Outside),
     /// The trunk is red with this block merged from outside.
     Halted(Red),

@@ -50,6 +50,7 @@ pub struct Flight {
     /// Where the trunk was before each rewrite of it.
     pub stranded: Vec<Oid>,
     pub landing: Option<Landing>,
+    /// Its branch on the remote as last seen, while it waits for a pull request to be merged.
     pub submitted: Option<Oid>,
     /// A merge from outside that is yet to be found green.
     pub outside: Option<Outside>,
@@ -312,6 +313,7 @@ impl Flight {
             Step::Permitted { .. } => (self.permitted, self.wall) = (true, None),
             Step::Landed(landing) => (self.landing, self.outside, self.red) = (Some(landing), None, None),
             Step::Submitted { commit } => (self.submitted, self.queued) = (Some(commit), false),
+            Step::Amended { commit } => self.submitted = Some(commit),
             Step::MergedOutside(outside) => (self.outside, self.wall, self.submitted) = (Some(outside), None, None),
             Step::Halted(red) => self.red = Some(red),
             Step::Accepted { by, reason } => self.overrides.push(format!("a red trunk was accepted by {by}: {reason}")),

@@ -83,6 +83,10 @@ impl Record {
         }
     }
 
+    pub fn is_done(&self) -> bool {
+        self.mark.status() == Some(Status::Done)
+    }
+
     /// A whole commit message. Each value is kept to one line, so none can add a trailer.
     pub fn message(&self, subject: &str) -> String {
         fn lines<T: ToString>(key: &str, values: impl IntoIterator<Item = T>) -> String {

@@ -129,7 +129,7 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         ui::warn("the agent program did not report what this run's limit counts, so the limit did nothing");
     }
     summary.stopped.iter().for_each(ui::diagnose);
-    ui.result(&summary, || render(&summary))?;
+    ui.result(&summary, || render(&summary, engine.remote.is_some()))?;
     Ok(Exit::unless(summary.complete, Kind::Operator))
 }
 
@@ -165,18 +165,19 @@ fn scope(view: &View<'_>, names: &[String]) -> Result<Option<BTreeSet<BlockName>
     }
     let names =
         Some(names.split_whitespace().collect::<Vec<_>>()).filter(|names| !names.is_empty()).unwrap_or(vec![""]);
-    names.into_iter().map(|name| Ok(view.project.find(name)?.block.clone())).collect::<Result<_>>().map(Some)
+    names.into_iter().map(|name| view.block(Some(name))).collect::<Result<_>>().map(Some)
 }
 
-fn render(summary: &Summary) -> String {
+fn render(summary: &Summary, in_a_team: bool) -> String {
     const SHOWN: usize = 25;
     let Summary { done, remaining, usage, seconds, .. } = summary;
     let outcome = if summary.complete { style("Done.").green() } else { style("Not done.").yellow() };
-    let mut lines = vec![format!(
-        "\n{} {} finished in {seconds:.1} s, with {usage}.",
-        outcome.bold(),
-        text::count(done.len(), "block")
-    )];
+    let (outcome, blocks) = (outcome.bold(), text::count(done.len(), "block"));
+    let mut lines = vec![if in_a_team {
+        format!("\n{outcome} The team finished {blocks} in {seconds:.1} s, with {usage} from this run.")
+    } else {
+        format!("\n{outcome} {blocks} finished in {seconds:.1} s, with {usage}.")
+    }];
     let states = done.iter().take(SHOWN).chain(remaining.iter().take(SHOWN).map(|left| &left.state));
     lines.extend(Some(table(&states.map(status::row).collect::<Vec<_>>())).filter(|rows| !rows.is_empty()));
     lines.extend((remaining.len() > SHOWN).then(|| format!("  and {} more to do", remaining.len() - SHOWN)));
