@@ -14,13 +14,14 @@ use harness::{Project, spec};
 const STEP: f64 = 0.5;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("fleet", fleet),
         ("culprit", culprit),
         ("overhead", overhead),
         ("register", register),
         ("history", history),
         ("length", length),
+        ("pool", pool),
         ("hooks", hooks),
         ("team", team),
     ];
@@ -41,15 +42,23 @@ fn seconds(action: impl FnOnce()) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-/// The median time of one git command, with no shell around it.
+fn median(measure: impl FnMut() -> f64) -> f64 {
+    let mut values: Vec<f64> = std::iter::repeat_with(measure).take(41).collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
 fn git_seconds(p: &Project, args: &str) -> f64 {
+    median(|| git_once(p, args))
+}
+
+/// The time of one git command, with no shell around it.
+fn git_once(p: &Project, args: &str) -> f64 {
     let template = p.command(&p.repo, "");
     let mut git = std::process::Command::new(harness::real_git());
     git.args(args.split(' ')).current_dir(&p.repo).env_clear().stdout(Stdio::null());
     git.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let mut times: Vec<f64> = (0..41).map(|_| seconds(|| assert!(git.status().unwrap().success()))).collect();
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
+    seconds(|| assert!(git.status().unwrap().success()))
 }
 
 /// Independent blocks, whose agents and suite each take `step` seconds.
@@ -112,12 +121,9 @@ fn tree(blocks: usize) -> Project {
 fn register() {
     for blocks in [1_000, 10_000] {
         let p = tree(blocks);
-        let next = git_seconds(&p, "tron next");
-        figure(
-            &format!("next, {blocks} blocks: {:.1} ms", next * 1e3),
-            next / git_seconds(&p, "show main:pipeline.md"),
-            "x git show",
-        );
+        // In pairs, so that a slow spell of the machine slows both.
+        let ratio = median(|| git_once(&p, "tron next") / git_once(&p, "show main:pipeline.md"));
+        figure(&format!("next, {blocks} blocks: {:.1} ms", git_seconds(&p, "tron next") * 1e3), ratio, "x git show");
         // GNU time's %M is the peak resident size, in KiB.
         if let Ok(peak) = p.sh("/usr/bin/time -f %M git-tron status --json >/dev/null").stderr.trim().parse::<f64>() {
             figure(&format!("status, {blocks} blocks"), peak / 1024.0, "MiB");
@@ -150,6 +156,20 @@ fn length() {
     });
     figure(&format!("1,000 blocks in {:.0} s, 100 in {:.1} s", long.0, short.0), long.0 / short.0, "x");
     figure("loose objects left by the 1,000", long.1, "");
+}
+
+fn pool() {
+    let listed = spec("test: find . -type f -newer ~/mark ! -name .git >~/written");
+    let p = Project::with(&[""], &[("blocks/b01.md", &listed)]);
+    (0..20_000).for_each(|n| p.write(&format!("lib/{}/{n}", n / 100), n.to_string()));
+    p.sh("save && git tron assign").ok();
+    let [first, second] = ["first", "second"].map(|file| {
+        // Git reads a file again for as long as it is no older than the index, to the second.
+        p.work("01", &format!("touch {file} && save && sleep 1 && touch ~/mark")).ok();
+        seconds(|| drop(p.tron("done 01").ok()))
+    });
+    let written = p.get("written").lines().count() as f64;
+    figure(&format!("20,000 files: a first gate in {first:.2} s, the next in {second:.2} s"), written, "files written");
 }
 
 fn hooks() {
