@@ -104,22 +104,59 @@ fn a_pull_request_changed_after_its_review_is_not_approved() {
 
 #[test]
 fn a_change_that_was_seen_on_the_branch_is_remembered_once_that_is_deleted() {
-    let p = submitted(CHAIN);
-    on_the_forge(&p, "git switch -q feat/b01 && touch src/late && save && git push -q");
-    p.tron("sync").ok().says("git tron retry 01, since feat/b01 has changed after its review");
-    merge_first(&p, "git cherry-pick ..pr~ && GIT_COMMITTER_NAME=Another git cherry-pick pr");
-    p.tron("sync").ok().says("merged without approval");
+    for command in ["sync", "status"] {
+        let p = submitted(CHAIN);
+        on_the_forge(&p, "git switch -q feat/b01 && touch src/late && save && git push -q");
+        p.tron(command).ok().says("git tron retry 01, since feat/b01 has changed after its review");
+        merge_first(&p, "git cherry-pick ..pr~ && GIT_COMMITTER_NAME=Another git cherry-pick pr");
+        p.tron("sync").ok().says("merged without approval");
+        assert_eq!(p.sh("git tron status >&2 && git for-each-ref refs/tron/amended").ok().stdout, "");
+    }
+}
+
+#[test]
+fn a_merge_commit_shows_all_of_a_branch_that_was_rebased_unseen() {
+    let late = "git switch -q pr && git rebase -q main && touch src/late && save && git switch -q main";
+    let p = merged_on_a_forge(&format!("{late} && git merge -q --no-ff --no-edit pr"));
+    p.tron("show 01").says("merged without approval");
+}
+
+#[test]
+fn a_conflict_that_was_resolved_in_a_rebase_is_no_change() {
+    let resolve = "! git rebase -q main && echo both >src/b01 && git add src && GIT_EDITOR=: git rebase --continue";
+    for branch in ["+pr:feat/b01", ":feat/b01"] {
+        let p = submitted(CHAIN);
+        on_the_forge(
+            &p,
+            &format!(
+                "mkdir -p src && echo clash >src/b01 && git add src && git commit -qm Clash \
+                && git switch -qc pr origin/feat/b01 && {resolve} \
+                && git push -q origin {branch} && git switch -q main && git merge -q --ff-only pr"
+            ),
+        );
+        p.tron("sync").ok();
+        assert_eq!(p.block("01")["status"], "done", "{branch}");
+    }
+}
+
+#[test]
+fn a_squash_without_the_log_goes_back_to_wrap() {
+    let p = merged_on_a_forge("git merge -q --squash pr && git rm -qf logs/b01-session.md && git commit -qm Squashed");
+    assert_eq!(p.block("01")["phase"], "wrap");
 }
 
 #[test]
 fn a_block_that_was_merged_unapproved_goes_on_from_what_was_merged() {
     for (merge, mended) in MERGES.into_iter().flat_map(|merge| [(merge, false), (merge, true)]) {
-        let p = merged_on_a_forge(&format!("{} && {merge}", changed("echo late >src/b01 && git commit -qam Late")));
+        let late = changed("echo late >src/b01 && git commit -qam Late");
+        let p = merged_on_a_forge(&format!("{late} && {merge} && touch unrelated && save"));
         p.script("b01.DONE", &[if mended { "grep late src/b01 && honest" } else { "true" }]);
         p.script("b01.APPROVED", &["cp src/b01 ~/reviewed"]);
         p.tron("retry 01").ok();
         p.start("--scope 01").exits(if mended { 3 } else { 0 });
         assert_eq!(p.get("reviewed"), if mended { "b01\n" } else { "late\n" }, "{merge}");
+        let shown = p.prompt("b01.APPROVED");
+        assert!(shown.contains(" src/b01 ") && !shown.contains(" other ") && !shown.contains(" unrelated "), "{shown}");
         if mended {
             merge_first(&p, MERGES[1]);
             p.tron("sync").ok();
@@ -135,7 +172,7 @@ fn the_next_step_says_why_a_pull_request_will_not_be_merged() {
     p.sh_in(&mate, "git tron status").says("git tron sync, once feat/b01 is merged");
     on_the_forge(&p, "mkdir -p src && echo clash >src/b01 && save");
     p.sh_in(&mate, "git tron status").says("git tron retry 01, since feat/b01 conflicts with the trunk");
-    p.sh_in(&mate, "git push -q origin :feat/b01 && git tron status").says("feat/b01 was deleted");
+    p.sh_in(&mate, "git push -q origin :feat/b01 && git tron status").says("feat/b01 is gone");
 }
 
 #[test]

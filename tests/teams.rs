@@ -228,6 +228,7 @@ fn a_teammate_reviews_what_was_built_by_hand() {
     p.sh("git config tron.remote origin && git tron assign").ok();
     p.work("01", "build; save; git tron done && git tron confirm --evidence a b").ok();
     p.sh_in(&mate, "git tron review 01 && test -f ../mate.tron/.reviews/b01/src/b01 && git tron approve 01").ok();
+    assert_eq!(p.sh_in(&mate, "git for-each-ref refs/tron/salvage").stdout, "");
     p.sh_in(&mate, "git tron land 01 --summary Mine").exits(1).says("held by someone else");
     p.tron("land 01 --summary Done").ok();
     p.assert_done("01");
@@ -286,4 +287,16 @@ fn a_team_can_move_its_journal_to_a_branch() {
     p.sh_in(&a, "git tron assign && git config tron.stateRef tron/state && git tron sync").ok();
     p.sh_in(&b, "git tron assign").exits(2).says("git config tron.stateRef refs/heads/tron/state");
     p.sh_in(&b, "git config tron.stateRef refs/heads/tron/state && git tron assign").ok().says("b02");
+}
+
+#[test]
+fn two_new_blocks_by_one_name_are_not_taken_for_one() {
+    let p = team(ONE, &[]);
+    let new = |title: &str| format!("git tron new {title} --test true --task Build && save");
+    p.sh_in(&clone(&p, "mate", ""), &format!("{} && git push -q", new("Theirs"))).ok();
+    p.sh(&new("Mine")).ok();
+    p.start("--scope 02").ok();
+    let refusal = p.sh("git config tron.remote origin && git tron sync --json").exits(3).says("another block").json();
+    p.sh(refusal["error"]["help"].as_str().unwrap().lines().last().unwrap()).ok();
+    assert_eq!(p.block("02")["status"], "todo");
 }

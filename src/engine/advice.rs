@@ -78,7 +78,9 @@ impl View<'_> {
         let (engine, trunk) = (self.engine, self.project.commit);
         let awaited = way.flight.submitted.is_some() && way.due() == Due::Outside && engine.remote.is_some();
         let Some(cleared) = way.flight.cleared.filter(|_| awaited) else { return Ok(None) };
-        let Some(head) = engine.remote_branch(way.block) else { return Ok(Some("was deleted without being merged")) };
+        let Some(head) = engine.remote_branch(way.block) else {
+            return Ok(Some("is gone, and the trunk lacks its work"));
+        };
         Ok(if !engine.drift(cleared, engine.repo.fork_point(trunk, head)?, head)?.is_none_at_all() {
             Some("has changed after its review")
         } else {

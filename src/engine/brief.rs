@@ -10,7 +10,7 @@ use crate::git::Oid;
 use crate::project::paths::{self, CONTEXT, PLAYBOOK, PRINCIPLES};
 use crate::project::{BlockName, Doc, Duty, Facts, Role, WallFacts, Word};
 use crate::rules::{self, Cue, Due, Standing, Way};
-use crate::state::{Cause, Conversation};
+use crate::state::{Attested, Cause, Conversation, Landing};
 
 /// One turn of a block, ready to be taken.
 pub struct Briefing {
@@ -222,12 +222,23 @@ impl Engine {
         Ok(facts)
     }
 
+    /// What to measure a block from that is on the trunk already: its base, less what it brought there.
+    fn without_landing(&self, attested: &Attested, landing: &Landing) -> Result<Oid> {
+        let (repo, onto) = (&self.repo, landing.onto.unwrap_or(landing.before));
+        if attested.base != landing.commit && repo.contains(attested.base, landing.commit)? {
+            let undone = repo.merge(attested.base, repo.write_scratch(repo.tree_of(onto)?, &[landing.commit])?)?;
+            if undone.conflicts.is_empty() {
+                return repo.write_scratch(undone.tree, &[attested.base]);
+            }
+        }
+        repo.fork_point(onto, attested.commit)
+    }
+
     /// What a reviewer is to look at.
     fn add_change(&self, way: &Way<'_>, facts: &mut Facts) -> Result<()> {
         let Some(attested) = &way.flight.attested else { return Ok(()) };
-        // If it is on the trunk already, the change is what it brought there.
         let base = match &way.flight.landing {
-            Some(landing) if landing.outside => self.repo.fork_point(landing.before, attested.commit)?,
+            Some(landing) if landing.outside => self.without_landing(attested, landing)?,
             _ => attested.base,
         };
         let changes = self.repo.diff_commits(base, attested.commit)?;

@@ -1,17 +1,21 @@
 //! What a forge, and the people on it, may do to a submitted branch. Once it is merged the branch is often deleted, so
 //! all that is left to go by is the journal and the trunk.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use jiff::SignedDuration;
 
+use super::Engine;
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::git::{Commit, Oid};
+use crate::git::{Commit, Lock, Oid};
 use crate::project::{BlockName, Via};
 use crate::rules::Way;
-use crate::state::{Outside, Step};
+use crate::state::{Outside, Snapshot, Step};
 
+/// Under this, by the commit that was submitted, is where its branch was fetched at since.
+const AMENDED: &str = "refs/tron/amended/";
 /// The longest that one rebase is taken to need from one commit to the next.
 const PAUSE: SignedDuration = SignedDuration::from_secs(2);
 
@@ -23,58 +27,82 @@ struct Likeness {
     paths: Vec<PathBuf>,
 }
 
-impl Transaction<'_> {
-    /// Keeps what has been pushed to the submitted branches.
-    pub fn notice_amendments(&mut self) {
-        for (block, submitted) in self.submitted() {
-            if let Some(commit) = self.engine.remote_branch(&block).filter(|&pushed| pushed != submitted) {
-                self.keep.push(commit);
-                self.note(Step::Amended { commit }.of(&block));
+impl Likeness {
+    /// Whether the two are one commit, before and after it was rebased or amended.
+    fn is_kin(&self, other: &Self) -> bool {
+        self.authored == other.authored && self.subject == other.subject
+    }
+}
+
+impl Engine {
+    /// Notes where each submitted branch was fetched at, if it has moved. A command that only looks records nothing,
+    /// and the branch may be gone by the next one that acts.
+    pub(super) fn remember_amendments(&self, state: &Snapshot, lock: &Lock) -> Result<()> {
+        let mut stale: HashMap<String, Oid> = self.repo.refs_under(AMENDED)?.into_iter().collect();
+        for (block, submitted) in state.submitted() {
+            let known = stale.remove(&submitted.to_string());
+            let amended = self.remote_branch(&block).or(known).filter(|&pushed| pushed != submitted);
+            if amended != known {
+                self.repo.swap_own(&format!("{AMENDED}{submitted}"), known, amended, lock)?;
             }
         }
+        stale.into_iter().try_for_each(|(name, old)| {
+            self.repo.swap_own(&format!("{AMENDED}{name}"), Some(old), None, lock).map(drop)
+        })
     }
+}
 
-    /// A submitted block whose log has reached the trunk was merged, though in no shape that was ever seen here.
-    pub fn notice_rewritten_requests(&mut self, before: Oid) -> Result<()> {
-        let repo = &self.engine.repo;
-        for (block, head) in self.submitted() {
-            let log = block.log_path();
-            if repo.file_in(self.tip, &log)?.is_some() && repo.file_in(before, &log)?.is_none() {
-                self.note(Step::MergedOutside(Outside { commit: self.tip, before, head, approved: false }).of(&block));
+impl Transaction<'_> {
+    /// Keeps what has been pushed to the submitted branches.
+    pub fn notice_amendments(&mut self) -> Result<()> {
+        for (block, submitted) in self.state.submitted() {
+            if let Some(commit) = self.engine.repo.resolve(&format!("{AMENDED}{submitted}"))? {
+                self.keep.push(commit);
+                self.note(Step::Amended { commit }.of(&block));
             }
         }
         Ok(())
     }
 
-    /// The first and the last commit of the pull request that `bringer` is part of. A rebase leaves no mark of where
-    /// one ends. So beside the block's own commits, those count that were written earlier and committed in the same
-    /// breath, unless they are another block's.
-    pub fn replay<'c>(
+    /// The pull request that `bringer` is part of: the commit that it was put on, where that is known, and its last.
+    pub fn request<'c>(
         &self,
         block: &BlockName,
         came: &'c [Commit],
+        head: Oid,
         bringer: &'c Commit,
-    ) -> Result<(&'c Commit, &'c Commit)> {
-        let (own, others) = self.submitted_commits(block)?;
-        if bringer.parents.len() > 1 || !own.contains(&self.likeness(bringer)?) {
-            return Ok((bringer, bringer));
+    ) -> Result<(Option<Oid>, &'c Commit)> {
+        let repo = &self.engine.repo;
+        let parent = |commit: &Commit| came.iter().find(|new| commit.parents.first() == Some(&new.id));
+        let line = std::iter::successors(came.first(), |commit| parent(commit));
+        let entry = line.take_while(|commit| repo.contains(commit.id, bringer.id).unwrap_or(false)).last();
+        if let Some(merge) = entry.filter(|entry| entry.parents.len() > 1 && entry.id != head) {
+            return Ok((None, merge));
         }
+        let (own, others) = self.submitted_commits(block)?;
+        let is_a_copy = |commit: &&Commit| self.likeness(commit).is_ok_and(|it| own.contains(&it));
+        // After a fast-forward the branch's own commits are on the trunk, and lead down to the copies.
+        let mut line = std::iter::successors(Some(bringer), |commit| parent(commit).filter(|_| bringer.id == head));
+        let Some(mut first) = line.find(is_a_copy) else { return Ok((None, bringer)) };
+
+        // A rebase leaves no mark of where a pull request ends. With its branch gone, only the dates can tell.
+        let is_gone = self.engine.remote_branch(block).is_none();
         let belongs = |commit: &Commit, neighbour: &Commit| {
             let Some(it) = self.likeness(commit).ok().filter(|_| commit.parents.len() == 1) else { return false };
-            let is_amended = own.iter().any(|own| own.authored == it.authored && own.subject == it.subject);
             let came_along = commit.authored < commit.time
                 && commit.committer == neighbour.committer
                 && commit.time.duration_since(neighbour.time).abs() <= PAUSE;
-            own.contains(&it) || ((is_amended || came_along) && !others.contains(&it))
+            let is_likely = own.iter().any(|own| own.is_kin(&it)) || (is_gone && came_along);
+            own.contains(&it) || (is_likely && !others.contains(&it))
         };
-        let (mut first, mut last) = (bringer, bringer);
-        while let Some(parent) = came.iter().find(|commit| first.parents == [commit.id] && belongs(commit, first)) {
-            first = parent;
+        while let Some(earlier) = parent(first).filter(|earlier| belongs(earlier, first)) {
+            first = earlier;
         }
-        while let Some(child) = came.iter().find(|commit| commit.parents == [last.id] && belongs(commit, last)) {
-            last = child;
+        let mut last = bringer;
+        while let Some(later) = came.iter().find(|later| later.parents == [last.id] && belongs(later, last)) {
+            last = later;
         }
-        Ok((first, last))
+        Ok((first.parents.first().copied(), last))
     }
 
     /// Has a block whose pull request was merged, and that is not done, go on from what was merged. After a squash
@@ -102,10 +130,12 @@ impl Transaction<'_> {
     /// The submitted commits that the trunk does not have as they are: those of `block`, and the others.
     fn submitted_commits(&self, block: &BlockName) -> Result<(Vec<Likeness>, Vec<Likeness>)> {
         let (mut own, mut others) = (Vec::new(), Vec::new());
-        for (name, head) in self.submitted() {
-            let side = if name == *block { &mut own } else { &mut others };
-            for commit in self.engine.repo.commits_since(self.tip, head)? {
-                side.push(self.likeness(&commit)?);
+        for (name, flight) in self.state.flights.iter().filter(|(_, flight)| flight.submitted.is_some()) {
+            let side = if name == block { &mut own } else { &mut others };
+            for head in flight.submitted.into_iter().chain(flight.cleared) {
+                for commit in self.engine.repo.commits_since(self.tip, head)? {
+                    side.push(self.likeness(&commit)?);
+                }
             }
         }
         Ok((own, others))
@@ -118,9 +148,5 @@ impl Transaction<'_> {
             subject: commit.message.lines().next().map(String::from),
             paths: changes.transpose()?.into_iter().flatten().map(|change| change.path).collect(),
         })
-    }
-
-    fn submitted(&self) -> Vec<(BlockName, Oid)> {
-        self.state.flights.iter().filter_map(|(block, flight)| Some((block.clone(), flight.submitted?))).collect()
     }
 }

@@ -224,7 +224,7 @@ impl Engine {
                 };
                 let tests = Check::distinct(Check::own(&car.spec, &view.project.workflow.gate));
                 let tests = tests.into_iter().map(|check| check.command).collect();
-                let landing = Landing { commit, before: top, content, tests, outside: false };
+                let landing = Landing { commit, before: top, content, tests, outside: false, onto: None };
                 let steps = [vec![tested.clone(), Step::Cleared { commit: car.head }], way.land(landing)].concat();
                 events.extend(steps.into_iter().map(|step| step.of(&car.block)));
                 top = commit;

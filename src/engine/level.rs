@@ -34,7 +34,7 @@ impl<'e> Transaction<'e> {
         if let Some(moving) = &self.state.moving {
             self.settle(self.engine.repo.contains(self.tip, moving.to)?);
         }
-        self.notice_amendments();
+        self.notice_amendments()?;
         match self.state.trunk {
             Some(recorded) if recorded == self.tip => Ok(()),
             Some(recorded) => match self.grounds_to_accept(recorded)? {

@@ -26,15 +26,19 @@ impl Engine {
             |commit: Oid| repo.file_in(commit, REGISTER)?.map(|blob| self.scaffold.register(repo, blob)).transpose();
         let (before, here, there) = (register(base)?, register(ours)?, register(theirs)?);
         let mut stamps = new_stamps(before.as_deref(), here.as_deref());
+        for &block in stamps.keys() {
+            let [before, here, there] = [base, ours, theirs].map(|commit| self.scaffold.spec_id(repo, commit, block));
+            if before?.is_none() && there?.is_some_and(|there| here.is_ok_and(|here| here != Some(there))) {
+                return Err(
+                    self.take_theirs(remote, &format!("the team has added another block by the name of {block}"))
+                );
+            }
+        }
         for (block, status) in new_stamps(before.as_deref(), there.as_deref()) {
             if stamps.insert(block, status) == Some(Status::Done) {
-                let trunk = &self.trunk;
-                let message = format!("{block} has landed here, and the team has taken it on too");
-                return Err(Error::operator(message).help(format!(
-                    "to take the team's {trunk}, and keep yours as a branch:\n\
-                     git branch offline {trunk} && git fetch {remote} && git reset --keep {remote}/{trunk} && \
-                     git tron sync --theirs"
-                )));
+                return Err(
+                    self.take_theirs(remote, &format!("{block} has landed here, and the team has taken it on too"))
+                );
             }
         }
         let reviews = self.merge_reviews(base, ours, theirs)?;
@@ -75,6 +79,15 @@ impl Engine {
         let trial = Trial { gate, block: None, trunk: Some(self.tip()?), reuse: gate.cache };
         let tested = self.test(merged.project.commit, &Check::distinct(own.chain(Check::regression(merged))), trial)?;
         tested.failure.map_or(Ok(()), |failure| Err(self.merge_by_hand(remote, &format!("merged, {failure}"))))
+    }
+
+    fn take_theirs(&self, remote: &str, problem: &str) -> Error {
+        let trunk = &self.trunk;
+        Error::operator(problem).help(format!(
+            "to take the team's {trunk}, and keep yours as a branch:\n\
+             git branch offline {trunk} && git fetch {remote} && git reset --keep {remote}/{trunk} && \
+             git tron sync --theirs"
+        ))
     }
 
     fn merge_by_hand(&self, remote: &str, problem: &str) -> Error {

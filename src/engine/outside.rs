@@ -30,7 +30,7 @@ impl Transaction<'_> {
             self.keep.push(outside.head);
             self.note(Step::MergedOutside(outside).of(&block));
         }
-        self.notice_rewritten_requests(before)
+        Ok(())
     }
 
     /// Whether the move from `before` holds nothing but merges that a person could be expected to make.
@@ -62,7 +62,8 @@ impl Transaction<'_> {
             repo.diff_commits(before, self.tip)?.into_iter().map(|change| change.path).collect();
         let (mut merges, mut came) = (Vec::new(), None);
         for (block, heads) in self.candidates(project)? {
-            for head in heads {
+            let submitted = self.state.flights.get(&block).is_some_and(|flight| flight.submitted.is_some());
+            for &head in &heads {
                 let Some(base) = repo.merge_base(before, head)? else { continue };
                 let changes = repo.diff_commits(base, head)?;
                 if !changes.iter().any(|change| touched.contains(&change.path)) || !self.is_own_work(&block, head)? {
@@ -72,15 +73,17 @@ impl Transaction<'_> {
                     Some(came) => came,
                     None => came.insert(repo.commits_since(before, self.tip)?),
                 };
-                let Some(commit) = self.bringer(came, head, &changes)? else { continue };
-                let (first, commit) = self.replay(&block, came, commit)?;
-                let onto = match first.parents.first() {
-                    Some(&parent) if commit.id != head => parent,
-                    _ => self.fast_forwarded_from(came, head).unwrap_or(before),
-                };
+                let mut bringer = self.bringer(came, head, &changes)?;
+                if bringer.is_none() && submitted && heads.last() == Some(&head) {
+                    bringer = self.bringer_of_edited(&block, came, head, &changes)?;
+                }
+                let Some(bringer) = bringer else { continue };
+                let (onto, commit) =
+                    if submitted { self.request(&block, came, head, bringer)? } else { (None, bringer) };
+                let onto = onto.or_else(|| self.trunk_below(came, head, commit)).unwrap_or(before);
                 let approved = self.was_approved(project, &block, head, onto, commit)?;
-                let paths = changes.into_iter().map(|change| change.path).collect();
-                merges.push(Merged { block, outside: Outside { commit: commit.id, before, head, approved }, paths });
+                let outside = Outside { commit: commit.id, before, onto: Some(onto), head, approved };
+                merges.push(Merged { block, outside, paths: changes.into_iter().map(|change| change.path).collect() });
                 break;
             }
         }
@@ -151,9 +154,27 @@ impl Transaction<'_> {
         Ok(None)
     }
 
-    /// Where among the new commits the trunk was when it was fast-forwarded to `head`. Only its reflog can tell the
-    /// trunk's commits from the branch's.
-    fn fast_forwarded_from(&self, came: &[Commit], head: Oid) -> Option<Oid> {
+    /// The new commit that brought in a pull request, whatever was done to it. Its log gives it away or, with that
+    /// gone, its code.
+    fn bringer_of_edited<'c>(
+        &self,
+        block: &BlockName,
+        came: &'c [Commit],
+        head: Oid,
+        changes: &[Change],
+    ) -> Result<Option<&'c Commit>> {
+        let has_log = |commit: Oid| self.engine.repo.file_in(commit, &block.log_path()).is_ok_and(|log| log.is_some());
+        let adds_log = |commit: &&Commit| has_log(commit.id) && !commit.parents.iter().copied().any(has_log);
+        let code: Vec<Change> = changes.iter().filter(|change| !is_bookkeeping(&change.path)).cloned().collect();
+        came.iter().rev().find(adds_log).map_or_else(|| self.bringer(came, head, &code), |commit| Ok(Some(commit)))
+    }
+
+    /// Where the trunk was when `commit` brought `head` in. After a fast-forward, only its reflog can tell the trunk's
+    /// new commits from the branch's.
+    fn trunk_below(&self, came: &[Commit], head: Oid, commit: &Commit) -> Option<Oid> {
+        if commit.id != head {
+            return commit.parents.first().copied();
+        }
         let (repo, is_new) = (&self.engine.repo, |tip: Oid| came.iter().any(|commit| commit.id == tip));
         let mut tips = repo.past_tips(&self.engine.trunk).into_iter();
         tips.find(|&tip| tip != head && is_new(tip) && repo.contains(head, tip).unwrap_or(false))

@@ -8,7 +8,7 @@ use crate::error::{Kind, Result};
 use crate::git::Oid;
 use crate::project::BlockName;
 use crate::rules::{Standing, Steps, Way};
-use crate::state::{Landing, Outside, Red, Step, TestKind};
+use crate::state::{Outside, Red, Step, TestKind};
 
 impl Engine {
     /// Records what has happened on the trunk, tests what was merged from outside, and clears up after a crash.
@@ -82,7 +82,7 @@ impl Engine {
         let asks_the_same = approved.transpose()?.is_some_and(|approved| approved.prose() == spec.prose());
         let has_log = self.repo.file_in(trunk, &block.log_path())?.is_some();
         let tests: Vec<String> = own.into_iter().map(|check| check.command).collect();
-        let landing = Landing { commit: outside.commit, before: outside.before, content, tests, outside: true };
+        let landing = outside.landing(content, tests);
         self.settle_outside(block, outside, content, |way| {
             let steps = match tested.failure.clone() {
                 Some(reason) => vec![Step::Halted(Red { content, reason })],

@@ -121,6 +121,7 @@ impl Engine {
                 break;
             }
         }
+        self.remember_amendments(&theirs.state, lock)?;
         let ours = self.repo.resolve(STATE_REF)?;
         if let Some(commit) = theirs.commit.filter(|&commit| Some(commit) != ours)
             && ours.map_or(Ok(true), |ours| self.repo.contains(commit, ours))?

@@ -108,6 +108,7 @@ fn judge(random: &mut Rng, lies: bool, way: &Way<'_>, word: Word, spec: &Spec, t
             assert!(!truth.forbidden, "a forbidden path landed");
             truth.note("landed");
             way.land(Landing {
+                onto: None,
                 commit: delivery.head,
                 before: oid(0),
                 content: delivery.content,

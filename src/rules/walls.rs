@@ -4,7 +4,7 @@ use super::{Steps, Way};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::project::{Reply, Word};
-use crate::state::{Cause, Landing, Step, Wall};
+use crate::state::{Cause, Step, Wall};
 use crate::text;
 
 /// How many walls of one block the architect may rule on before the operator hears of the next.
@@ -86,16 +86,9 @@ impl Way<'_> {
     /// The operator lets the pipeline go on over a red trunk. The block that made it red is still not done.
     pub fn accept_red(&self, by: &str, reason: &str) -> Steps {
         let (Some(outside), Some(red)) = (&self.flight.outside, &self.flight.red) else { return Vec::new() };
-        let landing = Landing {
-            commit: outside.commit,
-            before: outside.before,
-            content: red.content,
-            tests: Vec::new(),
-            outside: true,
-        };
         vec![
             Step::Accepted { by: by.to_owned(), reason: reason.to_owned() },
-            Step::Landed(landing),
+            Step::Landed(outside.landing(red.content, Vec::new())),
             Step::Voided { reason: red.reason.clone(), costs_cycle: false },
             self.enter(self.flow.entry()),
             self.wall(Cause::Red, &red.reason),

@@ -131,6 +131,9 @@ pub struct Landing {
     pub content: Oid,
     pub tests: Vec<String>,
     pub outside: bool,
+    /// As in [`Outside`], for a merge from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub onto: Option<Oid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,10 +141,19 @@ pub struct Outside {
     /// The trunk commit that brought the block in, and the trunk before the move.
     pub commit: Oid,
     pub before: Oid,
+    /// The trunk just before the block. The move may have brought other work too.
+    #[serde(default)]
+    pub onto: Option<Oid>,
     /// The commit of the block that was merged.
     pub head: Oid,
     /// What was merged is what was approved.
     pub approved: bool,
+}
+
+impl Outside {
+    pub fn landing(&self, content: Oid, tests: Vec<String>) -> Landing {
+        Landing { commit: self.commit, before: self.before, content, tests, outside: true, onto: self.onto }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

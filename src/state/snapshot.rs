@@ -57,6 +57,11 @@ impl Snapshot {
         self.verdicts.contains_key(block) || self.flights.get(block).is_some_and(|flight| flight.landing.is_some())
     }
 
+    /// The blocks that wait for a pull request to be merged, each with its branch as last seen.
+    pub fn submitted(&self) -> Vec<(BlockName, Oid)> {
+        self.flights.iter().filter_map(|(block, flight)| Some((block.clone(), flight.submitted?))).collect()
+    }
+
     pub fn usage_of(&self, block: &BlockName) -> Usage {
         let done = || self.verdicts.get(block).map(|verdict| verdict.usage);
         self.flights.get(block).map(|flight| flight.usage).or_else(done).unwrap_or_default()
