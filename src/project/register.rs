@@ -197,7 +197,9 @@ fn row(source: &str, columns: &Columns, cells: &[Cell<'_>]) -> Result<Row> {
     let [id, block, needs, status] = [columns.id, columns.block, columns.needs, columns.status].map(|at| &cells[at]);
     let blame = |cell: &Cell<'_>, error: Error| error.at(REGISTER, source, cell.span.clone());
     name::check("id", id.text.trim()).map_err(|error| blame(id, error))?;
-    let name = block.text.trim().trim_start_matches("blocks/").trim_end_matches(".md");
+    let name = block.text.trim();
+    let name = name.strip_prefix("blocks/").unwrap_or(name);
+    let name = name.strip_suffix(".md").unwrap_or(name);
     let written = status.text.trim();
     let unknown_status = |_| {
         let error = Error::invalid(format!("`{}` is not a status", text::one_line(written, 120)));
@@ -222,7 +224,8 @@ pub(super) fn is_none(text: &str) -> bool {
 }
 
 fn lowercase(name: &str) -> Cow<'_, str> {
-    if name.chars().any(char::is_uppercase) { name.to_lowercase().into() } else { name.into() }
+    let may_differ = name.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
+    if may_differ { name.to_lowercase().into() } else { name.into() }
 }
 
 #[cfg(test)]

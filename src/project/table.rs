@@ -50,7 +50,9 @@ pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) ->
             Event::Start(Tag::TableHead | Tag::TableRow) => cells.clear(),
             Event::Start(Tag::TableCell) => {
                 in_cell = true;
-                cells.push(Cell { text: Cow::Borrowed(""), span: unpadded(source, range) });
+                let padded =
+                    source.get(range.clone()).unwrap_or(&source[source.floor_char_boundary(range.start)..][..0]);
+                cells.push(Cell { text: Cow::Borrowed(""), ..plain_cell(source, padded) });
             }
             Event::Text(text) | Event::Code(text) if in_cell => {
                 if let Some(cell) = cells.last_mut() {
@@ -80,14 +82,10 @@ pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) ->
                     row(&cells, range.start, &source[range.clone()])?;
                 }
                 for line in source[left_out].lines() {
-                    let at = |part: &str| part.as_ptr().addr() - source.as_ptr().addr();
-                    let cell = |cell| Cell {
-                        text: Cow::Borrowed(str::trim(cell)),
-                        span: unpadded(source, at(cell)..at(cell) + cell.len()),
-                    };
                     cells.clear();
-                    cells.extend(line[1..].split_terminator('|').map(cell));
-                    row(&cells, at(line), line)?;
+                    // For cells this short, a set of one is the quicker pattern.
+                    cells.extend(line[1..].split_terminator(['|']).map(|cell| plain_cell(source, cell)));
+                    row(&cells, offset(source, line), line)?;
                 }
             }
             Event::Start(Tag::Paragraph | Tag::Heading { .. } | Tag::HtmlBlock) if end.is_some() => {
@@ -105,12 +103,19 @@ pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) ->
     })
 }
 
-fn unpadded(source: &str, range: Range<usize>) -> Range<usize> {
-    let cell = source.get(range.clone()).unwrap_or_default();
-    let start =
-        range.start + if cell.trim().is_empty() { cell.len() / 2 } else { cell.len() - cell.trim_start().len() };
-    let start = source.floor_char_boundary(start);
-    start..start + cell.trim().len()
+/// Where a part of `source` begins.
+fn offset(source: &str, part: &str) -> usize {
+    part.as_ptr().addr() - source.as_ptr().addr()
+}
+
+/// A part of `source` as a cell with no markup. An empty one is placed in the middle of its padding.
+fn plain_cell<'a>(source: &str, padded: &'a str) -> Cell<'a> {
+    let text = padded.trim();
+    let start = match text {
+        "" => offset(source, padded) + padded.floor_char_boundary(padded.len() / 2),
+        _ => offset(source, text),
+    };
+    Cell { text: Cow::Borrowed(text), span: start..start + text.len() }
 }
 
 /// The columns of a register's header, or None for some other table.
