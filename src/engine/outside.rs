@@ -139,7 +139,7 @@ impl Transaction<'_> {
                 continue;
             }
             let again = repo.merge(commit.id, head)?;
-            if again.conflicts.is_empty() && again.tree == commit.tree {
+            if again.cleanly_gives(commit.tree) {
                 return Ok(Some(commit));
             }
             // A squash that was edited, or had conflicts: it names the commit, or touches every file and shares one.

@@ -2,7 +2,7 @@
 
 use super::team::REMOTE_BRANCHES;
 use super::{Engine, View};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::{Moved, Oid, head_ref};
 use crate::project::{BlockName, Via};
 
@@ -37,11 +37,10 @@ impl Engine {
     pub(super) fn retire_remote_branch(&self, view: &View<'_>, block: &BlockName) -> Result<()> {
         let Some((remote, pushed)) = self.remote.as_ref().zip(self.remote_branch(block)) else { return Ok(()) };
         let (repo, trunk) = (&self.repo, view.project.commit);
-        let adds_nothing = || {
-            let merge = repo.merge(trunk, pushed)?;
-            Ok::<_, Error>(merge.conflicts.is_empty() && merge.tree == repo.tree_of(trunk)?)
-        };
-        if repo.contains(trunk, pushed)? || (view.project.workflow.landing.via == Via::PullRequest && adds_nothing()?) {
+        let by_request = view.project.workflow.landing.via == Via::PullRequest;
+        if repo.contains(trunk, pushed)?
+            || (by_request && repo.merge(trunk, pushed)?.cleanly_gives(repo.tree_of(trunk)?))
+        {
             return self.delete_remote_branch(block);
         }
         self.warn(format!("{} stays on `{remote}`: it has commits that the trunk lacks", block.branch()));

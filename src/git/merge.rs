@@ -14,6 +14,13 @@ pub struct Merge {
     pub conflicts: Vec<PathBuf>,
 }
 
+impl Merge {
+    /// Whether it ends in `tree`, with no conflict.
+    pub fn cleanly_gives(&self, tree: Oid) -> bool {
+        self.conflicts.is_empty() && self.tree == tree
+    }
+}
+
 impl Repo {
     pub fn merge(&self, ours: Oid, theirs: Oid) -> Result<Merge> {
         let base = self.fork_point(ours, theirs)?;
