@@ -34,7 +34,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let ready: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
     // A block that was merged, and that the merge did not finish.
     let unfinished = |block: BlockName| {
-        let view = engine.view().ok().filter(|view| view.state.flights.contains_key(&block))?;
+        let view = engine.view().ok().filter(|view| view.state.in_flight.contains_key(&block))?;
         Some(ui::next(&view.next_step(&block)))
     };
     ui.result(&json!({"ready": ready, "events": ui.events()}), || {

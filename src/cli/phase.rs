@@ -1,6 +1,6 @@
 use super::ui::{self, Exit, Ui};
 use crate::error::Result;
-use crate::lifecycle::{Advance, Call, Phase, Standing};
+use crate::lifecycle::{Advance, Call, LifecyclePhase, LifecycleStatus};
 use crate::text;
 
 /// Show the lifecycle's phase, or go on to the next
@@ -31,14 +31,14 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     })
 }
 
-pub fn render(standing: &Standing) -> String {
+pub fn render(standing: &LifecycleStatus) -> String {
     let task = standing.active_task.as_ref().map(|task| format!("; the active task is: {}", text::one_line(task, 200)));
     format!("The lifecycle is in {}{}", standing.phase, task.unwrap_or_else(|| ", with no active task.".to_owned()))
 }
 
-pub fn next(standing: &Standing) -> String {
+pub fn next(standing: &LifecycleStatus) -> String {
     match standing.phase {
-        Phase::Plan | Phase::Execute if standing.active_task.is_none() => super::task::ADD.to_owned(),
+        LifecyclePhase::Plan | LifecyclePhase::Execute if standing.active_task.is_none() => super::task::ADD.to_owned(),
         phase => format!("git tron phase {} --summary \"…\", when {phase} is over", phase.next()),
     }
 }

@@ -28,7 +28,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let block = engine.block(id)?;
     let (checkout, brief) = engine.open_review(&block)?;
     let view = engine.view()?;
-    let (id, commit) = (view.id_of(&block), view.way(&block)?.flight.cleared);
+    let (id, commit) = (view.id_of(&block), view.active(&block)?.progress.cleared);
     let next = format!("git tron approve {id}, or git tron reject {id} --findings \"…\"");
     let result = json!({
         "id": id,

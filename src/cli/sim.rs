@@ -8,7 +8,7 @@ use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::Notice;
 use crate::error::{Context, Error, Kind, Result};
-use crate::fleet::sim::{Outcome, Template, simulate};
+use crate::fleet::sim::{SimulatedRun, Template, simulate};
 use crate::text;
 
 /// Watch the real engine run a project with scripted agents, in a scratch repository
@@ -68,7 +68,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     Ok(Exit::unless(ok, Kind::Refused))
 }
 
-fn render(outcomes: &[Outcome]) -> String {
+fn render(outcomes: &[SimulatedRun]) -> String {
     let header = ["run", "id", "block", "status", "turns", "test runs", "bounces", "conflicts", "rejections", "walls"];
     let mut rows = vec![header.map(|name| style(name).dim().to_string())];
     let mut lines = Vec::new();

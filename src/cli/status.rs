@@ -53,7 +53,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 struct Status {
     #[serde(flatten)]
     overview: Overview,
-    lifecycle: Option<lifecycle::Standing>,
+    lifecycle: Option<lifecycle::LifecycleStatus>,
 }
 
 fn render(overview: &Overview, all: bool) -> String {

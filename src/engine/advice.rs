@@ -3,7 +3,7 @@
 use super::{Engine, View};
 use crate::error::Result;
 use crate::project::{BlockName, Word};
-use crate::rules::{Due, Standing, Way};
+use crate::rules::{ActiveBlock, Due, Standing};
 use crate::state::{Cause, Holder};
 
 impl Engine {
@@ -13,17 +13,17 @@ impl Engine {
             return stopped.help.unwrap_or_default().replace('\n', "; ");
         }
         let board = view.board();
-        let walled = view.ways().find(|way| way.due() == Due::Operator);
-        let is_open = |way: &Way<'_>| !self.is_driven(view, way) && !view.is_a_teammates(way);
-        let idle = view.ways().find(is_open);
+        let walled = view.active_blocks().find(|active| active.due() == Due::Operator);
+        let is_open = |active: &ActiveBlock<'_>| !self.is_driven(view, active) && !view.is_a_teammates(active);
+        let idle = view.active_blocks().find(is_open);
         let stuck = || board.rows(Standing::Unproven).chain(board.rows(Standing::Elsewhere)).next();
         match (walled.or(idle), view.ready(&board).next()) {
-            (Some(way), _) => view.next_step(way.block),
-            _ if view.ways().any(|way| self.is_driven(view, &way)) => {
+            (Some(active), _) => view.next_step(active.block),
+            _ if view.active_blocks().any(|active| self.is_driven(view, &active)) => {
                 "git tron log follows the work that is under way".to_owned()
             }
             (_, Some(row)) => take_on(&row.id),
-            _ if let Some(way) = view.ways().next() => view.next_step(way.block),
+            _ if let Some(active) = view.active_blocks().next() => view.next_step(active.block),
             _ if board.unblocked().next().is_some() => "git tron lint".to_owned(),
             _ => stuck()
                 .map_or_else(|| "git tron new \"TITLE\" adds a block".to_owned(), |row| view.next_step(&row.block)),
@@ -35,14 +35,14 @@ impl View<'_> {
     /// The next step for one block.
     pub fn next_step(&self, block: &BlockName) -> String {
         let id = self.id_of(block);
-        if let Some(flight) = self.state.flights.get(block) {
-            let way = Way::new(block, flight, &self.project.workflow);
-            return match self.snag_in_pull_request(&way) {
+        if let Some(progress) = self.state.in_flight.get(block) {
+            let active = ActiveBlock::new(block, progress, &self.project.workflow);
+            return match self.snag_in_pull_request(&active) {
                 Ok(Some(snag)) => format!("git tron retry {id}, since {} {snag}", block.branch()),
-                _ if self.is_a_teammates(&way) => {
-                    format!("wait for {}, or git tron retry {id} to take it over", flight.builder)
+                _ if self.is_a_teammates(&active) => {
+                    format!("wait for {}, or git tron retry {id} to take it over", progress.builder)
                 }
-                _ => in_flight(id, &way),
+                _ => in_flight(id, &active),
             };
         }
         let (board, Some(row)) = (self.board(), self.project.register.row(block)) else {
@@ -63,22 +63,22 @@ impl View<'_> {
     }
 
     /// Whether the block's next step can be taken only in another clone.
-    fn is_a_teammates(&self, way: &Way<'_>) -> bool {
+    fn is_a_teammates(&self, active: &ActiveBlock<'_>) -> bool {
         let engine = self.engine;
-        let is_anyones = match way.due() {
+        let is_anyones = match active.due() {
             Due::Operator | Due::Outside => true,
-            Due::Turn(Word::Approved) => matches!(way.flight.holder, Holder::Hand(_)),
+            Due::Turn(Word::Approved) => matches!(active.progress.holder, Holder::Hand(_)),
             _ => false,
         };
-        !is_anyones && !engine.is_local(&way.flight.holder).unwrap_or(true) && !engine.is_free(self, way)
+        !is_anyones && !engine.is_local(&active.progress.holder).unwrap_or(true) && !engine.is_free(self, active)
     }
 
     /// Why it is no use to wait for a submitted block to be merged.
-    fn snag_in_pull_request(&self, way: &Way<'_>) -> Result<Option<&'static str>> {
+    fn snag_in_pull_request(&self, active: &ActiveBlock<'_>) -> Result<Option<&'static str>> {
         let (engine, trunk) = (self.engine, self.project.commit);
-        let awaited = way.flight.submitted.is_some() && way.due() == Due::Outside && engine.remote.is_some();
-        let Some(cleared) = way.flight.cleared.filter(|_| awaited) else { return Ok(None) };
-        let Some(head) = engine.remote_branch(way.block) else {
+        let awaited = active.progress.submitted.is_some() && active.due() == Due::Outside && engine.remote.is_some();
+        let Some(cleared) = active.progress.cleared.filter(|_| awaited) else { return Ok(None) };
+        let Some(head) = engine.remote_branch(active.block) else {
             return Ok(Some("is gone, and the trunk lacks its work"));
         };
         Ok(if !engine.drift(cleared, engine.repo.fork_point(trunk, head)?, head)?.is_none_at_all() {
@@ -93,20 +93,20 @@ pub(super) fn take_on(id: &str) -> String {
     format!("git tron start, or git tron assign {id} to build it by hand")
 }
 
-fn in_flight(id: &str, way: &Way<'_>) -> String {
-    let flight = way.flight;
-    match (way.due(), &flight.wall) {
-        (Due::Outside, _) if flight.red.is_some() => {
+fn in_flight(id: &str, active: &ActiveBlock<'_>) -> String {
+    let progress = active.progress;
+    match (active.due(), &progress.wall) {
+        (Due::Outside, _) if progress.red.is_some() => {
             "run a block that mends it (git tron start --scope ID), or commit a corrected spec, \
              or git tron accept --reason \"…\""
                 .to_owned()
         }
-        (Due::Outside, _) if flight.outside.is_some() => "git tron sync, which tests its merge".to_owned(),
-        (Due::Outside, _) => format!("git tron sync, once {} is merged", way.block.branch()),
+        (Due::Outside, _) if progress.outside.is_some() => "git tron sync, which tests its merge".to_owned(),
+        (Due::Outside, _) => format!("git tron sync, once {} is merged", active.block.branch()),
         (_, Some(wall)) => past_a_wall(id, wall.cause),
-        _ if matches!(flight.holder, Holder::Run(_)) => "git tron start".to_owned(),
-        _ if flight.holder == Holder::Nobody && way.expected() == Word::Done => take_on(id),
-        _ => by_hand(id, way),
+        _ if matches!(progress.holder, Holder::Run(_)) => "git tron start".to_owned(),
+        _ if progress.holder == Holder::Nobody && active.expected() == Word::Done => take_on(id),
+        _ => by_hand(id, active),
     }
 }
 
@@ -122,25 +122,25 @@ fn past_a_wall(id: &str, cause: Cause) -> String {
     }
 }
 
-fn by_hand(id: &str, way: &Way<'_>) -> String {
-    let claim = format!("git tron {} {id}", way.expected().to_string().to_lowercase());
-    match way.expected() {
-        _ if way.flight.conflict.is_some() => {
+fn by_hand(id: &str, active: &ActiveBlock<'_>) -> String {
+    let claim = format!("git tron {} {id}", active.expected().to_string().to_lowercase());
+    match active.expected() {
+        _ if active.progress.conflict.is_some() => {
             format!("merge the trunk into its arena, resolve the conflicts, commit, then {claim}")
         }
         Word::Confirmed => format!("git tron confirm {id} --evidence \"…\", with one --evidence for each criterion"),
         Word::Approved => {
             format!("git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\"")
         }
-        Word::Merged if way.flight.feedback.is_some() => {
+        Word::Merged if active.progress.feedback.is_some() => {
             format!("mend that in its arena, with the trunk merged in, and commit; then {claim}")
         }
-        Word::Merged if way.flow.after(way.phase()).is_some() => {
+        Word::Merged if active.flow.after(active.phase()).is_some() => {
             format!("git tron land {id} --summary \"…\"; or {claim}, to wrap up afterwards")
         }
         Word::Merged => claim,
-        Word::Wrapped => format!("commit {}, then {claim}; or {claim} --summary \"…\"", way.block.log_path()),
-        _ if way.flight.landing.is_some() && way.flight.feedback.is_none() => claim,
+        Word::Wrapped => format!("commit {}, then {claim}; or {claim} --summary \"…\"", active.block.log_path()),
+        _ if active.progress.landing.is_some() && active.progress.feedback.is_none() => claim,
         _ => format!("commit the work in its arena, then {claim}"),
     }
 }

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use super::{Engine, View};
 use crate::error::{Context, Error, Result};
 use crate::git::{Lock, Oid, Repo, Worktree, head_ref};
-use crate::process::{Job, Outcome, env};
+use crate::process::{Command, Outcome, env};
 use crate::project::paths::INCLUDE;
 use crate::project::{BlockName, GateSettings};
-use crate::rules::Way;
+use crate::rules::ActiveBlock;
 
 /// Left in a worktree's git folder once it has been furnished.
-pub(super) const FURNISHED: &str = "tron-furnished";
+pub(super) const PREPARED: &str = "tron-furnished";
 const RETIRING: &str = "retiring";
 
 impl Engine {
@@ -34,44 +34,46 @@ impl Engine {
     }
 
     /// The block's arena, ready for work. Whatever is missing of it is made again.
-    pub fn open_arena(&self, view: &View<'_>, way: &Way<'_>) -> Result<Worktree> {
-        let (block, path) = (way.block, self.arena_path(way.block));
+    pub fn open_arena(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<Worktree> {
+        let (block, path) = (active.block, self.arena_path(active.block));
         let lock = self.repo.lock(&format!("arena-{block}"))?;
         let arena = match self.existing_arena(block)? {
             Some(arena) if self.repo.branch_of(&arena).is_none() => arena,
-            Some(arena) => self.restore_branch(view, way).map(|_| arena)?,
+            Some(arena) => self.restore_branch(view, active).map(|_| arena)?,
             None => {
                 self.set_aside(&path)?;
-                let tip = self.repo.branch_tip(&block.branch())?.map_or_else(|| self.last_known(view, way), Ok)?;
+                let tip = self.repo.branch_tip(&block.branch())?.map_or_else(|| self.last_known(view, active), Ok)?;
                 let spare = self.reuse_spare(&path, tip, &view.project.workflow.gate)?;
                 spare.map_or_else(|| self.repo.add_worktree(&path, Some(&block.branch()), tip), Ok)?
             }
         };
         // A spare comes detached, at the commit that the branch is at or is to start from.
-        if !arena.git_dir.join(FURNISHED).exists() && self.repo.branch_of(&arena).is_none() {
+        if !arena.git_dir.join(PREPARED).exists() && self.repo.branch_of(&arena).is_none() {
             self.repo.swap(&head_ref(&block.branch()), None, arena.head(), &lock)?;
             arena.attach(&block.branch())?;
         }
         if self.caller.run().is_some() {
-            if arena.path != path && !arena.git_dir.join(FURNISHED).exists() {
+            if arena.path != path && !arena.git_dir.join(PREPARED).exists() {
                 let message =
                     format!("{} is checked out in {}, where no agent is let in", block.branch(), arena.path.display());
                 return Err(Error::setup(message + "; switch to another branch there"));
             }
-            self.follow_landing(way, &lock)?;
+            self.follow_landing(active, &lock)?;
         }
-        if arena.path == path && !arena.git_dir.join(FURNISHED).exists() {
-            self.furnish(&arena, Some(block), &view.project.workflow.gate)?;
-            fs::write(arena.git_dir.join(FURNISHED), "").could_not("mark the arena as ready")?;
+        if arena.path == path && !arena.git_dir.join(PREPARED).exists() {
+            self.prepare(&arena, Some(block), &view.project.workflow.gate)?;
+            fs::write(arena.git_dir.join(PREPARED), "").could_not("mark the arena as ready")?;
         }
         Ok(arena)
     }
 
     /// Brings a branch that has landed up to its landing, so that its docs are written against the trunk's.
-    pub(super) fn follow_landing(&self, way: &Way<'_>, lock: &Lock) -> Result<()> {
-        let (branch, Some(landing)) = (way.block.branch(), &way.flight.landing) else { return Ok(()) };
+    pub(super) fn follow_landing(&self, active: &ActiveBlock<'_>, lock: &Lock) -> Result<()> {
+        let (branch, Some(landing)) = (active.block.branch(), &active.progress.landing) else { return Ok(()) };
         match self.repo.branch_tip(&branch)? {
-            Some(tip) if tip != landing.commit && way.phase().window && self.repo.contains(landing.commit, tip)? => {
+            Some(tip)
+                if tip != landing.commit && active.phase().window && self.repo.contains(landing.commit, tip)? =>
+            {
                 self.repo.fast_forward(&branch, tip, landing.commit, lock).map(drop)
             }
             _ => Ok(()),
@@ -80,16 +82,21 @@ impl Engine {
 
     /// Moves a branch from a trunk that has been rewritten, as by `git pull --rebase`, to the present one. Where that
     /// conflicts, or the arena is not clean, it is left for the worker. Gives the branch's tip.
-    pub(super) fn transplant(&self, view: &View<'_>, way: &Way<'_>) -> Result<Oid> {
-        let (head, trunk) = (self.restore_branch(view, way)?, view.project.commit);
-        for &old in way.flight.stranded.iter().rev().filter(|&&old| self.repo.has(old) && way.flight.landing.is_none())
+    pub(super) fn transplant(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<Oid> {
+        let (head, trunk) = (self.restore_branch(view, active)?, view.project.commit);
+        for &old in active
+            .progress
+            .stranded
+            .iter()
+            .rev()
+            .filter(|&&old| self.repo.has(old) && active.progress.landing.is_none())
         {
             let Some(base) = self.repo.merge_base(old, head)? else { continue };
-            if let Some(arena) = self.repo.checkout_of(&way.block.branch())?
+            if let Some(arena) = self.repo.checkout_of(&active.block.branch())?
                 && !self.repo.contains(trunk, base)?
             {
-                arena.rebase(base, trunk, &self.repo.lock(&format!("arena-{}", way.block))?);
-                return self.restore_branch(view, way);
+                arena.rebase(base, trunk, &self.repo.lock(&format!("arena-{}", active.block))?);
+                return self.restore_branch(view, active);
             }
         }
         Ok(head)
@@ -97,12 +104,12 @@ impl Engine {
 
     /// Has git find the arenas again, after they or the repository have been moved.
     pub(super) fn repair_arenas(&self, view: &View<'_>) -> Result<()> {
-        let mut places: Vec<PathBuf> = view.state.flights.keys().map(|block| self.arena_path(block)).collect();
+        let mut places: Vec<PathBuf> = view.state.in_flight.keys().map(|block| self.arena_path(block)).collect();
         places.extend(
             self.repo
                 .worktrees()?
                 .into_iter()
-                .filter(|known| known.git_dir.join(FURNISHED).exists())
+                .filter(|known| known.git_dir.join(PREPARED).exists())
                 .map(|known| known.path),
         );
         places.retain(|path| path.is_dir() && !path.join(".git").is_dir() && self.repo.worktree_at(path).is_none());
@@ -115,24 +122,22 @@ impl Engine {
     /// Whether the engine made this worktree, as an arena or a review checkout.
     pub(super) fn is_own(&self, view: &View<'_>, worktree: &Worktree, block: &BlockName) -> bool {
         let in_place = worktree.path == self.arena_path(block) || worktree.path == self.review_path(block);
-        let known = view.project.register.row(block).is_some() || worktree.git_dir.join(FURNISHED).exists();
+        let known = view.project.register.row(block).is_some() || worktree.git_dir.join(PREPARED).exists();
         in_place && known && !worktree.git_dir.join("locked").exists()
     }
 
-    pub(super) fn is_furnished(&self, block: &BlockName) -> Result<bool> {
+    pub(super) fn is_prepared(&self, block: &BlockName) -> Result<bool> {
         let path = self.arena_path(block);
-        Ok(self
-            .existing_arena(block)?
-            .is_some_and(|arena| arena.path != path || arena.git_dir.join(FURNISHED).exists()))
+        Ok(self.existing_arena(block)?.is_some_and(|arena| arena.path != path || arena.git_dir.join(PREPARED).exists()))
     }
 
     /// The tip of the block's branch. A branch that was deleted is put back where it was last seen.
-    pub(super) fn restore_branch(&self, view: &View<'_>, way: &Way<'_>) -> Result<Oid> {
-        let branch = way.block.branch();
+    pub(super) fn restore_branch(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<Oid> {
+        let branch = active.block.branch();
         if let Some(tip) = self.repo.branch_tip(&branch)? {
             return Ok(tip);
         }
-        let tip = self.last_known(view, way)?;
+        let tip = self.last_known(view, active)?;
         self.repo.swap(&head_ref(&branch), None, Some(tip), &self.repo.lock("branches")?)?;
         self.warn(format!(
             "{branch} was gone, and is back at {}, the last commit that the engine saw on it",
@@ -141,15 +146,15 @@ impl Engine {
         Ok(tip)
     }
 
-    fn last_known(&self, view: &View<'_>, way: &Way<'_>) -> Result<Oid> {
-        let path = self.arena_path(way.block);
+    fn last_known(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<Oid> {
+        let path = self.arena_path(active.block);
         let arena = self.repo.worktrees()?.into_iter().find(|known| known.path == path);
         let seen = arena.and_then(|arena| self.repo.last_commit_in(&arena));
-        Ok(seen.or(self.remote_branch(way.block)).or(way.flight.cleared).unwrap_or(view.project.commit))
+        Ok(seen.or(self.remote_branch(active.block)).or(active.progress.cleared).unwrap_or(view.project.commit))
     }
 
     /// Gives a worktree what a plain checkout lacks: submodules, the `.worktreeinclude` files, and `setup`.
-    pub(super) fn furnish(&self, worktree: &Worktree, block: Option<&BlockName>, gate: &GateSettings) -> Result<()> {
+    pub(super) fn prepare(&self, worktree: &Worktree, block: Option<&BlockName>, gate: &GateSettings) -> Result<()> {
         self.repo.update_submodules(worktree).map_err(|error| {
             Error::setup(error.message).help("a submodule's commit must be pushed before others can check it out")
         })?;
@@ -159,7 +164,7 @@ impl Engine {
         }
         let Some(setup) = &gate.setup else { return Ok(()) };
         self.busy(block, format!("running setup `{setup}`"));
-        let finished = Job::shell(setup, &worktree.path, env::exact(&gate.env), gate.timeout()).run()?;
+        let finished = Command::shell(setup, &worktree.path, env::exact(&gate.env), gate.timeout()).run()?;
         if finished.outcome == Outcome::Green {
             return Ok(());
         }

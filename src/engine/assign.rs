@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Engine, View};
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Row};
-use crate::rules::{self, Due, Standing, Terms, Way};
+use crate::rules::{self, ActiveBlock, Due, Standing, Terms};
 use crate::state::{Cause, Holder, Step};
 use crate::text;
 
@@ -31,11 +31,11 @@ impl Engine {
             let view = tx.view()?;
             self.check_steady(&view)?;
             self.check_landing(&view)?;
-            if let Some(way) = block.and_then(|block| view.way(block).ok()) {
+            if let Some(active) = block.and_then(|block| view.active(block).ok()) {
                 return self
-                    .reassign(&view, &way, &terms)
-                    .map(|steps| tx.record(way.block, steps))
-                    .map(|()| way.block.clone());
+                    .reassign(&view, &active, &terms)
+                    .map(|steps| tx.record(active.block, steps))
+                    .map(|()| active.block.clone());
             }
             let board = view.board();
             let row = match block {
@@ -52,38 +52,43 @@ impl Engine {
         })?;
         self.fetch_branch(&block)?;
         let view = self.view()?;
-        let (way, id) = (view.way(&block)?, view.id_of(&block).to_owned());
+        let (active, id) = (view.active(&block)?, view.id_of(&block).to_owned());
         let again =
             |error: Error| error.help(format!("the block is yours; mend the cause, then: git tron assign {id}"));
-        let arena = self.open_arena(&view, &way).map_err(again)?.path;
-        let brief = self.brief_by_hand(&view, &way, &arena)?;
+        let arena = self.open_arena(&view, &active).map_err(again)?.path;
+        let brief = self.brief_by_hand(&view, &active, &arena)?;
         Ok(Assignment { branch: block.branch(), next: view.next_step(&block), id, block, arena, brief })
     }
 
     /// A block in flight can be assigned again if nobody drives it, or if its arena was never finished or is gone.
-    fn reassign(&self, view: &View<'_>, way: &Way<'_>, terms: &Terms) -> Result<rules::Steps> {
-        if self.is_free(view, way) {
+    fn reassign(&self, view: &View<'_>, active: &ActiveBlock<'_>, terms: &Terms) -> Result<rules::Steps> {
+        if self.is_free(view, active) {
             return Ok(vec![Step::Taken {
                 holder: terms.holder.clone(),
                 builder: Some(terms.builder.clone()),
                 ask: false,
             }]);
         }
-        if matches!(way.flight.holder, Holder::Hand(_))
-            && self.is_local(&way.flight.holder)?
-            && !self.is_furnished(way.block)?
+        if matches!(active.progress.holder, Holder::Hand(_))
+            && self.is_local(&active.progress.holder)?
+            && !self.is_prepared(active.block)?
         {
             return Ok(Vec::new());
         }
-        Err(Error::refused(format!("{} is already assigned, to {}", way.block, way.flight.builder))
-            .help(view.next_step(way.block)))
+        Err(Error::refused(format!("{} is already assigned, to {}", active.block, active.progress.builder))
+            .help(view.next_step(active.block)))
     }
 
     fn check_seats(&self, view: &View<'_>) -> Result<()> {
         let limit = view.project.workflow.limits.max_parallel.get() as usize;
-        let is_ours = |way: &Way<'_>| !self.is_free(view, way) && self.is_local(&way.flight.holder).unwrap_or(true);
-        let seated: Vec<&str> =
-            view.ways().filter(|way| way.holds_seat() && is_ours(way)).map(|way| view.id_of(way.block)).collect();
+        let is_ours = |active: &ActiveBlock<'_>| {
+            !self.is_free(view, active) && self.is_local(&active.progress.holder).unwrap_or(true)
+        };
+        let seated: Vec<&str> = view
+            .active_blocks()
+            .filter(|active| active.holds_seat() && is_ours(active))
+            .map(|active| view.id_of(active.block))
+            .collect();
         if seated.len() < limit {
             return Ok(());
         }
@@ -95,8 +100,8 @@ impl Engine {
     }
 
     /// Whether a block in flight is there for the taking. One that a person holds never is.
-    pub fn is_free(&self, view: &View<'_>, way: &Way<'_>) -> bool {
-        match &way.flight.holder {
+    pub fn is_free(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> bool {
+        match &active.progress.holder {
             Holder::Nobody => true,
             Holder::Hand(_) => false,
             Holder::Run(run) => Some(run) != self.caller.run() && !self.is_live(run, &view.state),
@@ -108,14 +113,14 @@ impl Engine {
         let (taken, resumed) = self.transact(|tx| {
             let view = tx.view()?;
             self.check_steady(&view)?;
-            let steps = match view.way(block) {
-                Ok(way) if self.is_free(&view, &way) => {
+            let steps = match view.active(block) {
+                Ok(active) if self.is_free(&view, &active) => {
                     let taken = Step::Taken {
                         holder: terms.holder.clone(),
                         builder: Some(terms.builder.clone()),
                         ask: terms.ask,
                     };
-                    let lifted = is_worth_another_run(&way).then(|| Step::Retried { by: "a new run".to_owned() });
+                    let lifted = is_worth_another_run(&active).then(|| Step::Retried { by: "a new run".to_owned() });
                     [taken].into_iter().chain(lifted).collect()
                 }
                 Err(_) if view.check_ready(view.row(block)?).is_ok() => {
@@ -125,7 +130,7 @@ impl Engine {
             };
             tx.renew_lease()?;
             tx.record(block, steps);
-            Ok((true, view.state.flights.contains_key(block)))
+            Ok((true, view.state.in_flight.contains_key(block)))
         })?;
         if resumed {
             self.clear_stale_locks(block);
@@ -135,8 +140,8 @@ impl Engine {
     }
 
     /// Whether a run that takes this block has anything to do for it.
-    pub fn can_resume(&self, way: &Way<'_>) -> bool {
-        !matches!(way.due(), Due::Operator | Due::Outside) || is_worth_another_run(way)
+    pub fn can_resume(&self, active: &ActiveBlock<'_>) -> bool {
+        !matches!(active.due(), Due::Operator | Due::Outside) || is_worth_another_run(active)
     }
 
     pub(super) fn clear_stale_locks(&self, block: &BlockName) {
@@ -147,8 +152,8 @@ impl Engine {
 }
 
 /// A wall that was the machine's fault needs no answer: starting again is the answer.
-fn is_worth_another_run(way: &Way<'_>) -> bool {
-    way.flight.wall.as_ref().is_some_and(|wall| matches!(wall.cause, Cause::Agent | Cause::Setup))
+fn is_worth_another_run(active: &ActiveBlock<'_>) -> bool {
+    active.progress.wall.as_ref().is_some_and(|wall| matches!(wall.cause, Cause::Agent | Cause::Setup))
 }
 
 fn nothing_ready() -> Error {
@@ -166,7 +171,7 @@ impl View<'_> {
     fn check_ready(&self, row: &Row) -> Result<()> {
         let (board, block) = (self.board(), &row.block);
         if board.standing(row) != Standing::Todo {
-            return self.way(block).map(drop);
+            return self.active(block).map(drop);
         }
         let waiting: Vec<&str> = board.waiting_on(row).map(|need| need.id.as_str()).collect();
         if !waiting.is_empty() {

@@ -8,7 +8,7 @@ use crate::git::Oid;
 use crate::project::paths::{REGISTER, REVIEWS};
 use crate::project::{Register, Via};
 use crate::rules::{Board, Standing};
-use crate::state::{Entry, Move, PipelineEvent, Record, Snapshot};
+use crate::state::{Move, OwedEntry, PipelineEvent, Record, Snapshot};
 use crate::text;
 
 pub(super) const REVIEWS_TITLE: &str = "# Reviews\n\nThe Orchestrator adds every verdict here.\n";
@@ -71,7 +71,7 @@ impl Transaction<'_> {
             return Ok(());
         }
         let reviews = super::audit::reviews(self.engine, self.tip)?;
-        let is_booked = |entry: &&Entry| {
+        let is_booked = |entry: &&OwedEntry| {
             let stamped = |status| register.row(&entry.record.block).is_none_or(|row| row.status == status);
             entry.record.mark.status().is_none_or(stamped)
                 && entry.review.iter().all(|section| reviews.contains(section))

@@ -8,8 +8,8 @@ use super::{Checkout, Engine, Pool, View};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::project::paths::{self, CONTEXT, PLAYBOOK, PRINCIPLES};
-use crate::project::{BlockName, Doc, Duty, Facts, Role, WallFacts, Word};
-use crate::rules::{self, Cue, Due, Standing, Way};
+use crate::project::{BlockName, Doc, Duty, PromptValues, Role, WallValues, Word};
+use crate::rules::{self, ActiveBlock, Checkpoint, Due, Standing};
 use crate::state::{Attested, Cause, Conversation, Landing};
 
 /// One turn of a block, ready to be taken.
@@ -29,7 +29,7 @@ pub struct Briefing {
     pub follow_up: String,
     /// The trunk, as the agent should name it to git.
     pub trunk: String,
-    pub(super) cue: Cue,
+    pub(super) checkpoint: Checkpoint,
     /// Whose reply an architect would be translating.
     pub(super) stopped: String,
     _checkout: Option<Checkout>,
@@ -40,9 +40,9 @@ impl Engine {
     pub fn brief(&self, block: &BlockName) -> Result<Briefing> {
         let view = self.view()?;
         self.check_steady(&view)?;
-        let (way, gate) = (self.held(&view, block)?, &view.project.workflow.gate);
-        let (word, checkout) = match (way.due(), way.flight.cleared) {
-            (Due::Architect, _) => (Word::Answer, Some((Pool::Reading, self.restore_branch(&view, &way)?))),
+        let (active, gate) = (self.held(&view, block)?, &view.project.workflow.gate);
+        let (word, checkout) = match (active.due(), active.progress.cleared) {
+            (Due::Architect, _) => (Word::Answer, Some((Pool::Reading, self.restore_branch(&view, &active)?))),
             (Due::Turn(Word::Approved), cleared) => {
                 (Word::Approved, Some((Pool::Review, cleared.unwrap_or(view.project.commit))))
             }
@@ -52,9 +52,9 @@ impl Engine {
         let checkout = checkout.map(|(pool, commit)| self.checkout(pool, commit, Some(block), gate)).transpose()?;
         let dir = match &checkout {
             Some(checkout) => checkout.worktree.path.clone(),
-            None => self.open_arena(&view, &way)?.path,
+            None => self.open_arena(&view, &active)?.path,
         };
-        let (spec, mut facts) = (view.project.spec(block)?.0, self.facts(&view, &way, word, &dir)?);
+        let (spec, mut facts) = (view.project.spec(block)?.0, self.facts(&view, &active, word, &dir)?);
         let seat = if word == Word::Approved {
             format!("{} of {}", facts.persona, facts.phase)
         } else {
@@ -67,12 +67,12 @@ impl Engine {
             block: block.clone(),
             role: word.role(),
             word,
-            conversation: way.flight.conversations.get(&seat).filter(resumable).cloned(),
+            conversation: active.progress.conversations.get(&seat).filter(resumable).cloned(),
             prompt: view.project.prompts.render("turn", &facts)?,
             trunk: facts.trunk,
             persona: facts.persona,
-            cue: way.cue(),
-            stopped: format!("{} agent", way.phase().role()),
+            checkpoint: active.checkpoint(),
+            stopped: format!("{} agent", active.phase().role()),
             _checkout: checkout,
             dir,
             seat,
@@ -81,37 +81,41 @@ impl Engine {
         })
     }
 
-    pub(super) fn brief_by_hand(&self, view: &View<'_>, way: &Way<'_>, dir: &Path) -> Result<String> {
-        let facts = Facts { fresh: true, by_hand: true, ..self.facts(view, way, way.expected(), dir)? };
+    pub(super) fn brief_by_hand(&self, view: &View<'_>, active: &ActiveBlock<'_>, dir: &Path) -> Result<String> {
+        let facts = PromptValues { fresh: true, by_hand: true, ..self.facts(view, active, active.expected(), dir)? };
         view.project.prompts.render("turn", &facts)
     }
 
     /// The word that is due from whoever drives a block by hand, and what they need to know to say it.
     pub fn next_brief(&self, block: &BlockName) -> Result<Option<(Word, String)>> {
         let view = self.view()?;
-        let Some(way) = view.way(block).ok().filter(|way| matches!(way.due(), Due::Turn(_) | Due::Landing)) else {
+        let Some(active) = view.active(block).ok().filter(|active| matches!(active.due(), Due::Turn(_) | Due::Landing))
+        else {
             return Ok(None);
         };
-        let brief = match way.due() {
+        let brief = match active.due() {
             Due::Landing => "It is approved. The engine makes the merge itself, and says if it conflicts.".to_owned(),
             _ => view.project.prompts.render(
                 "turn",
-                &Facts { by_hand: true, ..self.facts(&view, &way, way.expected(), &self.arena_path(block))? },
+                &PromptValues {
+                    by_hand: true,
+                    ..self.facts(&view, &active, active.expected(), &self.arena_path(block))?
+                },
             )?,
         };
-        Ok(Some((way.expected(), brief)))
+        Ok(Some((active.expected(), brief)))
     }
 
     /// Pins a checkout of the attested commit for a person to review in. Gives its folder and the brief.
     pub fn open_review(&self, block: &BlockName) -> Result<(PathBuf, String)> {
         let view = self.ready_for_review(block)?;
-        let (way, path) = (view.way(block)?, self.review_path(block));
-        let commit = way.flight.cleared.unwrap_or(view.project.commit);
+        let (active, path) = (view.active(block)?, self.review_path(block));
+        let commit = active.progress.cleared.unwrap_or(view.project.commit);
         if self.repo.worktree_at(&path).and_then(|checkout| checkout.head()) != Some(commit) {
             self.salvage_and_remove(&view, block, &path)?;
-            self.furnish(&self.repo.add_worktree(&path, None, commit)?, Some(block), &view.project.workflow.gate)?;
+            self.prepare(&self.repo.add_worktree(&path, None, commit)?, Some(block), &view.project.workflow.gate)?;
         }
-        let brief = self.brief_by_hand(&view, &way, &path)?;
+        let brief = self.brief_by_hand(&view, &active, &path)?;
         Ok((path, brief))
     }
 
@@ -120,9 +124,9 @@ impl Engine {
         self.acting_as(Role::Reviewer, block)?;
         self.reconcile()?;
         let view = self.view()?;
-        let way = self.hold(&view, block)?;
-        way.admit(Word::Approved).map_err(|error| error.help(view.next_step(block)))?;
-        self.check_reviewer(&view, &way)?;
+        let active = self.hold(&view, block)?;
+        active.admit(Word::Approved).map_err(|error| error.help(view.next_step(block)))?;
+        self.check_reviewer(&view, &active)?;
         Ok(view)
     }
 
@@ -136,7 +140,7 @@ impl Engine {
             let state = if waiting.is_empty() { "ready".to_owned() } else { format!("after {}", waiting.join(", ")) };
             format!("{} {} ({state})", row.id, row.block)
         };
-        let facts = Facts {
+        let facts = PromptValues {
             fresh: true,
             persona: Role::Aide.to_string(),
             assign: "advice".to_owned(),
@@ -146,7 +150,7 @@ impl Engine {
         Ok((view.project.prompts.render("turn", &facts)?, checkout))
     }
 
-    fn project_facts(&self, view: &View<'_>, word: Word, dir: &Path) -> Result<Facts> {
+    fn project_facts(&self, view: &View<'_>, word: Word, dir: &Path) -> Result<PromptValues> {
         let project = &view.project;
         let mut docs = Vec::new();
         for name in [CONTEXT, PRINCIPLES, PLAYBOOK] {
@@ -154,7 +158,7 @@ impl Engine {
         }
         // In a team the local branch may be behind the trunk, or beside it.
         let is_current = self.remote.is_none() || self.repo.branch_tip(&self.trunk)? == Some(project.commit);
-        Ok(Facts {
+        Ok(PromptValues {
             role: Some(word.role()),
             word: Some(word),
             docs,
@@ -162,14 +166,14 @@ impl Engine {
             trunk: if is_current { self.trunk.clone() } else { project.commit.to_string() },
             dir: dir.display().to_string(),
             doc_paths: project.workflow.gate.docs.patterns.clone(),
-            ..Facts::default()
+            ..PromptValues::default()
         })
     }
 
-    fn facts(&self, view: &View<'_>, way: &Way<'_>, word: Word, dir: &Path) -> Result<Facts> {
-        let (Way { block, flight, .. }, phase) = (*way, way.phase());
+    fn facts(&self, view: &View<'_>, active: &ActiveBlock<'_>, word: Word, dir: &Path) -> Result<PromptValues> {
+        let (ActiveBlock { block, progress, .. }, phase) = (*active, active.phase());
         let spec = view.project.spec(block)?.1;
-        let mut facts = Facts {
+        let mut facts = PromptValues {
             persona: phase.persona.clone(),
             assign: phase.assign.clone(),
             note: phase.note.clone(),
@@ -186,38 +190,38 @@ impl Engine {
             protected: rules::off_limits(&spec),
             editable: spec.editable.patterns.clone(),
             log: block.log_path(),
-            landed: flight.landing.is_some(),
-            commit: flight.cleared.map(Oid::short).unwrap_or_default(),
-            observed: flight.test_first.clone(),
-            evidence: flight.evidence.clone().unwrap_or_default(),
-            feedback: flight.feedback.clone().unwrap_or_default(),
-            findings: flight.findings.clone().map(|(_, findings)| findings).unwrap_or_default(),
-            denied: flight.denied.clone(),
-            rulings: flight.rulings.iter().map(|ruling| json!(ruling)).collect(),
+            landed: progress.landing.is_some(),
+            commit: progress.cleared.map(Oid::short).unwrap_or_default(),
+            observed: progress.test_first.clone(),
+            evidence: progress.evidence.clone().unwrap_or_default(),
+            feedback: progress.feedback.clone().unwrap_or_default(),
+            findings: progress.findings.clone().map(|(_, findings)| findings).unwrap_or_default(),
+            denied: progress.denied.clone(),
+            rulings: progress.rulings.iter().map(|ruling| json!(ruling)).collect(),
             ..self.project_facts(view, word, dir)?
         };
-        match (&phase.duty, &flight.wall) {
+        match (&phase.duty, &progress.wall) {
             (_, Some(wall)) if word == Word::Answer => {
                 let text = if wall.cause == Cause::Question { wall.text.clone() } else { wall.to_string() };
                 facts.wall =
-                    Some(WallFacts { cause: json!(wall.cause), text, role: phase.role(), word: way.expected() });
+                    Some(WallValues { cause: json!(wall.cause), text, role: phase.role(), word: active.expected() });
                 (facts.persona, facts.assign, facts.note) = (Role::Architect.to_string(), "wall".to_owned(), None);
             }
             (Duty::Work { bounce, .. }, _) => {
-                let rejecter = flight
+                let rejecter = progress
                     .findings
                     .as_ref()
-                    .filter(|_| !flight.challenged)
-                    .map(|(phase, _)| &way.flow.phase(phase).duty);
+                    .filter(|_| !progress.challenged)
+                    .map(|(phase, _)| &active.flow.phase(phase).duty);
                 facts.follow_ups.extend(
                     rejecter.map(|duty| if let Duty::Verdict { fix, .. } = duty { fix } else { "fix" }.to_owned()),
                 );
-                facts.follow_ups.extend(flight.feedback.as_ref().map(|_| bounce.clone()));
-                if flight.challenged {
+                facts.follow_ups.extend(progress.feedback.as_ref().map(|_| bounce.clone()));
+                if progress.challenged {
                     facts.assign = "challenge".to_owned();
                 }
             }
-            (Duty::Verdict { .. }, _) => self.add_change(way, &mut facts)?,
+            (Duty::Verdict { .. }, _) => self.add_change(active, &mut facts)?,
         }
         Ok(facts)
     }
@@ -235,9 +239,9 @@ impl Engine {
     }
 
     /// What a reviewer is to look at.
-    fn add_change(&self, way: &Way<'_>, facts: &mut Facts) -> Result<()> {
-        let Some(attested) = &way.flight.attested else { return Ok(()) };
-        let base = match &way.flight.landing {
+    fn add_change(&self, active: &ActiveBlock<'_>, facts: &mut PromptValues) -> Result<()> {
+        let Some(attested) = &active.progress.attested else { return Ok(()) };
+        let base = match &active.progress.landing {
             Some(landing) if landing.outside => self.without_landing(attested, landing)?,
             _ => attested.base,
         };

@@ -3,7 +3,7 @@
 use super::{Engine, Pool, View};
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Role};
-use crate::rules::{Due, Way};
+use crate::rules::{ActiveBlock, Due};
 use crate::state::{Holder, RunId};
 
 pub const ROLE_VARIABLE: &str = "TRON_ROLE";
@@ -70,31 +70,31 @@ impl Engine {
     }
 
     /// Whether this process is the run that holds the block.
-    pub fn is_ours(&self, way: &Way<'_>) -> bool {
-        matches!(&way.flight.holder, Holder::Run(run) if Some(run) == self.caller.run())
+    pub fn is_ours(&self, active: &ActiveBlock<'_>) -> bool {
+        matches!(&active.progress.holder, Holder::Run(run) if Some(run) == self.caller.run())
     }
 
     /// Whether a running `start`, other than this process, drives the block.
-    pub fn is_driven(&self, view: &View<'_>, way: &Way<'_>) -> bool {
-        !self.is_ours(way) && matches!(&way.flight.holder, Holder::Run(run) if self.is_live(run, &view.state))
+    pub fn is_driven(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> bool {
+        !self.is_ours(active) && matches!(&active.progress.holder, Holder::Run(run) if self.is_live(run, &view.state))
     }
 
     /// While `start` drives a block, a typed verdict counts only from the reviewer's own checkout.
-    pub(super) fn check_reviewer(&self, view: &View<'_>, way: &Way<'_>) -> Result<()> {
+    pub(super) fn check_reviewer(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<()> {
         let seated = matches!(self.caller, Caller::Agent { .. }) && self.is_in(Pool::Review);
-        if seated || !self.is_driven(view, way) {
+        if seated || !self.is_driven(view, active) {
             return Ok(());
         }
-        Err(Error::refused(format!("a running git tron start holds {}, and seats its own reviewer", way.block))
+        Err(Error::refused(format!("a running git tron start holds {}, and seats its own reviewer", active.block))
             .help("let that run go on, or stop it first"))
     }
 
     /// The block's way, if this caller may move it on now.
-    pub(super) fn hold<'v>(&self, view: &'v View<'_>, block: &BlockName) -> Result<Way<'v>> {
+    pub(super) fn hold<'v>(&self, view: &'v View<'_>, block: &BlockName) -> Result<ActiveBlock<'v>> {
         self.check_steady(view)?;
-        let way = self.held(view, block)?;
+        let active = self.held(view, block)?;
         let help = view.next_step(block);
-        match (way.due(), &way.flight.wall, &way.flight.red) {
+        match (active.due(), &active.progress.wall, &active.progress.red) {
             (Due::Outside, _, Some(red)) => {
                 Err(Error::operator(format!("{block} left the trunk red: {}", red.reason)).help(help))
             }
@@ -102,21 +102,21 @@ impl Engine {
                 Err(Error::refused(format!("{block} is out of the engine's hands until its merge is seen")).help(help))
             }
             (_, Some(wall), _) => Err(Error::operator(format!("{block} is at a wall, {wall}")).help(help)),
-            _ => Ok(way),
+            _ => Ok(active),
         }
     }
 
     /// The block's way, unless it was taken from this run or, in a team, belongs to another clone. What a person built,
     /// any teammate may review.
-    pub(super) fn held<'v>(&self, view: &'v View<'_>, block: &BlockName) -> Result<Way<'v>> {
-        let way = view.way(block)?;
-        let is_open_to_review = matches!(way.flight.holder, Holder::Hand(_)) && way.phase().gate().is_none();
+    pub(super) fn held<'v>(&self, view: &'v View<'_>, block: &BlockName) -> Result<ActiveBlock<'v>> {
+        let active = view.active(block)?;
+        let is_open_to_review = matches!(active.progress.holder, Holder::Hand(_)) && active.phase().gate().is_none();
         let ours = match self.caller {
-            Caller::Run(_) => self.is_ours(&way),
-            _ => is_open_to_review || self.is_local(&way.flight.holder)?,
+            Caller::Run(_) => self.is_ours(&active),
+            _ => is_open_to_review || self.is_local(&active.progress.holder)?,
         };
         let help = format!("to take it over: git tron retry {}", view.id_of(block));
-        if ours { Ok(way) } else { Err(Error::refused(format!("{block} is held by someone else")).help(help)) }
+        if ours { Ok(active) } else { Err(Error::refused(format!("{block} is held by someone else")).help(help)) }
     }
 
     /// Whether a holder works in this clone. Without a remote there is no other.

@@ -116,10 +116,12 @@ impl Engine {
             ))
             .help("git tron gc saves what they hold, and removes them"));
         }
-        for way in view.ways().filter(|way| matches!(way.flight.holder, crate::state::Holder::Hand(_))) {
-            if self.is_local(&way.flight.holder)? && self.existing_arena(way.block)?.is_none() {
-                let fix = format!("git tron assign {}", view.id_of(way.block));
-                return Err(Error::invalid(format!("the arena of {} is gone", way.block)).help(fix));
+        for active in
+            view.active_blocks().filter(|active| matches!(active.progress.holder, crate::state::Holder::Hand(_)))
+        {
+            if self.is_local(&active.progress.holder)? && self.existing_arena(active.block)?.is_none() {
+                let fix = format!("git tron assign {}", view.id_of(active.block));
+                return Err(Error::invalid(format!("the arena of {} is gone", active.block)).help(fix));
             }
         }
         Ok(format!("none is stale in {}", self.arenas.display()))

@@ -11,8 +11,8 @@ use super::transaction::Transaction;
 use crate::error::Result;
 use crate::git::{Commit, Lock, Oid};
 use crate::project::{BlockName, Via};
-use crate::rules::Way;
-use crate::state::{Outside, Snapshot, Step};
+use crate::rules::ActiveBlock;
+use crate::state::{OutsideMerge, Snapshot, Step};
 
 /// Under this, by the commit that was submitted, is where its branch was fetched at since.
 const AMENDED: &str = "refs/tron/amended/";
@@ -107,14 +107,14 @@ impl Transaction<'_> {
 
     /// Has a block whose pull request was merged, and that is not done, go on from what was merged. After a squash
     /// or a rebase its old branch would hide the changes from the reviewer, and conflict with them.
-    pub fn resume_from_merge(&mut self, way: &Way<'_>, outside: &Outside) -> Result<()> {
-        let (repo, block) = (&self.engine.repo, way.block);
-        let goes_on = self.state.flights.get(block).is_some_and(|flight| flight.outside.is_none());
-        if !goes_on || self.engine.remote.is_none() || way.workflow.landing.via != Via::PullRequest {
+    pub fn resume_from_merge(&mut self, active: &ActiveBlock<'_>, outside: &OutsideMerge) -> Result<()> {
+        let (repo, block) = (&self.engine.repo, active.block);
+        let goes_on = self.state.in_flight.get(block).is_some_and(|progress| progress.outside.is_none());
+        if !goes_on || self.engine.remote.is_none() || active.workflow.landing.via != Via::PullRequest {
             return Ok(());
         }
         let mut parents = vec![self.tip];
-        for head in [Some(outside.head), way.flight.cleared].into_iter().flatten() {
+        for head in [Some(outside.head), active.progress.cleared].into_iter().flatten() {
             if !parents.iter().any(|&parent| repo.contains(parent, head).unwrap_or(false)) {
                 parents.push(head);
             }
@@ -130,9 +130,9 @@ impl Transaction<'_> {
     /// The submitted commits that the trunk does not have as they are: those of `block`, and the others.
     fn submitted_commits(&self, block: &BlockName) -> Result<(Vec<Likeness>, Vec<Likeness>)> {
         let (mut own, mut others) = (Vec::new(), Vec::new());
-        for (name, flight) in self.state.flights.iter().filter(|(_, flight)| flight.submitted.is_some()) {
+        for (name, progress) in self.state.in_flight.iter().filter(|(_, progress)| progress.submitted.is_some()) {
             let side = if name == block { &mut own } else { &mut others };
-            for head in flight.submitted.into_iter().chain(flight.cleared) {
+            for head in progress.submitted.into_iter().chain(progress.cleared) {
                 for commit in self.engine.repo.commits_since(self.tip, head)? {
                     side.push(self.likeness(&commit)?);
                 }

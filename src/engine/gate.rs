@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{Checkout, Engine, Pool, View};
 use crate::error::{Error, Result};
 use crate::git::Oid;
-use crate::process::{Finished, Job, Outcome, env};
+use crate::process::{Command, Finished, Outcome, env};
 use crate::project::{BlockName, GateSettings, Spec};
 use crate::rules::Standing;
 use crate::state::{TestKind, TestRun};
@@ -102,9 +102,9 @@ impl Engine {
             return Ok(tested);
         }
         let variables = env::exact(&trial.gate.env);
-        let circumstances = self.circumstances(commit, trial.gate, &variables)?;
+        let cache_key = self.cache_key(commit, trial.gate, &variables)?;
         for check @ Check { kind, command, timeout } in checks {
-            let green = self.green_file(format!("{circumstances}{command}").as_bytes());
+            let green = self.green_file(format!("{cache_key}{command}").as_bytes());
             let mut run = TestRun {
                 kind: *kind,
                 command: command.clone(),
@@ -123,8 +123,8 @@ impl Engine {
             };
 
             self.busy(trial.block, format!("running {kind} `{}`", text::one_line(command, 120)));
-            let job = Job::shell(command, &checkout.insert(place).worktree.path, variables.clone(), *timeout);
-            let finished = self.run(job, trial.gate)?;
+            let test = Command::shell(command, &checkout.insert(place).worktree.path, variables.clone(), *timeout);
+            let finished = self.run(test, trial.gate)?;
             (run.outcome, run.millis) = (finished.outcome, finished.elapsed.as_millis() as u64);
             remember(green, run.outcome);
             if run.outcome != Outcome::Green {
@@ -140,9 +140,9 @@ impl Engine {
     }
 
     /// Runs one test. A run that was cancelled has no result: it is not red.
-    pub fn run(&self, job: Job<'_>, gate: &GateSettings) -> Result<Finished> {
+    pub fn run(&self, command: Command<'_>, gate: &GateSettings) -> Result<Finished> {
         let _turn = gate.serial.then(|| self.repo.lock("serial")).transpose()?;
-        let finished = Job { cancel: self.cancel.clone(), ..job }.run()?;
+        let finished = Command { cancel: self.cancel.clone(), ..command }.run()?;
         if self.cancel.is_cancelled() { Err(Error::system("the test was cancelled")) } else { Ok(finished) }
     }
 
@@ -157,7 +157,7 @@ impl Engine {
     }
 
     /// All that a result depends on besides its command: the content, the variables, `setup` and the included files.
-    fn circumstances(&self, commit: Oid, gate: &GateSettings, variables: &env::Variables) -> Result<String> {
+    fn cache_key(&self, commit: Oid, gate: &GateSettings, variables: &env::Variables) -> Result<String> {
         let digest = |file: &PathBuf| text::sha256(fs::read(self.repo.primary.join(file)).unwrap_or_default());
         let included: Vec<_> = self.included()?.into_iter().map(|file| (digest(&file), file)).collect();
         Ok(format!("{} {variables:?} {:?} {included:?}\n", self.content(commit)?, gate.setup))

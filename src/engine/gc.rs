@@ -29,7 +29,7 @@ impl Engine {
         let (view, mut removed) = (self.view()?, Vec::new());
         for block in self.stale_arenas(&view)? {
             // It may have been assigned since we looked.
-            if !self.view()?.state.flights.contains_key(&block) {
+            if !self.view()?.state.in_flight.contains_key(&block) {
                 self.close_arena(&view, &block)?;
                 removed.push(self.arena_path(&block));
             }
@@ -54,7 +54,7 @@ impl Engine {
                 .file_name()
                 .to_str()
                 .and_then(|name| name.parse().ok())
-                .is_none_or(|block| !view.state.flights.contains_key(&block))
+                .is_none_or(|block| !view.state.in_flight.contains_key(&block))
             {
                 let _ = fs::remove_dir_all(folder.path());
             }
@@ -74,6 +74,6 @@ impl Engine {
             self.is_own(view, &worktree, &block).then_some(block)
         };
         let blocks = self.repo.worktrees()?.into_iter().filter_map(block_of);
-        Ok(blocks.filter(|block| !view.state.flights.contains_key(block)).collect())
+        Ok(blocks.filter(|block| !view.state.in_flight.contains_key(block)).collect())
     }
 }

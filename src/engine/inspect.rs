@@ -6,7 +6,7 @@ use super::{Engine, View};
 use crate::error::{Error, Result};
 use crate::git::{Change, Commit, Oid};
 use crate::project::paths::{is_bookkeeping, is_litter};
-use crate::rules::{self, Delivery, History, Resolution, Untidy, Way};
+use crate::rules::{self, ActiveBlock, ArenaStatus, Delivery, History, Resolution};
 use crate::state::{Attested, Record};
 
 /// How a commit's content differs from the merge that it should be.
@@ -30,12 +30,18 @@ impl Drift {
 
 impl Engine {
     /// With `claimed`, the worker says that its arena is in order, and that is looked at too.
-    pub(super) fn inspect(&self, view: &View<'_>, way: &Way<'_>, spec: Oid, claimed: bool) -> Result<Delivery> {
-        let (repo, block, trunk) = (&self.repo, way.block, view.project.commit);
-        let head = match way.flight.cleared {
+    pub(super) fn inspect(
+        &self,
+        view: &View<'_>,
+        active: &ActiveBlock<'_>,
+        spec: Oid,
+        claimed: bool,
+    ) -> Result<Delivery> {
+        let (repo, block, trunk) = (&self.repo, active.block, view.project.commit);
+        let head = match active.progress.cleared {
             // Another clone's block rides in our train as its holder queued it.
-            Some(queued) if !self.is_local(&way.flight.holder)? => queued,
-            _ => self.transplant(view, way)?,
+            Some(queued) if !self.is_local(&active.progress.holder)? => queued,
+            _ => self.transplant(view, active)?,
         };
         let base = repo.fork_point(trunk, head)?;
         let own_commits = if head == base { Vec::new() } else { repo.commits_since(base, head)? };
@@ -44,7 +50,7 @@ impl Engine {
             own_commits.iter().any(|commit| commit.parents.len() > 1) && repo.merge_bases(trunk, head)?.len() > 1;
         let lacks = |needed: Oid| Ok::<_, Error>(repo.contains(trunk, needed)? && !repo.contains(head, needed)?);
         let own_commits = if tangled { Vec::new() } else { own_commits };
-        let drift = match way.flight.cleared {
+        let drift = match active.progress.cleared {
             Some(cleared) if cleared != head && repo.has(cleared) => self.drift(cleared, base, head)?,
             Some(cleared) if cleared != head => return Err(Error::system(format!("commit {cleared} is missing"))),
             _ => Drift::default(),
@@ -60,9 +66,9 @@ impl Engine {
                 .find(|commit| !Record::all_in(&commit.message).is_empty())
                 .map(|commit| commit.id),
             reversal: self.reversal(&own_commits)?,
-            behind: tangled || way.flight.needs.map_or(Ok(false), lacks)?,
-            absorbed: way
-                .flight
+            behind: tangled || active.progress.needs.map_or(Ok(false), lacks)?,
+            absorbed: active
+                .progress
                 .attested
                 .as_ref()
                 .map_or(Ok(false), |attested| self.is_absorbed(attested, trunk))?
@@ -70,7 +76,7 @@ impl Engine {
             has_log: repo.file_in(head, &block.log_path())?.is_some(),
             drift: drift.changes.into_iter().map(|change| change.path).collect(),
             unresolved: drift.unresolved,
-            untidy: if claimed { self.untidy(view, way)? } else { Untidy::default() },
+            arena: if claimed { self.arena(view, active)? } else { ArenaStatus::default() },
         })
     }
 
@@ -101,16 +107,16 @@ impl Engine {
         Ok(Some(onto))
     }
 
-    fn untidy(&self, view: &View<'_>, way: &Way<'_>) -> Result<Untidy> {
-        let branch = way.block.branch();
-        let arena = self.repo.checkout_of(&branch)?.or_else(|| self.repo.worktree_at(&self.arena_path(way.block)));
-        let Some(arena) = arena else { return Ok(Untidy::default()) };
+    fn arena(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<ArenaStatus> {
+        let branch = active.block.branch();
+        let arena = self.repo.checkout_of(&branch)?.or_else(|| self.repo.worktree_at(&self.arena_path(active.block)));
+        let Some(arena) = arena else { return Ok(ArenaStatus::default()) };
         let mut dirt = arena.dirt(false)?;
         dirt.untracked.retain(|path| {
             !is_litter(path) && !view.project.workflow.gate.keep.iter().any(|cache| path.ends_with(cache))
         });
         let off_branch = self.repo.branch_of(&arena) != Some(branch);
-        Ok(Untidy { off_branch, uncommitted: dirt.changed, untracked: dirt.untracked })
+        Ok(ArenaStatus { off_branch, uncommitted: dirt.changed, untracked: dirt.untracked })
     }
 
     /// The content in `result` that is neither `reviewed`, nor `trunk`, nor the resolution of a conflict between them.

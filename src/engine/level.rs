@@ -7,8 +7,8 @@ use super::transaction::Transaction;
 use crate::error::Result;
 use crate::git::Oid;
 use crate::project::{BlockName, Project};
-use crate::rules::{self, Board, Standing, Terms, Way};
-use crate::state::{Attested, Flight, Outside, PipelineEvent, Step};
+use crate::rules::{self, ActiveBlock, Board, Standing, Terms};
+use crate::state::{Attested, OutsideMerge, PipelineEvent, Progress, Step};
 
 /// Names a commit that the trunk was seen at when only an agent is likely to have put it there.
 const SUSPECT: &str = "suspect";
@@ -54,20 +54,20 @@ impl<'e> Transaction<'e> {
 
     /// Why a move that no hook saw cannot have been an agent's.
     fn grounds_to_accept(&self, recorded: Oid) -> Result<Option<&'static str>> {
-        let (engine, mut flights) = (self.engine, self.state.flights.values());
-        let is_worked_on = |flight: &Flight| flight.outside.is_none() && flight.submitted.is_none();
-        let undoes = |flight: &Flight| {
-            let landed = flight.landing.as_ref().filter(|landing| landing.outside).map(|landing| landing.before);
-            flight.outside.as_ref().map(|outside| outside.before).or(landed) == Some(self.tip)
+        let (engine, mut in_flight) = (self.engine, self.state.in_flight.values());
+        let is_worked_on = |progress: &Progress| progress.outside.is_none() && progress.submitted.is_none();
+        let undoes = |progress: &Progress| {
+            let landed = progress.landing.as_ref().filter(|landing| landing.outside).map(|landing| landing.before);
+            progress.outside.as_ref().map(|outside| outside.before).or(landed) == Some(self.tip)
         };
         let is_upstream = || engine.repo.upstream_tip(&engine.trunk).map(|upstream| upstream == Some(self.tip));
         Ok(if engine.remote.is_some() {
             Some("fetched from the remote")
         } else if engine.is_suspect(recorded, self.tip)? && !is_upstream()? {
             None
-        } else if !flights.clone().any(is_worked_on) || !engine.repo.has(recorded) {
+        } else if !in_flight.clone().any(is_worked_on) || !engine.repo.has(recorded) {
             Some("nothing was in flight")
-        } else if flights.any(undoes) {
+        } else if in_flight.any(undoes) {
             Some("a merge from outside was undone")
         } else if !engine.repo.contains(self.tip, recorded)? {
             None
@@ -87,14 +87,14 @@ impl<'e> Transaction<'e> {
         self.import_verdicts(before, project.as_ref().map(|project| &*project.register))?;
         let Some(project) = project else { return Ok(()) };
         let rewritten = before.filter(|&before| !repo.contains(self.tip, before).unwrap_or(true));
-        for (block, flight) in self.state.flights.clone() {
-            let merged = flight.outside.as_ref().map(|outside| outside.commit);
+        for (block, progress) in self.state.in_flight.clone() {
+            let merged = progress.outside.as_ref().map(|outside| outside.commit);
             if project.register.row(&block).is_none() {
                 self.note(Step::Dropped { reason: "since its row has left the register".to_owned() }.of(&block));
-            } else if let Some(landing) = merged.or(flight.landing.as_ref().map(|landing| landing.commit)) {
+            } else if let Some(landing) = merged.or(progress.landing.as_ref().map(|landing| landing.commit)) {
                 let reverted = self.was_reverted(before, landing)?.then_some(self.tip);
                 if reverted.is_some() || !repo.contains(self.tip, landing)? {
-                    self.note_steps(&block, Way::new(&block, &flight, &project.workflow).unland(reverted));
+                    self.note_steps(&block, ActiveBlock::new(&block, &progress, &project.workflow).unland(reverted));
                 }
             } else if let Some(trunk) = rewritten {
                 // Only here is it sure that the old trunk had none of the block's own commits.
@@ -118,7 +118,7 @@ impl<'e> Transaction<'e> {
                 match step {
                     Step::Cleared { commit }
                     | Step::Attested { attested: Attested { commit, .. }, .. }
-                    | Step::MergedOutside(Outside { head: commit, .. }) => work = work.or(Some(*commit)),
+                    | Step::MergedOutside(OutsideMerge { head: commit, .. }) => work = work.or(Some(*commit)),
                     Step::Assigned { builder: name, .. } => builder = Some(name.clone()),
                     _ => {}
                 }
@@ -128,7 +128,7 @@ impl<'e> Transaction<'e> {
         let Some((work, builder)) = work.zip(builder) else { return Ok(()) };
         let terms = Terms { builder, ..Terms::default() };
         self.note_steps(block, rules::assignment(block, project.spec_id(block), &project.workflow, &terms));
-        let steps = self.view()?.way(block)?.undone(work);
+        let steps = self.view()?.active(block)?.undone(work);
         self.note_steps(block, steps);
         Ok(())
     }

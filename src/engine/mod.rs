@@ -41,7 +41,7 @@ use std::path::{Path, PathBuf};
 pub use self::brief::Briefing;
 pub use self::caller::{Caller, ROLE_VARIABLE};
 pub use self::gc::TRANSCRIPTS;
-pub use self::overview::{BlockState, Driver, Logged, Overview};
+pub use self::overview::{BlockState, HeldBy, Logged, Overview};
 pub use self::pool::{Checkout, Pool};
 pub use self::presence::Presence;
 pub use self::view::View;

@@ -13,7 +13,7 @@ impl Engine {
     /// The trunk's settings. Where there is no trunk they are HEAD's, and before the first commit the defaults.
     pub fn workflow(&self) -> Result<Arc<Workflow>> {
         let state = self.journal.head(&self.repo)?.state;
-        let accepted = if state.flights.is_empty() { self.tip().ok() } else { self.draft()?.state.trunk };
+        let accepted = if state.in_flight.is_empty() { self.tip().ok() } else { self.draft()?.state.trunk };
         accepted.or_else(|| self.repo.here.head()).map_or_else(
             || Workflow::parse("", &Prompts::default()).map(Arc::new),
             |trunk| self.scaffold.workflow(&self.repo, trunk),
@@ -30,8 +30,8 @@ impl Engine {
 
     /// A block's own lifecycle documents, by name.
     pub fn lifecycle_of(&self, block: &BlockName) -> Result<Value> {
-        let flight = self.journal.head(&self.repo)?.state.flights.remove(block);
-        flight.map(|flight| flight.lifecycle).ok_or_else(|| Error::refused(format!("{block} is not in flight")))
+        let progress = self.journal.head(&self.repo)?.state.in_flight.remove(block);
+        progress.map(|progress| progress.lifecycle).ok_or_else(|| Error::refused(format!("{block} is not in flight")))
     }
 
     /// Records a step in a block's arena, with the documents that it changed.
@@ -44,7 +44,7 @@ impl Engine {
     ) -> Result<()> {
         self.acting_as(Role::Worker, block)?;
         self.transact(|tx| {
-            let mut state = self.held(&tx.view()?, block)?.flight.lifecycle.as_object().cloned().unwrap_or_default();
+            let mut state = self.held(&tx.view()?, block)?.progress.lifecycle.as_object().cloned().unwrap_or_default();
             state.extend(docs.iter().cloned());
             tx.record(
                 block,

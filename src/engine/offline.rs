@@ -105,15 +105,15 @@ impl Transaction<'_> {
         let (repo, view) = (&self.engine.repo, self.view()?);
         let mut lost = Vec::new();
         for block in view.state.landed().filter(|block| !theirs.has_landed(block)) {
-            let way = view.way(block).ok();
-            let landing = way.and_then(|way| way.flight.landing.as_ref()).map(|landing| landing.commit);
+            let active = view.active(block).ok();
+            let landing = active.and_then(|active| active.progress.landing.as_ref()).map(|landing| landing.commit);
             let at = landing.or_else(|| view.state.verdicts.get(block)?.at);
             if at.map_or(Ok(true), |at| repo.contains(self.tip, at))? {
                 continue;
             }
             self.engine.warn(format!("{block} landed on a trunk that the team does not have, so it is not done"));
-            match way {
-                Some(way) => self.note_steps(block, way.unland(None)),
+            match active {
+                Some(active) => self.note_steps(block, active.unland(None)),
                 None => lost.push(block.clone()),
             }
         }

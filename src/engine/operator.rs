@@ -16,10 +16,12 @@ impl Engine {
         if matches!(self.caller, Caller::Agent { .. }) {
             return self.acting_as(Role::Architect, block).and_then(|()| self.rule(block, &reply, &by));
         }
-        let was_merged =
-            self.view()?.way(block).is_ok_and(|way| way.flight.landing.as_ref().is_some_and(|landing| landing.outside));
+        let was_merged = self
+            .view()?
+            .active(block)
+            .is_ok_and(|active| active.progress.landing.as_ref().is_some_and(|landing| landing.outside));
         let steps = self.decide_on(block, |view| {
-            view.way(block)?.answer(&by, &reply.text).map_err(|error| error.help(view.next_step(block)))
+            view.active(block)?.answer(&by, &reply.text).map_err(|error| error.help(view.next_step(block)))
         })?;
         if was_merged {
             self.fetch_branch(block)?;
@@ -30,13 +32,13 @@ impl Engine {
     /// Applies the architect's reply to the wall that is before it.
     pub(super) fn rule(&self, block: &BlockName, reply: &Reply, by: &str) -> Result<Steps> {
         self.decide_on(block, |view| {
-            let way = view.way(block)?;
-            if way.flight.wall.as_ref().is_none_or(|wall| wall.operator && self.caller != Caller::Person) {
+            let active = view.active(block)?;
+            if active.progress.wall.as_ref().is_none_or(|wall| wall.operator && self.caller != Caller::Person) {
                 return Err(
                     Error::refused(format!("no wall of {block} is before the architect")).help(view.next_step(block))
                 );
             }
-            Ok(way.rule(reply, by, &format!("{} agent", way.phase().role())))
+            Ok(active.rule(reply, by, &format!("{} agent", active.phase().role())))
         })
     }
 
@@ -46,29 +48,29 @@ impl Engine {
         let by = self.who()?;
         self.reconcile_with(true)?;
         let view = self.view()?;
-        if view.state.flights.get(block).is_none_or(|flight| flight.red.is_some()) || fresh {
+        if view.state.in_flight.get(block).is_none_or(|progress| progress.red.is_some()) || fresh {
             self.check_reopenable(&view, block)?;
         }
-        let was_local = view.way(block).map_or(Ok(false), |way| self.is_local(&way.flight.holder))?;
+        let was_local = view.active(block).map_or(Ok(false), |active| self.is_local(&active.progress.holder))?;
         if fresh {
             self.discard(&view, block)?;
-        } else if view.way(block).is_ok_and(|way| !self.is_driven(&view, &way)) {
+        } else if view.active(block).is_ok_and(|active| !self.is_driven(&view, &active)) {
             self.clear_stale_locks(block);
         }
         let steps = self.decide_on(block, |view| {
-            let way = view.way(block).ok();
-            let holder = way.filter(|_| was_local).map_or(Holder::Nobody, |way| way.flight.holder.clone());
-            Ok(match way {
-                Some(way) if !fresh && was_local => way.retry(&by),
-                Some(way) if !fresh => {
-                    [vec![Step::Taken { holder, builder: None, ask: false }], way.retry(&by)].concat()
+            let active = view.active(block).ok();
+            let holder = active.filter(|_| was_local).map_or(Holder::Nobody, |active| active.progress.holder.clone());
+            Ok(match active {
+                Some(active) if !fresh && was_local => active.retry(&by),
+                Some(active) if !fresh => {
+                    [vec![Step::Taken { holder, builder: None, ask: false }], active.retry(&by)].concat()
                 }
                 _ => {
                     let terms = Terms { holder, builder: by.clone(), ..Terms::default() };
                     let mut steps =
                         rules::assignment(block, view.project.spec_id(block), &view.project.workflow, &terms);
                     // Starting again takes nothing off the trunk.
-                    steps.extend(way.and_then(|way| way.flight.landing.clone()).map(Step::Landed));
+                    steps.extend(active.and_then(|active| active.progress.landing.clone()).map(Step::Landed));
                     steps
                 }
             })
@@ -77,8 +79,9 @@ impl Engine {
             self.fetch_branch(block)?;
         }
         let view = self.view()?;
-        if let Some(way) = view.way(block).ok().filter(|way| matches!(way.flight.holder, Holder::Hand(_))) {
-            self.open_arena(&view, &way)?;
+        if let Some(active) = view.active(block).ok().filter(|active| matches!(active.progress.holder, Holder::Hand(_)))
+        {
+            self.open_arena(&view, &active)?;
         }
         Ok(steps)
     }
@@ -105,7 +108,7 @@ impl Engine {
         let steps = self.decide_on(block, |view| {
             self.check_steady(view)?;
             if proven && view.board().standing(view.row(block)?) == Standing::Done {
-                return view.way(block).map(|_| Steps::new());
+                return view.active(block).map(|_| Steps::new());
             }
             view.check_not_the_halt(block)?;
             Ok(rules::adoption(block, view.project.spec_id(block), view.project.commit, &by, &reason))
@@ -126,9 +129,9 @@ impl Engine {
         self.transact(|tx| {
             let view = tx.view()?;
             let Some(reason) = &reason else { return view.check_unhalted().map(|()| moved) };
-            for way in view.ways() {
-                tx.record(way.block, way.accept_red(&by, reason));
-                way.flight.outside.iter().try_for_each(|outside| tx.resume_from_merge(&way, outside))?;
+            for active in view.active_blocks() {
+                tx.record(active.block, active.accept_red(&by, reason));
+                active.progress.outside.iter().try_for_each(|outside| tx.resume_from_merge(&active, outside))?;
             }
             Ok(moved || view.state.halt().is_some())
         })
@@ -145,17 +148,17 @@ impl Engine {
     /// Refuses to start over a block that has not begun, is done, or is what halts the pipeline.
     fn check_reopenable(&self, view: &View<'_>, block: &BlockName) -> Result<()> {
         match view.board().standing(view.row(block)?) {
-            Standing::Todo | Standing::Done => view.way(block).map(drop),
+            Standing::Todo | Standing::Done => view.active(block).map(drop),
             _ => view.check_not_the_halt(block),
         }
     }
 
     /// Removes the arena and the branch, and keeps what they held.
     fn discard(&self, view: &View<'_>, block: &BlockName) -> Result<()> {
-        if let Ok(way) = view.way(block)
-            && self.is_driven(view, &way)
-            && self.is_local(&way.flight.holder)?
-            && way.flight.wall.is_none()
+        if let Ok(active) = view.active(block)
+            && self.is_driven(view, &active)
+            && self.is_local(&active.progress.holder)?
+            && active.progress.wall.is_none()
         {
             return Err(
                 Error::refused(format!("a running git tron start is working on {block}")).help("stop that run first")
@@ -169,7 +172,7 @@ impl Engine {
         }
         self.fetch_branch(block)?;
         self.close_arena(view, block)?;
-        let delivered = view.way(block).ok().and_then(|way| way.flight.cleared);
+        let delivered = view.active(block).ok().and_then(|active| active.progress.cleared);
         if let Some(tip) = self.repo.branch_tip(&branch)?.or(delivered) {
             self.orphan_branch(view, block, tip)?;
         }
@@ -182,8 +185,8 @@ impl Engine {
 
 impl View<'_> {
     fn check_not_the_halt(&self, block: &BlockName) -> Result<()> {
-        match self.state.flights.get(block) {
-            Some(flight) if flight.red.is_some() => self.check_unhalted(),
+        match self.state.in_flight.get(block) {
+            Some(progress) if progress.red.is_some() => self.check_unhalted(),
             _ => Ok(()),
         }
     }

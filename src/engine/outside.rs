@@ -8,12 +8,12 @@ use crate::error::Result;
 use crate::git::{Change, Commit, Oid};
 use crate::project::paths::is_bookkeeping;
 use crate::project::{BlockName, Project};
-use crate::rules::{self, Board, Standing, Terms, Way};
-use crate::state::{Flight, Holder, Outside, Step};
+use crate::rules::{self, ActiveBlock, Board, Standing, Terms};
+use crate::state::{Holder, OutsideMerge, Progress, Step};
 
 struct Merged {
     block: BlockName,
-    outside: Outside,
+    outside: OutsideMerge,
     /// What the block changes.
     paths: Vec<PathBuf>,
 }
@@ -22,7 +22,7 @@ impl Transaction<'_> {
     /// Records the blocks that came in between `before` and the trunk's tip. Their tests come later, with no lock.
     pub fn notice_merges(&mut self, project: &Project<'_>, before: Oid) -> Result<()> {
         for Merged { block, outside, .. } in self.merges(project, before)? {
-            if !self.state.flights.contains_key(&block) {
+            if !self.state.in_flight.contains_key(&block) {
                 let builder = self.engine.repo.commit(outside.head)?.committer;
                 let terms = Terms { holder: Holder::Hand(self.engine.clone_id()?), builder, ..Terms::default() };
                 self.note_steps(&block, rules::assignment(&block, project.spec_id(&block), &project.workflow, &terms));
@@ -38,11 +38,11 @@ impl Transaction<'_> {
         let Some(project) = self.project_at_tip() else { return Ok(false) };
         let merges = self.merges(&project, before)?;
         let is_live =
-            |flight: &Flight| matches!(&flight.holder, Holder::Run(run) if self.engine.is_live(run, &self.state));
-        let is_a_persons = |merged: &Merged| match self.state.flights.get(&merged.block) {
-            Some(flight @ Flight { holder: Holder::Run(_), .. }) => merged.outside.approved && !is_live(flight),
+            |progress: &Progress| matches!(&progress.holder, Holder::Run(run) if self.engine.is_live(run, &self.state));
+        let is_a_persons = |merged: &Merged| match self.state.in_flight.get(&merged.block) {
+            Some(progress @ Progress { holder: Holder::Run(_), .. }) => merged.outside.approved && !is_live(progress),
             Some(_) => true,
-            None => !self.state.flights.values().any(is_live),
+            None => !self.state.in_flight.values().any(is_live),
         };
         let explained: HashSet<&PathBuf> = merges.iter().flat_map(|merged| &merged.paths).collect();
         let changes = self.engine.repo.diff_commits(before, self.tip)?;
@@ -62,7 +62,7 @@ impl Transaction<'_> {
             repo.diff_commits(before, self.tip)?.into_iter().map(|change| change.path).collect();
         let (mut merges, mut came) = (Vec::new(), None);
         for (block, heads) in self.candidates(project)? {
-            let submitted = self.state.flights.get(&block).is_some_and(|flight| flight.submitted.is_some());
+            let submitted = self.state.in_flight.get(&block).is_some_and(|progress| progress.submitted.is_some());
             for &head in &heads {
                 let Some(base) = repo.merge_base(before, head)? else { continue };
                 let changes = repo.diff_commits(base, head)?;
@@ -82,7 +82,7 @@ impl Transaction<'_> {
                     if submitted { self.request(&block, came, head, bringer)? } else { (None, bringer) };
                 let onto = onto.or_else(|| self.trunk_below(came, head, commit)).unwrap_or(before);
                 let approved = self.was_approved(project, &block, head, onto, commit)?;
-                let outside = Outside { commit: commit.id, before, onto: Some(onto), head, approved };
+                let outside = OutsideMerge { commit: commit.id, before, onto: Some(onto), head, approved };
                 merges.push(Merged { block, outside, paths: changes.into_iter().map(|change| change.path).collect() });
                 break;
             }
@@ -94,9 +94,11 @@ impl Transaction<'_> {
     fn candidates(&self, project: &Project<'_>) -> Result<Vec<(BlockName, Vec<Oid>)>> {
         let (repo, board) = (&self.engine.repo, Board::new(&project.register, &self.state));
         let mut candidates = Vec::new();
-        for (block, flight) in self.state.flights.iter().filter(|(_, flight)| flight.outside.is_none()) {
-            let mut heads: Vec<Oid> =
-                [flight.submitted, repo.branch_tip(&block.branch())?, flight.cleared].into_iter().flatten().collect();
+        for (block, progress) in self.state.in_flight.iter().filter(|(_, progress)| progress.outside.is_none()) {
+            let mut heads: Vec<Oid> = [progress.submitted, repo.branch_tip(&block.branch())?, progress.cleared]
+                .into_iter()
+                .flatten()
+                .collect();
             heads.dedup();
             candidates.push((block.clone(), heads));
         }
@@ -111,12 +113,12 @@ impl Transaction<'_> {
 
     /// A branch that has only been brought up to the trunk is on the trunk too, and was never merged.
     fn is_own_work(&self, block: &BlockName, head: Oid) -> Result<bool> {
-        let (repo, flight) = (&self.engine.repo, self.state.flights.get(block));
-        if let Some(flight) = flight.filter(|flight| flight.landing.is_some() && flight.submitted.is_none()) {
-            return Ok(repo.file_in(head, &block.log_path())?.is_some() && flight.cleared != Some(head));
+        let (repo, progress) = (&self.engine.repo, self.state.in_flight.get(block));
+        if let Some(progress) = progress.filter(|progress| progress.landing.is_some() && progress.submitted.is_none()) {
+            return Ok(repo.file_in(head, &block.log_path())?.is_some() && progress.cleared != Some(head));
         }
         let attested =
-            flight.and_then(|flight| flight.cleared).map(|cleared| repo.contains(head, cleared)).transpose()?;
+            progress.and_then(|progress| progress.cleared).map(|cleared| repo.contains(head, cleared)).transpose()?;
         Ok(attested == Some(true) || !repo.contains(self.tip, head)? || repo.was_committed_to(&block.branch()))
     }
 
@@ -190,12 +192,14 @@ impl Transaction<'_> {
         commit: &Commit,
     ) -> Result<bool> {
         let (engine, repo) = (self.engine, &self.engine.repo);
-        let Some(flight) = self.state.flights.get(block) else { return Ok(false) };
-        let (Some(cleared), Some(attested)) = (flight.cleared, &flight.attested) else {
+        let Some(progress) = self.state.in_flight.get(block) else { return Ok(false) };
+        let (Some(cleared), Some(attested)) = (progress.cleared, &progress.attested) else {
             return Ok(false);
         };
         let spec_then = engine.scaffold.spec_id(repo, onto, block)?;
-        if !Way::new(block, flight, &project.workflow).is_approved_up_to(None) || spec_then != Some(attested.spec) {
+        if !ActiveBlock::new(block, progress, &project.workflow).is_approved_up_to(None)
+            || spec_then != Some(attested.spec)
+        {
             return Ok(false);
         }
         let spec = engine.scaffold.spec(repo, block, attested.spec)?;
@@ -210,7 +214,7 @@ impl Transaction<'_> {
             on_top.extend(engine.drift(head, engine.merged(onto, others)?.unwrap_or(onto), commit.id)?);
         }
         // A pull request is wrapped before it is submitted, so there nothing at all may follow.
-        let is_docs = |change: &Change| flight.submitted.is_none() && project.workflow.gate.is_doc(&change.path);
+        let is_docs = |change: &Change| progress.submitted.is_none() && project.workflow.gate.is_doc(&change.path);
         let harmless = on_top.changes.iter().all(|change| is_docs(change) || is_bookkeeping(&change.path));
         Ok(harmless && on_top.unresolved.is_empty() && rules::forbidden(block, &spec, &on_top.changes).is_empty())
     }

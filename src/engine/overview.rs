@@ -38,13 +38,13 @@ pub struct BlockState {
     pub wall: Option<String>,
     /// What is wrong with its file.
     pub problem: Option<String>,
-    pub driver: Option<Driver>,
+    pub driver: Option<HeldBy>,
     pub usage: Usage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Driver {
+pub enum HeldBy {
     #[strum(to_string = "by hand")]
     Hand,
     #[strum(to_string = "running")]
@@ -128,28 +128,32 @@ impl Engine {
 
     pub fn block_state<'a>(&self, view: &View<'_>, board: &Board<'a>, row: &'a Row) -> Result<BlockState> {
         let (status, block) = (board.standing(row), &row.block);
-        let way = (status == Standing::Doing).then(|| view.way(block)).transpose()?;
+        let active = (status == Standing::Doing).then(|| view.active(block)).transpose()?;
         let waiting_on: Vec<String> =
             board.waiting_on(row).filter(|_| status == Standing::Todo).map(|need| need.id.clone()).collect();
         let unblocked = status == Standing::Todo && waiting_on.is_empty();
-        let problem =
-            (unblocked || way.is_some()).then(|| view.project.spec(block).err()).flatten().map(|error| error.brief());
-        let driver = match way {
-            Some(way) if self.is_free(view, &way) => Some(Driver::Nobody),
-            Some(way) if !self.is_local(&way.flight.holder)? => Some(Driver::Elsewhere),
-            Some(way) => Some(if matches!(way.flight.holder, Holder::Hand(_)) { Driver::Hand } else { Driver::Run }),
-            None => (status == Standing::Elsewhere).then_some(Driver::Elsewhere),
+        let problem = (unblocked || active.is_some())
+            .then(|| view.project.spec(block).err())
+            .flatten()
+            .map(|error| error.brief());
+        let driver = match active {
+            Some(active) if self.is_free(view, &active) => Some(HeldBy::Nobody),
+            Some(active) if !self.is_local(&active.progress.holder)? => Some(HeldBy::Elsewhere),
+            Some(active) => {
+                Some(if matches!(active.progress.holder, Holder::Hand(_)) { HeldBy::Hand } else { HeldBy::Run })
+            }
+            None => (status == Standing::Elsewhere).then_some(HeldBy::Elsewhere),
         };
         Ok(BlockState {
             id: row.id.clone(),
             block: block.clone(),
             status,
-            phase: way.map(|way| way.phase_name().to_owned()),
+            phase: active.map(|active| active.phase_name().to_owned()),
             ready: unblocked && problem.is_none(),
             waiting_on,
             branch: (status != Standing::Todo).then(|| block.branch()),
-            arena: way.map(|_| self.existing_arena(block)).transpose()?.flatten().map(|arena| arena.path),
-            wall: way.and_then(|way| way.flight.wall.as_ref()).map(ToString::to_string),
+            arena: active.map(|_| self.existing_arena(block)).transpose()?.flatten().map(|arena| arena.path),
+            wall: active.and_then(|active| active.progress.wall.as_ref()).map(ToString::to_string),
             problem,
             driver,
             usage: view.state.usage_of(block),

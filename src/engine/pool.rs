@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Engine;
-use super::arena::FURNISHED;
+use super::arena::PREPARED;
 use crate::error::Result;
 use crate::git::{Lock, Oid, Worktree};
 use crate::project::{BlockName, GateSettings};
@@ -62,7 +62,7 @@ impl Engine {
             None => self.repo.remove_worktree(&path).and_then(|()| self.repo.add_worktree(&path, None, commit))?,
         };
         if pool != Pool::Reading {
-            self.furnish(&worktree, block, gate)?;
+            self.prepare(&worktree, block, gate)?;
         }
         Ok(Checkout { worktree, lock })
     }
@@ -78,7 +78,7 @@ impl Engine {
     pub(super) fn reuse_spare(&self, path: &Path, commit: Oid, gate: &GateSettings) -> Result<Option<Worktree>> {
         let lock = self.repo.lock(&Pool::Spare.to_string())?;
         let Some(spare) = self.spares().find_map(|path| self.repo.worktree_at(&path)) else { return Ok(None) };
-        let _ = std::fs::remove_file(spare.git_dir.join(FURNISHED));
+        let _ = std::fs::remove_file(spare.git_dir.join(PREPARED));
         self.repo.forget_worktree(path)?;
         match self.scrub(&spare, commit, gate, &lock).then(|| self.repo.move_worktree(&spare, path)) {
             Some(Ok(arena)) => Ok(Some(arena)),
@@ -103,6 +103,6 @@ impl Engine {
             return Ok(());
         }
         checkout.worktree.reset(commit, |path| gate.keeps(path), &checkout.lock)?;
-        self.furnish(&checkout.worktree, None, gate)
+        self.prepare(&checkout.worktree, None, gate)
     }
 }

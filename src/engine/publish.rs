@@ -83,8 +83,8 @@ impl Transaction<'_> {
         let error = Error::operator(format!("`{remote}` refuses the push of {what}: {said}")).help(help);
         let mut walls = Transaction::begin(engine, self.head.clone(), self.tip)?;
         for block in blocks {
-            if let Some(way) = walls.view()?.way(block).ok().filter(|way| way.flight.wall.is_none()) {
-                walls.record(block, vec![way.wall(Cause::Remote, &error.in_full())]);
+            if let Some(active) = walls.view()?.active(block).ok().filter(|active| active.progress.wall.is_none()) {
+                walls.record(block, vec![active.wall(Cause::Remote, &error.in_full())]);
             }
         }
         if !blocks.is_empty() && !walls.publish(remote, lock).unwrap_or(true) {

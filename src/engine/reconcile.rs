@@ -7,8 +7,8 @@ use super::{Engine, View};
 use crate::error::{Kind, Result};
 use crate::git::Oid;
 use crate::project::BlockName;
-use crate::rules::{Standing, Steps, Way};
-use crate::state::{Outside, Red, Step, TestKind};
+use crate::rules::{ActiveBlock, Standing, Steps};
+use crate::state::{OutsideMerge, RedTrunk, Step, TestKind};
 
 impl Engine {
     /// Records what has happened on the trunk, tests what was merged from outside, and clears up after a crash.
@@ -21,10 +21,10 @@ impl Engine {
         self.repo.identity()?;
         let mut view = self.transact(|tx| tx.check_journal_is_not_lost(&tx.project()?)).and_then(|()| self.view())?;
         self.repair_arenas(&view)?;
-        if view.moved.is_none() && view.ways().any(|way| way.flight.outside.is_some()) {
+        if view.moved.is_none() && view.active_blocks().any(|active| active.progress.outside.is_some()) {
             let mut results = HashMap::new();
-            for way in view.ways() {
-                self.test_outside(&view, &way, recheck, &mut results)?;
+            for active in view.active_blocks() {
+                self.test_outside(&view, &active, recheck, &mut results)?;
             }
             view = self.view()?;
         }
@@ -45,18 +45,19 @@ impl Engine {
     fn test_outside(
         &self,
         view: &View<'_>,
-        way: &Way<'_>,
+        active: &ActiveBlock<'_>,
         recheck: bool,
         results: &mut HashMap<(String, bool), Tested>,
     ) -> Result<()> {
-        let (block, trunk) = (way.block, view.project.commit);
+        let (block, trunk) = (active.block, view.project.commit);
         let content = self.content(trunk)?;
-        let known_red = way.flight.red.as_ref().is_some_and(|red| red.content == content);
-        let Some(outside) = way.flight.outside.as_ref().filter(|_| recheck || !known_red) else { return Ok(()) };
+        let known_red = active.progress.red.as_ref().is_some_and(|red| red.content == content);
+        let Some(outside) = active.progress.outside.as_ref().filter(|_| recheck || !known_red) else { return Ok(()) };
         let (spec_id, spec) = match view.project.spec(block) {
             Ok(spec) => spec,
             Err(broken) => {
-                let halt = Step::Halted(Red { content, reason: format!("it cannot be tested: {}", broken.brief()) });
+                let halt =
+                    Step::Halted(RedTrunk { content, reason: format!("it cannot be tested: {}", broken.brief()) });
                 return self.settle_outside(block, outside, content, |_| vec![halt.clone()]);
             }
         };
@@ -78,15 +79,15 @@ impl Engine {
             }
         }
         let approved =
-            way.flight.attested.as_ref().map(|attested| self.scaffold.spec(&self.repo, block, attested.spec));
+            active.progress.attested.as_ref().map(|attested| self.scaffold.spec(&self.repo, block, attested.spec));
         let asks_the_same = approved.transpose()?.is_some_and(|approved| approved.prose() == spec.prose());
         let has_log = self.repo.file_in(trunk, &block.log_path())?.is_some();
         let tests: Vec<String> = own.into_iter().map(|check| check.command).collect();
         let landing = outside.landing(content, tests);
-        self.settle_outside(block, outside, content, |way| {
+        self.settle_outside(block, outside, content, |active| {
             let steps = match tested.failure.clone() {
-                Some(reason) => vec![Step::Halted(Red { content, reason })],
-                None => way.green_outside(outside, landing.clone(), (spec_id, asks_the_same), has_log),
+                Some(reason) => vec![Step::Halted(RedTrunk { content, reason })],
+                None => active.green_outside(outside, landing.clone(), (spec_id, asks_the_same), has_log),
             };
             [vec![Step::Tested { commit: trunk, runs: tested.runs.clone() }], steps].concat()
         })
@@ -97,17 +98,20 @@ impl Engine {
     fn settle_outside(
         &self,
         block: &BlockName,
-        outside: &Outside,
+        outside: &OutsideMerge,
         content: Oid,
-        decide: impl Fn(&Way<'_>) -> Steps,
+        decide: impl Fn(&ActiveBlock<'_>) -> Steps,
     ) -> Result<()> {
         self.transact(|tx| {
             let view = tx.view()?;
             let same_trunk = view.moved.is_none() && self.content(view.project.commit)? == content;
-            let way = view.way(block).ok().filter(|way| same_trunk && way.flight.outside.as_ref() == Some(outside));
-            let Some(way) = way else { return Ok(()) };
-            tx.record(block, decide(&way));
-            tx.resume_from_merge(&way, outside)
+            let active = view
+                .active(block)
+                .ok()
+                .filter(|active| same_trunk && active.progress.outside.as_ref() == Some(outside));
+            let Some(active) = active else { return Ok(()) };
+            tx.record(block, decide(&active));
+            tx.resume_from_merge(&active, outside)
         })
     }
 }

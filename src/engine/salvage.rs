@@ -88,7 +88,7 @@ impl Engine {
 
     fn is_held_elsewhere(&self, view: &View<'_>, block: &BlockName, commit: Oid) -> Result<bool> {
         // The journal keeps what was delivered.
-        let delivered = view.state.flights.get(block).and_then(|flight| flight.cleared);
+        let delivered = view.state.in_flight.get(block).and_then(|progress| progress.cleared);
         let tips = [Some(view.project.commit), self.repo.branch_tip(&block.branch())?, delivered];
         tips.into_iter().flatten().try_fold(false, |held, tip| Ok(held || self.repo.contains(tip, commit)?))
     }

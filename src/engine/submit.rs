@@ -1,10 +1,10 @@
 //! Hands a green block to a forge, where the trunk is protected.
 
-use super::land::Car;
+use super::land::Candidate;
 use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::process::{Job, Outcome, env};
+use crate::process::{Command, Outcome, env};
 use crate::project::{Project, Row, Status, Via};
 use crate::state::{Cause, Event, Step};
 
@@ -19,12 +19,13 @@ impl Engine {
     }
 
     /// Pushes the branch, runs `landing.submit`, and leaves the block to wait for its merge.
-    pub(super) fn submit(&self, view: &View<'_>, car: &Car, tested: Step) -> Result<Vec<Event>> {
+    pub(super) fn submit(&self, view: &View<'_>, candidate: &Candidate, tested: Step) -> Result<Vec<Event>> {
         self.check_landing(view)?;
-        let (block, workflow) = (&car.block, &view.project.workflow);
-        let mut steps = self.settle(block, &car.cue, |_| vec![tested.clone(), Step::Cleared { commit: car.head }])?;
+        let (block, workflow) = (&candidate.block, &view.project.workflow);
+        let mut steps = self
+            .settle(block, &candidate.checkpoint, |_| vec![tested.clone(), Step::Cleared { commit: candidate.head }])?;
         let view = self.view()?;
-        let way = self.hold(&view, block)?;
+        let active = self.hold(&view, block)?;
         let mut failure = None;
         if let Some(command) = &workflow.landing.submit {
             self.busy(Some(block), format!("running `{command}`"));
@@ -35,14 +36,14 @@ impl Engine {
                 ("TRON_TRUNK", self.trunk.clone()),
             ];
             variables.extend(named.map(|(name, value)| (name.into(), value.into())));
-            let arena = self.open_arena(&view, &way)?;
-            let finished = Job::shell(command, &arena.path, variables, workflow.gate.timeout()).run()?;
+            let arena = self.open_arena(&view, &active)?;
+            let finished = Command::shell(command, &arena.path, variables, workflow.gate.timeout()).run()?;
             failure = (finished.outcome != Outcome::Green)
                 .then(|| format!("`{command}`: {}\n{}", finished.outcome, finished.excerpt()));
         }
-        steps.extend(self.settle(block, &way.cue(), |way| match &failure {
-            Some(failure) => vec![way.wall(Cause::Remote, failure)],
-            None => vec![Step::Submitted { commit: car.head }],
+        steps.extend(self.settle(block, &active.checkpoint(), |active| match &failure {
+            Some(failure) => vec![active.wall(Cause::Remote, failure)],
+            None => vec![Step::Submitted { commit: candidate.head }],
         })?);
         Ok(steps.into_iter().map(|step| step.of(block)).collect())
     }

@@ -54,7 +54,7 @@ impl Engine {
                 green = Some(content);
                 continue;
             }
-            for block in tx.state.flights.keys().filter(|block| !theirs.state.flights.contains_key(*block)) {
+            for block in tx.state.in_flight.keys().filter(|block| !theirs.state.in_flight.contains_key(*block)) {
                 tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
             }
             if tx.publish(remote, &lock)? {

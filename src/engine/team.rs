@@ -72,12 +72,12 @@ impl Engine {
 
     /// A view for a command that only looks: in a team, as fresh as the remote allows.
     pub fn look(&self) -> Result<View<'_>> {
-        self.glance()?.into_iter().for_each(|caveat| self.warn(caveat));
+        self.fetch_briefly()?.into_iter().for_each(|caveat| self.warn(caveat));
         self.view()
     }
 
     /// Fetches, if the remote answers soon. Gives what keeps this clone from showing the team as it is.
-    pub(super) fn glance(&self) -> Result<Option<String>> {
+    pub(super) fn fetch_briefly(&self) -> Result<Option<String>> {
         let Some(remote) = &self.remote else { return Ok(None) };
         let (lock, can_do_without) = (self.journal.lock(&self.repo)?, self.repo.resolve(REMOTE_TRUNK)?.is_some());
         Ok(match self.fetch(remote, can_do_without, &lock).and_then(|_| self.follow(&lock)) {

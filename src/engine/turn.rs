@@ -3,7 +3,7 @@
 use super::{Briefing, Engine};
 use crate::error::Result;
 use crate::project::{BlockName, Reply, Role, Word};
-use crate::rules::{Due, Steps, Way};
+use crate::rules::{ActiveBlock, Due, Steps};
 use crate::state::{Cause, Holder, PipelineEvent, Step, Turn, Usage};
 use crate::text;
 
@@ -14,28 +14,28 @@ impl Engine {
         let reply = Reply::parse(message, turn.role);
         let was_held = self.transact(|tx| {
             let view = tx.view()?;
-            let Ok(way) = self.held(&view, block) else {
+            let Ok(active) = self.held(&view, block) else {
                 // It finished the block with typed verbs, or the block was taken away. The turn was still paid for.
-                if view.way(block).is_err() {
+                if view.active(block).is_err() {
                     tx.record(block, vec![Step::Turned(Box::new(turn.clone()))]);
                 }
                 return Ok(false);
             };
             let (mut turn, mut steps) = (turn.clone(), Steps::new());
             match &reply {
-                Ok(reply) if reply.word == Word::Question && !turn.failed && way.holds_seat() => {
+                Ok(reply) if reply.word == Word::Question && !turn.failed && active.holds_seat() => {
                     turn.reply = Some(reply.clone())
                 }
                 // The state has been reread: what the agent did with typed verbs stands, and its reply is out of date.
-                _ if way.cue() != briefing.cue || turn.failed => {}
-                _ if turn.role == Role::Architect && way.due() != Due::Architect => {}
-                Ok(reply) if turn.role == Role::Architect => steps = way.rule(reply, &turn.by, &briefing.stopped),
+                _ if active.checkpoint() != briefing.checkpoint || turn.failed => {}
+                _ if turn.role == Role::Architect && active.due() != Due::Architect => {}
+                Ok(reply) if turn.role == Role::Architect => steps = active.rule(reply, &turn.by, &briefing.stopped),
                 Err(why) if turn.role == Role::Architect => {
                     steps.push(Step::Escalated { reason: format!("its own reply was unreadable: {why}") });
                 }
                 Ok(reply) => turn.reply = Some(reply.clone()),
                 Err(why) => steps.push(
-                    way.wall(Cause::Unreadable, &format!("{why}. It ended:\n{}", text::last_bytes(message, 4000))),
+                    active.wall(Cause::Unreadable, &format!("{why}. It ended:\n{}", text::last_bytes(message, 4000))),
                 ),
             }
             // Whoever takes the block over resumes from here.
@@ -53,11 +53,11 @@ impl Engine {
     pub fn raise(&self, block: &BlockName, cause: Cause, text: &str) -> Result<()> {
         self.transact(|tx| {
             let view = tx.view()?;
-            let way = self.held(&view, block)?;
-            let step = match way.due() {
+            let active = self.held(&view, block)?;
+            let step = match active.due() {
                 Due::Architect => Step::Escalated { reason: format!("it could not be asked: {text}") },
                 Due::Operator | Due::Outside => return Ok(()),
-                _ => way.wall(cause, text),
+                _ => active.wall(cause, text),
             };
             tx.record(block, vec![step]);
             Ok(())
@@ -65,9 +65,9 @@ impl Engine {
     }
 
     /// Puts up the wall that is due in place of a turn, if one is.
-    pub fn wall_before_turn(&self, way: &Way<'_>) -> Result<bool> {
-        let Some(wall) = way.out_of_turns() else { return Ok(false) };
-        self.settle(way.block, &way.cue(), |_| vec![wall.clone()]).map(|_| true)
+    pub fn wall_before_turn(&self, active: &ActiveBlock<'_>) -> Result<bool> {
+        let Some(wall) = active.out_of_turns() else { return Ok(false) };
+        self.settle(active.block, &active.checkpoint(), |_| vec![wall.clone()]).map(|_| true)
     }
 
     /// Lets go of a block that this run holds.

@@ -9,7 +9,7 @@ use crate::git::{Commit, Oid};
 use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Register, Status};
 use crate::rules::{History, REVERT};
-use crate::state::{Entry, MARK, PipelineEvent, Record, Step, Verdict};
+use crate::state::{MARK, OwedEntry, PipelineEvent, Record, Step, Verdict};
 
 impl Transaction<'_> {
     /// `before` is where the journal last saw the trunk.
@@ -49,14 +49,16 @@ impl Transaction<'_> {
         for (block, (commit, record)) in history.stamps.iter().filter(|(block, _)| !stands(block)) {
             // An old `done` says nothing of a block that this clone has since begun again.
             let begun_again =
-                (self.state.flights.contains_key(block) || owed.contains(block)) && !came.contains(commit);
+                (self.state.in_flight.contains_key(block) || owed.contains(block)) && !came.contains(commit);
             if record.is_done() && !begun_again && chains.gaps(*commit, record)?.is_empty() {
                 gained.insert(block.clone(), Verdict { at: Some(*commit), usage: self.state.usage_of(block) });
             }
         }
         let unexplained: Vec<&BlockName> = marked_done
             .into_iter()
-            .filter(|block| !stands(block) && !gained.contains_key(*block) && !self.state.flights.contains_key(*block))
+            .filter(|block| {
+                !stands(block) && !gained.contains_key(*block) && !self.state.in_flight.contains_key(*block)
+            })
             .collect();
         for block in self.older_than_the_engine(history, unexplained, before.is_none())? {
             gained.insert(block.clone(), Verdict::default());
@@ -76,13 +78,13 @@ impl Transaction<'_> {
         let lost: Vec<_> =
             known.keys().filter(|block| !stands(block) && !gained.contains_key(block)).cloned().collect();
         let (ended, gained): (Vec<_>, Vec<_>) =
-            gained.into_iter().partition(|(block, _)| self.state.flights.contains_key(block));
+            gained.into_iter().partition(|(block, _)| self.state.in_flight.contains_key(block));
         if !gained.is_empty() || !lost.is_empty() {
             self.note(PipelineEvent::Imported { gained, lost });
         }
         for record in reworded {
             let (block, subject) = (record.block.clone(), format!("Restore the verdict of {}", record.block));
-            self.note(Step::Owed(Box::new(Entry { subject, record, review: None })).of(&block));
+            self.note(Step::Owed(Box::new(OwedEntry { subject, record, review: None })).of(&block));
         }
         ended.into_iter().for_each(|(block, verdict)| self.note(Step::Finished(verdict).of(&block)));
         Ok(())

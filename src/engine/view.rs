@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Project, Row};
-use crate::rules::{Board, Standing, Way};
+use crate::rules::{ActiveBlock, Board, Standing};
 use crate::state::{STATE_REF, Snapshot};
 
 pub struct View<'e> {
@@ -55,7 +55,7 @@ impl Engine {
 
     /// The block that an acting command is about. Once it is found, trouble with the remote is for that to report.
     pub fn block(&self, name: Option<&str>) -> Result<BlockName> {
-        let caveat = self.glance()?;
+        let caveat = self.fetch_briefly()?;
         self.view()
             .and_then(|view| view.block(name))
             .inspect_err(|_| caveat.into_iter().for_each(|caveat| self.warn(caveat)))
@@ -105,13 +105,13 @@ impl View<'_> {
         self.project.register.row(block).map_or(block.as_str(), |row| &row.id)
     }
 
-    pub fn ways(&self) -> impl Iterator<Item = Way<'_>> {
-        self.state.flights.iter().map(|(block, flight)| Way::new(block, flight, &self.project.workflow))
+    pub fn active_blocks(&self) -> impl Iterator<Item = ActiveBlock<'_>> {
+        self.state.in_flight.iter().map(|(block, progress)| ActiveBlock::new(block, progress, &self.project.workflow))
     }
 
-    pub fn way(&self, block: &BlockName) -> Result<Way<'_>> {
-        if let Some((block, flight)) = self.state.flights.get_key_value(block) {
-            return Ok(Way::new(block, flight, &self.project.workflow));
+    pub fn active(&self, block: &BlockName) -> Result<ActiveBlock<'_>> {
+        if let Some((block, progress)) = self.state.in_flight.get_key_value(block) {
+            return Ok(ActiveBlock::new(block, progress, &self.project.workflow));
         }
         let why = match self.board().standing(self.row(block)?) {
             Standing::Done => "is done",

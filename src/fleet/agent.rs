@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::process::{Finished, Job, Outcome, env};
+use crate::process::{Command, Finished, Outcome, env};
 use crate::project::{BlockName, REPLY_BYTES, Role, Word};
 use crate::state::{Conversation, Usage};
 
@@ -59,8 +59,8 @@ impl Request<'_> {
         self.word.role()
     }
 
-    /// A job for this turn, with the prompt on stdin and the seat in its variables.
-    pub fn job(&self, program: impl Into<std::ffi::OsString>) -> Job<'_> {
+    /// A command for this turn, with the prompt on stdin and the seat in its variables.
+    pub fn command(&self, program: impl Into<std::ffi::OsString>) -> Command<'_> {
         let mut variables = env::inherited();
         let seat = [
             (crate::engine::ROLE_VARIABLE, self.role().to_string()),
@@ -70,14 +70,18 @@ impl Request<'_> {
             ("TRON_BRANCH", self.block.map(BlockName::branch).unwrap_or_default()),
         ];
         variables.extend(seat.map(|(name, value)| (name.into(), value.into())));
-        Job { stdin: self.prompt, stdout_bytes: REPLY_BYTES, ..Job::new(program, self.dir, variables, self.timeout) }
+        Command {
+            stdin: self.prompt,
+            stdout_bytes: REPLY_BYTES,
+            ..Command::new(program, self.dir, variables, self.timeout)
+        }
     }
 
     /// Runs `command` as the turn. What it prints is its message.
     pub fn shell(&self, command: &str, model: Option<&str>) -> Result<Answer> {
-        let mut job = Job { args: vec!["-c".into(), command.into()], ..self.job("/bin/sh") };
-        job.env.extend(model.map(|model| ("TRON_MODEL".into(), model.into())));
-        let finished = job.run()?;
+        let mut shell = Command { args: vec!["-c".into(), command.into()], ..self.command("/bin/sh") };
+        shell.env.extend(model.map(|model| ("TRON_MODEL".into(), model.into())));
+        let finished = shell.run()?;
         let mut answer = Answer::of(&finished);
         match &finished.stdout {
             _ if answer.failure.is_some() => {}
@@ -117,12 +121,12 @@ impl Answer {
 }
 
 /// `--agent-cmd`. It has no memory, so each of its prompts stands alone.
-pub struct Command {
+pub struct ShellAgent {
     pub command: String,
     pub model: Option<String>,
 }
 
-impl Agent for Command {
+impl Agent for ShellAgent {
     fn name(&self) -> String {
         // The command line may hold a key, and the name is committed.
         with_model("agent-cmd", self.model.as_deref())

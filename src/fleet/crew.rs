@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::agent::{Agent, Command};
+use super::agent::{Agent, ShellAgent};
 use super::drivers;
 use crate::error::{Error, Result};
 use crate::git::Repo;
@@ -79,7 +79,7 @@ fn hire(choices: &[Choice]) -> Result<Arc<dyn Agent>> {
         .find_map(|level| choices[level].model.clone());
     match in_force(0) {
         (Some(name), _) => Ok(Arc::new(drivers::find(name, model)?)),
-        (_, Some(command)) => Ok(Arc::new(Command { command: command.to_owned(), model })),
+        (_, Some(command)) => Ok(Arc::new(ShellAgent { command: command.to_owned(), model })),
         _ => Err(Error::invalid("there is no agent to do the work").help(format!(
             "install one of {}, or give a command with --agent-cmd; git tron sim project-01 needs none",
             drivers::names()

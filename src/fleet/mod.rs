@@ -15,6 +15,6 @@ mod summary;
 
 pub use self::brake::Budget;
 pub use self::crew::{Choice, Crew};
-pub use self::run::{Plan, Run, Waker, Watcher};
+pub use self::run::{Run, RunOptions, Waker, Watcher};
 pub use self::seat::{advise, review};
 pub use self::summary::Summary;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Summary;
 use crate::engine::{Engine, Notice, View};
-use crate::process::{Job, Outcome, env};
+use crate::process::{Command, Outcome, env};
 use crate::rules::Due;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -61,15 +61,15 @@ impl<'a> Notifier<'a> {
     /// The walls that are the operator's now.
     fn walls(&self, view: &View<'_>) -> BTreeSet<String> {
         let walls = view
-            .ways()
-            .filter(|way| way.due() == Due::Operator && !self.engine.is_driven(view, way))
-            .filter_map(|way| {
-                let (wall, next) = (way.flight.wall.as_ref()?, view.next_step(way.block));
+            .active_blocks()
+            .filter(|active| active.due() == Due::Operator && !self.engine.is_driven(view, active))
+            .filter_map(|active| {
+                let (wall, next) = (active.progress.wall.as_ref()?, view.next_step(active.block));
                 Some(self.message(
                     "wall",
                     json!({
-                        "id": view.id_of(way.block),
-                        "block": way.block,
+                        "id": view.id_of(active.block),
+                        "block": active.block,
                         "cause": wall.cause,
                         "text": wall.to_string(),
                         "next": next,
@@ -90,8 +90,8 @@ impl<'a> Notifier<'a> {
 
 /// Runs the command for one message. Gives what went wrong, if anything did.
 fn send(command: &str, dir: &Path, message: &str) -> Option<String> {
-    let job = Job { stdin: message, ..Job::shell(command, dir, env::inherited(), TIMEOUT) };
-    match job.run() {
+    let command = Command { stdin: message, ..Command::shell(command, dir, env::inherited(), TIMEOUT) };
+    match command.run() {
         Ok(finished) if finished.outcome == Outcome::Green => None,
         Ok(finished) => Some(format!("{} {}", finished.outcome, finished.excerpt())),
         Err(error) => Some(error.message),

@@ -20,7 +20,7 @@ use crate::state::{Cause, Holder};
 /// How long a hook is given to vouch for a move of the trunk that the run saw first.
 const GRACE: Duration = Duration::from_secs(1);
 
-pub struct Plan {
+pub struct RunOptions {
     /// None for every block.
     pub scope: Option<BTreeSet<BlockName>>,
     pub workers: usize,
@@ -30,7 +30,7 @@ pub struct Plan {
     pub crew: Crew,
 }
 
-impl Plan {
+impl RunOptions {
     pub fn covers(&self, block: &BlockName) -> bool {
         self.scope.as_ref().is_none_or(|scope| scope.contains(block))
     }
@@ -58,11 +58,11 @@ impl Plan {
 /// Whoever shows the run to a person.
 pub trait Watcher {
     /// Sees each new state. True while the operator is being asked something, which keeps an idle run alive.
-    fn look(&self, engine: &Engine, view: &View<'_>, plan: &Plan) -> bool;
+    fn look(&self, engine: &Engine, view: &View<'_>, options: &RunOptions) -> bool;
 }
 
 impl Watcher for () {
-    fn look(&self, _: &Engine, _: &View<'_>, _: &Plan) -> bool {
+    fn look(&self, _: &Engine, _: &View<'_>, _: &RunOptions) -> bool {
         false
     }
 }
@@ -91,7 +91,7 @@ pub struct Run<'a> {
 /// What the jobs share.
 struct Fleet<'a> {
     engine: &'a Engine,
-    plan: &'a Plan,
+    options: &'a RunOptions,
     brake: Brake,
     waker: Waker,
 }
@@ -106,9 +106,10 @@ struct Ledger {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(engine: &'a Engine, presence: &Presence, plan: &'a Plan) -> Result<Self> {
+    pub fn new(engine: &'a Engine, presence: &Presence, options: &'a RunOptions) -> Result<Self> {
         let (sender, signals) = mpsc::channel();
-        let run = Self { fleet: Fleet { engine, plan, brake: Brake::new(plan.budget), waker: Waker(sender) }, signals };
+        let run =
+            Self { fleet: Fleet { engine, options, brake: Brake::new(options.budget), waker: Waker(sender) }, signals };
         let waker = run.waker();
         presence.listen(move || waker.wake()).map(|()| run)
     }
@@ -119,7 +120,7 @@ impl<'a> Run<'a> {
 
     /// Delivers all that can be delivered.
     pub fn finish(self, watcher: &dyn Watcher) -> Result<Summary> {
-        let (Fleet { engine, plan, brake, .. }, began) = (&self.fleet, Instant::now());
+        let (Fleet { engine, options, brake, .. }, began) = (&self.fleet, Instant::now());
         let before = engine.view()?;
         let (mut ledger, mut notifier) = (Ledger::default(), Notifier::new(engine, &before));
         engine.reconcile_with(true)?;
@@ -137,9 +138,9 @@ impl<'a> Run<'a> {
         if view.moved.is_some() {
             engine.suspect_trunk();
         }
-        let stopped = plan.hindrance(engine, &view).or_else(|| brake.no_more_turns());
+        let stopped = options.hindrance(engine, &view).or_else(|| brake.no_more_turns());
         let summary =
-            Summary::new(engine, plan, [&before, &view], ledger.parked, stopped, brake.spent(), began.elapsed())?;
+            Summary::new(engine, options, [&before, &view], ledger.parked, stopped, brake.spent(), began.elapsed())?;
         notifier.end(&view, &summary);
         Ok(summary)
     }
@@ -151,17 +152,17 @@ impl<'a> Run<'a> {
         notifier: &mut Notifier<'_>,
         watcher: &dyn Watcher,
     ) -> Result<()> {
-        let (fleet @ Fleet { engine, plan, brake, .. }, mut reconciled) = (&self.fleet, true);
+        let (fleet @ Fleet { engine, options, brake, .. }, mut reconciled) = (&self.fleet, true);
         let mut pace = Pace::new(engine);
         loop {
             let view = engine.view()?;
             pace.look(&view);
             notifier.look(&view);
-            let asking = watcher.look(engine, &view, plan);
-            let stopped = brake.reason().is_some() || plan.hindrance(engine, &view).is_some();
+            let asking = watcher.look(engine, &view, options);
+            let stopped = brake.reason().is_some() || options.hindrance(engine, &view).is_some();
             let may_ask = brake.no_more_turns().is_none();
             let schedule =
-                Schedule { engine, plan, view: &view, running: &ledger.running, parked: &ledger.parked, may_ask };
+                Schedule { engine, options, view: &view, running: &ledger.running, parked: &ledger.parked, may_ask };
             // Asked first: a run that dies between the two questions then leaves its blocks to the second.
             let waits = ledger.running.is_empty() && schedule.waits_for_others();
             let jobs = if stopped { Vec::new() } else { schedule.jobs() };
@@ -204,12 +205,12 @@ impl Fleet<'_> {
         match job {
             Job::Seat(block) => {
                 let holder = engine.caller.run().cloned().map_or(Holder::Nobody, Holder::Run);
-                let ours = engine.view()?.way(block).is_ok_and(|way| engine.is_ours(&way));
+                let ours = engine.view()?.active(block).is_ok_and(|active| engine.is_ours(&active));
                 let terms = Terms {
                     holder,
-                    builder: self.plan.crew.name(Role::Worker),
-                    train: self.plan.train,
-                    ask: self.plan.ask_before_merge,
+                    builder: self.options.crew.name(Role::Worker),
+                    train: self.options.train,
+                    ask: self.options.ask_before_merge,
                 };
                 if ours || engine.take(block, &terms)? { self.drive(block, false) } else { Ok(()) }
             }
@@ -223,19 +224,20 @@ impl Fleet<'_> {
         let engine = self.engine;
         loop {
             let view = engine.view()?;
-            let Some(way) = view.way(block).ok().filter(|way| engine.is_ours(way) && needs_window(way) == in_window)
+            let Some(active) =
+                view.active(block).ok().filter(|active| engine.is_ours(active) && needs_window(active) == in_window)
             else {
                 return Ok(());
             };
-            if self.brake.reason().is_some() || self.plan.hindrance(engine, &view).is_some() {
+            if self.brake.reason().is_some() || self.options.hindrance(engine, &view).is_some() {
                 return Ok(());
             }
-            match way.due() {
+            match active.due() {
                 Due::Judgement(pending) => engine.judge(block, &pending.reply, &pending.by).map(drop)?,
                 Due::Landing => engine.land_queued(std::slice::from_ref(block))?,
                 Due::Turn(_) | Due::Architect if self.brake.no_more_turns().is_some() => return Ok(()),
-                Due::Turn(_) if engine.wall_before_turn(&way)? => {}
-                Due::Turn(_) | Due::Architect => seat::take_turn(engine, &self.plan.crew, &self.brake, block)?,
+                Due::Turn(_) if engine.wall_before_turn(&active)? => {}
+                Due::Turn(_) | Due::Architect => seat::take_turn(engine, &self.options.crew, &self.brake, block)?,
                 Due::Operator | Due::Outside => return Ok(()),
             }
             self.waker.wake();
@@ -259,13 +261,13 @@ impl Fleet<'_> {
         *refusals += 1;
         engine.mention_takeover(block)?;
         match error.kind {
-            _ if view.moved.is_some() || view.way(block).is_ok_and(|way| way.due() == Due::Operator) => {
+            _ if view.moved.is_some() || view.active(block).is_ok_and(|active| active.due() == Due::Operator) => {
                 ledger.refusals.clear()
             }
             Kind::Setup if engine.raise(block, Cause::Setup, &error.message).is_ok() => {}
             Kind::Refused if *refusals < 3 => {}
             Kind::Unreachable => self.brake.pull(error),
-            Kind::System | Kind::Operator if view.way(block).is_err() => self.brake.pull(error),
+            Kind::System | Kind::Operator if view.active(block).is_err() => self.brake.pull(error),
             _ => {
                 // Another run may have better luck, and none must wait for this one.
                 let _ = engine.release(block);

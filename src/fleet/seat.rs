@@ -136,12 +136,12 @@ fn keep_transcript(engine: &Engine, folder: &str, word: Word, prompt: &str, answ
 pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> {
     engine.operator_only("seat a reviewer")?;
     let brake = Brake::default();
-    if matches!(engine.ready_for_review(block)?.way(block)?.due(), Due::Turn(_)) {
+    if matches!(engine.ready_for_review(block)?.active(block)?.due(), Due::Turn(_)) {
         take_turn(engine, crew, &brake, block)?;
     }
     let view = brake.reason().map_or_else(|| engine.view(), Err)?;
-    let way = view.way(block)?;
-    match (way.due(), &way.flight.wall) {
+    let active = view.active(block)?;
+    match (active.due(), &active.progress.wall) {
         (Due::Judgement(pending), _) => engine.judge(block, &pending.reply, &pending.by),
         (_, Some(wall)) => Err(Error::operator(format!("{block} is at a wall, {wall}")).help(view.next_step(block))),
         _ => Ok(Steps::new()),

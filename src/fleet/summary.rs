@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Plan;
-use crate::engine::{BlockState, Driver, Engine, View};
+use super::RunOptions;
+use crate::engine::{BlockState, Engine, HeldBy, View};
 use crate::error::{Error, Result};
 use crate::project::BlockName;
 use crate::rules::Standing;
@@ -45,7 +45,7 @@ fn in_full<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result
 impl Summary {
     pub(super) fn new(
         engine: &Engine,
-        plan: &Plan,
+        options: &RunOptions,
         [before, after]: [&View<'_>; 2],
         mut parked: BTreeMap<BlockName, Error>,
         stopped: Option<Error>,
@@ -54,10 +54,10 @@ impl Summary {
     ) -> Result<Self> {
         let (board, mut done, mut remaining) = (after.board(), Vec::new(), Vec::new());
         let was_done: HashSet<BlockName> = before.board().rows(Standing::Done).map(|row| row.block.clone()).collect();
-        for row in after.project.register.rows().iter().filter(|row| plan.covers(&row.block)) {
+        for row in after.project.register.rows().iter().filter(|row| options.covers(&row.block)) {
             let mut state = engine.block_state(after, &board, row)?;
-            if after.way(&row.block).is_ok_and(|way| engine.is_ours(&way)) {
-                state.driver = Some(Driver::Nobody);
+            if after.active(&row.block).is_ok_and(|active| engine.is_ours(&active)) {
+                state.driver = Some(HeldBy::Nobody);
             }
             if state.status != Standing::Done {
                 remaining.push(Remaining {

@@ -18,7 +18,7 @@ pub struct Worktree {
 
 /// What a worktree holds that its HEAD does not. A wholly untracked or ignored folder is one entry.
 #[derive(Debug, Default)]
-pub struct Dirt {
+pub struct WorktreeStatus {
     /// Tracked files with any change.
     pub changed: Vec<PathBuf>,
     /// Those of them whose change is in the index.
@@ -166,10 +166,10 @@ impl Worktree {
         Git::new(&self.git_dir).args(["rev-parse", "--quiet", "--verify", "HEAD"]).line().ok()?.parse().ok()
     }
 
-    pub fn dirt(&self, with_ignored: bool) -> Result<Dirt> {
+    pub fn dirt(&self, with_ignored: bool) -> Result<WorktreeStatus> {
         let git = self.git().args(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]);
         let output = git.args(with_ignored.then_some("--ignored=matching")).run()?;
-        let mut dirt = Dirt::default();
+        let mut dirt = WorktreeStatus::default();
         for (code, path) in fields(&output).filter_map(|entry| entry.split_at_checked(3)) {
             let path = PathBuf::from(OsStr::from_bytes(path));
             match code {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::store::FOLDER;
 use super::{Call, Operation, bounded};
 use crate::error::{Error, Result};
-use crate::process::{Job, Outcome, env};
+use crate::process::{Command, Outcome, env};
 use crate::text;
 
 /// The first words that a caller's command may have, besides those that the project and the operator add.
@@ -126,7 +126,7 @@ impl Call<'_> {
         let spec = self.block.as_ref().map(|block| self.engine.view()?.project.spec(block)).transpose()?;
         let timeout = spec.map_or(gate.timeout(), |(_, spec)| spec.timeout);
         let variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
-        let finished = self.engine.run(Job::shell(command, &self.root, variables, timeout), gate)?;
+        let finished = self.engine.run(Command::shell(command, &self.root, variables, timeout), gate)?;
         let (status, failure) = match (finished.outcome, expectation) {
             (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => ("pass", None),
             (Outcome::TimedOut, _) => {

@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use self::bug::{BugStatus, RecordBug};
 use self::gate::GateReceipt;
 pub use self::gate::Verify;
-pub use self::phase::{Advance, Phase, Standing};
+pub use self::phase::{Advance, LifecyclePhase, LifecycleStatus};
 pub use self::resource::Resource;
 pub use self::task::{GroupKind, RecordTask};
 pub use self::tdd::{Cycle, CycleStep};
@@ -100,7 +100,7 @@ impl<'e> Call<'e> {
     /// Turns to a block's arena, from wherever the call was made.
     fn enter(&mut self, name: &str) -> Result<()> {
         let (block, view) = (self.engine.block(Some(name))?, self.engine.view()?);
-        self.root = self.engine.open_arena(&view, &view.way(&block)?)?.path;
+        self.root = self.engine.open_arena(&view, &view.active(&block)?)?.path;
         self.block = Some(block);
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Phase {
+pub enum LifecyclePhase {
     Discover,
     Design,
     Plan,
@@ -23,15 +23,15 @@ pub enum Phase {
     Integrate,
 }
 
-impl Phase {
+impl LifecyclePhase {
     pub fn next(self) -> Self {
         match self {
-            Phase::Discover => Phase::Design,
-            Phase::Design => Phase::Plan,
-            Phase::Plan => Phase::Execute,
-            Phase::Execute => Phase::Review,
-            Phase::Review => Phase::Integrate,
-            Phase::Integrate => Phase::Discover,
+            LifecyclePhase::Discover => LifecyclePhase::Design,
+            LifecyclePhase::Design => LifecyclePhase::Plan,
+            LifecyclePhase::Plan => LifecyclePhase::Execute,
+            LifecyclePhase::Execute => LifecyclePhase::Review,
+            LifecyclePhase::Review => LifecyclePhase::Integrate,
+            LifecyclePhase::Integrate => LifecyclePhase::Discover,
         }
     }
 
@@ -44,7 +44,7 @@ impl Phase {
 
     fn of(state: &Value) -> Result<Self> {
         match &state["phase"] {
-            Value::Null => Ok(Phase::Discover),
+            Value::Null => Ok(LifecyclePhase::Discover),
             phase => {
                 Self::named(&name(phase).unwrap_or_else(|| phase.to_string())).map_err(|error| Doc::State.broken(error))
             }
@@ -54,8 +54,8 @@ impl Phase {
 
 /// Where the lifecycle is.
 #[derive(Debug, Serialize)]
-pub struct Standing {
-    pub phase: Phase,
+pub struct LifecycleStatus {
+    pub phase: LifecyclePhase,
     pub active_task: Option<String>,
     pub active_group: Option<String>,
 }
@@ -75,10 +75,10 @@ impl Operation for Advance {
     const NAME: &'static str = "truenorth_advance_phase";
 
     fn perform(self, call: &mut Call<'_>) -> Result<Value> {
-        let (from, to) = (Phase::named(&self.from_phase)?, Phase::named(&self.to_phase)?);
+        let (from, to) = (LifecyclePhase::named(&self.from_phase)?, LifecyclePhase::named(&self.to_phase)?);
         bounded("artifacts_summary", &self.artifacts_summary, 4000)?;
         let check = |state: &Value| {
-            let now = Phase::of(state)?;
+            let now = LifecyclePhase::of(state)?;
             let illegal = Error::refused(format!("the phase is {now}, so it cannot go from {from} to {to}"));
             if (from, to) == (now, now.next()) {
                 Ok(())
@@ -87,7 +87,7 @@ impl Operation for Advance {
             }
         };
         check(&call.read(Doc::State)?)?;
-        if from == Phase::Review {
+        if from == LifecyclePhase::Review {
             call.verify(&call.verify_commands()?, true)?;
         }
         let _lock = call.lock()?;
@@ -102,17 +102,17 @@ impl Operation for Advance {
 }
 
 impl Call<'_> {
-    pub fn standing(&self) -> Result<Standing> {
+    pub fn standing(&self) -> Result<LifecycleStatus> {
         let state = self.read(Doc::State)?;
-        Ok(Standing {
-            phase: Phase::of(&state)?,
+        Ok(LifecycleStatus {
+            phase: LifecyclePhase::of(&state)?,
             active_task: name(&state["active_task"]),
             active_group: name(&state["active_group"]),
         })
     }
 
     /// The standing, unless the lifecycle has never been used here.
-    pub fn standing_if_begun(&self) -> Result<Option<Standing>> {
+    pub fn standing_if_begun(&self) -> Result<Option<LifecycleStatus>> {
         self.has_state().then(|| self.standing()).transpose()
     }
 

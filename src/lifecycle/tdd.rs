@@ -40,7 +40,7 @@ pub struct Cycle {
 }
 
 /// A cycle's last step, and the command that was red.
-type Progress = (Option<CycleStep>, Option<String>);
+type CycleState = (Option<CycleStep>, Option<String>);
 
 fn scope<'s>(state: &'s mut Value, group: Option<&str>) -> &'s mut Value {
     match group {
@@ -49,7 +49,7 @@ fn scope<'s>(state: &'s mut Value, group: Option<&str>) -> &'s mut Value {
     }
 }
 
-fn progress(state: &mut Value, group: Option<&str>) -> Result<Progress> {
+fn progress(state: &mut Value, group: Option<&str>) -> Result<CycleState> {
     let scope = &*scope(state, group);
     let step =
         name(&scope["step"]).map(|step| step.parse().map_err(|_| Doc::State.broken(format!("`{step}` is not a step"))));

@@ -20,13 +20,13 @@ pub use self::output::{LineReader, Tail};
 use crate::error::{Context, Result};
 use crate::text;
 
-/// How much of the end of each stream is kept, unless the job says otherwise.
+/// How much of the end of each stream is kept, unless the command says otherwise.
 const TAIL_BYTES: usize = 64 * 1024;
 /// Longer timeouts are cut to this, so that a deadline can always be computed.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// A command, with everything that bounds it.
-pub struct Job<'a> {
+pub struct Command<'a> {
     pub program: OsString,
     pub args: Vec<OsString>,
     pub dir: &'a Path,
@@ -64,7 +64,7 @@ pub struct Finished {
     pub elapsed: Duration,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Command<'a> {
     pub fn new(program: impl Into<OsString>, dir: &'a Path, env: env::Variables, timeout: Duration) -> Self {
         Self {
             program: program.into(),
@@ -162,7 +162,7 @@ mod tests {
     use super::*;
 
     fn run(command: &str, timeout: Duration) -> Finished {
-        Job::shell(command, Path::new("/"), env::exact(&[]), timeout).run().unwrap()
+        Command::shell(command, Path::new("/"), env::exact(&[]), timeout).run().unwrap()
     }
 
     const AMPLE: Duration = Duration::from_secs(60);
@@ -185,8 +185,8 @@ mod tests {
 
     #[test]
     fn cancelling_kills_the_command() {
-        let job = Job::shell("sleep 600", Path::new("/"), env::exact(&[]), AMPLE);
-        job.cancel.cancel();
-        assert_eq!(job.run().unwrap().outcome, Outcome::Red);
+        let command = Command::shell("sleep 600", Path::new("/"), env::exact(&[]), AMPLE);
+        command.cancel.cancel();
+        assert_eq!(command.run().unwrap().outcome, Outcome::Red);
     }
 }

@@ -32,12 +32,12 @@ pub struct Phase {
 
 #[derive(Clone, Debug)]
 pub enum Duty {
-    Work { gate: Gate, challenge: bool, bounce: String },
+    Work { gate: GateKind, challenge: bool, bounce: String },
     Verdict { fix: String, on_reject: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub enum Gate {
+pub enum GateKind {
     #[serde(rename = "verify_done")]
     Done,
     #[serde(rename = "verify_merged")]
@@ -51,7 +51,7 @@ impl Phase {
         self.word.role()
     }
 
-    pub fn gate(&self) -> Option<Gate> {
+    pub fn gate(&self) -> Option<GateKind> {
         match self.duty {
             Duty::Work { gate, .. } => Some(gate),
             Duty::Verdict { .. } => None,
@@ -60,7 +60,7 @@ impl Phase {
 
     /// Whether its gate attests new content. In the window nothing new may come.
     pub fn builds(&self) -> bool {
-        self.gate() == Some(Gate::Done) && !self.window
+        self.gate() == Some(GateKind::Done) && !self.window
     }
 
     pub fn challenges(&self) -> bool {
@@ -93,7 +93,7 @@ impl Flow {
 
     /// The phase that asks for the session log.
     pub fn wrap(&self) -> Option<&Phase> {
-        self.phases().find(|phase| phase.gate() == Some(Gate::Wrapped))
+        self.phases().find(|phase| phase.gate() == Some(GateKind::Wrapped))
     }
 
     /// The same flow with the merge last and alone in the window, so that the engine lands with no agent's help.
@@ -105,7 +105,7 @@ impl Flow {
             (phase.window, phase.land) = (false, false);
             match &mut phase.duty {
                 Duty::Verdict { on_reject, .. } => on_reject.clone_from(&flow.entry.id),
-                Duty::Work { gate: gate @ Gate::Done, .. } => *gate = Gate::Merged,
+                Duty::Work { gate: gate @ GateKind::Done, .. } => *gate = GateKind::Merged,
                 Duty::Work { .. } => {}
             }
         }

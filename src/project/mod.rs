@@ -2,12 +2,12 @@
 
 mod abridged;
 mod block;
-mod facts;
 mod flow;
 pub mod lint;
 mod name;
 pub mod paths;
 mod prompt;
+mod prompt_values;
 mod register;
 mod reply;
 mod scaffold;
@@ -16,10 +16,10 @@ mod table;
 mod workflow;
 
 pub use self::block::Spec;
-pub use self::facts::{Doc, Facts, WallFacts};
-pub use self::flow::{Duty, Flow, Gate, Phase};
+pub use self::flow::{Duty, Flow, GateKind, Phase};
 pub use self::name::BlockName;
 pub use self::prompt::Prompts;
+pub use self::prompt_values::{Doc, PromptValues, WallValues};
 pub use self::register::{Register, Row, Status};
 pub use self::reply::{REPLY_BYTES, Reply, Role, Word};
 pub use self::scaffold::{Memo, Project, Scaffold};

@@ -6,7 +6,7 @@ use include_dir::{Dir, include_dir};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
 use super::paths::CUSTOM;
-use super::{Facts, lines_at, without_bom};
+use super::{PromptValues, lines_at, without_bom};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -29,7 +29,7 @@ impl Prompts {
     }
 
     /// Fills in the prompt called `name`.
-    pub fn render(&self, name: &str, facts: &Facts) -> Result<String> {
+    pub fn render(&self, name: &str, facts: &PromptValues) -> Result<String> {
         let environment = self.environment();
         let template = environment.get_template(&format!("prompts/{name}.md"));
         let filled = template.and_then(|template| template.render(Value::from(minijinja::value::Serde(facts))));
@@ -42,7 +42,7 @@ impl Prompts {
 
     /// Refuses a project's template that does not parse, or that uses a name that it will not be given.
     pub(super) fn check(&self) -> Result<()> {
-        let (environment, known) = (self.environment(), serde_json::json!(Facts::default()));
+        let (environment, known) = (self.environment(), serde_json::json!(PromptValues::default()));
         for (path, source) in &self.custom {
             let template = environment.get_template(path).map_err(|error| self.blame(&error))?;
             let is_given =

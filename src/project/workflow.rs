@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 pub struct Workflow {
     pub limits: Limits,
     pub gate: GateSettings,
-    pub landing: Landing,
+    pub landing: LandingSettings,
     flow: Flow,
     wrap_first: Flow,
 }
@@ -29,7 +29,7 @@ struct Written {
     _name: String,
     limits: Limits,
     gate: GateSettings,
-    landing: Landing,
+    landing: LandingSettings,
     phase: Vec<Spanned<WrittenPhase>>,
 }
 
@@ -140,14 +140,14 @@ impl GateSettings {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Landing {
+pub struct LandingSettings {
     pub auto_merge: bool,
     pub train: bool,
     pub via: Via,
     pub submit: Option<String>,
 }
 
-impl Default for Landing {
+impl Default for LandingSettings {
     fn default() -> Self {
         Self { auto_merge: true, train: false, via: Via::Merge, submit: None }
     }

@@ -37,7 +37,7 @@ impl<'a> Board<'a> {
     }
 
     pub fn standing(&self, row: &Row) -> Standing {
-        if self.state.flights.contains_key(&row.block) {
+        if self.state.in_flight.contains_key(&row.block) {
             return Standing::Doing;
         }
         match self.owed.get(&row.block).unwrap_or(&row.status) {

@@ -10,18 +10,18 @@ use crate::state::Snapshot;
 pub fn join(base: &Snapshot, ours: &Snapshot, theirs: &Snapshot) -> (Snapshot, Vec<BlockName>) {
     let (mut joined, mut clashes) = (theirs.clone(), Vec::new());
     let blocks: BTreeSet<&BlockName> =
-        [base, ours].into_iter().flat_map(|side| side.flights.keys().chain(side.verdicts.keys())).collect();
+        [base, ours].into_iter().flat_map(|side| side.in_flight.keys().chain(side.verdicts.keys())).collect();
     for block in blocks {
         let [before, here, there] =
-            [base, ours, theirs].map(|side| (side.flights.get(block), side.verdicts.contains_key(block)));
+            [base, ours, theirs].map(|side| (side.in_flight.get(block), side.verdicts.contains_key(block)));
         if here == before || here == there {
             continue;
         } else if there != before {
             clashes.push(block.clone());
             continue;
         }
-        joined.flights.remove(block);
-        joined.flights.extend(here.0.map(|flight| (block.clone(), flight.clone())));
+        joined.in_flight.remove(block);
+        joined.in_flight.extend(here.0.map(|progress| (block.clone(), progress.clone())));
         let verdicts = Arc::make_mut(&mut joined.verdicts);
         verdicts.remove(block);
         verdicts.extend(ours.verdicts.get(block).map(|verdict| (block.clone(), verdict.clone())));

@@ -1,5 +1,6 @@
 //! The rules, as pure functions from the project, the state and some facts to events. Nothing here does I/O.
 
+mod active_block;
 mod board;
 mod evidence;
 mod history;
@@ -10,11 +11,10 @@ mod records;
 #[cfg(test)]
 mod tests;
 mod walls;
-mod way;
 
+pub use self::active_block::{ActiveBlock, ArenaStatus, Checkpoint, Delivery, Due, Steps};
 pub use self::board::{Board, Standing};
 pub use self::history::{History, REVERT};
 pub use self::hunks::{Resolution, resolution};
 pub use self::paths::{forbidden, off_limits};
 pub use self::records::{Terms, adoption, assignment, dropping, review_heading};
-pub use self::way::{Cue, Delivery, Due, Steps, Untidy, Way};

@@ -1,9 +1,9 @@
 //! What the trunk is told: the entries for its bookkeeping, and the trailers that go with them.
 
-use super::{Steps, Way};
+use super::{ActiveBlock, Steps};
 use crate::git::Oid;
 use crate::project::{BlockName, Via, Word, Workflow};
-use crate::state::{Entry, Holder, Landing, Mark, Record, Step, Verdict};
+use crate::state::{Holder, Landing, Mark, OwedEntry, Record, Step, Verdict};
 use crate::text;
 
 /// Who takes a block on, and how.
@@ -17,7 +17,7 @@ pub struct Terms {
 }
 
 fn owe(subject: String, record: Record, review: Option<String>) -> Step {
-    Step::Owed(Box::new(Entry { subject, record, review }))
+    Step::Owed(Box::new(OwedEntry { subject, record, review }))
 }
 
 /// Starts a block's flight.
@@ -53,19 +53,19 @@ pub fn review_heading(block: &BlockName, word: Word) -> String {
     format!("## {block}: {word}")
 }
 
-impl Way<'_> {
+impl ActiveBlock<'_> {
     /// The trailers for a commit about this block, as far as they are known.
     pub fn record(&self, mark: Mark, landing: Option<&Landing>) -> Record {
-        let attested = self.flight.attested.as_ref();
+        let attested = self.progress.attested.as_ref();
         Record {
             spec: attested.map(|attested| attested.spec),
             content: landing.map(|landing| landing.content),
             reviewed: attested.map(|attested| attested.content),
             tests: landing.map(|landing| landing.tests.clone()).unwrap_or_default(),
-            confirmed: attested.filter(|_| self.flight.evidence.is_some()).map(|attested| attested.criteria),
-            built_by: Some(self.flight.builder.clone()),
-            reviewed_by: self.flight.approvals.values().cloned().collect(),
-            overrides: self.flight.overrides.clone(),
+            confirmed: attested.filter(|_| self.progress.evidence.is_some()).map(|attested| attested.criteria),
+            built_by: Some(self.progress.builder.clone()),
+            reviewed_by: self.progress.approvals.values().cloned().collect(),
+            overrides: self.progress.overrides.clone(),
             ..Record::new(mark, self.block)
         }
     }
@@ -74,7 +74,7 @@ impl Way<'_> {
         let record = Record { reviewed_by: vec![by.to_owned()], ..self.record(Mark::Reviewed, None) };
         let mut section = format!("{}\n\n- phase: {}\n", review_heading(self.block, word), self.phase().id);
         section += &format!("- by: `{}`\n", text::one_line(by, 200).replace('`', "'"));
-        if let Some(attested) = &self.flight.attested {
+        if let Some(attested) = &self.progress.attested {
             section +=
                 &format!("- commit: {}\n- content: {}\n- spec: {}\n", attested.commit, attested.content, attested.spec);
         }

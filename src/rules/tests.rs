@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::git::{Change, Oid};
-use crate::project::{BlockName, Gate, Prompts, Register, Reply, Spec, Word, Workflow};
+use crate::project::{BlockName, GateKind, Prompts, Register, Reply, Spec, Word, Workflow};
 use crate::state::{Cause, Landing, Snapshot, Step};
 
 fn oid(number: u32) -> Oid {
@@ -35,9 +35,9 @@ impl Truth {
         assert!(self.seen.contains(&(what, self.content, self.spec)), "this content and spec were never {what}");
     }
 
-    fn delivery(&self, way: &Way<'_>) -> Delivery {
+    fn delivery(&self, active: &ActiveBlock<'_>) -> Delivery {
         let paths = [(self.content > 0).then_some("src/a"), self.forbidden.then_some("blocks/other.md")];
-        let drifted = way.flight.cleared.is_some_and(|cleared| cleared != oid(self.content));
+        let drifted = active.progress.cleared.is_some_and(|cleared| cleared != oid(self.content));
         Delivery {
             head: oid(self.content),
             content: oid(self.content),
@@ -55,7 +55,7 @@ impl Truth {
             has_log: self.logged,
             drift: Vec::from_iter(drifted.then(|| "src/a".into())),
             unresolved: Vec::new(),
-            untidy: Untidy::default(),
+            arena: ArenaStatus::default(),
         }
     }
 }
@@ -75,39 +75,39 @@ fn act(random: &mut Rng, lies: bool, expected: Word, truth: &mut Truth) -> Word 
 }
 
 /// Asks the rules in the order that the engine does.
-fn judge(random: &mut Rng, lies: bool, way: &Way<'_>, word: Word, spec: &Spec, truth: &mut Truth) -> Steps {
-    let delivery = truth.delivery(way);
+fn judge(random: &mut Rng, lies: bool, active: &ActiveBlock<'_>, word: Word, spec: &Spec, truth: &mut Truth) -> Steps {
+    let delivery = truth.delivery(active);
     match word {
-        _ if way.admit(word).is_err() => return way.bounce("out of turn".into()),
+        _ if active.admit(word).is_err() => return active.bounce("out of turn".into()),
         Word::Working => return vec![Step::Continued],
-        Word::Question => return vec![way.wall(Cause::Question, &random.u8(..).to_string())],
-        Word::Rejected => return way.reject("reviewer", "1. no"),
+        Word::Question => return vec![active.wall(Cause::Question, &random.u8(..).to_string())],
+        Word::Rejected => return active.reject("reviewer", "1. no"),
         _ => {}
     }
-    if let Some(objection) = way.objection(word, spec, &delivery) {
+    if let Some(objection) = active.objection(word, spec, &delivery) {
         return objection;
     }
     match word {
-        Word::Confirmed if lies && random.u8(..5) == 0 => way.confirm(spec, "1. only the first"),
+        Word::Confirmed if lies && random.u8(..5) == 0 => active.confirm(spec, "1. only the first"),
         Word::Confirmed => {
             truth.note("confirmed");
-            way.confirm(spec, "1. a\n2. b")
+            active.confirm(spec, "1. a\n2. b")
         }
         Word::Approved => {
             truth.note("approved");
-            way.approve("reviewer", "")
+            active.approve("reviewer", "")
         }
-        _ if truth.red && way.phase().gate() != Some(Gate::Wrapped) => way.bounce("red".into()),
-        _ if way.phase().builds() => {
+        _ if truth.red && active.phase().gate() != Some(GateKind::Wrapped) => active.bounce("red".into()),
+        _ if active.phase().builds() => {
             truth.note("tested");
-            way.attest(spec, &delivery, "")
+            active.attest(spec, &delivery, "")
         }
-        _ if !way.phase().land => way.clear(delivery.head),
+        _ if !active.phase().land => active.clear(delivery.head),
         _ => {
             ["tested", "confirmed", "approved"].into_iter().for_each(|what| truth.assert_seen(what));
             assert!(!truth.forbidden, "a forbidden path landed");
             truth.note("landed");
-            way.land(Landing {
+            active.land(Landing {
                 onto: None,
                 commit: delivery.head,
                 before: oid(0),
@@ -135,8 +135,10 @@ fn play(seed: u64, lies: bool, workflow: &Workflow, spec: &Spec) -> (usize, usiz
     let (mut state, mut truths) = (Snapshot::default(), BTreeMap::<BlockName, Truth>::new());
     for _ in 0..100_000 {
         let board = Board::new(&register, &state);
-        let active =
-            state.flights.iter().filter(|(block, flight)| Way::new(block, flight, workflow).due() != Due::Operator);
+        let active = state
+            .in_flight
+            .iter()
+            .filter(|(block, progress)| ActiveBlock::new(block, progress, workflow).due() != Due::Operator);
         let open: Vec<&BlockName> =
             board.unblocked().map(|row| &row.block).chain(active.map(|(block, _)| block)).collect();
         let Some(block) = random.choice(open).cloned() else {
@@ -150,24 +152,24 @@ fn play(seed: u64, lies: bool, workflow: &Workflow, spec: &Spec) -> (usize, usiz
         };
         let truth = truths.entry(block.clone()).or_default();
         truth.spec += u32::from(lies && random.u8(..60) == 0);
-        let steps = match state.flights.get_mut(&block) {
+        let steps = match state.in_flight.get_mut(&block) {
             None => {
                 assert!(
                     register.needs(register.row(&block).unwrap()).all(|need| state.verdicts.contains_key(&need.block))
                 );
                 assignment(&block, None, workflow, &terms)
             }
-            Some(flight) => {
-                flight.turns += 1;
-                let way = Way::new(&block, flight, workflow);
-                match (way.due(), way.out_of_turns()) {
+            Some(progress) => {
+                progress.turns += 1;
+                let active = ActiveBlock::new(&block, progress, workflow);
+                match (active.due(), active.out_of_turns()) {
                     (Due::Architect, _) => {
-                        way.rule(&Reply::new(random.choice([Word::Answer, Word::Escalate]).unwrap(), "so"), "", "")
+                        active.rule(&Reply::new(random.choice([Word::Answer, Word::Escalate]).unwrap(), "so"), "", "")
                     }
                     (_, Some(wall)) => vec![wall],
                     _ => {
-                        let word = act(&mut random, lies, way.expected(), truth);
-                        judge(&mut random, lies, &way, word, spec, truth)
+                        let word = act(&mut random, lies, active.expected(), truth);
+                        judge(&mut random, lies, &active, word, spec, truth)
                     }
                 }
             }

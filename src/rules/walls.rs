@@ -1,6 +1,6 @@
 //! Walls: who gets one, and the ways past it.
 
-use super::{Steps, Way};
+use super::{ActiveBlock, Steps};
 use crate::error::{Error, Result};
 use crate::git::Oid;
 use crate::project::{Reply, Word};
@@ -10,7 +10,7 @@ use crate::text;
 /// How many walls of one block the architect may rule on before the operator hears of the next.
 const RULINGS: usize = 8;
 
-impl Way<'_> {
+impl ActiveBlock<'_> {
     /// The architect gets a wall first, unless it recurs or only the operator could lift it.
     pub fn wall(&self, cause: Cause, text: &str) -> Step {
         let mut wall = Wall {
@@ -24,8 +24,8 @@ impl Way<'_> {
             Cause::Agent | Cause::Unreviewed | Cause::Red | Cause::Undone | Cause::Remote | Cause::Permission
         );
         wall.operator = is_the_operators
-            || self.flight.ruled.contains(&self.flight.wall_key(&wall))
-            || self.flight.ruled.len() >= RULINGS;
+            || self.progress.ruled.contains(&self.progress.wall_key(&wall))
+            || self.progress.ruled.len() >= RULINGS;
         Step::Walled(wall)
     }
 
@@ -33,18 +33,18 @@ impl Way<'_> {
     pub fn out_of_turns(&self) -> Option<Step> {
         let limit = self.workflow.limits.phase_turns.get();
         let text = format!("{} in {} have not closed it", text::count(limit as usize, "turn"), self.phase().id);
-        (self.flight.turns >= limit).then(|| self.wall(Cause::Turns, &text))
+        (self.progress.turns >= limit).then(|| self.wall(Cause::Turns, &text))
     }
 
     /// Whether the operator must be asked before it lands.
     pub fn needs_permission(&self) -> bool {
-        self.flight.ask && !self.flight.permitted && self.phase().window
+        self.progress.ask && !self.progress.permitted && self.phase().window
     }
 
     /// What the architect's reply comes to. `sender` is whoever the wall stopped.
     pub fn rule(&self, reply: &Reply, by: &str, sender: &str) -> Steps {
         let escalate = |reason: &str| vec![Step::Escalated { reason: reason.to_owned() }];
-        let unreadable = self.flight.wall.as_ref().is_some_and(|wall| wall.cause == Cause::Unreadable);
+        let unreadable = self.progress.wall.as_ref().is_some_and(|wall| wall.cause == Cause::Unreadable);
         match reply.word {
             Word::Answer => vec![Step::Answered { by: by.to_owned(), text: reply.text.clone(), operator: false }],
             Word::Translated if unreadable => match Reply::parse(&reply.text, self.phase().role()) {
@@ -59,7 +59,7 @@ impl Way<'_> {
     /// The operator's answer. Asked about a merge, yes lets it land and anything else is a rejection.
     pub fn answer(&self, by: &str, text: &str) -> Result<Steps> {
         let no_wall = || Error::refused(format!("{} has no wall to answer", self.block));
-        let wall = self.flight.wall.as_ref().ok_or_else(no_wall)?;
+        let wall = self.progress.wall.as_ref().ok_or_else(no_wall)?;
         let agrees = ["y", "yes", "ok", "merge"].contains(&text.trim_matches(['.', '!']).to_lowercase().as_str());
         Ok(match wall.cause {
             Cause::Permission if agrees => vec![Step::Permitted { by: by.to_owned() }],
@@ -85,7 +85,7 @@ impl Way<'_> {
 
     /// The operator lets the pipeline go on over a red trunk. The block that made it red is still not done.
     pub fn accept_red(&self, by: &str, reason: &str) -> Steps {
-        let (Some(outside), Some(red)) = (&self.flight.outside, &self.flight.red) else { return Vec::new() };
+        let (Some(outside), Some(red)) = (&self.progress.outside, &self.progress.red) else { return Vec::new() };
         vec![
             Step::Accepted { by: by.to_owned(), reason: reason.to_owned() },
             Step::Landed(outside.landing(red.content, Vec::new())),

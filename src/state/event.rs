@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attested, Entry, Holder, Landing, Outside, Red, RunId, Turn, Verdict, Wall};
+use super::{Attested, Holder, Landing, OutsideMerge, OwedEntry, RedTrunk, RunId, Turn, Verdict, Wall};
 use crate::git::Oid;
 use crate::process::Outcome;
 use crate::project::{BlockName, Reply};
@@ -110,9 +110,9 @@ pub enum Step {
     Amended {
         commit: Oid,
     },
-    MergedOutside(Outside),
+    MergedOutside(OutsideMerge),
     /// The trunk is red with this block merged from outside.
-    Halted(Red),
+    Halted(RedTrunk),
     /// The operator lifted the halt.
     Accepted {
         by: String,
@@ -139,7 +139,7 @@ pub enum Step {
         test_first: Option<String>,
     },
     /// The trunk's bookkeeping is to say this.
-    Owed(Box<Entry>),
+    Owed(Box<OwedEntry>),
     /// It is about to be done on the operator's word alone.
     Adopted {
         by: String,

@@ -30,7 +30,7 @@ pub struct Head {
 }
 
 #[derive(Clone, Debug)]
-pub struct Decision {
+pub struct RecordedDecision {
     pub commit: Oid,
     pub time: jiff::Timestamp,
     pub events: Vec<Event>,
@@ -118,7 +118,7 @@ impl Journal {
     }
 
     /// Visits the decisions up to `tip`, newest first, until `visit` says false.
-    pub fn walk(&self, repo: &Repo, tip: Option<Oid>, mut visit: impl FnMut(Decision) -> bool) -> Result<()> {
+    pub fn walk(&self, repo: &Repo, tip: Option<Oid>, mut visit: impl FnMut(RecordedDecision) -> bool) -> Result<()> {
         // There is more than one strand only below a join.
         let mut strands = tip.map(|tip| repo.commit(tip)).into_iter().collect::<Result<Vec<_>>>()?;
         let mut seen = HashSet::new();
@@ -133,7 +133,7 @@ impl Journal {
                 }
             }
             strands.sort_by_key(|commit| commit.time);
-            if !visit(Decision { commit: commit.id, time, events }) {
+            if !visit(RecordedDecision { commit: commit.id, time, events }) {
                 break;
             }
         }

@@ -2,17 +2,17 @@
 
 mod describe;
 mod event;
-mod flight;
 mod journal;
+mod progress;
 mod snapshot;
 mod trailers;
 mod usage;
 
 pub use self::event::{Event, Move, PipelineEvent, Step, TestKind, TestRun};
-pub use self::flight::{
-    Attested, Cause, Conversation, Flight, Holder, Landing, Outside, Pending, Red, RunId, Turn, Wall,
-};
 pub use self::journal::{Head, Journal, STATE_REF};
+pub use self::progress::{
+    Attested, Cause, Conversation, Holder, Landing, OutsideMerge, Pending, Progress, RedTrunk, RunId, Turn, Wall,
+};
 pub use self::snapshot::{Snapshot, Verdict};
-pub use self::trailers::{Entry, MARK, Mark, Record};
+pub use self::trailers::{MARK, Mark, OwedEntry, Record};
 pub use self::usage::Usage;

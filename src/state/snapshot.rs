@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Event, Flight, Move, PipelineEvent, Red, RunId, Step, Usage};
+use super::{Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step, Usage};
 use crate::git::Oid;
 use crate::project::BlockName;
 
@@ -19,9 +19,10 @@ pub struct Snapshot {
     /// Where the trunk is meant to be. None until the engine has seen a register on it.
     pub trunk: Option<Oid>,
     pub moving: Option<Move>,
-    pub flights: BTreeMap<BlockName, Flight>,
+    #[serde(rename = "flights")]
+    pub in_flight: BTreeMap<BlockName, Progress>,
     /// Bookkeeping that is not on the trunk yet, oldest first.
-    pub owed: Vec<Entry>,
+    pub owed: Vec<OwedEntry>,
     pub leases: BTreeMap<RunId, jiff::Timestamp>,
     pub spent: Usage,
     /// What the latest runs spent, the most recently active last.
@@ -44,27 +45,28 @@ pub struct Verdict {
 
 impl Snapshot {
     /// The block whose merge from outside left the trunk red.
-    pub fn halt(&self) -> Option<(&BlockName, &Red)> {
-        self.flights.iter().find_map(|(block, flight)| Some((block, flight.red.as_ref()?)))
+    pub fn halt(&self) -> Option<(&BlockName, &RedTrunk)> {
+        self.in_flight.iter().find_map(|(block, progress)| Some((block, progress.red.as_ref()?)))
     }
 
     /// The blocks whose code is on the trunk: those that are done, and those that are still to be wrapped.
     pub fn landed(&self) -> impl Iterator<Item = &BlockName> {
-        self.verdicts.keys().chain(self.flights.keys().filter(|block| self.has_landed(block)))
+        self.verdicts.keys().chain(self.in_flight.keys().filter(|block| self.has_landed(block)))
     }
 
     pub fn has_landed(&self, block: &BlockName) -> bool {
-        self.verdicts.contains_key(block) || self.flights.get(block).is_some_and(|flight| flight.landing.is_some())
+        self.verdicts.contains_key(block)
+            || self.in_flight.get(block).is_some_and(|progress| progress.landing.is_some())
     }
 
     /// The blocks that wait for a pull request to be merged, each with its branch as last seen.
     pub fn submitted(&self) -> Vec<(BlockName, Oid)> {
-        self.flights.iter().filter_map(|(block, flight)| Some((block.clone(), flight.submitted?))).collect()
+        self.in_flight.iter().filter_map(|(block, progress)| Some((block.clone(), progress.submitted?))).collect()
     }
 
     pub fn usage_of(&self, block: &BlockName) -> Usage {
         let done = || self.verdicts.get(block).map(|verdict| verdict.usage);
-        self.flights.get(block).map(|flight| flight.usage).or_else(done).unwrap_or_default()
+        self.in_flight.get(block).map(|progress| progress.usage).or_else(done).unwrap_or_default()
     }
 
     pub fn apply(&mut self, event: &Event) {
@@ -77,23 +79,23 @@ impl Snapshot {
     fn step(&mut self, block: &BlockName, step: &Step) {
         match step {
             Step::Assigned { .. } => {
-                self.flights.entry(block.clone()).or_default();
+                self.in_flight.entry(block.clone()).or_default();
                 self.forget(block);
             }
             Step::Turned(turn) => self.spend(turn.run.as_ref(), turn.usage),
-            Step::Owed(entry) => self.owed.push(Entry::clone(entry)),
+            Step::Owed(entry) => self.owed.push(OwedEntry::clone(entry)),
             Step::Finished(verdict) => {
-                let usage = self.flights.remove(block).map_or(verdict.usage, |flight| flight.usage);
+                let usage = self.in_flight.remove(block).map_or(verdict.usage, |progress| progress.usage);
                 Arc::make_mut(&mut self.verdicts).insert(block.clone(), Verdict { usage, ..*verdict });
             }
             Step::Dropped { .. } => {
-                self.flights.remove(block);
+                self.in_flight.remove(block);
                 self.forget(block);
             }
             _ => {}
         }
-        if let Some(flight) = self.flights.get_mut(block) {
-            flight.apply(step, self.decisions);
+        if let Some(progress) = self.in_flight.get_mut(block) {
+            progress.apply(step, self.decisions);
         }
     }
 

@@ -57,7 +57,7 @@ pub struct Record {
 
 /// One bookkeeping commit, before it is made.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct OwedEntry {
     pub subject: String,
     pub record: Record,
     /// A section for `reviews.md`.

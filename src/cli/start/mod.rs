@@ -1,4 +1,4 @@
-mod progress;
+mod display;
 mod questions;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,13 +10,13 @@ use std::sync::Arc;
 use clap::builder::NonEmptyStringValueParser;
 use console::style;
 
-use self::progress::Progress;
+use self::display::RunDisplay;
 use super::status;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::{Engine, View};
 use crate::error::{Error, Kind, Result};
-use crate::fleet::{Budget, Choice, Crew, Plan, Run, Summary};
+use crate::fleet::{Budget, Choice, Crew, Run, RunOptions, Summary};
 use crate::project::{BlockName, Role};
 use crate::rules::Standing;
 use crate::text;
@@ -102,10 +102,10 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     }
     let terminal = !ui.json && std::io::stdout().is_terminal();
     let attended = terminal && !args.yes && std::io::stdin().is_terminal();
-    let progress = Arc::new(Progress::new(terminal, ui.json));
-    let (listening, interrupted) = (Arc::clone(&progress), Arc::clone(&progress));
+    let display = Arc::new(RunDisplay::new(terminal, ui.json));
+    let (listening, interrupted) = (Arc::clone(&display), Arc::clone(&display));
     let mut engine = Engine::open(&args.path, Box::new(move |notice| listening.notice(&notice)))?;
-    let plan = args.plan(&engine, &engine.look()?)?;
+    let options = args.run_options(&engine, &engine.look()?)?;
     let presence = engine.begin_run()?;
     let (engine, limited) = (Arc::new(engine), args.max_cost.is_some() || args.max_tokens.is_some());
     ui::on_interrupt(move || {
@@ -114,15 +114,15 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
             "Interrupted: agents and tests are stopped, and their work is kept. Run git tron start again to resume.",
         );
     })?;
-    let plan = if attended {
-        questions::ask(&engine, &plan, &mut args).and_then(|()| args.plan(&engine, &engine.view()?))?
+    let options = if attended {
+        questions::ask(&engine, &options, &mut args).and_then(|()| args.run_options(&engine, &engine.view()?))?
     } else {
-        plan
+        options
     };
-    let run = Run::new(&engine, &presence, &plan)?;
-    progress.begin(&plan, attended.then(|| (Arc::clone(&engine), run.waker())));
-    let summary = run.finish(&*progress);
-    progress.close();
+    let run = Run::new(&engine, &presence, &options)?;
+    display.begin(&options, attended.then(|| (Arc::clone(&engine), run.waker())));
+    let summary = run.finish(&*display);
+    display.close();
     let summary = summary?;
     let Summary { usage, .. } = summary;
     if limited && usage.turns > 0 && (usage.tokens == 0 || args.max_cost.is_some() && usage.microdollars == 0) {
@@ -134,9 +134,9 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
 }
 
 impl Args {
-    fn plan(&self, engine: &Engine, view: &View<'_>) -> Result<Plan> {
+    fn run_options(&self, engine: &Engine, view: &View<'_>) -> Result<RunOptions> {
         engine.operator_only("start a run")?;
-        Plan::check_project(engine, view)?;
+        RunOptions::check_project(engine, view)?;
         let choice = |agent: &Option<String>, model: &Option<String>| Choice {
             agent: agent.clone(),
             command: None,
@@ -146,7 +146,7 @@ impl Args {
             (Role::Reviewer, choice(&self.reviewer_agent, &self.reviewer_model)),
             (Role::Architect, choice(&self.architect_agent, &self.architect_model)),
         ]);
-        Ok(Plan {
+        Ok(RunOptions {
             scope: self.scope.as_deref().map_or(Ok(None), |names| scope(view, names))?,
             workers: self.workers.map_or(view.project.workflow.limits.max_parallel.get() as usize, NonZeroUsize::get),
             train: self.train,

@@ -8,19 +8,19 @@ use super::{Args, scope};
 use crate::cli::ui;
 use crate::engine::Engine;
 use crate::error::{Context, Error, Result};
-use crate::fleet::{self, Plan};
+use crate::fleet::{self, RunOptions};
 use crate::project::Role;
 use crate::text;
 
-pub fn ask(engine: &Engine, defaults: &Plan, args: &mut Args) -> Result<()> {
+pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()> {
     let view = engine.view()?;
     let board = view.board();
     let ready = view.ready(&board).count();
-    if ready == 0 && view.state.flights.is_empty() {
+    if ready == 0 && view.state.in_flight.is_empty() {
         return Ok(());
     }
     if args.scope.is_none() {
-        let (ready, resumed) = (text::count(ready, "block"), view.state.flights.len());
+        let (ready, resumed) = (text::count(ready, "block"), view.state.in_flight.len());
         ui::print(&format!("{ready} ready, and {resumed} in flight. Asking the aide…"));
         if let Some(advice) = fleet::advise(engine, &defaults.crew) {
             let first = advice.subject.map(|block| format!(" (start with {block})")).unwrap_or_default();

@@ -37,7 +37,7 @@ impl Engine {
         }
         let before = self.journal.head(repo)?.state;
         let at_stake = || -> Result<bool> {
-            let under_way = !before.flights.is_empty() || !before.owed.is_empty();
+            let under_way = !before.in_flight.is_empty() || !before.owed.is_empty();
             Ok(self.remote.is_none()
                 && (under_way || !repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))?.is_empty()))
         };
@@ -52,7 +52,7 @@ impl Engine {
                     tx.see_trunk("moved by the operator")?;
                 }
             }
-            let unsettled = tx.state.flights.values().any(|flight| flight.outside.is_some());
+            let unsettled = tx.state.in_flight.values().any(|progress| progress.outside.is_some());
             Ok((unsettled || tx.state.verdicts != before.verdicts, repo.file_in(tx.tip, REGISTER)?.is_some()))
         })?;
         if !has_register {

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::agent::{Agent, Answer, Failure, Request, with_model};
 use crate::error::{Error, Result};
-use crate::process::{Finished, Job, Outcome};
+use crate::process::{Command, Finished, Outcome};
 use crate::project::REPLY_BYTES;
 use crate::state::{Conversation, Usage};
 use crate::text;
@@ -90,10 +90,10 @@ impl Agent for Program {
         let lines = Box::new(move |line: &[u8]| {
             read_line(driver, line, &mut shared.lock().unwrap_or_else(PoisonError::into_inner))
         });
-        let finished = Job {
+        let finished = Command {
             args: driver.args(request, self.model.as_deref(), resume),
             lines: Some(lines),
-            ..request.job(&self.path)
+            ..request.command(&self.path)
         }
         .run()?;
         let reading = std::mem::take(&mut *reading.lock().unwrap_or_else(PoisonError::into_inner));

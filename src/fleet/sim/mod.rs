@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use self::scripted::Scripted;
 pub use self::template::Template;
-use super::{Budget, Crew, Plan, Run};
+use super::{Budget, Crew, Run, RunOptions};
 use crate::engine::{Engine, Listener, Logged};
 use crate::error::Result;
 use crate::git::Repo;
@@ -32,7 +32,7 @@ const SETTINGS: [(&str, &str); 10] = [
 
 /// One run, as its journal tells it.
 #[derive(Debug, Default, Serialize)]
-pub struct Outcome {
+pub struct SimulatedRun {
     pub blocks: Vec<Tally>,
     /// Each claim that did not stand, and why.
     pub caught: Vec<String>,
@@ -55,26 +55,26 @@ pub struct Tally {
 }
 
 /// Plays `template` in `dir`, which must be empty.
-pub fn simulate(template: &Template, dir: &Path, train: bool, listener: Listener) -> Result<Outcome> {
+pub fn simulate(template: &Template, dir: &Path, train: bool, listener: Listener) -> Result<SimulatedRun> {
     template.write_project(dir)?;
     Repo::create(dir, &SETTINGS, "Start the project")?;
     let mut engine = Engine::open(dir, listener)?;
     let presence = engine.begin_run()?;
     let (crew, workers) =
         (Crew::of(Scripted::new(template)), engine.view()?.project.workflow.limits.max_parallel.get() as usize);
-    let plan = Plan { scope: None, workers, train, ask_before_merge: false, budget: Budget::default(), crew };
-    let summary = Run::new(&engine, &presence, &plan)?.finish(&())?;
+    let options = RunOptions { scope: None, workers, train, ask_before_merge: false, budget: Budget::default(), crew };
+    let summary = Run::new(&engine, &presence, &options)?.finish(&())?;
     let mut outcome = tally(&engine)?;
     outcome.caught.extend(summary.stopped.map(|stopped| stopped.message));
     outcome.surprises = surprises(&engine, template, &outcome)?;
-    Ok(Outcome { seconds: summary.seconds, ..outcome })
+    Ok(SimulatedRun { seconds: summary.seconds, ..outcome })
 }
 
-fn tally(engine: &Engine) -> Result<Outcome> {
-    let (view, mut outcome) = (engine.view()?, Outcome::default());
+fn tally(engine: &Engine) -> Result<SimulatedRun> {
+    let (view, mut outcome) = (engine.view()?, SimulatedRun::default());
     let board = view.board();
     for row in view.project.register.rows() {
-        let stopped = view.way(&row.block).is_ok_and(|way| way.flight.wall.is_some());
+        let stopped = view.active(&row.block).is_ok_and(|active| active.progress.wall.is_some());
         let status = if stopped { "wall".to_owned() } else { board.standing(row).to_string() };
         outcome.blocks.push(Tally { id: row.id.clone(), block: row.block.to_string(), status, ..Tally::default() });
     }
@@ -96,7 +96,7 @@ fn tally(engine: &Engine) -> Result<Outcome> {
     Ok(outcome)
 }
 
-fn surprises(engine: &Engine, template: &Template, outcome: &Outcome) -> Result<Vec<String>> {
+fn surprises(engine: &Engine, template: &Template, outcome: &SimulatedRun) -> Result<Vec<String>> {
     let (expect, mut surprises) = (&template.script.expect, Vec::new());
     let done = outcome.blocks.iter().filter(|tally| tally.status == Standing::Done.to_string()).count();
     let wanted = expect.done.unwrap_or(outcome.blocks.len());

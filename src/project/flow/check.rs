@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Duty, Flow, Gate, LANDED, Phase};
+use super::{Duty, Flow, GateKind, LANDED, Phase};
 use crate::error::{Error, Result};
 use crate::project::paths::WORKFLOW;
 use crate::project::{Prompts, Role, Word, name};
@@ -26,7 +26,7 @@ pub struct WrittenPhase {
     next: Spanned<String>,
     note: Option<String>,
     word: Option<Spanned<String>>,
-    gate: Option<Gate>,
+    gate: Option<GateKind>,
     bounce: Option<Spanned<String>>,
     pass_word: Option<Spanned<String>>,
     reject_word: Option<Spanned<String>>,
@@ -144,7 +144,7 @@ impl Checker<'_> {
                 ("lands outside the window", "add `window = true`")
             } else if at > opening && !phase.window {
                 ("breaks the window, which must run to the end", "add `window = true`")
-            } else if at == opening && phase.gate() != Some(Gate::Merged) {
+            } else if at == opening && phase.gate() != Some(GateKind::Merged) {
                 ("opens the window with no merge", "open it on a phase with `gate = \"verify_merged\"`")
             } else if at == opening && !reviewed {
                 (

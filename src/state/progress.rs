@@ -11,7 +11,7 @@ use crate::project::{Reply, Role};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Flight {
+pub struct Progress {
     pub holder: Holder,
     pub builder: String,
     /// It walks the flow that wraps ahead of the window.
@@ -53,8 +53,8 @@ pub struct Flight {
     /// Its branch on the remote as last seen, while it waits for a pull request to be merged.
     pub submitted: Option<Oid>,
     /// A merge from outside that is yet to be found green.
-    pub outside: Option<Outside>,
-    pub red: Option<Red>,
+    pub outside: Option<OutsideMerge>,
+    pub red: Option<RedTrunk>,
     pub overrides: Vec<String>,
 
     /// Why its last claim was refused.
@@ -131,13 +131,13 @@ pub struct Landing {
     pub content: Oid,
     pub tests: Vec<String>,
     pub outside: bool,
-    /// As in [`Outside`], for a merge from there.
+    /// As in [`OutsideMerge`], for a merge from there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub onto: Option<Oid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outside {
+pub struct OutsideMerge {
     /// The trunk commit that brought the block in, and the trunk before the move.
     pub commit: Oid,
     pub before: Oid,
@@ -150,14 +150,14 @@ pub struct Outside {
     pub approved: bool,
 }
 
-impl Outside {
+impl OutsideMerge {
     pub fn landing(&self, content: Oid, tests: Vec<String>) -> Landing {
         Landing { commit: self.commit, before: self.before, content, tests, outside: true, onto: self.onto }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Red {
+pub struct RedTrunk {
     /// The trunk's content when it was found red.
     pub content: Oid,
     pub reason: String,
@@ -245,7 +245,7 @@ pub struct Conversation {
     pub reported: Usage,
 }
 
-impl Flight {
+impl Progress {
     pub(super) fn apply(&mut self, step: &Step, decision: u64) {
         let leaves_the_reply = matches!(
             step,

@@ -10,13 +10,13 @@ use nix::sys::termios::{FlushArg, tcflush};
 use crate::cli::table::table;
 use crate::cli::ui;
 use crate::engine::{Engine, Notice, View};
-use crate::fleet::{Plan, Waker, Watcher};
+use crate::fleet::{RunOptions, Waker, Watcher};
 use crate::project::{BlockName, Role};
 use crate::rules::{Due, Standing};
 use crate::state::{Cause, Event, Step, Wall};
 use crate::text;
 
-pub struct Progress {
+pub struct RunDisplay {
     /// Stdout is kept for the JSON summary.
     json: bool,
     screen: Mutex<Screen>,
@@ -39,17 +39,17 @@ struct Screen {
     asked: Vec<(BlockName, Wall)>,
 }
 
-impl Progress {
+impl RunDisplay {
     pub fn new(terminal: bool, json: bool) -> Self {
         Self { json, screen: Mutex::new(Screen { live: terminal, ..Screen::default() }) }
     }
 
     /// With an `operator`, lines typed on stdin answer the open question.
-    pub fn begin(self: &Arc<Self>, plan: &Plan, operator: Option<(Arc<Engine>, Waker)>) {
-        let [worker, reviewer] = [Role::Worker, Role::Reviewer].map(|role| plan.crew.name(role));
+    pub fn begin(self: &Arc<Self>, options: &RunOptions, operator: Option<(Arc<Engine>, Waker)>) {
+        let [worker, reviewer] = [Role::Worker, Role::Reviewer].map(|role| options.crew.name(role));
         self.write(&format!(
             "Starting with up to {} at once: {worker}, {reviewer}.",
-            text::count(plan.workers, "block")
+            text::count(options.workers, "block")
         ));
         self.screen().attended = operator.is_some();
         let (ticking, listening) = (Arc::clone(self), Arc::clone(self));
@@ -144,13 +144,14 @@ impl Progress {
     }
 }
 
-impl Watcher for Progress {
-    fn look(&self, engine: &Engine, view: &View<'_>, plan: &Plan) -> bool {
+impl Watcher for RunDisplay {
+    fn look(&self, engine: &Engine, view: &View<'_>, options: &RunOptions) -> bool {
         let mut screen = self.screen();
         if !screen.live {
             return false;
         }
-        let (board, rows) = (view.board(), view.project.register.rows().iter().filter(|row| plan.covers(&row.block)));
+        let (board, rows) =
+            (view.board(), view.project.register.rows().iter().filter(|row| options.covers(&row.block)));
         let done = rows.clone().filter(|row| board.standing(row) == Standing::Done).count();
         let spent = view
             .state
@@ -159,21 +160,23 @@ impl Watcher for Progress {
             .find(|(run, _)| Some(run) == engine.caller.run())
             .map(|(_, usage)| format!(", {usage}"));
         screen.headline = format!("{done} of {} done{}", rows.count(), spent.unwrap_or_default());
-        screen
-            .busy
-            .retain(|block, _| view.way(block).is_ok_and(|way| !matches!(way.due(), Due::Operator | Due::Outside)));
+        screen.busy.retain(|block, _| {
+            view.active(block).is_ok_and(|active| !matches!(active.due(), Due::Operator | Due::Outside))
+        });
         for (block, (phase, doing, since)) in &mut screen.busy {
-            let Ok(way) = view.way(block) else { continue };
-            if !phase.is_empty() && phase != way.phase_name() && way.due() == Due::Landing {
+            let Ok(active) = view.active(block) else { continue };
+            if !phase.is_empty() && phase != active.phase_name() && active.due() == Due::Landing {
                 (*doing, *since) = ("waiting to land".to_owned(), Instant::now());
             }
-            way.phase_name().clone_into(phase);
+            active.phase_name().clone_into(phase);
         }
 
-        let stopped = view.ways().filter(|way| way.due() == Due::Operator && plan.covers(way.block));
-        let ours = stopped.filter(|way| engine.is_ours(way) || (engine.is_free(view, way) && !engine.can_resume(way)));
+        let stopped =
+            view.active_blocks().filter(|active| active.due() == Due::Operator && options.covers(active.block));
+        let ours = stopped
+            .filter(|active| engine.is_ours(active) || (engine.is_free(view, active) && !engine.can_resume(active)));
         let walls: Vec<(BlockName, Wall)> =
-            ours.filter_map(|way| Some((way.block.clone(), way.flight.wall.clone()?))).collect();
+            ours.filter_map(|active| Some((active.block.clone(), active.progress.wall.clone()?))).collect();
         screen.asked.retain(|asked| walls.contains(asked));
         if screen.question.as_ref().is_some_and(|open| !walls.contains(open)) {
             // It was answered elsewhere, and what was half typed for it must not start the next answer.

@@ -1,22 +1,22 @@
 //! The whole way of a block, from its first claim to `done`.
 //!
-//! The engine gathers facts and asks a [`Way`] what follows from them. Each answer is a list of steps for the journal.
+//! The engine gathers facts and asks a [`ActiveBlock`] what follows from them. Each answer is a list of steps for the journal.
 
 use std::path::PathBuf;
 
 use super::{evidence, forbidden};
 use crate::error::{Error, Result};
 use crate::git::{Change, Oid};
-use crate::project::{BlockName, Duty, Flow, Gate, Phase, Spec, Word, Workflow};
-use crate::state::{Attested, Cause, Flight, Holder, Landing, Outside, Pending, Step};
+use crate::project::{BlockName, Duty, Flow, GateKind, Phase, Spec, Word, Workflow};
+use crate::state::{Attested, Cause, Holder, Landing, OutsideMerge, Pending, Progress, Step};
 use crate::text::{some_of, some_of_paths};
 
 pub type Steps = Vec<Step>;
 
 #[derive(Clone, Copy)]
-pub struct Way<'a> {
+pub struct ActiveBlock<'a> {
     pub block: &'a BlockName,
-    pub flight: &'a Flight,
+    pub progress: &'a Progress,
     pub flow: &'a Flow,
     pub workflow: &'a Workflow,
 }
@@ -37,7 +37,7 @@ pub enum Due<'a> {
 
 /// The point of the way that a turn or a test was begun at. Its result counts only if the block is still there.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cue {
+pub struct Checkpoint {
     holder: Holder,
     phase: String,
     word: Word,
@@ -68,55 +68,55 @@ pub struct Delivery {
     pub drift: Vec<PathBuf>,
     /// Files that were committed with their conflict markers.
     pub unresolved: Vec<PathBuf>,
-    pub untidy: Untidy,
+    pub arena: ArenaStatus,
 }
 
 /// What is amiss in the arena.
 #[derive(Clone, Debug, Default)]
-pub struct Untidy {
+pub struct ArenaStatus {
     pub off_branch: bool,
     pub uncommitted: Vec<PathBuf>,
     pub untracked: Vec<PathBuf>,
 }
 
-impl<'a> Way<'a> {
-    pub fn new(block: &'a BlockName, flight: &'a Flight, workflow: &'a Workflow) -> Self {
-        Self { block, flight, flow: workflow.flow(flight.wrap_first), workflow }
+impl<'a> ActiveBlock<'a> {
+    pub fn new(block: &'a BlockName, progress: &'a Progress, workflow: &'a Workflow) -> Self {
+        Self { block, progress, flow: workflow.flow(progress.wrap_first), workflow }
     }
 
     pub fn phase(&self) -> &'a Phase {
-        self.flow.phase(&self.flight.phase)
+        self.flow.phase(&self.progress.phase)
     }
 
     /// The phase as people are told it.
     pub fn phase_name(&self) -> &'a str {
-        if self.flight.submitted.is_some() { "submitted" } else { &self.phase().id }
+        if self.progress.submitted.is_some() { "submitted" } else { &self.phase().id }
     }
 
     /// The word that would close the present turn.
     pub fn expected(&self) -> Word {
-        if self.flight.challenged { Word::Confirmed } else { self.phase().word }
+        if self.progress.challenged { Word::Confirmed } else { self.phase().word }
     }
 
-    pub fn cue(&self) -> Cue {
-        Cue {
-            holder: self.flight.holder.clone(),
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            holder: self.progress.holder.clone(),
             phase: self.phase().id.clone(),
             word: self.expected(),
-            cleared: self.flight.cleared,
+            cleared: self.progress.cleared,
             stopped: matches!(self.due(), Due::Architect | Due::Operator | Due::Outside),
         }
     }
 
     pub fn due(&self) -> Due<'a> {
-        let flight = self.flight;
-        match (&flight.wall, &flight.pending) {
-            _ if flight.outside.is_some() => Due::Outside,
+        let progress = self.progress;
+        match (&progress.wall, &progress.pending) {
+            _ if progress.outside.is_some() => Due::Outside,
             (Some(wall), _) if wall.operator => Due::Operator,
             (Some(_), _) => Due::Architect,
-            _ if flight.submitted.is_some() => Due::Outside,
+            _ if progress.submitted.is_some() => Due::Outside,
             (_, Some(pending)) => Due::Judgement(pending),
-            _ if flight.queued => Due::Landing,
+            _ if progress.queued => Due::Landing,
             _ => Due::Turn(self.expected()),
         }
     }
@@ -149,11 +149,11 @@ impl<'a> Way<'a> {
             return self.shortfall(spec, delivery).map(|fault| self.bounce(fault));
         }
         self.staleness(delivery).or_else(|| {
-            let (log, untracked) = (self.block.log_path(), &delivery.untidy.untracked);
-            let wrapped = self.flow.up_to(phase).chain([phase]).any(|phase| phase.gate() == Some(Gate::Wrapped));
+            let (log, untracked) = (self.block.log_path(), &delivery.arena.untracked);
+            let wrapped = self.flow.up_to(phase).chain([phase]).any(|phase| phase.gate() == Some(GateKind::Wrapped));
             let fault = match phase.gate() {
                 Some(_) if wrapped && !delivery.has_log => format!("the session log, {log}, is not committed"),
-                Some(Gate::Wrapped) if !untracked.is_empty() => {
+                Some(GateKind::Wrapped) if !untracked.is_empty() => {
                     format!("the arena has untracked files; commit them or delete them: {}", some_of_paths(untracked))
                 }
                 _ => return None,
@@ -164,7 +164,7 @@ impl<'a> Way<'a> {
 
     /// What is never allowed, in any phase.
     fn misconduct(&self, spec: &Spec, delivery: &Delivery) -> Option<String> {
-        let Untidy { off_branch, uncommitted, .. } = &delivery.untidy;
+        let ArenaStatus { off_branch, uncommitted, .. } = &delivery.arena;
         let forbidden = forbidden(self.block, spec, &delivery.changes);
         Some(if *off_branch {
             format!("the arena is not on {0}; bring your commits to it, and git switch {0}", self.block.branch())
@@ -194,13 +194,13 @@ impl<'a> Way<'a> {
     /// What a build lacks.
     fn shortfall(&self, spec: &Spec, delivery: &Delivery) -> Option<String> {
         let delivers = delivery.changes.iter().any(|change| !crate::project::paths::is_bookkeeping(&change.path));
-        if !delivers && self.flight.landing.is_none() {
-            let untracked = Some(&delivery.untidy.untracked).filter(|files| !files.is_empty());
+        if !delivers && self.progress.landing.is_none() {
+            let untracked = Some(&delivery.arena.untracked).filter(|files| !files.is_empty());
             let hint = untracked
                 .map(|files| format!("; these were never added: {}", some_of_paths(files)))
                 .unwrap_or_default();
             Some(format!("{} has no committed change beyond the trunk{hint}", self.block.branch()))
-        } else if spec.test_first && self.flight.test_first.is_empty() {
+        } else if spec.test_first && self.progress.test_first.is_empty() {
             let how = "run git tron tdd red \"COMMAND\" while the test fails, and git tron tdd green once it passes";
             Some(format!("this block is test-first, and the engine has not seen a red test turn green; {how}"))
         } else {
@@ -211,22 +211,22 @@ impl<'a> Way<'a> {
     /// Evidence and verdicts are bound to the content and the spec that the build gate attested.
     fn staleness(&self, delivery: &Delivery) -> Option<Steps> {
         let phase = self.phase();
-        let Some(attested) = &self.flight.attested else {
+        let Some(attested) = &self.progress.attested else {
             // A flow may ask for a log before it asks for code.
             let built = self.flow.up_to(phase).any(Phase::builds);
-            return (built || self.flight.challenged)
+            return (built || self.progress.challenged)
                 .then(|| self.void("nothing of it has passed the gate".into(), false));
         };
-        let is_docs = |path: &PathBuf| phase.gate() == Some(Gate::Wrapped) && self.workflow.gate.is_doc(path);
+        let is_docs = |path: &PathBuf| phase.gate() == Some(GateKind::Wrapped) && self.workflow.gate.is_doc(path);
         let drift: Vec<PathBuf> = delivery.drift.iter().filter(|path| !is_docs(path)).cloned().collect();
         if attested.spec != delivery.spec {
             Some(self.void(format!("{} has changed on the trunk; meet it as it is now", self.block.spec_path()), false))
-        } else if let Some(trunk) = delivery.absorbed.filter(|_| self.flight.landing.is_none()) {
+        } else if let Some(trunk) = delivery.absorbed.filter(|_| self.progress.landing.is_none()) {
             Some(self.outdate(
                 trunk,
                 "some of its commits are in the trunk's history, so its merge is not what was reviewed",
             ))
-        } else if !drift.is_empty() && self.flight.challenged {
+        } else if !drift.is_empty() && self.progress.challenged {
             Some(
                 self.refuse(
                     format!("{} changed after the gate; claim {} again", some_of_paths(&drift), phase.word),
@@ -246,7 +246,7 @@ impl<'a> Way<'a> {
     pub fn is_approved_up_to(&self, phase: Option<&Phase>) -> bool {
         let earlier = self.flow.phases().take_while(|earlier| phase.is_none_or(|phase| earlier.id != phase.id));
         let mut verdicts = earlier.filter(|earlier| earlier.gate().is_none());
-        self.flight.evidence.is_some() && verdicts.all(|verdict| self.flight.approvals.contains_key(&verdict.id))
+        self.progress.evidence.is_some() && verdicts.all(|verdict| self.progress.approvals.contains_key(&verdict.id))
     }
 
     /// The build gate is green.
@@ -296,7 +296,7 @@ impl<'a> Way<'a> {
     /// The branch does not merge. That is the worker's fault only if it was already told of this very conflict.
     pub fn conflict(&self, trunk_content: Oid, files: &[PathBuf]) -> Steps {
         let reason = format!("the branch conflicts with the trunk in {}", some_of_paths(files));
-        if self.flight.conflict == Some(trunk_content) {
+        if self.progress.conflict == Some(trunk_content) {
             return self.bounce(reason + "; merge the trunk in, resolve the conflicts, and commit");
         }
         vec![Step::Conflicted { content: trunk_content, reason }]
@@ -305,7 +305,7 @@ impl<'a> Way<'a> {
     /// The trunk holds `landing`, which is green.
     pub fn land(&self, landing: Landing) -> Steps {
         // A wrap's merge adds docs to the landing that brought the code, and that one stays on record.
-        let landing = match self.flight.landing.clone().filter(|_| self.phase().gate() == Some(Gate::Wrapped)) {
+        let landing = match self.progress.landing.clone().filter(|_| self.phase().gate() == Some(GateKind::Wrapped)) {
             Some(first) if landing.tests.is_empty() => Landing { content: landing.content, ..first },
             Some(first) => Landing { content: landing.content, tests: landing.tests, ..first },
             None => landing,
@@ -314,7 +314,7 @@ impl<'a> Way<'a> {
             Some(next) => vec![self.enter(next)],
             None => self.finish(&landing, None, None),
         };
-        if self.flight.landing.as_ref().is_none_or(|first| first.commit != landing.commit) {
+        if self.progress.landing.as_ref().is_none_or(|first| first.commit != landing.commit) {
             steps.insert(0, Step::Landed(landing));
         }
         steps
@@ -322,12 +322,12 @@ impl<'a> Way<'a> {
 
     /// The trunk is green with a merge from outside in it. `spec` is the block's file now; `asks_the_same` says that
     /// it differs from the one that was approved in its directives at most.
-    pub fn green_outside(&self, outside: &Outside, landing: Landing, spec: (Oid, bool), has_log: bool) -> Steps {
+    pub fn green_outside(&self, outside: &OutsideMerge, landing: Landing, spec: (Oid, bool), has_log: bool) -> Steps {
         let ((spec, asks_the_same), mut steps) = (spec, vec![Step::Landed(landing.clone())]);
-        let corrected = self.flight.attested.as_ref().is_some_and(|attested| attested.spec != spec);
+        let corrected = self.progress.attested.as_ref().is_some_and(|attested| attested.spec != spec);
         if !outside.approved {
             let text = "it is on the trunk and green, but what was merged had not been approved";
-            if self.flight.attested.is_some() && self.phase().window {
+            if self.progress.attested.is_some() && self.phase().window {
                 steps.extend([Step::Voided { reason: text.into(), costs_cycle: false }, self.enter(self.flow.entry())]);
             }
             steps.push(self.wall(Cause::Unreviewed, text));
@@ -357,7 +357,7 @@ impl<'a> Way<'a> {
     }
 
     fn refuse(&self, reason: String, reopens: bool) -> Steps {
-        let past_limit = self.flight.gate_fails >= self.workflow.limits.gate_fails.get();
+        let past_limit = self.progress.gate_fails >= self.workflow.limits.gate_fails.get();
         let wall = past_limit.then(|| self.wall(Cause::GateFails, &reason));
         [Step::Bounced { reason, reopens }].into_iter().chain(wall).collect()
     }
@@ -375,7 +375,7 @@ impl<'a> Way<'a> {
     }
 
     fn past_review_cycles(&self, reason: &str) -> Option<Step> {
-        let past_limit = self.flight.review_cycles >= self.workflow.limits.review_cycles.get();
+        let past_limit = self.progress.review_cycles >= self.workflow.limits.review_cycles.get();
         past_limit.then(|| self.wall(Cause::ReviewCycles, reason))
     }
 
@@ -384,7 +384,7 @@ impl<'a> Way<'a> {
     }
 
     pub(super) fn enter(&self, phase: &Phase) -> Step {
-        let queued = phase.gate() == Some(Gate::Merged) && phase.window && self.workflow.landing.auto_merge;
+        let queued = phase.gate() == Some(GateKind::Merged) && phase.window && self.workflow.landing.auto_merge;
         Step::Entered { phase: phase.id.clone(), queued }
     }
 }

@@ -6,7 +6,7 @@ use super::{BlockName, Role, Word};
 
 /// What a prompt can refer to. Every prompt gets every name; `docs/flows.md` lists them.
 #[derive(Default, Serialize)]
-pub struct Facts {
+pub struct PromptValues {
     pub fresh: bool,
     pub by_hand: bool,
     pub persona: String,
@@ -44,7 +44,7 @@ pub struct Facts {
     pub denied: Vec<String>,
     pub findings: String,
     pub rulings: Vec<serde_json::Value>,
-    pub wall: Option<WallFacts>,
+    pub wall: Option<WallValues>,
     pub open_blocks: Vec<String>,
 }
 
@@ -55,7 +55,7 @@ pub struct Doc {
 }
 
 #[derive(Serialize)]
-pub struct WallFacts {
+pub struct WallValues {
     pub cause: serde_json::Value,
     pub text: String,
     pub role: Role,
