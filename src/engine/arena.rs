@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Engine, View};
 use crate::error::{Context, Error, Result};
-use crate::git::{Lock, Oid, Repo, Worktree, head_ref};
+use crate::git::{CommitId, Lock, Repo, Worktree, head_ref};
 use crate::process::{Command, Outcome, env};
 use crate::project::paths::INCLUDE;
 use crate::project::{BlockName, GateSettings};
@@ -82,7 +82,7 @@ impl Engine {
 
     /// Moves a branch from a trunk that has been rewritten, as by `git pull --rebase`, to the present one. Where that
     /// conflicts, or the arena is not clean, it is left for the worker. Gives the branch's tip.
-    pub(super) fn transplant(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<Oid> {
+    pub(super) fn transplant(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<CommitId> {
         let (head, trunk) = (self.restore_branch(view, active)?, view.project.commit);
         for &old in active
             .progress
@@ -132,7 +132,7 @@ impl Engine {
     }
 
     /// The tip of the block's branch. A branch that was deleted is put back where it was last seen.
-    pub(super) fn restore_branch(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<Oid> {
+    pub(super) fn restore_branch(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<CommitId> {
         let branch = active.block.branch();
         if let Some(tip) = self.repo.branch_tip(&branch)? {
             return Ok(tip);
@@ -146,7 +146,7 @@ impl Engine {
         Ok(tip)
     }
 
-    fn last_known(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<Oid> {
+    fn last_known(&self, view: &View<'_>, active: &ActiveBlock<'_>) -> Result<CommitId> {
         let path = self.arena_path(active.block);
         let arena = self.repo.worktrees()?.into_iter().find(|known| known.path == path);
         let seen = arena.and_then(|arena| self.repo.last_commit_in(&arena));

@@ -8,7 +8,7 @@ use super::Engine;
 use super::gate::{Check, Trial};
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::git::{Change, Folder, Oid};
+use crate::git::{BlobId, Change, CommitId, Folder};
 use crate::project::paths::{LOGS, REGISTER, REVIEWS, is_bookkeeping};
 use crate::project::{BlockName, Project, Status, Word};
 use crate::rules::{self, History, REVERT};
@@ -21,13 +21,13 @@ pub struct Audited {
     pub ok: bool,
     pub basis: Basis,
     /// The commit that carries the verdict.
-    pub commit: Option<Oid>,
-    pub spec: Option<Oid>,
+    pub commit: Option<CommitId>,
+    pub spec: Option<BlobId>,
     pub tests: Vec<String>,
     pub confirmed: Option<usize>,
     pub built_by: Option<String>,
     pub reviewed_by: Vec<String>,
-    pub landing: Option<Oid>,
+    pub landing: Option<CommitId>,
     pub log: Option<String>,
     pub self_review: bool,
     pub overrides: Vec<String>,
@@ -48,7 +48,7 @@ pub enum Basis {
 /// The trunk's history, ready for checking one record after another.
 pub(super) struct Chains<'e> {
     engine: &'e Engine,
-    tip: Oid,
+    tip: CommitId,
     pub history: History,
     /// What the tip has. Nearly every record is borne out there, without a look at its own commit.
     approvals: HashSet<String>,
@@ -56,7 +56,7 @@ pub(super) struct Chains<'e> {
 }
 
 impl<'e> Chains<'e> {
-    pub fn read(engine: &'e Engine, tip: Oid) -> Result<Self> {
+    pub fn read(engine: &'e Engine, tip: CommitId) -> Result<Self> {
         let repo = &engine.repo;
         let logs = repo.folder(repo.tree_of(tip)?)?.folder(LOGS).map(|logs| repo.folder(logs)).transpose()?;
         let (mut history, reviews) =
@@ -75,7 +75,7 @@ impl<'e> Chains<'e> {
     }
 
     /// What is missing from the chain that `record`, in `commit`, claims.
-    pub fn gaps(&self, commit: Oid, record: &Record) -> Result<Vec<String>> {
+    pub fn gaps(&self, commit: CommitId, record: &Record) -> Result<Vec<String>> {
         let (Engine { repo, scaffold, .. }, block) = (self.engine, &record.block);
         if record.mark == Mark::Adopted {
             return Ok(Vec::from_iter(record.overrides.is_empty().then(|| "a reason for the adoption".to_owned())));
@@ -108,7 +108,7 @@ impl<'e> Chains<'e> {
 
     /// A rebase keeps a stamp even when it drops the work below it. Then landing that work again would change
     /// something. Only a clone that still has the old landing can tell.
-    fn was_rewritten_away(&self, stamp: Oid, record: &Record) -> Result<bool> {
+    fn was_rewritten_away(&self, stamp: CommitId, record: &Record) -> Result<bool> {
         let repo = &self.engine.repo;
         let Some(landing) = record.landing.filter(|&landing| repo.has(landing)) else { return Ok(false) };
         let before = repo.commit(landing)?.parents.first().copied();
@@ -122,7 +122,7 @@ impl<'e> Chains<'e> {
 
 /// Two sides of a merge may each have stamped a block, and git lists either first. A `done` that no later stamp took
 /// back stands, if the merge kept it in the register.
-fn settle_rivals(engine: &Engine, tip: Oid, history: &mut History) -> Result<()> {
+fn settle_rivals(engine: &Engine, tip: CommitId, history: &mut History) -> Result<()> {
     let repo = &engine.repo;
     let register = repo.file_in(tip, REGISTER)?.and_then(|blob| engine.scaffold.register(repo, blob).ok());
     let is_marked_done = |block: &BlockName| {
@@ -138,7 +138,7 @@ fn settle_rivals(engine: &Engine, tip: Oid, history: &mut History) -> Result<()>
     Ok(())
 }
 
-pub(super) fn reviews(engine: &Engine, commit: Oid) -> Result<String> {
+pub(super) fn reviews(engine: &Engine, commit: CommitId) -> Result<String> {
     let bytes = engine.repo.file_in(commit, REVIEWS)?.map(|blob| engine.repo.read(blob)).transpose()?;
     Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).replace("\r\n", "\n"))
 }
@@ -149,7 +149,7 @@ fn headings(reviews: &str) -> HashSet<String> {
 
 impl Engine {
     /// Audits every `done` row of `commit`, or of the trunk. With `rerun`, their tests are run again there.
-    pub fn audit(&self, commit: Option<Oid>, rerun: bool) -> Result<Vec<Audited>> {
+    pub fn audit(&self, commit: Option<CommitId>, rerun: bool) -> Result<Vec<Audited>> {
         if let Some(error) = self.repo.shallow_error("an audit needs the trunk's whole history") {
             return Err(error);
         }

@@ -4,7 +4,7 @@ use gix::bstr::ByteSlice;
 
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::git::Oid;
+use crate::git::CommitId;
 use crate::project::paths::{REGISTER, REVIEWS};
 use crate::project::{Register, Via};
 use crate::rules::{Board, Standing};
@@ -38,7 +38,7 @@ impl Transaction<'_> {
     }
 
     /// One commit on top of `base` for each entry that `state` owes.
-    pub fn book(&self, base: Oid, state: &Snapshot) -> Result<Oid> {
+    pub fn book(&self, base: CommitId, state: &Snapshot) -> Result<CommitId> {
         let (repo, project) = (&self.engine.repo, self.project()?);
         let board = Board::new(&project.register, state);
         let unproven: Vec<_> = board.rows(Standing::Unproven).map(|row| row.block.clone()).collect();

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Checkout, Engine, Pool, View};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::{BlobId, CommitId};
 use crate::project::paths::{self, CONTEXT, PLAYBOOK, PRINCIPLES};
 use crate::project::{BlockName, Doc, Duty, PromptValues, Role, WallValues, Word};
 use crate::rules::{self, ActiveBlock, Checkpoint, Due, Standing};
@@ -23,7 +23,7 @@ pub struct Briefing {
     /// Names the seat's conversation, and that conversation if it can go on.
     pub seat: String,
     pub conversation: Option<Conversation>,
-    pub spec: Oid,
+    pub spec: BlobId,
     /// The prompt that stands alone, and the shorter one for a conversation that has had it.
     pub prompt: String,
     pub follow_up: String,
@@ -191,7 +191,7 @@ impl Engine {
             editable: spec.editable.patterns.clone(),
             log: block.log_path(),
             landed: progress.landing.is_some(),
-            commit: progress.cleared.map(Oid::short).unwrap_or_default(),
+            commit: progress.cleared.map(CommitId::short).unwrap_or_default(),
             observed: progress.test_first.clone(),
             evidence: progress.evidence.clone().unwrap_or_default(),
             feedback: progress.feedback.clone().unwrap_or_default(),
@@ -227,7 +227,7 @@ impl Engine {
     }
 
     /// What to measure a block from that is on the trunk already: its base, less what it brought there.
-    fn without_landing(&self, attested: &Attested, landing: &Landing) -> Result<Oid> {
+    fn without_landing(&self, attested: &Attested, landing: &Landing) -> Result<CommitId> {
         let (repo, onto) = (&self.repo, landing.onto.unwrap_or(landing.before));
         if attested.base != landing.commit && repo.contains(attested.base, landing.commit)? {
             let undone = repo.merge(attested.base, repo.write_scratch(repo.tree_of(onto)?, &[landing.commit])?)?;

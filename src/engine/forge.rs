@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use super::Engine;
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::git::{Commit, Lock, Oid};
+use crate::git::{Commit, CommitId, Lock};
 use crate::project::{BlockName, Via};
 use crate::rules::ActiveBlock;
 use crate::state::{OutsideMerge, Snapshot, Step};
@@ -38,7 +38,7 @@ impl Engine {
     /// Notes where each submitted branch was fetched at, if it has moved. A command that only looks records nothing,
     /// and the branch may be gone by the next one that acts.
     pub(super) fn remember_amendments(&self, state: &Snapshot, lock: &Lock) -> Result<()> {
-        let mut stale: HashMap<String, Oid> = self.repo.refs_under(AMENDED)?.into_iter().collect();
+        let mut stale: HashMap<String, CommitId> = self.repo.refs_under(AMENDED)?.into_iter().collect();
         for (block, submitted) in state.submitted() {
             let known = stale.remove(&submitted.to_string());
             let amended = self.remote_branch(&block).or(known).filter(|&pushed| pushed != submitted);
@@ -69,9 +69,9 @@ impl Transaction<'_> {
         &self,
         block: &BlockName,
         came: &'c [Commit],
-        head: Oid,
+        head: CommitId,
         bringer: &'c Commit,
-    ) -> Result<(Option<Oid>, &'c Commit)> {
+    ) -> Result<(Option<CommitId>, &'c Commit)> {
         let repo = &self.engine.repo;
         let parent = |commit: &Commit| came.iter().find(|new| commit.parents.first() == Some(&new.id));
         let line = std::iter::successors(came.first(), |commit| parent(commit));

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{Checkout, Engine, Pool, View};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::CommitId;
 use crate::process::{Command, Finished, Outcome, env};
 use crate::project::{BlockName, GateSettings, Spec};
 use crate::rules::Standing;
@@ -36,7 +36,7 @@ pub(super) struct Trial<'a> {
     pub gate: &'a GateSettings,
     pub block: Option<&'a BlockName>,
     /// A regression test that fails on this commit too is no one's fault.
-    pub trunk: Option<Oid>,
+    pub trunk: Option<CommitId>,
     pub reuse: bool,
 }
 
@@ -96,7 +96,7 @@ impl Check {
 
 impl Engine {
     /// Runs `checks` on `commit` in turn, up to the first that fails.
-    pub(super) fn test(&self, commit: Oid, checks: &[Check], trial: Trial<'_>) -> Result<Tested> {
+    pub(super) fn test(&self, commit: CommitId, checks: &[Check], trial: Trial<'_>) -> Result<Tested> {
         let (mut tested, mut checkout) = (Tested::default(), None::<Checkout>);
         if checks.is_empty() {
             return Ok(tested);
@@ -157,7 +157,7 @@ impl Engine {
     }
 
     /// All that a result depends on besides its command: the content, the variables, `setup` and the included files.
-    fn cache_key(&self, commit: Oid, gate: &GateSettings, variables: &env::Variables) -> Result<String> {
+    fn cache_key(&self, commit: CommitId, gate: &GateSettings, variables: &env::Variables) -> Result<String> {
         let digest = |file: &PathBuf| text::sha256(fs::read(self.repo.primary.join(file)).unwrap_or_default());
         let included: Vec<_> = self.included()?.into_iter().map(|file| (digest(&file), file)).collect();
         Ok(format!("{} {variables:?} {:?} {included:?}\n", self.content(commit)?, gate.setup))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::git::{Change, Commit, Oid};
+use crate::git::{BlobId, Change, Commit, CommitId};
 use crate::project::paths::{is_bookkeeping, is_litter};
 use crate::rules::{self, ActiveBlock, ArenaStatus, Delivery, History, Resolution};
 use crate::state::{Attested, Record};
@@ -34,7 +34,7 @@ impl Engine {
         &self,
         view: &View<'_>,
         active: &ActiveBlock<'_>,
-        spec: Oid,
+        spec: BlobId,
         claimed: bool,
     ) -> Result<Delivery> {
         let (repo, block, trunk) = (&self.repo, active.block, view.project.commit);
@@ -48,7 +48,7 @@ impl Engine {
         // With two merge bases no one diff shows what a merge would do.
         let tangled =
             own_commits.iter().any(|commit| commit.parents.len() > 1) && repo.merge_bases(trunk, head)?.len() > 1;
-        let lacks = |needed: Oid| Ok::<_, Error>(repo.contains(trunk, needed)? && !repo.contains(head, needed)?);
+        let lacks = |needed: CommitId| Ok::<_, Error>(repo.contains(trunk, needed)? && !repo.contains(head, needed)?);
         let own_commits = if tangled { Vec::new() } else { own_commits };
         let drift = match active.progress.cleared {
             Some(cleared) if cleared != head && repo.has(cleared) => self.drift(cleared, base, head)?,
@@ -80,7 +80,7 @@ impl Engine {
         })
     }
 
-    fn reversal(&self, commits: &[Commit]) -> Result<Option<Oid>> {
+    fn reversal(&self, commits: &[Commit]) -> Result<Option<CommitId>> {
         for id in History::read(commits).reverted {
             let Some(undone) = self.repo.rev_parse(&id)? else { continue };
             if !Record::all_in(&self.repo.commit(undone)?.message).is_empty() {
@@ -90,13 +90,17 @@ impl Engine {
         Ok(None)
     }
 
-    fn is_absorbed(&self, attested: &Attested, trunk: Oid) -> Result<bool> {
+    fn is_absorbed(&self, attested: &Attested, trunk: CommitId) -> Result<bool> {
         let bases = self.repo.merge_bases(trunk, attested.commit)?;
         bases.into_iter().try_fold(false, |absorbed, base| Ok(absorbed || !self.repo.contains(attested.base, base)?))
     }
 
     /// A commit that has all of `heads` merged into `onto`, unless they conflict. It is only for comparing with.
-    pub(super) fn merged(&self, mut onto: Oid, heads: impl IntoIterator<Item = Oid>) -> Result<Option<Oid>> {
+    pub(super) fn merged(
+        &self,
+        mut onto: CommitId,
+        heads: impl IntoIterator<Item = CommitId>,
+    ) -> Result<Option<CommitId>> {
         for head in heads {
             let merge = self.repo.merge(onto, head)?;
             if !merge.conflicts.is_empty() {
@@ -120,7 +124,7 @@ impl Engine {
     }
 
     /// The content in `result` that is neither `reviewed`, nor `trunk`, nor the resolution of a conflict between them.
-    pub(super) fn drift(&self, reviewed: Oid, trunk: Oid, result: Oid) -> Result<Drift> {
+    pub(super) fn drift(&self, reviewed: CommitId, trunk: CommitId, result: CommitId) -> Result<Drift> {
         let repo = &self.repo;
         let merge = repo.merge(reviewed, trunk)?;
         let mut changes = repo.diff(merge.tree, repo.tree_of(result)?)?;
@@ -128,7 +132,7 @@ impl Engine {
         for path in merge.conflicts.iter().filter(|path| !is_bookkeeping(path)) {
             let change = changes.iter().position(|change| change.path == *path).map(|at| changes.remove(at));
             let in_result = self.blob(result, path)?;
-            let read = |blob: Option<Oid>| blob.map_or_else(|| Ok(Vec::new()), |blob| repo.read(blob));
+            let read = |blob: Option<BlobId>| blob.map_or_else(|| Ok(Vec::new()), |blob| repo.read(blob));
             let conflicted = read(change.as_ref().map_or(in_result, |change| change.old))?;
             match rules::resolution(&conflicted, &read(in_result)?, reviewed, trunk) {
                 Some(Resolution::Resolved) => {}
@@ -142,7 +146,7 @@ impl Engine {
         Ok(drift)
     }
 
-    fn blob(&self, commit: Oid, path: &Path) -> Result<Option<Oid>> {
+    fn blob(&self, commit: CommitId, path: &Path) -> Result<Option<BlobId>> {
         self.repo.file_in(commit, &path.to_string_lossy())
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::gate::{Check, Tested, Trial};
 use super::{Caller, Engine, View};
 use crate::error::{Error, Kind, Result};
-use crate::git::{Lock, Oid};
+use crate::git::{CommitId, Lock};
 use crate::project::paths::{SCAFFOLD, is_under};
 use crate::project::{BlockName, GateKind, Spec, Via};
 use crate::rules::{ActiveBlock, Checkpoint, Due, Steps};
@@ -22,12 +22,12 @@ const ATTEMPTS: usize = 8;
 pub(super) struct Candidate {
     pub block: BlockName,
     pub checkpoint: Checkpoint,
-    pub head: Oid,
+    pub head: CommitId,
     spec: Arc<Spec>,
 }
 
 /// The merge commit of each car, each on top of the one before.
-type Stack = Vec<Oid>;
+type Stack = Vec<CommitId>;
 
 impl Engine {
     /// Waits for the merge window. It only spares work: a landing checks for itself that the trunk has not moved.
@@ -158,7 +158,7 @@ impl Engine {
     }
 
     /// The `--no-ff` merge of a car into `onto`, or None if it conflicts. With nothing to merge it is `onto` itself.
-    fn merge_commit(&self, view: &View<'_>, candidate: &Candidate, onto: Oid) -> Result<Option<Oid>> {
+    fn merge_commit(&self, view: &View<'_>, candidate: &Candidate, onto: CommitId) -> Result<Option<CommitId>> {
         if self.repo.contains(onto, candidate.head)? {
             return Ok(Some(onto));
         }
@@ -181,7 +181,12 @@ impl Engine {
     }
 
     /// How many cars can land, and each prefix's result as far as it was tested.
-    fn test_stack(&self, view: &View<'_>, candidates: &[Candidate], stack: &[Oid]) -> Result<(usize, Vec<Tested>)> {
+    fn test_stack(
+        &self,
+        view: &View<'_>,
+        candidates: &[Candidate],
+        stack: &[CommitId],
+    ) -> Result<(usize, Vec<Tested>)> {
         let (gate, regression) = (&view.project.workflow.gate, Check::regression(view));
         let test = |length: usize| {
             let (candidate, commit) = (&candidates[length - 1], stack[length - 1]);
@@ -223,7 +228,7 @@ impl Engine {
         &self,
         tested_on: &View<'_>,
         candidates: &[Candidate],
-        stack: &[Oid],
+        stack: &[CommitId],
         tested: &Step,
     ) -> Result<Option<Vec<Event>>> {
         let content = self.content(stack[candidates.len() - 1])?;

@@ -5,7 +5,7 @@ use std::fs;
 use super::Engine;
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::git::Oid;
+use crate::git::CommitId;
 use crate::project::{BlockName, Project};
 use crate::rules::{self, ActiveBlock, Board, Standing, Terms};
 use crate::state::{Attested, OutsideMerge, PipelineEvent, Progress, Step};
@@ -19,7 +19,7 @@ impl Engine {
         let _ = self.tip().map(|tip| fs::write(self.repo.local(SUSPECT), tip.to_string()));
     }
 
-    fn is_suspect(&self, recorded: Oid, tip: Oid) -> Result<bool> {
+    fn is_suspect(&self, recorded: CommitId, tip: CommitId) -> Result<bool> {
         let suspect = fs::read_to_string(self.repo.local(SUSPECT)).ok().and_then(|id| id.parse().ok());
         let Some(suspect) = suspect.filter(|_| self.repo.has(recorded)) else { return Ok(false) };
         Ok(self.repo.contains(tip, suspect)? && !self.repo.contains(recorded, suspect)?)
@@ -53,7 +53,7 @@ impl<'e> Transaction<'e> {
     }
 
     /// Why a move that no hook saw cannot have been an agent's.
-    fn grounds_to_accept(&self, recorded: Oid) -> Result<Option<&'static str>> {
+    fn grounds_to_accept(&self, recorded: CommitId) -> Result<Option<&'static str>> {
         let (engine, mut in_flight) = (self.engine, self.state.in_flight.values());
         let is_worked_on = |progress: &Progress| progress.outside.is_none() && progress.submitted.is_none();
         let undoes = |progress: &Progress| {

@@ -46,7 +46,7 @@ pub use self::pool::{Checkout, Pool};
 pub use self::presence::Presence;
 pub use self::view::View;
 use crate::error::{Error, Result};
-use crate::git::{Oid, Repo};
+use crate::git::{CommitId, ContentId, Repo, TreeId};
 use crate::process::Cancel;
 use crate::project::paths::{self, LOGS};
 use crate::project::{BlockName, Memo, Scaffold};
@@ -78,7 +78,7 @@ pub struct Engine {
     arenas: PathBuf,
     scaffold: Scaffold,
     journal: Journal,
-    contents: Memo<Oid, Oid>,
+    contents: Memo<TreeId, ContentId>,
     contact: team::Contact,
     listener: Listener,
 }
@@ -133,17 +133,17 @@ impl Engine {
     }
 
     /// The id of a commit's content: its tree without the bookkeeping.
-    fn content(&self, commit: Oid) -> Result<Oid> {
+    fn content(&self, commit: CommitId) -> Result<ContentId> {
         self.content_of_tree(self.repo.tree_of(commit)?)
     }
 
-    fn content_of_tree(&self, tree: Oid) -> Result<Oid> {
+    fn content_of_tree(&self, tree: TreeId) -> Result<ContentId> {
         let hash = || self.repo.tree_id_without(tree, LOGS, |path| paths::is_bookkeeping(Path::new(path)));
         self.contents.get(tree, 64, hash).map(|id| *id)
     }
 
     /// Where the trunk is. In a team that is the remote's, as last fetched.
-    fn tip(&self) -> Result<Oid> {
+    fn tip(&self) -> Result<CommitId> {
         let fetched = self.remote.as_ref().map(|_| self.repo.resolve(team::REMOTE_TRUNK)).transpose()?.flatten();
         let tip = fetched.map_or_else(|| self.repo.branch_tip(&self.trunk), |fetched| Ok(Some(fetched)))?;
         tip.ok_or_else(|| match self.repo.rev_parse("HEAD") {

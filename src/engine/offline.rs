@@ -7,7 +7,7 @@ use super::gate::{Check, Trial};
 use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::{BlobId, CommitId};
 use crate::project::paths::{REGISTER, REVIEWS};
 use crate::project::{BlockName, Register, Status};
 use crate::state::{PipelineEvent, Snapshot};
@@ -16,14 +16,15 @@ use crate::text;
 impl Engine {
     /// The commit that has both `ours` and `theirs`. Stamps on neighbouring rows, and reviews added at the same end,
     /// would always conflict. So both sides and their base first get all of them, and git merges what people wrote.
-    pub(super) fn merge_trunks(&self, remote: &str, ours: Oid, theirs: Oid) -> Result<Oid> {
+    pub(super) fn merge_trunks(&self, remote: &str, ours: CommitId, theirs: CommitId) -> Result<CommitId> {
         let repo = &self.repo;
         let base = repo.fork_point(theirs, ours)?;
         if base == theirs {
             return Ok(ours);
         }
-        let register =
-            |commit: Oid| repo.file_in(commit, REGISTER)?.map(|blob| self.scaffold.register(repo, blob)).transpose();
+        let register = |commit: CommitId| {
+            repo.file_in(commit, REGISTER)?.map(|blob| self.scaffold.register(repo, blob)).transpose()
+        };
         let (before, here, there) = (register(base)?, register(ours)?, register(theirs)?);
         let mut stamps = new_stamps(before.as_deref(), here.as_deref());
         for &block in stamps.keys() {
@@ -42,7 +43,7 @@ impl Engine {
             }
         }
         let reviews = self.merge_reviews(base, ours, theirs)?;
-        let with_both_books = |commit: Oid, register: Option<&Register>, parents: &[Oid]| {
+        let with_both_books = |commit: CommitId, register: Option<&Register>, parents: &[CommitId]| {
             let mut files = Vec::from_iter(reviews.map(|blob| (REVIEWS, blob)));
             if let Some(register) = register {
                 let rows = stamps.iter().filter_map(|(block, &status)| Some((register.row(block)?, status)));
@@ -61,8 +62,8 @@ impl Engine {
     }
 
     /// Their `reviews.md` with our new sections after it. None unless we have only added to it.
-    fn merge_reviews(&self, base: Oid, ours: Oid, theirs: Oid) -> Result<Option<Oid>> {
-        let read = |commit: Oid| {
+    fn merge_reviews(&self, base: CommitId, ours: CommitId, theirs: CommitId) -> Result<Option<BlobId>> {
+        let read = |commit: CommitId| {
             self.repo.file_in(commit, REVIEWS)?.map_or_else(|| Ok(REVIEWS_TITLE.into()), |blob| self.repo.read(blob))
         };
         let (before, here, there) = (read(base)?, read(ours)?, read(theirs)?);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::git::{Change, Commit, Oid};
+use crate::git::{Change, Commit, CommitId};
 use crate::project::paths::is_bookkeeping;
 use crate::project::{BlockName, Project};
 use crate::rules::{self, ActiveBlock, Board, Standing, Terms};
@@ -20,7 +20,7 @@ struct Merged {
 
 impl Transaction<'_> {
     /// Records the blocks that came in between `before` and the trunk's tip. Their tests come later, with no lock.
-    pub fn notice_merges(&mut self, project: &Project<'_>, before: Oid) -> Result<()> {
+    pub fn notice_merges(&mut self, project: &Project<'_>, before: CommitId) -> Result<()> {
         for Merged { block, outside, .. } in self.merges(project, before)? {
             if !self.state.in_flight.contains_key(&block) {
                 let builder = self.engine.repo.commit(outside.head)?.committer;
@@ -34,7 +34,7 @@ impl Transaction<'_> {
     }
 
     /// Whether the move from `before` holds nothing but merges that a person could be expected to make.
-    pub fn is_only_merges(&self, before: Oid) -> Result<bool> {
+    pub fn is_only_merges(&self, before: CommitId) -> Result<bool> {
         let Some(project) = self.project_at_tip() else { return Ok(false) };
         let merges = self.merges(&project, before)?;
         let is_live =
@@ -56,7 +56,7 @@ impl Transaction<'_> {
         Ok(self.engine.drift(last.outside.head, onto, self.tip)?.is_none_at_all())
     }
 
-    fn merges(&self, project: &Project<'_>, before: Oid) -> Result<Vec<Merged>> {
+    fn merges(&self, project: &Project<'_>, before: CommitId) -> Result<Vec<Merged>> {
         let repo = &self.engine.repo;
         let touched: HashSet<PathBuf> =
             repo.diff_commits(before, self.tip)?.into_iter().map(|change| change.path).collect();
@@ -91,11 +91,11 @@ impl Transaction<'_> {
     }
 
     /// The blocks that may have been merged, each with the commits that may stand for it, newest first.
-    fn candidates(&self, project: &Project<'_>) -> Result<Vec<(BlockName, Vec<Oid>)>> {
+    fn candidates(&self, project: &Project<'_>) -> Result<Vec<(BlockName, Vec<CommitId>)>> {
         let (repo, board) = (&self.engine.repo, Board::new(&project.register, &self.state));
         let mut candidates = Vec::new();
         for (block, progress) in self.state.in_flight.iter().filter(|(_, progress)| progress.outside.is_none()) {
-            let mut heads: Vec<Oid> = [progress.submitted, repo.branch_tip(&block.branch())?, progress.cleared]
+            let mut heads: Vec<CommitId> = [progress.submitted, repo.branch_tip(&block.branch())?, progress.cleared]
                 .into_iter()
                 .flatten()
                 .collect();
@@ -112,7 +112,7 @@ impl Transaction<'_> {
     }
 
     /// A branch that has only been brought up to the trunk is on the trunk too, and was never merged.
-    fn is_own_work(&self, block: &BlockName, head: Oid) -> Result<bool> {
+    fn is_own_work(&self, block: &BlockName, head: CommitId) -> Result<bool> {
         let (repo, progress) = (&self.engine.repo, self.state.in_flight.get(block));
         if let Some(progress) = progress.filter(|progress| progress.landing.is_some() && progress.submitted.is_none()) {
             return Ok(repo.file_in(head, &block.log_path())?.is_some() && progress.cleared != Some(head));
@@ -123,7 +123,7 @@ impl Transaction<'_> {
     }
 
     /// The first of the new commits that has all that `head` changes.
-    fn bringer<'c>(&self, came: &'c [Commit], head: Oid, changes: &[Change]) -> Result<Option<&'c Commit>> {
+    fn bringer<'c>(&self, came: &'c [Commit], head: CommitId, changes: &[Change]) -> Result<Option<&'c Commit>> {
         let repo = &self.engine.repo;
         if repo.contains(self.tip, head)? {
             for merge in came.iter().rev().filter(|commit| commit.parents.len() > 1) {
@@ -162,10 +162,11 @@ impl Transaction<'_> {
         &self,
         block: &BlockName,
         came: &'c [Commit],
-        head: Oid,
+        head: CommitId,
         changes: &[Change],
     ) -> Result<Option<&'c Commit>> {
-        let has_log = |commit: Oid| self.engine.repo.file_in(commit, &block.log_path()).is_ok_and(|log| log.is_some());
+        let has_log =
+            |commit: CommitId| self.engine.repo.file_in(commit, &block.log_path()).is_ok_and(|log| log.is_some());
         let adds_log = |commit: &&Commit| has_log(commit.id) && !commit.parents.iter().copied().any(has_log);
         let code: Vec<Change> = changes.iter().filter(|change| !is_bookkeeping(&change.path)).cloned().collect();
         came.iter().rev().find(adds_log).map_or_else(|| self.bringer(came, head, &code), |commit| Ok(Some(commit)))
@@ -173,11 +174,11 @@ impl Transaction<'_> {
 
     /// Where the trunk was when `commit` brought `head` in. After a fast-forward, only its reflog can tell the trunk's
     /// new commits from the branch's.
-    fn trunk_below(&self, came: &[Commit], head: Oid, commit: &Commit) -> Option<Oid> {
+    fn trunk_below(&self, came: &[Commit], head: CommitId, commit: &Commit) -> Option<CommitId> {
         if commit.id != head {
             return commit.parents.first().copied();
         }
-        let (repo, is_new) = (&self.engine.repo, |tip: Oid| came.iter().any(|commit| commit.id == tip));
+        let (repo, is_new) = (&self.engine.repo, |tip: CommitId| came.iter().any(|commit| commit.id == tip));
         let mut tips = repo.past_tips(&self.engine.trunk).into_iter();
         tips.find(|&tip| tip != head && is_new(tip) && repo.contains(head, tip).unwrap_or(false))
     }
@@ -187,8 +188,8 @@ impl Transaction<'_> {
         &self,
         project: &Project<'_>,
         block: &BlockName,
-        head: Oid,
-        onto: Oid,
+        head: CommitId,
+        onto: CommitId,
         commit: &Commit,
     ) -> Result<bool> {
         let (engine, repo) = (self.engine, &self.engine.repo);

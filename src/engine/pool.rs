@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Engine;
 use super::arena::PREPARED;
 use crate::error::Result;
-use crate::git::{Lock, Oid, Worktree};
+use crate::git::{CommitId, Lock, Worktree};
 use crate::project::{BlockName, GateSettings};
 
 const SPARES: usize = 16;
@@ -43,7 +43,7 @@ impl Engine {
     pub fn checkout(
         &self,
         pool: Pool,
-        commit: Oid,
+        commit: CommitId,
         block: Option<&BlockName>,
         gate: &GateSettings,
     ) -> Result<Checkout> {
@@ -75,7 +75,7 @@ impl Engine {
     }
 
     /// Makes a spare arena a clean, detached checkout of `commit` at `path`, if there is one.
-    pub(super) fn reuse_spare(&self, path: &Path, commit: Oid, gate: &GateSettings) -> Result<Option<Worktree>> {
+    pub(super) fn reuse_spare(&self, path: &Path, commit: CommitId, gate: &GateSettings) -> Result<Option<Worktree>> {
         let lock = self.repo.lock(&Pool::Spare.to_string())?;
         let Some(spare) = self.spares().find_map(|path| self.repo.worktree_at(&path)) else { return Ok(None) };
         let _ = std::fs::remove_file(spare.git_dir.join(PREPARED));
@@ -87,7 +87,7 @@ impl Engine {
     }
 
     /// Makes a used worktree a clean checkout of `commit`. False if that cannot be relied on.
-    fn scrub(&self, worktree: &Worktree, commit: Oid, gate: &GateSettings, lock: &Lock) -> bool {
+    fn scrub(&self, worktree: &Worktree, commit: CommitId, gate: &GateSettings, lock: &Lock) -> bool {
         worktree.reset(commit, |path| gate.keeps(path), lock).is_ok()
             && worktree.overlooked(&self.repo).is_ok_and(|files| files.is_empty())
     }
@@ -97,7 +97,7 @@ impl Engine {
     }
 
     /// Undoes what a command did to a checkout, if it did anything that git would see, before the next runs there.
-    pub(super) fn refresh(&self, checkout: &Checkout, commit: Oid, gate: &GateSettings) -> Result<()> {
+    pub(super) fn refresh(&self, checkout: &Checkout, commit: CommitId, gate: &GateSettings) -> Result<()> {
         let dirt = checkout.worktree.dirt(false)?;
         if dirt.changed.is_empty() && dirt.untracked.iter().all(|path| crate::project::paths::is_litter(path)) {
             return Ok(());

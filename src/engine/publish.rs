@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::team::{REMOTE_BRANCHES, REMOTE_STATE, REMOTE_TRUNK};
 use super::transaction::Transaction;
 use crate::error::{Error, Result};
-use crate::git::{Lock, Oid, Pushed, head_ref};
+use crate::git::{CommitId, Lock, Pushed, head_ref};
 use crate::project::BlockName;
 use crate::state::{Cause, Event, PipelineEvent, STATE_REF};
 use crate::text;
@@ -35,7 +35,7 @@ impl Transaction<'_> {
         let journal = engine.shared_ref()?;
         refspecs.extend(next.commit.map(|commit| format!("{commit}:{journal}")));
         let (mut replacing, mut orphans) = (Vec::new(), Vec::new());
-        let branches: BTreeMap<BlockName, Oid> = self.branches.iter().cloned().collect();
+        let branches: BTreeMap<BlockName, CommitId> = self.branches.iter().cloned().collect();
         for (block, &head) in &branches {
             let name = head_ref(&block.branch());
             refspecs.push(format!("{head}:{name}"));

@@ -3,12 +3,12 @@
 use super::team::REMOTE_BRANCHES;
 use super::{Engine, View};
 use crate::error::Result;
-use crate::git::{Moved, Oid, head_ref};
+use crate::git::{CommitId, Moved, head_ref};
 use crate::project::{BlockName, Via};
 
 impl Engine {
     /// The block's branch on the remote, as last fetched.
-    pub(super) fn remote_branch(&self, block: &BlockName) -> Option<Oid> {
+    pub(super) fn remote_branch(&self, block: &BlockName) -> Option<CommitId> {
         self.remote.as_ref().and_then(|_| self.repo.resolve(&format!("{REMOTE_BRANCHES}{block}")).ok()?)
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::gate::{Check, Tested, Trial};
 use super::{Engine, View};
 use crate::error::{Kind, Result};
-use crate::git::Oid;
+use crate::git::ContentId;
 use crate::project::BlockName;
 use crate::rules::{ActiveBlock, Standing, Steps};
 use crate::state::{OutsideMerge, RedTrunk, Step, TestKind};
@@ -99,7 +99,7 @@ impl Engine {
         &self,
         block: &BlockName,
         outside: &OutsideMerge,
-        content: Oid,
+        content: ContentId,
         decide: impl Fn(&ActiveBlock<'_>) -> Steps,
     ) -> Result<()> {
         self.transact(|tx| {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Engine, View};
 use crate::error::{Context, Error, Result};
-use crate::git::{Oid, Worktree, head_ref};
+use crate::git::{CommitId, Worktree, head_ref};
 use crate::project::BlockName;
 use crate::project::paths::is_litter;
 
@@ -77,7 +77,7 @@ impl Engine {
         self.keep(block, worktree, commit)
     }
 
-    fn keep(&self, block: &BlockName, worktree: &Worktree, commit: Oid) -> Result<()> {
+    fn keep(&self, block: &BlockName, worktree: &Worktree, commit: CommitId) -> Result<()> {
         let name = self.keep_ref(&format!("{SALVAGE}{block}/"), commit)?;
         self.warn(format!(
             "work that only {} held is saved; to get it back: git restore --source={name} -- PATH",
@@ -86,7 +86,7 @@ impl Engine {
         Ok(())
     }
 
-    fn is_held_elsewhere(&self, view: &View<'_>, block: &BlockName, commit: Oid) -> Result<bool> {
+    fn is_held_elsewhere(&self, view: &View<'_>, block: &BlockName, commit: CommitId) -> Result<bool> {
         // The journal keeps what was delivered.
         let delivered = view.state.in_flight.get(block).and_then(|progress| progress.cleared);
         let tips = [Some(view.project.commit), self.repo.branch_tip(&block.branch())?, delivered];
@@ -94,7 +94,7 @@ impl Engine {
     }
 
     /// Moves the block's branch to `orphan/`, unless it has nothing that the trunk lacks.
-    pub(super) fn orphan_branch(&self, view: &View<'_>, block: &BlockName, tip: Oid) -> Result<()> {
+    pub(super) fn orphan_branch(&self, view: &View<'_>, block: &BlockName, tip: CommitId) -> Result<()> {
         if !self.repo.contains(view.project.commit, tip)? {
             let name = self.keep_ref(&head_ref(&format!("orphan/{block}-")), tip)?;
             self.warn(format!("the old branch is kept as {}", name.trim_start_matches("refs/heads/")));
@@ -103,7 +103,7 @@ impl Engine {
     }
 
     /// Points the first unused `<prefix><number>` at `commit`.
-    fn keep_ref(&self, prefix: &str, commit: Oid) -> Result<String> {
+    fn keep_ref(&self, prefix: &str, commit: CommitId) -> Result<String> {
         let lock = self.repo.lock("branches")?;
         for number in 1..100_000 {
             let name = format!("{prefix}{number}");

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::git::{Lock, Moved, Oid, head_ref, is_ref_name};
+use crate::git::{CommitId, Lock, Moved, head_ref, is_ref_name};
 use crate::project::BlockName;
 use crate::rules::join::join;
 use crate::state::{Head, MARK, PipelineEvent, STATE_REF};
@@ -166,7 +166,7 @@ impl Engine {
     }
 
     /// The local trunk, if it has commits of the engine's that the team's lacks.
-    pub(super) fn unshared_trunk(&self, ours: &Head) -> Result<Option<Oid>> {
+    pub(super) fn unshared_trunk(&self, ours: &Head) -> Result<Option<CommitId>> {
         let Some((recorded, local)) = ours.state.trunk.zip(self.repo.branch_tip(&self.trunk)?) else { return Ok(None) };
         let tip = self.tip()?;
         if recorded == tip || !self.repo.contains(local, recorded)? {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Engine, Notice, View};
 use crate::error::{Error, Result};
-use crate::git::{Lock, Moved, Oid};
+use crate::git::{CommitId, Lock, Moved};
 use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Project};
 use crate::rules::Steps;
@@ -19,20 +19,20 @@ pub(super) struct Transaction<'e> {
     /// The head's state, with `events` applied.
     pub state: Snapshot,
     /// Where the trunk really is.
-    pub tip: Oid,
+    pub tip: CommitId,
     pub events: Vec<Event>,
     /// Whether any event is the caller's own, and not only a finding of reconciliation.
     decided: bool,
     /// Commits for the journal to keep reachable.
-    pub keep: Vec<Oid>,
+    pub keep: Vec<CommitId>,
     /// The commit that the trunk is to move to, and what is so once it has.
-    pub landing: Option<(Oid, Vec<Event>)>,
+    pub landing: Option<(CommitId, Vec<Event>)>,
     /// Branches that a team's remote is to get along with the decision.
-    pub branches: Vec<(BlockName, Oid)>,
+    pub branches: Vec<(BlockName, CommitId)>,
 }
 
 impl<'e> Transaction<'e> {
-    pub fn begin(engine: &'e Engine, head: Head, tip: Oid) -> Result<Self> {
+    pub fn begin(engine: &'e Engine, head: Head, tip: CommitId) -> Result<Self> {
         let (state, events, keep, branches) = (head.state.clone(), Vec::new(), Vec::new(), Vec::new());
         let mut tx = Self { engine, head, state, tip, events, decided: false, keep, landing: None, branches };
         tx.level()?;
@@ -55,7 +55,7 @@ impl<'e> Transaction<'e> {
         Ok(View { engine: self.engine, project: self.project()?, state: self.state.clone(), moved: self.moved() })
     }
 
-    pub fn moved(&self) -> Option<Oid> {
+    pub fn moved(&self) -> Option<CommitId> {
         self.state.trunk.filter(|&recorded| recorded != self.tip).map(|_| self.tip)
     }
 
@@ -194,7 +194,7 @@ impl Engine {
     }
 
     /// Moves the journal's ref, and tells those who are watching.
-    pub(super) fn advance(&self, old: Option<Oid>, next: &Head, events: Vec<Event>, lock: &Lock) -> Result<bool> {
+    pub(super) fn advance(&self, old: Option<CommitId>, next: &Head, events: Vec<Event>, lock: &Lock) -> Result<bool> {
         let swapped = self.repo.swap_own(STATE_REF, old, next.commit, lock)?;
         if swapped {
             self.ring();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::audit::Chains;
 use super::transaction::Transaction;
 use crate::error::Result;
-use crate::git::{Commit, Oid};
+use crate::git::{Commit, CommitId};
 use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Register, Status};
 use crate::rules::{History, REVERT};
@@ -13,7 +13,7 @@ use crate::state::{MARK, OwedEntry, PipelineEvent, Record, Step, Verdict};
 
 impl Transaction<'_> {
     /// `before` is where the journal last saw the trunk.
-    pub fn import_verdicts(&mut self, before: Option<Oid>, register: Option<&Register>) -> Result<()> {
+    pub fn import_verdicts(&mut self, before: Option<CommitId>, register: Option<&Register>) -> Result<()> {
         let repo = &self.engine.repo;
         let rows = register.map(Register::rows).unwrap_or_default();
         let marked_done: Vec<&BlockName> =
@@ -28,12 +28,13 @@ impl Transaction<'_> {
             return Ok(());
         }
         let stamps_lost = History::read(&went).stamps;
-        let [came, went] = [came, went].map(|commits| commits.iter().map(|commit| commit.id).collect::<HashSet<Oid>>());
+        let [came, went] =
+            [came, went].map(|commits| commits.iter().map(|commit| commit.id).collect::<HashSet<CommitId>>());
         let chains = Chains::read(self.engine, self.tip)?;
         let history = &chains.history;
         let owed: HashSet<&BlockName> = self.state.owed.iter().map(|entry| &entry.record.block).collect();
 
-        let has_left = |at: Oid| went.contains(&at) || history.is_reverted(at);
+        let has_left = |at: CommitId| went.contains(&at) || history.is_reverted(at);
         let is_undone = |block: &BlockName| {
             history.stamps.get(block).is_some_and(|(commit, record)| {
                 let reopened = came.contains(commit) && !record.is_done() && !owed.contains(block);
@@ -117,7 +118,7 @@ impl Transaction<'_> {
     }
 
     /// Whether a commit since `before` reverts `landing`.
-    pub fn was_reverted(&self, before: Option<Oid>, landing: Oid) -> Result<bool> {
+    pub fn was_reverted(&self, before: Option<CommitId>, landing: CommitId) -> Result<bool> {
         let Some(before) = before else { return Ok(false) };
         Ok(History::read(&self.engine.repo.commits_since(before, self.tip)?).is_reverted(landing))
     }

@@ -3,7 +3,7 @@
 use super::transaction::Transaction;
 use super::{Engine, Pool};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::CommitId;
 use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Project, Row};
 use crate::rules::{ActiveBlock, Board, Standing};
@@ -15,7 +15,7 @@ pub struct View<'e> {
     pub project: Project<'e>,
     pub state: Snapshot,
     /// Where the trunk is instead, after a move that has not been accepted.
-    pub moved: Option<Oid>,
+    pub moved: Option<CommitId>,
 }
 
 impl Engine {

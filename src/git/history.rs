@@ -1,21 +1,21 @@
 //! Questions about ancestry.
 
-use super::{Commit, Oid, Repo};
+use super::{Commit, CommitId, Repo};
 use crate::error::{Context, Error, Result};
 
 impl Repo {
-    pub fn merge_base(&self, one: Oid, other: Oid) -> Result<Option<Oid>> {
+    pub fn merge_base(&self, one: CommitId, other: CommitId) -> Result<Option<CommitId>> {
         Ok(self.merge_bases(one, other)?.first().copied())
     }
 
-    pub fn merge_bases(&self, one: Oid, other: Oid) -> Result<Vec<Oid>> {
+    pub fn merge_bases(&self, one: CommitId, other: CommitId) -> Result<Vec<CommitId>> {
         if one == other {
             return Ok(vec![one]);
         }
         let repo = self.gix();
         let bases = repo.merge_bases_many(one.0, &[other.0]).could_not("find the merge bases")?;
         if bases.len() < 2 {
-            return Ok(bases.into_iter().map(|base| Oid(base.detach())).collect());
+            return Ok(bases.into_iter().map(|base| CommitId(base.detach())).collect());
         }
         // Among commits of the same second, gix can name a base that is only the ancestor of another.
         let bases = self.git().args(["merge-base", "--all", &one.to_string(), &other.to_string()]).line()?;
@@ -23,7 +23,7 @@ impl Repo {
     }
 
     /// The first commit up to `tip` that put `text` in the file at `path`.
-    pub fn first_to_add(&self, tip: Oid, path: &str, text: &str) -> Result<Option<Commit>> {
+    pub fn first_to_add(&self, tip: CommitId, path: &str, text: &str) -> Result<Option<Commit>> {
         let log = self
             .git()
             .args(["log", "--no-show-signature", "--format=%H", "-S", text, &tip.to_string(), "--", path])
@@ -32,7 +32,7 @@ impl Repo {
     }
 
     /// The merge base of two commits that should have one.
-    pub fn fork_point(&self, one: Oid, other: Oid) -> Result<Oid> {
+    pub fn fork_point(&self, one: CommitId, other: CommitId) -> Result<CommitId> {
         self.merge_base(one, other)?.ok_or_else(|| {
             let message = format!("{} and {} have no history in common", one.short(), other.short());
             self.shallow_error(&message).unwrap_or_else(|| {
@@ -48,12 +48,12 @@ impl Repo {
     }
 
     /// Whether `commit` is `tip` or comes before it. One that this clone lacks does not.
-    pub fn contains(&self, tip: Oid, commit: Oid) -> Result<bool> {
+    pub fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool> {
         Ok(tip == commit || (self.has(commit) && self.merge_bases(tip, commit)?.contains(&commit)))
     }
 
     /// The commits that `tip` has and `base` has not, children before parents.
-    pub fn commits_since(&self, base: Oid, tip: Oid) -> Result<Vec<Commit>> {
+    pub fn commits_since(&self, base: CommitId, tip: CommitId) -> Result<Vec<Commit>> {
         // A short straight line is the usual case, and needs no process.
         let (mut line, mut next) = (Vec::new(), tip);
         while next != base {
@@ -68,7 +68,7 @@ impl Repo {
     }
 
     /// The commits up to `tip` whose message has one of these texts, children before parents.
-    pub fn commits_mentioning(&self, tip: Oid, texts: &[&str]) -> Result<Vec<Commit>> {
+    pub fn commits_mentioning(&self, tip: CommitId, texts: &[&str]) -> Result<Vec<Commit>> {
         let greps = texts.iter().map(|text| format!("--grep={text}"));
         self.rev_list(&greps.chain(["--fixed-strings".to_owned(), tip.to_string()]).collect::<Vec<_>>())
     }
@@ -79,7 +79,7 @@ impl Repo {
     }
 
     /// What `git diff --stat` says of two commits.
-    pub fn diffstat(&self, old: Oid, new: Oid) -> Result<String> {
+    pub fn diffstat(&self, old: CommitId, new: CommitId) -> Result<String> {
         let git = self.git().args(["diff", "--no-color", "--no-ext-diff", "--stat=100,70,60"]);
         git.args([old.to_string(), new.to_string()]).arg("--").line()
     }

@@ -5,24 +5,24 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::command::fields;
-use super::{Oid, Repo};
+use super::{CommitId, Repo, TreeId};
 use crate::error::Result;
 
 pub struct Merge {
     /// Conflicted text files hold markers that end in the two commits' ids.
-    pub tree: Oid,
+    pub tree: TreeId,
     pub conflicts: Vec<PathBuf>,
 }
 
 impl Merge {
     /// Whether it ends in `tree`, with no conflict.
-    pub fn cleanly_gives(&self, tree: Oid) -> bool {
+    pub fn cleanly_gives(&self, tree: TreeId) -> bool {
         self.conflicts.is_empty() && self.tree == tree
     }
 }
 
 impl Repo {
-    pub fn merge(&self, ours: Oid, theirs: Oid) -> Result<Merge> {
+    pub fn merge(&self, ours: CommitId, theirs: CommitId) -> Result<Merge> {
         let base = self.fork_point(ours, theirs)?;
         if base == ours || base == theirs {
             let tree = self.tree_of(if base == ours { theirs } else { ours })?;

@@ -6,6 +6,7 @@
 mod command;
 mod handles;
 mod history;
+mod id;
 mod lock;
 mod merge;
 mod objects;
@@ -18,8 +19,9 @@ mod worktree;
 use std::path::{Path, PathBuf};
 
 pub use self::command::ENGINE_MARK;
+pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
-pub use self::objects::{Change, Commit, Folder, Oid};
+pub use self::objects::{Change, Commit, Folder};
 pub use self::refs::{head_ref, is_ref_name};
 pub use self::remote::Pushed;
 pub use self::trunk::Moved;

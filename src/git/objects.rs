@@ -1,67 +1,21 @@
 //! Blobs, trees and commits.
 
 use std::ffi::OsString;
-use std::fmt::{self, Display};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use gix::actor::Signature;
 use gix::objs::tree::{Entry, EntryKind};
 use gix::objs::{Tree, TreeRef, TreeRefIter, WriteTo};
-use serde::{Deserialize, Serialize};
 
-use super::Repo;
-use crate::error::{Context, Error, Result};
-
-/// An object's id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Oid(pub(super) gix::ObjectId);
-
-impl Oid {
-    pub fn short(self) -> String {
-        self.0.to_hex_with_len(8).to_string()
-    }
-
-    pub fn is_null(self) -> bool {
-        self.0.is_null()
-    }
-}
-
-impl Display for Oid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl FromStr for Oid {
-    type Err = Error;
-
-    fn from_str(hex: &str) -> Result<Self> {
-        gix::ObjectId::from_hex(hex.as_bytes()).map(Self).map_err(|_| Error::system(format!("`{hex}` is no object id")))
-    }
-}
-
-impl TryFrom<String> for Oid {
-    type Error = Error;
-
-    fn try_from(hex: String) -> Result<Self> {
-        hex.parse()
-    }
-}
-
-impl From<Oid> for String {
-    fn from(id: Oid) -> Self {
-        id.to_string()
-    }
-}
+use super::{BlobId, CommitId, ContentId, Repo, TreeId};
+use crate::error::{Context, Result};
 
 #[derive(Clone, Debug)]
 pub struct Commit {
-    pub id: Oid,
-    pub tree: Oid,
-    pub parents: Vec<Oid>,
+    pub id: CommitId,
+    pub tree: TreeId,
+    pub parents: Vec<CommitId>,
     pub message: String,
     pub committer: String,
     pub time: jiff::Timestamp,
@@ -73,8 +27,8 @@ pub struct Commit {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub path: PathBuf,
-    pub old: Option<Oid>,
-    pub new: Option<Oid>,
+    pub old: Option<BlobId>,
+    pub new: Option<BlobId>,
 }
 
 /// One tree's entries, in git's order, kept for many look-ups.
@@ -82,51 +36,54 @@ pub struct Change {
 pub struct Folder {
     bytes: Vec<u8>,
     /// Each entry's name, as a range of `bytes`, its id, and its kind.
-    entries: Vec<(std::ops::Range<usize>, Oid, EntryKind)>,
+    entries: Vec<(std::ops::Range<usize>, gix::ObjectId, EntryKind)>,
 }
 
 impl Folder {
-    pub fn file(&self, name: &str) -> Option<Oid> {
-        self.find(name, false).map(|(id, _)| id)
+    pub fn file(&self, name: &str) -> Option<BlobId> {
+        self.find(name, b"").map(|(id, _)| BlobId(id))
     }
 
-    pub fn folder(&self, name: &str) -> Option<Oid> {
-        self.find(name, true).map(|(id, _)| id)
+    pub fn folder(&self, name: &str) -> Option<TreeId> {
+        self.find(name, b"/").map(|(id, _)| TreeId(id))
     }
 
     /// Whether it is a symbolic link, whose blob holds only the path that it points to.
     pub fn is_link(&self, name: &str) -> bool {
-        self.find(name, false).is_some_and(|(_, kind)| kind == EntryKind::Link)
+        self.find(name, b"").is_some_and(|(_, kind)| kind == EntryKind::Link)
     }
 
-    pub fn files(&self) -> impl Iterator<Item = (&str, Oid)> {
+    pub fn files(&self) -> impl Iterator<Item = (&str, BlobId)> {
         let files = self.entries.iter().filter(|(_, _, kind)| *kind != EntryKind::Tree);
-        files.filter_map(|(name, id, _)| Some((str::from_utf8(self.bytes.get(name.clone())?).ok()?, *id)))
+        files.filter_map(|(name, id, _)| Some((str::from_utf8(self.bytes.get(name.clone())?).ok()?, BlobId(*id))))
     }
 
-    fn find(&self, name: &str, tree: bool) -> Option<(Oid, EntryKind)> {
-        // Git sorts a tree as if its name ended in a slash.
+    /// Git sorts a folder as if its name ended in a slash, so `suffix` is that slash, or nothing for a file.
+    fn find(&self, name: &str, suffix: &[u8]) -> Option<(gix::ObjectId, EntryKind)> {
         let slash = |is_tree: bool| is_tree.then_some(&b'/');
         let found = self.entries.binary_search_by(|(range, _, kind)| {
             let entry = self.bytes.get(range.clone()).unwrap_or_default();
-            entry.iter().chain(slash(*kind == EntryKind::Tree)).cmp(name.as_bytes().iter().chain(slash(tree)))
+            entry.iter().chain(slash(*kind == EntryKind::Tree)).cmp(name.as_bytes().iter().chain(suffix))
         });
         self.entries.get(found.ok()?).map(|&(_, id, kind)| (id, kind))
     }
 }
 
 impl Repo {
-    pub fn has(&self, id: Oid) -> bool {
+    pub fn has(&self, id: CommitId) -> bool {
         self.gix().has_object(id.0)
     }
 
-    /// The bytes of a blob or a tree.
-    pub fn read(&self, id: Oid) -> Result<Vec<u8>> {
-        if id.0.is_empty_tree() {
+    pub fn read(&self, blob: BlobId) -> Result<Vec<u8>> {
+        self.read_object(blob.0)
+    }
+
+    fn read_object(&self, id: gix::ObjectId) -> Result<Vec<u8>> {
+        if id.is_empty_tree() {
             return Ok(Vec::new());
         }
         let repo = self.gix();
-        if let Some(object) = repo.try_find_object(id.0).could_not(format_args!("read object {id}"))? {
+        if let Some(object) = repo.try_find_object(id).could_not(format_args!("read object {id}"))? {
             return Ok(object.detach().data);
         }
         // In a partial clone only the git program fetches what is missing.
@@ -135,14 +92,14 @@ impl Repo {
     }
 
     /// A blob's bytes, unless it is longer than `limit`.
-    pub fn read_at_most(&self, id: Oid, limit: usize) -> Result<Option<Vec<u8>>> {
+    pub fn read_at_most(&self, id: BlobId, limit: usize) -> Result<Option<Vec<u8>>> {
         if self.gix().find_header(id.0).is_ok_and(|header| header.size() > limit as u64) {
             return Ok(None);
         }
         Ok(Some(self.read(id)?).filter(|bytes| bytes.len() <= limit))
     }
 
-    pub fn commit(&self, id: Oid) -> Result<Commit> {
+    pub fn commit(&self, id: CommitId) -> Result<Commit> {
         let repo = self.gix();
         let action = || format!("read commit {id}");
         let object = repo.find_commit(id.0).could_not(action())?;
@@ -150,8 +107,8 @@ impl Repo {
         let committer = commit.committer().could_not(action())?;
         Ok(Commit {
             id,
-            tree: Oid(commit.tree()),
-            parents: commit.parents().map(Oid).collect(),
+            tree: TreeId(commit.tree()),
+            parents: commit.parents().map(CommitId).collect(),
             message: commit.message.to_string(),
             committer: committer.name.to_string(),
             time: jiff::Timestamp::from_second(committer.seconds()).unwrap_or_default(),
@@ -160,23 +117,23 @@ impl Repo {
         })
     }
 
-    pub fn tree_of(&self, commit: Oid) -> Result<Oid> {
+    pub fn tree_of(&self, commit: CommitId) -> Result<TreeId> {
         Ok(self.commit(commit)?.tree)
     }
 
-    pub fn folder(&self, tree: Oid) -> Result<Folder> {
-        let bytes = self.read(tree)?;
+    pub fn folder(&self, tree: TreeId) -> Result<Folder> {
+        let bytes = self.read_object(tree.0)?;
         let mut entries = Vec::new();
         for entry in TreeRefIter::from_bytes(&bytes, tree.0.kind()) {
             let entry = entry.could_not(format_args!("read tree {tree}"))?;
             let start = entry.filename.as_ptr().addr() - bytes.as_ptr().addr();
-            entries.push((start..start + entry.filename.len(), Oid(entry.oid.to_owned()), entry.mode.kind()));
+            entries.push((start..start + entry.filename.len(), entry.oid.to_owned(), entry.mode.kind()));
         }
         Ok(Folder { bytes, entries })
     }
 
     /// The blob at `path` in a commit.
-    pub fn file_in(&self, commit: Oid, path: &str) -> Result<Option<Oid>> {
+    pub fn file_in(&self, commit: CommitId, path: &str) -> Result<Option<BlobId>> {
         let mut folder = self.folder(self.tree_of(commit)?)?;
         let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
         for part in folders.split('/').filter(|part| !part.is_empty()) {
@@ -187,18 +144,18 @@ impl Repo {
     }
 
     /// The files that differ between two trees.
-    pub fn diff(&self, old: Oid, new: Oid) -> Result<Vec<Change>> {
+    pub fn diff(&self, old: TreeId, new: TreeId) -> Result<Vec<Change>> {
         use gix::diff::tree::recorder::Change::{Addition, Deletion, Modification};
         if old == new {
             return Ok(Vec::new());
         }
         let (repo, kind) = (self.gix(), old.0.kind());
-        let (old, new) = (self.read(old)?, self.read(new)?);
+        let (old, new) = (self.read_object(old.0)?, self.read_object(new.0)?);
         let mut recorder = gix::diff::tree::Recorder::default();
         let (old, new) = (TreeRefIter::from_bytes(&old, kind), TreeRefIter::from_bytes(&new, kind));
         gix::diff::tree(old, new, gix::diff::tree::State::default(), &repo.objects, &mut recorder)
             .could_not("compare two trees")?;
-        let file = |mode: gix::objs::tree::EntryMode, id: gix::ObjectId| (!mode.is_tree()).then_some(Oid(id));
+        let file = |mode: gix::objs::tree::EntryMode, id: gix::ObjectId| (!mode.is_tree()).then_some(BlobId(id));
         let changes = recorder.records.into_iter().map(|record| match record {
             Addition { entry_mode, oid, path, .. } => (path, None, file(entry_mode, oid)),
             Deletion { entry_mode, oid, path, .. } => (path, file(entry_mode, oid), None),
@@ -212,35 +169,35 @@ impl Repo {
             .collect())
     }
 
-    pub fn diff_commits(&self, old: Oid, new: Oid) -> Result<Vec<Change>> {
+    pub fn diff_commits(&self, old: CommitId, new: CommitId) -> Result<Vec<Change>> {
         self.diff(self.tree_of(old)?, self.tree_of(new)?)
     }
 
     /// The id that `tree` would have without the files that `omit` names, at its top and directly in `folder`.
-    pub fn tree_id_without(&self, tree: Oid, folder: &str, omit: impl Fn(&str) -> bool) -> Result<Oid> {
-        let without = |tree: Oid, prefix: &str| -> Result<Tree> {
+    pub fn tree_id_without(&self, tree: TreeId, folder: &str, omit: impl Fn(&str) -> bool) -> Result<ContentId> {
+        let without = |tree: TreeId, prefix: &str| -> Result<Tree> {
             let mut tree = self.decode(tree)?;
             tree.entries.retain(|entry| entry.mode.is_tree() || !omit(&format!("{prefix}{}", entry.filename)));
             Ok(tree)
         };
         let mut top = without(tree, "")?;
         for entry in top.entries.iter_mut().filter(|entry| entry.mode.is_tree() && entry.filename == folder) {
-            entry.oid = self.hash(&without(Oid(entry.oid), &format!("{folder}/"))?)?.0;
+            entry.oid = self.hash(&without(TreeId(entry.oid), &format!("{folder}/"))?)?;
         }
         top.entries.retain(|entry| !entry.oid.is_empty_tree());
-        self.hash(&top)
+        self.hash(&top).map(ContentId)
     }
 
-    pub fn blob_id(&self, bytes: &[u8]) -> Result<Oid> {
-        self.hash(&gix::objs::BlobRef { data: bytes })
+    pub fn blob_id(&self, bytes: &[u8]) -> Result<BlobId> {
+        self.hash(&gix::objs::BlobRef { data: bytes }).map(BlobId)
     }
 
-    pub fn write_blob(&self, bytes: &[u8]) -> Result<Oid> {
-        self.write(&gix::objs::BlobRef { data: bytes })
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<BlobId> {
+        self.write(&gix::objs::BlobRef { data: bytes }).map(BlobId)
     }
 
     /// Writes `base`, or an empty tree, with these files at its top.
-    pub fn write_tree(&self, base: Option<Oid>, files: &[(&str, Oid)]) -> Result<Oid> {
+    pub fn write_tree(&self, base: Option<TreeId>, files: &[(&str, BlobId)]) -> Result<TreeId> {
         let mut tree = base.map_or_else(|| Ok(Tree::empty()), |base| self.decode(base))?;
         for &(name, id) in files {
             let old = tree.entries.iter().position(|entry| entry.filename == name).map(|at| tree.entries.remove(at));
@@ -248,11 +205,11 @@ impl Repo {
             tree.entries.push(Entry { mode, filename: name.into(), oid: id.0 });
         }
         tree.entries.sort();
-        self.write(&tree)
+        self.write(&tree).map(TreeId)
     }
 
     /// Writes a commit that no branch will hold, and that therefore needs no signature.
-    pub fn write_unsigned(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+    pub fn write_unsigned(&self, tree: TreeId, parents: &[CommitId], message: &str) -> Result<CommitId> {
         let mut signature = self.signature()?;
         // gix reads the clock once for each handle, and a run keeps its handles all night.
         if std::env::var_os("GIT_COMMITTER_DATE").is_none() {
@@ -262,13 +219,13 @@ impl Repo {
     }
 
     /// Writes a commit that is only for merging or comparing with. That needs no identity.
-    pub fn write_scratch(&self, tree: Oid, parents: &[Oid]) -> Result<Oid> {
+    pub fn write_scratch(&self, tree: TreeId, parents: &[CommitId]) -> Result<CommitId> {
         let time = gix::date::Time::now_utc();
         self.write_as(Signature { name: "git tron".into(), email: "".into(), time }, tree, parents, "A trial\n")
     }
 
     /// Writes a commit, signed if `commit.gpgSign` says so.
-    pub fn write_commit(&self, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+    pub fn write_commit(&self, tree: TreeId, parents: &[CommitId], message: &str) -> Result<CommitId> {
         if self.gix().config_snapshot().boolean("commit.gpgSign") != Some(true) {
             return self.write_unsigned(tree, parents, message);
         }
@@ -279,7 +236,7 @@ impl Repo {
         git.args(parents).input(message).line()?.parse()
     }
 
-    fn write_as(&self, signature: Signature, tree: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
+    fn write_as(&self, signature: Signature, tree: TreeId, parents: &[CommitId], message: &str) -> Result<CommitId> {
         self.write(&gix::objs::Commit {
             tree: tree.0,
             parents: parents.iter().map(|parent| parent.0).collect(),
@@ -289,22 +246,23 @@ impl Repo {
             message: message.into(),
             extra_headers: Vec::new(),
         })
+        .map(CommitId)
     }
 
-    fn decode(&self, tree: Oid) -> Result<Tree> {
-        let bytes = self.read(tree)?;
+    fn decode(&self, tree: TreeId) -> Result<Tree> {
+        let bytes = self.read_object(tree.0)?;
         Ok(TreeRef::from_bytes(&bytes, tree.0.kind()).could_not(format_args!("read tree {tree}"))?.into())
     }
 
-    fn hash(&self, object: &impl WriteTo) -> Result<Oid> {
+    fn hash(&self, object: &impl WriteTo) -> Result<gix::ObjectId> {
         let mut bytes = Vec::new();
         object.write_to(&mut bytes).could_not("encode an object")?;
-        gix::objs::compute_hash(self.gix().object_hash(), object.kind(), &bytes).map(Oid).could_not("hash an object")
+        gix::objs::compute_hash(self.gix().object_hash(), object.kind(), &bytes).could_not("hash an object")
     }
 
-    fn write(&self, object: &impl WriteTo) -> Result<Oid> {
+    fn write(&self, object: &impl WriteTo) -> Result<gix::ObjectId> {
         let repo = self.gix();
-        let write = || repo.write_object(object).map(|id| Oid(id.detach()));
+        let write = || repo.write_object(object).map(gix::Id::detach);
         // A concurrent `git gc` can remove the empty folder that the object was about to move into.
         write().or_else(|_| write()).or_else(|_| write()).could_not("write to the repository")
     }

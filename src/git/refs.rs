@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::command::Git;
-use super::{Lock, Oid, Repo, Worktree};
+use super::{CommitId, Lock, Repo, Worktree};
 use crate::error::{Context, Result};
 
 /// A ref's lock file that is this old was left by a git that was killed.
@@ -19,7 +19,7 @@ pub fn is_ref_name(name: &str) -> bool {
 
 impl Repo {
     /// What the ref with this full name points at.
-    pub fn resolve(&self, name: &str) -> Result<Option<Oid>> {
+    pub fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
         // gix reads every ref of a reftable repository as absent.
         if self.reftable {
             return self.rev_parse(name);
@@ -29,29 +29,29 @@ impl Repo {
         // gix trusts packed-refs while its time stamp stands, and two rewrites can share one.
         let loose = repo.refs.try_find_loose(name).could_not("read a ref")?;
         if let Some(id) = loose.as_ref().and_then(|loose| loose.target.try_id()) {
-            return Ok(Some(Oid(id.to_owned())));
+            return Ok(Some(CommitId(id.to_owned())));
         }
         if repo.refs.packed_refs_path().exists() {
             repo.refs.force_refresh_packed_buffer().could_not("read the packed refs")?;
         }
         let found = repo.try_find_reference(name).could_not("read a ref")?.filter(|found| found.name() == name);
-        Ok(found.and_then(|mut found| found.follow_to_object().ok().map(|id| Oid(id.detach()))))
+        Ok(found.and_then(|mut found| found.follow_to_object().ok().map(|id| CommitId(id.detach()))))
     }
 
     /// The commit that a revision names.
-    pub fn rev_parse(&self, revision: &str) -> Result<Option<Oid>> {
+    pub fn rev_parse(&self, revision: &str) -> Result<Option<CommitId>> {
         let git = self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
         let output = git.arg(format!("{revision}^{{commit}}")).output()?;
         Ok(String::from_utf8_lossy(&output.stdout).trim().parse().ok())
     }
 
-    pub fn branch_tip(&self, branch: &str) -> Result<Option<Oid>> {
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
         self.resolve(&head_ref(branch))
     }
 
     /// The refs below `prefix`, which ends in a slash, by the rest of their names.
-    pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, Oid)>> {
-        let named = |name: &str, id: Oid| Some((name.strip_prefix(prefix)?.to_owned(), id));
+    pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
+        let named = |name: &str, id: CommitId| Some((name.strip_prefix(prefix)?.to_owned(), id));
         if self.reftable {
             let lines = self.git().args(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).line()?;
             let refs = lines.lines().filter_map(|line| line.split_once(' '));
@@ -60,7 +60,7 @@ impl Repo {
         let repo = self.gix();
         let platform = repo.references().could_not("list refs")?;
         let refs = platform.prefixed(prefix).could_not("list refs")?.flatten();
-        Ok(refs.filter_map(|found| named(&found.name().to_string(), Oid(found.try_id()?.detach()))).collect())
+        Ok(refs.filter_map(|found| named(&found.name().to_string(), CommitId(found.try_id()?.detach()))).collect())
     }
 
     /// What a symbolic ref, such as a remote's HEAD, names.
@@ -79,7 +79,7 @@ impl Repo {
     }
 
     /// Where the branch that `branch` pulls from was at the last fetch.
-    pub fn upstream_tip(&self, branch: &str) -> Result<Option<Oid>> {
+    pub fn upstream_tip(&self, branch: &str) -> Result<Option<CommitId>> {
         match self.config(&format!("branch.{branch}.merge")) {
             Some(_) => self.rev_parse(&format!("{branch}@{{upstream}}")),
             None => Ok(None),
@@ -87,13 +87,13 @@ impl Repo {
     }
 
     /// Where a branch was before its last move.
-    pub fn previous_tip(&self, branch: &str) -> Result<Option<Oid>> {
+    pub fn previous_tip(&self, branch: &str) -> Result<Option<CommitId>> {
         if self.reftable {
             return self.rev_parse(&format!("{}@{{1}}", head_ref(branch)));
         }
         let (repo, name, mut buffer) = (self.gix(), head_ref(branch), [0; 4096]);
         let log = repo.refs.reflog_iter_rev(name.as_str(), &mut buffer).could_not("read the reflog")?;
-        Ok(log.and_then(|mut log| log.next()?.ok()).map(|entry| Oid(entry.previous_oid)))
+        Ok(log.and_then(|mut log| log.next()?.ok()).map(|entry| CommitId(entry.previous_oid)))
     }
 
     /// Whether anyone has committed on this branch here, and not just pointed it at other people's commits.
@@ -103,14 +103,14 @@ impl Repo {
     }
 
     /// Where a branch has been here, newest first.
-    pub fn past_tips(&self, branch: &str) -> Vec<Oid> {
+    pub fn past_tips(&self, branch: &str) -> Vec<CommitId> {
         let log = self.git().args(["reflog", "show", "--format=%H", &head_ref(branch), "--"]).line();
         log.unwrap_or_default().lines().filter_map(|id| id.parse().ok()).collect()
     }
 
     /// Moves a ref from `old` to `new`, where None is absent. False if it was not at `old`.
-    pub fn swap(&self, name: &str, old: Option<Oid>, new: Option<Oid>, lock: &Lock) -> Result<bool> {
-        let hex = |id: Option<Oid>| id.map_or_else(|| self.gix().object_hash().null().to_string(), String::from);
+    pub fn swap(&self, name: &str, old: Option<CommitId>, new: Option<CommitId>, lock: &Lock) -> Result<bool> {
+        let hex = |id: Option<CommitId>| id.map_or_else(|| self.gix().object_hash().null().to_string(), String::from);
         let git = self.git().args(["update-ref", "-m", "git tron", name, &hex(new), &hex(old)]).shielded(Some(lock));
         let mut patience = 5;
         loop {
@@ -131,7 +131,7 @@ impl Repo {
 
     /// Like [`swap`](Self::swap), with no process where the refs are files, for a ref that only holders of `lock` write
     /// and that has no reflog.
-    pub fn swap_own(&self, name: &str, old: Option<Oid>, new: Option<Oid>, lock: &Lock) -> Result<bool> {
+    pub fn swap_own(&self, name: &str, old: Option<CommitId>, new: Option<CommitId>, lock: &Lock) -> Result<bool> {
         use gix::refs::transaction::PreviousValue;
         let expected = old.map_or(PreviousValue::MustNotExist, |old| PreviousValue::MustExistAndMatch(old.0.into()));
         let written = new

@@ -4,7 +4,7 @@ use std::process::Output;
 use std::time::Duration;
 
 use super::command::Git;
-use super::{Lock, Oid, Repo};
+use super::{CommitId, Lock, Repo};
 use crate::error::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -43,7 +43,13 @@ impl Repo {
     }
 
     /// Pushes all of `refspecs` or none. `replacing` names the refs that may be rewritten, each with where it must be.
-    pub fn push(&self, remote: &str, refspecs: &[String], replacing: &[(String, Oid)], lock: &Lock) -> Result<Pushed> {
+    pub fn push(
+        &self,
+        remote: &str,
+        refspecs: &[String],
+        replacing: &[(String, CommitId)],
+        lock: &Lock,
+    ) -> Result<Pushed> {
         let leases = replacing.iter().map(|(name, old)| format!("--force-with-lease={name}:{old}"));
         let git = self.git().with_hooks().args(["push", "--atomic", "--porcelain", "--no-follow-tags"]).args(leases);
         persist(

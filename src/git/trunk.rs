@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::command::Git;
-use super::{Change, Lock, Oid, Repo, Worktree, head_ref};
+use super::{BlobId, Change, CommitId, Lock, Repo, Worktree, head_ref};
 use crate::error::Result;
 use crate::text;
 
@@ -25,7 +25,7 @@ pub enum Moved {
 
 impl Repo {
     /// What would stop `branch` from moving, as far as can be told without trying.
-    pub fn obstacle(&self, branch: &str, from: Oid, to: Oid) -> Result<Option<String>> {
+    pub fn obstacle(&self, branch: &str, from: CommitId, to: CommitId) -> Result<Option<String>> {
         let worktrees = self.worktrees()?;
         // A rebase detaches HEAD, so the branch looks free; but its end, or its abort, would erase our move.
         let rebases = |worktree: &&Worktree| {
@@ -74,7 +74,7 @@ impl Repo {
     }
 
     /// Moves `branch` and its checkout. Ask for an [`obstacle`](Self::obstacle) first: git overwrites ignored files.
-    pub fn move_branch(&self, branch: &str, from: Oid, to: Oid, lock: &Lock) -> Result<Moved> {
+    pub fn move_branch(&self, branch: &str, from: CommitId, to: CommitId, lock: &Lock) -> Result<Moved> {
         let name = head_ref(branch);
         let Some(checkout) = self.checkout_of(branch)? else {
             return Ok(if self.swap(&name, Some(from), Some(to), lock)? { Moved::Yes } else { Moved::Raced });
@@ -104,7 +104,7 @@ impl Repo {
     }
 
     /// Moves `branch` and its checkout unless something is in the way.
-    pub fn fast_forward(&self, branch: &str, from: Oid, to: Oid, lock: &Lock) -> Result<Moved> {
+    pub fn fast_forward(&self, branch: &str, from: CommitId, to: CommitId, lock: &Lock) -> Result<Moved> {
         match self.obstacle(branch, from, to)? {
             Some(obstacle) => Ok(Moved::Blocked(obstacle)),
             None => self.move_branch(branch, from, to, lock),
@@ -122,11 +122,11 @@ impl Repo {
         Ok(!blocked && path.symlink_metadata().is_err())
     }
 
-    fn on_disk(&self, path: &Path) -> Result<Option<Oid>> {
+    fn on_disk(&self, path: &Path) -> Result<Option<BlobId>> {
         const WORTH_HASHING: u64 = 64 << 20;
         let Ok(found) = path.symlink_metadata() else { return Ok(None) };
         let bytes = (found.is_file() && found.len() < WORTH_HASHING).then(|| std::fs::read(path).ok()).flatten();
-        bytes.map_or_else(|| Ok(Oid(self.gix().object_hash().null())), |bytes| self.blob_id(&bytes)).map(Some)
+        bytes.map_or_else(|| Ok(BlobId(self.gix().object_hash().null())), |bytes| self.blob_id(&bytes)).map(Some)
     }
 }
 

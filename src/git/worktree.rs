@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::command::{Git, fields};
-use super::{Lock, Oid, Repo};
+use super::{CommitId, Lock, Repo, TreeId};
 use crate::error::{Context, Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ impl Repo {
     }
 
     /// The last commit that a worktree's HEAD was at, even if its branch has been deleted since.
-    pub fn last_commit_in(&self, worktree: &Worktree) -> Option<Oid> {
+    pub fn last_commit_in(&self, worktree: &Worktree) -> Option<CommitId> {
         let log = fs::read(worktree.git_dir.join("logs/HEAD")).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
         let logged = log.lines().rev().filter_map(|line| line.split(' ').nth(1)?.parse().ok()).find(|&id| self.has(id));
@@ -63,7 +63,7 @@ impl Repo {
     }
 
     /// Adds a worktree at `commit`: detached, or on `branch`, which is made there unless it exists.
-    pub fn add_worktree(&self, path: &Path, branch: Option<&str>, commit: Oid) -> Result<Worktree> {
+    pub fn add_worktree(&self, path: &Path, branch: Option<&str>, commit: CommitId) -> Result<Worktree> {
         // Parallel adds race on git's config file.
         let lock = self.lock("worktrees")?;
         if let Some(added) = self.worktree_at(path) {
@@ -119,7 +119,7 @@ impl Repo {
 
     /// The commits that may be named only in a worktree's own files: an autostash, and the last of each line of commits
     /// that were made there and not on `branch`.
-    pub fn strays_of(&self, worktree: &Worktree, branch: &str) -> Vec<Oid> {
+    pub fn strays_of(&self, worktree: &Worktree, branch: &str) -> Vec<CommitId> {
         let read = |file: PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
         let stashes = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
         let stashes = stashes.map(|file| read(worktree.git_dir.join(file)));
@@ -162,7 +162,7 @@ impl Worktree {
         Git::new(&self.path)
     }
 
-    pub fn head(&self) -> Option<Oid> {
+    pub fn head(&self) -> Option<CommitId> {
         Git::new(&self.git_dir).args(["rev-parse", "--quiet", "--verify", "HEAD"]).line().ok()?.parse().ok()
     }
 
@@ -220,7 +220,7 @@ impl Worktree {
 
     /// Makes it a clean checkout of `commit`, but for the ignored paths that `keep` accepts. Only the files that differ
     /// are written.
-    pub fn reset(&self, commit: Oid, keep: impl Fn(&Path) -> bool, lock: &Lock) -> Result<()> {
+    pub fn reset(&self, commit: CommitId, keep: impl Fn(&Path) -> bool, lock: &Lock) -> Result<()> {
         let checkout = self.git().args(["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
         checkout.arg(commit.to_string()).shielded(Some(lock)).run()?;
         let dirt = self.dirt(true)?;
@@ -233,7 +233,7 @@ impl Worktree {
     }
 
     /// Replays its branch's commits since `base` on `onto`, or leaves all as it was.
-    pub fn rebase(&self, base: Oid, onto: Oid, lock: &Lock) {
+    pub fn rebase(&self, base: CommitId, onto: CommitId, lock: &Lock) {
         let script = r#"git -c rebase.updateRefs=false rebase --quiet --no-autostash --no-autosquash --onto "$2" "$1" ||
             git rebase --abort"#;
         // Someone else's rebase is not ours to abort.
@@ -256,12 +256,12 @@ impl Worktree {
     }
 
     /// The tree of the index, unless that holds a conflict.
-    pub fn staged_tree(&self) -> Option<Oid> {
+    pub fn staged_tree(&self) -> Option<TreeId> {
         self.git().arg("write-tree").line().ok()?.parse().ok()
     }
 
     /// The tree that the files on disk make: all that are not ignored, and `forced`. The index is left alone.
-    pub fn snapshot(&self, forced: &[PathBuf]) -> Result<Oid> {
+    pub fn snapshot(&self, forced: &[PathBuf]) -> Result<TreeId> {
         let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
         let index = scratch.path().join("index");
         let git = || self.git().env("GIT_INDEX_FILE", &index);

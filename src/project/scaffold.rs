@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::paths::{BLOCKS, CUSTOM, POLICY, REGISTER, WORKFLOW};
 use super::{BlockName, Prompts, Register, Row, Spec, Workflow, block, decode, is_a_link, prompt, register, too_large};
 use crate::error::{Error, Result};
-use crate::git::{Folder, Oid, Repo};
+use crate::git::{BlobId, CommitId, Folder, Repo, TreeId};
 use crate::text;
 
 /// The limit for every file of the scaffold but the register.
@@ -43,10 +43,10 @@ type Settings = (Arc<Workflow>, Arc<Prompts>);
 /// Reads projects from a repository's commits.
 #[derive(Default)]
 pub struct Scaffold {
-    registers: Memo<Oid, Register>,
-    workflows: Memo<[Option<Oid>; 2], Settings>,
-    folders: Memo<Oid, Folder>,
-    specs: Memo<Oid, Spec>,
+    registers: Memo<BlobId, Register>,
+    workflows: Memo<(Option<BlobId>, Option<TreeId>), Settings>,
+    folders: Memo<TreeId, Folder>,
+    specs: Memo<BlobId, Spec>,
 }
 
 /// The scaffold as one commit has it.
@@ -54,7 +54,7 @@ pub struct Scaffold {
 pub struct Project<'a> {
     repo: &'a Repo,
     scaffold: &'a Scaffold,
-    pub commit: Oid,
+    pub commit: CommitId,
     pub register: Arc<Register>,
     pub workflow: Arc<Workflow>,
     pub prompts: Arc<Prompts>,
@@ -64,7 +64,7 @@ pub struct Project<'a> {
 
 impl Scaffold {
     /// None if the commit has no register.
-    pub fn project<'a>(&'a self, repo: &'a Repo, commit: Oid) -> Result<Option<Project<'a>>> {
+    pub fn project<'a>(&'a self, repo: &'a Repo, commit: CommitId) -> Result<Option<Project<'a>>> {
         let top = Arc::new(repo.folder(repo.tree_of(commit)?)?);
         let Some(register) = top.file(REGISTER) else { return Ok(None) };
         check_no_link(&top, "", [REGISTER, BLOCKS])?;
@@ -73,22 +73,22 @@ impl Scaffold {
         Ok(Some(Project { repo, scaffold: self, commit, register, workflow, prompts, top, blocks }))
     }
 
-    pub fn register(&self, repo: &Repo, blob: Oid) -> Result<Arc<Register>> {
+    pub fn register(&self, repo: &Repo, blob: BlobId) -> Result<Arc<Register>> {
         self.registers.get(blob, 4, || Register::parse(read(repo, REGISTER, blob, register::MAX_BYTES)?))
     }
 
     /// The settings of a commit, which need not have a register.
-    pub fn workflow(&self, repo: &Repo, commit: Oid) -> Result<Arc<Workflow>> {
+    pub fn workflow(&self, repo: &Repo, commit: CommitId) -> Result<Arc<Workflow>> {
         Ok(self.settings(repo, &repo.folder(repo.tree_of(commit)?)?)?.0)
     }
 
-    pub fn spec(&self, repo: &Repo, block: &BlockName, blob: Oid) -> Result<Arc<Spec>> {
+    pub fn spec(&self, repo: &Repo, block: &BlockName, blob: BlobId) -> Result<Arc<Spec>> {
         let file = block.spec_path();
         self.specs.get(blob, 2048, || Spec::parse(&file, &read(repo, &file, blob, block::MAX_BYTES)?))
     }
 
     /// The blob of a block's file in any commit.
-    pub fn spec_id(&self, repo: &Repo, commit: Oid, block: &BlockName) -> Result<Option<Oid>> {
+    pub fn spec_id(&self, repo: &Repo, commit: CommitId, block: &BlockName) -> Result<Option<BlobId>> {
         Ok(spec_among(&*self.blocks(repo, &repo.folder(repo.tree_of(commit)?)?)?, block).map(|(_, id)| id))
     }
 
@@ -99,7 +99,7 @@ impl Scaffold {
     fn settings(&self, repo: &Repo, top: &Folder) -> Result<Settings> {
         check_no_link(top, "", [WORKFLOW, CUSTOM])?;
         let (file, custom) = (top.file(WORKFLOW), top.folder(CUSTOM));
-        let settings = self.workflows.get([file, custom], 2, || {
+        let settings = self.workflows.get((file, custom), 2, || {
             let prompts = custom.map_or_else(|| Ok(Prompts::default()), |custom| read_prompts(repo, custom))?;
             let source = file.map(|file| read(repo, WORKFLOW, file, FILE_BYTES)).transpose()?;
             Ok((Arc::new(Workflow::parse(&source.unwrap_or_default(), &prompts)?), Arc::new(prompts)))
@@ -118,11 +118,11 @@ impl Project<'_> {
     }
 
     /// The blob of a block's file. It names the version of the spec that a verdict is bound to.
-    pub fn spec_id(&self, block: &BlockName) -> Option<Oid> {
+    pub fn spec_id(&self, block: &BlockName) -> Option<BlobId> {
         spec_among(&self.blocks, block).map(|(_, id)| id)
     }
 
-    pub fn spec(&self, block: &BlockName) -> Result<(Oid, Arc<Spec>)> {
+    pub fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)> {
         let (name, id) = spec_among(&self.blocks, block).ok_or_else(|| {
             Error::invalid(format!("{} is not on the trunk", block.spec_path())).help("write it, and commit it")
         })?;
@@ -155,7 +155,7 @@ impl Project<'_> {
 }
 
 /// The name of a block's file, which may differ in case, and its blob.
-fn spec_among(blocks: &Folder, block: &BlockName) -> Option<(String, Oid)> {
+fn spec_among(blocks: &Folder, block: &BlockName) -> Option<(String, BlobId)> {
     let name = format!("{block}.md");
     match blocks.file(&name) {
         Some(id) => Some((name, id)),
@@ -168,11 +168,11 @@ fn check_no_link<const N: usize>(folder: &Folder, path: &str, names: [&str; N]) 
     link.map_or(Ok(()), |name| Err(is_a_link(&format!("{path}{name}"))))
 }
 
-fn read(repo: &Repo, file: &str, blob: Oid, limit: usize) -> Result<String> {
+fn read(repo: &Repo, file: &str, blob: BlobId, limit: usize) -> Result<String> {
     decode(file, repo.read_at_most(blob, limit)?.ok_or_else(|| too_large(file, limit))?)
 }
 
-fn read_prompts(repo: &Repo, custom: Oid) -> Result<Prompts> {
+fn read_prompts(repo: &Repo, custom: TreeId) -> Result<Prompts> {
     let (mut prompts, custom) = (Prompts::default(), repo.folder(custom)?);
     for folder in prompt::FOLDERS {
         let Some(tree) = custom.folder(folder) else { continue };

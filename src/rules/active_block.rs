@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::{evidence, forbidden};
 use crate::error::{Error, Result};
-use crate::git::{Change, Oid};
+use crate::git::{BlobId, Change, CommitId, ContentId};
 use crate::project::{BlockName, Duty, Flow, GateKind, Phase, Spec, Word, Workflow};
 use crate::state::{Attested, Cause, Holder, Landing, OutsideMerge, Pending, Progress, Step};
 use crate::text::{some_of, some_of_paths};
@@ -41,28 +41,28 @@ pub struct Checkpoint {
     holder: Holder,
     phase: String,
     word: Word,
-    cleared: Option<Oid>,
+    cleared: Option<CommitId>,
     stopped: bool,
 }
 
 /// The facts about a block's branch.
 #[derive(Clone, Debug)]
 pub struct Delivery {
-    pub head: Oid,
-    pub content: Oid,
+    pub head: CommitId,
+    pub content: ContentId,
     /// The trunk commit that it is measured from, and what it changes from there.
-    pub base: Oid,
+    pub base: CommitId,
     pub changes: Vec<Change>,
     /// The spec that is on the trunk now.
-    pub spec: Oid,
+    pub spec: BlobId,
     /// A commit of its own that carries the engine's trailers.
-    pub forgery: Option<Oid>,
+    pub forgery: Option<CommitId>,
     /// A commit of its own that reverts one of the engine's.
-    pub reversal: Option<Oid>,
+    pub reversal: Option<CommitId>,
     /// It must take the trunk in before its change can be told from the trunk's.
     pub behind: bool,
     /// The trunk, if commits that were attested as this block's own have since got there some other way.
-    pub absorbed: Option<Oid>,
+    pub absorbed: Option<CommitId>,
     pub has_log: bool,
     /// The content that it has beyond the cleared commit, the trunk, and resolved conflicts.
     pub drift: Vec<PathBuf>,
@@ -170,12 +170,12 @@ impl<'a> ActiveBlock<'a> {
             format!("the arena is not on {0}; bring your commits to it, and git switch {0}", self.block.branch())
         } else if !uncommitted.is_empty() {
             format!("these files have uncommitted changes: {}", some_of_paths(uncommitted))
-        } else if let Some(commit) = delivery.forgery.map(Oid::short) {
+        } else if let Some(commit) = delivery.forgery.map(CommitId::short) {
             format!(
                 "commit {commit} has the engine's Tron- trailers and is not on the trunk. If the trunk was rewritten, \
                  move your work to it with git rebase --onto TRUNK {commit}; if the commit is yours, reword it"
             )
-        } else if let Some(commit) = delivery.reversal.map(Oid::short) {
+        } else if let Some(commit) = delivery.reversal.map(CommitId::short) {
             format!("commit {commit} reverts one of the engine's; only the operator takes a landed block back")
         } else if delivery.behind {
             "the branch shares work with the trunk that it did not get from there; merge the trunk in, see that the \
@@ -288,13 +288,13 @@ impl<'a> ActiveBlock<'a> {
     }
 
     /// A merge or a wrap is in order. It waits for the lander, unless its phase does not land.
-    pub fn clear(&self, head: Oid) -> Steps {
+    pub fn clear(&self, head: CommitId) -> Steps {
         let cleared = Step::Cleared { commit: head };
         if self.phase().land { vec![cleared, Step::Queued] } else { self.advance(cleared) }
     }
 
     /// The branch does not merge. That is the worker's fault only if it was already told of this very conflict.
-    pub fn conflict(&self, trunk_content: Oid, files: &[PathBuf]) -> Steps {
+    pub fn conflict(&self, trunk_content: ContentId, files: &[PathBuf]) -> Steps {
         let reason = format!("the branch conflicts with the trunk in {}", some_of_paths(files));
         if self.progress.conflict == Some(trunk_content) {
             return self.bounce(reason + "; merge the trunk in, resolve the conflicts, and commit");
@@ -322,7 +322,13 @@ impl<'a> ActiveBlock<'a> {
 
     /// The trunk is green with a merge from outside in it. `spec` is the block's file now; `asks_the_same` says that
     /// it differs from the one that was approved in its directives at most.
-    pub fn green_outside(&self, outside: &OutsideMerge, landing: Landing, spec: (Oid, bool), has_log: bool) -> Steps {
+    pub fn green_outside(
+        &self,
+        outside: &OutsideMerge,
+        landing: Landing,
+        spec: (BlobId, bool),
+        has_log: bool,
+    ) -> Steps {
         let ((spec, asks_the_same), mut steps) = (spec, vec![Step::Landed(landing.clone())]);
         let corrected = self.progress.attested.as_ref().is_some_and(|attested| attested.spec != spec);
         if !outside.approved {
@@ -343,7 +349,7 @@ impl<'a> ActiveBlock<'a> {
     }
 
     /// Its landing has been taken off the trunk: by a revert, which left the trunk at `reverted`, or by a reset.
-    pub fn unland(&self, reverted: Option<Oid>) -> Steps {
+    pub fn unland(&self, reverted: Option<CommitId>) -> Steps {
         if let Some(trunk) = reverted {
             return [vec![Step::Unlanded], self.outdate(trunk, "its landing was reverted")].concat();
         }
@@ -369,7 +375,7 @@ impl<'a> ActiveBlock<'a> {
     }
 
     /// Git merges no commit twice, so what the trunk has had and lost must be made again on top of it.
-    fn outdate(&self, trunk: Oid, why: &str) -> Steps {
+    fn outdate(&self, trunk: CommitId, why: &str) -> Steps {
         let reason = format!("{why}; merge the trunk in, and make again whatever of the block's work that takes away");
         [vec![Step::Outdated { trunk }], self.void(reason, false)].concat()
     }

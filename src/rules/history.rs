@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::git::{Commit, Oid};
+use crate::git::{Commit, CommitId};
 use crate::project::BlockName;
 use crate::state::Record;
 
@@ -12,13 +12,13 @@ pub const REVERT: &str = "This reverts commit ";
 #[derive(Debug, Default)]
 pub struct History {
     /// The newest record that stamped each block, and its commit.
-    pub stamps: BTreeMap<BlockName, (Oid, Record)>,
+    pub stamps: BTreeMap<BlockName, (CommitId, Record)>,
     /// For a block whose newest stamp is not `done`, its earlier ones, newest first.
-    pub earlier: BTreeMap<BlockName, Vec<(Oid, Record)>>,
+    pub earlier: BTreeMap<BlockName, Vec<(CommitId, Record)>>,
     /// The ids of the commits that were reverted, and not brought back. `revert.reference` abbreviates them.
     pub reverted: Vec<String>,
     /// The parent of the engine's first commit, and the rows that this did not believe.
-    pub beginning: Option<(Oid, Vec<BlockName>)>,
+    pub beginning: Option<(CommitId, Vec<BlockName>)>,
 }
 
 impl History {
@@ -48,7 +48,7 @@ impl History {
         history
     }
 
-    pub fn is_reverted(&self, commit: Oid) -> bool {
+    pub fn is_reverted(&self, commit: CommitId) -> bool {
         let hex = commit.to_string();
         self.reverted.iter().any(|id| hex.starts_with(id))
     }

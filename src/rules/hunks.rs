@@ -2,7 +2,7 @@
 
 use gix::bstr::ByteSlice;
 
-use crate::git::Oid;
+use crate::git::CommitId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resolution {
@@ -14,9 +14,10 @@ pub enum Resolution {
 }
 
 /// Compares `resolved` with `conflicted`, git's merge of the commits `ours` and `theirs`. None if that has no markers.
-pub fn resolution(conflicted: &[u8], resolved: &[u8], ours: Oid, theirs: Oid) -> Option<Resolution> {
-    let marks =
-        |line: &[u8], mark: &str, side: Oid| line.starts_with(mark.as_bytes()) && line.contains_str(side.to_string());
+pub fn resolution(conflicted: &[u8], resolved: &[u8], ours: CommitId, theirs: CommitId) -> Option<Resolution> {
+    let marks = |line: &[u8], mark: &str, side: CommitId| {
+        line.starts_with(mark.as_bytes()) && line.contains_str(side.to_string())
+    };
     let (mut stretches, mut inside) = (vec![Vec::new()], false);
     for line in conflicted.lines_with_terminator() {
         if marks(line, "<<<<<<<", ours) {
@@ -47,7 +48,7 @@ mod tests {
 
     #[test]
     fn only_the_hunks_may_change() {
-        let [ours, theirs] = ["a", "b"].map(|digit| digit.repeat(40).parse::<Oid>().unwrap());
+        let [ours, theirs] = ["a", "b"].map(|digit| digit.repeat(40).parse::<CommitId>().unwrap());
         let hunk = format!("<<<<<<< {ours}\nx\n=======\ny\n>>>>>>> {theirs}\n");
         let conflicted = format!("top\n{hunk}middle\n{hunk}end\n");
         let judge = |resolved: &str| resolution(conflicted.as_bytes(), resolved.as_bytes(), ours, theirs);

@@ -1,7 +1,7 @@
 //! What the trunk is told: the entries for its bookkeeping, and the trailers that go with them.
 
 use super::{ActiveBlock, Steps};
-use crate::git::Oid;
+use crate::git::{BlobId, CommitId};
 use crate::project::{BlockName, Via, Word, Workflow};
 use crate::state::{Holder, Landing, Mark, OwedEntry, Record, Step, Verdict};
 use crate::text;
@@ -21,7 +21,7 @@ fn owe(subject: String, record: Record, review: Option<String>) -> Step {
 }
 
 /// Starts a block's flight.
-pub fn assignment(block: &BlockName, spec: Option<Oid>, workflow: &Workflow, terms: &Terms) -> Steps {
+pub fn assignment(block: &BlockName, spec: Option<BlobId>, workflow: &Workflow, terms: &Terms) -> Steps {
     let (Terms { holder, builder, ask, .. }, wrap_first) = (terms.clone(), terms.train || workflow.wraps_first());
     let record = Record { spec, built_by: Some(builder.clone()), ..Record::new(Mark::Assigned, block) };
     let mut steps = vec![
@@ -40,7 +40,7 @@ pub fn dropping(block: &BlockName, by: &str) -> Steps {
 }
 
 /// Makes a block done on the operator's word.
-pub fn adoption(block: &BlockName, spec: Option<Oid>, trunk: Oid, by: &str, reason: &str) -> Steps {
+pub fn adoption(block: &BlockName, spec: Option<BlobId>, trunk: CommitId, by: &str, reason: &str) -> Steps {
     let overrides = vec![format!("adopted by {by}: {reason}")];
     let entry =
         owe(format!("Adopt {block} as done"), Record { spec, overrides, ..Record::new(Mark::Adopted, block) }, None);
@@ -86,7 +86,7 @@ impl ActiveBlock<'_> {
     }
 
     /// The end of the way. `landing` is what makes it true; `overrides` add to those already on record.
-    pub(super) fn finish(&self, landing: &Landing, spec: Option<Oid>, overrides: Option<String>) -> Steps {
+    pub(super) fn finish(&self, landing: &Landing, spec: Option<BlobId>, overrides: Option<String>) -> Steps {
         let mut record = self.record(Mark::Done, Some(landing));
         record.landing = Some(landing.commit);
         record.spec = spec.or(record.spec);

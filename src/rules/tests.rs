@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use super::*;
-use crate::git::{Change, Oid};
+use crate::git::Change;
 use crate::project::{BlockName, GateKind, Prompts, Register, Reply, Spec, Word, Workflow};
 use crate::state::{Cause, Landing, Snapshot, Step};
 
-fn oid(number: u32) -> Oid {
+fn oid<T: std::str::FromStr<Err = crate::error::Error>>(number: u32) -> T {
     format!("{number:040x}").parse().unwrap()
 }
 

@@ -2,7 +2,7 @@
 
 use super::{ActiveBlock, Steps};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::CommitId;
 use crate::project::{Reply, Word};
 use crate::state::{Cause, Step, Wall};
 use crate::text;
@@ -76,7 +76,7 @@ impl ActiveBlock<'_> {
 
     /// A block that was done has been reset off the trunk, and its branch went when it finished. `work` is the last
     /// commit that it delivered, from which the branch is made again.
-    pub fn undone(&self, work: Oid) -> Steps {
+    pub fn undone(&self, work: CommitId) -> Steps {
         vec![
             Step::Cleared { commit: work },
             self.wall(Cause::Undone, &format!("its work is kept, at {}", work.short())),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Attested, Holder, Landing, OutsideMerge, OwedEntry, RedTrunk, RunId, Turn, Verdict, Wall};
-use crate::git::Oid;
+use crate::git::{CommitId, ContentId};
 use crate::process::Outcome;
 use crate::project::{BlockName, Reply};
 
@@ -49,7 +49,7 @@ pub enum Step {
     /// The reply asked for another turn.
     Continued,
     Tested {
-        commit: Oid,
+        commit: CommitId,
         runs: Vec<TestRun>,
     },
     /// The build gate passed.
@@ -68,7 +68,7 @@ pub enum Step {
     },
     /// The branch does not merge with a trunk that has this content.
     Conflicted {
-        content: Oid,
+        content: ContentId,
         reason: String,
     },
     Approved {
@@ -86,15 +86,15 @@ pub enum Step {
     },
     /// Nothing more is taken from its branch until that has this commit of the trunk.
     Outdated {
-        trunk: Oid,
+        trunk: CommitId,
     },
     /// The trunk was at this commit, and has been rewritten. Its branch may have started from there.
     Stranded {
-        trunk: Oid,
+        trunk: CommitId,
     },
     /// The verdict covers this later commit too: it adds only the trunk, resolved conflicts or docs.
     Cleared {
-        commit: Oid,
+        commit: CommitId,
     },
     /// It waits for the lander.
     Queued,
@@ -104,11 +104,11 @@ pub enum Step {
     },
     Landed(Landing),
     Submitted {
-        commit: Oid,
+        commit: CommitId,
     },
     /// Someone has moved its branch on the remote since.
     Amended {
-        commit: Oid,
+        commit: CommitId,
     },
     MergedOutside(OutsideMerge),
     /// The trunk is red with this block merged from outside.
@@ -158,7 +158,7 @@ pub enum PipelineEvent {
     Began,
     /// The trunk is at `commit`, by a move that the engine did not make and does not object to.
     TrunkSeen {
-        commit: Oid,
+        commit: CommitId,
         why: String,
     },
     /// Verdicts that the trunk's history gained and lost.
@@ -169,7 +169,7 @@ pub enum PipelineEvent {
     /// The engine is about to move the trunk. Whoever finds this unfinished settles it.
     Moving(Move),
     Moved {
-        to: Oid,
+        to: CommitId,
     },
     Stayed,
     /// The oldest `count` owed entries are on the trunk, or no longer needed.
@@ -196,8 +196,8 @@ pub enum PipelineEvent {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Move {
-    pub from: Oid,
-    pub to: Oid,
+    pub from: CommitId,
+    pub to: CommitId,
     /// What is so once the trunk has moved.
     pub then: Vec<Event>,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Event, PipelineEvent, Snapshot, Verdict};
 use crate::error::{Context, Error, Result};
-use crate::git::{Lock, Oid, Repo};
+use crate::git::{BlobId, CommitId, Lock, Repo};
 use crate::project::{BlockName, Memo};
 use crate::text;
 
@@ -17,21 +17,21 @@ const FILE_BYTES: usize = 256 << 20;
 
 #[derive(Default)]
 pub struct Journal {
-    verdicts: Memo<Oid, BTreeMap<BlockName, Verdict>>,
+    verdicts: Memo<BlobId, BTreeMap<BlockName, Verdict>>,
 }
 
 /// The journal as of one commit.
 #[derive(Clone, Debug, Default)]
 pub struct Head {
     /// None before the journal begins.
-    pub commit: Option<Oid>,
+    pub commit: Option<CommitId>,
     pub state: Snapshot,
-    verdicts_blob: Option<Oid>,
+    verdicts_blob: Option<BlobId>,
 }
 
 #[derive(Clone, Debug)]
 pub struct RecordedDecision {
-    pub commit: Oid,
+    pub commit: CommitId,
     pub time: jiff::Timestamp,
     pub events: Vec<Event>,
 }
@@ -48,7 +48,7 @@ impl Journal {
     }
 
     /// Reads one commit of a journal, and refuses one that is damaged or of a later format.
-    pub fn read(&self, repo: &Repo, commit: Oid) -> Result<Head> {
+    pub fn read(&self, repo: &Repo, commit: CommitId) -> Result<Head> {
         let damaged = |why: &dyn std::fmt::Display| {
             Error::invalid(format!("{} is not a journal that can be read: {why}", commit.short()))
                 .help(format!("point the ref back at its last good commit; git log {STATE_REF} shows the chain"))
@@ -56,7 +56,7 @@ impl Journal {
         let folder = repo.folder(repo.tree_of(commit)?)?;
         let [version, snapshot, verdicts] =
             FILES.map(|name| folder.file(name).ok_or_else(|| damaged(&format!("no {name}"))));
-        let read = |blob: Oid| repo.read_at_most(blob, FILE_BYTES)?.ok_or_else(|| damaged(&"it is too large"));
+        let read = |blob: BlobId| repo.read_at_most(blob, FILE_BYTES)?.ok_or_else(|| damaged(&"it is too large"));
         let version = String::from_utf8_lossy(&read(version?)?).into_owned();
         if version.trim() != VERSION.to_string() {
             let version = text::one_line(&version, 20);
@@ -73,14 +73,21 @@ impl Journal {
     }
 
     /// Writes the commit that follows `head`, and moves no ref. `keep` become further parents, and so stay reachable.
-    pub fn extend(&self, repo: &Repo, head: &Head, events: &[Event], keep: &[Oid]) -> Result<Head> {
+    pub fn extend(&self, repo: &Repo, head: &Head, events: &[Event], keep: &[CommitId]) -> Result<Head> {
         let mut state = head.state.clone();
         events.iter().for_each(|event| state.apply(event));
         self.write(repo, head, state, events, keep)
     }
 
     /// Like [`extend`](Self::extend), for a snapshot that events alone do not lead to.
-    pub fn write(&self, repo: &Repo, head: &Head, mut state: Snapshot, events: &[Event], keep: &[Oid]) -> Result<Head> {
+    pub fn write(
+        &self,
+        repo: &Repo,
+        head: &Head,
+        mut state: Snapshot,
+        events: &[Event],
+        keep: &[CommitId],
+    ) -> Result<Head> {
         state.decisions = state.decisions.saturating_add(1);
         let verdicts = match head.verdicts_blob {
             Some(blob) if Arc::ptr_eq(&head.state.verdicts, &state.verdicts) => blob,
@@ -98,14 +105,14 @@ impl Journal {
             None if !keep.is_empty() => &self.extend(repo, head, &[], &[])?,
             _ => head,
         };
-        let mut parents: Vec<Oid> = head.commit.iter().chain(keep).copied().collect();
+        let mut parents: Vec<CommitId> = head.commit.iter().chain(keep).copied().collect();
         parents.dedup();
         let commit = repo.write_unsigned(tree, &parents, &format!("{}\n\n{body}", text::one_line(&subject, 100)))?;
         Ok(Head { commit: Some(commit), state, verdicts_blob: Some(verdicts) })
     }
 
     /// The last state that two journals shared; the empty one if they began apart.
-    pub fn common_head(&self, repo: &Repo, one: Oid, other: Oid) -> Result<Head> {
+    pub fn common_head(&self, repo: &Repo, one: CommitId, other: CommitId) -> Result<Head> {
         let (mut ours, mut shared) = (HashSet::new(), Vec::new());
         self.walk(repo, Some(one), |decision| ours.insert(decision.commit))?;
         // Below an earlier join there are two strands, and the first shared decision to be met need not be the last.
@@ -118,7 +125,12 @@ impl Journal {
     }
 
     /// Visits the decisions up to `tip`, newest first, until `visit` says false.
-    pub fn walk(&self, repo: &Repo, tip: Option<Oid>, mut visit: impl FnMut(RecordedDecision) -> bool) -> Result<()> {
+    pub fn walk(
+        &self,
+        repo: &Repo,
+        tip: Option<CommitId>,
+        mut visit: impl FnMut(RecordedDecision) -> bool,
+    ) -> Result<()> {
         // There is more than one strand only below a join.
         let mut strands = tip.map(|tip| repo.commit(tip)).into_iter().collect::<Result<Vec<_>>>()?;
         let mut seen = HashSet::new();

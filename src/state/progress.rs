@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Step, Usage};
-use crate::git::Oid;
+use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{Reply, Role};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct Progress {
     pub gate_fails: u32,
     pub review_cycles: u32,
     /// The trunk's content at its last conflict.
-    pub conflict: Option<Oid>,
+    pub conflict: Option<ContentId>,
     /// The walls that the architect has ruled on since the operator last did.
     pub ruled: Vec<String>,
 
@@ -44,14 +44,14 @@ pub struct Progress {
     /// Who approved the attested content, by phase.
     pub approvals: BTreeMap<String, String>,
     /// The newest commit that adds nothing unreviewed to the attested one.
-    pub cleared: Option<Oid>,
+    pub cleared: Option<CommitId>,
     /// A commit of the trunk that the branch must have.
-    pub needs: Option<Oid>,
+    pub needs: Option<CommitId>,
     /// Where the trunk was before each rewrite of it.
-    pub stranded: Vec<Oid>,
+    pub stranded: Vec<CommitId>,
     pub landing: Option<Landing>,
     /// Its branch on the remote as last seen, while it waits for a pull request to be merged.
-    pub submitted: Option<Oid>,
+    pub submitted: Option<CommitId>,
     /// A merge from outside that is yet to be found green.
     pub outside: Option<OutsideMerge>,
     pub red: Option<RedTrunk>,
@@ -114,44 +114,44 @@ impl TryFrom<String> for RunId {
 /// What the build gate saw.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attested {
-    pub commit: Oid,
+    pub commit: CommitId,
     /// The trunk commit that the delivery is measured from.
-    pub base: Oid,
-    pub content: Oid,
-    pub spec: Oid,
+    pub base: CommitId,
+    pub content: ContentId,
+    pub spec: BlobId,
     pub criteria: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
-    pub commit: Oid,
+    pub commit: CommitId,
     /// The trunk before it.
-    pub before: Oid,
+    pub before: CommitId,
     /// The content that was tested, and the commands that were green on it.
-    pub content: Oid,
+    pub content: ContentId,
     pub tests: Vec<String>,
     pub outside: bool,
     /// As in [`OutsideMerge`], for a merge from there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub onto: Option<Oid>,
+    pub onto: Option<CommitId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OutsideMerge {
     /// The trunk commit that brought the block in, and the trunk before the move.
-    pub commit: Oid,
-    pub before: Oid,
+    pub commit: CommitId,
+    pub before: CommitId,
     /// The trunk just before the block. The move may have brought other work too.
     #[serde(default)]
-    pub onto: Option<Oid>,
+    pub onto: Option<CommitId>,
     /// The commit of the block that was merged.
-    pub head: Oid,
+    pub head: CommitId,
     /// What was merged is what was approved.
     pub approved: bool,
 }
 
 impl OutsideMerge {
-    pub fn landing(&self, content: Oid, tests: Vec<String>) -> Landing {
+    pub fn landing(&self, content: ContentId, tests: Vec<String>) -> Landing {
         Landing { commit: self.commit, before: self.before, content, tests, outside: true, onto: self.onto }
     }
 }
@@ -159,7 +159,7 @@ impl OutsideMerge {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RedTrunk {
     /// The trunk's content when it was found red.
-    pub content: Oid,
+    pub content: ContentId,
     pub reason: String,
 }
 
@@ -240,7 +240,7 @@ pub struct Conversation {
     pub agent: String,
     pub dir: PathBuf,
     /// The spec that it was briefed on.
-    pub spec: Option<Oid>,
+    pub spec: Option<BlobId>,
     /// The totals last reported, by a program that counts over the whole conversation.
     pub reported: Usage,
 }

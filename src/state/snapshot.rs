@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step, Usage};
-use crate::git::Oid;
+use crate::git::CommitId;
 use crate::project::BlockName;
 
 /// How many runs' totals are kept.
@@ -17,7 +17,7 @@ const RUNS: usize = 16;
 pub struct Snapshot {
     pub decisions: u64,
     /// Where the trunk is meant to be. None until the engine has seen a register on it.
-    pub trunk: Option<Oid>,
+    pub trunk: Option<CommitId>,
     pub moving: Option<Move>,
     #[serde(rename = "flights")]
     pub in_flight: BTreeMap<BlockName, Progress>,
@@ -38,7 +38,7 @@ pub struct Snapshot {
 pub struct Verdict {
     /// It stands while this commit is on the trunk. None for a row that was done before the engine came.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub at: Option<Oid>,
+    pub at: Option<CommitId>,
     #[serde(skip_serializing_if = "Usage::is_zero")]
     pub usage: Usage,
 }
@@ -60,7 +60,7 @@ impl Snapshot {
     }
 
     /// The blocks that wait for a pull request to be merged, each with its branch as last seen.
-    pub fn submitted(&self) -> Vec<(BlockName, Oid)> {
+    pub fn submitted(&self) -> Vec<(BlockName, CommitId)> {
         self.in_flight.iter().filter_map(|(block, progress)| Some((block.clone(), progress.submitted?))).collect()
     }
 

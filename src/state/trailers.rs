@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::Oid;
+use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{BlockName, Status};
 use crate::text;
 
@@ -37,13 +37,13 @@ impl Mark {
 pub struct Record {
     pub mark: Mark,
     pub block: BlockName,
-    pub spec: Option<Oid>,
+    pub spec: Option<BlobId>,
     /// The content that was tested and landed.
-    pub content: Option<Oid>,
+    pub content: Option<ContentId>,
     /// The content that was reviewed.
-    pub reviewed: Option<Oid>,
+    pub reviewed: Option<ContentId>,
     /// The commit that brought the block's code to the trunk.
-    pub landing: Option<Oid>,
+    pub landing: Option<CommitId>,
     pub tests: Vec<String>,
     /// How many criteria had evidence.
     pub confirmed: Option<usize>,

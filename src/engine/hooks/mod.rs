@@ -6,7 +6,7 @@ pub use self::install::{Installation, Placement};
 use super::gate::{Check, Trial};
 use super::{Caller, Engine};
 use crate::error::{Error, Result};
-use crate::git::{Oid, head_ref};
+use crate::git::{CommitId, head_ref};
 use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Row};
 use crate::rules::Board;
@@ -76,7 +76,7 @@ impl Engine {
         for line in updates.lines() {
             let fields: Vec<&str> = line.split_whitespace().collect();
             let [.., local, commit, remote, _] = fields[..] else { continue };
-            let commit = commit.parse::<Oid>().ok().filter(|commit| !commit.is_null());
+            let commit = commit.parse::<CommitId>().ok().filter(|commit| !commit.is_null());
             let Some((commit, branch)) = commit.zip(remote.strip_prefix("refs/heads/")) else { continue };
             if branch == self.trunk {
                 self.check_pushed_trunk(commit)?;
@@ -90,7 +90,7 @@ impl Engine {
         Ok(())
     }
 
-    fn check_pushed_trunk(&self, commit: Oid) -> Result<()> {
+    fn check_pushed_trunk(&self, commit: CommitId) -> Result<()> {
         if self.repo.file_in(commit, REGISTER)?.is_none() {
             return Ok(());
         }
@@ -122,7 +122,7 @@ impl Engine {
             .help("git tron retry ID builds such a block; git tron adopt ID --reason \"…\" takes your word for it"))
     }
 
-    fn unproven_in(&self, commit: Oid) -> Result<Vec<BlockName>> {
+    fn unproven_in(&self, commit: CommitId) -> Result<Vec<BlockName>> {
         let (state, project) = (self.view()?.state, self.scaffold.project(&self.repo, commit)?);
         let rows = project.iter().flat_map(|project| project.register.rows());
         let unproven =
@@ -130,7 +130,7 @@ impl Engine {
         Ok(unproven.map(|row| row.block.clone()).collect())
     }
 
-    fn check_pushed_block(&self, block: &BlockName, commit: Oid) -> Result<()> {
+    fn check_pushed_block(&self, block: &BlockName, commit: CommitId) -> Result<()> {
         let Some(view) = self.view().ok().filter(|view| view.project.register.row(block).is_some()) else {
             return Ok(());
         };
