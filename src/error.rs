@@ -188,3 +188,15 @@ impl<T, E: std::error::Error> Context<T> for Result<T, E> {
         })
     }
 }
+
+/// For work that is only an optimisation or a tidying, and whose failure must not stop the command.
+pub trait OrLog<T> {
+    /// The value, or None after a line in the `TRON_LOG` trace that says what could not be done.
+    fn or_log(self, action: &str) -> Option<T>;
+}
+
+impl<T, E: Display> OrLog<T> for Result<T, E> {
+    fn or_log(self, action: &str) -> Option<T> {
+        self.inspect_err(|error| tracing::warn!("could not {action}: {error}")).ok()
+    }
+}

@@ -6,6 +6,7 @@
 mod cli;
 mod engine;
 mod error;
+mod files;
 mod fleet;
 mod git;
 mod lifecycle;

@@ -1,3 +1,4 @@
+use super::choice::one_of;
 use super::ui::{Exit, Ui};
 use crate::error::{Error, Result};
 use crate::lifecycle::{BugStatus, Call, RecordBug};
@@ -12,7 +13,7 @@ pub struct Args {
     #[arg(long, value_name = "URL")]
     link: String,
     /// Where it stands
-    #[arg(long, default_value = "open")]
+    #[arg(long, default_value = "open", value_parser = one_of::<BugStatus>())]
     status: BugStatus,
     /// The recorded group, task or bug that it concerns [default: the active task]
     #[arg(long = "ref", value_name = "NAME")]

@@ -3,6 +3,7 @@ use std::io::Read;
 
 use serde_json::json;
 
+use super::choice::one_of;
 use super::ui::{self, Exit, Ui};
 use crate::engine::hooks::{self, Hook};
 use crate::error::{Context, Result};
@@ -13,6 +14,7 @@ use crate::text;
 #[derive(clap::Args)]
 pub struct Args {
     /// The hook that git is running
+    #[arg(value_parser = one_of::<Hook>())]
     name: Hook,
     /// Git's arguments to it
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]

@@ -8,6 +8,7 @@ mod ask;
 mod assign;
 mod audit;
 mod bug;
+mod choice;
 mod completions;
 mod confirm;
 mod doctor;
@@ -20,6 +21,7 @@ mod init;
 mod land;
 mod lint;
 mod log;
+mod logging;
 mod man;
 mod mcp;
 mod merged;
@@ -139,6 +141,7 @@ fn in_full() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
+    logging::start();
     let cli = match Cli::try_parse().map_err(|quick| in_full().try_get_matches().err().unwrap_or(quick)) {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::Notice;
-use crate::error::{Context, Error, Kind, Result};
+use crate::error::{Context, Error, Kind, OrLog, Result};
 use crate::fleet::sim::{SimulatedRun, Template, simulate};
 use crate::text;
 
@@ -39,7 +39,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     let scratch = tempfile::Builder::new().prefix("tron-sim-").tempdir().could_not("make a scratch folder")?;
     let litter = scratch.path().to_owned();
-    ui::on_interrupt(move || drop(std::fs::remove_dir_all(litter)))?;
+    ui::on_interrupt(move || {
+        crate::files::remove(&litter).or_log("remove the scratch folder");
+    })?;
     let (mut outcomes, mut dir) = (Vec::new(), PathBuf::new());
     for run in 1..=args.runs.get() {
         let chosen = args.keep.clone().flatten().filter(|_| run == args.runs.get());

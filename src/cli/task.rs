@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::choice::one_of;
 use super::new;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
@@ -30,7 +31,7 @@ enum Action {
         #[arg(long, value_name = "ID")]
         group: Option<String>,
         /// What kind of group that is
-        #[arg(long, requires = "group")]
+        #[arg(long, requires = "group", value_parser = one_of::<GroupKind>())]
         kind: Option<GroupKind>,
     },
     /// List the plan

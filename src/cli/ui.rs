@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use console::style;
 use miette::{GraphicalReportHandler, GraphicalTheme};
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -56,7 +57,7 @@ impl Ui {
                     if let Some(line) = event_line(&event).filter(|_| !json) {
                         print(&line);
                     }
-                    events.lock().unwrap_or_else(PoisonError::into_inner).extend(event.describe().map(|_| event));
+                    events.lock().extend(event.describe().map(|_| event));
                 }
                 Notice::Busy { doing, .. } => {
                     eprint(&style(format!("{}…", text::printable(&doing))).for_stderr().dim().to_string())
@@ -78,12 +79,12 @@ impl Ui {
     }
 
     pub fn events(&self) -> Value {
-        json!(*self.events.lock().unwrap_or_else(PoisonError::into_inner))
+        json!(*self.events.lock())
     }
 
     /// The blocks that this command has recorded something about.
     pub fn blocks(&self) -> BTreeSet<BlockName> {
-        let events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        let events = self.events.lock();
         events.iter().filter_map(Event::block).cloned().collect()
     }
 

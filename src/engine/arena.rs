@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Engine, View};
 use crate::error::{Context, Error, Result};
 use crate::git::{CommitId, Lock, Repo, Worktree, head_ref};
-use crate::process::{Command, Outcome, env};
+use crate::process::{Command, Outcome, Purpose, env};
 use crate::project::paths::INCLUDE;
 use crate::project::{BlockName, GateSettings};
 use crate::rules::ActiveBlock;
@@ -164,7 +164,9 @@ impl Engine {
         }
         let Some(setup) = &gate.setup else { return Ok(()) };
         self.busy(block, format!("running setup `{setup}`"));
-        let finished = Command::shell(setup, &worktree.path, env::exact(&gate.env), gate.timeout()).run()?;
+        let finished = self
+            .runner
+            .run(Purpose::Setup, Command::shell(setup, &worktree.path, env::exact(&gate.env), gate.timeout()))?;
         if finished.outcome == Outcome::Green {
             return Ok(());
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Engine, View};
-use crate::error::{Error, Result};
+use crate::error::{Error, OrLog, Result};
 use crate::project::{BlockName, Row};
 use crate::rules::{self, ActiveBlock, Due, Standing, Terms};
 use crate::state::{Cause, Holder, Step};
@@ -146,7 +146,7 @@ impl Engine {
 
     pub(super) fn clear_stale_locks(&self, block: &BlockName) {
         if let Some(arena) = self.repo.worktree_at(&self.arena_path(block)) {
-            arena.clear_locks(&self.repo.common_dir, &block.branch());
+            arena.clear_locks(&self.repo.common_dir, &block.branch()).or_log("clear locks");
         }
     }
 }

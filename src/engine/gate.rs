@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Checkout, Engine, Pool, View};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::CommitId;
-use crate::process::{Command, Finished, Outcome, env};
+use crate::process::{Command, Finished, Outcome, Purpose, env};
 use crate::project::{BlockName, GateSettings, Spec};
 use crate::rules::Standing;
 use crate::state::{TestKind, TestRun};
@@ -142,8 +142,7 @@ impl Engine {
     /// Runs one test. A run that was cancelled has no result: it is not red.
     pub fn run(&self, command: Command<'_>, gate: &GateSettings) -> Result<Finished> {
         let _turn = gate.serial.then(|| self.repo.lock("serial")).transpose()?;
-        let finished = Command { cancel: self.cancel.clone(), ..command }.run()?;
-        if self.cancel.is_cancelled() { Err(Error::system("the test was cancelled")) } else { Ok(finished) }
+        self.runner.run(Purpose::Test, command)
     }
 
     /// The file that exists while what `key` describes is known to be green.

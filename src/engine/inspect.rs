@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::git::{BlobId, Change, Commit, CommitId};
+use crate::git::{BlobId, Change, Commit, CommitId, Ignored};
 use crate::project::paths::{is_bookkeeping, is_litter};
 use crate::rules::{self, ActiveBlock, ArenaStatus, Delivery, History, Resolution};
 use crate::state::{Attested, Record};
@@ -115,12 +115,12 @@ impl Engine {
         let branch = active.block.branch();
         let arena = self.repo.checkout_of(&branch)?.or_else(|| self.repo.worktree_at(&self.arena_path(active.block)));
         let Some(arena) = arena else { return Ok(ArenaStatus::default()) };
-        let mut dirt = arena.dirt(false)?;
-        dirt.untracked.retain(|path| {
+        let mut status = arena.status(Ignored::Skip)?;
+        status.untracked.retain(|path| {
             !is_litter(path) && !view.project.workflow.gate.keep.iter().any(|cache| path.ends_with(cache))
         });
         let off_branch = self.repo.branch_of(&arena) != Some(branch);
-        Ok(ArenaStatus { off_branch, uncommitted: dirt.changed, untracked: dirt.untracked })
+        Ok(ArenaStatus { off_branch, uncommitted: status.changed, untracked: status.untracked })
     }
 
     /// The content in `result` that is neither `reviewed`, nor `trunk`, nor the resolution of a conflict between them.

@@ -38,6 +38,8 @@ mod view;
 
 use std::path::{Path, PathBuf};
 
+use quick_cache::sync::Cache;
+
 pub use self::brief::Briefing;
 pub use self::caller::{Caller, ROLE_VARIABLE};
 pub use self::gc::TRANSCRIPTS;
@@ -47,9 +49,9 @@ pub use self::presence::Presence;
 pub use self::view::View;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, ContentId, Repo, TreeId};
-use crate::process::Cancel;
+use crate::process::Runner;
 use crate::project::paths::{self, LOGS};
-use crate::project::{BlockName, Memo, Scaffold};
+use crate::project::{BlockName, Scaffold};
 use crate::state::{Event, Journal};
 
 /// What the engine tells whoever is watching, as it works.
@@ -74,11 +76,11 @@ pub struct Engine {
     pub remote: Option<String>,
     pub caller: Caller,
     /// Ends the commands that the engine is running, and what it was doing with them.
-    pub cancel: Cancel,
+    pub runner: Runner,
     arenas: PathBuf,
     scaffold: Scaffold,
     journal: Journal,
-    contents: Memo<TreeId, ContentId>,
+    contents: Cache<TreeId, ContentId>,
     contact: team::Contact,
     listener: Listener,
 }
@@ -89,17 +91,17 @@ impl Engine {
         let remote = repo.config("tron.remote");
         let trunk = trunk_name(&repo, remote.as_deref())?;
         let arenas = arena::arenas(&repo)?;
-        let (cancel, scaffold, journal, contents, contact) = Default::default();
+        let (runner, scaffold, journal, contact) = Default::default();
         Ok(Self {
             repo,
             trunk,
             remote,
             caller: Caller::from_environment(),
-            cancel,
+            runner,
             arenas,
             scaffold,
             journal,
-            contents,
+            contents: Cache::new(64),
             contact,
             listener,
         })
@@ -139,7 +141,7 @@ impl Engine {
 
     fn content_of_tree(&self, tree: TreeId) -> Result<ContentId> {
         let hash = || self.repo.tree_id_without(tree, LOGS, |path| paths::is_bookkeeping(Path::new(path)));
-        self.contents.get(tree, 64, hash).map(|id| *id)
+        self.contents.get_or_insert_with(&tree, hash)
     }
 
     /// Where the trunk is. In a team that is the remote's, as last fetched.

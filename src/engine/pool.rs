@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Engine;
 use super::arena::PREPARED;
 use crate::error::Result;
-use crate::git::{CommitId, Lock, Worktree};
+use crate::git::{CommitId, Ignored, Lock, Worktree};
 use crate::project::{BlockName, GateSettings};
 
 const SPARES: usize = 16;
@@ -98,8 +98,8 @@ impl Engine {
 
     /// Undoes what a command did to a checkout, if it did anything that git would see, before the next runs there.
     pub(super) fn refresh(&self, checkout: &Checkout, commit: CommitId, gate: &GateSettings) -> Result<()> {
-        let dirt = checkout.worktree.dirt(false)?;
-        if dirt.changed.is_empty() && dirt.untracked.iter().all(|path| crate::project::paths::is_litter(path)) {
+        let status = checkout.worktree.status(Ignored::Skip)?;
+        if status.changed.is_empty() && status.untracked.iter().all(|path| crate::project::paths::is_litter(path)) {
             return Ok(());
         }
         checkout.worktree.reset(commit, |path| gate.keeps(path), &checkout.lock)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Engine, View};
 use crate::error::{Context, Error, Result};
-use crate::git::{CommitId, Worktree, head_ref};
+use crate::git::{CommitId, Ignored, Worktree, head_ref};
 use crate::project::BlockName;
 use crate::project::paths::is_litter;
 
@@ -25,17 +25,17 @@ impl Engine {
             }
         }
         worktree.unhide_edits(&self.repo)?;
-        let mut dirt = worktree.dirt(true)?;
-        dirt.untracked.retain(|path| !is_litter(path));
-        dirt.ignored.retain(|path| !is_litter(path) && !view.project.workflow.gate.keeps(path));
-        let mut ignored = worktree.files_in(&dirt.ignored)?;
+        let mut status = worktree.status(Ignored::List)?;
+        status.untracked.retain(|path| !is_litter(path));
+        status.ignored.retain(|path| !is_litter(path) && !view.project.workflow.gate.keeps(path));
+        let mut ignored = worktree.files_in(&status.ignored)?;
         // A copy of one of the operator's files is no work of the arena's, and may be a secret.
         ignored.retain(|file| !same_bytes(&path.join(file), &self.repo.primary.join(file)));
         let is_repository = |file: &PathBuf| path.join(file).join(".git").exists();
-        let has_repositories = worktree.files_in(&dirt.untracked)?.iter().chain(&ignored).any(is_repository);
+        let has_repositories = worktree.files_in(&status.untracked)?.iter().chain(&ignored).any(is_repository);
         ignored.retain(|file| !is_repository(file));
 
-        let dirty = !(dirt.changed.is_empty() && dirt.untracked.is_empty() && ignored.is_empty());
+        let dirty = !(status.changed.is_empty() && status.untracked.is_empty() && ignored.is_empty());
         let detached = self.repo.branch_of(&worktree).is_none();
         if dirty || detached {
             self.save(view, block, &worktree, dirty.then_some(&ignored[..]))?;

@@ -4,7 +4,7 @@ use super::land::Candidate;
 use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::process::{Command, Outcome, env};
+use crate::process::{Command, Outcome, Purpose, env};
 use crate::project::{Project, Row, Status, Via};
 use crate::state::{Cause, Event, Step};
 
@@ -37,7 +37,9 @@ impl Engine {
             ];
             variables.extend(named.map(|(name, value)| (name.into(), value.into())));
             let arena = self.open_arena(&view, &active)?;
-            let finished = Command::shell(command, &arena.path, variables, workflow.gate.timeout()).run()?;
+            let finished = self
+                .runner
+                .run(Purpose::Submit, Command::shell(command, &arena.path, variables, workflow.gate.timeout()))?;
             failure = (finished.outcome != Outcome::Green)
                 .then(|| format!("`{command}`: {}\n{}", finished.outcome, finished.excerpt()));
         }

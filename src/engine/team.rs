@@ -1,12 +1,13 @@
 //! Catches up with a team. Its remote coordinates the clones: a decision counts once it is pushed.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::transaction::Transaction;
 use super::{Engine, View};
 use crate::error::{Error, Result};
-use crate::git::{CommitId, Lock, Moved, head_ref, is_ref_name};
+use crate::git::{CommitId, Lock, Moved, Patience, head_ref, is_ref_name};
 use crate::project::BlockName;
 use crate::rules::join::join;
 use crate::state::{Head, MARK, PipelineEvent, STATE_REF};
@@ -29,14 +30,14 @@ pub(super) struct Contact(Mutex<Option<Instant>>);
 
 impl Contact {
     pub fn set(&self, level: bool) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = level.then(Instant::now);
+        *self.0.lock() = level.then(Instant::now);
     }
 
     /// One command's steps follow so closely that a fetch for each would only be slow. If the remote has moved
     /// after all, the push says so.
     fn is_recent(&self) -> bool {
         const RECENT: Duration = Duration::from_millis(100);
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_some_and(|last| last.elapsed() < RECENT)
+        self.0.lock().is_some_and(|last| last.elapsed() < RECENT)
     }
 }
 
@@ -103,7 +104,7 @@ impl Engine {
         // The remote moves its refs one after the other, so a journal and a trunk that disagree get a second look.
         for second_look in [false, true] {
             if second_look || !self.contact.is_recent() {
-                self.repo.fetch(remote, &refspecs, briefly, lock)?;
+                self.repo.fetch(remote, &refspecs, if briefly { Patience::Brief } else { Patience::Full }, lock)?;
                 self.contact.set(true);
             }
             let missing = || {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::process::{Command, Finished, Outcome, env};
+use crate::process::{Command, Finished, Outcome, Purpose, Runner, env};
 use crate::project::{BlockName, REPLY_BYTES, Role, Word};
 use crate::state::{Conversation, Usage};
 
@@ -25,6 +25,7 @@ pub struct Request<'a> {
     pub prompt: &'a str,
     pub resume: Option<&'a Conversation>,
     pub timeout: Duration,
+    pub runner: &'a Runner,
 }
 
 #[derive(Debug, Default)]
@@ -81,7 +82,7 @@ impl Request<'_> {
     pub fn shell(&self, command: &str, model: Option<&str>) -> Result<Answer> {
         let mut shell = Command { args: vec!["-c".into(), command.into()], ..self.command("/bin/sh") };
         shell.env.extend(model.map(|model| ("TRON_MODEL".into(), model.into())));
-        let finished = shell.run()?;
+        let finished = self.runner.run(Purpose::Agent, shell)?;
         let mut answer = Answer::of(&finished);
         match &finished.stdout {
             _ if answer.failure.is_some() => {}

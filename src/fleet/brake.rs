@@ -1,7 +1,8 @@
 //! What stops a whole run from starting new turns.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
 
 use crate::error::Error;
 use crate::state::Usage;
@@ -26,20 +27,20 @@ impl Brake {
     }
 
     pub fn pull(&self, reason: Error) {
-        self.state().1.get_or_insert(reason);
+        self.state.lock().1.get_or_insert(reason);
         self.pulled.notify_all();
     }
 
     pub fn reason(&self) -> Option<Error> {
-        self.state().1.clone()
+        self.state.lock().1.clone()
     }
 
     pub fn spend(&self, usage: Usage) {
-        self.state().0 += usage;
+        self.state.lock().0 += usage;
     }
 
     pub fn spent(&self) -> Usage {
-        self.state().0
+        self.state.lock().0
     }
 
     /// Why no new turn may start. What needs no turn goes on when it is only the budget.
@@ -56,10 +57,6 @@ impl Brake {
 
     /// Waits for `time`, or until the brake is pulled.
     pub fn wait(&self, time: Duration) {
-        drop(self.pulled.wait_timeout_while(self.state(), time, |(_, reason)| reason.is_none()));
-    }
-
-    fn state(&self) -> MutexGuard<'_, (Usage, Option<Error>)> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.pulled.wait_while_for(&mut self.state.lock(), |(_, reason)| reason.is_none(), time);
     }
 }

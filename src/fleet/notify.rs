@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::Summary;
 use crate::engine::{Engine, Notice, View};
-use crate::process::{Command, Outcome, env};
+use crate::error::OrLog;
+use crate::process::{Command, Outcome, Purpose, Runner, env};
 use crate::rules::Due;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -27,7 +28,8 @@ impl<'a> Notifier<'a> {
     pub fn new(engine: &'a Engine, view: &View<'_>) -> Self {
         let courier = engine.repo.config("tron.notify").map(|command| {
             let ((sender, messages), dir) = (mpsc::channel::<String>(), engine.repo.primary.clone());
-            let send = move |message: String| send(&command, &dir, &message);
+            let runner = engine.runner.clone();
+            let send = move |message: String| send(&runner, &command, &dir, &message);
             (sender, std::thread::spawn(move || messages.into_iter().filter_map(send).collect()))
         });
         let mut notifier = Self { engine, known: BTreeSet::new(), courier };
@@ -42,7 +44,7 @@ impl<'a> Notifier<'a> {
             (self.engine.check_steady(view).and_then(|()| view.check_unhalted()).err(), self.walls(view));
         matters.extend(halt.map(|halt| self.message("halt", json!({"text": halt.message, "next": halt.help}))));
         for new in matters.difference(&self.known) {
-            let _ = sender.send(new.clone());
+            sender.send(new.clone()).or_log("queue a notification");
         }
         self.known = matters;
     }
@@ -51,9 +53,9 @@ impl<'a> Notifier<'a> {
         self.look(view);
         let message = self.message("end", json!(summary));
         let Some((sender, courier)) = self.courier else { return };
-        let _ = sender.send(message);
+        sender.send(message).or_log("queue a notification");
         drop(sender);
-        if let Some(failure) = courier.join().unwrap_or_default().first() {
+        if let Some(failure) = courier.join().unwrap_or_else(|_| vec!["its thread died".to_owned()]).first() {
             self.engine.tell(Notice::Warning(format!("tron.notify failed: {failure}")));
         }
     }
@@ -89,9 +91,9 @@ impl<'a> Notifier<'a> {
 }
 
 /// Runs the command for one message. Gives what went wrong, if anything did.
-fn send(command: &str, dir: &Path, message: &str) -> Option<String> {
+fn send(runner: &Runner, command: &str, dir: &Path, message: &str) -> Option<String> {
     let command = Command { stdin: message, ..Command::shell(command, dir, env::inherited(), TIMEOUT) };
-    match command.run() {
+    match runner.run(Purpose::Notification, command) {
         Ok(finished) if finished.outcome == Outcome::Green => None,
         Ok(finished) => Some(format!("{} {}", finished.outcome, finished.excerpt())),
         Err(error) => Some(error.message),

@@ -3,25 +3,24 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
+
 use super::Crew;
 use super::agent::{Answer, Failure, Request};
 use super::brake::Brake;
 use crate::engine::{Briefing, Engine, Notice, TRANSCRIPTS};
-use crate::error::{Error, Result};
+use crate::error::{Error, OrLog, Result};
 use crate::project::{BlockName, Reply, Role, Word};
 use crate::rules::{Due, Steps};
 use crate::state::{Cause, Conversation, Turn, Usage};
-use crate::text;
-
-/// The waits after a rate limit or an outage, in units of `tron.backoffSeconds`.
-const BACKOFF: [u32; 6] = [1, 2, 4, 8, 16, 32];
+use crate::{files, text};
 
 /// Takes the turn that is due, and records it.
 pub(super) fn take_turn(engine: &Engine, crew: &Crew, brake: &Brake, block: &BlockName) -> Result<()> {
     let briefing = engine.brief(block)?;
     let name = seated(crew, &briefing);
     let mut conversation = briefing.conversation.clone().filter(|old| old.agent == name);
-    let (mut waits, mut second_chance) = (BACKOFF.into_iter(), true);
+    let (mut waits, mut second_chance) = (waits_after_outage(engine)?, true);
     while brake.no_more_turns().is_none() {
         let resumed = conversation.is_some();
         let answer = ask(engine, crew, brake, &briefing, &mut conversation)?;
@@ -31,8 +30,7 @@ pub(super) fn take_turn(engine: &Engine, crew: &Crew, brake: &Brake, block: &Blo
             Some(Failure::Forgotten) if resumed => {}
             Some(Failure::Fatal) => brake.pull(paused(&cause)),
             Some(Failure::Transient) => match waits.next() {
-                Some(units) => {
-                    let wait = backoff_unit(engine).saturating_mul(units);
+                Some(wait) => {
                     engine.tell(Notice::Warning(format!(
                         "{}; trying again in {} s",
                         text::one_line(&cause, 200),
@@ -62,10 +60,10 @@ fn paused(cause: &str) -> Error {
         .help("it cost no block an attempt; once that is mended, git tron start goes on")
 }
 
-fn backoff_unit(engine: &Engine) -> Duration {
-    Duration::from_secs(
-        engine.repo.config("tron.backoffSeconds").and_then(|seconds| seconds.parse().ok()).unwrap_or(15),
-    )
+/// The waits after a rate limit or an outage: six, each twice the one before.
+fn waits_after_outage(engine: &Engine) -> Result<impl Iterator<Item = Duration>> {
+    let first = Duration::from_secs(engine.repo.number::<u32>("tron.backoffSeconds")?.unwrap_or(15).into());
+    Ok(ExponentialBuilder::new().with_min_delay(first).without_max_delay().with_max_times(6).build())
 }
 
 /// One run of the agent's program. Leaves in `conversation` what the next can resume.
@@ -77,6 +75,7 @@ fn ask(
     conversation: &mut Option<Conversation>,
 ) -> Result<Answer> {
     let (Briefing { block, role, word, dir, .. }, began) = (briefing, Instant::now());
+    let _span = tracing::info_span!("turn", %block, %role, %word).entered();
     engine.tell(Notice::Busy {
         block: Some(block.clone()),
         doing: format!("asking the {} for {word}", briefing.persona),
@@ -117,11 +116,11 @@ fn ask(
     engine.record_turn(briefing, &turn, &answer.message).map(|()| answer)
 }
 
-fn request<'a>(engine: &Engine, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
+fn request<'a>(engine: &'a Engine, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
     let own = engine.repo.worktree_at(dir).map(|worktree| worktree.git_dir);
     let git_dirs = [engine.repo.common_dir.clone()].into_iter().chain(own).collect();
     let timeout = engine.view()?.project.workflow.limits.turn();
-    Ok(Request { block: None, word, trunk, dir, git_dirs, prompt, resume: None, timeout })
+    Ok(Request { block: None, word, trunk, dir, git_dirs, prompt, resume: None, timeout, runner: &engine.runner })
 }
 
 /// A transcript is a local log, and no turn fails for want of one.
@@ -129,7 +128,9 @@ fn keep_transcript(engine: &Engine, folder: &str, word: Word, prompt: &str, answ
     let folder = engine.repo.local(TRANSCRIPTS).join(folder);
     let file = folder.join(format!("{}-{word}.md", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f")));
     let transcript = format!("{prompt}\n# stdout\n\n{}", answer.transcript);
-    let _ = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(file, text::printable(&transcript)));
+    if let Err(error) = files::write(&file, text::printable(&transcript)) {
+        engine.tell(Notice::Warning(format!("this turn has no transcript: {error}")));
+    }
 }
 
 /// Seats one reviewer for a block that is driven by hand.
@@ -149,12 +150,12 @@ pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> 
 }
 
 /// The aide's advice, if it gives any in time.
-pub fn advise(engine: &Engine, crew: &Crew) -> Option<Reply> {
+pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
     const PATIENCE: Duration = Duration::from_secs(60);
-    let (prompt, checkout) = engine.brief_aide().ok()?;
-    let request = request(engine, Word::Advice, &engine.trunk, &checkout.worktree.path, &prompt).ok()?;
-    let answer = crew.agent(Role::Aide).turn(&Request { timeout: request.timeout.min(PATIENCE), ..request }).ok()?;
+    let (prompt, checkout) = engine.brief_aide()?;
+    let request = request(engine, Word::Advice, &engine.trunk, &checkout.worktree.path, &prompt)?;
+    let answer = crew.agent(Role::Aide).turn(&Request { timeout: request.timeout.min(PATIENCE), ..request })?;
     keep_transcript(engine, ".aide", Word::Advice, &prompt, &answer);
-    engine.record_advice(Usage { turns: 1, ..answer.usage }).ok()?;
-    Reply::parse(&answer.message, Role::Aide).ok().filter(|_| answer.failure.is_none())
+    engine.record_advice(Usage { turns: 1, ..answer.usage })?;
+    Ok(Reply::parse(&answer.message, Role::Aide).or_log("read the advice").filter(|_| answer.failure.is_none()))
 }

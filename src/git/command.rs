@@ -13,7 +13,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use super::Lock;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, OrLog, Result};
 use crate::process::env::GIT_LOCATION;
 use crate::process::input_file;
 
@@ -99,9 +99,15 @@ impl<'a> Git<'a> {
     }
 
     fn attempt(&self) -> Result<Output> {
-        let output =
-            if self.shield.is_some() || self.timeout.is_some() { self.run_watched() } else { self.run_plainly() };
-        output.could_not(format_args!("run {}", self.name()))
+        let _span = tracing::debug_span!("git", args = ?self.args, dir = %self.dir.display()).entered();
+        let is_watched = self.shield.is_some() || self.timeout.is_some();
+        let output = if is_watched { self.run_watched() } else { self.run_plainly() };
+        let output = output.could_not(format_args!("run {}", self.name()))?;
+        // Many callers take a failure for an answer, such as "no such ref", so this is where it can be seen.
+        if !output.status.success() {
+            tracing::debug!(status = %output.status, stderr = ?output.stderr.as_bstr(), "git failed");
+        }
+        Ok(output)
     }
 
     /// Its stdout, if it succeeds.
@@ -173,7 +179,7 @@ impl<'a> Git<'a> {
             && handle.wait_timeout(timeout)?.is_none()
         {
             for leader in handle.pids().into_iter().filter(|_| shielded) {
-                let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGTERM);
+                killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGTERM).or_log("end git");
             }
             handle.kill()?;
             write!(&stderr, "no answer in {} seconds", timeout.as_secs())?;

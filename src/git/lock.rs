@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::Repo;
-use crate::error::{Context, Result};
+use crate::error::{Context, OrLog, Result};
 
 #[derive(Debug)]
 #[must_use]
@@ -46,6 +46,6 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough: a daemon that git started may still have the shared handle.
-        let _ = self.0.unlock();
+        self.0.unlock().or_log("release a lock");
     }
 }

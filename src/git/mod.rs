@@ -23,11 +23,16 @@ pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
 pub use self::objects::{Change, Commit, Folder};
 pub use self::refs::{head_ref, is_ref_name};
-pub use self::remote::Pushed;
+pub use self::remote::{Patience, Pushed};
 pub use self::trunk::Moved;
-pub use self::worktree::Worktree;
-use crate::error::{Context, Error, Result};
+pub use self::worktree::{Ignored, Worktree};
+use crate::error::{Context, Error, OrLog, Result};
+use crate::files;
 
+/// A git repository, with all its worktrees.
+///
+/// It is shared between threads, and knows nothing of blocks or of the journal. Its methods are grouped by topic in
+/// the files of this folder.
 pub struct Repo {
     handles: handles::Handles,
     /// The git folder that all worktrees share.
@@ -102,6 +107,14 @@ impl Repo {
         value.filter(|value| !value.is_empty())
     }
 
+    /// A setting that must be a whole number.
+    pub fn number<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>> {
+        let parse = |value: String| {
+            value.parse().map_err(|_| Error::invalid(format!("{key} is `{value}`")).help("set it to a whole number"))
+        };
+        self.config(key).map(parse).transpose()
+    }
+
     pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
         self.git().args(["config", key, value]).run().map(drop)
     }
@@ -140,7 +153,12 @@ impl Repo {
     /// would otherwise start the packing, and that would be stopped with its turn.
     pub fn tidy(&self) {
         let sooner = self.config("gc.auto").is_none().then_some(["-c", "gc.auto=4000"]);
-        let _ = self.git().args(sooner.into_iter().flatten()).args(["gc", "--auto", "--quiet"]).shielded(None).run();
+        self.git()
+            .args(sooner.into_iter().flatten())
+            .args(["gc", "--auto", "--quiet"])
+            .shielded(None)
+            .run()
+            .or_log("pack the repository");
     }
 }
 
@@ -152,9 +170,8 @@ fn find_primary(guess: PathBuf, common_dir: &Path, linked: bool) -> PathBuf {
         return link.canonicalize().ok().filter(|primary| primary.join(".git").is_file()).unwrap_or(guess);
     }
     if guess.join(".git").is_file() && link.read_link().ok().as_ref() != Some(&guess) {
-        let _ = std::fs::remove_file(&link);
-        let _ =
-            std::fs::create_dir_all(common_dir.join("tron")).and_then(|()| std::os::unix::fs::symlink(&guess, link));
+        let made = files::remove(&link).and_then(|()| files::make_folder(&common_dir.join("tron")));
+        made.and_then(|()| std::os::unix::fs::symlink(&guess, link).could_not("link")).or_log("note the main worktree");
     }
     guess
 }

@@ -3,13 +3,24 @@
 use std::process::Output;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
+
 use super::command::Git;
 use super::{CommitId, Lock, Repo};
 use crate::error::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
-/// The pauses between attempts to reach a remote, in milliseconds.
-const BACKOFF: [u64; 4] = [250, 500, 1000, 2000];
+/// The pauses between attempts to reach a remote.
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(4);
+
+/// How hard to try to reach a remote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    /// Once, and not for long: for a command that can do without.
+    Brief,
+    Full,
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pushed {
@@ -24,9 +35,8 @@ pub enum Pushed {
 }
 
 impl Repo {
-    /// Fetches `refspecs` and drops the local refs among them that the remote no longer has. `briefly` is for a command
-    /// that can do without: it tries once, and not for long.
-    pub fn fetch(&self, remote: &str, refspecs: &[String], briefly: bool, lock: &Lock) -> Result<()> {
+    /// Fetches `refspecs` and drops the local refs among them that the remote no longer has.
+    pub fn fetch(&self, remote: &str, refspecs: &[String], patience: Patience, lock: &Lock) -> Result<()> {
         if !remote.contains(['/', ':']) && self.config(&format!("remote.{remote}.url")).is_none() {
             return Err(Error::invalid(format!("tron.remote is `{remote}`, and there is no such remote"))
                 .help("git remote -v lists them"));
@@ -36,7 +46,10 @@ impl Repo {
             .args(["fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"])
             .args(["--no-recurse-submodules", "--", remote])
             .args(refspecs);
-        let (timeout, pauses) = if briefly { (Duration::from_secs(10), &[][..]) } else { (TIMEOUT, &BACKOFF[..]) };
+        let (timeout, pauses) = match patience {
+            Patience::Brief => (Duration::from_secs(10), BACKOFF.with_max_times(0)),
+            Patience::Full => (TIMEOUT, BACKOFF),
+        };
         persist(remote, &git.shielded(Some(lock)).timeout(timeout), pauses, |output| {
             output.status.success().then_some(())
         })
@@ -52,18 +65,18 @@ impl Repo {
     ) -> Result<Pushed> {
         let leases = replacing.iter().map(|(name, old)| format!("--force-with-lease={name}:{old}"));
         let git = self.git().with_hooks().args(["push", "--atomic", "--porcelain", "--no-follow-tags"]).args(leases);
-        persist(
-            remote,
-            &git.args(["--", remote]).args(refspecs).shielded(Some(lock)).timeout(TIMEOUT),
-            &BACKOFF,
-            pushed,
-        )
+        persist(remote, &git.args(["--", remote]).args(refspecs).shielded(Some(lock)).timeout(TIMEOUT), BACKOFF, pushed)
     }
 }
 
-/// Runs `git` until `answer` makes something of its output, within a bound.
-fn persist<T>(remote: &str, git: &Git<'_>, pauses: &[u64], answer: impl Fn(&Output) -> Option<T>) -> Result<T> {
-    let mut pauses = pauses.iter().copied();
+/// Runs `git` until `answer` makes something of its output. One that timed out is not run again.
+fn persist<T>(
+    remote: &str,
+    git: &Git<'_>,
+    pauses: ExponentialBuilder,
+    answer: impl Fn(&Output) -> Option<T>,
+) -> Result<T> {
+    let mut pauses = pauses.build();
     loop {
         let output = git.output()?;
         if let Some(answer) = answer(&output) {
@@ -74,7 +87,7 @@ fn persist<T>(remote: &str, git: &Git<'_>, pauses: &[u64], answer: impl Fn(&Outp
             return Err(Error::unreachable(format!("the remote `{remote}` cannot be reached: {}", said.trim()))
                 .help("nothing is lost: run this again when it is back"));
         };
-        std::thread::sleep(Duration::from_millis(pause));
+        std::thread::sleep(pause);
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::command::Git;
 use super::{Repo, Worktree};
-use crate::error::Result;
+use crate::error::{OrLog, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(900);
 
@@ -25,7 +25,11 @@ impl Repo {
             let copy = if copy.is_dir() && !name.contains("..") { copy } else { "/dev/null".into() };
             local = local.args(["-c".to_owned(), format!("{key}={}", copy.display())]);
         }
-        let _ = local.args(["submodule", "--quiet", "update", "--force"]).timeout(TIMEOUT).run();
+        local
+            .args(["submodule", "--quiet", "update", "--force"])
+            .timeout(TIMEOUT)
+            .run()
+            .or_log("clone submodules locally");
         // From here on they talk to their real remotes, so that a push reaches those who will need the commit.
         let rehome = r#"git remote set-url origin "$(git -C "$toplevel" config "submodule.$name.url")""#;
         worktree.git().args(["submodule", "--quiet", "foreach", rehome]).run()?;

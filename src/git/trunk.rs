@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::command::Git;
-use super::{BlobId, Change, CommitId, Lock, Repo, Worktree, head_ref};
-use crate::error::Result;
+use super::{BlobId, Change, CommitId, Ignored, Lock, Repo, Worktree, head_ref};
+use crate::error::{OrLog, Result};
 use crate::text;
 
 /// `git merge --ff-only` would do, but it fails inside a post-merge hook. The arguments are the ref, its old commit and
@@ -48,11 +48,11 @@ impl Repo {
             return Ok(None);
         }
         // Filters and line endings make a clean file differ from its blob, so git has the last word.
-        let dirt = checkout.dirt(true)?;
+        let status = checkout.status(Ignored::List)?;
         let overlap = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
         let (mut in_the_way, mut arrived) = (Vec::new(), Vec::new());
         for change in doubtful {
-            let dirty = dirt.changed.iter().chain(&dirt.untracked).chain(&dirt.ignored);
+            let dirty = status.changed.iter().chain(&status.untracked).chain(&status.ignored);
             let Some(path) = dirty.into_iter().find(|path| overlap(path, &change.path)) else { continue };
             if self.on_disk(&checkout.path.join(&change.path))? == change.new && !is_folder(&checkout, change) {
                 arrived.push(&change.path);
@@ -66,9 +66,13 @@ impl Repo {
             return Ok(Some(format!("files in {place} hold uncommitted work that would be overwritten: {files}")));
         }
         // These already are what they would become, as after a move that was cut short: only the index is behind.
-        arrived.retain(|path| !dirt.staged.contains(path));
+        arrived.retain(|path| !status.staged.contains(path));
         if !arrived.is_empty() {
-            let _ = Git::new(&checkout.path).args(["update-index", "--add", "--remove", "--"]).args(arrived).run();
+            Git::new(&checkout.path)
+                .args(["update-index", "--add", "--remove", "--"])
+                .args(arrived)
+                .run()
+                .or_log("update the index");
         }
         Ok(None)
     }

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::command::{Git, fields};
 use super::{CommitId, Lock, Repo, TreeId};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, OrLog, Result};
+use crate::files;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worktree {
@@ -27,15 +28,23 @@ pub struct WorktreeStatus {
     pub ignored: Vec<PathBuf>,
 }
 
+/// Whether a status names ignored files too, which takes longer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ignored {
+    List,
+    Skip,
+}
+
 impl Repo {
     /// Every worktree that git knows, whether or not its folder is still there.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
         let primary = Worktree { path: self.primary.clone(), git_dir: self.common_dir.clone() };
-        let folders = fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        let folders = files::list(&self.common_dir.join("worktrees"))?.into_iter();
         let linked = folders.filter_map(|folder| {
-            let link = fs::read(folder.path().join("gitdir")).ok()?;
-            let path = folder.path().join(OsStr::from_bytes(link.trim_ascii_end())).parent()?.to_owned();
-            Some(Worktree { path: path.canonicalize().unwrap_or(path), git_dir: folder.path() })
+            // One that git is making or removing just now has no such file.
+            let link = fs::read(folder.join("gitdir")).ok()?;
+            let path = folder.join(OsStr::from_bytes(link.trim_ascii_end())).parent()?.to_owned();
+            Some(Worktree { path: path.canonicalize().unwrap_or(path), git_dir: folder })
         });
         Ok((self.primary != self.common_dir).then_some(primary).into_iter().chain(linked).collect())
     }
@@ -92,14 +101,13 @@ impl Repo {
         let _lock = self.lock("worktrees")?;
         // Renamed first, so that a kill cannot leave half a worktree where a whole one is expected.
         let trash = path.with_file_name(".trash");
-        let _ = fs::remove_dir_all(&trash);
         if path.exists() {
             let trash = trash.join(format!("{:08x}", fastrand::u32(..)));
             let moved = fs::create_dir_all(&trash).and_then(|()| fs::rename(path, trash));
             moved.could_not(format_args!("remove {}", path.display()))?;
         }
         self.forget_worktree(path)?;
-        let _ = fs::remove_dir_all(trash);
+        files::remove(&trash).or_log("empty the trash");
         Ok(())
     }
 
@@ -109,12 +117,12 @@ impl Repo {
         let script =
             r#"git -C "$1" update-ref --no-deref HEAD HEAD && mkdir -p "${2%/*}" && git worktree move "$1" "$2""#;
         self.git().script(script).args([&worktree.path, to]).shielded(Some(&lock)).run()?;
-        let _ = fs::remove_file(worktree.git_dir.join("logs/HEAD"));
+        files::remove(&worktree.git_dir.join("logs/HEAD"))?;
         Ok(Worktree { path: to.to_owned(), git_dir: worktree.git_dir.clone() })
     }
 
     pub fn repair_worktrees(&self, paths: &[PathBuf]) {
-        let _ = self.git().args(["worktree", "repair"]).args(paths).run();
+        self.git().args(["worktree", "repair"]).args(paths).run().or_log("repair the arenas");
     }
 
     /// The commits that may be named only in a worktree's own files: an autostash, and the last of each line of commits
@@ -166,23 +174,23 @@ impl Worktree {
         Git::new(&self.git_dir).args(["rev-parse", "--quiet", "--verify", "HEAD"]).line().ok()?.parse().ok()
     }
 
-    pub fn dirt(&self, with_ignored: bool) -> Result<WorktreeStatus> {
+    pub fn status(&self, ignored: Ignored) -> Result<WorktreeStatus> {
         let git = self.git().args(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]);
-        let output = git.args(with_ignored.then_some("--ignored=matching")).run()?;
-        let mut dirt = WorktreeStatus::default();
+        let output = git.args((ignored == Ignored::List).then_some("--ignored=matching")).run()?;
+        let mut status = WorktreeStatus::default();
         for (code, path) in fields(&output).filter_map(|entry| entry.split_at_checked(3)) {
             let path = PathBuf::from(OsStr::from_bytes(path));
             match code {
-                b"?? " => dirt.untracked.push(path),
-                b"!! " => dirt.ignored.push(path),
-                [b' ', ..] => dirt.changed.push(path),
+                b"?? " => status.untracked.push(path),
+                b"!! " => status.ignored.push(path),
+                [b' ', ..] => status.changed.push(path),
                 _ => {
-                    dirt.staged.push(path.clone());
-                    dirt.changed.push(path);
+                    status.staged.push(path.clone());
+                    status.changed.push(path);
                 }
             }
         }
-        Ok(dirt)
+        Ok(status)
     }
 
     /// The files that git has been told to overlook, by `assume-unchanged`, `skip-worktree` or a sparse checkout.
@@ -196,7 +204,7 @@ impl Worktree {
         Ok(flagged.map(|entry| OsStr::from_bytes(entry.path(&index)).into()).collect())
     }
 
-    /// Lets [`dirt`](Self::dirt) see edits to the overlooked files that are on disk.
+    /// Lets [`status`](Self::status) see edits to the overlooked files that are on disk.
     pub fn unhide_edits(&self, repo: &Repo) -> Result<()> {
         let mut paths = self.overlooked(repo)?;
         paths.retain(|path| self.path.join(path).is_file());
@@ -223,11 +231,9 @@ impl Worktree {
     pub fn reset(&self, commit: CommitId, keep: impl Fn(&Path) -> bool, lock: &Lock) -> Result<()> {
         let checkout = self.git().args(["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
         checkout.arg(commit.to_string()).shielded(Some(lock)).run()?;
-        let dirt = self.dirt(true)?;
-        for path in dirt.untracked.iter().chain(dirt.ignored.iter().filter(|path| !keep(path))) {
-            let path = self.path.join(path);
-            let removed = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
-            removed.could_not(format_args!("remove {}", path.display()))?;
+        let status = self.status(Ignored::List)?;
+        for path in status.untracked.iter().chain(status.ignored.iter().filter(|path| !keep(path))) {
+            files::remove(&self.path.join(path))?;
         }
         Ok(())
     }
@@ -239,7 +245,7 @@ impl Worktree {
         // Someone else's rebase is not ours to abort.
         if ["rebase-merge", "rebase-apply"].iter().all(|name| !self.git_dir.join(name).exists()) {
             let git = self.git().script(script).args([base, onto].map(String::from));
-            let _ = git.shielded(Some(lock)).timeout(std::time::Duration::from_secs(600)).run();
+            git.shielded(Some(lock)).timeout(std::time::Duration::from_secs(600)).run().or_log("rebase");
         }
     }
 
@@ -298,13 +304,10 @@ impl Worktree {
     }
 
     /// Removes the lock files of git commands that were killed here. Nothing may be running in the worktree.
-    pub fn clear_locks(&self, common_dir: &Path, branch: &str) {
-        let own = fs::read_dir(&self.git_dir).into_iter().flatten().flatten().map(|entry| entry.path());
-        for file in own.chain([common_dir.join(format!("refs/heads/{branch}.lock"))]) {
-            if file.extension().is_some_and(|extension| extension == "lock") {
-                let _ = fs::remove_file(file);
-            }
-        }
+    pub fn clear_locks(&self, common_dir: &Path, branch: &str) -> Result<()> {
+        let files =
+            files::list(&self.git_dir)?.into_iter().chain([common_dir.join(format!("refs/heads/{branch}.lock"))]);
+        files.filter(|file| file.extension() == Some("lock".as_ref())).try_for_each(|file| files::remove(&file))
     }
 }
 

@@ -7,7 +7,10 @@ use super::store::{Doc, items, list, name};
 use super::{Call, Operation, bounded};
 use crate::error::{Error, Result};
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 #[schemars(inline)]
 pub enum BugStatus {

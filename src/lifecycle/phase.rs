@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::store::{Doc, name};
 use super::{Call, Operation, bounded};
 use crate::error::{Error, Result};
+use crate::git::Ignored;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
@@ -120,8 +121,8 @@ impl Call<'_> {
         let (repo, here) = (&self.engine.repo, &self.engine.repo.here);
         let branch = repo.branch_of(here).unwrap_or_else(|| "a detached HEAD".to_owned());
         let commit = here.head().map_or_else(|| "no commit".to_owned(), |head| head.short());
-        let dirt = here.dirt(false)?;
-        let paths: Vec<_> = dirt.changed.iter().chain(&dirt.untracked).map(|path| path.display()).collect();
+        let status = here.status(Ignored::Skip)?;
+        let paths: Vec<_> = status.changed.iter().chain(&status.untracked).map(|path| path.display()).collect();
         Ok(format!(
             "{branch} at {commit}; {}",
             if paths.is_empty() { "clean".to_owned() } else { format!("uncommitted: {}", text::some_of(&paths)) }

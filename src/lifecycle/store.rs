@@ -1,16 +1,13 @@
 //! The lifecycle's documents: files under `.agent/tasks/` or, in an arena, the block's own copies in the journal.
 
-use std::fs;
-use std::io::ErrorKind;
-
 use serde_json::{Value, json};
 
 use super::{Call, FileChange};
 use crate::engine::Notice;
 use crate::error::{Context, Error, Result};
 use crate::git::Lock;
-use crate::project::{decode, seed};
-use crate::text;
+use crate::project::decode;
+use crate::{files, text};
 
 pub(super) const FOLDER: &str = ".agent/tasks";
 const MAX_BYTES: u64 = 16 << 20;
@@ -120,10 +117,8 @@ impl Call<'_> {
         if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
             return Err(doc.broken("it is larger than the limit of 16 MiB"));
         }
-        let source = match fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => decode(&name, read.could_not(format_args!("read {name}"))?)?,
-        };
+        let Some(bytes) = files::read(&path)? else { return Ok(None) };
+        let source = decode(&name, bytes)?;
         let source = source.trim_start_matches('\u{feff}');
         serde_json::from_str(source).map(Some).map_err(|error| {
             let line: usize = source.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
@@ -141,8 +136,8 @@ impl Call<'_> {
         }
         for (doc, value) in docs {
             let json = serde_json::to_string_pretty(value).could_not("write JSON")? + "\n";
-            fs::create_dir_all(self.root.join(FOLDER)).could_not(format_args!("make {FOLDER}"))?;
-            seed::replace(&self.root.join(doc.path()), json.as_bytes())?;
+            files::make_folder(&self.root.join(FOLDER))?;
+            files::replace(&self.root.join(doc.path()), json.as_bytes())?;
             self.receipt.changes.push(FileChange { path: doc.path(), sha256: text::sha256(json) });
         }
         // The files are the lifecycle's state. It goes on in a repository where no commit can be made.

@@ -16,9 +16,9 @@ use rmcp::{ErrorData, Peer, RoleServer, ServerHandler, ServiceExt};
 use strum::VariantArray;
 
 use crate::engine::Engine;
-use crate::error::{Context, Result};
+use crate::error::{Context, OrLog, Result};
 use crate::lifecycle::{self, Call, Resource};
-use crate::process::{self, Cancel};
+use crate::process::{self, Runner};
 
 /// How often the resources are compared with what they were. A watch on files would miss folders that do not exist
 /// yet, and state that is in the journal.
@@ -58,27 +58,30 @@ async fn watch(engine: Engine, mut known: Vec<String>, client: Peer<RoleServer>)
         let now = read_all(&engine);
         for ((resource, now), before) in Resource::VARIANTS.iter().zip(&now).zip(&known) {
             if now != before {
-                let _ = client.notify_resource_updated(ResourceUpdatedNotificationParam::new(resource.uri())).await;
+                client
+                    .notify_resource_updated(ResourceUpdatedNotificationParam::new(resource.uri()))
+                    .await
+                    .or_log("tell the client of a change");
             }
         }
         known = now;
     }
 }
 
-/// Runs `work` off the server's thread, so that a long gate holds up no other request. Cancelling kills its commands.
+/// Runs `work` off the server's thread, so that a long gate holds up no other request. Runnerling kills its commands.
 async fn in_background<T: Send + 'static>(
     context: RequestContext<RoleServer>,
     work: impl FnOnce(&Engine) -> Result<T, ErrorData> + Send + 'static,
 ) -> Result<T, ErrorData> {
-    let cancel = Cancel::default();
-    let shared = cancel.clone();
+    let runner = Runner::default();
+    let shared = runner.clone();
     let task = tokio::task::spawn_blocking(move || {
         let mut engine = open().map_err(|error| tools::rpc_error(&error, None))?;
-        engine.cancel = shared;
+        engine.runner = shared;
         work(&engine)
     });
     let done = context.ct.run_until_cancelled(task).await.ok_or_else(|| {
-        cancel.cancel();
+        runner.cancel();
         ErrorData::internal_error("the request was cancelled", None)
     })?;
     done.map_err(|error| ErrorData::internal_error(error.to_string(), None))?

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
+use super::Runner;
 use super::env::{MARKS, Variables};
+use crate::error::OrLog;
 
 /// Leads the group and waits on a pipe that only the engine holds. The pipe closes when the engine dies, however
 /// it dies; the watchdog then kills what carries its mark (`$1`), and the group.
@@ -23,20 +24,16 @@ kill -9 0"#;
 const GRACE: Duration = Duration::from_millis(200);
 
 /// The groups that are running, by leader, with their marks.
-static RUNNING: Mutex<BTreeMap<i32, (String, Cancel)>> = Mutex::new(BTreeMap::new());
-
-fn running() -> MutexGuard<'static, BTreeMap<i32, (String, Cancel)>> {
-    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static RUNNING: Mutex<BTreeMap<i32, (String, Runner)>> = Mutex::new(BTreeMap::new());
 
 pub(super) struct Group {
     watchdog: Child,
     mark: String,
-    cancel: Cancel,
+    runner: Runner,
 }
 
 impl Group {
-    pub fn new(cancel: &Cancel) -> io::Result<Self> {
+    pub fn new(runner: &Runner) -> io::Result<Self> {
         let mark = format!("{:x}-{:016x}", std::process::id(), fastrand::u64(..));
         let watchdog = Command::new("/bin/sh")
             .args(["-c", WATCHDOG, "tron-watchdog", &mark])
@@ -46,8 +43,8 @@ impl Group {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        let group = Self { watchdog, mark, cancel: cancel.clone() };
-        running().insert(group.id(), (group.mark.clone(), cancel.clone()));
+        let group = Self { watchdog, mark, runner: runner.clone() };
+        RUNNING.lock().insert(group.id(), (group.mark.clone(), runner.clone()));
         Ok(group)
     }
 
@@ -63,7 +60,7 @@ impl Group {
 
     /// Honours a cancellation that came before the command had joined the group.
     pub fn started(&self) {
-        if self.cancel.is_cancelled() {
+        if self.runner.is_cancelled() {
             end(self.id(), &self.mark);
         }
     }
@@ -72,14 +69,14 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         // The watchdog is reaped last: until then its id cannot be given to a stranger's process.
-        running().remove(&self.id());
+        RUNNING.lock().remove(&self.id());
         end(self.id(), &self.mark);
-        let _ = self.watchdog.wait();
+        self.watchdog.wait().or_log("reap a watchdog");
     }
 }
 
 fn end(leader: i32, mark: &str) {
-    let _ = killpg(Pid::from_raw(leader), Signal::SIGKILL);
+    killpg(Pid::from_raw(leader), Signal::SIGKILL).or_log("end a process group");
     // The commonest stray is the `git gc` that a commit leaves running. Killed outright, it would leave lock files
     // that stop every later one.
     let (mut strays, began) = (marked(mark), Instant::now());
@@ -100,6 +97,7 @@ fn end(leader: i32, mark: &str) {
 
 fn signal(processes: &[Pid], signal: Signal) {
     for &process in processes {
+        // It fails only for a process that has ended since we looked.
         let _ = kill(process, signal);
     }
 }
@@ -115,27 +113,17 @@ fn marked(mark: &str) -> Vec<Pid> {
         .collect()
 }
 
-/// Ends the jobs that were given it, from another thread.
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::SeqCst);
-        for (&leader, (mark, _)) in running().iter().filter(|(_, (_, other))| Arc::ptr_eq(&self.0, &other.0)) {
-            end(leader, mark);
-        }
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::SeqCst)
+/// Ends the commands whose runner has been cancelled.
+pub(super) fn end_cancelled() {
+    for (&leader, (mark, _)) in RUNNING.lock().iter().filter(|(_, (_, runner))| runner.is_cancelled()) {
+        end(leader, mark);
     }
 }
 
-/// Kills every job, for a process that is about to exit. No job starts or returns afterwards, so a test that was
+/// Kills every command, for a process that is about to exit. No command starts or returns afterwards, so a test that was
 /// killed here is never recorded as red.
 pub fn stop_everything() {
-    let running = running();
+    let running = RUNNING.lock();
     for (&leader, (mark, _)) in running.iter() {
         end(leader, mark);
     }

@@ -3,6 +3,7 @@
 pub mod env;
 mod group;
 mod output;
+mod runner;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -14,10 +15,10 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use self::group::Group;
-pub use self::group::{Cancel, stop_everything};
+pub use self::group::stop_everything;
 use self::output::Drain;
 pub use self::output::{LineReader, Tail};
-use crate::error::{Context, Result};
+pub use self::runner::{Purpose, Runner};
 use crate::text;
 
 /// How much of the end of each stream is kept, unless the command says otherwise.
@@ -25,7 +26,7 @@ const TAIL_BYTES: usize = 64 * 1024;
 /// Longer timeouts are cut to this, so that a deadline can always be computed.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// A command, with everything that bounds it.
+/// A command, with everything that bounds it. A [`Runner`] runs it.
 pub struct Command<'a> {
     pub program: OsString,
     pub args: Vec<OsString>,
@@ -37,7 +38,6 @@ pub struct Command<'a> {
     pub stdout_bytes: usize,
     /// Gets each line of stdout as it comes.
     pub lines: Option<LineReader>,
-    pub cancel: Cancel,
 }
 
 /// How a command ended.
@@ -75,7 +75,6 @@ impl<'a> Command<'a> {
             stdin: "",
             stdout_bytes: TAIL_BYTES,
             lines: None,
-            cancel: Cancel::default(),
         }
     }
 
@@ -84,13 +83,9 @@ impl<'a> Command<'a> {
     }
 
     /// Runs the command. When this returns, nothing that it started is still running.
-    pub fn run(self) -> Result<Finished> {
-        self.supervise().could_not("run a command")
-    }
-
-    fn supervise(mut self) -> io::Result<Finished> {
+    fn supervise(mut self, runner: &Runner) -> io::Result<Finished> {
         let began = Instant::now();
-        let group = Group::new(&self.cancel)?;
+        let group = Group::new(runner)?;
         group.mark(&mut self.env);
         self.env.insert("PWD".into(), self.dir.into());
         let (stdout, stdout_end) = Drain::new(self.stdout_bytes, self.lines)?;
@@ -162,7 +157,7 @@ mod tests {
     use super::*;
 
     fn run(command: &str, timeout: Duration) -> Finished {
-        Command::shell(command, Path::new("/"), env::exact(&[]), timeout).run().unwrap()
+        Runner::default().run(Purpose::Test, Command::shell(command, Path::new("/"), env::exact(&[]), timeout)).unwrap()
     }
 
     const AMPLE: Duration = Duration::from_secs(60);
@@ -184,9 +179,16 @@ mod tests {
     }
 
     #[test]
-    fn cancelling_kills_the_command() {
-        let command = Command::shell("sleep 600", Path::new("/"), env::exact(&[]), AMPLE);
-        command.cancel.cancel();
-        assert_eq!(command.run().unwrap().outcome, Outcome::Red);
+    fn a_cancelled_command_has_no_result() {
+        let (runner, scratch) = (Runner::default(), tempfile::tempdir().unwrap());
+        let command = Command::shell("touch began; sleep 600", scratch.path(), env::exact(&[]), AMPLE);
+        std::thread::scope(|scope| {
+            let running = scope.spawn(|| runner.run(Purpose::Setup, command));
+            while !scratch.path().join("began").exists() && !running.is_finished() {
+                std::thread::yield_now();
+            }
+            runner.cancel();
+            assert_eq!(running.join().unwrap().unwrap_err().message, "the setup command was cancelled");
+        });
     }
 }

@@ -2,8 +2,12 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, PipeWriter, Read};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::error::OrLog;
 
 /// A longer line reaches a [`LineReader`] in pieces.
 const LINE_BYTES: u64 = 4 << 20;
@@ -34,11 +38,11 @@ impl Drain {
         std::thread::Builder::new().spawn(move || {
             let mut reader = BufReader::with_capacity(64 * 1024, reader);
             let mut piece = Vec::new();
-            while next_piece(&mut reader, &mut piece, lines.is_some()).is_ok_and(|length| length > 0) {
+            while next_piece(&mut reader, &mut piece, lines.is_some()).or_log("read a command's output") > Some(0) {
                 if let Some(lines) = &mut lines {
                     lines(&piece);
                 }
-                let (bytes, cut) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+                let (bytes, cut) = &mut *shared.lock();
                 bytes.extend(&piece);
                 *cut |= bytes.len() > limit;
                 bytes.drain(..bytes.len().saturating_sub(limit));
@@ -49,8 +53,10 @@ impl Drain {
     }
 
     pub fn finish(self) -> Tail {
-        let _ = self.ended.recv_timeout(PATIENCE);
-        let (bytes, cut) = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.ended.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+            tracing::debug!("a process that outlived its command still holds its output open");
+        }
+        let (bytes, cut) = &mut *self.kept.lock();
         Tail { text: String::from_utf8_lossy(bytes.make_contiguous()).into_owned(), cut: *cut }
     }
 }

@@ -9,6 +9,7 @@ use super::paths::{BLOCKS, CONTEXT, CUSTOM, PRINCIPLES, REGISTER, WORKFLOW};
 use super::scaffold::FILE_BYTES;
 use super::{Prompts, Register, Spec, Status, Workflow, decode, is_a_link, prompt, register, too_large};
 use crate::error::{Context, Error, Result};
+use crate::files;
 
 pub struct Linted {
     pub blocks: usize,
@@ -43,8 +44,8 @@ pub fn register(top: &Path) -> Result<Register> {
 
 fn check_blocks(top: &Path, register: &Register, findings: &mut Vec<Error>) {
     const ENOUGH: usize = 100;
-    let mut files: BTreeMap<String, String> =
-        markdown_in(&top.join(BLOCKS)).into_iter().map(|name| (name.to_lowercase(), name)).collect();
+    let names = markdown_in(&top.join(BLOCKS)).map_err(|error| findings.push(error)).unwrap_or_default();
+    let mut files: BTreeMap<String, String> = names.into_iter().map(|name| (name.to_lowercase(), name)).collect();
     for row in register.rows() {
         let name = files.remove(&format!("{}.md", row.block).to_lowercase());
         if row.status == Status::Done || findings.iter().filter(|finding| !finding.warning).count() >= ENOUGH {
@@ -72,7 +73,7 @@ fn check_blocks(top: &Path, register: &Register, findings: &mut Vec<Error>) {
 fn prompts(top: &Path) -> Result<Prompts> {
     let mut prompts = Prompts::default();
     for folder in prompt::FOLDERS {
-        for name in markdown_in(&top.join(CUSTOM).join(folder)) {
+        for name in markdown_in(&top.join(CUSTOM).join(folder))? {
             let source = read(top, &format!("{CUSTOM}/{folder}/{name}"), FILE_BYTES)?;
             prompts.custom.extend(source.map(|source| (format!("{folder}/{name}"), source)));
         }
@@ -80,10 +81,9 @@ fn prompts(top: &Path) -> Result<Prompts> {
     Ok(prompts)
 }
 
-fn markdown_in(folder: &Path) -> Vec<String> {
-    let names =
-        fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-    names.filter(|name| name.to_lowercase().ends_with(".md")).collect()
+fn markdown_in(folder: &Path) -> Result<Vec<String>> {
+    let names = files::list(folder)?.into_iter().map(|path| files::name(&path));
+    Ok(names.filter(|name| name.to_lowercase().ends_with(".md")).collect())
 }
 
 fn read(top: &Path, file: &str, limit: usize) -> Result<Option<String>> {

@@ -22,7 +22,7 @@ pub use self::prompt::Prompts;
 pub use self::prompt_values::{Doc, PromptValues, WallValues};
 pub use self::register::{Register, Row, Status};
 pub use self::reply::{REPLY_BYTES, Reply, Role, Word};
-pub use self::scaffold::{Memo, Project, Scaffold};
+pub use self::scaffold::{Project, Scaffold};
 pub use self::workflow::{GateSettings, Via, Workflow};
 use crate::error::{Error, Result};
 

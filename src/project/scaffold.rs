@@ -1,7 +1,8 @@
 //! Reads the scaffold: from a commit for every command, and from the working tree for `lint`.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use quick_cache::sync::Cache;
 
 use super::paths::{BLOCKS, CUSTOM, POLICY, REGISTER, WORKFLOW};
 use super::{BlockName, Prompts, Register, Row, Spec, Workflow, block, decode, is_a_link, prompt, register, too_large};
@@ -12,41 +13,20 @@ use crate::text;
 /// The limit for every file of the scaffold but the register.
 pub(super) const FILE_BYTES: usize = block::MAX_BYTES;
 
-/// Keeps what was parsed from an object, for a process that reads the trunk again and again.
-pub struct Memo<K, T>(Mutex<HashMap<K, Arc<T>>>);
-
-impl<K, T> Default for Memo<K, T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Eq + std::hash::Hash, T> Memo<K, T> {
-    /// The value for `key`. Past `capacity` values, the older ones are forgotten.
-    pub fn get(&self, key: K, capacity: usize, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(value) = known().get(&key) {
-            return Ok(Arc::clone(value));
-        }
-        let value = Arc::new(make()?);
-        let mut known = known();
-        if known.len() >= capacity {
-            known.clear();
-        }
-        known.insert(key, Arc::clone(&value));
-        Ok(value)
-    }
-}
-
 type Settings = (Arc<Workflow>, Arc<Prompts>);
 
 /// Reads projects from a repository's commits.
-#[derive(Default)]
 pub struct Scaffold {
-    registers: Memo<BlobId, Register>,
-    workflows: Memo<(Option<BlobId>, Option<TreeId>), Settings>,
-    folders: Memo<TreeId, Folder>,
-    specs: Memo<BlobId, Spec>,
+    registers: Cache<BlobId, Arc<Register>>,
+    workflows: Cache<(Option<BlobId>, Option<TreeId>), Settings>,
+    folders: Cache<TreeId, Arc<Folder>>,
+    specs: Cache<BlobId, Arc<Spec>>,
+}
+
+impl Default for Scaffold {
+    fn default() -> Self {
+        Self { registers: Cache::new(4), workflows: Cache::new(4), folders: Cache::new(4), specs: Cache::new(2048) }
+    }
 }
 
 /// The scaffold as one commit has it.
@@ -74,7 +54,9 @@ impl Scaffold {
     }
 
     pub fn register(&self, repo: &Repo, blob: BlobId) -> Result<Arc<Register>> {
-        self.registers.get(blob, 4, || Register::parse(read(repo, REGISTER, blob, register::MAX_BYTES)?))
+        self.registers.get_or_insert_with(&blob, || {
+            Register::parse(read(repo, REGISTER, blob, register::MAX_BYTES)?).map(Arc::new)
+        })
     }
 
     /// The settings of a commit, which need not have a register.
@@ -84,7 +66,8 @@ impl Scaffold {
 
     pub fn spec(&self, repo: &Repo, block: &BlockName, blob: BlobId) -> Result<Arc<Spec>> {
         let file = block.spec_path();
-        self.specs.get(blob, 2048, || Spec::parse(&file, &read(repo, &file, blob, block::MAX_BYTES)?))
+        self.specs
+            .get_or_insert_with(&blob, || Spec::parse(&file, &read(repo, &file, blob, block::MAX_BYTES)?).map(Arc::new))
     }
 
     /// The blob of a block's file in any commit.
@@ -93,18 +76,20 @@ impl Scaffold {
     }
 
     fn blocks(&self, repo: &Repo, top: &Folder) -> Result<Arc<Folder>> {
-        top.folder(BLOCKS).map_or_else(|| Ok(Arc::default()), |id| self.folders.get(id, 2, || repo.folder(id)))
+        top.folder(BLOCKS).map_or_else(
+            || Ok(Arc::default()),
+            |id| self.folders.get_or_insert_with(&id, || repo.folder(id).map(Arc::new)),
+        )
     }
 
     fn settings(&self, repo: &Repo, top: &Folder) -> Result<Settings> {
         check_no_link(top, "", [WORKFLOW, CUSTOM])?;
         let (file, custom) = (top.file(WORKFLOW), top.folder(CUSTOM));
-        let settings = self.workflows.get((file, custom), 2, || {
+        self.workflows.get_or_insert_with(&(file, custom), || {
             let prompts = custom.map_or_else(|| Ok(Prompts::default()), |custom| read_prompts(repo, custom))?;
             let source = file.map(|file| read(repo, WORKFLOW, file, FILE_BYTES)).transpose()?;
             Ok((Arc::new(Workflow::parse(&source.unwrap_or_default(), &prompts)?), Arc::new(prompts)))
-        })?;
-        Ok((*settings).clone())
+        })
     }
 }
 

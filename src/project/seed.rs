@@ -1,15 +1,13 @@
 //! Writes the files that a project, or a block, starts from.
 
-use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 
 use super::paths::{BLOCKS, REGISTER};
 use super::{BlockName, Register, lint};
-use crate::error::{Context, Error, Result};
-use crate::text;
+use crate::error::{Error, Result};
+use crate::{files, text};
 
 static SEEDS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/seeds");
 
@@ -17,7 +15,7 @@ static SEEDS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/seeds");
 pub fn add_missing(top: &Path) -> Result<Vec<String>> {
     let mut added = Vec::new();
     for seed in SEEDS.files().filter(|seed| top.join(seed.path()).symlink_metadata().is_err()) {
-        replace(&top.join(seed.path()), seed.contents())?;
+        files::replace(&top.join(seed.path()), seed.contents())?;
         added.push(seed.path().display().to_string());
     }
     added.sort();
@@ -54,9 +52,9 @@ pub fn add_block(top: &Path, draft: &Draft<'_>) -> Result<(String, BlockName)> {
     let tasks: String = (1..).zip(tasks).map(|(n, task)| format!("{n}. {}\n", text::one_line(task, 4000))).collect();
     let test = format!("test: {}", draft.test.unwrap_or_default());
     let spec = format!("# Block {id} — {title}\n\n{}\n\n## Tasks\n\n{tasks}", test.trim_end());
-    fs::create_dir_all(top.join(BLOCKS)).could_not("make the blocks folder")?;
-    replace(&top.join(block.spec_path()), spec.as_bytes())?;
-    replace(&top.join(REGISTER), register.with_row(&id, &block, &needs).as_bytes())?;
+    files::make_folder(&top.join(BLOCKS))?;
+    files::replace(&top.join(block.spec_path()), spec.as_bytes())?;
+    files::replace(&top.join(REGISTER), register.with_row(&id, &block, &needs).as_bytes())?;
     Ok((id, block))
 }
 
@@ -73,17 +71,4 @@ fn unused_name(top: &Path, register: &Register) -> Result<(String, BlockName)> {
             return Ok((id, block));
         }
     }
-}
-
-/// Writes a file whole or not at all. One that exists keeps its permissions.
-pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    let write = || {
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let permissions = path.metadata().map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
-        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
-        file.write_all(bytes)?;
-        file.persist(&path).map(drop).map_err(std::io::Error::from)
-    };
-    write().could_not(format_args!("write {}", path.display()))
 }

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use quick_cache::sync::Cache;
+
 use super::{Event, PipelineEvent, Snapshot, Verdict};
 use crate::error::{Context, Error, Result};
-use crate::git::{BlobId, CommitId, Lock, Repo};
-use crate::project::{BlockName, Memo};
+use crate::git::{BlobId, Commit, CommitId, Lock, Repo};
+use crate::project::BlockName;
 use crate::text;
 
 pub const STATE_REF: &str = "refs/tron/state";
@@ -15,9 +17,16 @@ const FILES: [&str; 3] = ["version", "snapshot.json", "verdicts.json"];
 /// The most that is read of a journal's file. It may have been fetched from anywhere.
 const FILE_BYTES: usize = 256 << 20;
 
-#[derive(Default)]
+/// Reads and writes the journal's commits. It moves no ref: that is for the store, which holds the lock.
 pub struct Journal {
-    verdicts: Memo<BlobId, BTreeMap<BlockName, Verdict>>,
+    /// The verdicts are large and seldom change, so each version is parsed once.
+    verdicts: Cache<BlobId, Arc<BTreeMap<BlockName, Verdict>>>,
+}
+
+impl Default for Journal {
+    fn default() -> Self {
+        Self { verdicts: Cache::new(4) }
+    }
 }
 
 /// The journal as of one commit.
@@ -29,11 +38,26 @@ pub struct Head {
     verdicts_blob: Option<BlobId>,
 }
 
+/// One commit of the journal.
 #[derive(Clone, Debug)]
 pub struct RecordedDecision {
     pub commit: CommitId,
     pub time: jiff::Timestamp,
     pub events: Vec<Event>,
+}
+
+impl RecordedDecision {
+    /// Below its subject, the message has the time and then each event, as lines of JSON.
+    fn read(commit: &Commit) -> Result<Self> {
+        let unreadable = |error: serde_json::Error| {
+            Error::invalid(format!("decision {} of the journal cannot be read: {error}", commit.id.short()))
+                .help(format!("if a later git tron wrote it, upgrade; git show -s {} shows it", commit.id.short()))
+        };
+        let mut lines = commit.message.lines().skip(2);
+        let time = lines.next().map_or(Ok(commit.time), serde_json::from_str).map_err(unreadable)?;
+        let events = lines.map(serde_json::from_str).collect::<Result<_, _>>().map_err(unreadable)?;
+        Ok(Self { commit: commit.id, time, events })
+    }
 }
 
 impl Journal {
@@ -67,8 +91,8 @@ impl Journal {
         }
         let mut state: Snapshot = serde_json::from_slice(&read(snapshot?)?).map_err(|error| damaged(&error))?;
         let verdicts = verdicts?;
-        let parse = || serde_json::from_slice(&read(verdicts)?).map_err(|error| damaged(&error));
-        state.verdicts = self.verdicts.get(verdicts, 2, parse)?;
+        let parse = || serde_json::from_slice(&read(verdicts)?).map(Arc::new).map_err(|error| damaged(&error));
+        state.verdicts = self.verdicts.get_or_insert_with(&verdicts, parse)?;
         Ok(Head { commit: Some(commit), state, verdicts_blob: Some(verdicts) })
     }
 
@@ -93,7 +117,7 @@ impl Journal {
             Some(blob) if Arc::ptr_eq(&head.state.verdicts, &state.verdicts) => blob,
             _ => repo.write_blob(json(&state.verdicts)?.as_bytes())?,
         };
-        self.verdicts.get(verdicts, 2, || Ok(BTreeMap::clone(&state.verdicts)))?;
+        self.verdicts.insert(verdicts, Arc::clone(&state.verdicts));
         let version = repo.write_blob(format!("{VERSION}\n").as_bytes())?;
         let blobs = [version, repo.write_blob(json(&state)?.as_bytes())?, verdicts];
         let tree = repo.write_tree(None, &FILES.into_iter().zip(blobs).collect::<Vec<_>>())?;
@@ -135,17 +159,15 @@ impl Journal {
         let mut strands = tip.map(|tip| repo.commit(tip)).into_iter().collect::<Result<Vec<_>>>()?;
         let mut seen = HashSet::new();
         while let Some(commit) = strands.pop() {
-            let mut lines = commit.message.lines().skip(2);
-            let time = lines.next().and_then(|line| serde_json::from_str(line).ok()).unwrap_or(commit.time);
-            let events: Vec<Event> = lines.filter_map(|line| serde_json::from_str(line).ok()).collect();
-            let journals = if events.contains(&PipelineEvent::Joined.into()) { 2 } else { 1 };
+            let decision = RecordedDecision::read(&commit)?;
+            let journals = if decision.events.contains(&PipelineEvent::Joined.into()) { 2 } else { 1 };
             for &parent in commit.parents.iter().take(journals) {
                 if seen.insert(parent) && repo.has(parent) {
                     strands.push(repo.commit(parent)?);
                 }
             }
             strands.sort_by_key(|commit| commit.time);
-            if !visit(RecordedDecision { commit: commit.id, time, events }) {
+            if !visit(decision) {
                 break;
             }
         }

@@ -1,15 +1,17 @@
 //! Shows a run: live on a terminal, where it also asks about walls, and as plain lines anywhere else.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use console::{Term, style, truncate_str};
 use nix::sys::termios::{FlushArg, tcflush};
+use parking_lot::Mutex;
 
 use crate::cli::table::table;
 use crate::cli::ui;
 use crate::engine::{Engine, Notice, View};
+use crate::error::OrLog;
 use crate::fleet::{RunOptions, Waker, Watcher};
 use crate::project::{BlockName, Role};
 use crate::rules::{Due, Standing};
@@ -51,10 +53,10 @@ impl RunDisplay {
             "Starting with up to {} at once: {worker}, {reviewer}.",
             text::count(options.workers, "block")
         ));
-        self.screen().attended = operator.is_some();
+        self.screen.lock().attended = operator.is_some();
         let (ticking, listening) = (Arc::clone(self), Arc::clone(self));
         std::thread::spawn(move || {
-            while ticking.screen().redraw() {
+            while ticking.screen.lock().redraw() {
                 std::thread::sleep(Duration::from_secs(1));
             }
         });
@@ -64,13 +66,13 @@ impl RunDisplay {
     }
 
     pub fn close(&self) {
-        let mut screen = self.screen();
+        let mut screen = self.screen.lock();
         screen.erase();
         screen.live = false;
     }
 
     pub fn notice(&self, notice: &Notice) {
-        let mut screen = self.screen();
+        let mut screen = self.screen.lock();
         let line = match notice {
             Notice::Warning(warning) => Some(format!("{} {}", style("warning:").yellow(), text::printable(warning))),
             Notice::Busy { block: Some(block), doing } if screen.live => {
@@ -99,7 +101,7 @@ impl RunDisplay {
     }
 
     fn write(&self, line: &str) {
-        let mut screen = self.screen();
+        let mut screen = self.screen.lock();
         screen.erase();
         if self.json {
             ui::eprint(line)
@@ -111,7 +113,7 @@ impl RunDisplay {
 
     fn take_answers(&self, engine: &Engine, waker: &Waker) {
         for line in std::io::stdin().lines().map_while(Result::ok) {
-            let mut screen = self.screen();
+            let mut screen = self.screen.lock();
             // The terminal has echoed the line, so nothing that was drawn is where it was.
             screen.drawn = 0;
             let question = screen.question.clone();
@@ -122,31 +124,27 @@ impl RunDisplay {
                 self.write("That is neither /retry nor /drop.");
                 continue;
             }
-            self.screen().answering = true;
-            self.screen().question = None;
+            self.screen.lock().answering = true;
+            self.screen.lock().question = None;
             let result = match line {
                 "" => Ok(Vec::new()),
                 "/retry" => engine.retry(&block, false),
                 "/drop" => engine.drop_block(&block),
                 answer => engine.answer(&block, answer),
             };
-            self.screen().answering = false;
+            self.screen.lock().answering = false;
             result.err().iter().for_each(|error| self.write(&error.in_full()));
             waker.wake();
         }
-        let mut screen = self.screen();
+        let mut screen = self.screen.lock();
         (screen.attended, screen.question) = (false, None);
         waker.wake();
-    }
-
-    fn screen(&self) -> MutexGuard<'_, Screen> {
-        self.screen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Watcher for RunDisplay {
     fn look(&self, engine: &Engine, view: &View<'_>, options: &RunOptions) -> bool {
-        let mut screen = self.screen();
+        let mut screen = self.screen.lock();
         if !screen.live {
             return false;
         }
@@ -180,7 +178,7 @@ impl Watcher for RunDisplay {
         screen.asked.retain(|asked| walls.contains(asked));
         if screen.question.as_ref().is_some_and(|open| !walls.contains(open)) {
             // It was answered elsewhere, and what was half typed for it must not start the next answer.
-            let _ = tcflush(std::io::stdin(), FlushArg::TCIFLUSH);
+            tcflush(std::io::stdin(), FlushArg::TCIFLUSH).or_log("discard typed input");
             screen.erase();
             screen.question = None;
         }
@@ -214,9 +212,10 @@ impl Screen {
 
     fn erase(&mut self) {
         if self.live {
-            let _ = Term::stdout()
+            Term::stdout()
                 .clear_line()
-                .and_then(|()| Term::stdout().clear_last_lines(std::mem::take(&mut self.drawn)));
+                .and_then(|()| Term::stdout().clear_last_lines(std::mem::take(&mut self.drawn)))
+                .or_log("clear the terminal");
         }
     }
 
@@ -228,7 +227,8 @@ impl Screen {
         if let Some((block, wall)) = &self.question {
             let how =
                 if wall.cause == Cause::Permission { "yes, or what to change" } else { "an answer, /retry or /drop" };
-            let _ = term.write_str(&format!("{} ({how}; Enter leaves it) ", style(format!("{block}>")).bold()));
+            term.write_str(&format!("{} ({how}; Enter leaves it) ", style(format!("{block}>")).bold()))
+                .or_log("draw the question");
             return;
         }
         let (height, width) = term.size();
@@ -238,7 +238,7 @@ impl Screen {
         let rows = table(&self.busy.iter().map(row).collect::<Vec<_>>());
         let headline = style(&self.headline).bold().to_string();
         for line in [headline.as_str()].into_iter().chain(rows.lines()).take(usize::from(height).saturating_sub(2)) {
-            let _ = term.write_line(&truncate_str(line, usize::from(width).saturating_sub(1), "…"));
+            term.write_line(&truncate_str(line, usize::from(width).saturating_sub(1), "…")).or_log("draw a line");
             self.drawn += 1;
         }
     }

@@ -22,7 +22,11 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
     if args.scope.is_none() {
         let (ready, resumed) = (text::count(ready, "block"), view.state.in_flight.len());
         ui::print(&format!("{ready} ready, and {resumed} in flight. Asking the aide…"));
-        if let Some(advice) = fleet::advise(engine, &defaults.crew) {
+        let advice = fleet::advise(engine, &defaults.crew).unwrap_or_else(|error| {
+            ui::warn(&format!("the aide could not be asked: {error}"));
+            None
+        });
+        if let Some(advice) = advice {
             let first = advice.subject.map(|block| format!(" (start with {block})")).unwrap_or_default();
             ui::print(&format!(
                 "{}{first}\n{}",

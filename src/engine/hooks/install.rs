@@ -10,8 +10,8 @@ use strum::VariantArray;
 
 use super::Hook;
 use crate::error::{Context, Error, Result};
+use crate::files::{self, replace};
 use crate::git::Repo;
-use crate::project::seed::replace;
 
 /// The folder that git runs this repository's hooks from.
 pub struct Installation {
@@ -112,7 +112,7 @@ impl Installation {
         fs::create_dir_all(&self.dir).could_not(format_args!("make {}", self.dir.display()))?;
         for &hook in Hook::VARIANTS {
             let file = self.ours(hook).unwrap_or_else(|| self.dir.join(hook.to_string()));
-            let script = fs::read(&file).unwrap_or_default();
+            let script = files::read(&file)?.unwrap_or_default();
             if self.placement == Placement::Husky {
                 let after_shebang =
                     script.find_byte(b'\n').filter(|_| script.starts_with(b"#!")).map_or(0, |end| end + 1);
@@ -150,13 +150,12 @@ impl Installation {
                 restored.could_not(format_args!("restore {}", file.display()))?;
             }
         }
-        for entry in fs::read_dir(self.before()).into_iter().flatten().flatten() {
-            if entry.path().read_link().is_ok_and(|target| target == self.link_to(&entry.file_name())) {
-                fs::remove_file(entry.path()).could_not("remove a link")?;
+        for entry in files::list(&self.before())? {
+            if entry.read_link().is_ok_and(|target| target == self.link_to(entry.file_name().unwrap_or_default())) {
+                files::remove(&entry)?;
             }
         }
-        let _ = fs::remove_dir(self.before());
-        Ok(())
+        files::remove_if_empty(&self.before())
     }
 
     /// The file that calls us. pre-commit renames a hook that it finds, and goes on running it.

@@ -11,7 +11,7 @@ use crate::project::paths::REGISTER;
 use crate::project::{BlockName, Row};
 use crate::rules::Board;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Hook {
     PrePush,

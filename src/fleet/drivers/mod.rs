@@ -9,13 +9,14 @@ mod tests;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::agent::{Agent, Answer, Failure, Request, with_model};
 use crate::error::{Error, Result};
-use crate::process::{Command, Finished, Outcome};
+use crate::process::{Command, Finished, Outcome, Purpose};
 use crate::project::REPLY_BYTES;
 use crate::state::{Conversation, Usage};
 use crate::text;
@@ -87,16 +88,14 @@ impl Agent for Program {
         let resume = request.resume.map(|old| old.id.trim_start_matches('-'));
         let (driver, reading) = (self.driver, Arc::new(Mutex::new(Reading::default())));
         let shared = Arc::clone(&reading);
-        let lines = Box::new(move |line: &[u8]| {
-            read_line(driver, line, &mut shared.lock().unwrap_or_else(PoisonError::into_inner))
-        });
-        let finished = Command {
+        let lines = Box::new(move |line: &[u8]| read_line(driver, line, &mut shared.lock()));
+        let command = Command {
             args: driver.args(request, self.model.as_deref(), resume),
             lines: Some(lines),
             ..request.command(&self.path)
-        }
-        .run()?;
-        let reading = std::mem::take(&mut *reading.lock().unwrap_or_else(PoisonError::into_inner));
+        };
+        let finished = request.runner.run(Purpose::Agent, command)?;
+        let reading = std::mem::take(&mut *reading.lock());
         Ok(answer(driver, reading, &finished, request.resume))
     }
 }

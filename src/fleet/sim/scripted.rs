@@ -1,6 +1,6 @@
 //! The scripted agent. It commits real code, and is honest wherever its script is silent.
 
-use std::sync::{Mutex, PoisonError};
+use parking_lot::Mutex;
 
 use super::template::{Script, ScriptedTurn, Template};
 use crate::error::Result;
@@ -19,7 +19,7 @@ impl Scripted {
     }
 
     fn next_turn(&self, block: &str, word: Word) -> Option<ScriptedTurn> {
-        let mut unplayed = self.unplayed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unplayed = self.unplayed.lock();
         let at = unplayed.iter().position(|turn| turn.block == block && turn.word == word)?;
         Some(if unplayed[at].always { unplayed[at].clone() } else { unplayed.remove(at) })
     }

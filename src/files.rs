@@ -1,0 +1,81 @@
+//! File operations for which a path that is not there is an answer, and every other failure is an error.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Context, Result};
+
+fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// A file's bytes, or None if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    unless_absent(fs::read(path)).could_not(format_args!("read {}", path.display()))
+}
+
+/// A file's text, which is empty if there is no such file.
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&read(path)?.unwrap_or_default()).into_owned())
+}
+
+/// The paths in a folder, which are none if there is no such folder.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    unless_absent(paths).map(Option::unwrap_or_default).could_not(format_args!("list {}", folder.display()))
+}
+
+/// The last part of a path, as text.
+pub fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn make_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).could_not(format_args!("make {}", folder.display()))
+}
+
+/// Writes a file, and the folders above it.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    path.parent().map_or(Ok(()), make_folder)?;
+    fs::write(path, bytes).could_not(format_args!("write {}", path.display()))
+}
+
+/// Writes a file whole or not at all. One that exists keeps its permissions.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let permissions = path.metadata().map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
+        file.write_all(bytes)?;
+        file.persist(&path).map(drop).map_err(io::Error::from)
+    };
+    write().could_not(format_args!("write {}", path.display()))
+}
+
+/// Removes a file, a link, or a folder with all that is in it.
+pub fn remove(path: &Path) -> Result<()> {
+    let removed = path
+        .symlink_metadata()
+        .and_then(|found| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) });
+    unless_absent(removed).map(drop).could_not(format_args!("remove {}", path.display()))
+}
+
+/// Removes a folder if there is nothing in it.
+pub fn remove_if_empty(folder: &Path) -> Result<()> {
+    match unless_absent(fs::remove_dir(folder)) {
+        Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
+        removed => removed.map(drop).could_not(format_args!("remove {}", folder.display())),
+    }
+}
+
+/// `path` with its links resolved, as git will report it, though the end of it may not exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    let resolved =
+        path.ancestors().find_map(|known| Some((known.canonicalize().ok()?, path.strip_prefix(known).ok()?)));
+    resolved.map_or_else(|| path.to_owned(), |(known, rest)| known.join(rest).components().collect())
+}

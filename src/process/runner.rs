@@ -1,0 +1,53 @@
+//! The one door through which commands are started.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{Command, Finished, group};
+use crate::error::{Context, Error, Result};
+
+/// Why a command is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Purpose {
+    Test,
+    /// `gate.setup`, which prepares a checkout.
+    Setup,
+    /// `landing.submit`, which opens a pull request.
+    Submit,
+    /// An agent's turn.
+    Agent,
+    /// `tron.notify`.
+    Notification,
+}
+
+/// Runs tests, agents and the project's other commands, and can cancel them from another thread.
+///
+/// Clones share one switch: cancelling any of them ends every command that any of them is running, and every later
+/// one. A command that was cancelled gives an error and no result, so it can never be recorded as a red test.
+#[derive(Clone, Debug, Default)]
+pub struct Runner {
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Runner {
+    /// Runs a command to its end.
+    pub fn run(&self, purpose: Purpose, command: Command<'_>) -> Result<Finished> {
+        let _span = tracing::info_span!("command", %purpose, dir = %command.dir.display()).entered();
+        let finished = command.supervise(self).could_not(format_args!("run the {purpose} command"))?;
+        tracing::debug!(outcome = %finished.outcome, code = finished.code, "ended");
+        if self.is_cancelled() {
+            return Err(Error::system(format!("the {purpose} command was cancelled")));
+        }
+        Ok(finished)
+    }
+
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::SeqCst);
+        group::end_cancelled();
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::SeqCst)
+    }
+}
