@@ -1,6 +1,6 @@
 //! The drivers, behind scripted stand-ins that speak the programs' formats, and failures that are not the block's.
 
-use crate::harness::{CHAIN, ONE, Project};
+use crate::harness::{CHAIN, ONE, Project, assert_output};
 
 /// Answers as Claude Code does, with 100 tokens and ten cents a turn. `~/fail.N` is the result of its Nth call instead.
 const CLAUDE: &str = r#"
@@ -29,7 +29,7 @@ fn each_role_has_its_own_program_model_and_permissions() {
     let p = with_claude(ONE);
     p.program("bin/codex", CODEX);
     p.sh("git config tron.model sonnet && git config tron.reviewer.agent codex && git tron start").ok();
-    insta::assert_snapshot!(p.get("calls"), @r"
+    assert_output!(p.get("calls"), @r"
     DONE -p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits --model sonnet
     CONFIRMED -p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits --model sonnet --resume s1
     APPROVED codex exec --json -c approval_policy=never -s workspace-write -c sandbox_workspace_write.network_access=true -

@@ -1,6 +1,6 @@
 //! Typed commands.
 
-use crate::harness::{CHAIN, ONE, PAIR, Project, spec};
+use crate::harness::{CHAIN, ONE, PAIR, Project, assert_output, spec};
 
 #[test]
 fn each_step_says_what_to_type_next() {
@@ -11,8 +11,8 @@ fn each_step_says_what_to_type_next() {
         "build && save && git tron done && git tron confirm --evidence a --evidence b && git tron approve && \
          git tron merged && git tron wrapped --summary 'Added it.' && cd ../../repo && git tron status",
     );
-    insta::assert_snapshot!(walked, @r#"
-    b01: tested <id>: test `sh suite.sh` green <time> s)
+    assert_output!(walked, @r#"
+    b01: tested <id>: test `sh suite.sh` green (<time>)
     b01: passed the gate at <id>
     Next: git tron confirm 01 --evidence "…", with one --evidence for each criterion
     b01: gave evidence for every criterion
@@ -35,7 +35,19 @@ fn each_step_says_what_to_type_next() {
     "#);
     assert_eq!(p.on_trunk("logs/b01-session.md").unwrap(), "# b01\n\nAdded it.\n");
     assert!(!p.arena("01").exists());
-    p.tron("audit").ok().says("(self-review)");
+    assert_output!(p.tron("audit"), @"
+    01 b01: ok
+      spec         <id>
+      tested       sh suite.sh
+      confirmed    2 of 2 criteria
+      built by     Operator <operator@example.com>
+      reviewed by  Operator <operator@example.com> (self-review)
+      landed       <id>
+      wrapped      logs/b01-session.md
+
+    1 block marked done on the trunk, 0 without proof.
+    [exit 0]
+    ");
 }
 
 #[test]
@@ -44,7 +56,7 @@ fn status_has_its_contract() {
     let assigned = p.tron("assign --json").ok().json();
     assert_eq!((&assigned["id"], &assigned["branch"]), (&"01".into(), &"feat/b01".into()));
     assert!(assigned["brief"].as_str().unwrap().contains("Add its file."));
-    insta::assert_snapshot!(p.tron("status --json"), @r#"
+    assert_output!(p.tron("status --json"), @r#"
     {"trunk":"main","halted":null,"moved":null,"deferred":0,"usage":{"turns":0,"tokens":0,"microdollars":0},"last_run":null,"blocks":[{"id":"01","block":"b01","status":"doing","phase":"build","ready":false,"waiting_on":[],"branch":"feat/b01","arena":"$HOME/repo.tron/b01","wall":null,"problem":null,"driver":"hand","usage":{"turns":0,"tokens":0,"microdollars":0}},{"id":"02","block":"b02","status":"todo","phase":null,"ready":false,"waiting_on":["01"],"branch":null,"arena":null,"wall":null,"problem":null,"driver":null,"usage":{"turns":0,"tokens":0,"microdollars":0}}],"lifecycle":null}
     [exit 0]
     "#);
@@ -55,17 +67,37 @@ fn status_has_its_contract() {
 #[test]
 fn a_refused_command_changes_nothing() {
     let p = Project::new(CHAIN);
-    p.tron("assign 02").exits(1).says("waits on 01");
-    p.tron("assign 07").exits(2).says("no block `07`");
-    p.tron("done").exits(2).says("which block?");
+    assert_output!(p.tron("assign 02"), @"
+      × b02 waits on 01
+      help: git tron next
+    [exit 1]
+    ");
+    assert_output!(p.tron("assign 07"), @"
+      × the trunk's pipeline.md has no block `07`
+      help: git tron status lists the blocks; a new one counts once it is committed
+    [exit 2]
+    ");
+    assert_output!(p.tron("done"), @"
+      × which block?
+      help: give its id, or run this in its arena; git tron status lists them
+    [exit 2]
+    ");
     p.sh("git rev-parse -q --verify refs/tron/state").exits(1);
     p.tron("assign 01").ok();
     let refs = p.sh("git for-each-ref").stdout;
     for verb in ["assign", "approve", "review", "merged", "wrapped", "land", "confirm --evidence a b --"] {
         p.tron(&format!("{verb} 01")).exits(1).says("git tron done 01");
     }
-    p.sh("echo 'I am done' | git tron say 01").exits(1).says("unreadable");
-    p.sh("head -c 2000000 /dev/zero | git tron say 01").exits(2).says("limit");
+    assert_output!(p.sh("echo 'I am done' | git tron say 01"), @"
+      × the reply is unreadable: no line starts with `>>`
+      help: have one line that starts with >>DONE
+    [exit 1]
+    ");
+    assert_output!(p.sh("head -c 2000000 /dev/zero | git tron say 01"), @"
+      × the reply is longer than the limit of 1 MiB
+      help: keep to the `>>` line and its fields
+    [exit 2]
+    ");
     assert_eq!(p.sh("git for-each-ref").stdout, refs);
 }
 
@@ -73,10 +105,27 @@ fn a_refused_command_changes_nothing() {
 fn the_failure_after_the_limit_is_a_wall() {
     let p = Project::new(ONE);
     p.tron("assign").ok();
-    p.tron("done 01").exits(1).says("no committed change");
-    p.work("01", "build; save; echo more >>src/b01; git tron done").exits(1).says("uncommitted changes: src/b01");
-    p.work("01", "save; echo '>>DONE branch=feat/other' | git tron say").exits(3).says("too many refused claims");
-    p.tron("done 01").exits(3).says("git tron retry 01");
+    assert_output!(p.tron("done 01"), @"
+    b01: bounced: feat/b01 has no committed change beyond the trunk
+    Next: commit the work in its arena, then git tron done 01
+    [exit 1]
+    ");
+    assert_output!(p.work("01", "build; save; echo more >>src/b01; git tron done"), @"
+    b01: bounced: these files have uncommitted changes: src/b01
+    Next: commit the work in its arena, then git tron done 01
+    [exit 1]
+    ");
+    assert_output!(p.work("01", "save; echo '>>DONE branch=feat/other' | git tron say"), @r#"
+    b01: bounced: the claim names `feat/other`, but the block's branch is feat/b01
+    b01: wall: too many refused claims: the claim names `feat/other`, but the block's branch is feat/b01
+    Next: git tron answer 01 "…", or git tron retry 01, or git tron drop 01
+    [exit 3]
+    "#);
+    assert_output!(p.tron("done 01"), @r#"
+      × b01 is at a wall, too many refused claims: the claim names `feat/other`, but the block's branch is feat/b01
+      help: git tron answer 01 "…", or git tron retry 01, or git tron drop 01
+    [exit 3]
+    "#);
     p.tron("retry 01").ok();
     p.sh("echo '>>done' | git tron say 01").ok();
 }
@@ -97,12 +146,27 @@ fn a_verdict_is_bound_to_the_content_and_the_spec() {
     let p = Project::new(PAIR);
     p.tron("hooks install").ok();
     p.approved("01", "build");
-    p.work("01", "touch src/late; save; git tron merged").exits(1).says("src/late changed after the gate");
+    assert_output!(p.work("01", "touch src/late; save; git tron merged"), @"
+    b01: sent back: src/late changed after the gate, so it needs a new review
+    Next: commit the work in its arena, then git tron done 01
+    [exit 1]
+    ");
     assert_eq!((p.block("01")["phase"].as_str(), p.on_trunk("src/b01")), (Some("build"), None));
     p.approved("02", "build");
     p.sh("echo '3. One more.' >>blocks/b02.md && git commit -qam More").ok();
-    p.tron("merged 02").exits(1).says("blocks/b02.md has changed");
-    p.work("02", "git tron done && git tron confirm --evidence a b").exits(1).says("criterion 3 of 3");
+    assert_output!(p.tron("merged 02"), @"
+    b02: sent back: blocks/b02.md has changed on the trunk; meet it as it is now
+    Next: commit the work in its arena, then git tron done 02
+    [exit 1]
+    ");
+    assert_output!(p.work("02", "git tron done && git tron confirm --evidence a b"), @r#"
+    b02: tested <id>: test `sh suite.sh` green (reused)
+    b02: passed the gate at <id>
+    Next: git tron confirm 02 --evidence "…", with one --evidence for each criterion
+    b02: bounced: there is no evidence for criterion 3 of 3; give one numbered line for each
+    Next: git tron confirm 02 --evidence "…", with one --evidence for each criterion
+    [exit 1]
+    "#);
 }
 
 #[test]
@@ -119,7 +183,13 @@ fn a_rebase_or_a_merge_of_the_trunk_keeps_the_approval() {
 fn a_wrap_needs_its_log_and_a_clean_tree_and_may_change_docs() {
     let p = Project::with(ONE, &[(".gitignore", "logs/\n")]);
     p.approved("01", "build");
-    p.tron("land 01").exits(1).says("logs/b01-session.md, is not committed");
+    assert_output!(p.tron("land 01"), @r#"
+    b01: tested <id>: test `sh suite.sh` green (reused)
+    b01: landed as <id>
+    b01: bounced: the session log, logs/b01-session.md, is not committed
+    Next: commit logs/b01-session.md, then git tron wrapped 01; or git tron wrapped 01 --summary "…"
+    [exit 1]
+    "#);
     p.work("01", "wrap; echo new >README.md; mkdir __pycache__; touch __pycache__/a; git tron wrapped")
         .exits(1)
         .says("untracked files; commit them or delete them: README.md\n");
@@ -144,9 +214,17 @@ fn a_review_is_of_a_pinned_checkout() {
 #[test]
 fn max_parallel_bounds_what_is_assigned() {
     let p = Project::with(&["", "", ""], &[("blocks/b01.md", ""), ("workflow.toml", "[limits]\nmax_parallel = 1\n")]);
-    p.tron("assign 01").exits(1).says("blocks/b01.md is empty");
+    assert_output!(p.tron("assign 01"), @"
+      × blocks/b01.md is empty
+      help: give it a `test:` line and numbered `## Tasks`
+    [exit 1]
+    ");
     assert_eq!(p.tron("assign --json").ok().json()["id"], "02");
-    p.tron("assign").exits(1).says("max_parallel is 1");
+    assert_output!(p.tron("assign"), @"
+      × max_parallel is 1, and these are being worked on: 02
+      help: finish one or drop one, or raise max_parallel under [limits] in workflow.toml
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -155,5 +233,13 @@ fn a_regression_that_the_trunk_has_too_is_only_a_warning() {
     p.start("--scope 01").ok();
     p.sh("git rm -q src/b01 tests/b01.sh && git commit -qm Break").ok();
     p.approved("02", "build");
-    p.tron("land 02 --summary Two").ok().says("it fails on the trunk too");
+    assert_output!(p.tron("land 02 --summary Two"), @r#"
+    b02: tested <id>: test `sh suite.sh` green (reused); regression `test -f src/b01` red (warning: it fails on the trunk too)
+    b02: landed as <id>
+    b02: done
+    Next: git tron new "TITLE" adds a block
+    running regression `test -f src/b01`…
+    running regression `test -f src/b01`…
+    [exit 0]
+    "#);
 }

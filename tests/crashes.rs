@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{ONE, Project, has_reftable, real_git};
+use crate::harness::{ONE, Project, assert_output, has_reftable, real_git};
 
 /// Stands in for git. At the engine's Nth command that writes, it kills the engine: either after the command, or before
 /// it and together with whatever script the command was part of.
@@ -110,7 +110,12 @@ fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
     let trunk = p.sh("git rev-parse main").stdout;
     let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' >&2; exit 128; esac";
     p.program("bin/git", &format!("{full}\nexec '{}' \"$@\"", real_git().display()));
-    p.sh("git-tron merged 01").exits(3).says("the disk is full");
+    assert_output!(p.sh("git-tron merged 01"), @"
+    running test `sh suite.sh`…
+      × git failed: fatal: write error: No space left on device
+      help: the disk is full and the state is intact: free some space, then run this again
+    [exit 3]
+    ");
     assert_eq!(
         (p.sh("git rev-parse main; git status --porcelain").stdout, p.block("01")["phase"].as_str()),
         (trunk, Some("merge"))
@@ -131,7 +136,11 @@ fn a_journal_of_a_later_format_is_refused() {
     let tree = "git ls-tree refs/tron/state | sed \"/version/s/blob [0-9a-f]*/blob $(echo \
         2 | git hash-object -w --stdin)/\" | git mktree";
     p.sh(&format!("git update-ref refs/tron/state $(git commit-tree -m later $({tree}))")).ok();
-    p.tron("done 01").exits(2).says("format version 2");
+    assert_output!(p.tron("done 01"), @"
+      × the journal has format version 2, and this git tron reads 1
+      help: upgrade git tron
+    [exit 2]
+    ");
 }
 
 /// The fixture was written by release 0.1.0, and is never to be regenerated.

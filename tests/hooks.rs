@@ -1,6 +1,6 @@
 //! Installing the hooks, and pushing through them.
 
-use crate::harness::{CHAIN, ONE, Project};
+use crate::harness::{CHAIN, ONE, Project, assert_output};
 
 pub const FORGE: &str = "sed '/01 | b01/s/todo/done/' pipeline.md >new && mv new pipeline.md && git commit -qam Forged";
 
@@ -24,8 +24,18 @@ fn an_earlier_hook_keeps_its_name_neighbours_arguments_stdin_and_veto() {
 #[test]
 fn a_shared_hooks_folder_is_written_only_when_told() {
     let p = Project::new(ONE);
-    p.sh("git config --global core.hooksPath ~/shared && git tron init").ok().says("were not installed");
-    p.tron("hooks install").exits(1).says("--shared");
+    assert_output!(p.sh("git config --global core.hooksPath ~/shared && git tron init"), @"
+    Added playbook.md, policy.md, workflow.toml.
+    Next: commit the new files, then git tron status
+    warning: the hooks were not installed: the hooks folder, $HOME/shared, is outside this repository, and others may share it
+    git tron hooks install --shared goes ahead; the hooks do nothing where there is no pipeline
+    [exit 0]
+    ");
+    assert_output!(p.tron("hooks install"), @"
+      × the hooks folder, $HOME/shared, is outside this repository, and others may share it
+      help: git tron hooks install --shared goes ahead; the hooks do nothing where there is no pipeline
+    [exit 1]
+    ");
     assert!(!p.home.join("shared").exists());
     p.tron("hooks install --shared").ok();
     let elsewhere = p.sh("git init -q ../other && cd ../other && git commit -q --allow-empty -m First").ok();
@@ -83,9 +93,41 @@ fn a_forged_status_gets_nowhere_until_it_is_adopted() {
     p.sh("git push origin main").exits(1).says("b01 is marked done, and lacks a verdict");
     p.start("").exits(3);
     let fresh_audit = "rm -rf ../ci; git clone -q . ../ci && cd ../ci && git tron audit";
-    p.sh(fresh_audit).exits(1).says("01 b01: FAILS");
+    assert_output!(p.sh(fresh_audit), @r#"
+    01 b01: FAILS
+      missing  a verdict: the status was not stamped by the engine
+
+    03 b03: ok
+      spec         <id>
+      tested       sh suite.sh
+      confirmed    2 of 2 criteria
+      built by     worker agent-cmd
+      reviewed by  reviewer agent-cmd
+      landed       <id>
+      wrapped      logs/b03-session.md
+
+    2 blocks marked done on the trunk, 1 without proof.
+    Next: git tron retry 01 to build it, or git tron adopt 01 --reason "…"
+    [exit 1]
+    "#);
     p.tron("adopt 01 --reason 'built last year'").ok();
-    p.sh(fresh_audit).ok().says("override  adopted by Operator <operator@example.com>: built last year");
+    assert_output!(p.sh(fresh_audit), @"
+    01 b01: ok
+      spec      <id>
+      override  adopted by Operator <operator@example.com>: built last year
+
+    03 b03: ok
+      spec         <id>
+      tested       sh suite.sh
+      confirmed    2 of 2 criteria
+      built by     worker agent-cmd
+      reviewed by  reviewer agent-cmd
+      landed       <id>
+      wrapped      logs/b03-session.md
+
+    2 blocks marked done on the trunk, 0 without proof.
+    [exit 0]
+    ");
     p.sh("git push -q origin main").ok();
 }
 
@@ -107,7 +149,21 @@ fn a_rerun_finds_what_has_broken_since() {
     p.start("").ok();
     p.tron("audit --rerun").ok();
     p.sh("git rm -q src/b01 && git commit -qm Break && git tron audit").ok();
-    p.tron("audit --rerun").exits(1).says("is red");
+    assert_output!(p.tron("audit --rerun"), @"
+    01 b01: FAILS
+      spec         <id>
+      tested       sh suite.sh
+      confirmed    2 of 2 criteria
+      built by     worker agent-cmd
+      reviewed by  reviewer agent-cmd
+      landed       <id>
+      wrapped      logs/b01-session.md
+      missing      a green run: test `sh suite.sh` is red (exit status 1) on a clean checkout
+
+    1 block marked done on the trunk, 1 without proof.
+    running test `sh suite.sh`…
+    [exit 1]
+    ");
 }
 
 #[test]

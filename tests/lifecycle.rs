@@ -1,6 +1,6 @@
 //! The lifecycle's typed commands.
 
-use crate::harness::{ONE, Project, spec};
+use crate::harness::{ONE, Project, assert_output, spec};
 
 fn bare() -> Project {
     let p = Project::empty("repo");
@@ -11,12 +11,33 @@ fn bare() -> Project {
 #[test]
 fn the_phases_go_round_in_a_repository_with_no_pipeline() {
     let p = bare();
-    p.tron("phase plan").exits(1).says("advance from discover to design");
+    assert_output!(p.tron("phase plan"), @"
+      × the phase is discover, so it cannot go from discover to plan
+      help: advance from discover to design: git tron phase design
+    [exit 1]
+    ");
     p.sh("git tron phase design && git tron phase next && git tron task add Paging --verify 'test -f a' --group 552")
         .ok();
-    p.tron("status").ok().says("The lifecycle is in plan; the active task is: Paging");
-    p.sh("git tron phase build && git tron tdd green").exits(1).says("out of order");
-    p.sh("git tron tdd red && git tron tdd green true").exits(1).says("`test -f a` failed");
+    assert_output!(p.tron("status"), @r#"
+    The lifecycle is in plan; the active task is: Paging
+
+    Next: git tron phase execute --summary "…", when plan is over
+    [exit 0]
+    "#);
+    assert_output!(p.sh("git tron phase build && git tron tdd green"), @r#"
+    The lifecycle is in execute; the active task is: Paging
+    Next: git tron phase review --summary "…", when execute is over
+      × green is out of order: this cycle is not begun
+      help: take the red step: git tron tdd red
+    [exit 1]
+    "#);
+    assert_output!(p.sh("git tron tdd red && git tron tdd green true"), @"
+    red: `test -f a` fails.
+    Next: write the code, then git tron tdd green
+      × `test -f a` failed (exit status 1)
+      help: mend what the output shows, and try this step again
+    [exit 1]
+    ");
     p.sh("touch a && git tron tdd green && git tron tdd refactor && git tron phase review").ok();
     p.sh("git tron bug 7 --link https://example.com/7 && git tron phase integrate && git tron phase discover").ok();
     p.tron("log").ok().says("red observed: `test -f a`").says("verify passed");
@@ -25,12 +46,30 @@ fn the_phases_go_round_in_a_repository_with_no_pipeline() {
 #[test]
 fn red_must_be_a_test_that_ran_and_failed() {
     let p = Project::with(ONE, &[("workflow.toml", "[gate]\ntimeout = 1\nallow = ['sleep']")]);
-    p.tron("tdd red true").exits(1).says("must fail first");
+    assert_output!(p.tron("tdd red true"), @"
+      × `true` passed, and it must fail first (exit status 0)
+      help: write a test of behaviour that is not there yet
+    [exit 1]
+    ");
     p.tron("tdd red 'sh -c no-such-program'").exits(1).says("could not start");
-    p.tron("tdd red 'sleep 600'").exits(1).says("timed out");
-    p.tron("tdd red 'rm -rf src'").exits(2).says("not an allowed first word");
+    assert_output!(p.tron("tdd red 'sleep 600'"), @"
+      × `sleep 600` timed out
+      help: a hang is no result: find what it waits for, or raise gate.timeout
+    [exit 1]
+    ");
+    assert_output!(p.tron("tdd red 'rm -rf src'"), @"
+      × `rm` is not an allowed first word for a command
+      help: start with a test runner such as cargo, npm, python3 or sh; or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST
+    [exit 2]
+    ");
     assert!(!p.repo.join(".agent").exists());
-    p.sh("git tron tdd red false && git tron tdd red false").exits(1).says("abandon");
+    assert_output!(p.sh("git tron tdd red false && git tron tdd red false"), @"
+    red: `false` fails.
+    Next: write the code, then git tron tdd green
+      × this cycle is red already, and green comes next
+      help: make the test pass; or abandon the cycle, with restart: true or git tron tdd abandon
+    [exit 1]
+    ");
     p.sh("git tron tdd red false --group other && git tron tdd abandon && git tron tdd red false").ok();
 }
 
@@ -41,7 +80,13 @@ fn a_pass_is_bound_to_the_working_tree() {
     p.sh(&format!("{to_review} && git tron phase integrate && git tron phase next")).ok();
     assert_eq!(p.get("suite-runs").len(), 1);
     p.sh(&format!("{to_review} && echo 'echo out; echo err >&2; false' >tests/new.sh")).ok();
-    p.tron("phase integrate").exits(1).says("out").says("err");
+    assert_output!(p.tron("phase integrate"), @"
+      × `sh suite.sh` failed (exit status 1)
+      │ out
+      │ err
+      help: mend what the output shows, and try this step again
+    [exit 1]
+    ");
     p.sh("rm tests/new.sh && git tron verify && : >~/suite-runs && chmod +x suite.sh && git tron phase integrate").ok();
     assert_eq!(p.get("suite-runs").len(), 1);
 }
@@ -95,5 +140,11 @@ fn test_first_needs_a_cycle_in_the_blocks_own_arena() {
 #[test]
 fn with_no_trunk_the_settings_are_those_of_head() {
     let p = Project::with(ONE, &[("workflow.toml", "gate.verify = 'false'")]);
-    p.sh("git branch -m develop && git tron task add Paging --verify true && git tron verify").exits(1).says("`false`");
+    assert_output!(p.sh("git branch -m develop && git tron task add Paging --verify true && git tron verify"), @"
+    The active task is: Paging
+    Next: git tron tdd red true
+      × `false` failed (exit status 1)
+      help: mend what the output shows, and try this step again
+    [exit 1]
+    ");
 }

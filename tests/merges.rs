@@ -1,6 +1,6 @@
 //! Merges and other moves of the trunk that are made with plain git.
 
-use crate::harness::{CHAIN, ONE, PAIR, Project, spec};
+use crate::harness::{CHAIN, ONE, PAIR, Project, assert_output, spec};
 
 const MERGE: &str = "git merge -q --no-ff --no-edit feat/b01";
 
@@ -121,7 +121,13 @@ fn the_operators_commit_needs_a_hook_or_an_accept() {
     let p = Project::new(ONE);
     p.tron("assign").ok();
     p.work("01", "build; save").ok();
-    p.sh("git commit -q --allow-empty -m Mine; git tron done 01").exits(3).says("git tron accept");
+    assert_output!(p.sh("git commit -q --allow-empty -m Mine; git tron done 01"), @"
+      × main moved from <id> to <id> while blocks were in flight, and not by the engine
+      help: look at it: git log <id>..main
+            if it is yours: git tron accept
+            if not, put main back to <id>
+    [exit 3]
+    ");
     p.sh("git tron accept && git tron hooks install && git commit -q --allow-empty -m More && git tron done 01").ok();
     p.sh("git commit -q --amend --allow-empty -m Reworded && git tron confirm 01 --evidence a b").ok();
 }
@@ -171,8 +177,27 @@ fn work_that_a_rebase_skips_is_not_done() {
     p.start("--scope 01").ok();
     push_theirs(&p, "src/b01");
     p.sh("git pull -q --rebase || git rebase --skip").ok();
-    p.tron("audit").exits(1).says("a rewrite of the trunk has lost");
-    p.tron("assign 02").exits(1).says("waits on 01");
+    assert_output!(p.tron("audit"), @r#"
+    01 b01: FAILS
+      spec         <id>
+      tested       sh suite.sh
+      confirmed    2 of 2 criteria
+      built by     worker agent-cmd
+      reviewed by  reviewer agent-cmd
+      landed       <id>
+      wrapped      logs/b01-session.md
+      missing      its work, which a rewrite of the trunk has lost
+
+    1 block marked done on the trunk, 1 without proof.
+    Next: git tron retry 01 to build it, or git tron adopt 01 --reason "…"
+    [exit 1]
+    "#);
+    assert_output!(p.tron("assign 02"), @"
+    no longer done: b01
+      × b02 waits on 01
+      help: git tron next
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -189,7 +214,13 @@ fn an_agents_merge_is_not_taken_for_a_persons() {
     let p = Project::new(ONE);
     p.tron("hooks install").ok();
     p.approved("01", "build; wrap");
-    p.sh("TRON_ROLE=worker git merge -q --no-edit feat/b01; git tron assign").exits(3).says("git tron accept");
+    assert_output!(p.sh("TRON_ROLE=worker git merge -q --no-edit feat/b01; git tron assign"), @"
+      × main moved from <id> to <id> while blocks were in flight, and not by the engine
+      help: look at it: git log <id>..main
+            if it is yours: git tron accept
+            if not, put main back to <id>
+    [exit 3]
+    ");
 
     let p = Project::with(ONE, &[("workflow.toml", "landing.auto_merge = false")]);
     p.script("b01.MERGED", &["git -C ~/repo merge -q --no-edit feat/b01", "honest"]);
@@ -287,5 +318,43 @@ fn a_change_after_the_review_cannot_hide_below_the_log_in_a_fast_forward() {
     let p = Project::new(ONE);
     p.approved("01", "build");
     p.work("01", "git rebase -q main && touch src/late && save && wrap && save").ok();
-    p.sh("git merge -q --ff-only feat/b01 && git tron sync && git tron show 01").ok().says("merged without approval");
+    assert_output!(p.sh("git merge -q --ff-only feat/b01 && git tron sync && git tron show 01"), @r#"
+    b01: merged outside the engine, as <id>
+    b01: tested <id>: test `sh suite.sh` green (<time>)
+    b01: landed as <id>
+    b01: sent back: it is on the trunk and green, but what was merged had not been approved
+    b01: wall: merged without approval: it is on the trunk and green, but what was merged had not been approved
+    This clone has no tron.remote, so nothing was pushed.
+    Next: git tron retry 01 to take it through the gate, or git tron adopt 01 --reason "…"
+    01  b01  wall  in build, merged without approval: it is on the trunk and green, but what was merged had not been approved
+
+      arena     $HOME/repo.tron/b01
+      branch    feat/b01
+      test      sh suite.sh
+      criteria  1. Add its file.
+                2. The suite stays green.
+
+    Wall: merged without approval: it is on the trunk and green, but what was merged had not been approved
+
+    2026-12-26 10:56:16  assigned to Operator <operator@example.com>
+    2026-12-26 10:56:16  now in build
+    2026-12-26 10:56:17  tested <id>: test `sh suite.sh` green (<time>)
+    2026-12-26 10:56:17  passed the gate at <id>
+    2026-12-26 10:56:17  confirmed:
+                           a
+                           b
+    2026-12-26 10:56:17  now in review
+    2026-12-26 10:56:17  approved by Operator <operator@example.com>
+    2026-12-26 10:56:17  now in merge
+    2026-12-26 10:56:17  merged outside the engine, as <id>
+    2026-12-26 10:56:17  tested <id>: test `sh suite.sh` green (<time>)
+    2026-12-26 10:56:17  landed as <id>
+    2026-12-26 10:56:17  sent back: it is on the trunk and green, but what was merged had not been approved
+    2026-12-26 10:56:17  now in build
+    2026-12-26 10:56:17  wall: merged without approval: it is on the trunk and green, but what was merged had not been approved
+
+    Next: git tron retry 01 to take it through the gate, or git tron adopt 01 --reason "…"
+    running test `sh suite.sh`…
+    [exit 0]
+    "#);
 }

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crate::harness::Project;
+use crate::harness::{Project, assert_output};
 
 const PACKING: &str = "until [ -e ~/enough ]; do git pack-refs --all; git gc -q; sleep 0.1; done";
 
@@ -50,7 +50,11 @@ fn a_start_takes_over_from_one_that_dies() {
     let first = p.launch("");
     p.await_file("working");
     let second = p.launch("");
-    p.tron("drop 01").exits(1).says("stop that run first");
+    assert_output!(p.tron("drop 01"), @"
+      × a running git tron start is working on b01
+      help: stop that run first
+    [exit 1]
+    ");
     first.kill();
     second.finish().ok();
 }
@@ -65,6 +69,13 @@ fn new_content_during_the_landing_tests_is_tested_too() {
     );
     p.tron("hooks install").ok();
     p.approved("01", "build");
-    p.tron("merged 01").exits(1).says("is red");
+    assert_output!(p.tron("merged 01"), @"
+    b01: tested <id>: test `sh suite.sh` red (<time>)
+    b01: bounced: merged with the trunk, test `sh suite.sh` is red (exit status 1) on a clean checkout
+    Next: mend that in its arena, with the trunk merged in, and commit; then git tron merged 01
+    running trunk-test `test -e ~/intruded || { touch ~/intruded; cd ~/repo; echo false >tests/red.sh; git add -A; git commit -qm Red; }`…
+    running test `sh suite.sh`…
+    [exit 1]
+    ");
     assert_eq!(p.on_trunk("src/b01"), None);
 }

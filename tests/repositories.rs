@@ -1,6 +1,6 @@
 //! Repositories as they really are.
 
-use crate::harness::{CHAIN, ONE, Project, has_reftable, spec};
+use crate::harness::{CHAIN, ONE, Project, assert_output, has_reftable, spec};
 
 #[test]
 fn other_ref_and_object_formats() {
@@ -17,11 +17,28 @@ fn other_ref_and_object_formats() {
 #[test]
 fn odd_paths_and_another_trunk() {
     let p = Project::empty("it's \"a\" café $(x)/re po").seed("-b trunk", ONE, &[]);
-    p.tron("status").exits(2).says("tron.trunk");
+    assert_output!(p.tron("status"), @"
+      × there is no branch `main` to be the trunk
+      help: name the trunk with git config tron.trunk NAME, or make it: git branch main
+    [exit 2]
+    ");
     p.sh("git config tron.trunk trunk && git config tron.arenas '../els ewhere' && git tron hooks install").ok();
     p.script("b01.DONE", &["build; touch 'src/naïve \"x\"' \"$(printf 'src/a\\nb')\"; pwd >~/arena; save"]);
     p.start("").ok();
-    p.sh("git tron audit && test -f src/naïve* && cat ~/arena").ok().says("/els ewhere/b01");
+    assert_output!(p.sh("git tron audit && test -f src/naïve* && cat ~/arena"), @r#"
+    01 b01: ok
+      spec         <id>
+      tested       sh suite.sh
+      confirmed    2 of 2 criteria
+      built by     worker agent-cmd
+      reviewed by  reviewer agent-cmd
+      landed       <id>
+      wrapped      logs/b01-session.md
+
+    1 block marked done on the trunk, 0 without proof.
+    $HOME/it's "a" café $(x)/els ewhere/b01
+    [exit 0]
+    "#);
 }
 
 #[test]
@@ -61,7 +78,11 @@ fn submodules_are_there_for_the_worker_and_the_tests() {
     p.script("b01.DONE", &["git -C vendor remote get-url origin | grep /lib$ && honest"]);
     p.start("").ok();
     p.assert_done("01");
-    p.sh("test ! -e ../repo.tron/.kept && git submodule status && git config submodule.vendor.url").ok().says("/lib");
+    assert_output!(p.sh("test ! -e ../repo.tron/.kept && git submodule status && git config submodule.vendor.url"), @"
+     <id> vendor (heads/main)
+    $HOME/lib
+    [exit 0]
+    ");
 }
 
 #[test]
@@ -87,7 +108,11 @@ fn a_shallow_clone_works_or_says_what_to_fetch() {
     p.launch_in(&clone("early"), "").finish().ok();
     p.start("--scope 01,02").ok();
     let late = clone("late");
-    p.sh_in(&late, "git tron audit").exits(2).says("git fetch --unshallow");
+    assert_output!(p.sh_in(&late, "git tron audit"), @"
+      × this clone is shallow: an audit needs the trunk's whole history
+      help: fetch the rest of the history: git fetch --unshallow
+    [exit 2]
+    ");
     p.launch_in(&late, "").finish().exits(2).says("git fetch --unshallow");
 }
 
@@ -95,7 +120,13 @@ fn a_shallow_clone_works_or_says_what_to_fetch() {
 fn a_sparse_checkout_hides_no_test_from_the_gate() {
     let p = Project::with(ONE, &[("tests/guard.sh", "! test -f src/b01")]);
     p.sh("git sparse-checkout set src && git tron assign").ok();
-    p.work("01", "build; save; git tron done").exits(1).says("is red");
+    assert_output!(p.work("01", "build; save; git tron done"), @"
+    b01: tested <id>: test `sh suite.sh` red (<time>)
+    b01: bounced: test `sh suite.sh` is red (exit status 1) on a clean checkout
+    Next: commit the work in its arena, then git tron done 01
+    running test `sh suite.sh`…
+    [exit 1]
+    ");
     p.work(
         "01",
         "echo true >tests/guard.sh; save; git tron done && git tron confirm --evidence a b && git tron approve",

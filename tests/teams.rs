@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{CHAIN, ONE, PAIR, Project, Running, spec, wait_for};
+use crate::harness::{CHAIN, ONE, PAIR, Project, Running, assert_output, spec, wait_for};
 
 pub fn clone(p: &Project, name: &str, settings: &str) -> PathBuf {
     p.sh(&format!("git clone -q -c tron.remote=origin {settings} ../origin.git ../{name}")).ok();
@@ -79,11 +79,19 @@ fn a_claim_by_hand_is_kept_until_retry_takes_it() {
     let [a, b] = ["a", "b"].map(|name| clone(&p, name, ""));
     p.sh_in(&a, "git tron assign && cd ../a.tron/b01 && TRON_BLOCK=b01 && build && save && git tron done").ok();
     p.launch_in(&b, "").finish().exits(3).says("or git tron retry 01 to take it over");
-    p.sh_in(&b, "git tron confirm 01 --evidence a b").exits(1).says("held by someone else");
+    assert_output!(p.sh_in(&b, "git tron confirm 01 --evidence a b"), @"
+      × b01 is held by someone else
+      help: to take it over: git tron retry 01
+    [exit 1]
+    ");
     p.sh_in(&b, "git tron retry 01").ok();
     p.launch_in(&b, "").finish().ok();
     assert_eq!(p.turns("DONE"), 0);
-    p.sh_in(&a, "git tron confirm 01 --evidence a b").exits(1).says("is done");
+    assert_output!(p.sh_in(&a, "git tron confirm 01 --evidence a b"), @"
+      × b01 is done
+      help: git tron next
+    [exit 1]
+    ");
 }
 
 #[test]
@@ -92,7 +100,11 @@ fn sync_joins_a_journal_that_was_begun_offline() {
     let mate = clone(&p, "mate", "");
     p.sh_in(&mate, "git tron init --no-hooks").ok();
     p.start("--scope 01").ok();
-    p.sh("git config tron.remote origin; git tron assign").exits(3).says("git tron sync");
+    assert_output!(p.sh("git config tron.remote origin; git tron assign"), @"
+      × this clone has decisions from before it used `origin`
+      help: git tron sync
+    [exit 3]
+    ");
     p.tron("sync").ok();
     p.launch_in(&mate, "").finish().ok();
     assert_eq!((p.turns("DONE"), p.events("finished"), p.events("began")), (2, 2, 2));
@@ -110,7 +122,19 @@ fn both_trunks_moved(files: &[(&str, &str)]) -> Project {
 #[test]
 fn sync_merges_the_stamps_and_reviews_of_two_trunks() {
     let p = both_trunks_moved(&[]);
-    p.tron("status").ok().says("not shown until: git tron sync");
+    assert_output!(p.tron("status"), @"
+    main: 1 of 3 blocks done
+
+      01  b01  ready
+      02  b02  done
+      03  b03  ready
+
+    Last run: 4 agent turns. In all: 4 agent turns.
+
+    Next: git tron start, or git tron assign 01 to build it by hand
+    warning: what this clone decided offline is not shown until: git tron sync
+    [exit 0]
+    ");
     p.tron("doctor").exits(1).says("fix: git tron sync");
     p.tron("sync").ok();
     p.assert_done("01 02");
@@ -125,7 +149,13 @@ fn sync_pushes_no_red_merge() {
     let p = both_trunks_moved(&[("blocks/b01.md", &spec("test: test ! -e src/b02"))]);
     let trunks = || p.sh("git rev-parse main && git -C ../origin.git rev-parse main").stdout;
     let before = trunks();
-    p.tron("sync").exits(3).says("`test ! -e src/b02` is red");
+    assert_output!(p.tron("sync"), @"
+    running test `test ! -e src/b02`…
+      × main here cannot join main on `origin`: merged, test `test ! -e src/b02` is red (exit status 1) on a clean checkout
+      help: git pull --no-rebase origin main
+            mend it, keep each side's stamps and reviews, commit, then: git tron sync
+    [exit 3]
+    ");
     assert_eq!(trunks(), before);
 }
 
@@ -146,7 +176,11 @@ fn sync_names_a_clash_and_drops_no_event() {
     let p = team(ONE, &[]);
     p.sh_in(&clone(&p, "mate", ""), "git tron assign 01").ok();
     p.sh("git tron assign 01 && git tron ask 01 Mine? && git config tron.remote origin").ok();
-    p.tron("sync").exits(3).says("both moved these on: b01");
+    assert_output!(p.tron("sync"), @"
+      × this clone and the team have both moved these on: b01
+      help: git tron sync --theirs takes the team's side for them; this clone's events and branches are kept
+    [exit 3]
+    ");
     p.sh("git tron sync --theirs").ok();
     assert_eq!((p.events("assigned"), p.events("walled"), p.block("01")["wall"].is_null()), (2, 1, true));
 }
@@ -155,14 +189,35 @@ fn sync_names_a_clash_and_drops_no_event() {
 fn the_journal_can_be_a_branch_and_is_restored_and_validated() {
     let p = team(CHAIN, &[]);
     p.program("origin.git/hooks/update", "case $1 in refs/heads/*) ;; *) exit 1; esac");
-    p.sh("git config tron.remote origin; git tron assign").exits(3).says("tron.stateRef");
+    assert_output!(p.sh("git config tron.remote origin; git tron assign"), @"
+      × `origin` refuses the push of refs/tron/state: [remote rejected] (hook declined)
+      │ remote: error: hook declined to update refs/tron/state
+      help: if it takes only branches, in every clone: git config tron.stateRef refs/heads/tron/state
+    [exit 3]
+    ");
     p.sh("git config tron.stateRef tron/state && git tron assign && git push -q origin :tron/state && git tron sync")
         .ok();
     let late = clone(&p, "late", "");
-    p.sh_in(&late, "git tron assign").exits(2).says("git config tron.stateRef refs/heads/tron/state");
-    p.sh_in(&late, "git -c tron.stateRef='a b' tron sync").exits(2).says("cannot name the journal");
+    assert_output!(p.sh_in(&late, "git tron assign"), @"
+      × the team keeps its journal in refs/heads/tron/state on `origin`
+      help: git config tron.stateRef refs/heads/tron/state
+    [exit 2]
+    ");
+    assert_output!(p.sh_in(&late, "git -c tron.stateRef='a b' tron sync"), @"
+      × tron.stateRef is `a b`, which cannot name the journal
+      help: git config tron.stateRef refs/heads/tron/state
+    [exit 2]
+    ");
     p.sh_in(&late, "git config tron.stateRef refs/heads/tron/state").ok();
-    p.sh_in(&late, "git tron status").ok().says("in build");
+    assert_output!(p.sh_in(&late, "git tron status"), @"
+    main: 0 of 2 blocks done
+
+      01  b01  doing    in build, someone else's
+      02  b02  waiting  on 01
+
+    Next: wait for Operator <operator@example.com>, or git tron retry 01 to take it over
+    [exit 0]
+    ");
     p.sh("git push -qf origin main:tron/state; git tron ask 01 Why?").exits(2).says("not a journal");
     assert_eq!(p.block("01")["phase"], "build");
 }
@@ -186,7 +241,14 @@ fn a_teammates_commit_on_a_blocks_branch_is_kept() {
     p.sh("git clone -q -b feat/b01 ../origin.git ../mate && cd ../mate && git \
         commit -q --allow-empty -m Theirs && git push -q")
         .ok();
-    p.work("01", "touch more; save; git tron done").ok().says("someone else had pushed");
+    assert_output!(p.work("01", "touch more; save; git tron done"), @r#"
+    b01: tested <id>: test `sh suite.sh` green (<time>)
+    b01: passed the gate at <id>
+    Next: git tron confirm 01 --evidence "…", with one --evidence for each criterion
+    running test `sh suite.sh`…
+    warning: someone else had pushed to the block's branch; their commits are on `origin` as orphan/b01-<id>
+    [exit 0]
+    "#);
     assert_eq!(p.sh("git -C ../origin.git for-each-ref --format='%(subject)' refs/heads/orphan").stdout, "Theirs\n");
 }
 
@@ -217,7 +279,14 @@ fn a_commit_pushed_after_the_claim_stays_on_the_remote() {
     p.sh("git config tron.remote origin").ok();
     p.approved("01", "build; save");
     p.sh("git clone -q -b feat/b01 ../origin.git ../mate && cd ../mate && touch theirs && save && git push -q").ok();
-    p.tron("land 01 --summary Done").ok().says("feat/b01 stays on `origin`");
+    assert_output!(p.tron("land 01 --summary Done"), @r#"
+    b01: tested <id>: test `sh suite.sh` green (reused)
+    b01: landed as <id>
+    b01: done
+    Next: git tron new "TITLE" adds a block
+    warning: feat/b01 stays on `origin`: it has commits that the trunk lacks
+    [exit 0]
+    "#);
     p.sh("git -C ../origin.git show feat/b01:theirs && ! git show main:theirs").ok();
 }
 
@@ -229,7 +298,11 @@ fn a_teammate_reviews_what_was_built_by_hand() {
     p.work("01", "build; save; git tron done && git tron confirm --evidence a b").ok();
     p.sh_in(&mate, "git tron review 01 && test -f ../mate.tron/.reviews/b01/src/b01 && git tron approve 01").ok();
     assert_eq!(p.sh_in(&mate, "git for-each-ref refs/tron/salvage").stdout, "");
-    p.sh_in(&mate, "git tron land 01 --summary Mine").exits(1).says("held by someone else");
+    assert_output!(p.sh_in(&mate, "git tron land 01 --summary Mine"), @"
+      × b01 is held by someone else
+      help: to take it over: git tron retry 01
+    [exit 1]
+    ");
     p.tron("land 01 --summary Done").ok();
     p.assert_done("01");
 }
@@ -241,7 +314,28 @@ fn an_assignment_made_offline_does_not_take_back_the_teams_verdict() {
     p.launch_in(&mate, "").finish().ok();
     p.sh("git tron assign 01 && git config tron.remote origin && git tron sync --theirs").ok();
     p.assert_done("01");
-    p.sh_in(&mate, "git tron sync && git tron audit && git tron status").ok().says("1 of 1 block done");
+    assert_output!(p.sh_in(&mate, "git tron sync && git tron audit && git tron status"), @r#"
+    The journal is level with origin.
+    Next: git tron new "TITLE" adds a block
+    01 b01: ok
+      spec         <id>
+      tested       sh suite.sh
+      confirmed    2 of 2 criteria
+      built by     worker agent-cmd
+      reviewed by  reviewer agent-cmd
+      landed       <id>
+      wrapped      logs/b01-session.md
+
+    1 block marked done on the trunk, 0 without proof.
+    main: 1 of 1 block done
+
+      01  b01  done
+
+    Last run: 4 agent turns. In all: 4 agent turns.
+
+    Next: git tron new "TITLE" adds a block
+    [exit 0]
+    "#);
 }
 
 #[test]
@@ -264,7 +358,13 @@ fn a_merge_of_rival_stamps_keeps_the_verdict_whichever_side_comes_first() {
 #[test]
 fn a_block_that_landed_only_on_an_abandoned_trunk_is_built_again() {
     let p = both_trunks_moved(&[]);
-    p.sh("git fetch -q && git reset -q --keep origin/main && git tron sync").ok().says("b01 landed on a trunk that");
+    assert_output!(p.sh("git fetch -q && git reset -q --keep origin/main && git tron sync"), @"
+    no longer done: b01
+    The journal is level with origin.
+    Next: git tron start, or git tron assign 01 to build it by hand
+    warning: b01 landed on a trunk that the team does not have, so it is not done
+    [exit 0]
+    ");
     let run = p.start("--scope 01 --json").ok().json();
     assert_eq!((run["done"][0]["id"].as_str(), p.turns("DONE")), (Some("01"), 3));
 }
@@ -285,7 +385,11 @@ fn a_team_can_move_its_journal_to_a_branch() {
     let p = team(PAIR, &[]);
     let [a, b] = ["a", "b"].map(|name| clone(&p, name, ""));
     p.sh_in(&a, "git tron assign && git config tron.stateRef tron/state && git tron sync").ok();
-    p.sh_in(&b, "git tron assign").exits(2).says("git config tron.stateRef refs/heads/tron/state");
+    assert_output!(p.sh_in(&b, "git tron assign"), @"
+      × the team keeps its journal in refs/heads/tron/state on `origin`
+      help: git config tron.stateRef refs/heads/tron/state
+    [exit 2]
+    ");
     p.sh_in(&b, "git config tron.stateRef refs/heads/tron/state && git tron assign").ok().says("b02");
 }
 

@@ -1,6 +1,6 @@
 //! No work is lost: an agent's, or the operator's.
 
-use crate::harness::{CHAIN, ONE, Project};
+use crate::harness::{CHAIN, ONE, Project, assert_output};
 
 #[test]
 fn dropping_keeps_the_branch_and_all_that_was_uncommitted() {
@@ -9,7 +9,13 @@ fn dropping_keeps_the_branch_and_all_that_was_uncommitted() {
     let mess =
         "echo staged >a; git add a; echo edited >a; echo new >b; echo notes >c.local; mkdir target; touch target/big";
     p.work("01", &format!("build; save; {mess}")).ok();
-    p.tron("drop 01").ok().says("refs/tron/salvage/b01/1").says("orphan/b01-1");
+    assert_output!(p.tron("drop 01"), @"
+    b01: dropped by Operator <operator@example.com>
+    Next: git tron assign 01
+    warning: work that only $HOME/repo.tron/b01 held is saved; to get it back: git restore --source=refs/tron/salvage/b01/1 -- PATH
+    warning: the old branch is kept as orphan/b01-1
+    [exit 0]
+    ");
     let saved =
         "s=refs/tron/salvage/b01/1; git show $s^2:a $s:a $s:b $s:c.local orphan/b01-1:src/b01; git ls-tree $s target";
     assert_eq!(p.sh(saved).stdout, "staged\nedited\nnew\nnotes\nb01\n");
@@ -18,7 +24,13 @@ fn dropping_keeps_the_branch_and_all_that_was_uncommitted() {
     p.work("01", "test ! -e src && git switch -q --detach && build && save").ok();
     p.tron("retry 01 --fresh").ok();
     p.sh("git show refs/tron/salvage/b01/2:src/b01").ok();
-    p.tron("gc").ok().says("refs/tron/salvage/b01/2");
+    assert_output!(p.tron("gc"), @"
+    Removed 0 checkouts.
+    Saved work, for git restore --source=REF -- PATH:
+      refs/tron/salvage/b01/1
+      refs/tron/salvage/b01/2
+    [exit 0]
+    ");
 }
 
 #[test]
@@ -26,8 +38,17 @@ fn a_repository_inside_an_arena_is_kept_whole() {
     let p = Project::new(ONE);
     p.tron("assign").ok();
     p.work("01", "git init -q vendor/inner && echo work >vendor/inner/file").ok();
-    p.tron("drop 01").ok().says(".kept");
-    p.sh("cat ../repo.tron/.kept/b01-*/vendor/inner/file").ok().says("work");
+    assert_output!(p.tron("drop 01"), @"
+    b01: dropped by Operator <operator@example.com>
+    Next: git tron assign 01
+    warning: work that only $HOME/repo.tron/b01 held is saved; to get it back: git restore --source=refs/tron/salvage/b01/1 -- PATH
+    warning: $HOME/repo.tron/b01 held files that git cannot save; they are now in $HOME/repo.tron/.kept/b01-<stamp>
+    [exit 0]
+    ");
+    assert_output!(p.sh("cat ../repo.tron/.kept/b01-*/vendor/inner/file"), @"
+    work
+    [exit 0]
+    ");
 }
 
 #[test]
@@ -81,10 +102,17 @@ fn a_landing_waits_for_a_rebase_and_not_for_another_branch() {
     let p = Project::new(ONE);
     p.approved("01", "build");
     p.sh("GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD").ok();
-    p.tron("merged 01").exits(3).says("a rebase of main");
+    assert_output!(p.tron("merged 01"), @"
+      × the landing waits: a rebase of main is under way in $HOME/repo
+      help: nothing was changed; clear the way, then run this again
+    [exit 3]
+    ");
     p.sh("git rebase --abort && git switch -qc mine && git tron land 01 --summary Done").ok();
     p.assert_done("01");
-    p.sh("test ! -e src && git branch --show-current").ok().says("mine");
+    assert_output!(p.sh("test ! -e src && git branch --show-current"), @"
+    mine
+    [exit 0]
+    ");
 }
 
 #[test]
@@ -94,7 +122,12 @@ fn an_autostash_and_a_detached_commit_are_saved() {
     p.work("01", "git switch -q --detach && build && save && git switch -q feat/b01 && echo draft >>context.md").ok();
     p.work("01", "GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi --autostash HEAD").ok();
     p.tron("drop 01").ok();
-    p.sh("git show refs/tron/salvage/b01/1:context.md refs/tron/salvage/b01/2:src/b01").ok().says("draft");
+    assert_output!(p.sh("git show refs/tron/salvage/b01/1:context.md refs/tron/salvage/b01/2:src/b01"), @"
+    A scratch project.
+    draft
+    b01
+    [exit 0]
+    ");
 }
 
 #[test]

@@ -11,7 +11,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-pub use self::output::{Output, Running, wait_for};
+pub(crate) use self::output::assert_output;
+pub use self::output::{Output, REDACTIONS, Running, wait_for};
 pub use self::tools::real_git;
 
 pub const ONE: &[&str] = &[""];

@@ -9,8 +9,22 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
-/// Far longer than anything takes: it only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(1200);
+/// Far longer than any one command takes: it only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(110);
+
+/// What differs from one run to the next, and what stands for it in a snapshot.
+pub const REDACTIONS: [(&str, &str); 3] =
+    [(r"\b([0-9a-f]{8}|[0-9a-f]{40})\b", "<id>"), (r"\b\d+\.\d s\b", "<time>"), (r"\b\d{13}\b", "<stamp>")];
+
+/// Compares all that a command printed, and its exit status, with an inline snapshot.
+macro_rules! assert_output {
+    ($output:expr, @$snapshot:literal) => {
+        insta::with_settings!({filters => crate::harness::REDACTIONS.to_vec()}, {
+            insta::assert_snapshot!($output, @$snapshot)
+        })
+    };
+}
+pub(crate) use assert_output;
 
 #[track_caller]
 pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
@@ -90,27 +104,10 @@ impl Output {
     }
 }
 
-/// All three together, with what differs from run to run taken out.
+/// Stdout, stderr and the exit status together.
 impl Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let all = format!("{}{}[exit {}]", self.stdout, self.stderr, self.status)
-            .replace(self.home.to_str().unwrap(), "$HOME");
-        all.split_inclusive([' ', '\n', ':']).try_for_each(|piece| {
-            let word = piece.trim_end_matches([' ', '\n', ':']);
-            let is_id = word.len() == 8 && word.chars().all(|c| c.is_ascii_hexdigit());
-            let is_time =
-                word.trim_start_matches('(').parse::<f64>().is_ok() && word.contains('.') && !word.ends_with('.');
-            f.write_str(&piece.replacen(
-                word,
-                if is_id {
-                    "<id>"
-                } else if is_time {
-                    "<time>"
-                } else {
-                    word
-                },
-                1,
-            ))
-        })
+        let all = format!("{}{}[exit {}]", self.stdout, self.stderr, self.status);
+        f.write_str(&all.replace(self.home.to_str().unwrap(), "$HOME"))
     }
 }
