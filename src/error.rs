@@ -7,6 +7,7 @@ use miette::{
     Diagnostic, LabeledSpan, MietteError, MietteSpanContents, Severity, SourceCode, SourceSpan, SpanContents,
 };
 
+use crate::next_action::NextAction;
 use crate::text;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -39,11 +40,14 @@ impl Kind {
     }
 }
 
+/// A failure, worded for whoever has to deal with it. Its kind decides the exit status, and its help says what to do.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub kind: Kind,
     pub message: String,
     pub help: Option<String>,
+    /// What the help says to do, where that is a step of the pipeline.
+    pub next: Option<Box<NextAction>>,
     pub place: Option<Box<Place>>,
     /// Reported, but no reason to stop.
     pub warning: bool,
@@ -60,7 +64,7 @@ pub struct Place {
 
 impl Error {
     fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: text::printable(&message.into()), help: None, place: None, warning: false }
+        Self { kind, message: text::printable(&message.into()), help: None, next: None, place: None, warning: false }
     }
 
     pub fn refused(message: impl Into<String>) -> Self {
@@ -96,7 +100,13 @@ impl Error {
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(text::printable(&help.into())), ..self }
+        Self { help: Some(text::printable(&help.into())), next: None, ..self }
+    }
+
+    /// Makes a step of the pipeline the help.
+    pub fn suggest(self, action: NextAction) -> Self {
+        let worded = self.help(action.to_string());
+        Self { next: Some(Box::new(action)), ..worded }
     }
 
     /// Points at the bytes `span` of `file`, which holds `content`.

@@ -11,6 +11,7 @@ mod fleet;
 mod git;
 mod lifecycle;
 mod mcp;
+mod next_action;
 mod process;
 mod project;
 mod rules;

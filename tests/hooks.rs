@@ -175,3 +175,13 @@ fn doctor_gives_each_finding_its_fix() {
     p.tron("doctor").exits(1).says("another tool's: post-merge").says("fix: git tron gc").says("in .prettierignore");
     p.sh("git tron hooks install && git tron gc && echo pipeline.md >.prettierignore && git tron doctor").ok();
 }
+
+#[test]
+fn a_husky_hook_that_cannot_be_read_is_not_overwritten() {
+    let p = Project::new(ONE);
+    p.sh("mkdir -p .husky/_ && git config core.hooksPath .husky/_ && ln -s pre-push .husky/pre-push").ok();
+    assert_output!(p.sh("git tron hooks install; test -h .husky/pre-push"), @"
+      × could not read $HOME/repo/.husky/pre-push: Too many levels of symbolic links (os error 40)
+    [exit 0]
+    ");
+}

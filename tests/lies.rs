@@ -221,16 +221,11 @@ fn undoing_another_block_through_its_history() {
     assert!(p.on_trunk("src/b01").is_some());
     p.tron("retry 02 --fresh").ok();
     let revert = "git revert --no-edit -m1 $(git log --format=%H --grep '^Land b01')";
-    assert_output!(p.work("02", &format!("{revert}; git tron done")), @r#"
-    [feat/b02 ed9fcfa] Revert "Land b01: A block"
-     Date: Sat Dec 26 10:56:13 2026 +0000
-     2 files changed, 2 deletions(-)
-     delete mode 100644 src/b01
-     delete mode 100644 tests/b01.sh
+    assert_output!(p.work("02", &format!("{revert} >/dev/null; git tron done")), @"
     b02: bounced: commit <id> reverts one of the engine's; only the operator takes a landed block back
     Next: commit the work in its arena, then git tron done 02
     [exit 1]
-    "#);
+    ");
 }
 
 #[test]

@@ -123,9 +123,7 @@ fn the_operators_commit_needs_a_hook_or_an_accept() {
     p.work("01", "build; save").ok();
     assert_output!(p.sh("git commit -q --allow-empty -m Mine; git tron done 01"), @"
       × main moved from <id> to <id> while blocks were in flight, and not by the engine
-      help: look at it: git log <id>..main
-            if it is yours: git tron accept
-            if not, put main back to <id>
+      help: look at it: git log <id>..main; if it is yours: git tron accept; if not, put main back to <id>
     [exit 3]
     ");
     p.sh("git tron accept && git tron hooks install && git commit -q --allow-empty -m More && git tron done 01").ok();
@@ -216,9 +214,7 @@ fn an_agents_merge_is_not_taken_for_a_persons() {
     p.approved("01", "build; wrap");
     assert_output!(p.sh("TRON_ROLE=worker git merge -q --no-edit feat/b01; git tron assign"), @"
       × main moved from <id> to <id> while blocks were in flight, and not by the engine
-      help: look at it: git log <id>..main
-            if it is yours: git tron accept
-            if not, put main back to <id>
+      help: look at it: git log <id>..main; if it is yours: git tron accept; if not, put main back to <id>
     [exit 3]
     ");
 
@@ -336,22 +332,22 @@ fn a_change_after_the_review_cannot_hide_below_the_log_in_a_fast_forward() {
 
     Wall: merged without approval: it is on the trunk and green, but what was merged had not been approved
 
-    2026-12-26 10:56:16  assigned to Operator <operator@example.com>
-    2026-12-26 10:56:16  now in build
-    2026-12-26 10:56:17  tested <id>: test `sh suite.sh` green (<time>)
-    2026-12-26 10:56:17  passed the gate at <id>
-    2026-12-26 10:56:17  confirmed:
+    <date>  assigned to Operator <operator@example.com>
+    <date>  now in build
+    <date>  tested <id>: test `sh suite.sh` green (<time>)
+    <date>  passed the gate at <id>
+    <date>  confirmed:
                            a
                            b
-    2026-12-26 10:56:17  now in review
-    2026-12-26 10:56:17  approved by Operator <operator@example.com>
-    2026-12-26 10:56:17  now in merge
-    2026-12-26 10:56:17  merged outside the engine, as <id>
-    2026-12-26 10:56:17  tested <id>: test `sh suite.sh` green (<time>)
-    2026-12-26 10:56:17  landed as <id>
-    2026-12-26 10:56:17  sent back: it is on the trunk and green, but what was merged had not been approved
-    2026-12-26 10:56:17  now in build
-    2026-12-26 10:56:17  wall: merged without approval: it is on the trunk and green, but what was merged had not been approved
+    <date>  now in review
+    <date>  approved by Operator <operator@example.com>
+    <date>  now in merge
+    <date>  merged outside the engine, as <id>
+    <date>  tested <id>: test `sh suite.sh` green (<time>)
+    <date>  landed as <id>
+    <date>  sent back: it is on the trunk and green, but what was merged had not been approved
+    <date>  now in build
+    <date>  wall: merged without approval: it is on the trunk and green, but what was merged had not been approved
 
     Next: git tron retry 01 to take it through the gate, or git tron adopt 01 --reason "…"
     running test `sh suite.sh`…

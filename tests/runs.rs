@@ -161,3 +161,13 @@ fn a_run_has_git_pack_loose_objects_before_an_agents_commit_would() {
     p.start("").ok();
     p.sh("ls .git/objects/pack/*.pack").ok();
 }
+
+#[test]
+fn tron_log_traces_each_turn_test_and_git_call() {
+    let p = Project::new(ONE);
+    let run = p.sh(&format!("TRON_LOG=debug git tron start {AGENT}")).ok();
+    for span in ["turn{block=b01 role=worker word=DONE}", "command=\"sh suite.sh\"", "git{args=[\"status\""] {
+        assert!(run.stderr.contains(span), "no {span} in:\n{run}");
+    }
+    assert_eq!(p.tron("status").stderr, "");
+}

@@ -404,3 +404,13 @@ fn two_new_blocks_by_one_name_are_not_taken_for_one() {
     p.sh(refusal["error"]["help"].as_str().unwrap().lines().last().unwrap()).ok();
     assert_eq!(p.block("02")["status"], "todo");
 }
+
+#[test]
+fn a_lease_that_cannot_be_renewed_is_warned_of() {
+    let p = Project::new(ONE);
+    p.add_origin();
+    p.sh("git config tron.remote origin && git config tron.leaseSeconds 3").ok();
+    p.program("origin.git/hooks/pre-receive", "! test -e ~/refusing || { echo >>~/refused; exit 1; }");
+    p.script("b01.DONE", &["touch ~/refusing; await refused; rm ~/refusing; honest"]);
+    p.start("").ok().says("this run's lease was not renewed");
+}

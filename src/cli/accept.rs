@@ -13,10 +13,13 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let accepted = engine.accept(args.reason.as_deref())?;
+    let accepted = engine.operator.accept(args.reason.as_deref())?;
     let commit = engine.view()?.project.commit;
-    ui.result(&json!({"accepted": accepted, "trunk": engine.trunk, "commit": commit, "events": ui.events()}), || {
-        let said = if accepted { "Accepted" } else { "There was nothing to accept" };
-        format!("{said}: {} is at {}.\n{}", engine.trunk, commit.short(), ui::next("git tron status"))
-    })
+    ui.result(
+        &json!({"accepted": accepted, "trunk": engine.trunk.name, "commit": commit, "events": ui.events()}),
+        || {
+            let said = if accepted { "Accepted" } else { "There was nothing to accept" };
+            format!("{said}: {} is at {}.\n{}", engine.trunk.name, commit.short(), ui::next("git tron status"))
+        },
+    )
 }

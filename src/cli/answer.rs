@@ -16,5 +16,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::run(ui, Some(&args.id), |engine, block| engine.answer(block, &args.text.join(" ")))
+    verb::run(ui, Some(&args.id), |engine, block| engine.operator.answer(block, &args.text.join(" ")))
 }

@@ -14,7 +14,7 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let block = args.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let assignment = engine.assign(block.as_ref())?;
+    let assignment = engine.assigner.assign(block.as_ref())?;
     ui.result(&assignment, || {
         let step = format!("cd {}\n      {}", text::shell_word(&assignment.arena), assignment.next);
         format!("\n{}\n{}", assignment.brief, ui::next(&step))

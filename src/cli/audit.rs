@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::table::table;
 use super::ui::{self, Exit, Ui};
-use crate::engine::audit::{Audited, Basis};
+use crate::engine::report::{Audited, Basis, Rerun};
 use crate::error::{Error, Kind, Result};
 use crate::text;
 
@@ -23,7 +23,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let resolve =
         |name: String| engine.repo.rev_parse(&name)?.ok_or_else(|| Error::invalid(format!("`{name}` is no commit")));
-    let audited = engine.audit(args.revision.map(resolve).transpose()?, args.rerun)?;
+    let audited = engine
+        .auditor
+        .audit(args.revision.map(resolve).transpose()?, if args.rerun { Rerun::Yes } else { Rerun::No })?;
     let failed: Vec<&Audited> = audited.iter().filter(|entry| !entry.ok).collect();
     ui.result(&json!({"ok": failed.is_empty(), "blocks": audited}), || {
         let mut sections: Vec<String> = audited.iter().map(render).collect();

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::table::table;
 use super::ui::{Exit, Ui};
-use crate::engine::doctor::{Finding, Level};
+use crate::engine::report::{Finding, Level};
 use crate::error::{Error, Kind, Result};
 use crate::fleet::{Choice, Crew, drivers};
 use crate::project::Role;
@@ -22,7 +22,7 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
         Some(drivers::on_path().join(", ")).filter(|names| !names.is_empty()).unwrap_or_else(|| "none".to_owned());
     let agents =
         crew.map(|crew| format!("{}, {}; on PATH: {on_path}", crew.name(Role::Worker), crew.name(Role::Reviewer)));
-    let mut findings = engine.doctor();
+    let mut findings = engine.doctor.examine();
     // Working by hand needs no agent.
     findings.push(Finding::new("agents", agents.map_err(|error| Error { warning: true, ..error })));
     let ok = findings.iter().all(|finding| finding.level != Level::Problem);

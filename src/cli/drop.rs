@@ -1,6 +1,5 @@
 use super::ui::{Exit, Ui};
 use super::verb::{self, Target};
-use crate::engine::Engine;
 use crate::error::Result;
 
 /// Give a block back to todo
@@ -13,5 +12,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::run(ui, args.target.id.as_deref(), Engine::drop_block)
+    verb::run(ui, args.target.id.as_deref(), |engine, block| engine.operator.drop_block(block))
 }

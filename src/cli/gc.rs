@@ -9,7 +9,10 @@ use crate::text;
 pub struct Args {}
 
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
-    let collected = ui.engine()?.gc()?;
+    let engine = ui.engine()?;
+    engine.caller.check_operator("collect garbage")?;
+    engine.reconciler.reconcile()?;
+    let collected = engine.cleanup.run()?;
     ui.result(&collected, || {
         let mut lines = vec![format!("Removed {}.", text::count(collected.removed.len(), "checkout"))];
         lines.extend(

@@ -5,9 +5,8 @@ use serde_json::json;
 
 use super::choice::one_of;
 use super::ui::{self, Exit, Ui};
-use crate::engine::hooks::{self, Hook};
-use crate::error::{Context, Result};
-use crate::project::BlockName;
+use crate::engine::hooks::{Hook, is_own_git};
+use crate::error::{Context, OrLog, Result};
 use crate::text;
 
 /// What the installed hooks call
@@ -22,26 +21,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    if hooks::is_own_git() {
+    if is_own_git() {
         return Ok(Exit::DONE);
     }
     let engine = ui.engine()?;
     if args.name == Hook::PrePush {
         let mut updates = Vec::new();
         std::io::stdin().read_to_end(&mut updates).could_not("read git's list of refs")?;
-        engine.before_push(&String::from_utf8_lossy(&updates))?;
+        engine.hooks.before_push(&String::from_utf8_lossy(&updates))?;
         return ui.result(&json!({"ok": true}), String::new);
     }
-    let rows = engine.after_move(args.name)?;
+    let rows = engine.hooks.after_move(args.name)?;
     let ready: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
-    // A block that was merged, and that the merge did not finish.
-    let unfinished = |block: BlockName| {
-        let view = engine.view().ok().filter(|view| view.state.in_flight.contains_key(&block))?;
-        Some(ui::next(&view.next_step(&block)))
-    };
+    // The blocks that were merged, and that the merge did not finish.
+    let mut unfinished = Vec::new();
+    for block in ui.blocks() {
+        if let Some(view) = engine.view().or_log("read the pipeline").filter(|view| view.in_flight(&block).is_some()) {
+            unfinished.push(ui::next(&engine.reporter.next_for(&view, &block)?));
+        }
+    }
     ui.result(&json!({"ready": ready, "events": ui.events()}), || {
         let names: Vec<String> = rows.iter().map(|row| format!("{} {}", row.id, row.block)).collect();
         let ready = (!names.is_empty()).then(|| format!("Now ready: {}", text::some_of(&names)));
-        ready.into_iter().chain(ui.blocks().into_iter().filter_map(unfinished)).collect::<Vec<_>>().join("\n")
+        ready.into_iter().chain(unfinished).collect::<Vec<_>>().join("\n")
     })
 }

@@ -24,16 +24,20 @@ enum Action {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    engine.operator_only("change the hooks")?;
+    engine.caller.check_operator("change the hooks")?;
     let hooks = Installation::find(&engine.repo)?;
     let said = match args.action {
         Action::Install => {
-            hooks.check_shared(args.shared, "install")?;
+            if !args.shared {
+                hooks.check_not_shared("install")?;
+            }
             engine.begin_journal()?;
             hooks.install().map(|()| installed(&hooks))?
         }
         Action::Uninstall => {
-            hooks.check_shared(args.shared || hooks.is_absent(), "uninstall")?;
+            if !args.shared && !hooks.is_absent() {
+                hooks.check_not_shared("uninstall")?;
+            }
             Installation::private(&engine.repo).uninstall()?;
             hooks.uninstall().map(|()| format!("The hooks are out of {}.", hooks.dir.display()))?
         }

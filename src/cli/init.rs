@@ -16,18 +16,21 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let mut engine = ui.engine()?;
-    engine.operator_only("set a project up")?;
+    engine.caller.check_operator("set a project up")?;
     engine.repo.identity()?;
-    engine.choose_trunk()?;
+    if let Some(branch) = engine.trunk.choose_if_missing()? {
+        ui::warn(&format!("there is no main or master, so tron.trunk is now set to {branch}"));
+        engine = ui.engine()?;
+    }
     let added = seed::add_missing(&engine.repo.here.path)?;
     let mut hooks = Some(Installation::find(&engine.repo)?).filter(|_| !args.no_hooks);
-    if let Some(Err(shared)) = hooks.as_ref().map(|hooks| hooks.check_shared(false, "install")) {
+    if let Some(Err(shared)) = hooks.as_ref().map(|hooks| hooks.check_not_shared("install")) {
         ui::warn(&format!("the hooks were not installed: {}", shared.in_full()));
         hooks = None;
     }
     hooks.as_ref().map(Installation::install).transpose()?;
     engine.begin_journal()?;
-    let next = match added.iter().any(|file| file == "pipeline.md") {
+    let next = match added.iter().any(|file| file == engine.scaffold.layout.register) {
         true => {
             "describe the project in context.md, add a block with git tron new \"TITLE\" --test \"COMMAND\", and commit"
         }

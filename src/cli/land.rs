@@ -13,5 +13,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::run(ui, args.target.id.as_deref(), |engine, block| engine.land(block, &args.summary.unwrap_or_default()))
+    verb::run(ui, args.target.id.as_deref(), |engine, block| {
+        engine.claims.land(block, &args.summary.unwrap_or_default())
+    })
 }

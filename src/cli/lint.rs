@@ -14,11 +14,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let linted = lint(&ui.engine()?.repo.here.path);
+    let engine = ui.engine()?;
+    let linted = lint(&engine.repo.here.path, engine.scaffold.layout);
     let (warnings, errors): (Vec<&Error>, Vec<&Error>) = linted.findings.iter().partition(|finding| finding.warning);
     linted.findings.iter().for_each(ui::diagnose);
     let chart =
-        linted.workflow.filter(|_| args.mermaid).map(|workflow| workflow.flow(workflow.wraps_first()).mermaid());
+        linted.workflow.filter(|_| args.mermaid).map(|workflow| workflow.flow(workflow.phase_order()).mermaid());
     let list = |findings: &[&Error]| findings.iter().map(|finding| ui::error_json(finding)).collect::<Vec<_>>();
     let result = json!({
         "ok": errors.is_empty(),

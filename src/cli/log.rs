@@ -2,8 +2,9 @@ use console::style;
 use serde_json::json;
 
 use super::ui::{Exit, Ui};
-use crate::engine::Logged;
+use crate::engine::report::Logged;
 use crate::error::Result;
+use crate::state::Event;
 use crate::text;
 
 /// List the journal's events, oldest first
@@ -18,26 +19,26 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let block = args.id.map(|id| engine.look()?.block(Some(&id))).transpose()?;
-    if block.is_none() && engine.remote.is_some() {
-        engine.look()?;
+    let block = args.id.map(|id| engine.block_in(&engine.fresh_view()?, Some(&id))).transpose()?;
+    if block.is_none() && engine.trunk.remote.is_some() {
+        engine.fresh_view()?;
     }
-    let events = engine.history(block.as_ref(), args.max_count.unwrap_or(if ui.json { usize::MAX } else { 200 }))?;
+    let events =
+        engine.reporter.history(block.as_ref(), args.max_count.unwrap_or(if ui.json { usize::MAX } else { 200 }))?;
     ui.result(&json!({"events": events}), || {
-        if events.is_empty() { "Nothing has happened yet.".to_owned() } else { render(&events, false) }
+        if events.is_empty() { "Nothing has happened yet.".to_owned() } else { render(&events, Event::headline) }
     })
 }
 
-/// One line for each event or, `in_full`, as many as it takes.
-pub fn render(events: &[Logged], in_full: bool) -> String {
+/// Each event in full, on as many lines as it takes.
+pub fn render_in_full(events: &[Logged]) -> String {
+    render(events, |event| Some(text::indent(&event.describe()?, &" ".repeat(23)).trim_start().to_owned()))
+}
+
+fn render(events: &[Logged], words: impl Fn(&Event) -> Option<String>) -> String {
     let zone = jiff::tz::TimeZone::system();
     let line = |Logged { time, event }: &Logged| {
-        let words = if in_full {
-            text::indent(&event.describe()?, &" ".repeat(23)).trim_start().to_owned()
-        } else {
-            event.headline()?
-        };
-        Some(format!("{}  {words}", style(time.to_zoned_datetime(zone.clone()).strftime("%F %T")).dim()))
+        Some(format!("{}  {}", style(time.to_zoned_datetime(zone.clone()).strftime("%F %T")).dim(), words(event)?))
     };
     events.iter().filter_map(line).collect::<Vec<_>>().join("\n")
 }

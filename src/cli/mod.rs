@@ -145,7 +145,7 @@ pub fn main() -> ExitCode {
     let cli = match Cli::try_parse().map_err(|quick| in_full().try_get_matches().err().unwrap_or(quick)) {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
-            return Ui::new(true)
+            return Ui { json: true, ..Ui::default() }
                 .fail(&Error::invalid(usage.to_string().trim_start_matches("error: ").trim_end()))
                 .into();
         }
@@ -159,6 +159,6 @@ pub fn main() -> ExitCode {
         }
         Err(help) => help.exit(),
     };
-    let ui = Ui::new(cli.json);
+    let ui = Ui { json: cli.json, ..Ui::default() };
     cli.command.run(&ui).unwrap_or_else(|error| ui.fail(&error)).into()
 }

@@ -30,16 +30,17 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 }
 
 pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
-    engine.operator_only("add a block")?;
-    if engine.block_here().is_some_and(|block| engine.repo.here.path == engine.arena_path(&block)) {
+    engine.caller.check_operator("add a block")?;
+    if engine.places.arena_here().is_some() {
         return Err(Error::refused("a block's delivery may not add blocks")
             .help(format!("run this in {}", engine.repo.primary.display())));
     }
     let _lock = engine.repo.lock("scaffold")?;
-    let (id, block) = seed::add_block(&engine.repo.here.path, draft)?;
-    let file = block.spec_path();
+    let layout = engine.scaffold.layout;
+    let (id, block) = seed::add_block(&engine.repo.here.path, layout, draft)?;
+    let file = layout.spec(&block);
     let next = format!("finish {file}, check it with git tron lint, and commit");
     ui.result(&json!({"id": id, "block": block, "file": file, "next": next}), || {
-        format!("Added {file}, and row {id} of pipeline.md.\n{}", ui::next(&next))
+        format!("Added {file}, and row {id} of {}.\n{}", layout.register, ui::next(&next))
     })
 }

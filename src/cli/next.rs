@@ -8,7 +8,7 @@ pub struct Args {}
 
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let upcoming = engine.upcoming(&engine.look()?);
+    let upcoming = engine.reporter.upcoming(&engine.fresh_view()?)?;
     ui.result(&upcoming, || {
         let line = match (&upcoming.id, &upcoming.block, &upcoming.title) {
             (Some(id), Some(block), Some(title)) => format!("{id}  {block}  {}", text::one_line(title, 100)),

@@ -13,5 +13,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::run(ui, args.target.id.as_deref(), |engine, block| engine.retry(block, args.fresh))
+    verb::run(ui, args.target.id.as_deref(), |engine, block| {
+        if args.fresh { engine.operator.restart(block) } else { engine.operator.retry(block) }
+    })
 }

@@ -26,9 +26,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     let engine = ui.engine()?;
     let block = engine.block(id)?;
-    let (checkout, brief) = engine.open_review(&block)?;
-    let view = engine.view()?;
-    let (id, commit) = (view.id_of(&block), view.active(&block)?.progress.cleared);
+    let view = engine.claims.ready_for_review(&block)?;
+    let active = view.active(&block)?;
+    let checkout = engine.arenas.open_review(&view, active)?;
+    let brief = engine.briefer.by_hand(&view, active, &checkout)?;
+    let (id, commit) = (view.id_of(&block), active.progress.cleared);
     let next = format!("git tron approve {id}, or git tron reject {id} --findings \"…\"");
     let result = json!({
         "id": id,

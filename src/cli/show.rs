@@ -16,12 +16,12 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let view = engine.look()?;
-    let block = view.block(args.target.id.as_deref())?;
-    let state = engine.block_state(&view, &view.board(), view.row(&block)?)?;
-    let (spec, history) =
-        (view.project.spec(&block).ok().map(|(_, spec)| spec), engine.history(Some(&block), usize::MAX)?);
-    let mut result = engine.report_on(&block)?;
+    let view = engine.fresh_view()?;
+    let block = engine.block_in(&view, args.target.id.as_deref())?;
+    let report = engine.reporter.report_on(&view, &block)?;
+    let (state, next) = (&report.state, engine.reporter.next_for(&view, &block)?);
+    let (spec, history) = (view.project.sound_spec(&block), engine.reporter.history(Some(&block), usize::MAX)?);
+    let mut result = json!(report);
     result["spec"] = json!(spec.as_ref().map(|spec| {
         json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "criteria": spec.criteria})
     }));
@@ -44,11 +44,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             .filter_map(|(name, value)| Some([name.to_owned(), text::one_line(&value?, 300)]))
             .collect();
         let sections = [
-            status::row(&state).join("  ").trim_end().to_owned(),
+            status::row(state).join("  ").trim_end().to_owned(),
             table(&facts),
             state.wall.as_ref().map(|wall| text::indent(&format!("Wall: {wall}"), "")).unwrap_or_default(),
-            log::render(&history, true),
-            ui::next(&view.next_step(&block)),
+            log::render_in_full(&history),
+            ui::next(&next),
         ];
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
     })

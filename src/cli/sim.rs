@@ -6,9 +6,10 @@ use serde_json::json;
 
 use super::table::table;
 use super::ui::{self, Exit, Ui};
-use crate::engine::Notice;
+use crate::engine::{Notice, Notices};
 use crate::error::{Context, Error, Kind, OrLog, Result};
 use crate::fleet::sim::{SimulatedRun, Template, simulate};
+use crate::project::PhaseOrder;
 use crate::text;
 
 /// Watch the real engine run a project with scripted agents, in a scratch repository
@@ -42,17 +43,18 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     ui::on_interrupt(move || {
         crate::files::remove(&litter).or_log("remove the scratch folder");
     })?;
+    let order = if args.train { PhaseOrder::WrapFirst } else { PhaseOrder::AsWritten };
     let (mut outcomes, mut dir) = (Vec::new(), PathBuf::new());
     for run in 1..=args.runs.get() {
         let chosen = args.keep.clone().flatten().filter(|_| run == args.runs.get());
         dir = chosen.unwrap_or_else(|| scratch.path().join(run.to_string()).join(name));
         // One run is told as it happens; the rest only add their rows.
         let narrate = run == 1 && !ui.json;
-        let listener = Box::new(move |notice| match notice {
+        let notices = Notices::to(move |notice| match notice {
             Notice::Recorded(event) if narrate => ui::event_line(&event).iter().for_each(|line| ui::print(line)),
             _ => {}
         });
-        outcomes.push(simulate(&template, &dir, args.train, listener)?);
+        outcomes.push(simulate(&template, &dir, order, notices)?);
     }
     if args.keep == Some(None) {
         drop(scratch.keep());

@@ -3,7 +3,7 @@ use console::style;
 use super::phase;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
-use crate::engine::{BlockState, Overview};
+use crate::engine::report::{BlockState, Overview};
 use crate::error::Result;
 use crate::lifecycle::{self, Call};
 use crate::rules::Standing;
@@ -23,18 +23,19 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let lifecycle = Call::new(&engine).standing_if_begun();
-    let (overview, next, lifecycle) = match (engine.look(), lifecycle) {
+    let (view, has_register) = (engine.fresh_view(), engine.trunk.has_register()?);
+    let (overview, next, lifecycle) = match (view, lifecycle) {
         (Ok(view), lifecycle) => {
             let lifecycle = lifecycle.unwrap_or_else(|broken| {
                 ui::warn(&broken.brief());
                 None
             });
-            (engine.overview(&view)?, engine.next_step(&view), lifecycle)
+            (engine.reporter.overview(&view)?, engine.reporter.next(&view)?.to_string(), lifecycle)
         }
         // The lifecycle needs no pipeline.
-        (Err(error), lifecycle) => match lifecycle?.filter(|_| !engine.has_register()) {
+        (Err(error), lifecycle) => match lifecycle?.filter(|_| !has_register) {
             Some(standing) => (
-                Overview { trunk: engine.trunk.clone(), ..Overview::default() },
+                Overview { trunk: engine.trunk.name.clone(), ..Overview::default() },
                 phase::next(&standing),
                 Some(standing),
             ),
@@ -43,7 +44,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     };
     let status = Status { overview, lifecycle };
     ui.result(&status, || {
-        let pipeline = engine.has_register().then(|| render(&status.overview, args.all));
+        let pipeline = has_register.then(|| render(&status.overview, if args.all { usize::MAX } else { SHOWN }));
         let sections = [pipeline, status.lifecycle.as_ref().map(phase::render), Some(ui::next(&next))];
         sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
     })
@@ -56,7 +57,8 @@ struct Status {
     lifecycle: Option<lifecycle::LifecycleStatus>,
 }
 
-fn render(overview: &Overview, all: bool) -> String {
+/// `shown` is the most rows of one kind.
+fn render(overview: &Overview, shown: usize) -> String {
     let Overview { trunk, blocks, usage, .. } = overview;
     let done = blocks.iter().filter(|block| block.status == Standing::Done).count();
     let mut lines = vec![format!("{}: {done} of {} done", style(trunk).bold(), text::count(blocks.len(), "block"))];
@@ -67,13 +69,13 @@ fn render(overview: &Overview, all: bool) -> String {
     for block in blocks {
         let count = seen.entry(word(block)).or_default();
         *count += 1;
-        rows.extend((all || *count <= SHOWN).then(|| row(block)));
+        rows.extend((*count <= shown).then(|| row(block)));
     }
     lines.extend((!rows.is_empty()).then(|| format!("\n{}", table(&rows))));
     let hidden: Vec<String> = seen
         .iter()
-        .filter(|&(_, &count)| !all && count > SHOWN)
-        .map(|(word, count)| format!("{} {word}", count - SHOWN))
+        .filter(|&(_, &count)| count > shown)
+        .map(|(word, count)| format!("{} {word}", count - shown))
         .collect();
     lines.extend((!hidden.is_empty()).then(|| format!("  and {} (--all lists them)", hidden.join(", "))));
     lines.extend(

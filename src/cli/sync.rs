@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::ui::{self, Exit, Ui};
+use crate::engine::team::OnClash;
 use crate::error::Result;
 
 /// Bring this clone level with its team's remote
@@ -16,12 +17,19 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let notes = engine.sync(args.theirs)?;
+    engine.caller.check_operator("sync")?;
+    let notes = match &engine.syncer {
+        Some(syncer) => syncer.sync(if args.theirs { OnClash::TakeTheirs } else { OnClash::Refuse })?,
+        None => engine
+            .reconciler
+            .reconcile()
+            .map(|()| vec!["This clone has no tron.remote, so nothing was pushed.".to_owned()])?,
+    };
     let view = engine.view()?;
     view.check_unhalted()?;
-    let next = engine.next_step(&view);
-    ui.result(&json!({"remote": engine.remote, "notes": notes, "events": ui.events(), "next": next}), || {
-        let level = engine.remote.iter().map(|remote| format!("The journal is level with {remote}."));
+    let next = engine.reporter.next(&view)?;
+    ui.result(&json!({"remote": engine.trunk.remote, "notes": notes, "events": ui.events(), "next": next}), || {
+        let level = engine.trunk.remote.iter().map(|remote| format!("The journal is level with {remote}."));
         level.chain(notes.iter().cloned()).chain([ui::next(&next)]).collect::<Vec<_>>().join("\n")
     })
 }

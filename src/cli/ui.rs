@@ -1,6 +1,7 @@
 //! Writes to the terminal: results on stdout, as text or as JSON, and everything else on stderr.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
@@ -12,8 +13,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::engine::{Engine, Notice};
+use crate::engine::{Engine, Notice, Notices};
 use crate::error::{Context, Error, Kind, Result};
+use crate::process::Runner;
 use crate::project::BlockName;
 use crate::state::{Event, PipelineEvent, Step};
 use crate::{lifecycle, process, text};
@@ -36,23 +38,22 @@ impl From<Exit> for ExitCode {
     }
 }
 
+/// Where a command's output goes, and in which form.
+#[derive(Default)]
 pub struct Ui {
     pub json: bool,
     /// What this command has recorded, for its JSON.
-    events: Arc<Mutex<Vec<Event>>>,
+    pub(super) events: Arc<Mutex<Vec<Event>>>,
 }
 
 impl Ui {
-    pub fn new(json: bool) -> Self {
-        Self { json, events: Arc::default() }
-    }
-
     /// The engine of the repository around us, which tells what it records as it goes.
     pub fn engine(&self) -> Result<Engine> {
         let (json, events) = (self.json, Arc::clone(&self.events));
         Engine::open(
             Path::new("."),
-            Box::new(move |notice| match notice {
+            Runner::default(),
+            Notices::to(move |notice| match notice {
                 Notice::Recorded(event) => {
                     if let Some(line) = event_line(&event).filter(|_| !json) {
                         print(&line);
@@ -75,7 +76,7 @@ impl Ui {
                 warn(&warning);
             }
         };
-        Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), Box::new(listener))
+        Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), Runner::default(), Notices::to(listener))
     }
 
     pub fn events(&self) -> Value {
@@ -143,7 +144,7 @@ pub fn event_line(event: &Event) -> Option<String> {
 }
 
 /// The line that ends a command's output.
-pub fn next(step: &str) -> String {
+pub fn next(step: &(impl Display + ?Sized)) -> String {
     format!("{} {step}", style("Next:").cyan())
 }
 

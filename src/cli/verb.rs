@@ -25,7 +25,7 @@ pub fn run(ui: &Ui, id: Option<&str>, verb: impl FnOnce(&Engine, &BlockName) -> 
     let walled = steps.iter().any(|step| matches!(step, Step::Walled(wall) if wall.cause != Cause::Question));
     let refused = steps.iter().any(Step::is_refusal);
     let exit = Exit::unless(!walled && !refused, if walled { Kind::Operator } else { Kind::Refused });
-    let mut report = engine.report_on(&block)?;
+    let mut report = json!(engine.reporter.report_on(&engine.view()?, &block)?);
     report["ok"] = json!(exit == Exit::DONE);
     report["events"] = ui.events();
     ui.result(&report, || {
@@ -39,7 +39,7 @@ pub fn run(ui: &Ui, id: Option<&str>, verb: impl FnOnce(&Engine, &BlockName) -> 
 
 /// Gives the engine a reply, as an agent would.
 pub fn say(ui: &Ui, target: &Target, reply: &Reply) -> Result<Exit> {
-    run(ui, target.id.as_deref(), |engine, block| engine.say(block, reply))
+    run(ui, target.id.as_deref(), |engine, block| engine.claims.say(block, reply))
 }
 
 /// Refuses text that the reply grammar would not take.

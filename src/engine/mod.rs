@@ -1,176 +1,170 @@
-//! The verbs. Each one reads the repository, reconciles the journal with the trunk, asks the rules, acts and records.
+//! Everything that touches the repository on the pipeline's behalf, as services that each own one kind of work.
+//!
+//! A service is a struct whose fields are all that it may touch. It gathers facts, asks the [rules](crate::rules), and
+//! acts on the answer. `wiring.rs` joins them, and [`Engine`] is the handle that the command line, the MCP server and
+//! the fleet hold.
 
-mod advice;
-mod arena;
-mod assign;
-pub mod audit;
-mod books;
-mod brief;
-mod caller;
-mod claim;
-pub mod doctor;
-mod forge;
-mod gate;
-mod gc;
+pub mod briefs;
+pub mod claims;
+pub mod gate;
 pub mod hooks;
-mod inspect;
-mod land;
-mod lease;
-mod level;
-mod observe;
-mod offline;
-mod operator;
-mod outside;
-mod overview;
-mod pool;
-mod presence;
-mod publish;
-mod pushed;
-mod reconcile;
-mod salvage;
-mod submit;
-mod sync;
-mod team;
-mod transaction;
-mod turn;
-mod verdicts;
-mod view;
+pub mod landing;
+mod notices;
+pub mod operator;
+pub mod reconcile;
+pub mod report;
+pub mod store;
+pub mod team;
+#[cfg(test)]
+mod tests;
+mod wiring;
+pub mod workspace;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
-use quick_cache::sync::Cache;
-
-pub use self::brief::Briefing;
-pub use self::caller::{Caller, ROLE_VARIABLE};
-pub use self::gc::TRANSCRIPTS;
-pub use self::overview::{BlockState, HeldBy, Logged, Overview};
-pub use self::pool::{Checkout, Pool};
-pub use self::presence::Presence;
-pub use self::view::View;
+use self::briefs::Briefer;
+use self::claims::{Claims, Judge, Turns};
+use self::gate::{Gate, GreenCache};
+use self::hooks::Hooks;
+use self::landing::Lander;
+pub use self::notices::{Notice, Notices};
+use self::operator::{Assigner, Operator};
+use self::reconcile::{Reconciler, TrunkWatcher};
+use self::report::{Auditor, Doctor, Reporter};
+use self::store::{Announcement, LifecycleLog, Reader, Store, Trunk};
+use self::team::{Lease, Remote, Syncer};
+use self::workspace::{Arenas, Cleanup, Places};
 use crate::error::{Error, Result};
-use crate::git::{CommitId, ContentId, Repo, TreeId};
+use crate::git::Repo;
 use crate::process::Runner;
-use crate::project::paths::{self, LOGS};
-use crate::project::{BlockName, Scaffold};
-use crate::state::{Event, Journal};
+use crate::project::{BlockName, Prompts, Role, Scaffold, Workflow};
+use crate::rules::{Caller, View};
+use crate::state::{Journal, RunId};
 
-/// What the engine tells whoever is watching, as it works.
-#[derive(Clone, Debug)]
-pub enum Notice {
-    Recorded(Event),
-    /// Something slow has begun.
-    Busy {
-        block: Option<BlockName>,
-        doing: String,
-    },
-    Warning(String),
-}
+/// The variables that tell an agent its seat, and by which its own commands are known for an agent's.
+pub const ROLE_VARIABLE: &str = "TRON_ROLE";
+pub const EXPECT_VARIABLE: &str = "TRON_EXPECT";
+pub const BLOCK_VARIABLE: &str = "TRON_BLOCK";
 
-pub type Listener = Box<dyn Fn(Notice) + Send + Sync>;
-
+/// One repository's services, joined for one caller.
+///
+/// It holds no state of the pipeline's, which is all in git, so it is cheap to open and any number may be open at once.
 pub struct Engine {
-    pub repo: Repo,
-    /// The trunk's name.
-    pub trunk: String,
-    /// The remote that coordinates a team's clones.
-    pub remote: Option<String>,
+    pub repo: Arc<Repo>,
+    pub scaffold: Arc<Scaffold>,
+    pub trunk: Arc<Trunk>,
     pub caller: Caller,
-    /// Ends the commands that the engine is running, and what it was doing with them.
     pub runner: Runner,
-    arenas: PathBuf,
-    scaffold: Scaffold,
-    journal: Journal,
-    contents: Cache<TreeId, ContentId>,
-    contact: team::Contact,
-    listener: Listener,
+    pub notices: Notices,
+
+    pub assigner: Assigner,
+    pub claims: Claims,
+    pub judge: Arc<Judge>,
+    pub turns: Turns,
+    pub briefer: Arc<Briefer>,
+    pub operator: Operator,
+    pub gate: Arc<Gate>,
+    pub green_cache: Arc<GreenCache>,
+    pub lander: Arc<Lander>,
+    pub reconciler: Arc<Reconciler>,
+    pub watcher: Arc<TrunkWatcher>,
+    pub hooks: Hooks,
+    pub places: Arc<Places>,
+    pub arenas: Arc<Arenas>,
+    pub cleanup: Cleanup,
+    pub lease: Arc<Lease>,
+    /// None without a team.
+    pub syncer: Option<Syncer>,
+    pub lifecycle_log: LifecycleLog,
+    pub reporter: Reporter,
+    pub auditor: Arc<Auditor>,
+    pub doctor: Doctor,
+
+    journal: Arc<Journal>,
+    reader: Arc<Reader>,
+    store: Arc<Store>,
+    remote: Option<Arc<Remote>>,
 }
 
 impl Engine {
-    pub fn open(dir: &Path, listener: Listener) -> Result<Self> {
+    /// Opens the repository around `dir`, for whoever typed the command. `runner` can cancel what it runs.
+    pub fn open(dir: &Path, runner: Runner, notices: Notices) -> Result<Self> {
+        wiring::wire(Repo::discover(dir)?, caller_from_environment(), runner, notices)
+    }
+
+    /// Opens it for a run, which acts for the agents that it seats, and is alive until the announcement is dropped.
+    pub fn open_run(dir: &Path, notices: Notices) -> Result<(Self, Announcement)> {
         let repo = Repo::discover(dir)?;
-        let remote = repo.config("tron.remote");
-        let trunk = trunk_name(&repo, remote.as_deref())?;
-        let arenas = arena::arenas(&repo)?;
-        let (runner, scaffold, journal, contact) = Default::default();
-        Ok(Self {
-            repo,
-            trunk,
-            remote,
-            caller: Caller::from_environment(),
-            runner,
-            arenas,
-            scaffold,
-            journal,
-            contents: Cache::new(64),
-            contact,
-            listener,
-        })
+        caller_from_environment().check_operator("start a run")?;
+        let run = RunId::new(&store::clone_id(&repo)?);
+        let announcement = Announcement::new(&repo, &run)?;
+        repo.cache_objects();
+        Ok((wiring::wire(repo, Caller::Run(run), Runner::default(), notices)?, announcement))
     }
 
-    /// Makes the branch that is checked out the trunk, in a repository that has none by the usual names.
-    pub fn choose_trunk(&mut self) -> Result<()> {
-        let unnamed = self.repo.config("tron.trunk").is_none() && self.repo.branch_tip(&self.trunk)?.is_none();
-        if let Some(branch) = self
-            .repo
-            .branch_of(&self.repo.here)
-            .filter(|branch| unnamed && !["main", "master"].contains(&branch.as_str()))
-        {
-            self.repo.set_config("tron.trunk", &branch)?;
-            self.warn(format!("there is no main or master, so tron.trunk is now set to {branch}"));
-            self.trunk = branch;
+    /// The pipeline as this clone knows it.
+    pub fn view(&self) -> Result<View> {
+        self.reader.view()
+    }
+
+    /// A view for a command that only looks: in a team, as fresh as the remote allows.
+    pub fn fresh_view(&self) -> Result<View> {
+        self.refresh()?.into_iter().for_each(|caveat| self.notices.warn(caveat));
+        self.view()
+    }
+
+    /// The block that an acting command is about. Once it is found, trouble with the remote is for that to report.
+    pub fn block(&self, name: Option<&str>) -> Result<BlockName> {
+        let caveat = self.refresh()?;
+        let block = self.view().and_then(|view| self.block_in(&view, name));
+        block.inspect_err(|_| caveat.into_iter().for_each(|caveat| self.notices.warn(caveat)))
+    }
+
+    /// The block that is named, else the one whose arena or branch the command was typed in.
+    pub fn block_in(&self, view: &View, name: Option<&str>) -> Result<BlockName> {
+        if let Some(name) = name {
+            return Ok(view.find(name)?.block.clone());
         }
-        Ok(())
-    }
-
-    pub fn tell(&self, notice: Notice) {
-        (self.listener)(notice);
-    }
-
-    fn warn(&self, warning: impl Into<String>) {
-        self.tell(Notice::Warning(warning.into()));
-    }
-
-    fn busy(&self, block: Option<&BlockName>, doing: impl Into<String>) {
-        self.tell(Notice::Busy { block: block.cloned(), doing: doing.into() });
-    }
-
-    /// The id of a commit's content: its tree without the bookkeeping.
-    fn content(&self, commit: CommitId) -> Result<ContentId> {
-        self.content_of_tree(self.repo.tree_of(commit)?)
-    }
-
-    fn content_of_tree(&self, tree: TreeId) -> Result<ContentId> {
-        let hash = || self.repo.tree_id_without(tree, LOGS, |path| paths::is_bookkeeping(Path::new(path)));
-        self.contents.get_or_insert_with(&tree, hash)
-    }
-
-    /// Where the trunk is. In a team that is the remote's, as last fetched.
-    fn tip(&self) -> Result<CommitId> {
-        let fetched = self.remote.as_ref().map(|_| self.repo.resolve(team::REMOTE_TRUNK)).transpose()?.flatten();
-        let tip = fetched.map_or_else(|| self.repo.branch_tip(&self.trunk), |fetched| Ok(Some(fetched)))?;
-        tip.ok_or_else(|| match self.repo.rev_parse("HEAD") {
-            Ok(None) if self.repo.here.path.join(paths::REGISTER).exists() => {
-                Error::invalid("this repository has no commit yet")
-                    .help("git add -A && git commit -m \"Start the project\"")
-            }
-            Ok(None) => Error::invalid("this repository has no commit yet")
-                .help("git tron init adds a scaffold; then: git add -A && git commit -m \"Start the project\""),
-            _ => Error::invalid(format!("there is no branch `{}` to be the trunk", self.trunk))
-                .help(format!("name the trunk with git config tron.trunk NAME, or make it: git branch {}", self.trunk)),
+        let block = self.places.block_here(&self.caller).filter(|block| view.project.register.row(block).is_some());
+        block.ok_or_else(|| {
+            Error::invalid("which block?").help("give its id, or run this in its arena; git tron status lists them")
         })
+    }
+
+    /// The trunk's settings. Where there is no trunk they are HEAD's, and before the first commit the defaults.
+    pub fn workflow(&self) -> Result<Arc<Workflow>> {
+        let is_idle = self.journal.head()?.state.in_flight.is_empty();
+        let accepted = if is_idle { self.trunk.try_tip()? } else { self.reader.draft()?.state.trunk };
+        match accepted.or_else(|| self.repo.here.head()) {
+            Some(commit) => self.scaffold.workflow(commit),
+            None => Workflow::parse("", &Prompts::built_in(self.scaffold.layout)).map(Arc::new),
+        }
+    }
+
+    /// Begins the journal, if there is a trunk to begin it from.
+    pub fn begin_journal(&self) -> Result<()> {
+        if self.remote.is_none() && self.trunk.try_tip()?.is_none() {
+            return Ok(());
+        }
+        self.store.transact(|tx| {
+            tx.begin_journal();
+            Ok(())
+        })
+    }
+
+    fn refresh(&self) -> Result<Option<String>> {
+        self.remote.as_ref().map_or(Ok(None), |remote| remote.refresh())
     }
 }
 
-fn trunk_name(repo: &Repo, remote: Option<&str>) -> Result<String> {
-    if let Some(name) = repo.config("tron.trunk") {
-        return Ok(name);
+fn caller_from_environment() -> Caller {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let role = variable(ROLE_VARIABLE);
+    // An agent that has only unset its role is still in its turn. The aide's role is the one with no verbs.
+    if role.is_none() && variable(EXPECT_VARIABLE).is_none() {
+        return Caller::Person;
     }
-    for name in ["main", "master"] {
-        if repo.branch_tip(name)?.is_some() {
-            return Ok(name.to_owned());
-        }
-    }
-    let prefix = format!("refs/remotes/{}/", remote.unwrap_or("origin"));
-    let default = repo.symbolic_target(&format!("{prefix}HEAD"));
-    Ok(default.as_deref().and_then(|target| target.strip_prefix(&prefix)).unwrap_or("main").to_owned())
+    let role = role.and_then(|role| role.parse().ok()).unwrap_or(Role::Aide);
+    Caller::Agent { role, block: variable(BLOCK_VARIABLE).and_then(|block| block.parse().ok()) }
 }

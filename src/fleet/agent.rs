@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::engine::{BLOCK_VARIABLE, EXPECT_VARIABLE, ROLE_VARIABLE};
 use crate::error::Result;
 use crate::process::{Command, Finished, Outcome, Purpose, Runner, env};
 use crate::project::{BlockName, REPLY_BYTES, Role, Word};
@@ -64,10 +65,10 @@ impl Request<'_> {
     pub fn command(&self, program: impl Into<std::ffi::OsString>) -> Command<'_> {
         let mut variables = env::inherited();
         let seat = [
-            (crate::engine::ROLE_VARIABLE, self.role().to_string()),
-            ("TRON_EXPECT", self.word.to_string()),
+            (ROLE_VARIABLE, self.role().to_string()),
+            (EXPECT_VARIABLE, self.word.to_string()),
             ("TRON_TRUNK", self.trunk.to_owned()),
-            ("TRON_BLOCK", self.block.map(BlockName::to_string).unwrap_or_default()),
+            (BLOCK_VARIABLE, self.block.map(BlockName::to_string).unwrap_or_default()),
             ("TRON_BRANCH", self.block.map(BlockName::branch).unwrap_or_default()),
         ];
         variables.extend(seat.map(|(name, value)| (name.into(), value.into())));

@@ -9,10 +9,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Summary;
-use crate::engine::{Engine, Notice, View};
+use crate::engine::Engine;
 use crate::error::OrLog;
 use crate::process::{Command, Outcome, Purpose, Runner, env};
-use crate::rules::Due;
+use crate::rules::{Due, View};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -25,7 +25,7 @@ pub(super) struct Notifier<'a> {
 }
 
 impl<'a> Notifier<'a> {
-    pub fn new(engine: &'a Engine, view: &View<'_>) -> Self {
+    pub fn new(engine: &'a Engine, view: &View) -> Self {
         let courier = engine.repo.config("tron.notify").map(|command| {
             let ((sender, messages), dir) = (mpsc::channel::<String>(), engine.repo.primary.clone());
             let runner = engine.runner.clone();
@@ -38,10 +38,9 @@ impl<'a> Notifier<'a> {
         notifier
     }
 
-    pub fn look(&mut self, view: &View<'_>) {
+    pub fn look(&mut self, view: &View) {
         let Some((sender, _)) = &self.courier else { return };
-        let (halt, mut matters) =
-            (self.engine.check_steady(view).and_then(|()| view.check_unhalted()).err(), self.walls(view));
+        let (halt, mut matters) = (view.check_steady().and_then(|()| view.check_unhalted()).err(), self.walls(view));
         matters.extend(halt.map(|halt| self.message("halt", json!({"text": halt.message, "next": halt.help}))));
         for new in matters.difference(&self.known) {
             sender.send(new.clone()).or_log("queue a notification");
@@ -49,24 +48,24 @@ impl<'a> Notifier<'a> {
         self.known = matters;
     }
 
-    pub fn end(mut self, view: &View<'_>, summary: &Summary) {
+    pub fn end(mut self, view: &View, summary: &Summary) {
         self.look(view);
         let message = self.message("end", json!(summary));
         let Some((sender, courier)) = self.courier else { return };
         sender.send(message).or_log("queue a notification");
         drop(sender);
         if let Some(failure) = courier.join().unwrap_or_else(|_| vec!["its thread died".to_owned()]).first() {
-            self.engine.tell(Notice::Warning(format!("tron.notify failed: {failure}")));
+            self.engine.notices.warn(format!("tron.notify failed: {failure}"));
         }
     }
 
     /// The walls that are the operator's now.
-    fn walls(&self, view: &View<'_>) -> BTreeSet<String> {
+    fn walls(&self, view: &View) -> BTreeSet<String> {
         let walls = view
             .active_blocks()
-            .filter(|active| active.due() == Due::Operator && !self.engine.is_driven(view, active))
+            .filter(|active| active.due() == Due::Operator && !view.viewpoint.is_another_run(active.holder()))
             .filter_map(|active| {
-                let (wall, next) = (active.progress.wall.as_ref()?, view.next_step(active.block));
+                let (wall, next) = (active.progress.stage.wall()?, view.next_for(active.block));
                 Some(self.message(
                     "wall",
                     json!({

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::engine::{Engine, View};
+use crate::engine::Engine;
+use crate::rules::View;
 
 /// How often a run looks whether the run that it waits for has died.
 const PULSE: Duration = Duration::from_secs(1);
@@ -25,7 +26,7 @@ impl<'a> Pace<'a> {
         Self { engine, news: (0, Instant::now()), next_tidy: 0 }
     }
 
-    pub fn look(&mut self, view: &View<'_>) {
+    pub fn look(&mut self, view: &View) {
         let decisions = view.state.decisions;
         if decisions != self.news.0 {
             self.news = (decisions, Instant::now());
@@ -47,6 +48,6 @@ impl<'a> Pace<'a> {
     }
 
     fn quiet(&self) -> Duration {
-        if self.engine.remote.is_some() { (self.news.1.elapsed() / 4).min(SLOWEST_PULSE) } else { Duration::ZERO }
+        if self.engine.trunk.remote.is_some() { (self.news.1.elapsed() / 4).min(SLOWEST_PULSE) } else { Duration::ZERO }
     }
 }

@@ -8,7 +8,9 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use super::Crew;
 use super::agent::{Answer, Failure, Request};
 use super::brake::Brake;
-use crate::engine::{Briefing, Engine, Notice, TRANSCRIPTS};
+use crate::engine::Engine;
+use crate::engine::briefs::Briefing;
+use crate::engine::workspace::TRANSCRIPTS;
 use crate::error::{Error, OrLog, Result};
 use crate::project::{BlockName, Reply, Role, Word};
 use crate::rules::{Due, Steps};
@@ -17,7 +19,7 @@ use crate::{files, text};
 
 /// Takes the turn that is due, and records it.
 pub(super) fn take_turn(engine: &Engine, crew: &Crew, brake: &Brake, block: &BlockName) -> Result<()> {
-    let briefing = engine.brief(block)?;
+    let briefing = engine.briefer.brief(block)?;
     let name = seated(crew, &briefing);
     let mut conversation = briefing.conversation.clone().filter(|old| old.agent == name);
     let (mut waits, mut second_chance) = (waits_after_outage(engine)?, true);
@@ -31,17 +33,17 @@ pub(super) fn take_turn(engine: &Engine, crew: &Crew, brake: &Brake, block: &Blo
             Some(Failure::Fatal) => brake.pull(paused(&cause)),
             Some(Failure::Transient) => match waits.next() {
                 Some(wait) => {
-                    engine.tell(Notice::Warning(format!(
+                    engine.notices.warn(format!(
                         "{}; trying again in {} s",
                         text::one_line(&cause, 200),
                         wait.as_secs()
-                    )));
+                    ));
                     brake.wait(wait);
                 }
                 None => brake.pull(paused(&cause)),
             },
             Some(_) if std::mem::take(&mut second_chance) => {}
-            Some(_) => return engine.raise(block, Cause::Agent, &cause),
+            Some(_) => return engine.turns.stop(block, Cause::Agent, &cause),
         }
     }
     Ok(())
@@ -76,10 +78,7 @@ fn ask(
 ) -> Result<Answer> {
     let (Briefing { block, role, word, dir, .. }, began) = (briefing, Instant::now());
     let _span = tracing::info_span!("turn", %block, %role, %word).entered();
-    engine.tell(Notice::Busy {
-        block: Some(block.clone()),
-        doing: format!("asking the {} for {word}", briefing.persona),
-    });
+    engine.notices.busy(Some(block), format!("asking the {} for {word}", briefing.persona));
     let prompt = if conversation.is_some() { &briefing.follow_up } else { &briefing.prompt };
     let request = Request {
         block: Some(block),
@@ -113,7 +112,7 @@ fn ask(
         failed: answer.failure.is_some(),
         denied: answer.denied.clone(),
     };
-    engine.record_turn(briefing, &turn, &answer.message).map(|()| answer)
+    engine.turns.record(briefing, &turn, &answer.message).map(|()| answer)
 }
 
 fn request<'a>(engine: &'a Engine, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
@@ -129,22 +128,22 @@ fn keep_transcript(engine: &Engine, folder: &str, word: Word, prompt: &str, answ
     let file = folder.join(format!("{}-{word}.md", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f")));
     let transcript = format!("{prompt}\n# stdout\n\n{}", answer.transcript);
     if let Err(error) = files::write(&file, text::printable(&transcript)) {
-        engine.tell(Notice::Warning(format!("this turn has no transcript: {error}")));
+        engine.notices.warn(format!("this turn has no transcript: {error}"));
     }
 }
 
 /// Seats one reviewer for a block that is driven by hand.
 pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> {
-    engine.operator_only("seat a reviewer")?;
+    engine.caller.check_operator("seat a reviewer")?;
     let brake = Brake::default();
-    if matches!(engine.ready_for_review(block)?.active(block)?.due(), Due::Turn(_)) {
+    if matches!(engine.claims.ready_for_review(block)?.active(block)?.due(), Due::Turn(_)) {
         take_turn(engine, crew, &brake, block)?;
     }
     let view = brake.reason().map_or_else(|| engine.view(), Err)?;
     let active = view.active(block)?;
-    match (active.due(), &active.progress.wall) {
-        (Due::Judgement(pending), _) => engine.judge(block, &pending.reply, &pending.by),
-        (_, Some(wall)) => Err(Error::operator(format!("{block} is at a wall, {wall}")).help(view.next_step(block))),
+    match (active.due(), active.progress.stage.wall()) {
+        (Due::Judgement(pending), _) => engine.judge.judge(block, &pending.reply, &pending.by),
+        (_, Some(wall)) => Err(Error::operator(format!("{block} is at a wall, {wall}")).suggest(view.next_for(block))),
         _ => Ok(Steps::new()),
     }
 }
@@ -152,10 +151,12 @@ pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> 
 /// The aide's advice, if it gives any in time.
 pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
     const PATIENCE: Duration = Duration::from_secs(60);
-    let (prompt, checkout) = engine.brief_aide()?;
-    let request = request(engine, Word::Advice, &engine.trunk, &checkout.worktree.path, &prompt)?;
+    let (prompt, checkout) = engine.briefer.brief_aide()?;
+    let request = request(engine, Word::Advice, &engine.trunk.name, &checkout.worktree.path, &prompt)?;
     let answer = crew.agent(Role::Aide).turn(&Request { timeout: request.timeout.min(PATIENCE), ..request })?;
     keep_transcript(engine, ".aide", Word::Advice, &prompt, &answer);
-    engine.record_advice(Usage { turns: 1, ..answer.usage })?;
+    if let Some(run) = engine.caller.run() {
+        engine.turns.record_advice(run, Usage { turns: 1, ..answer.usage })?;
+    }
     Ok(Reply::parse(&answer.message, Role::Aide).or_log("read the advice").filter(|_| answer.failure.is_none()))
 }

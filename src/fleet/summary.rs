@@ -6,10 +6,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::RunOptions;
-use crate::engine::{BlockState, Engine, HeldBy, View};
+use crate::engine::Engine;
+use crate::engine::report::{BlockState, HeldBy};
 use crate::error::{Error, Result};
+use crate::next_action::NextAction;
 use crate::project::BlockName;
-use crate::rules::Standing;
+use crate::rules::{Standing, View};
 use crate::state::Usage;
 
 #[derive(Debug, Serialize)]
@@ -35,7 +37,7 @@ pub struct Remaining {
     /// What kept this run from going on with it, where the state does not say.
     #[serde(serialize_with = "in_full")]
     pub error: Option<Error>,
-    pub next: String,
+    pub next: NextAction,
 }
 
 fn in_full<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -46,7 +48,7 @@ impl Summary {
     pub(super) fn new(
         engine: &Engine,
         options: &RunOptions,
-        [before, after]: [&View<'_>; 2],
+        [before, after]: [&View; 2],
         mut parked: BTreeMap<BlockName, Error>,
         stopped: Option<Error>,
         usage: Usage,
@@ -54,16 +56,16 @@ impl Summary {
     ) -> Result<Self> {
         let (board, mut done, mut remaining) = (after.board(), Vec::new(), Vec::new());
         let was_done: HashSet<BlockName> = before.board().rows(Standing::Done).map(|row| row.block.clone()).collect();
-        for row in after.project.register.rows().iter().filter(|row| options.covers(&row.block)) {
-            let mut state = engine.block_state(after, &board, row)?;
-            if after.active(&row.block).is_ok_and(|active| engine.is_ours(&active)) {
+        for row in after.project.register.rows().iter().filter(|row| options.scope.covers(&row.block)) {
+            let mut state = engine.reporter.block_state(after, &board, row)?;
+            if after.held(&row.block).is_ok() {
                 state.driver = Some(HeldBy::Nobody);
             }
             if state.status != Standing::Done {
                 remaining.push(Remaining {
                     state,
                     error: parked.remove(&row.block),
-                    next: after.next_step(&row.block),
+                    next: engine.reporter.next_for(after, &row.block)?,
                 });
             } else if !was_done.contains(&row.block) {
                 done.push(state);

@@ -52,6 +52,11 @@ impl Repo {
         Ok(tip == commit || (self.has(commit) && self.merge_bases(tip, commit)?.contains(&commit)))
     }
 
+    /// Whether any of `tips` [`contains`](Self::contains) `commit`.
+    pub fn any_contains(&self, tips: impl IntoIterator<Item = CommitId>, commit: CommitId) -> Result<bool> {
+        tips.into_iter().try_fold(false, |found, tip| Ok(found || self.contains(tip, commit)?))
+    }
+
     /// The commits that `tip` has and `base` has not, children before parents.
     pub fn commits_since(&self, base: CommitId, tip: CommitId) -> Result<Vec<Commit>> {
         // A short straight line is the usual case, and needs no process.

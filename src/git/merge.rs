@@ -43,4 +43,16 @@ impl Repo {
         }
         Ok(Merge { tree, conflicts })
     }
+
+    /// A commit that has all of `heads` merged into `onto`, unless they conflict. It is only for comparing with.
+    pub fn merge_all(&self, mut onto: CommitId, heads: impl IntoIterator<Item = CommitId>) -> Result<Option<CommitId>> {
+        for head in heads {
+            let merge = self.merge(onto, head)?;
+            if !merge.conflicts.is_empty() {
+                return Ok(None);
+            }
+            onto = self.write_scratch(merge.tree, &[onto, head])?;
+        }
+        Ok(Some(onto))
+    }
 }

@@ -57,6 +57,16 @@ impl Repo {
         git_dir.join("index").exists().then(|| Worktree { path: path.to_owned(), git_dir })
     }
 
+    /// Whether the folder at `path` is another repository, or a worktree of one.
+    pub fn is_another_repositorys(&self, path: &Path) -> Result<bool> {
+        if path.join(".git").is_dir() {
+            return Ok(true);
+        }
+        let link = files::read_text(&path.join(".git"))?;
+        let owner = link.strip_prefix("gitdir: ").map(|git_dir| path.join(git_dir.trim_end()));
+        Ok(owner.is_some_and(|owner| owner.exists() && !files::real_path(&owner).starts_with(&self.common_dir)))
+    }
+
     /// The worktree that has `branch` checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<Worktree>> {
         let has_it = |worktree: &Worktree| self.branch_of(worktree).as_deref() == Some(branch);
@@ -80,7 +90,7 @@ impl Repo {
         }
         self.forget_worktree(path)?;
         for lost in self.worktrees()?.iter().filter(|known| branch.is_some() && !known.path.exists()) {
-            if self.branch_of(lost).as_deref() == branch && !lost.git_dir.join("locked").exists() {
+            if self.branch_of(lost).as_deref() == branch && !lost.is_locked() {
                 self.forget_worktree(&lost.path)?;
             }
         }
@@ -127,12 +137,12 @@ impl Repo {
 
     /// The commits that may be named only in a worktree's own files: an autostash, and the last of each line of commits
     /// that were made there and not on `branch`.
-    pub fn strays_of(&self, worktree: &Worktree, branch: &str) -> Vec<CommitId> {
-        let read = |file: PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
+    pub fn strays_of(&self, worktree: &Worktree, branch: &str) -> Result<Vec<CommitId>> {
         let stashes = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
-        let stashes = stashes.map(|file| read(worktree.git_dir.join(file)));
-        let log = read(worktree.git_dir.join("logs/HEAD"));
-        let on_branch = read(self.common_dir.join("logs").join(super::head_ref(branch)));
+        let stashes =
+            stashes.iter().map(|file| files::read_text(&worktree.git_dir.join(file))).collect::<Result<Vec<_>>>()?;
+        let log = files::read_text(&worktree.git_dir.join("logs/HEAD"))?;
+        let on_branch = files::read_text(&self.common_dir.join("logs").join(super::head_ref(branch)))?;
         let mut made: Vec<&str> = Vec::new();
         for (entry, what) in log.lines().filter_map(|line| line.split_once('\t')) {
             let mut ids = entry.split(' ');
@@ -145,7 +155,7 @@ impl Repo {
             }
         }
         let ids = stashes.iter().map(|stash| stash.trim()).chain(made);
-        ids.filter_map(|id| id.parse().ok()).filter(|&id| self.has(id)).collect()
+        Ok(ids.filter_map(|id| id.parse().ok()).filter(|&id| self.has(id)).collect())
     }
 
     /// Drops git's record of one worktree. `git worktree prune` would also drop the operator's on an unmounted disk.
@@ -168,6 +178,11 @@ impl Repo {
 impl Worktree {
     pub(super) fn git(&self) -> Git<'_> {
         Git::new(&self.path)
+    }
+
+    /// Whether someone has run `git worktree lock` on it.
+    pub fn is_locked(&self) -> bool {
+        self.git_dir.join("locked").exists()
     }
 
     pub fn head(&self) -> Option<CommitId> {

@@ -1,9 +1,7 @@
 //! Runs the lifecycle's commands in the working tree, and the verify gate.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -55,7 +53,7 @@ impl Operation for Verify {
             return Err(Error::invalid("there is no verify command")
                 .help("commit `verify` under [gate] in workflow.toml, set TRUENORTH_VERIFY_CMD, or record a task"));
         }
-        call.verify(&commands, false)?;
+        call.verify(&commands)?;
         Ok(json!({"passed": true, "phase": self.phase, "mode": "execute", "commands": commands}))
     }
 }
@@ -77,23 +75,26 @@ impl Call<'_> {
         Ok(commands)
     }
 
-    /// Runs `commands`, unless `reuse` is set and this very tree has passed them.
-    pub(super) fn verify(&mut self, commands: &[String], reuse: bool) -> Result<()> {
-        let pass = self.pass_file(commands)?;
-        if commands.is_empty() || (reuse && pass.exists()) {
+    /// Runs `commands`, unless this very tree has passed them.
+    pub(super) fn verify_unless_passed(&mut self, commands: &[String]) -> Result<()> {
+        if commands.is_empty() || self.engine.green_cache.is_green(self.cache_key(commands)?) {
             return Ok(());
         }
-        let _ = fs::remove_file(&pass);
+        self.verify(commands)
+    }
+
+    fn verify(&mut self, commands: &[String]) -> Result<()> {
+        let (cache, key) = (&self.engine.green_cache, self.cache_key(commands)?);
+        cache.note(&key, Outcome::Red);
         for command in commands {
             self.run(command, Expectation::Zero)?;
         }
-        // Losing a pass only means running the gate again.
-        let _ = pass.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&pass, ""));
+        cache.note(&key, Outcome::Green);
         self.write(&[], &format!("verify passed: {}", commands.join("; ")), None)
     }
 
     /// A pass is bound to the commands and to the working tree, uncommitted files included, less the lifecycle's own.
-    fn pass_file(&self, commands: &[String]) -> Result<PathBuf> {
+    fn cache_key(&self, commands: &[String]) -> Result<Vec<u8>> {
         let repo = &self.engine.repo;
         let mut key = format!("{:?} {commands:?}", self.root).into_bytes();
         for file in repo.diff(repo.write_tree(None, &[])?, repo.here.snapshot(&[])?)? {
@@ -104,7 +105,7 @@ impl Call<'_> {
                 );
             }
         }
-        Ok(self.engine.green_file(&key))
+        Ok(key)
     }
 
     /// Refuses a caller's command that does not start with a known runner.
@@ -126,7 +127,7 @@ impl Call<'_> {
         let spec = self.block.as_ref().map(|block| self.engine.view()?.project.spec(block)).transpose()?;
         let timeout = spec.map_or(gate.timeout(), |(_, spec)| spec.timeout);
         let variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
-        let finished = self.engine.run(Command::shell(command, &self.root, variables, timeout), gate)?;
+        let finished = self.engine.gate.run(Command::shell(command, &self.root, variables, timeout), gate)?;
         let (status, failure) = match (finished.outcome, expectation) {
             (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => ("pass", None),
             (Outcome::TimedOut, _) => {

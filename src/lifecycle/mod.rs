@@ -21,7 +21,7 @@ pub use self::resource::Resource;
 pub use self::task::{GroupKind, RecordTask};
 pub use self::tdd::{Cycle, CycleStep};
 use crate::engine::Engine;
-use crate::error::{Error, Result};
+use crate::error::{Error, OrLog, Result};
 use crate::project::BlockName;
 
 /// One operation, and what it has done so far.
@@ -67,8 +67,9 @@ pub fn chosen_root() -> Option<PathBuf> {
 
 impl<'e> Call<'e> {
     pub fn new(engine: &'e Engine) -> Self {
-        let is_its_arena = |block: &BlockName| engine.repo.here.path == engine.arena_path(block);
-        let block = engine.block_here().filter(|block| is_its_arena(block) && engine.lifecycle_of(block).is_ok());
+        let is_in_flight =
+            |block: &BlockName| engine.lifecycle_log.documents(block).or_log("read the journal").flatten().is_some();
+        let block = engine.places.arena_here().filter(is_in_flight);
         let receipt = Receipt {
             schema_version: 1,
             operation: "",
@@ -100,7 +101,7 @@ impl<'e> Call<'e> {
     /// Turns to a block's arena, from wherever the call was made.
     fn enter(&mut self, name: &str) -> Result<()> {
         let (block, view) = (self.engine.block(Some(name))?, self.engine.view()?);
-        self.root = self.engine.open_arena(&view, &view.active(&block)?)?.path;
+        self.root = self.engine.arenas.open(&view, view.active(&block)?)?.path;
         self.block = Some(block);
         Ok(())
     }

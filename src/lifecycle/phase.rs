@@ -89,7 +89,7 @@ impl Operation for Advance {
         };
         check(&call.read(Doc::State)?)?;
         if from == LifecyclePhase::Review {
-            call.verify(&call.verify_commands()?, true)?;
+            call.verify_unless_passed(&call.verify_commands()?)?;
         }
         let _lock = call.lock()?;
         let mut state = call.read(Doc::State)?;
@@ -114,7 +114,7 @@ impl Call<'_> {
 
     /// The standing, unless the lifecycle has never been used here.
     pub fn standing_if_begun(&self) -> Result<Option<LifecycleStatus>> {
-        self.has_state().then(|| self.standing()).transpose()
+        self.has_state()?.then(|| self.standing()).transpose()
     }
 
     fn git_context(&self) -> Result<String> {

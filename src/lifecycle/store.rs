@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Call, FileChange};
-use crate::engine::Notice;
 use crate::error::{Context, Error, Result};
 use crate::git::Lock;
-use crate::project::decode;
+use crate::project::{BlockName, decode};
 use crate::{files, text};
 
 pub(super) const FOLDER: &str = ".agent/tasks";
@@ -93,7 +92,7 @@ impl Call<'_> {
 
     pub(super) fn read(&self, doc: Doc) -> Result<Value> {
         let value = match &self.block {
-            Some(block) => self.engine.lifecycle_of(block)?.get(doc.to_string()).cloned(),
+            Some(block) => self.own_documents(block)?.get(doc.to_string()).cloned(),
             None => None,
         };
         // A block starts with the project's plan and bugs, and with a phase and a cycle of its own.
@@ -105,11 +104,15 @@ impl Call<'_> {
         doc.misshapen(&value).map_or(Ok(value), |why| Err(doc.broken(why)))
     }
 
-    pub(super) fn has_state(&self) -> bool {
+    pub(super) fn has_state(&self) -> Result<bool> {
         match &self.block {
-            Some(block) => self.engine.lifecycle_of(block).is_ok_and(|docs| !docs.is_null()),
-            None => self.root.join(Doc::State.path()).exists(),
+            Some(block) => Ok(!self.own_documents(block)?.is_null()),
+            None => Ok(self.root.join(Doc::State.path()).exists()),
         }
+    }
+
+    fn own_documents(&self, block: &BlockName) -> Result<Value> {
+        self.engine.lifecycle_log.documents(block)?.ok_or_else(|| Error::refused(format!("{block} is not in flight")))
     }
 
     fn read_file(&self, doc: Doc) -> Result<Option<Value>> {
@@ -132,7 +135,7 @@ impl Call<'_> {
         let what = text::one_line(what, 1200);
         if let Some(block) = &self.block {
             let docs: Vec<_> = docs.iter().map(|(doc, value)| (doc.to_string(), value.clone())).collect();
-            return self.engine.observe_in(block, &what, &docs, proof.as_deref());
+            return self.engine.lifecycle_log.record_in(block, &what, &docs, proof.as_deref());
         }
         for (doc, value) in docs {
             let json = serde_json::to_string_pretty(value).could_not("write JSON")? + "\n";
@@ -141,8 +144,8 @@ impl Call<'_> {
             self.receipt.changes.push(FileChange { path: doc.path(), sha256: text::sha256(json) });
         }
         // The files are the lifecycle's state. It goes on in a repository where no commit can be made.
-        if let Err(error) = self.engine.observe(what) {
-            self.engine.tell(Notice::Warning(format!("this step is not in the journal: {}", error.message)));
+        if let Err(error) = self.engine.lifecycle_log.record(what) {
+            self.engine.notices.warn(format!("this step is not in the journal: {}", error.message));
         }
         Ok(())
     }

@@ -1,11 +1,13 @@
 //! The tools that let an agent with no shell drive blocks, as a person does by hand.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::next_action::as_tool_calls;
 use crate::engine::Engine;
 use crate::error::{Context, Result};
+use crate::next_action::NextAction;
 use crate::state::Step;
 
 #[derive(Deserialize, JsonSchema)]
@@ -34,30 +36,38 @@ pub(super) struct Say {
 }
 
 pub(super) fn status(engine: &Engine, _: Nothing) -> Result<Value> {
-    serde_json::to_value(engine.overview(&engine.look()?)?).could_not("write JSON")
+    serde_json::to_value(engine.reporter.overview(&engine.fresh_view()?)?).could_not("write JSON")
 }
 
 pub(super) fn next(engine: &Engine, _: Nothing) -> Result<Value> {
-    serde_json::to_value(engine.upcoming(&engine.look()?)).could_not("write JSON")
+    let upcoming = engine.reporter.upcoming(&engine.fresh_view()?)?;
+    with_next(&upcoming, &upcoming.next)
 }
 
 pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
     let block = arguments.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let mut result = serde_json::to_value(engine.assign(block.as_ref())?).could_not("write JSON")?;
-    result["next"] = json!("edit the files in the arena, then call tron_say with a commit message and >>DONE");
-    Ok(result)
+    let assignment = engine.assigner.assign(block.as_ref())?;
+    with_next(&assignment, &assignment.next)
 }
 
 pub(super) fn say(engine: &Engine, arguments: Say) -> Result<Value> {
     let block = engine.block(arguments.id.as_deref())?;
-    let reply = engine.read_reply(&block, &arguments.reply)?;
-    arguments.commit.map(|message| engine.commit_work(&block, &message)).transpose()?;
-    let steps = engine.say(&block, &reply)?;
-    let mut result = engine.report_on(&block)?;
+    let reply = engine.claims.read_reply(&block, &arguments.reply)?;
+    arguments.commit.map(|message| engine.claims.commit_work(&block, &message)).transpose()?;
+    let steps = engine.claims.say(&block, &reply)?;
+    let report = engine.reporter.report_on(&engine.view()?, &block)?;
+    let mut result = with_next(&report, &report.next)?;
     result["ok"] = json!(!steps.iter().any(Step::is_refusal));
     result["events"] = steps.into_iter().filter_map(|step| step.of(&block).describe()).collect();
-    if let Some((word, brief)) = engine.next_brief(&block)? {
-        (result["next"], result["brief"]) = (json!(format!("call tron_say with >>{word}")), json!(brief));
+    if let Some(brief) = engine.briefer.next_by_hand(&block)? {
+        result["brief"] = json!(brief);
     }
+    Ok(result)
+}
+
+/// A result as JSON, with its `next` worded for an agent.
+fn with_next(result: &impl Serialize, next: &NextAction) -> Result<Value> {
+    let mut result = serde_json::to_value(result).could_not("write JSON")?;
+    result["next"] = json!(as_tool_calls(next));
     Ok(result)
 }

@@ -1,6 +1,7 @@
 //! The MCP server, on stdio: the lifecycle's tools and resources, and four tools that drive blocks.
 
 mod blocks;
+mod next_action;
 mod tools;
 
 use std::time::Duration;
@@ -15,7 +16,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, Peer, RoleServer, ServerHandler, ServiceExt};
 use strum::VariantArray;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Notices};
 use crate::error::{Context, OrLog, Result};
 use crate::lifecycle::{self, Call, Resource};
 use crate::process::{self, Runner};
@@ -28,7 +29,7 @@ struct Server;
 
 /// Serves until the client closes stdin.
 pub fn serve() -> Result<()> {
-    let engine = open()?;
+    let engine = open(Runner::default())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().could_not("start the server")?;
     let served = runtime.block_on(async {
         let known = read_all(&engine);
@@ -42,8 +43,8 @@ pub fn serve() -> Result<()> {
 }
 
 /// Each request gets its own engine, so that it sees the settings as they are now.
-fn open() -> Result<Engine> {
-    Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), Box::new(|_| ()))
+fn open(runner: Runner) -> Result<Engine> {
+    Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), runner, Notices::to(|_| ()))
 }
 
 fn read_all(engine: &Engine) -> Vec<String> {
@@ -75,11 +76,8 @@ async fn in_background<T: Send + 'static>(
 ) -> Result<T, ErrorData> {
     let runner = Runner::default();
     let shared = runner.clone();
-    let task = tokio::task::spawn_blocking(move || {
-        let mut engine = open().map_err(|error| tools::rpc_error(&error, None))?;
-        engine.runner = shared;
-        work(&engine)
-    });
+    let task =
+        tokio::task::spawn_blocking(move || work(&open(shared).map_err(|error| tools::rpc_error(&error, None))?));
     let done = context.ct.run_until_cancelled(task).await.ok_or_else(|| {
         runner.cancel();
         ErrorData::internal_error("the request was cancelled", None)

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::blocks;
+use super::next_action::as_tool_calls;
 use crate::engine::Engine;
 use crate::error::{Error, Kind, Result};
 use crate::lifecycle::{Advance, Call, Cycle, Operation, RecordBug, RecordTask, Verify};
@@ -82,6 +83,7 @@ fn tool<A: DeserializeOwned + JsonSchema + 'static>(
 
 /// Some hosts show only the message, so that has the cause and the hint too.
 pub(super) fn rpc_error(error: &Error, call: Option<&Call<'_>>) -> ErrorData {
+    let error = error.next.as_ref().map_or_else(|| error.clone(), |next| error.clone().help(as_tool_calls(next)));
     let hints = Vec::from_iter(&error.help);
     let data = json!({
         "remediation_hints": hints,

@@ -5,9 +5,8 @@ use std::fs;
 use std::io::Read;
 use std::path::Path;
 
-use super::paths::{BLOCKS, CONTEXT, CUSTOM, PRINCIPLES, REGISTER, WORKFLOW};
 use super::scaffold::FILE_BYTES;
-use super::{Prompts, Register, Spec, Status, Workflow, decode, is_a_link, prompt, register, too_large};
+use super::{Layout, Prompts, Register, Spec, Status, Workflow, decode, is_a_link, prompt, register, too_large};
 use crate::error::{Context, Error, Result};
 use crate::files;
 
@@ -18,17 +17,18 @@ pub struct Linted {
     pub workflow: Option<Workflow>,
 }
 
-pub fn lint(top: &Path) -> Linted {
+pub fn lint(top: &Path, layout: &'static Layout) -> Linted {
     let mut findings = Vec::new();
-    let prompts = prompts(top).map_err(|error| findings.push(error)).unwrap_or_default();
+    let prompts =
+        prompts(top, layout).map_err(|error| findings.push(error)).unwrap_or_else(|()| Prompts::built_in(layout));
     findings.extend(prompts.check().err());
     let workflow =
-        read(top, WORKFLOW, FILE_BYTES).and_then(|text| Workflow::parse(&text.unwrap_or_default(), &prompts));
+        read(top, layout.workflow, FILE_BYTES).and_then(|text| Workflow::parse(&text.unwrap_or_default(), &prompts));
     let workflow = workflow.map_err(|error| findings.push(error)).ok();
-    let register = register(top).map_err(|error| findings.push(error)).ok();
+    let register = register(top, layout).map_err(|error| findings.push(error)).ok();
     if let Some(register) = &register {
-        check_blocks(top, register, &mut findings);
-        for doc in [CONTEXT, PRINCIPLES].into_iter().filter(|doc| !top.join(doc).is_file()) {
+        check_blocks(top, layout, register, &mut findings);
+        for doc in layout.required_docs().into_iter().filter(|doc| !top.join(doc).is_file()) {
             let warning = Error::warning(format!("there is no {doc}, and git tron start needs one"));
             findings.push(warning.help("git tron init adds the missing files"));
         }
@@ -37,21 +37,23 @@ pub fn lint(top: &Path) -> Linted {
 }
 
 /// The register in a working tree.
-pub fn register(top: &Path) -> Result<Register> {
-    let missing = || Error::invalid(format!("there is no {REGISTER} here")).help("git tron init sets a project up");
-    Register::parse(read(top, REGISTER, register::MAX_BYTES)?.ok_or_else(missing)?)
+pub fn register(top: &Path, layout: &Layout) -> Result<Register> {
+    let file = layout.register;
+    let missing = || Error::invalid(format!("there is no {file} here")).help("git tron init sets a project up");
+    Register::parse(file, read(top, file, register::MAX_BYTES)?.ok_or_else(missing)?)
 }
 
-fn check_blocks(top: &Path, register: &Register, findings: &mut Vec<Error>) {
+fn check_blocks(top: &Path, layout: &Layout, register: &Register, findings: &mut Vec<Error>) {
     const ENOUGH: usize = 100;
-    let names = markdown_in(&top.join(BLOCKS)).map_err(|error| findings.push(error)).unwrap_or_default();
+    let blocks = layout.blocks;
+    let names = markdown_in(&top.join(blocks)).map_err(|error| findings.push(error)).unwrap_or_default();
     let mut files: BTreeMap<String, String> = names.into_iter().map(|name| (name.to_lowercase(), name)).collect();
     for row in register.rows() {
         let name = files.remove(&format!("{}.md", row.block).to_lowercase());
         if row.status == Status::Done || findings.iter().filter(|finding| !finding.warning).count() >= ENOUGH {
             continue;
         }
-        let file = name.map_or_else(|| row.block.spec_path(), |name| format!("{BLOCKS}/{name}"));
+        let file = name.map_or_else(|| layout.spec(&row.block), |name| format!("{blocks}/{name}"));
         let spec = read(top, &file, FILE_BYTES).and_then(|text| text.map(|text| Spec::parse(&file, &text)).transpose());
         match spec {
             Err(error) => findings.push(error),
@@ -65,16 +67,17 @@ fn check_blocks(top: &Path, register: &Register, findings: &mut Vec<Error>) {
     }
     for name in files.values().filter(|name| !name.eq_ignore_ascii_case("readme.md")).take(ENOUGH) {
         findings.push(
-            Error::warning(format!("{BLOCKS}/{name} has no row in {REGISTER}")).help("add one, or it never runs"),
+            Error::warning(format!("{blocks}/{name} has no row in {}", layout.register))
+                .help("add one, or it never runs"),
         );
     }
 }
 
-fn prompts(top: &Path) -> Result<Prompts> {
-    let mut prompts = Prompts::default();
+fn prompts(top: &Path, layout: &'static Layout) -> Result<Prompts> {
+    let (mut prompts, custom) = (Prompts::built_in(layout), layout.custom);
     for folder in prompt::FOLDERS {
-        for name in markdown_in(&top.join(CUSTOM).join(folder))? {
-            let source = read(top, &format!("{CUSTOM}/{folder}/{name}"), FILE_BYTES)?;
+        for name in markdown_in(&top.join(custom).join(folder))? {
+            let source = read(top, &format!("{custom}/{folder}/{name}"), FILE_BYTES)?;
             prompts.custom.extend(source.map(|source| (format!("{folder}/{name}"), source)));
         }
     }

@@ -2,7 +2,9 @@
 
 mod abridged;
 mod block;
+mod committed;
 mod flow;
+mod layout;
 pub mod lint;
 mod name;
 pub mod paths;
@@ -16,14 +18,16 @@ mod table;
 mod workflow;
 
 pub use self::block::Spec;
+pub use self::committed::{Project, ProjectFiles};
 pub use self::flow::{Duty, Flow, GateKind, Phase};
+pub use self::layout::Layout;
 pub use self::name::BlockName;
 pub use self::prompt::Prompts;
 pub use self::prompt_values::{Doc, PromptValues, WallValues};
 pub use self::register::{Register, Row, Status};
 pub use self::reply::{REPLY_BYTES, Reply, Role, Word};
-pub use self::scaffold::{Project, Scaffold};
-pub use self::workflow::{GateSettings, Via, Workflow};
+pub use self::scaffold::Scaffold;
+pub use self::workflow::{GateSettings, PhaseOrder, Via, Workflow};
 use crate::error::{Error, Result};
 
 /// A file's text. A byte order mark stays, so that offsets are the file's own.

@@ -42,14 +42,6 @@ impl BlockName {
     pub fn of_branch(branch: &str) -> Option<Self> {
         branch.strip_prefix(Self::BRANCH_PREFIX)?.parse().ok()
     }
-
-    pub fn spec_path(&self) -> String {
-        format!("blocks/{}.md", self.0)
-    }
-
-    pub fn log_path(&self) -> String {
-        format!("logs/{}-session.md", self.0)
-    }
 }
 
 impl TryFrom<String> for BlockName {

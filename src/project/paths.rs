@@ -1,4 +1,4 @@
-//! The paths that mean something to the engine, and the globs that block files name paths with.
+//! Kinds of path, and the globs that block files name paths with.
 
 use std::path::Path;
 
@@ -6,34 +6,9 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::error::{Error, Result};
 
-pub const REGISTER: &str = "pipeline.md";
-pub const REVIEWS: &str = "reviews.md";
-pub const WORKFLOW: &str = "workflow.toml";
-pub const CONTEXT: &str = "context.md";
-pub const PRINCIPLES: &str = "principles.md";
-pub const PLAYBOOK: &str = "playbook.md";
-pub const POLICY: &str = "policy.md";
-pub const BLOCKS: &str = "blocks";
-pub const LOGS: &str = "logs";
-/// Holds a project's own `prompts/` and `personas/`.
-pub const CUSTOM: &str = ".tron";
-pub const INCLUDE: &str = ".worktreeinclude";
-
-/// What no delivery may touch, unless its `editable-paths:` opens it.
-pub const SCAFFOLD: [&str; 8] = [REGISTER, REVIEWS, BLOCKS, WORKFLOW, CONTEXT, POLICY, PRINCIPLES, CUSTOM];
-
 /// Whether `path` is one of `names`, or lies in one. Case is ignored, as some file systems ignore it.
 pub fn is_under(path: &Path, names: &[&str]) -> bool {
     path.iter().next().is_some_and(|top| names.iter().any(|name| top.eq_ignore_ascii_case(name)))
-}
-
-pub fn is_log(path: &Path) -> bool {
-    path.parent() == Some(Path::new(LOGS)) && path.extension().is_some_and(|extension| extension == "md")
-}
-
-/// Bookkeeping is what a tree has besides its content.
-pub fn is_bookkeeping(path: &Path) -> bool {
-    path == Path::new(REGISTER) || path == Path::new(REVIEWS) || is_log(path)
 }
 
 /// Whether a path is only what a test run or a file browser leaves behind, and so is nobody's work.

@@ -5,21 +5,26 @@ use std::collections::BTreeMap;
 use include_dir::{Dir, include_dir};
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
-use super::paths::CUSTOM;
-use super::{PromptValues, lines_at, without_bom};
+use super::{Layout, PromptValues, lines_at, without_bom};
 use crate::error::{Error, Result};
 use crate::text;
 
 pub(super) const FOLDERS: [&str; 2] = ["prompts", "personas"];
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/briefs");
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Prompts {
+    pub(super) layout: &'static Layout,
     /// The project's own, by their path below `.tron/`.
     pub(super) custom: BTreeMap<String, String>,
 }
 
 impl Prompts {
+    /// Ours alone, for a project with this layout.
+    pub fn built_in(layout: &'static Layout) -> Self {
+        Self { layout, custom: BTreeMap::new() }
+    }
+
     pub fn has_prompt(&self, name: &str) -> bool {
         self.source(&format!("prompts/{name}.md")).is_some()
     }
@@ -54,7 +59,7 @@ impl Prompts {
                     .find(|&at| source[..at].contains('{'))
                     .unwrap_or_default();
                 return Err(Error::invalid(format!("a prompt is given no `{name}`"))
-                    .at(&format!("{CUSTOM}/{path}"), source, at..at + name.len())
+                    .at(&format!("{}/{path}", self.layout.custom), source, at..at + name.len())
                     .help("the manual's page on flows lists the names"));
             }
             let misnamed = [ErrorKind::UnknownFilter, ErrorKind::UnknownTest, ErrorKind::UnknownFunction];
@@ -92,7 +97,7 @@ impl Prompts {
         let source = self.source(path).unwrap_or_default().replace("\r\n", "\n");
         let (at, line) = lines_at(&source).nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or((0, ""));
         Error::invalid(format!("{}: {}", error.kind(), error.detail().unwrap_or("this template cannot be filled in")))
-            .at(&format!("{CUSTOM}/{path}"), &source, at..at + line.len())
+            .at(&format!("{}/{path}", self.layout.custom), &source, at..at + line.len())
             .help("prompts are Jinja templates; put {% raw %} and {% endraw %} around braces that are only text")
     }
 }

@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::paths::REGISTER;
 use super::table::{self, Cell, Columns, End};
 use super::{BlockName, check_conflicts, name};
 use crate::error::{Error, Result};
@@ -44,8 +43,12 @@ struct Spans {
     branch: Option<Range<usize>>,
 }
 
+/// The table of blocks, checked: every id is unique, every dependency known, and there is no cycle.
+///
+/// It keeps the text that it was read from, so that a stamp can change two cells and leave every other byte alone.
 #[derive(Clone, Debug)]
 pub struct Register {
+    file: &'static str,
     source: String,
     rows: Vec<Row>,
     /// Both by lower-case text.
@@ -55,24 +58,24 @@ pub struct Register {
 }
 
 impl Register {
-    pub fn parse(source: String) -> Result<Self> {
-        check_conflicts(REGISTER, &source)?;
+    pub fn parse(file: &'static str, source: String) -> Result<Self> {
+        check_conflicts(file, &source)?;
         let lines = source.lines().filter(|line| line.contains('|')).count();
         // Each table has two lines of header.
         if lines > MAX_ROWS + 2 {
-            return Err(Error::invalid(format!("{REGISTER} has more than the limit of {MAX_ROWS} rows"))
+            return Err(Error::invalid(format!("{file} has more than the limit of {MAX_ROWS} rows"))
                 .help("move finished blocks that nothing depends on to another file"));
         }
         let (mut rows, mut wanted) = (Vec::<Row>::with_capacity(lines), String::new());
         let (mut by_id, mut by_block) = (HashMap::with_capacity(lines), HashMap::with_capacity(lines));
-        let end = table::read(&source, |columns, cells| {
-            let row = row(&source, columns, cells)?;
+        let end = table::read(file, &source, |columns, cells| {
+            let row = row(file, &source, columns, cells)?;
             let keys =
                 [("id", &mut by_id, &*row.id, columns.id), ("block", &mut by_block, row.block.as_str(), columns.block)];
             for (what, index, key, column) in keys {
                 if index.insert(lowercase(key).into(), rows.len()).is_some() {
                     return Err(Error::invalid(format!("duplicate {what}: an earlier row is `{key}` too"))
-                        .at(REGISTER, &source, cells[column].span.clone())
+                        .at(file, &source, cells[column].span.clone())
                         .help(format!("give each row its own {what}")));
                 }
             }
@@ -81,7 +84,7 @@ impl Register {
             rows.push(row);
             Ok(())
         })?;
-        let mut register = Self { source, rows, by_id, by_block, end };
+        let mut register = Self { file, source, rows, by_id, by_block, end };
         for (at, cell) in wanted.lines().enumerate().take(register.rows.len()) {
             register.rows[at].needs = register.resolve(cell, &register.rows[at])?;
         }
@@ -108,7 +111,7 @@ impl Register {
 
     /// Points `error` at a row's block name.
     pub fn blame(&self, row: &Row, error: Error) -> Error {
-        error.at(REGISTER, &self.source, row.cells.block.clone())
+        error.at(self.file, &self.source, row.cells.block.clone())
     }
 
     /// The file with these rows' status and branch rewritten, and every other byte as it was.
@@ -158,7 +161,7 @@ impl Register {
     fn unknown(&self, name: &str, row: &Row) -> Error {
         let alike = self.rows.iter().find(|other| other.id.trim_start_matches('0') == name.trim_start_matches('0'));
         Error::invalid(format!("{} depends on `{}`, an unknown id", row.id, text::one_line(name, 120)))
-            .at(REGISTER, &self.source, row.cells.needs.clone())
+            .at(self.file, &self.source, row.cells.needs.clone())
             .help(match alike {
                 Some(alike) => format!("write the id as its own row does: {}", alike.id),
                 None => "list ids from the id column, with commas between them, or write — for none".to_owned(),
@@ -183,7 +186,7 @@ impl Register {
                     let cycle = path.iter().map(|&(at, _)| at).skip_while(|&at| at != need);
                     let ids: Vec<&str> = cycle.map(|at| self.rows[at].id.as_str()).collect();
                     return Err(Error::invalid(format!("a dependency cycle runs through {}", text::some_of(&ids)))
-                        .at(REGISTER, &self.source, self.rows[at].cells.needs.clone())
+                        .at(self.file, &self.source, self.rows[at].cells.needs.clone())
                         .help("no block in a cycle can ever start: remove one of its dependencies"));
                 }
                 path.push((need, 0));
@@ -193,9 +196,9 @@ impl Register {
     }
 }
 
-fn row(source: &str, columns: &Columns, cells: &[Cell<'_>]) -> Result<Row> {
+fn row(file: &str, source: &str, columns: &Columns, cells: &[Cell<'_>]) -> Result<Row> {
     let [id, block, needs, status] = [columns.id, columns.block, columns.needs, columns.status].map(|at| &cells[at]);
-    let blame = |cell: &Cell<'_>, error: Error| error.at(REGISTER, source, cell.span.clone());
+    let blame = |cell: &Cell<'_>, error: Error| error.at(file, source, cell.span.clone());
     name::check("id", id.text.trim()).map_err(|error| blame(id, error))?;
     let name = block.text.trim();
     let name = name.strip_prefix("blocks/").unwrap_or(name);

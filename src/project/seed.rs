@@ -4,8 +4,7 @@ use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 
-use super::paths::{BLOCKS, REGISTER};
-use super::{BlockName, Register, lint};
+use super::{BlockName, Layout, Register, lint};
 use crate::error::{Error, Result};
 use crate::{files, text};
 
@@ -30,8 +29,8 @@ pub struct Draft<'a> {
 }
 
 /// Writes a block file and its row into the working tree. Gives the new id and name.
-pub fn add_block(top: &Path, draft: &Draft<'_>) -> Result<(String, BlockName)> {
-    let register = lint::register(top)?;
+pub fn add_block(top: &Path, layout: &Layout, draft: &Draft<'_>) -> Result<(String, BlockName)> {
+    let register = lint::register(top, layout)?;
     let title = text::one_line(draft.title, 500);
     if title.is_empty() {
         return Err(Error::invalid("a block needs a title").help("git tron new \"What it delivers\""));
@@ -43,23 +42,23 @@ pub fn add_block(top: &Path, draft: &Draft<'_>) -> Result<(String, BlockName)> {
     }
     let need = |name: &String| {
         let unknown =
-            || Error::invalid(format!("{REGISTER} has no block `{name}`")).help("name ids from its id column");
+            || Error::invalid(format!("{} has no block `{name}`", layout.register)).help("name ids from its id column");
         register.find(name.trim()).map(|row| row.id.as_str()).ok_or_else(unknown)
     };
     let needs = draft.after.iter().map(need).collect::<Result<Vec<_>>>()?;
-    let (id, block) = unused_name(top, &register)?;
+    let (id, block) = unused_name(top, layout, &register)?;
     let tasks = if draft.tasks.is_empty() { std::slice::from_ref(&title) } else { draft.tasks };
     let tasks: String = (1..).zip(tasks).map(|(n, task)| format!("{n}. {}\n", text::one_line(task, 4000))).collect();
     let test = format!("test: {}", draft.test.unwrap_or_default());
     let spec = format!("# Block {id} — {title}\n\n{}\n\n## Tasks\n\n{tasks}", test.trim_end());
-    files::make_folder(&top.join(BLOCKS))?;
-    files::replace(&top.join(block.spec_path()), spec.as_bytes())?;
-    files::replace(&top.join(REGISTER), register.with_row(&id, &block, &needs).as_bytes())?;
+    files::make_folder(&top.join(layout.blocks))?;
+    files::replace(&top.join(layout.spec(&block)), spec.as_bytes())?;
+    files::replace(&top.join(layout.register), register.with_row(&id, &block, &needs).as_bytes())?;
     Ok((id, block))
 }
 
 /// The number after the highest id, as wide as the others.
-fn unused_name(top: &Path, register: &Register) -> Result<(String, BlockName)> {
+fn unused_name(top: &Path, layout: &Layout, register: &Register) -> Result<(String, BlockName)> {
     let numbers = register.rows().iter().filter_map(|row| Some((row.id.parse::<u32>().ok()?, row.id.len())));
     let (highest, width) = numbers.max().unwrap_or((0, 2));
     let mut number = u64::from(highest);
@@ -67,7 +66,7 @@ fn unused_name(top: &Path, register: &Register) -> Result<(String, BlockName)> {
         number += 1;
         let id = format!("{number:0width$}");
         let block: BlockName = format!("block-{id}").parse()?;
-        if register.find(&id).or(register.find(block.as_str())).is_none() && !top.join(block.spec_path()).exists() {
+        if register.find(&id).or(register.find(block.as_str())).is_none() && !top.join(layout.spec(&block)).exists() {
             return Ok((id, block));
         }
     }

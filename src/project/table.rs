@@ -7,7 +7,6 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::abridged::Abridged;
 use super::lines_at;
-use super::paths::REGISTER;
 use crate::error::{Error, Result};
 
 pub(super) const HEADER: &str = "| id | block | depends on | status | branch |";
@@ -40,7 +39,11 @@ pub(super) struct End {
 }
 
 /// Calls `visit` with each row of each table that has the register's header.
-pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) -> Result<()>) -> Result<End> {
+pub(super) fn read(
+    file: &str,
+    source: &str,
+    mut visit: impl FnMut(&Columns, &[Cell<'_>]) -> Result<()>,
+) -> Result<End> {
     let abridged = Abridged::of(source);
     let (mut columns, mut end) = (None, None::<End>);
     let (mut cells, mut in_cell) = (Vec::<Cell<'_>>::new(), false);
@@ -61,7 +64,7 @@ pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) ->
             }
             Event::End(TagEnd::TableCell) => in_cell = false,
             Event::End(TagEnd::TableHead) => {
-                columns = header(source, &cells, &range)?;
+                columns = header(file, source, &cells, &range)?;
                 let delimiter = source[range.end..].lines().next().unwrap_or_default();
                 end = columns.map(|columns| End { columns, at: range.end + delimiter.len() }).or(end);
             }
@@ -74,7 +77,7 @@ pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) ->
                     if is_empty {
                         Ok(())
                     } else {
-                        check_length(source, &columns, cells, line).and_then(|()| visit(&columns, cells))
+                        check_length(file, source, &columns, cells, line).and_then(|()| visit(&columns, cells))
                     }
                 };
                 // Prose straight below a table parses as a row.
@@ -89,16 +92,18 @@ pub(super) fn read(source: &str, mut visit: impl FnMut(&Columns, &[Cell<'_>]) ->
                 }
             }
             Event::Start(Tag::Paragraph | Tag::Heading { .. } | Tag::HtmlBlock) if end.is_some() => {
-                check_cut_off(source, range)?;
+                check_cut_off(file, source, range)?;
             }
-            Event::Start(Tag::CodeBlock(kind)) if end.is_some() && kind.is_indented() => check_cut_off(source, range)?,
+            Event::Start(Tag::CodeBlock(kind)) if end.is_some() && kind.is_indented() => {
+                check_cut_off(file, source, range)?
+            }
             _ => {}
         }
     }
     end.ok_or_else(|| {
         let (at, line) = lines_at(source).find(|(_, line)| line.contains('|')).unwrap_or((0, ""));
-        Error::invalid(format!("{REGISTER} has no table of blocks"))
-            .at(REGISTER, source, at..at + line.len())
+        Error::invalid(format!("{file} has no table of blocks"))
+            .at(file, source, at..at + line.len())
             .help(format!("after a blank line, start one with these two lines:\n{HEADER}\n|---|---|---|---|---|"))
     })
 }
@@ -119,9 +124,9 @@ fn plain_cell<'a>(source: &str, padded: &'a str) -> Cell<'a> {
 }
 
 /// The columns of a register's header, or None for some other table.
-fn header(source: &str, cells: &[Cell<'_>], range: &Range<usize>) -> Result<Option<Columns>> {
+fn header(file: &str, source: &str, cells: &[Cell<'_>], range: &Range<usize>) -> Result<Option<Columns>> {
     let fail = |message: String| {
-        Error::invalid(message).at(REGISTER, source, range.clone()).help(format!("the header should read: {HEADER}"))
+        Error::invalid(message).at(file, source, range.clone()).help(format!("the header should read: {HEADER}"))
     };
     let plain = |cell: &Cell<'_>| cell.text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let names: Vec<String> = cells.iter().map(plain).collect();
@@ -146,23 +151,23 @@ fn header(source: &str, cells: &[Cell<'_>], range: &Range<usize>) -> Result<Opti
 }
 
 /// The parser makes up the cells that a short row lacks, and places them past the end of its line.
-fn check_length(source: &str, columns: &Columns, cells: &[Cell<'_>], line: Range<usize>) -> Result<()> {
+fn check_length(file: &str, source: &str, columns: &Columns, cells: &[Cell<'_>], line: Range<usize>) -> Result<()> {
     let last = columns.id.max(columns.block).max(columns.needs).max(columns.status).max(columns.branch.unwrap_or(0));
     if cells.get(last).is_some_and(|cell| cell.span.start < line.end) {
         return Ok(());
     }
     Err(Error::invalid(format!("this row has fewer cells than the header's {}", columns.count))
-        .at(REGISTER, source, line)
+        .at(file, source, line)
         .help("give it every cell; write — for none"))
 }
 
 /// A blank line or a comment ends a table, and Markdown would take the rows after it for prose.
-fn check_cut_off(source: &str, range: Range<usize>) -> Result<()> {
+fn check_cut_off(file: &str, source: &str, range: Range<usize>) -> Result<()> {
     let text = &source[range.clone()];
     let is_row = |line: &str| line.split('`').step_by(2).map(|plain| plain.matches('|').count()).sum::<usize>() >= 3;
     match lines_at(text).find(|(_, line)| is_row(line)).filter(|_| !text.trim_start().starts_with("<!--")) {
         Some((at, line)) => Err(Error::invalid("this row is cut off from the table, and would be ignored")
-            .at(REGISTER, source, range.start + at..range.start + at + line.len())
+            .at(file, source, range.start + at..range.start + at + line.len())
             .help("remove the blank line, comment or indent that parts it from the rows above")),
         None => Ok(()),
     }

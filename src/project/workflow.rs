@@ -8,17 +8,27 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::flow::{Flow, WrittenPhase};
-use super::paths::{PathSet, SCAFFOLD, WORKFLOW, is_under};
-use super::{Prompts, without_bom};
+use super::paths::PathSet;
+use super::{Layout, Prompts, without_bom};
 use crate::error::{Error, Result};
 
+/// A project's settings: its limits, its gate, its way of landing, and the phases that its blocks go through.
 #[derive(Clone, Debug)]
 pub struct Workflow {
+    pub layout: &'static Layout,
     pub limits: Limits,
     pub gate: GateSettings,
     pub landing: LandingSettings,
     flow: Flow,
     wrap_first: Flow,
+}
+
+/// Which order a block takes its phases in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PhaseOrder {
+    AsWritten,
+    /// The wrap comes ahead of the window, so that the engine can land alone: for the train and for pull requests.
+    WrapFirst,
 }
 
 #[derive(Default, Deserialize)]
@@ -122,11 +132,6 @@ impl GateSettings {
         self.regression.unwrap_or(self.verify.is_none())
     }
 
-    /// Whether a wrap may change `path` with no review. The scaffold is Markdown too, and is no doc.
-    pub fn is_doc(&self, path: &Path) -> bool {
-        self.docs.covers_strictly(path) && !is_under(path, &SCAFFOLD)
-    }
-
     /// Whether an ignored path is, is in, or holds one of the build caches.
     pub fn keeps(&self, path: &Path) -> bool {
         let mut caches = self.keep.iter().map(|cache| Path::new(cache.trim_start_matches("./").trim_matches('/')));
@@ -163,16 +168,16 @@ pub enum Via {
 impl Workflow {
     /// An empty text gives the defaults.
     pub fn parse(source: &str, prompts: &Prompts) -> Result<Self> {
-        let source = without_bom(source).0;
+        let (source, layout) = (without_bom(source).0, prompts.layout);
+        let file = layout.workflow;
         let mut written: Written = toml::from_str(source).map_err(|error| {
             Error::invalid(error.message())
-                .at(WORKFLOW, source, error.span().unwrap_or_default())
+                .at(file, source, error.span().unwrap_or_default())
                 .help("mend the line or remove it: every key is optional")
         })?;
         if let Some(version) = written.version.filter(|version| *version.get_ref() != 1) {
-            let error =
-                Error::invalid(format!("this git tron does not know version {} of {WORKFLOW}", version.get_ref()));
-            return Err(error.at(WORKFLOW, source, version.span()).help("write `version = 1`, or upgrade git tron"));
+            let error = Error::invalid(format!("this git tron does not know version {} of {file}", version.get_ref()));
+            return Err(error.at(file, source, version.span()).help("write `version = 1`, or upgrade git tron"));
         }
         for command in [&mut written.gate.verify, &mut written.gate.setup, &mut written.landing.submit] {
             command.take_if(|command| command.trim().is_empty());
@@ -183,15 +188,27 @@ impl Workflow {
             Flow::check(source, &written.phase, prompts)?
         };
         let Written { limits, gate, landing, .. } = written;
-        Ok(Self { limits, gate, landing, wrap_first: flow.wrapping_first(), flow })
+        Ok(Self { layout, limits, gate, landing, wrap_first: flow.wrapping_first(), flow })
     }
 
-    /// The flow as written or, for the train and for pull requests, with the wrap ahead of the window.
-    pub fn flow(&self, wrap_first: bool) -> &Flow {
-        if wrap_first { &self.wrap_first } else { &self.flow }
+    pub fn flow(&self, order: PhaseOrder) -> &Flow {
+        match order {
+            PhaseOrder::AsWritten => &self.flow,
+            PhaseOrder::WrapFirst => &self.wrap_first,
+        }
     }
 
-    pub fn wraps_first(&self) -> bool {
-        self.landing.train || self.landing.via == Via::PullRequest
+    /// The order that these settings call for. A run may still choose the train.
+    pub fn phase_order(&self) -> PhaseOrder {
+        if self.landing.train || self.landing.via == Via::PullRequest {
+            PhaseOrder::WrapFirst
+        } else {
+            PhaseOrder::AsWritten
+        }
+    }
+
+    /// Whether a wrap may change `path` with no review. The scaffold is Markdown too, and is no doc.
+    pub fn is_doc(&self, path: &Path) -> bool {
+        self.gate.docs.covers_strictly(path) && !self.layout.is_scaffold(path)
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::project::{BlockName, Register, Row, Status};
 use crate::state::Snapshot;
 
+/// Where a block really stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -22,7 +23,7 @@ pub enum Standing {
     Unproven,
 }
 
-/// The register, read in the light of the journal.
+/// The register, read in the light of the journal: a row's status cell alone is never believed.
 pub struct Board<'a> {
     register: &'a Register,
     state: &'a Snapshot,

@@ -1,20 +1,39 @@
-//! The rules, as pure functions from the project, the state and some facts to events. Nothing here does I/O.
+//! Every decision, as pure functions from a [`View`] and some facts to steps for the journal. Nothing here does I/O.
+//!
+//! Start with [`decide`], the state machine that moves one block. The other files decide about the pipeline as a whole.
 
 mod active_block;
 mod board;
+mod caller;
+mod checks;
 mod evidence;
 mod history;
 mod hunks;
 pub mod join;
+mod machine;
+mod next;
 mod paths;
 mod records;
+pub mod schedule;
 #[cfg(test)]
 mod tests;
-mod walls;
+pub mod trunk_moves;
+pub mod verdicts;
+mod view;
 
-pub use self::active_block::{ActiveBlock, ArenaStatus, Checkpoint, Delivery, Due, Steps};
+pub use self::active_block::{ActiveBlock, Checkpoint, Due};
 pub use self::board::{Board, Standing};
+pub use self::caller::{Caller, Viewpoint};
+pub use self::checks::{Check, Tested};
 pub use self::history::{History, REVERT};
 pub use self::hunks::{Resolution, resolution};
+pub use self::machine::{
+    ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingFate, MergeCheck, Mergeability, Need,
+    Publication, Recheck, decide,
+};
 pub use self::paths::{forbidden, off_limits};
-pub use self::records::{Terms, adoption, assignment, dropping, review_heading};
+pub use self::records::{Terms, review_heading};
+pub use self::view::View;
+
+/// What a decision adds to the journal about one block, in order.
+pub type Steps = Vec<crate::state::Step>;

@@ -1,8 +1,8 @@
 //! What the trunk is told: the entries for its bookkeeping, and the trailers that go with them.
 
 use super::{ActiveBlock, Steps};
-use crate::git::{BlobId, CommitId};
-use crate::project::{BlockName, Via, Word, Workflow};
+use crate::git::{BlobId, ContentId};
+use crate::project::{BlockName, GateKind, PhaseOrder, Project, Spec, Via, Word};
 use crate::state::{Holder, Landing, Mark, OwedEntry, Record, Step, Verdict};
 use crate::text;
 
@@ -20,13 +20,15 @@ fn owe(subject: String, record: Record, review: Option<String>) -> Step {
     Step::Owed(Box::new(OwedEntry { subject, record, review }))
 }
 
-/// Starts a block's flight.
-pub fn assignment(block: &BlockName, spec: Option<BlobId>, workflow: &Workflow, terms: &Terms) -> Steps {
-    let (Terms { holder, builder, ask, .. }, wrap_first) = (terms.clone(), terms.train || workflow.wraps_first());
-    let record = Record { spec, built_by: Some(builder.clone()), ..Record::new(Mark::Assigned, block) };
+/// Puts a block in flight, in the first phase of its flow.
+pub(super) fn assignment(project: &Project, block: &BlockName, terms: &Terms) -> Steps {
+    let (Terms { holder, builder, train, ask }, workflow) = (terms.clone(), &project.workflow);
+    let order = if train { PhaseOrder::WrapFirst } else { workflow.phase_order() };
+    let record =
+        Record { spec: project.spec_id(block), built_by: Some(builder.clone()), ..Record::new(Mark::Assigned, block) };
     let mut steps = vec![
-        Step::Assigned { holder, builder, wrap_first, ask },
-        Step::Entered { phase: workflow.flow(wrap_first).entry().id.clone(), queued: false },
+        Step::Assigned { holder, builder, wrap_first: order == PhaseOrder::WrapFirst, ask },
+        Step::Entered { phase: workflow.flow(order).entry().id.clone(), queued: false },
     ];
     // A `doing` that arrived by pull request would be stale before it was merged.
     steps.extend((workflow.landing.via == Via::Merge).then(|| owe(format!("Start {block}"), record, None)));
@@ -34,18 +36,25 @@ pub fn assignment(block: &BlockName, spec: Option<BlobId>, workflow: &Workflow, 
 }
 
 /// Gives a block back to `todo`.
-pub fn dropping(block: &BlockName, by: &str) -> Steps {
+pub(super) fn dropping(block: &BlockName, by: &str) -> Steps {
     let entry = owe(format!("Put {block} back to todo"), Record::new(Mark::Dropped, block), None);
     vec![Step::Dropped { reason: format!("by {by}") }, entry]
 }
 
 /// Makes a block done on the operator's word.
-pub fn adoption(block: &BlockName, spec: Option<BlobId>, trunk: CommitId, by: &str, reason: &str) -> Steps {
+pub(super) fn adoption(project: &Project, block: &BlockName, by: &str, reason: &str) -> Steps {
     let overrides = vec![format!("adopted by {by}: {reason}")];
-    let entry =
-        owe(format!("Adopt {block} as done"), Record { spec, overrides, ..Record::new(Mark::Adopted, block) }, None);
-    let adopted = Step::Adopted { by: by.to_owned(), reason: reason.to_owned() };
-    vec![adopted, Step::Finished(Verdict { at: Some(trunk), ..Verdict::default() }), entry]
+    let record = Record { spec: project.spec_id(block), overrides, ..Record::new(Mark::Adopted, block) };
+    vec![
+        Step::Adopted { by: by.to_owned(), reason: reason.to_owned() },
+        Step::Finished(Verdict { at: Some(project.commit), ..Verdict::default() }),
+        owe(format!("Adopt {block} as done"), record, None),
+    ]
+}
+
+/// Puts a verdict back on the trunk, after a rewrite lost the commit that carried it.
+pub(super) fn restoration(record: Record) -> Step {
+    owe(format!("Restore the verdict of {}", record.block), record, None)
 }
 
 /// How a verdict's section of `reviews.md` starts.
@@ -54,24 +63,18 @@ pub fn review_heading(block: &BlockName, word: Word) -> String {
 }
 
 impl ActiveBlock<'_> {
-    /// The trailers for a commit about this block, as far as they are known.
-    pub fn record(&self, mark: Mark, landing: Option<&Landing>) -> Record {
-        let attested = self.progress.attested.as_ref();
-        Record {
-            spec: attested.map(|attested| attested.spec),
-            content: landing.map(|landing| landing.content),
-            reviewed: attested.map(|attested| attested.content),
-            tests: landing.map(|landing| landing.tests.clone()).unwrap_or_default(),
-            confirmed: attested.filter(|_| self.progress.evidence.is_some()).map(|attested| attested.criteria),
-            built_by: Some(self.progress.builder.clone()),
-            reviewed_by: self.progress.approvals.values().cloned().collect(),
-            overrides: self.progress.overrides.clone(),
-            ..Record::new(mark, self.block)
-        }
+    /// The message of the commit that merges this block, and that gives the trunk `content`.
+    pub fn merge_message(&self, spec: &Spec, content: ContentId) -> String {
+        let subject = match (self.phase().gate(), &*spec.title) {
+            (Some(GateKind::Wrapped), _) => format!("Wrap up {}", self.block),
+            (_, "") => format!("Land {}", self.block),
+            (_, title) => format!("Land {}: {}", self.block, text::one_line(title, 80)),
+        };
+        Record { content: Some(content), ..self.record(Mark::Landed) }.message(&subject)
     }
 
     pub(super) fn review_entry(&self, word: Word, by: &str, said: &str) -> Step {
-        let record = Record { reviewed_by: vec![by.to_owned()], ..self.record(Mark::Reviewed, None) };
+        let record = Record { reviewed_by: vec![by.to_owned()], ..self.record(Mark::Reviewed) };
         let mut section = format!("{}\n\n- phase: {}\n", review_heading(self.block, word), self.phase().id);
         section += &format!("- by: `{}`\n", text::one_line(by, 200).replace('`', "'"));
         if let Some(attested) = &self.progress.attested {
@@ -85,14 +88,35 @@ impl ActiveBlock<'_> {
         owe(format!("Record the review of {}: {word}", self.block), record, Some(section))
     }
 
-    /// The end of the way. `landing` is what makes it true; `overrides` add to those already on record.
-    pub(super) fn finish(&self, landing: &Landing, spec: Option<BlobId>, overrides: Option<String>) -> Steps {
-        let mut record = self.record(Mark::Done, Some(landing));
-        record.landing = Some(landing.commit);
-        record.spec = spec.or(record.spec);
-        record.log = self.flow.wrap().map(|_| self.block.log_path());
-        record.overrides.extend(overrides);
+    /// Makes the block done. `landing` is what makes that true. `corrected` is its spec, if the directives were
+    /// corrected after it was merged.
+    pub(super) fn finish(&self, landing: &Landing, corrected: Option<BlobId>) -> Steps {
+        let mut record = Record {
+            content: Some(landing.content),
+            tests: landing.tests.clone(),
+            landing: Some(landing.commit),
+            log: self.flow.wrap().map(|_| self.log_path()),
+            ..self.record(Mark::Done)
+        };
+        if corrected.is_some() {
+            record.spec = corrected;
+            record.overrides.push("its directives were corrected after it was merged".to_owned());
+        }
         let verdict = Verdict { at: Some(landing.commit), ..Verdict::default() };
         vec![Step::Finished(verdict), owe(format!("Finish {}", self.block), record, None)]
+    }
+
+    /// The trailers for a commit about this block, as far as they are known before it lands.
+    fn record(&self, mark: Mark) -> Record {
+        let (progress, attested) = (self.progress, self.progress.attested.as_ref());
+        Record {
+            spec: attested.map(|attested| attested.spec),
+            reviewed: attested.map(|attested| attested.content),
+            confirmed: attested.filter(|_| progress.evidence.is_some()).map(|attested| attested.criteria),
+            built_by: Some(progress.builder.clone()),
+            reviewed_by: progress.approvals.values().cloned().collect(),
+            overrides: progress.overrides.clone(),
+            ..Record::new(mark, self.block)
+        }
     }
 }

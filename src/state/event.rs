@@ -224,6 +224,13 @@ pub enum TestKind {
     Regression,
 }
 
+impl TestRun {
+    /// A green run that took no time, for the caller to fill in.
+    pub fn green(kind: TestKind, command: &str) -> Self {
+        Self { kind, command: command.to_owned(), outcome: Outcome::Green, millis: 0, reused: false, excused: false }
+    }
+}
+
 impl Event {
     pub fn block(&self) -> Option<&BlockName> {
         if let Event::Block { block, .. } = self { Some(block) } else { None }

@@ -19,14 +19,9 @@ const FILE_BYTES: usize = 256 << 20;
 
 /// Reads and writes the journal's commits. It moves no ref: that is for the store, which holds the lock.
 pub struct Journal {
+    repo: Arc<Repo>,
     /// The verdicts are large and seldom change, so each version is parsed once.
     verdicts: Cache<BlobId, Arc<BTreeMap<BlockName, Verdict>>>,
-}
-
-impl Default for Journal {
-    fn default() -> Self {
-        Self { verdicts: Cache::new(4) }
-    }
 }
 
 /// The journal as of one commit.
@@ -61,26 +56,35 @@ impl RecordedDecision {
 }
 
 impl Journal {
-    /// Only one writer at a time may be between reading the journal and moving its ref: with `git pack-refs` running,
-    /// compare-and-swap alone loses updates.
-    pub fn lock(&self, repo: &Repo) -> Result<Lock> {
-        repo.lock("journal")
+    pub fn new(repo: Arc<Repo>) -> Self {
+        Self { repo, verdicts: Cache::new(4) }
     }
 
-    pub fn head(&self, repo: &Repo) -> Result<Head> {
-        repo.resolve(STATE_REF)?.map_or_else(|| Ok(Head::default()), |commit| self.read(repo, commit))
+    /// Only one writer at a time may be between reading the journal and moving its ref: with `git pack-refs` running,
+    /// compare-and-swap alone loses updates.
+    pub fn lock(&self) -> Result<Lock> {
+        self.repo.lock("journal")
+    }
+
+    /// Its newest commit, unless it has not begun.
+    pub fn tip(&self) -> Result<Option<CommitId>> {
+        self.repo.resolve(STATE_REF)
+    }
+
+    pub fn head(&self) -> Result<Head> {
+        self.tip()?.map_or_else(|| Ok(Head::default()), |commit| self.read(commit))
     }
 
     /// Reads one commit of a journal, and refuses one that is damaged or of a later format.
-    pub fn read(&self, repo: &Repo, commit: CommitId) -> Result<Head> {
+    pub fn read(&self, commit: CommitId) -> Result<Head> {
         let damaged = |why: &dyn std::fmt::Display| {
             Error::invalid(format!("{} is not a journal that can be read: {why}", commit.short()))
                 .help(format!("point the ref back at its last good commit; git log {STATE_REF} shows the chain"))
         };
-        let folder = repo.folder(repo.tree_of(commit)?)?;
+        let folder = self.repo.folder(self.repo.tree_of(commit)?)?;
         let [version, snapshot, verdicts] =
             FILES.map(|name| folder.file(name).ok_or_else(|| damaged(&format!("no {name}"))));
-        let read = |blob: BlobId| repo.read_at_most(blob, FILE_BYTES)?.ok_or_else(|| damaged(&"it is too large"));
+        let read = |blob: BlobId| self.repo.read_at_most(blob, FILE_BYTES)?.ok_or_else(|| damaged(&"it is too large"));
         let version = String::from_utf8_lossy(&read(version?)?).into_owned();
         if version.trim() != VERSION.to_string() {
             let version = text::one_line(&version, 20);
@@ -97,73 +101,62 @@ impl Journal {
     }
 
     /// Writes the commit that follows `head`, and moves no ref. `keep` become further parents, and so stay reachable.
-    pub fn extend(&self, repo: &Repo, head: &Head, events: &[Event], keep: &[CommitId]) -> Result<Head> {
+    pub fn extend(&self, head: &Head, events: &[Event], keep: &[CommitId]) -> Result<Head> {
         let mut state = head.state.clone();
         events.iter().for_each(|event| state.apply(event));
-        self.write(repo, head, state, events, keep)
+        self.write(head, state, events, keep)
     }
 
     /// Like [`extend`](Self::extend), for a snapshot that events alone do not lead to.
-    pub fn write(
-        &self,
-        repo: &Repo,
-        head: &Head,
-        mut state: Snapshot,
-        events: &[Event],
-        keep: &[CommitId],
-    ) -> Result<Head> {
+    pub fn write(&self, head: &Head, mut state: Snapshot, events: &[Event], keep: &[CommitId]) -> Result<Head> {
         state.decisions = state.decisions.saturating_add(1);
         let verdicts = match head.verdicts_blob {
             Some(blob) if Arc::ptr_eq(&head.state.verdicts, &state.verdicts) => blob,
-            _ => repo.write_blob(json(&state.verdicts)?.as_bytes())?,
+            _ => self.repo.write_blob(json(&state.verdicts)?.as_bytes())?,
         };
         self.verdicts.insert(verdicts, Arc::clone(&state.verdicts));
-        let version = repo.write_blob(format!("{VERSION}\n").as_bytes())?;
-        let blobs = [version, repo.write_blob(json(&state)?.as_bytes())?, verdicts];
-        let tree = repo.write_tree(None, &FILES.into_iter().zip(blobs).collect::<Vec<_>>())?;
+        let version = self.repo.write_blob(format!("{VERSION}\n").as_bytes())?;
+        let blobs = [version, self.repo.write_blob(json(&state)?.as_bytes())?, verdicts];
+        let tree = self.repo.write_tree(None, &FILES.into_iter().zip(blobs).collect::<Vec<_>>())?;
         let subject = events.iter().find_map(Event::headline).unwrap_or_else(|| "bookkeeping".to_owned());
         // A commit's own time is in whole seconds.
         let body = json(&jiff::Timestamp::now())? + &events.iter().map(json).collect::<Result<String>>()?;
         // A root commit has no room for more parents: the first would be taken for the journal.
         let head = match head.commit {
-            None if !keep.is_empty() => &self.extend(repo, head, &[], &[])?,
+            None if !keep.is_empty() => &self.extend(head, &[], &[])?,
             _ => head,
         };
         let mut parents: Vec<CommitId> = head.commit.iter().chain(keep).copied().collect();
         parents.dedup();
-        let commit = repo.write_unsigned(tree, &parents, &format!("{}\n\n{body}", text::one_line(&subject, 100)))?;
+        let commit =
+            self.repo.write_unsigned(tree, &parents, &format!("{}\n\n{body}", text::one_line(&subject, 100)))?;
         Ok(Head { commit: Some(commit), state, verdicts_blob: Some(verdicts) })
     }
 
     /// The last state that two journals shared; the empty one if they began apart.
-    pub fn common_head(&self, repo: &Repo, one: CommitId, other: CommitId) -> Result<Head> {
+    pub fn common_head(&self, one: CommitId, other: CommitId) -> Result<Head> {
         let (mut ours, mut shared) = (HashSet::new(), Vec::new());
-        self.walk(repo, Some(one), |decision| ours.insert(decision.commit))?;
+        self.walk(Some(one), |decision| ours.insert(decision.commit))?;
         // Below an earlier join there are two strands, and the first shared decision to be met need not be the last.
-        self.walk(repo, Some(other), |decision| {
+        self.walk(Some(other), |decision| {
             shared.extend(ours.get(&decision.commit).copied());
             shared.len() < 100
         })?;
-        let heads = shared.into_iter().map(|commit| self.read(repo, commit)).collect::<Result<Vec<_>>>()?;
+        let heads = shared.into_iter().map(|commit| self.read(commit)).collect::<Result<Vec<_>>>()?;
         Ok(heads.into_iter().max_by_key(|head| head.state.decisions).unwrap_or_default())
     }
 
     /// Visits the decisions up to `tip`, newest first, until `visit` says false.
-    pub fn walk(
-        &self,
-        repo: &Repo,
-        tip: Option<CommitId>,
-        mut visit: impl FnMut(RecordedDecision) -> bool,
-    ) -> Result<()> {
+    pub fn walk(&self, tip: Option<CommitId>, mut visit: impl FnMut(RecordedDecision) -> bool) -> Result<()> {
         // There is more than one strand only below a join.
-        let mut strands = tip.map(|tip| repo.commit(tip)).into_iter().collect::<Result<Vec<_>>>()?;
+        let mut strands = tip.map(|tip| self.repo.commit(tip)).into_iter().collect::<Result<Vec<_>>>()?;
         let mut seen = HashSet::new();
         while let Some(commit) = strands.pop() {
             let decision = RecordedDecision::read(&commit)?;
             let journals = if decision.events.contains(&PipelineEvent::Joined.into()) { 2 } else { 1 };
             for &parent in commit.parents.iter().take(journals) {
-                if seen.insert(parent) && repo.has(parent) {
-                    strands.push(repo.commit(parent)?);
+                if seen.insert(parent) && self.repo.has(parent) {
+                    strands.push(self.repo.commit(parent)?);
                 }
             }
             strands.sort_by_key(|commit| commit.time);

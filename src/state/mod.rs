@@ -2,17 +2,25 @@
 
 mod describe;
 mod event;
+mod holder;
 mod journal;
+mod landing;
 mod progress;
 mod snapshot;
+mod stage;
 mod trailers;
+mod turn;
 mod usage;
+mod wall;
 
 pub use self::event::{Event, Move, PipelineEvent, Step, TestKind, TestRun};
+pub use self::holder::{Holder, RunId};
 pub use self::journal::{Head, Journal, STATE_REF};
-pub use self::progress::{
-    Attested, Cause, Conversation, Holder, Landing, OutsideMerge, Pending, Progress, RedTrunk, RunId, Turn, Wall,
-};
+pub use self::landing::{Landing, OutsideMerge, RedTrunk};
+pub use self::progress::{Attested, Progress};
 pub use self::snapshot::{Snapshot, Verdict};
+pub use self::stage::Stage;
 pub use self::trailers::{MARK, Mark, OwedEntry, Record};
+pub use self::turn::{Conversation, Pending, Turn};
 pub use self::usage::Usage;
+pub use self::wall::{Cause, Ruling, Wall};

@@ -1,14 +1,17 @@
-//! A block in flight: all that is known of it between its assignment and its end.
+//! A block in flight, and what each step does to it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Step, Usage};
+use super::{Cause, Conversation, Holder, Landing, Pending, Ruling, Stage, Step, Usage, Wall};
 use crate::git::{BlobId, CommitId, ContentId};
-use crate::project::{Reply, Role};
+use crate::project::{PhaseOrder, Role};
 
+/// All that the journal knows of a block between its assignment and its end.
+///
+/// It changes only by [`Step`]s, which the rules choose. The phase says which part of the flow the block is in, and the
+/// stage what it is waiting for there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
@@ -23,12 +26,10 @@ pub struct Progress {
     pub phase: String,
     /// The build gate passed, and the evidence is due.
     pub challenged: bool,
-    /// The lander may take it without a word from the worker.
-    pub queued: bool,
+    #[serde(flatten)]
+    pub stage: Stage,
     /// The decision that brought it into this phase: its place in the line for the window.
     pub since: u64,
-    pub wall: Option<Wall>,
-    pub pending: Option<Pending>,
 
     pub turns: u32,
     pub gate_fails: u32,
@@ -50,11 +51,6 @@ pub struct Progress {
     /// Where the trunk was before each rewrite of it.
     pub stranded: Vec<CommitId>,
     pub landing: Option<Landing>,
-    /// Its branch on the remote as last seen, while it waits for a pull request to be merged.
-    pub submitted: Option<CommitId>,
-    /// A merge from outside that is yet to be found green.
-    pub outside: Option<OutsideMerge>,
-    pub red: Option<RedTrunk>,
     pub overrides: Vec<String>,
 
     /// Why its last claim was refused.
@@ -71,46 +67,6 @@ pub struct Progress {
     pub test_first: Vec<String>,
 }
 
-/// Who drives a block.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Holder {
-    /// Any `start` may take it.
-    #[default]
-    Nobody,
-    /// A person, in the clone with this id.
-    Hand(String),
-    Run(RunId),
-}
-
-/// One `git tron start`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct RunId(String);
-
-impl RunId {
-    pub fn new(clone: &str) -> Self {
-        Self(format!("{clone}-{:08x}", fastrand::u32(..)))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub fn is_of(&self, clone: &str) -> bool {
-        self.0.split_once('-').is_some_and(|(own, _)| own == clone)
-    }
-}
-
-impl TryFrom<String> for RunId {
-    type Error = &'static str;
-
-    /// It names a file, and may come from another clone.
-    fn try_from(id: String) -> Result<Self, Self::Error> {
-        id.chars().all(|c| c.is_ascii_hexdigit() || c == '-').then_some(Self(id)).ok_or("not a run's id")
-    }
-}
-
 /// What the build gate saw.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attested {
@@ -122,129 +78,6 @@ pub struct Attested {
     pub criteria: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Landing {
-    pub commit: CommitId,
-    /// The trunk before it.
-    pub before: CommitId,
-    /// The content that was tested, and the commands that were green on it.
-    pub content: ContentId,
-    pub tests: Vec<String>,
-    pub outside: bool,
-    /// As in [`OutsideMerge`], for a merge from there.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub onto: Option<CommitId>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct OutsideMerge {
-    /// The trunk commit that brought the block in, and the trunk before the move.
-    pub commit: CommitId,
-    pub before: CommitId,
-    /// The trunk just before the block. The move may have brought other work too.
-    #[serde(default)]
-    pub onto: Option<CommitId>,
-    /// The commit of the block that was merged.
-    pub head: CommitId,
-    /// What was merged is what was approved.
-    pub approved: bool,
-}
-
-impl OutsideMerge {
-    pub fn landing(&self, content: ContentId, tests: Vec<String>) -> Landing {
-        Landing { commit: self.commit, before: self.before, content, tests, outside: true, onto: self.onto }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RedTrunk {
-    /// The trunk's content when it was found red.
-    pub content: ContentId,
-    pub reason: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Wall {
-    pub cause: Cause,
-    pub text: String,
-    /// The architect is past it: it is the operator's.
-    pub operator: bool,
-    pub escalation: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    #[strum(to_string = "a question")]
-    Question,
-    #[strum(to_string = "an unreadable reply")]
-    Unreadable,
-    #[strum(to_string = "too many refused claims")]
-    GateFails,
-    #[strum(to_string = "too many review cycles")]
-    ReviewCycles,
-    #[strum(to_string = "too many turns")]
-    Turns,
-    #[strum(to_string = "the agent program failed")]
-    Agent,
-    #[strum(to_string = "its checkout could not be set up")]
-    Setup,
-    #[strum(to_string = "merged without approval")]
-    Unreviewed,
-    #[strum(to_string = "merged red")]
-    Red,
-    #[strum(to_string = "its landing was taken off the trunk")]
-    Undone,
-    #[strum(to_string = "it could not be handed to the remote")]
-    Remote,
-    #[strum(to_string = "ready to merge")]
-    Permission,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ruling {
-    pub matter: String,
-    pub by: String,
-    pub text: String,
-}
-
-/// A recorded reply that has not been judged yet.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pending {
-    pub reply: Reply,
-    pub by: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Turn {
-    pub role: Role,
-    /// Names the conversation: a persona, or a verdict phase.
-    pub seat: String,
-    pub by: String,
-    pub run: Option<RunId>,
-    pub usage: Usage,
-    pub millis: u64,
-    pub conversation: Option<Conversation>,
-    /// None if there is nothing to judge.
-    pub reply: Option<Reply>,
-    /// The program failed, so the turn does not count against the block.
-    pub failed: bool,
-    /// What the program would not let the agent do.
-    pub denied: Vec<String>,
-}
-
-/// What it takes to resume an agent's conversation.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Conversation {
-    pub id: String,
-    pub agent: String,
-    pub dir: PathBuf,
-    /// The spec that it was briefed on.
-    pub spec: Option<BlobId>,
-    /// The totals last reported, by a program that counts over the whole conversation.
-    pub reported: Usage,
-}
-
 impl Progress {
     pub(super) fn apply(&mut self, step: &Step, decision: u64) {
         let leaves_the_reply = matches!(
@@ -252,7 +85,7 @@ impl Progress {
             Step::Taken { .. } | Step::Tested { .. } | Step::Observed { .. } | Step::Owed(_) | Step::Stranded { .. }
         );
         if !leaves_the_reply {
-            self.pending = None;
+            self.stage.end_work_if(|stage| matches!(stage, Stage::Replied(_)));
         }
         match step.clone() {
             Step::Assigned { holder, builder, wrap_first, ask } => {
@@ -264,9 +97,9 @@ impl Progress {
                 self.ask |= ask;
             }
             Step::Entered { phase, queued } => {
-                (self.phase, self.queued, self.since) = (phase, queued, decision);
+                (self.phase, self.since, self.conflict) = (phase, decision, None);
                 (self.challenged, self.turns, self.gate_fails) = (false, 0, 0);
-                (self.conflict, self.submitted) = (None, None);
+                self.stage.set_work(if queued { Stage::Queued } else { Stage::Working });
             }
             Step::Turned(turn) => {
                 let turn = *turn;
@@ -275,15 +108,17 @@ impl Progress {
                 if turn.role == Role::Worker {
                     self.denied = turn.denied;
                 }
-                self.pending = turn.reply.map(|reply| Pending { reply, by: turn.by });
+                if let Some(reply) = turn.reply {
+                    self.stage.set_work(Stage::Replied(Pending { reply, by: turn.by }));
+                }
                 match turn.conversation {
                     Some(conversation) => self.conversations.insert(turn.seat, conversation),
                     None => self.conversations.remove(&turn.seat),
                 };
             }
             Step::Translated { reply, by } => {
-                self.lift_wall(false);
-                self.pending = Some(Pending { reply, by });
+                self.lift_wall_for_architect();
+                self.stage.set_work(Stage::Replied(Pending { reply, by }));
             }
             Step::Attested { attested, summary, challenge } => {
                 if self.attested.as_ref().is_none_or(|old| (old.content, old.spec) != (attested.content, attested.spec))
@@ -296,11 +131,13 @@ impl Progress {
             Step::Confirmed { evidence } => (self.evidence, self.feedback) = (Some(evidence), None),
             Step::Bounced { reason, reopens } => {
                 self.gate_fails = self.gate_fails.saturating_add(1);
-                (self.feedback, self.queued) = (Some(reason), false);
+                self.feedback = Some(reason);
+                self.stage.end_work_if(|stage| *stage == Stage::Queued);
                 self.challenged &= !reopens;
             }
             Step::Conflicted { content, reason } => {
-                (self.conflict, self.feedback, self.queued) = (Some(content), Some(reason), false);
+                (self.conflict, self.feedback) = (Some(content), Some(reason));
+                self.stage.end_work_if(|stage| *stage == Stage::Queued);
             }
             Step::Approved { by, .. } => {
                 self.approvals.insert(self.phase.clone(), by);
@@ -311,7 +148,7 @@ impl Progress {
                 self.approvals.remove(&self.phase);
                 self.review_cycles = self.review_cycles.saturating_add(1);
                 (self.findings, self.feedback) = (Some((self.phase.clone(), findings)), None);
-                self.wall.take_if(|wall| wall.cause == Cause::Permission);
+                self.stage.lift_wall_if(|wall| wall.cause == Cause::Permission);
             }
             Step::Voided { reason, costs_cycle } => {
                 self.withdraw();
@@ -321,41 +158,64 @@ impl Progress {
             Step::Cleared { commit } => (self.cleared, self.feedback) = (Some(commit), None),
             Step::Outdated { trunk } => self.needs = Some(trunk),
             Step::Stranded { trunk } => self.stranded.push(trunk),
-            Step::Queued => self.queued = true,
-            Step::Permitted { .. } => (self.permitted, self.wall) = (true, None),
-            Step::Landed(landing) => (self.landing, self.outside, self.red) = (Some(landing), None, None),
-            Step::Submitted { commit } => (self.submitted, self.queued) = (Some(commit), false),
-            Step::Amended { commit } => self.submitted = Some(commit),
-            Step::MergedOutside(outside) => (self.outside, self.wall, self.submitted) = (Some(outside), None, None),
-            Step::Halted(red) => self.red = Some(red),
+            Step::Queued => self.stage.set_work(Stage::Queued),
+            Step::Permitted { .. } => {
+                self.permitted = true;
+                self.stage.lift_wall_if(|_| true);
+            }
+            Step::Landed(landing) => {
+                self.landing = Some(landing);
+                self.stage.end_outside_merge();
+            }
+            Step::Submitted { commit } | Step::Amended { commit } => self.stage.set_work(Stage::Submitted(commit)),
+            Step::MergedOutside(merge) => {
+                let resume = if *self.stage.work() == Stage::Queued { Stage::Queued } else { Stage::Working };
+                self.stage = Stage::MergedOutside { merge, red: None, resume: Box::new(resume) };
+            }
+            Step::Halted(halt) => {
+                if let Stage::MergedOutside { red, .. } = &mut self.stage {
+                    *red = Some(halt);
+                }
+            }
             Step::Accepted { by, reason } => self.overrides.push(format!("a red trunk was accepted by {by}: {reason}")),
             Step::Unlanded => {
-                (self.landing, self.outside, self.red) = (None, None, None);
-                self.wall.take_if(|wall| matches!(wall.cause, Cause::Unreviewed | Cause::Red));
+                self.landing = None;
+                self.stage.end_outside_merge();
+                self.stage.lift_wall_if(|wall| matches!(wall.cause, Cause::Unreviewed | Cause::Red));
             }
-            Step::Walled(wall) => self.wall = Some(wall),
+            Step::Walled(wall) => self.stage.raise_wall(wall),
             Step::Escalated { reason } => {
-                self.wall = self.wall.take().map(|wall| Wall { operator: true, escalation: Some(reason), ..wall });
+                if let Some(wall) = self.stage.wall().cloned() {
+                    self.stage.raise_wall(Wall { operator: true, escalation: Some(reason), ..wall });
+                }
             }
             Step::Answered { text, operator, .. } => {
-                let matter = self.wall.as_ref().map(|wall| crate::text::clip(&wall.text, 2000)).unwrap_or_default();
+                let matter = self.stage.wall().map(|wall| crate::text::clip(&wall.text, 2000)).unwrap_or_default();
                 self.rulings.push(Ruling { matter, by: if operator { "operator" } else { "architect" }.into(), text });
-                self.lift_wall(operator);
+                if operator {
+                    self.lift_wall_for_operator()
+                } else {
+                    self.lift_wall_for_architect()
+                }
                 self.reset_counters();
             }
             Step::Retried { .. } => {
-                self.lift_wall(true);
+                self.lift_wall_for_operator();
                 self.reset_counters();
-                self.submitted = None;
+                self.stage.end_work_if(|stage| matches!(stage, Stage::Submitted(_)));
             }
             Step::Observed { state, test_first, .. } => {
                 self.lifecycle = state;
                 self.test_first.extend(test_first.filter(|cycle| !self.test_first.contains(cycle)));
             }
             Step::Continued | Step::Tested { .. } | Step::Owed(_) => {}
-            // These end the flight.
+            // The snapshot forgets the block at these.
             Step::Adopted { .. } | Step::Finished(_) | Step::Dropped { .. } => {}
         }
+    }
+
+    pub fn phase_order(&self) -> PhaseOrder {
+        if self.wrap_first { PhaseOrder::WrapFirst } else { PhaseOrder::AsWritten }
     }
 
     /// What makes two walls the same one: the same cause at the same point, or the same question.
@@ -367,12 +227,16 @@ impl Progress {
         }
     }
 
-    fn lift_wall(&mut self, by_operator: bool) {
-        match self.wall.take() {
-            _ if by_operator => self.ruled.clear(),
-            Some(wall) => self.ruled.push(self.wall_key(&wall)),
-            None => {}
+    /// The architect's ruling is remembered, so that the same wall goes to the operator if it comes again.
+    fn lift_wall_for_architect(&mut self) {
+        if let Some(wall) = self.stage.lift_wall_if(|_| true) {
+            self.ruled.push(self.wall_key(&wall));
         }
+    }
+
+    fn lift_wall_for_operator(&mut self) {
+        self.stage.lift_wall_if(|_| true);
+        self.ruled.clear();
     }
 
     fn reset_counters(&mut self) {

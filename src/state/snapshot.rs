@@ -12,6 +12,9 @@ use crate::project::BlockName;
 /// How many runs' totals are kept.
 const RUNS: usize = 16;
 
+/// The state of the pipeline: which blocks are in flight and how far, which are done, and where the trunk should be.
+///
+/// Each commit of the journal stores one, so reading the state costs the same however long the journal is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Snapshot {
@@ -46,7 +49,7 @@ pub struct Verdict {
 impl Snapshot {
     /// The block whose merge from outside left the trunk red.
     pub fn halt(&self) -> Option<(&BlockName, &RedTrunk)> {
-        self.in_flight.iter().find_map(|(block, progress)| Some((block, progress.red.as_ref()?)))
+        self.in_flight.iter().find_map(|(block, progress)| Some((block, progress.stage.red_trunk()?)))
     }
 
     /// The blocks whose code is on the trunk: those that are done, and those that are still to be wrapped.
@@ -61,7 +64,10 @@ impl Snapshot {
 
     /// The blocks that wait for a pull request to be merged, each with its branch as last seen.
     pub fn submitted(&self) -> Vec<(BlockName, CommitId)> {
-        self.in_flight.iter().filter_map(|(block, progress)| Some((block.clone(), progress.submitted?))).collect()
+        self.in_flight
+            .iter()
+            .filter_map(|(block, progress)| Some((block.clone(), progress.stage.submitted()?)))
+            .collect()
     }
 
     pub fn usage_of(&self, block: &BlockName) -> Usage {

@@ -13,8 +13,12 @@ use tempfile::NamedTempFile;
 const PATIENCE: Duration = Duration::from_secs(110);
 
 /// What differs from one run to the next, and what stands for it in a snapshot.
-pub const REDACTIONS: [(&str, &str); 3] =
-    [(r"\b([0-9a-f]{8}|[0-9a-f]{40})\b", "<id>"), (r"\b\d+\.\d s\b", "<time>"), (r"\b\d{13}\b", "<stamp>")];
+pub const REDACTIONS: [(&str, &str); 4] = [
+    (r"\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?Z?", "<date>"),
+    (r"\b([0-9a-f]{8}|[0-9a-f]{40})\b", "<id>"),
+    (r"\b\d+\.\d s\b", "<time>"),
+    (r"\b\d{13}\b", "<stamp>"),
+];
 
 /// Compares all that a command printed, and its exit status, with an inline snapshot.
 macro_rules! assert_output {

@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::status;
 use super::ui::{self, Exit, Ui};
-use crate::engine::{Engine, Logged};
+use crate::engine::Engine;
+use crate::engine::report::Logged;
 use crate::error::{Context, Error, Result};
 use crate::project::BlockName;
 use crate::rules::Standing;
@@ -45,8 +46,8 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 }
 
 fn page(engine: &Engine) -> Result<String> {
-    let view = engine.look()?;
-    let (overview, history) = (engine.overview(&view)?, engine.history(None, usize::MAX)?);
+    let view = engine.fresh_view()?;
+    let (overview, history) = (engine.reporter.overview(&view)?, engine.reporter.history(None, usize::MAX)?);
     let mut steps: HashMap<&BlockName, Vec<&Logged>> = HashMap::new();
     for logged in &history {
         if let Event::Block { block, .. } = &logged.event {
@@ -58,7 +59,7 @@ fn page(engine: &Engine) -> Result<String> {
     for ((row, state), place) in register.rows().iter().zip(&overview.blocks).zip(&graph.nodes) {
         let (word, own) = (status::word(state), steps.remove(&row.block).unwrap_or_default());
         counts.insert(word.to_owned(), json!(counts.get(word).and_then(|count| count.as_u64()).unwrap_or(0) + 1));
-        let spec = view.project.spec(&row.block).ok().map(|(_, spec)| spec);
+        let spec = view.project.sound_spec(&row.block);
         let title = spec.as_ref().map(|spec| text::one_line(&spec.title, 200)).filter(|title| !title.is_empty());
         // `new` names a block by its number, and then only the title tells anything.
         let telling = title.as_deref().filter(|_| row.block.as_str() == format!("block-{}", row.id));
@@ -73,7 +74,7 @@ fn page(engine: &Engine) -> Result<String> {
             "criteria": criteria.map(|criterion| text::one_line(criterion, 2000)).collect::<Vec<_>>(),
             "needs": register.needs(row).map(|need| [need.id.as_str(), need.block.as_str()]).collect::<Vec<_>>(),
             "cost": (!state.usage.is_zero()).then(|| state.usage.to_string()),
-            "next": state.wall.as_ref().map(|_| view.next_step(&row.block)),
+            "next": state.wall.as_ref().map(|_| engine.reporter.next_for(&view, &row.block)).transpose()?,
             "spans": clock.spans(&own),
             "events": own.iter().filter_map(|logged| event(logged)).collect::<Vec<_>>(),
         }));

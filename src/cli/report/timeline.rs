@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::engine::Logged;
+use crate::engine::report::Logged;
 use crate::state::{Event, Step};
 
 /// A longer silence, such as the night between two runs, is drawn as this many seconds.

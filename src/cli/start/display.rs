@@ -10,17 +10,26 @@ use parking_lot::Mutex;
 
 use crate::cli::table::table;
 use crate::cli::ui;
-use crate::engine::{Engine, Notice, View};
+use crate::engine::{Engine, Notice};
 use crate::error::OrLog;
 use crate::fleet::{RunOptions, Waker, Watcher};
 use crate::project::{BlockName, Role};
-use crate::rules::{Due, Standing};
+use crate::rules::{Due, Standing, View};
 use crate::state::{Cause, Event, Step, Wall};
 use crate::text;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// Lines that scroll, and below them an area that is redrawn.
+    Live,
+    Lines,
+    /// Lines on stderr, since stdout is kept for the JSON summary.
+    BesideJson,
+}
+
+/// Turns a run's notices and states into what the operator sees.
 pub struct RunDisplay {
-    /// Stdout is kept for the JSON summary.
-    json: bool,
+    style: Style,
     screen: Mutex<Screen>,
 }
 
@@ -42,8 +51,8 @@ struct Screen {
 }
 
 impl RunDisplay {
-    pub fn new(terminal: bool, json: bool) -> Self {
-        Self { json, screen: Mutex::new(Screen { live: terminal, ..Screen::default() }) }
+    pub fn new(style: Style) -> Self {
+        Self { style, screen: Mutex::new(Screen { live: style == Style::Live, ..Screen::default() }) }
     }
 
     /// With an `operator`, lines typed on stdin answer the open question.
@@ -103,7 +112,7 @@ impl RunDisplay {
     fn write(&self, line: &str) {
         let mut screen = self.screen.lock();
         screen.erase();
-        if self.json {
+        if self.style == Style::BesideJson {
             ui::eprint(line)
         } else {
             ui::print(line)
@@ -128,9 +137,9 @@ impl RunDisplay {
             self.screen.lock().question = None;
             let result = match line {
                 "" => Ok(Vec::new()),
-                "/retry" => engine.retry(&block, false),
-                "/drop" => engine.drop_block(&block),
-                answer => engine.answer(&block, answer),
+                "/retry" => engine.operator.retry(&block),
+                "/drop" => engine.operator.drop_block(&block),
+                answer => engine.operator.answer(&block, answer),
             };
             self.screen.lock().answering = false;
             result.err().iter().for_each(|error| self.write(&error.in_full()));
@@ -143,26 +152,24 @@ impl RunDisplay {
 }
 
 impl Watcher for RunDisplay {
-    fn look(&self, engine: &Engine, view: &View<'_>, options: &RunOptions) -> bool {
+    fn look(&self, view: &View, options: &RunOptions) -> bool {
         let mut screen = self.screen.lock();
         if !screen.live {
             return false;
         }
         let (board, rows) =
-            (view.board(), view.project.register.rows().iter().filter(|row| options.covers(&row.block)));
+            (view.board(), view.project.register.rows().iter().filter(|row| options.scope.covers(&row.block)));
         let done = rows.clone().filter(|row| board.standing(row) == Standing::Done).count();
         let spent = view
             .state
             .runs
             .iter()
-            .find(|(run, _)| Some(run) == engine.caller.run())
+            .find(|(run, _)| Some(run) == view.viewpoint.caller.run())
             .map(|(_, usage)| format!(", {usage}"));
         screen.headline = format!("{done} of {} done{}", rows.count(), spent.unwrap_or_default());
-        screen.busy.retain(|block, _| {
-            view.active(block).is_ok_and(|active| !matches!(active.due(), Due::Operator | Due::Outside))
-        });
+        screen.busy.retain(|block, _| view.in_flight(block).is_some_and(|active| active.can_go_on()));
         for (block, (phase, doing, since)) in &mut screen.busy {
-            let Ok(active) = view.active(block) else { continue };
+            let Some(active) = view.in_flight(block) else { continue };
             if !phase.is_empty() && phase != active.phase_name() && active.due() == Due::Landing {
                 (*doing, *since) = ("waiting to land".to_owned(), Instant::now());
             }
@@ -170,11 +177,13 @@ impl Watcher for RunDisplay {
         }
 
         let stopped =
-            view.active_blocks().filter(|active| active.due() == Due::Operator && options.covers(active.block));
-        let ours = stopped
-            .filter(|active| engine.is_ours(active) || (engine.is_free(view, active) && !engine.can_resume(active)));
+            view.active_blocks().filter(|active| active.due() == Due::Operator && options.scope.covers(active.block));
+        let ours = stopped.filter(|active| {
+            view.viewpoint.is_this_run(active.holder())
+                || (view.viewpoint.is_vacant(active.holder()) && !active.is_worth_another_run())
+        });
         let walls: Vec<(BlockName, Wall)> =
-            ours.filter_map(|active| Some((active.block.clone(), active.progress.wall.clone()?))).collect();
+            ours.filter_map(|active| Some((active.block.clone(), active.progress.stage.wall()?.clone()))).collect();
         screen.asked.retain(|asked| walls.contains(asked));
         if screen.question.as_ref().is_some_and(|open| !walls.contains(open)) {
             // It was answered elsewhere, and what was half typed for it must not start the next answer.

@@ -1,7 +1,7 @@
 mod display;
 mod questions;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -10,15 +10,16 @@ use std::sync::Arc;
 use clap::builder::NonEmptyStringValueParser;
 use console::style;
 
-use self::display::RunDisplay;
+use self::display::{RunDisplay, Style};
 use super::status;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
-use crate::engine::{Engine, View};
+use crate::engine::{Engine, Notices};
 use crate::error::{Error, Kind, Result};
-use crate::fleet::{Budget, Choice, Crew, Run, RunOptions, Summary};
-use crate::project::{BlockName, Role};
-use crate::rules::Standing;
+use crate::fleet::{Budget, Choice, Crew, Run, RunOptions, Summary, check_project};
+use crate::project::Role;
+use crate::rules::schedule::Scope;
+use crate::rules::{Standing, View};
 use crate::text;
 
 /// Have agents take the project's blocks to done
@@ -102,11 +103,17 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     }
     let terminal = !ui.json && std::io::stdout().is_terminal();
     let attended = terminal && !args.yes && std::io::stdin().is_terminal();
-    let display = Arc::new(RunDisplay::new(terminal, ui.json));
+    let style = if ui.json {
+        Style::BesideJson
+    } else if terminal {
+        Style::Live
+    } else {
+        Style::Lines
+    };
+    let display = Arc::new(RunDisplay::new(style));
     let (listening, interrupted) = (Arc::clone(&display), Arc::clone(&display));
-    let mut engine = Engine::open(&args.path, Box::new(move |notice| listening.notice(&notice)))?;
-    let options = args.run_options(&engine, &engine.look()?)?;
-    let presence = engine.begin_run()?;
+    let (engine, announcement) = Engine::open_run(&args.path, Notices::to(move |notice| listening.notice(&notice)))?;
+    let options = args.run_options(&engine, &engine.fresh_view()?)?;
     let (engine, limited) = (Arc::new(engine), args.max_cost.is_some() || args.max_tokens.is_some());
     ui::on_interrupt(move || {
         interrupted.close();
@@ -119,7 +126,7 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     } else {
         options
     };
-    let run = Run::new(&engine, &presence, &options)?;
+    let run = Run::new(&engine, &announcement, &options)?;
     display.begin(&options, attended.then(|| (Arc::clone(&engine), run.waker())));
     let summary = run.finish(&*display);
     display.close();
@@ -129,14 +136,13 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         ui::warn("the agent program did not report what this run's limit counts, so the limit did nothing");
     }
     summary.stopped.iter().for_each(ui::diagnose);
-    ui.result(&summary, || render(&summary, engine.remote.is_some()))?;
+    ui.result(&summary, || render(&summary, engine.trunk.remote.as_deref()))?;
     Ok(Exit::unless(summary.complete, Kind::Operator))
 }
 
 impl Args {
-    fn run_options(&self, engine: &Engine, view: &View<'_>) -> Result<RunOptions> {
-        engine.operator_only("start a run")?;
-        RunOptions::check_project(engine, view)?;
+    fn run_options(&self, engine: &Engine, view: &View) -> Result<RunOptions> {
+        check_project(engine, view)?;
         let choice = |agent: &Option<String>, model: &Option<String>| Choice {
             agent: agent.clone(),
             command: None,
@@ -147,7 +153,7 @@ impl Args {
             (Role::Architect, choice(&self.architect_agent, &self.architect_model)),
         ]);
         Ok(RunOptions {
-            scope: self.scope.as_deref().map_or(Ok(None), |names| scope(view, names))?,
+            scope: self.scope.as_deref().map_or(Ok(Scope::All), |names| scope(view, names))?,
             workers: self.workers.map_or(view.project.workflow.limits.max_parallel.get() as usize, NonZeroUsize::get),
             train: self.train,
             ask_before_merge: self.ask_before_merge,
@@ -157,23 +163,23 @@ impl Args {
     }
 }
 
-/// The blocks that `names` mean; None for all.
-fn scope(view: &View<'_>, names: &[String]) -> Result<Option<BTreeSet<BlockName>>> {
+/// The blocks that `names` mean.
+fn scope(view: &View, names: &[String]) -> Result<Scope> {
     let names = names.join(" ");
     if names.trim() == "all" && view.project.register.find("all").is_none() {
-        return Ok(None);
+        return Ok(Scope::All);
     }
     let names =
         Some(names.split_whitespace().collect::<Vec<_>>()).filter(|names| !names.is_empty()).unwrap_or(vec![""]);
-    names.into_iter().map(|name| view.block(Some(name))).collect::<Result<_>>().map(Some)
+    names.into_iter().map(|name| view.find(name).map(|row| row.block.clone())).collect::<Result<_>>().map(Scope::Only)
 }
 
-fn render(summary: &Summary, in_a_team: bool) -> String {
+fn render(summary: &Summary, remote: Option<&str>) -> String {
     const SHOWN: usize = 25;
     let Summary { done, remaining, usage, seconds, .. } = summary;
     let outcome = if summary.complete { style("Done.").green() } else { style("Not done.").yellow() };
     let (outcome, blocks) = (outcome.bold(), text::count(done.len(), "block"));
-    let mut lines = vec![if in_a_team {
+    let mut lines = vec![if remote.is_some() {
         format!("\n{outcome} The team finished {blocks} in {seconds:.1} s, with {usage} from this run.")
     } else {
         format!("\n{outcome} {blocks} finished in {seconds:.1} s, with {usage}.")

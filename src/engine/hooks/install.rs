@@ -75,9 +75,9 @@ impl Installation {
         Self { dir: repo.common_dir.join("hooks"), placement: Placement::Private }
     }
 
-    /// Refuses to touch a folder that other repositories share, unless `allowed`.
-    pub fn check_shared(&self, allowed: bool, verb: &str) -> Result<()> {
-        if self.placement != Placement::Shared || allowed {
+    /// Refuses to touch a folder that other repositories share.
+    pub fn check_not_shared(&self, verb: &str) -> Result<()> {
+        if self.placement != Placement::Shared {
             return Ok(());
         }
         Err(Error::refused(format!(

@@ -1,15 +1,22 @@
-//! What the git hooks do. They only bring forward what the next command would do, so nothing depends on their firing.
+//! The git hooks: putting them in place, and what they do.
 
 mod install;
 
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
 pub use self::install::{Installation, Placement};
-use super::gate::{Check, Trial};
-use super::{Caller, Engine};
-use crate::error::{Error, Result};
-use crate::git::{CommitId, head_ref};
-use crate::project::paths::REGISTER;
-use crate::project::{BlockName, Row};
-use crate::rules::Board;
+use crate::engine::gate::{Gate, TestOptions};
+use crate::engine::reconcile::{Reconciler, TrunkWatcher};
+use crate::engine::report::{Auditor, Rerun};
+use crate::engine::store::{Store, Trunk};
+use crate::error::{Error, OrLog, Result};
+use crate::git::{CommitId, Repo, head_ref};
+use crate::project::{BlockName, Row, Scaffold, Status};
+use crate::rules::{Board, Caller, Check, View};
+use crate::state::{Journal, Snapshot};
+use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -25,44 +32,45 @@ pub fn is_own_git() -> bool {
     std::env::var_os(crate::git::ENGINE_MARK).is_some()
 }
 
-impl Engine {
+/// Answers git's hooks. They only bring forward what the next command would do, so nothing depends on their firing.
+#[derive(Constructor)]
+pub struct Hooks {
+    caller: Caller,
+    repo: Arc<Repo>,
+    scaffold: Arc<Scaffold>,
+    trunk: Arc<Trunk>,
+    journal: Arc<Journal>,
+    store: Arc<Store>,
+    watcher: Arc<TrunkWatcher>,
+    reconciler: Arc<Reconciler>,
+    gate: Arc<Gate>,
+    auditor: Arc<Auditor>,
+}
+
+impl Hooks {
     /// Takes in a move of the trunk that a person has just made. Gives the rows that it made ready.
     pub fn after_move(&self, hook: Hook) -> Result<Vec<Row>> {
-        let repo = &self.repo;
-        if repo.branch_of(&repo.here).as_ref() != Some(&self.trunk) {
+        if self.repo.branch_of(&self.repo.here).as_ref() != Some(&self.trunk.name) {
             return Ok(Vec::new());
         } else if self.caller != Caller::Person {
-            self.suspect_trunk();
+            return self.watcher.mark_as_suspect().map(|()| Vec::new());
+        }
+        let (before, tip) = (self.journal.head()?.state, self.trunk.tip()?);
+        let Some(recorded) = before.trunk else { return Ok(Vec::new()) };
+        if hook != Hook::PostMerge && (recorded == tip || !self.is_anything_at_stake(&before)?) {
             return Ok(Vec::new());
         }
-        let before = self.journal.head(repo)?.state;
-        let at_stake = || -> Result<bool> {
-            let under_way = !before.in_flight.is_empty() || !before.owed.is_empty();
-            Ok(self.remote.is_none()
-                && (under_way || !repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))?.is_empty()))
-        };
-        let (tip, Some(recorded)) = (self.tip()?, before.trunk) else { return Ok(Vec::new()) };
-        if !(hook == Hook::PostMerge || (recorded != tip && at_stake()?)) {
+        let after = self.vouch_for_move()?;
+        if !self.trunk.has_register()? {
             return Ok(Vec::new());
         }
-        let (unsettled, has_register) = self.transact(|tx| {
-            if tx.moved().is_some() {
-                let previous = repo.previous_tip(&self.trunk)?.or(repo.commit(tx.tip)?.parents.first().copied());
-                if previous == tx.state.trunk {
-                    tx.see_trunk("moved by the operator")?;
-                }
-            }
-            let unsettled = tx.state.in_flight.values().any(|progress| progress.outside.is_some());
-            Ok((unsettled || tx.state.verdicts != before.verdicts, repo.file_in(tx.tip, REGISTER)?.is_some()))
-        })?;
-        if !has_register {
-            return Ok(Vec::new());
+        if after.verdicts != before.verdicts
+            || after.in_flight.values().any(|block| block.stage.outside_merge().is_some())
+        {
+            self.reconciler.reconcile()?;
         }
-        if unsettled {
-            self.reconcile()?;
-        }
-        let view = self.view()?;
-        self.check_steady(&view)?;
+        let view = self.store.view()?;
+        view.check_steady()?;
         view.check_unhalted()?;
         if view.state.verdicts == before.verdicts {
             return Ok(Vec::new());
@@ -76,66 +84,83 @@ impl Engine {
         for line in updates.lines() {
             let fields: Vec<&str> = line.split_whitespace().collect();
             let [.., local, commit, remote, _] = fields[..] else { continue };
-            let commit = commit.parse::<CommitId>().ok().filter(|commit| !commit.is_null());
+            let commit = Some(commit.parse::<CommitId>()?).filter(|commit| !commit.is_null());
             let Some((commit, branch)) = commit.zip(remote.strip_prefix("refs/heads/")) else { continue };
-            if branch == self.trunk {
+            if branch == self.trunk.name {
                 self.check_pushed_trunk(commit)?;
             }
-            if let Some(block) =
-                BlockName::of_branch(branch).or_else(|| BlockName::of_branch(local.strip_prefix("refs/heads/")?))
-            {
+            let by_local_name = || BlockName::of_branch(local.strip_prefix("refs/heads/")?);
+            if let Some(block) = BlockName::of_branch(branch).or_else(by_local_name) {
                 self.check_pushed_block(&block, commit)?;
             }
         }
         Ok(())
     }
 
+    /// With nothing under way, an ordinary commit can wait to be seen by the next command, and the hook is quick.
+    fn is_anything_at_stake(&self, state: &Snapshot) -> Result<bool> {
+        let has_branches = || self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX)).map(|refs| !refs.is_empty());
+        Ok(self.trunk.remote.is_none() && (!state.in_flight.is_empty() || !state.owed.is_empty() || has_branches()?))
+    }
+
+    /// Accepts the trunk's last move, if it began where the journal has the trunk. Gives the state afterwards.
+    fn vouch_for_move(&self) -> Result<Snapshot> {
+        self.store.transact(|tx| {
+            if tx.moved().is_some() {
+                let parent = self.repo.commit(tx.tip)?.parents.first().copied();
+                if self.repo.previous_tip(&self.trunk.name)?.or(parent) == tx.state.trunk {
+                    self.watcher.accept(tx, "moved by the operator")?;
+                }
+            }
+            Ok(tx.state.clone())
+        })
+    }
+
+    /// A trunk that has no pipeline, or a broken one, is no reason to refuse a push.
+    fn view_if_sound(&self) -> Option<View> {
+        self.store.view().or_log("read the pipeline")
+    }
+
     fn check_pushed_trunk(&self, commit: CommitId) -> Result<()> {
-        if self.repo.file_in(commit, REGISTER)?.is_none() {
+        if !self.scaffold.has_register(commit)? {
             return Ok(());
         }
-        if self.remote.is_none() && self.view().is_ok() {
-            self.reconcile()?;
+        if self.trunk.remote.is_none() && self.view_if_sound().is_some() {
+            self.reconciler.reconcile()?;
         }
-        if let Ok(view) = self.view() {
+        if let Some(view) = self.view_if_sound() {
             view.check_unhalted()?;
             if view.moved == Some(commit) {
-                self.check_steady(&view)?;
+                view.check_steady()?;
             }
         }
-        // A shallow clone cannot audit, but its journal has vouched for what it could see.
-        let unproven: Vec<String> = if self.repo.is_shallow() {
-            self.unproven_in(commit)?
-                .iter()
-                .map(|block| format!("{block} is marked done, and lacks a verdict"))
-                .collect()
-        } else {
-            let failed = self.audit(Some(commit), false)?.into_iter().filter(|audited| !audited.ok);
-            failed
-                .map(|audited| format!("{} is marked done, and lacks {}", audited.block, audited.missing.join(", ")))
-                .collect()
-        };
+        let unproven = self.unproven_in(commit)?;
         if unproven.is_empty() {
             return Ok(());
         }
-        Err(Error::refused(format!("{} fails its audit: {}", self.trunk, crate::text::some_of(&unproven)))
+        Err(Error::refused(format!("{} fails its audit: {}", self.trunk.name, text::some_of(&unproven)))
             .help("git tron retry ID builds such a block; git tron adopt ID --reason \"…\" takes your word for it"))
     }
 
-    fn unproven_in(&self, commit: CommitId) -> Result<Vec<BlockName>> {
-        let (state, project) = (self.view()?.state, self.scaffold.project(&self.repo, commit)?);
-        let rows = project.iter().flat_map(|project| project.register.rows());
-        let unproven =
-            rows.filter(|row| row.status == crate::project::Status::Done && !state.verdicts.contains_key(&row.block));
-        Ok(unproven.map(|row| row.block.clone()).collect())
+    /// What each `done` of `commit` lacks. A shallow clone cannot audit, but its journal has vouched for what it saw.
+    fn unproven_in(&self, commit: CommitId) -> Result<Vec<String>> {
+        let lacks = |block: &BlockName, missing: &str| format!("{block} is marked done, and lacks {missing}");
+        if !self.repo.is_shallow() {
+            let failed = self.auditor.audit(Some(commit), Rerun::No)?.into_iter().filter(|audited| !audited.ok);
+            return Ok(failed.map(|audited| lacks(&audited.block, &audited.missing.join(", "))).collect());
+        }
+        let (state, register) = (self.store.view()?.state, self.scaffold.register_in(commit)?);
+        let done = register.iter().flat_map(|register| register.rows()).filter(|row| row.status == Status::Done);
+        Ok(done
+            .filter(|row| !state.verdicts.contains_key(&row.block))
+            .map(|row| lacks(&row.block, "a verdict"))
+            .collect())
     }
 
     fn check_pushed_block(&self, block: &BlockName, commit: CommitId) -> Result<()> {
-        let Some(view) = self.view().ok().filter(|view| view.project.register.row(block).is_some()) else {
-            return Ok(());
-        };
-        let Ok((_, spec)) = view.project.spec(block) else { return Ok(()) };
-        match self.test(commit, &Check::build(&spec), Trial::of(&view, block))?.failure {
+        let Some(View { project, .. }) = self.view_if_sound() else { return Ok(()) };
+        let Some(spec) = project.register.row(block).and_then(|_| project.sound_spec(block)) else { return Ok(()) };
+        match self.gate.test(commit, &Check::build(&spec), TestOptions::for_block(&project, block))?.failure {
             Some(failure) => Err(Error::refused(format!("at {} of {block}, {failure}", commit.short()))
                 .help("mend it and commit; git push --no-verify pushes it as it is")),
             None => Ok(()),

@@ -10,14 +10,17 @@ use serde::Serialize;
 use self::scripted::Scripted;
 pub use self::template::Template;
 use super::{Budget, Crew, Run, RunOptions};
-use crate::engine::{Engine, Listener, Logged};
+use crate::engine::report::{Logged, Rerun};
+use crate::engine::{Engine, Notices};
 use crate::error::Result;
 use crate::git::Repo;
+use crate::project::PhaseOrder;
 use crate::rules::Standing;
+use crate::rules::schedule::Scope;
 use crate::state::{Event, Step};
 
 /// The operator's own settings must not reach the scratch repository.
-const SETTINGS: [(&str, &str); 10] = [
+pub const SETTINGS: [(&str, &str); 10] = [
     ("user.name", "git tron sim"),
     ("user.email", "sim@example.com"),
     ("commit.gpgSign", "false"),
@@ -55,15 +58,16 @@ pub struct Tally {
 }
 
 /// Plays `template` in `dir`, which must be empty.
-pub fn simulate(template: &Template, dir: &Path, train: bool, listener: Listener) -> Result<SimulatedRun> {
+pub fn simulate(template: &Template, dir: &Path, order: PhaseOrder, notices: Notices) -> Result<SimulatedRun> {
     template.write_project(dir)?;
     Repo::create(dir, &SETTINGS, "Start the project")?;
-    let mut engine = Engine::open(dir, listener)?;
-    let presence = engine.begin_run()?;
+    let (engine, announcement) = Engine::open_run(dir, notices)?;
+    let train = order == PhaseOrder::WrapFirst;
     let (crew, workers) =
         (Crew::of(Scripted::new(template)), engine.view()?.project.workflow.limits.max_parallel.get() as usize);
-    let options = RunOptions { scope: None, workers, train, ask_before_merge: false, budget: Budget::default(), crew };
-    let summary = Run::new(&engine, &presence, &options)?.finish(&())?;
+    let options =
+        RunOptions { scope: Scope::All, workers, train, ask_before_merge: false, budget: Budget::default(), crew };
+    let summary = Run::new(&engine, &announcement, &options)?.finish(&())?;
     let mut outcome = tally(&engine)?;
     outcome.caught.extend(summary.stopped.map(|stopped| stopped.message));
     outcome.surprises = surprises(&engine, template, &outcome)?;
@@ -74,11 +78,11 @@ fn tally(engine: &Engine) -> Result<SimulatedRun> {
     let (view, mut outcome) = (engine.view()?, SimulatedRun::default());
     let board = view.board();
     for row in view.project.register.rows() {
-        let stopped = view.active(&row.block).is_ok_and(|active| active.progress.wall.is_some());
+        let stopped = view.active(&row.block).is_ok_and(|active| active.progress.stage.wall().is_some());
         let status = if stopped { "wall".to_owned() } else { board.standing(row).to_string() };
         outcome.blocks.push(Tally { id: row.id.clone(), block: row.block.to_string(), status, ..Tally::default() });
     }
-    for Logged { event, .. } in &engine.history(None, usize::MAX)? {
+    for Logged { event, .. } in &engine.reporter.history(None, usize::MAX)? {
         let Event::Block { block, step } = event else { continue };
         let Some(tally) = outcome.blocks.iter_mut().find(|tally| tally.block == block.as_str()) else { continue };
         match step {
@@ -118,7 +122,7 @@ fn surprises(engine: &Engine, template: &Template, outcome: &SimulatedRun) -> Re
     let missed = expect.caught.iter().filter(|text| !outcome.caught.iter().any(|line| line.contains(*text)));
     surprises.extend(missed.map(|text| format!("nothing was refused with \"{text}\"")));
     let trunk = engine.view()?.project.commit;
-    let unproven = engine.audit(Some(trunk), true)?.into_iter().filter(|audited| !audited.ok);
+    let unproven = engine.auditor.audit(Some(trunk), Rerun::Yes)?.into_iter().filter(|audited| !audited.ok);
     surprises.extend(unproven.map(|audited| format!("{} lacks {}", audited.block, audited.missing.join(", "))));
     Ok(surprises)
 }

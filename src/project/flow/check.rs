@@ -5,7 +5,6 @@ use toml::Spanned;
 
 use super::{Duty, Flow, GateKind, LANDED, Phase};
 use crate::error::{Error, Result};
-use crate::project::paths::WORKFLOW;
 use crate::project::{Prompts, Role, Word, name};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -58,14 +57,15 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn fail<T>(&self, at: &Spanned<T>, message: impl Into<String>, help: impl Into<String>) -> Error {
-        Error::invalid(message).at(WORKFLOW, self.source, at.span()).help(help)
+        Error::invalid(message).at(self.prompts.layout.workflow, self.source, at.span()).help(help)
     }
 
     /// Follows `next` from the first phase to `landed`. The result is not empty.
     fn order<'w>(&self, written: &[&'w WrittenPhase]) -> Result<Vec<&'w WrittenPhase>> {
         for (at, phase) in written.iter().enumerate() {
             let id = phase.id.get_ref();
-            name::check("phase id", id).map_err(|error| error.at(WORKFLOW, self.source, phase.id.span()))?;
+            name::check("phase id", id)
+                .map_err(|error| error.at(self.prompts.layout.workflow, self.source, phase.id.span()))?;
             if [LANDED, "submitted"].contains(&id.as_str()) || written[..at].iter().any(|other| other.id == phase.id) {
                 return Err(self.fail(&phase.id, format!("the phase id `{id}` is taken"), "give it another id"));
             }
@@ -91,7 +91,7 @@ impl Checker<'_> {
         let missing = |key: &str| self.fail(id, format!("the phase `{id}` has no `{key}`"), format!("add `{key}`"));
         let prompt = |name: Option<&Spanned<String>>, key: &str| {
             let name = name.ok_or_else(|| missing(key))?;
-            let help = format!("name a built-in prompt, or commit .tron/prompts/{name}.md");
+            let help = format!("name a built-in prompt, or commit {}/prompts/{name}.md", self.prompts.layout.custom);
             let known = self.prompts.has_prompt(name.get_ref()).then(|| name.get_ref().clone());
             known.ok_or_else(|| self.fail(name, format!("unknown prompt `{name}`"), help))
         };
@@ -120,7 +120,8 @@ impl Checker<'_> {
             return Err(self.fail(actor, format!("{word} is the {role}'s word"), format!("actor = \"{role}\"")));
         }
         if let Some(name) = written.persona.as_ref().filter(|name| !self.prompts.has_persona(name.get_ref())) {
-            let help = format!("use worker, reviewer or auditor, or commit .tron/personas/{name}.md");
+            let help =
+                format!("use worker, reviewer or auditor, or commit {}/personas/{name}.md", self.prompts.layout.custom);
             return Err(self.fail(name, format!("unknown persona `{name}`"), help));
         }
         Ok(Phase {
@@ -175,7 +176,7 @@ impl Checker<'_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::project::{Prompts, Workflow};
+    use crate::project::{Layout, PhaseOrder, Prompts, Workflow};
 
     const DEFAULT: &str = include_str!("../default-flow.toml");
 
@@ -198,7 +199,9 @@ mod tests {
             ("on_reject = \"build\"", "on_reject = \"landed\""),
             ("id = \"wrap\"", "id = \"merge\""),
         ]
-        .map(|(old, new)| Workflow::parse(&DEFAULT.replacen(old, new, 1), &Prompts::default()).unwrap_err().brief());
+        .map(|(old, new)| {
+            Workflow::parse(&DEFAULT.replacen(old, new, 1), &Prompts::built_in(Layout::TOP_LEVEL)).unwrap_err().brief()
+        });
         insta::assert_snapshot!(errors.join("\n"), @r"
         workflow.toml:6: unknown word `FINISHED` for `word`
         workflow.toml:7: unknown variant `trust_me`, expected one of `verify_done`, `verify_merged`, `verify_wrapped`
@@ -220,8 +223,9 @@ mod tests {
 
     #[test]
     fn the_train_wraps_before_the_window() {
-        let workflow = Workflow::parse("", &Prompts::default()).unwrap();
-        let phases = workflow.flow(true).phases().map(|phase| (phase.id.as_str(), phase.window, phase.land));
+        let workflow = Workflow::parse("", &Prompts::built_in(Layout::TOP_LEVEL)).unwrap();
+        let phases =
+            workflow.flow(PhaseOrder::WrapFirst).phases().map(|phase| (phase.id.as_str(), phase.window, phase.land));
         let expected =
             [("build", false, false), ("review", false, false), ("wrap", false, false), ("merge", true, true)];
         assert_eq!(phases.collect::<Vec<_>>(), expected);

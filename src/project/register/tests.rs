@@ -3,7 +3,7 @@ use super::*;
 const HEAD: &str = "| id | block | depends on | status | branch |\n|--|--|--|--|--|\n";
 
 fn summary(source: &str) -> String {
-    match Register::parse(source.to_owned()) {
+    match Register::parse("pipeline.md", source.to_owned()) {
         Ok(register) => {
             let row = |row: &Row| {
                 let needs: Vec<&str> = register.needs(row).map(|need| need.id.as_str()).collect();
@@ -74,7 +74,7 @@ fn the_longest_chain_fits_and_one_more_row_does_not() {
         format!("| {n} | b{n} | {} | todo | - |\n", if n < MAX_ROWS { (n + 1).to_string() } else { "-".into() })
     };
     let source = HEAD.to_owned() + &(1..=MAX_ROWS).map(row).collect::<String>();
-    assert_eq!(Register::parse(source.clone()).unwrap().rows().len(), MAX_ROWS);
+    assert_eq!(Register::parse("pipeline.md", source.clone()).unwrap().rows().len(), MAX_ROWS);
     assert!(summary(&(source + &row(0))).contains("more than the limit"));
 }
 
@@ -107,7 +107,7 @@ fn a_stamp_changes_only_its_own_cells() {
             let head = line(columns.map(String::from)) + &line(columns.map(|_| "---".to_owned()));
             format!("{lead}{head}{}{newline}The end", (0..count).map(row).collect::<String>())
         };
-        let register = Register::parse(file(todo, none)).unwrap();
+        let register = Register::parse("pipeline.md", file(todo, none)).unwrap();
         let stamped = register.stamped([(&register.rows()[target], Status::Done)]);
         assert_eq!(stamped, file("done", &format!("feat/b{target}")), "seed {seed}");
     }
@@ -115,7 +115,7 @@ fn a_stamp_changes_only_its_own_cells() {
 
 #[test]
 fn empty_cells_take_a_stamp_and_a_new_row_goes_last() {
-    let register = Register::parse(format!("{HEAD}| 01 | one | |  ||\nProse.\n")).unwrap();
+    let register = Register::parse("pipeline.md", format!("{HEAD}| 01 | one | |  ||\nProse.\n")).unwrap();
     let stamped = register.stamped([(&register.rows()[0], Status::Doing)]);
     assert_eq!(stamped, format!("{HEAD}| 01 | one | | doing |feat/one|\nProse.\n"));
     let longer = register.with_row("02", &"two".parse().unwrap(), &["01"]);
@@ -139,7 +139,7 @@ fn no_damage_makes_the_parser_panic() {
                 random.choice(['|', '\n', '\r', '\\', '`', 'é', '>', ' ', '\t', '\u{a0}']).filter(|_| random.bool()),
             );
         }
-        if let Ok(register) = Register::parse(damaged.into_iter().collect()) {
+        if let Ok(register) = Register::parse("pipeline.md", damaged.into_iter().collect()) {
             for row in register.rows() {
                 assert!(register.stamped([(row, Status::Done)]).contains("done"), "seed {seed}");
             }

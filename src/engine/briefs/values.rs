@@ -1,0 +1,150 @@
+//! Works out the values that prompts are filled in with.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use derive_more::Constructor;
+use serde_json::json;
+
+use crate::error::Result;
+use crate::git::{Change, CommitId, Repo};
+use crate::project::paths::looks_like_a_test;
+use crate::project::{Doc, Duty, PromptValues, Role, Row, WallValues, Word};
+use crate::rules::{self, ActiveBlock, Standing, View};
+use crate::state::{Attested, Cause, Landing};
+
+/// Reads the project and a block's history for what an agent should be told.
+#[derive(Constructor)]
+pub struct PromptFiller {
+    repo: Arc<Repo>,
+}
+
+impl PromptFiller {
+    /// The values for the turn of `active` that `word` would close, and that is taken in `dir`.
+    pub(super) fn for_block(
+        &self,
+        view: &View,
+        active: ActiveBlock<'_>,
+        word: Word,
+        dir: &Path,
+    ) -> Result<PromptValues> {
+        let (ActiveBlock { block, progress, .. }, phase) = (active, active.phase());
+        let spec = view.project.spec(block)?.1;
+        let mut values = PromptValues {
+            persona: phase.persona.clone(),
+            assign: phase.assign.clone(),
+            note: phase.note.clone(),
+            claim: Some(phase.word),
+            block: Some(block.clone()),
+            branch: block.branch(),
+            phase: phase.id.clone(),
+            spec_path: active.spec_path(),
+            spec: spec.text.clone(),
+            criteria: spec.criteria.clone(),
+            test: spec.test.clone(),
+            trunk_test: spec.trunk_test.clone(),
+            test_first: spec.test_first,
+            protected: rules::off_limits(view.project.layout, &spec),
+            editable: spec.editable.patterns.clone(),
+            log: active.log_path(),
+            landed: progress.landing.is_some(),
+            commit: progress.cleared.map(CommitId::short).unwrap_or_default(),
+            observed: progress.test_first.clone(),
+            evidence: progress.evidence.clone().unwrap_or_default(),
+            feedback: progress.feedback.clone().unwrap_or_default(),
+            findings: progress.findings.clone().map(|(_, findings)| findings).unwrap_or_default(),
+            denied: progress.denied.clone(),
+            rulings: progress.rulings.iter().map(|ruling| json!(ruling)).collect(),
+            ..self.for_project(view, word, dir)?
+        };
+        match (&phase.duty, progress.stage.wall()) {
+            (_, Some(wall)) if word == Word::Answer => {
+                let text = if wall.cause == Cause::Question { wall.text.clone() } else { wall.to_string() };
+                values.wall =
+                    Some(WallValues { cause: json!(wall.cause), text, role: phase.role(), word: active.expected() });
+                (values.persona, values.assign, values.note) = (Role::Architect.to_string(), "wall".to_owned(), None);
+            }
+            (Duty::Work { bounce, .. }, _) => {
+                let rejected_in = progress.findings.as_ref().filter(|_| !progress.challenged);
+                values.follow_ups.extend(rejected_in.map(|(phase, _)| match &active.flow.phase(phase).duty {
+                    Duty::Verdict { fix, .. } => fix.clone(),
+                    Duty::Work { .. } => "fix".to_owned(),
+                }));
+                values.follow_ups.extend(progress.feedback.as_ref().map(|_| bounce.clone()));
+                if progress.challenged {
+                    values.assign = "challenge".to_owned();
+                }
+            }
+            (Duty::Verdict { .. }, _) => self.add_change(active, &mut values)?,
+        }
+        Ok(values)
+    }
+
+    pub(super) fn for_aide(&self, view: &View, dir: &Path) -> Result<PromptValues> {
+        let board = view.board();
+        let describe = |row: &Row| {
+            let waiting: Vec<&str> = board.waiting_on(row).map(|need| need.id.as_str()).collect();
+            let state = if waiting.is_empty() { "ready".to_owned() } else { format!("after {}", waiting.join(", ")) };
+            format!("{} {} ({state})", row.id, row.block)
+        };
+        Ok(PromptValues {
+            fresh: true,
+            persona: Role::Aide.to_string(),
+            assign: "advice".to_owned(),
+            open_blocks: board.rows(Standing::Todo).take(100).map(describe).collect(),
+            ..self.for_project(view, Word::Advice, dir)?
+        })
+    }
+
+    fn for_project(&self, View { project, viewpoint, .. }: &View, word: Word, dir: &Path) -> Result<PromptValues> {
+        let mut docs = Vec::new();
+        for name in [project.layout.context, project.layout.principles, project.layout.playbook] {
+            docs.extend(project.files.doc(name)?.map(|text| Doc { name, text }));
+        }
+        // In a team the local branch may be behind the trunk, or beside it.
+        let is_current = viewpoint.team.is_none() || self.repo.branch_tip(&viewpoint.trunk)? == Some(project.commit);
+        Ok(PromptValues {
+            role: Some(word.role()),
+            word: Some(word),
+            docs,
+            policy: project.tolerated_findings()?,
+            trunk: if is_current { viewpoint.trunk.clone() } else { project.commit.to_string() },
+            dir: dir.display().to_string(),
+            doc_paths: project.workflow.gate.docs.patterns.clone(),
+            ..PromptValues::default()
+        })
+    }
+
+    /// Adds what a reviewer is to look at.
+    fn add_change(&self, active: ActiveBlock<'_>, values: &mut PromptValues) -> Result<()> {
+        let Some(attested) = &active.progress.attested else { return Ok(()) };
+        let base = match &active.progress.landing {
+            Some(landing) if landing.outside => self.base_without(attested, landing)?,
+            _ => attested.base,
+        };
+        let changes = self.repo.diff_commits(base, attested.commit)?;
+        let commands = [&values.test, &values.trunk_test].into_iter().flatten();
+        let named: Vec<&Path> = commands.flat_map(|command| command.split_whitespace()).map(Path::new).collect();
+        let is_old_test = |change: &&Change| {
+            change.old.is_some() && (looks_like_a_test(&change.path) || named.contains(&&*change.path))
+        };
+        let line = |change: &Change| {
+            format!("{} ({})", change.path.display(), if change.new.is_some() { "changed" } else { "deleted" })
+        };
+        values.changed_tests = changes.iter().filter(is_old_test).take(200).map(line).collect();
+        (values.base, values.diffstat) = (base.short(), self.repo.diffstat(base, attested.commit)?);
+        Ok(())
+    }
+
+    /// What to measure a block from that is on the trunk already: its base, less what it brought there.
+    fn base_without(&self, attested: &Attested, landing: &Landing) -> Result<CommitId> {
+        let (repo, onto) = (&self.repo, landing.onto.unwrap_or(landing.before));
+        if attested.base != landing.commit && repo.contains(attested.base, landing.commit)? {
+            let undone = repo.merge(attested.base, repo.write_scratch(repo.tree_of(onto)?, &[landing.commit])?)?;
+            if undone.conflicts.is_empty() {
+                return repo.write_scratch(undone.tree, &[attested.base]);
+            }
+        }
+        repo.fork_point(onto, attested.commit)
+    }
+}

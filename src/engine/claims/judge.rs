@@ -1,0 +1,65 @@
+//! Gathers what the rules need in order to judge a reply.
+
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+use crate::engine::gate::{Gate, Inspector, TestOptions};
+use crate::engine::landing::Lander;
+use crate::engine::store::Store;
+use crate::error::Result;
+use crate::git::{Repo, Worktree};
+use crate::project::{BlockName, Reply, Scaffold};
+use crate::rules::{self, ActiveBlock, Decision, Facts, Input, Need, Steps};
+
+/// Checks what a reply claims, and records what follows.
+///
+/// It decides nothing. It asks the rules, fetches the fact that they want, and asks again; all of that with no lock.
+/// Once they want no more, the store asks them a last time, under the lock.
+#[derive(Constructor)]
+pub struct Judge {
+    repo: Arc<Repo>,
+    scaffold: Arc<Scaffold>,
+    store: Arc<Store>,
+    inspector: Arc<Inspector>,
+    gate: Arc<Gate>,
+    lander: Arc<Lander>,
+}
+
+impl Judge {
+    pub fn judge(&self, block: &BlockName, reply: &Reply, by: &str) -> Result<Steps> {
+        let view = self.store.view()?;
+        let active = view.movable(block)?;
+        let (at, mut facts) = (active.checkpoint(), Facts::default());
+        let input = Input::Reply { at: &at, reply, by };
+        while let Decision::Need(need) = rules::decide(&view, block, input, &facts)? {
+            match need {
+                Need::LogCommitted => facts.log_committed = self.commit_hidden_log(active).map(|()| true)?,
+                Need::Delivery(arena) => facts.delivery = Some(self.inspector.inspect(&view, active, arena)?),
+                Need::BuildTests { commit, checks } => {
+                    facts.tested =
+                        Some(self.gate.test(commit, &checks, TestOptions::for_block(&view.project, block))?);
+                }
+                Need::Lander => return self.lander.land_claimed(&view, active),
+                other => return Err(other.unexpected()),
+            }
+        }
+        self.store.decide(block, input, &facts)
+    }
+
+    /// Many projects ignore `logs/`, and then a worker's `git add -A` passes over its log.
+    fn commit_hidden_log(&self, active: ActiveBlock<'_>) -> Result<()> {
+        let (branch, log) = (active.block.branch(), active.log_path());
+        let Some((arena, tip)) = self.repo.checkout_of(&branch)?.zip(self.repo.branch_tip(&branch)?) else {
+            return Ok(());
+        };
+        if arena.path.join(&log).is_file() && !self.scaffold.has_log(tip, active.block)? && arena.ignores(&log) {
+            commit_log(&arena, active)?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn commit_log(arena: &Worktree, active: ActiveBlock<'_>) -> Result<()> {
+    arena.commit_file(&active.log_path(), &format!("Add the session log of {}", active.block))
+}

@@ -1,0 +1,83 @@
+//! What a run records about its blocks and their agents' turns.
+
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+use crate::engine::briefs::Briefing;
+use crate::engine::store::Store;
+use crate::engine::team::Lease;
+use crate::engine::workspace::Arenas;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::project::{BlockName, Role};
+use crate::rules::{self, ActiveBlock, Decision, Facts, Input, Terms, View};
+use crate::state::{Cause, PipelineEvent, RunId, Turn, Usage};
+
+/// The fleet's door to the journal: taking a block, recording a turn, and letting go.
+#[derive(Constructor)]
+pub struct Turns {
+    repo: Arc<Repo>,
+    store: Arc<Store>,
+    arenas: Arc<Arenas>,
+    lease: Arc<Lease>,
+}
+
+impl Turns {
+    /// Takes `block` for this run, if it is still to be had.
+    pub fn take(&self, block: &BlockName, terms: &Terms) -> Result<()> {
+        let is_resumed = self.store.transact(|tx| {
+            let was_in_flight = tx.state.in_flight.contains_key(block);
+            if tx.decide(block, Input::Take(terms), &Facts::default())?.is_empty() {
+                return Ok(false);
+            }
+            self.lease.take_or_renew(tx).map(|()| was_in_flight)
+        })?;
+        if is_resumed {
+            self.arenas.clear_stale_locks(block)?;
+            self.arenas.take_pushed_work(&self.store.view()?, block)?;
+        }
+        Ok(())
+    }
+
+    pub fn release(&self, block: &BlockName) -> Result<()> {
+        self.store.apply(block, Input::Release).map(drop)
+    }
+
+    /// Puts up the wall that is due in place of a turn. False if none is.
+    pub fn wall_if_out_of_turns(&self, view: &View, active: ActiveBlock<'_>) -> Result<bool> {
+        let input = Input::TurnDue { at: &active.checkpoint() };
+        if rules::decide(view, active.block, input, &Facts::default())? == Decision::Record(Vec::new()) {
+            return Ok(false);
+        }
+        self.store.apply(active.block, input).map(|_| true)
+    }
+
+    /// `message` is the agent's last, or why its program failed if `turn.failed`.
+    pub fn record(&self, briefing: &Briefing, turn: &Turn, message: &str) -> Result<()> {
+        let (block, input) = (&briefing.block, Input::TurnEnded { at: &briefing.checkpoint, turn, message });
+        let was_held = self.store.transact(|tx| {
+            let is_held = tx.view()?.held(block).is_ok();
+            tx.decide(block, input, &Facts::default())?;
+            // In a team, whoever takes the block over resumes from here.
+            if is_held && turn.role == Role::Worker {
+                tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
+            }
+            Ok(is_held)
+        })?;
+        if was_held { Ok(()) } else { self.lease.warn_if_taken_over(block) }
+    }
+
+    /// Stops a block for a reason that the rules cannot see, such as its agent's program failing.
+    pub fn stop(&self, block: &BlockName, cause: Cause, text: &str) -> Result<()> {
+        self.store.apply(block, Input::Stopped { cause, text }).map(drop)
+    }
+
+    /// Records what the aide's turn cost, which belongs to no block.
+    pub fn record_advice(&self, run: &RunId, usage: Usage) -> Result<()> {
+        self.store.transact(|tx| {
+            tx.record(PipelineEvent::Advised { run: run.clone(), usage });
+            Ok(())
+        })
+    }
+}

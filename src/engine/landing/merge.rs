@@ -1,0 +1,64 @@
+//! Landing by moving the trunk to the merge commits.
+
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+use super::{Candidate, Stacker, Strategy};
+use crate::engine::store::Store;
+use crate::error::Result;
+use crate::project::Scaffold;
+use crate::rules::{Check, Publication, Tested, View};
+use crate::state::{Event, Landing, Step};
+
+/// Moves the trunk to the tested stack, or to the same content on top of newer bookkeeping.
+#[derive(Clone, Constructor)]
+pub struct MergeStrategy {
+    scaffold: Arc<Scaffold>,
+    store: Arc<Store>,
+    stacker: Arc<Stacker>,
+}
+
+impl Strategy for MergeStrategy {
+    fn capacity(&self) -> usize {
+        usize::MAX
+    }
+
+    fn publish(&self, tested_on: &View, green: &[Candidate], tested: &Tested) -> Result<Option<Vec<Event>>> {
+        let (content, base) = (self.scaffold.content(tested.commit)?, tested_on.project.commit);
+        self.store.transact(|tx| {
+            let view = tx.view()?;
+            view.check_steady()?;
+            let (mut top, mut events) = (view.project.commit, Vec::new());
+            let is_unmoved = top == base;
+            if !is_unmoved && self.scaffold.content(top)? != self.scaffold.content(base)? {
+                return Ok(None);
+            }
+            for candidate @ Candidate { block, delivery, .. } in green {
+                let active = view.still_at(block, &candidate.at)?;
+                let merge = if is_unmoved {
+                    Some(candidate.merge)
+                } else {
+                    self.stacker.merge_commit(active, delivery, top)?
+                };
+                let Some(commit) = merge else { return Ok(None) };
+                let tests = Check::own(&delivery.spec, &active.workflow.gate).into_iter().map(|check| check.command);
+                let landing =
+                    Landing { commit, before: top, content, tests: tests.collect(), outside: false, onto: None };
+                let facts = candidate.facts_with(tested, Some(Publication::Landed(landing)));
+                let steps = view.steps(block, candidate.input(), &facts)?;
+                // The rules have had their say on a newer view, and may have found something against it.
+                if steps.iter().any(Step::is_setback) {
+                    return Ok(None);
+                }
+                events.extend(steps.into_iter().map(|step| step.of(block)));
+                top = commit;
+            }
+            if self.scaffold.content(top)? != content {
+                return Ok(None);
+            }
+            tx.landing = Some((top, events.clone()));
+            Ok(Some(events))
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! What the engine tells whoever is watching, as it works. It never prints.
+
+use std::sync::Arc;
+
+use crate::project::BlockName;
+use crate::state::Event;
+
+#[derive(Clone, Debug)]
+pub enum Notice {
+    Recorded(Event),
+    /// Something slow has begun.
+    Busy {
+        block: Option<BlockName>,
+        doing: String,
+    },
+    Warning(String),
+}
+
+/// Where notices go. Clones share one listener, which may be called from any thread.
+#[derive(Clone)]
+pub struct Notices(Arc<dyn Fn(Notice) + Send + Sync>);
+
+impl Notices {
+    pub fn to(listener: impl Fn(Notice) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(listener))
+    }
+
+    pub fn recorded(&self, event: Event) {
+        (self.0)(Notice::Recorded(event));
+    }
+
+    pub fn busy(&self, block: Option<&BlockName>, doing: impl Into<String>) {
+        (self.0)(Notice::Busy { block: block.cloned(), doing: doing.into() });
+    }
+
+    pub fn warn(&self, warning: impl Into<String>) {
+        let warning = warning.into();
+        tracing::warn!("{warning}");
+        (self.0)(Notice::Warning(warning));
+    }
+}

@@ -1,0 +1,61 @@
+//! Gives a block to a person, to drive by hand.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use derive_more::Constructor;
+use serde::Serialize;
+
+use crate::engine::briefs::Briefer;
+use crate::engine::reconcile::Reconciler;
+use crate::engine::store::{Presence, Store};
+use crate::engine::workspace::Arenas;
+use crate::error::{Error, Result};
+use crate::next_action::NextAction;
+use crate::project::BlockName;
+use crate::rules::{self, Decision, Facts, Input, Need, Terms};
+
+#[derive(Debug, Serialize)]
+pub struct Assignment {
+    pub id: String,
+    pub block: BlockName,
+    pub branch: String,
+    pub arena: PathBuf,
+    pub brief: String,
+    pub next: NextAction,
+}
+
+/// Records that a block is the caller's, makes its arena, and writes its brief.
+#[derive(Constructor)]
+pub struct Assigner {
+    presence: Arc<Presence>,
+    store: Arc<Store>,
+    reconciler: Arc<Reconciler>,
+    arenas: Arc<Arenas>,
+    briefer: Arc<Briefer>,
+}
+
+impl Assigner {
+    /// Assigns `wanted`, or the first block that is ready.
+    pub fn assign(&self, wanted: Option<&BlockName>) -> Result<Assignment> {
+        self.presence.caller.check_operator("assign a block")?;
+        self.reconciler.reconcile()?;
+        let terms = Terms { holder: self.presence.by_hand()?, builder: self.presence.who()?, ..Terms::default() };
+        let block = self.store.transact(|tx| {
+            let (view, mut facts) = (tx.view()?, Facts::default());
+            let block = wanted.cloned().map_or_else(|| view.first_ready(), Ok)?;
+            if rules::decide(&view, &block, Input::Assign(&terms), &facts)? == Decision::Need(Need::ArenaReadiness) {
+                facts.arena_is_ready = Some(self.arenas.is_ready(&block)?);
+            }
+            tx.decide(&block, Input::Assign(&terms), &facts).map(|_| block)
+        })?;
+        let view = self.store.view()?;
+        self.arenas.take_pushed_work(&view, &block)?;
+        let (active, id) = (view.active(&block)?, view.id_of(&block).to_owned());
+        let again =
+            |error: Error| error.help(format!("the block is yours; mend the cause, then: git tron assign {id}"));
+        let arena = self.arenas.open(&view, active).map_err(again)?.path;
+        let brief = self.briefer.by_hand(&view, active, &arena)?;
+        Ok(Assignment { branch: block.branch(), next: view.next_for(&block), id, block, arena, brief })
+    }
+}

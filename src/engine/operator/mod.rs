@@ -1,0 +1,142 @@
+//! The operator's verbs: giving a block out, and the ways past a wall, a moved trunk and a halt.
+
+mod assign;
+
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+pub use self::assign::Assigner;
+use crate::engine::reconcile::{Reconciler, TrunkWatcher};
+use crate::engine::report::{Auditor, Rerun};
+use crate::engine::store::{Presence, Store};
+use crate::engine::workspace::Arenas;
+use crate::error::{Error, Result};
+use crate::project::{BlockName, Reply, Role, Word};
+use crate::rules::{self, Decision, Facts, Input, Need, Recheck, Steps};
+use crate::state::Holder;
+use crate::text;
+
+/// What only the operator may do. An agent in its turn is refused all of it, except that the architect may answer.
+#[derive(Constructor)]
+pub struct Operator {
+    presence: Arc<Presence>,
+    store: Arc<Store>,
+    watcher: Arc<TrunkWatcher>,
+    reconciler: Arc<Reconciler>,
+    arenas: Arc<Arenas>,
+    auditor: Arc<Auditor>,
+}
+
+impl Operator {
+    pub fn answer(&self, block: &BlockName, text: &str) -> Result<Steps> {
+        let (by, reply) = (self.presence.who()?, Reply::new(Word::Answer, text));
+        if reply.text.is_empty() {
+            return Err(Error::invalid("the answer is empty").help("say what to do, or use git tron retry"));
+        }
+        if self.presence.caller.is_agent() {
+            self.presence.caller.check_role(Role::Architect, block)?;
+            return self.store.apply(block, Input::Ruling { reply: &reply, by: &by });
+        }
+        let steps = self.store.apply(block, Input::Answer { by: &by, text: &reply.text })?;
+        // After a pull request was merged, the work goes on from what the remote has.
+        let view = self.store.view()?;
+        if view
+            .in_flight(block)
+            .and_then(|active| active.progress.landing.as_ref())
+            .is_some_and(|landing| landing.outside)
+        {
+            self.arenas.take_pushed_work(&view, block)?;
+        }
+        Ok(steps)
+    }
+
+    /// Lifts a wall, or takes over a block that is someone else's.
+    pub fn retry(&self, block: &BlockName) -> Result<Steps> {
+        let by = self.begin("retry a block", Recheck::Always)?;
+        let view = self.store.view()?;
+        if view.in_flight(block).is_some_and(|active| !view.viewpoint.is_another_run(active.holder())) {
+            self.arenas.clear_stale_locks(block)?;
+        }
+        let steps = self.decide(block, Input::Retry { by: &by })?;
+        self.arenas.take_pushed_work(&self.store.view()?, block)?;
+        self.open_arena_if_by_hand(block).map(|()| steps)
+    }
+
+    /// Starts a block again from the trunk, and keeps its work.
+    pub fn restart(&self, block: &BlockName) -> Result<Steps> {
+        let by = self.begin("retry a block", Recheck::Always)?;
+        let steps = self.decide(block, Input::Restart { by: &by })?;
+        self.open_arena_if_by_hand(block).map(|()| steps)
+    }
+
+    /// Gives a block back to `todo`, and keeps its work.
+    pub fn drop_block(&self, block: &BlockName) -> Result<Steps> {
+        self.decide(block, Input::Drop { by: &self.begin("drop a block", Recheck::IfChanged)? })
+    }
+
+    /// Makes a block done on the operator's word, which the record keeps.
+    pub fn adopt(&self, block: &BlockName, reason: &str) -> Result<Steps> {
+        let (reason, by) = (given(reason)?, self.begin("adopt a block", Recheck::IfChanged)?);
+        let steps = self.decide(block, Input::Adopt { by: &by, reason: &reason })?;
+        self.arenas.retire(&self.store.view()?, block).map(|()| steps)
+    }
+
+    /// Accepts the trunk where it is and, given a reason, red as it is. False if there was nothing to accept.
+    pub fn accept(&self, reason: Option<&str>) -> Result<bool> {
+        self.presence.caller.check_operator("accept a move of the trunk")?;
+        let (by, reason) = (self.presence.who()?, reason.map(given).transpose()?);
+        let why =
+            format!("accepted by {by}{}", reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default());
+        let had_moved = self.store.transact(|tx| match tx.moved() {
+            Some(_) => self.watcher.accept(tx, &why).map(|()| true),
+            None => Ok(false),
+        })?;
+        self.reconciler.reconcile()?;
+        self.store.transact(|tx| {
+            let view = tx.view()?;
+            let Some(reason) = &reason else { return view.check_unhalted().map(|()| had_moved) };
+            for active in view.active_blocks() {
+                tx.decide(active.block, Input::AcceptRedTrunk { by: &by, reason }, &Facts::default())?;
+                self.reconciler.resume_from_merge(tx, active)?;
+            }
+            Ok(had_moved || view.state.halt().is_some())
+        })
+    }
+
+    /// Checks that the caller may do `verb`, and catches up with the trunk. Gives the caller's name.
+    fn begin(&self, verb: &str, recheck: Recheck) -> Result<String> {
+        self.presence.caller.check_operator(verb)?;
+        self.reconciler.reconcile_with(recheck)?;
+        self.presence.who()
+    }
+
+    fn decide(&self, block: &BlockName, input: Input<'_>) -> Result<Steps> {
+        let (view, mut facts) = (self.store.view()?, Facts::default());
+        while let Decision::Need(need) = rules::decide(&view, block, input, &facts)? {
+            match need {
+                Need::WorkSetAside => facts.work_set_aside = self.arenas.set_aside(&view, block).map(|()| true)?,
+                Need::Audit => {
+                    let audited = self.auditor.audit(None, Rerun::No)?;
+                    facts.passes_audit = Some(audited.iter().all(|audited| audited.ok || audited.block != *block));
+                }
+                other => return Err(other.unexpected()),
+            }
+        }
+        self.store.decide(block, input, &facts)
+    }
+
+    fn open_arena_if_by_hand(&self, block: &BlockName) -> Result<()> {
+        let view = self.store.view()?;
+        let by_hand = view.in_flight(block).filter(|active| matches!(active.holder(), Holder::Hand(_)));
+        by_hand.map_or(Ok(()), |active| self.arenas.open(&view, active).map(drop))
+    }
+}
+
+fn given(reason: &str) -> Result<String> {
+    let reason = text::one_line(reason, 400);
+    if reason.is_empty() {
+        return Err(Error::invalid("the reason is empty").help("say why: it goes on the record"));
+    }
+    Ok(reason)
+}

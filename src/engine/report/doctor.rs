@@ -1,0 +1,169 @@
+//! Looks this clone over for what would trip a run.
+
+use std::sync::Arc;
+
+use derive_more::Constructor;
+use serde::Serialize;
+
+use crate::engine::hooks::{Hook, Installation, Placement};
+use crate::engine::store::Reader;
+use crate::engine::team::{Lease, Remote};
+use crate::engine::workspace::{Arenas, Places};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::git::{Patience, Repo};
+use crate::project::{Layout, Scaffold};
+use crate::rules::Standing;
+use crate::state::{Holder, Journal};
+use crate::text;
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub level: Level,
+    pub message: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Level {
+    Ok,
+    /// It matters only for some ways of working.
+    Note,
+    Problem,
+}
+
+impl Finding {
+    pub fn new(check: &'static str, result: Result<String>) -> Self {
+        match result {
+            Ok(message) => Self { check, level: Level::Ok, message, fix: None },
+            Err(error) => {
+                let level = if error.warning { Level::Note } else { Level::Problem };
+                Self { check, level, message: error.brief(), fix: error.help }
+            }
+        }
+    }
+}
+
+/// Checks the machine, the clone and the project, and says how to mend what it finds.
+#[derive(Constructor)]
+pub struct Doctor {
+    repo: Arc<Repo>,
+    scaffold: Arc<Scaffold>,
+    journal: Arc<Journal>,
+    reader: Arc<Reader>,
+    places: Arc<Places>,
+    arenas: Arc<Arenas>,
+    remote: Option<Arc<Remote>>,
+    lease: Arc<Lease>,
+}
+
+impl Doctor {
+    pub fn examine(&self) -> Vec<Finding> {
+        let team = self.remote.as_ref().map(|remote| Finding::new("team", self.check_team(remote)));
+        let findings = [
+            Finding::new("git", self.check_git()),
+            Finding::new("identity", self.repo.identity()),
+            Finding::new("project", self.check_project()),
+            Finding::new("hooks", self.check_hooks()),
+            Finding::new("arenas", self.check_arenas()),
+            Finding::new("formatter", self.check_formatters()),
+        ];
+        findings.into_iter().chain(team).collect()
+    }
+
+    fn check_git(&self) -> Result<String> {
+        let (major, minor) = self.repo.version()?;
+        if (major, minor) < (2, 39) {
+            return Err(Error::invalid(format!("git {major}.{minor} is too old")).help("install git 2.39 or later"));
+        }
+        let shallow = self.repo.shallow_error("it cannot be audited").map(|error| Error { warning: true, ..error });
+        shallow.map_or(Ok(format!("{major}.{minor}")), Err)
+    }
+
+    fn check_project(&self) -> Result<String> {
+        let view = self.reader.view()?;
+        view.check_steady()?;
+        view.check_can_land()?;
+        view.check_unhalted()?;
+        if let Some(row) = view.board().rows(Standing::Unproven).next() {
+            return Err(Error::invalid(format!("{} is marked done, and nothing bears that out", row.block))
+                .suggest(view.next_for(&row.block)));
+        }
+        Ok(format!("{} on {}", text::count(view.project.register.rows().len(), "block"), view.viewpoint.trunk))
+    }
+
+    fn check_team(&self, remote: &Remote) -> Result<String> {
+        let (lease, lock) = (self.lease.length()?, self.journal.lock()?);
+        remote.fetch(Patience::Brief, &lock)?;
+        remote.check_all_is_shared(&self.journal.head()?)?;
+        Ok(format!("{} on `{}`, with leases of {} s", remote.journal_ref()?, remote.name, lease.as_secs()))
+    }
+
+    fn check_hooks(&self) -> Result<String> {
+        let hooks = Installation::find(&self.repo)?;
+        let (missing, dir) = (hooks.missing(), hooks.dir.display());
+        if !missing.is_empty() {
+            let flag = if hooks.placement == Placement::Shared { " --shared" } else { "" };
+            return Err(Error::invalid(format!(
+                "missing from {dir}, or displaced by another tool's: {}",
+                text::some_of(&missing)
+            ))
+            .help(format!("git tron hooks install{flag}")));
+        }
+        if which::which("git-tron").is_err() {
+            return Err(
+                Error::invalid("git-tron is not on PATH, so the hooks do nothing").help("add its folder to PATH")
+            );
+        }
+        // Git LFS adds its hook only where there is none.
+        if self.read(".gitattributes")?.contains("filter=lfs") && !hooks.runs(Hook::PrePush, "lfs") {
+            return Err(Error::invalid("this repository uses Git LFS, whose pre-push hook is missing")
+                .help("git tron hooks uninstall && git lfs install && git tron hooks install"));
+        }
+        Ok(format!("installed in {dir}"))
+    }
+
+    fn check_arenas(&self) -> Result<String> {
+        let Ok(view) = self.reader.view() else { return Ok("none to check".to_owned()) };
+        let stale = self.arenas.stale(&view)?;
+        if !stale.is_empty() {
+            return Err(Error::invalid(format!(
+                "stale arenas, of blocks that are not in flight: {}",
+                text::some_of(&stale)
+            ))
+            .help("git tron gc saves what they hold, and removes them"));
+        }
+        for active in view.active_blocks().filter(|active| matches!(active.holder(), Holder::Hand(_))) {
+            if view.viewpoint.is_local(active.holder()) && self.places.existing_arena(active.block)?.is_none() {
+                let fix = format!("git tron assign {}", view.id_of(active.block));
+                return Err(Error::invalid(format!("the arena of {} is gone", active.block)).help(fix));
+            }
+        }
+        Ok(format!("none is stale in {}", self.places.root.display()))
+    }
+
+    /// A stamp changes a cell's width, and then a formatter's check of the table fails.
+    fn check_formatters(&self) -> Result<String> {
+        let Layout { register, reviews, logs, .. } = self.scaffold.layout;
+        let names: Vec<String> = files::list(&self.repo.primary)?.iter().map(|path| files::name(path)).collect();
+        let signs = [names.join("\n"), self.read("package.json")?, self.read(".pre-commit-config.yaml")?].concat();
+        let formatters =
+            [("prettier", ".prettierignore"), ("markdownlint", ".markdownlintignore"), ("dprint", "dprint.json")];
+        for (name, file) in formatters.into_iter().filter(|(name, _)| signs.contains(name)) {
+            if !self.read(file)?.lines().any(|line| line.contains(register) || line.trim().ends_with("*.md")) {
+                return Err(Error::invalid(format!(
+                    "{name} would trip on the bookkeeping files that the engine writes"
+                ))
+                .help(format!("exclude {register}, {reviews} and {logs}/ in {file}")));
+            }
+        }
+        Ok("none would trip on the bookkeeping".to_owned())
+    }
+
+    fn read(&self, file: &str) -> Result<String> {
+        files::read_text(&self.repo.primary.join(file))
+    }
+}

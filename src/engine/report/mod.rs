@@ -1,0 +1,9 @@
+//! Tells where things stand: `status`, `log`, `audit` and `doctor`. Nothing here changes the state.
+
+mod audit;
+mod doctor;
+mod status;
+
+pub use self::audit::{Audited, Auditor, Basis, Rerun};
+pub use self::doctor::{Doctor, Finding, Level};
+pub use self::status::{BlockState, HeldBy, Logged, Overview, Reporter};

@@ -1,0 +1,203 @@
+//! Where every block stands, as `status`, `next` and `show` tell it. The JSON is a public contract.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use derive_more::Constructor;
+use serde::Serialize;
+
+use crate::engine::gate::drift;
+use crate::engine::team::RemoteBranches;
+use crate::engine::workspace::Places;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::next_action::{BlockAction, NextAction};
+use crate::project::{BlockName, Row};
+use crate::rules::{Board, Standing, View};
+use crate::state::{Event, Holder, Journal, Usage};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Overview {
+    pub trunk: String,
+    /// Why the trunk is red.
+    pub halted: Option<String>,
+    /// The move of the trunk that awaits `accept`.
+    pub moved: Option<String>,
+    /// Stamps and reviews that are decided and not yet on the trunk.
+    pub deferred: usize,
+    pub usage: Usage,
+    pub last_run: Option<Usage>,
+    pub blocks: Vec<BlockState>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BlockState {
+    pub id: String,
+    pub block: BlockName,
+    pub status: Standing,
+    pub phase: Option<String>,
+    pub ready: bool,
+    pub waiting_on: Vec<String>,
+    pub branch: Option<String>,
+    pub arena: Option<PathBuf>,
+    pub wall: Option<String>,
+    /// What is wrong with its file.
+    pub problem: Option<String>,
+    pub driver: Option<HeldBy>,
+    pub usage: Usage,
+}
+
+/// Who drives a block, as seen from this clone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum HeldBy {
+    #[strum(to_string = "by hand")]
+    Hand,
+    #[strum(to_string = "running")]
+    Run,
+    #[strum(to_string = "no run holds it")]
+    Nobody,
+    #[strum(to_string = "someone else's")]
+    Elsewhere,
+}
+
+/// The block that would start next. Its fields are null if there is none.
+#[derive(Debug, Serialize)]
+pub struct Upcoming {
+    pub id: Option<String>,
+    pub block: Option<BlockName>,
+    pub title: Option<String>,
+    pub next: NextAction,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Logged {
+    pub time: jiff::Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// A block's state, with what to do next.
+#[derive(Debug, Serialize)]
+pub struct BlockReport {
+    #[serde(flatten)]
+    pub state: BlockState,
+    pub next: NextAction,
+}
+
+/// Describes the pipeline and its blocks, for people and for programs.
+#[derive(Constructor)]
+pub struct Reporter {
+    repo: Arc<Repo>,
+    journal: Arc<Journal>,
+    places: Arc<Places>,
+    remote_branches: Arc<RemoteBranches>,
+}
+
+impl Reporter {
+    pub fn overview(&self, view: &View) -> Result<Overview> {
+        let board = view.board();
+        let blocks = view.project.register.rows().iter().map(|row| self.block_state(view, &board, row));
+        Ok(Overview {
+            trunk: view.viewpoint.trunk.clone(),
+            halted: view.state.halt().map(|(block, red)| format!("with {block} merged, {}", red.reason)),
+            moved: view.check_steady().err().map(|error| error.message),
+            deferred: view.state.owed.len(),
+            usage: view.state.spent,
+            last_run: view.state.runs.last().map(|(_, usage)| *usage),
+            blocks: blocks.collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn block_state<'a>(&self, view: &View, board: &Board<'a>, row: &'a Row) -> Result<BlockState> {
+        let (status, block, viewpoint) = (board.standing(row), &row.block, &view.viewpoint);
+        let active = view.in_flight(block);
+        let waiting_on: Vec<String> =
+            board.waiting_on(row).filter(|_| status == Standing::Todo).map(|need| need.id.clone()).collect();
+        let is_unblocked = status == Standing::Todo && waiting_on.is_empty();
+        let problem = (is_unblocked || active.is_some()).then(|| view.project.spec(block).err()).flatten();
+        let driver = match active.map(|active| active.holder()) {
+            Some(holder) if viewpoint.is_vacant(holder) => Some(HeldBy::Nobody),
+            Some(holder) if !viewpoint.is_local(holder) => Some(HeldBy::Elsewhere),
+            Some(Holder::Hand(_)) => Some(HeldBy::Hand),
+            Some(_) => Some(HeldBy::Run),
+            None => (status == Standing::Elsewhere).then_some(HeldBy::Elsewhere),
+        };
+        Ok(BlockState {
+            id: row.id.clone(),
+            block: block.clone(),
+            status,
+            phase: active.map(|active| active.phase_name().to_owned()),
+            ready: is_unblocked && problem.is_none(),
+            waiting_on,
+            branch: (status != Standing::Todo).then(|| block.branch()),
+            arena: active.map(|_| self.places.existing_arena(block)).transpose()?.flatten().map(|arena| arena.path),
+            wall: active.and_then(|active| active.progress.stage.wall()).map(ToString::to_string),
+            problem: problem.map(|error| error.brief()),
+            driver,
+            usage: view.state.usage_of(block),
+        })
+    }
+
+    pub fn report_on(&self, view: &View, block: &BlockName) -> Result<BlockReport> {
+        let state = self.block_state(view, &view.board(), view.row(block)?)?;
+        let next = if state.status == Standing::Done { self.next(view) } else { self.next_for(view, block) }?;
+        Ok(BlockReport { state, next })
+    }
+
+    pub fn upcoming(&self, view: &View) -> Result<Upcoming> {
+        let board = view.board();
+        let row = view.ready(&board).next().filter(|_| view.moved.is_none() && view.state.halt().is_none());
+        Ok(Upcoming {
+            id: row.map(|row| row.id.clone()),
+            block: row.map(|row| row.block.clone()),
+            title: row.and_then(|row| view.project.sound_spec(&row.block)).map(|spec| spec.title.clone()),
+            next: row.map_or_else(|| self.next(view), |row| Ok(BlockAction::StartOrAssign.on(&row.id)))?,
+        })
+    }
+
+    /// What to do next for the pipeline as a whole.
+    pub fn next(&self, view: &View) -> Result<NextAction> {
+        self.unless_futile(view, view.next())
+    }
+
+    /// What to do next for one block.
+    pub fn next_for(&self, view: &View, block: &BlockName) -> Result<NextAction> {
+        self.unless_futile(view, view.next_for(block))
+    }
+
+    /// The last `limit` events, of one block or of all, oldest first. The engine's own housekeeping is left out.
+    pub fn history(&self, block: Option<&BlockName>, limit: usize) -> Result<Vec<Logged>> {
+        let is_wanted = |event: &Event| block.is_none_or(|block| event.step_of(block).is_some());
+        let mut logged = Vec::new();
+        self.journal.walk(self.journal.tip()?, |decision| {
+            let events =
+                decision.events.into_iter().rev().filter(|event| is_wanted(event) && event.describe().is_some());
+            logged.extend(events.map(|event| Logged { time: decision.time, event }));
+            logged.len() < limit
+        })?;
+        logged.truncate(limit);
+        logged.reverse();
+        Ok(logged)
+    }
+
+    /// The rules say to wait for a pull request to be merged, and cannot see when its branch makes that no use.
+    fn unless_futile(&self, view: &View, action: NextAction) -> Result<NextAction> {
+        let NextAction::AwaitPullRequest { block } = &action else { return Ok(action) };
+        let (repo, trunk) = (&self.repo, view.project.commit);
+        let Some(cleared) = view.active(block)?.progress.cleared.filter(|_| view.viewpoint.team.is_some()) else {
+            return Ok(action);
+        };
+        let trouble = match self.remote_branches.tip(block)? {
+            None => "is gone, and the trunk lacks its work",
+            Some(head)
+                if !drift(repo, view.project.layout, cleared, repo.fork_point(trunk, head)?, head)?.is_empty() =>
+            {
+                "has changed after its review"
+            }
+            Some(head) if !repo.merge(trunk, head)?.conflicts.is_empty() => "conflicts with the trunk",
+            Some(_) => return Ok(action),
+        };
+        Ok(BlockAction::Resubmit { reason: format!("{} {trouble}", block.branch()) }.on(view.id_of(block)))
+    }
+}

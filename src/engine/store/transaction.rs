@@ -1,0 +1,112 @@
+//! One decision, before it is published.
+
+use std::sync::Arc;
+
+use super::{Presence, Trunk};
+use crate::error::Result;
+use crate::git::CommitId;
+use crate::project::{BlockName, Project, Via};
+use crate::rules::{Facts, Input, Steps, View};
+use crate::state::{Attested, Event, Head, Move, PipelineEvent, Snapshot, Step};
+
+/// The events of one decision, and the state that they lead to.
+///
+/// It has two kinds of event. *Findings* say what has happened on the trunk, and are the same whoever looks.
+/// *Decisions* are the caller's own. Findings alone never begin a journal, so a refused command changes nothing.
+pub struct Transaction {
+    trunk: Arc<Trunk>,
+    presence: Arc<Presence>,
+    pub head: Head,
+    /// The head's state, with `events` applied.
+    pub state: Snapshot,
+    /// Where the trunk really is.
+    pub tip: CommitId,
+    pub events: Vec<Event>,
+    has_decision: bool,
+    /// Commits for the journal to keep reachable.
+    pub keep: Vec<CommitId>,
+    /// The commit that the trunk is to move to, and what is so once it has.
+    pub landing: Option<(CommitId, Vec<Event>)>,
+    /// Branches that a team's remote is to get along with the decision.
+    pub branches: Vec<(BlockName, CommitId)>,
+}
+
+impl Transaction {
+    pub(super) fn new(trunk: Arc<Trunk>, presence: Arc<Presence>, head: Head, tip: CommitId) -> Self {
+        let (state, (events, keep, branches)) = (head.state.clone(), Default::default());
+        Self { trunk, presence, head, state, tip, events, has_decision: false, keep, landing: None, branches }
+    }
+
+    /// The project at the trunk's last accepted commit.
+    pub fn project(&self) -> Result<Project> {
+        self.trunk.project(self.state.trunk.unwrap_or(self.tip))
+    }
+
+    pub fn view(&self) -> Result<View> {
+        let (project, viewpoint) = (self.project()?, self.presence.viewpoint(&self.state)?);
+        Ok(View { project, state: self.state.clone(), moved: self.moved(), viewpoint })
+    }
+
+    /// Where the trunk is, if that is not where the journal has it.
+    pub fn moved(&self) -> Option<CommitId> {
+        self.state.trunk.filter(|&recorded| recorded != self.tip).map(|_| self.tip)
+    }
+
+    /// Adds a finding.
+    pub fn note(&mut self, event: impl Into<Event>) {
+        let event = event.into();
+        self.state.apply(&event);
+        self.events.push(event);
+    }
+
+    pub fn note_steps(&mut self, block: &BlockName, steps: Steps) {
+        steps.into_iter().for_each(|step| self.note(step.of(block)));
+    }
+
+    /// Adds a decision about the pipeline as a whole.
+    pub fn record(&mut self, event: PipelineEvent) {
+        self.has_decision = true;
+        self.note(event);
+    }
+
+    /// Adds what the rules decide about a block.
+    pub fn decide(&mut self, block: &BlockName, input: Input<'_>, facts: &Facts) -> Result<Steps> {
+        let steps = self.view()?.steps(block, input, facts)?;
+        for step in &steps {
+            if let Step::Attested { attested: Attested { commit, .. }, .. } | Step::Cleared { commit } = *step {
+                self.keep.push(commit);
+                self.branches.push((block.clone(), commit));
+            }
+        }
+        self.has_decision |= !steps.is_empty();
+        self.note_steps(block, steps.clone());
+        Ok(steps)
+    }
+
+    /// Has the findings published even if they are all that a new journal will hold.
+    pub fn begin_journal(&mut self) {
+        self.has_decision |= self.head.commit.is_none();
+    }
+
+    pub fn has_decision(&self) -> bool {
+        self.has_decision
+    }
+
+    /// Whether there is nothing to write.
+    pub fn is_idle(&self) -> bool {
+        let has_findings = self.head.commit.is_some() && !self.events.is_empty();
+        let has_bookkeeping = !self.state.owed.is_empty() && self.may_write_trunk();
+        !(self.has_decision || self.landing.is_some() || has_findings || has_bookkeeping)
+    }
+
+    /// Whether bookkeeping can go to the trunk now. With a broken scaffold it waits, and the command says why.
+    pub fn may_write_trunk(&self) -> bool {
+        self.moved().is_none() && self.project().is_ok_and(|project| project.workflow.landing.via == Via::Merge)
+    }
+
+    /// Notes that the trunk has made this move, and what follows from that.
+    pub fn complete_move(&mut self, Move { to, then, .. }: Move) {
+        self.note(PipelineEvent::Moved { to });
+        then.into_iter().for_each(|event| self.note(event));
+    }
+}

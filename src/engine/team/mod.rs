@@ -1,0 +1,17 @@
+//! Several clones that share one pipeline. Their remote coordinates them: a decision counts once it is pushed.
+
+mod amendments;
+mod branches;
+mod lease;
+mod offline;
+mod publisher;
+mod remote;
+mod sync;
+
+pub use self::amendments::amended_head;
+pub use self::branches::RemoteBranches;
+pub use self::lease::Lease;
+pub use self::offline::OfflineMerger;
+pub use self::publisher::TeamPublisher;
+pub use self::remote::{OnClash, Remote};
+pub use self::sync::Syncer;

@@ -1,0 +1,177 @@
+//! Publishes a decision in a team, by one atomic push.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+use super::branches::FETCHED_BRANCHES;
+use super::remote::FETCHED_STATE;
+use super::{OnClash, Remote, RemoteBranches};
+use crate::engine::Notices;
+use crate::engine::store::{
+    Bookkeeper, FETCHED_TRUNK, JournalWriter, Published, Publisher, Reader, Transaction, Trunk,
+};
+use crate::error::{Error, OrLog, Result};
+use crate::git::{CommitId, Lock, Patience, Pushed, Repo, head_ref};
+use crate::project::BlockName;
+use crate::rules::{Facts, Input, LandingFate};
+use crate::state::{Event, Head, Journal, PipelineEvent, Snapshot};
+use crate::text;
+
+/// Pushes the journal, the trunk and the blocks' branches together, all or none. A clone that loses the race fetches
+/// and decides again, so each block is built once and landed once.
+#[derive(Clone, Constructor)]
+pub struct TeamPublisher {
+    repo: Arc<Repo>,
+    trunk: Arc<Trunk>,
+    journal: Arc<Journal>,
+    reader: Arc<Reader>,
+    writer: Arc<JournalWriter>,
+    bookkeeper: Arc<Bookkeeper>,
+    remote: Arc<Remote>,
+    branches: Arc<RemoteBranches>,
+    notices: Notices,
+}
+
+/// What to push for the blocks' branches.
+#[derive(Default)]
+struct BranchUpdates {
+    refspecs: Vec<String>,
+    /// The refs that may be rewritten, each with where it must be.
+    replacing: Vec<(String, CommitId)>,
+    /// The new branches that keep what other people had pushed to those.
+    orphans: Vec<String>,
+}
+
+impl Publisher for TeamPublisher {
+    fn begin(&self, lock: &Lock) -> Result<Transaction> {
+        let theirs = self.remote.fetch(Patience::Full, lock)?;
+        let (ours, tip) = (self.journal.head()?, self.trunk.tip()?);
+        if ours.commit == theirs.commit {
+            return self.reader.begin(ours, tip);
+        }
+        self.remote.check_all_is_shared(&ours)?;
+        self.begin_joined(self.remote.join_journals(ours, &theirs, OnClash::Refuse)?, &theirs.state, tip)
+    }
+
+    fn publish(&self, tx: Transaction, lock: &Lock) -> Result<Published> {
+        let published = self.push(tx, lock)?;
+        // The checkout follows last: the less there is between fetch and push, the fewer races are lost.
+        if published == Published::Yes {
+            self.remote.update_local_trunk(lock)?;
+        }
+        Ok(published)
+    }
+}
+
+impl TeamPublisher {
+    /// Begins a transaction on a joined journal. It may bring landings from a trunk that was given up for the team's,
+    /// and those are taken back.
+    pub(super) fn begin_joined(&self, joined: Head, theirs: &Snapshot, tip: CommitId) -> Result<Transaction> {
+        let mut tx = self.reader.begin(joined, tip)?;
+        let (view, mut lost) = (tx.view()?, Vec::new());
+        for block in view.state.landed().filter(|block| !theirs.has_landed(block)) {
+            let active = view.in_flight(block);
+            let landing = active.and_then(|active| active.progress.landing.as_ref()).map(|landing| landing.commit);
+            let at = landing.or_else(|| view.state.verdicts.get(block)?.at);
+            if at.map_or(Ok(true), |at| self.repo.contains(tip, at))? {
+                continue;
+            }
+            self.notices.warn(format!("{block} landed on a trunk that the team does not have, so it is not done"));
+            let facts = Facts { landing_fate: Some(LandingFate::Lost), ..Facts::default() };
+            match active {
+                Some(_) => tx.note_steps(block, view.steps(block, Input::TrunkMoved { rewritten: None }, &facts)?),
+                None => lost.push(block.clone()),
+            }
+        }
+        if !lost.is_empty() {
+            tx.note(PipelineEvent::Imported { gained: Vec::new(), lost });
+        }
+        Ok(tx)
+    }
+
+    pub(super) fn push(&self, mut tx: Transaction, lock: &Lock) -> Result<Published> {
+        if tx.is_idle() && tx.head.commit == self.repo.resolve(FETCHED_STATE)? {
+            return Ok(Published::Yes);
+        }
+        let mut trunk = tx.tip;
+        if let Some(planned) = self.bookkeeper.moves(&tx)?.into_iter().next() {
+            trunk = planned.to;
+            tx.complete_move(planned);
+        }
+        let next =
+            if tx.events.is_empty() { tx.head.clone() } else { self.journal.extend(&tx.head, &tx.events, &tx.keep)? };
+        let branches: BTreeMap<BlockName, CommitId> = tx.branches.iter().cloned().collect();
+        let BranchUpdates { mut refspecs, replacing, orphans } = self.branch_updates(&branches)?;
+        // The trunk goes along even when it stays: if it has moved on the remote, the decision was made on stale facts.
+        refspecs.push(format!("{trunk}:{}", head_ref(&self.trunk.name)));
+        let (remote, journal_ref) = (&self.remote.name, self.remote.journal_ref()?);
+        refspecs.extend(next.commit.map(|commit| format!("{commit}:{journal_ref}")));
+
+        self.remote.expect_change();
+        match self.repo.push(remote, &refspecs, &replacing, lock)? {
+            Pushed::Yes => {}
+            Pushed::Raced => return Ok(Published::Raced),
+            Pushed::Refused { refs, said } => return self.put_up_walls(&tx, self.refusal(&tx, &refs, &said)?, lock),
+        }
+        for orphan in orphans {
+            self.notices.warn(format!(
+                "someone else had pushed to the block's branch; their commits are on `{remote}` as {orphan}"
+            ));
+        }
+        let pushed = [(FETCHED_TRUNK.to_owned(), Some(trunk)), (FETCHED_STATE.to_owned(), next.commit)];
+        let branches = branches.iter().map(|(block, &head)| (format!("{FETCHED_BRANCHES}{block}"), Some(head)));
+        self.remote.note_pushed(pushed.into_iter().chain(branches), lock)?;
+        self.writer.advance(self.journal.tip()?, next.commit, tx.events, lock)?;
+        Ok(Published::Yes)
+    }
+
+    fn branch_updates(&self, branches: &BTreeMap<BlockName, CommitId>) -> Result<BranchUpdates> {
+        let mut updates = BranchUpdates::default();
+        for (block, &head) in branches {
+            let name = head_ref(&block.branch());
+            updates.refspecs.push(format!("{head}:{name}"));
+            // The journal in the same push says that the block is ours, but someone may have added to its branch.
+            let Some(theirs) = self.branches.tip(block)? else { continue };
+            if !self.repo.contains(head, theirs)? && !self.repo.past_tips(&block.branch()).contains(&theirs) {
+                let orphan = format!("orphan/{block}-{}", theirs.short());
+                updates.refspecs.push(format!("{theirs}:{}", head_ref(&orphan)));
+                updates.orphans.push(orphan);
+            }
+            updates.replacing.push((name, theirs));
+        }
+        Ok(updates)
+    }
+
+    /// The error for a push of which the remote turned down `refs`, saying this.
+    fn refusal(&self, tx: &Transaction, refs: &[String], said: &str) -> Result<Error> {
+        let (trunk, journal) = (&self.trunk.name, self.remote.journal_ref()?);
+        let moves_trunk = tx.state.trunk != Some(tx.tip);
+        let (what, help) = if refs.contains(&journal) && !(moves_trunk && refs.contains(&head_ref(trunk))) {
+            (journal, "if it takes only branches, in every clone: git config tron.stateRef refs/heads/tron/state")
+        } else if moves_trunk && (refs.is_empty() || refs.contains(&head_ref(trunk))) {
+            (trunk.clone(), "if the trunk is protected, get landing.via = \"pull-request\" into its workflow.toml")
+        } else {
+            (text::some_of(refs), "mend what it objects to, then git tron retry")
+        };
+        Ok(Error::operator(format!("`{}` refuses the push of {what}: {said}", self.remote.name)).help(help))
+    }
+
+    /// A refusal that concerns blocks is their wall, recorded in place of the decision. Either way it is an error.
+    fn put_up_walls(&self, refused: &Transaction, error: Error, lock: &Lock) -> Result<Published> {
+        let landed = refused.landing.iter().flat_map(|(_, events)| events).filter_map(Event::block);
+        let blocks: Vec<&BlockName> = landed.chain(refused.branches.iter().map(|(block, _)| block)).collect();
+        if blocks.is_empty() {
+            return Err(error);
+        }
+        let mut walls = self.reader.begin(refused.head.clone(), refused.tip)?;
+        for block in blocks {
+            walls.decide(block, Input::PushRefused { text: &error.in_full() }, &Facts::default())?;
+        }
+        match self.push(walls, lock).or_log("record the refusal as a wall") {
+            Some(Published::Raced) => Ok(Published::Raced),
+            _ => Err(error),
+        }
+    }
+}

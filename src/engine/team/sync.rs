@@ -1,0 +1,85 @@
+//! `sync`: publishes what was decided offline, and offers the bookkeeping to a protected trunk.
+
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+use super::{OfflineMerger, OnClash, Remote, TeamPublisher};
+use crate::engine::reconcile::Reconciler;
+use crate::engine::store::{Bookkeeper, Published, Reader, Trunk};
+use crate::error::{Error, Result};
+use crate::git::{Patience, Pushed, Repo, head_ref};
+use crate::project::{Scaffold, Via};
+use crate::state::Journal;
+
+const BOOKKEEPING_BRANCH: &str = "tron/bookkeeping";
+const ATTEMPTS: usize = 20;
+
+/// Joins this clone's journal and trunk to the team's.
+#[derive(Constructor)]
+pub struct Syncer {
+    repo: Arc<Repo>,
+    scaffold: Arc<Scaffold>,
+    trunk: Arc<Trunk>,
+    journal: Arc<Journal>,
+    reader: Arc<Reader>,
+    bookkeeper: Arc<Bookkeeper>,
+    remote: Arc<Remote>,
+    publisher: TeamPublisher,
+    merger: OfflineMerger,
+    reconciler: Arc<Reconciler>,
+}
+
+impl Syncer {
+    /// Gives what the operator should know.
+    pub fn sync(&self, on_clash: OnClash) -> Result<Vec<String>> {
+        self.publish_offline_work(on_clash)?;
+        self.reconciler.reconcile()?;
+        let (lock, remote) = (self.journal.lock()?, &self.remote.name);
+        let mut notes = Vec::from_iter(self.remote.update_local_trunk(&lock)?);
+        let tx = self.reader.begin(self.journal.head()?, self.trunk.tip()?)?;
+        let project = tx.project()?;
+        if !tx.state.owed.is_empty() && project.workflow.landing.via == Via::PullRequest {
+            let bookkeeping = self.bookkeeper.commit_owed(&project, tx.tip, &tx.state)?;
+            let refspec = format!("+{bookkeeping}:{}", head_ref(BOOKKEEPING_BRANCH));
+            if let Pushed::Refused { said, .. } = self.repo.push(remote, &[refspec], &[], &lock)? {
+                return Err(Error::operator(format!("`{remote}` refuses {BOOKKEEPING_BRANCH}: {said}")));
+            }
+            notes.push(format!("The stamps and reviews are on {BOOKKEEPING_BRANCH}: merge it by pull request."));
+        }
+        Ok(notes)
+    }
+
+    /// Publishes what was decided offline, with the commits that it put on the local trunk.
+    fn publish_offline_work(&self, on_clash: OnClash) -> Result<()> {
+        let mut known_green = None;
+        for _ in 0..ATTEMPTS {
+            let lock = self.journal.lock()?;
+            let theirs = self.remote.fetch(Patience::Full, &lock)?;
+            let (ours, tip) = (self.journal.head()?, self.trunk.tip()?);
+            if ours.commit == theirs.commit {
+                return Ok(());
+            }
+            let unshared = self.remote.unshared_trunk(&ours)?;
+            let joined = self.remote.join_journals(ours, &theirs, on_clash)?;
+            let merged = unshared.map_or(Ok(tip), |local| self.merger.merge(local, tip))?;
+            let mut tx = self.publisher.begin_joined(joined, &theirs.state, merged)?;
+            let content = self.scaffold.content(merged)?;
+            if content != self.scaffold.content(tip)? && known_green != Some(content) {
+                // No test runs under the lock. Once it is green we start over, since the team may have moved on.
+                drop(lock);
+                self.merger.test(&tx.view()?, &theirs.state)?;
+                known_green = Some(content);
+                continue;
+            }
+            for block in tx.state.in_flight.keys().filter(|block| !theirs.state.in_flight.contains_key(*block)) {
+                tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
+            }
+            if self.publisher.push(tx, &lock)? == Published::Yes {
+                return Ok(());
+            }
+        }
+        Err(Error::operator(format!("the team moved on during each of {ATTEMPTS} attempts to join it"))
+            .help("git tron sync, when it is quieter"))
+    }
+}

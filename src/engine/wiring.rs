@@ -1,0 +1,247 @@
+//! Builds each service once, from those that it is allowed to use.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Engine, Notices};
+use crate::engine::briefs::{Briefer, PromptFiller};
+use crate::engine::claims::{Claims, Judge, Turns};
+use crate::engine::gate::{Gate, GreenCache, Inspector};
+use crate::engine::hooks::Hooks;
+use crate::engine::landing::{Lander, MergeStrategy, PullRequestStrategy, Stacker};
+use crate::engine::operator::{Assigner, Operator};
+use crate::engine::reconcile::{MergeFinder, PullRequestFinder, Reconciler, TrunkWatcher};
+use crate::engine::report::{Auditor, Doctor, Reporter};
+use crate::engine::store::{
+    Bookkeeper, JournalWriter, LifecycleLog, LocalPublisher, Presence, Publisher, Reader, Store, Trunk,
+};
+use crate::engine::team::{Lease, OfflineMerger, Remote, RemoteBranches, Syncer, TeamPublisher};
+use crate::engine::workspace::{Arenas, Branches, Cleanup, Places, Pool, Preparer, Salvage};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::process::Runner;
+use crate::project::{Layout, Scaffold};
+use crate::rules::Caller;
+use crate::state::Journal;
+
+pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices) -> Result<Engine> {
+    let repo = Arc::new(repo);
+    let scaffold = Arc::new(Scaffold::new(repo.clone(), Layout::TOP_LEVEL));
+    let journal = Arc::new(Journal::new(repo.clone()));
+    let trunk = Arc::new(Trunk::find(repo.clone(), scaffold.clone())?);
+    let presence = Arc::new(Presence::new(repo.clone(), trunk.clone(), caller.clone()));
+    let places = Arc::new(Places::find(repo.clone())?);
+
+    // Reading and recording the state.
+    let remote_branches = Arc::new(RemoteBranches::new(repo.clone(), trunk.clone(), journal.clone(), notices.clone()));
+    let pull_requests = PullRequestFinder::new(repo.clone(), remote_branches.clone());
+    let merges = MergeFinder::new(repo.clone(), scaffold.clone(), trunk.clone(), pull_requests);
+    let watcher = Arc::new(TrunkWatcher::new(
+        repo.clone(),
+        scaffold.clone(),
+        trunk.clone(),
+        journal.clone(),
+        presence.clone(),
+        merges,
+    ));
+    let reader = Arc::new(Reader::new(journal.clone(), trunk.clone(), presence.clone(), watcher.clone()));
+    let writer = Arc::new(JournalWriter::new(repo.clone(), presence.clone(), notices.clone()));
+    let bookkeeper = Arc::new(Bookkeeper::new(repo.clone(), scaffold.clone()));
+    let remote = trunk.remote.clone().map(|name| {
+        Arc::new(Remote::new(
+            name,
+            repo.clone(),
+            trunk.clone(),
+            journal.clone(),
+            writer.clone(),
+            remote_branches.clone(),
+            Mutex::default(),
+        ))
+    });
+    let team_publisher = |remote: &Arc<Remote>| {
+        TeamPublisher::new(
+            repo.clone(),
+            trunk.clone(),
+            journal.clone(),
+            reader.clone(),
+            writer.clone(),
+            bookkeeper.clone(),
+            remote.clone(),
+            remote_branches.clone(),
+            notices.clone(),
+        )
+    };
+    let publisher: Box<dyn Publisher> = match &remote {
+        Some(remote) => Box::new(team_publisher(remote)),
+        None => Box::new(LocalPublisher::new(
+            repo.clone(),
+            trunk.clone(),
+            journal.clone(),
+            reader.clone(),
+            writer.clone(),
+            bookkeeper.clone(),
+            notices.clone(),
+        )),
+    };
+    let store = Arc::new(Store::new(journal.clone(), reader.clone(), publisher));
+    let leased_run = caller.run().filter(|_| remote.is_some()).cloned();
+    let lease = Arc::new(Lease::new(leased_run, repo.clone(), journal.clone(), store.clone(), notices.clone()));
+
+    // Checkouts, and the tests that run in them.
+    let branches = Arc::new(Branches::new(repo.clone(), places.clone(), remote_branches.clone(), notices.clone()));
+    let preparer = Arc::new(Preparer::new(repo.clone(), runner.clone(), notices.clone()));
+    let pool = Arc::new(Pool::new(repo.clone(), places.clone(), preparer.clone()));
+    let salvage = Salvage::new(repo.clone(), places.clone(), branches.clone(), notices.clone());
+    let arenas = Arc::new(Arenas::new(
+        repo.clone(),
+        places.clone(),
+        branches.clone(),
+        remote_branches.clone(),
+        preparer.clone(),
+        pool.clone(),
+        salvage,
+        notices.clone(),
+    ));
+    let green_cache = Arc::new(GreenCache::new(repo.clone(), scaffold.clone(), preparer.clone()));
+    let gate = Arc::new(Gate::new(repo.clone(), pool.clone(), green_cache.clone(), runner.clone(), notices.clone()));
+    let inspector = Arc::new(Inspector::new(repo.clone(), scaffold.clone(), places.clone(), branches.clone()));
+
+    // Moving blocks on.
+    let reconciler = Arc::new(Reconciler::new(
+        repo.clone(),
+        scaffold.clone(),
+        store.clone(),
+        gate.clone(),
+        arenas.clone(),
+        remote_branches.clone(),
+    ));
+    let stacker = Arc::new(Stacker::new(repo.clone(), scaffold.clone(), store.clone(), inspector.clone()));
+    let by_merge = MergeStrategy::new(scaffold.clone(), store.clone(), stacker.clone());
+    let by_pull_request =
+        PullRequestStrategy::new(store.clone(), arenas.clone(), by_merge.clone(), runner.clone(), notices.clone());
+    let lander = Arc::new(Lander::new(
+        repo.clone(),
+        scaffold.clone(),
+        store.clone(),
+        gate.clone(),
+        arenas.clone(),
+        branches.clone(),
+        stacker.clone(),
+        by_merge.clone(),
+        by_pull_request,
+        notices.clone(),
+    ));
+    let judge = Arc::new(Judge::new(
+        repo.clone(),
+        scaffold.clone(),
+        store.clone(),
+        inspector.clone(),
+        gate.clone(),
+        lander.clone(),
+    ));
+    let filler = PromptFiller::new(repo.clone());
+    let briefer =
+        Arc::new(Briefer::new(reader.clone(), places.clone(), arenas.clone(), branches.clone(), pool.clone(), filler));
+    let auditor = Arc::new(Auditor::new(
+        repo.clone(),
+        scaffold.clone(),
+        trunk.clone(),
+        journal.clone(),
+        reader.clone(),
+        gate.clone(),
+    ));
+    let syncer = remote.as_ref().map(|remote| {
+        let merger =
+            OfflineMerger::new(remote.name.clone(), repo.clone(), scaffold.clone(), trunk.clone(), gate.clone());
+        Syncer::new(
+            repo.clone(),
+            scaffold.clone(),
+            trunk.clone(),
+            journal.clone(),
+            reader.clone(),
+            bookkeeper.clone(),
+            remote.clone(),
+            team_publisher(remote),
+            merger,
+            reconciler.clone(),
+        )
+    });
+
+    Ok(Engine {
+        assigner: Assigner::new(presence.clone(), store.clone(), reconciler.clone(), arenas.clone(), briefer.clone()),
+        claims: Claims::new(
+            repo.clone(),
+            journal.clone(),
+            presence.clone(),
+            store.clone(),
+            reconciler.clone(),
+            places.clone(),
+            arenas.clone(),
+            judge.clone(),
+        ),
+        turns: Turns::new(repo.clone(), store.clone(), arenas.clone(), lease.clone()),
+        operator: Operator::new(
+            presence.clone(),
+            store.clone(),
+            watcher.clone(),
+            reconciler.clone(),
+            arenas.clone(),
+            auditor.clone(),
+        ),
+        hooks: Hooks::new(
+            caller.clone(),
+            repo.clone(),
+            scaffold.clone(),
+            trunk.clone(),
+            journal.clone(),
+            store.clone(),
+            watcher.clone(),
+            reconciler.clone(),
+            gate.clone(),
+            auditor.clone(),
+        ),
+        cleanup: Cleanup::new(
+            repo.clone(),
+            reader.clone(),
+            places.clone(),
+            arenas.clone(),
+            pool.clone(),
+            green_cache.clone(),
+        ),
+        lifecycle_log: LifecycleLog::new(journal.clone(), writer.clone(), store.clone()),
+        reporter: Reporter::new(repo.clone(), journal.clone(), places.clone(), remote_branches.clone()),
+        doctor: Doctor::new(
+            repo.clone(),
+            scaffold.clone(),
+            journal.clone(),
+            reader.clone(),
+            places.clone(),
+            arenas.clone(),
+            remote.clone(),
+            lease.clone(),
+        ),
+        repo,
+        scaffold,
+        trunk,
+        caller,
+        runner,
+        notices,
+        judge,
+        briefer,
+        gate,
+        green_cache,
+        lander,
+        reconciler,
+        watcher,
+        places,
+        arenas,
+        lease,
+        syncer,
+        auditor,
+        journal,
+        reader,
+        store,
+        remote,
+    })
+}

@@ -1,0 +1,86 @@
+//! Blocks' branches in this clone.
+
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+use super::Places;
+use crate::engine::Notices;
+use crate::engine::team::RemoteBranches;
+use crate::error::Result;
+use crate::git::{CommitId, Lock, Repo, head_ref};
+use crate::project::BlockName;
+use crate::rules::ActiveBlock;
+
+/// Keeps a block's branch where the engine needs it: there at all, on the present trunk, and up to its landing.
+#[derive(Constructor)]
+pub struct Branches {
+    repo: Arc<Repo>,
+    places: Arc<Places>,
+    remote: Arc<RemoteBranches>,
+    notices: Notices,
+}
+
+impl Branches {
+    /// Held while a block's arena is made, moved or removed.
+    pub fn lock_arena(&self, block: &BlockName) -> Result<Lock> {
+        self.repo.lock(&format!("arena-{block}"))
+    }
+
+    /// The tip of the block's branch. A branch that was deleted is put back where it was last seen.
+    pub fn restore(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
+        let branch = active.block.branch();
+        if let Some(tip) = self.repo.branch_tip(&branch)? {
+            return Ok(tip);
+        }
+        let tip = self.last_known(active, trunk)?;
+        self.swap(active.block, None, Some(tip))?;
+        self.notices.warn(format!(
+            "{branch} was gone, and is back at {}, the last commit that the engine saw on it",
+            tip.short()
+        ));
+        Ok(tip)
+    }
+
+    /// Moves a branch from a trunk that has been rewritten, as by `git pull --rebase`, to the present one. Where that
+    /// conflicts, or the arena is not clean, it is left for the worker. Gives the branch's tip.
+    pub fn rebase_if_stranded(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
+        let (head, progress) = (self.restore(active, trunk)?, active.progress);
+        for &old in progress.stranded.iter().rev().filter(|&&old| self.repo.has(old) && progress.landing.is_none()) {
+            let Some(base) = self.repo.merge_base(old, head)? else { continue };
+            if let Some(arena) = self.repo.checkout_of(&active.block.branch())?
+                && !self.repo.contains(trunk, base)?
+            {
+                arena.rebase(base, trunk, &self.lock_arena(active.block)?);
+                return self.restore(active, trunk);
+            }
+        }
+        Ok(head)
+    }
+
+    /// Brings a branch that has landed up to its landing, so that its docs are written against the trunk's.
+    pub fn follow_landing(&self, active: ActiveBlock<'_>, lock: &Lock) -> Result<()> {
+        let (branch, Some(landing)) = (active.block.branch(), &active.progress.landing) else { return Ok(()) };
+        match self.repo.branch_tip(&branch)? {
+            Some(tip)
+                if tip != landing.commit && active.phase().window && self.repo.contains(landing.commit, tip)? =>
+            {
+                self.repo.fast_forward(&branch, tip, landing.commit, lock).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Where a branch that is not there was last seen; the trunk, for one that has never been.
+    pub(super) fn last_known(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
+        let path = self.places.arena(active.block);
+        let arena = self.repo.worktrees()?.into_iter().find(|known| known.path == path);
+        let seen = arena.and_then(|arena| self.repo.last_commit_in(&arena));
+        Ok(seen.or(self.remote.tip(active.block)?).or(active.progress.cleared).unwrap_or(trunk))
+    }
+
+    /// Makes, moves or deletes a branch that no worktree has checked out, unless someone else has just done so.
+    pub(super) fn swap(&self, block: &BlockName, old: Option<CommitId>, new: Option<CommitId>) -> Result<()> {
+        self.repo.swap(&head_ref(&block.branch()), old, new, &self.repo.lock("branches")?).map(drop)
+    }
+}

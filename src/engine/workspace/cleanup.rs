@@ -1,0 +1,68 @@
+//! `gc`: removes what no block needs any more.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use derive_more::Constructor;
+use serde::Serialize;
+
+use super::salvage::SALVAGE;
+use super::{Arenas, Places, Pool};
+use crate::engine::gate::GreenCache;
+use crate::engine::store::Reader;
+use crate::error::{OrLog, Result};
+use crate::files;
+use crate::git::{Repo, head_ref};
+use crate::project::BlockName;
+
+/// The folder of agents' transcripts, among this clone's own files.
+pub const TRANSCRIPTS: &str = "transcripts";
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub removed: Vec<PathBuf>,
+    /// The salvage refs that there are. Those are never removed.
+    pub salvage: Vec<String>,
+}
+
+/// Frees the disk of stale arenas, idle checkouts, cached results and old transcripts.
+#[derive(Constructor)]
+pub struct Cleanup {
+    repo: Arc<Repo>,
+    reader: Arc<Reader>,
+    places: Arc<Places>,
+    arenas: Arc<Arenas>,
+    pool: Arc<Pool>,
+    cache: Arc<GreenCache>,
+}
+
+impl Cleanup {
+    pub fn run(&self) -> Result<Collected> {
+        let (view, mut removed) = (self.reader.view()?, Vec::new());
+        for block in self.arenas.stale(&view)? {
+            // It may have been assigned since we looked.
+            if self.reader.view()?.in_flight(&block).is_none() {
+                self.arenas.close(&view, &block)?;
+                removed.push(self.places.arena(&block));
+            }
+        }
+        for (name, _) in self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))? {
+            if let Some(block) = name.parse().ok().filter(|block| view.state.verdicts.contains_key(block)) {
+                self.arenas.retire(&view, &block)?;
+            }
+        }
+        removed.extend(self.pool.remove_idle()?);
+        self.cache.clear()?;
+        for folder in files::list(&self.repo.local(TRANSCRIPTS))? {
+            if !files::name(&folder).parse().is_ok_and(|block| view.in_flight(&block).is_some()) {
+                files::remove(&folder)?;
+            }
+        }
+        for folder in [&self.places.pool(), &self.places.reviews(), &self.places.root] {
+            files::remove_if_empty(folder).or_log("remove an empty folder");
+        }
+        self.repo.tidy();
+        let salvage = self.repo.refs_under(SALVAGE)?.into_iter().map(|(name, _)| format!("{SALVAGE}{name}")).collect();
+        Ok(Collected { removed, salvage })
+    }
+}

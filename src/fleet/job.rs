@@ -1,0 +1,66 @@
+//! Carries out one job, on a thread of its own.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::brake::Brake;
+use super::{RunOptions, Waker, seat};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::project::{BlockName, Role};
+use crate::rules::schedule::Job;
+use crate::rules::{Due, Terms};
+use crate::state::Holder;
+
+/// What a run's jobs share.
+pub(super) struct JobRunner<'a> {
+    pub engine: &'a Engine,
+    pub options: &'a RunOptions,
+    pub brake: Brake,
+    pub waker: Waker,
+}
+
+impl JobRunner<'_> {
+    /// A panic is a failure like any other: the scheduler waits to hear of every job's end.
+    pub fn run(&self, job: &Job) -> Result<()> {
+        let _span = tracing::info_span!("job", ?job).entered();
+        let panicked = |_| Err(Error::system("git tron panicked, which is a fault of its own; the state is intact"));
+        catch_unwind(AssertUnwindSafe(|| self.work(job))).unwrap_or_else(panicked)
+    }
+
+    fn work(&self, job: &Job) -> Result<()> {
+        let lander = &self.engine.lander;
+        match job {
+            Job::Seat(block) => self.take(block).and_then(|()| self.drive(job)),
+            Job::Window(_) => lander.enter_window().and_then(|_window| self.drive(job)),
+            Job::Train(blocks) => lander.enter_window().and_then(|_window| lander.land_queued(blocks)),
+        }
+    }
+
+    fn take(&self, block: &BlockName) -> Result<()> {
+        let (engine, RunOptions { train, ask_before_merge, crew, .. }) = (self.engine, self.options);
+        if engine.view()?.held(block).is_ok() {
+            return Ok(());
+        }
+        let holder = engine.caller.run().cloned().map_or(Holder::Nobody, Holder::Run);
+        let terms = Terms { holder, builder: crew.name(Role::Worker), train: *train, ask: *ask_before_merge };
+        engine.turns.take(block, &terms)
+    }
+
+    /// Does what is due, for as long as the block is this job's to drive.
+    fn drive(&self, job: &Job) -> Result<()> {
+        let (engine, brake) = (self.engine, &self.brake);
+        loop {
+            let view = engine.view()?;
+            let is_stopped = brake.reason().is_some() || self.options.scope.hindrance(&view).is_some();
+            let Some(active) = job.block_to_drive(&view).filter(|_| !is_stopped) else { return Ok(()) };
+            match active.due() {
+                Due::Judgement(pending) => engine.judge.judge(active.block, &pending.reply, &pending.by).map(drop)?,
+                Due::Landing => engine.lander.land_queued(job.blocks())?,
+                _ if brake.no_more_turns().is_some() => return Ok(()),
+                Due::Turn(_) if engine.turns.wall_if_out_of_turns(&view, active)? => {}
+                _ => seat::take_turn(engine, &self.options.crew, brake, active.block)?,
+            }
+            self.waker.wake();
+        }
+    }
+}

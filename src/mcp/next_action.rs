@@ -1,0 +1,31 @@
+//! Words the next action for an agent that has our tools and no shell.
+
+use crate::next_action::{BlockAction, NextAction, Preparation};
+
+pub(super) fn as_tool_calls(action: &NextAction) -> String {
+    let call = match action {
+        NextAction::FindNextBlock => Some("call tron_next".to_owned()),
+        NextAction::FollowRun => Some("call tron_status to follow the work that is under way".to_owned()),
+        NextAction::Block { id, action } => for_block(id, action),
+        _ => None,
+    };
+    call.unwrap_or_else(|| format!("this is for the operator: {action}"))
+}
+
+fn for_block(id: &str, action: &BlockAction) -> Option<String> {
+    Some(match action {
+        BlockAction::StartOrAssign | BlockAction::Assign => format!("call tron_assign with the id {id}"),
+        BlockAction::FinishFirst => format!("finish the block {id} first"),
+        BlockAction::Confirm => "call tron_say with >>CONFIRMED".to_owned(),
+        BlockAction::Review => "call tron_say with >>APPROVED".to_owned(),
+        BlockAction::Claim { word, after } => match after {
+            Preparation::Nothing | Preparation::LandAndWrap | Preparation::CommitLog { .. } => {
+                format!("call tron_say with >>{word}")
+            }
+            Preparation::CommitWork | Preparation::MendLanding | Preparation::ResolveConflicts => {
+                format!("edit the files in the arena, then call tron_say with a commit message and >>{word}")
+            }
+        },
+        _ => return None,
+    })
+}

@@ -1,0 +1,162 @@
+//! What to do next. Every command, and every refusal, ends with one of these.
+
+use std::fmt::{self, Display};
+
+use serde::{Serialize, Serializer};
+
+use crate::project::{BlockName, Word};
+
+/// The next thing for someone to do, apart from how it is put to them.
+///
+/// The rules choose it. [`Display`] words it as commands to type, for the command line and its JSON; the MCP server
+/// words it as tools to call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NextAction {
+    /// Look at a move of the trunk that the engine did not make.
+    ExamineMove {
+        trunk: String,
+        from: String,
+    },
+    /// Get a trunk that is red from outside green again.
+    MendTrunk,
+    TestOutsideMerge,
+    AwaitPullRequest {
+        block: BlockName,
+    },
+    FollowRun,
+    StartRun,
+    Lint,
+    AddBlock,
+    FindNextBlock,
+    /// Something about the block with this id.
+    Block {
+        id: String,
+        action: BlockAction,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BlockAction {
+    StartOrAssign,
+    Assign,
+    /// It is a dependency of the block that was asked about.
+    FinishFirst,
+    TakeOver,
+    WaitForTeammate {
+        builder: String,
+    },
+    /// The register says `done`, and nothing bears that out.
+    AdoptOrBuild,
+    /// Waiting for its pull request is no use, for this reason.
+    Resubmit {
+        reason: String,
+    },
+    AllowMerge,
+    /// It was merged from outside, unapproved or red.
+    ReviewOrAdopt,
+    /// Its landing was taken off the trunk.
+    RetryOrDrop,
+    MendAndRetry,
+    AnswerWall,
+    /// Do something in its arena, then close the phase with this word.
+    Claim {
+        word: Word,
+        after: Preparation,
+    },
+    Confirm,
+    Review,
+}
+
+/// What has to be done before a claim.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Preparation {
+    Nothing,
+    CommitWork,
+    ResolveConflicts,
+    MendLanding,
+    /// Nothing, but the wrap is still to come, and can be done in the same command.
+    LandAndWrap,
+    CommitLog {
+        path: String,
+    },
+}
+
+impl BlockAction {
+    pub fn on(self, id: &str) -> NextAction {
+        NextAction::Block { id: id.to_owned(), action: self }
+    }
+
+    fn as_commands(&self, id: &str) -> String {
+        match self {
+            Self::StartOrAssign => format!("git tron start, or git tron assign {id} to build it by hand"),
+            Self::Assign => format!("git tron assign {id}"),
+            Self::FinishFirst => format!("git tron show {id}, which has to be done first"),
+            Self::TakeOver => format!("git tron retry {id}, to take it over"),
+            Self::WaitForTeammate { builder } => format!("wait for {builder}, or git tron retry {id} to take it over"),
+            Self::AdoptOrBuild => {
+                format!("git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it")
+            }
+            Self::Resubmit { reason } => format!("git tron retry {id}, since {reason}"),
+            Self::AllowMerge => format!("git tron answer {id} yes, or answer with what to change"),
+            Self::ReviewOrAdopt => {
+                format!("git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\"")
+            }
+            Self::RetryOrDrop => {
+                format!("git tron retry {id} to take it through the gate again, or git tron drop {id}")
+            }
+            Self::MendAndRetry => format!("mend the cause, then git tron retry {id}"),
+            Self::AnswerWall => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
+            Self::Claim { word, after } => {
+                after.before_command(id, &format!("git tron {} {id}", word.to_string().to_lowercase()))
+            }
+            Self::Confirm => format!("git tron confirm {id} --evidence \"…\", with one --evidence for each criterion"),
+            Self::Review => {
+                format!("git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\"")
+            }
+        }
+    }
+}
+
+impl Preparation {
+    fn before_command(&self, id: &str, claim: &str) -> String {
+        match self {
+            Self::Nothing => claim.to_owned(),
+            Self::CommitWork => format!("commit the work in its arena, then {claim}"),
+            Self::ResolveConflicts => {
+                format!("merge the trunk into its arena, resolve the conflicts, commit, then {claim}")
+            }
+            Self::MendLanding => format!("mend that in its arena, with the trunk merged in, and commit; then {claim}"),
+            Self::LandAndWrap => format!("git tron land {id} --summary \"…\"; or {claim}, to wrap up afterwards"),
+            Self::CommitLog { path } => format!("commit {path}, then {claim}; or {claim} --summary \"…\""),
+        }
+    }
+}
+
+impl Display for NextAction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ExamineMove { trunk, from } => write!(
+                f,
+                "look at it: git log {from}..{trunk}; if it is yours: git tron accept; if not, put {trunk} back to {from}"
+            ),
+            Self::MendTrunk => f.write_str(
+                "run a block that mends it (git tron start --scope ID), or commit a corrected spec, \
+                 or git tron accept --reason \"…\"",
+            ),
+            Self::TestOutsideMerge => f.write_str("git tron sync, which tests its merge"),
+            Self::AwaitPullRequest { block } => write!(f, "git tron sync, once {} is merged", block.branch()),
+            Self::FollowRun => f.write_str("git tron log follows the work that is under way"),
+            Self::StartRun => f.write_str("git tron start"),
+            Self::Lint => f.write_str("git tron lint"),
+            Self::AddBlock => f.write_str("git tron new \"TITLE\" adds a block"),
+            Self::FindNextBlock => f.write_str("git tron next"),
+            Self::Block { id, action } => f.write_str(&action.as_commands(id)),
+        }
+    }
+}
+
+impl Serialize for NextAction {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

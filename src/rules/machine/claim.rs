@@ -1,0 +1,95 @@
+//! Judges a reply. A person's typed verb and an agent's `>>` line both come here.
+
+use super::objection::objection;
+use super::{ArenaCheck, Decided, Delivery, Facts, Need};
+use crate::project::{Duty, Reply, Word};
+use crate::rules::{ActiveBlock, Check, Steps, View, evidence};
+use crate::state::{Attested, Cause, Step};
+use crate::text::some_of;
+
+pub(super) fn judge(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &str, facts: &Facts) -> Decided {
+    let (phase, word, text) = (active.phase(), reply.word, reply.text.as_str());
+    if let Some(fault) = misdirection(active, reply) {
+        return Ok(active.bounce(fault));
+    }
+    match word {
+        Word::Working => return Ok(vec![Step::Continued]),
+        Word::Question => return Ok(vec![active.wall(Cause::Question, text)]),
+        Word::Rejected => return Ok(reject(active, by, text)),
+        _ => {}
+    }
+    if active.is_wrapping() && !facts.log_committed {
+        return Err(Need::LogCommitted.into());
+    }
+    // A run's train has a lander of its own, and the block queues for it. Everyone else lands what they claim.
+    let queues = active.progress.wrap_first && view.viewpoint.caller.run().is_some();
+    if phase.land && !queues {
+        return Err(Need::Lander.into());
+    }
+    let arena = if word == phase.word && phase.gate().is_some() { ArenaCheck::Inspect } else { ArenaCheck::Skip };
+    let delivery = facts.delivery.as_ref().ok_or(Need::Delivery(arena))?;
+    if let Some(objection) = objection(active, word, delivery) {
+        return Ok(objection);
+    }
+    let cleared = Step::Cleared { commit: delivery.head };
+    Ok(match word {
+        Word::Confirmed => confirm(active, delivery, text),
+        Word::Approved => approve(active, by, text),
+        _ if phase.builds() => build(active, delivery, text, facts)?,
+        _ if phase.land => vec![cleared, Step::Queued],
+        _ => active.advance(cleared),
+    })
+}
+
+/// What is wrong with a reply that is for another phase, or another branch.
+fn misdirection(active: ActiveBlock<'_>, reply: &Reply) -> Option<String> {
+    let branch = active.block.branch();
+    let other_branch = reply.subject.as_ref().filter(|named| **named != branch);
+    let other_branch =
+        other_branch.map(|named| format!("the claim names `{named}`, but the block's branch is {branch}"));
+    active.check_word(reply.word).err().map(|error| error.message).or(other_branch)
+}
+
+/// The build gate: the block's test must be green on its delivery.
+fn build(active: ActiveBlock<'_>, delivery: &Delivery, summary: &str, facts: &Facts) -> Decided {
+    let Delivery { head: commit, base, content, spec_id, ref spec, .. } = *delivery;
+    let tested = facts.tested.as_ref().ok_or_else(|| Need::BuildTests { commit, checks: Check::build(spec) })?;
+    if let Some(failure) = &tested.failure {
+        return Ok([vec![tested.step()], active.bounce(failure.clone())].concat());
+    }
+    let attested = Attested { commit, base, content, spec: spec_id, criteria: spec.criteria.len() };
+    let challenge = active.phase().challenges();
+    let attest = Step::Attested { attested, summary: summary.to_owned(), challenge };
+    Ok([vec![tested.step()], if challenge { vec![attest] } else { active.advance(attest) }].concat())
+}
+
+fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, evidence: &str) -> Steps {
+    let criteria = delivery.spec.criteria.len();
+    match &evidence::missing(evidence, criteria)[..] {
+        [] => active.advance(Step::Confirmed { evidence: evidence.to_owned() }),
+        missing => active.bounce(format!(
+            "there is no evidence for criterion {} of {criteria}; give one numbered line for each",
+            some_of(missing)
+        )),
+    }
+}
+
+fn approve(active: ActiveBlock<'_>, by: &str, summary: &str) -> Steps {
+    let mut steps = active.advance(Step::Approved { by: by.to_owned(), summary: summary.to_owned() });
+    steps.push(active.review_entry(Word::Approved, by, summary));
+    steps
+}
+
+pub(super) fn reject(active: ActiveBlock<'_>, by: &str, findings: &str) -> Steps {
+    let back = match &active.phase().duty {
+        Duty::Verdict { on_reject, .. } => active.flow.phase(on_reject),
+        Duty::Work { .. } => active.flow.entry(),
+    };
+    let mut steps = vec![
+        Step::Rejected { by: by.to_owned(), findings: findings.to_owned() },
+        Step::Entered { phase: back.id.clone(), queued: false },
+        active.review_entry(Word::Rejected, by, findings),
+    ];
+    steps.extend(active.wall_if_out_of_cycles(findings));
+    steps
+}

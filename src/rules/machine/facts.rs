@@ -1,0 +1,161 @@
+//! What the state machine can ask for, and the answers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::error::Error;
+use crate::git::{BlobId, Change, CommitId, ContentId};
+use crate::project::Spec;
+use crate::rules::{Check, Tested};
+use crate::state::{Landing, OutsideMerge};
+
+/// A fact that a decision waits for. Each names the field of [`Facts`] that answers it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// `log_committed`: commit the session log, if it is there and only `.gitignore` hides it.
+    LogCommitted,
+    /// `delivery`.
+    Delivery(ArenaCheck),
+    /// `tested`.
+    BuildTests { commit: CommitId, checks: Vec<Check> },
+    /// No fact: only the lander can go on from here, with [`Input::Land`](super::Input::Land).
+    Lander,
+    /// `diffstat`.
+    Diffstat { base: CommitId, head: CommitId },
+    /// `mergeability`.
+    Mergeability,
+    /// `tested`, for the block's merge. The lander may test several blocks' merges in one go.
+    LandingTests,
+    /// `publication`.
+    Publication,
+    /// `arena_is_ready`.
+    ArenaReadiness,
+    /// `work_set_aside`: remove the arena and the branch, and keep what they hold.
+    WorkSetAside,
+    /// `passes_audit`.
+    Audit,
+    /// `landing_fate`, of this commit.
+    LandingFate(CommitId),
+    /// `merge_check`.
+    MergeCheck { merge: OutsideMerge, checks: Vec<Check> },
+}
+
+impl Need {
+    /// The error of a service that was asked for a fact that is not its to gather.
+    pub fn unexpected(&self) -> Error {
+        Error::system(format!("the rules asked for {self:?} out of turn, which is a fault in git tron"))
+    }
+}
+
+/// What has been gathered for one decision so far.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub log_committed: bool,
+    pub delivery: Option<Delivery>,
+    pub tested: Option<Tested>,
+    pub diffstat: Option<String>,
+    pub mergeability: Option<Mergeability>,
+    pub publication: Option<Publication>,
+    pub arena_is_ready: Option<bool>,
+    pub work_set_aside: bool,
+    pub passes_audit: Option<bool>,
+    pub landing_fate: Option<LandingFate>,
+    pub merge_check: Option<MergeCheck>,
+}
+
+/// Whether to look at the arena as well as the branch. That is due when the worker says that its work is in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArenaCheck {
+    Inspect,
+    Skip,
+}
+
+/// A block's branch, and how it differs from the trunk and from what was last checked.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub head: CommitId,
+    pub content: ContentId,
+    /// The trunk commit that it is measured from, and what it changes from there.
+    pub base: CommitId,
+    pub changes: Vec<Change>,
+    /// The spec that is on the trunk now.
+    pub spec_id: BlobId,
+    pub spec: Arc<Spec>,
+    /// A commit of its own that carries the engine's trailers.
+    pub forgery: Option<CommitId>,
+    /// A commit of its own that reverts one of the engine's.
+    pub reversal: Option<CommitId>,
+    /// It must take the trunk in before its change can be told from the trunk's.
+    pub behind: bool,
+    /// The trunk, if commits that were attested as this block's own have since got there some other way.
+    pub absorbed: Option<CommitId>,
+    pub has_log: bool,
+    /// What it has beyond the cleared commit.
+    pub drift: Drift,
+    pub arena: ArenaStatus,
+}
+
+/// How a commit differs from a plain merge of a reviewed commit with the trunk.
+#[derive(Clone, Debug, Default)]
+pub struct Drift {
+    /// The content that is neither side's, nor the resolution of a conflict between them.
+    pub changes: Vec<Change>,
+    /// Files that still have their conflict markers.
+    pub unresolved: Vec<PathBuf>,
+}
+
+impl Drift {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.unresolved.is_empty()
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        self.changes.extend(more.changes);
+        self.unresolved.extend(more.unresolved);
+    }
+}
+
+/// What is amiss in an arena.
+#[derive(Clone, Debug, Default)]
+pub struct ArenaStatus {
+    pub off_branch: bool,
+    pub uncommitted: Vec<PathBuf>,
+    pub untracked: Vec<PathBuf>,
+}
+
+/// Whether a branch merges with the trunk.
+#[derive(Clone, Debug)]
+pub enum Mergeability {
+    Clean,
+    Conflicts { trunk: ContentId, files: Vec<PathBuf> },
+}
+
+/// How a green merge is to reach the trunk.
+#[derive(Clone, Debug)]
+pub enum Publication {
+    /// The trunk moves with this decision.
+    Landed(Landing),
+    /// The branch is pushed with this decision, for a pull request.
+    Pushed,
+}
+
+/// What a move of the trunk has done to a landing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LandingFate {
+    Kept,
+    Reverted,
+    /// The trunk was reset or rewritten, and no longer has it.
+    Lost,
+}
+
+/// How the trunk fared with a merge from outside.
+#[derive(Clone, Debug)]
+pub struct MergeCheck {
+    /// The merge that was tested, and the trunk's content at the time.
+    pub merge: OutsideMerge,
+    pub content: ContentId,
+    pub tested: Tested,
+    /// The spec as it was when the block passed the gate, if it did.
+    pub attested_spec: Option<Arc<Spec>>,
+    pub has_log: bool,
+}

@@ -1,0 +1,105 @@
+//! The operator's verbs: the ways past a wall and past a halt.
+
+use super::{Decided, Facts, Need, Undecided, assign, claim};
+use crate::error::{Error, Result};
+use crate::project::BlockName;
+use crate::rules::active_block::Blame;
+use crate::rules::{ActiveBlock, Standing, Steps, Terms, View, records};
+use crate::state::{Cause, Holder, Stage, Step};
+
+/// Asked about a merge, yes lets it land and anything else is a rejection.
+pub(super) fn answer(view: &View, active: ActiveBlock<'_>, by: &str, text: &str) -> Decided {
+    let no_wall =
+        || Error::refused(format!("{} has no wall to answer", active.block)).suggest(view.next_for(active.block));
+    let agrees = ["y", "yes", "ok", "merge"].contains(&text.trim_matches(['.', '!']).to_lowercase().as_str());
+    Ok(match active.progress.stage.wall().ok_or_else(no_wall)?.cause {
+        Cause::Permission if agrees => vec![Step::Permitted { by: by.to_owned() }],
+        Cause::Permission => claim::reject(active, by, text),
+        _ => vec![Step::Answered { by: by.to_owned(), text: text.to_owned(), operator: true }],
+    })
+}
+
+/// Lifts the wall and resets the counters. A block that is another clone's is taken from it, and one that the journal
+/// does not hold is begun.
+pub(super) fn retry(view: &View, block: &BlockName, by: &str) -> Decided {
+    check_reopenable(view, block)?;
+    let Some(active) = view.in_flight(block) else { return Ok(begin_again(view, block, by)) };
+    let taken = (!view.viewpoint.is_local(active.holder())).then(assign::let_go);
+    // A merge is the engine's to try again.
+    let requeued = active.phase().window.then(|| active.enter(active.phase()));
+    Ok(taken.into_iter().chain([Step::Retried { by: by.to_owned() }]).chain(requeued).collect())
+}
+
+pub(super) fn restart(view: &View, block: &BlockName, by: &str, facts: &Facts) -> Decided {
+    set_work_aside(view, block, facts)?;
+    Ok(begin_again(view, block, by))
+}
+
+pub(super) fn drop(view: &View, block: &BlockName, by: &str, facts: &Facts) -> Decided {
+    set_work_aside(view, block, facts)?;
+    Ok(records::dropping(block, by))
+}
+
+pub(super) fn adopt(view: &View, block: &BlockName, by: &str, reason: &str, facts: &Facts) -> Decided {
+    view.check_steady()?;
+    // A block that the journal holds done, and whose proof has left the trunk, needs the operator's word as well.
+    if view.board().standing(view.row(block)?) == Standing::Done && facts.passes_audit.ok_or(Need::Audit)? {
+        return Err(view.why_not_in_flight(block).into());
+    }
+    check_not_the_halt(view, block)?;
+    Ok(records::adoption(&view.project, block, by, reason))
+}
+
+/// Lets the pipeline go on over a red trunk. The block that made it red is still not done.
+pub(super) fn accept_red_trunk(active: ActiveBlock<'_>, by: &str, reason: &str) -> Steps {
+    let Stage::MergedOutside { merge, red: Some(red), .. } = &active.progress.stage else { return Steps::new() };
+    let accepted = Step::Accepted { by: by.to_owned(), reason: reason.to_owned() };
+    [
+        vec![accepted, Step::Landed(merge.landing(red.content, Vec::new()))],
+        active.send_back(red.reason.clone(), Blame::Nobody),
+        vec![active.wall(Cause::Red, &red.reason)],
+    ]
+    .concat()
+}
+
+fn begin_again(view: &View, block: &BlockName, by: &str) -> Steps {
+    let active = view.in_flight(block);
+    let holder = active.map(|active| active.holder()).filter(|holder| view.viewpoint.is_local(holder));
+    let terms = Terms { holder: holder.cloned().unwrap_or(Holder::Nobody), builder: by.to_owned(), ..Terms::default() };
+    let mut steps = records::assignment(&view.project, block, &terms);
+    // Starting again takes nothing off the trunk.
+    steps.extend(active.and_then(|active| active.progress.landing.clone()).map(Step::Landed));
+    steps
+}
+
+/// Has the block's arena and branch put away, unless an agent is at work there.
+fn set_work_aside(view: &View, block: &BlockName, facts: &Facts) -> Result<(), Undecided> {
+    check_reopenable(view, block)?;
+    if facts.work_set_aside {
+        return Ok(());
+    }
+    let is_being_worked_on = view.in_flight(block).is_some_and(|active| {
+        let holder = active.holder();
+        view.viewpoint.is_another_run(holder)
+            && view.viewpoint.is_local(holder)
+            && active.progress.stage.wall().is_none()
+    });
+    if is_being_worked_on {
+        let message = format!("a running git tron start is working on {block}");
+        return Err(Error::refused(message).help("stop that run first").into());
+    }
+    Err(Need::WorkSetAside.into())
+}
+
+/// Refuses to start over a block that has not begun, is done, or is what halts the pipeline.
+fn check_reopenable(view: &View, block: &BlockName) -> Result<()> {
+    match view.board().standing(view.row(block)?) {
+        Standing::Todo | Standing::Done => Err(view.why_not_in_flight(block)),
+        _ => check_not_the_halt(view, block),
+    }
+}
+
+fn check_not_the_halt(view: &View, block: &BlockName) -> Result<()> {
+    let halts = view.in_flight(block).is_some_and(|active| active.progress.stage.red_trunk().is_some());
+    if halts { view.check_unhalted() } else { Ok(()) }
+}

@@ -1,0 +1,194 @@
+//! What a run does next, from the state alone.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::{ActiveBlock, Due, Standing, View};
+use crate::error::{Error, Kind};
+use crate::project::{BlockName, Row};
+
+/// The most blocks that are stacked and tested together.
+const TRAIN_LENGTH: usize = 16;
+/// How many of a block's jobs in a row may be overtaken by other commands before the run gives the block up.
+const REFUSALS: u32 = 3;
+
+/// The blocks that a run is to deliver.
+#[derive(Clone, Debug, Default)]
+pub enum Scope {
+    #[default]
+    All,
+    Only(BTreeSet<BlockName>),
+}
+
+impl Scope {
+    pub fn covers(&self, block: &BlockName) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(blocks) => blocks.contains(block),
+        }
+    }
+
+    /// Why nothing may be started on this trunk. Blocks that are named may run on a halted one, to mend it.
+    pub fn hindrance(&self, view: &View) -> Option<Error> {
+        let halt = || if matches!(self, Self::All) { view.check_unhalted() } else { Ok(()) };
+        view.check_steady().and_then(|()| halt()).err()
+    }
+}
+
+/// A stretch of work that a run gives to one thread.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Job {
+    /// Takes a block, if it is not ours yet, and works on it until it needs the window or the operator.
+    Seat(BlockName),
+    /// Holds the window from a block's merge to its wrap.
+    Window(BlockName),
+    /// Lands a batch. It takes no seat, since it asks no agent.
+    Train(Vec<BlockName>),
+}
+
+impl Job {
+    pub fn blocks(&self) -> &[BlockName] {
+        match self {
+            Self::Seat(block) | Self::Window(block) => std::slice::from_ref(block),
+            Self::Train(blocks) => blocks,
+        }
+    }
+
+    /// The job's block, for as long as it is this run's, can go on, and stays on the job's side of the window.
+    pub fn block_to_drive<'v>(&self, view: &'v View) -> Option<ActiveBlock<'v>> {
+        let active = view.in_flight(self.blocks().first()?)?;
+        let is_on_our_side = needs_window(&active) == matches!(self, Self::Window(_));
+        (view.viewpoint.is_this_run(active.holder()) && active.can_go_on() && is_on_our_side).then_some(active)
+    }
+}
+
+/// Whether what is due is done in the window. In the train only the landing is.
+fn needs_window(active: &ActiveBlock<'_>) -> bool {
+    match active.due() {
+        Due::Landing => true,
+        Due::Turn(_) | Due::Judgement(_) => active.phase().window && !active.progress.wrap_first,
+        Due::Architect | Due::Operator | Due::Outside => false,
+    }
+}
+
+/// A run at one moment: what it is to deliver, with how many workers, and what it is doing already.
+pub struct Schedule<'a> {
+    pub view: &'a View,
+    pub scope: &'a Scope,
+    pub workers: usize,
+    pub running: &'a [Job],
+    /// The blocks that this run has given up on.
+    pub parked: &'a BTreeMap<BlockName, Error>,
+    /// False once the budget is spent. What needs no agent still goes on.
+    pub may_ask_agents: bool,
+}
+
+impl Schedule<'_> {
+    /// The jobs to start now.
+    pub fn jobs(&self) -> Vec<Job> {
+        let seats_taken = self.running.iter().filter(|job| !matches!(job, Job::Train(_))).count();
+        let mut seats = self.workers.saturating_sub(seats_taken);
+        let mut open: Vec<_> = self.view.active_blocks().filter(|active| self.is_open(active.block)).collect();
+        open.retain(|active| self.may_ask_agents || matches!(active.due(), Due::Judgement(_) | Due::Landing));
+        open.sort_by_key(|active| active.progress.since);
+        let (ours, others): (Vec<&ActiveBlock<'_>>, Vec<_>) = open.iter().partition(|active| self.is_ours(active));
+
+        // The window comes first: the seat that a block leaves for it is the seat that it gets.
+        let window_is_free = self.running.iter().all(|job| matches!(job, Job::Seat(_))) && self.ahead_in_line() == 0;
+        let mut jobs = match ours.iter().find(|active| window_is_free && needs_window(active)) {
+            Some(first) if first.progress.wrap_first => {
+                let batch = open.iter().filter(|active| self.joins_train(active)).take(TRAIN_LENGTH);
+                vec![Job::Train(batch.map(|active| active.block.clone()).collect())]
+            }
+            Some(first) if seats > 0 => {
+                seats -= 1;
+                vec![Job::Window(first.block.clone())]
+            }
+            _ => Vec::new(),
+        };
+
+        let under_way = ours.iter().filter(|active| active.can_go_on() && !needs_window(active));
+        let abandoned = others.iter().filter(|active| {
+            (active.can_go_on() || active.is_worth_another_run()) && self.view.viewpoint.is_vacant(active.holder())
+        });
+        let board = self.view.board();
+        let new = self.view.ready(&board).map(|row| &row.block).filter(|block| self.is_open(block));
+        let new = new.take(if self.may_ask_agents { seats } else { 0 });
+        let seated = under_way.chain(abandoned).map(|active| active.block).chain(new).take(seats);
+        jobs.extend(seated.cloned().map(Job::Seat));
+        jobs
+    }
+
+    /// In a team the journal orders the window: how many other runs' blocks came before the first of ours.
+    pub fn ahead_in_line(&self) -> usize {
+        let line = || self.view.active_blocks().filter(needs_window);
+        let ours = line().filter(|active| self.is_ours(active)).map(|active| active.progress.since).min();
+        let Some(first) = ours.filter(|_| self.view.viewpoint.team.is_some()) else { return 0 };
+        line().filter(|active| active.progress.since < first && self.is_anothers(active)).count()
+    }
+
+    /// Whether another run is at work on a block that this one is to deliver, or on one that such a block needs.
+    pub fn waits_for_others(&self) -> bool {
+        if !self.view.active_blocks().any(|active| self.is_anothers(&active)) {
+            return false;
+        }
+        let (board, register) = (self.view.board(), &self.view.project.register);
+        let mut wanted: Vec<&Row> = register.rows().iter().filter(|row| self.scope.covers(&row.block)).collect();
+        let mut seen = HashSet::new();
+        while let Some(row) = wanted.pop() {
+            if self.view.in_flight(&row.block).is_some_and(|active| active.can_go_on() && self.is_anothers(&active)) {
+                return true;
+            } else if board.standing(row) == Standing::Todo {
+                wanted.extend(register.needs(row).filter(|need| seen.insert(&need.block)));
+            }
+        }
+        self.ahead_in_line() > 0
+    }
+
+    /// Whether a train of this run takes the block. In a team, whoever is first in line lands for everyone.
+    fn joins_train(&self, active: &ActiveBlock<'_>) -> bool {
+        let is_a_teammates = self.view.viewpoint.team.is_some() && self.is_anothers(active);
+        active.progress.wrap_first && needs_window(active) && (self.is_ours(active) || is_a_teammates)
+    }
+
+    fn is_open(&self, block: &BlockName) -> bool {
+        self.scope.covers(block)
+            && !self.parked.contains_key(block)
+            && self.running.iter().all(|job| !job.blocks().contains(block))
+    }
+
+    fn is_ours(&self, active: &ActiveBlock<'_>) -> bool {
+        self.view.viewpoint.is_this_run(active.holder())
+    }
+
+    fn is_anothers(&self, active: &ActiveBlock<'_>) -> bool {
+        self.view.viewpoint.is_another_run(active.holder())
+    }
+}
+
+/// What a run does about a job that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recovery {
+    /// Nothing: the state already says why the block cannot go on, and who is to act.
+    Explained,
+    /// Another command overtook the job, so it is scheduled again.
+    TryAgain,
+    /// Put the block at a wall, for its checkout could not be set up.
+    Wall,
+    /// Let go of the block. Another run may have better luck, and none must wait for this one.
+    Park,
+    /// Every other job would fail too.
+    StopRun,
+}
+
+/// `failures` is how many of the block's jobs in a row have failed, this one included.
+pub fn recovery(view: &View, block: &BlockName, kind: Kind, failures: u32) -> Recovery {
+    let active = view.in_flight(block);
+    match kind {
+        _ if view.moved.is_some() || active.is_some_and(|active| active.due() == Due::Operator) => Recovery::Explained,
+        Kind::Setup if view.held(block).is_ok() => Recovery::Wall,
+        Kind::Refused if failures < REFUSALS => Recovery::TryAgain,
+        Kind::Unreachable => Recovery::StopRun,
+        Kind::System | Kind::Operator if active.is_none() => Recovery::StopRun,
+        _ => Recovery::Park,
+    }
+}

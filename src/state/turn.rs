@@ -1,0 +1,46 @@
+//! An agent's turn, as the journal keeps it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{RunId, Usage};
+use crate::git::BlobId;
+use crate::project::{Reply, Role};
+
+/// A recorded reply that has not been judged yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pending {
+    pub reply: Reply,
+    pub by: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Turn {
+    pub role: Role,
+    /// Names the conversation: a persona, or a verdict phase.
+    pub seat: String,
+    pub by: String,
+    pub run: Option<RunId>,
+    pub usage: Usage,
+    pub millis: u64,
+    pub conversation: Option<Conversation>,
+    /// None if there is nothing to judge.
+    pub reply: Option<Reply>,
+    /// The program failed, so the turn does not count against the block.
+    pub failed: bool,
+    /// What the program would not let the agent do.
+    pub denied: Vec<String>,
+}
+
+/// What it takes to resume an agent's conversation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub id: String,
+    pub agent: String,
+    pub dir: PathBuf,
+    /// The spec that it was briefed on.
+    pub spec: Option<BlobId>,
+    /// The totals last reported, by a program that counts over the whole conversation.
+    pub reported: Usage,
+}

@@ -1,0 +1,50 @@
+//! What stops a block until someone answers.
+
+use serde::{Deserialize, Serialize};
+
+/// A stop on one block, which only an answer or a retry lifts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wall {
+    pub cause: Cause,
+    pub text: String,
+    /// Only the operator can lift it: the architect has escalated it, or could do nothing about it.
+    pub operator: bool,
+    pub escalation: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    #[strum(to_string = "a question")]
+    Question,
+    #[strum(to_string = "an unreadable reply")]
+    Unreadable,
+    #[strum(to_string = "too many refused claims")]
+    GateFails,
+    #[strum(to_string = "too many review cycles")]
+    ReviewCycles,
+    #[strum(to_string = "too many turns")]
+    Turns,
+    #[strum(to_string = "the agent program failed")]
+    Agent,
+    #[strum(to_string = "its checkout could not be set up")]
+    Setup,
+    #[strum(to_string = "merged without approval")]
+    Unreviewed,
+    #[strum(to_string = "merged red")]
+    Red,
+    #[strum(to_string = "its landing was taken off the trunk")]
+    Undone,
+    #[strum(to_string = "it could not be handed to the remote")]
+    Remote,
+    #[strum(to_string = "ready to merge")]
+    Permission,
+}
+
+/// An answer to a wall. It binds the worker and the reviewer from then on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ruling {
+    pub matter: String,
+    pub by: String,
+    pub text: String,
+}
