@@ -47,6 +47,20 @@ pub const ROLE_VARIABLE: &str = "TRON_ROLE";
 pub const EXPECT_VARIABLE: &str = "TRON_EXPECT";
 pub const BLOCK_VARIABLE: &str = "TRON_BLOCK";
 
+/// The git settings of a scratch repository, which the operator's own must not reach.
+pub const SCRATCH_SETTINGS: [(&str, &str); 10] = [
+    ("user.name", "git tron sim"),
+    ("user.email", "sim@example.com"),
+    ("commit.gpgSign", "false"),
+    ("core.autocrlf", "false"),
+    ("core.excludesFile", "/dev/null"),
+    ("core.hooksPath", ".git/hooks"),
+    ("tron.arenas", ""),
+    ("tron.notify", ""),
+    ("tron.remote", ""),
+    ("tron.trunk", "main"),
+];
+
 /// One repository's services, joined for one caller.
 ///
 /// It holds no state of the pipeline's, which is all in git, so it is cheap to open and any number may be open at once.

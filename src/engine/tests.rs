@@ -7,10 +7,9 @@ use parking_lot::Mutex;
 
 use super::gate::TestOptions;
 use super::workspace::{CheckoutKind, Pool, Preparer};
-use super::{Engine, Notice, Notices, wiring};
+use super::{Engine, Notice, Notices, SCRATCH_SETTINGS, wiring};
 use crate::error::Kind;
 use crate::files;
-use crate::fleet::sim::SETTINGS;
 use crate::git::Repo;
 use crate::process::Runner;
 use crate::project::{BlockName, Reply, Word};
@@ -36,7 +35,8 @@ impl Scratch {
         {
             files::write(&top.join(file), text).unwrap();
         }
-        let (repo, notices) = (Repo::create(&top, &SETTINGS, "Begin").unwrap(), Arc::<Mutex<Vec<Notice>>>::default());
+        let (repo, notices) =
+            (Repo::create(&top, &SCRATCH_SETTINGS, "Begin").unwrap(), Arc::<Mutex<Vec<Notice>>>::default());
         let heard = Arc::clone(&notices);
         let listener = Notices::to(move |notice| heard.lock().push(notice));
         let engine = wiring::wire(repo, Caller::Person, Runner::default(), listener).unwrap();

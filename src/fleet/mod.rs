@@ -8,7 +8,7 @@ pub mod drivers;
 mod job;
 mod notify;
 mod options;
-mod pace;
+mod periodic;
 mod run;
 mod seat;
 pub mod sim;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::brake::Brake;
 use super::job::JobRunner;
 use super::notify::Notifier;
-use super::pace::Pace;
+use super::periodic::Periodic;
 use super::{RunOptions, Summary};
 use crate::engine::Engine;
 use crate::engine::store::Announcement;
@@ -117,10 +117,10 @@ impl<'a> Run<'a> {
         watcher: &dyn Watcher,
     ) -> Result<()> {
         let (runner @ JobRunner { engine, options, brake, .. }, mut has_reconciled) = (&self.jobs, true);
-        let mut pace = Pace::new(engine);
+        let mut periodic = Periodic::new(engine);
         loop {
             let view = engine.view()?;
-            pace.look(&view);
+            periodic.look(&view);
             notifier.look(&view);
             let is_asking = watcher.look(&view, options);
             let is_stopped = brake.reason().is_some() || options.scope.hindrance(&view).is_some();
@@ -136,8 +136,8 @@ impl<'a> Run<'a> {
             let (is_idle, may_go_on) =
                 (jobs.is_empty() && memory.running.is_empty(), !is_stopped && schedule.may_ask_agents);
             let patience = match u32::try_from(schedule.ahead_in_line()) {
-                Ok(ahead @ 1..) if may_go_on => Some(pace.in_line(ahead)),
-                _ if is_idle && may_go_on && schedule.waits_for_others() => Some(pace.waiting()),
+                Ok(ahead @ 1..) if may_go_on => Some(periodic.in_line(ahead)),
+                _ if is_idle && may_go_on && schedule.waits_for_others() => Some(periodic.waiting()),
                 _ if !is_idle || (is_asking && may_go_on) => Some(Duration::MAX),
                 _ => None,
             };

@@ -54,10 +54,11 @@ impl Summary {
         usage: Usage,
         elapsed: Duration,
     ) -> Result<Self> {
-        let (board, mut done, mut remaining) = (after.board(), Vec::new(), Vec::new());
-        let was_done: HashSet<BlockName> = before.board().rows(Standing::Done).map(|row| row.block.clone()).collect();
+        let (standings, mut done, mut remaining) = (after.standings(), Vec::new(), Vec::new());
+        let was_done: HashSet<BlockName> =
+            before.standings().rows(Standing::Done).map(|row| row.block.clone()).collect();
         for row in after.project.register.rows().iter().filter(|row| options.scope.covers(&row.block)) {
-            let mut state = engine.reporter.block_state(after, &board, row)?;
+            let mut state = engine.reporter.block_state(after, &standings, row)?;
             if after.held(&row.block).is_ok() {
                 state.driver = Some(HeldBy::Nobody);
             }

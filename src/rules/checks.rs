@@ -59,9 +59,9 @@ impl Check {
         if !view.project.workflow.gate.regression() {
             return Vec::new();
         }
-        let board = view.board();
+        let standings = view.standings();
         let rows = view.project.register.rows().iter();
-        let landed = rows.filter(|row| board.standing(row) != Standing::Todo && view.state.has_landed(&row.block));
+        let landed = rows.filter(|row| standings.standing(row) != Standing::Todo && view.state.has_landed(&row.block));
         let specs = landed.filter_map(|row| view.project.sound_spec(&row.block));
         specs.filter_map(|spec| Self::of(TestKind::Regression, spec.test.as_ref(), spec.timeout)).collect()
     }

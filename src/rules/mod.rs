@@ -3,18 +3,18 @@
 //! Start with [`decide`], the state machine that moves one block. The other files decide about the pipeline as a whole.
 
 mod active_block;
-mod board;
 mod caller;
 mod checks;
+mod conflicts;
 mod evidence;
 mod history;
-mod hunks;
 pub mod join;
 mod machine;
 mod next;
 mod paths;
 mod records;
 pub mod schedule;
+mod standings;
 #[cfg(test)]
 mod tests;
 pub mod trunk_moves;
@@ -22,17 +22,17 @@ pub mod verdicts;
 mod view;
 
 pub use self::active_block::{ActiveBlock, Checkpoint, Due};
-pub use self::board::{Board, Standing};
 pub use self::caller::{Caller, Viewpoint};
 pub use self::checks::{Check, Tested};
+pub use self::conflicts::{Resolution, resolution};
 pub use self::history::{History, REVERT};
-pub use self::hunks::{Resolution, resolution};
 pub use self::machine::{
     ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingFate, MergeCheck, Mergeability, Need,
     Publication, Recheck, decide,
 };
 pub use self::paths::{forbidden, off_limits};
 pub use self::records::{Terms, review_heading};
+pub use self::standings::{Standing, Standings};
 pub use self::view::View;
 
 /// What a decision adds to the journal about one block, in order.

@@ -15,19 +15,19 @@ impl View {
         let is_running = |active: &ActiveBlock<'_>| self.viewpoint.is_another_run(active.holder());
         let walled = self.active_blocks().find(|active| active.due() == Due::Operator);
         let idle = || self.active_blocks().find(|active| !is_running(active) && !self.is_a_teammates(active));
-        let board = self.board();
+        let standings = self.standings();
         if let Some(active) = walled.or_else(idle) {
             self.next_for(active.block)
         } else if self.active_blocks().any(|active| is_running(&active)) {
             NextAction::FollowRun
-        } else if let Some(row) = self.ready(&board).next() {
+        } else if let Some(row) = self.ready(&standings).next() {
             BlockAction::StartOrAssign.on(&row.id)
         } else if let Some(active) = self.active_blocks().next() {
             self.next_for(active.block)
-        } else if board.unblocked().next().is_some() {
+        } else if standings.unblocked().next().is_some() {
             NextAction::Lint
         } else {
-            let stuck = board.rows(Standing::Unproven).chain(board.rows(Standing::Elsewhere)).next();
+            let stuck = standings.rows(Standing::Unproven).chain(standings.rows(Standing::Elsewhere)).next();
             stuck.map_or(NextAction::AddBlock, |row| self.next_for(&row.block))
         }
     }
@@ -41,11 +41,11 @@ impl View {
             }
             return in_flight(id, &active);
         }
-        let (board, Some(row)) = (self.board(), self.project.register.row(block)) else {
+        let (standings, Some(row)) = (self.standings(), self.project.register.row(block)) else {
             return NextAction::FindNextBlock;
         };
-        match board.standing(row) {
-            Standing::Todo => match board.waiting_on(row).next() {
+        match standings.standing(row) {
+            Standing::Todo => match standings.waiting_on(row).next() {
                 Some(need) => BlockAction::FinishFirst.on(&need.id),
                 None if self.project.sound_spec(block).is_none() => NextAction::Lint,
                 None => BlockAction::Assign.on(id),

@@ -110,8 +110,8 @@ impl Schedule<'_> {
         let abandoned = others.iter().filter(|active| {
             (active.can_go_on() || active.is_worth_another_run()) && self.view.viewpoint.is_vacant(active.holder())
         });
-        let board = self.view.board();
-        let new = self.view.ready(&board).map(|row| &row.block).filter(|block| self.is_open(block));
+        let standings = self.view.standings();
+        let new = self.view.ready(&standings).map(|row| &row.block).filter(|block| self.is_open(block));
         let new = new.take(if self.may_ask_agents { seats } else { 0 });
         let seated = under_way.chain(abandoned).map(|active| active.block).chain(new).take(seats);
         jobs.extend(seated.cloned().map(Job::Seat));
@@ -131,13 +131,13 @@ impl Schedule<'_> {
         if !self.view.active_blocks().any(|active| self.is_anothers(&active)) {
             return false;
         }
-        let (board, register) = (self.view.board(), &self.view.project.register);
+        let (standings, register) = (self.view.standings(), &self.view.project.register);
         let mut wanted: Vec<&Row> = register.rows().iter().filter(|row| self.scope.covers(&row.block)).collect();
         let mut seen = HashSet::new();
         while let Some(row) = wanted.pop() {
             if self.view.in_flight(&row.block).is_some_and(|active| active.can_go_on() && self.is_anothers(&active)) {
                 return true;
-            } else if board.standing(row) == Standing::Todo {
+            } else if standings.standing(row) == Standing::Todo {
                 wanted.extend(register.needs(row).filter(|need| seen.insert(&need.block)));
             }
         }

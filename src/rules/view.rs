@@ -1,6 +1,8 @@
 //! The project and the state at one moment.
 
-use super::{ActiveBlock, Board, Caller, Checkpoint, Decision, Due, Facts, Input, Standing, Steps, Viewpoint, decide};
+use super::{
+    ActiveBlock, Caller, Checkpoint, Decision, Due, Facts, Input, Standing, Standings, Steps, Viewpoint, decide,
+};
 use crate::error::{Error, Kind, Result};
 use crate::git::CommitId;
 use crate::next_action::NextAction;
@@ -23,8 +25,8 @@ pub struct View {
 }
 
 impl View {
-    pub fn board(&self) -> Board<'_> {
-        Board::new(&self.project.register, &self.state)
+    pub fn standings(&self) -> Standings<'_> {
+        Standings::new(&self.project.register, &self.state)
     }
 
     /// The row that someone means by an id or a name.
@@ -45,8 +47,8 @@ impl View {
     }
 
     /// The `todo` rows that can start now, in the register's order.
-    pub fn ready<'a>(&'a self, board: &'a Board<'a>) -> impl Iterator<Item = &'a Row> {
-        board.unblocked().filter(|row| self.project.sound_spec(&row.block).is_some())
+    pub fn ready<'a>(&'a self, standings: &'a Standings<'a>) -> impl Iterator<Item = &'a Row> {
+        standings.unblocked().filter(|row| self.project.sound_spec(&row.block).is_some())
     }
 
     /// The block that `assign` gives to someone who names none.
@@ -54,7 +56,7 @@ impl View {
         self.check_steady()?;
         self.check_can_land()?;
         self.check_unhalted()?;
-        let first = self.ready(&self.board()).next().map(|row| row.block.clone());
+        let first = self.ready(&self.standings()).next().map(|row| row.block.clone());
         first.ok_or_else(|| Error::refused("no block is ready").help("git tron status shows what each one waits on"))
     }
 
@@ -157,11 +159,11 @@ impl View {
 
     /// Refuses to begin a block that is not `todo`, that waits on another, or whose file is not sound.
     pub(super) fn check_ready(&self, block: &BlockName) -> Result<()> {
-        let (board, row) = (self.board(), self.row(block)?);
-        if board.standing(row) != Standing::Todo {
+        let (standings, row) = (self.standings(), self.row(block)?);
+        if standings.standing(row) != Standing::Todo {
             return Err(self.why_not_in_flight(block));
         }
-        let waiting: Vec<&str> = board.waiting_on(row).map(|need| need.id.as_str()).collect();
+        let waiting: Vec<&str> = standings.waiting_on(row).map(|need| need.id.as_str()).collect();
         if !waiting.is_empty() {
             return Err(Error::refused(format!("{block} waits on {}", text::some_of(&waiting)))
                 .suggest(NextAction::FindNextBlock));
@@ -170,7 +172,7 @@ impl View {
     }
 
     pub(super) fn why_not_in_flight(&self, block: &BlockName) -> Error {
-        let why = match self.row(block).map(|row| self.board().standing(row)) {
+        let why = match self.row(block).map(|row| self.standings().standing(row)) {
             Err(unknown) => return unknown,
             Ok(Standing::Done) => "is done",
             Ok(Standing::Unproven) => "is marked done, with no verdict",

@@ -157,9 +157,9 @@ impl Watcher for RunDisplay {
         if !screen.live {
             return false;
         }
-        let (board, rows) =
-            (view.board(), view.project.register.rows().iter().filter(|row| options.scope.covers(&row.block)));
-        let done = rows.clone().filter(|row| board.standing(row) == Standing::Done).count();
+        let (standings, rows) =
+            (view.standings(), view.project.register.rows().iter().filter(|row| options.scope.covers(&row.block)));
+        let done = rows.clone().filter(|row| standings.standing(row) == Standing::Done).count();
         let spent = view
             .state
             .runs

@@ -14,8 +14,8 @@ use crate::text;
 
 pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()> {
     let view = engine.view()?;
-    let board = view.board();
-    let ready = view.ready(&board).count();
+    let standings = view.standings();
+    let ready = view.ready(&standings).count();
     if ready == 0 && view.state.in_flight.is_empty() {
         return Ok(());
     }

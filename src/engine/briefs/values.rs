@@ -81,9 +81,9 @@ impl PromptFiller {
     }
 
     pub(super) fn for_aide(&self, view: &View, dir: &Path) -> Result<PromptValues> {
-        let board = view.board();
+        let standings = view.standings();
         let describe = |row: &Row| {
-            let waiting: Vec<&str> = board.waiting_on(row).map(|need| need.id.as_str()).collect();
+            let waiting: Vec<&str> = standings.waiting_on(row).map(|need| need.id.as_str()).collect();
             let state = if waiting.is_empty() { "ready".to_owned() } else { format!("after {}", waiting.join(", ")) };
             format!("{} {} ({state})", row.id, row.block)
         };
@@ -91,7 +91,7 @@ impl PromptFiller {
             fresh: true,
             persona: Role::Aide.to_string(),
             assign: "advice".to_owned(),
-            open_blocks: board.rows(Standing::Todo).take(100).map(describe).collect(),
+            open_blocks: standings.rows(Standing::Todo).take(100).map(describe).collect(),
             ..self.for_project(view, Word::Advice, dir)?
         })
     }

@@ -14,7 +14,7 @@ use crate::engine::store::{Store, Trunk};
 use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Repo, head_ref};
 use crate::project::{BlockName, Row, Scaffold, Status};
-use crate::rules::{Board, Caller, Check, View};
+use crate::rules::{Caller, Check, Standings, View};
 use crate::state::{Journal, Snapshot};
 use crate::text;
 
@@ -75,8 +75,8 @@ impl Hooks {
         if view.state.verdicts == before.verdicts {
             return Ok(Vec::new());
         }
-        let (board, then) = (view.board(), Board::new(&view.project.register, &before));
-        Ok(view.ready(&board).filter(|row| then.waiting_on(row).next().is_some()).cloned().collect())
+        let (standings, then) = (view.standings(), Standings::new(&view.project.register, &before));
+        Ok(view.ready(&standings).filter(|row| then.waiting_on(row).next().is_some()).cloned().collect())
     }
 
     /// Judges what a push would send. `updates` is git's list: a local ref and commit, then a remote ref and commit.

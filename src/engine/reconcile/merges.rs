@@ -13,7 +13,7 @@ use crate::engine::store::Trunk;
 use crate::error::Result;
 use crate::git::{Change, Commit, CommitId, Repo, head_ref};
 use crate::project::{BlockName, Project, Scaffold};
-use crate::rules::{ActiveBlock, Board, Standing, trunk_moves};
+use crate::rules::{ActiveBlock, Standing, Standings, trunk_moves};
 use crate::state::{OutsideMerge, Snapshot};
 
 /// Searches a move of the trunk for blocks' work. It only reads.
@@ -91,7 +91,7 @@ impl MergeFinder {
 
     /// The blocks that may have been merged, each with the commits that may stand for it, newest first.
     fn candidates(&self, Search { project, state, .. }: &Search<'_>) -> Result<Vec<(BlockName, Vec<CommitId>)>> {
-        let (board, mut candidates) = (Board::new(&project.register, state), Vec::new());
+        let (standings, mut candidates) = (Standings::new(&project.register, state), Vec::new());
         for (block, progress) in state.in_flight.iter().filter(|(_, progress)| progress.stage.outside_merge().is_none())
         {
             let heads = [progress.stage.submitted(), self.repo.branch_tip(&block.branch())?, progress.cleared];
@@ -101,7 +101,7 @@ impl MergeFinder {
         }
         for (name, head) in self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))? {
             let row = name.parse().ok().and_then(|block| project.register.row(&block));
-            let todo = row.filter(|row| board.standing(row) == Standing::Todo);
+            let todo = row.filter(|row| standings.standing(row) == Standing::Todo);
             candidates.extend(todo.map(|row| (row.block.clone(), vec![head])));
         }
         Ok(candidates)

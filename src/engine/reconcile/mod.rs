@@ -1,19 +1,19 @@
 //! Brings the journal in line with what has happened on the trunk without the engine.
 
+mod catch_up;
 mod chains;
 mod merges;
 mod pull_requests;
-mod watcher;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use derive_more::Constructor;
 
+pub use self::catch_up::TrunkWatcher;
 pub use self::chains::Chains;
 pub use self::merges::MergeFinder;
 pub use self::pull_requests::PullRequestFinder;
-pub use self::watcher::TrunkWatcher;
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::store::{Store, Transaction};
 use crate::engine::team::RemoteBranches;

@@ -88,7 +88,7 @@ impl Doctor {
         view.check_steady()?;
         view.check_can_land()?;
         view.check_unhalted()?;
-        if let Some(row) = view.board().rows(Standing::Unproven).next() {
+        if let Some(row) = view.standings().rows(Standing::Unproven).next() {
             return Err(Error::invalid(format!("{} is marked done, and nothing bears that out", row.block))
                 .suggest(view.next_for(&row.block)));
         }

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::next_action::{BlockAction, NextAction};
 use crate::project::{BlockName, Row};
-use crate::rules::{Board, Standing, View};
+use crate::rules::{Standing, Standings, View};
 use crate::state::{Event, Holder, Journal, Usage};
 
 #[derive(Debug, Default, Serialize)]
@@ -96,8 +96,8 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn overview(&self, view: &View) -> Result<Overview> {
-        let board = view.board();
-        let blocks = view.project.register.rows().iter().map(|row| self.block_state(view, &board, row));
+        let standings = view.standings();
+        let blocks = view.project.register.rows().iter().map(|row| self.block_state(view, &standings, row));
         Ok(Overview {
             trunk: view.viewpoint.trunk.clone(),
             halted: view.state.halt().map(|(block, red)| format!("with {block} merged, {}", red.reason)),
@@ -109,11 +109,11 @@ impl Reporter {
         })
     }
 
-    pub fn block_state<'a>(&self, view: &View, board: &Board<'a>, row: &'a Row) -> Result<BlockState> {
-        let (status, block, viewpoint) = (board.standing(row), &row.block, &view.viewpoint);
+    pub fn block_state<'a>(&self, view: &View, standings: &Standings<'a>, row: &'a Row) -> Result<BlockState> {
+        let (status, block, viewpoint) = (standings.standing(row), &row.block, &view.viewpoint);
         let active = view.in_flight(block);
         let waiting_on: Vec<String> =
-            board.waiting_on(row).filter(|_| status == Standing::Todo).map(|need| need.id.clone()).collect();
+            standings.waiting_on(row).filter(|_| status == Standing::Todo).map(|need| need.id.clone()).collect();
         let is_unblocked = status == Standing::Todo && waiting_on.is_empty();
         let problem = (is_unblocked || active.is_some()).then(|| view.project.spec(block).err()).flatten();
         let driver = match active.map(|active| active.holder()) {
@@ -140,14 +140,14 @@ impl Reporter {
     }
 
     pub fn report_on(&self, view: &View, block: &BlockName) -> Result<BlockReport> {
-        let state = self.block_state(view, &view.board(), view.row(block)?)?;
+        let state = self.block_state(view, &view.standings(), view.row(block)?)?;
         let next = if state.status == Standing::Done { self.next(view) } else { self.next_for(view, block) }?;
         Ok(BlockReport { state, next })
     }
 
     pub fn upcoming(&self, view: &View) -> Result<Upcoming> {
-        let board = view.board();
-        let row = view.ready(&board).next().filter(|_| view.moved.is_none() && view.state.halt().is_none());
+        let standings = view.standings();
+        let row = view.ready(&standings).next().filter(|_| view.moved.is_none() && view.state.halt().is_none());
         Ok(Upcoming {
             id: row.map(|row| row.id.clone()),
             block: row.map(|row| row.block.clone()),

@@ -9,7 +9,7 @@ use super::Transaction;
 use crate::error::Result;
 use crate::git::{CommitId, Repo};
 use crate::project::{BlockName, Project, Scaffold, Via};
-use crate::rules::{Board, Standing};
+use crate::rules::{Standing, Standings};
 use crate::state::{Move, OwedEntry, PipelineEvent, Record, Snapshot};
 use crate::text;
 
@@ -40,8 +40,8 @@ impl Bookkeeper {
 
     /// One commit on top of `base` for each entry that `state` owes. Gives the last.
     pub fn commit_owed(&self, project: &Project, base: CommitId, state: &Snapshot) -> Result<CommitId> {
-        let board = Board::new(&project.register, state);
-        let unproven: Vec<_> = board.rows(Standing::Unproven).map(|row| row.block.clone()).collect();
+        let standings = Standings::new(&project.register, state);
+        let unproven: Vec<_> = standings.rows(Standing::Unproven).map(|row| row.block.clone()).collect();
         state.owed.iter().try_fold(base, |parent, entry| self.commit_entry(project, parent, entry, &unproven))
     }
 

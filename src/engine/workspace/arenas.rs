@@ -146,9 +146,9 @@ impl Arenas {
 
     /// Retires those of `blocks` that are done. An arena that cannot go now is no reason to stop.
     pub fn retire_finished(&self, view: &View, blocks: &[BlockName]) {
-        let board = view.board();
+        let standings = view.standings();
         let rows = blocks.iter().filter_map(|block| view.project.register.row(block));
-        for row in rows.filter(|row| board.standing(row) == Standing::Done) {
+        for row in rows.filter(|row| standings.standing(row) == Standing::Done) {
             self.retire(view, &row.block).unwrap_or_else(|error| self.notices.warn(error.message));
         }
     }

@@ -8,10 +8,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use self::scripted::Scripted;
-pub use self::template::Template;
 use super::{Budget, Crew, Run, RunOptions};
 use crate::engine::report::{Logged, Rerun};
-use crate::engine::{Engine, Notices};
+use crate::engine::{Engine, Notices, SCRATCH_SETTINGS};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::project::PhaseOrder;
@@ -19,19 +18,7 @@ use crate::rules::Standing;
 use crate::rules::schedule::Scope;
 use crate::state::{Event, Step};
 
-/// The operator's own settings must not reach the scratch repository.
-pub const SETTINGS: [(&str, &str); 10] = [
-    ("user.name", "git tron sim"),
-    ("user.email", "sim@example.com"),
-    ("commit.gpgSign", "false"),
-    ("core.autocrlf", "false"),
-    ("core.excludesFile", "/dev/null"),
-    ("core.hooksPath", ".git/hooks"),
-    ("tron.arenas", ""),
-    ("tron.notify", ""),
-    ("tron.remote", ""),
-    ("tron.trunk", "main"),
-];
+pub use self::template::Template;
 
 /// One run, as its journal tells it.
 #[derive(Debug, Default, Serialize)]
@@ -60,7 +47,7 @@ pub struct Tally {
 /// Plays `template` in `dir`, which must be empty.
 pub fn simulate(template: &Template, dir: &Path, order: PhaseOrder, notices: Notices) -> Result<SimulatedRun> {
     template.write_project(dir)?;
-    Repo::create(dir, &SETTINGS, "Start the project")?;
+    Repo::create(dir, &SCRATCH_SETTINGS, "Start the project")?;
     let (engine, announcement) = Engine::open_run(dir, notices)?;
     let train = order == PhaseOrder::WrapFirst;
     let (crew, workers) =
@@ -76,10 +63,10 @@ pub fn simulate(template: &Template, dir: &Path, order: PhaseOrder, notices: Not
 
 fn tally(engine: &Engine) -> Result<SimulatedRun> {
     let (view, mut outcome) = (engine.view()?, SimulatedRun::default());
-    let board = view.board();
+    let standings = view.standings();
     for row in view.project.register.rows() {
         let stopped = view.active(&row.block).is_ok_and(|active| active.progress.stage.wall().is_some());
-        let status = if stopped { "wall".to_owned() } else { board.standing(row).to_string() };
+        let status = if stopped { "wall".to_owned() } else { standings.standing(row).to_string() };
         outcome.blocks.push(Tally { id: row.id.clone(), block: row.block.to_string(), status, ..Tally::default() });
     }
     for Logged { event, .. } in &engine.reporter.history(None, usize::MAX)? {

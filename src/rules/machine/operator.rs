@@ -43,7 +43,7 @@ pub(super) fn drop(view: &View, block: &BlockName, by: &str, facts: &Facts) -> D
 pub(super) fn adopt(view: &View, block: &BlockName, by: &str, reason: &str, facts: &Facts) -> Decided {
     view.check_steady()?;
     // A block that the journal holds done, and whose proof has left the trunk, needs the operator's word as well.
-    if view.board().standing(view.row(block)?) == Standing::Done && facts.passes_audit.ok_or(Need::Audit)? {
+    if view.standings().standing(view.row(block)?) == Standing::Done && facts.passes_audit.ok_or(Need::Audit)? {
         return Err(view.why_not_in_flight(block).into());
     }
     check_not_the_halt(view, block)?;
@@ -93,7 +93,7 @@ fn set_work_aside(view: &View, block: &BlockName, facts: &Facts) -> Result<(), U
 
 /// Refuses to start over a block that has not begun, is done, or is what halts the pipeline.
 fn check_reopenable(view: &View, block: &BlockName) -> Result<()> {
-    match view.board().standing(view.row(block)?) {
+    match view.standings().standing(view.row(block)?) {
         Standing::Todo | Standing::Done => Err(view.why_not_in_flight(block)),
         _ => check_not_the_halt(view, block),
     }

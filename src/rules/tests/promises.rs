@@ -312,7 +312,7 @@ proptest! {
     fn the_promises_hold_whatever_the_agents_do(game in games(any_conduct())) {
         let view = play(game);
         prop_assert!(view.active_blocks().all(|active| active.due() == Due::Operator));
-        prop_assert_eq!(view.board().unblocked().count(), 0);
+        prop_assert_eq!(view.standings().unblocked().count(), 0);
     }
 }
 
@@ -322,7 +322,7 @@ proptest! {
     #[test]
     fn honest_agents_finish_every_block(game in games(Just(Conduct::Honest))) {
         let blocks = game.needs.len();
-        prop_assert_eq!(play(game).board().rows(Standing::Done).count(), blocks);
+        prop_assert_eq!(play(game).standings().rows(Standing::Done).count(), blocks);
     }
 }
 

@@ -87,7 +87,7 @@ impl TrunkWatcher {
         }
         let is_undone =
             |block: &&BlockName| were_done.contains_key(*block) && !view.state.verdicts.contains_key(*block);
-        for block in view.board().rows(Standing::Elsewhere).map(|row| &row.block).filter(is_undone) {
+        for block in view.standings().rows(Standing::Elsewhere).map(|row| &row.block).filter(is_undone) {
             self.reopen(tx, &view, block)?;
         }
         self.note_bookkeeping_merged(tx, &project.register)?;

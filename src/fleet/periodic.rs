@@ -14,14 +14,14 @@ const SLOWEST_PULSE: Duration = Duration::from_secs(10);
 /// How many decisions pass between offers to git to pack the journal's objects.
 const TIDY_EVERY: u64 = 256;
 
-pub(super) struct Pace<'a> {
+pub(super) struct Periodic<'a> {
     engine: &'a Engine,
     /// The latest decision that was seen, and when.
     news: (u64, Instant),
     next_tidy: u64,
 }
 
-impl<'a> Pace<'a> {
+impl<'a> Periodic<'a> {
     pub fn new(engine: &'a Engine) -> Self {
         Self { engine, news: (0, Instant::now()), next_tidy: 0 }
     }

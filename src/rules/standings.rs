@@ -24,14 +24,14 @@ pub enum Standing {
 }
 
 /// The register, read in the light of the journal: a row's status cell alone is never believed.
-pub struct Board<'a> {
+pub struct Standings<'a> {
     register: &'a Register,
     state: &'a Snapshot,
     /// The stamps that the register is still to get.
     owed: HashMap<&'a BlockName, Status>,
 }
 
-impl<'a> Board<'a> {
+impl<'a> Standings<'a> {
     pub fn new(register: &'a Register, state: &'a Snapshot) -> Self {
         let stamps = state.owed.iter().filter_map(|entry| Some((&entry.record.block, entry.record.mark.status()?)));
         Self { register, state, owed: stamps.collect() }
