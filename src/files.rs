@@ -57,12 +57,41 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     write().could_not(format_args!("write {}", path.display()))
 }
 
-/// Removes a file, a link, or a folder with all that is in it.
+/// Removes a file, a link, or a folder with all that is in it, read-only folders too: Go makes its module cache so.
 pub fn remove(path: &Path) -> Result<()> {
-    let removed = path
-        .symlink_metadata()
-        .and_then(|found| if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) });
+    let remove_folder = || {
+        fs::remove_dir_all(path).or_else(|error| match error.kind() {
+            ErrorKind::PermissionDenied => make_writable(path).and_then(|()| fs::remove_dir_all(path)),
+            _ => Err(error),
+        })
+    };
+    let removed =
+        path.symlink_metadata().and_then(|found| if found.is_dir() { remove_folder() } else { fs::remove_file(path) });
     unless_absent(removed).map(drop).could_not(format_args!("remove {}", path.display()))
+}
+
+fn make_writable(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            make_writable(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes a symbolic link, and the folders above it, in place of whatever was there.
+pub fn link(target: &Path, link: &Path) -> Result<()> {
+    remove(link)?;
+    link.parent().map_or(Ok(()), make_folder)?;
+    std::os::unix::fs::symlink(target, link).could_not(format_args!("make the link {}", link.display()))
+}
+
+/// Writes a shell script that can be run.
+pub fn write_script(path: &Path, body: &str) -> Result<()> {
+    write(path, format!("#!/bin/sh\n{body}\n"))?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).could_not(format_args!("write {}", path.display()))
 }
 
 /// Removes a folder if there is nothing in it.

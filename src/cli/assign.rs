@@ -1,4 +1,5 @@
 use super::ui::{self, Exit, Ui};
+use crate::engine::operator::AssignOptions;
 use crate::error::Result;
 use crate::text;
 
@@ -9,12 +10,15 @@ use crate::text;
 pub struct Args {
     /// The block's id or name [default: the first that is ready]
     id: Option<String>,
+    /// Build on a branch that has the block's name already; it is deleted once it has landed
+    #[arg(long)]
+    take_branch: bool,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let block = args.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let assignment = engine.assigner.assign(block.as_ref())?;
+    let assignment = engine.assigner.assign(AssignOptions { wanted: block.as_ref(), take_branch: args.take_branch })?;
     ui.result(&assignment, || {
         let step = format!("cd {}\n      {}", text::shell_word(&assignment.arena), assignment.next);
         format!("\n{}\n{}", assignment.brief, ui::next(&step))

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::ui::{self, Exit, Ui};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, OrLog, Result};
 use crate::project::lint::lint;
 use crate::text::count;
 
@@ -15,7 +15,10 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let linted = lint(&engine.repo.here.path, engine.scaffold.layout);
+    let mut linted = lint(&engine.repo.here.path, engine.scaffold.layout);
+    if linted.workflow.as_ref().is_some_and(|workflow| workflow.gate.regression()) {
+        linted.findings.extend(engine.reporter.slow_regression().or_log("read the last landing").flatten());
+    }
     let (warnings, errors): (Vec<&Error>, Vec<&Error>) = linted.findings.iter().partition(|finding| finding.warning);
     linted.findings.iter().for_each(ui::diagnose);
     let chart =

@@ -1,9 +1,12 @@
+use std::path::Path;
+
 use serde_json::json;
 
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::project::seed::{self, Draft};
+use crate::{files, text};
 
 /// Write a new block file, and its row in the register
 #[derive(clap::Args)]
@@ -13,34 +16,41 @@ pub struct Args {
     /// The blocks that it depends on
     #[arg(long, value_name = "IDS", value_delimiter = ',', num_args = 1..)]
     after: Vec<String>,
-    /// The command that the engine is to run
+    /// The command that the engine is to run [default: gate.test]
     #[arg(long, value_name = "COMMAND")]
     test: Option<String>,
+    /// The folder to run it in, from the top of the repository [default: the one that you are in]
+    #[arg(long, value_name = "PATH")]
+    dir: Option<String>,
     /// A criterion; may be repeated [default: the title]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     task: Vec<String>,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    add(
-        ui,
-        &ui.engine()?,
-        &Draft { title: &args.title, after: &args.after, test: args.test.as_deref(), tasks: &args.task },
-    )
+    let engine = ui.engine()?;
+    let here = files::real_path(&std::env::current_dir().could_not("find the current folder")?);
+    // Whoever types this among the block files is writing specs, and not working there.
+    let is_a_package = |folder: &&Path| folder.file_name().is_some() && !engine.scaffold.layout.is_scaffold(folder);
+    let typed_in = here.strip_prefix(&engine.repo.here.path).ok().filter(is_a_package).and_then(Path::to_str);
+    let (test, dir) = (args.test.as_deref(), args.dir.as_deref().or(typed_in));
+    add(ui, &engine, &Draft { title: &args.title, after: &args.after, test, dir, tasks: &args.task })
 }
 
 pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
     engine.caller.check_operator("add a block")?;
     if engine.places.arena_here().is_some() {
         return Err(Error::refused("a block's delivery may not add blocks")
-            .help(format!("run this in {}", engine.repo.primary.display())));
+            .help(format!("run this in {}", engine.repo.checkout.display())));
     }
     let _lock = engine.repo.lock("scaffold")?;
     let layout = engine.scaffold.layout;
     let (id, block) = seed::add_block(&engine.repo.here.path, layout, draft)?;
     let file = layout.spec(&block);
     let next = format!("finish {file}, check it with git tron lint, and commit");
-    ui.result(&json!({"id": id, "block": block, "file": file, "next": next}), || {
-        format!("Added {file}, and row {id} of {}.\n{}", layout.register, ui::next(&next))
+    ui.result(&json!({"id": id, "block": block, "file": file, "dir": draft.dir, "next": next}), || {
+        let place =
+            draft.dir.map(|dir| format!(" Its commands run in {}, by its `dir:` line.", text::one_line(dir, 200)));
+        format!("Added {file}, and row {id} of {}.{}\n{}", layout.register, place.unwrap_or_default(), ui::next(&next))
     })
 }

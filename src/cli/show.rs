@@ -23,7 +23,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let (spec, history) = (view.project.sound_spec(&block), engine.reporter.history(Some(&block), usize::MAX)?);
     let mut result = json!(report);
     result["spec"] = json!(spec.as_ref().map(|spec| {
-        json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "criteria": spec.criteria})
+        json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "dir": spec.dir, "criteria": spec.criteria})
     }));
     result["events"] = json!(history);
     ui.result(&result, || {
@@ -32,9 +32,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             ("branch", state.branch.clone()),
         ];
         facts.push(("cost", (!state.usage.is_zero()).then(|| state.usage.to_string())));
-        facts.extend(
-            spec.iter().flat_map(|spec| [("test", spec.test.clone()), ("trunk-test", spec.trunk_test.clone())]),
-        );
+        facts.extend(spec.iter().flat_map(|spec| {
+            [("test", spec.test.clone()), ("trunk-test", spec.trunk_test.clone()), ("dir", spec.dir.clone())]
+        }));
         let criteria = spec.iter().flat_map(|spec| (1..).zip(&spec.criteria));
         facts.extend(
             criteria.map(|(n, criterion)| (if n == 1 { "criteria" } else { "" }, Some(format!("{n}. {criterion}")))),

@@ -88,7 +88,13 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             new::add(
                 ui,
                 &engine,
-                &Draft { title: &task.task_name, after: &after, test: Some(&task.verify_command), tasks: &[] },
+                &Draft {
+                    title: &task.task_name,
+                    after: &after,
+                    test: Some(&task.verify_command),
+                    dir: None,
+                    tasks: &[],
+                },
             )
         }
     }

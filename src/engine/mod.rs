@@ -28,19 +28,20 @@ use self::claims::{Claims, Judge, Turns};
 use self::gate::{Gate, GreenCache};
 use self::hooks::Hooks;
 use self::landing::Lander;
-pub use self::notices::{Notice, Notices};
 use self::operator::{Assigner, Operator};
 use self::reconcile::{Reconciler, TrunkWatcher};
-use self::report::{Auditor, Doctor, Reporter};
+use self::report::{Auditor, Doctor, DryRun, Reporter};
 use self::store::{Announcement, LifecycleLog, Reader, Store, Trunk};
 use self::team::{Lease, Remote, Syncer};
-use self::workspace::{Arenas, Cleanup, Places};
+use self::workspace::{Arenas, Cleanup, Environments, Places, StashGuard};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::process::Runner;
 use crate::project::{BlockName, Prompts, Role, Scaffold, Workflow};
 use crate::rules::{Caller, View};
 use crate::state::{Journal, RunId};
+
+pub use self::notices::{Notice, Notices};
 
 /// The variables that tell an agent its seat, and by which its own commands are known for an agent's.
 pub const ROLE_VARIABLE: &str = "TRON_ROLE";
@@ -86,6 +87,8 @@ pub struct Engine {
     pub hooks: Hooks,
     pub places: Arc<Places>,
     pub arenas: Arc<Arenas>,
+    pub environments: Arc<Environments>,
+    pub stash_guard: StashGuard,
     pub cleanup: Cleanup,
     pub lease: Arc<Lease>,
     /// None without a team.
@@ -94,6 +97,7 @@ pub struct Engine {
     pub reporter: Reporter,
     pub auditor: Arc<Auditor>,
     pub doctor: Doctor,
+    pub dry_run: DryRun,
 
     journal: Arc<Journal>,
     reader: Arc<Reader>,

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::gate::TestOptions;
-use super::workspace::{CheckoutKind, Pool, Preparer};
+use super::operator::AssignOptions;
+use super::workspace::{CheckoutKind, Pool, Preparer, Scrubber};
 use super::{Engine, Notice, Notices, SCRATCH_SETTINGS, wiring};
 use crate::error::Kind;
 use crate::files;
@@ -45,7 +46,7 @@ impl Scratch {
 
     /// Assigns the block, and commits the file that its test looks for. Gives the arena.
     fn build(&self) -> PathBuf {
-        let arena = self.engine.assigner.assign(None).unwrap().arena;
+        let arena = self.engine.assigner.assign(AssignOptions::default()).unwrap().arena;
         files::write(&arena.join("code"), "").unwrap();
         self.engine.claims.commit_work(&self.block, "Build it").unwrap();
         arena
@@ -89,8 +90,10 @@ fn the_gate_remembers_green_and_never_red() {
 fn the_pool_lends_a_checkout_to_one_borrower_at_a_time_and_cleans_it_in_between() {
     let Scratch { engine, _folder, .. } = Scratch::new("");
     let project = engine.view().unwrap().project;
-    let preparer = Preparer::new(engine.repo.clone(), engine.runner.clone(), engine.notices.clone());
-    let pool = Pool::new(engine.repo.clone(), engine.places.clone(), Arc::new(preparer));
+    let preparer =
+        Preparer::new(engine.repo.clone(), engine.environments.clone(), engine.runner.clone(), engine.notices.clone());
+    let pool =
+        Pool::new(engine.repo.clone(), engine.places.clone(), Arc::new(preparer), Scrubber::new(engine.repo.clone()));
     let lend = || pool.lend(CheckoutKind::Gate, project.commit, None, &project.workflow.gate).unwrap();
     let (first, second) = (lend(), lend());
     let path = first.worktree.path.clone();
@@ -127,7 +130,10 @@ fn dropping_a_block_saves_its_work_and_says_where() {
 fn cancelling_reaches_setup() {
     let Scratch { engine, _folder, .. } = Scratch::new("gate.setup = 'sleep 100'");
     engine.runner.cancel();
-    assert_eq!(engine.assigner.assign(None).unwrap_err().message, "the setup command was cancelled");
+    assert_eq!(
+        engine.assigner.assign(AssignOptions::default()).unwrap_err().message,
+        "the setup command was cancelled"
+    );
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! Builds each service once, from those that it is allowed to use.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
 
+use super::report::DryRun;
+use super::team::PrePush;
+use super::workspace::{Environments, Scrubber, StashGuard};
 use super::{Engine, Notices};
 use crate::engine::briefs::{Briefer, PromptFiller};
 use crate::engine::claims::{Claims, Judge, Turns};
@@ -33,6 +36,11 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
     let presence = Arc::new(Presence::new(repo.clone(), trunk.clone(), caller.clone()));
     let places = Arc::new(Places::find(repo.clone())?);
 
+    // The engine's own checkouts.
+    let environments = Arc::new(Environments::new(repo.clone(), runner.clone(), notices.clone()));
+    let preparer = Arc::new(Preparer::new(repo.clone(), environments.clone(), runner.clone(), notices.clone()));
+    let pool = Arc::new(Pool::new(repo.clone(), places.clone(), preparer.clone(), Scrubber::new(repo.clone())));
+
     // Reading and recording the state.
     let remote_branches = Arc::new(RemoteBranches::new(repo.clone(), trunk.clone(), journal.clone(), notices.clone()));
     let pull_requests = PullRequestFinder::new(repo.clone(), remote_branches.clone());
@@ -57,8 +65,17 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             writer.clone(),
             remote_branches.clone(),
             Mutex::default(),
+            Mutex::default(),
         ))
     });
+    let pre_push = Arc::new(PrePush::new(
+        repo.clone(),
+        scaffold.clone(),
+        pool.clone(),
+        environments.clone(),
+        runner.clone(),
+        notices.clone(),
+    ));
     let team_publisher = |remote: &Arc<Remote>| {
         TeamPublisher::new(
             repo.clone(),
@@ -69,6 +86,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             bookkeeper.clone(),
             remote.clone(),
             remote_branches.clone(),
+            pre_push.clone(),
             notices.clone(),
         )
     };
@@ -88,10 +106,8 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
     let leased_run = caller.run().filter(|_| remote.is_some()).cloned();
     let lease = Arc::new(Lease::new(leased_run, repo.clone(), journal.clone(), store.clone(), notices.clone()));
 
-    // Checkouts, and the tests that run in them.
+    // Arenas, and the gate.
     let branches = Arc::new(Branches::new(repo.clone(), places.clone(), remote_branches.clone(), notices.clone()));
-    let preparer = Arc::new(Preparer::new(repo.clone(), runner.clone(), notices.clone()));
-    let pool = Arc::new(Pool::new(repo.clone(), places.clone(), preparer.clone()));
     let salvage = Salvage::new(repo.clone(), places.clone(), branches.clone(), notices.clone());
     let arenas = Arc::new(Arenas::new(
         repo.clone(),
@@ -103,8 +119,16 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         salvage,
         notices.clone(),
     ));
-    let green_cache = Arc::new(GreenCache::new(repo.clone(), scaffold.clone(), preparer.clone()));
-    let gate = Arc::new(Gate::new(repo.clone(), pool.clone(), green_cache.clone(), runner.clone(), notices.clone()));
+    let green_cache = Arc::new(GreenCache::new(repo.clone(), scaffold.clone()));
+    let gate = Arc::new(Gate::new(
+        repo.clone(),
+        pool.clone(),
+        environments.clone(),
+        green_cache.clone(),
+        runner.clone(),
+        notices.clone(),
+        Once::new(),
+    ));
     let inspector = Arc::new(Inspector::new(repo.clone(), scaffold.clone(), places.clone(), branches.clone()));
 
     // Moving blocks on.
@@ -169,7 +193,14 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
     });
 
     Ok(Engine {
-        assigner: Assigner::new(presence.clone(), store.clone(), reconciler.clone(), arenas.clone(), briefer.clone()),
+        assigner: Assigner::new(
+            presence.clone(),
+            store.clone(),
+            reconciler.clone(),
+            arenas.clone(),
+            branches.clone(),
+            briefer.clone(),
+        ),
         claims: Claims::new(
             repo.clone(),
             journal.clone(),
@@ -180,7 +211,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             arenas.clone(),
             judge.clone(),
         ),
-        turns: Turns::new(repo.clone(), store.clone(), arenas.clone(), lease.clone()),
+        turns: Turns::new(repo.clone(), store.clone(), arenas.clone(), branches.clone(), lease.clone()),
         operator: Operator::new(
             presence.clone(),
             store.clone(),
@@ -209,6 +240,8 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             pool.clone(),
             green_cache.clone(),
         ),
+        stash_guard: StashGuard::new(repo.clone(), notices.clone()),
+        dry_run: DryRun::new(repo.clone(), gate.clone()),
         lifecycle_log: LifecycleLog::new(journal.clone(), writer.clone(), store.clone()),
         reporter: Reporter::new(repo.clone(), journal.clone(), places.clone(), remote_branches.clone()),
         doctor: Doctor::new(
@@ -235,6 +268,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         reconciler,
         watcher,
         places,
+        environments,
         arenas,
         lease,
         syncer,

@@ -21,6 +21,8 @@ pub struct Request<'a> {
     pub word: Word,
     pub trunk: &'a str,
     pub dir: &'a Path,
+    /// The operator's variables, led to `dir`.
+    pub variables: env::Variables,
     /// The folders outside `dir` that a commit writes to.
     pub git_dirs: Vec<PathBuf>,
     pub prompt: &'a str,
@@ -63,7 +65,7 @@ impl Request<'_> {
 
     /// A command for this turn, with the prompt on stdin and the seat in its variables.
     pub fn command(&self, program: impl Into<std::ffi::OsString>) -> Command<'_> {
-        let mut variables = env::inherited();
+        let mut variables = self.variables.clone();
         let seat = [
             (ROLE_VARIABLE, self.role().to_string()),
             (EXPECT_VARIABLE, self.word.to_string()),

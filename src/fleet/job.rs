@@ -42,7 +42,13 @@ impl JobRunner<'_> {
             return Ok(());
         }
         let holder = engine.caller.run().cloned().map_or(Holder::Nobody, Holder::Run);
-        let terms = Terms { holder, builder: crew.name(Role::Worker), train: *train, ask: *ask_before_merge };
+        let terms = Terms {
+            holder,
+            builder: crew.name(Role::Worker),
+            train: *train,
+            ask: *ask_before_merge,
+            take_branch: self.options.take_branch.contains(block),
+        };
         engine.turns.take(block, &terms)
     }
 

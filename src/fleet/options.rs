@@ -1,8 +1,11 @@
 //! What a run is asked to do.
 
+use std::collections::BTreeSet;
+
 use super::{Budget, Crew};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::project::BlockName;
 use crate::rules::View;
 use crate::rules::schedule::Scope;
 
@@ -12,6 +15,8 @@ pub struct RunOptions {
     pub workers: usize,
     pub train: bool,
     pub ask_before_merge: bool,
+    /// The blocks that may take a branch that has their name already.
+    pub take_branch: BTreeSet<BlockName>,
     pub budget: Budget,
     pub crew: Crew,
 }

@@ -1,6 +1,6 @@
 //! A run: one thread that schedules, woken by events, and one thread for each job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,6 +13,7 @@ use super::{RunOptions, Summary};
 use crate::engine::Engine;
 use crate::engine::store::Announcement;
 use crate::error::{Error, Kind, OrLog, Result};
+use crate::next_action::NextAction;
 use crate::project::BlockName;
 use crate::rules::schedule::{self, Job, Recovery, Schedule};
 use crate::rules::{Recheck, View};
@@ -66,6 +67,8 @@ struct Memory {
     parked: BTreeMap<BlockName, Error>,
     /// How many of a block's jobs in a row have failed.
     failures: BTreeMap<BlockName, u32>,
+    /// The stopped blocks whose arenas have been offered for removal.
+    shelved: BTreeSet<BlockName>,
 }
 
 impl<'a> Run<'a> {
@@ -139,8 +142,15 @@ impl<'a> Run<'a> {
                 Ok(ahead @ 1..) if may_go_on => Some(periodic.in_line(ahead)),
                 _ if is_idle && may_go_on && schedule.waits_for_others() => Some(periodic.waiting()),
                 _ if !is_idle || (is_asking && may_go_on) => Some(Duration::MAX),
+                // The operator's own hooks may be slow, and ours, which vouches for their commit, runs after them.
+                _ if view.moved.is_some() && engine.repo.is_being_committed_to(&engine.trunk.name)? => Some(GRACE / 4),
                 _ => None,
             };
+            let to_shelve: BTreeSet<BlockName> = schedule.arenas_to_shelve().into_iter().cloned().collect();
+            for block in to_shelve.difference(&memory.shelved) {
+                engine.arenas.shelve(&view, block).or_log("remove a stopped block's arena");
+            }
+            memory.shelved = to_shelve;
             for job in jobs {
                 memory.running.push(job.clone());
                 threads.spawn(move || {
@@ -182,7 +192,9 @@ impl<'a> Run<'a> {
         let failures = memory.failures.entry(block.clone()).or_default();
         *failures += 1;
         engine.lease.warn_if_taken_over(block)?;
-        let recovery = schedule::recovery(&view, block, error.kind, *failures);
+        // A move of the trunk that has been accepted since only overtook the job.
+        let met_a_move = matches!(error.next.as_deref(), Some(NextAction::ExamineMove { .. }));
+        let recovery = schedule::recovery(&view, block, if met_a_move { Kind::Refused } else { error.kind }, *failures);
         tracing::warn!(?job, ?recovery, "a job failed: {error}");
         match recovery {
             Recovery::Explained => memory.failures.clear(),

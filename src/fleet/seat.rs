@@ -12,6 +12,7 @@ use crate::engine::Engine;
 use crate::engine::briefs::Briefing;
 use crate::engine::workspace::TRANSCRIPTS;
 use crate::error::{Error, OrLog, Result};
+use crate::process::env;
 use crate::project::{BlockName, Reply, Role, Word};
 use crate::rules::{Due, Steps};
 use crate::state::{Cause, Conversation, Turn, Usage};
@@ -85,7 +86,8 @@ fn ask(
         resume: conversation.as_ref(),
         ..request(engine, *word, &briefing.trunk, dir, prompt)?
     };
-    let answer = crew.agent(*role).turn(&request)?;
+    let whose = format!("the {role}'s turn on {block}");
+    let answer = engine.stash_guard.around(&engine.view()?, &whose, || crew.agent(*role).turn(&request))?;
     keep_transcript(engine, block.as_str(), *word, prompt, &answer);
     let usage = Usage { turns: 1, ..answer.usage };
     brake.spend(usage);
@@ -116,10 +118,24 @@ fn ask(
 }
 
 fn request<'a>(engine: &'a Engine, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
-    let own = engine.repo.worktree_at(dir).map(|worktree| worktree.git_dir);
-    let git_dirs = [engine.repo.common_dir.clone()].into_iter().chain(own).collect();
-    let timeout = engine.view()?.project.workflow.limits.turn();
-    Ok(Request { block: None, word, trunk, dir, git_dirs, prompt, resume: None, timeout, runner: &engine.runner })
+    let (worktree, workflow) = (engine.repo.worktree_at(dir), engine.view()?.project.workflow);
+    let variables = worktree
+        .as_ref()
+        .map_or_else(|| Ok(env::inherited()), |own| engine.environments.for_agent(own, &workflow.gate))?;
+    let git_dirs = [engine.repo.common_dir.clone()].into_iter().chain(worktree.map(|own| own.git_dir)).collect();
+    let timeout = workflow.limits.turn();
+    Ok(Request {
+        block: None,
+        word,
+        trunk,
+        dir,
+        variables,
+        git_dirs,
+        prompt,
+        resume: None,
+        timeout,
+        runner: &engine.runner,
+    })
 }
 
 /// A transcript is a local log, and no turn fails for want of one.

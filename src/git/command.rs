@@ -61,7 +61,7 @@ impl<'a> Git<'a> {
         Self { input: input.into(), ..self }
     }
 
-    /// Lets the repository's hooks run. A push needs them: Git LFS uploads from one.
+    /// Leaves the repository's hooks on.
     pub fn with_hooks(self) -> Self {
         Self { hooks: true, ..self }
     }
@@ -142,10 +142,11 @@ impl<'a> Git<'a> {
         (program, first.into_iter().chain(self.args.iter().cloned()).collect())
     }
 
-    fn variables(&self) -> impl Iterator<Item = (&str, &OsStr)> {
+    fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
         let fixed = [(ENGINE_MARK, "1"), ("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")];
-        let fixed = fixed.into_iter().map(|(name, value)| (name, OsStr::new(value)));
-        fixed.chain(self.env.iter().map(|(name, value)| (*name, value.as_os_str())))
+        let own = fixed.into_iter().map(|(name, value)| (name, value.into())).chain(self.env.iter().cloned());
+        let switches = super::configured_hooks::switches().into_iter().filter(|_| !self.hooks);
+        own.map(|(name, value)| (name.into(), value)).chain(switches.map(|(name, value)| (name.into(), value)))
     }
 
     fn run_plainly(&self) -> io::Result<Output> {
@@ -163,7 +164,7 @@ impl<'a> Git<'a> {
         let inherited = std::env::vars_os().filter(|(name, _)| !GIT_LOCATION.iter().any(|gits| name == gits));
         let command = duct::cmd(program, args)
             .dir(self.dir)
-            .full_env(inherited.chain(self.variables().map(|(name, value)| (name.into(), value.into()))))
+            .full_env(inherited.chain(self.variables()))
             .stdout_file(stdout.try_clone()?)
             .stderr_file(stderr.try_clone()?)
             .unchecked()

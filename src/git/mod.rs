@@ -4,12 +4,17 @@
 //! git program, which knows every ref format and every filter.
 
 mod command;
+mod configured_hooks;
+mod edit;
 mod handles;
 mod history;
 mod id;
 mod lock;
 mod merge;
 mod objects;
+mod other_gits;
+mod ownership;
+mod reflog;
 mod refs;
 mod remote;
 mod submodule;
@@ -19,11 +24,14 @@ mod worktree;
 use std::path::{Path, PathBuf};
 
 pub use self::command::ENGINE_MARK;
+pub use self::edit::Edit;
 pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
 pub use self::objects::{Change, Commit, Folder};
+pub use self::reflog::ReflogEntry;
 pub use self::refs::{head_ref, is_ref_name};
 pub use self::remote::{Patience, Pushed};
+pub use self::submodule::{Submodule, submodules_in};
 pub use self::trunk::Moved;
 pub use self::worktree::{Ignored, Worktree};
 use crate::error::{Context, Error, OrLog, Result};
@@ -37,8 +45,10 @@ pub struct Repo {
     handles: handles::Handles,
     /// The git folder that all worktrees share.
     pub common_dir: PathBuf,
-    /// The operator's checkout; for a bare repository, the repository itself.
+    /// The main worktree; for a bare repository, the repository itself.
     pub primary: PathBuf,
+    /// The operator's checkout: the main worktree or, in a bare repository, the one that has the default branch.
+    pub checkout: PathBuf,
     /// The worktree that the command was typed in.
     pub here: Worktree,
     reftable: bool,
@@ -63,7 +73,15 @@ impl Repo {
         let main = if linked { gix::open(&common_dir).could_not("open the repository")? } else { repo };
         let primary = find_primary(real(main.workdir().unwrap_or(&common_dir))?, &common_dir, linked);
         let reftable = main.config_snapshot().string("extensions.refStorage").is_some_and(|name| name != "files");
-        Ok(Self { handles: handles::Handles::new(main), common_dir, primary, here, reftable })
+        configured_hooks::note(&main);
+        let (handles, checkout) = (handles::Handles::new(main), primary.clone());
+        let mut repo = Self { handles, common_dir, primary, checkout, here, reftable };
+        if repo.primary == repo.common_dir {
+            let default = repo.branch_of(&Worktree { path: repo.primary.clone(), git_dir: repo.common_dir.clone() });
+            let branch = repo.config("tron.trunk").or(default).unwrap_or_default();
+            repo.checkout = repo.checkout_of(&branch)?.map_or_else(|| repo.primary.clone(), |checkout| checkout.path);
+        }
+        Ok(repo)
     }
 
     /// Makes a new repository with one commit of what `dir` holds.
@@ -119,6 +137,16 @@ impl Repo {
         self.git().args(["config", key, value]).run().map(drop)
     }
 
+    /// One setting of a config file that holds `text`.
+    pub fn setting_in(&self, text: &[u8], key: &str) -> Result<Option<String>> {
+        let output = self.git().args(["config", "--file", "-", "--get", key]).input(text).output()?;
+        Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned()))
+    }
+
+    pub fn unset_config(&self, key: &str) -> Result<()> {
+        self.git().args(["config", "--unset-all", key]).run().map(drop)
+    }
+
     /// `Name <email>` of whoever is typing.
     pub fn identity(&self) -> Result<String> {
         self.signature().map(|signature| format!("{} <{}>", signature.name, signature.email))
@@ -143,9 +171,14 @@ impl Repo {
         numbers.next().zip(numbers.next()).ok_or_else(|| Error::system(format!("unexpected git version: {line}")))
     }
 
-    /// The folder that git runs hooks from, for the primary checkout.
+    /// The folder that git runs hooks from, for the operator's checkout.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        let git = self.git().with_hooks().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
+        let git = command::Git::new(&self.checkout).with_hooks().args([
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-path",
+            "hooks",
+        ]);
         git.line().map(PathBuf::from)
     }
 
@@ -170,8 +203,7 @@ fn find_primary(guess: PathBuf, common_dir: &Path, linked: bool) -> PathBuf {
         return link.canonicalize().ok().filter(|primary| primary.join(".git").is_file()).unwrap_or(guess);
     }
     if guess.join(".git").is_file() && link.read_link().ok().as_ref() != Some(&guess) {
-        let made = files::remove(&link).and_then(|()| files::make_folder(&common_dir.join("tron")));
-        made.and_then(|()| std::os::unix::fs::symlink(&guess, link).could_not("link")).or_log("note the main worktree");
+        files::link(&guess, &link).or_log("note the main worktree");
     }
     guess
 }

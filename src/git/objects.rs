@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gix::actor::Signature;
 use gix::objs::tree::{Entry, EntryKind};
@@ -143,6 +143,37 @@ impl Repo {
         Ok(folder.file(name))
     }
 
+    /// Whether a commit has anything at `path`.
+    pub fn has_path(&self, commit: CommitId, path: &Path) -> Result<bool> {
+        Ok(self.entry_in(self.tree_of(commit)?, path)?.is_some())
+    }
+
+    pub fn has_submodule(&self, commit: CommitId, path: &Path) -> Result<bool> {
+        Ok(self.entry_in(self.tree_of(commit)?, path)?.is_some_and(|(kind, _)| kind == EntryKind::Commit))
+    }
+
+    /// Whether a commit has a symbolic link at `path`.
+    pub fn has_link(&self, commit: CommitId, path: &Path) -> Result<bool> {
+        Ok(self.entry_in(self.tree_of(commit)?, path)?.is_some_and(|(kind, _)| kind == EntryKind::Link))
+    }
+
+    pub(super) fn entry_in(&self, tree: TreeId, path: &Path) -> Result<Option<(EntryKind, gix::ObjectId)>> {
+        let mut found = (EntryKind::Tree, tree.0);
+        for name in path {
+            let entries = if found.0 == EntryKind::Tree { self.decode(TreeId(found.1))?.entries } else { Vec::new() };
+            let Some(entry) = entries.iter().find(|entry| entry.filename == name.as_encoded_bytes()) else {
+                return Ok(None);
+            };
+            found = (entry.mode.kind(), entry.oid);
+        }
+        Ok(Some(found))
+    }
+
+    /// Every file of a commit, as if it had just been added.
+    pub fn files_of(&self, commit: CommitId) -> Result<Vec<Change>> {
+        self.diff(TreeId(self.gix().object_hash().empty_tree()), self.tree_of(commit)?)
+    }
+
     /// The files that differ between two trees.
     pub fn diff(&self, old: TreeId, new: TreeId) -> Result<Vec<Change>> {
         use gix::diff::tree::recorder::Change::{Addition, Deletion, Modification};
@@ -249,7 +280,7 @@ impl Repo {
         .map(CommitId)
     }
 
-    fn decode(&self, tree: TreeId) -> Result<Tree> {
+    pub(super) fn decode(&self, tree: TreeId) -> Result<Tree> {
         let bytes = self.read_object(tree.0)?;
         Ok(TreeRef::from_bytes(&bytes, tree.0.kind()).could_not(format_args!("read tree {tree}"))?.into())
     }
@@ -260,7 +291,7 @@ impl Repo {
         gix::objs::compute_hash(self.gix().object_hash(), object.kind(), &bytes).could_not("hash an object")
     }
 
-    fn write(&self, object: &impl WriteTo) -> Result<gix::ObjectId> {
+    pub(super) fn write(&self, object: &impl WriteTo) -> Result<gix::ObjectId> {
         let repo = self.gix();
         let write = || repo.write_object(object).map(gix::Id::detach);
         // A concurrent `git gc` can remove the empty folder that the object was about to move into.

@@ -1,13 +1,8 @@
 //! Reading and moving refs.
 
-use std::time::Duration;
-
 use super::command::Git;
 use super::{CommitId, Lock, Repo, Worktree};
 use crate::error::{Context, Result};
-
-/// A ref's lock file that is this old was left by a git that was killed.
-const STALE_LOCK: Duration = Duration::from_secs(2);
 
 pub fn head_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
@@ -119,7 +114,7 @@ impl Repo {
                 return Ok(true);
             } else if self.resolve(name)? != old {
                 return Ok(false);
-            } else if !self.outwait_lock_file(name) {
+            } else if !self.outwait_lock_file(name)? {
                 // `git pack-refs` may have held a lock just then.
                 patience -= 1;
                 if patience == 0 || !String::from_utf8_lossy(&output.stderr).contains(".lock") {
@@ -139,17 +134,5 @@ impl Repo {
             .is_some_and(|new| self.gix().reference(name, new.0, expected, "git tron").is_ok());
         // Whatever stopped it, the git program knows what to make of that.
         if written { Ok(true) } else { self.swap(name, old, new, lock) }
-    }
-
-    /// Waits for a ref's lock file to go, and removes one that never will. False if there is none.
-    pub(super) fn outwait_lock_file(&self, name: &str) -> bool {
-        let name = if self.reftable { "reftable/tables.list" } else { name };
-        let path = self.common_dir.join(format!("{name}.lock"));
-        let Ok(modified) = path.metadata().and_then(|file| file.modified()) else { return false };
-        if modified.elapsed().is_ok_and(|age| age < STALE_LOCK) {
-            std::thread::sleep(Duration::from_millis(50));
-            return true;
-        }
-        std::fs::remove_file(path).is_ok()
     }
 }

@@ -25,8 +25,8 @@ pub enum Patience {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pushed {
     Yes,
-    /// Someone else pushed first.
-    Raced,
+    /// Someone else seems to have pushed first. This is what the remote said.
+    Raced(String),
     /// The remote's policy, or a hook, turned down these refs (none named: the whole push), saying this.
     Refused {
         refs: Vec<String>,
@@ -35,6 +35,14 @@ pub enum Pushed {
 }
 
 impl Repo {
+    /// Whether the remote has a ref by this full name. None if it does not answer soon.
+    pub fn remote_has(&self, remote: &str, name: &str) -> Result<Option<bool>> {
+        let git = self.git().args(["ls-remote", "--", remote, name]).shielded(None).timeout(Duration::from_secs(10));
+        let output = git.output()?;
+        let has_it = String::from_utf8_lossy(&output.stdout).lines().any(|line| line.ends_with(&format!("\t{name}")));
+        Ok(output.status.success().then_some(has_it))
+    }
+
     /// Fetches `refspecs` and drops the local refs among them that the remote no longer has.
     pub fn fetch(&self, remote: &str, refspecs: &[String], patience: Patience, lock: &Lock) -> Result<()> {
         if !remote.contains(['/', ':']) && self.config(&format!("remote.{remote}.url")).is_none() {
@@ -55,7 +63,7 @@ impl Repo {
         })
     }
 
-    /// Pushes all of `refspecs` or none. `replacing` names the refs that may be rewritten, each with where it must be.
+    /// Pushes all of `refspecs` or none, and runs no hook. `replacing` names the refs that may be rewritten, each with where it must be.
     pub fn push(
         &self,
         remote: &str,
@@ -64,7 +72,7 @@ impl Repo {
         lock: &Lock,
     ) -> Result<Pushed> {
         let leases = replacing.iter().map(|(name, old)| format!("--force-with-lease={name}:{old}"));
-        let git = self.git().with_hooks().args(["push", "--atomic", "--porcelain", "--no-follow-tags"]).args(leases);
+        let git = self.git().args(["push", "--atomic", "--porcelain", "--no-follow-tags"]).args(leases);
         persist(remote, &git.args(["--", remote]).args(refspecs).shielded(Some(lock)).timeout(TIMEOUT), BACKOFF, pushed)
     }
 }
@@ -109,10 +117,7 @@ fn pushed(output: &Output) -> Option<Pushed> {
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     let rejected: Vec<(&str, &str)> =
         stdout.lines().filter_map(|line| line.strip_prefix("!\t")?.split_once(':')?.1.split_once('\t')).collect();
-    if rejected.iter().any(|(_, reason)| RACES.iter().any(|race| reason.contains(race))) {
-        return Some(Pushed::Raced);
-    }
-    // A local hook that says no leaves no line per ref, and exit status 1.
+    // A push that is turned down as a whole leaves no line per ref, and exit status 1.
     if rejected.is_empty() && output.status.code() != Some(1) {
         return None;
     }
@@ -120,5 +125,10 @@ fn pushed(output: &Output) -> Option<Pushed> {
     let (refs, mut said): (Vec<String>, Vec<&str>) = causes.map(|&(name, reason)| (name.to_owned(), reason)).unzip();
     said.extend(stderr.lines().map(str::trim).filter(|line| !line.starts_with("error: failed to push")));
     said.dedup();
-    Some(Pushed::Refused { refs, said: said.join("\n") })
+    let said = said.join("\n");
+    // The remote words a ref that can never be made, such as `feat/a` beside `feat`, as it does a lost race.
+    let is_for_good =
+        ["exists; cannot create", "Permission denied", "No space left"].iter().any(|words| said.contains(words));
+    let is_race = !is_for_good && rejected.iter().any(|(_, reason)| RACES.iter().any(|race| reason.contains(race)));
+    Some(if is_race { Pushed::Raced(said) } else { Pushed::Refused { refs, said } })
 }

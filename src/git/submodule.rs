@@ -1,48 +1,78 @@
 //! Submodules in linked worktrees. Each worktree has its own clones of them.
 
+use std::path::Path;
 use std::time::Duration;
 
-use super::command::Git;
+use super::command::{Git, fields};
 use super::{Repo, Worktree};
 use crate::error::{OrLog, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(900);
+const LIST: &str = ".gitmodules";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Submodule {
+    name: String,
+    pub path: String,
+}
+
+/// The submodules that the checkout at `top` lists.
+pub fn submodules_in(top: &Path) -> Result<Vec<Submodule>> {
+    if !top.join(LIST).exists() {
+        return Ok(Vec::new());
+    }
+    // It fails if the file lists none.
+    let listed =
+        Git::new(top).args(["config", "-z", "--file", LIST, "--get-regexp", r"^submodule\..*\.path$"]).output()?;
+    let read = |field: &[u8]| {
+        let (key, path) = str::from_utf8(field).ok()?.split_once('\n')?;
+        Some(Submodule { name: key.strip_prefix("submodule.")?.strip_suffix(".path")?.into(), path: path.into() })
+    };
+    Ok(fields(&listed.stdout).filter_map(read).filter(|listed| top.join(&listed.path).is_dir()).collect())
+}
 
 impl Repo {
-    /// Checks out the submodules that a worktree's commit names, cloning from the primary checkout's where it can.
-    pub fn update_submodules(&self, worktree: &Worktree) -> Result<()> {
-        if !worktree.path.join(".gitmodules").exists() {
-            return Ok(());
+    /// Checks out one submodule of a worktree, and cleans it. It is cloned from the operator's copy if there is one.
+    pub fn update_submodule(&self, worktree: &Worktree, submodule: &Submodule) -> Result<()> {
+        let (_lock, section) = (self.lock("submodules")?, format!("submodule.{}", submodule.name));
+        let url = worktree.git().args(["config", "--get", &format!("{section}.url")]);
+        let was_registered = url.output()?.status.success();
+        let updated = self.clone_submodule(worktree, submodule);
+        // All worktrees share the settings, and the operator's own `git submodule update` would now fail too.
+        if updated.is_err() && !was_registered {
+            worktree.git().args(["config", "--remove-section", &section]).run().or_log("unregister a submodule");
         }
-        let _lock = self.lock("submodules")?;
-        worktree.git().args(["submodule", "--quiet", "init"]).run()?;
-        let names = worktree.git().args(["config", "--file=.gitmodules", "--name-only", "--get-regexp", r"\.url$"]);
-        let mut local = worktree.git().args(["-c", "protocol.file.allow=always"]);
-        for key in names.line().unwrap_or_default().lines() {
-            let name = key.trim_start_matches("submodule.").trim_end_matches(".url");
-            let copy = self.common_dir.join("modules").join(name);
-            // Only our own copies are trusted with the file protocol, never an address from `.gitmodules`.
-            let copy = if copy.is_dir() && !name.contains("..") { copy } else { "/dev/null".into() };
-            local = local.args(["-c".to_owned(), format!("{key}={}", copy.display())]);
+        updated
+    }
+
+    fn clone_submodule(&self, worktree: &Worktree, Submodule { name, path }: &Submodule) -> Result<()> {
+        let run = |settings: &[String], args: &[&str]| {
+            let git = worktree.git().args(settings).args(["submodule", "--quiet"]).args(args);
+            git.args(["--", path]).timeout(TIMEOUT).run()
+        };
+        run(&[], &["init"])?;
+        let (key, copy) = (format!("submodule.{name}.url"), self.common_dir.join("modules").join(name));
+        let inside = worktree.path.join(path);
+        // Only our own copies are trusted with the file protocol, never an address from `.gitmodules`.
+        if copy.is_dir() && !name.contains("..") {
+            let local = ["-c", "protocol.file.allow=always", "-c", &format!("{key}={}", copy.display())];
+            run(&local.map(String::from), &["update", "--force"]).or_log("clone a submodule locally");
         }
-        local
-            .args(["submodule", "--quiet", "update", "--force"])
-            .timeout(TIMEOUT)
-            .run()
-            .or_log("clone submodules locally");
-        // From here on they talk to their real remotes, so that a push reaches those who will need the commit.
-        let rehome = r#"git remote set-url origin "$(git -C "$toplevel" config "submodule.$name.url")""#;
-        worktree.git().args(["submodule", "--quiet", "foreach", rehome]).run()?;
-        worktree
-            .git()
-            .args(["submodule", "--quiet", "update", "--init", "--recursive", "--force"])
-            .timeout(TIMEOUT)
-            .run()?;
-        worktree.in_each_submodule("git clean -ffdxq").run().map(drop)
+        // From here on it talks to its real remote, so that a push reaches those who will need the commit.
+        if inside.join(".git").exists() {
+            let url = worktree.git().args(["config", "--get", &key]).line()?;
+            Git::new(&inside).args(["remote", "set-url", "--", "origin", &url]).run()?;
+        }
+        run(&[], &["update", "--init", "--recursive", "--force"]).map(drop)
     }
 }
 
 impl Worktree {
+    /// Removes all that is not tracked from its submodules.
+    pub fn clean_submodules(&self) -> Result<()> {
+        self.in_each_submodule("git clean -ffdxq").run().map(drop)
+    }
+
     /// Whether a submodule holds changes, or unpushed commits of its own, that would go with this worktree.
     pub fn submodules_hold_work(&self) -> bool {
         let work = "git status --porcelain; if git reflog --format=%gs | grep -q ^commit; then \

@@ -5,14 +5,22 @@ use std::time::Duration;
 
 use super::command::Git;
 use super::{BlobId, Change, CommitId, Ignored, Lock, Repo, Worktree, head_ref};
-use crate::error::{OrLog, Result};
-use crate::text;
+use crate::error::{Context, Error, OrLog, Result};
+use crate::{files, text};
 
-/// `git merge --ff-only` would do, but it fails inside a post-merge hook. The arguments are the ref, its old commit and
-/// its new one. If the ref has moved meanwhile, the files go back.
+/// `git merge --ff-only` would do, but it fails inside a post-merge hook, and lets a commit slip in between the files
+/// and the ref; that commit's index would then undo the move. Here the ref is locked before any file changes.
+/// The arguments are the ref, its old commit, its new one, and a named pipe for `update-ref` to answer on.
 const FOLLOW: &str = r#"
-git read-tree -m -u "$2" "$3" 2>/dev/null || { git update-index -q --refresh; git read-tree -m -u "$2" "$3"; } || exit 1
-git update-ref -m "git tron" "$1" "$3" "$2" || { git read-tree -m -u "$3" "$2"; exit 2; }"#;
+follow() { git read-tree -m -u "$1" "$2" 2>/dev/null || { git update-index -q --refresh; git read-tree -m -u "$1" "$2"; }; }
+trap '' PIPE; exec 3>&1
+{
+    printf 'start\nupdate %s %s %s\nprepare\n' "$1" "$3" "$2"
+    read -r _ && read -r _ && follow "$2" "$3" >&2 || exit
+    if echo commit && read -r _; then echo moved >&3; else follow "$3" "$2" >&2; fi
+} <"$4" | git update-ref -m "git tron" --stdin >"$4""#;
+/// What git says when it has written only some of the files.
+const CUT_SHORT: [&str; 4] = ["No space left", "quota exceeded", "unable to write", "unable to create file"];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Moved {
@@ -83,28 +91,65 @@ impl Repo {
         let Some(checkout) = self.checkout_of(branch)? else {
             return Ok(if self.swap(&name, Some(from), Some(to), lock)? { Moved::Yes } else { Moved::Raced });
         };
+        let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
+        let answers = scratch.path().join("answers");
+        nix::unistd::mkfifo(&answers, nix::sys::stat::Mode::S_IRWXU).could_not("make a named pipe")?;
         let git = Git::new(&checkout.path).script(FOLLOW).args([&name, &from.to_string(), &to.to_string()]);
-        let git = git.shielded(Some(lock));
+        let git = git.arg(answers).shielded(Some(lock));
         // An editor's `git status` holds the index for a moment.
         let mut patience = 20;
         loop {
             let output = git.output()?;
             let complaint = String::from_utf8_lossy(&output.stderr);
-            if output.status.success() {
+            if output.stdout.ends_with(b"moved\n") {
                 return Ok(Moved::Yes);
             } else if self.resolve(&name)? != Some(from) {
                 return Ok(Moved::Raced);
             } else if complaint.contains(".lock': File exists") && patience > 0 {
-                patience -= 1;
-                self.outwait_lock_file(&name);
+                patience -= u32::from(!self.outwait_lock_file(&name)?);
                 std::thread::sleep(Duration::from_millis(100));
-            } else if complaint.contains("No space left") {
+            } else if CUT_SHORT.iter().any(|words| complaint.contains(words)) {
+                self.take_back_partial_move(branch, from, to).or_log("take back a move that was cut short");
                 return Err(git.failure(&output));
             } else {
                 let cause = complaint.lines().next().unwrap_or("git gave no reason");
                 return Ok(Moved::Blocked(format!("git could not update {}: {cause}", checkout.path.display())));
             }
         }
+    }
+
+    /// Puts back the files that a move had written, wholly or in part, when a full disk stopped it. A file that holds
+    /// anything but the start of its old or its new text is the operator's, and stays.
+    pub fn take_back_partial_move(&self, branch: &str, from: CommitId, to: CommitId) -> Result<()> {
+        let Some(checkout) = self.checkout_of(branch)? else { return Ok(()) };
+        let (status, mut missing) = (checkout.status(Ignored::Skip)?, Vec::new());
+        for change in self.diff_commits(from, to)?.iter().filter(|change| !status.staged.contains(&change.path)) {
+            let path = checkout.path.join(&change.path);
+            if change.old.is_some() && !status.changed.contains(&change.path) || path.is_dir() || path.is_symlink() {
+                continue;
+            }
+            let begins = |blob: Option<BlobId>, bytes: &[u8]| {
+                let Some(blob) = blob else { return Ok(false) };
+                let git = checkout.git().args(["cat-file", "--filters", "--path"]).arg(&change.path);
+                git.arg(blob.to_string()).run().map(|whole| whole.starts_with(bytes))
+            };
+            let written = files::read(&path)?;
+            if written
+                .map_or(Ok(true), |bytes| Ok::<_, Error>(begins(change.new, &bytes)? || begins(change.old, &bytes)?))?
+            {
+                files::remove(&path)?;
+                missing.extend(change.old.map(|_| change.path.clone()));
+            }
+        }
+        for some in missing.chunks(500) {
+            checkout.git().args(["checkout-index", "--force", "--"]).args(some).shielded(None).run()?;
+        }
+        Ok(())
+    }
+
+    /// Whether someone's `git commit`, or the like, is running in the checkout that has `branch`.
+    pub fn is_being_committed_to(&self, branch: &str) -> Result<bool> {
+        Ok(self.checkout_of(branch)?.is_some_and(|checkout| checkout.is_being_committed_in()))
     }
 
     /// Moves `branch` and its checkout unless something is in the way.

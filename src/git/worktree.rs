@@ -36,49 +36,10 @@ pub enum Ignored {
 }
 
 impl Repo {
-    /// Every worktree that git knows, whether or not its folder is still there.
-    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
-        let primary = Worktree { path: self.primary.clone(), git_dir: self.common_dir.clone() };
-        let folders = files::list(&self.common_dir.join("worktrees"))?.into_iter();
-        let linked = folders.filter_map(|folder| {
-            // One that git is making or removing just now has no such file.
-            let link = fs::read(folder.join("gitdir")).ok()?;
-            let path = folder.join(OsStr::from_bytes(link.trim_ascii_end())).parent()?.to_owned();
-            Some(Worktree { path: path.canonicalize().unwrap_or(path), git_dir: folder })
-        });
-        Ok((self.primary != self.common_dir).then_some(primary).into_iter().chain(linked).collect())
-    }
-
-    /// The working worktree at `path`.
-    pub fn worktree_at(&self, path: &Path) -> Option<Worktree> {
-        let link = fs::read(path.join(".git")).ok()?;
-        let git_dir = path.join(OsStr::from_bytes(link.strip_prefix(b"gitdir: ")?.trim_ascii_end()));
-        let git_dir = git_dir.canonicalize().ok().filter(|git_dir| git_dir.starts_with(&self.common_dir))?;
-        git_dir.join("index").exists().then(|| Worktree { path: path.to_owned(), git_dir })
-    }
-
-    /// Whether the folder at `path` is another repository, or a worktree of one.
-    pub fn is_another_repositorys(&self, path: &Path) -> Result<bool> {
-        if path.join(".git").is_dir() {
-            return Ok(true);
-        }
-        let link = files::read_text(&path.join(".git"))?;
-        let owner = link.strip_prefix("gitdir: ").map(|git_dir| path.join(git_dir.trim_end()));
-        Ok(owner.is_some_and(|owner| owner.exists() && !files::real_path(&owner).starts_with(&self.common_dir)))
-    }
-
     /// The worktree that has `branch` checked out.
     pub fn checkout_of(&self, branch: &str) -> Result<Option<Worktree>> {
         let has_it = |worktree: &Worktree| self.branch_of(worktree).as_deref() == Some(branch);
         Ok(self.worktrees()?.into_iter().find(|worktree| has_it(worktree) && worktree.path.join(".git").exists()))
-    }
-
-    /// The last commit that a worktree's HEAD was at, even if its branch has been deleted since.
-    pub fn last_commit_in(&self, worktree: &Worktree) -> Option<CommitId> {
-        let log = fs::read(worktree.git_dir.join("logs/HEAD")).unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        let logged = log.lines().rev().filter_map(|line| line.split(' ').nth(1)?.parse().ok()).find(|&id| self.has(id));
-        worktree.head().or(logged)
     }
 
     /// Adds a worktree at `commit`: detached, or on `branch`, which is made there unless it exists.
@@ -89,13 +50,17 @@ impl Repo {
             return Ok(added);
         }
         self.forget_worktree(path)?;
-        for lost in self.worktrees()?.iter().filter(|known| branch.is_some() && !known.path.exists()) {
-            if self.branch_of(lost).as_deref() == branch && !lost.is_locked() {
+        let lost = self.worktrees()?.into_iter().filter(|known| !known.path.exists());
+        for lost in lost.chain(self.worktrees_of_the_original()?).filter(|_| branch.is_some()) {
+            if self.branch_of(&lost).as_deref() == branch && !lost.is_locked() {
                 self.forget_worktree(&lost.path)?;
             }
         }
         // It would inherit the operator's sparse checkout, and then tests outside that would not be there to fail.
         let git = self.git().args(["-c", "core.sparseCheckout=false", "worktree", "add", "--quiet"]);
+        // git-crypt looks for its key in the git folder of the worktree that it runs in.
+        let keys = Some(self.common_dir.join("git-crypt")).filter(|keys| keys.is_dir());
+        let git = git.args(keys.as_ref().map(|_| "--no-checkout"));
         let git = match branch {
             Some(branch) if self.branch_tip(branch)?.is_some() => git.arg(path).arg(branch),
             // Not `-b`: an attempt that fails leaves the branch behind for the next.
@@ -103,12 +68,20 @@ impl Repo {
             None => git.arg("--detach").arg(path).arg(commit.to_string()),
         };
         git.shielded(Some(&lock)).run()?;
+        if let Some(keys) = keys {
+            let script = r#"ln -s "$1" "$(git rev-parse --git-dir)/git-crypt" &&
+        git -c core.sparseCheckout=false reset --quiet --hard --no-recurse-submodules"#;
+            Git::new(path).script(script).arg(keys).shielded(Some(&lock)).run()?;
+        }
         self.worktree_at(path).ok_or_else(|| Error::system(format!("git made no worktree at {}", path.display())))
     }
 
     /// Deletes the folder at `path`, with all that it holds, and git's record of it.
     pub fn remove_worktree(&self, path: &Path) -> Result<()> {
         let _lock = self.lock("worktrees")?;
+        if path.join(".git").is_file() {
+            self.check_not_anothers(path)?;
+        }
         // Renamed first, so that a kill cannot leave half a worktree where a whole one is expected.
         let trash = path.with_file_name(".trash");
         if path.exists() {
@@ -127,50 +100,24 @@ impl Repo {
         let script =
             r#"git -C "$1" update-ref --no-deref HEAD HEAD && mkdir -p "${2%/*}" && git worktree move "$1" "$2""#;
         self.git().script(script).args([&worktree.path, to]).shielded(Some(&lock)).run()?;
-        files::remove(&worktree.git_dir.join("logs/HEAD"))?;
+        self.clear_reflog(worktree)?;
         Ok(Worktree { path: to.to_owned(), git_dir: worktree.git_dir.clone() })
     }
 
-    pub fn repair_worktrees(&self, paths: &[PathBuf]) {
-        self.git().args(["worktree", "repair"]).args(paths).run().or_log("repair the arenas");
-    }
-
-    /// The commits that may be named only in a worktree's own files: an autostash, and the last of each line of commits
-    /// that were made there and not on `branch`.
-    pub fn strays_of(&self, worktree: &Worktree, branch: &str) -> Result<Vec<CommitId>> {
-        let stashes = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
-        let stashes =
-            stashes.iter().map(|file| files::read_text(&worktree.git_dir.join(file))).collect::<Result<Vec<_>>>()?;
-        let log = files::read_text(&worktree.git_dir.join("logs/HEAD"))?;
-        let on_branch = files::read_text(&self.common_dir.join("logs").join(super::head_ref(branch)))?;
-        let mut made: Vec<&str> = Vec::new();
-        for (entry, what) in log.lines().filter_map(|line| line.split_once('\t')) {
-            let mut ids = entry.split(' ');
-            let Some((old, new)) = ids.next().zip(ids.next()) else { continue };
-            if ["commit", "cherry-pick", "revert", "am"].iter().any(|verb| what.starts_with(verb)) {
-                made.retain(|id| *id != old);
-                made.extend((!on_branch.contains(new)).then_some(new));
-            } else {
-                made.extend(what.starts_with(&format!("checkout: moving from {old} ")).then_some(old));
-            }
-        }
-        let ids = stashes.iter().map(|stash| stash.trim()).chain(made);
-        Ok(ids.filter_map(|id| id.parse().ok()).filter(|&id| self.has(id)).collect())
-    }
-
-    /// Drops git's record of one worktree. `git worktree prune` would also drop the operator's on an unmounted disk.
-    pub fn forget_worktree(&self, path: &Path) -> Result<()> {
-        for stale in self.worktrees()?.iter().filter(|known| known.path == path && known.git_dir != self.common_dir) {
-            fs::remove_dir_all(&stale.git_dir).could_not(format_args!("remove {}", stale.git_dir.display()))?;
-        }
-        Ok(())
-    }
-
-    /// The ignored files of the primary checkout that match the patterns in the file `list`.
+    /// The ignored files of the operator's checkout that match the patterns in the file `list`.
     pub fn ignored_matching(&self, list: &Path) -> Result<Vec<PathBuf>> {
-        let matching =
-            self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).arg(list).run()?;
-        let ignored = self.git().args(["check-ignore", "-z", "--stdin"]).input(matching).output()?;
+        let git = Git::new(&self.checkout).args(["ls-files", "-z", "--others", "--ignored", "--exclude-from"]);
+        self.ignored_among(git.arg(list).run()?)
+    }
+
+    /// The ignored files in one folder of the operator's checkout.
+    pub fn ignored_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let git = Git::new(&self.checkout).args(["--literal-pathspecs", "ls-files", "-z", "--others", "--"]);
+        self.ignored_among(git.arg(folder).run()?)
+    }
+
+    fn ignored_among(&self, paths: Vec<u8>) -> Result<Vec<PathBuf>> {
+        let ignored = Git::new(&self.checkout).args(["check-ignore", "-z", "--stdin"]).input(paths).output()?;
         Ok(fields(&ignored.stdout).map(|path| OsStr::from_bytes(path).into()).collect())
     }
 }
@@ -209,7 +156,7 @@ impl Worktree {
     }
 
     /// The files that git has been told to overlook, by `assume-unchanged`, `skip-worktree` or a sparse checkout.
-    pub fn overlooked(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
+    fn overlooked(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
         use gix::index::entry::Flags;
         let index =
             gix::index::File::at(self.git_dir.join("index"), repo.gix().object_hash(), true, Default::default());
@@ -241,16 +188,31 @@ impl Worktree {
         Ok(files)
     }
 
-    /// Makes it a clean checkout of `commit`, but for the ignored paths that `keep` accepts. Only the files that differ
-    /// are written.
-    pub fn reset(&self, commit: CommitId, keep: impl Fn(&Path) -> bool, lock: &Lock) -> Result<()> {
-        let checkout = self.git().args(["checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules"]);
-        checkout.arg(commit.to_string()).shielded(Some(lock)).run()?;
-        let status = self.status(Ignored::List)?;
-        for path in status.untracked.iter().chain(status.ignored.iter().filter(|path| !keep(path))) {
-            files::remove(&self.path.join(path))?;
-        }
-        Ok(())
+    /// Detaches it at `commit`, and writes the tracked files that differ from that. It removes nothing untracked.
+    pub fn force_checkout(&self, commit: CommitId, lock: &Lock) -> Result<()> {
+        let git =
+            self.git().args(["-c", "core.fsmonitor=false", "-c", "core.sparseCheckout=false", "checkout", "--quiet"]);
+        let git = git.args(["--force", "--detach", "--no-recurse-submodules", &commit.to_string()]);
+        git.shielded(Some(lock)).run().map(drop)
+    }
+
+    /// Puts tracked files back as HEAD has them.
+    pub fn restore(&self, paths: &[PathBuf]) -> Result<()> {
+        let git = self.git().args(["--literal-pathspecs", "restore", "--staged", "--worktree", "--source=HEAD"]);
+        git.args(["--pathspec-from-file=-", "--pathspec-file-nul"])
+            .input(nul_ended(paths))
+            .shielded(None)
+            .run()
+            .map(drop)
+    }
+
+    /// Merges `commit` into its branch, or leaves all as it was.
+    pub fn merge_in(&self, commit: CommitId, message: &str, lock: &Lock) -> Result<()> {
+        // Someone else's merge is not ours to abort.
+        let script = r#"! git rev-parse --quiet --verify MERGE_HEAD || exit 1
+        git merge --quiet --ff --no-autostash --no-overwrite-ignore --message "$2" "$1" >&2 || { git merge --abort; exit 1; }"#;
+        let git = self.git().script(script).args([&commit.to_string(), message]);
+        git.shielded(Some(lock)).timeout(std::time::Duration::from_secs(600)).run().map(drop)
     }
 
     /// Replays its branch's commits since `base` on `onto`, or leaves all as it was.
@@ -316,13 +278,6 @@ impl Worktree {
     pub fn commit_file(&self, path: &str, message: &str) -> Result<()> {
         let script = r#"git add --force -- "$1" && git commit --quiet --only --message "$2" -- "$1""#;
         self.git().script(script).args([path, message]).shielded(None).run().map(drop)
-    }
-
-    /// Removes the lock files of git commands that were killed here. Nothing may be running in the worktree.
-    pub fn clear_locks(&self, common_dir: &Path, branch: &str) -> Result<()> {
-        let files =
-            files::list(&self.git_dir)?.into_iter().chain([common_dir.join(format!("refs/heads/{branch}.lock"))]);
-        files.filter(|file| file.extension() == Some("lock".as_ref())).try_for_each(|file| files::remove(&file))
     }
 }
 

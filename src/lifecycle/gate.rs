@@ -65,7 +65,7 @@ impl Call<'_> {
         let mut commands = Vec::from_iter(chosen.or(self.engine.workflow()?.gate.verify.clone()));
         if let Some(block) = &self.block {
             commands.extend(
-                self.engine.view()?.project.spec(block)?.1.test.clone().filter(|test| !commands.contains(test)),
+                self.engine.view()?.project.spec(block)?.1.test_command().filter(|test| !commands.contains(test)),
             );
         }
         if let Some(task) = self.active_task()?.filter(|task| !commands.contains(&task.verify_command)) {
@@ -126,7 +126,10 @@ impl Call<'_> {
         let gate = &self.engine.workflow()?.gate;
         let spec = self.block.as_ref().map(|block| self.engine.view()?.project.spec(block)).transpose()?;
         let timeout = spec.map_or(gate.timeout(), |(_, spec)| spec.timeout);
-        let variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
+        let mut variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
+        if self.block.is_some() {
+            variables = self.engine.environments.redirect(variables, &self.engine.repo.here, gate)?;
+        }
         let finished = self.engine.gate.run(Command::shell(command, &self.root, variables, timeout), gate)?;
         let (status, failure) = match (finished.outcome, expectation) {
             (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => ("pass", None),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::next_action::as_tool_calls;
 use crate::engine::Engine;
+use crate::engine::operator::AssignOptions;
 use crate::error::{Context, Result};
 use crate::next_action::NextAction;
 use crate::state::Step;
@@ -46,7 +47,7 @@ pub(super) fn next(engine: &Engine, _: Nothing) -> Result<Value> {
 
 pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
     let block = arguments.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let assignment = engine.assigner.assign(block.as_ref())?;
+    let assignment = engine.assigner.assign(AssignOptions { wanted: block.as_ref(), take_branch: false })?;
     with_next(&assignment, &assignment.next)
 }
 

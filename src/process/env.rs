@@ -11,11 +11,20 @@ pub const MARKS: &str = "TRON_RUN";
 /// The system and toolchain variables that tests and setup commands get.
 #[rustfmt::skip]
 pub const PASSED: &[&str] = &[
-    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "CI",
+    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TZ", "LANG", "LC_ALL", "LC_CTYPE", "CI",
     "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
     "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "GOPATH", "GOROOT", "GOCACHE", "GOMODCACHE", "JAVA_HOME",
     "NVM_DIR", "VOLTA_HOME", "PNPM_HOME", "PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV", "CONDA_PREFIX", "GEM_HOME",
     "ASDF_DIR", "ASDF_DATA_DIR", "DOTNET_ROOT", "CC", "CXX", "PKG_CONFIG_PATH", "SDKROOT", "DEVELOPER_DIR",
+];
+
+/// What `setup` gets besides, since it downloads packages: the proxy, the mirrors, and the certificates to trust.
+#[rustfmt::skip]
+pub const FOR_DOWNLOADS: &[&str] = &[
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+    "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "PIP_CONFIG_FILE", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL",
+    "PIP_TRUSTED_HOST", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_NATIVE_TLS", "NPM_CONFIG_REGISTRY",
+    "npm_config_registry", "GOPROXY", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "CARGO_HTTP_CAINFO",
 ];
 
 /// The variables that tie git to one repository: a hook's would lead a child's git back to ours.

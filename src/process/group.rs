@@ -1,131 +1,132 @@
-//! Process groups that end with their command, or with the engine.
+//! The commands that are running, and when what they leave behind is ended.
+//!
+//! A build tool such as Gradle starts one daemon for all of its user's builds. So a daemon that outlives its command
+//! *lingers* while any other command is running, and is ended with the last of those.
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::process::Child;
 
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
 use parking_lot::Mutex;
 
 use super::Runner;
 use super::env::{MARKS, Variables};
+use super::family::{self, Family};
 use crate::error::OrLog;
 
-/// Leads the group and waits on a pipe that only the engine holds. The pipe closes when the engine dies, however
-/// it dies; the watchdog then kills what carries its mark (`$1`), and the group.
-const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _
-for file in $(grep -ls "$1" /proc/[0-9]*/environ); do file=${file#/proc/}; kill -9 "${file%/*}"; done
-kill -9 0"#;
+/// The most commands whose daemons linger at once. Past that, the oldest go.
+const MOST_LINGERING: usize = 16;
 
-/// How long a process that has left its group is given to end by itself.
-const GRACE: Duration = Duration::from_millis(200);
+static COMMANDS: Mutex<Commands> = Mutex::new(Commands { running: BTreeMap::new(), lingering: Vec::new() });
 
-/// The groups that are running, by leader, with their marks.
-static RUNNING: Mutex<BTreeMap<i32, (String, Runner)>> = Mutex::new(BTreeMap::new());
+struct Commands {
+    /// By the id of their group.
+    running: BTreeMap<i32, (Family, Runner)>,
+    lingering: Vec<Lingering>,
+}
 
-pub(super) struct Group {
+/// The daemons of a command that has ended, under a watchdog of their own.
+struct Lingering {
+    family: Family,
     watchdog: Child,
-    mark: String,
+    /// Where the command ran.
+    dir: PathBuf,
+}
+
+impl Drop for Lingering {
+    fn drop(&mut self) {
+        family::end(&[&self.family]);
+        self.watchdog.wait().or_log("reap a watchdog");
+    }
+}
+
+/// One command's process group. It is ended when this is dropped.
+pub(super) struct Group {
+    family: Family,
+    watchdog: Child,
     runner: Runner,
+    daemons_linger: bool,
 }
 
 impl Group {
     pub fn new(runner: &Runner) -> io::Result<Self> {
         let mark = format!("{:x}-{:016x}", std::process::id(), fastrand::u64(..));
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG, "tron-watchdog", &mark])
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()?;
-        let group = Self { watchdog, mark, runner: runner.clone() };
-        RUNNING.lock().insert(group.id(), (group.mark.clone(), runner.clone()));
-        Ok(group)
+        let scratch = tempfile::Builder::new().prefix("tron-").tempdir()?;
+        let (family, watchdog) = Family::found(&mark, &scratch.keep())?;
+        COMMANDS.lock().running.insert(family.leader.as_raw(), (family.clone(), runner.clone()));
+        Ok(Self { family, watchdog, runner: runner.clone(), daemons_linger: false })
     }
 
     pub fn id(&self) -> i32 {
-        self.watchdog.id().cast_signed()
+        self.family.leader.as_raw()
     }
 
-    /// Adds this group's mark to those of the runs that we are ourselves inside.
-    pub fn mark(&self, env: &mut Variables) {
+    /// Gives the command its temporary folder, and adds its mark to those of the runs that we are ourselves inside.
+    pub fn add_variables(&self, env: &mut Variables) {
         let outer = std::env::var(MARKS).unwrap_or_default();
-        env.insert(MARKS.into(), format!("{outer} {}", self.mark).trim_start().into());
+        env.insert(MARKS.into(), format!("{outer} {}", self.family.mark).trim_start().into());
+        env.insert("TMPDIR".into(), self.family.scratch.clone().into());
     }
 
     /// Honours a cancellation that came before the command had joined the group.
     pub fn started(&self) {
         if self.runner.is_cancelled() {
-            end(self.id(), &self.mark);
+            family::end(&[&self.family]);
         }
+    }
+
+    /// Lets the daemons of a command that ended by itself in `dir` stay, if another command may be using them.
+    pub fn let_daemons_linger(&mut self, dir: &Path) -> io::Result<bool> {
+        let is_alone = COMMANDS.lock().running.len() == 1;
+        if is_alone || !self.family.has_daemons() {
+            return Ok(false);
+        }
+        let (family, watchdog) = Family::found(&self.family.mark, &self.family.scratch)?;
+        let lingering = &mut COMMANDS.lock().lingering;
+        lingering.retain(|earlier| earlier.family.has_daemons());
+        lingering.drain(..(lingering.len() + 1).saturating_sub(MOST_LINGERING));
+        lingering.push(Lingering { family, watchdog, dir: dir.to_owned() });
+        self.daemons_linger = true;
+        Ok(true)
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        // The watchdog is reaped last: until then its id cannot be given to a stranger's process.
-        RUNNING.lock().remove(&self.id());
-        end(self.id(), &self.mark);
+        if self.daemons_linger {
+            self.family.end_group();
+        } else {
+            family::end(&[&self.family]);
+        }
+        // The lock is held while the daemons go, so that no new command begins to use one.
+        let mut commands = COMMANDS.lock();
+        commands.running.remove(&self.id());
+        if commands.running.is_empty() {
+            commands.lingering.clear();
+        }
+        drop(commands);
         self.watchdog.wait().or_log("reap a watchdog");
     }
 }
 
-fn end(leader: i32, mark: &str) {
-    killpg(Pid::from_raw(leader), Signal::SIGKILL).or_log("end a process group");
-    // The commonest stray is the `git gc` that a commit leaves running. Killed outright, it would leave lock files
-    // that stop every later one.
-    let (mut strays, began) = (marked(mark), Instant::now());
-    signal(&strays, Signal::SIGTERM);
-    while !strays.is_empty() && began.elapsed() < GRACE {
-        std::thread::sleep(Duration::from_millis(1));
-        strays = marked(mark);
-    }
-    // One that forks while we look has a child for the next round.
-    for _ in 0..20 {
-        if strays.is_empty() {
-            break;
-        }
-        signal(&strays, Signal::SIGKILL);
-        strays = marked(mark);
-    }
-}
-
-fn signal(processes: &[Pid], signal: Signal) {
-    for &process in processes {
-        // It fails only for a process that has ended since we looked.
-        let _ = kill(process, signal);
-    }
-}
-
-/// The processes whose environment carries `mark`. Without `/proc` there are none to find.
-fn marked(mark: &str) -> Vec<Pid> {
-    use gix::bstr::ByteSlice;
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| entry.file_name().to_str()?.parse::<i32>().ok())
-        .filter(|pid| std::fs::read(format!("/proc/{pid}/environ")).is_ok_and(|env| env.contains_str(mark)))
-        .map(Pid::from_raw)
-        .collect()
+/// Whether a daemon that a command started in `dir` is still alive, and so may yet write there.
+pub fn has_daemons_from(dir: &Path) -> bool {
+    COMMANDS.lock().lingering.iter().any(|lingering| lingering.dir == dir && lingering.family.has_daemons())
 }
 
 /// Ends the commands whose runner has been cancelled.
 pub(super) fn end_cancelled() {
-    for (&leader, (mark, _)) in RUNNING.lock().iter().filter(|(_, (_, runner))| runner.is_cancelled()) {
-        end(leader, mark);
-    }
+    let commands = COMMANDS.lock();
+    let cancelled = commands.running.values().filter(|(_, runner)| runner.is_cancelled());
+    family::end(&cancelled.map(|(family, _)| family).collect::<Vec<_>>());
 }
 
-/// Kills every command, for a process that is about to exit. No command starts or returns afterwards, so a test that was
-/// killed here is never recorded as red.
+/// Ends every command, for a process that is about to exit. No command starts or returns afterwards, so a test that was
+/// ended here is never recorded as red.
 pub fn stop_everything() {
-    let running = RUNNING.lock();
-    for (&leader, (mark, _)) in running.iter() {
-        end(leader, mark);
-    }
-    std::mem::forget(running);
+    let commands = COMMANDS.lock();
+    let running = commands.running.values().map(|(family, _)| family);
+    family::end(&running.chain(commands.lingering.iter().map(|lingering| &lingering.family)).collect::<Vec<_>>());
+    std::mem::forget(commands);
 }

@@ -1,9 +1,11 @@
 //! The executor: the one place that runs a test, a setup command or an agent.
 
 pub mod env;
+mod family;
 mod group;
 mod output;
 mod runner;
+mod table;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -15,14 +17,17 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use self::group::Group;
-pub use self::group::stop_everything;
+pub use self::group::{has_daemons_from, stop_everything};
 use self::output::Drain;
 pub use self::output::{LineReader, Tail};
 pub use self::runner::{Purpose, Runner};
+pub use self::table::Process;
 use crate::text;
 
 /// How much of the end of each stream is kept, unless the command says otherwise.
 const TAIL_BYTES: usize = 64 * 1024;
+/// How long to wait for the end of a stream that a process we could not kill still holds open.
+const OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
 /// Longer timeouts are cut to this, so that a deadline can always be computed.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -82,11 +87,11 @@ impl<'a> Command<'a> {
         Self { args: vec!["-c".into(), command.into()], ..Self::new("/bin/sh", dir, env, timeout) }
     }
 
-    /// Runs the command. When this returns, nothing that it started is still running.
+    /// Runs the command. When this returns, nothing that it started is still running but the daemons that linger.
     fn supervise(mut self, runner: &Runner) -> io::Result<Finished> {
         let began = Instant::now();
-        let group = Group::new(runner)?;
-        group.mark(&mut self.env);
+        let mut group = Group::new(runner)?;
+        group.add_variables(&mut self.env);
         self.env.insert("PWD".into(), self.dir.into());
         let (stdout, stdout_end) = Drain::new(self.stdout_bytes, self.lines)?;
         let (stderr, stderr_end) = Drain::new(TAIL_BYTES, None)?;
@@ -115,6 +120,7 @@ impl<'a> Command<'a> {
         };
         group.started();
         let status = handle.wait_timeout(self.timeout.min(LONGEST_TIMEOUT))?.map(|output| output.status);
+        let daemons_linger = status.is_some() && group.let_daemons_linger(self.dir)?;
         drop(group);
         if status.is_none() {
             handle.kill()?;
@@ -127,7 +133,9 @@ impl<'a> Command<'a> {
             (_, Some(126 | 127)) => Outcome::CouldNotStart,
             _ => Outcome::Red,
         };
-        Ok(Finished { outcome, code, stdout: stdout.finish(), stderr: stderr.finish(), elapsed: began.elapsed() })
+        let patience = if daemons_linger { OUTPUT_PATIENCE / 20 } else { OUTPUT_PATIENCE };
+        let [stdout, stderr] = [stdout, stderr].map(|stream| stream.finish(patience));
+        Ok(Finished { outcome, code, stdout, stderr, elapsed: began.elapsed() })
     }
 }
 

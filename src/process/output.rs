@@ -11,8 +11,6 @@ use crate::error::OrLog;
 
 /// A longer line reaches a [`LineReader`] in pieces.
 const LINE_BYTES: u64 = 4 << 20;
-/// How long to wait for the end of a stream that a process we could not kill still holds open.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 pub type LineReader = Box<dyn FnMut(&[u8]) + Send>;
 
@@ -52,8 +50,8 @@ impl Drain {
         Ok((Self { kept, ended }, writer))
     }
 
-    pub fn finish(self) -> Tail {
-        if self.ended.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+    pub fn finish(self, patience: Duration) -> Tail {
+        if self.ended.recv_timeout(patience) == Err(mpsc::RecvTimeoutError::Timeout) {
             tracing::debug!("a process that outlived its command still holds its output open");
         }
         let (bytes, cut) = &mut *self.kept.lock();

@@ -8,13 +8,15 @@ use crate::error::{Context, Error, Result};
 
 /// Why a command is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "snake_case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Purpose {
     Test,
     /// `gate.setup`, which prepares a checkout.
     Setup,
     /// `landing.submit`, which opens a pull request.
     Submit,
+    /// The project's own pre-push hook.
+    PrePush,
     /// An agent's turn.
     Agent,
     /// `tron.notify`.

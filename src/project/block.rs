@@ -1,17 +1,20 @@
 //! A block file: its directives and its criteria.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::paths::PathSet;
 use super::register::is_none;
-use super::{check_conflicts, lines_at, without_bom};
+use super::{GateSettings, check_conflicts, lines_at, without_bom};
 use crate::error::{Error, Result};
+use crate::text;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
-const KEYS: [&str; 6] = ["test", "trunk-test", "test-timeout", "protected-paths", "editable-paths", "test-first"];
+const KEYS: [&str; 7] =
+    ["test", "dir", "trunk-test", "test-timeout", "protected-paths", "editable-paths", "test-first"];
 
 #[derive(Clone, Debug)]
 pub struct Spec {
@@ -20,6 +23,8 @@ pub struct Spec {
     pub title: String,
     pub test: Option<String>,
     pub trunk_test: Option<String>,
+    /// The folder that those two are run in, if it is not the top.
+    pub dir: Option<String>,
     pub timeout: Duration,
     pub protected: PathSet,
     pub editable: PathSet,
@@ -60,6 +65,13 @@ impl Spec {
             }
             _ => false,
         };
+        let dir = directive(&text, "dir").map(|(value, span)| {
+            folder(value).ok_or_else(|| {
+                Error::invalid("`dir:` takes a folder inside the repository")
+                    .at(file, &text, span)
+                    .help("give its path from the top: dir: packages/api")
+            })
+        });
         // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain ones.
         let markdown = text.replace('\u{a0}', " ");
         let heading = markdown.lines().find_map(|line| line.strip_prefix("# ")).unwrap_or_default().trim();
@@ -67,6 +79,7 @@ impl Spec {
             title: unnumbered(heading).to_owned(),
             test: command("test"),
             trunk_test: command("trunk-test"),
+            dir: dir.transpose()?.filter(|dir| !dir.is_empty()),
             timeout: timeout.transpose()?.unwrap_or(Self::DEFAULT_TIMEOUT),
             protected: paths("protected-paths")?,
             editable: paths("editable-paths")?,
@@ -74,6 +87,36 @@ impl Spec {
             criteria: Some(criteria(&markdown)).filter(|found| !found.is_empty()).unwrap_or_else(|| vec![text.clone()]),
             text,
         })
+    }
+
+    /// Itself, with the project's test if it has none of its own.
+    pub(super) fn with_default_test(self: Arc<Self>, gate: &GateSettings) -> Arc<Self> {
+        if self.test.is_some() || gate.test.is_none() {
+            self
+        } else {
+            Arc::new(Self { test: gate.test.clone(), ..Self::clone(&self) })
+        }
+    }
+
+    /// Its `test:`, as a command to run at the top of a checkout.
+    pub fn test_command(&self) -> Option<String> {
+        self.test.as_deref().map(|command| self.in_its_folder(command))
+    }
+
+    pub fn trunk_test_command(&self) -> Option<String> {
+        self.trunk_test.as_deref().map(|command| self.in_its_folder(command))
+    }
+
+    fn in_its_folder(&self, command: &str) -> String {
+        let Some(dir) = &self.dir else { return command.to_owned() };
+        let dir = text::shell_word(if dir.starts_with('-') { format!("./{dir}") } else { dir.clone() });
+        // In `cd x && a; b`, `b` would run at the top if the folder were gone.
+        let is_one_chain = !command.replace("&&", "").contains([';', '|', '&', '\n']);
+        if is_one_chain {
+            format!("cd {dir} && {command}")
+        } else {
+            format!("cd {dir} && sh -c {}", text::shell_word(command))
+        }
     }
 
     /// What it asks for, without the directives that say how the engine checks it.
@@ -103,11 +146,18 @@ impl Spec {
         if self.test.is_none() {
             warnings.push(
                 Error::warning(format!("{file} has no test, so the engine cannot check its delivery"))
-                    .help("add a line such as: test: cargo test"),
+                    .help("add a line such as `test: cargo test`, or set `test` under [gate] for all blocks"),
             );
         }
         warnings
     }
+}
+
+/// A folder's path in its plain form, which is empty for the top. None if it leads out of the repository.
+pub(super) fn folder(written: &str) -> Option<String> {
+    let written = written.trim_matches(['"', '\'']).replace('\\', "/");
+    let parts: Vec<&str> = written.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    (!written.starts_with(['/', '~']) && !parts.contains(&"..")).then(|| parts.join("/"))
 }
 
 /// A heading without its `Block 07 — `, since the id is shown beside a title anyway.

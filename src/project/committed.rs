@@ -46,7 +46,7 @@ impl Project {
     }
 
     pub fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)> {
-        self.files.spec(block)
+        self.files.spec(block).map(|(id, spec)| (id, spec.with_default_test(&self.workflow.gate)))
     }
 
     /// A block's spec, unless its file is missing or broken. `status` and `lint` say which.

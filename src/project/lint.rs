@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::scaffold::FILE_BYTES;
-use super::{Layout, Prompts, Register, Spec, Status, Workflow, decode, is_a_link, prompt, register, too_large};
+use super::{
+    GateSettings, Layout, Prompts, Register, Spec, Status, Workflow, decode, is_a_link, prompt, register, too_large,
+};
 use crate::error::{Context, Error, Result};
 use crate::files;
 
@@ -27,7 +30,9 @@ pub fn lint(top: &Path, layout: &'static Layout) -> Linted {
     let workflow = workflow.map_err(|error| findings.push(error)).ok();
     let register = register(top, layout).map_err(|error| findings.push(error)).ok();
     if let Some(register) = &register {
-        check_blocks(top, layout, register, &mut findings);
+        let gate = workflow.as_ref().map(|workflow| workflow.gate.clone()).unwrap_or_default();
+        check_blocks(top, layout, register, &gate, &mut findings);
+        findings.extend(source_among_blocks(top, layout).unwrap_or_else(Some));
         for doc in layout.required_docs().into_iter().filter(|doc| !top.join(doc).is_file()) {
             let warning = Error::warning(format!("there is no {doc}, and git tron start needs one"));
             findings.push(warning.help("git tron init adds the missing files"));
@@ -43,7 +48,7 @@ pub fn register(top: &Path, layout: &Layout) -> Result<Register> {
     Register::parse(file, read(top, file, register::MAX_BYTES)?.ok_or_else(missing)?)
 }
 
-fn check_blocks(top: &Path, layout: &Layout, register: &Register, findings: &mut Vec<Error>) {
+fn check_blocks(top: &Path, layout: &Layout, register: &Register, gate: &GateSettings, findings: &mut Vec<Error>) {
     const ENOUGH: usize = 100;
     let blocks = layout.blocks;
     let names = markdown_in(&top.join(blocks)).map_err(|error| findings.push(error)).unwrap_or_default();
@@ -58,7 +63,15 @@ fn check_blocks(top: &Path, layout: &Layout, register: &Register, findings: &mut
         match spec {
             Err(error) => findings.push(error),
             Ok(_) if findings.len() >= ENOUGH => {}
-            Ok(Some(spec)) => findings.extend(spec.warnings(&file)),
+            Ok(Some(spec)) => {
+                let missing = spec.dir.as_ref().filter(|dir| !top.join(dir).is_dir());
+                let warning =
+                    |dir: &String| Error::warning(format!("{file} runs its commands in {dir}, which is no folder yet"));
+                findings.extend(
+                    missing.map(|dir| warning(dir).help("mend its `dir:`, unless the block is to make that folder")),
+                );
+                findings.extend(Arc::new(spec).with_default_test(gate).warnings(&file));
+            }
             Ok(None) => {
                 let warning = Error::warning(format!("there is no {file}, so this block is not ready"));
                 findings.push(register.blame(row, warning.help("write the file, or remove the row")));
@@ -71,6 +84,32 @@ fn check_blocks(top: &Path, layout: &Layout, register: &Register, findings: &mut
                 .help("add one, or it never runs"),
         );
     }
+}
+
+/// The warning for a project that keeps files of its own in the folder of block files.
+pub fn source_among_blocks(top: &Path, layout: &Layout) -> Result<Option<Error>> {
+    let (blocks, mut folders) = (layout.blocks, vec![top.join(layout.blocks)]);
+    while let Some(folder) = folders.pop() {
+        for path in files::list(&folder)? {
+            if path.extension().is_some_and(|extension| {
+                ["md", "png", "jpg", "gif", "pdf"].iter().any(|own| extension.eq_ignore_ascii_case(own))
+            }) || files::name(&path).starts_with('.')
+            {
+                continue;
+            } else if path.is_dir() && !path.is_symlink() {
+                folders.push(path);
+                continue;
+            }
+            let file = path.strip_prefix(top).unwrap_or(&path).display();
+            return Ok(Some(
+                Error::warning(format!(
+                    "{blocks}/ holds files of the project's own, such as {file}, and no delivery may touch that folder"
+                ))
+                .help("give each block that is to change them an `editable-paths:` line with all that it may change"),
+            ));
+        }
+    }
+    Ok(None)
 }
 
 fn prompts(top: &Path, layout: &'static Layout) -> Result<Prompts> {

@@ -4,6 +4,7 @@ mod abridged;
 mod block;
 mod committed;
 mod flow;
+pub mod instructions;
 mod layout;
 pub mod lint;
 mod name;
@@ -14,7 +15,9 @@ mod register;
 mod reply;
 mod scaffold;
 pub mod seed;
+pub mod sides;
 mod table;
+mod toolchain;
 mod workflow;
 
 pub use self::block::Spec;
@@ -27,6 +30,7 @@ pub use self::prompt_values::{Doc, PromptValues, WallValues};
 pub use self::register::{Register, Row, Status};
 pub use self::reply::{REPLY_BYTES, Reply, Role, Word};
 pub use self::scaffold::Scaffold;
+pub use self::toolchain::Toolchain;
 pub use self::workflow::{GateSettings, PhaseOrder, Via, Workflow};
 use crate::error::{Error, Result};
 

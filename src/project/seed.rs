@@ -4,17 +4,24 @@ use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 
-use super::{BlockName, Layout, Register, lint};
+use super::{BlockName, Layout, Register, Toolchain, block, lint};
 use crate::error::{Error, Result};
 use crate::{files, text};
 
 static SEEDS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/seeds");
 
-/// Adds the core files that `top` lacks, and names them.
-pub fn add_missing(top: &Path) -> Result<Vec<String>> {
+/// Adds the core files that `top` lacks, and names them. New settings get the commands of `toolchain`.
+pub fn add_missing(top: &Path, toolchain: Option<&Toolchain>) -> Result<Vec<String>> {
     let mut added = Vec::new();
     for seed in SEEDS.files().filter(|seed| top.join(seed.path()).symlink_metadata().is_err()) {
-        files::replace(&top.join(seed.path()), seed.contents())?;
+        let settings = toolchain.map(Toolchain::settings).unwrap_or_default();
+        // Each takes the place of its example.
+        let fill_in = |line: &str| {
+            let setting = settings.iter().find(|(key, _)| line.starts_with(&format!("# {key} = ")));
+            format!("{}\n", setting.map_or(line, |(_, setting)| setting))
+        };
+        let text: String = seed.contents_utf8().unwrap_or_default().lines().map(fill_in).collect();
+        files::replace(&top.join(seed.path()), text.as_bytes())?;
         added.push(seed.path().display().to_string());
     }
     added.sort();
@@ -25,6 +32,8 @@ pub struct Draft<'a> {
     pub title: &'a str,
     pub after: &'a [String],
     pub test: Option<&'a str>,
+    /// The folder that its commands run in, from the top of the repository.
+    pub dir: Option<&'a str>,
     pub tasks: &'a [String],
 }
 
@@ -40,6 +49,12 @@ pub fn add_block(top: &Path, layout: &Layout, draft: &Draft<'_>) -> Result<(Stri
             Error::invalid("a `test:` command is one line").help("join its lines with &&, or put it in a script")
         );
     }
+    let outside =
+        || Error::invalid("a block's folder must be inside the repository").help("give its path from the top");
+    let dir = draft
+        .dir
+        .map(|dir| block::folder(dir).filter(|dir| !dir.contains(['\n', '\r'])).ok_or_else(outside))
+        .transpose()?;
     let need = |name: &String| {
         let unknown =
             || Error::invalid(format!("{} has no block `{name}`", layout.register)).help("name ids from its id column");
@@ -49,7 +64,8 @@ pub fn add_block(top: &Path, layout: &Layout, draft: &Draft<'_>) -> Result<(Stri
     let (id, block) = unused_name(top, layout, &register)?;
     let tasks = if draft.tasks.is_empty() { std::slice::from_ref(&title) } else { draft.tasks };
     let tasks: String = (1..).zip(tasks).map(|(n, task)| format!("{n}. {}\n", text::one_line(task, 4000))).collect();
-    let test = format!("test: {}", draft.test.unwrap_or_default());
+    let mut test = format!("test: {}", draft.test.unwrap_or_default()).trim_end().to_owned();
+    test.extend(dir.filter(|dir| !dir.is_empty()).map(|dir| format!("\ndir: {dir}")));
     let spec = format!("# Block {id} — {title}\n\n{}\n\n## Tasks\n\n{tasks}", test.trim_end());
     files::make_folder(&top.join(layout.blocks))?;
     files::replace(&top.join(layout.spec(&block)), spec.as_bytes())?;

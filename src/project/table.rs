@@ -62,6 +62,12 @@ pub(super) fn read(
                     cell.text = if cell.text.is_empty() { text.into() } else { format!("{}{text}", cell.text).into() };
                 }
             }
+            // `1<br>2` and `[1](a)[2](b)` are two words each.
+            Event::InlineHtml(_) | Event::Start(Tag::Link { .. } | Tag::Image { .. }) if in_cell => {
+                if let Some(cell) = cells.last_mut() {
+                    cell.text.to_mut().push(' ');
+                }
+            }
             Event::End(TagEnd::TableCell) => in_cell = false,
             Event::End(TagEnd::TableHead) => {
                 columns = header(file, source, &cells, &range)?;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::flow::{Flow, WrittenPhase};
-use super::paths::PathSet;
-use super::{Layout, Prompts, without_bom};
+use super::paths::{PathSet, is_under};
+use super::{Layout, Prompts, instructions, without_bom};
 use crate::error::{Error, Result};
 
 /// A project's settings: its limits, its gate, its way of landing, and the phases that its blocks go through.
@@ -97,6 +97,8 @@ impl Limits {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GateSettings {
+    /// The test of a block that has no `test:` of its own.
+    pub test: Option<String>,
     pub verify: Option<String>,
     regression: Option<bool>,
     pub setup: Option<String>,
@@ -113,6 +115,7 @@ pub struct GateSettings {
 impl Default for GateSettings {
     fn default() -> Self {
         Self {
+            test: None,
             verify: None,
             regression: None,
             setup: None,
@@ -132,10 +135,18 @@ impl GateSettings {
         self.regression.unwrap_or(self.verify.is_none())
     }
 
-    /// Whether an ignored path is, is in, or holds one of the build caches.
-    pub fn keeps(&self, path: &Path) -> bool {
-        let mut caches = self.keep.iter().map(|cache| Path::new(cache.trim_start_matches("./").trim_matches('/')));
-        caches.any(|cache| path.starts_with(cache) || cache.starts_with(path) || path.iter().any(|part| part == cache))
+    /// Whether a path is one of the build caches, or is in one.
+    pub fn is_cache(&self, path: &Path) -> bool {
+        self.caches().any(|cache| path.starts_with(cache) || path.iter().any(|part| part == cache))
+    }
+
+    /// Whether a folder is above one of the build caches.
+    pub fn holds_cache(&self, folder: &Path) -> bool {
+        self.caches().any(|cache| cache.starts_with(folder))
+    }
+
+    fn caches(&self) -> impl Iterator<Item = &Path> {
+        self.keep.iter().map(|cache| Path::new(cache.trim_start_matches("./").trim_matches('/')))
     }
 
     pub fn timeout(&self) -> Duration {
@@ -179,7 +190,9 @@ impl Workflow {
             let error = Error::invalid(format!("this git tron does not know version {} of {file}", version.get_ref()));
             return Err(error.at(file, source, version.span()).help("write `version = 1`, or upgrade git tron"));
         }
-        for command in [&mut written.gate.verify, &mut written.gate.setup, &mut written.landing.submit] {
+        for command in
+            [&mut written.gate.test, &mut written.gate.verify, &mut written.gate.setup, &mut written.landing.submit]
+        {
             command.take_if(|command| command.trim().is_empty());
         }
         let flow = if written.phase.is_empty() {
@@ -207,8 +220,11 @@ impl Workflow {
         }
     }
 
-    /// Whether a wrap may change `path` with no review. The scaffold is Markdown too, and is no doc.
+    /// Whether a wrap may change `path` with no review. The scaffold and agents' standing orders are Markdown too.
     pub fn is_doc(&self, path: &Path) -> bool {
-        self.gate.docs.covers_strictly(path) && !self.layout.is_scaffold(path)
+        self.gate.docs.covers_strictly(path)
+            && !self.layout.is_scaffold(path)
+            && !is_under(path, &[self.layout.playbook])
+            && !instructions::is_instruction(path)
     }
 }

@@ -93,7 +93,9 @@ impl<'a> ActiveBlock<'a> {
         match &self.progress.stage {
             Stage::Working => Due::Turn(self.expected()),
             Stage::Replied(pending) => Due::Judgement(pending),
-            Stage::Queued => Due::Landing,
+            Stage::Queued if self.phase().land => Due::Landing,
+            // The flow has changed under it.
+            Stage::Queued => Due::Turn(self.expected()),
             Stage::Walled { wall, .. } if wall.operator => Due::Operator,
             Stage::Walled { .. } => Due::Architect,
             Stage::Submitted(_) | Stage::MergedOutside { .. } => Due::Outside,
@@ -193,7 +195,7 @@ impl<'a> ActiveBlock<'a> {
     }
 
     pub(super) fn enter(&self, phase: &Phase) -> Step {
-        let queued = phase.gate() == Some(GateKind::Merged) && phase.window && self.workflow.landing.auto_merge;
+        let queued = phase.gate() == Some(GateKind::Merged) && phase.land && self.workflow.landing.auto_merge;
         Step::Entered { phase: phase.id.clone(), queued }
     }
 

@@ -1,4 +1,6 @@
-//! Whether a file differs from a conflicted merge only inside its conflicts.
+//! Whether the resolution of a conflict stays inside its hunks, and keeps what each side added.
+
+use std::collections::HashMap;
 
 use gix::bstr::ByteSlice;
 
@@ -42,9 +44,36 @@ pub fn resolution(conflicted: &[u8], resolved: &[u8], ours: CommitId, theirs: Co
     Some(if kept.is_some() { Resolution::Resolved } else { Resolution::Strayed })
 }
 
+/// Whether `resolved` lacks a line that one of the `sides` added to `base`. Indents and a closing comma do not count.
+pub fn drops_a_side(base: &[u8], sides: [&[u8]; 2], resolved: &[u8]) -> bool {
+    fn tally(text: &[u8]) -> HashMap<&[u8], usize> {
+        let mut counts = HashMap::new();
+        for line in text.lines().map(|line| line.trim().trim_end_with(|c| c == ',')).filter(|line| !line.is_empty()) {
+            *counts.entry(line).or_default() += 1;
+        }
+        counts
+    }
+    let [base, one, other, resolved] = [base, sides[0], sides[1], resolved].map(tally);
+    let count = |counts: &HashMap<&[u8], usize>, line: &[u8]| counts.get(line).copied().unwrap_or(0);
+    [(&one, &other), (&other, &one)].into_iter().any(|(side, rival)| {
+        side.iter().any(|(line, &wanted)| {
+            let removed_by_rival = count(&base, line).saturating_sub(count(rival, line));
+            wanted > count(&base, line) && count(&resolved, line) + removed_by_rival < wanted
+        })
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_resolution_keeps_what_each_side_added() {
+        let drops =
+            |resolved: &str| drops_a_side(b"a\nold\n", [b"a\nmine\n", b"a\nold\ntheirs\na\n"], resolved.as_bytes());
+        assert!(!drops("a\n  theirs,\n\na\nmine\n"));
+        assert_eq!(["a\nmine\na\n", "a\ntheirs\na\n", "a\nmine\ntheirs\n"].map(drops), [true; 3]);
+    }
 
     #[test]
     fn only_the_hunks_may_change() {

@@ -39,7 +39,8 @@ impl View {
             if self.is_a_teammates(&active) {
                 return BlockAction::WaitForTeammate { builder: active.progress.builder.clone() }.on(id);
             }
-            return in_flight(id, &active);
+            let first = self.unmet_dependencies(active).into_iter().find(|_| active.can_go_on());
+            return first.map_or_else(|| in_flight(id, &active), |need| BlockAction::FinishFirst.on(&need.id));
         }
         let (standings, Some(row)) = (self.standings(), self.project.register.row(block)) else {
             return NextAction::FindNextBlock;

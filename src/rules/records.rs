@@ -14,6 +14,8 @@ pub struct Terms {
     pub train: bool,
     /// The operator is to be asked before its merge.
     pub ask: bool,
+    /// The operator has said that a branch which has the block's name already is the block's.
+    pub take_branch: bool,
 }
 
 fn owe(subject: String, record: Record, review: Option<String>) -> Step {
@@ -22,7 +24,7 @@ fn owe(subject: String, record: Record, review: Option<String>) -> Step {
 
 /// Puts a block in flight, in the first phase of its flow.
 pub(super) fn assignment(project: &Project, block: &BlockName, terms: &Terms) -> Steps {
-    let (Terms { holder, builder, train, ask }, workflow) = (terms.clone(), &project.workflow);
+    let (Terms { holder, builder, train, ask, .. }, workflow) = (terms.clone(), &project.workflow);
     let order = if train { PhaseOrder::WrapFirst } else { workflow.phase_order() };
     let record =
         Record { spec: project.spec_id(block), built_by: Some(builder.clone()), ..Record::new(Mark::Assigned, block) };

@@ -8,6 +8,8 @@ use crate::project::{BlockName, Row};
 
 /// The most blocks that are stacked and tested together.
 const TRAIN_LENGTH: usize = 16;
+/// The most blocks that a run has under way, for each of its workers.
+const ARENAS_PER_WORKER: usize = 3;
 /// How many of a block's jobs in a row may be overtaken by other commands before the run gives the block up.
 const REFUSALS: u32 = 3;
 
@@ -57,8 +59,17 @@ impl Job {
     pub fn block_to_drive<'v>(&self, view: &'v View) -> Option<ActiveBlock<'v>> {
         let active = view.in_flight(self.blocks().first()?)?;
         let is_on_our_side = needs_window(&active) == matches!(self, Self::Window(_));
-        (view.viewpoint.is_this_run(active.holder()) && active.can_go_on() && is_on_our_side).then_some(active)
+        (view.viewpoint.is_this_run(active.holder())
+            && active.can_go_on()
+            && is_on_our_side
+            && !is_held_back(view, active))
+        .then_some(active)
     }
+}
+
+/// Whether the block has to wait for a dependency before it enters the window.
+fn is_held_back(view: &View, active: ActiveBlock<'_>) -> bool {
+    needs_window(&active) && !view.unmet_dependencies(active).is_empty()
 }
 
 /// Whether what is due is done in the window. In the train only the landing is.
@@ -87,7 +98,11 @@ impl Schedule<'_> {
     pub fn jobs(&self) -> Vec<Job> {
         let seats_taken = self.running.iter().filter(|job| !matches!(job, Job::Train(_))).count();
         let mut seats = self.workers.saturating_sub(seats_taken);
-        let mut open: Vec<_> = self.view.active_blocks().filter(|active| self.is_open(active.block)).collect();
+        let mut open: Vec<_> = self
+            .view
+            .active_blocks()
+            .filter(|&active| self.is_open(active.block) && !is_held_back(self.view, active))
+            .collect();
         open.retain(|active| self.may_ask_agents || matches!(active.due(), Due::Judgement(_) | Due::Landing));
         open.sort_by_key(|active| active.progress.since);
         let (ours, others): (Vec<&ActiveBlock<'_>>, Vec<_>) = open.iter().partition(|active| self.is_ours(active));
@@ -112,15 +127,38 @@ impl Schedule<'_> {
         });
         let standings = self.view.standings();
         let new = self.view.ready(&standings).map(|row| &row.block).filter(|block| self.is_open(block));
-        let new = new.take(if self.may_ask_agents { seats } else { 0 });
+        let new = new.take(if self.may_ask_agents { seats.min(self.room_for_arenas()) } else { 0 });
         let seated = under_way.chain(abandoned).map(|active| active.block).chain(new).take(seats);
         jobs.extend(seated.cloned().map(Job::Seat));
         jobs
     }
 
+    /// The blocks of this run that are stopped, beyond the few that stopped first, and whose arenas can therefore go.
+    pub fn arenas_to_shelve(&self) -> Vec<&BlockName> {
+        let is_stopped = |active: &ActiveBlock<'_>| !active.can_go_on() || is_held_back(self.view, *active);
+        let mut stopped: Vec<_> = self
+            .view
+            .active_blocks()
+            .filter(|active| self.is_ours(active) && self.is_open(active.block) && is_stopped(active))
+            .collect();
+        stopped.sort_by_key(|active| active.progress.since);
+        stopped.into_iter().skip(self.workers.max(2)).map(|active| active.block).collect()
+    }
+
+    /// How many more blocks may begin. Building is often quicker than landing, and each block that waits has an arena.
+    fn room_for_arenas(&self) -> usize {
+        let moving = self
+            .view
+            .active_blocks()
+            .filter(|&active| self.is_ours(&active) && active.can_go_on() && !is_held_back(self.view, active));
+        let beginning = self.running.iter().flat_map(Job::blocks).filter(|block| self.view.in_flight(block).is_none());
+        self.workers.saturating_mul(ARENAS_PER_WORKER).saturating_sub(moving.count() + beginning.count())
+    }
+
     /// In a team the journal orders the window: how many other runs' blocks came before the first of ours.
     pub fn ahead_in_line(&self) -> usize {
-        let line = || self.view.active_blocks().filter(needs_window);
+        let line =
+            || self.view.active_blocks().filter(|&active| needs_window(&active) && !is_held_back(self.view, active));
         let ours = line().filter(|active| self.is_ours(active)).map(|active| active.progress.since).min();
         let Some(first) = ours.filter(|_| self.view.viewpoint.team.is_some()) else { return 0 };
         line().filter(|active| active.progress.since < first && self.is_anothers(active)).count()

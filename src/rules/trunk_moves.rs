@@ -78,9 +78,10 @@ pub fn approval_covers(active: ActiveBlock<'_>, spec: &Spec, added: &Drift) -> b
     // A pull request is wrapped before it is submitted, so there nothing at all may follow.
     let may_add_docs = active.progress.stage.submitted().is_none();
     let is_harmless = |change: &Change| {
-        (may_add_docs && workflow.is_doc(&change.path)) || workflow.layout.is_bookkeeping(&change.path)
+        (may_add_docs && added.is_doc(workflow, &change.path)) || workflow.layout.is_bookkeeping(&change.path)
     };
     added.changes.iter().all(is_harmless)
         && added.unresolved.is_empty()
+        && added.dropped.iter().all(|path| may_add_docs && added.is_doc(workflow, path))
         && forbidden(workflow.layout, active.block, spec, &added.changes).is_empty()
 }

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::error::{Error, Kind, Result};
 use crate::git::CommitId;
-use crate::next_action::NextAction;
+use crate::next_action::{BlockAction, NextAction};
 use crate::project::{BlockName, Project, Row, Via};
 use crate::state::{Holder, Snapshot};
 use crate::text;
@@ -155,6 +155,20 @@ impl View {
         }
         Err(Error::invalid("this project lands by pull request, and this clone has no remote to push to")
             .help("git config tron.remote origin"))
+    }
+
+    /// The dependencies that keep a block in the window from landing. They were added, or undone, after it began.
+    pub fn unmet_dependencies(&self, active: ActiveBlock<'_>) -> Vec<&Row> {
+        let is_to_land = active.phase().window && active.progress.landing.is_none();
+        let row = self.project.register.row(active.block).filter(|_| is_to_land);
+        row.map(|row| self.standings().waiting_on(row).collect()).unwrap_or_default()
+    }
+
+    pub(super) fn check_dependencies(&self, active: ActiveBlock<'_>) -> Result<()> {
+        let unmet: Vec<&str> = self.unmet_dependencies(active).into_iter().map(|need| need.id.as_str()).collect();
+        let Some(first) = unmet.first() else { return Ok(()) };
+        Err(Error::refused(format!("{} cannot land: it now waits on {}", active.block, text::some_of(&unmet)))
+            .suggest(BlockAction::FinishFirst.on(first)))
     }
 
     /// Refuses to begin a block that is not `todo`, that waits on another, or whose file is not sound.

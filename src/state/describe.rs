@@ -99,7 +99,10 @@ fn describe_pipeline(event: &PipelineEvent) -> Option<String> {
 
 impl Display for TestRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} `{}` {}", self.kind, text::one_line(&self.command, 120), self.outcome)?;
+        match self.count {
+            Some(_) => write!(f, "{} {}", self.command, self.outcome)?,
+            None => write!(f, "{} `{}` {}", self.kind, text::one_line(&self.command, 120), self.outcome)?,
+        }
         match (self.reused, self.excused) {
             (true, _) => f.write_str(" (reused)"),
             (_, true) => f.write_str(" (warning: it fails on the trunk too)"),

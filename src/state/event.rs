@@ -212,6 +212,9 @@ pub struct TestRun {
     pub reused: bool,
     /// It is a regression test that fails on the trunk too.
     pub excused: bool,
+    /// How many green regression tests this one line stands for, if it is more than one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -227,7 +230,15 @@ pub enum TestKind {
 impl TestRun {
     /// A green run that took no time, for the caller to fill in.
     pub fn green(kind: TestKind, command: &str) -> Self {
-        Self { kind, command: command.to_owned(), outcome: Outcome::Green, millis: 0, reused: false, excused: false }
+        Self {
+            kind,
+            command: command.to_owned(),
+            outcome: Outcome::Green,
+            millis: 0,
+            reused: false,
+            excused: false,
+            count: None,
+        }
     }
 }
 

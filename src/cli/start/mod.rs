@@ -60,6 +60,9 @@ pub struct Args {
     /// Wrap before the window, and land waiting blocks together
     #[arg(long)]
     train: bool,
+    /// For these blocks, build on a branch that has the block's name already; it is deleted once it has landed
+    #[arg(long, value_name = "IDS", value_delimiter = ',', num_args = 1..)]
+    take_branch: Vec<String>,
     /// Start no new turn once the run has cost this many US dollars
     #[arg(long, value_name = "USD", value_parser = dollars)]
     max_cost: Option<f64>,
@@ -114,6 +117,9 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     let (listening, interrupted) = (Arc::clone(&display), Arc::clone(&display));
     let (engine, announcement) = Engine::open_run(&args.path, Notices::to(move |notice| listening.notice(&notice)))?;
     let options = args.run_options(&engine, &engine.fresh_view()?)?;
+    for note in engine.doctor.before_a_run(&engine.view()?)? {
+        ui::warn(&note.in_full());
+    }
     let (engine, limited) = (Arc::new(engine), args.max_cost.is_some() || args.max_tokens.is_some());
     ui::on_interrupt(move || {
         interrupted.close();
@@ -157,6 +163,11 @@ impl Args {
             workers: self.workers.map_or(view.project.workflow.limits.max_parallel.get() as usize, NonZeroUsize::get),
             train: self.train,
             ask_before_merge: self.ask_before_merge,
+            take_branch: self
+                .take_branch
+                .iter()
+                .map(|name| view.find(name).map(|row| row.block.clone()))
+                .collect::<Result<_>>()?,
             budget: Budget { dollars: self.max_cost, tokens: self.max_tokens },
             crew: Crew::choose(&engine.repo, &self.agent.clone().choice(), &by_role)?,
         })

@@ -7,7 +7,7 @@ use derive_more::Constructor;
 use crate::engine::briefs::Briefing;
 use crate::engine::store::Store;
 use crate::engine::team::Lease;
-use crate::engine::workspace::Arenas;
+use crate::engine::workspace::{Arenas, Branches};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::project::{BlockName, Role};
@@ -20,20 +20,23 @@ pub struct Turns {
     repo: Arc<Repo>,
     store: Arc<Store>,
     arenas: Arc<Arenas>,
+    branches: Arc<Branches>,
     lease: Arc<Lease>,
 }
 
 impl Turns {
     /// Takes `block` for this run, if it is still to be had.
     pub fn take(&self, block: &BlockName, terms: &Terms) -> Result<()> {
-        let is_resumed = self.store.transact(|tx| {
+        let may_have_work = self.store.transact(|tx| {
             let was_in_flight = tx.state.in_flight.contains_key(block);
-            if tx.decide(block, Input::Take(terms), &Facts::default())?.is_empty() {
+            let facts =
+                Facts { namesake: Some(self.branches.place_of_namesake(&tx.view()?, block)?), ..Facts::default() };
+            if tx.decide(block, Input::Take(terms), &facts)?.is_empty() {
                 return Ok(false);
             }
-            self.lease.take_or_renew(tx).map(|()| was_in_flight)
+            self.lease.take_or_renew(tx).map(|()| was_in_flight || terms.take_branch)
         })?;
-        if is_resumed {
+        if may_have_work {
             self.arenas.clear_stale_locks(block)?;
             self.arenas.take_pushed_work(&self.store.view()?, block)?;
         }

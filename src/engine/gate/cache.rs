@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use crate::engine::workspace::Preparer;
+use crate::engine::workspace::included_files;
 use crate::error::{OrLog, Result};
 use crate::git::{CommitId, Repo};
 use crate::process::{Outcome, env};
@@ -13,6 +13,8 @@ use crate::project::{GateSettings, Scaffold};
 use crate::{files, text};
 
 const FOLDER: &str = "green";
+/// Raised when the way that tests are run changes, so that no result from before stands for a run.
+const KEY_VERSION: u32 = 2;
 
 /// An empty file for each green result, named by all that the result depends on.
 ///
@@ -22,19 +24,18 @@ const FOLDER: &str = "green";
 pub struct GreenCache {
     repo: Arc<Repo>,
     scaffold: Arc<Scaffold>,
-    preparer: Arc<Preparer>,
 }
 
 impl GreenCache {
     /// All that a result depends on besides its command: the content, the variables, `setup` and the included files.
     pub(super) fn key(&self, commit: CommitId, gate: &GateSettings, variables: &env::Variables) -> Result<String> {
         let mut included = Vec::new();
-        for file in self.preparer.included()? {
-            let path = self.repo.primary.join(&file);
+        for file in included_files(&self.repo)? {
+            let path = self.repo.checkout.join(&file);
             let bytes = if path.is_file() { files::read(&path)? } else { None };
             included.push((text::sha256(bytes.unwrap_or_default()), file));
         }
-        Ok(format!("{} {variables:?} {:?} {included:?}\n", self.scaffold.content(commit)?, gate.setup))
+        Ok(format!("{KEY_VERSION} {} {variables:?} {:?} {included:?}\n", self.scaffold.content(commit)?, gate.setup))
     }
 
     pub fn is_green(&self, key: impl AsRef<[u8]>) -> bool {

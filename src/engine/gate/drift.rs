@@ -1,11 +1,13 @@
 //! Compares a commit with the merge that it should be.
 
+use std::path::{Path, PathBuf};
+
 use crate::error::Result;
 use crate::git::{BlobId, CommitId, Repo};
-use crate::project::Layout;
+use crate::project::{Layout, instructions};
 use crate::rules::{self, Drift, Resolution};
 
-/// The content in `result` that is neither `reviewed`, nor `trunk`, nor the resolution of a conflict between them.
+/// The content in `result` that is neither `reviewed`, nor `trunk`, nor a resolution that keeps both.
 pub fn drift(repo: &Repo, layout: &Layout, reviewed: CommitId, trunk: CommitId, result: CommitId) -> Result<Drift> {
     let merge = repo.merge(reviewed, trunk)?;
     let mut changes = repo.diff(merge.tree, repo.tree_of(result)?)?;
@@ -14,16 +16,51 @@ pub fn drift(repo: &Repo, layout: &Layout, reviewed: CommitId, trunk: CommitId, 
         let blob_in = |commit: CommitId| repo.file_in(commit, &path.to_string_lossy());
         let read = |blob: Option<BlobId>| blob.map_or_else(|| Ok(Vec::new()), |blob| repo.read(blob));
         let change = changes.iter().position(|change| change.path == *path).map(|at| changes.remove(at));
-        let resolved = blob_in(result)?;
-        let conflicted = read(change.as_ref().map_or(resolved, |change| change.old))?;
-        match rules::resolution(&conflicted, &read(resolved)?, reviewed, trunk) {
-            Some(Resolution::Resolved) => {}
-            Some(Resolution::Unresolved) => drift.unresolved.push(path.clone()),
-            // A conflict with no hunks, over a deleted or a binary file, is resolved by taking one side.
-            None if [blob_in(reviewed)?, blob_in(trunk)?].contains(&resolved) => {}
-            Some(Resolution::Strayed) | None => drift.changes.extend(change),
+        let (resolved, sides) = (blob_in(result)?, [blob_in(reviewed)?, blob_in(trunk)?]);
+        let conflicted = change.as_ref().map_or(resolved, |change| change.old);
+        let drops_a_side = || -> Result<bool> {
+            let base = read(blob_in(repo.fork_point(reviewed, trunk)?)?)?;
+            Ok(rules::drops_a_side(&base, [&read(sides[0])?, &read(sides[1])?], &read(resolved)?))
+        };
+        let is_dropped = match rules::resolution(&read(conflicted)?, &read(resolved)?, reviewed, trunk) {
+            Some(Resolution::Resolved) => drops_a_side()?,
+            Some(Resolution::Unresolved) => {
+                drift.unresolved.push(path.clone());
+                continue;
+            }
+            // A conflict with no hunks, over a deleted or a binary file, is resolved by giving up one side.
+            None if sides.contains(&resolved) => true,
+            Some(Resolution::Strayed) | None => {
+                drift.changes.extend(change);
+                continue;
+            }
+        };
+        if is_dropped {
+            drift.dropped.push(path.clone());
         }
     }
     drift.changes.extend(changes.into_iter().filter(|change| !layout.is_bookkeeping(&change.path)));
+    if !drift.is_empty() {
+        drift.instructions = imported_instructions(repo, trunk)?;
+    }
     Ok(drift)
+}
+
+/// The files that a commit's standing orders for agents link to or import, and that are therefore such orders too.
+fn imported_instructions(repo: &Repo, commit: CommitId) -> Result<Vec<PathBuf>> {
+    const MOST: usize = 200;
+    let mut found: Vec<PathBuf> = instructions::ENTRY_POINTS.iter().map(PathBuf::from).collect();
+    let mut read = 0;
+    while let Some(file) = found.get(read).filter(|_| read < MOST).cloned() {
+        read += 1;
+        let Some(blob) = repo.file_in(commit, &file.to_string_lossy())? else { continue };
+        let text = String::from_utf8_lossy(&repo.read(blob)?).into_owned();
+        let named =
+            if repo.has_link(commit, &file)? { vec![text.as_str()] } else { instructions::imports(&text).collect() };
+        let paths = named.into_iter().map(|name| instructions::resolve(file.parent().unwrap_or(Path::new("")), name));
+        for path in paths {
+            found.extend(Some(path).filter(|path| !found.contains(path)));
+        }
+    }
+    Ok(found)
 }

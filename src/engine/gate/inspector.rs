@@ -5,7 +5,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use super::drift;
-use crate::engine::workspace::{Branches, Places};
+use crate::engine::workspace::{Branches, Places, ReadyMark};
 use crate::error::{Error, Result};
 use crate::git::{Commit, CommitId, Ignored, Repo};
 use crate::project::Scaffold;
@@ -82,7 +82,10 @@ impl Inspector {
         let arena = self.repo.checkout_of(&branch)?.or_else(|| self.repo.worktree_at(&self.places.arena(active.block)));
         let Some(arena) = arena else { return Ok(ArenaStatus::default()) };
         let mut status = arena.status(Ignored::Skip)?;
-        status.untracked.retain(|path| !is_litter(path) && !caches.iter().any(|cache| path.ends_with(cache)));
+        let made_by_setup = ReadyMark::of(&arena).made_by_setup()?;
+        status.untracked.retain(|path| {
+            !is_litter(path) && !made_by_setup.contains(path) && !caches.iter().any(|cache| path.ends_with(cache))
+        });
         let off_branch = self.repo.branch_of(&arena) != Some(branch);
         Ok(ArenaStatus { off_branch, uncommitted: status.changed, untracked: status.untracked })
     }

@@ -1,26 +1,30 @@
 //! Finds out what is true of a delivery: what it changes, and whether its tests pass.
 
+mod bench;
 mod cache;
 mod drift;
 mod inspector;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use derive_more::Constructor;
 
+use self::bench::Bench;
+use crate::engine::Notices;
+use crate::engine::workspace::{Environments, Pool};
+use crate::error::Result;
+use crate::git::{CommitId, Repo};
+use crate::process::{Command, Finished, Outcome, Purpose, Runner};
+use crate::project::{BlockName, GateSettings, Project};
+use crate::rules::{self, Check, Tested};
+use crate::state::{TestKind, TestRun};
+use crate::text;
+
 pub use self::cache::GreenCache;
 pub use self::drift::drift;
 pub use self::inspector::Inspector;
-use crate::engine::Notices;
-use crate::engine::workspace::{Checkout, CheckoutKind, Pool};
-use crate::error::Result;
-use crate::git::{CommitId, Repo};
-use crate::process::{Command, Finished, Outcome, Purpose, Runner, env};
-use crate::project::{BlockName, GateSettings, Project};
-use crate::rules::{Check, Tested};
-use crate::state::{TestKind, TestRun};
-use crate::text;
 
 /// How to test a commit.
 #[derive(Clone, Copy)]
@@ -52,44 +56,50 @@ impl<'a> TestOptions<'a> {
 pub struct Gate {
     repo: Arc<Repo>,
     pool: Arc<Pool>,
+    environments: Arc<Environments>,
     cache: Arc<GreenCache>,
     runner: Runner,
     notices: Notices,
+    /// Done once the operator has been told that the regression tests are slow.
+    slowness_warning: Once,
 }
 
 impl Gate {
-    /// Runs `checks` on `commit` in turn, up to the first that fails.
+    /// Runs `checks` on `commit`, up to the first that fails.
     pub fn test(&self, commit: CommitId, checks: &[Check], options: TestOptions<'_>) -> Result<Tested> {
-        let (mut tested, mut checkout) = (Tested::nothing(commit), None::<Checkout>);
+        let mut tested = Tested::nothing(commit);
         if checks.is_empty() {
             return Ok(tested);
         }
-        let (settings, variables) = (options.settings, env::exact(&options.settings.env));
-        let cache_key = self.cache.key(commit, settings, &variables)?;
-        for check @ Check { kind, command, timeout } in checks {
-            let _span = tracing::info_span!("test", %commit, command).entered();
-            let (key, mut run) = (format!("{cache_key}{command}"), TestRun::green(*kind, command));
-            if options.use_cache && *kind != TestKind::TrunkTest && self.cache.is_green(&key) {
-                tested.runs.push(TestRun { reused: true, ..run });
+        let (mut bench, mut run_ahead) = (Bench::new(self, commit, options)?, HashMap::<String, TestRun>::new());
+        for (at, check) in checks.iter().enumerate() {
+            let is_to_run = |check: &&Check| {
+                check.kind == TestKind::Regression
+                    && !run_ahead.contains_key(&check.command)
+                    && bench.cached(check).is_none()
+            };
+            if is_to_run(&check) && bench.is_worth_more_lanes(checks.len() - at) {
+                let rest: Vec<&Check> = checks[at..].iter().filter(is_to_run).collect();
+                run_ahead.extend(bench.run_side_by_side(&rest)?.into_iter().map(|run| (run.command.clone(), run)));
+            }
+            // One that failed beside others is run again alone: they may have shared a port.
+            let green = run_ahead.remove(&check.command).filter(|run| run.outcome == Outcome::Green);
+            if let Some(run) = green.or_else(|| bench.cached(check)) {
+                tested.runs.push(run);
                 continue;
             }
-            let clean = match checkout.take() {
-                Some(used) => self.pool.refresh(&used, commit, settings).map(|()| used)?,
-                None => self.pool.lend(CheckoutKind::Gate, commit, options.block, settings)?,
-            };
-            self.notices.busy(options.block, format!("running {kind} `{}`", text::one_line(command, 120)));
-            let dir = &checkout.insert(clean).worktree.path;
-            let finished = self.run(Command::shell(command, dir, variables.clone(), *timeout), settings)?;
-            (run.outcome, run.millis) = (finished.outcome, finished.elapsed.as_millis() as u64);
-            self.cache.note(&key, run.outcome);
+            let (mut run, finished) = bench.run(check)?;
             if run.outcome != Outcome::Green {
-                run.excused = *kind == TestKind::Regression && self.fails_on_baseline(check, options)?;
-                tested.failure = (!run.excused).then(|| describe_failure(&run, &finished, *timeout));
+                run.excused = check.kind == TestKind::Regression && self.fails_on_baseline(check, options)?;
+                tested.failure = (!run.excused).then(|| describe_failure(&run, &finished, check.timeout));
             }
             tested.runs.push(run);
             if tested.failure.is_some() {
                 break;
             }
+        }
+        if let Some(advice) = rules::slow_regression(&tested.runs) {
+            self.slowness_warning.call_once(|| self.notices.warn(advice.in_full()));
         }
         Ok(tested)
     }
@@ -100,10 +110,12 @@ impl Gate {
         self.runner.run(Purpose::Test, command)
     }
 
+    /// An excuse lets a red test land, so it takes two fresh reds: no flake decides it, and no cached green.
     fn fails_on_baseline(&self, check: &Check, options: TestOptions<'_>) -> Result<bool> {
         let Some(baseline) = options.baseline else { return Ok(false) };
-        let tested = self.test(baseline, std::slice::from_ref(check), TestOptions { baseline: None, ..options })?;
-        Ok(tested.failure.is_some())
+        let mut bench = Bench::new(self, baseline, options)?;
+        let mut is_red = || bench.run(check).map(|(run, _)| run.outcome != Outcome::Green);
+        Ok(is_red()? && is_red()?)
     }
 }
 

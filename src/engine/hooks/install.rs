@@ -65,7 +65,7 @@ impl Installation {
         Ok(match dir.parent().filter(|_| dir.ends_with("_") && (dir.join("h").exists() || dir.ends_with(".husky/_"))) {
             Some(husky) => Self { dir: husky.to_owned(), placement: Placement::Husky },
             None if real.starts_with(&repo.common_dir) => Self { dir, placement: Placement::Private },
-            None if real.starts_with(&repo.primary) => Self { dir, placement: Placement::Tracked },
+            None if real.starts_with(&repo.checkout) => Self { dir, placement: Placement::Tracked },
             None => Self { dir, placement: Placement::Shared },
         })
     }
@@ -106,6 +106,16 @@ impl Installation {
         [&self.dir, &self.before()]
             .iter()
             .any(|dir| fs::read(dir.join(hook.to_string())).is_ok_and(|script| script.contains_str(text)))
+    }
+
+    /// Whether git would run a script of the project's for `hook`, besides ours.
+    pub fn has_the_projects_own(&self, hook: Hook) -> Result<bool> {
+        let script = files::read(&self.dir.join(hook.to_string()))?.unwrap_or_default();
+        Ok(if script.contains_str("# Installed by git tron") {
+            self.before().join(hook.to_string()).exists()
+        } else {
+            !script.replace(hook.husky_line(), "").trim().is_empty()
+        })
     }
 
     pub fn install(&self) -> Result<()> {

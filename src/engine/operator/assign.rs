@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::engine::briefs::Briefer;
 use crate::engine::reconcile::Reconciler;
 use crate::engine::store::{Presence, Store};
-use crate::engine::workspace::Arenas;
+use crate::engine::workspace::{Arenas, Branches};
 use crate::error::{Error, Result};
 use crate::next_action::NextAction;
 use crate::project::BlockName;
@@ -25,6 +25,14 @@ pub struct Assignment {
     pub next: NextAction,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AssignOptions<'a> {
+    /// None for the first block that is ready.
+    pub wanted: Option<&'a BlockName>,
+    /// Whether a branch that has the block's name already is to be the block's.
+    pub take_branch: bool,
+}
+
 /// Records that a block is the caller's, makes its arena, and writes its brief.
 #[derive(Constructor)]
 pub struct Assigner {
@@ -32,18 +40,22 @@ pub struct Assigner {
     store: Arc<Store>,
     reconciler: Arc<Reconciler>,
     arenas: Arc<Arenas>,
+    branches: Arc<Branches>,
     briefer: Arc<Briefer>,
 }
 
 impl Assigner {
-    /// Assigns `wanted`, or the first block that is ready.
-    pub fn assign(&self, wanted: Option<&BlockName>) -> Result<Assignment> {
+    pub fn assign(&self, AssignOptions { wanted, take_branch }: AssignOptions<'_>) -> Result<Assignment> {
         self.presence.caller.check_operator("assign a block")?;
         self.reconciler.reconcile()?;
         let terms = Terms { holder: self.presence.by_hand()?, builder: self.presence.who()?, ..Terms::default() };
         let block = self.store.transact(|tx| {
             let (view, mut facts) = (tx.view()?, Facts::default());
             let block = wanted.cloned().map_or_else(|| view.first_ready(), Ok)?;
+            // To type this on that very branch says as much.
+            let terms =
+                Terms { take_branch: take_branch || self.branches.is_checked_out_here(&block), ..terms.clone() };
+            facts.namesake = Some(self.branches.place_of_namesake(&view, &block)?);
             if rules::decide(&view, &block, Input::Assign(&terms), &facts)? == Decision::Need(Need::ArenaReadiness) {
                 facts.arena_is_ready = Some(self.arenas.is_ready(&block)?);
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-pub use self::assign::Assigner;
+pub use self::assign::{AssignOptions, Assigner};
 use crate::engine::reconcile::{Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Rerun};
 use crate::engine::store::{Presence, Store};
@@ -79,7 +79,7 @@ impl Operator {
     pub fn adopt(&self, block: &BlockName, reason: &str) -> Result<Steps> {
         let (reason, by) = (given(reason)?, self.begin("adopt a block", Recheck::IfChanged)?);
         let steps = self.decide(block, Input::Adopt { by: &by, reason: &reason })?;
-        self.arenas.retire(&self.store.view()?, block).map(|()| steps)
+        self.arenas.retire_if_ours(&self.store.view()?, block).map(|()| steps)
     }
 
     /// Accepts the trunk where it is and, given a reason, red as it is. False if there was nothing to accept.

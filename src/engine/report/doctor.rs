@@ -1,5 +1,6 @@
 //! Looks this clone over for what would trip a run.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use derive_more::Constructor;
@@ -9,13 +10,12 @@ use crate::engine::hooks::{Hook, Installation, Placement};
 use crate::engine::store::Reader;
 use crate::engine::team::{Lease, Remote};
 use crate::engine::workspace::{Arenas, Places};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::git::{Patience, Repo};
-use crate::project::{Layout, Scaffold};
-use crate::rules::Standing;
+use crate::error::{Error, OrLog, Result};
+use crate::git::{Patience, Repo, head_ref};
+use crate::project::{self, BlockName, Layout, Scaffold};
+use crate::rules::{Standing, View};
 use crate::state::{Holder, Journal};
-use crate::text;
+use crate::{files, text};
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
@@ -71,16 +71,87 @@ impl Doctor {
             Finding::new("arenas", self.check_arenas()),
             Finding::new("formatter", self.check_formatters()),
         ];
-        findings.into_iter().chain(team).collect()
+        let view = self.reader.view().or_log("read the pipeline");
+        let troubles = view.iter().flat_map(|view| {
+            [
+                ("branches", self.check_branch_names(view).and_then(|()| self.check_namesakes(view))),
+                ("blocks", self.check_blocks_folder()),
+            ]
+        });
+        let troubles = troubles.filter_map(|(check, result)| Some(Finding::new(check, Err(result.err()?))));
+        findings.into_iter().chain(troubles).chain(team).collect()
     }
 
-    fn check_git(&self) -> Result<String> {
+    /// The quick checks, so that no agent is paid for work that cannot land. Gives the warnings.
+    pub fn before_a_run(&self, view: &View) -> Result<Vec<Error>> {
+        let checks = [
+            self.check_git_version().map(drop),
+            self.places.check_writable(),
+            self.check_branch_names(view),
+            self.check_blocks_folder(),
+        ];
+        checks
+            .into_iter()
+            .filter_map(Result::err)
+            .map(|error| if error.warning { Ok(error) } else { Err(error) })
+            .collect()
+    }
+
+    /// Git keeps a branch as a file, so `feat/a` cannot be where `feat` is.
+    fn check_branch_names(&self, view: &View) -> Result<()> {
+        let name = BlockName::BRANCH_PREFIX.trim_end_matches('/');
+        let blocked = |place: &str, fix: String| {
+            let message =
+                format!("{place} has a branch `{name}`, so git can make no {name}/<block> beside {}", head_ref(name));
+            Err(Error::invalid(message).help(format!("rename it: {fix}")))
+        };
+        if self.repo.branch_tip(name)?.is_some() {
+            return blocked("this repository", format!("git branch -m {name} {name}-old"));
+        }
+        if let Some(remote) = view.viewpoint.remote()
+            && self.repo.remote_has(remote, &head_ref(name))? == Some(true)
+        {
+            return blocked(
+                &format!("`{remote}`"),
+                format!("git fetch {remote} {name} && git push {remote} FETCH_HEAD:{}-old :{name}", head_ref(name)),
+            );
+        }
+        Ok(())
+    }
+
+    /// A run says this of each block when it comes to it.
+    fn check_namesakes(&self, view: &View) -> Result<()> {
+        let taken: HashSet<String> =
+            self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))?.into_iter().map(|(name, _)| name).collect();
+        let standings = view.standings();
+        let rows = standings.rows(Standing::Todo).filter(|row| taken.contains(row.block.as_str()));
+        let namesakes: Vec<String> = rows.map(|row| row.block.branch()).collect();
+        if namesakes.is_empty() {
+            return Ok(());
+        }
+        Err(Error::warning(format!(
+            "these branches are not the engine's, so the blocks by their names will not begin: {}",
+            text::some_of(&namesakes)
+        ))
+        .help("rename the branch or the block; or, to build on it: git tron start --take-branch IDS"))
+    }
+
+    fn check_blocks_folder(&self) -> Result<()> {
+        project::lint::source_among_blocks(&self.repo.checkout, self.scaffold.layout)?.map_or(Ok(()), Err)
+    }
+
+    fn check_git_version(&self) -> Result<String> {
         let (major, minor) = self.repo.version()?;
         if (major, minor) < (2, 39) {
             return Err(Error::invalid(format!("git {major}.{minor} is too old")).help("install git 2.39 or later"));
         }
+        Ok(format!("{major}.{minor}"))
+    }
+
+    fn check_git(&self) -> Result<String> {
+        let version = self.check_git_version()?;
         let shallow = self.repo.shallow_error("it cannot be audited").map(|error| Error { warning: true, ..error });
-        shallow.map_or(Ok(format!("{major}.{minor}")), Err)
+        shallow.map_or(Ok(version), Err)
     }
 
     fn check_project(&self) -> Result<String> {
@@ -127,6 +198,7 @@ impl Doctor {
     }
 
     fn check_arenas(&self) -> Result<String> {
+        self.places.check_writable()?;
         let Ok(view) = self.reader.view() else { return Ok("none to check".to_owned()) };
         let stale = self.arenas.stale(&view)?;
         if !stale.is_empty() {
@@ -148,7 +220,7 @@ impl Doctor {
     /// A stamp changes a cell's width, and then a formatter's check of the table fails.
     fn check_formatters(&self) -> Result<String> {
         let Layout { register, reviews, logs, .. } = self.scaffold.layout;
-        let names: Vec<String> = files::list(&self.repo.primary)?.iter().map(|path| files::name(path)).collect();
+        let names: Vec<String> = files::list(&self.repo.checkout)?.iter().map(|path| files::name(path)).collect();
         let signs = [names.join("\n"), self.read("package.json")?, self.read(".pre-commit-config.yaml")?].concat();
         let formatters =
             [("prettier", ".prettierignore"), ("markdownlint", ".markdownlintignore"), ("dprint", "dprint.json")];
@@ -164,6 +236,6 @@ impl Doctor {
     }
 
     fn read(&self, file: &str) -> Result<String> {
-        files::read_text(&self.repo.primary.join(file))
+        files::read_text(&self.repo.checkout.join(file))
     }
 }

@@ -2,8 +2,10 @@
 
 mod audit;
 mod doctor;
+mod dry_run;
 mod status;
 
 pub use self::audit::{Audited, Auditor, Basis, Rerun};
 pub use self::doctor::{Doctor, Finding, Level};
+pub use self::dry_run::DryRun;
 pub use self::status::{BlockState, HeldBy, Logged, Overview, Reporter};

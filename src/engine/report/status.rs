@@ -9,12 +9,12 @@ use serde::Serialize;
 use crate::engine::gate::drift;
 use crate::engine::team::RemoteBranches;
 use crate::engine::workspace::Places;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::next_action::{BlockAction, NextAction};
 use crate::project::{BlockName, Row};
-use crate::rules::{Standing, Standings, View};
-use crate::state::{Event, Holder, Journal, Usage};
+use crate::rules::{self, Standing, Standings, View};
+use crate::state::{Event, Holder, Journal, Step, TestKind, Usage};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Overview {
@@ -112,8 +112,12 @@ impl Reporter {
     pub fn block_state<'a>(&self, view: &View, standings: &Standings<'a>, row: &'a Row) -> Result<BlockState> {
         let (status, block, viewpoint) = (standings.standing(row), &row.block, &view.viewpoint);
         let active = view.in_flight(block);
-        let waiting_on: Vec<String> =
-            standings.waiting_on(row).filter(|_| status == Standing::Todo).map(|need| need.id.clone()).collect();
+        let waiting_on: Vec<String> = standings
+            .waiting_on(row)
+            .filter(|_| status == Standing::Todo)
+            .chain(active.into_iter().flat_map(|active| view.unmet_dependencies(active)))
+            .map(|need| need.id.clone())
+            .collect();
         let is_unblocked = status == Standing::Todo && waiting_on.is_empty();
         let problem = (is_unblocked || active.is_some()).then(|| view.project.spec(block).err()).flatten();
         let driver = match active.map(|active| active.holder()) {
@@ -179,6 +183,23 @@ impl Reporter {
         logged.truncate(limit);
         logged.reverse();
         Ok(logged)
+    }
+
+    /// The advice to set `gate.verify`, if the last landing's regression tests were slow.
+    pub fn slow_regression(&self) -> Result<Option<Error>> {
+        const RECENT: usize = 200;
+        let (mut last, mut seen) = (None, 0);
+        self.journal.walk(self.journal.tip()?, |decision| {
+            last = decision.events.into_iter().rev().find_map(|event| match event {
+                Event::Block { step: Step::Tested { runs, .. }, .. } => {
+                    Some(runs).filter(|runs| runs.iter().any(|run| run.kind == TestKind::Regression && !run.reused))
+                }
+                _ => None,
+            });
+            seen += 1;
+            last.is_none() && seen < RECENT
+        })?;
+        Ok(last.and_then(|runs| rules::slow_regression(&runs)))
     }
 
     /// The rules say to wait for a pull request to be merged, and cannot see when its branch makes that no use.

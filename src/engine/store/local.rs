@@ -1,6 +1,7 @@
 //! Publishes a decision in a clone that has no team.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use derive_more::Constructor;
 
@@ -32,6 +33,7 @@ impl Publisher for LocalPublisher {
         if let Some(Move { from, to, .. }) = head.state.moving
             && self.trunk.tip()? == from
         {
+            self.repo.take_back_partial_move(&self.trunk.name, from, to)?;
             self.repo.fast_forward(&self.trunk.name, from, to, lock)?;
         }
         self.reader.begin(head, self.trunk.tip()?)
@@ -41,8 +43,16 @@ impl Publisher for LocalPublisher {
         if tx.is_idle() {
             return Ok(Published::Yes);
         }
-        let mut obstacle = None;
-        for planned in self.bookkeeper.moves(&tx)? {
+        let (mut obstacle, moves) = (None, self.bookkeeper.moves(&tx)?);
+        // Git would refuse the operator's commit, after all its hooks have run, if the branch moved meanwhile.
+        if !moves.is_empty() && self.repo.is_being_committed_to(&self.trunk.name)? {
+            return Ok(if tx.landing.is_some() {
+                self.after_the_operators_commit()
+            } else {
+                self.flush(&mut tx, lock)?
+            });
+        }
+        for planned in moves {
             match self.try_move(&mut tx, planned, lock)? {
                 None => return Ok(Published::Raced),
                 // What was decided is on record by now, so only a landing is to be decided again.
@@ -52,7 +62,7 @@ impl Publisher for LocalPublisher {
             }
         }
         let published = self.flush(&mut tx, lock)?;
-        match obstacle.filter(|_| published == Published::Yes) {
+        match obstacle.filter(|_| published.is_yes()) {
             Some(obstacle) if tx.landing.is_some() => {
                 return Err(Error::operator(format!("the landing waits: {obstacle}"))
                     .help("nothing was changed; clear the way, then run this again"));
@@ -67,6 +77,25 @@ impl Publisher for LocalPublisher {
 }
 
 impl LocalPublisher {
+    fn after_the_operators_commit(&self) -> Published {
+        const PATIENCE: Duration = Duration::from_secs(600);
+        let (repo, trunk, notices) = (self.repo.clone(), self.trunk.name.clone(), self.notices.clone());
+        Published::After(Box::new(move || {
+            notices.busy(None, format!("waiting for your commit on {trunk}"));
+            let began = Instant::now();
+            while repo.is_being_committed_to(&trunk)? {
+                if began.elapsed() > PATIENCE {
+                    return Err(Error::operator(format!(
+                        "the landing waits: a commit on {trunk} has been under way for ten minutes"
+                    ))
+                    .help("nothing was changed; finish it, then run this again"));
+                }
+                std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(500)));
+            }
+            Ok(())
+        }))
+    }
+
     /// None if someone else wrote the journal first.
     fn try_move(&self, tx: &mut Transaction, planned: Move, lock: &Lock) -> Result<Option<Moved>> {
         let (trunk, Move { from, to, .. }) = (&self.trunk.name, &planned);
@@ -75,7 +104,7 @@ impl LocalPublisher {
         }
         tx.keep.push(*to);
         tx.note(PipelineEvent::Moving(planned.clone()));
-        if self.flush(tx, lock)? == Published::Raced {
+        if !self.flush(tx, lock)?.is_yes() {
             return Ok(None);
         }
         let moved = self.repo.move_branch(trunk, *from, *to, lock)?;

@@ -39,11 +39,18 @@ pub trait Publisher: Send + Sync {
     fn publish(&self, transaction: Transaction, lock: &Lock) -> Result<Published>;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Published {
     Yes,
     /// Someone else wrote first, so the decision has to be made again.
     Raced,
+    /// This has to be done first, with the journal unlocked since it is slow. Then the decision is made again.
+    After(Box<dyn FnOnce() -> Result<()>>),
+}
+
+impl Published {
+    pub fn is_yes(&self) -> bool {
+        matches!(self, Self::Yes)
+    }
 }
 
 /// The only way to change the pipeline's state.
@@ -80,11 +87,13 @@ impl Store {
             let (lock, began) = (self.journal.lock()?, Instant::now());
             let mut tx = self.publisher.begin(&lock)?;
             let value = decide(&mut tx)?;
-            if self.publisher.publish(tx, &lock)? == Published::Yes {
-                return Ok(value);
-            }
+            let published = self.publisher.publish(tx, &lock)?;
             drop(lock);
-            std::thread::sleep(pause_after(attempt, began.elapsed()));
+            match published {
+                Published::Yes => return Ok(value),
+                Published::Raced => std::thread::sleep(pause_after(attempt, began.elapsed())),
+                Published::After(errand) => errand()?,
+            }
         }
         Err(Error::operator(format!("others moved the pipeline first, {ATTEMPTS} times in a row"))
             .help("run this again"))

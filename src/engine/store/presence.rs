@@ -88,17 +88,23 @@ impl Presence {
     }
 }
 
-/// What tells this clone from the others of a team. It is made up the first time that it is needed.
+/// What tells this clone from the others of a team. It is made up the first time that it is needed, and again in a copy.
 pub fn clone_id(repo: &Repo) -> Result<String> {
-    let path = repo.local("clone");
+    let (path, link) = (repo.local("clone"), repo.local("clone-origin"));
     let is_an_id = |id: &String| id.len() == 8 && id.chars().all(|c| c.is_ascii_hexdigit());
-    let read = || files::read_text(&path).map(|id| Some(id).filter(is_an_id));
-    if let Some(id) = read()? {
+    let read = |path: &Path| files::read_text(path).map(|id| Some(id).filter(is_an_id));
+    if let Some(id) = read(&path)?.filter(|_| link.read_link().is_ok_and(|home| home == path)) {
         return Ok(id);
     }
     let _lock = repo.lock("clone")?;
-    let new = format!("{:08x}", fastrand::u32(..));
-    read()?.map_or_else(|| files::write(&path, &new).map(|()| new), Ok)
+    // A repository that was moved has left no id where it was, and one that was copied has.
+    let elsewhere = link.read_link().ok().filter(|home| files::real_path(home) != path);
+    let originals = elsewhere.and_then(|home| read(&home).or_log("read the original's id")).flatten();
+    let id = read(&path)?
+        .filter(|id| Some(id) != originals.as_ref())
+        .unwrap_or_else(|| format!("{:08x}", fastrand::u32(..)));
+    files::replace(&path, id.as_bytes())?;
+    files::link(&path, &link).map(|()| id)
 }
 
 fn pipe_of(repo: &Repo, run: &RunId) -> PathBuf {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use super::branches::FETCHED_BRANCHES;
+use super::pre_push::{CodePush, HookAnswer};
 use super::remote::FETCHED_STATE;
-use super::{OnClash, Remote, RemoteBranches};
+use super::{OnClash, PrePush, Remote, RemoteBranches};
 use crate::engine::Notices;
 use crate::engine::store::{
     Bookkeeper, FETCHED_TRUNK, JournalWriter, Published, Publisher, Reader, Transaction, Trunk,
@@ -16,7 +17,7 @@ use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Lock, Patience, Pushed, Repo, head_ref};
 use crate::project::BlockName;
 use crate::rules::{Facts, Input, LandingFate};
-use crate::state::{Event, Head, Journal, PipelineEvent, Snapshot};
+use crate::state::{Event, Head, Journal, PipelineEvent, Snapshot, Step};
 use crate::text;
 
 /// Pushes the journal, the trunk and the blocks' branches together, all or none. A clone that loses the race fetches
@@ -31,6 +32,7 @@ pub struct TeamPublisher {
     bookkeeper: Arc<Bookkeeper>,
     remote: Arc<Remote>,
     branches: Arc<RemoteBranches>,
+    pre_push: Arc<PrePush>,
     notices: Notices,
 }
 
@@ -58,7 +60,7 @@ impl Publisher for TeamPublisher {
     fn publish(&self, tx: Transaction, lock: &Lock) -> Result<Published> {
         let published = self.push(tx, lock)?;
         // The checkout follows last: the less there is between fetch and push, the fewer races are lost.
-        if published == Published::Yes {
+        if published.is_yes() {
             self.remote.update_local_trunk(lock)?;
         }
         Ok(published)
@@ -100,9 +102,12 @@ impl TeamPublisher {
             trunk = planned.to;
             tx.complete_move(planned);
         }
+        let mut branches: BTreeMap<BlockName, CommitId> = tx.branches.iter().cloned().collect();
+        if let Some(not_yet) = self.consult_hook(&tx, trunk, &mut branches, lock)? {
+            return Ok(not_yet);
+        }
         let next =
             if tx.events.is_empty() { tx.head.clone() } else { self.journal.extend(&tx.head, &tx.events, &tx.keep)? };
-        let branches: BTreeMap<BlockName, CommitId> = tx.branches.iter().cloned().collect();
         let BranchUpdates { mut refspecs, replacing, orphans } = self.branch_updates(&branches)?;
         // The trunk goes along even when it stays: if it has moved on the remote, the decision was made on stale facts.
         refspecs.push(format!("{trunk}:{}", head_ref(&self.trunk.name)));
@@ -112,7 +117,10 @@ impl TeamPublisher {
         self.remote.expect_change();
         match self.repo.push(remote, &refspecs, &replacing, lock)? {
             Pushed::Yes => {}
-            Pushed::Raced => return Ok(Published::Raced),
+            Pushed::Raced(said) if self.remote.has_stood_still_too_long()? => {
+                return self.put_up_walls(&tx, self.refusal(&tx, &[], &said)?, lock);
+            }
+            Pushed::Raced(_) => return Ok(Published::Raced),
             Pushed::Refused { refs, said } => return self.put_up_walls(&tx, self.refusal(&tx, &refs, &said)?, lock),
         }
         for orphan in orphans {
@@ -125,6 +133,49 @@ impl TeamPublisher {
         self.remote.note_pushed(pushed.into_iter().chain(branches), lock)?;
         self.writer.advance(self.journal.tip()?, next.commit, tx.events, lock)?;
         Ok(Published::Yes)
+    }
+
+    /// What has to happen before the push, for the sake of the project's pre-push hook. None if it can go ahead.
+    fn consult_hook(
+        &self,
+        tx: &Transaction,
+        trunk: CommitId,
+        branches: &mut BTreeMap<BlockName, CommitId>,
+        lock: &Lock,
+    ) -> Result<Option<Published>> {
+        let fetched = self.trunk.tip()?;
+        let mut moves = vec![(None, self.trunk.name.clone(), fetched, trunk)];
+        // A branch that goes along with its own landing brings nothing that the trunk does not.
+        for (block, &head) in branches.iter() {
+            if !self.repo.contains(trunk, head)? {
+                moves.push((Some(block.clone()), block.branch(), self.branches.tip(block)?.unwrap_or(fetched), head));
+            }
+        }
+        let is_claim =
+            |event: &Event| matches!(event, Event::Block { step: Step::Attested { .. } | Step::Cleared { .. }, .. });
+        for (block, branch, old, commit) in moves {
+            let push = CodePush { name: head_ref(&branch), commit };
+            let answer = if self.pre_push.carries_code(old, commit)? { self.pre_push.answer(&push)? } else { continue };
+            match (answer, block) {
+                (Some(HookAnswer::Allowed), _) => {}
+                (None, _) => {
+                    let (hook, remote, workflow) =
+                        (self.pre_push.clone(), self.remote.name.clone(), tx.project()?.workflow);
+                    return Ok(Some(Published::After(Box::new(move || hook.run(&remote, &push, &workflow.gate)))));
+                }
+                // Unfinished work is pushed only for whoever may take the block over, and its turn is recorded without it.
+                (Some(HookAnswer::Refused(_)), Some(block)) if !tx.events.iter().any(is_claim) => {
+                    branches.remove(&block);
+                }
+                (Some(HookAnswer::Refused(said)), _) => {
+                    self.pre_push.forget(&push)?;
+                    let error = Error::operator(format!("the project's own pre-push hook refuses {} for {branch}: {said}", commit.short()))
+                    .help("it ran on a clean checkout of that commit; mend what it objects to, or answer with what the worker is to change");
+                    return self.put_up_walls(tx, error, lock).map(Some);
+                }
+            }
+        }
+        Ok(None)
     }
 
     fn branch_updates(&self, branches: &BTreeMap<BlockName, CommitId>) -> Result<BranchUpdates> {
@@ -170,8 +221,8 @@ impl TeamPublisher {
             walls.decide(block, Input::PushRefused { text: &error.in_full() }, &Facts::default())?;
         }
         match self.push(walls, lock).or_log("record the refusal as a wall") {
-            Some(Published::Raced) => Ok(Published::Raced),
-            _ => Err(error),
+            Some(Published::Yes) | None => Err(error),
+            Some(not_yet) => Ok(not_yet),
         }
     }
 }

@@ -29,6 +29,12 @@ const STATE_BRANCH: &str = "tron/state";
 /// the push says so.
 const RECENT: Duration = Duration::from_millis(100);
 
+/// How long pushes may fail as if they had lost a race, with the remote unchanged, before that counts as a refusal.
+const STANDSTILL: Duration = Duration::from_secs(8);
+
+/// Each ref that was fetched, with its commit.
+type Fetched = Vec<(String, CommitId)>;
+
 /// What to do about a block that this clone and the team have both moved on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnClash {
@@ -47,6 +53,8 @@ pub struct Remote {
     branches: Arc<RemoteBranches>,
     /// When this process last knew that what it had fetched was current.
     last_contact: Mutex<Option<Instant>>,
+    /// What had been fetched when a push last lost a race, and when a push first lost one on that.
+    last_race: Mutex<Option<(Fetched, Instant)>>,
 }
 
 impl Remote {
@@ -99,6 +107,18 @@ impl Remote {
     /// Has the next command fetch, whatever comes of the push that is about to be made.
     pub(super) fn expect_change(&self) {
         *self.last_contact.lock() = None;
+    }
+
+    /// Notes that a push seems to have lost a race. If nothing on the remote has moved, for some time, nobody won one.
+    pub(super) fn has_stood_still_too_long(&self) -> Result<bool> {
+        let (fetched, mut last) = (self.repo.refs_under("refs/tron/remote/")?, self.last_race.lock());
+        let Some(waited) = last.as_ref().filter(|(then, _)| *then == fetched).map(|(_, since)| since.elapsed()) else {
+            *last = Some((fetched, Instant::now()));
+            return Ok(false);
+        };
+        // Someone's push may be holding the remote's lock while its hooks run.
+        std::thread::sleep(waited.min(STANDSTILL) / 4);
+        Ok(last.take_if(|_| waited > STANDSTILL).is_some())
     }
 
     /// Notes what a push has just made of the remote's refs, which saves a fetch.

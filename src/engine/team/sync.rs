@@ -75,8 +75,12 @@ impl Syncer {
             for block in tx.state.in_flight.keys().filter(|block| !theirs.state.in_flight.contains_key(*block)) {
                 tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
             }
-            if self.publisher.push(tx, &lock)? == Published::Yes {
-                return Ok(());
+            let published = self.publisher.push(tx, &lock)?;
+            drop(lock);
+            match published {
+                Published::Yes => return Ok(()),
+                Published::Raced => {}
+                Published::After(errand) => errand()?,
             }
         }
         Err(Error::operator(format!("the team moved on during each of {ATTEMPTS} attempts to join it"))

@@ -5,23 +5,18 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::{Branches, Places, Pool, Preparer, Salvage};
+use super::{Branches, Places, Pool, Preparer, ReadyMark, Salvage};
 use crate::engine::Notices;
 use crate::engine::team::RemoteBranches;
 use crate::error::{Error, Result};
-use crate::files;
-use crate::git::{Moved, Repo, Worktree};
+use crate::git::{Ignored, Moved, Repo, Worktree};
 use crate::project::BlockName;
 use crate::rules::{ActiveBlock, Standing, View};
+use crate::{files, text};
 
 /// Has a folder for each block whose retirement is under way. Once the arena is gone, only that tells a successor that
 /// there is more to do.
 const RETIRING: &str = "retiring";
-
-/// The file in an arena's git folder that says that it has been prepared.
-pub(super) fn ready_mark(arena: &Worktree) -> PathBuf {
-    arena.git_dir.join("tron-furnished")
-}
 
 /// The worktrees that blocks are built in, one for each block in flight.
 ///
@@ -49,7 +44,7 @@ impl Arenas {
             Some(arena) => self.branches.restore(active, trunk).map(|_| arena)?,
             None => self.create(view, active, &path)?,
         };
-        let is_ready = ready_mark(&arena).exists();
+        let is_ready = ReadyMark::of(&arena).exists();
         // A spare comes detached, at the commit that the branch is at or is to start from.
         if !is_ready && self.repo.branch_of(&arena).is_none() {
             self.branches.swap(block, None, arena.head())?;
@@ -64,9 +59,11 @@ impl Arenas {
             }
             self.branches.follow_landing(active, &lock)?;
         }
+        if arena.path == path || is_ready {
+            self.branches.take_in_dependencies(view, active, &arena, &lock)?;
+        }
         if arena.path == path && !is_ready {
-            self.preparer.prepare(&arena, Some(block), &active.workflow.gate)?;
-            files::write(&ready_mark(&arena), "")?;
+            self.prepare(&arena, active)?;
         }
         Ok(arena)
     }
@@ -87,7 +84,7 @@ impl Arenas {
     }
 
     pub fn is_ready(&self, block: &BlockName) -> Result<bool> {
-        let is_ready = |arena: Worktree| arena.path != self.places.arena(block) || ready_mark(&arena).exists();
+        let is_ready = |arena: Worktree| arena.path != self.places.arena(block) || ReadyMark::of(&arena).exists();
         Ok(self.places.existing_arena(block)?.is_some_and(is_ready))
     }
 
@@ -115,8 +112,8 @@ impl Arenas {
 
     /// Removes the arena and the branch of a block that is given up or begun again, and keeps what they held.
     pub fn set_aside(&self, view: &View, block: &BlockName) -> Result<()> {
-        let branch = block.branch();
-        if let Some(other) = self.repo.checkout_of(&branch)?.filter(|other| other.path != self.places.arena(block)) {
+        let (branch, own) = (block.branch(), self.own_arena(block)?);
+        if let Some(other) = self.repo.checkout_of(&branch)?.filter(|other| Some(other) != own.as_ref()) {
             return Err(Error::operator(format!("{branch} is checked out in {}", other.path.display()))
                 .help("switch to another branch there"));
         }
@@ -144,6 +141,21 @@ impl Arenas {
         files::remove(&mark)
     }
 
+    /// Like [`retire`](Self::retire), for a block that may have become done without the engine ever making its branch.
+    pub fn retire_if_ours(&self, view: &View, block: &BlockName) -> Result<()> {
+        let is_ours = self.own_arena(block)?.is_some() || self.repo.was_made_by_the_engine(&block.branch())?;
+        if is_ours { self.retire(view, block) } else { self.close(view, block) }
+    }
+
+    /// Removes the arena of a block that is stopped, unless it holds anything uncommitted. Its branch stays, and the
+    /// arena is made again when the block goes on.
+    pub fn shelve(&self, view: &View, block: &BlockName) -> Result<()> {
+        let Some(arena) = self.own_arena(block)? else { return Ok(()) };
+        let (status, made_by_setup) = (arena.status(Ignored::Skip)?, ReadyMark::of(&arena).made_by_setup()?);
+        let is_clean = status.changed.is_empty() && status.untracked.iter().all(|path| made_by_setup.contains(path));
+        if is_clean && self.repo.branch_of(&arena) == Some(block.branch()) { self.close(view, block) } else { Ok(()) }
+    }
+
     /// Retires those of `blocks` that are done. An arena that cannot go now is no reason to stop.
     pub fn retire_finished(&self, view: &View, blocks: &[BlockName]) {
         let standings = view.standings();
@@ -161,16 +173,17 @@ impl Arenas {
         Ok(())
     }
 
-    /// Has git find the arenas again, after they or the repository have been moved.
+    /// Has git find the arenas and checkouts again, after they or the repository have been copied or moved.
     pub fn repair(&self, view: &View) -> Result<()> {
-        let prepared = self.repo.worktrees()?.into_iter().filter(|known| ready_mark(known).exists());
-        let expected = view.state.in_flight.keys().map(|block| self.places.arena(block));
-        let mut lost: Vec<PathBuf> = expected.chain(prepared.map(|known| known.path)).collect();
-        lost.retain(|path| path.is_dir() && !path.join(".git").is_dir() && self.repo.worktree_at(path).is_none());
-        if !lost.is_empty() {
-            self.repo.repair_worktrees(&lost);
+        let is_the_engines = |known: &Worktree| ReadyMark::of(known).exists() || Places::is_pooled(&known.path);
+        let recorded = self.repo.worktrees()?.into_iter().filter(is_the_engines).map(|known| known.path);
+        let expected =
+            view.state.in_flight.keys().flat_map(|block| [self.places.arena(block), self.places.review(block)]);
+        for path in expected.chain(files::list(&self.places.pool())?).chain(recorded) {
+            self.repo.relink_worktree(&path)?;
         }
-        Ok(())
+        let originals = self.repo.worktrees_of_the_original()?.into_iter().filter(is_the_engines);
+        originals.into_iter().try_for_each(|record| self.repo.forget_worktree(&record.path))
     }
 
     /// The blocks that the engine has made an arena or a review checkout for, and that are not in flight.
@@ -178,7 +191,7 @@ impl Arenas {
         let block_of = |worktree: Worktree| {
             let block = files::name(&worktree.path).parse().ok()?;
             let is_in_place = worktree.path == self.places.arena(&block) || worktree.path == self.places.review(&block);
-            let is_ours = view.project.register.row(&block).is_some() || ready_mark(&worktree).exists();
+            let is_ours = view.project.register.row(&block).is_some() || ReadyMark::of(&worktree).exists();
             (is_in_place && is_ours && !worktree.is_locked()).then_some(block)
         };
         let blocks = self.repo.worktrees()?.into_iter().filter_map(block_of);
@@ -188,17 +201,54 @@ impl Arenas {
     /// Removes the block's arena and review checkout.
     pub(super) fn close(&self, view: &View, block: &BlockName) -> Result<()> {
         let _lock = self.branches.lock_arena(block)?;
-        self.remove(view, block, &self.places.arena(block))?;
+        let arena = self.own_arena(block)?.map_or_else(|| self.places.arena(block), |arena| arena.path);
+        self.remove(view, block, &arena)?;
         self.close_review(view, block)
     }
 
     fn create(&self, view: &View, active: ActiveBlock<'_>, path: &Path) -> Result<Worktree> {
         let branch = active.block.branch();
+        self.places.check_writable()?;
         self.salvage.move_out_of_the_way(path)?;
         let start = self.repo.branch_tip(&branch)?;
         let start = start.map_or_else(|| self.branches.last_known(active, view.project.commit), Ok)?;
         let spare = self.pool.reuse_spare(path, start, &active.workflow.gate)?;
-        spare.map_or_else(|| self.repo.add_worktree(path, Some(&branch), start), Ok)
+        if let Some(spare) = spare {
+            return Ok(spare);
+        }
+        let arena = self.repo.add_worktree(path, Some(&branch), start)?;
+        if view.viewpoint.caller.run().is_some() {
+            self.pool.enrol(&arena, start)?;
+        }
+        Ok(arena)
+    }
+
+    /// Prepares an arena, and sees to it that nothing that `setup` does there is taken for the worker's doing.
+    fn prepare(&self, arena: &Worktree, active: ActiveBlock<'_>) -> Result<()> {
+        let (block, gate) = (active.block, &active.workflow.gate);
+        let before = gate.setup.as_ref().map(|_| arena.status(Ignored::Skip)).transpose()?;
+        let prepared = self.preparer.prepare(arena, Some(block), gate);
+        let Some(before) = before else { return prepared.and_then(|_| ReadyMark::of(arena).write(&[])) };
+        let mut after = arena.status(Ignored::Skip)?;
+        after.changed.retain(|path| !before.changed.contains(path));
+        if !after.changed.is_empty() {
+            arena.restore(&after.changed)?;
+            let files = text::some_of_paths(&after.changed);
+            self.notices.warn(format!(
+                "setup changes {files}; in the arena of {block} that is undone, so that it does not land"
+            ));
+        }
+        after.untracked.retain(|path| !before.untracked.contains(path));
+        prepared.and_then(|_| ReadyMark::of(arena).write(&after.untracked))
+    }
+
+    /// The arena that the engine made for the block: in its place, or where it was before the repository was renamed.
+    fn own_arena(&self, block: &BlockName) -> Result<Option<Worktree>> {
+        let is_ours = |arena: &Worktree| {
+            arena.path == self.places.arena(block)
+                || (arena.path.ends_with(block.as_str()) && ReadyMark::of(arena).exists())
+        };
+        Ok(self.places.existing_arena(block)?.filter(is_ours))
     }
 
     fn remove(&self, view: &View, block: &BlockName, path: &Path) -> Result<()> {

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::Places;
+use super::{Places, ReadyMark};
 use crate::engine::Notices;
 use crate::engine::team::RemoteBranches;
 use crate::error::Result;
-use crate::git::{CommitId, Lock, Repo, head_ref};
+use crate::git::{CommitId, Lock, Repo, Worktree, head_ref};
 use crate::project::BlockName;
-use crate::rules::ActiveBlock;
+use crate::rules::{ActiveBlock, View};
+use crate::text;
 
 /// Keeps a block's branch where the engine needs it: there at all, on the present trunk, and up to its landing.
 #[derive(Constructor)]
@@ -71,11 +72,59 @@ impl Branches {
         }
     }
 
+    /// Where a branch by the block's name is already, if there is one: "here", or on a team's remote.
+    pub fn place_of_namesake(&self, view: &View, block: &BlockName) -> Result<Option<String>> {
+        if self.repo.branch_tip(&block.branch())?.is_some() {
+            return Ok(Some("here".to_owned()));
+        }
+        Ok(self.remote.tip(block)?.and(view.viewpoint.remote()).map(|remote| format!("on `{remote}`")))
+    }
+
+    /// Whether the command was typed on the block's branch.
+    pub fn is_checked_out_here(&self, block: &BlockName) -> bool {
+        self.repo.branch_of(&self.repo.here) == Some(block.branch())
+    }
+
+    /// Merges the trunk into an arena that lacks one of its block's dependencies: its branch is older than the block, or
+    /// the dependency was added later.
+    pub(super) fn take_in_dependencies(
+        &self,
+        view: &View,
+        active: ActiveBlock<'_>,
+        arena: &Worktree,
+        lock: &Lock,
+    ) -> Result<()> {
+        let (branch, register, trunk) = (active.block.branch(), &view.project.register, view.project.commit);
+        let is_building = active.phase().builds() && !active.progress.challenged && active.progress.stranded.is_empty();
+        let tip = self
+            .repo
+            .branch_tip(&branch)?
+            .filter(|_| is_building && self.repo.branch_of(arena).as_ref() == Some(&branch));
+        let Some(tip) = tip else { return Ok(()) };
+        for need in register.needs(view.row(active.block)?) {
+            let Some(verdict) = view.state.verdicts.get(&need.block) else { continue };
+            // Of a block that was done before the engine came, all that is known is that the trunk has it.
+            let Some(needed) = verdict.at.or((!ReadyMark::of(arena).exists()).then_some(trunk)) else { continue };
+            if !self.repo.contains(tip, needed)? {
+                let message = format!("Merge {} into {branch}, for {}", view.viewpoint.trunk, need.block);
+                if let Err(error) = arena.merge_in(trunk, &message, lock) {
+                    let cause = text::one_line(&error.message, 200);
+                    self.notices.warn(format!(
+                        "{branch} lacks {}, and the trunk must be merged into it by hand: {cause}",
+                        need.block
+                    ));
+                }
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Where a branch that is not there was last seen; the trunk, for one that has never been.
     pub(super) fn last_known(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
         let path = self.places.arena(active.block);
         let arena = self.repo.worktrees()?.into_iter().find(|known| known.path == path);
-        let seen = arena.and_then(|arena| self.repo.last_commit_in(&arena));
+        let seen = arena.map(|arena| self.repo.last_commit_in(&arena)).transpose()?.flatten();
         Ok(seen.or(self.remote.tip(active.block)?).or(active.progress.cleared).unwrap_or(trunk))
     }
 

@@ -25,7 +25,7 @@ pub struct Collected {
     pub salvage: Vec<String>,
 }
 
-/// Frees the disk of stale arenas, idle checkouts, cached results and old transcripts.
+/// Frees the disk of stale arenas, idle checkouts, bulky ignored files, cached results and old transcripts.
 #[derive(Constructor)]
 pub struct Cleanup {
     repo: Arc<Repo>,
@@ -48,7 +48,7 @@ impl Cleanup {
         }
         for (name, _) in self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))? {
             if let Some(block) = name.parse().ok().filter(|block| view.state.verdicts.contains_key(block)) {
-                self.arenas.retire(&view, &block)?;
+                self.arenas.retire_if_ours(&view, &block)?;
             }
         }
         removed.extend(self.pool.remove_idle()?);
@@ -58,8 +58,9 @@ impl Cleanup {
                 files::remove(&folder)?;
             }
         }
-        for folder in [&self.places.pool(), &self.places.reviews(), &self.places.root] {
-            files::remove_if_empty(folder).or_log("remove an empty folder");
+        files::remove(&self.places.bulky())?;
+        for folder in self.places.folders() {
+            files::remove_if_empty(&folder).or_log("remove an empty folder");
         }
         self.repo.tidy();
         let salvage = self.repo.refs_under(SALVAGE)?.into_iter().map(|(name, _)| format!("{SALVAGE}{name}")).collect();

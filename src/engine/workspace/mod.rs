@@ -3,15 +3,27 @@
 mod arenas;
 mod branches;
 mod cleanup;
+mod environment;
+mod hook_guard;
+mod included;
+mod manifest;
 mod places;
 mod pool;
 mod preparer;
+mod ready_mark;
 mod salvage;
+mod scrubber;
+mod stash;
 
 pub use self::arenas::Arenas;
 pub use self::branches::Branches;
 pub use self::cleanup::{Cleanup, TRANSCRIPTS};
+pub use self::environment::Environments;
+pub use self::included::included_files;
 pub use self::places::Places;
 pub use self::pool::{Checkout, CheckoutKind, Pool};
 pub use self::preparer::Preparer;
+pub use self::ready_mark::ReadyMark;
 pub use self::salvage::Salvage;
+pub use self::scrubber::Scrubber;
+pub use self::stash::StashGuard;

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::{Places, Preparer};
+use super::scrubber::Baseline;
+use super::{Places, Preparer, ReadyMark, Scrubber};
 use crate::error::{OrLog, Result};
-use crate::files;
-use crate::git::{CommitId, Ignored, Lock, Repo, Worktree};
-use crate::project::paths::is_litter;
+use crate::git::{CommitId, Lock, Repo, Worktree};
 use crate::project::{BlockName, GateSettings};
+use crate::{files, process};
 
 const SPARES: usize = 16;
 
 /// Agents never sit where tests run, so that nothing they leave in a build cache reaches the gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum CheckoutKind {
     Gate,
@@ -29,7 +29,9 @@ pub enum CheckoutKind {
 /// A checkout that is ours until it is dropped.
 pub struct Checkout {
     pub worktree: Worktree,
-    lock: Lock,
+    commit: CommitId,
+    baseline: Baseline,
+    _lock: Lock,
 }
 
 /// Lends out clean, detached checkouts. They are reused, so that a run writes only the files that differ, and builds
@@ -39,6 +41,7 @@ pub struct Pool {
     repo: Arc<Repo>,
     places: Arc<Places>,
     preparer: Arc<Preparer>,
+    scrubber: Scrubber,
 }
 
 impl Pool {
@@ -51,30 +54,39 @@ impl Pool {
         gate: &GateSettings,
     ) -> Result<Checkout> {
         let (path, lock) = self.first_idle(kind)?;
-        let worktree = match self.repo.worktree_at(&path).filter(|used| self.scrub(used, commit, gate, &lock)) {
-            Some(worktree) => worktree,
-            None => self.repo.remove_worktree(&path).and_then(|()| self.repo.add_worktree(&path, None, commit))?,
-        };
-        if kind != CheckoutKind::Reading {
-            self.preparer.prepare(&worktree, block, gate)?;
+        let scrubbed = self.repo.worktree_at(&path).and_then(|used| {
+            self.scrubber
+                .scrub(&used, commit, &path, gate, &lock)
+                .or_log("reuse a checkout")?
+                .map(|clean| (used, clean))
+        });
+        let (worktree, mut baseline) = scrubbed.map_or_else(|| self.make(&path, commit), Ok)?;
+        if kind != CheckoutKind::Reading && self.preparer.prepare(&worktree, block, gate)? {
+            baseline = self.scrubber.extend(&baseline, &worktree, gate)?;
         }
-        Ok(Checkout { worktree, lock })
+        Ok(Checkout { worktree, commit, baseline, _lock: lock })
     }
 
-    /// Undoes what a command did to a checkout, if it did anything that git would see, before the next runs there.
-    pub fn refresh(&self, checkout: &Checkout, commit: CommitId, gate: &GateSettings) -> Result<()> {
-        let status = checkout.worktree.status(Ignored::Skip)?;
-        if status.changed.is_empty() && status.untracked.iter().all(|path| is_litter(path)) {
-            return Ok(());
-        }
-        checkout.worktree.reset(commit, |path| gate.keeps(path), &checkout.lock)?;
-        self.preparer.prepare(&checkout.worktree, None, gate)
+    /// Puts a checkout back as it was lent, before the next command runs there. None if it takes a new one.
+    pub fn refresh(&self, mut checkout: Checkout, gate: &GateSettings) -> Option<Checkout> {
+        let Checkout { worktree, commit, baseline, .. } = &mut checkout;
+        let is_restored = !process::has_daemons_from(&worktree.path)
+            && self.scrubber.restore(baseline, worktree, *commit, gate).or_log("refresh a checkout")?;
+        is_restored.then_some(checkout)
+    }
+
+    /// Lets an arena that git has just made of `commit` serve as a spare later.
+    pub(super) fn enrol(&self, arena: &Worktree, commit: CommitId) -> Result<()> {
+        self.scrubber.seal(arena, commit).map(drop)
     }
 
     /// Keeps a finished arena, whose work has been saved, for a later block. False if it cannot be kept.
     pub(super) fn keep_spare(&self, arena: &Worktree) -> Result<bool> {
         let _lock = self.lock_spares()?;
-        let free = self.spares().find(|path| !path.exists()).filter(|_| arena.is_plain());
+        let free = self
+            .spares()
+            .find(|path| !path.exists())
+            .filter(|_| arena.is_plain() && Scrubber::has_sealed(arena) && !process::has_daemons_from(&arena.path));
         Ok(free.and_then(|path| self.repo.move_worktree(arena, &path).or_log("keep a spare arena")).is_some())
     }
 
@@ -82,9 +94,10 @@ impl Pool {
     pub(super) fn reuse_spare(&self, path: &Path, commit: CommitId, gate: &GateSettings) -> Result<Option<Worktree>> {
         let lock = self.lock_spares()?;
         let Some(spare) = self.spares().find_map(|path| self.repo.worktree_at(&path)) else { return Ok(None) };
-        files::remove(&super::arenas::ready_mark(&spare))?;
+        ReadyMark::of(&spare).remove()?;
         self.repo.forget_worktree(path)?;
-        let moved = self.scrub(&spare, commit, gate, &lock).then(|| self.repo.move_worktree(&spare, path));
+        let scrubbed = self.scrubber.scrub(&spare, commit, path, gate, &lock).or_log("scrub a spare arena").flatten();
+        let moved = scrubbed.map(|_| self.repo.move_worktree(&spare, path));
         match moved.and_then(|moved| moved.or_log("reuse a spare arena")) {
             Some(arena) => Ok(Some(arena)),
             None => self.repo.remove_worktree(&spare.path).map(|()| None),
@@ -93,8 +106,8 @@ impl Pool {
 
     /// Removes the checkouts that nobody is using, and gives their paths.
     pub(super) fn remove_idle(&self) -> Result<Vec<PathBuf>> {
-        let (pool, mut removed) = (self.places.pool(), Vec::new());
-        for checkout in self.repo.worktrees()?.into_iter().filter(|worktree| worktree.path.parent() == Some(&pool)) {
+        let mut removed = Vec::new();
+        for checkout in self.repo.worktrees()?.into_iter().filter(|worktree| Places::is_pooled(&worktree.path)) {
             let _no_reuse = self.lock_spares()?;
             if let Some(_idle) = self.repo.try_lock(&files::name(&checkout.path))? {
                 self.repo.remove_worktree(&checkout.path)?;
@@ -109,18 +122,17 @@ impl Pool {
         loop {
             number += 1;
             let name = format!("{kind}-{number}");
-            if let Some(lock) = self.repo.try_lock(&name)? {
-                return Ok((self.places.pool().join(name), lock));
+            let path = self.places.pool().join(&name);
+            if let Some(lock) = self.repo.try_lock(&name)?.filter(|_| !process::has_daemons_from(&path)) {
+                return Ok((path, lock));
             }
         }
     }
 
-    /// Makes a used worktree a clean checkout of `commit`. False if that cannot be relied on, whatever a test or an
-    /// agent did there; then the caller makes a new one.
-    fn scrub(&self, worktree: &Worktree, commit: CommitId, gate: &GateSettings, lock: &Lock) -> bool {
-        let overlooked =
-            worktree.reset(commit, |path| gate.keeps(path), lock).and_then(|()| worktree.overlooked(&self.repo));
-        overlooked.or_log("reuse a checkout").is_some_and(|files| files.is_empty())
+    fn make(&self, path: &Path, commit: CommitId) -> Result<(Worktree, Baseline)> {
+        self.repo.remove_worktree(path)?;
+        let worktree = self.repo.add_worktree(path, None, commit)?;
+        self.scrubber.seal(&worktree, commit).map(|clean| (worktree, clean))
     }
 
     fn spares(&self) -> impl Iterator<Item = PathBuf> {

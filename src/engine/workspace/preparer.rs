@@ -1,66 +1,77 @@
 //! Gives a worktree what a plain checkout lacks.
 
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use derive_more::Constructor;
+use parking_lot::Mutex;
 
+use super::Environments;
+use super::hook_guard::HookGuard;
+use super::included::{self, hook_files, included_files};
 use crate::engine::Notices;
-use crate::error::{Context, Error, Result};
-use crate::files;
-use crate::git::{Repo, Worktree};
-use crate::process::{Command, Outcome, Purpose, Runner, env};
+use crate::error::{Error, Result};
+use crate::git::{Repo, Submodule, Worktree, submodules_in};
+use crate::process::{Command, Outcome, Purpose, Runner};
 use crate::project::{BlockName, GateSettings};
+use crate::text;
 
-/// Lists the operator's ignored files that tests need, in the syntax of `.gitignore`.
-const INCLUDE: &str = ".worktreeinclude";
-
-/// Checks out submodules, copies the `.worktreeinclude` files, and runs `setup`.
-#[derive(Constructor)]
+/// Checks out submodules, copies the operator's included files and hooks, and runs `setup`.
 pub struct Preparer {
     repo: Arc<Repo>,
+    environments: Arc<Environments>,
     runner: Runner,
     notices: Notices,
+    hook_guard: HookGuard,
+    /// The submodules that could not be fetched, and that the operator does without too.
+    left_out: Mutex<Vec<Submodule>>,
 }
 
 impl Preparer {
-    pub(super) fn prepare(&self, worktree: &Worktree, block: Option<&BlockName>, gate: &GateSettings) -> Result<()> {
-        self.repo.update_submodules(worktree).map_err(|error| {
+    pub fn new(repo: Arc<Repo>, environments: Arc<Environments>, runner: Runner, notices: Notices) -> Self {
+        Self {
+            hook_guard: HookGuard::new(repo.clone()),
+            repo,
+            environments,
+            runner,
+            notices,
+            left_out: Mutex::default(),
+        }
+    }
+
+    /// False if there was nothing to add.
+    pub(super) fn prepare(&self, worktree: &Worktree, block: Option<&BlockName>, gate: &GateSettings) -> Result<bool> {
+        let has_submodules = self.check_out_submodules(worktree).map_err(|error| {
             Error::setup(error.message).help("a submodule's commit must be pushed before others can check it out")
         })?;
-        for file in self.included()? {
-            copy(&self.repo.primary.join(&file), &worktree.path, &file)
-                .could_not(format_args!("copy {}", file.display()))?;
-        }
-        let Some(setup) = &gate.setup else { return Ok(()) };
+        let copied = [included_files(&self.repo)?, hook_files(&self.repo)?].concat();
+        included::copy(&copied, &self.repo.checkout, &worktree.path)?;
+        let Some(setup) = &gate.setup else { return Ok(has_submodules || !copied.is_empty()) };
         self.notices.busy(block, format!("running setup `{setup}`"));
-        let command = Command::shell(setup, &worktree.path, env::exact(&gate.env), gate.timeout());
-        let finished = self.runner.run(Purpose::Setup, command)?;
+        let command =
+            Command::shell(setup, &worktree.path, self.environments.for_setup(worktree, gate)?, gate.timeout());
+        let finished = self.hook_guard.around(worktree, || self.runner.run(Purpose::Setup, command))?;
         if finished.outcome == Outcome::Green {
-            return Ok(());
+            return Ok(true);
         }
         let (place, outcome) = (worktree.path.display(), finished.outcome);
-        Err(Error::setup(format!("setup `{setup}` in {place}: {outcome}\n{}", finished.excerpt()))
-            .help("this costs the block no attempt: mend the cause, then run this again"))
+        Err(Error::setup(format!("setup `{setup}` in {place}: {outcome}\n{}", finished.excerpt())).help(
+            "this costs the block no attempt: mend the cause, then run this again\n\
+             if it needs a variable of yours, name that in gate.env",
+        ))
     }
 
-    /// The primary checkout's ignored files that `.worktreeinclude` names.
-    pub fn included(&self) -> Result<Vec<PathBuf>> {
-        let list = self.repo.primary.join(INCLUDE);
-        if list.is_file() { self.repo.ignored_matching(&list) } else { Ok(Vec::new()) }
-    }
-}
-
-/// Copies a file into a worktree, unless the commit has its own there, or a link that would lead the copy outside.
-fn copy(source: &Path, top: &Path, file: &Path) -> std::io::Result<()> {
-    let target = top.join(file);
-    if target.symlink_metadata().is_ok() || !files::real_path(&target).starts_with(top) || source.is_dir() {
-        return Ok(());
-    }
-    target.parent().map_or(Ok(()), fs::create_dir_all)?;
-    match source.read_link() {
-        Ok(link) if !source.exists() => std::os::unix::fs::symlink(link, target),
-        _ => fs::copy(source, target).map(drop),
+    /// False if there are none.
+    fn check_out_submodules(&self, worktree: &Worktree) -> Result<bool> {
+        let submodules = submodules_in(&worktree.path)?;
+        for submodule in submodules.iter().filter(|submodule| !self.left_out.lock().contains(submodule)) {
+            let Err(error) = self.repo.update_submodule(worktree, submodule) else { continue };
+            let is_checked_out = self.repo.checkout.join(&submodule.path).join(".git").exists();
+            if is_checked_out || !submodules_in(&self.repo.checkout)?.contains(submodule) {
+                return Err(error);
+            }
+            self.left_out.lock().push(submodule.clone());
+            let (path, cause) = (&submodule.path, text::one_line(&error.message, 200));
+            self.notices.warn(format!("the submodule {path} stays empty, as it is in your checkout: {cause}"));
+        }
+        if submodules.is_empty() { Ok(false) } else { worktree.clean_submodules().map(|()| true) }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::{Branches, Places};
+use super::{Branches, Places, ReadyMark};
 use crate::engine::Notices;
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -16,6 +16,10 @@ use crate::project::paths::is_litter;
 use crate::rules::View;
 
 pub(super) const SALVAGE: &str = "refs/tron/salvage/";
+
+/// The most of an arena's ignored files that is saved in git.
+const IGNORED_BYTES: u64 = 1 << 20;
+const IGNORED_FILES: usize = 1000;
 
 /// Keeps the promise that no work is lost. It only adds refs and moves folders, and says where each thing went.
 #[derive(Constructor)]
@@ -35,14 +39,18 @@ impl Salvage {
         }
         worktree.unhide_edits(&self.repo)?;
         let mut status = worktree.status(Ignored::List)?;
-        status.untracked.retain(|path| !is_litter(path));
-        status.ignored.retain(|path| !is_litter(path) && !view.project.workflow.gate.keeps(path));
+        let (gate, made_by_setup) = (&view.project.workflow.gate, ReadyMark::of(worktree).made_by_setup()?);
+        let is_work = |file: &PathBuf| !is_litter(file) && !is_untouched_since_setup(worktree, file, &made_by_setup);
+        status.untracked.retain(is_work);
+        status.ignored.retain(|path| !is_litter(path) && !gate.is_cache(path));
         let mut ignored = worktree.files_in(&status.ignored)?;
         // A copy of one of the operator's files is no work of the arena's, and may be a secret.
-        ignored.retain(|file| !has_same_bytes(&path.join(file), &self.repo.primary.join(file)));
+        ignored
+            .retain(|file| !has_same_bytes(&path.join(file), &self.repo.checkout.join(file)) && !gate.is_cache(file));
         let is_repository = |file: &PathBuf| path.join(file).join(".git").exists();
         let has_repositories = worktree.files_in(&status.untracked)?.iter().chain(&ignored).any(is_repository);
         ignored.retain(|file| !is_repository(file));
+        let ignored = self.move_bulk_aside(block, worktree, ignored)?;
 
         if !(status.changed.is_empty() && status.untracked.is_empty() && ignored.is_empty()) {
             self.keep(block, worktree, self.commit_files(block, worktree, &ignored)?)?;
@@ -73,10 +81,7 @@ impl Salvage {
         if !path.exists() {
             return Ok(());
         }
-        if self.repo.is_another_repositorys(path)? {
-            return Err(Error::operator(format!("{} is another repository's worktree", path.display()))
-                .help("give this repository its own folder: git config tron.arenas PATH"));
-        }
+        self.repo.check_not_anothers(path)?;
         let kept =
             self.places.kept().join(format!("{}-{}", files::name(path), jiff::Timestamp::now().as_millisecond()));
         files::make_folder(&self.places.kept())?;
@@ -87,6 +92,37 @@ impl Salvage {
             kept.display()
         ));
         Ok(())
+    }
+
+    /// Moves to the disk those of a worktree's ignored files that are too bulky for git, which would keep them for
+    /// good. Gives the rest. Small files come first, since those are the ones that people write.
+    fn move_bulk_aside(
+        &self,
+        block: &BlockName,
+        worktree: &Worktree,
+        mut ignored: Vec<PathBuf>,
+    ) -> Result<Vec<PathBuf>> {
+        let size = |file: &PathBuf| worktree.path.join(file).symlink_metadata().map_or(0, |found| found.len());
+        ignored.sort_by_cached_key(size);
+        let totals = ignored.iter().scan(0, |total, file| {
+            *total += size(file);
+            Some(*total)
+        });
+        let fitting = totals.take(IGNORED_FILES).take_while(|&total| total <= IGNORED_BYTES).count();
+        let bulk = ignored.split_off(fitting);
+        let kept = self.places.bulky().join(format!("{block}-{}", jiff::Timestamp::now().as_millisecond()));
+        for file in &bulk {
+            kept.join(file).parent().map_or(Ok(()), files::make_folder)?;
+            let (from, to) = (worktree.path.join(file), kept.join(file));
+            // A read-only folder lets nothing out, and an arena may be on another disk.
+            let moved = fs::rename(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop));
+            moved.could_not(format_args!("move {} aside", from.display()))?;
+        }
+        if !bulk.is_empty() {
+            self.notices
+                .warn(format!("the bulky ignored files of {block} are in {} until git tron gc", kept.display()));
+        }
+        Ok(ignored)
     }
 
     /// A commit of the files on disk, with `ignored` among them. What was staged, if that differs, is its second parent.
@@ -133,6 +169,19 @@ impl Salvage {
         }
         Err(Error::operator(format!("there are too many refs named {prefix}…")).help("delete the old ones"))
     }
+}
+
+/// Whether `setup` made this untracked file, and nobody has written it since. In doubt it is saved.
+fn is_untouched_since_setup(arena: &Worktree, file: &PathBuf, made_by_setup: &[PathBuf]) -> bool {
+    let written = arena
+        .path
+        .join(file)
+        .symlink_metadata()
+        .ok()
+        .filter(fs::Metadata::is_file)
+        .and_then(|found| found.modified().ok());
+    made_by_setup.contains(file)
+        && written.zip(ReadyMark::of(arena).time()).is_some_and(|(written, ready)| written <= ready)
 }
 
 /// False if either cannot be read, so that in doubt the file is saved.

@@ -3,6 +3,7 @@
 mod scripted;
 mod template;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
@@ -52,8 +53,15 @@ pub fn simulate(template: &Template, dir: &Path, order: PhaseOrder, notices: Not
     let train = order == PhaseOrder::WrapFirst;
     let (crew, workers) =
         (Crew::of(Scripted::new(template)), engine.view()?.project.workflow.limits.max_parallel.get() as usize);
-    let options =
-        RunOptions { scope: Scope::All, workers, train, ask_before_merge: false, budget: Budget::default(), crew };
+    let options = RunOptions {
+        scope: Scope::All,
+        workers,
+        train,
+        ask_before_merge: false,
+        take_branch: BTreeSet::new(),
+        budget: Budget::default(),
+        crew,
+    };
     let summary = Run::new(&engine, &announcement, &options)?.finish(&())?;
     let mut outcome = tally(&engine)?;
     outcome.caught.extend(summary.stopped.map(|stopped| stopped.message));

@@ -13,7 +13,7 @@ pub(super) fn by_hand(view: &View, block: &BlockName, terms: &Terms, facts: &Fac
     let Some(active) = view.in_flight(block) else {
         view.check_ready(block)?;
         check_seats(view)?;
-        return Ok(records::assignment(&view.project, block, terms));
+        return begin(view, block, terms, facts);
     };
     let holder = active.holder();
     if view.viewpoint.is_vacant(holder) {
@@ -29,16 +29,27 @@ pub(super) fn by_hand(view: &View, block: &BlockName, terms: &Terms, facts: &Fac
 }
 
 /// Gives no steps if the block is no longer to be had.
-pub(super) fn take(view: &View, block: &BlockName, terms: &Terms) -> Decided {
+pub(super) fn take(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
     view.check_steady()?;
     Ok(match view.in_flight(block) {
         Some(active) if view.viewpoint.is_vacant(active.holder()) => {
             let lifted = active.is_worth_another_run().then(|| Step::Retried { by: "a new run".to_owned() });
             [taken(terms)].into_iter().chain(lifted).collect()
         }
-        None if view.check_ready(block).is_ok() => records::assignment(&view.project, block, terms),
+        None if view.check_ready(block).is_ok() => begin(view, block, terms, facts)?,
         _ => Steps::new(),
     })
+}
+
+/// A branch that is there before its block begins is someone's own work. The engine would land it, and delete it.
+fn begin(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
+    let Some(place) = facts.namesake.as_ref().ok_or(Need::Namesake)?.as_ref().filter(|_| !terms.take_branch) else {
+        return Ok(records::assignment(&view.project, block, terms));
+    };
+    let (branch, id) = (block.branch(), view.id_of(block));
+    Err(Error::refused(format!("there is a branch {branch} {place} already, which the engine did not make"))
+        .help(format!("rename the branch or the block; or, to build on it, land it and delete it: git tron start --take-branch {id}, or git tron assign {id} --take-branch"))
+        .into())
 }
 
 pub(super) fn release(view: &View, block: &BlockName) -> Decided {

@@ -1,11 +1,11 @@
 //! What the state machine can ask for, and the answers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::Error;
 use crate::git::{BlobId, Change, CommitId, ContentId};
-use crate::project::Spec;
+use crate::project::{Spec, Workflow};
 use crate::rules::{Check, Tested};
 use crate::state::{Landing, OutsideMerge};
 
@@ -28,6 +28,8 @@ pub enum Need {
     LandingTests,
     /// `publication`.
     Publication,
+    /// `namesake`.
+    Namesake,
     /// `arena_is_ready`.
     ArenaReadiness,
     /// `work_set_aside`: remove the arena and the branch, and keep what they hold.
@@ -56,6 +58,8 @@ pub struct Facts {
     pub diffstat: Option<String>,
     pub mergeability: Option<Mergeability>,
     pub publication: Option<Publication>,
+    /// Where a branch by the block's name is already, if there is one.
+    pub namesake: Option<Option<String>>,
     pub arena_is_ready: Option<bool>,
     pub work_set_aside: bool,
     pub passes_audit: Option<bool>,
@@ -102,16 +106,27 @@ pub struct Drift {
     pub changes: Vec<Change>,
     /// Files that still have their conflict markers.
     pub unresolved: Vec<PathBuf>,
+    /// Files whose conflicts were resolved by giving up something of one side's.
+    pub dropped: Vec<PathBuf>,
+    /// The files that the trunk's standing orders for agents import, and that are no docs for that reason.
+    pub instructions: Vec<PathBuf>,
 }
 
 impl Drift {
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.unresolved.is_empty()
+        self.changes.is_empty() && self.unresolved.is_empty() && self.dropped.is_empty()
     }
 
     pub fn extend(&mut self, more: Self) {
         self.changes.extend(more.changes);
         self.unresolved.extend(more.unresolved);
+        self.dropped.extend(more.dropped);
+        self.instructions.extend(more.instructions);
+    }
+
+    /// Whether a wrap may change `path` with no review.
+    pub(in crate::rules) fn is_doc(&self, workflow: &Workflow, path: &Path) -> bool {
+        workflow.is_doc(path) && !self.instructions.iter().any(|orders| orders == path)
     }
 }
 

@@ -5,11 +5,16 @@ use std::path::PathBuf;
 use super::objection::objection;
 use super::{ArenaCheck, Decided, Facts, Mergeability, Need, Publication};
 use crate::git::{CommitId, ContentId};
+use crate::rules::active_block::Blame;
 use crate::rules::{ActiveBlock, Caller, Steps, View};
 use crate::state::{Cause, Landing, Step};
 use crate::text::some_of_paths;
 
 pub(super) fn land(view: &View, active: ActiveBlock<'_>, arena: ArenaCheck, facts: &Facts) -> Decided {
+    if !active.phase().land {
+        return Ok(active.send_back("its phase no longer lands, since the flow has changed".into(), Blame::Nobody));
+    }
+    view.check_dependencies(active)?;
     let delivery = facts.delivery.as_ref().ok_or(Need::Delivery(arena))?;
     if let Some(objection) = objection(active, active.expected(), delivery) {
         return Ok(objection);

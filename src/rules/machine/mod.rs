@@ -152,7 +152,7 @@ pub fn decide(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -
 fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> Decided {
     match input {
         Input::Assign(terms) => assign::by_hand(view, block, terms, facts),
-        Input::Take(terms) => assign::take(view, block, terms),
+        Input::Take(terms) => assign::take(view, block, terms, facts),
         Input::Release => assign::release(view, block),
         Input::TurnDue { at } => Ok(turn::due(view.still_at(block, at)?)),
         Input::TurnEnded { at, turn, message } => Ok(turn::ended(view, block, at, turn, message)),

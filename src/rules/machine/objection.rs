@@ -1,6 +1,6 @@
 //! What keeps a claim from standing on a delivery, before any test is run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{ArenaStatus, Delivery};
 use crate::git::CommitId;
@@ -91,7 +91,8 @@ fn staleness(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Steps> {
         let should_be = active.flow.up_to(phase).any(Phase::builds) || progress.challenged;
         return should_be.then(|| active.send_back("nothing of it has passed the gate".into(), Blame::Nobody));
     };
-    let may_change = |path: &Path| active.is_wrapping() && active.workflow.is_doc(path);
+    let may_change = |path: &Path| active.is_wrapping() && delivery.drift.is_doc(active.workflow, path);
+    let dropped: Vec<&PathBuf> = delivery.drift.dropped.iter().filter(|path| !may_change(path)).collect();
     let drift: Vec<&Path> =
         delivery.drift.changes.iter().map(|change| &*change.path).filter(|path| !may_change(path)).collect();
     Some(if attested.spec != delivery.spec_id {
@@ -109,6 +110,13 @@ fn staleness(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Steps> {
     } else if !drift.is_empty() {
         let reason = format!("{} changed after the gate, so it needs a new review", some_of_paths(&drift));
         active.send_back(reason, Blame::Worker)
+    } else if !dropped.is_empty() {
+        let reason = format!(
+            "the resolution of the conflicts in {} gives up something of one side's, so it needs a new review; put back what should stay, and claim {} again",
+            some_of_paths(&dropped),
+            active.flow.entry().word
+        );
+        active.send_back(reason, Blame::Nobody)
     } else if phase.window && !active.is_approved_in(active.flow.up_to(phase)) {
         active.send_back("what it has now was not confirmed and approved in every phase".into(), Blame::Worker)
     } else {

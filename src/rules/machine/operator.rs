@@ -64,8 +64,15 @@ pub(super) fn accept_red_trunk(active: ActiveBlock<'_>, by: &str, reason: &str) 
 
 fn begin_again(view: &View, block: &BlockName, by: &str) -> Steps {
     let active = view.in_flight(block);
+    let (train, ask) = active.map(|active| (active.progress.wrap_first, active.progress.ask)).unwrap_or_default();
     let holder = active.map(|active| active.holder()).filter(|holder| view.viewpoint.is_local(holder));
-    let terms = Terms { holder: holder.cloned().unwrap_or(Holder::Nobody), builder: by.to_owned(), ..Terms::default() };
+    let terms = Terms {
+        holder: holder.cloned().unwrap_or(Holder::Nobody),
+        builder: by.to_owned(),
+        train,
+        ask,
+        ..Terms::default()
+    };
     let mut steps = records::assignment(&view.project, block, &terms);
     // Starting again takes nothing off the trunk.
     steps.extend(active.and_then(|active| active.progress.landing.clone()).map(Step::Landed));

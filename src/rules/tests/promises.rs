@@ -110,6 +110,7 @@ impl World {
     fn gather(&mut self, block: &BlockName, need: Need, facts: &mut Facts) {
         let Branch { content, red, conflicts, .. } = *self.branch(block);
         match need {
+            Need::Namesake => facts.namesake = Some(None),
             Need::LogCommitted => facts.log_committed = true,
             Need::Delivery(_) => facts.delivery = Some(self.delivery(block)),
             Need::BuildTests { .. } | Need::LandingTests => {
@@ -135,6 +136,7 @@ impl World {
 
     fn assert_may_land(&mut self, block: &BlockName) {
         let active = self.view.active(block).unwrap();
+        assert!(active.phase().land, "{block} lands in a phase that does not");
         let verdicts = active.flow.up_to(active.phase()).filter(|phase| phase.gate().is_none());
         let mut needed: Vec<String> = verdicts.map(|phase| format!("approved in {}", phase.id)).collect();
         assert!(!needed.is_empty(), "{block} lands before any review");

@@ -13,7 +13,7 @@ fn independent(blocks: usize) -> View {
 }
 
 fn give(view: &mut View, number: usize, input: Input<'_>) {
-    let steps = view.steps(&block(number), input, &Facts::default()).unwrap();
+    let steps = view.steps(&block(number), input, &Facts { namesake: Some(None), ..Facts::default() }).unwrap();
     record(view, &block(number), steps);
 }
 

@@ -1,0 +1,100 @@
+//! `doctor --run`: tries the gate on the trunk, before any agent is paid to find out that it does not work.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+use super::Finding;
+use crate::engine::gate::{Gate, TestOptions};
+use crate::error::{Error, Kind, Result};
+use crate::git::{CommitId, Edit, Repo};
+use crate::project::{Project, sides};
+use crate::rules::{Check, View};
+use crate::text;
+
+/// A syntax error in every language.
+const SPOILED: &[u8] = b")( spoiled by git tron doctor --run\n";
+
+/// Runs the project's suite on a clean checkout of the trunk, where it must pass, and with the source spoiled, where
+/// it must not. It records nothing.
+#[derive(Constructor)]
+pub struct DryRun {
+    repo: Arc<Repo>,
+    gate: Arc<Gate>,
+}
+
+impl DryRun {
+    pub fn examine(&self, view: &View) -> Vec<Finding> {
+        let (project, checks) = (&view.project, Check::suite(view));
+        let green = self.check_green(project, &checks);
+        let spoiled = green.is_ok().then(|| Finding::new("spoiled", self.check_spoiled(project, &checks)));
+        [Finding::new("suite", green)].into_iter().chain(spoiled).collect()
+    }
+
+    fn check_green(&self, project: &Project, checks: &[Check]) -> Result<String> {
+        let file = project.layout.workflow;
+        if checks.is_empty() {
+            return Err(
+                Error::invalid("there is no suite to run").help(format!("commit `test` under [gate] in {file}"))
+            );
+        }
+        if let Some(failure) = self.failure(project, project.commit, checks)? {
+            return Err(Error::refused(failure).help(format!(
+                "a clean checkout has only what is committed: in {file}, have gate.setup install or build the rest, and \
+                 name the variables that it needs in gate.env\nlist the ignored files that it needs in .worktreeinclude"
+            )));
+        }
+        Ok(format!("{} passes on a clean checkout of the trunk", named(checks)))
+    }
+
+    fn check_spoiled(&self, project: &Project, checks: &[Check]) -> Result<String> {
+        let commands: Vec<&str> =
+            checks.iter().map(|check| check.command.as_str()).chain(project.workflow.gate.setup.as_deref()).collect();
+        let files = self.repo.files_of(project.commit)?.into_iter().map(|file| file.path);
+        let code = files.filter(|path| {
+            !sides::is_test(path) && !sides::is_runner(path, &commands) && !project.layout.is_scaffold(path)
+        });
+        let (mut source, others): (Vec<PathBuf>, Vec<PathBuf>) = code.partition(|path| sides::is_source(path));
+        if source.is_empty() {
+            let is_content = |path: &PathBuf| !project.workflow.is_doc(path) && !project.layout.is_bookkeeping(path);
+            source = others
+                .into_iter()
+                .filter(|path| {
+                    is_content(path)
+                        && !path.to_string_lossy().starts_with('.')
+                        && !path.ends_with(project.layout.playbook)
+                })
+                .collect();
+        }
+        if source.is_empty() {
+            return Err(Error::warning("there is no source code to spoil yet"));
+        }
+        let (blob, files) = (self.repo.write_blob(SPOILED)?, text::count(source.len(), "source file"));
+        let edits: Vec<_> = source.into_iter().map(|path| (path, Edit::Write(blob))).collect();
+        match self.failure(project, self.repo.write_edited(project.commit, &edits)?, checks) {
+            Ok(Some(_)) => Ok(format!("it fails with {files} spoiled, so it tests the commit")),
+            Err(error) if error.kind == Kind::Setup => {
+                Ok(format!("setup fails with {files} spoiled, so it builds the commit"))
+            }
+            Err(error) => Err(error),
+            Ok(None) => Err(Error::refused(format!(
+                "{} passes with {files} spoiled, so broken work would land",
+                named(checks)
+            ))
+            .help(
+                "it runs no test, or it tests a copy that is installed elsewhere: have gate.setup install from the \
+                 checkout, and keep absolute paths out of the command",
+            )),
+        }
+    }
+
+    fn failure(&self, project: &Project, commit: CommitId, checks: &[Check]) -> Result<Option<String>> {
+        let options = TestOptions { baseline: None, use_cache: false, ..TestOptions::new(project) };
+        Ok(self.gate.test(commit, checks, options)?.failure)
+    }
+}
+
+fn named(checks: &[Check]) -> String {
+    text::some_of(&checks.iter().map(|check| format!("`{}`", check.command)).collect::<Vec<_>>())
+}
