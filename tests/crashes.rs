@@ -38,6 +38,8 @@ fn kill_at_every_write(flow: &str, when: &str, reftable: bool) {
             assert!(step > if format.is_empty() { 8 } else { 20 }, "the tripwire saw only {step} writes");
             return;
         }
+        // A git that was killed with the engine has left its locks, and the next run comes long enough after that.
+        p.sh("find .git -name '*.lock' -exec touch -t 200001010000 {} +").ok();
         p.start(flow).ok();
         assert_eq!(outcome(&p), outcome(&unbroken), "killed {when} write {step}");
         p.assert_done("01");

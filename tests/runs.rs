@@ -10,7 +10,7 @@ fn a_diamond_lands_in_order_and_off_the_terminal_in_plain_lines() {
     assert!(!run.stdout.contains('\x1b'));
     p.assert_done("01 02 03 04");
     p.assert_trunk_always("sh suite.sh");
-    assert_eq!(p.sh("git branch --format='%(refname:short)'; ls ../repo.tron").stdout, "main\n");
+    assert_eq!(p.sh("git branch --format='%(refname:short)'; ls ../repo.tron | grep -v _checkouts").stdout, "main\n");
 }
 
 #[test]

@@ -296,7 +296,7 @@ fn a_teammate_reviews_what_was_built_by_hand() {
     let mate = clone(&p, "mate", "-c user.name=Mate");
     p.sh("git config tron.remote origin && git tron assign").ok();
     p.work("01", "build; save; git tron done && git tron confirm --evidence a b").ok();
-    p.sh_in(&mate, "git tron review 01 && test -f ../mate.tron/.reviews/b01/src/b01 && git tron approve 01").ok();
+    p.sh_in(&mate, "git tron review 01 && test -f ../mate.tron/_reviews/b01/src/b01 && git tron approve 01").ok();
     assert_eq!(p.sh_in(&mate, "git for-each-ref refs/tron/salvage").stdout, "");
     assert_output!(p.sh_in(&mate, "git tron land 01 --summary Mine"), @"
       × b01 is held by someone else

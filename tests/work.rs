@@ -134,7 +134,7 @@ fn an_autostash_and_a_detached_commit_are_saved() {
 fn the_operators_own_checkouts_are_never_arenas() {
     let p = Project::new(ONE);
     p.sh("git switch -qc feat/b01 && echo mine >private").ok();
-    p.start("").exits(3).says("where no agent is let in");
+    p.start("--take-branch 01").exits(3).says("where no agent is let in");
     assert_eq!(p.turns("DONE"), 0);
     p.sh("git config tron.arenas .. && git tron gc").exits(2);
     p.sh("git worktree add -q ../trees/hotfix && git config tron.arenas ../trees \

@@ -38,6 +38,6 @@ impl Repo {
         let repo = self.gix();
         let config = repo.config_snapshot();
         let mut sections = config.sections_by_name("hook").into_iter().flatten();
-        sections.any(|section| section.values("event").iter().any(|name| **name == *event))
+        sections.any(|section| section.values("event").iter().any(|name| name.as_slice() == event.as_bytes()))
     }
 }

@@ -54,6 +54,7 @@ impl Worktree {
     pub fn clear_locks(&self, common_dir: &Path, branch: &str) -> Result<()> {
         let mut locks = files::list(&self.git_dir)?;
         locks.push(common_dir.join(format!("refs/heads/{branch}.lock")));
+        locks.push(self.git_dir.join("reftable/tables.list.lock"));
         locks.retain(|file| file.extension() == Some("lock".as_ref()) && file.exists());
         if locks.is_empty() || may_hold_a_lock(|folder| folder == self.path) {
             return Ok(());
@@ -64,10 +65,13 @@ impl Worktree {
 
 impl Repo {
     /// Waits a moment for a lock file that stops a ref from moving, or removes one whose holder is dead. False if
-    /// there is none, or no hope that it will go.
-    pub(super) fn outwait_lock_file(&self, name: &str) -> Result<bool> {
-        let locked: &[&str] = if self.reftable { &["reftable/tables.list"] } else { &[name, "packed-refs"] };
-        let paths = locked.iter().map(|file| self.common_dir.join(format!("{file}.lock")));
+    /// there is none, or no hope that it will go. Git also locks the HEAD in `git_dir`, if that is on the branch.
+    pub(super) fn outwait_lock_file(&self, name: &str, git_dir: &Path) -> Result<bool> {
+        let locked = match self.reftable {
+            true => [&self.common_dir, git_dir].map(|folder| folder.join("reftable/tables.list")).to_vec(),
+            false => vec![self.common_dir.join(name), self.common_dir.join("packed-refs"), git_dir.join("HEAD")],
+        };
+        let paths = locked.iter().map(|file| file.with_added_extension("lock"));
         let Some((age, path)) = paths.filter_map(|path| Some((age_of(&path)?, path))).next() else { return Ok(false) };
         let is_ours = path.starts_with(self.common_dir.join("refs/tron"));
         let abandoned_after = match (is_ours, Process::can_be_listed()) {

@@ -60,7 +60,12 @@ impl Repo {
     /// Joins the folder at `path` to our record of it again, if neither has another partner. `git worktree repair`
     /// would also take the original's worktrees for a copy.
     pub fn relink_worktree(&self, path: &Path) -> Result<()> {
-        let Some(named) = git_dir_named_by(path).filter(|_| partner_of(path).is_none()) else { return Ok(()) };
+        if partner_of(path).is_some() || !path.is_dir() || path.join(".git").is_dir() {
+            return Ok(());
+        }
+        let recorded =
+            self.recorded_worktrees()?.into_iter().find(|known| known.path == path).map(|known| known.git_dir);
+        let Some(named) = git_dir_named_by(path).or(recorded) else { return Ok(()) };
         let git_dir = self.common_dir.join("worktrees").join(files::name(&named));
         if path_named_by(&git_dir).is_none_or(|recorded| partner_of(&recorded).as_ref() == Some(&git_dir)) {
             return Ok(());

@@ -114,7 +114,7 @@ impl Repo {
                 return Ok(true);
             } else if self.resolve(name)? != old {
                 return Ok(false);
-            } else if !self.outwait_lock_file(name)? {
+            } else if !self.outwait_lock_file(name, &self.common_dir)? {
                 // `git pack-refs` may have held a lock just then.
                 patience -= 1;
                 if patience == 0 || !String::from_utf8_lossy(&output.stderr).contains(".lock") {

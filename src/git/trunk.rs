@@ -105,8 +105,10 @@ impl Repo {
                 return Ok(Moved::Yes);
             } else if self.resolve(&name)? != Some(from) {
                 return Ok(Moved::Raced);
-            } else if complaint.contains(".lock': File exists") && patience > 0 {
-                patience -= u32::from(!self.outwait_lock_file(&name)?);
+            } else if [".lock': File exists", "cannot lock references"].iter().any(|words| complaint.contains(words))
+                && patience > 0
+            {
+                patience -= u32::from(!self.outwait_lock_file(&name, &checkout.git_dir)?);
                 std::thread::sleep(Duration::from_millis(100));
             } else if CUT_SHORT.iter().any(|words| complaint.contains(words)) {
                 self.take_back_partial_move(branch, from, to).or_log("take back a move that was cut short");

@@ -147,6 +147,16 @@ mod tests {
                 format!("{}: {:?} after {:?}", found.name, found.test.unwrap(), found.setup)
             })
         });
-        insta::assert_snapshot!(found.join("\n"), @"");
+        insta::assert_snapshot!(found.join("\n"), @r#"
+        Cargo: "cargo test --workspace" after None
+        Go and npm: "go test ./... && npm test" after Some("go mod download && npm install --no-save --no-audit")
+        npm: "npm test --workspaces --if-present" after Some("npm install --no-save --no-audit")
+        pnpm: "pnpm -r test" after Some("pnpm install --frozen-lockfile")
+        uv: "uv run --no-sync pytest" after Some("uv sync --frozen --group tests")
+        pip: "python3 -m pytest" after Some("python3 -m pip install -q -e '.[test]' pytest")
+        pip: "python3 -m pytest" after Some("python3 -m pip install -q -r requirements.txt -r requirements-dev.txt pytest")
+        none
+        none
+        "#);
     }
 }

@@ -1,6 +1,6 @@
 //! Whether the resolution of a conflict stays inside its hunks, and keeps what each side added.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gix::bstr::ByteSlice;
 
@@ -44,23 +44,62 @@ pub fn resolution(conflicted: &[u8], resolved: &[u8], ours: CommitId, theirs: Co
     Some(if kept.is_some() { Resolution::Resolved } else { Resolution::Strayed })
 }
 
-/// Whether `resolved` lacks a line that one of the `sides` added to `base`. Indents and a closing comma do not count.
-pub fn drops_a_side(base: &[u8], sides: [&[u8]; 2], resolved: &[u8]) -> bool {
-    fn tally(text: &[u8]) -> HashMap<&[u8], usize> {
+/// What a resolution does with the lines that the two sides added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Additions {
+    Kept,
+    /// Some are gone, and there are lines of its own.
+    Rewritten,
+    /// Some are gone, with nothing in their place.
+    Dropped,
+}
+
+/// Compares `resolved` with what the `sides` added to `base`. Indents and a closing comma do not count, and where both
+/// changed one line, a line with the new words of both keeps them.
+pub fn additions(base: &[u8], sides: [&[u8]; 2], resolved: &[u8]) -> Additions {
+    let [base, one, other, resolved] = [base, sides[0], sides[1], resolved].map(Lines::of);
+    let contested = base.0.keys().filter(|line| one.count(line).max(other.count(line)) < base.count(line));
+    let old_words: HashSet<&[u8]> = contested.flat_map(|line| words(line)).collect();
+    let own = resolved.0.keys().filter(|line| [&base, &one, &other].iter().all(|text| text.count(line) == 0));
+    let own: Vec<HashSet<&[u8]>> = own.map(|line| words(line)).collect();
+    let is_blended = |line: &[u8]| {
+        let new_words = &words(line) - &old_words;
+        new_words.len() < words(line).len()
+            && !new_words.is_empty()
+            && own.iter().any(|own| own.is_superset(&new_words))
+    };
+    let is_lost = [(&one, &other), (&other, &one)].into_iter().any(|(side, rival)| {
+        side.0.iter().any(|(line, &wanted)| {
+            let removed_by_rival = base.count(line).saturating_sub(rival.count(line));
+            wanted > base.count(line) && resolved.count(line) + removed_by_rival < wanted && !is_blended(line)
+        })
+    });
+    match (is_lost, own.is_empty()) {
+        (false, _) => Additions::Kept,
+        (true, false) => Additions::Rewritten,
+        (true, true) => Additions::Dropped,
+    }
+}
+
+/// How often a text has each line.
+struct Lines<'a>(HashMap<&'a [u8], usize>);
+
+impl<'a> Lines<'a> {
+    fn of(text: &'a [u8]) -> Self {
         let mut counts = HashMap::new();
         for line in text.lines().map(|line| line.trim().trim_end_with(|c| c == ',')).filter(|line| !line.is_empty()) {
             *counts.entry(line).or_default() += 1;
         }
-        counts
+        Self(counts)
     }
-    let [base, one, other, resolved] = [base, sides[0], sides[1], resolved].map(tally);
-    let count = |counts: &HashMap<&[u8], usize>, line: &[u8]| counts.get(line).copied().unwrap_or(0);
-    [(&one, &other), (&other, &one)].into_iter().any(|(side, rival)| {
-        side.iter().any(|(line, &wanted)| {
-            let removed_by_rival = count(&base, line).saturating_sub(count(rival, line));
-            wanted > count(&base, line) && count(&resolved, line) + removed_by_rival < wanted
-        })
-    })
+
+    fn count(&self, line: &[u8]) -> usize {
+        self.0.get(line).copied().unwrap_or(0)
+    }
+}
+
+fn words(line: &[u8]) -> HashSet<&[u8]> {
+    line.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect()
 }
 
 #[cfg(test)]
@@ -69,10 +108,20 @@ mod tests {
 
     #[test]
     fn a_resolution_keeps_what_each_side_added() {
-        let drops =
-            |resolved: &str| drops_a_side(b"a\nold\n", [b"a\nmine\n", b"a\nold\ntheirs\na\n"], resolved.as_bytes());
-        assert!(!drops("a\n  theirs,\n\na\nmine\n"));
-        assert_eq!(["a\nmine\na\n", "a\ntheirs\na\n", "a\nmine\ntheirs\n"].map(drops), [true; 3]);
+        let judge =
+            |resolved: &str| additions(b"a\nold\n", [b"a\nmine\n", b"a\nold\ntheirs\na\n"], resolved.as_bytes());
+        assert_eq!(judge("a\n  theirs,\n\na\nmine\n"), Additions::Kept);
+        assert_eq!(["a\nmine\na\n", "a\ntheirs\na\n", "a\nmine\ntheirs\n"].map(judge), [Additions::Dropped; 3]);
+        assert_eq!(judge("a\nmine\n# theirs\na\n"), Additions::Rewritten);
+    }
+
+    #[test]
+    fn a_line_that_both_sides_changed_may_be_blended() {
+        let judge = |resolved: &str| additions(b"use a", [b"use a, b", b"use a, c"], resolved.as_bytes());
+        assert_eq!(
+            ["use a, b, c", "use a, b", "use a, b, d"].map(judge),
+            [Additions::Kept, Additions::Dropped, Additions::Rewritten]
+        );
     }
 
     #[test]

@@ -24,7 +24,7 @@ mod view;
 pub use self::active_block::{ActiveBlock, Checkpoint, Due};
 pub use self::caller::{Caller, Viewpoint};
 pub use self::checks::{Check, Tested, slow_regression};
-pub use self::conflicts::{Resolution, drops_a_side, resolution};
+pub use self::conflicts::{Additions, Resolution, additions, resolution};
 pub use self::history::{History, REVERT};
 pub use self::machine::{
     ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingFate, MergeCheck, Mergeability, Need,

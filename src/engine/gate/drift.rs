@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::git::{BlobId, CommitId, Repo};
 use crate::project::{Layout, instructions};
-use crate::rules::{self, Drift, Resolution};
+use crate::rules::{self, Additions, Drift, Resolution};
 
 /// The content in `result` that is neither `reviewed`, nor `trunk`, nor a resolution that keeps both.
 pub fn drift(repo: &Repo, layout: &Layout, reviewed: CommitId, trunk: CommitId, result: CommitId) -> Result<Drift> {
@@ -18,29 +18,31 @@ pub fn drift(repo: &Repo, layout: &Layout, reviewed: CommitId, trunk: CommitId, 
         let change = changes.iter().position(|change| change.path == *path).map(|at| changes.remove(at));
         let (resolved, sides) = (blob_in(result)?, [blob_in(reviewed)?, blob_in(trunk)?]);
         let conflicted = change.as_ref().map_or(resolved, |change| change.old);
-        let drops_a_side = || -> Result<bool> {
+        let compare = || -> Result<Additions> {
             let base = read(blob_in(repo.fork_point(reviewed, trunk)?)?)?;
-            Ok(rules::drops_a_side(&base, [&read(sides[0])?, &read(sides[1])?], &read(resolved)?))
+            Ok(rules::additions(&base, [&read(sides[0])?, &read(sides[1])?], &read(resolved)?))
         };
-        let is_dropped = match rules::resolution(&read(conflicted)?, &read(resolved)?, reviewed, trunk) {
-            Some(Resolution::Resolved) => drops_a_side()?,
+        let additions = match rules::resolution(&read(conflicted)?, &read(resolved)?, reviewed, trunk) {
+            Some(Resolution::Resolved) => compare()?,
             Some(Resolution::Unresolved) => {
                 drift.unresolved.push(path.clone());
                 continue;
             }
             // A conflict with no hunks, over a deleted or a binary file, is resolved by giving up one side.
-            None if sides.contains(&resolved) => true,
+            None if sides.contains(&resolved) => Additions::Dropped,
             Some(Resolution::Strayed) | None => {
                 drift.changes.extend(change);
                 continue;
             }
         };
-        if is_dropped {
-            drift.dropped.push(path.clone());
+        match additions {
+            Additions::Kept => {}
+            Additions::Rewritten => drift.rewritten.push(path.clone()),
+            Additions::Dropped => drift.dropped.push(path.clone()),
         }
     }
     drift.changes.extend(changes.into_iter().filter(|change| !layout.is_bookkeeping(&change.path)));
-    if !drift.is_empty() {
+    if !drift.is_empty() || !drift.rewritten.is_empty() {
         drift.instructions = imported_instructions(repo, trunk)?;
     }
     Ok(drift)

@@ -14,6 +14,8 @@ mod ready_mark;
 mod salvage;
 mod scrubber;
 mod stash;
+#[cfg(test)]
+mod tests;
 
 pub use self::arenas::Arenas;
 pub use self::branches::Branches;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::CheckoutKind;
 use crate::error::{Error, Result};
-use crate::files;
 use crate::git::{Repo, Worktree};
 use crate::project::BlockName;
 use crate::rules::Caller;
+use crate::{files, text};
 
 /// No block's name begins with `_`. These do not begin with a dot, since some libraries refuse a path with one.
 const POOL: &str = "_checkouts";
@@ -86,9 +86,11 @@ impl Places {
     /// Refuses a place where no arena can be made.
     pub fn check_writable(&self) -> Result<()> {
         let existing = self.root.ancestors().find(|folder| folder.exists()).unwrap_or(&self.root);
-        nix::unistd::access(existing, nix::unistd::AccessFlags::W_OK).map_err(|cause| {
-            Error::invalid(format!("no arena can be made in {}: {}", self.root.display(), cause.desc()))
-                .help("name a folder that you can write to: git config tron.arenas ~/arenas")
+        nix::unistd::access(&existing.join("."), nix::unistd::AccessFlags::W_OK).map_err(|cause| {
+            Error::invalid(format!("no arena can be made in {}: {}", self.root.display(), cause.desc())).help(format!(
+                "name a folder that you can write to: git config tron.arenas ~/{}",
+                text::shell_word(files::name(&self.root))
+            ))
         })
     }
 

@@ -108,6 +108,8 @@ pub struct Drift {
     pub unresolved: Vec<PathBuf>,
     /// Files whose conflicts were resolved by giving up something of one side's.
     pub dropped: Vec<PathBuf>,
+    /// Files whose conflicts were resolved in other words. That is for a person who merges to decide, and not an agent.
+    pub rewritten: Vec<PathBuf>,
     /// The files that the trunk's standing orders for agents import, and that are no docs for that reason.
     pub instructions: Vec<PathBuf>,
 }
@@ -121,6 +123,7 @@ impl Drift {
         self.changes.extend(more.changes);
         self.unresolved.extend(more.unresolved);
         self.dropped.extend(more.dropped);
+        self.rewritten.extend(more.rewritten);
         self.instructions.extend(more.instructions);
     }
 

@@ -92,7 +92,8 @@ fn staleness(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Steps> {
         return should_be.then(|| active.send_back("nothing of it has passed the gate".into(), Blame::Nobody));
     };
     let may_change = |path: &Path| active.is_wrapping() && delivery.drift.is_doc(active.workflow, path);
-    let dropped: Vec<&PathBuf> = delivery.drift.dropped.iter().filter(|path| !may_change(path)).collect();
+    let dropped: Vec<&PathBuf> =
+        delivery.drift.dropped.iter().chain(&delivery.drift.rewritten).filter(|path| !may_change(path)).collect();
     let drift: Vec<&Path> =
         delivery.drift.changes.iter().map(|change| &*change.path).filter(|path| !may_change(path)).collect();
     Some(if attested.spec != delivery.spec_id {

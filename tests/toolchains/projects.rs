@@ -1,0 +1,150 @@
+//! A small project for each toolchain. Each has a function `add`, and a test of it.
+
+use std::path::PathBuf;
+
+use crate::harness::Project;
+
+#[derive(Clone, Copy)]
+pub struct Sample<'a> {
+    files: &'a [(&'a str, &'a str)],
+    /// What a developer runs once, and in each new shell.
+    pub install: &'a str,
+    activate: &'a str,
+    /// Adds a function `double`, with its test.
+    pub sound: &'a str,
+    /// Breaks `add`.
+    pub broken: &'a str,
+}
+
+impl Sample<'_> {
+    /// The committed project, with its developer's tools installed.
+    pub fn create(&self) -> Project {
+        let p = Project::empty("repo");
+        self.files.iter().for_each(|(path, text)| p.write(path, text));
+        let shell = Sample { activate: "", ..*self }.shell();
+        p.sh(&format!("{shell}\ngit init -q && {} && git add -A && git commit -qm Begin", self.install)).ok();
+        p
+    }
+
+    /// Gives a shell this machine's toolchains and its way to the registries, and still no agent program.
+    pub fn shell(&self) -> String {
+        let mut folders: Vec<PathBuf> = Vec::new();
+        for program in ["python3", "uv", "node", "npm", "pnpm", "cargo", "go", "cc"] {
+            folders.extend(
+                which::which(program)
+                    .unwrap_or_else(|_| panic!("{program} is not on PATH"))
+                    .parent()
+                    .map(PathBuf::from),
+            );
+        }
+        let is_needed = |name: &str| {
+            name.to_uppercase().ends_with("_PROXY")
+                || ["CERT", "CA_BUNDLE", "INDEX", "REGISTRY"].iter().any(|word| name.contains(word))
+        };
+        let mut variables: Vec<(String, String)> = std::env::vars().filter(|(name, _)| is_needed(name)).collect();
+        for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")] {
+            let usual = std::env::home_dir().unwrap().join(folder).display().to_string();
+            variables.push((name.into(), std::env::var(name).unwrap_or(usual)));
+        }
+        let exports: String = variables.iter().map(|(name, value)| format!("export {name}='{value}'\n")).collect();
+        let path = std::env::join_paths(folders).unwrap();
+        let no_agents =
+            "mkdir -p ~/bin; for agent in claude codex gemini opencode; do ln -sf /bin/false ~/bin/$agent; done";
+        format!("{exports}{no_agents}\nPATH=$PATH:'{}'\n{}", path.display(), self.activate)
+    }
+}
+
+const PYTHON_IGNORED: (&str, &str) = (".gitignore", ".venv/\n__pycache__/\n*.egg-info/\n");
+const PYTHON_TEST: (&str, &str) =
+    ("tests/test_add.py", "import calc\n\ndef test_add():\n    assert calc.add(1, 2) == 3\n");
+const PYTHON_PACKAGE: &str = "[project]\nname = 'calc'\nversion = '1'\nrequires-python = '>=3.9'\n\
+    [dependency-groups]\ndev = ['pytest']\n[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
+const PYTHON_ADD: &str = "def add(a, b):\n    return a + b\n";
+
+/// With the package in `src/`, its editable install is a line in a `.pth` file.
+pub const PIP: Sample<'_> = Sample {
+    files: &[PYTHON_IGNORED, PYTHON_TEST, ("pyproject.toml", PYTHON_PACKAGE), ("src/calc/__init__.py", PYTHON_ADD)],
+    install: "python3 -m venv .venv && .venv/bin/pip install -q -e . pytest",
+    activate: ". .venv/bin/activate",
+    sound: r"printf '\ndef double(a):\n    return 2 * a\n' >>$(git ls-files '*__init__.py')
+        printf 'import calc\n\ndef test_double():\n    assert calc.double(2) == 4\n' >tests/test_double.py",
+    broken: "sed -i 's/a + b/a - b/' $(git ls-files '*__init__.py')",
+};
+
+/// With the package at the top, it is an import hook.
+pub const PIP_FLAT: Sample<'_> = Sample {
+    files: &[PYTHON_IGNORED, PYTHON_TEST, ("pyproject.toml", PYTHON_PACKAGE), ("calc/__init__.py", PYTHON_ADD)],
+    ..PIP
+};
+
+/// Setuptools would take `blocks/` and `logs/` for packages, if the package were not in `src/`.
+pub const UV: Sample<'_> = Sample { install: "uv sync -q", ..PIP };
+
+const NODE_ADD: &str = "exports.add = (a, b) => a + b;\n";
+
+pub const NPM: Sample<'_> = Sample {
+    files: &[
+        (".gitignore", "node_modules/\n"),
+        ("package.json", r#"{"name": "calc", "scripts": {"test": "node --test", "prepare": "husky"}}"#),
+        (".husky/pre-commit", "pwd >>~/husky\n"),
+        ("calc.js", NODE_ADD),
+        ("test/add.test.js", "require('assert').equal(require('../calc').add(1, 2), 3);\n"),
+    ],
+    install: "npm install --silent --save-dev husky@9",
+    activate: "PATH=$PWD/node_modules/.bin:$PATH",
+    sound: r#"echo 'exports.double = (a) => 2 * a;' >>calc.js
+        echo "require('assert').equal(require('../calc').double(2), 4);" >test/double.test.js"#,
+    broken: "sed -i 's/a + b/a - b/' calc.js",
+};
+
+pub const PNPM: Sample<'_> = Sample {
+    files: &[
+        (".gitignore", "node_modules/\n"),
+        ("package.json", r#"{"name": "top", "private": true}"#),
+        ("pnpm-workspace.yaml", "packages: ['packages/*']\n"),
+        ("packages/calc/package.json", r#"{"name": "calc", "version": "1.0.0"}"#),
+        ("packages/calc/index.js", NODE_ADD),
+        (
+            "packages/app/package.json",
+            r#"{"name": "app", "scripts": {"test": "node --test"}, "dependencies": {"calc": "workspace:*"}}"#,
+        ),
+        ("packages/app/add.test.js", "require('assert').equal(require('calc').add(1, 2), 3);\n"),
+    ],
+    install: "pnpm install --silent",
+    activate: "",
+    sound: r#"echo 'exports.double = (a) => 2 * a;' >>packages/calc/index.js
+        echo "require('assert').equal(require('calc').double(2), 4);" >packages/app/double.test.js"#,
+    broken: "sed -i 's/a + b/a - b/' packages/calc/index.js",
+};
+
+pub const CARGO: Sample<'_> = Sample {
+    files: &[
+        (".gitignore", "/target\n"),
+        ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"),
+        (
+            "src/lib.rs",
+            "pub fn add(a: u8, b: u8) -> u8 { a + b }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert_eq!(super::add(2, 1), 3); }\n}\n",
+        ),
+    ],
+    install: "cargo test -q",
+    activate: "",
+    sound: r"sed -i -e '1a pub fn double(a: u8) -> u8 { 2 * a }' \
+        -e '/^mod tests/a\    #[test]\n    fn doubles() { assert_eq!(super::double(2), 4); }' src/lib.rs",
+    broken: "sed -i 's/a + b/a - b/' src/lib.rs",
+};
+
+pub const GO: Sample<'_> = Sample {
+    files: &[
+        ("go.mod", "module calc\n\ngo 1.21\n"),
+        ("calc.go", "package calc\n\nfunc Add(a, b int) int { return a + b }\n"),
+        (
+            "add_test.go",
+            "package calc\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fail()\n\t}\n}\n",
+        ),
+    ],
+    install: "go test ./...",
+    activate: "",
+    sound: r"echo 'func Double(a int) int { return 2 * a }' >>calc.go
+        sed 's/Add(1, 2) != 3/Double(2) != 4/; s/TestAdd/TestDouble/' add_test.go >double_test.go",
+    broken: "sed -i 's/a + b/a - b/' calc.go",
+};
