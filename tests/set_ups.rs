@@ -98,6 +98,13 @@ fn source_code_among_the_block_files_is_warned_of() {
 }
 
 #[test]
+fn so_is_a_packager_that_would_take_the_block_files_for_a_package() {
+    let p = Project::with(ONE, &[("pyproject.toml", "[project]\nname = 'calc'\n"), ("calc/__init__.py", "")]);
+    p.tron("lint").ok().says("setuptools will take blocks/");
+    p.sh("echo '[tool.setuptools.packages.find]' >>pyproject.toml && git tron lint").ok().says("0 warnings");
+}
+
+#[test]
 fn a_block_with_no_test_gets_the_projects() {
     let p = Project::with(ONE, &[("blocks/b01.md", &spec("")), ("workflow.toml", "gate.test = 'test ! -e src/b01'")]);
     p.tron("lint").ok().says("0 warnings");

@@ -32,7 +32,7 @@ pub fn lint(top: &Path, layout: &'static Layout) -> Linted {
     if let Some(register) = &register {
         let gate = workflow.as_ref().map(|workflow| workflow.gate.clone()).unwrap_or_default();
         check_blocks(top, layout, register, &gate, &mut findings);
-        findings.extend(source_among_blocks(top, layout).unwrap_or_else(Some));
+        findings.extend(clash_with_the_project(top, layout).unwrap_or_else(Some));
         for doc in layout.required_docs().into_iter().filter(|doc| !top.join(doc).is_file()) {
             let warning = Error::warning(format!("there is no {doc}, and git tron start needs one"));
             findings.push(warning.help("git tron init adds the missing files"));
@@ -86,8 +86,30 @@ fn check_blocks(top: &Path, layout: &Layout, register: &Register, gate: &GateSet
     }
 }
 
-/// The warning for a project that keeps files of its own in the folder of block files.
-pub fn source_among_blocks(top: &Path, layout: &Layout) -> Result<Option<Error>> {
+/// The warning for a project that the scaffold's folders get in the way of.
+pub fn clash_with_the_project(top: &Path, layout: &Layout) -> Result<Option<Error>> {
+    source_among_blocks(top, layout)?.map_or_else(|| package_discovery(top, layout), |warning| Ok(Some(warning)))
+}
+
+/// Left to itself, setuptools takes every folder at the top for a package, and refuses to build with more than one.
+fn package_discovery(top: &Path, layout: &Layout) -> Result<Option<Error>> {
+    let read = |file: &str| files::read_text(&top.join(file));
+    let (manifest, Layout { blocks, logs, .. }) = (read("pyproject.toml")?, layout);
+    let uses_setuptools =
+        manifest.contains("[project]") && (manifest.contains("setuptools") || !manifest.contains("build-backend"));
+    let settings = [manifest, read("setup.cfg")?, read("setup.py")?].concat();
+    let is_told =
+        ["packages", "py-modules", "py_modules", "package-dir", "[tool.uv"].iter().any(|key| settings.contains(key));
+    let is_flat = !top.join("src").is_dir() && !top.join("uv.lock").exists();
+    Ok((uses_setuptools && is_flat && !is_told).then(|| {
+        Error::warning(format!(
+            "setuptools will take {blocks}/ and {logs}/ for packages, and refuse to build this project"
+        ))
+        .help("name the package in pyproject.toml: [tool.setuptools.packages.find] include = [\"NAME*\"]")
+    }))
+}
+
+fn source_among_blocks(top: &Path, layout: &Layout) -> Result<Option<Error>> {
     let (blocks, mut folders) = (layout.blocks, vec![top.join(layout.blocks)]);
     while let Some(folder) = folders.pop() {
         for path in files::list(&folder)? {

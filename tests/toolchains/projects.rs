@@ -1,15 +1,15 @@
 //! A small project for each toolchain. Each has a function `add`, and a test of it.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use crate::harness::Project;
 
 #[derive(Clone, Copy)]
 pub struct Sample<'a> {
-    files: &'a [(&'a str, &'a str)],
+    pub files: &'a [(&'a str, &'a str)],
     /// What a developer runs once, and in each new shell.
     pub install: &'a str,
-    activate: &'a str,
+    pub activate: &'a str,
     /// Adds a function `double`, with its test.
     pub sound: &'a str,
     /// Breaks `add`.
@@ -21,22 +21,14 @@ impl Sample<'_> {
     pub fn create(&self) -> Project {
         let p = Project::empty("repo");
         self.files.iter().for_each(|(path, text)| p.write(path, text));
+        link_toolchains(&p.home.join("toolchains"));
         let shell = Sample { activate: "", ..*self }.shell();
         p.sh(&format!("{shell}\ngit init -q && {} && git add -A && git commit -qm Begin", self.install)).ok();
         p
     }
 
-    /// Gives a shell this machine's toolchains and its way to the registries, and still no agent program.
+    /// Gives a shell this machine's toolchains and its way to the registries.
     pub fn shell(&self) -> String {
-        let mut folders: Vec<PathBuf> = Vec::new();
-        for program in ["python3", "uv", "node", "npm", "pnpm", "cargo", "go", "cc"] {
-            folders.extend(
-                which::which(program)
-                    .unwrap_or_else(|_| panic!("{program} is not on PATH"))
-                    .parent()
-                    .map(PathBuf::from),
-            );
-        }
         let is_needed = |name: &str| {
             name.to_uppercase().ends_with("_PROXY")
                 || ["CERT", "CA_BUNDLE", "INDEX", "REGISTRY"].iter().any(|word| name.contains(word))
@@ -47,10 +39,21 @@ impl Sample<'_> {
             variables.push((name.into(), std::env::var(name).unwrap_or(usual)));
         }
         let exports: String = variables.iter().map(|(name, value)| format!("export {name}='{value}'\n")).collect();
-        let path = std::env::join_paths(folders).unwrap();
-        let no_agents =
-            "mkdir -p ~/bin; for agent in claude codex gemini opencode; do ln -sf /bin/false ~/bin/$agent; done";
-        format!("{exports}{no_agents}\nPATH=$PATH:'{}'\n{}", path.display(), self.activate)
+        format!("{exports}PATH=$PATH:$HOME/toolchains\n{}", self.activate)
+    }
+}
+
+/// Fills `bin` with links to the toolchains and to the programs beside them, but for any agent program.
+fn link_toolchains(bin: &Path) {
+    std::fs::create_dir(bin).unwrap();
+    for toolchain in ["python3", "uv", "node", "npm", "pnpm", "cargo", "go", "cc"] {
+        let found = which::which(toolchain).unwrap_or_else(|_| panic!("{toolchain} is not on PATH"));
+        for entry in std::fs::read_dir(found.parent().unwrap()).unwrap().map(Result::unwrap) {
+            let (name, link) = (entry.file_name(), bin.join(entry.file_name()));
+            if !["claude", "codex", "gemini", "opencode"].iter().any(|agent| name == *agent) && !link.is_symlink() {
+                std::os::unix::fs::symlink(entry.path(), link).unwrap();
+            }
+        }
     }
 }
 
@@ -73,11 +76,16 @@ pub const PIP: Sample<'_> = Sample {
 
 /// With the package at the top, it is an import hook.
 pub const PIP_FLAT: Sample<'_> = Sample {
-    files: &[PYTHON_IGNORED, PYTHON_TEST, ("pyproject.toml", PYTHON_PACKAGE), ("calc/__init__.py", PYTHON_ADD)],
+    files: &[
+        PYTHON_IGNORED,
+        PYTHON_TEST,
+        ("pyproject.toml", PYTHON_PACKAGE),
+        ("calc/__init__.py", PYTHON_ADD),
+        ("setup.cfg", "[options]\npackages = calc\n"),
+    ],
     ..PIP
 };
 
-/// Setuptools would take `blocks/` and `logs/` for packages, if the package were not in `src/`.
 pub const UV: Sample<'_> = Sample { install: "uv sync -q", ..PIP };
 
 const NODE_ADD: &str = "exports.add = (a, b) => a + b;\n";
@@ -90,7 +98,7 @@ pub const NPM: Sample<'_> = Sample {
         ("calc.js", NODE_ADD),
         ("test/add.test.js", "require('assert').equal(require('../calc').add(1, 2), 3);\n"),
     ],
-    install: "npm install --silent --save-dev husky@9",
+    install: "npm install --silent --save-dev husky@9 && npm run --silent prepare",
     activate: "PATH=$PWD/node_modules/.bin:$PATH",
     sound: r#"echo 'exports.double = (a) => 2 * a;' >>calc.js
         echo "require('assert').equal(require('../calc').double(2), 4);" >test/double.test.js"#,

@@ -137,7 +137,7 @@ impl Doctor {
     }
 
     fn check_blocks_folder(&self) -> Result<()> {
-        project::lint::source_among_blocks(&self.repo.checkout, self.scaffold.layout)?.map_or(Ok(()), Err)
+        project::lint::clash_with_the_project(&self.repo.checkout, self.scaffold.layout)?.map_or(Ok(()), Err)
     }
 
     fn check_git_version(&self) -> Result<String> {
