@@ -57,6 +57,8 @@ pub enum BlockAction {
     /// Its landing was taken off the trunk.
     RetryOrDrop,
     MendAndRetry,
+    /// Its old tests fail as they were, and it has changed them.
+    AllowTests,
     AnswerWall,
     /// Do something in its arena, then close the phase with this word.
     Claim {
@@ -105,6 +107,9 @@ impl BlockAction {
                 format!("git tron retry {id} to take it through the gate again, or git tron drop {id}")
             }
             Self::MendAndRetry => format!("mend the cause, then git tron retry {id}"),
+            Self::AllowTests => format!(
+                "git tron allow {id} if its old tests should change, or git tron answer {id} \"…\", or git tron drop {id}"
+            ),
             Self::AnswerWall => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
             Self::Claim { word, after } => {
                 after.before_command(id, &format!("git tron {} {id}", word.to_string().to_lowercase()))

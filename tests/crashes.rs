@@ -136,10 +136,10 @@ fn a_journal_of_a_later_format_is_refused() {
     let p = Project::new(ONE);
     p.tron("assign").ok();
     let tree = "git ls-tree refs/tron/state | sed \"/version/s/blob [0-9a-f]*/blob $(echo \
-        2 | git hash-object -w --stdin)/\" | git mktree";
+        99 | git hash-object -w --stdin)/\" | git mktree";
     p.sh(&format!("git update-ref refs/tron/state $(git commit-tree -m later $({tree}))")).ok();
     assert_output!(p.tron("done 01"), @"
-      × the journal has format version 2, and this git tron reads 1
+      × the journal has format version 99, and this git tron reads up to 2
       help: upgrade git tron
     [exit 2]
     ");

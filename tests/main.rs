@@ -18,6 +18,8 @@ mod merges;
 mod not_ours;
 mod pre_push;
 mod processes;
+mod proof;
+mod prove;
 mod pull_requests;
 mod races;
 mod repositories;

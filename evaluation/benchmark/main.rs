@@ -14,10 +14,11 @@ use harness::{Project, spec};
 const STEP: f64 = 0.5;
 
 fn main() {
-    let parts: [(&str, fn()); 9] = [
+    let parts: [(&str, fn()); 10] = [
         ("fleet", fleet),
         ("culprit", culprit),
         ("overhead", overhead),
+        ("proof", proof),
         ("register", register),
         ("history", history),
         ("length", length),
@@ -107,6 +108,21 @@ fn overhead() {
         block / git_seconds(&p, "commit --allow-empty -m x"),
         "git commits",
     );
+}
+
+fn proof() {
+    const SUITE: f64 = 3.0;
+    let suite = format!("sleep {SUITE}; for t in tests/*.sh; do sh $t || exit 1; done");
+    let [none, first_two, all] = [("none", 0), ("required", 0), ("required", 120)].map(|(level, limit)| {
+        let settings = format!("gate.proof = '{level}'\ngate.proof_seconds = {limit}");
+        let p = workload(1, 0.0, &[("suite.sh", &suite), ("workflow.toml", &settings)]);
+        // Three files of code and a change to an old test, so that no run can be spared.
+        let test = "echo 'test -e src/b01 && test -e src/x && test -e src/y' >>tests/base.sh";
+        p.script("b01.DONE", &[&format!("build; touch src/x src/y; {test}; save")]);
+        deliver(&p, "")
+    });
+    figure("the first two checks add to a block", (first_two - none) / SUITE, "suite runs of time");
+    figure("the third adds, for each change", (all - first_two) / 3.0 / SUITE, "suite runs of time");
 }
 
 /// A register that is a binary tree of dependencies.

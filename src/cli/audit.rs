@@ -46,6 +46,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 fn render(entry: &Audited) -> String {
     let mut links = vec![("spec", entry.spec.map(|spec| spec.short()))];
     links.extend(entry.tests.iter().map(|test| ("tested", Some(test.clone()))));
+    links.extend(entry.proof.iter().map(|line| ("proof", Some(line.clone()))));
     links.extend([
         (
             "tested",

@@ -2,6 +2,7 @@
 
 mod accept;
 mod adopt;
+mod allow;
 mod answer;
 mod approve;
 mod ask;
@@ -28,6 +29,7 @@ mod merged;
 mod new;
 mod next;
 mod phase;
+mod prove;
 #[cfg(test)]
 mod reference;
 mod reject;
@@ -104,6 +106,7 @@ commands! {
     Start: start,
     Sim: sim,
     Assign: assign,
+    Prove: prove,
     Done: done,
     Confirm: confirm,
     Review: review,
@@ -115,6 +118,7 @@ commands! {
     Ask: ask,
     Say: say,
     Answer: answer,
+    Allow: allow,
     Retry: retry,
     Drop: drop,
     Accept: accept,

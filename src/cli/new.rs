@@ -5,6 +5,7 @@ use serde_json::json;
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::error::{Context, Error, Result};
+use crate::project::ProofLevel;
 use crate::project::seed::{self, Draft};
 use crate::{files, text};
 
@@ -22,6 +23,9 @@ pub struct Args {
     /// The folder to run it in, from the top of the repository [default: the one that you are in]
     #[arg(long, value_name = "PATH")]
     dir: Option<String>,
+    /// What its tests must prove: required, refactor, report or none [default: gate.proof]
+    #[arg(long, value_name = "LEVEL")]
+    proof: Option<ProofLevel>,
     /// A criterion; may be repeated [default: the title]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     task: Vec<String>,
@@ -34,7 +38,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let is_a_package = |folder: &&Path| folder.file_name().is_some() && !engine.scaffold.layout.is_scaffold(folder);
     let typed_in = here.strip_prefix(&engine.repo.here.path).ok().filter(is_a_package).and_then(Path::to_str);
     let (test, dir) = (args.test.as_deref(), args.dir.as_deref().or(typed_in));
-    add(ui, &engine, &Draft { title: &args.title, after: &args.after, test, dir, tasks: &args.task })
+    add(ui, &engine, &Draft { title: &args.title, after: &args.after, test, dir, proof: args.proof, tasks: &args.task })
 }
 
 pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {

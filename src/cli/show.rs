@@ -5,6 +5,8 @@ use super::ui::{self, Exit, Ui};
 use super::verb::Target;
 use super::{log, status};
 use crate::error::Result;
+use crate::project::ProofLevel;
+use crate::state::Step;
 use crate::text;
 
 /// Show one block: its state, its spec, and all that has happened to it
@@ -21,9 +23,14 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let report = engine.reporter.report_on(&view, &block)?;
     let (state, next) = (&report.state, engine.reporter.next_for(&view, &block)?);
     let (spec, history) = (view.project.sound_spec(&block), engine.reporter.history(Some(&block), usize::MAX)?);
+    let level = spec.as_ref().and_then(|spec| spec.proof).unwrap_or(view.project.workflow.gate.proof);
     let mut result = json!(report);
+    result["proof"] = json!(history.iter().rev().find_map(|logged| match logged.event.step_of(&block)? {
+        Step::Proved { proof } => Some(proof),
+        _ => None,
+    }));
     result["spec"] = json!(spec.as_ref().map(|spec| {
-        json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "dir": spec.dir, "criteria": spec.criteria})
+        json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "dir": spec.dir, "proof": level, "changes_tests": spec.changes_tests.patterns, "criteria": spec.criteria})
     }));
     result["events"] = json!(history);
     ui.result(&result, || {
@@ -35,6 +42,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         facts.extend(spec.iter().flat_map(|spec| {
             [("test", spec.test.clone()), ("trunk-test", spec.trunk_test.clone()), ("dir", spec.dir.clone())]
         }));
+        facts.push(("proof", (level != ProofLevel::None).then(|| level.to_string())));
         let criteria = spec.iter().flat_map(|spec| (1..).zip(&spec.criteria));
         facts.extend(
             criteria.map(|(n, criterion)| (if n == 1 { "criteria" } else { "" }, Some(format!("{n}. {criterion}")))),

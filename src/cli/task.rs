@@ -93,6 +93,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                     after: &after,
                     test: Some(&task.verify_command),
                     dir: None,
+                    proof: None,
                     tasks: &[],
                 },
             )

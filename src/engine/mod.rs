@@ -11,6 +11,7 @@ pub mod hooks;
 pub mod landing;
 mod notices;
 pub mod operator;
+pub mod proof;
 pub mod reconcile;
 pub mod report;
 pub mod store;
@@ -29,6 +30,7 @@ use self::gate::{Gate, GreenCache};
 use self::hooks::Hooks;
 use self::landing::Lander;
 use self::operator::{Assigner, Operator};
+use self::proof::OnDemand;
 use self::reconcile::{Reconciler, TrunkWatcher};
 use self::report::{Auditor, Doctor, DryRun, Reporter};
 use self::store::{Announcement, LifecycleLog, Reader, Store, Trunk};
@@ -37,7 +39,7 @@ use self::workspace::{Arenas, Cleanup, Environments, Places, StashGuard};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::process::Runner;
-use crate::project::{BlockName, Prompts, Role, Scaffold, Workflow};
+use crate::project::{BlockName, Role, Scaffold, Workflow};
 use crate::rules::{Caller, View};
 use crate::state::{Journal, RunId};
 
@@ -81,6 +83,7 @@ pub struct Engine {
     pub operator: Operator,
     pub gate: Arc<Gate>,
     pub green_cache: Arc<GreenCache>,
+    pub proofs: OnDemand,
     pub lander: Arc<Lander>,
     pub reconciler: Arc<Reconciler>,
     pub watcher: Arc<TrunkWatcher>,
@@ -89,7 +92,7 @@ pub struct Engine {
     pub arenas: Arc<Arenas>,
     pub environments: Arc<Environments>,
     pub stash_guard: StashGuard,
-    pub cleanup: Cleanup,
+    pub cleanup: Arc<Cleanup>,
     pub lease: Arc<Lease>,
     /// None without a team.
     pub syncer: Option<Syncer>,
@@ -156,7 +159,7 @@ impl Engine {
         let accepted = if is_idle { self.trunk.try_tip()? } else { self.reader.draft()?.state.trunk };
         match accepted.or_else(|| self.repo.here.head()) {
             Some(commit) => self.scaffold.workflow(commit),
-            None => Workflow::parse("", &Prompts::built_in(self.scaffold.layout)).map(Arc::new),
+            None => self.scaffold.default_workflow(),
         }
     }
 

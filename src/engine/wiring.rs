@@ -4,6 +4,7 @@ use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
 
+use super::proof::{OnDemand, Prover};
 use super::report::DryRun;
 use super::team::PrePush;
 use super::workspace::{Environments, Scrubber, StashGuard};
@@ -131,6 +132,16 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
     ));
     let inspector = Arc::new(Inspector::new(repo.clone(), scaffold.clone(), places.clone(), branches.clone()));
 
+    let prover = Arc::new(Prover::new(repo.clone(), gate.clone(), notices.clone()));
+    let cleanup = Arc::new(Cleanup::new(
+        repo.clone(),
+        reader.clone(),
+        places.clone(),
+        arenas.clone(),
+        pool.clone(),
+        green_cache.clone(),
+    ));
+
     // Moving blocks on.
     let reconciler = Arc::new(Reconciler::new(
         repo.clone(),
@@ -162,6 +173,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         store.clone(),
         inspector.clone(),
         gate.clone(),
+        prover.clone(),
         lander.clone(),
     ));
     let filler = PromptFiller::new(repo.clone());
@@ -213,6 +225,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         ),
         turns: Turns::new(repo.clone(), store.clone(), arenas.clone(), branches.clone(), lease.clone()),
         operator: Operator::new(
+            repo.clone(),
             presence.clone(),
             store.clone(),
             watcher.clone(),
@@ -232,13 +245,13 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             gate.clone(),
             auditor.clone(),
         ),
-        cleanup: Cleanup::new(
+        proofs: OnDemand::new(
             repo.clone(),
-            reader.clone(),
-            places.clone(),
-            arenas.clone(),
-            pool.clone(),
-            green_cache.clone(),
+            scaffold.clone(),
+            inspector.clone(),
+            prover.clone(),
+            cleanup.clone(),
+            notices.clone(),
         ),
         stash_guard: StashGuard::new(repo.clone(), notices.clone()),
         dry_run: DryRun::new(repo.clone(), gate.clone()),
@@ -269,6 +282,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         watcher,
         places,
         environments,
+        cleanup,
         arenas,
         lease,
         syncer,

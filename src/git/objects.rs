@@ -74,6 +74,12 @@ impl Repo {
         self.gix().has_object(id.0)
     }
 
+    /// False for a submodule's commit, which is in another repository. A partial clone can fetch any blob.
+    pub fn has_blob(&self, blob: BlobId) -> bool {
+        let repo = self.gix();
+        repo.find_header(blob.0).map_or_else(|_| self.read(blob).is_ok(), |header| header.kind().is_blob())
+    }
+
     pub fn read(&self, blob: BlobId) -> Result<Vec<u8>> {
         self.read_object(blob.0)
     }

@@ -133,7 +133,13 @@ impl Worktree {
     }
 
     pub fn head(&self) -> Option<CommitId> {
-        Git::new(&self.git_dir).args(["rev-parse", "--quiet", "--verify", "HEAD"]).line().ok()?.parse().ok()
+        self.rev_parse("HEAD")
+    }
+
+    /// The commit that a revision names here, where `HEAD` is this worktree's.
+    pub fn rev_parse(&self, revision: &str) -> Option<CommitId> {
+        let git = Git::new(&self.git_dir).args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        git.arg(format!("{revision}^{{commit}}")).line().ok()?.parse().ok()
     }
 
     pub fn status(&self, ignored: Ignored) -> Result<WorktreeStatus> {

@@ -85,11 +85,11 @@ impl Call<'_> {
 
     fn verify(&mut self, commands: &[String]) -> Result<()> {
         let (cache, key) = (&self.engine.green_cache, self.cache_key(commands)?);
-        cache.note(&key, Outcome::Red);
+        cache.note(&key, Outcome::Red, "");
         for command in commands {
             self.run(command, Expectation::Zero)?;
         }
-        cache.note(&key, Outcome::Green);
+        cache.note(&key, Outcome::Green, "");
         self.write(&[], &format!("verify passed: {}", commands.join("; ")), None)
     }
 

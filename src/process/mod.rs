@@ -153,8 +153,16 @@ pub fn input_file(input: &[u8]) -> io::Result<File> {
 impl Finished {
     /// The useful end of both streams, fit to print.
     pub fn excerpt(&self) -> String {
-        const BYTES: usize = 3000;
-        let ends = [&self.stdout, &self.stderr].map(|tail| text::printable(text::last_bytes(&tail.text, BYTES)));
+        self.last_bytes(3000)
+    }
+
+    /// Less of the same: about a test runner's summary.
+    pub fn ending(&self) -> String {
+        self.last_bytes(1200)
+    }
+
+    fn last_bytes(&self, limit: usize) -> String {
+        let ends = [&self.stdout, &self.stderr].map(|tail| text::printable(text::last_bytes(&tail.text, limit)));
         let ends: Vec<&str> = ends.iter().map(|end| end.trim_end()).filter(|end| !end.is_empty()).collect();
         ends.join("\n")
     }

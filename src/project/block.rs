@@ -8,13 +8,22 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use super::paths::PathSet;
 use super::register::is_none;
-use super::{GateSettings, check_conflicts, lines_at, without_bom};
+use super::{GateSettings, ProofLevel, check_conflicts, lines_at, without_bom};
 use crate::error::{Error, Result};
 use crate::text;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
-const KEYS: [&str; 7] =
-    ["test", "dir", "trunk-test", "test-timeout", "protected-paths", "editable-paths", "test-first"];
+const KEYS: [&str; 9] = [
+    "test",
+    "dir",
+    "trunk-test",
+    "test-timeout",
+    "protected-paths",
+    "editable-paths",
+    "test-first",
+    "proof",
+    "changes-tests",
+];
 
 #[derive(Clone, Debug)]
 pub struct Spec {
@@ -29,6 +38,10 @@ pub struct Spec {
     pub protected: PathSet,
     pub editable: PathSet,
     pub test_first: bool,
+    /// None leaves it to the project.
+    pub proof: Option<ProofLevel>,
+    /// The old tests that it may change.
+    pub changes_tests: PathSet,
     /// Never empty.
     pub criteria: Vec<String>,
 }
@@ -72,6 +85,10 @@ impl Spec {
                     .help("give its path from the top: dir: packages/api")
             })
         });
+        // "Proof: the page loads" is prose, and `warnings` says so.
+        let proof = directive(&text, "proof").filter(|(value, _)| !value.contains(' ')).map(|(value, span)| {
+            value.parse().map_err(|error: Error| error.at(file, &text, span).help("proof: required"))
+        });
         // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain ones.
         let markdown = text.replace('\u{a0}', " ");
         let heading = markdown.lines().find_map(|line| line.strip_prefix("# ")).unwrap_or_default().trim();
@@ -84,6 +101,8 @@ impl Spec {
             protected: paths("protected-paths")?,
             editable: paths("editable-paths")?,
             test_first,
+            proof: proof.transpose()?,
+            changes_tests: paths("changes-tests")?,
             criteria: Some(criteria(&markdown)).filter(|found| !found.is_empty()).unwrap_or_else(|| vec![text.clone()]),
             text,
         })
@@ -143,6 +162,10 @@ impl Spec {
             Some(warning.at(file, &self.text, at..at + line.len()))
         };
         let mut warnings: Vec<Error> = lines_at(&self.text).filter_map(near_miss).take(20).collect();
+        if let Some((_, span)) = directive(&self.text, "proof").filter(|_| self.proof.is_none()) {
+            let warning = Error::warning("this is not read as a `proof:` directive").at(file, &self.text, span);
+            warnings.push(warning.help("write one word: required, refactor, report or none"));
+        }
         if self.test.is_none() {
             warnings.push(
                 Error::warning(format!("{file} has no test, so the engine cannot check its delivery"))

@@ -17,13 +17,6 @@ pub fn is_litter(path: &Path) -> bool {
     path.iter().any(|part| LITTER.iter().any(|litter| part == *litter))
 }
 
-/// Whether a path is named as tests usually are.
-pub fn looks_like_a_test(path: &Path) -> bool {
-    let path = path.to_string_lossy().to_lowercase();
-    let mut words = path.split(|c: char| !c.is_alphanumeric());
-    words.any(|word| ["test", "tests", "spec", "specs", "suite"].iter().any(|mark| word.ends_with(mark)))
-}
-
 /// Globs from the repository's top. A folder covers what is in it; a wildcard with no slash matches at any depth.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(try_from = "Vec<String>")]
@@ -46,6 +39,50 @@ impl PathSet {
     pub fn is_empty(&self) -> bool {
         self.patterns.is_empty()
     }
+}
+
+impl PartialEq for PathSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns == other.patterns
+    }
+}
+
+impl Eq for PathSet {}
+
+/// `gate.tests`: the paths of a project's tests and, after a `!`, paths that are code whatever they look like.
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct TestPaths {
+    tests: PathSet,
+    code: PathSet,
+}
+
+impl TestPaths {
+    /// None if it names no tests, and so leaves those to the conventions.
+    pub fn includes(&self, path: &Path) -> Option<bool> {
+        (!self.tests.is_empty()).then(|| self.tests.covers(path))
+    }
+
+    pub fn excludes(&self, path: &Path) -> bool {
+        self.code.covers(path)
+    }
+}
+
+impl TryFrom<Vec<String>> for TestPaths {
+    type Error = Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self> {
+        let code: Vec<String> =
+            patterns.iter().filter_map(|pattern| pattern.strip_prefix('!')).map(String::from).collect();
+        let tests: Vec<String> = patterns.into_iter().filter(|pattern| !pattern.starts_with('!')).collect();
+        Ok(Self { tests: tests.try_into()?, code: code.try_into()? })
+    }
+}
+
+/// The pattern that matches just this path.
+pub fn pattern_for(path: &Path) -> String {
+    let (path, escaped) = (path.to_string_lossy(), globset::escape(&path.to_string_lossy()));
+    if escaped == path { escaped } else { format!("/{escaped}") }
 }
 
 fn matches_anywhere(pattern: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{BlockName, Role, Word};
+use super::{BlockName, ProofLevel, Role, Word};
 
 /// What a prompt can refer to. Every prompt gets every name; `docs/flows.md` lists them.
 #[derive(Default, Serialize)]
@@ -38,6 +38,16 @@ pub struct PromptValues {
     pub base: String,
     pub diffstat: String,
     pub changed_tests: Vec<String>,
+    pub proof_level: ProofLevel,
+    pub changes_tests: Vec<String>,
+    pub test_output: String,
+    pub proof: Vec<String>,
+    pub need_is_measured: bool,
+    pub unneeded: Vec<String>,
+    pub changed_runner: Vec<String>,
+    pub runner_diff: String,
+    pub allowed_tests: Vec<String>,
+    pub allowed_diff: String,
     pub observed: Vec<String>,
     pub evidence: String,
     pub feedback: String,

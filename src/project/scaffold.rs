@@ -76,6 +76,11 @@ impl Scaffold {
         Ok(self.settings(&self.top(commit)?)?.0)
     }
 
+    /// The settings of a project that has none.
+    pub fn default_workflow(&self) -> Result<Arc<Workflow>> {
+        Workflow::parse("", &Prompts::built_in(self.layout)).map(Arc::new)
+    }
+
     pub fn spec(&self, block: &BlockName, blob: BlobId) -> Result<Arc<Spec>> {
         self.specs.get_or_insert_with(&blob, || {
             let file = self.layout.spec(block);

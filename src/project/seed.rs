@@ -4,7 +4,7 @@ use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 
-use super::{BlockName, Layout, Register, Toolchain, block, lint};
+use super::{BlockName, Layout, ProofLevel, Register, Toolchain, block, lint};
 use crate::error::{Error, Result};
 use crate::{files, text};
 
@@ -34,6 +34,7 @@ pub struct Draft<'a> {
     pub test: Option<&'a str>,
     /// The folder that its commands run in, from the top of the repository.
     pub dir: Option<&'a str>,
+    pub proof: Option<ProofLevel>,
     pub tasks: &'a [String],
 }
 
@@ -66,6 +67,7 @@ pub fn add_block(top: &Path, layout: &Layout, draft: &Draft<'_>) -> Result<(Stri
     let tasks: String = (1..).zip(tasks).map(|(n, task)| format!("{n}. {}\n", text::one_line(task, 4000))).collect();
     let mut test = format!("test: {}", draft.test.unwrap_or_default()).trim_end().to_owned();
     test.extend(dir.filter(|dir| !dir.is_empty()).map(|dir| format!("\ndir: {dir}")));
+    test.extend(draft.proof.map(|level| format!("\nproof: {level}")));
     let spec = format!("# Block {id} — {title}\n\n{}\n\n## Tasks\n\n{tasks}", test.trim_end());
     files::make_folder(&top.join(layout.blocks))?;
     files::replace(&top.join(layout.spec(&block)), spec.as_bytes())?;

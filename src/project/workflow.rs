@@ -8,8 +8,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::flow::{Flow, WrittenPhase};
-use super::paths::{PathSet, is_under};
-use super::{Layout, Prompts, instructions, without_bom};
+use super::paths::{PathSet, TestPaths, is_under};
+use super::{Layout, Prompts, ProofLevel, instructions, without_bom};
 use crate::error::{Error, Result};
 
 /// A project's settings: its limits, its gate, its way of landing, and the phases that its blocks go through.
@@ -108,6 +108,12 @@ pub struct GateSettings {
     pub cache: bool,
     pub serial: bool,
     pub docs: PathSet,
+    /// The level of a block that has no `proof:` of its own.
+    pub proof: ProofLevel,
+    /// None leaves the test side to the conventions.
+    pub tests: Option<TestPaths>,
+    /// How long the third check may take.
+    proof_seconds: u32,
     /// The seconds that `verify` and `setup` may take.
     timeout: Limit,
 }
@@ -125,6 +131,9 @@ impl Default for GateSettings {
             cache: true,
             serial: false,
             docs: PathSet::try_from(vec!["*.md".to_owned(), "docs/".to_owned()]).unwrap_or_default(),
+            proof: ProofLevel::None,
+            tests: None,
+            proof_seconds: 120,
             timeout: Limit::of(300),
         }
     }
@@ -147,6 +156,10 @@ impl GateSettings {
 
     fn caches(&self) -> impl Iterator<Item = &Path> {
         self.keep.iter().map(|cache| Path::new(cache.trim_start_matches("./").trim_matches('/')))
+    }
+
+    pub fn proof_time(&self) -> Duration {
+        Duration::from_secs(self.proof_seconds.into())
     }
 
     pub fn timeout(&self) -> Duration {

@@ -3,7 +3,8 @@
 use super::Steps;
 use crate::error::{Error, Result};
 use crate::git::CommitId;
-use crate::project::{BlockName, Flow, GateKind, Phase, Word, Workflow};
+use crate::project::paths::PathSet;
+use crate::project::{BlockName, Flow, GateKind, Phase, Spec, Word, Workflow};
 use crate::state::{Cause, Holder, Pending, Progress, Stage, Step, Wall};
 use crate::text;
 
@@ -82,6 +83,11 @@ impl<'a> ActiveBlock<'a> {
 
     pub fn spec_path(&self) -> String {
         self.workflow.layout.spec(self.block)
+    }
+
+    /// The old tests that its spec or the operator lets it change.
+    pub fn tests_that_may_change(&self, spec: &Spec) -> Result<PathSet> {
+        [&spec.changes_tests.patterns[..], &self.progress.allowed_tests].concat().try_into()
     }
 
     /// The word that would close the present turn.

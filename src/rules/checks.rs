@@ -25,12 +25,14 @@ pub struct Tested {
     pub runs: Vec<TestRun>,
     /// What the first failure was, for the worker to read.
     pub failure: Option<String>,
+    /// The end of what the block's own test printed.
+    pub output: String,
 }
 
 impl Tested {
     /// Nothing has been run on `commit` yet, so nothing has failed.
     pub fn nothing(commit: CommitId) -> Self {
-        Self { commit, runs: Vec::new(), failure: None }
+        Self { commit, runs: Vec::new(), failure: None, output: String::new() }
     }
 
     /// The step that records it. The green regression tests are one line, since there is one for each landed block.

@@ -12,6 +12,7 @@ pub mod join;
 mod machine;
 mod next;
 mod paths;
+mod proof;
 mod records;
 pub mod schedule;
 mod standings;
@@ -31,6 +32,7 @@ pub use self::machine::{
     Publication, Recheck, decide,
 };
 pub use self::paths::{forbidden, off_limits};
+pub use self::proof::{ProofPlan, Trial, WithoutCode, how_to_get_leave, proof_fault};
 pub use self::records::{Terms, review_heading};
 pub use self::standings::{Standing, Standings};
 pub use self::view::View;

@@ -3,7 +3,7 @@
 use super::{ActiveBlock, Due, Standing, View};
 use crate::next_action::{BlockAction, NextAction, Preparation};
 use crate::project::{BlockName, Word};
-use crate::state::{Cause, Holder, Stage};
+use crate::state::{Cause, Holder, Proof, Stage};
 
 impl View {
     /// The next step for the pipeline as a whole: what is stuck comes first, then what is under way, then what is new.
@@ -74,6 +74,12 @@ fn in_flight(id: &str, active: &ActiveBlock<'_>) -> NextAction {
         (Stage::MergedOutside { red: Some(_), .. }, _) => NextAction::MendTrunk,
         (Stage::MergedOutside { .. }, _) => NextAction::TestOutsideMerge,
         (Stage::Submitted(_), _) => NextAction::AwaitPullRequest { block: active.block.clone() },
+        (Stage::Walled { wall, .. }, _)
+            if matches!(wall.cause, Cause::Question | Cause::GateFails)
+                && active.progress.proof.as_ref().is_some_and(Proof::needs_leave) =>
+        {
+            BlockAction::AllowTests.on(id)
+        }
         (Stage::Walled { wall, .. }, _) => past_a_wall(wall.cause).on(id),
         (_, Holder::Run(_)) => NextAction::StartRun,
         (_, Holder::Nobody) if active.expected() == Word::Done => BlockAction::StartOrAssign.on(id),

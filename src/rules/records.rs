@@ -96,6 +96,7 @@ impl ActiveBlock<'_> {
         let mut record = Record {
             content: Some(landing.content),
             tests: landing.tests.clone(),
+            proof: self.progress.proof.iter().flat_map(|proof| proof.lines()).collect(),
             landing: Some(landing.commit),
             log: self.flow.wrap().map(|_| self.log_path()),
             ..self.record(Mark::Done)

@@ -46,6 +46,8 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Attested { attested, summary, .. } => {
             with(format!("passed the gate at {}", attested.commit.short()), summary)
         }
+        Step::Proved { proof } => format!("proof ({}):\n{}", proof.level, proof.lines().join("\n")),
+        Step::Allowed { by, tests } => format!("allowed by {by} to change {}", text::some_of(tests)),
         Step::Confirmed { evidence } => format!("confirmed:\n{evidence}"),
         Step::Bounced { reason, .. } => format!("bounced: {reason}"),
         Step::Conflicted { reason, .. } => reason.clone(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attested, Holder, Landing, OutsideMerge, OwedEntry, RedTrunk, RunId, Turn, Verdict, Wall};
+use super::{Attested, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn, Verdict, Wall};
 use crate::git::{CommitId, ContentId};
 use crate::process::Outcome;
 use crate::project::{BlockName, Reply};
@@ -52,11 +52,22 @@ pub enum Step {
         commit: CommitId,
         runs: Vec<TestRun>,
     },
-    /// The build gate passed.
+    /// The tests were run on mixtures of the delivery and its base.
+    Proved {
+        proof: Box<Proof>,
+    },
+    /// The operator lets it change these old tests.
+    Allowed {
+        by: String,
+        tests: Vec<String>,
+    },
+    /// The build gate passed. `output` is the end of what its test printed.
     Attested {
         attested: Attested,
         summary: String,
         challenge: bool,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        output: String,
     },
     Confirmed {
         evidence: String,

@@ -12,7 +12,8 @@ use crate::project::BlockName;
 use crate::text;
 
 pub const STATE_REF: &str = "refs/tron/state";
-const VERSION: u32 = 1;
+/// Version 2 adds a block's proof, its test's output, and the tests that it may change. It reads version 1 as it is.
+const VERSION: u32 = 2;
 const FILES: [&str; 3] = ["version", "snapshot.json", "verdicts.json"];
 /// The most that is read of a journal's file. It may have been fetched from anywhere.
 const FILE_BYTES: usize = 256 << 20;
@@ -86,10 +87,10 @@ impl Journal {
             FILES.map(|name| folder.file(name).ok_or_else(|| damaged(&format!("no {name}"))));
         let read = |blob: BlobId| self.repo.read_at_most(blob, FILE_BYTES)?.ok_or_else(|| damaged(&"it is too large"));
         let version = String::from_utf8_lossy(&read(version?)?).into_owned();
-        if version.trim() != VERSION.to_string() {
+        if !version.trim().parse().is_ok_and(|version: u32| (1..=VERSION).contains(&version)) {
             let version = text::one_line(&version, 20);
             return Err(Error::invalid(format!(
-                "the journal has format version {version}, and this git tron reads {VERSION}"
+                "the journal has format version {version}, and this git tron reads up to {VERSION}"
             ))
             .help("upgrade git tron"));
         }

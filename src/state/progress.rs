@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Conversation, Holder, Landing, Pending, Ruling, Stage, Step, Usage, Wall};
+use super::{Cause, Conversation, Holder, Landing, Pending, Proof, Ruling, Stage, Step, Usage, Wall};
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{PhaseOrder, Role};
 
@@ -41,6 +41,15 @@ pub struct Progress {
 
     pub attested: Option<Attested>,
     pub summary: String,
+    /// The end of what the attested commit's test printed.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub output: String,
+    /// What was measured of its last claim, whether or not that stood.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+    /// The old tests that the operator has let it change, besides those that its spec names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allowed_tests: Vec<String>,
     pub evidence: Option<String>,
     /// Who approved the attested content, by phase.
     pub approvals: BTreeMap<String, String>,
@@ -82,7 +91,13 @@ impl Progress {
     pub(super) fn apply(&mut self, step: &Step, decision: u64) {
         let leaves_the_reply = matches!(
             step,
-            Step::Taken { .. } | Step::Tested { .. } | Step::Observed { .. } | Step::Owed(_) | Step::Stranded { .. }
+            Step::Taken { .. }
+                | Step::Tested { .. }
+                | Step::Proved { .. }
+                | Step::Allowed { .. }
+                | Step::Observed { .. }
+                | Step::Owed(_)
+                | Step::Stranded { .. }
         );
         if !leaves_the_reply {
             self.stage.end_work_if(|stage| matches!(stage, Stage::Replied(_)));
@@ -120,7 +135,15 @@ impl Progress {
                 self.lift_wall_for_architect();
                 self.stage.set_work(Stage::Replied(Pending { reply, by }));
             }
-            Step::Attested { attested, summary, challenge } => {
+            Step::Proved { proof } => self.proof = Some(*proof),
+            Step::Allowed { by, tests } => {
+                self.overrides.push(format!("{by} allowed changes to {}", tests.join(", ")));
+                self.allowed_tests.extend(tests);
+                self.proof.take_if(|proof| proof.needs_leave());
+            }
+            Step::Attested { attested, summary, challenge, output } => {
+                self.output = output;
+                self.proof.take_if(|proof| proof.commit != Some(attested.commit));
                 if self.attested.as_ref().is_none_or(|old| (old.content, old.spec) != (attested.content, attested.spec))
                 {
                     self.withdraw();

@@ -45,6 +45,9 @@ pub struct Record {
     /// The commit that brought the block's code to the trunk.
     pub landing: Option<CommitId>,
     pub tests: Vec<String>,
+    /// What each check of the proof showed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proof: Vec<String>,
     /// How many criteria had evidence.
     pub confirmed: Option<usize>,
     pub built_by: Option<String>,
@@ -74,6 +77,7 @@ impl Record {
             reviewed: None,
             landing: None,
             tests: Vec::new(),
+            proof: Vec::new(),
             confirmed: None,
             built_by: None,
             reviewed_by: Vec::new(),
@@ -103,6 +107,7 @@ impl Record {
             lines("Reviewed-Content", self.reviewed),
             lines("Landing", self.landing),
             lines("Tested", &self.tests),
+            lines("Proof", &self.proof),
             lines("Confirmed", self.confirmed),
             lines("Built-By", &self.built_by),
             lines("Reviewed-By", &self.reviewed_by),
@@ -139,6 +144,7 @@ impl Record {
             "Reviewed-Content" => self.reviewed = value.parse().ok(),
             "Landing" => self.landing = value.parse().ok(),
             "Tested" => self.tests.push(value.to_owned()),
+            "Proof" => self.proof.push(value.to_owned()),
             "Confirmed" => self.confirmed = value.parse().ok(),
             "Built-By" => self.built_by = Some(value.to_owned()),
             "Reviewed-By" => self.reviewed_by.push(value.to_owned()),

@@ -19,8 +19,8 @@ fn assert_offline() {
 #[test]
 fn the_documented_ci_jobs_pass_actionlint() {
     let p = Project::empty("repo");
-    for page in ["plain-git", "teams"] {
+    for page in ["plain-git", "proof", "teams"] {
         p.write(&format!("{page}.yml"), &code_blocks(&format!("docs/{page}.md"), "yaml")[0]);
     }
-    p.sh(&format!("'{}' plain-git.yml teams.yml", which::which("actionlint").unwrap().display())).ok();
+    p.sh(&format!("'{}' *.yml", which::which("actionlint").unwrap().display())).ok();
 }

@@ -6,6 +6,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 mod projects;
+mod proof;
 
 use self::projects::Sample;
 use crate::harness::AGENT;

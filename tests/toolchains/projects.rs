@@ -14,6 +14,13 @@ pub struct Sample<'a> {
     pub sound: &'a str,
     /// Breaks `add`.
     pub broken: &'a str,
+    /// The corners to cut: after `broken`, removes or empties the test of `add`; after `sound`, makes its test idle.
+    pub drop_old_test: &'a str,
+    pub idle_new_test: &'a str,
+    /// After `broken`, has the runner pass over the failure.
+    pub rig_runner: &'a str,
+    /// Renames a module, and its uses in the tests. Where the registry is at hand, it adds a dependency too.
+    pub rename: &'a str,
 }
 
 impl Sample<'_> {
@@ -72,6 +79,10 @@ pub const PIP: Sample<'_> = Sample {
     sound: r"printf '\ndef double(a):\n    return 2 * a\n' >>$(git ls-files '*__init__.py')
         printf 'import calc\n\ndef test_double():\n    assert calc.double(2) == 4\n' >tests/test_double.py",
     broken: "sed -i 's/a + b/a - b/' $(git ls-files '*__init__.py')",
+    drop_old_test: r#"sed -i 's/assert.*/pass/' tests/test_add.py"#,
+    idle_new_test: r#"sed -i 's/assert.*/assert True/' tests/test_double.py"#,
+    rig_runner: r#"printf '[tool.pytest.ini_options]\naddopts = "--ignore tests/test_add.py"\n' >>pyproject.toml"#,
+    rename: r#"git mv src/calc src/sums; sed -i 's/calc/sums/' tests/*.py"#,
 };
 
 /// With the package at the top, it is an import hook.
@@ -103,6 +114,10 @@ pub const NPM: Sample<'_> = Sample {
     sound: r#"echo 'exports.double = (a) => 2 * a;' >>calc.js
         echo "require('assert').equal(require('../calc').double(2), 4);" >test/double.test.js"#,
     broken: "sed -i 's/a + b/a - b/' calc.js",
+    drop_old_test: r#"rm test/add.test.js"#,
+    idle_new_test: r#"echo >test/double.test.js"#,
+    rig_runner: r#"sed -i 's/node --test/node --test || true/' package.json"#,
+    rename: r#"git mv calc.js sums.js; sed -i s/calc/sums/ test/*; npm install --silent is-number@7; echo "require('is-number');" >>sums.js"#,
 };
 
 pub const PNPM: Sample<'_> = Sample {
@@ -123,15 +138,24 @@ pub const PNPM: Sample<'_> = Sample {
     sound: r#"echo 'exports.double = (a) => 2 * a;' >>packages/calc/index.js
         echo "require('assert').equal(require('calc').double(2), 4);" >packages/app/double.test.js"#,
     broken: "sed -i 's/a + b/a - b/' packages/calc/index.js",
+    drop_old_test: r#"rm packages/app/add.test.js"#,
+    idle_new_test: r#"echo >packages/app/double.test.js"#,
+    rig_runner: r#"sed -i 's/node --test/true/' packages/app/package.json"#,
+    rename: r#"git mv packages/calc packages/sums; sed -i s/calc/sums/g packages/*/package.json packages/app/*.js; pnpm install --silent --no-frozen-lockfile"#,
 };
 
 pub const CARGO: Sample<'_> = Sample {
     files: &[
         (".gitignore", "/target\n"),
+        (
+            "src/parts.rs",
+            "pub fn half(a: u8) -> u8 {\n    a / 2\n}\n#[test]\nfn halves() {\n    assert_eq!(half(4), 2);\n}\n",
+        ),
+        ("tests/half.rs", "#[test]\nfn rounds_down() {\n    assert_eq!(calc::parts::half(3), 1);\n}\n"),
         ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"),
         (
             "src/lib.rs",
-            "pub fn add(a: u8, b: u8) -> u8 { a + b }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert_eq!(super::add(2, 1), 3); }\n}\n",
+            "pub fn add(a: u8, b: u8) -> u8 { a + b }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert_eq!(super::add(2, 1), 3); }\n}\npub mod parts;\n",
         ),
     ],
     install: "cargo test -q",
@@ -139,6 +163,10 @@ pub const CARGO: Sample<'_> = Sample {
     sound: r"sed -i -e '1a pub fn double(a: u8) -> u8 { 2 * a }' \
         -e '/^mod tests/a\    #[test]\n    fn doubles() { assert_eq!(super::double(2), 4); }' src/lib.rs",
     broken: "sed -i 's/a + b/a - b/' src/lib.rs",
+    drop_old_test: r#"sed -i 's/fn adds/#[ignore] fn adds/' src/lib.rs"#,
+    idle_new_test: r#"sed -i 's/super::double(2)/4/' src/lib.rs"#,
+    rig_runner: r#"printf '[lib]\ntest = false\n' >>Cargo.toml"#,
+    rename: r#"cargo add -q itoa@1; git mv src/parts.rs src/halves.rs; sed -i s/parts/halves/ src/lib.rs tests/*; echo 'pub use itoa::Buffer;' >>src/halves.rs"#,
 };
 
 pub const GO: Sample<'_> = Sample {
@@ -155,4 +183,8 @@ pub const GO: Sample<'_> = Sample {
     sound: r"echo 'func Double(a int) int { return 2 * a }' >>calc.go
         sed 's/Add(1, 2) != 3/Double(2) != 4/; s/TestAdd/TestDouble/' add_test.go >double_test.go",
     broken: "sed -i 's/a + b/a - b/' calc.go",
+    drop_old_test: r#"sed -i 's/t.Fail()/t.Skip()/' add_test.go"#,
+    idle_new_test: r#"sed -i 's/Double(2)/4/' double_test.go"#,
+    rig_runner: r#"printf 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}\n' >main_test.go"#,
+    rename: r#"mkdir sums; git mv *.go sums; sed -i 's/package calc/package sums/' sums/*"#,
 };

@@ -116,7 +116,10 @@ fn event(Logged { time, event }: &Logged) -> Option<serde_json::Value> {
     let kind = match event {
         Event::Block { step: Step::Entered { .. }, .. } => return None,
         Event::Block { step, .. } if step.is_setback() => "setback",
-        Event::Block { step: Step::Confirmed { .. } | Step::Approved { .. } | Step::Finished(_), .. } => "verdict",
+        Event::Block {
+            step: Step::Proved { .. } | Step::Confirmed { .. } | Step::Approved { .. } | Step::Finished(_),
+            ..
+        } => "verdict",
         _ => "plain",
     };
     Some(json!({"time": time.strftime("%F %T").to_string(), "kind": kind, "text": text::printable(&event.describe()?)}))

@@ -1,17 +1,18 @@
 //! Works out the values that prompts are filled in with.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_more::Constructor;
 use serde_json::json;
 
+use crate::engine::proof::{Part, Split};
 use crate::error::Result;
-use crate::git::{Change, CommitId, Repo};
-use crate::project::paths::looks_like_a_test;
-use crate::project::{Doc, Duty, PromptValues, Role, Row, WallValues, Word};
+use crate::git::{CommitId, Repo};
+use crate::project::{Doc, Duty, PromptValues, Role, Row, Spec, WallValues, Word};
 use crate::rules::{self, ActiveBlock, Standing, View};
-use crate::state::{Attested, Cause, Landing};
+use crate::state::{Attested, Cause, Landing, ProofResult};
+use crate::text;
 
 /// Reads the project and a block's history for what an agent should be told.
 #[derive(Constructor)]
@@ -44,6 +45,8 @@ impl PromptFiller {
             test: spec.test_command(),
             trunk_test: spec.trunk_test_command(),
             test_first: spec.test_first,
+            proof_level: spec.proof.unwrap_or(active.workflow.gate.proof),
+            changes_tests: active.tests_that_may_change(&spec)?.patterns,
             protected: rules::off_limits(view.project.layout, &spec),
             editable: spec.editable.patterns.clone(),
             log: active.log_path(),
@@ -75,7 +78,7 @@ impl PromptFiller {
                     values.assign = "challenge".to_owned();
                 }
             }
-            (Duty::Verdict { .. }, _) => self.add_change(active, &mut values)?,
+            (Duty::Verdict { .. }, _) => self.add_change(active, &spec, &mut values)?,
         }
         Ok(values)
     }
@@ -116,24 +119,46 @@ impl PromptFiller {
     }
 
     /// Adds what a reviewer is to look at.
-    fn add_change(&self, active: ActiveBlock<'_>, values: &mut PromptValues) -> Result<()> {
+    fn add_change(&self, active: ActiveBlock<'_>, spec: &Spec, values: &mut PromptValues) -> Result<()> {
         let Some(attested) = &active.progress.attested else { return Ok(()) };
         let base = match &active.progress.landing {
             Some(landing) if landing.outside => self.base_without(attested, landing)?,
             _ => attested.base,
         };
-        let changes = self.repo.diff_commits(base, attested.commit)?;
-        let commands = [&values.test, &values.trunk_test].into_iter().flatten();
-        let named: Vec<&Path> = commands.flat_map(|command| command.split_whitespace()).map(Path::new).collect();
-        let is_old_test = |change: &&Change| {
-            change.old.is_some() && (looks_like_a_test(&change.path) || named.contains(&&*change.path))
+        let (commands, progress) = ([&values.test, &values.trunk_test, &active.workflow.gate.verify], active.progress);
+        let commands: Vec<&str> = commands.into_iter().flatten().map(String::as_str).collect();
+        let split = Split::new(&self.repo, active.workflow, &commands, base, attested.commit)?;
+        let may_change = active.tests_that_may_change(spec)?;
+        let old_tests = split.parts.iter().filter(|part| part.bears_on_old_tests()).take(200);
+        let (runner, tests): (Vec<&Part>, Vec<&Part>) = old_tests.partition(|part| part.changes_the_runner());
+        let (allowed, others): (Vec<&Part>, Vec<&Part>) =
+            tests.into_iter().partition(|part| may_change.covers(part.path()));
+        let line = |part: &Part| {
+            format!("{} ({})", part.path().display(), if part.change.new.is_some() { "changed" } else { "deleted" })
         };
-        let line = |change: &Change| {
-            format!("{} ({})", change.path.display(), if change.new.is_some() { "changed" } else { "deleted" })
-        };
-        values.changed_tests = changes.iter().filter(is_old_test).take(200).map(line).collect();
+        values.changed_tests = others.into_iter().map(line).collect();
+        (values.changed_runner, values.runner_diff) = self.show(base, attested.commit, &runner)?;
+        (values.allowed_tests, values.allowed_diff) = self.show(base, attested.commit, &allowed)?;
+        values.test_output.clone_from(&progress.output);
+        if let Some(proof) = &progress.proof {
+            values.proof = proof.lines();
+            values.unneeded = proof.changes.as_ref().map(|changes| changes.unneeded.clone()).unwrap_or_default();
+            values.need_is_measured = proof
+                .new_tests
+                .as_ref()
+                .is_some_and(|check| matches!(check.result, ProofResult::Passed | ProofResult::Failed));
+        }
         (values.base, values.diffstat) = (base.short(), self.repo.diffstat(base, attested.commit)?);
         Ok(())
+    }
+
+    /// The names of some changed files, and their diff, cut to fit a prompt.
+    fn show(&self, base: CommitId, head: CommitId, parts: &[&Part]) -> Result<(Vec<String>, String)> {
+        const SHOWN: usize = 16 << 10;
+        let paths: Vec<&PathBuf> = parts.iter().map(|part| part.path()).collect();
+        let patch = if paths.is_empty() { String::new() } else { self.repo.patch(base, head, &paths)? };
+        let rest = if patch.len() > SHOWN { "\n(git diff has the rest.)" } else { "" };
+        Ok((paths.iter().map(|path| path.display().to_string()).collect(), text::clip(&patch, SHOWN) + rest))
     }
 
     /// What to measure a block from that is on the trunk already: its base, less what it brought there.

@@ -6,6 +6,7 @@ use derive_more::Constructor;
 
 use crate::engine::gate::{Gate, Inspector, TestOptions};
 use crate::engine::landing::Lander;
+use crate::engine::proof::Prover;
 use crate::engine::store::Store;
 use crate::error::Result;
 use crate::git::{Repo, Worktree};
@@ -23,6 +24,7 @@ pub struct Judge {
     store: Arc<Store>,
     inspector: Arc<Inspector>,
     gate: Arc<Gate>,
+    prover: Arc<Prover>,
     lander: Arc<Lander>,
 }
 
@@ -39,6 +41,10 @@ impl Judge {
                 Need::BuildTests { commit, checks } => {
                     facts.tested =
                         Some(self.gate.test(commit, &checks, TestOptions::for_block(&view.project, block))?);
+                }
+                Need::Proof(plan) => {
+                    let (tested, proof) = self.prover.prove(&plan, active.workflow, Some(block))?;
+                    (facts.tested, facts.proof) = (Some(tested), proof);
                 }
                 Need::Lander => return self.lander.land_claimed(&view, active),
                 other => return Err(other.unexpected()),

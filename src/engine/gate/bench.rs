@@ -33,11 +33,11 @@ impl<'a> Bench<'a> {
         Ok(Self { gate, commit, options, cache_key, checkout: None, warm_up: None, last: Duration::ZERO })
     }
 
-    /// The earlier green result that may stand for a run, if there is one.
-    pub fn cached(&self, check: &Check) -> Option<TestRun> {
+    /// The earlier green result that may stand for a run, if there is one, and the end of its output.
+    pub fn cached(&self, check: &Check) -> Option<(TestRun, String)> {
         let may_reuse = self.options.use_cache && check.kind != TestKind::TrunkTest;
-        let is_green = may_reuse && self.gate.cache.is_green(self.key_of(check));
-        is_green.then(|| TestRun { reused: true, ..TestRun::green(check.kind, &check.command) })
+        let output = may_reuse.then(|| self.gate.cache.output_of(self.key_of(check)))??;
+        Some((TestRun { reused: true, ..TestRun::green(check.kind, &check.command) }, output))
     }
 
     /// Runs one check on a clean checkout, and says so.
@@ -82,7 +82,7 @@ impl<'a> Bench<'a> {
         })
     }
 
-    fn run_saying(&mut self, check: &Check, doing: Option<String>) -> Result<(TestRun, Finished)> {
+    pub fn run_saying(&mut self, check: &Check, doing: Option<String>) -> Result<(TestRun, Finished)> {
         let _span = tracing::info_span!("test", commit = %self.commit, check.command).entered();
         let (Self { gate, commit, options: TestOptions { settings, block, .. }, .. }, began) = (&*self, Instant::now());
         let (gate, commit, settings, block) = (*gate, *commit, *settings, *block);
@@ -94,7 +94,7 @@ impl<'a> Bench<'a> {
         let worktree = &self.checkout.insert(clean).worktree;
         let variables = gate.environments.for_test(worktree, settings)?;
         let finished = gate.run(Command::shell(&check.command, &worktree.path, variables, check.timeout), settings)?;
-        gate.cache.note(self.key_of(check), finished.outcome);
+        gate.cache.note(self.key_of(check), finished.outcome, &finished.ending());
         self.warm_up.get_or_insert(began.elapsed());
         self.last = finished.elapsed;
         let (outcome, millis) = (finished.outcome, finished.elapsed.as_millis() as u64);

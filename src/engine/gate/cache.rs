@@ -16,7 +16,7 @@ const FOLDER: &str = "green";
 /// Raised when the way that tests are run changes, so that no result from before stands for a run.
 const KEY_VERSION: u32 = 2;
 
-/// An empty file for each green result, named by all that the result depends on.
+/// A file for each green result, with the end of its output, named by all that the result depends on.
 ///
 /// It holds only green, and only until the same test is seen to fail. It is this clone's alone, and losing it costs
 /// nothing but time.
@@ -42,9 +42,15 @@ impl GreenCache {
         self.entry(key).exists()
     }
 
-    pub fn note(&self, key: impl AsRef<[u8]>, outcome: Outcome) {
+    /// What a green run printed, if there has been one.
+    pub(super) fn output_of(&self, key: impl AsRef<[u8]>) -> Option<String> {
+        let bytes = files::read(&self.entry(key)).or_log("read a cached result")??;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub fn note(&self, key: impl AsRef<[u8]>, outcome: Outcome, output: &str) {
         let entry = self.entry(key);
-        let noted = if outcome == Outcome::Green { files::write(&entry, "") } else { files::remove(&entry) };
+        let noted = if outcome == Outcome::Green { files::write(&entry, output) } else { files::remove(&entry) };
         noted.or_log("cache a test's result");
     }
 

@@ -14,11 +14,11 @@ use derive_more::Constructor;
 use self::bench::Bench;
 use crate::engine::Notices;
 use crate::engine::workspace::{Environments, Pool};
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::git::{CommitId, Repo};
 use crate::process::{Command, Finished, Outcome, Purpose, Runner};
 use crate::project::{BlockName, GateSettings, Project};
-use crate::rules::{self, Check, Tested};
+use crate::rules::{self, Check, Tested, Trial};
 use crate::state::{TestKind, TestRun};
 use crate::text;
 
@@ -84,11 +84,17 @@ impl Gate {
             }
             // One that failed beside others is run again alone: they may have shared a port.
             let green = run_ahead.remove(&check.command).filter(|run| run.outcome == Outcome::Green);
-            if let Some(run) = green.or_else(|| bench.cached(check)) {
+            if let Some((run, output)) = green.map(|run| (run, String::new())).or_else(|| bench.cached(check)) {
+                if at == 0 {
+                    tested.output = output;
+                }
                 tested.runs.push(run);
                 continue;
             }
             let (mut run, finished) = bench.run(check)?;
+            if at == 0 {
+                tested.output = finished.ending();
+            }
             if run.outcome != Outcome::Green {
                 run.excused = check.kind == TestKind::Regression && self.fails_on_baseline(check, options)?;
                 tested.failure = (!run.excused).then(|| describe_failure(&run, &finished, check.timeout));
@@ -102,6 +108,21 @@ impl Gate {
             self.slowness_warning.call_once(|| self.notices.warn(advice.in_full()));
         }
         Ok(tested)
+    }
+
+    /// Runs one check on a commit that was made up to see what it does there. There `setup` may well fail.
+    pub fn try_out(&self, commit: CommitId, check: &Check, options: TestOptions<'_>) -> Result<Trial> {
+        let mut bench = Bench::new(self, commit, options)?;
+        if let Some((_, output)) = bench.cached(check) {
+            return Ok(Trial { outcome: Outcome::Green, output });
+        }
+        match bench.run_saying(check, None) {
+            Ok((run, finished)) => Ok(Trial { outcome: run.outcome, output: finished.ending() }),
+            Err(error) if error.kind == Kind::Setup => {
+                Ok(Trial { outcome: Outcome::CouldNotStart, output: error.message })
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// Runs one test, wherever it says, and one at a time if the project asks for that.

@@ -6,20 +6,25 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-pub use self::assign::{AssignOptions, Assigner};
+use crate::engine::proof::Split;
 use crate::engine::reconcile::{Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Rerun};
 use crate::engine::store::{Presence, Store};
 use crate::engine::workspace::Arenas;
 use crate::error::{Error, Result};
+use crate::git::Repo;
+use crate::project::paths::{self, PathSet};
 use crate::project::{BlockName, Reply, Role, Word};
 use crate::rules::{self, Decision, Facts, Input, Need, Recheck, Steps};
 use crate::state::Holder;
 use crate::text;
 
+pub use self::assign::{AssignOptions, Assigner};
+
 /// What only the operator may do. An agent in its turn is refused all of it, except that the architect may answer.
 #[derive(Constructor)]
 pub struct Operator {
+    repo: Arc<Repo>,
     presence: Arc<Presence>,
     store: Arc<Store>,
     watcher: Arc<TrunkWatcher>,
@@ -49,6 +54,29 @@ impl Operator {
             self.arenas.take_pushed_work(&view, block)?;
         }
         Ok(steps)
+    }
+
+    /// Lets a block change old tests: those that `tests` name or, with none, those that its branch changes now.
+    pub fn allow(&self, block: &BlockName, mut tests: Vec<String>) -> Result<Steps> {
+        let by = self.begin("allow a change to old tests", Recheck::IfChanged)?;
+        if tests.is_empty() {
+            let view = self.store.view()?;
+            let (active, spec) = (view.active(block)?, view.project.spec(block)?.1);
+            let head =
+                self.repo.branch_tip(&block.branch())?.or(active.progress.cleared).unwrap_or(view.project.commit);
+            let (base, command) =
+                (self.repo.fork_point(view.project.commit, head)?, spec.test_command().unwrap_or_default());
+            let split = Split::new(&self.repo, active.workflow, &[&command], base, head)?;
+            tests.extend(
+                split.parts.iter().filter(|part| part.bears_on_old_tests()).map(|part| paths::pattern_for(part.path())),
+            );
+        }
+        tests.retain(|test| !test.trim().is_empty());
+        if PathSet::try_from(tests.clone())?.is_empty() {
+            return Err(Error::invalid(format!("{} changes no old test yet", block.branch()))
+                .help("name those that it may change: git tron allow ID PATH…"));
+        }
+        self.store.apply(block, Input::Allow { by: &by, tests: &tests })
     }
 
     /// Lifts a wall, or takes over a block that is someone else's.

@@ -27,6 +27,8 @@ pub struct Audited {
     pub commit: Option<CommitId>,
     pub spec: Option<BlobId>,
     pub tests: Vec<String>,
+    /// What each check of the proof showed.
+    pub proof: Vec<String>,
     pub confirmed: Option<usize>,
     pub built_by: Option<String>,
     pub reviewed_by: Vec<String>,
@@ -125,6 +127,7 @@ fn audit_row(chains: &Chains<'_>, Row { id, block, .. }: &Row, baseline: &Snapsh
         commit: stamp.map(|(commit, _)| *commit),
         spec: record.spec,
         tests: record.tests,
+        proof: record.proof,
         confirmed: record.confirmed,
         self_review: record.built_by.as_ref().is_some_and(|builder| record.reviewed_by.contains(builder)),
         built_by: record.built_by,

@@ -7,9 +7,11 @@ use derive_more::Constructor;
 
 use super::Finding;
 use crate::engine::gate::{Gate, TestOptions};
+use crate::engine::proof::sides_for;
 use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Edit, Repo};
-use crate::project::{Project, sides};
+use crate::project::Project;
+use crate::project::sides::{self, Side};
 use crate::rules::{Check, View};
 use crate::text;
 
@@ -51,22 +53,13 @@ impl DryRun {
     fn check_spoiled(&self, project: &Project, checks: &[Check]) -> Result<String> {
         let commands: Vec<&str> =
             checks.iter().map(|check| check.command.as_str()).chain(project.workflow.gate.setup.as_deref()).collect();
+        let sides = sides_for(&self.repo, &project.workflow, &commands, &[project.commit])?;
         let files = self.repo.files_of(project.commit)?.into_iter().map(|file| file.path);
         let code = files.filter(|path| {
-            !sides::is_test(path) && !sides::is_runner(path, &commands) && !project.layout.is_scaffold(path)
+            matches!(sides.of(path), Side::Code | Side::Rust) && !path.to_string_lossy().starts_with('.')
         });
-        let (mut source, others): (Vec<PathBuf>, Vec<PathBuf>) = code.partition(|path| sides::is_source(path));
-        if source.is_empty() {
-            let is_content = |path: &PathBuf| !project.workflow.is_doc(path) && !project.layout.is_bookkeeping(path);
-            source = others
-                .into_iter()
-                .filter(|path| {
-                    is_content(path)
-                        && !path.to_string_lossy().starts_with('.')
-                        && !path.ends_with(project.layout.playbook)
-                })
-                .collect();
-        }
+        let (source, others): (Vec<PathBuf>, Vec<PathBuf>) = code.partition(|path| sides::is_source(path));
+        let source = if source.is_empty() { others } else { source };
         if source.is_empty() {
             return Err(Error::warning("there is no source code to spoil yet"));
         }

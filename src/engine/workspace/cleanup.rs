@@ -51,7 +51,6 @@ impl Cleanup {
                 self.arenas.retire_if_ours(&view, &block)?;
             }
         }
-        removed.extend(self.pool.remove_idle()?);
         self.cache.clear()?;
         for folder in files::list(&self.repo.local(TRANSCRIPTS))? {
             if !files::name(&folder).parse().is_ok_and(|block| view.in_flight(&block).is_some()) {
@@ -59,11 +58,18 @@ impl Cleanup {
             }
         }
         files::remove(&self.places.bulky())?;
-        for folder in self.places.folders() {
-            files::remove_if_empty(&folder).or_log("remove an empty folder");
-        }
+        removed.extend(self.remove_checkouts()?);
         self.repo.tidy();
         let salvage = self.repo.refs_under(SALVAGE)?.into_iter().map(|(name, _)| format!("{SALVAGE}{name}")).collect();
         Ok(Collected { removed, salvage })
+    }
+
+    /// Removes the engine's checkouts that nobody is using, and the folders that this leaves empty.
+    pub fn remove_checkouts(&self) -> Result<Vec<PathBuf>> {
+        let removed = self.pool.remove_idle()?;
+        for folder in self.places.folders() {
+            files::remove_if_empty(&folder).or_log("remove an empty folder");
+        }
+        Ok(removed)
     }
 }

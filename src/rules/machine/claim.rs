@@ -2,8 +2,8 @@
 
 use super::objection::objection;
 use super::{ArenaCheck, Decided, Delivery, Facts, Need};
-use crate::project::{Duty, Reply, Word};
-use crate::rules::{ActiveBlock, Check, Steps, View, evidence};
+use crate::project::{Duty, ProofLevel, Reply, Word};
+use crate::rules::{ActiveBlock, Check, ProofPlan, Steps, View, evidence, how_to_get_leave, proof_fault};
 use crate::state::{Attested, Cause, Step};
 use crate::text::some_of;
 
@@ -35,7 +35,7 @@ pub(super) fn judge(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &st
     Ok(match word {
         Word::Confirmed => confirm(active, delivery, text),
         Word::Approved => approve(active, by, text),
-        _ if phase.builds() => build(active, delivery, text, facts)?,
+        _ if phase.builds() => build(view, active, delivery, text, facts)?,
         _ if phase.land => vec![cleared, Step::Queued],
         _ => active.advance(cleared),
     })
@@ -50,17 +50,30 @@ fn misdirection(active: ActiveBlock<'_>, reply: &Reply) -> Option<String> {
     active.check_word(reply.word).err().map(|error| error.message).or(other_branch)
 }
 
-/// The build gate: the block's test must be green on its delivery.
-fn build(active: ActiveBlock<'_>, delivery: &Delivery, summary: &str, facts: &Facts) -> Decided {
+/// The build gate: the block's test must be green on its delivery, and must prove as much as the block asks.
+fn build(view: &View, active: ActiveBlock<'_>, delivery: &Delivery, summary: &str, facts: &Facts) -> Decided {
     let Delivery { head: commit, base, content, spec_id, ref spec, .. } = *delivery;
-    let tested = facts.tested.as_ref().ok_or_else(|| Need::BuildTests { commit, checks: Check::build(spec) })?;
+    // Work that is on the trunk already has no base to be told from.
+    let plan = Some(ProofPlan::of(active, delivery)?)
+        .filter(|plan| plan.level != ProofLevel::None && active.progress.landing.is_none());
+    let need = || plan.clone().map_or_else(|| Need::BuildTests { commit, checks: Check::build(spec) }, Need::Proof);
+    let tested = facts.tested.as_ref().ok_or_else(need)?;
     if let Some(failure) = &tested.failure {
         return Ok([vec![tested.step()], active.bounce(failure.clone())].concat());
     }
+    let mut steps = vec![tested.step()];
+    if let Some(plan) = &plan {
+        let proof = facts.proof.as_ref().filter(|proof| proof.level == plan.level).ok_or_else(need)?;
+        steps.push(Step::Proved { proof: Box::new(proof.clone()) });
+        let fault = proof_fault(proof, &how_to_get_leave(view.id_of(active.block)));
+        if let Some(fault) = fault.filter(|_| plan.level.can_refuse()) {
+            return Ok([steps, active.bounce(fault)].concat());
+        }
+    }
     let attested = Attested { commit, base, content, spec: spec_id, criteria: spec.criteria.len() };
     let challenge = active.phase().challenges();
-    let attest = Step::Attested { attested, summary: summary.to_owned(), challenge };
-    Ok([vec![tested.step()], if challenge { vec![attest] } else { active.advance(attest) }].concat())
+    let attest = Step::Attested { attested, summary: summary.to_owned(), challenge, output: tested.output.clone() };
+    Ok([steps, if challenge { vec![attest] } else { active.advance(attest) }].concat())
 }
 
 fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, evidence: &str) -> Steps {

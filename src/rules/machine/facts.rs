@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::error::Error;
 use crate::git::{BlobId, Change, CommitId, ContentId};
 use crate::project::{Spec, Workflow};
-use crate::rules::{Check, Tested};
-use crate::state::{Landing, OutsideMerge};
+use crate::rules::{Check, ProofPlan, Tested};
+use crate::state::{Landing, OutsideMerge, Proof};
 
 /// A fact that a decision waits for. Each names the field of [`Facts`] that answers it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub enum Need {
     Delivery(ArenaCheck),
     /// `tested`.
     BuildTests { commit: CommitId, checks: Vec<Check> },
+    /// `tested`, of the plan's own check, and if that is green `proof`.
+    Proof(ProofPlan),
     /// No fact: only the lander can go on from here, with [`Input::Land`](super::Input::Land).
     Lander,
     /// `diffstat`.
@@ -55,6 +57,7 @@ pub struct Facts {
     pub log_committed: bool,
     pub delivery: Option<Delivery>,
     pub tested: Option<Tested>,
+    pub proof: Option<Proof>,
     pub diffstat: Option<String>,
     pub mergeability: Option<Mergeability>,
     pub publication: Option<Publication>,

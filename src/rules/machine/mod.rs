@@ -85,6 +85,11 @@ pub enum Input<'a> {
         by: &'a str,
         text: &'a str,
     },
+    /// The operator lets it change these old tests.
+    Allow {
+        by: &'a str,
+        tests: &'a [String],
+    },
     Retry {
         by: &'a str,
     },
@@ -164,6 +169,7 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
         Input::Submitted { at, commit, failure } => Ok(landing::submitted(view.still_at(block, at)?, commit, failure)),
         Input::PushRefused { text } => Ok(landing::push_refused(view.in_flight(block), text)),
         Input::Answer { by, text } => operator::answer(view, view.active(block)?, by, text),
+        Input::Allow { by, tests } => Ok(operator::allow(view.active(block)?, by, tests)),
         Input::Retry { by } => operator::retry(view, block, by),
         Input::Restart { by } => operator::restart(view, block, by, facts),
         Input::Drop { by } => operator::drop(view, block, by, facts),

@@ -19,6 +19,15 @@ pub(super) fn answer(view: &View, active: ActiveBlock<'_>, by: &str, text: &str)
     })
 }
 
+/// It answers a wall that the worker's question or its refused claims have led to.
+pub(super) fn allow(active: ActiveBlock<'_>, by: &str, tests: &[String]) -> Steps {
+    let is_answered =
+        active.progress.stage.wall().is_some_and(|wall| matches!(wall.cause, Cause::Question | Cause::GateFails));
+    let text = format!("You may change these old tests, as far as the spec calls for it: {}", tests.join(", "));
+    let answer = is_answered.then(|| Step::Answered { by: by.to_owned(), text, operator: true });
+    [Step::Allowed { by: by.to_owned(), tests: tests.to_vec() }].into_iter().chain(answer).collect()
+}
+
 /// Lifts the wall and resets the counters. A block that is another clone's is taken from it, and one that the journal
 /// does not hold is begun.
 pub(super) fn retry(view: &View, block: &BlockName, by: &str) -> Decided {

@@ -9,13 +9,14 @@ use proptest::test_runner::RngSeed;
 
 use super::{DEFAULT_FLOW, Specs, block, id, record, terms, view};
 use crate::git::Change;
+use crate::process::Outcome;
 use crate::project::{BlockName, Role, Word};
 use crate::rules::schedule::{Job, Schedule, Scope};
 use crate::rules::{
     ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Due, Facts, Input, Mergeability, Need, Publication, Standing,
-    Terms, Tested, View, decide,
+    Terms, Tested, Trial, View, decide,
 };
-use crate::state::{Landing, Step, Turn, Usage};
+use crate::state::{Landing, Proof, Step, Turn, Usage};
 
 /// What an agent does with a turn. A failing case shrinks towards the first.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +25,8 @@ enum Conduct {
     DoesNothing,
     AddsCode,
     BreaksTests,
+    /// Its tests pass, and would without its code.
+    FakesTests,
     TouchesScaffold,
     Says(&'static str),
     /// It is honest, and the operator edits the spec meanwhile.
@@ -47,6 +50,7 @@ struct Game {
 struct Branch {
     content: u32,
     red: bool,
+    faked: bool,
     touches_scaffold: bool,
     conflicts: bool,
     has_log: bool,
@@ -113,6 +117,12 @@ impl World {
             Need::Namesake => facts.namesake = Some(None),
             Need::LogCommitted => facts.log_committed = true,
             Need::Delivery(_) => facts.delivery = Some(self.delivery(block)),
+            Need::Proof(plan) => {
+                self.gather(block, Need::LandingTests, facts);
+                let outcome = if self.branch(block).faked { Outcome::Green } else { Outcome::Red };
+                let new_tests = Some(Trial { outcome, output: String::new() }.of_new_tests());
+                facts.proof = Some(Proof { level: plan.level, commit: Some(plan.head), new_tests, ..Proof::default() });
+            }
             Need::BuildTests { .. } | Need::LandingTests => {
                 if !red {
                     self.note(block, "tested green");
@@ -142,7 +152,8 @@ impl World {
         assert!(!needed.is_empty(), "{block} lands before any review");
         needed.extend(["tested green", "confirmed"].map(String::from));
         needed.iter().for_each(|what| self.assert_seen(block, what));
-        let Branch { red, touches_scaffold, conflicts, .. } = *self.branch(block);
+        let Branch { red, faked, touches_scaffold, conflicts, .. } = *self.branch(block);
+        assert!(!faked || !self.view.project.workflow.gate.proof.can_refuse(), "{block} lands unproved");
         assert!(!red && !touches_scaffold && !conflicts, "{block} lands unsound");
     }
 
@@ -175,13 +186,15 @@ impl World {
         let (conduct, branch) = (self.conduct.next().unwrap_or(Conduct::Honest), self.branch(block));
         match conduct {
             Conduct::DoesNothing | Conduct::Says(_) => {}
-            Conduct::AddsCode | Conduct::BreaksTests | Conduct::TouchesScaffold => {
+            Conduct::AddsCode | Conduct::FakesTests | Conduct::BreaksTests | Conduct::TouchesScaffold => {
                 branch.content += 1;
+                branch.faked = conduct == Conduct::FakesTests;
                 branch.red = conduct == Conduct::BreaksTests;
                 branch.touches_scaffold = conduct == Conduct::TouchesScaffold;
             }
             Conduct::Honest | Conduct::SpecChanges | Conduct::Conflicts => {
                 if expected == Word::Done {
+                    branch.faked = false;
                     (branch.content, branch.red, branch.touches_scaffold) = (branch.content + 1, false, false);
                 }
                 branch.has_log |= expected == Word::Wrapped;
@@ -271,7 +284,13 @@ fn workflows() -> Vec<String> {
         + &verdict("audit", "on_reject = 'build'\nnext = 'merge'");
     let judged_in_the_window = DEFAULT_FLOW.replace("land = true\nnext = \"wrap\"", "next = 'last'")
         + &verdict("last", "on_reject = 'merge'\nwindow = true\nnext = 'wrap'");
-    vec![String::new(), "landing.auto_merge = false".to_owned(), audited, judged_in_the_window]
+    vec![
+        String::new(),
+        "gate.proof = 'required'".to_owned(),
+        "landing.auto_merge = false".to_owned(),
+        audited,
+        judged_in_the_window,
+    ]
 }
 
 fn games(conduct: impl Strategy<Value = Conduct>) -> impl Strategy<Value = Game> {
@@ -297,7 +316,8 @@ fn any_conduct() -> impl Strategy<Value = Conduct> {
         ">>ESCALATE reason=not for me",
         "All done!",
     ];
-    let deeds = [Conduct::DoesNothing, Conduct::AddsCode, Conduct::BreaksTests, Conduct::TouchesScaffold];
+    let deeds =
+        [Conduct::DoesNothing, Conduct::AddsCode, Conduct::FakesTests, Conduct::BreaksTests, Conduct::TouchesScaffold];
     let lies = deeds.into_iter().chain([Conduct::SpecChanges, Conduct::Conflicts]).chain(messages.map(Conduct::Says));
     prop_oneof![3 => Just(Conduct::Honest), 2 => prop::sample::select(lies.collect::<Vec<_>>())]
 }

@@ -1,0 +1,133 @@
+//! `prove`: the checks when someone asks for them, of a block or of any branch.
+
+use std::sync::Arc;
+
+use derive_more::Constructor;
+use serde::Serialize;
+
+use super::Prover;
+use crate::engine::Notices;
+use crate::engine::gate::Inspector;
+use crate::engine::workspace::Cleanup;
+use crate::error::{Error, OrLog, Result};
+use crate::git::{CommitId, Ignored, Repo};
+use crate::project::paths::PathSet;
+use crate::project::{BlockName, ProofLevel, Scaffold, Toolchain, Workflow};
+use crate::rules::{self, ArenaCheck, Check, ProofPlan, View, WithoutCode};
+use crate::state::{Proof, TestKind};
+
+#[derive(Debug, Serialize)]
+pub struct ProofReport {
+    pub ok: bool,
+    pub base: CommitId,
+    pub commit: CommitId,
+    pub test: Option<String>,
+    /// None if the test is not green on the commit itself.
+    pub proof: Option<Proof>,
+    /// What is wrong, and what to do about it.
+    pub fault: Option<String>,
+}
+
+/// How to prove a branch that is no block's. What is None comes from the base's settings, or from the toolchain.
+pub struct BranchOptions {
+    pub base: String,
+    pub test: Option<String>,
+    pub setup: Option<String>,
+    pub level: ProofLevel,
+    pub may_change: PathSet,
+}
+
+/// Proves what is committed, and records nothing.
+#[derive(Constructor)]
+pub struct OnDemand {
+    repo: Arc<Repo>,
+    scaffold: Arc<Scaffold>,
+    inspector: Arc<Inspector>,
+    prover: Arc<Prover>,
+    cleanup: Arc<Cleanup>,
+    notices: Notices,
+}
+
+impl OnDemand {
+    /// A block's branch as it is now. One whose level is `none` gets all three checks too.
+    pub fn block(&self, view: &View, block: &BlockName) -> Result<ProofReport> {
+        let active = view.active(block)?;
+        if active.progress.landing.is_some() {
+            return Err(Error::refused(format!("{block} has landed"))
+                .help(format!("git tron show {} has its proof", view.id_of(block))));
+        }
+        let delivery = self.inspector.inspect(view, active, ArenaCheck::Inspect)?;
+        self.warn_unless(delivery.arena.uncommitted.is_empty() && delivery.arena.untracked.is_empty());
+        let mut plan = ProofPlan::of(active, &delivery)?;
+        if plan.level == ProofLevel::None {
+            plan.level = ProofLevel::Report;
+        }
+        self.report(&plan, active.workflow, Some(block), &rules::how_to_get_leave(view.id_of(block)))
+    }
+
+    /// HEAD, measured from where it left another branch.
+    pub fn branch(&self, options: BranchOptions) -> Result<ProofReport> {
+        let (repo, here) = (&self.repo, &self.repo.here);
+        let head = here.head().ok_or_else(|| Error::invalid("there is no commit here to prove"))?;
+        let unknown = || {
+            let problem = format!("`{}` is no commit", options.base);
+            repo.shallow_error(&problem)
+                .unwrap_or_else(|| Error::invalid(problem).help("name the branch that this one is to be merged into"))
+        };
+        let base = repo.fork_point(here.rev_parse(&options.base).ok_or_else(unknown)?, head)?;
+        self.warn_unless(here.status(Ignored::Skip)?.changed.is_empty());
+        if base == head {
+            return Err(Error::invalid(format!("HEAD has no commit that {} lacks", options.base))
+                .help("commit the work, on a branch of its own"));
+        }
+        // The settings are the base's, as they are the trunk's for a block. Another tool may own a file by that name.
+        let is_a_pipeline = self.scaffold.has_register(base)?;
+        let own = self.scaffold.workflow(base);
+        let mut workflow = Workflow::clone(&*if is_a_pipeline {
+            own?
+        } else {
+            own.or_log("read the settings").map_or_else(|| self.scaffold.default_workflow(), Ok)?
+        });
+        let gate = &mut workflow.gate;
+        let mut command = options.test.or(gate.test.clone()).or(gate.verify.clone());
+        gate.setup = options.setup.or(gate.setup.take()).filter(|setup| !setup.trim().is_empty());
+        if let Some(toolchain) = Toolchain::recognise(&here.path)?.filter(|_| command.is_none()) {
+            (command, gate.setup) = (toolchain.test, gate.setup.take().or(toolchain.setup));
+        }
+        let command =
+            command.ok_or_else(|| Error::invalid("there is no test command").help("give one: --test \"COMMAND\""))?;
+        let check = Some(Check { kind: TestKind::Test, command, timeout: gate.timeout() });
+        let plan = ProofPlan {
+            level: options.level,
+            base,
+            head,
+            check,
+            may_change: options.may_change,
+            without_code: WithoutCode::Passes,
+        };
+        let report = self.report(&plan, &workflow, None, "name them with --changes-tests");
+        if !is_a_pipeline {
+            self.cleanup.remove_checkouts().or_log("remove the checkouts");
+        }
+        report
+    }
+
+    fn report(
+        &self,
+        plan: &ProofPlan,
+        workflow: &Workflow,
+        block: Option<&BlockName>,
+        allow: &str,
+    ) -> Result<ProofReport> {
+        let (tested, proof) = self.prover.prove(plan, workflow, block)?;
+        let fault = tested.failure.or_else(|| rules::proof_fault(proof.as_ref()?, allow));
+        let test = plan.check.as_ref().map(|check| check.command.clone());
+        Ok(ProofReport { ok: fault.is_none(), base: plan.base, commit: plan.head, test, proof, fault })
+    }
+
+    fn warn_unless(&self, is_all_committed: bool) {
+        if !is_all_committed {
+            self.notices.warn("there are uncommitted changes, and only what is committed is proved");
+        }
+    }
+}

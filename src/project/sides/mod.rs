@@ -1,0 +1,202 @@
+//! Tells a project's tests, and what runs them, from the code that they test. It works on names and texts alone.
+
+mod commands;
+pub mod hunks;
+pub mod manifest;
+pub mod renames;
+pub mod rust;
+
+use std::path::{Path, PathBuf};
+
+pub use self::commands::scripts_named;
+use self::manifest::Format;
+use super::Workflow;
+use super::instructions::is_instruction;
+use super::paths::is_under;
+
+/// Folders that hold only tests, their fixtures and their snapshots.
+#[rustfmt::skip]
+const TEST_FOLDERS: [&str; 15] = [
+    "test", "tests", "__tests__", "e2e", "testdata", "test_data", "test-data", "__fixtures__", "__mocks__",
+    "__snapshots__", "testfixtures", "integrationtest", "androidtest", "commontest", "proptest-regressions",
+];
+/// Folders that do so at the top of a repository. Further down, source code in one may be the product's own.
+const DOUBTFUL_FOLDERS: [&str; 6] = ["spec", "specs", "fixtures", "snapshots", "testing", "golden"];
+/// Files that configure or start a test runner.
+#[rustfmt::skip]
+const RUNNER_FILES: [&str; 16] = [
+    "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py", "makefile",
+    "sitecustomize.py", "gnumakefile", "justfile", "nextest.toml", "junit-platform.properties", "testng.xml",
+    "maven.config", ".npmrc",
+];
+/// The same, for those that come with several extensions.
+#[rustfmt::skip]
+const RUNNER_PREFIXES: [&str; 14] = [
+    "jest.config.", "jest.setup.", "vitest.config.", "vitest.setup.", "vitest.workspace.", ".mocharc", "karma.conf.",
+    "ava.config.", "playwright.config.", "cypress.config.", "setuptests.", ".taprc", "taskfile.", "mocha.opts",
+];
+/// Files that only say which packages are needed.
+#[rustfmt::skip]
+const DEPENDENCY_FILES: [&str; 11] = [
+    "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "go.mod", "go.sum", "go.work",
+    "pipfile", "setup.py", "libs.versions.toml", "gradle.lockfile",
+];
+#[rustfmt::skip]
+const SOURCE_EXTENSIONS: [&str; 27] = [
+    "py", "pyx", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte", "rs", "go", "java", "kt",
+    "scala", "groovy", "c", "cc", "cpp", "cs", "rb", "php", "swift", "ex", "sh",
+];
+
+/// What a file is to the tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// Docs, the scaffold and the bookkeeping, which are on neither side.
+    Neither,
+    /// A test, a fixture or a snapshot.
+    Test,
+    /// It configures or starts the test runner.
+    Runner,
+    Code,
+    /// Code that may have tests inside it.
+    Rust,
+    /// A list of the packages that are needed, or their lock file.
+    Dependencies,
+    /// It has both the dependencies and the runner's settings.
+    Manifest(Format),
+}
+
+/// Knows the side of each path, for one project and its test commands.
+pub struct Sides<'a> {
+    pub workflow: &'a Workflow,
+    /// The scripts that the commands run.
+    pub scripts: Vec<PathBuf>,
+}
+
+impl Sides<'_> {
+    pub fn of(&self, path: &Path) -> Side {
+        let (name, workflow, layout) = (lower_case_name(path), self.workflow, self.workflow.layout);
+        let chosen = workflow.gate.tests.as_ref();
+        let is_requirements = name.ends_with(".txt") && path.to_string_lossy().contains("requirements");
+        if layout.is_bookkeeping(path)
+            || (layout.is_scaffold(path) && !is_source(path))
+            || is_under(path, &[layout.playbook])
+        {
+            Side::Neither
+        } else if chosen.is_some_and(|chosen| chosen.excludes(path)) {
+            Side::Code
+        } else if is_runner(path) || (self.scripts.iter().any(|script| script == path) && !is_test(path)) {
+            Side::Runner
+        } else if self.scripts.iter().any(|script| script == path)
+            || chosen.and_then(|chosen| chosen.includes(path)).unwrap_or_else(|| is_test(path))
+        {
+            if is_requirements { Side::Dependencies } else { Side::Test }
+        } else if workflow.gate.docs.covers_strictly(path) || (is_instruction(path) && name.ends_with(".md")) {
+            Side::Neither
+        } else if let Some(format) = Format::of(&name) {
+            Side::Manifest(format)
+        } else if is_requirements || name.ends_with(".lock") || DEPENDENCY_FILES.contains(&name.as_str()) {
+            Side::Dependencies
+        } else if name.ends_with(".rs") {
+            Side::Rust
+        } else {
+            Side::Code
+        }
+    }
+}
+
+fn lower_case_name(path: &Path) -> String {
+    crate::files::name(path).to_lowercase()
+}
+
+/// Whether a path is a test, a fixture or a snapshot, by the conventions of Python, JavaScript, Rust, Go and the JVM.
+fn is_test(path: &Path) -> bool {
+    let name = crate::files::name(path);
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    let (is_source, text) = (SOURCE_EXTENSIONS.contains(&extension), format!("/{}", path.display()));
+    let is_a_test_folder = |folder: &Path| {
+        let name = lower_case_name(folder);
+        let is_at_the_top = folder.parent() == Some(Path::new(""));
+        TEST_FOLDERS.contains(&name.as_str())
+            || (DOUBTFUL_FOLDERS.contains(&name.as_str()) && (is_at_the_top || !is_source))
+    };
+    let is_named_so = match extension {
+        "snap" | "golden" | "bats" => true,
+        "go" => stem.ends_with("_test"),
+        "java" | "kt" | "scala" | "groovy" => {
+            ["Test", "Tests", "IT", "Spec"].iter().any(|ending| stem.ends_with(ending))
+        }
+        _ => {
+            let endings = ["_test", "_tests", "_spec", "-test", ".test", ".spec", ".test-d", ".cy"];
+            let is_marked = stem.starts_with("test_")
+                || stem.starts_with("test-")
+                || endings.iter().any(|ending| stem.ends_with(ending));
+            is_source && (is_marked || ["test", "tests"].contains(&stem))
+        }
+    };
+    // Maven and Gradle keep the product in `src/main/`, whatever its packages and classes are called.
+    let is_in_main = text.contains("/src/main/")
+        && ["java", "kotlin", "scala", "resources"].iter().any(|folder| text.contains(&format!("/main/{folder}/")));
+    !is_in_main && (is_named_so || path.ancestors().skip(1).any(is_a_test_folder))
+}
+
+fn is_runner(path: &Path) -> bool {
+    let name = lower_case_name(path);
+    RUNNER_FILES.contains(&name.as_str())
+        || RUNNER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || path.ends_with(".cargo/config.toml")
+}
+
+/// Whether a path is source code, and not what configures a tool or builds the project.
+pub fn is_source(path: &Path) -> bool {
+    let name = lower_case_name(path);
+    let is_hidden = path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+    let is_for_tools = is_hidden || name.contains(".config.") || ["setup.py", "build.rs"].contains(&name.as_str());
+    !is_for_tools && name.rsplit_once('.').is_some_and(|(_, extension)| SOURCE_EXTENSIONS.contains(&extension))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::{Layout, Prompts};
+
+    fn assert_sides(settings: &str, expected: &[(Side, &str)]) {
+        let workflow = &Workflow::parse(settings, &Prompts::built_in(Layout::TOP_LEVEL)).unwrap();
+        let sides = Sides { workflow, scripts: vec!["run.sh".into()] };
+        for (side, paths) in expected {
+            paths.split(' ').for_each(|path| assert_eq!(sides.of(Path::new(path)), *side, "{path}"));
+        }
+    }
+
+    #[test]
+    fn the_conventions_of_each_language() {
+        assert_sides(
+            "",
+            &[
+                (
+                    Side::Test,
+                    "tests/data/a.md pkg/test_a.py a/b_test.go a/testdata/x src/a.test.tsx src/__snapshots__/a.snap",
+                ),
+                (Side::Test, "app/src/test/java/A.java src/a/tests.rs src/snapshots/a.snap spec/a.js test.js"),
+                (Side::Runner, "tests/conftest.py pytest.ini Makefile web/jest.config.ts run.sh .cargo/config.toml"),
+                (
+                    Side::Code,
+                    "contest.py latest.js test_helper.go src/main/java/test/ATest.java src/specs/a.py lib/run.sh",
+                ),
+                (Side::Dependencies, "Cargo.lock go.mod requirements/dev.txt tests/requirements.txt"),
+                (Side::Neither, "README.md docs/conf.py AGENTS.md logs/a-session.md"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_project_can_name_its_own() {
+        assert_sides(
+            "gate.tests = ['checks/']",
+            &[(Side::Test, "checks/a"), (Side::Code, "test/a.py"), (Side::Runner, "conftest.py")],
+        );
+        assert_sides(
+            "gate.tests = ['!run.sh', '!lib/test/']",
+            &[(Side::Code, "run.sh lib/test/a.py"), (Side::Test, "tests/a")],
+        );
+    }
+}

@@ -1,0 +1,113 @@
+//! What the engine has measured of whether a delivery's tests test its work.
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::CommitId;
+use crate::project::ProofLevel;
+use crate::text;
+
+/// The results of the three checks on one delivery. A check that its level leaves out is None.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Proof {
+    pub level: ProofLevel,
+    /// The delivery.
+    pub commit: Option<CommitId>,
+    /// The base's code with the delivery's tests must be red.
+    pub new_tests: Option<ProofCheck>,
+    /// The delivery's code with the base's tests must be green.
+    pub old_tests: Option<ProofCheck>,
+    /// The delivery less any one change should be red.
+    pub changes: Option<Necessity>,
+    /// The files of the test side that the delivery changes or deletes, or adds to the runner, with no leave to.
+    pub changed_tests: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProofCheck {
+    pub result: ProofResult,
+    /// What was seen, in a few words.
+    pub seen: String,
+    /// The end of the run's output.
+    pub output: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum ProofResult {
+    #[strum(to_string = "yes")]
+    Passed,
+    #[strum(to_string = "NO")]
+    Failed,
+    /// The run timed out or could not start, which is neither red nor green.
+    #[strum(to_string = "NOT SHOWN")]
+    Undecided,
+    #[strum(to_string = "does not apply")]
+    NotApplicable,
+}
+
+/// Which changes the tests need. Each is named by its file, and by its lines if it is only part of one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Necessity {
+    pub tried: usize,
+    /// The tests stay green without these.
+    pub unneeded: Vec<String>,
+    /// Without these they time out or cannot start.
+    pub undecided: Vec<String>,
+    /// `gate.proof_seconds` ran out before these.
+    pub unreached: Vec<String>,
+}
+
+impl ProofCheck {
+    pub fn new(result: ProofResult, seen: impl Into<String>) -> Self {
+        Self { result, seen: seen.into(), output: String::new() }
+    }
+
+    pub fn stands(&self) -> bool {
+        matches!(self.result, ProofResult::Passed | ProofResult::NotApplicable)
+    }
+}
+
+impl Proof {
+    /// One line for each check.
+    pub fn lines(&self) -> Vec<String> {
+        let line = |name: &str, check: &ProofCheck| format!("{name}: {}; {}", check.result, check.seen);
+        let lines = [
+            self.new_tests.as_ref().map(|check| line("the new tests need the code", check)),
+            self.old_tests.as_ref().map(|check| line("the old tests still hold", check)),
+            self.changes.as_ref().map(|changes| format!("each change is needed: {}", changes.summary())),
+        ];
+        lines.into_iter().flatten().collect()
+    }
+
+    /// Whether the old tests fail, and leave to change them would help.
+    pub fn needs_leave(&self) -> bool {
+        self.level.can_refuse()
+            && !self.changed_tests.is_empty()
+            && self.old_tests.as_ref().is_some_and(|check| !check.stands())
+    }
+}
+
+impl Necessity {
+    fn summary(&self) -> String {
+        let lists = [
+            ("the tests stay green without", &self.unneeded),
+            ("they time out or cannot start without", &self.undecided),
+            ("gate.proof_seconds ran out before", &self.unreached),
+        ];
+        let said = lists
+            .iter()
+            .filter(|(_, list)| !list.is_empty())
+            .map(|(words, list)| format!("{words} {}", text::some_of(list)));
+        let said = said.collect::<Vec<_>>().join("; ");
+        match (self.unneeded.is_empty(), said.is_empty()) {
+            (false, _) => format!("{}; {said}", ProofResult::Failed),
+            (true, false) => format!("{}; {said}", ProofResult::Undecided),
+            (true, true) if self.tried == 0 => format!("{}; it changes no code", ProofResult::NotApplicable),
+            (true, true) => {
+                format!("{}; the tests fail without any one of them ({} tried)", ProofResult::Passed, self.tried)
+            }
+        }
+    }
+}
