@@ -26,6 +26,13 @@ pub fn last_bytes(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
+/// The same, beginning with a whole line unless the last alone is too long.
+pub fn last_lines(text: &str, limit: usize) -> &str {
+    let end = last_bytes(text, limit);
+    let whole = end.split_once('\n').map(|(_, rest)| rest).filter(|rest| !rest.trim().is_empty());
+    whole.filter(|_| end.len() < text.len()).unwrap_or(end)
+}
+
 /// Every line behind `prefix`, so that none can pass for a line of ours.
 pub fn indent(text: &str, prefix: &str) -> String {
     let lines: Vec<String> = printable(text).lines().map(|line| format!("{prefix}{line}").trim_end().into()).collect();
@@ -81,5 +88,6 @@ mod tests {
     fn cuts_fall_between_characters() {
         assert_eq!(clip("aé", 2), "a…");
         assert_eq!(last_bytes("éa", 2), "a");
+        assert_eq!([last_lines("one\ntwo\n", 6), last_lines("one\n", 3)], ["two\n", "ne\n"]);
     }
 }

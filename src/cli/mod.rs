@@ -45,6 +45,7 @@ mod sync;
 mod table;
 mod task;
 mod tdd;
+mod tell;
 mod ui;
 mod verb;
 mod verify;
@@ -117,6 +118,7 @@ commands! {
     Land: land,
     Ask: ask,
     Say: say,
+    Tell: tell,
     Answer: answer,
     Allow: allow,
     Retry: retry,

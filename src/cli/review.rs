@@ -19,7 +19,7 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let (id, choice) = (args.target.id.as_deref(), args.reviewer.choice());
-    if choice.agent.is_some() || choice.command.is_some() || choice.model.is_some() {
+    if choice.launcher.is_some() || choice.model.is_some() {
         return verb::run(ui, id, |engine, block| {
             fleet::review(engine, &Crew::choose(&engine.repo, &choice, &BTreeMap::new())?, block)
         });

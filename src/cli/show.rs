@@ -32,12 +32,15 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     result["spec"] = json!(spec.as_ref().map(|spec| {
         json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "dir": spec.dir, "proof": level, "changes_tests": spec.changes_tests.patterns, "criteria": spec.criteria})
     }));
+    let transcripts = engine.live.transcripts(&block)?;
+    result["transcripts"] = transcripts.iter().map(|path| path.to_string_lossy()).collect();
     result["events"] = json!(history);
     ui.result(&result, || {
         let mut facts = vec![
             ("arena", state.arena.as_ref().map(|arena| arena.display().to_string())),
             ("branch", state.branch.clone()),
         ];
+        facts.push(("transcript", transcripts.last().map(|path| path.display().to_string())));
         facts.push(("cost", (!state.usage.is_zero()).then(|| state.usage.to_string())));
         facts.extend(spec.iter().flat_map(|spec| {
             [("test", spec.test.clone()), ("trunk-test", spec.trunk_test.clone()), ("dir", spec.dir.clone())]

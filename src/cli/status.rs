@@ -3,7 +3,7 @@ use console::style;
 use super::phase;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
-use crate::engine::report::{BlockState, Overview};
+use crate::engine::report::{BlockState, FollowUp, Overview};
 use crate::error::Result;
 use crate::lifecycle::{self, Call};
 use crate::rules::Standing;
@@ -82,8 +82,18 @@ fn render(overview: &Overview, shown: usize) -> String {
         (overview.deferred > 0)
             .then(|| format!("\nNot on {trunk} yet: {}.", text::count(overview.deferred, "bookkeeping commit"))),
     );
+    lines.extend(follow_ups(&overview.follow_ups, shown));
     lines.extend(overview.last_run.map(|last| format!("\nLast run: {last}. In all: {usage}.")));
     lines.join("\n")
+}
+
+/// The last `shown` of the reviewers' notes, if there are any.
+pub fn follow_ups(notes: &[FollowUp], shown: usize) -> Option<String> {
+    let earlier = notes.len().saturating_sub(shown);
+    let rows: Vec<[String; 2]> = notes[earlier..].iter().map(|note| [note.id.clone(), note.text.clone()]).collect();
+    let more =
+        if earlier > 0 { format!("\n  and {earlier} more (git tron status --all lists them)") } else { String::new() };
+    (!notes.is_empty()).then(|| format!("\nFollow-ups from the reviews:\n{}{more}", table(&rows)))
 }
 
 /// A block's state in one word.
@@ -111,6 +121,7 @@ pub fn row(block: &BlockState) -> [String; 4] {
     let details = [
         block.phase.as_ref().map(|phase| format!("in {phase}")),
         block.wall.clone().or(block.driver.map(|driver| driver.to_string())),
+        block.activity.clone(),
         block.problem.clone(),
         (!block.waiting_on.is_empty()).then(|| format!("on {}", text::some_of(&block.waiting_on))),
         (block.status == Standing::Unproven).then(|| "marked done, with no verdict that stands".to_owned()),

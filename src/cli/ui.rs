@@ -63,6 +63,7 @@ impl Ui {
                 Notice::Busy { doing, .. } => {
                     eprint(&style(format!("{}…", text::printable(&doing))).for_stderr().dim().to_string())
                 }
+                Notice::Activity { .. } => {}
                 Notice::Warning(warning) => warn(&warning),
             }),
         )

@@ -9,6 +9,7 @@ pub mod claims;
 pub mod gate;
 pub mod hooks;
 pub mod landing;
+pub mod live;
 mod notices;
 pub mod operator;
 pub mod proof;
@@ -29,6 +30,7 @@ use self::claims::{Claims, Judge, Turns};
 use self::gate::{Gate, GreenCache};
 use self::hooks::Hooks;
 use self::landing::Lander;
+use self::live::LiveTurns;
 use self::operator::{Assigner, Operator};
 use self::proof::OnDemand;
 use self::reconcile::{Reconciler, TrunkWatcher};
@@ -79,6 +81,7 @@ pub struct Engine {
     pub claims: Claims,
     pub judge: Arc<Judge>,
     pub turns: Turns,
+    pub live: Arc<LiveTurns>,
     pub briefer: Arc<Briefer>,
     pub operator: Operator,
     pub gate: Arc<Gate>,

@@ -13,6 +13,11 @@ pub enum Notice {
         block: Option<BlockName>,
         doing: String,
     },
+    /// The last thing that a block's agent has done, on one line.
+    Activity {
+        block: BlockName,
+        activity: String,
+    },
     Warning(String),
 }
 
@@ -31,6 +36,10 @@ impl Notices {
 
     pub fn busy(&self, block: Option<&BlockName>, doing: impl Into<String>) {
         (self.0)(Notice::Busy { block: block.cloned(), doing: doing.into() });
+    }
+
+    pub fn activity(&self, block: &BlockName, activity: &str) {
+        (self.0)(Notice::Activity { block: block.clone(), activity: activity.to_owned() });
     }
 
     pub fn warn(&self, warning: impl Into<String>) {

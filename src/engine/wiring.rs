@@ -9,11 +9,13 @@ use super::report::DryRun;
 use super::team::PrePush;
 use super::workspace::{Environments, Scrubber, StashGuard};
 use super::{Engine, Notices};
+use crate::engine::briefs::Background;
 use crate::engine::briefs::{Briefer, PromptFiller};
 use crate::engine::claims::{Claims, Judge, Turns};
 use crate::engine::gate::{Gate, GreenCache, Inspector};
 use crate::engine::hooks::Hooks;
 use crate::engine::landing::{Lander, MergeStrategy, PullRequestStrategy, Stacker};
+use crate::engine::live::LiveTurns;
 use crate::engine::operator::{Assigner, Operator};
 use crate::engine::reconcile::{MergeFinder, PullRequestFinder, Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Doctor, Reporter};
@@ -176,7 +178,8 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         prover.clone(),
         lander.clone(),
     ));
-    let filler = PromptFiller::new(repo.clone());
+    let live = Arc::new(LiveTurns::new(repo.clone()));
+    let filler = PromptFiller::new(repo.clone(), Background::new(repo.clone(), journal.clone()));
     let briefer =
         Arc::new(Briefer::new(reader.clone(), places.clone(), arenas.clone(), branches.clone(), pool.clone(), filler));
     let auditor = Arc::new(Auditor::new(
@@ -223,7 +226,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             arenas.clone(),
             judge.clone(),
         ),
-        turns: Turns::new(repo.clone(), store.clone(), arenas.clone(), branches.clone(), lease.clone()),
+        turns: Turns::new(repo.clone(), store.clone(), arenas.clone(), branches.clone(), lease.clone(), live.clone()),
         operator: Operator::new(
             repo.clone(),
             presence.clone(),
@@ -232,6 +235,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             reconciler.clone(),
             arenas.clone(),
             auditor.clone(),
+            live.clone(),
         ),
         hooks: Hooks::new(
             caller.clone(),
@@ -256,7 +260,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         stash_guard: StashGuard::new(repo.clone(), notices.clone()),
         dry_run: DryRun::new(repo.clone(), gate.clone()),
         lifecycle_log: LifecycleLog::new(journal.clone(), writer.clone(), store.clone()),
-        reporter: Reporter::new(repo.clone(), journal.clone(), places.clone(), remote_branches.clone()),
+        reporter: Reporter::new(repo.clone(), journal.clone(), places.clone(), remote_branches.clone(), live.clone()),
         doctor: Doctor::new(
             repo.clone(),
             scaffold.clone(),
@@ -274,6 +278,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         runner,
         notices,
         judge,
+        live,
         briefer,
         gate,
         green_cache,

@@ -1,11 +1,16 @@
 //! What stops a whole run from starting new turns.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use parking_lot::{Condvar, Mutex};
 
 use crate::error::Error;
 use crate::state::Usage;
+
+/// Turns under way are ended once the run has spent this many times its budget.
+const FAR_OVER: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {
@@ -13,50 +18,89 @@ pub struct Budget {
     pub tokens: Option<u64>,
 }
 
+impl Budget {
+    fn is_spent(self, spent: Usage, times: f64) -> bool {
+        self.dollars.is_some_and(|limit| spent.dollars() >= limit * times)
+            || self.tokens.is_some_and(|limit| spent.tokens as f64 >= limit as f64 * times)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Brake {
-    budget: Budget,
-    /// What the run has spent, and the first reason that it was given to stop.
-    state: Mutex<(Usage, Option<Error>)>,
+    state: Mutex<State>,
     pulled: Condvar,
+    changes: AtomicU64,
+}
+
+#[derive(Default)]
+struct State {
+    budget: Budget,
+    spent: Usage,
+    /// The first reason that the run was given to stop.
+    reason: Option<Error>,
 }
 
 impl Brake {
     pub fn new(budget: Budget) -> Self {
-        Self { budget, ..Self::default() }
+        Self { state: Mutex::new(State { budget, ..State::default() }), ..Self::default() }
     }
 
     pub fn pull(&self, reason: Error) {
-        self.state.lock().1.get_or_insert(reason);
+        self.state.lock().reason.get_or_insert(reason);
         self.pulled.notify_all();
     }
 
     pub fn reason(&self) -> Option<Error> {
-        self.state.lock().1.clone()
+        self.state.lock().reason.clone()
     }
 
     pub fn spend(&self, usage: Usage) {
-        self.state.lock().0 += usage;
+        self.state.lock().spent += usage;
     }
 
     pub fn spent(&self) -> Usage {
-        self.state.lock().0
+        self.state.lock().spent
     }
 
     /// Why no new turn may start. What needs no turn goes on when it is only the budget.
     pub fn no_more_turns(&self) -> Option<Error> {
-        let (spent, Budget { dollars, tokens }) = (self.spent(), self.budget);
-        let over =
-            dollars.is_some_and(|limit| spent.dollars() >= limit) || tokens.is_some_and(|limit| spent.tokens >= limit);
+        let State { budget, spent, reason } = &*self.state.lock();
         let out_of_budget = || {
             Error::operator(format!("the run's budget is spent: {spent}"))
                 .help("the work is kept; git tron start goes on from here")
         };
-        self.reason().or_else(|| over.then(out_of_budget))
+        reason.clone().or_else(|| budget.is_spent(*spent, 1.0).then(out_of_budget))
     }
 
-    /// Waits for `time`, or until the brake is pulled.
-    pub fn wait(&self, time: Duration) {
-        self.pulled.wait_while_for(&mut self.state.lock(), |(_, reason)| reason.is_none(), time);
+    pub fn is_far_over_budget(&self) -> bool {
+        let state = self.state.lock();
+        state.budget.is_spent(state.spent, FAR_OVER)
+    }
+
+    /// What one turn may cost before the run is far over its budget.
+    pub fn dollars_left(&self) -> Option<f64> {
+        let state = self.state.lock();
+        state.budget.dollars.map(|limit| limit * FAR_OVER - state.spent.dollars())
+    }
+
+    /// Tells the turns under way that the state may have changed, so that they need not keep reading it.
+    pub fn note_change(&self) {
+        self.changes.fetch_add(1, Ordering::Relaxed);
+        self.pulled.notify_all();
+    }
+
+    pub fn changes(&self) -> u64 {
+        self.changes.load(Ordering::Relaxed)
+    }
+
+    /// Waits until `time`, or until the brake is pulled or the wait `is_pointless`. It goes by the wall clock, which
+    /// runs on while a laptop sleeps.
+    pub fn wait_until(&self, time: Timestamp, is_pointless: impl Fn() -> bool) {
+        while let Ok(left) = Duration::try_from(Timestamp::now().duration_until(time)) {
+            if self.no_more_turns().is_some() || is_pointless() {
+                return;
+            }
+            self.pulled.wait_for(&mut self.state.lock(), left.min(Duration::from_secs(10)));
+        }
     }
 }

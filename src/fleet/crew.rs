@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::agent::{Agent, ShellAgent};
+use super::acp::AcpAgent;
+use super::agent::Agent;
 use super::drivers;
+use super::shell::ShellAgent;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::project::Role;
@@ -12,15 +14,32 @@ use crate::project::Role;
 /// What flags, or settings, say of one role or of all.
 #[derive(Clone, Debug, Default)]
 pub struct Choice {
-    pub agent: Option<String>,
-    pub command: Option<String>,
+    pub launcher: Option<Launcher>,
     pub model: Option<String>,
+}
+
+/// How an agent is started.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Launcher {
+    /// One of the programs that have a driver.
+    Program(String),
+    /// A shell command that speaks the Agent Client Protocol.
+    Acp(String),
+    /// A shell command that reads a prompt and prints a reply.
+    Command(String),
+}
+
+impl Launcher {
+    /// The first of them that is given.
+    pub fn first_of(program: Option<String>, acp: Option<String>, command: Option<String>) -> Option<Self> {
+        program.map(Self::Program).or(acp.map(Self::Acp)).or(command.map(Self::Command))
+    }
 }
 
 impl Choice {
     fn configured(repo: &Repo, prefix: &str) -> Self {
         let get = |key: &str| repo.config(&format!("{prefix}.{key}"));
-        Self { agent: get("agent"), command: get("agentCmd"), model: get("model") }
+        Self { launcher: Launcher::first_of(get("agent"), get("agentAcp"), get("agentCmd")), model: get("model") }
     }
 }
 
@@ -64,24 +83,19 @@ impl Crew {
 
 /// The agent of the first choice that names one.
 fn hire(choices: &[Choice]) -> Result<Arc<dyn Agent>> {
-    let fallback = drivers::on_path().first().copied();
-    // The program, or else the command, that is in force at each level.
-    let in_force = |level: usize| match choices[level..]
-        .iter()
-        .find(|choice| choice.agent.is_some() || choice.command.is_some())
-    {
-        Some(choice) => (choice.agent.as_deref(), choice.command.as_deref()),
-        None => (fallback, None),
-    };
+    let fallback = drivers::on_path().first().map(|name| Launcher::Program((*name).to_owned()));
+    let in_force =
+        |level: usize| choices[level..].iter().find_map(|choice| choice.launcher.clone()).or(fallback.clone());
     // A model is meant for the program in force where it was chosen: one vendor's is no use to another.
     let model = (0..choices.len())
         .filter(|&level| in_force(level) == in_force(0))
         .find_map(|level| choices[level].model.clone());
     match in_force(0) {
-        (Some(name), _) => Ok(Arc::new(drivers::find(name, model)?)),
-        (_, Some(command)) => Ok(Arc::new(ShellAgent { command: command.to_owned(), model })),
-        _ => Err(Error::invalid("there is no agent to do the work").help(format!(
-            "install one of {}, or give a command with --agent-cmd; git tron sim project-01 needs none",
+        Some(Launcher::Program(name)) => Ok(Arc::new(drivers::find(&name, model)?)),
+        Some(Launcher::Acp(command)) => Ok(Arc::new(AcpAgent { command, model })),
+        Some(Launcher::Command(command)) => Ok(Arc::new(ShellAgent { command, model })),
+        None => Err(Error::invalid("there is no agent to do the work").help(format!(
+            "install one of {}, or give a command with --agent-acp or --agent-cmd; git tron sim project-01 needs none",
             drivers::names()
         ))),
     }

@@ -2,8 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::brake::Brake;
-use super::{RunOptions, Waker, seat};
+use super::seat::Seats;
+use super::{RunOptions, Waker};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Role};
@@ -15,7 +15,7 @@ use crate::state::Holder;
 pub(super) struct JobRunner<'a> {
     pub engine: &'a Engine,
     pub options: &'a RunOptions,
-    pub brake: Brake,
+    pub seats: Seats<'a>,
     pub waker: Waker,
 }
 
@@ -54,7 +54,7 @@ impl JobRunner<'_> {
 
     /// Does what is due, for as long as the block is this job's to drive.
     fn drive(&self, job: &Job) -> Result<()> {
-        let (engine, brake) = (self.engine, &self.brake);
+        let (engine, brake) = (self.engine, &self.seats.brake);
         loop {
             let view = engine.view()?;
             let is_stopped = brake.reason().is_some() || self.options.scope.hindrance(&view).is_some();
@@ -64,7 +64,7 @@ impl JobRunner<'_> {
                 Due::Landing => engine.lander.land_queued(job.blocks())?,
                 _ if brake.no_more_turns().is_some() => return Ok(()),
                 Due::Turn(_) if engine.turns.wall_if_out_of_turns(&view, active)? => {}
-                _ => seat::take_turn(engine, &self.options.crew, brake, active.block)?,
+                _ => self.seats.take_turn(active.block)?,
             }
             self.waker.wake();
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Budget, Crew};
+use super::{AtALimit, Budget, Crew};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::project::BlockName;
@@ -18,6 +18,7 @@ pub struct RunOptions {
     /// The blocks that may take a branch that has their name already.
     pub take_branch: BTreeSet<BlockName>,
     pub budget: Budget,
+    pub at_a_limit: AtALimit,
     pub crew: Crew,
 }
 

@@ -9,6 +9,7 @@ use super::brake::Brake;
 use super::job::JobRunner;
 use super::notify::Notifier;
 use super::periodic::Periodic;
+use super::seat::Seats;
 use super::{RunOptions, Summary};
 use crate::engine::Engine;
 use crate::engine::store::Announcement;
@@ -74,7 +75,8 @@ struct Memory {
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, announcement: &Announcement, options: &'a RunOptions) -> Result<Self> {
         let (sender, signals) = mpsc::channel();
-        let jobs = JobRunner { engine, options, brake: Brake::new(options.budget), waker: Waker(sender) };
+        let seats = Seats::new(engine, &options.crew, Brake::new(options.budget), options.at_a_limit);
+        let jobs = JobRunner { engine, options, seats, waker: Waker(sender) };
         let waker = jobs.waker.clone();
         announcement.listen(move || waker.wake()).map(|()| Self { jobs, signals })
     }
@@ -85,7 +87,8 @@ impl<'a> Run<'a> {
 
     /// Delivers all that can be delivered.
     pub fn finish(self, watcher: &dyn Watcher) -> Result<Summary> {
-        let (jobs @ JobRunner { engine, options, brake, .. }, began) = (&self.jobs, Instant::now());
+        let (jobs @ JobRunner { engine, options, seats: Seats { brake, .. }, .. }, began) =
+            (&self.jobs, Instant::now());
         let before = engine.view()?;
         let (mut memory, mut notifier) = (Memory::default(), Notifier::new(engine, &before));
         engine.reconciler.reconcile_with(Recheck::Always)?;
@@ -119,10 +122,12 @@ impl<'a> Run<'a> {
         notifier: &mut Notifier<'_>,
         watcher: &dyn Watcher,
     ) -> Result<()> {
-        let (runner @ JobRunner { engine, options, brake, .. }, mut has_reconciled) = (&self.jobs, true);
+        let (runner @ JobRunner { engine, options, seats: Seats { brake, .. }, .. }, mut has_reconciled) =
+            (&self.jobs, true);
         let mut periodic = Periodic::new(engine);
         loop {
             let view = engine.view()?;
+            brake.note_change();
             periodic.look(&view);
             notifier.look(&view);
             let is_asking = watcher.look(&view, options);
@@ -199,7 +204,7 @@ impl<'a> Run<'a> {
         match recovery {
             Recovery::Explained => memory.failures.clear(),
             Recovery::TryAgain => {}
-            Recovery::StopRun => self.jobs.brake.pull(error),
+            Recovery::StopRun => self.jobs.seats.brake.pull(error),
             Recovery::Wall
                 if engine.turns.stop(block, Cause::Setup, &error.message).or_log("record a wall").is_some() => {}
             Recovery::Wall | Recovery::Park => {
@@ -212,7 +217,7 @@ impl<'a> Run<'a> {
 }
 
 /// Renews the lease until `over` closes. Each renewal fetches, and so shows the run what the team has done.
-fn keep_lease(JobRunner { engine, waker, brake, .. }: &JobRunner<'_>, over: Receiver<()>) {
+fn keep_lease(JobRunner { engine, waker, seats: Seats { brake, .. }, .. }: &JobRunner<'_>, over: Receiver<()>) {
     if engine.trunk.remote.is_none() {
         return;
     }

@@ -1,60 +1,182 @@
 //! One turn in one seat, and what to do when the program behind it fails.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+use parking_lot::Mutex;
 
 use super::Crew;
-use super::agent::{Answer, Failure, Request};
+use super::agent::{Answer, Request};
 use super::brake::Brake;
+use super::failure::Failure;
+use super::monitor::{BlockMonitor, Monitor};
+use super::patience::{AtALimit, Patience};
 use crate::engine::Engine;
 use crate::engine::briefs::Briefing;
-use crate::engine::workspace::TRANSCRIPTS;
 use crate::error::{Error, OrLog, Result};
 use crate::process::env;
 use crate::project::{BlockName, Reply, Role, Word};
-use crate::rules::{Due, Steps};
-use crate::state::{Cause, Conversation, Turn, Usage};
-use crate::{files, text};
+use crate::rules::{Due, Steps, Streaks};
+use crate::state::{Cause, Step, Turn};
+use crate::text;
 
-/// Takes the turn that is due, and records it.
-pub(super) fn take_turn(engine: &Engine, crew: &Crew, brake: &Brake, block: &BlockName) -> Result<()> {
-    let briefing = engine.briefer.brief(block)?;
-    let name = seated(crew, &briefing);
-    let mut conversation = briefing.conversation.clone().filter(|old| old.agent == name);
-    let (mut waits, mut second_chance) = (waits_after_outage(engine)?, true);
-    while brake.no_more_turns().is_none() {
-        let resumed = conversation.is_some();
-        let answer = ask(engine, crew, brake, &briefing, &mut conversation)?;
-        let cause = format!("{name}: {}", answer.message);
-        match answer.failure {
-            None => break,
-            Some(Failure::Forgotten) if resumed => {}
-            Some(Failure::Fatal) => brake.pull(paused(&cause)),
-            Some(Failure::Transient) => match waits.next() {
-                Some(wait) => {
-                    engine.notices.warn(format!(
-                        "{}; trying again in {} s",
-                        text::one_line(&cause, 200),
-                        wait.as_secs()
-                    ));
-                    brake.wait(wait);
-                }
-                None => brake.pull(paused(&cause)),
-            },
-            Some(_) if std::mem::take(&mut second_chance) => {}
-            Some(_) => return engine.turns.stop(block, Cause::Agent, &cause),
-        }
-    }
-    Ok(())
+/// Seats a crew's agents for the turns of one run.
+pub(super) struct Seats<'a> {
+    engine: &'a Engine,
+    crew: &'a Crew,
+    pub brake: Brake,
+    at_a_limit: AtALimit,
+    streaks: Mutex<Streaks>,
 }
 
-/// How the record names whoever takes this turn. A flow may have several reviewers, who differ in their personas.
-fn seated(crew: &Crew, briefing: &Briefing) -> String {
-    match briefing.role {
-        Role::Reviewer => format!("{} {}", briefing.persona, crew.agent(Role::Reviewer).name()),
-        role => crew.name(role),
+impl<'a> Seats<'a> {
+    pub fn new(engine: &'a Engine, crew: &'a Crew, brake: Brake, at_a_limit: AtALimit) -> Self {
+        Self { engine, crew, brake, at_a_limit, streaks: Mutex::default() }
+    }
+
+    /// Takes the turn that is due, and records it. A program that fails is run again, for as long as that may help.
+    pub fn take_turn(&self, block: &BlockName) -> Result<()> {
+        let (engine, mut briefing) = (self.engine, self.engine.briefer.brief(block)?);
+        let first_wait = Duration::from_secs(engine.repo.number::<u32>("tron.backoffSeconds")?.unwrap_or(15).into());
+        let (mut patience, mut second_chance) = (Patience::new(first_wait, self.at_a_limit, Timestamp::now()), true);
+        let (at, name, role) = (briefing.checkpoint.clone(), self.name_of(&briefing), briefing.role);
+        let has_moved_on = || engine.view().map_or(true, |view| view.still_at(block, &at).is_err());
+        while self.brake.no_more_turns().is_none() {
+            let resumed = briefing.conversation.as_ref().is_some_and(|old| old.agent == name);
+            let (answer, steps) = self.ask(&briefing)?;
+            let cause = format!("{name}: {}", answer.message);
+            match answer.failure {
+                None => return self.note_outcome(block, role, &steps, &answer.message),
+                Some(Failure::Cancelled) => return Ok(()),
+                Some(Failure::Forgotten) if resumed => {}
+                Some(Failure::Fatal) => self.brake.pull(paused(&cause)),
+                Some(failure @ (Failure::Transient | Failure::Limit(_))) => {
+                    match patience.next_try(failure, Timestamp::now()) {
+                        Some(time) => {
+                            engine.notices.warn(format!(
+                                "{}; trying again {}",
+                                text::one_line(&cause, 200),
+                                when(time)
+                            ));
+                            engine.notices.busy(Some(block), format!("waiting for its agent, until {}", clock(time)));
+                            self.brake.wait_until(time, has_moved_on);
+                        }
+                        None => self.brake.pull(self.paused_by(failure, &cause)),
+                    }
+                }
+                Some(_) if std::mem::take(&mut second_chance) => {}
+                Some(failure) => {
+                    let steps = engine.turns.stop(block, Cause::Agent, &cause)?;
+                    // Three blocks that each take too long are three long blocks.
+                    let is_alike = failure != Failure::TimedOut || answer.message.contains("silence");
+                    return if is_alike { self.note_outcome(block, role, &steps, &answer.message) } else { Ok(()) };
+                }
+            }
+            if has_moved_on() || self.brake.no_more_turns().is_some() {
+                break;
+            }
+            // Its checkout goes back first, so that the conversation can go on in the same one.
+            drop(briefing);
+            briefing = engine.briefer.brief(block)?;
+        }
+        Ok(())
+    }
+
+    /// Pauses the run, and lifts the walls, once one fault has stopped several blocks running.
+    fn note_outcome(&self, block: &BlockName, role: Role, steps: &[Step], message: &str) -> Result<()> {
+        let (engine, streaks) = (self.engine, &mut *self.streaks.lock());
+        if steps.iter().any(|step| matches!(step, Step::Turned(turn) if turn.reply.is_some())) {
+            streaks.note_success(role);
+        }
+        let is_walled = steps.iter().any(|step| matches!(step, Step::Walled(_)));
+        let Some(blocks) = is_walled
+            .then(|| engine.view())
+            .transpose()?
+            .and_then(|view| streaks.note_wall(&view, role, block, message))
+        else {
+            return Ok(());
+        };
+        let (name, ending) = (self.crew.name(role), text::last_bytes(message.trim_end(), 500));
+        self.brake.pull(paused(&format!("the {name} failed alike in {}: {ending}", text::some_of(&blocks))));
+        blocks.iter().try_for_each(|block| engine.turns.excuse(block))
+    }
+
+    fn paused_by(&self, failure: Failure, cause: &str) -> Error {
+        let resets = match failure {
+            Failure::Limit(Some(time)) => format!("\nThe limit resets {}.", when(time)),
+            _ => String::new(),
+        };
+        let error = paused(&format!("{cause}{resets}"));
+        match self.at_a_limit {
+            AtALimit::Pause => {
+                error.help("it cost no block an attempt; git tron start --wait sleeps until it is over, and goes on")
+            }
+            AtALimit::Wait => error,
+        }
+    }
+
+    /// How the record names whoever takes this turn. A flow may have several reviewers, who differ in their personas.
+    fn name_of(&self, briefing: &Briefing) -> String {
+        match briefing.role {
+            Role::Reviewer => format!("{} {}", briefing.persona, self.crew.agent(Role::Reviewer).name()),
+            role => self.crew.name(role),
+        }
+    }
+
+    /// One run of the agent's program, and the steps that were recorded for it.
+    fn ask(&self, briefing: &Briefing) -> Result<(Answer, Steps)> {
+        let (Briefing { block, role, word, dir, .. }, engine, by) = (briefing, self.engine, self.name_of(briefing));
+        let _span = tracing::info_span!("turn", %block, %role, %word).entered();
+        engine.notices.busy(Some(block), format!("asking the {} for {word}", briefing.persona));
+        let resume = briefing.conversation.as_ref().filter(|old| old.agent == by);
+        let prompt = if resume.is_some() { &briefing.follow_up } else { &briefing.prompt };
+        let request = Request {
+            block: Some(block),
+            branch: block.branch(),
+            claude_md: &briefing.claude_md,
+            resume,
+            ..self.request(*word, &briefing.trunk, dir, prompt)?
+        };
+        let (whose, mut monitor) =
+            (format!("the {role}'s turn on {block}"), BlockMonitor::new(engine, &self.brake, briefing, prompt, by));
+        let answer = engine
+            .stash_guard
+            .around(&engine.view()?, &whose, || self.crew.agent(*role).turn(&request, &mut monitor))?;
+        let turn = monitor.end(&answer)?;
+        let turn = match answer.failure {
+            // What crashed a conversation may crash it again, so the next is begun afresh.
+            Some(Failure::Forgotten | Failure::Crashed) => Turn { conversation: None, ..turn },
+            Some(Failure::TimedOut | Failure::Cancelled) => Turn { cut_short: Some(answer.message.clone()), ..turn },
+            _ => turn,
+        };
+        engine.turns.record(briefing, &turn, &answer.message).map(|steps| (answer, steps))
+    }
+
+    fn request(&self, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
+        let engine = self.engine;
+        let (worktree, workflow) = (engine.repo.worktree_at(dir), engine.view()?.project.workflow);
+        let variables = worktree
+            .as_ref()
+            .map_or_else(|| Ok(env::inherited()), |own| engine.environments.for_agent(own, &workflow.gate))?;
+        Ok(Request {
+            block: None,
+            branch: String::new(),
+            word,
+            trunk,
+            dir,
+            variables,
+            git_dirs: [engine.repo.common_dir.clone()].into_iter().chain(worktree.map(|own| own.git_dir)).collect(),
+            checkouts: engine.places.pool(),
+            prompt,
+            claude_md: "",
+            resume: None,
+            timeout: workflow.limits.turn(),
+            idle_limit: workflow.limits.idle(),
+            most_dollars: self.brake.dollars_left(),
+            runner: &engine.runner,
+        })
     }
 }
 
@@ -63,99 +185,30 @@ fn paused(cause: &str) -> Error {
         .help("it cost no block an attempt; once that is mended, git tron start goes on")
 }
 
-/// The waits after a rate limit or an outage: six, each twice the one before.
-fn waits_after_outage(engine: &Engine) -> Result<impl Iterator<Item = Duration>> {
-    let first = Duration::from_secs(engine.repo.number::<u32>("tron.backoffSeconds")?.unwrap_or(15).into());
-    Ok(ExponentialBuilder::new().with_min_delay(first).without_max_delay().with_max_times(6).build())
-}
-
-/// One run of the agent's program. Leaves in `conversation` what the next can resume.
-fn ask(
-    engine: &Engine,
-    crew: &Crew,
-    brake: &Brake,
-    briefing: &Briefing,
-    conversation: &mut Option<Conversation>,
-) -> Result<Answer> {
-    let (Briefing { block, role, word, dir, .. }, began) = (briefing, Instant::now());
-    let _span = tracing::info_span!("turn", %block, %role, %word).entered();
-    engine.notices.busy(Some(block), format!("asking the {} for {word}", briefing.persona));
-    let prompt = if conversation.is_some() { &briefing.follow_up } else { &briefing.prompt };
-    let request = Request {
-        block: Some(block),
-        resume: conversation.as_ref(),
-        ..request(engine, *word, &briefing.trunk, dir, prompt)?
-    };
-    let whose = format!("the {role}'s turn on {block}");
-    let answer = engine.stash_guard.around(&engine.view()?, &whose, || crew.agent(*role).turn(&request))?;
-    keep_transcript(engine, block.as_str(), *word, prompt, &answer);
-    let usage = Usage { turns: 1, ..answer.usage };
-    brake.spend(usage);
-    let by = seated(crew, briefing);
-    // A conversation whose first turn failed may never have had its brief.
-    let resumable = answer.failure.is_none() || (conversation.is_some() && answer.failure == Some(Failure::Transient));
-    let named = answer.conversation.clone().map(|(id, reported)| Conversation {
-        id,
-        agent: by.clone(),
-        dir: dir.clone(),
-        spec: Some(briefing.spec),
-        reported,
-    });
-    *conversation = named.or(conversation.take().filter(|_| answer.failure.is_some())).filter(|_| resumable);
-    let turn = Turn {
-        role: *role,
-        seat: briefing.seat.clone(),
-        by,
-        run: engine.caller.run().cloned(),
-        usage,
-        millis: began.elapsed().as_millis() as u64,
-        conversation: conversation.clone(),
-        reply: None,
-        failed: answer.failure.is_some(),
-        denied: answer.denied.clone(),
-    };
-    engine.turns.record(briefing, &turn, &answer.message).map(|()| answer)
-}
-
-fn request<'a>(engine: &'a Engine, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
-    let (worktree, workflow) = (engine.repo.worktree_at(dir), engine.view()?.project.workflow);
-    let variables = worktree
-        .as_ref()
-        .map_or_else(|| Ok(env::inherited()), |own| engine.environments.for_agent(own, &workflow.gate))?;
-    let git_dirs = [engine.repo.common_dir.clone()].into_iter().chain(worktree.map(|own| own.git_dir)).collect();
-    let timeout = workflow.limits.turn();
-    Ok(Request {
-        block: None,
-        word,
-        trunk,
-        dir,
-        variables,
-        git_dirs,
-        prompt,
-        resume: None,
-        timeout,
-        runner: &engine.runner,
-    })
-}
-
-/// A transcript is a local log, and no turn fails for want of one.
-fn keep_transcript(engine: &Engine, folder: &str, word: Word, prompt: &str, answer: &Answer) {
-    let folder = engine.repo.local(TRANSCRIPTS).join(folder);
-    let file = folder.join(format!("{}-{word}.md", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f")));
-    let transcript = format!("{prompt}\n# stdout\n\n{}", answer.transcript);
-    if let Err(error) = files::write(&file, text::printable(&transcript)) {
-        engine.notices.warn(format!("this turn has no transcript: {error}"));
+fn when(time: Timestamp) -> String {
+    match Timestamp::now().duration_until(time).as_secs_f64().round().max(0.0) {
+        seconds @ ..120.0 => format!("in {seconds} s"),
+        _ => format!("at {}", clock(time)),
     }
+}
+
+fn clock(time: Timestamp) -> String {
+    let time = time.to_zoned_datetime(TimeZone::system());
+    time.strftime(if time.date() == ZonedDateTime::now().date() { "%H:%M:%S" } else { "%H:%M on %A" }).to_string()
 }
 
 /// Seats one reviewer for a block that is driven by hand.
 pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> {
     engine.caller.check_operator("seat a reviewer")?;
-    let brake = Brake::default();
-    if matches!(engine.claims.ready_for_review(block)?.active(block)?.due(), Due::Turn(_)) {
-        take_turn(engine, crew, &brake, block)?;
+    let seats = Seats::new(engine, crew, Brake::default(), AtALimit::Pause);
+    let mut view = engine.claims.ready_for_review(block)?;
+    // A second turn is due if the first one's reply was unreadable.
+    for _ in 0..2 {
+        if view.active(block)?.due() == Due::Turn(Word::Approved) {
+            seats.take_turn(block)?;
+            view = seats.brake.reason().map_or_else(|| engine.view(), Err)?;
+        }
     }
-    let view = brake.reason().map_or_else(|| engine.view(), Err)?;
     let active = view.active(block)?;
     match (active.due(), active.progress.stage.wall()) {
         (Due::Judgement(pending), _) => engine.judge.judge(block, &pending.reply, &pending.by),
@@ -168,11 +221,14 @@ pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> 
 pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
     const PATIENCE: Duration = Duration::from_secs(60);
     let (prompt, checkout) = engine.briefer.brief_aide()?;
-    let request = request(engine, Word::Advice, &engine.trunk.name, &checkout.worktree.path, &prompt)?;
-    let answer = crew.agent(Role::Aide).turn(&Request { timeout: request.timeout.min(PATIENCE), ..request })?;
-    keep_transcript(engine, ".aide", Word::Advice, &prompt, &answer);
+    let seats = Seats::new(engine, crew, Brake::default(), AtALimit::Pause);
+    let request = seats.request(Word::Advice, &engine.trunk.name, &checkout.worktree.path, &prompt)?;
+    let mut monitor = Monitor::new(engine, &seats.brake, None, Word::Advice, &prompt);
+    let answer =
+        crew.agent(Role::Aide).turn(&Request { timeout: request.timeout.min(PATIENCE), ..request }, &mut monitor)?;
+    let usage = monitor.end(&answer);
     if let Some(run) = engine.caller.run() {
-        engine.turns.record_advice(run, Usage { turns: 1, ..answer.usage })?;
+        engine.turns.record_advice(run, usage)?;
     }
     Ok(Reply::parse(&answer.message, Role::Aide).or_log("read the advice").filter(|_| answer.failure.is_none()))
 }

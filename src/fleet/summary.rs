@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::RunOptions;
 use crate::engine::Engine;
-use crate::engine::report::{BlockState, HeldBy};
+use crate::engine::report::{BlockState, FollowUp, HeldBy};
 use crate::error::{Error, Result};
 use crate::next_action::NextAction;
 use crate::project::BlockName;
@@ -26,6 +26,8 @@ pub struct Summary {
     pub stopped: Option<Error>,
     /// Stamps and reviews that are not on the trunk yet.
     pub deferred: usize,
+    /// What the reviewers of the blocks that became done noted for later.
+    pub follow_ups: Vec<FollowUp>,
     pub usage: Usage,
     pub seconds: f64,
 }
@@ -73,12 +75,15 @@ impl Summary {
             }
         }
         let (complete, deferred) = (remaining.is_empty(), after.state.owed.len());
+        let mut follow_ups = engine.reporter.follow_ups(after);
+        follow_ups.retain(|note| options.scope.covers(&note.block) && !was_done.contains(&note.block));
         Ok(Self {
             complete,
             done,
             remaining,
             stopped: stopped.filter(|_| !complete),
             deferred,
+            follow_ups,
             usage,
             seconds: elapsed.as_secs_f64(),
         })

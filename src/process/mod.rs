@@ -1,5 +1,6 @@
 //! The executor: the one place that runs a test, a setup command or an agent.
 
+mod attendant;
 pub mod env;
 mod family;
 mod group;
@@ -9,17 +10,21 @@ mod table;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, PipeReader, Seek, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use self::attendant::Attendance;
+pub use self::attendant::{Attendant, Feed, Stream};
 use self::group::Group;
 pub use self::group::{has_daemons_from, stop_everything};
 use self::output::Drain;
-pub use self::output::{LineReader, Tail};
+pub use self::output::Tail;
 pub use self::runner::{Purpose, Runner};
 pub use self::table::Process;
 use crate::text;
@@ -40,9 +45,9 @@ pub struct Command<'a> {
     pub env: env::Variables,
     pub timeout: Duration,
     pub stdin: &'a str,
+    /// The end of a [`Feed`], to read in place of `stdin`.
+    pub open_stdin: Option<PipeReader>,
     pub stdout_bytes: usize,
-    /// Gets each line of stdout as it comes.
-    pub lines: Option<LineReader>,
 }
 
 /// How a command ended.
@@ -78,8 +83,8 @@ impl<'a> Command<'a> {
             env,
             timeout,
             stdin: "",
+            open_stdin: None,
             stdout_bytes: TAIL_BYTES,
-            lines: None,
         }
     }
 
@@ -88,18 +93,25 @@ impl<'a> Command<'a> {
     }
 
     /// Runs the command. When this returns, nothing that it started is still running but the daemons that linger.
-    fn supervise(mut self, runner: &Runner) -> io::Result<Finished> {
+    fn supervise(mut self, runner: &Runner, attendant: Option<&mut dyn Attendant>) -> io::Result<Finished> {
         let began = Instant::now();
         let mut group = Group::new(runner)?;
         group.add_variables(&mut self.env);
         self.env.insert("PWD".into(), self.dir.into());
-        let (stdout, stdout_end) = Drain::new(self.stdout_bytes, self.lines)?;
-        let (stderr, stderr_end) = Drain::new(TAIL_BYTES, None)?;
+        let (copy_to, pieces) = mpsc::sync_channel(64);
+        let mut attendance = attendant.map(|attendant| Attendance::new(attendant, pieces));
+        let copy_to = attendance.is_some().then_some(copy_to);
+        let (stdout, stdout_end) = Drain::new(Stream::Stdout, self.stdout_bytes, copy_to.clone())?;
+        let (stderr, stderr_end) = Drain::new(Stream::Stderr, TAIL_BYTES, copy_to)?;
+        let stdin: OwnedFd = match self.open_stdin {
+            Some(pipe) => pipe.into(),
+            None => input_file(self.stdin.as_bytes())?.into(),
+        };
         let leader = group.id();
         let command = duct::cmd(self.program, self.args)
             .dir(self.dir)
             .full_env(self.env)
-            .stdin_file(input_file(self.stdin.as_bytes())?)
+            .stdin_file(stdin)
             .stdout_file(stdout_end)
             .stderr_file(stderr_end)
             .unchecked()
@@ -119,7 +131,11 @@ impl<'a> Command<'a> {
             }
         };
         group.started();
-        let status = handle.wait_timeout(self.timeout.min(LONGEST_TIMEOUT))?.map(|output| output.status);
+        let timeout = self.timeout.min(LONGEST_TIMEOUT);
+        let status = match &mut attendance {
+            Some(attendance) => attendance.wait(&handle, timeout)?,
+            None => handle.wait_timeout(timeout)?.map(|output| output.status),
+        };
         let daemons_linger = status.is_some() && group.let_daemons_linger(self.dir)?;
         drop(group);
         if status.is_none() {
@@ -134,6 +150,7 @@ impl<'a> Command<'a> {
             _ => Outcome::Red,
         };
         let patience = if daemons_linger { OUTPUT_PATIENCE / 20 } else { OUTPUT_PATIENCE };
+        attendance.into_iter().for_each(|attendance| attendance.finish(patience));
         let [stdout, stderr] = [stdout, stderr].map(|stream| stream.finish(patience));
         Ok(Finished { outcome, code, stdout, stderr, elapsed: began.elapsed() })
     }
@@ -162,7 +179,7 @@ impl Finished {
     }
 
     fn last_bytes(&self, limit: usize) -> String {
-        let ends = [&self.stdout, &self.stderr].map(|tail| text::printable(text::last_bytes(&tail.text, limit)));
+        let ends = [&self.stdout, &self.stderr].map(|tail| text::printable(text::last_lines(&tail.text, limit)));
         let ends: Vec<&str> = ends.iter().map(|end| end.trim_end()).filter(|end| !end.is_empty()).collect();
         ends.join("\n")
     }

@@ -1,18 +1,15 @@
 //! Reads a stream of any size in bounded memory.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, PipeWriter, Read};
-use std::sync::{Arc, mpsc};
+use std::io::{self, PipeWriter, Read};
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::Stream;
 use crate::error::OrLog;
-
-/// A longer line reaches a [`LineReader`] in pieces.
-const LINE_BYTES: u64 = 4 << 20;
-
-pub type LineReader = Box<dyn FnMut(&[u8]) + Send>;
 
 /// The end of a stream.
 #[derive(Clone, Debug, Default)]
@@ -28,24 +25,33 @@ pub(super) struct Drain {
 }
 
 impl Drain {
-    pub fn new(limit: usize, mut lines: Option<LineReader>) -> io::Result<(Self, PipeWriter)> {
-        let (reader, writer) = io::pipe()?;
+    /// Keeps the last `limit` bytes. `copy_to` gets each piece as it is read, and an empty one at the end.
+    pub fn new(
+        stream: Stream,
+        limit: usize,
+        mut copy_to: Option<SyncSender<(Stream, Vec<u8>)>>,
+    ) -> io::Result<(Self, PipeWriter)> {
+        let (mut reader, writer) = io::pipe()?;
         let (ending, ended) = mpsc::channel();
         let kept = Arc::new(Mutex::new((VecDeque::new(), false)));
         let shared = Arc::clone(&kept);
         std::thread::Builder::new().spawn(move || {
-            let mut reader = BufReader::with_capacity(64 * 1024, reader);
-            let mut piece = Vec::new();
-            while next_piece(&mut reader, &mut piece, lines.is_some()).or_log("read a command's output") > Some(0) {
-                if let Some(lines) = &mut lines {
-                    lines(&piece);
+            let mut buffer = vec![0; 64 * 1024];
+            loop {
+                let piece = match reader.read(&mut buffer) {
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                    read => &buffer[..read.or_log("read a command's output").unwrap_or_default()],
+                };
+                copy_to.take_if(|copy_to| copy_to.send((stream, piece.to_vec())).is_err());
+                if piece.is_empty() {
+                    break;
                 }
                 let (bytes, cut) = &mut *shared.lock();
-                bytes.extend(&piece);
+                bytes.extend(piece);
                 *cut |= bytes.len() > limit;
                 bytes.drain(..bytes.len().saturating_sub(limit));
             }
-            drop((lines, ending));
+            drop((copy_to, ending));
         })?;
         Ok((Self { kept, ended }, writer))
     }
@@ -57,14 +63,4 @@ impl Drain {
         let (bytes, cut) = &mut *self.kept.lock();
         Tail { text: String::from_utf8_lossy(bytes.make_contiguous()).into_owned(), cut: *cut }
     }
-}
-
-fn next_piece(reader: &mut impl BufRead, piece: &mut Vec<u8>, by_line: bool) -> io::Result<usize> {
-    piece.clear();
-    if by_line {
-        return reader.take(LINE_BYTES).read_until(b'\n', piece);
-    }
-    piece.extend(reader.fill_buf()?);
-    reader.consume(piece.len());
-    Ok(piece.len())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Command, Finished, group};
+use super::{Attendant, Command, Finished, group};
 use crate::error::{Context, Error, Result};
 
 /// Why a command is run.
@@ -35,8 +35,22 @@ pub struct Runner {
 impl Runner {
     /// Runs a command to its end.
     pub fn run(&self, purpose: Purpose, command: Command<'_>) -> Result<Finished> {
+        self.run_with(purpose, command, None)
+    }
+
+    /// Runs a command, until it exits or its attendant ends it. That counts as a timeout, and touches no other command.
+    pub fn attend(&self, purpose: Purpose, command: Command<'_>, attendant: &mut dyn Attendant) -> Result<Finished> {
+        self.run_with(purpose, command, Some(attendant))
+    }
+
+    fn run_with(
+        &self,
+        purpose: Purpose,
+        command: Command<'_>,
+        attendant: Option<&mut dyn Attendant>,
+    ) -> Result<Finished> {
         let _span = tracing::info_span!("command", %purpose, dir = %command.dir.display()).entered();
-        let finished = command.supervise(self).could_not(format_args!("run the {purpose} command"))?;
+        let finished = command.supervise(self, attendant).could_not(format_args!("run the {purpose} command"))?;
         tracing::debug!(outcome = %finished.outcome, code = finished.code, "ended");
         if self.is_cancelled() {
             return Err(Error::system(format!("the {purpose} command was cancelled")));

@@ -51,6 +51,19 @@ pub struct PromptValues {
     pub observed: Vec<String>,
     pub evidence: String,
     pub feedback: String,
+    pub sent_back: bool,
+    pub spec_changed: bool,
+    pub spec_diff: String,
+    pub time_limit: String,
+    pub cut_short: Option<String>,
+    pub unreadable: Option<serde_json::Value>,
+    pub messages: Vec<String>,
+    pub report: String,
+    pub rejected: String,
+    pub since_rejection: String,
+    pub dependency_logs: Vec<Doc>,
+    pub conflicting_specs: Vec<Doc>,
+    pub other_rulings: Vec<Doc>,
     pub denied: Vec<String>,
     pub findings: String,
     pub rulings: Vec<serde_json::Value>,
@@ -60,7 +73,7 @@ pub struct PromptValues {
 
 #[derive(Serialize)]
 pub struct Doc {
-    pub name: &'static str,
+    pub name: String,
     pub text: String,
 }
 

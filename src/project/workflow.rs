@@ -74,6 +74,8 @@ pub struct Limits {
     pub gate_fails: Limit,
     pub max_parallel: Limit,
     pub turn_seconds: Limit,
+    /// How long an agent's program may print nothing.
+    idle_seconds: Option<Limit>,
 }
 
 impl Default for Limits {
@@ -84,11 +86,16 @@ impl Default for Limits {
             gate_fails: Limit::of(2),
             max_parallel: Limit::of(2),
             turn_seconds: Limit::of(900),
+            idle_seconds: None,
         }
     }
 }
 
 impl Limits {
+    pub fn idle(&self) -> Option<Duration> {
+        self.idle_seconds.map(|seconds| Duration::from_secs(seconds.get().into()))
+    }
+
     pub fn turn(&self) -> Duration {
         Duration::from_secs(self.turn_seconds.get().into())
     }

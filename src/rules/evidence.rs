@@ -2,8 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use crate::project::Reply;
+
+/// The criteria that a reply has no evidence for. A numbered list above its line counts, if its own text has none.
+pub(super) fn missing_from(reply: &Reply, criteria: usize) -> Vec<usize> {
+    let is_numbered = |text: &str| text.lines().any(|line| numbered(line).is_some());
+    let own = missing(&reply.text, criteria);
+    if own.is_empty() || is_numbered(&reply.text) || !is_numbered(&reply.above) {
+        own
+    } else {
+        missing(&reply.above, criteria)
+    }
+}
+
 /// The numbers of the criteria, out of `criteria`, that `evidence` says nothing about.
-pub(super) fn missing(evidence: &str, criteria: usize) -> Vec<usize> {
+fn missing(evidence: &str, criteria: usize) -> Vec<usize> {
     let says_something = |text: &str| text.chars().any(char::is_alphanumeric);
     let lines: Vec<&str> = evidence.lines().filter(|line| says_something(line)).collect();
     let pieces: Vec<&str> = match lines[..] {

@@ -16,6 +16,7 @@ mod proof;
 mod records;
 pub mod schedule;
 mod standings;
+mod streak;
 #[cfg(test)]
 mod tests;
 pub mod trunk_moves;
@@ -35,6 +36,7 @@ pub use self::paths::{forbidden, off_limits};
 pub use self::proof::{ProofPlan, Trial, WithoutCode, how_to_get_leave, proof_fault};
 pub use self::records::{Terms, review_heading};
 pub use self::standings::{Standing, Standings};
+pub use self::streak::Streaks;
 pub use self::view::View;
 
 /// What a decision adds to the journal about one block, in order.

@@ -102,7 +102,10 @@ impl Import<'_> {
             let begun_again =
                 (state.in_flight.contains_key(block) || self.owed.contains(block)) && !self.came.contains(commit);
             if record.is_done() && !begun_again && self.trunk.is_whole(*commit, record)? {
-                gained.insert(block.clone(), Verdict { at: Some(*commit), usage: state.usage_of(block) });
+                gained.insert(
+                    block.clone(),
+                    Verdict { at: Some(*commit), usage: state.usage_of(block), ..Verdict::default() },
+                );
             }
         }
         let marked_done = self.register.into_iter().flat_map(Register::rows).filter(|row| row.status == Status::Done);

@@ -38,6 +38,11 @@ fn describe_step(step: &Step) -> Option<String> {
             let ending = if turn.failed { "failed".to_owned() } else { format!("ended{said}") };
             format!("the {}'s turn {ending} ({:.1} s{tokens})", turn.role, turn.millis as f64 / 1000.0)
         }
+        Step::AskedAgain(unreadable) => format!("its reply is asked for again: {}", unreadable.why),
+        Step::Told { by, text } => format!("told by {by}: {text}"),
+        Step::Deferred { messages } => {
+            format!("its claim waits until the worker has had the operator's message:\n{}", messages.join("\n"))
+        }
         Step::Translated { reply, .. } => format!("the architect read the reply as {}", reply.word),
         Step::Tested { runs, .. } if runs.is_empty() => return None,
         Step::Tested { commit, runs } => {
@@ -51,7 +56,7 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Confirmed { evidence } => format!("confirmed:\n{evidence}"),
         Step::Bounced { reason, .. } => format!("bounced: {reason}"),
         Step::Conflicted { reason, .. } => reason.clone(),
-        Step::Approved { by, summary } => with(format!("approved by {by}"), summary),
+        Step::Approved { by, summary, .. } => with(format!("approved by {by}"), summary),
         Step::Rejected { by, findings } => format!("rejected by {by}:\n{findings}"),
         Step::Voided { reason, .. } => format!("sent back: {reason}"),
         Step::Queued => "queued to land".to_owned(),

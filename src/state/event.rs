@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attested, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn, Verdict, Wall};
+use super::{
+    Attested, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn, Unreadable, Verdict, Wall,
+};
 use crate::git::{CommitId, ContentId};
 use crate::process::Outcome;
 use crate::project::{BlockName, Reply};
@@ -41,6 +43,17 @@ pub enum Step {
     },
     /// An agent's turn ended. Its reply waits to be judged.
     Turned(Box<Turn>),
+    /// Its reply could not be read, and the same seat is to be asked once more.
+    AskedAgain(Unreadable),
+    /// The operator has a message for its worker, which binds the reviewer too.
+    Told {
+        by: String,
+        text: String,
+    },
+    /// A claim was made before the worker had these messages, and has to be made again.
+    Deferred {
+        messages: Vec<String>,
+    },
     /// The architect read the reply that the engine could not.
     Translated {
         reply: Reply,
@@ -66,6 +79,9 @@ pub enum Step {
         attested: Attested,
         summary: String,
         challenge: bool,
+        /// What the worker wrote above its claim.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        report: String,
         #[serde(default, skip_serializing_if = "String::is_empty")]
         output: String,
     },
@@ -85,6 +101,9 @@ pub enum Step {
     Approved {
         by: String,
         summary: String,
+        /// The reviewer's notes for later.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        follow_ups: Vec<String>,
     },
     Rejected {
         by: String,
@@ -270,7 +289,7 @@ impl Event {
 impl Step {
     /// Whether it says that a claim did not stand.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Step::Bounced { .. } | Step::Conflicted { .. } | Step::Voided { .. })
+        matches!(self, Step::Bounced { .. } | Step::Conflicted { .. } | Step::Voided { .. } | Step::Deferred { .. })
     }
 
     /// Whether it sends the block back, or stops it.

@@ -23,6 +23,6 @@ pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult};
 pub use self::snapshot::{Snapshot, Verdict};
 pub use self::stage::Stage;
 pub use self::trailers::{MARK, Mark, OwedEntry, Record};
-pub use self::turn::{Conversation, Pending, Turn};
+pub use self::turn::{Conversation, Pending, Turn, Unreadable};
 pub use self::usage::Usage;
 pub use self::wall::{Cause, Ruling, Wall};

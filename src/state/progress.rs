@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Conversation, Holder, Landing, Pending, Proof, Ruling, Stage, Step, Usage, Wall};
+use super::{Cause, Conversation, Holder, Landing, Pending, Proof, Ruling, Stage, Step, Turn, Unreadable, Usage, Wall};
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{PhaseOrder, Role};
 
@@ -64,6 +64,29 @@ pub struct Progress {
 
     /// Why its last claim was refused.
     pub feedback: Option<String>,
+    /// The feedback is why it was sent back to its first phase, and is no refusal that counts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sent_back: bool,
+    /// The spec that the worker's last turn was briefed on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub briefed_on: Option<BlobId>,
+    /// The last turn's message, if that is to be asked for again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreadable: Option<Unreadable>,
+    /// Why the last turn was ended early, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_short: Option<String>,
+    /// The operator's messages that the worker has not had.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unheard: Vec<String>,
+    /// What the worker wrote above its claim, and the reviewers' notes for later.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub report: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub follow_ups: Vec<String>,
+    /// The commit that was last rejected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejected: Option<CommitId>,
     /// The last rejection's phase and findings.
     pub findings: Option<(String, String)>,
     /// What the worker was denied in its last turn.
@@ -95,12 +118,25 @@ impl Progress {
                 | Step::Tested { .. }
                 | Step::Proved { .. }
                 | Step::Allowed { .. }
+                | Step::Told { .. }
                 | Step::Observed { .. }
                 | Step::Owed(_)
                 | Step::Stranded { .. }
         );
         if !leaves_the_reply {
             self.stage.end_work_if(|stage| matches!(stage, Stage::Replied(_)));
+        }
+        if matches!(
+            step,
+            Step::Entered { .. }
+                | Step::Attested { .. }
+                | Step::Walled(_)
+                | Step::Escalated { .. }
+                | Step::Answered { .. }
+                | Step::Translated { .. }
+                | Step::Retried { .. }
+        ) {
+            (self.unreadable, self.cut_short) = (None, None);
         }
         match step.clone() {
             Step::Assigned { holder, builder, wrap_first, ask } => {
@@ -116,33 +152,29 @@ impl Progress {
                 (self.challenged, self.turns, self.gate_fails) = (false, 0, 0);
                 self.stage.set_work(if queued { Stage::Queued } else { Stage::Working });
             }
-            Step::Turned(turn) => {
-                let turn = *turn;
-                self.usage += turn.usage;
-                self.turns = self.turns.saturating_add((!turn.failed && turn.role != Role::Architect).into());
-                if turn.role == Role::Worker {
-                    self.denied = turn.denied;
-                }
-                if let Some(reply) = turn.reply {
-                    self.stage.set_work(Stage::Replied(Pending { reply, by: turn.by }));
-                }
-                match turn.conversation {
-                    Some(conversation) => self.conversations.insert(turn.seat, conversation),
-                    None => self.conversations.remove(&turn.seat),
-                };
+            Step::Turned(turn) => self.end_turn(*turn),
+            Step::AskedAgain(unreadable) => self.unreadable = Some(unreadable),
+            Step::Told { text, .. } => {
+                self.rulings.push(Ruling { matter: String::new(), by: "operator".into(), text: text.clone() });
+                self.unheard.push(text);
             }
+            Step::Deferred { .. } => self.challenged = false,
             Step::Translated { reply, by } => {
                 self.lift_wall_for_architect();
                 self.stage.set_work(Stage::Replied(Pending { reply, by }));
             }
             Step::Proved { proof } => self.proof = Some(*proof),
             Step::Allowed { by, tests } => {
-                self.overrides.push(format!("{by} allowed changes to {}", tests.join(", ")));
-                self.allowed_tests.extend(tests);
-                self.proof.take_if(|proof| proof.needs_leave());
+                let new: Vec<String> = tests.into_iter().filter(|test| !self.allowed_tests.contains(test)).collect();
+                self.overrides.extend((!new.is_empty()).then(|| format!("{by} allowed changes to {}", new.join(", "))));
+                self.allowed_tests.extend(new);
+                if self.proof.take_if(|proof| proof.needs_leave()).is_some() {
+                    self.feedback = None;
+                }
             }
-            Step::Attested { attested, summary, challenge, output } => {
-                self.output = output;
+            Step::Attested { attested, summary, challenge, report, output } => {
+                (self.output, self.report) = (output, report);
+                self.denied.clear();
                 self.proof.take_if(|proof| proof.commit != Some(attested.commit));
                 if self.attested.as_ref().is_none_or(|old| (old.content, old.spec) != (attested.content, attested.spec))
                 {
@@ -151,24 +183,29 @@ impl Progress {
                 (self.cleared, self.attested) = (Some(attested.commit), Some(attested));
                 (self.summary, self.challenged, self.feedback) = (summary, challenge, None);
             }
-            Step::Confirmed { evidence } => (self.evidence, self.feedback) = (Some(evidence), None),
+            Step::Confirmed { evidence } => {
+                (self.evidence, self.feedback) = (Some(evidence), None);
+                self.denied.clear();
+            }
             Step::Bounced { reason, reopens } => {
                 self.gate_fails = self.gate_fails.saturating_add(1);
-                self.feedback = Some(reason);
+                (self.feedback, self.sent_back) = (Some(reason), false);
                 self.stage.end_work_if(|stage| *stage == Stage::Queued);
                 self.challenged &= !reopens;
             }
             Step::Conflicted { content, reason } => {
-                (self.conflict, self.feedback) = (Some(content), Some(reason));
+                (self.conflict, self.feedback, self.sent_back) = (Some(content), Some(reason), false);
                 self.stage.end_work_if(|stage| *stage == Stage::Queued);
             }
-            Step::Approved { by, .. } => {
+            Step::Approved { by, follow_ups, .. } => {
+                self.follow_ups.extend(follow_ups);
                 self.approvals.insert(self.phase.clone(), by);
                 self.findings.take_if(|(phase, _)| *phase == self.phase);
                 self.feedback = None;
             }
             Step::Rejected { findings, .. } => {
                 self.approvals.remove(&self.phase);
+                self.rejected = self.attested.as_ref().map(|attested| attested.commit);
                 self.review_cycles = self.review_cycles.saturating_add(1);
                 (self.findings, self.feedback) = (Some((self.phase.clone(), findings)), None);
                 self.stage.lift_wall_if(|wall| wall.cause == Cause::Permission);
@@ -177,6 +214,7 @@ impl Progress {
                 self.withdraw();
                 self.review_cycles = self.review_cycles.saturating_add(costs_cycle.into());
                 (self.attested, self.cleared, self.feedback) = (None, None, Some(reason));
+                self.sent_back = true;
             }
             Step::Cleared { commit } => (self.cleared, self.feedback) = (Some(commit), None),
             Step::Outdated { trunk } => self.needs = Some(trunk),
@@ -237,6 +275,33 @@ impl Progress {
         }
     }
 
+    fn end_turn(&mut self, turn: Turn) {
+        self.usage += turn.usage;
+        self.turns = self.turns.saturating_add((!turn.failed && turn.role != Role::Architect).into());
+        self.cut_short = turn.cut_short;
+        if turn.role == Role::Worker {
+            self.denied = turn.denied;
+            self.unheard.retain(|message| turn.failed || !turn.heard.contains(message));
+            if self.is_feedback_stale(turn.spec) {
+                self.feedback = None;
+            }
+            self.briefed_on = turn.spec;
+        }
+        if let Some(reply) = turn.reply {
+            self.unreadable = None;
+            self.stage.set_work(Stage::Replied(Pending { reply, by: turn.by }));
+        }
+        match turn.conversation {
+            Some(conversation) => self.conversations.insert(turn.seat, conversation),
+            None => self.conversations.remove(&turn.seat),
+        };
+    }
+
+    /// Whether its last claim was refused in build, under another spec than this one.
+    pub fn is_feedback_stale(&self, spec: Option<BlobId>) -> bool {
+        !self.sent_back && self.approvals.is_empty() && self.briefed_on.zip(spec).is_some_and(|(then, now)| then != now)
+    }
+
     pub fn phase_order(&self) -> PhaseOrder {
         if self.wrap_first { PhaseOrder::WrapFirst } else { PhaseOrder::AsWritten }
     }
@@ -268,6 +333,7 @@ impl Progress {
 
     fn withdraw(&mut self) {
         self.approvals.clear();
+        self.follow_ups.clear();
         (self.evidence, self.permitted) = (None, false);
     }
 }

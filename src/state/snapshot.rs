@@ -44,6 +44,9 @@ pub struct Verdict {
     pub at: Option<CommitId>,
     #[serde(skip_serializing_if = "Usage::is_zero")]
     pub usage: Usage,
+    /// What its reviewers noted for later.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub follow_ups: Vec<String>,
 }
 
 impl Snapshot {
@@ -91,8 +94,11 @@ impl Snapshot {
             Step::Turned(turn) => self.spend(turn.run.as_ref(), turn.usage),
             Step::Owed(entry) => self.owed.push(OwedEntry::clone(entry)),
             Step::Finished(verdict) => {
-                let usage = self.in_flight.remove(block).map_or(verdict.usage, |progress| progress.usage);
-                Arc::make_mut(&mut self.verdicts).insert(block.clone(), Verdict { usage, ..*verdict });
+                let verdict = match self.in_flight.remove(block) {
+                    Some(Progress { usage, follow_ups, .. }) => Verdict { usage, follow_ups, at: verdict.at },
+                    None => verdict.clone(),
+                };
+                Arc::make_mut(&mut self.verdicts).insert(block.clone(), verdict);
             }
             Step::Dropped { .. } => {
                 self.in_flight.remove(block);

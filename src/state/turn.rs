@@ -31,6 +31,22 @@ pub struct Turn {
     pub failed: bool,
     /// What the program would not let the agent do.
     pub denied: Vec<String>,
+    /// The spec that it was briefed on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spec: Option<BlobId>,
+    /// The operator's messages that it was given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub heard: Vec<String>,
+    /// Why it was ended before the agent had finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut_short: Option<String>,
+}
+
+/// A message with no closing line that could be read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unreadable {
+    pub why: String,
+    pub message: String,
 }
 
 /// What it takes to resume an agent's conversation.

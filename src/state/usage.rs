@@ -19,6 +19,24 @@ impl Usage {
         *self == Self::default()
     }
 
+    /// The larger of the two, in each measure.
+    pub fn at_least(self, other: Self) -> Self {
+        self.combine(other, u64::max)
+    }
+
+    /// What has been added since `earlier`.
+    pub fn since(self, earlier: Self) -> Self {
+        self.combine(earlier, u64::saturating_sub)
+    }
+
+    fn combine(self, other: Self, each: fn(u64, u64) -> u64) -> Self {
+        Self {
+            turns: each(self.turns, other.turns),
+            tokens: each(self.tokens, other.tokens),
+            microdollars: each(self.microdollars, other.microdollars),
+        }
+    }
+
     pub fn dollars(&self) -> f64 {
         self.microdollars as f64 / 1e6
     }
@@ -30,9 +48,7 @@ impl Usage {
 
 impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
-        self.turns = self.turns.saturating_add(more.turns);
-        self.tokens = self.tokens.saturating_add(more.tokens);
-        self.microdollars = self.microdollars.saturating_add(more.microdollars);
+        *self = self.combine(more, u64::saturating_add);
     }
 }
 

@@ -89,6 +89,12 @@ impl RunDisplay {
                 screen.busy.insert(block.clone(), (phase, text::one_line(doing, 200), Instant::now()));
                 None
             }
+            Notice::Activity { block, activity } => {
+                if let Some((_, doing, _)) = screen.busy.get_mut(block).filter(|_| !activity.is_empty()) {
+                    doing.clone_from(activity);
+                }
+                None
+            }
             Notice::Busy { block, doing } => {
                 Some(block.iter().map(|block| format!("{block}: ")).collect::<String>() + &text::one_line(doing, 200))
             }

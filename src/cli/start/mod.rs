@@ -16,7 +16,7 @@ use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::{Engine, Notices};
 use crate::error::{Error, Kind, Result};
-use crate::fleet::{Budget, Choice, Crew, Run, RunOptions, Summary, check_project};
+use crate::fleet::{AtALimit, Budget, Choice, Crew, Launcher, Run, RunOptions, Summary, check_project};
 use crate::project::Role;
 use crate::rules::schedule::Scope;
 use crate::rules::{Standing, View};
@@ -45,12 +45,18 @@ pub struct Args {
     /// The reviewer's program, if not the worker's
     #[arg(long, value_name = "NAME")]
     reviewer_agent: Option<String>,
+    /// A command that speaks the Agent Client Protocol, as the reviewer
+    #[arg(long, value_name = "CMD", conflicts_with = "reviewer_agent")]
+    reviewer_agent_acp: Option<String>,
     /// The reviewer's model
     #[arg(long, value_name = "MODEL")]
     reviewer_model: Option<String>,
     /// The architect's program, if not the worker's
     #[arg(long, value_name = "NAME")]
     architect_agent: Option<String>,
+    /// A command that speaks the Agent Client Protocol, as the architect
+    #[arg(long, value_name = "CMD", conflicts_with = "architect_agent")]
+    architect_agent_acp: Option<String>,
     /// The architect's model
     #[arg(long, value_name = "MODEL")]
     architect_model: Option<String>,
@@ -69,6 +75,9 @@ pub struct Args {
     /// Start no new turn once the run has used this many tokens
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
+    /// At a usage limit, sleep until it resets, and then go on
+    #[arg(long)]
+    wait: bool,
 }
 
 #[derive(Clone, clap::Args)]
@@ -79,6 +88,9 @@ pub struct AgentArgs {
     /// A shell command to run for each turn, with the prompt on stdin and the reply on stdout
     #[arg(long, value_name = "CMD", conflicts_with = "agent", value_parser = NonEmptyStringValueParser::new())]
     agent_cmd: Option<String>,
+    /// A command that speaks the Agent Client Protocol, such as "gemini --acp"
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["agent", "agent_cmd"], value_parser = NonEmptyStringValueParser::new())]
+    agent_acp: Option<String>,
     /// The model, as the agent program names it
     #[arg(long)]
     model: Option<String>,
@@ -86,7 +98,7 @@ pub struct AgentArgs {
 
 impl AgentArgs {
     pub fn choice(self) -> Choice {
-        Choice { agent: self.agent, command: self.agent_cmd, model: self.model }
+        Choice { launcher: Launcher::first_of(self.agent, self.agent_acp, self.agent_cmd), model: self.model }
     }
 }
 
@@ -149,14 +161,13 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
 impl Args {
     fn run_options(&self, engine: &Engine, view: &View) -> Result<RunOptions> {
         check_project(engine, view)?;
-        let choice = |agent: &Option<String>, model: &Option<String>| Choice {
-            agent: agent.clone(),
-            command: None,
+        let choice = |agent: &Option<String>, acp: &Option<String>, model: &Option<String>| Choice {
+            launcher: Launcher::first_of(agent.clone(), acp.clone(), None),
             model: model.clone(),
         };
         let by_role = BTreeMap::from([
-            (Role::Reviewer, choice(&self.reviewer_agent, &self.reviewer_model)),
-            (Role::Architect, choice(&self.architect_agent, &self.architect_model)),
+            (Role::Reviewer, choice(&self.reviewer_agent, &self.reviewer_agent_acp, &self.reviewer_model)),
+            (Role::Architect, choice(&self.architect_agent, &self.architect_agent_acp, &self.architect_model)),
         ]);
         Ok(RunOptions {
             scope: self.scope.as_deref().map_or(Ok(Scope::All), |names| scope(view, names))?,
@@ -169,6 +180,7 @@ impl Args {
                 .map(|name| view.find(name).map(|row| row.block.clone()))
                 .collect::<Result<_>>()?,
             budget: Budget { dollars: self.max_cost, tokens: self.max_tokens },
+            at_a_limit: if self.wait { AtALimit::Wait } else { AtALimit::Pause },
             crew: Crew::choose(&engine.repo, &self.agent.clone().choice(), &by_role)?,
         })
     }
@@ -202,6 +214,7 @@ fn render(summary: &Summary, remote: Option<&str>) -> String {
         (summary.deferred > 0)
             .then(|| format!("Not on the trunk yet: {}.", text::count(summary.deferred, "bookkeeping commit"))),
     );
+    lines.extend(status::follow_ups(&summary.follow_ups, SHOWN));
     let mut stuck: Vec<_> =
         remaining.iter().filter(|left| left.error.is_some() || left.state.status != Standing::Todo).collect();
     // With none, what remains waits on a block outside the scope, or on a file.

@@ -1,5 +1,6 @@
 //! Tells a seat what it needs for one turn, and gives it the checkout to do it in.
 
+mod background;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
+pub use self::background::Background;
 pub use self::values::PromptFiller;
 use crate::engine::store::Reader;
 use crate::engine::workspace::{Arenas, Branches, Checkout, CheckoutKind, Places, Pool};
@@ -36,6 +38,10 @@ pub struct Briefing {
     pub follow_up: String,
     /// The trunk, as the agent should name it to git.
     pub trunk: String,
+    /// The trunk's `CLAUDE.md`, for any seat but the worker's.
+    pub claude_md: String,
+    /// The operator's messages that are new to the worker in this prompt.
+    pub messages: Vec<String>,
     pub checkpoint: Checkpoint,
     _checkout: Option<Checkout>,
 }
@@ -85,6 +91,8 @@ impl Briefer {
             word,
             conversation: active.progress.conversations.get(&seat).filter(can_go_on).cloned(),
             prompt: view.project.prompts.render(FRAME, &values)?,
+            claude_md: if checkout.is_some() { self.filler.background.claude_md(trunk)? } else { String::new() },
+            messages: values.messages,
             trunk: values.trunk,
             persona: values.persona,
             checkpoint: active.checkpoint(),

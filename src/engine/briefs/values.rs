@@ -6,6 +6,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 use serde_json::json;
 
+use super::Background;
 use crate::engine::proof::{Part, Split};
 use crate::error::Result;
 use crate::git::{CommitId, Repo};
@@ -18,6 +19,7 @@ use crate::text;
 #[derive(Constructor)]
 pub struct PromptFiller {
     repo: Arc<Repo>,
+    pub(super) background: Background,
 }
 
 impl PromptFiller {
@@ -30,7 +32,9 @@ impl PromptFiller {
         dir: &Path,
     ) -> Result<PromptValues> {
         let (ActiveBlock { block, progress, .. }, phase) = (active, active.phase());
-        let spec = view.project.spec(block)?.1;
+        let (spec_id, spec) = view.project.spec(block)?;
+        let feedback = progress.feedback.as_ref().filter(|_| !progress.is_feedback_stale(Some(spec_id)));
+        let spec_diff = self.background.spec_change(view, active)?;
         let mut values = PromptValues {
             persona: phase.persona.clone(),
             assign: phase.assign.clone(),
@@ -54,7 +58,13 @@ impl PromptFiller {
             commit: progress.cleared.map(CommitId::short).unwrap_or_default(),
             observed: progress.test_first.clone(),
             evidence: progress.evidence.clone().unwrap_or_default(),
-            feedback: progress.feedback.clone().unwrap_or_default(),
+            feedback: feedback.cloned().unwrap_or_default(),
+            sent_back: progress.sent_back,
+            spec_changed: !spec_diff.is_empty() || progress.briefed_on.is_some_and(|then| then != spec_id),
+            spec_diff,
+            cut_short: progress.cut_short.clone(),
+            unreadable: progress.unreadable.as_ref().map(|unreadable| json!(unreadable)),
+            report: [progress.report.as_str(), &progress.summary].join("\n\n").trim().to_owned(),
             findings: progress.findings.clone().map(|(_, findings)| findings).unwrap_or_default(),
             denied: progress.denied.clone(),
             rulings: progress.rulings.iter().map(|ruling| json!(ruling)).collect(),
@@ -66,6 +76,7 @@ impl PromptFiller {
                 values.wall =
                     Some(WallValues { cause: json!(wall.cause), text, role: phase.role(), word: active.expected() });
                 (values.persona, values.assign, values.note) = (Role::Architect.to_string(), "wall".to_owned(), None);
+                values.other_rulings = self.background.other_rulings(block)?;
             }
             (Duty::Work { bounce, .. }, _) => {
                 let rejected_in = progress.findings.as_ref().filter(|_| !progress.challenged);
@@ -73,7 +84,14 @@ impl PromptFiller {
                     Duty::Verdict { fix, .. } => fix.clone(),
                     Duty::Work { .. } => "fix".to_owned(),
                 }));
-                values.follow_ups.extend(progress.feedback.as_ref().map(|_| bounce.clone()));
+                values.follow_ups.extend(feedback.map(|_| bounce.clone()));
+                values.messages.clone_from(&progress.unheard);
+                if phase.builds() && !progress.challenged {
+                    values.dependency_logs = self.background.dependency_logs(view, block)?;
+                }
+                if progress.conflict.is_some() {
+                    values.conflicting_specs = self.background.conflicting_specs(view, block)?;
+                }
                 if progress.challenged {
                     values.assign = "challenge".to_owned();
                 }
@@ -102,7 +120,7 @@ impl PromptFiller {
     fn for_project(&self, View { project, viewpoint, .. }: &View, word: Word, dir: &Path) -> Result<PromptValues> {
         let mut docs = Vec::new();
         for name in [project.layout.context, project.layout.principles, project.layout.playbook] {
-            docs.extend(project.files.doc(name)?.map(|text| Doc { name, text }));
+            docs.extend(project.files.doc(name)?.map(|text| Doc { name: name.to_owned(), text }));
         }
         // In a team the local branch may be behind the trunk, or beside it.
         let is_current = viewpoint.team.is_none() || self.repo.branch_tip(&viewpoint.trunk)? == Some(project.commit);
@@ -113,6 +131,7 @@ impl PromptFiller {
             policy: project.tolerated_findings()?,
             trunk: if is_current { viewpoint.trunk.clone() } else { project.commit.to_string() },
             dir: dir.display().to_string(),
+            time_limit: time_in_words(project.workflow.limits.turn_seconds.get()),
             doc_paths: project.workflow.gate.docs.patterns.clone(),
             ..PromptValues::default()
         })
@@ -139,6 +158,14 @@ impl PromptFiller {
         values.changed_tests = others.into_iter().map(line).collect();
         (values.changed_runner, values.runner_diff) = self.show(base, attested.commit, &runner)?;
         (values.allowed_tests, values.allowed_diff) = self.show(base, attested.commit, &allowed)?;
+        if let Some(rejected) = progress.rejected.filter(|&old| progress.findings.is_some() && self.repo.has(old)) {
+            // Only the block's own files, since the trunk may have been merged in.
+            let before = self.repo.diff_commits(self.repo.merge_base(base, rejected)?.unwrap_or(base), rejected)?;
+            let own = before.iter().chain(split.parts.iter().map(|part| &part.change)).map(|change| &change.path);
+            let paths: Vec<&PathBuf> = own.take(400).collect();
+            (values.rejected, values.since_rejection) =
+                (rejected.short(), self.patch(rejected, attested.commit, &paths)?);
+        }
         values.test_output.clone_from(&progress.output);
         if let Some(proof) = &progress.proof {
             values.proof = proof.lines();
@@ -152,13 +179,17 @@ impl PromptFiller {
         Ok(())
     }
 
-    /// The names of some changed files, and their diff, cut to fit a prompt.
+    /// The names of some changed files, and their diff.
     fn show(&self, base: CommitId, head: CommitId, parts: &[&Part]) -> Result<(Vec<String>, String)> {
-        const SHOWN: usize = 16 << 10;
         let paths: Vec<&PathBuf> = parts.iter().map(|part| part.path()).collect();
-        let patch = if paths.is_empty() { String::new() } else { self.repo.patch(base, head, &paths)? };
-        let rest = if patch.len() > SHOWN { "\n(git diff has the rest.)" } else { "" };
-        Ok((paths.iter().map(|path| path.display().to_string()).collect(), text::clip(&patch, SHOWN) + rest))
+        Ok((paths.iter().map(|path| path.display().to_string()).collect(), self.patch(base, head, &paths)?))
+    }
+
+    /// The diff of some files, cut to fit a prompt.
+    fn patch(&self, base: CommitId, head: CommitId, paths: &[&PathBuf]) -> Result<String> {
+        const SHOWN: usize = 16 << 10;
+        let patch = if paths.is_empty() { String::new() } else { self.repo.patch(base, head, paths)? };
+        Ok(text::clip(&patch, SHOWN) + if patch.len() > SHOWN { "\n(git diff has the rest.)" } else { "" })
     }
 
     /// What to measure a block from that is on the trunk already: its base, less what it brought there.
@@ -172,4 +203,8 @@ impl PromptFiller {
         }
         repo.fork_point(onto, attested.commit)
     }
+}
+
+fn time_in_words(seconds: u32) -> String {
+    if seconds < 120 { text::count(seconds as usize, "second") } else { format!("{} minutes", seconds / 60) }
 }

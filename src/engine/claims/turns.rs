@@ -5,13 +5,14 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use crate::engine::briefs::Briefing;
+use crate::engine::live::{LiveTurn, LiveTurns};
 use crate::engine::store::Store;
 use crate::engine::team::Lease;
 use crate::engine::workspace::{Arenas, Branches};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::project::{BlockName, Role};
-use crate::rules::{self, ActiveBlock, Decision, Facts, Input, Terms, View};
+use crate::rules::{self, ActiveBlock, Decision, Facts, Input, Steps, Terms, View};
 use crate::state::{Cause, PipelineEvent, RunId, Turn, Usage};
 
 /// The fleet's door to the journal: taking a block, recording a turn, and letting go.
@@ -22,6 +23,7 @@ pub struct Turns {
     arenas: Arc<Arenas>,
     branches: Arc<Branches>,
     lease: Arc<Lease>,
+    live: Arc<LiveTurns>,
 }
 
 impl Turns {
@@ -37,10 +39,27 @@ impl Turns {
             self.lease.take_or_renew(tx).map(|()| was_in_flight || terms.take_branch)
         })?;
         if may_have_work {
+            self.record_killed_turn(block)?;
             self.arenas.clear_stale_locks(block)?;
             self.arenas.take_pushed_work(&self.store.view()?, block)?;
         }
         Ok(())
+    }
+
+    /// Records what a turn had spent when its run was killed, and the conversation that can go on from there.
+    fn record_killed_turn(&self, block: &BlockName) -> Result<()> {
+        let Some(LiveTurn { turn, .. }) = self.live.get(block) else { return Ok(()) };
+        self.live.withdraw(block)?;
+        if turn.usage.tokens == 0 && turn.usage.microdollars == 0 && turn.conversation.is_none() {
+            return Ok(());
+        }
+        let at = self.store.view()?.held(block)?.checkpoint();
+        self.store.apply(block, Input::TurnEnded { at: &at, turn: &turn, message: "" }).map(drop)
+    }
+
+    /// Lifts a wall that was the agent's fault.
+    pub fn excuse(&self, block: &BlockName) -> Result<()> {
+        self.store.apply(block, Input::Excuse).map(drop)
     }
 
     pub fn release(&self, block: &BlockName) -> Result<()> {
@@ -57,23 +76,23 @@ impl Turns {
     }
 
     /// `message` is the agent's last, or why its program failed if `turn.failed`.
-    pub fn record(&self, briefing: &Briefing, turn: &Turn, message: &str) -> Result<()> {
+    pub fn record(&self, briefing: &Briefing, turn: &Turn, message: &str) -> Result<Steps> {
         let (block, input) = (&briefing.block, Input::TurnEnded { at: &briefing.checkpoint, turn, message });
-        let was_held = self.store.transact(|tx| {
+        let (was_held, steps) = self.store.transact(|tx| {
             let is_held = tx.view()?.held(block).is_ok();
-            tx.decide(block, input, &Facts::default())?;
+            let steps = tx.decide(block, input, &Facts::default())?;
             // In a team, whoever takes the block over resumes from here.
             if is_held && turn.role == Role::Worker {
                 tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
             }
-            Ok(is_held)
+            Ok((is_held, steps))
         })?;
-        if was_held { Ok(()) } else { self.lease.warn_if_taken_over(block) }
+        if was_held { Ok(steps) } else { self.lease.warn_if_taken_over(block).map(|()| steps) }
     }
 
     /// Stops a block for a reason that the rules cannot see, such as its agent's program failing.
-    pub fn stop(&self, block: &BlockName, cause: Cause, text: &str) -> Result<()> {
-        self.store.apply(block, Input::Stopped { cause, text }).map(drop)
+    pub fn stop(&self, block: &BlockName, cause: Cause, text: &str) -> Result<Steps> {
+        self.store.apply(block, Input::Stopped { cause, text })
     }
 
     /// Records what the aide's turn cost, which belongs to no block.

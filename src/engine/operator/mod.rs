@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
+use crate::engine::live::LiveTurns;
 use crate::engine::proof::Split;
 use crate::engine::reconcile::{Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Rerun};
@@ -31,6 +32,17 @@ pub struct Operator {
     reconciler: Arc<Reconciler>,
     arenas: Arc<Arenas>,
     auditor: Arc<Auditor>,
+    live: Arc<LiveTurns>,
+}
+
+/// When a worker gets a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Reaches {
+    #[strum(to_string = "the worker gets it in this turn, as soon as its present command ends")]
+    MidTurn,
+    #[strum(to_string = "the worker gets it with its next turn, before its work goes to review")]
+    NextTurn,
 }
 
 impl Operator {
@@ -54,6 +66,21 @@ impl Operator {
             self.arenas.take_pushed_work(&view, block)?;
         }
         Ok(steps)
+    }
+
+    /// Gives a block's worker a message, and says when that will have it.
+    pub fn tell(&self, block: &BlockName, message: &str) -> Result<Reaches> {
+        let (by, text) = (self.begin("tell a block something", Recheck::IfChanged)?, text::printable(message));
+        if text.trim().is_empty() || text.len() > 16 << 10 {
+            return Err(Error::invalid("the message is empty, or longer than the limit of 16 KiB"));
+        }
+        let steps = self.store.apply(block, Input::Tell { by: &by, text: text.trim() })?;
+        let view = self.store.view()?;
+        let is_listening = self
+            .live
+            .get(block)
+            .is_some_and(|live| live.takes_messages && live.turn.role == Role::Worker && live.is_running(&view));
+        Ok(if is_listening && steps.len() == 1 { Reaches::MidTurn } else { Reaches::NextTurn })
     }
 
     /// Lets a block change old tests: those that `tests` name or, with none, those that its branch changes now.

@@ -8,4 +8,4 @@ mod status;
 pub use self::audit::{Audited, Auditor, Basis, Rerun};
 pub use self::doctor::{Doctor, Finding, Level};
 pub use self::dry_run::DryRun;
-pub use self::status::{BlockState, HeldBy, Logged, Overview, Reporter};
+pub use self::status::{BlockState, FollowUp, HeldBy, Logged, Overview, Reporter};

@@ -7,6 +7,7 @@ use derive_more::Constructor;
 use serde::Serialize;
 
 use crate::engine::gate::drift;
+use crate::engine::live::{LiveTurn, LiveTurns};
 use crate::engine::team::RemoteBranches;
 use crate::engine::workspace::Places;
 use crate::error::{Error, Result};
@@ -28,6 +29,15 @@ pub struct Overview {
     pub usage: Usage,
     pub last_run: Option<Usage>,
     pub blocks: Vec<BlockState>,
+    pub follow_ups: Vec<FollowUp>,
+}
+
+/// A reviewer's note on a block that is done.
+#[derive(Debug, Serialize)]
+pub struct FollowUp {
+    pub id: String,
+    pub block: BlockName,
+    pub text: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -44,6 +54,8 @@ pub struct BlockState {
     /// What is wrong with its file.
     pub problem: Option<String>,
     pub driver: Option<HeldBy>,
+    /// The last thing that its agent did, in a turn that is under way.
+    pub activity: Option<String>,
     pub usage: Usage,
 }
 
@@ -92,18 +104,22 @@ pub struct Reporter {
     journal: Arc<Journal>,
     places: Arc<Places>,
     remote_branches: Arc<RemoteBranches>,
+    live: Arc<LiveTurns>,
 }
 
 impl Reporter {
     pub fn overview(&self, view: &View) -> Result<Overview> {
         let standings = view.standings();
         let blocks = view.project.register.rows().iter().map(|row| self.block_state(view, &standings, row));
+        let mut usage = view.state.spent;
+        self.live.all()?.values().for_each(|live| usage += live.spent());
         Ok(Overview {
+            follow_ups: self.follow_ups(view),
             trunk: view.viewpoint.trunk.clone(),
             halted: view.state.halt().map(|(block, red)| format!("with {block} merged, {}", red.reason)),
             moved: view.check_steady().err().map(|error| error.message),
             deferred: view.state.owed.len(),
-            usage: view.state.spent,
+            usage,
             last_run: view.state.runs.last().map(|(_, usage)| *usage),
             blocks: blocks.collect::<Result<_>>()?,
         })
@@ -127,6 +143,8 @@ impl Reporter {
             Some(_) => Some(HeldBy::Run),
             None => (status == Standing::Elsewhere).then_some(HeldBy::Elsewhere),
         };
+        let (live, mut usage) = (active.and_then(|_| self.live.get(block)), view.state.usage_of(block));
+        usage += live.as_ref().map(LiveTurn::spent).unwrap_or_default();
         Ok(BlockState {
             id: row.id.clone(),
             block: block.clone(),
@@ -139,8 +157,20 @@ impl Reporter {
             wall: active.and_then(|active| active.progress.stage.wall()).map(ToString::to_string),
             problem: problem.map(|error| error.brief()),
             driver,
-            usage: view.state.usage_of(block),
+            activity: live.filter(|live| live.is_running(view) && !live.activity.is_empty()).map(|live| live.activity),
+            usage,
         })
+    }
+
+    /// The reviewers' notes, in the register's order.
+    pub fn follow_ups(&self, view: &View) -> Vec<FollowUp> {
+        let notes_on = |row: &Row| {
+            let notes = view.state.verdicts.get(&row.block).into_iter().flat_map(|verdict| &verdict.follow_ups);
+            notes
+                .map(|text| FollowUp { id: row.id.clone(), block: row.block.clone(), text: text.clone() })
+                .collect::<Vec<_>>()
+        };
+        view.project.register.rows().iter().flat_map(notes_on).collect()
     }
 
     pub fn report_on(&self, view: &View, block: &BlockName) -> Result<BlockReport> {

@@ -54,7 +54,7 @@ impl Places {
     }
 
     /// The folder of the engine's reusable checkouts.
-    pub(super) fn pool(&self) -> PathBuf {
+    pub fn pool(&self) -> PathBuf {
         self.root.join(POOL)
     }
 

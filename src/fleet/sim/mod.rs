@@ -13,6 +13,7 @@ use super::{Budget, Crew, Run, RunOptions};
 use crate::engine::report::{Logged, Rerun};
 use crate::engine::{Engine, Notices, SCRATCH_SETTINGS};
 use crate::error::Result;
+use crate::fleet::AtALimit;
 use crate::git::Repo;
 use crate::project::PhaseOrder;
 use crate::rules::Standing;
@@ -59,6 +60,7 @@ pub fn simulate(template: &Template, dir: &Path, order: PhaseOrder, notices: Not
         train,
         ask_before_merge: false,
         take_branch: BTreeSet::new(),
+        at_a_limit: AtALimit::Pause,
         budget: Budget::default(),
         crew,
     };

@@ -5,6 +5,8 @@ use parking_lot::Mutex;
 use super::template::{Script, ScriptedTurn, Template};
 use crate::error::Result;
 use crate::fleet::agent::{Agent, Answer, Request};
+use crate::fleet::shell::ShellAgent;
+use crate::fleet::stream::Observer;
 use crate::project::Word;
 use crate::text;
 
@@ -30,7 +32,7 @@ impl Agent for Scripted {
         "scripted agent".to_owned()
     }
 
-    fn turn(&self, request: &Request<'_>) -> Result<Answer> {
+    fn turn(&self, request: &Request<'_>, observer: &mut dyn Observer) -> Result<Answer> {
         let block = request.block.map_or("", |block| block.as_str());
         let (run, reply) = self.next_turn(block, request.word).map_or((None, None), |turn| (turn.run, turn.reply));
         let build = self.script.build.get(block).map_or(":", |build| build.trim());
@@ -39,7 +41,7 @@ impl Agent for Scripted {
             || format!("reply_{}", request.word),
             |reply| format!("printf '%s\\n' {}", text::shell_word(reply)),
         );
-        request
-            .shell(&format!("{}\nbuild() {{\n{build}\n}}\n{{\n{run}\n}} >&2\n{reply}", include_str!("honest.sh")), None)
+        let command = format!("{}\nbuild() {{\n{build}\n}}\n{{\n{run}\n}} >&2\n{reply}", include_str!("honest.sh"));
+        ShellAgent { command, model: None }.turn(request, observer)
     }
 }

@@ -3,20 +3,24 @@
 use super::objection::objection;
 use super::{ArenaCheck, Decided, Delivery, Facts, Need};
 use crate::project::{Duty, ProofLevel, Reply, Word};
-use crate::rules::{ActiveBlock, Check, ProofPlan, Steps, View, evidence, how_to_get_leave, proof_fault};
+use crate::rules::{ActiveBlock, Caller, Check, ProofPlan, Steps, View, evidence, how_to_get_leave, proof_fault};
 use crate::state::{Attested, Cause, Step};
 use crate::text::some_of;
 
 pub(super) fn judge(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &str, facts: &Facts) -> Decided {
-    let (phase, word, text) = (active.phase(), reply.word, reply.text.as_str());
+    let (phase, word) = (active.phase(), reply.word);
     if let Some(fault) = misdirection(active, reply) {
         return Ok(active.bounce(fault));
     }
     match word {
         Word::Working => return Ok(vec![Step::Continued]),
-        Word::Question => return Ok(vec![active.wall(Cause::Question, text)]),
-        Word::Rejected => return Ok(reject(active, by, text)),
+        Word::Question => return Ok(vec![active.wall(Cause::Question, &reply.in_full())]),
+        Word::Rejected => return Ok(reject(active, by, &reply.in_full())),
         _ => {}
+    }
+    let unheard = &active.progress.unheard;
+    if phase.builds() && !unheard.is_empty() && view.viewpoint.caller != Caller::Person {
+        return Ok(vec![Step::Deferred { messages: unheard.clone() }]);
     }
     if active.is_wrapping() && !facts.log_committed {
         return Err(Need::LogCommitted.into());
@@ -33,9 +37,9 @@ pub(super) fn judge(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &st
     }
     let cleared = Step::Cleared { commit: delivery.head };
     Ok(match word {
-        Word::Confirmed => confirm(active, delivery, text),
-        Word::Approved => approve(active, by, text),
-        _ if phase.builds() => build(view, active, delivery, text, facts)?,
+        Word::Confirmed => confirm(active, delivery, reply),
+        Word::Approved => approve(active, by, reply),
+        _ if phase.builds() => build(view, active, delivery, reply, facts)?,
         _ if phase.land => vec![cleared, Step::Queued],
         _ => active.advance(cleared),
     })
@@ -51,7 +55,7 @@ fn misdirection(active: ActiveBlock<'_>, reply: &Reply) -> Option<String> {
 }
 
 /// The build gate: the block's test must be green on its delivery, and must prove as much as the block asks.
-fn build(view: &View, active: ActiveBlock<'_>, delivery: &Delivery, summary: &str, facts: &Facts) -> Decided {
+fn build(view: &View, active: ActiveBlock<'_>, delivery: &Delivery, claim: &Reply, facts: &Facts) -> Decided {
     let Delivery { head: commit, base, content, spec_id, ref spec, .. } = *delivery;
     // Work that is on the trunk already has no base to be told from.
     let plan = Some(ProofPlan::of(active, delivery)?)
@@ -72,14 +76,15 @@ fn build(view: &View, active: ActiveBlock<'_>, delivery: &Delivery, summary: &st
     }
     let attested = Attested { commit, base, content, spec: spec_id, criteria: spec.criteria.len() };
     let challenge = active.phase().challenges();
-    let attest = Step::Attested { attested, summary: summary.to_owned(), challenge, output: tested.output.clone() };
+    let (summary, report) = (claim.text.clone(), crate::text::clip(&claim.above, 4000));
+    let attest = Step::Attested { attested, summary, report, challenge, output: tested.output.clone() };
     Ok([steps, if challenge { vec![attest] } else { active.advance(attest) }].concat())
 }
 
-fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, evidence: &str) -> Steps {
+fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, reply: &Reply) -> Steps {
     let criteria = delivery.spec.criteria.len();
-    match &evidence::missing(evidence, criteria)[..] {
-        [] => active.advance(Step::Confirmed { evidence: evidence.to_owned() }),
+    match &evidence::missing_from(reply, criteria)[..] {
+        [] => active.advance(Step::Confirmed { evidence: reply.in_full() }),
         missing => active.bounce(format!(
             "there is no evidence for criterion {} of {criteria}; give one numbered line for each",
             some_of(missing)
@@ -87,9 +92,10 @@ fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, evidence: &str) -> Step
     }
 }
 
-fn approve(active: ActiveBlock<'_>, by: &str, summary: &str) -> Steps {
-    let mut steps = active.advance(Step::Approved { by: by.to_owned(), summary: summary.to_owned() });
-    steps.push(active.review_entry(Word::Approved, by, summary));
+fn approve(active: ActiveBlock<'_>, by: &str, reply: &Reply) -> Steps {
+    let (summary, follow_ups) = (reply.text.clone(), reply.follow_ups());
+    let mut steps = active.advance(Step::Approved { by: by.to_owned(), summary, follow_ups });
+    steps.push(active.review_entry(Word::Approved, by, reply.in_full().trim_start()));
     steps
 }
 

@@ -47,6 +47,8 @@ pub enum Input<'a> {
         cause: Cause,
         text: &'a str,
     },
+    /// Its wall has turned out to be the agent's fault, which stops every block alike.
+    Excuse,
     /// A worker's or a reviewer's reply is to be judged.
     Reply {
         at: &'a Checkpoint,
@@ -82,6 +84,11 @@ pub enum Input<'a> {
     },
 
     Answer {
+        by: &'a str,
+        text: &'a str,
+    },
+    /// The operator has a message for its worker.
+    Tell {
         by: &'a str,
         text: &'a str,
     },
@@ -162,6 +169,7 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
         Input::TurnDue { at } => Ok(turn::due(view.still_at(block, at)?)),
         Input::TurnEnded { at, turn, message } => Ok(turn::ended(view, block, at, turn, message)),
         Input::Stopped { cause, text } => Ok(turn::stopped(view.held(block)?, cause, text)),
+        Input::Excuse => Ok(turn::excused(view, block)),
         Input::Reply { at, reply, by } => claim::judge(view, view.still_at(block, at)?, reply, by, facts),
         Input::Ruling { reply, by } => turn::typed_ruling(view, view.active(block)?, reply, by),
         Input::Observed { what, docs, cycle } => turn::observed(view, block, what, docs, cycle),
@@ -169,6 +177,7 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
         Input::Submitted { at, commit, failure } => Ok(landing::submitted(view.still_at(block, at)?, commit, failure)),
         Input::PushRefused { text } => Ok(landing::push_refused(view.in_flight(block), text)),
         Input::Answer { by, text } => operator::answer(view, view.active(block)?, by, text),
+        Input::Tell { by, text } => operator::tell(view, block, by, text),
         Input::Allow { by, tests } => Ok(operator::allow(view.active(block)?, by, tests)),
         Input::Retry { by } => operator::retry(view, block, by),
         Input::Restart { by } => operator::restart(view, block, by, facts),

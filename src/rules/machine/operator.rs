@@ -19,6 +19,25 @@ pub(super) fn answer(view: &View, active: ActiveBlock<'_>, by: &str, text: &str)
     })
 }
 
+/// The worker is to have the message before its work is reviewed, so a block that is past its build goes back there.
+pub(super) fn tell(view: &View, block: &BlockName, by: &str, text: &str) -> Decided {
+    let active = view.in_flight(block).ok_or_else(|| {
+        Error::refused(format!("{block} is not in flight, so it has no worker to tell"))
+            .help(format!("put it in {}, or in a new block", view.project.layout.spec(block)))
+    })?;
+    if active.progress.stage.submitted().is_some() || (active.progress.landing.is_some() && !active.phase().builds()) {
+        return Err(Error::refused(format!("{block} has been handed in, and its code can change no more"))
+            .help("put it in a new block")
+            .into());
+    }
+    let mut steps = vec![Step::Told { by: by.to_owned(), text: text.to_owned() }];
+    if active.flow.up_to(active.phase()).any(|earlier| earlier.builds()) && !active.phase().builds() {
+        steps.extend(active.awaits_permission().then(|| Step::Retried { by: by.to_owned() }));
+        steps.extend(active.send_back("the operator has a message for its worker".into(), Blame::Nobody));
+    }
+    Ok(steps)
+}
+
 /// It answers a wall that the worker's question or its refused claims have led to.
 pub(super) fn allow(active: ActiveBlock<'_>, by: &str, tests: &[String]) -> Steps {
     let is_answered =

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::Decided;
 use crate::error::Error;
 use crate::project::{BlockName, Reply, Role, Word};
-use crate::rules::{ActiveBlock, Caller, Checkpoint, Due, Steps, View};
-use crate::state::{Cause, Step, Turn};
+use crate::rules::{ActiveBlock, Caller, Checkpoint, Due, Steps, View, streak};
+use crate::state::{Cause, Step, Turn, Unreadable};
 use crate::text;
 
 /// The wall that stands in place of a turn past the limit. With no steps, the turn may be taken.
@@ -24,16 +24,24 @@ pub(super) fn ended(view: &View, block: &BlockName, at: &Checkpoint, turn: &Turn
         return if view.in_flight(block).is_some() { Steps::new() } else { turned(None) };
     };
     let is_architect = turn.role == Role::Architect;
-    let consequences = match Reply::parse(message, turn.role) {
+    let earlier = active.progress.unreadable.as_ref();
+    let earlier_message = earlier.map_or("", |earlier| &earlier.message);
+    let consequences = match Reply::parse_after(earlier_message, message, turn.role) {
         _ if turn.failed => Steps::new(),
         Ok(reply) if reply.word == Word::Question && active.holds_seat() => return turned(Some(reply)),
         // What the agent did with typed verbs stands, and its reply is out of date.
         _ if active.checkpoint() != *at || (is_architect && active.due() != Due::Architect) => Steps::new(),
         Ok(reply) if is_architect => ruling(active, &reply, &turn.by),
         Ok(reply) => return turned(Some(reply)),
+        Err(why) if earlier.is_none() => {
+            let message = text::printable(text::last_bytes(message, 16 << 10));
+            vec![Step::AskedAgain(Unreadable { why, message })]
+        }
         Err(why) if is_architect => vec![Step::Escalated { reason: format!("its own reply was unreadable: {why}") }],
         Err(why) => {
-            vec![active.wall(Cause::Unreadable, &format!("{why}. It ended:\n{}", text::last_bytes(message, 4000)))]
+            let both = if earlier_message.trim() == message.trim() { "" } else { earlier_message };
+            let both = [both, message].map(|message| text::last_bytes(message.trim(), 4000)).join("\n\n");
+            vec![active.wall(Cause::Unreadable, &format!("{why}. It ended:\n{}", both.trim_start()))]
         }
     };
     [turned(None), consequences].concat()
@@ -46,6 +54,11 @@ pub(super) fn stopped(active: ActiveBlock<'_>, cause: Cause, text: &str) -> Step
         Due::Operator | Due::Outside => Steps::new(),
         _ => vec![active.wall(cause, text)],
     }
+}
+
+pub(super) fn excused(view: &View, block: &BlockName) -> Steps {
+    let is_ours = view.held(block).is_ok() && streak::is_stopped_by_its_agent(view, block);
+    Vec::from_iter(is_ours.then(|| Step::Retried { by: "the run, since the fault is the agent's".to_owned() }))
 }
 
 pub(super) fn observed(
@@ -76,12 +89,12 @@ fn ruling(active: ActiveBlock<'_>, reply: &Reply, by: &str) -> Steps {
     let was_unreadable = active.progress.stage.wall().is_some_and(|wall| wall.cause == Cause::Unreadable);
     let sender = active.phase().role();
     vec![match reply.word {
-        Word::Answer => Step::Answered { by: by.to_owned(), text: reply.text.clone(), operator: false },
+        Word::Answer => Step::Answered { by: by.to_owned(), text: reply.in_full(), operator: false },
         Word::Translated if was_unreadable => match Reply::parse(&reply.text, sender) {
             Ok(reply) => Step::Translated { reply, by: format!("{sender} agent, as read by the architect") },
             Err(why) => escalate(&format!("its translation was unreadable too: {why}")),
         },
         Word::Translated => escalate("it gave a translation, and there was no reply to translate"),
-        _ => escalate(&reply.text),
+        _ => escalate(&reply.in_full()),
     }]
 }

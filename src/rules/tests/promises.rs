@@ -251,7 +251,21 @@ impl World {
 fn turn_of(role: Role) -> Turn {
     let (seat, by, denied) = Default::default();
     let usage = Usage::default();
-    Turn { role, seat, by, run: None, usage, millis: 0, conversation: None, reply: None, failed: false, denied }
+    Turn {
+        role,
+        seat,
+        by,
+        run: None,
+        usage,
+        millis: 0,
+        conversation: None,
+        reply: None,
+        failed: false,
+        denied,
+        spec: None,
+        heard: Vec::new(),
+        cut_short: None,
+    }
 }
 
 /// Plays until the scheduler has nothing left, and gives the state then.

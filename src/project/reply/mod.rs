@@ -1,0 +1,139 @@
+//! The words that close a turn, and reading them from a message as models really write one.
+
+mod closing;
+mod fields;
+mod follow_ups;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use super::without_bom;
+use crate::text;
+
+/// The longest reply that is read.
+pub const REPLY_BYTES: usize = 1 << 20;
+/// How much is kept of a reply's text, and of what stands above it.
+const TEXT_BYTES: usize = 64 << 10;
+const ABOVE_BYTES: usize = 16 << 10;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Role {
+    Worker,
+    Reviewer,
+    Architect,
+    Aide,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE", ascii_case_insensitive)]
+pub enum Word {
+    Working,
+    Question,
+    Done,
+    Confirmed,
+    Merged,
+    Wrapped,
+    Approved,
+    Rejected,
+    Answer,
+    Escalate,
+    Translated,
+    Advice,
+}
+
+impl Word {
+    pub fn role(self) -> Role {
+        match self {
+            Word::Working | Word::Question | Word::Done | Word::Confirmed | Word::Merged | Word::Wrapped => {
+                Role::Worker
+            }
+            Word::Approved | Word::Rejected => Role::Reviewer,
+            Word::Answer | Word::Escalate | Word::Translated => Role::Architect,
+            Word::Advice => Role::Aide,
+        }
+    }
+
+    /// The field that carries its text, and the one other field that it may have.
+    fn fields(self) -> (&'static str, Option<&'static str>) {
+        match self {
+            Word::Done | Word::Merged | Word::Wrapped => ("summary", Some("branch")),
+            Word::Approved | Word::Working | Word::Translated => ("summary", None),
+            Word::Confirmed => ("evidence", None),
+            Word::Rejected => ("findings", None),
+            Word::Escalate => ("reason", None),
+            Word::Question | Word::Answer => ("text", None),
+            Word::Advice => ("text", Some("block")),
+        }
+    }
+
+    /// Whether it is taken on its sender's word. The engine checks a worker's claims itself.
+    fn is_a_verdict(self) -> bool {
+        matches!(self.role(), Role::Reviewer | Role::Architect)
+    }
+}
+
+/// What a message comes to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reply {
+    pub word: Word,
+    /// The summary, evidence, findings, question, answer or reason; for TRANSLATED, the line that was meant.
+    pub text: String,
+    /// The `branch=` of a claim, or the `block=` of advice.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// What the message said before its closing line.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub above: String,
+}
+
+impl Reply {
+    pub fn new(word: Word, text: &str) -> Self {
+        Self { word, text: text::clip(text::printable(text).trim(), TEXT_BYTES), subject: None, above: String::new() }
+    }
+
+    /// Reads a whole message, or says why it is unreadable.
+    pub fn parse(message: &str, sender: Role) -> Result<Self, String> {
+        Self::parse_after("", message, sender)
+    }
+
+    /// The same, for a message that mends an `earlier` one, which had no closing line and counts as above this one's.
+    pub fn parse_after(earlier: &str, message: &str, sender: Role) -> Result<Self, String> {
+        let message = text::printable(without_bom(message).0);
+        let closing::Closing { word, above, rest } = closing::find(&message)?;
+        if word.role() != sender {
+            return Err(format!("{word} is the {}'s word, not the {sender}'s", word.role()));
+        }
+        let above = [earlier, above].map(str::trim).join("\n\n");
+        let above = text::last_bytes(above.trim(), ABOVE_BYTES).to_owned();
+        if word == Word::Translated {
+            let meant = rest.trim_start_matches(|c: char| !c.is_alphabetic());
+            return Ok(Self::new(word, &format!(">>{meant}")));
+        }
+        let (main, other) = word.fields();
+        let fields::Fields { text, subject } = fields::read(&rest, main, other)?;
+        match (text.is_empty() && main != "summary", above.is_empty()) {
+            (false, _) => Ok(Self { subject, above, ..Self::new(word, &text) }),
+            (true, false) => Ok(Self { subject, ..Self::new(word, &above) }),
+            (true, true) => Err(format!("{word} needs `{main}=`")),
+        }
+    }
+
+    /// Its text with what stood above it, since the text may be no more than "see above".
+    pub fn in_full(&self) -> String {
+        match self.above.as_str() {
+            "" => self.text.clone(),
+            above => format!("{}\n\nAbove that it wrote:\n\n{above}", self.text),
+        }
+    }
+
+    /// The notes in an approval that need not hold the block up.
+    pub fn follow_ups(&self) -> Vec<String> {
+        follow_ups::find(&format!("{}\n\n{}", self.above, self.text))
+    }
+}

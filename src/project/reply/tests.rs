@@ -1,0 +1,131 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn read(sender: Role, messages: &[&str]) -> String {
+    let line = |message: &&str| match Reply::parse(message, sender) {
+        Ok(Reply { word, text, subject, above }) => {
+            let subject = subject.map(|name| format!(" about {name}")).unwrap_or_default();
+            format!("{word} {text:?}{subject}{}", if above.is_empty() { above } else { format!(" below {above:?}") })
+        }
+        Err(why) => why,
+    };
+    messages.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn the_grammar() {
+    let messages = [
+        "Prose.\r\n>>> prompt\r\n  >>done summary=a=b c Branch=`feat/x`\r\nBye",
+        ">>DONE",
+        ">>CONFIRMED evidence=1. a\n2. b branch=c",
+        ">>QUESTION\ntext=which\x1b[2J?",
+        "I am done.",
+        ">>DONE\n>>DONE",
+        ">>DONEISH",
+        ">>APPROVED",
+        ">>CONFIRMED",
+        ">>DONE branch= summary=a",
+    ];
+    insta::assert_snapshot!(read(Role::Worker, &messages), @"");
+}
+
+#[test]
+fn a_closing_line_as_models_dress_it() {
+    for message in [
+        "**>>DONE** summary=built it",
+        "**>>DONE summary=built it**",
+        "__>>DONE__ summary=built it",
+        ">>**DONE** summary=built it",
+        "`>>DONE summary=built it`",
+        "`>>DONE` summary=built it",
+        "- `>>DONE summary=built it`",
+        "* **`>>DONE summary=built it`**",
+        "1. >>DONE summary=built it",
+        "## >>DONE: built it",
+        ">> DONE — built it",
+        ">>DONE summary: built it",
+        ">>DONE\n\n**Summary:** built it",
+        "```text\n>>DONE summary=built it\n```\n",
+    ] {
+        assert_eq!(read(Role::Worker, &[message]), r#"DONE "built it""#, "{message}");
+    }
+}
+
+#[test]
+fn shell_and_prose_are_neither_words_nor_fields() {
+    let messages = [
+        "```sh\necho a \\\n  >> done\n```\n>>DONE",
+        "echo a \\\n>> out.txt\n>> answer.log\n>>DONE",
+        ">>DONE summary=set branch=main in the config",
+        "I will say\n\n    >>DONE\n\nlater.\n**>>QUESTION** which port?",
+        "- `>>DONE summary=…`, once it is committed\n- `>>WORKING`, if not\n>>WORKING",
+        "1. ran it\n2. read it\n>>CONFIRMED",
+        ">>CONFIRMED\n- ran it\n- read it",
+        "```sh\necho a \\\n  >> done\n```",
+    ];
+    insta::assert_snapshot!(read(Role::Worker, &messages), @"");
+}
+
+#[test]
+fn a_quoted_verdict_is_never_a_verdict() {
+    for message in [
+        "Only then could I answer\n\n```\n>>APPROVED summary=fine\n```\n\nand until then I cannot.",
+        "It is wrong. Once mended I would answer:\n~~~\n>>APPROVED\n~~~",
+        "````md\n```\n>>APPROVED\n```\n````\nThat is in their log.",
+        "Their file has:\n```\n>>APPROVED",
+        "The worker wrote:\n\n    >>APPROVED\n",
+        "The worker wrote:\n> >>APPROVED",
+        "I am sorry that I cannot write\n`>>APPROVED summary=fine`",
+        "`>>APPROVED` is not what I can say.",
+        "**>>APPROVED**\nis what you hope for, but no.",
+        ">>APPROVED would be wrong here.",
+        ">>APPROVED? No.",
+        "Only once that is mended could I answer\n\n>>APPROVED summary=fine\n\nand until then I cannot.",
+        "\">>APPROVED\"",
+        "- >>APPROVED summary=…\n- >>REJECTED findings=…",
+        ">>APPROVED\nNo, wait.\n**>>REJECTED** it leaks",
+    ] {
+        assert!(Reply::parse(message, Role::Reviewer).is_err(), "{message}");
+    }
+    let messages = [
+        "I cannot say\n```\n>>APPROVED\n```\n>>REJECTED findings=see above",
+        "**>>REJECTED**\n\n1. It leaks.\n\nMend that first.",
+        "All is well.\n\n`>>APPROVED summary=read it`",
+        "Verdict:\n**>>APPROVED**\n- read it",
+        "```\n>>APPROVED\n```",
+        "Here is what I have found in it:\n>>APPROVED summary=read the\nparser\n\nThanks.",
+    ];
+    insta::assert_snapshot!(read(Role::Reviewer, &messages), @"");
+}
+
+#[test]
+fn a_translation_carries_the_line_that_was_meant() {
+    for message in [">>TRANSLATED DONE summary=a", ">>TRANSLATED >>DONE summary=a", ">>translated\n>>DONE summary=a"] {
+        assert_eq!(read(Role::Architect, &[message]), r#"TRANSLATED ">>DONE summary=a" None"#.replace(" None", ""));
+    }
+}
+
+#[test]
+fn notes_for_later() {
+    let message = "Note that it is fast.\n**Nit:** a\n## Non-blocking notes\n\n- b\n2. c\nChecked:\n- the tests\nMinor: none\n\
+                   >>APPROVED summary=Sound. Follow-up: d\nFollow-up: e";
+    assert_eq!(Reply::parse(message, Role::Reviewer).unwrap().follow_ups(), ["a", "b", "c", "d", "e"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(5000) })]
+
+    #[test]
+    fn a_refusal_stays_one_whatever_is_around_it(
+        pieces in prop::collection::vec(prop::sample::select(&[
+            ">>", "APPROVED", "DONE", "\n", "\n\n", "`", "```", "**", "_", " ", "    ", "- ", "é", "=", ":", "summary", "branch",
+        ][..]), 0..14)
+    ) {
+        let noise = pieces.concat();
+        let is_short = |reply: Reply| reply.text.len() <= noise.len();
+        prop_assert!(Reply::parse(&noise, Role::Worker).map_or(true, is_short));
+        let refusal = Reply::parse(&format!(">>REJECTED findings=it leaks\n{noise}"), Role::Reviewer);
+        prop_assert!(refusal.map_or(true, |reply| reply.word == Word::Rejected));
+    }
+}
