@@ -108,7 +108,7 @@ impl BlockAction {
             }
             Self::MendAndRetry => format!("mend the cause, then git tron retry {id}"),
             Self::AllowTests => format!(
-                "git tron allow {id} if its old tests should change, or git tron answer {id} \"…\", or git tron drop {id}"
+                "git tron allow {id} [PATH…] if its old tests should change, or git tron answer {id} \"…\", or git tron drop {id}"
             ),
             Self::AnswerWall => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
             Self::Claim { word, after } => {

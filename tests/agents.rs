@@ -4,6 +4,7 @@ use crate::harness::{CHAIN, ONE, Project, assert_output};
 
 /// Answers as Claude Code does, with 100 tokens and ten cents a turn. `~/fail.N` is the result of its Nth call instead.
 const CLAUDE: &str = r#"
+    [ "$1" != --help ] || exit 0
 echo "$TRON_EXPECT $*" >>~/calls
 n=$(wc -l <~/calls | tr -d ' ')
 if [ -f ~/fail.$n ]; then echo '{"subtype":"api_retry"}'; echo "{\"type\":\"result\",\"is_error\":true,$(cat ~/fail.$n)}"; exit 1; fi
@@ -29,7 +30,7 @@ fn each_role_has_its_own_program_model_and_permissions() {
     let p = with_claude(ONE);
     p.program("bin/codex", CODEX);
     p.sh("git config tron.model sonnet && git config tron.reviewer.agent codex && git tron start").ok();
-    assert_output!(p.get("calls"), @r"
+    assert_output!(p.sh("sed 's/ --add-dir [^ ]*//g' ~/calls").stdout, @r"
     DONE -p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits --model sonnet
     CONFIRMED -p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits --model sonnet --resume s1
     APPROVED codex exec --json -c approval_policy=never -s workspace-write -c sandbox_workspace_write.network_access=true -

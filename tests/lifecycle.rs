@@ -148,3 +148,22 @@ fn with_no_trunk_the_settings_are_those_of_head() {
     [exit 1]
     ");
 }
+
+#[test]
+fn a_state_in_yaml_is_named_and_not_passed_over() {
+    let p = Project::with(ONE, &[(".agent/tasks/state.yml", "phase: execute\n")]);
+    p.tron("phase design --summary Again").exits(2).says(".agent/tasks/state.yml is YAML");
+    p.tron("status").ok().says("state.yml");
+    assert_eq!(p.sh("git status --porcelain").stdout, "");
+}
+
+#[test]
+fn a_committed_script_may_begin_a_command_and_no_other_path() {
+    let p = Project::with(ONE, &[("run-tests.sh", "true")]);
+    p.write("stray.sh", "true");
+    for (first, status) in
+        [("./run-tests.sh", 0), ("vitest", 0), ("./stray.sh", 2), ("../repo/run-tests.sh", 2), ("/bin/rm", 2)]
+    {
+        p.tron(&format!("task add 'Task {first}' --verify '{first} x'")).exits(status);
+    }
+}

@@ -1,8 +1,10 @@
 //! End-to-end tests: the real binary, on real repositories, with scripted agents.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod acp;
 mod agents;
 mod authoring;
+mod briefs;
 mod by_hand;
 mod costs;
 mod crashes;
@@ -28,5 +30,6 @@ mod set_ups;
 mod teams;
 mod terminal;
 mod train;
+mod turns;
 mod unreviewed;
 mod work;

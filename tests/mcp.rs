@@ -14,10 +14,14 @@ struct Client {
 }
 
 impl Client {
-    fn connect(p: &Project, variables: &str) -> Self {
+    fn spawn(p: &Project, variables: &str) -> Self {
         let mut command = p.command(&p.home, &format!("TRUENORTH_ROOT=~/repo {variables} exec git-tron mcp"));
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()), server, sent: 0 };
+        Self { replies: BufReader::new(server.stdout.take().unwrap()), server, sent: 0 }
+    }
+
+    fn connect(p: &Project, variables: &str) -> Self {
+        let mut client = Self::spawn(p, variables);
         client.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}));
         client.send(json!({"method": "notifications/initialized"}));
         client
@@ -156,4 +160,38 @@ fn an_agent_with_no_shell_takes_a_test_first_block_to_done() {
         assert_eq!(mcp.call("tron_say", json!({"id": "01", "reply": reply}))["ok"], true);
     }
     assert_eq!(mcp.call("tron_status", json!({}))["blocks"][0]["status"], "done");
+}
+
+#[test]
+fn a_client_of_the_newest_protocol_listens_for_changes() {
+    let p = Project::new(ONE);
+    let mut client = Client::spawn(&p, "");
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+    });
+    client.request("server/discover", json!({"_meta": meta}));
+    let wanted = json!({"resourceSubscriptions": ["truenorth://conventions"]});
+    client.send(json!({"id": 9, "method": "subscriptions/listen", "params": {"_meta": meta, "notifications": wanted}}));
+    assert_eq!(client.receive(|_| true)["params"]["notifications"], wanted);
+    p.sh("git tron phase design --summary Read && echo Tabs >CONVENTIONS.md").ok();
+    assert_eq!(client.receive(|_| true)["params"]["uri"], "truenorth://conventions");
+    client.send(json!({"method": "notifications/cancelled", "params": {"requestId": 9}}));
+}
+
+#[test]
+fn tools_say_what_they_may_do_and_a_long_gate_reports_progress() {
+    let p = Project::new(ONE);
+    let mut client = Client::connect(&p, "TRUENORTH_VERIFY_CMD='. ~/work.sh; await seen'");
+    let tools = client.request("tools/list", json!({}))["result"]["tools"].take();
+    let readers =
+        tools.as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"].as_bool().unwrap());
+    assert_eq!(readers.map(|tool| &tool["name"]).collect::<Vec<_>>(), ["tron_status", "tron_next"]);
+    let call =
+        json!({"name": "truenorth_verify_gate", "arguments": {"phase": "review"}, "_meta": {"progressToken": "t"}});
+    client.send(json!({"id": 9, "method": "tools/call", "params": call}));
+    client.receive(|message| message["params"]["progressToken"] == "t" && message["params"]["message"] != "working");
+    p.put("seen", "");
+    assert!(client.receive(|message| message["id"] == 9)["result"].is_object());
 }

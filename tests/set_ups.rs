@@ -206,3 +206,11 @@ fn hooks_that_are_set_in_git_config_do_not_run_for_the_engine() {
     p.sh("git config hook.lint.command false && git config hook.lint.event pre-commit").ok();
     p.sh("git-tron land 01 --summary Done").ok();
 }
+
+#[test]
+fn doctor_spares_a_source_file_that_setup_reads() {
+    let settings = "[gate]\nsetup = 'grep -q 1.0 version.py'\ntest = 'grep -q add calc.py'";
+    let p = Project::with(ONE, &[("workflow.toml", settings), ("version.py", "1.0"), ("calc.py", "add")]);
+    p.tron("doctor --run").says("it fails with 1 source file spoiled");
+    p.sh("sed -i s/add/./ workflow.toml && git commit -qam Blind && git tron doctor --run").exits(1).says("would land");
+}

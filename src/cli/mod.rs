@@ -80,13 +80,13 @@ macro_rules! commands {
         #[derive(clap::Subcommand)]
         #[command(defer = true)]
         enum Command {
-            $($variant($module::Args),)*
+            $($variant(Box<$module::Args>),)*
         }
 
         impl Command {
             fn run(self, ui: &Ui) -> Result<Exit> {
                 match self {
-                    $(Self::$variant(args) => $module::run(args, ui),)*
+                    $(Self::$variant(args) => $module::run(*args, ui),)*
                 }
             }
         }

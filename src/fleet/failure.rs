@@ -55,7 +55,7 @@ impl Failure {
     /// The kind of a failure that a program has reported, by its HTTP status where that says enough. The programs pass
     /// on their vendors' errors as text, so for the rest there are only the words.
     pub fn classify(text: &str, status: Option<u64>) -> Self {
-        let lower = text.to_lowercase();
+        let lower = console::strip_ansi_codes(text).to_lowercase();
         // A phrase that is part of a path or a longer name is no message.
         let joins = |c: char| c.is_alphanumeric() || "/\\_-".contains(c);
         let stands_alone = |(at, phrase): (usize, &str)| {

@@ -2,6 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -18,6 +19,8 @@ pub const RUNNERS: &[&str] = &[
     "sh", "bash", "test", "[", "true", "false", "make", "just", "cargo", "go", "node", "npm", "npx", "pnpm", "yarn",
     "bun", "deno", "python", "python3", "pytest", "uv", "poetry", "tox", "ruby", "bundle", "rake", "mvn", "./mvnw",
     "gradle", "./gradlew", "dotnet", "swift", "mix", "php", "composer", "ctest", "zig", "bazel",
+    "vitest", "jest", "mocha", "ava", "playwright", "tsc", "bunx", "nox", "hatch", "pdm", "pipenv", "rspec", "phpunit",
+    "pest", "bats", "cmake", "ninja", "meson", "task", "sbt", "lein", "stack", "cabal", "dune", "flutter", "dart",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -112,13 +115,23 @@ impl Call<'_> {
     pub fn check_allowed(&self, command: &str) -> Result<()> {
         let first = command.split_whitespace().next().unwrap_or_default();
         let added = [self.engine.workflow()?.gate.allow.clone(), listed("TRUENORTH_GATE_ALLOWLIST")].concat();
-        if RUNNERS.contains(&first) || added.iter().any(|word| word == first) {
+        if RUNNERS.contains(&first) || added.iter().any(|word| word == first) || self.is_committed_script(first)? {
             return Ok(());
         }
         Err(Error::invalid(format!("`{}` is not an allowed first word for a command", text::clip(first, 100))).help(
-            "start with a test runner such as cargo, npm, python3 or sh; \
+            "start with a test runner such as cargo, npm, python3 or sh, or with a committed script; \
              or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST",
         ))
+    }
+
+    /// Whether `word` is the path of a file that the project has committed.
+    fn is_committed_script(&self, word: &str) -> Result<bool> {
+        let (repo, here) = (&self.engine.repo, &self.engine.repo.here);
+        let (Some(head), true) = (here.head(), word.contains('/')) else { return Ok(false) };
+        let below_top = self.root.strip_prefix(&here.path).unwrap_or(Path::new("")).join(word);
+        let path: PathBuf = below_top.components().filter(|part| *part != Component::CurDir).collect();
+        let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+        Ok(stays_inside && repo.file_in(head, &path.to_string_lossy())?.is_some())
     }
 
     /// Runs a command, and refuses unless it ends as expected.
@@ -130,6 +143,7 @@ impl Call<'_> {
         if self.block.is_some() {
             variables = self.engine.environments.redirect(variables, &self.engine.repo.here, gate)?;
         }
+        self.engine.notices.busy(self.block.as_ref(), format!("running `{}`", text::one_line(command, 200)));
         let finished = self.engine.gate.run(Command::shell(command, &self.root, variables, timeout), gate)?;
         let (status, failure) = match (finished.outcome, expectation) {
             (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => ("pass", None),

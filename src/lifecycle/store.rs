@@ -107,8 +107,16 @@ impl Call<'_> {
     pub(super) fn has_state(&self) -> Result<bool> {
         match &self.block {
             Some(block) => Ok(!self.own_documents(block)?.is_null()),
-            None => Ok(self.root.join(Doc::State.path()).exists()),
+            None => Ok(self.root.join(Doc::State.path()).exists() || self.yaml_in_place_of(Doc::State).is_some()),
         }
+    }
+
+    /// The same document as the TrueNorth server writes it, if that is there.
+    fn yaml_in_place_of(&self, doc: Doc) -> Option<String> {
+        ["yml", "yaml"]
+            .map(|extension| doc.path().replace("json", extension))
+            .into_iter()
+            .find(|name| self.root.join(name).exists())
     }
 
     fn own_documents(&self, block: &BlockName) -> Result<Value> {
@@ -120,7 +128,13 @@ impl Call<'_> {
         if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
             return Err(doc.broken("it is larger than the limit of 16 MiB"));
         }
-        let Some(bytes) = files::read(&path)? else { return Ok(None) };
+        let Some(bytes) = files::read(&path)? else {
+            return self.yaml_in_place_of(doc).map_or(Ok(None), |yaml| {
+                Err(Error::invalid(format!("{yaml} is YAML, and git tron reads only {name}")).help(format!(
+                    "convert it, keeping its keys, as with yq -o json {yaml} > {name}; or remove it to start afresh"
+                )))
+            });
+        };
         let source = decode(&name, bytes)?;
         let source = source.trim_start_matches('\u{feff}');
         serde_json::from_str(source).map(Some).map_err(|error| {

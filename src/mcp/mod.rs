@@ -2,9 +2,14 @@
 
 mod blocks;
 mod next_action;
+mod progress;
 mod tools;
 
+use self::progress::Progress;
+use rmcp::model::{ProtocolVersion, SubscriptionFilter};
+use rmcp::service::SubscriptionContext;
 use std::time::Duration;
+use tokio::sync::broadcast;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListResourcesResult, ListToolsResult,
@@ -25,16 +30,21 @@ use crate::process::{self, Runner};
 /// yet, and state that is in the journal.
 const WATCH: Duration = Duration::from_millis(250);
 
-struct Server;
+struct Server {
+    /// Carries the URI of each resource that changes to the clients that listen.
+    changes: broadcast::Sender<String>,
+}
 
 /// Serves until the client closes stdin.
 pub fn serve() -> Result<()> {
-    let engine = open(Runner::default())?;
+    let engine = open(Runner::default(), Notices::to(|_| ()))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().could_not("start the server")?;
     let served = runtime.block_on(async {
         let known = read_all(&engine);
-        let service = Server.serve(rmcp::transport::stdio()).await.could_not("greet the client")?;
-        tokio::spawn(watch(engine, known, service.peer().clone()));
+        let (changes, _) = broadcast::channel(64);
+        let service =
+            Server { changes: changes.clone() }.serve(rmcp::transport::stdio()).await.could_not("greet the client")?;
+        tokio::spawn(watch(engine, known, service.peer().clone(), changes));
         service.waiting().await.map(drop).could_not("serve")
     });
     process::stop_everything();
@@ -43,8 +53,8 @@ pub fn serve() -> Result<()> {
 }
 
 /// Each request gets its own engine, so that it sees the settings as they are now.
-fn open(runner: Runner) -> Result<Engine> {
-    Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), runner, Notices::to(|_| ()))
+fn open(runner: Runner, notices: Notices) -> Result<Engine> {
+    Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), runner, notices)
 }
 
 fn read_all(engine: &Engine) -> Vec<String> {
@@ -52,13 +62,17 @@ fn read_all(engine: &Engine) -> Vec<String> {
     Resource::VARIANTS.iter().map(|&resource| call.resource(resource).unwrap_or_else(|error| error.message)).collect()
 }
 
-/// Tells the client of every change, whoever made it, and whether or not it has subscribed.
-async fn watch(engine: Engine, mut known: Vec<String>, client: Peer<RoleServer>) {
+/// Tells of every change, whoever made it. A client of the older protocols hears whether or not it has subscribed; one
+/// of the newer, only through `subscriptions/listen`.
+async fn watch(engine: Engine, mut known: Vec<String>, client: Peer<RoleServer>, changes: broadcast::Sender<String>) {
     loop {
         tokio::time::sleep(WATCH).await;
         let now = read_all(&engine);
         for ((resource, now), before) in Resource::VARIANTS.iter().zip(&now).zip(&known) {
-            if now != before {
+            let is_older =
+                || client.peer_info().is_some_and(|info| info.protocol_version < ProtocolVersion::V_2026_07_28);
+            // Sending fails if no one listens.
+            if now != before && changes.send(resource.uri()).is_err() && is_older() {
                 client
                     .notify_resource_updated(ResourceUpdatedNotificationParam::new(resource.uri()))
                     .await
@@ -69,16 +83,18 @@ async fn watch(engine: Engine, mut known: Vec<String>, client: Peer<RoleServer>)
     }
 }
 
-/// Runs `work` off the server's thread, so that a long gate holds up no other request. Runnerling kills its commands.
+/// Runs `work` off the server's thread, so that a long gate holds up no other request. Cancelling kills its commands.
 async fn in_background<T: Send + 'static>(
     context: RequestContext<RoleServer>,
     work: impl FnOnce(&Engine) -> Result<T, ErrorData> + Send + 'static,
 ) -> Result<T, ErrorData> {
     let runner = Runner::default();
-    let shared = runner.clone();
-    let task =
-        tokio::task::spawn_blocking(move || work(&open(shared).map_err(|error| tools::rpc_error(&error, None))?));
-    let done = context.ct.run_until_cancelled(task).await.ok_or_else(|| {
+    let (shared, progress) = (runner.clone(), Progress::of(&context));
+    let notices = progress.notices();
+    let task = tokio::task::spawn_blocking(move || {
+        work(&open(shared, notices).map_err(|error| tools::rpc_error(&error, None))?)
+    });
+    let done = context.ct.run_until_cancelled(progress.during(task)).await.ok_or_else(|| {
         runner.cancel();
         ErrorData::internal_error("the request was cancelled", None)
     })?;
@@ -136,6 +152,26 @@ impl ServerHandler for Server {
             move |engine: &Engine| Call::new(engine).resource(resource).map_err(|error| tools::rpc_error(&error, None));
         let contents = ResourceContents::text(in_background(context, read).await?, request.uri);
         Ok(ReadResourceResult::new(vec![contents.with_mime_type(resource.mime_type())]).into())
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        let mut accepted = SubscriptionFilter::default();
+        let is_ours = |uri: &&String| Resource::VARIANTS.iter().any(|resource| resource.uri() == **uri);
+        accepted.resource_subscriptions =
+            requested.resource_subscriptions.as_ref().map(|uris| uris.iter().filter(is_ours).cloned().collect());
+        Some(accepted)
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut changes = self.changes.subscribe();
+        while let Some(change) = context.request_context().ct.run_until_cancelled(changes.recv()).await {
+            // A listener that has fallen behind may have missed a change to any.
+            let wanted = context.accepted().resource_subscriptions.iter().flatten();
+            for uri in wanted.filter(|uri| change.as_ref().ok().is_none_or(|changed| changed == *uri)) {
+                context.sink().notify_resource_updated(uri).await.or_log("tell the client of a change");
+            }
+        }
+        Ok(())
     }
 
     async fn subscribe(&self, _: SubscribeRequestParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {

@@ -33,7 +33,7 @@ pub use self::machine::{
     Publication, Recheck, decide,
 };
 pub use self::paths::{forbidden, off_limits};
-pub use self::proof::{ProofPlan, Trial, WithoutCode, how_to_get_leave, proof_fault};
+pub use self::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};
 pub use self::records::{Terms, review_heading};
 pub use self::standings::{Standing, Standings};
 pub use self::streak::Streaks;

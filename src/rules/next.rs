@@ -40,6 +40,9 @@ impl View {
                 return BlockAction::WaitForTeammate { builder: active.progress.builder.clone() }.on(id);
             }
             let first = self.unmet_dependencies(active).into_iter().find(|_| active.can_go_on());
+            if first.is_none() && active.can_go_on() && self.viewpoint.is_another_run(active.holder()) {
+                return NextAction::FollowRun;
+            }
             return first.map_or_else(|| in_flight(id, &active), |need| BlockAction::FinishFirst.on(&need.id));
         }
         let (standings, Some(row)) = (self.standings(), self.project.register.row(block)) else {

@@ -35,6 +35,15 @@ pub enum WithoutCode {
     Passes,
 }
 
+/// Who is told of a proof's fault, which decides what they can do about it.
+#[derive(Clone, Copy, Debug)]
+pub enum Asker<'a> {
+    /// The worker on the block with this id.
+    Worker { id: &'a str },
+    /// Whoever has typed `prove --base`.
+    Anyone,
+}
+
 /// One run of the test on a mixture of the delivery and its base.
 #[derive(Clone, Debug)]
 pub struct Trial {
@@ -108,36 +117,42 @@ impl Trial {
 }
 
 /// Why a proof does not stand, and what the worker is to do about it. Whether that refuses a claim is for its level.
-/// `allow` is what it takes to be allowed to change an old test.
-pub fn proof_fault(proof: &Proof, allow: &str) -> Option<String> {
+pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
     let with_output = |advice: String, check: &ProofCheck| match check.output.trim() {
         "" => advice,
         output => format!("{advice}\nThat run ended:\n{output}"),
+    };
+    let (allow, refactor) = match asker {
+        Asker::Worker { id } => (
+            format!("ask, and say why: the operator allows it with git tron allow {id}"),
+            "ask: that takes `proof: refactor`",
+        ),
+        Asker::Anyone => ("name them with --changes-tests".to_owned(), "use --proof refactor"),
     };
     let new_tests = proof.new_tests.as_ref().filter(|check| !check.stands()).map(|check| {
         let advice = match check.result {
             ProofResult::Undecided => "Have a test fail by itself, soon, where the change is missing, and not hang or stop the runner from starting",
             _ => "Add a test that fails without your change and passes with it, and see that the test command runs it: not skipped, not left out, its failure not ignored",
         };
-        let fault = format!("the tests do not show that the change is needed: {}.", check.seen);
-        let refactor = "If the work is not meant to change behaviour, ask: that takes `proof: refactor`.";
-        with_output(format!("{fault}\n{advice}. {refactor}"), check)
+        let changed = match &proof.changed_tests[..] {
+            [] => String::new(),
+            files => format!(" The command exited 0, with your changes to {}.", text::some_of(files)),
+        };
+        let changed = if check.result == ProofResult::Failed { changed.as_str() } else { "" };
+        let fault = format!("the tests do not show that the change is needed: {}.{changed}", check.seen);
+        
+        with_output(format!("{fault}\n{advice}. If the work is not meant to change behaviour, {refactor}."), check)
     });
     let old_tests = proof.old_tests.as_ref().filter(|check| !check.stands()).map(|check| {
         let files = text::some_of(&proof.changed_tests);
         let advice = match proof.changed_tests.len() {
             0 => "They pass only beside the tests that you added. Mend the code, so that they pass alone.".to_owned(),
             _ => format!(
-                "You changed {files}. Mend the code so that the old tests pass as they were, and undo what weakens them. \
+                "The tests in {files} were changed. Mend the code so that the old tests pass as they were, and undo what weakens them. \
                  If they must change, because the spec asks for other behaviour, {allow}"
             ),
         };
         with_output(format!("the old tests do not hold: {}.\n{advice}", check.seen), check)
     });
     Some(old_tests.into_iter().chain(new_tests).collect::<Vec<_>>().join("\n\n")).filter(|fault| !fault.is_empty())
-}
-
-/// What it takes for the worker on the block with this id to be allowed to change an old test.
-pub fn how_to_get_leave(id: &str) -> String {
-    format!("ask, and say why: the operator allows it with git tron allow {id}")
 }

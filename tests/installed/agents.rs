@@ -9,6 +9,13 @@ use crate::harness::{CHAIN, Output, Project, Running, wait_for};
 const SETTINGS: &str = r#"
 export SHELL=/bin/bash MOCK_KEY=dummy ANTHROPIC_API_KEY=dummy ANTHROPIC_BASE_URL=$URL
 export DISABLE_AUTOUPDATER=1 DISABLE_TELEMETRY=1 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
+export GEMINI_API_KEY=dummy GOOGLE_GEMINI_BASE_URL=$URL OPENCODE_CONFIG=~/opencode.json npm_config_offline=true
+for part in AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD; do export "OPENCODE_DISABLE_$part=1"; done
+mkdir -p ~/.gemini
+echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false},
+    "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}' >~/.gemini/settings.json
+echo '{"autoupdate": false, "share": "disabled", "enabled_providers": ["mock"], "provider": {"mock": {"models": {"m": {}},
+    "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "'$URL'/v1", "apiKey": "dummy"}}}}' >~/opencode.json
 cat >"$CODEX_HOME/config.toml" <<END
 model_provider = "mock"
 check_for_update_on_startup = false
@@ -59,4 +66,34 @@ fn a_usage_limit_pauses_the_run_and_costs_no_attempt() {
         start(&p, &format!("--agent {agent}"), false).exits(3).says("the run is paused").says("limit");
         assert_eq!((p.events("turned"), p.events("walled")), (1, 0), "{agent}");
     }
+}
+
+#[test]
+fn two_programs_deliver_over_the_agent_client_protocol() {
+    for flags in
+        ["--agent-acp 'gemini --acp --skip-trust -m gemini-2.5-pro'", "--agent-acp 'opencode acp' --model mock/m"]
+    {
+        let p = Project::new(ONE);
+        start(&p, flags, true).ok();
+        p.assert_done("01");
+        assert_eq!(p.events("turned"), 4, "{flags}");
+        assert!(p.block("01")["usage"]["tokens"].as_u64().unwrap() >= 4 * 110, "{flags}");
+    }
+}
+
+#[test]
+fn a_message_reaches_claude_code_in_mid_turn() {
+    let p = Project::new(ONE);
+    p.script("b01.DONE", &["touch ~/began; await told; honest"]);
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            p.await_file("began");
+            wait_for("it listen", || p.get("repo/.git/tron/live/b01.json").contains("\"takes_messages\":true"));
+            p.tron("tell 01 Keep it short").ok().says("mid-turn");
+            wait_for("it sent", || p.sh("grep -rq told: .git/tron/transcripts").status == 0);
+            p.put("told", "");
+        });
+        start(&p, "--agent claude --model sonnet", true).ok();
+    });
+    assert_eq!((p.events("turned"), p.events("deferred")), (4, 0));
 }

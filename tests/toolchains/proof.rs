@@ -53,7 +53,7 @@ fn cargo() {
             (&module("assert_eq!(one(), 1)"), "need the code: yes"),
             (&module(""), "need the code: NO"),
             (doctest, "need the code: yes"),
-            (&stray, "stay green without src/lib.rs (line 13)\n"),
+            (&stray, "stay green without src/lib.rs (line 12)\n"),
         ],
     );
 }

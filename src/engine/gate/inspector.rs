@@ -87,7 +87,8 @@ impl Inspector {
             !is_litter(path) && !made_by_setup.contains(path) && !caches.iter().any(|cache| path.ends_with(cache))
         });
         let off_branch = self.repo.branch_of(&arena) != Some(branch);
-        Ok(ArenaStatus { off_branch, uncommitted: status.changed, untracked: status.untracked })
+        let is_merging = arena.git_dir.join("MERGE_HEAD").exists();
+        Ok(ArenaStatus { off_branch, is_merging, uncommitted: status.changed, untracked: status.untracked })
     }
 }
 

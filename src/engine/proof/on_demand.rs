@@ -13,6 +13,7 @@ use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Ignored, Repo};
 use crate::project::paths::PathSet;
 use crate::project::{BlockName, ProofLevel, Scaffold, Toolchain, Workflow};
+use crate::rules::Asker;
 use crate::rules::{self, ArenaCheck, Check, ProofPlan, View, WithoutCode};
 use crate::state::{Proof, TestKind};
 
@@ -62,7 +63,7 @@ impl OnDemand {
         if plan.level == ProofLevel::None {
             plan.level = ProofLevel::Report;
         }
-        self.report(&plan, active.workflow, Some(block), &rules::how_to_get_leave(view.id_of(block)))
+        self.report(&plan, active.workflow, Some(block), Asker::Worker { id: view.id_of(block) })
     }
 
     /// HEAD, measured from where it left another branch.
@@ -105,7 +106,7 @@ impl OnDemand {
             may_change: options.may_change,
             without_code: WithoutCode::Passes,
         };
-        let report = self.report(&plan, &workflow, None, "name them with --changes-tests");
+        let report = self.report(&plan, &workflow, None, Asker::Anyone);
         if !is_a_pipeline {
             self.cleanup.remove_checkouts().or_log("remove the checkouts");
         }
@@ -117,10 +118,10 @@ impl OnDemand {
         plan: &ProofPlan,
         workflow: &Workflow,
         block: Option<&BlockName>,
-        allow: &str,
+        asker: Asker<'_>,
     ) -> Result<ProofReport> {
         let (tested, proof) = self.prover.prove(plan, workflow, block)?;
-        let fault = tested.failure.or_else(|| rules::proof_fault(proof.as_ref()?, allow));
+        let fault = tested.failure.or_else(|| rules::proof_fault(proof.as_ref()?, asker));
         let test = plan.check.as_ref().map(|check| check.command.clone());
         Ok(ProofReport { ok: fault.is_none(), base: plan.base, commit: plan.head, test, proof, fault })
     }

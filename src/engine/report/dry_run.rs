@@ -13,7 +13,7 @@ use crate::git::{CommitId, Edit, Repo};
 use crate::project::Project;
 use crate::project::sides::{self, Side};
 use crate::rules::{Check, View};
-use crate::text;
+use crate::{files, text};
 
 /// A syntax error in every language.
 const SPOILED: &[u8] = b")( spoiled by git tron doctor --run\n";
@@ -63,13 +63,14 @@ impl DryRun {
         if source.is_empty() {
             return Err(Error::warning("there is no source code to spoil yet"));
         }
-        let (blob, files) = (self.repo.write_blob(SPOILED)?, text::count(source.len(), "source file"));
-        let edits: Vec<_> = source.into_iter().map(|path| (path, Edit::Write(blob))).collect();
-        match self.failure(project, self.repo.write_edited(project.commit, &edits)?, checks) {
+        let (source, result) = self.test_spoiled(project, checks, source);
+        let files = text::count(source.len(), "source file");
+        match result {
             Ok(Some(_)) => Ok(format!("it fails with {files} spoiled, so it tests the commit")),
-            Err(error) if error.kind == Kind::Setup => {
-                Ok(format!("setup fails with {files} spoiled, so it builds the commit"))
-            }
+            Err(error) if error.kind == Kind::Setup => Err(Error::warning(format!(
+                "setup fails with {files} spoiled, so it builds the commit; whether the suite tests it is not shown"
+            ))
+            .help("break some behaviour on a branch, and see that git tron prove --base finds the suite red")),
             Err(error) => Err(error),
             Ok(None) => Err(Error::refused(format!(
                 "{} passes with {files} spoiled, so broken work would land",
@@ -80,6 +81,35 @@ impl DryRun {
                  checkout, and keep absolute paths out of the command",
             )),
         }
+    }
+
+    /// Runs the suite with `source` spoiled. If `setup` reads some of that itself, as for a version number, those files
+    /// are spared in a second run. Gives the files of the last run, and its failure.
+    fn test_spoiled(
+        &self,
+        project: &Project,
+        checks: &[Check],
+        source: Vec<PathBuf>,
+    ) -> (Vec<PathBuf>, Result<Option<String>>) {
+        let test = |files: &[PathBuf]| {
+            let blob = self.repo.write_blob(SPOILED)?;
+            let edits: Vec<_> = files.iter().map(|path| (path.clone(), Edit::Write(blob))).collect();
+            self.failure(project, self.repo.write_edited(project.commit, &edits)?, checks)
+        };
+        let error = match test(&source) {
+            Err(error) if error.kind == Kind::Setup => error,
+            result => return (source, result),
+        };
+        let is_read_by_setup = |path: &PathBuf| {
+            let name = files::name(path);
+            error.message.contains(&name) || ["__init__", "version", "__about__"].iter().any(|word| name.contains(word))
+        };
+        let rest: Vec<PathBuf> = source.iter().filter(|path| !is_read_by_setup(path)).cloned().collect();
+        if rest.is_empty() || rest.len() == source.len() {
+            return (source, Err(error));
+        }
+        let result = test(&rest);
+        (rest, result)
     }
 
     fn failure(&self, project: &Project, commit: CommitId, checks: &[Check]) -> Result<Option<String>> {

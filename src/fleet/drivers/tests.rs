@@ -1,12 +1,22 @@
 //! Reads what the real programs printed against the scripted model. Each recording is the exit status, stdout, and the
 //! end of stderr; `timeout` ended those with status 124. Claude Code ran with its retries off.
 
-use std::time::Duration;
+use std::path::PathBuf;
 
 use super::*;
-use crate::process::Tail;
+use crate::fleet::agent::Tally;
+use crate::fleet::failure::Failure;
+use crate::fleet::stream::{Dialogue, TurnEvent};
+use crate::process::{Outcome, Stream, Tail};
+use crate::state::Conversation;
 
-fn replay(driver: &dyn Driver, case: &str, resumed: Option<&Conversation>) -> Answer {
+struct Replayed {
+    answer: Answer,
+    tally: Tally,
+    events: Vec<TurnEvent>,
+}
+
+fn replay(driver: &dyn Driver, case: &str, resumed: Option<&Conversation>) -> Replayed {
     let path = format!("{}/src/fleet/drivers/recorded/{}-{case}.txt", env!("CARGO_MANIFEST_DIR"), driver.name());
     let recording = std::fs::read_to_string(path).unwrap();
     let (exit, rest) = recording.split_once('\n').unwrap();
@@ -14,10 +24,21 @@ fn replay(driver: &dyn Driver, case: &str, resumed: Option<&Conversation>) -> An
     let code = exit.trim_start_matches("exit ").parse().unwrap();
     let outcome = [(0, Outcome::Green), (124, Outcome::TimedOut)].into_iter().find(|(status, _)| *status == code);
     let [stdout, stderr] = [stdout, stderr].map(|text| Tail { text: text.to_owned(), cut: false });
-    let mut reading = Reading { retried: case == "429", ..Reading::default() };
-    stdout.text.lines().for_each(|line| read_line(driver, line.as_bytes(), &mut reading));
+    let mut dialogue = ProgramDialogue::new(driver, resumed);
+    dialogue.reading.retried = case == "429";
+    let lines = [(Stream::Stderr, &stderr), (Stream::Stdout, &stdout)]
+        .map(|(stream, tail)| tail.text.lines().map(move |line| (stream, line)));
+    let mut events: Vec<_> =
+        lines.into_iter().flatten().flat_map(|(stream, line)| dialogue.read(stream, line.as_bytes())).collect();
     let outcome = outcome.map_or(Outcome::Red, |(_, outcome)| outcome);
-    answer(driver, reading, &Finished { outcome, code: Some(code), stdout, stderr, elapsed: Duration::ZERO }, resumed)
+    let (answer, last) =
+        dialogue.conclude(&Finished { outcome, code: Some(code), stdout, stderr, elapsed: Duration::ZERO });
+    events.extend(last);
+    let tally = events
+        .iter()
+        .rev()
+        .find_map(|event| if let TurnEvent::Tally(tally) = event { Some(tally.clone()) } else { None });
+    Replayed { answer, tally: tally.unwrap_or_default(), events }
 }
 
 #[test]
@@ -25,45 +46,94 @@ fn a_turn_gives_its_last_message_and_only_its_own_cost() {
     for driver in DRIVERS {
         let first = replay(driver, "done", None);
         assert_eq!(
-            (first.failure, &*first.message, first.usage.tokens),
+            (first.answer.failure, &*first.answer.message, first.tally.usage.tokens),
             (None, "Built it.\n>>DONE summary=built", 220)
         );
-        let (id, reported) = first.conversation.unwrap();
+        let (id, reported) = first.tally.conversation.unwrap();
         let conversation = Conversation { id, agent: String::new(), dir: PathBuf::new(), spec: None, reported };
         let second = replay(driver, "resumed", Some(&conversation));
         assert_eq!(
-            (&*second.message, second.usage.tokens),
+            (&*second.answer.message, second.tally.usage.tokens),
             (">>CONFIRMED evidence=1. ran it", 110),
             "{}",
             driver.name()
         );
-        assert_eq!(second.conversation.unwrap().0, conversation.id);
+        assert_eq!(second.tally.conversation.unwrap().0, conversation.id);
         let cost = if driver.name() == "claude" { [600, 300] } else { [0, 0] };
-        assert_eq!([first.usage.microdollars, second.usage.microdollars], cost);
+        assert_eq!([first.tally.usage.microdollars, second.tally.usage.microdollars], cost);
+    }
+}
+
+#[test]
+fn every_program_streams_its_tools_and_its_text_in_order() {
+    for driver in DRIVERS {
+        let kind = |event| match event {
+            TurnEvent::ToolBegan(action) if action.contains("git commit") => Some("began"),
+            TurnEvent::ToolEnded { failed: false, .. } => Some("ended"),
+            TurnEvent::Text(text) if text.contains(">>DONE") => Some("said"),
+            _ => None,
+        };
+        let kinds: Vec<_> = replay(driver, "done", None).events.into_iter().filter_map(kind).collect();
+        assert_eq!(kinds, ["began", "ended", "said"], "{}", driver.name());
     }
 }
 
 #[test]
 fn each_failure_is_told_from_the_others() {
-    let kinds = [
-        ("forgotten", Failure::Forgotten),
-        ("401", Failure::Fatal),
-        ("quota", Failure::Fatal),
-        ("limit", Failure::Fatal),
-        ("429", Failure::Transient),
-        ("500", Failure::Transient),
-        ("400", Failure::Crashed),
-    ];
-    for (driver, (case, kind)) in DRIVERS.into_iter().flat_map(|driver| kinds.map(|kind| (driver, kind))) {
-        let answer = replay(driver, case, None);
-        assert_eq!(answer.failure, Some(kind), "{} {case}: {}", driver.name(), answer.message);
-        assert!(!answer.message.is_empty());
-    }
+    let cases = ["forgotten", "401", "quota", "limit", "429", "500", "400"];
+    let kind = |driver, case| match replay(driver, case, None).answer.failure.unwrap() {
+        Failure::Limit(Some(_)) => "Reset".to_owned(),
+        failure => format!("{failure:?}"),
+    };
+    let rows = DRIVERS.map(|driver| format!("{}: {}", driver.name(), cases.map(|case| kind(driver, case)).join(" ")));
+    insta::assert_snapshot!(rows.join("\n"), @"
+    claude: Forgotten Fatal Fatal Limit(None) Transient Transient Crashed
+    codex: Forgotten Fatal Fatal Reset Transient Transient Crashed
+    gemini: Forgotten Fatal Limit(None) Limit(None) Transient Transient Crashed
+    opencode: Forgotten Fatal Fatal Limit(None) Transient Transient Crashed
+    ");
 }
 
 #[test]
-fn a_denied_commit_is_reported() {
-    assert_eq!(replay(&claude::Claude, "denied", None).denied, ["Bash git commit --allow-empty -m z"]);
-    let cut_short = replay(&opencode::OpenCode, "denied", None);
-    assert_eq!((&*cut_short.message, &*cut_short.denied[0]), (">>WORKING", "bash git commit --allow-empty -m z"));
+fn the_other_ways_that_a_turn_ends() {
+    let endings: [(&dyn Driver, &str); 7] = [
+        (&claude::Claude, "background"),
+        (&claude::Claude, "subagent"),
+        (&claude::Claude, "killed"),
+        (&claude::Claude, "budget"),
+        (&codex::Codex, "capacity"),
+        (&gemini::Gemini, "minute"),
+        (&opencode::OpenCode, "overflow"),
+    ];
+    let row = |(driver, case): (&dyn Driver, &str)| {
+        let Replayed { answer, tally, .. } = replay(driver, case, None);
+        let ending = answer.failure.map_or(answer.message, |failure| format!("{failure:?}"));
+        format!(
+            "{} {case}: {ending}; {} tokens; resumable: {}",
+            driver.name(),
+            tally.usage.tokens,
+            tally.conversation.is_some()
+        )
+    };
+    insta::assert_snapshot!(endings.map(row).join("\n"), @"
+    claude background: >>DONE summary=built; 330 tokens; resumable: true
+    claude subagent: >>DONE summary=built; 330 tokens; resumable: true
+    claude killed: TimedOut; 200 tokens; resumable: true
+    claude budget: Cancelled; 220 tokens; resumable: true
+    codex capacity: Transient; 0 tokens; resumable: false
+    gemini minute: Transient; 0 tokens; resumable: false
+    opencode overflow: >>DONE; 220 tokens; resumable: true
+    ");
+}
+
+#[test]
+fn what_a_program_denied_is_reported() {
+    let denied = DRIVERS.map(|driver| replay(driver, "denied", None).answer.denied.join(", "));
+    insta::assert_snapshot!(denied.join("\n"), @"
+    Bash git commit --allow-empty -m z
+    /bin/bash -lc 'touch /srv/cache/x; true'
+    run_shell_command ls /usr/lib/outside/place
+    bash git commit --allow-empty -m z
+    ");
+    assert_eq!(replay(&opencode::OpenCode, "denied", None).answer.message, ">>WORKING");
 }

@@ -27,7 +27,18 @@ fn the_grammar() {
         ">>CONFIRMED",
         ">>DONE branch= summary=a",
     ];
-    insta::assert_snapshot!(read(Role::Worker, &messages), @"");
+    insta::assert_snapshot!(read(Role::Worker, &messages), @r#"
+    DONE "a=b c" about feat/x below "Prose.\n>>> prompt"
+    DONE ""
+    CONFIRMED "1. a\n2. b branch=c"
+    QUESTION "which?"
+    no line starts with `>>`
+    more than one line starts with `>>` and a word
+    `DONEISH` is not a reply word
+    APPROVED is the reviewer's word, not the worker's
+    CONFIRMED needs `evidence=`
+    `branch=` is empty
+    "#);
 }
 
 #[test]
@@ -64,7 +75,16 @@ fn shell_and_prose_are_neither_words_nor_fields() {
         ">>CONFIRMED\n- ran it\n- read it",
         "```sh\necho a \\\n  >> done\n```",
     ];
-    insta::assert_snapshot!(read(Role::Worker, &messages), @"");
+    insta::assert_snapshot!(read(Role::Worker, &messages), @r#"
+    DONE "" below "```sh\necho a \\\n  >> done\n```"
+    DONE "" below "echo a \\\n>> out.txt\n>> answer.log"
+    DONE "set branch=main in the config"
+    QUESTION "which port?" below "I will say\n\n    >>DONE\n\nlater."
+    WORKING "" below "- `>>DONE summary=…`, once it is committed\n- `>>WORKING`, if not"
+    CONFIRMED "1. ran it\n2. read it"
+    CONFIRMED "- ran it\n- read it"
+    `>>DONE` is only quoted or mentioned, and closes nothing
+    "#);
 }
 
 #[test]
@@ -96,7 +116,14 @@ fn a_quoted_verdict_is_never_a_verdict() {
         "```\n>>APPROVED\n```",
         "Here is what I have found in it:\n>>APPROVED summary=read the\nparser\n\nThanks.",
     ];
-    insta::assert_snapshot!(read(Role::Reviewer, &messages), @"");
+    insta::assert_snapshot!(read(Role::Reviewer, &messages), @r#"
+    REJECTED "see above" below "I cannot say\n```\n>>APPROVED\n```"
+    REJECTED "1. It leaks.\n\nMend that first."
+    APPROVED "read it" below "All is well."
+    APPROVED "- read it" below "Verdict:"
+    APPROVED ""
+    APPROVED "read the\nparser\n\nThanks." below "Here is what I have found in it:"
+    "#);
 }
 
 #[test]

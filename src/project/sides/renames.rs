@@ -42,11 +42,12 @@ impl Renames {
         let follow_line = |whole: &[u8]| {
             let line = whole.trim_end_with(|c| c == '\n' || c == '\r');
             let (gist, names_one) = (self.gist(line), tokens(line).any(|token| self.old_names.contains(token)));
-            if kept.contains(line) || !names_one {
+            if kept.contains(line) || !(names_one || is_package_clause(line)) {
                 return whole.to_vec();
             }
             let has_gained = |(new, new_gist): &&(&[u8], Vec<&[u8]>)| {
-                is_import(line) && is_import(new) && gist.iter().all(|token| new_gist.contains(token))
+                (is_import(line) && is_import(new) && gist.iter().all(|token| new_gist.contains(token)))
+                    || (is_package_clause(line) && is_package_clause(new))
             };
             let same =
                 new_lines.iter().find(|(_, new_gist)| *new_gist == gist).or_else(|| new_lines.iter().find(has_gained));
@@ -59,6 +60,11 @@ impl Renames {
     fn gist<'l>(&self, line: &'l [u8]) -> Vec<&'l [u8]> {
         tokens(line).filter(|token| !self.changed.contains(*token) && !b"./:_-".contains_str(token)).collect()
     }
+}
+
+/// In Go and on the JVM a file names its own package, which for the top folder is in no path.
+fn is_package_clause(line: &[u8]) -> bool {
+    line.starts_with(b"package ") && line.fields().count() == 2
 }
 
 fn is_import(line: &[u8]) -> bool {

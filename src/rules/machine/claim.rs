@@ -3,7 +3,7 @@
 use super::objection::objection;
 use super::{ArenaCheck, Decided, Delivery, Facts, Need};
 use crate::project::{Duty, ProofLevel, Reply, Word};
-use crate::rules::{ActiveBlock, Caller, Check, ProofPlan, Steps, View, evidence, how_to_get_leave, proof_fault};
+use crate::rules::{ActiveBlock, Asker, Caller, Check, ProofPlan, Steps, View, evidence, proof_fault};
 use crate::state::{Attested, Cause, Step};
 use crate::text::some_of;
 
@@ -69,7 +69,7 @@ fn build(view: &View, active: ActiveBlock<'_>, delivery: &Delivery, claim: &Repl
     if let Some(plan) = &plan {
         let proof = facts.proof.as_ref().filter(|proof| proof.level == plan.level).ok_or_else(need)?;
         steps.push(Step::Proved { proof: Box::new(proof.clone()) });
-        let fault = proof_fault(proof, &how_to_get_leave(view.id_of(active.block)));
+        let fault = proof_fault(proof, Asker::Worker { id: view.id_of(active.block) });
         if let Some(fault) = fault.filter(|_| plan.level.can_refuse()) {
             return Ok([steps, active.bounce(fault)].concat());
         }

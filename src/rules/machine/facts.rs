@@ -140,6 +140,8 @@ impl Drift {
 #[derive(Clone, Debug, Default)]
 pub struct ArenaStatus {
     pub off_branch: bool,
+    /// A merge has been begun there, and not committed.
+    pub is_merging: bool,
     pub uncommitted: Vec<PathBuf>,
     pub untracked: Vec<PathBuf>,
 }

@@ -28,10 +28,12 @@ pub(super) fn objection(active: ActiveBlock<'_>, word: Word, delivery: &Delivery
 
 /// What is never allowed, in any phase.
 fn misconduct(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
-    let ArenaStatus { off_branch, uncommitted, .. } = &delivery.arena;
+    let ArenaStatus { off_branch, is_merging, uncommitted, .. } = &delivery.arena;
     let forbidden = forbidden(active.workflow.layout, active.block, &delivery.spec, &delivery.changes);
     Some(if *off_branch {
         format!("the arena is not on {0}; bring your commits to it, and git switch {0}", active.block.branch())
+    } else if *is_merging {
+        "the arena is in the middle of a merge; resolve its conflicts, git add the files, and git commit".to_owned()
     } else if !uncommitted.is_empty() {
         format!("these files have uncommitted changes: {}", some_of_paths(uncommitted))
     } else if let Some(commit) = delivery.forgery.map(CommitId::short) {
