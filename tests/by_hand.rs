@@ -57,7 +57,7 @@ fn status_has_its_contract() {
     assert_eq!((&assigned["id"], &assigned["branch"]), (&"01".into(), &"feat/b01".into()));
     assert!(assigned["brief"].as_str().unwrap().contains("Add its file."));
     assert_output!(p.tron("status --json"), @r#"
-    {"trunk":"main","halted":null,"moved":null,"deferred":0,"usage":{"turns":0,"tokens":0,"microdollars":0},"last_run":null,"blocks":[{"id":"01","block":"b01","status":"doing","phase":"build","ready":false,"waiting_on":[],"branch":"feat/b01","arena":"$HOME/repo.tron/b01","wall":null,"problem":null,"driver":"hand","usage":{"turns":0,"tokens":0,"microdollars":0}},{"id":"02","block":"b02","status":"todo","phase":null,"ready":false,"waiting_on":["01"],"branch":null,"arena":null,"wall":null,"problem":null,"driver":null,"usage":{"turns":0,"tokens":0,"microdollars":0}}],"lifecycle":null}
+    {"trunk":"main","halted":null,"moved":null,"deferred":0,"usage":{"turns":0,"tokens":0,"microdollars":0},"last_run":null,"blocks":[{"id":"01","block":"b01","status":"doing","phase":"build","ready":false,"waiting_on":[],"branch":"feat/b01","arena":"$HOME/repo.tron/b01","wall":null,"problem":null,"driver":"hand","activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}},{"id":"02","block":"b02","status":"todo","phase":null,"ready":false,"waiting_on":["01"],"branch":null,"arena":null,"wall":null,"problem":null,"driver":null,"activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}}],"follow_ups":[],"lifecycle":null}
     [exit 0]
     "#);
     assert_eq!(p.tron("assign --json").exits(1).json()["error"]["kind"], "refused");

@@ -59,7 +59,7 @@ fn red_must_be_a_test_that_ran_and_failed() {
     ");
     assert_output!(p.tron("tdd red 'rm -rf src'"), @"
       × `rm` is not an allowed first word for a command
-      help: start with a test runner such as cargo, npm, python3 or sh; or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST
+      help: start with a test runner such as cargo, npm, python3 or sh, or with a committed script; or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST
     [exit 2]
     ");
     assert!(!p.repo.join(".agent").exists());
@@ -161,9 +161,8 @@ fn a_state_in_yaml_is_named_and_not_passed_over() {
 fn a_committed_script_may_begin_a_command_and_no_other_path() {
     let p = Project::with(ONE, &[("run-tests.sh", "true")]);
     p.write("stray.sh", "true");
-    for (first, status) in
-        [("./run-tests.sh", 0), ("vitest", 0), ("./stray.sh", 2), ("../repo/run-tests.sh", 2), ("/bin/rm", 2)]
-    {
-        p.tron(&format!("task add 'Task {first}' --verify '{first} x'")).exits(status);
+    for first in ["./run-tests.sh", "vitest", "./stray.sh", "../repo/run-tests.sh", "/bin/rm"] {
+        let warnings = p.tron(&format!("task add 'Task {first}' --verify '{first} x'")).ok().stderr;
+        assert_eq!(warnings.is_empty(), ["./run-tests.sh", "vitest"].contains(&first), "{first}: {warnings}");
     }
 }

@@ -75,7 +75,7 @@ fn the_operator_allows_an_old_test_to_change_and_the_reviewer_sees_how() {
         "b01.DONE",
         &[NEW_PRICE, "git tron allow 01; echo $? >~/own; reply='>>QUESTION text=may the price change?'", ":"],
     );
-    p.start("").exits(3).says("You changed tests/price.sh").says("Next: git tron allow 01");
+    p.start("").exits(3).says("The tests in tests/price.sh were changed").says("Next: git tron allow 01");
     assert_eq!(p.get("own"), "1\n");
     assert_output!(p.tron("allow 01"), @"
     b01: allowed by Operator <operator@example.com> to change tests/price.sh

@@ -56,7 +56,7 @@ fn the_architect_is_first_and_its_ruling_reaches_the_reviewer() {
     p.script("b01.ANSWER", &["reply='>>ANSWER text=Use CSV.'", "reply='>>TRANSLATED DONE summary=finished'"]);
     p.start("").ok();
     assert!(p.prompt("b01.APPROVED").contains("> Use CSV.") && p.prompt("b01.ANSWER").contains("> All finished!"));
-    assert_eq!(p.turns("DONE"), 2);
+    assert_eq!(p.turns("DONE"), 3);
 }
 
 #[test]

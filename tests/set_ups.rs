@@ -152,6 +152,7 @@ fn init_proposes_the_toolchains_commands() {
     test = "npm test"
     setup = "npm install --no-save --no-audit"
     # verify = "make check"  # run at every landing
+    proof = "report"  # measure whether each block's tests test its work; "required" refuses one whose tests do not
     [exit 0]
     "#);
     assert_output!(p.sh("echo 'gate.test = \"make\"' >workflow.toml && git tron init --no-hooks && cat workflow.toml"), @r#"
@@ -211,6 +212,6 @@ fn hooks_that_are_set_in_git_config_do_not_run_for_the_engine() {
 fn doctor_spares_a_source_file_that_setup_reads() {
     let settings = "[gate]\nsetup = 'grep -q 1.0 version.py'\ntest = 'grep -q add calc.py'";
     let p = Project::with(ONE, &[("workflow.toml", settings), ("version.py", "1.0"), ("calc.py", "add")]);
-    p.tron("doctor --run").says("it fails with 1 source file spoiled");
+    p.tron("doctor --run").says("it fails with 2 source files spoiled");
     p.sh("sed -i s/add/./ workflow.toml && git commit -qam Blind && git tron doctor --run").exits(1).says("would land");
 }

@@ -103,7 +103,11 @@ fn a_message_reaches_the_worker_before_the_review_and_binds_the_reviewer() {
     p.script("b01.DONE", &["touch ~/began; await told; honest"]);
     let run = p.launch("");
     p.await_file("began");
-    assert_output!(p.tron("tell 01 Use tabs"), @"");
+    assert_output!(p.tron("tell 01 Use tabs"), @"
+    b01: told by Operator <operator@example.com>: Use tabs
+    b01: the worker gets it with its next turn, before its work goes to review
+    [exit 0]
+    ");
     p.put("told", "");
     run.finish().ok();
     assert_eq!((p.turns("DONE"), p.events("bounced")), (2, 0));
