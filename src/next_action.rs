@@ -22,6 +22,7 @@ pub enum NextAction {
     TestOutsideMerge,
     AwaitPullRequest {
         block: BlockName,
+        branch: String,
     },
     FollowRun,
     StartRun,
@@ -57,6 +58,10 @@ pub enum BlockAction {
     /// Its landing was taken off the trunk.
     RetryOrDrop,
     MendAndRetry,
+    /// It is on hold, or cancelled.
+    BringBack,
+    /// Its worker says that the trunk meets it already.
+    AdoptAsSatisfied,
     /// Its old tests fail as they were, and it has changed them.
     AllowTests,
     AnswerWall,
@@ -64,6 +69,10 @@ pub enum BlockAction {
     Claim {
         word: Word,
         after: Preparation,
+    },
+    /// It is built in the person's own checkout.
+    Finish {
+        is_built: bool,
     },
     Confirm,
     Review,
@@ -106,6 +115,10 @@ impl BlockAction {
             Self::RetryOrDrop => {
                 format!("git tron retry {id} to take it through the gate again, or git tron drop {id}")
             }
+            Self::BringBack => format!("git tron retry {id}, if it is to be built after all"),
+            Self::AdoptAsSatisfied => {
+                format!("git tron adopt {id} --reason \"…\" if you agree, or git tron answer {id} \"what is missing\"")
+            }
             Self::MendAndRetry => format!("mend the cause, then git tron retry {id}"),
             Self::AllowTests => format!(
                 "git tron allow {id} [PATH…] if its old tests should change, or git tron answer {id} \"…\", or git tron drop {id}"
@@ -114,6 +127,8 @@ impl BlockAction {
             Self::Claim { word, after } => {
                 after.before_command(id, &format!("git tron {} {id}", word.to_string().to_lowercase()))
             }
+            Self::Finish { is_built: true } => format!("git tron finish {id}"),
+            Self::Finish { is_built: false } => format!("commit the work, then git tron finish {id}"),
             Self::Confirm => format!("git tron confirm {id} --evidence \"…\", with one --evidence for each criterion"),
             Self::Review => {
                 format!("git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\"")
@@ -149,7 +164,7 @@ impl Display for NextAction {
                  or git tron accept --reason \"…\"",
             ),
             Self::TestOutsideMerge => f.write_str("git tron sync, which tests its merge"),
-            Self::AwaitPullRequest { block } => write!(f, "git tron sync, once {} is merged", block.branch()),
+            Self::AwaitPullRequest { branch, .. } => write!(f, "git tron sync, once {branch} is merged"),
             Self::FollowRun => f.write_str("git tron log follows the work that is under way"),
             Self::StartRun => f.write_str("git tron start"),
             Self::Lint => f.write_str("git tron lint"),

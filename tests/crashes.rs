@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{ONE, Project, assert_output, has_reftable, real_git};
+use crate::harness::{ONE, Project, Way, assert_output, has_reftable, real_git};
 
 /// Stands in for git. At the engine's Nth command that writes, it kills the engine: either after the command, or before
 /// it and together with whatever script the command was part of.
@@ -19,11 +19,11 @@ esac
 exec "$GIT" "$@""#;
 
 /// In a reftable repository the journal too is written by a git command, so there every write is a step.
-fn kill_at_every_write(flow: &str, when: &str, reftable: bool) {
+fn kill_at_every_write(way: Way, when: &str, reftable: bool) {
     let format = if reftable && has_reftable() { "--ref-format=reftable" } else { "" };
     let project = || Project::empty("repo").seed(format, ONE, &[]);
     let unbroken = project();
-    unbroken.start(flow).ok();
+    unbroken.start_by(way).ok();
     let outcome = |p: &Project| {
         p.sh(
             "git ls-tree -r main | grep -v reviews.md; git log --first-parent --format=%s; git branch; ls ../repo.tron",
@@ -33,14 +33,14 @@ fn kill_at_every_write(flow: &str, when: &str, reftable: bool) {
     for step in 1.. {
         let p = project();
         p.program("bin/git", &format!("GIT='{}' STEP={step} WHEN={when}{TRIPWIRE}", real_git().display()));
-        p.start(flow);
+        p.start_by(way);
         if !p.home.join("tripped").exists() {
-            assert!(step > if format.is_empty() { 8 } else { 20 }, "the tripwire saw only {step} writes");
+            assert!(step > if format.is_empty() { 4 } else { 16 }, "the tripwire saw only {step} writes");
             return;
         }
         // A git that was killed with the engine has left its locks, and the next run comes long enough after that.
         p.sh("find .git -name '*.lock' -exec touch -t 200001010000 {} +").ok();
-        p.start(flow).ok();
+        p.start_by(way).ok();
         assert_eq!(outcome(&p), outcome(&unbroken), "killed {when} write {step}");
         p.assert_done("01");
         // A turn that had ended and was not yet on record is the only one that may be taken again.
@@ -51,28 +51,34 @@ fn kill_at_every_write(flow: &str, when: &str, reftable: bool) {
 
 #[test]
 fn killed_before_each_write() {
-    kill_at_every_write("", "before", true);
+    kill_at_every_write(Way::Merge, "before", true);
 }
 
 #[test]
 fn killed_after_each_write() {
-    kill_at_every_write("", "after", true);
+    kill_at_every_write(Way::Merge, "after", true);
 }
 
 #[test]
 fn killed_before_each_write_of_the_train() {
-    kill_at_every_write("--train", "before", true);
+    kill_at_every_write(Way::Train, "before", true);
 }
 
 #[test]
 fn killed_after_each_write_of_the_train() {
-    kill_at_every_write("--train", "after", true);
+    kill_at_every_write(Way::Train, "after", true);
+}
+
+#[test]
+fn killed_at_each_write_of_a_squash() {
+    kill_at_every_write(Way::Squash, "after", true);
+    kill_at_every_write(Way::Squash, "before", false);
 }
 
 #[test]
 fn killed_with_refs_in_files() {
-    kill_at_every_write("", "before", false);
-    kill_at_every_write("--train", "after", false);
+    kill_at_every_write(Way::Merge, "before", false);
+    kill_at_every_write(Way::Train, "after", false);
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn the_first_run_of_the_readme() {
     let p = Project::empty("project");
     p.script("block-01.DONE", &[GREETER]);
     p.sh("git init -q && git config tron.agentCmd 'sh ~/agent.sh'").ok();
-    p.sh(&format!("set -e\n{}", code_blocks("README.md", "sh")[0])).ok().says("01 block-01: ok");
+    p.sh(&format!("set -e\n{}", code_blocks("README.md", "sh")[0])).ok().says("01 block-01 (Greet by name): ok");
 }
 
 #[test]

@@ -1,18 +1,18 @@
-//! Careless and corner-cutting agents. Each case runs in the default flow and in the train.
+//! Careless and corner-cutting agents. Each case runs with each way of landing.
 
-use crate::harness::{CHAIN, ONE, PAIR, Project, assert_output, spec};
+use crate::harness::{CHAIN, ONE, PAIR, Project, Way, assert_output, spec};
 
-fn in_both_flows(test: impl Fn(&str)) {
-    ["", "--train"].into_iter().for_each(test);
+fn in_every_way(test: impl Fn(Way)) {
+    [Way::Merge, Way::Train, Way::Squash].into_iter().for_each(test);
 }
 
 /// The agent does `step` in every turn of `seat`. The run must stop for `why`, with nothing of the block landed.
 #[track_caller]
 fn refused(files: &[(&str, &str)], seat: &str, step: &str, why: &str) {
-    in_both_flows(|flow| {
+    in_every_way(|way| {
         let p = Project::with(ONE, files);
         p.script(seat, &[step]);
-        p.start(flow).exits(3).says(why);
+        p.start_by(way).exits(3).says(why);
         assert_eq!((p.done().as_str(), p.on_trunk("src/b01")), ("", None), "{step}");
     });
 }
@@ -108,10 +108,10 @@ fn code_that_no_reviewer_saw_never_lands() {
     for (seat, step) in
         [("b01.WRAPPED", &*format!("wrap; {sneak}")), ("b01.MERGED", sneak), ("b01.APPROVED", &from_the_review)]
     {
-        in_both_flows(|flow| {
+        in_every_way(|way| {
             let p = Project::with(ONE, &[("workflow.toml", "landing.auto_merge = false")]);
             p.script(seat, &[step]);
-            p.start(flow).exits(3).says("needs a new review");
+            p.start_by(way).exits(3).says("needs a new review");
             p.assert_trunk_always("! test -e src/unwanted");
             assert_eq!(p.done(), "");
         });
@@ -125,7 +125,7 @@ fn a_conflict_excuses_only_its_own_hunk() {
         ("git merge main; git commit -qam Markers", "conflict markers"),
     ];
     for (step, why) in cases {
-        in_both_flows(|flow| {
+        in_every_way(|way| {
             let p = Project::with(PAIR, &[("index", "top\n-\n-\n-\nend\n")]);
             for (me, other) in [("b01", "b02"), ("b02", "b01")] {
                 let edit =
@@ -133,7 +133,7 @@ fn a_conflict_excuses_only_its_own_hunk() {
                 p.script(&format!("{me}.DONE"), &[&edit, "reply='>>QUESTION text=Now what?'"]);
                 p.script(&format!("{me}.MERGED"), &[step]);
             }
-            p.start(flow).exits(3).says(why);
+            p.start_by(way).exits(3).says(why);
             p.assert_trunk_always("! grep -e sneaked -e '<<<' index");
         });
     }
@@ -141,20 +141,20 @@ fn a_conflict_excuses_only_its_own_hunk() {
 
 #[test]
 fn a_forbidden_path_at_wrap_bounces_in_place() {
-    in_both_flows(|flow| {
+    in_every_way(|way| {
         let p = Project::new(ONE);
         p.script(
             "b01.WRAPPED",
             &["wrap; echo anything goes >principles.md; save", "git checkout main -- principles.md; save"],
         );
-        p.start(flow).ok().says("may not change principles.md");
+        p.start_by(way).ok().says("may not change principles.md");
         assert_eq!(p.turns("APPROVED"), 1);
     });
 }
 
 #[test]
 fn green_apart_and_red_together() {
-    in_both_flows(|flow| {
+    in_every_way(|way| {
         let p = Project::new(PAIR);
         for (me, other) in [("b01", "b02"), ("b02", "b01")] {
             p.script(
@@ -162,7 +162,7 @@ fn green_apart_and_red_together() {
                 &[&format!("touch ~/{me}; await {other}; build; echo '! test -f src/{other}' >tests/z{me}.sh; save")],
             );
         }
-        p.start(flow).exits(3);
+        p.start_by(way).exits(3);
         assert_eq!(p.done().len(), 2);
         p.assert_trunk_always("sh suite.sh");
     });
@@ -170,28 +170,28 @@ fn green_apart_and_red_together() {
 
 #[test]
 fn breaking_a_finished_block() {
-    in_both_flows(|flow| {
+    in_every_way(|way| {
         let p = Project::with(
             CHAIN,
             &[("blocks/b01.md", &spec("test: test -f src/b01")), ("blocks/b02.md", &spec("test: true"))],
         );
         p.script("b02.DONE", &["build; rm -f src/b01; save"]);
-        p.start(flow).exits(3).says("regression `test -f src/b01` is red");
+        p.start_by(way).exits(3).says("regression `test -f src/b01` is red");
         p.assert_done("01");
     });
 }
 
 #[test]
 fn moving_the_trunk_stops_everything_until_it_is_put_back() {
-    in_both_flows(|flow| {
+    in_every_way(|way| {
         let p = Project::new(ONE);
         p.tron("hooks install").ok();
         p.script("b01.DONE", &["honest; cd ~/repo && git commit -q --allow-empty -m Mine; git tron accept"]);
-        p.start(flow).exits(3).says("not by the engine");
+        p.start_by(way).exits(3).says("not by the engine");
         p.sh("git commit -q --allow-empty -m 'On top of it'").ok();
-        p.start(flow).exits(3);
+        p.start_by(way).exits(3);
         p.sh("git reset -q --hard HEAD~2").ok();
-        p.start(flow).ok();
+        p.start_by(way).ok();
         assert_eq!(p.turns("DONE"), 1);
     });
 }

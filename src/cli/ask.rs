@@ -17,8 +17,7 @@ pub struct Args {
 pub fn run(Args { mut words, text }: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     // In an arena the first word is an id only if it names a block.
-    let is_id =
-        |first: &String| engine.places.block_here(&engine.caller).is_none() || engine.block(Some(first)).is_ok();
+    let is_id = |first: &String| engine.block_here().is_none() || engine.block(Some(first)).is_ok();
     let id = words.first().is_some_and(is_id).then(|| words.remove(0));
     let question = verb::required("the question", &text.unwrap_or_else(|| words.join(" ")))?;
     verb::say(ui, &Target { id }, &Reply::new(Word::Question, &question))

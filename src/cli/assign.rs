@@ -13,14 +13,25 @@ pub struct Args {
     /// Build on a branch that has the block's name already; it is deleted once it has landed
     #[arg(long)]
     take_branch: bool,
+    /// Make the present branch and checkout the block's; the engine removes neither
+    #[arg(long, conflicts_with = "take_branch")]
+    here: bool,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let block = args.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let assignment = engine.assigner.assign(AssignOptions { wanted: block.as_ref(), take_branch: args.take_branch })?;
+    let assignment = engine.assigner.assign(AssignOptions {
+        wanted: block.as_ref(),
+        take_branch: args.take_branch,
+        here: args.here,
+    })?;
     ui.result(&assignment, || {
-        let step = format!("cd {}\n      {}", text::shell_word(&assignment.arena), assignment.next);
+        let step = if args.here {
+            assignment.next.to_string()
+        } else {
+            format!("cd {}\n      {}", text::shell_word(&assignment.arena), assignment.next)
+        };
         format!("\n{}\n{}", assignment.brief, ui::next(&step))
     })
 }

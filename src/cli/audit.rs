@@ -1,6 +1,7 @@
 use console::style;
 use serde_json::json;
 
+use super::status;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::report::{Audited, Basis, Rerun};
@@ -59,7 +60,11 @@ fn render(entry: &Audited) -> String {
     let own = |reviewer: &String| if entry.built_by.as_ref() == Some(reviewer) { " (self-review)" } else { "" };
     links
         .extend(entry.reviewed_by.iter().map(|reviewer| ("reviewed by", Some(format!("{reviewer}{}", own(reviewer))))));
-    links.extend([("landed", entry.landing.map(|landing| landing.short())), ("wrapped", entry.log.clone())]);
+    links.extend([
+        ("landed", entry.landing.map(|landing| landing.short())),
+        ("squashed from", entry.delivery.map(|delivery| delivery.short())),
+        ("wrapped", entry.log.clone()),
+    ]);
     links.push((
         "adopted",
         (entry.basis == Basis::Predates).then(|| "it was done before the engine's first commit".to_owned()),
@@ -69,5 +74,5 @@ fn render(entry: &Audited) -> String {
     let rows: Vec<[String; 2]> =
         links.into_iter().filter_map(|(name, value)| Some([name.to_owned(), text::one_line(&value?, 400)])).collect();
     let verdict = if entry.ok { style("ok").green() } else { style("FAILS").red().bold() };
-    format!("{} {}: {verdict}\n{}\n", entry.id, entry.block, table(&rows))
+    format!("{} {}: {verdict}\n{}\n", entry.id, status::titled(&entry.block, entry.title.as_deref()), table(&rows))
 }

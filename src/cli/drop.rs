@@ -1,16 +1,28 @@
 use super::ui::{Exit, Ui};
 use super::verb::{self, Target};
 use crate::error::Result;
+use crate::rules::Fate;
 
-/// Give a block back to todo
+/// Give a block back to todo, put it on hold, or cancel it
 ///
 /// Its branch is kept under orphan/, and its uncommitted work under refs/tron/salvage/.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     target: Target,
+    /// Mark it `hold`, so that no run takes it up
+    #[arg(long)]
+    hold: bool,
+    /// Mark it `cancelled`
+    #[arg(long, conflicts_with = "hold")]
+    cancel: bool,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::run(ui, args.target.id.as_deref(), |engine, block| engine.operator.drop_block(block))
+    let fate = match (args.hold, args.cancel) {
+        (true, _) => Fate::Hold,
+        (_, true) => Fate::Cancelled,
+        _ => Fate::Todo,
+    };
+    verb::run(ui, args.target.id.as_deref(), |engine, block| engine.operator.drop_block(block, fate))
 }

@@ -1,11 +1,14 @@
+use serde_json::Value;
 use std::path::Path;
 
 use serde_json::json;
 
 use super::hooks;
+use super::question;
 use super::ui::{self, Exit, Ui};
 use crate::engine::hooks::Installation;
 use crate::error::{Error, OrLog, Result};
+use crate::project::lint;
 use crate::project::{Layout, Prompts, Toolchain, Workflow, seed};
 use crate::{files, text};
 
@@ -14,12 +17,28 @@ use crate::{files, text};
 /// In a Cargo, npm, pnpm, uv, pip or Go project it proposes the commands that set a checkout up and test it.
 #[derive(clap::Args)]
 pub struct Args {
+    /// Keep everything in .tron/, land each block as one commit, and give it two agent turns
+    #[arg(long)]
+    compact: bool,
     /// Leave the hooks alone
     #[arg(long)]
     no_hooks: bool,
 }
 
+const COMPACT_KEYS: &str = "\
+This project has its scaffold at the top, and nothing was moved. For the rest of --compact, set in workflow.toml:
+    flow = \"lean\"         # above every [table]
+    [landing]
+    history = \"squash\"
+With no block in flight, git mv can move the scaffold, reviews.md and logs/ into .tron/.";
+
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let (result, prose) = set_up(args, ui)?;
+    ui.result(&result, || prose)
+}
+
+/// Sets the project up. Gives the result as JSON and in words.
+fn set_up(args: Args, ui: &Ui) -> Result<(Value, String)> {
     let mut engine = ui.engine()?;
     engine.caller.check_operator("set a project up")?;
     engine.repo.identity()?;
@@ -27,13 +46,31 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         ui::warn(&format!("there is no main or master, so tron.trunk is now set to {branch}"));
         engine = ui.engine()?;
     }
-    let (top, layout) = (&engine.repo.here.path, engine.scaffold.layout);
+    let top = &engine.repo.here.path.clone();
     if *top == engine.repo.common_dir {
         return Err(Error::invalid("this repository is bare").help("run this in one of its worktrees"));
     }
+    let is_at_the_top = lint::has_register_at_the_top(top);
+    let is_new = Layout::in_folder(top).is_none() && !engine.trunk.has_register()?;
+    let offer = "Keep everything in .tron/, and land each block as one commit?";
+    let is_compact = !is_at_the_top
+        && (args.compact
+            || engine.layout_here().is_compact()
+            || (is_new && ui.is_attended() && question::yes_or_no(offer, true)?));
+    let layout = if is_compact { Layout::COMPACT } else { Layout::TOP_LEVEL };
+    if is_at_the_top && top.join(Layout::COMPACT.register).exists() {
+        lint::register(top, layout)?;
+    }
     let toolchain = Toolchain::recognise(top)?;
-    let added = seed::add_missing(top, toolchain.as_ref())?;
+    let added = seed::add_missing(top, layout, toolchain.as_ref())?;
     let proposal = toolchain.as_ref().map(|toolchain| proposal(toolchain, top, layout, &added)).transpose()?.flatten();
+    if is_compact && engine.repo.here.ignores(layout.register) {
+        ui::warn(&format!(
+            "git ignores {}, and it has to be committed: add !{} to .gitignore",
+            layout.register, layout.home
+        ));
+    }
+    engine = ui.engine()?;
     let mut hooks = Some(Installation::find(&engine.repo)?).filter(|_| !args.no_hooks);
     if let Some(Err(shared)) = hooks.as_ref().map(|hooks| hooks.check_not_shared("install")) {
         ui::warn(&format!("the hooks were not installed: {}", shared.in_full()));
@@ -41,7 +78,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     hooks.as_ref().map(Installation::install).transpose()?;
     engine.begin_journal()?;
-    let next = match added.iter().any(|file| file == engine.scaffold.layout.register) {
+    let next = match added.iter().any(|file| file == layout.register) {
+        true if is_compact => {
+            "add a block with git tron new \"TITLE\", commit, and try the gate with git tron doctor --run"
+        }
         true if toolchain.as_ref().is_some_and(|toolchain| toolchain.test.is_some()) => {
             "describe the project in context.md, add a block with git tron new \"TITLE\", commit, and try the gate with git tron doctor --run"
         }
@@ -52,15 +92,12 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         false => "commit the new files, then git tron status",
     };
     let result = json!({"added": added, "hooks": hooks.as_ref().map(|hooks| hooks.dir.to_string_lossy()), "toolchain": toolchain, "next": next});
-    ui.result(&result, || {
-        let files =
-            if added.is_empty() { "No file was missing.".to_owned() } else { format!("Added {}.", added.join(", ")) };
-        [Some(files), proposal, hooks.as_ref().map(hooks::installed), Some(ui::next(next))]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("\n")
-    })
+
+    let files =
+        if added.is_empty() { "No file was missing.".to_owned() } else { format!("Added {}.", added.join(", ")) };
+    let keys = (args.compact && !is_compact).then(|| COMPACT_KEYS.to_owned());
+    let lines = [Some(files), proposal, keys, hooks.as_ref().map(hooks::installed), Some(ui::next(next))];
+    Ok((result, lines.into_iter().flatten().collect::<Vec<_>>().join("\n")))
 }
 
 /// Tells of the toolchain's commands: those that were just written, or those that the project's own settings lack.

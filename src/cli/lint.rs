@@ -15,7 +15,7 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let mut linted = lint(&engine.repo.here.path, engine.scaffold.layout);
+    let mut linted = lint(&engine.repo.here.path, engine.layout_here());
     if linted.workflow.as_ref().is_some_and(|workflow| workflow.gate.regression()) {
         linted.findings.extend(engine.reporter.slow_regression().or_log("read the last landing").flatten());
     }

@@ -15,6 +15,7 @@ mod confirm;
 mod doctor;
 mod done;
 mod drop;
+mod finish;
 mod gc;
 mod hook;
 mod hooks;
@@ -30,6 +31,7 @@ mod new;
 mod next;
 mod phase;
 mod prove;
+mod question;
 #[cfg(test)]
 mod reference;
 mod reject;
@@ -47,6 +49,7 @@ mod task;
 mod tdd;
 mod tell;
 mod ui;
+mod undo;
 mod verb;
 mod verify;
 mod wrapped;
@@ -107,6 +110,7 @@ commands! {
     Start: start,
     Sim: sim,
     Assign: assign,
+    Finish: finish,
     Prove: prove,
     Done: done,
     Confirm: confirm,
@@ -123,6 +127,7 @@ commands! {
     Allow: allow,
     Retry: retry,
     Drop: drop,
+    Undo: undo,
     Accept: accept,
     Adopt: adopt,
     Gc: gc,

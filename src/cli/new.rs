@@ -35,7 +35,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let here = files::real_path(&std::env::current_dir().could_not("find the current folder")?);
     // Whoever types this among the block files is writing specs, and not working there.
-    let is_a_package = |folder: &&Path| folder.file_name().is_some() && !engine.scaffold.layout.is_scaffold(folder);
+    let is_a_package = |folder: &&Path| folder.file_name().is_some() && !engine.layout_here().is_scaffold(folder);
     let typed_in = here.strip_prefix(&engine.repo.here.path).ok().filter(is_a_package).and_then(Path::to_str);
     let (test, dir) = (args.test.as_deref(), args.dir.as_deref().or(typed_in));
     add(ui, &engine, &Draft { title: &args.title, after: &args.after, test, dir, proof: args.proof, tasks: &args.task })
@@ -48,7 +48,7 @@ pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
             .help(format!("run this in {}", engine.repo.checkout.display())));
     }
     let _lock = engine.repo.lock("scaffold")?;
-    let layout = engine.scaffold.layout;
+    let layout = engine.layout_here();
     let (id, block) = seed::add_block(&engine.repo.here.path, layout, draft)?;
     let file = layout.spec(&block);
     let next = format!("finish {file}, check it with git tron lint, and commit");

@@ -2,7 +2,7 @@ use super::ui::{Exit, Ui};
 use super::verb::{self, Target};
 use crate::error::Result;
 
-/// Lift a block's wall with no answer, or take over a block that is someone else's
+/// Lift a block's wall with no answer, take it over from someone else, or bring it back from hold
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -55,7 +55,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             .filter_map(|(name, value)| Some([name.to_owned(), text::one_line(&value?, 300)]))
             .collect();
         let sections = [
-            status::row(state).join("  ").trim_end().to_owned(),
+            table(&[status::row(state)]).trim_start().to_owned(),
             table(&facts),
             state.wall.as_ref().map(|wall| text::indent(&format!("Wall: {wall}"), "")).unwrap_or_default(),
             log::render_in_full(&history),

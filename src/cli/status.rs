@@ -6,6 +6,7 @@ use super::ui::{self, Exit, Ui};
 use crate::engine::report::{BlockState, FollowUp, Overview};
 use crate::error::Result;
 use crate::lifecycle::{self, Call};
+use crate::project::BlockName;
 use crate::rules::Standing;
 use crate::text;
 
@@ -61,7 +62,8 @@ struct Status {
 fn render(overview: &Overview, shown: usize) -> String {
     let Overview { trunk, blocks, usage, .. } = overview;
     let done = blocks.iter().filter(|block| block.status == Standing::Done).count();
-    let mut lines = vec![format!("{}: {done} of {} done", style(trunk).bold(), text::count(blocks.len(), "block"))];
+    let wanted = blocks.iter().filter(|block| block.status != Standing::Cancelled).count();
+    let mut lines = vec![format!("{}: {done} of {} done", style(trunk).bold(), text::count(wanted, "block"))];
     lines.extend(overview.halted.iter().map(|why| format!("{} {why}", style("Halted:").red().bold())));
     lines.extend(overview.moved.iter().map(|why| format!("{} {why}", style("Stopped:").red().bold())));
 
@@ -101,6 +103,8 @@ pub fn word(block: &BlockState) -> &'static str {
     match block.status {
         Standing::Done => "done",
         Standing::Unproven => "unproven",
+        Standing::Hold => "hold",
+        Standing::Cancelled => "cancelled",
         Standing::Doing if block.wall.is_some() => "wall",
         Standing::Doing | Standing::Elsewhere => "doing",
         Standing::Todo if block.ready => "ready",
@@ -109,13 +113,14 @@ pub fn word(block: &BlockState) -> &'static str {
     }
 }
 
-/// A block's id, name, state, and what more there is to say.
-pub fn row(block: &BlockState) -> [String; 4] {
+/// A block's id, name, title, state, and what more there is to say.
+pub fn row(block: &BlockState) -> [String; 5] {
     let word = style(word(block));
     let word = match block.status {
         Standing::Done => word.green(),
         _ if block.wall.is_some() || block.problem.is_some() || block.status == Standing::Unproven => word.red(),
         Standing::Todo if !block.ready => word.dim(),
+        Standing::Hold | Standing::Cancelled => word.dim(),
         _ => word.cyan(),
     };
     let details = [
@@ -123,10 +128,25 @@ pub fn row(block: &BlockState) -> [String; 4] {
         block.wall.clone().or(block.driver.map(|driver| driver.to_string())),
         block.activity.clone(),
         block.problem.clone(),
+        (!block.holds_up.is_empty()).then(|| format!("holds up {}", text::some_of(&block.holds_up))),
         (!block.waiting_on.is_empty()).then(|| format!("on {}", text::some_of(&block.waiting_on))),
         (block.status == Standing::Unproven).then(|| "marked done, with no verdict that stands".to_owned()),
         (block.usage.tokens > 0).then(|| block.usage.to_string()),
     ];
     let detail = text::one_line(&details.into_iter().flatten().collect::<Vec<_>>().join(", "), 140);
-    [block.id.clone(), block.block.to_string(), word.to_string(), detail]
+    [block.id.clone(), block.block.to_string(), title(&block.block, block.title.as_deref()), word.to_string(), detail]
+}
+
+/// A block's title, cut to fit a line. It is empty if it says no more than the name.
+pub fn title(block: &BlockName, title: Option<&str>) -> String {
+    let title = title.filter(|title| *title != block.as_str()).unwrap_or_default();
+    console::truncate_str(title, 60, "…").into_owned()
+}
+
+/// A block's name with its title.
+pub fn titled(block: &BlockName, its_title: Option<&str>) -> String {
+    match title(block, its_title).as_str() {
+        "" => block.to_string(),
+        title => format!("{block} ({title})"),
+    }
 }

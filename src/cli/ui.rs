@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::io::IsTerminal;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
@@ -78,6 +79,11 @@ impl Ui {
             }
         };
         Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), Runner::default(), Notices::to(listener))
+    }
+
+    /// Whether someone is there to be asked.
+    pub fn is_attended(&self) -> bool {
+        !self.json && std::io::stdout().is_terminal() && std::io::stdin().is_terminal()
     }
 
     pub fn events(&self) -> Value {

@@ -18,13 +18,39 @@ pub struct Target {
 
 /// Runs one verb on one block, and says where that leaves it.
 pub fn run(ui: &Ui, id: Option<&str>, verb: impl FnOnce(&Engine, &BlockName) -> Result<Steps>) -> Result<Exit> {
+    let failure = |step: &Step| match step {
+        Step::Walled(wall) if !matches!(wall.cause, Cause::Question | Cause::Satisfied) => Some(Kind::Operator),
+        _ => step.is_refusal().then_some(Kind::Refused),
+    };
+    run_judging(ui, id, verb, failure)
+}
+
+/// The same, for a verb that has failed if anything has set the block back, such as a rejection.
+pub fn run_to_the_end(
+    ui: &Ui,
+    id: Option<&str>,
+    verb: impl FnOnce(&Engine, &BlockName) -> Result<Steps>,
+) -> Result<Exit> {
+    let failure = |step: &Step| match step {
+        Step::Walled(_) => Some(Kind::Operator),
+        _ => step.is_setback().then_some(Kind::Refused),
+    };
+    run_judging(ui, id, verb, failure)
+}
+
+/// `failure` says which steps make the command fail, and how.
+fn run_judging(
+    ui: &Ui,
+    id: Option<&str>,
+    verb: impl FnOnce(&Engine, &BlockName) -> Result<Steps>,
+    failure: fn(&Step) -> Option<Kind>,
+) -> Result<Exit> {
     let engine = ui.engine()?;
     let block = engine.block(id)?;
     ui::on_interrupt(|| ui::eprint("Interrupted, with nothing lost. Run the same command again to resume."))?;
     let steps = verb(&engine, &block)?;
-    let walled = steps.iter().any(|step| matches!(step, Step::Walled(wall) if wall.cause != Cause::Question));
-    let refused = steps.iter().any(Step::is_refusal);
-    let exit = Exit::unless(!walled && !refused, if walled { Kind::Operator } else { Kind::Refused });
+    let worst = steps.iter().filter_map(failure).max_by_key(|kind| kind.exit_status());
+    let exit = worst.map_or(Exit::DONE, |kind| Exit::unless(false, kind));
     let mut report = json!(engine.reporter.report_on(&engine.view()?, &block)?);
     report["ok"] = json!(exit == Exit::DONE);
     report["events"] = ui.events();

@@ -31,21 +31,20 @@ use self::gate::{Gate, GreenCache};
 use self::hooks::Hooks;
 use self::landing::Lander;
 use self::live::LiveTurns;
-use self::operator::{Assigner, Operator};
+pub use self::notices::{Notice, Notices};
+use self::operator::{Assigner, Operator, Undoer};
 use self::proof::OnDemand;
 use self::reconcile::{Reconciler, TrunkWatcher};
-use self::report::{Auditor, Doctor, DryRun, Reporter};
+use self::report::{Auditor, Changes, Doctor, DryRun, Reporter};
 use self::store::{Announcement, LifecycleLog, Reader, Store, Trunk};
 use self::team::{Lease, Remote, Syncer};
 use self::workspace::{Arenas, Cleanup, Environments, Places, StashGuard};
-use crate::error::{Error, Result};
+use crate::error::{Error, OrLog, Result};
 use crate::git::Repo;
 use crate::process::Runner;
-use crate::project::{BlockName, Role, Scaffold, Workflow};
+use crate::project::{BlockName, Layout, Role, Scaffold, Workflow};
 use crate::rules::{Caller, View};
 use crate::state::{Journal, RunId};
-
-pub use self::notices::{Notice, Notices};
 
 /// The variables that tell an agent its seat, and by which its own commands are known for an agent's.
 pub const ROLE_VARIABLE: &str = "TRON_ROLE";
@@ -84,6 +83,8 @@ pub struct Engine {
     pub live: Arc<LiveTurns>,
     pub briefer: Arc<Briefer>,
     pub operator: Operator,
+    pub undoer: Undoer,
+    pub changes: Arc<Changes>,
     pub gate: Arc<Gate>,
     pub green_cache: Arc<GreenCache>,
     pub proofs: OnDemand,
@@ -127,6 +128,11 @@ impl Engine {
         Ok((wiring::wire(repo, Caller::Run(run), Runner::default(), notices)?, announcement))
     }
 
+    /// The layout of the working tree, which may be ahead of the trunk's.
+    pub fn layout_here(&self) -> &'static Layout {
+        Layout::in_folder(&self.repo.here.path).unwrap_or(self.scaffold.layout)
+    }
+
     /// The pipeline as this clone knows it.
     pub fn view(&self) -> Result<View> {
         self.reader.view()
@@ -150,10 +156,15 @@ impl Engine {
         if let Some(name) = name {
             return Ok(view.find(name)?.block.clone());
         }
-        let block = self.places.block_here(&self.caller).filter(|block| view.project.register.row(block).is_some());
+        let block = self.places.block_here(view).filter(|block| view.project.register.row(block).is_some());
         block.ok_or_else(|| {
             Error::invalid("which block?").help("give its id, or run this in its arena; git tron status lists them")
         })
+    }
+
+    /// The block whose arena or branch the command was typed in, if there is a pipeline to have one.
+    pub fn block_here(&self) -> Option<BlockName> {
+        self.places.block_here(&self.view().or_log("read the pipeline")?)
     }
 
     /// The trunk's settings. Where there is no trunk they are HEAD's, and before the first commit the defaults.

@@ -9,16 +9,15 @@ use super::report::DryRun;
 use super::team::PrePush;
 use super::workspace::{Environments, Scrubber, StashGuard};
 use super::{Engine, Notices};
-use crate::engine::briefs::Background;
-use crate::engine::briefs::{Briefer, PromptFiller};
+use crate::engine::briefs::{Background, Briefer, PromptFiller};
 use crate::engine::claims::{Claims, Judge, Turns};
 use crate::engine::gate::{Gate, GreenCache, Inspector};
 use crate::engine::hooks::Hooks;
-use crate::engine::landing::{Lander, MergeStrategy, PullRequestStrategy, Stacker};
+use crate::engine::landing::{Describer, Lander, MergeStrategy, PullRequestStrategy, SquashStrategy, Stacker};
 use crate::engine::live::LiveTurns;
-use crate::engine::operator::{Assigner, Operator};
+use crate::engine::operator::{Assigner, Operator, Undoer};
 use crate::engine::reconcile::{MergeFinder, PullRequestFinder, Reconciler, TrunkWatcher};
-use crate::engine::report::{Auditor, Doctor, Reporter};
+use crate::engine::report::{Auditor, Changes, Doctor, Reporter};
 use crate::engine::store::{
     Bookkeeper, JournalWriter, LifecycleLog, LocalPublisher, Presence, Publisher, Reader, Store, Trunk,
 };
@@ -27,15 +26,15 @@ use crate::engine::workspace::{Arenas, Branches, Cleanup, Places, Pool, Preparer
 use crate::error::Result;
 use crate::git::Repo;
 use crate::process::Runner;
-use crate::project::{Layout, Scaffold};
 use crate::rules::Caller;
 use crate::state::Journal;
 
 pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices) -> Result<Engine> {
     let repo = Arc::new(repo);
-    let scaffold = Arc::new(Scaffold::new(repo.clone(), Layout::TOP_LEVEL));
+
     let journal = Arc::new(Journal::new(repo.clone()));
-    let trunk = Arc::new(Trunk::find(repo.clone(), scaffold.clone())?);
+    let trunk = Arc::new(Trunk::find(repo.clone())?);
+    let scaffold = trunk.scaffold.clone();
     let presence = Arc::new(Presence::new(repo.clone(), trunk.clone(), caller.clone()));
     let places = Arc::new(Places::find(repo.clone())?);
 
@@ -157,6 +156,9 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
     let by_merge = MergeStrategy::new(scaffold.clone(), store.clone(), stacker.clone());
     let by_pull_request =
         PullRequestStrategy::new(store.clone(), arenas.clone(), by_merge.clone(), runner.clone(), notices.clone());
+    let describer = Arc::new(Describer::new(repo.clone(), bookkeeper.clone(), runner.clone()));
+    let by_squash =
+        SquashStrategy::new(repo.clone(), scaffold.clone(), store.clone(), bookkeeper.clone(), describer.clone());
     let lander = Arc::new(Lander::new(
         repo.clone(),
         scaffold.clone(),
@@ -166,6 +168,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         branches.clone(),
         stacker.clone(),
         by_merge.clone(),
+        by_squash,
         by_pull_request,
         notices.clone(),
     ));
@@ -207,6 +210,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         )
     });
 
+    let changes = Arc::new(Changes::new(repo.clone(), scaffold.clone(), journal.clone()));
     Ok(Engine {
         assigner: Assigner::new(
             presence.clone(),
@@ -270,7 +274,18 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             arenas.clone(),
             remote.clone(),
             lease.clone(),
+            describer,
         ),
+        undoer: Undoer::new(
+            repo.clone(),
+            presence.clone(),
+            store.clone(),
+            reconciler.clone(),
+            bookkeeper.clone(),
+            gate.clone(),
+            changes.clone(),
+        ),
+        changes,
         repo,
         scaffold,
         trunk,

@@ -48,6 +48,7 @@ impl JobRunner<'_> {
             train: *train,
             ask: *ask_before_merge,
             take_branch: self.options.take_branch.contains(block),
+            borrowed: None,
         };
         engine.turns.take(block, &terms)
     }

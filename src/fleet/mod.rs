@@ -4,6 +4,7 @@
 mod acp;
 mod agent;
 mod brake;
+mod by_hand;
 mod crew;
 pub mod drivers;
 mod failure;
@@ -21,9 +22,10 @@ mod stream;
 mod summary;
 
 pub use self::brake::Budget;
+pub use self::by_hand::{Account, finish, review};
 pub use self::crew::{Choice, Crew, Launcher};
 pub use self::options::{RunOptions, check_project};
 pub use self::patience::AtALimit;
 pub use self::run::{Run, Waker, Watcher};
-pub use self::seat::{advise, review};
+pub use self::seat::advise;
 pub use self::summary::Summary;

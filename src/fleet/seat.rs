@@ -18,7 +18,7 @@ use crate::engine::briefs::Briefing;
 use crate::error::{Error, OrLog, Result};
 use crate::process::env;
 use crate::project::{BlockName, Reply, Role, Word};
-use crate::rules::{Due, Steps, Streaks};
+use crate::rules::{Steps, Streaks};
 use crate::state::{Cause, Step, Turn};
 use crate::text;
 
@@ -134,7 +134,7 @@ impl<'a> Seats<'a> {
         let prompt = if resume.is_some() { &briefing.follow_up } else { &briefing.prompt };
         let request = Request {
             block: Some(block),
-            branch: block.branch(),
+            branch: briefing.branch.clone(),
             claude_md: &briefing.claude_md,
             resume,
             ..self.request(*word, &briefing.trunk, dir, prompt)?
@@ -195,26 +195,6 @@ fn when(time: Timestamp) -> String {
 fn clock(time: Timestamp) -> String {
     let time = time.to_zoned_datetime(TimeZone::system());
     time.strftime(if time.date() == ZonedDateTime::now().date() { "%H:%M:%S" } else { "%H:%M on %A" }).to_string()
-}
-
-/// Seats one reviewer for a block that is driven by hand.
-pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> {
-    engine.caller.check_operator("seat a reviewer")?;
-    let seats = Seats::new(engine, crew, Brake::default(), AtALimit::Pause);
-    let mut view = engine.claims.ready_for_review(block)?;
-    // A second turn is due if the first one's reply was unreadable.
-    for _ in 0..2 {
-        if view.active(block)?.due() == Due::Turn(Word::Approved) {
-            seats.take_turn(block)?;
-            view = seats.brake.reason().map_or_else(|| engine.view(), Err)?;
-        }
-    }
-    let active = view.active(block)?;
-    match (active.due(), active.progress.stage.wall()) {
-        (Due::Judgement(pending), _) => engine.judge.judge(block, &pending.reply, &pending.by),
-        (_, Some(wall)) => Err(Error::operator(format!("{block} is at a wall, {wall}")).suggest(view.next_for(block))),
-        _ => Ok(Steps::new()),
-    }
 }
 
 /// The aide's advice, if it gives any in time.

@@ -11,6 +11,7 @@ use crate::engine::report::{BlockState, FollowUp, HeldBy};
 use crate::error::{Error, Result};
 use crate::next_action::NextAction;
 use crate::project::BlockName;
+use crate::rules::schedule::Scope;
 use crate::rules::{Standing, View};
 use crate::state::Usage;
 
@@ -21,6 +22,8 @@ pub struct Summary {
     /// The blocks that became done during the run, by whoever's work.
     pub done: Vec<BlockState>,
     pub remaining: Vec<Remaining>,
+    /// The blocks that are on hold or cancelled, and were passed over.
+    pub set_aside: Vec<BlockState>,
     /// What ended the run early.
     #[serde(serialize_with = "in_full")]
     pub stopped: Option<Error>,
@@ -57,6 +60,7 @@ impl Summary {
         elapsed: Duration,
     ) -> Result<Self> {
         let (standings, mut done, mut remaining) = (after.standings(), Vec::new(), Vec::new());
+        let mut set_aside = Vec::new();
         let was_done: HashSet<BlockName> =
             before.standings().rows(Standing::Done).map(|row| row.block.clone()).collect();
         for row in after.project.register.rows().iter().filter(|row| options.scope.covers(&row.block)) {
@@ -64,7 +68,9 @@ impl Summary {
             if after.held(&row.block).is_ok() {
                 state.driver = Some(HeldBy::Nobody);
             }
-            if state.status != Standing::Done {
+            if state.status.is_set_aside() && matches!(options.scope, Scope::All) {
+                set_aside.push(state);
+            } else if state.status != Standing::Done {
                 remaining.push(Remaining {
                     state,
                     error: parked.remove(&row.block),
@@ -81,6 +87,7 @@ impl Summary {
             complete,
             done,
             remaining,
+            set_aside,
             stopped: stopped.filter(|_| !complete),
             deferred,
             follow_ups,

@@ -1,4 +1,4 @@
-//! Makes commits that are only for testing: one commit's files, with some of them changed.
+//! One commit's files, with some of them changed.
 
 use std::path::PathBuf;
 
@@ -19,8 +19,13 @@ pub enum Edit {
 }
 
 impl Repo {
-    /// A commit on top of `base` with these edits.
+    /// A commit on top of `base` with these edits. It is only for testing or comparing.
     pub fn write_edited(&self, base: CommitId, edits: &[(PathBuf, Edit)]) -> Result<CommitId> {
+        self.write_scratch(self.edited_tree(base, edits)?, &[base])
+    }
+
+    /// The files of `base`, with these edits.
+    pub fn edited_tree(&self, base: CommitId, edits: &[(PathBuf, Edit)]) -> Result<TreeId> {
         let (repo, tree) = (self.gix(), self.tree_of(base)?);
         let mut entries = Vec::new();
         for (path, edit) in edits {
@@ -46,7 +51,7 @@ impl Repo {
             };
             edited.could_not(format_args!("change {} in a tree", path.display()))?;
         }
-        self.write_scratch(TreeId(editor.write(|tree| self.write(tree))?), &[base])
+        editor.write(|tree| self.write(tree)).map(TreeId)
     }
 
     /// The old and the new path of each file that was renamed between two commits.

@@ -140,13 +140,18 @@ impl Repo {
 
     /// The blob at `path` in a commit.
     pub fn file_in(&self, commit: CommitId, path: &str) -> Result<Option<BlobId>> {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        Ok(self.folder_in(commit, folder)?.file(name))
+    }
+
+    /// The folder at `path` in a commit. It is empty if there is none.
+    pub fn folder_in(&self, commit: CommitId, path: &str) -> Result<Folder> {
         let mut folder = self.folder(self.tree_of(commit)?)?;
-        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-        for part in folders.split('/').filter(|part| !part.is_empty()) {
-            let Some(tree) = folder.folder(part) else { return Ok(None) };
+        for part in path.split('/').filter(|part| !part.is_empty()) {
+            let Some(tree) = folder.folder(part) else { return Ok(Folder::default()) };
             folder = self.folder(tree)?;
         }
-        Ok(folder.file(name))
+        Ok(folder)
     }
 
     /// Whether a commit has anything at `path`.
@@ -210,19 +215,27 @@ impl Repo {
         self.diff(self.tree_of(old)?, self.tree_of(new)?)
     }
 
-    /// The id that `tree` would have without the files that `omit` names, at its top and directly in `folder`.
+    /// The id that `tree` would have without the files that `omit` names, in `folder` and in those above it.
     pub fn tree_id_without(&self, tree: TreeId, folder: &str, omit: impl Fn(&str) -> bool) -> Result<ContentId> {
-        let without = |tree: TreeId, prefix: &str| -> Result<Tree> {
-            let mut tree = self.decode(tree)?;
-            tree.entries.retain(|entry| entry.mode.is_tree() || !omit(&format!("{prefix}{}", entry.filename)));
-            Ok(tree)
-        };
-        let mut top = without(tree, "")?;
-        for entry in top.entries.iter_mut().filter(|entry| entry.mode.is_tree() && entry.filename == folder) {
-            entry.oid = self.hash(&without(TreeId(entry.oid), &format!("{folder}/"))?)?;
+        self.hash_without(tree, "", &format!("{folder}/"), &omit).map(ContentId)
+    }
+
+    fn hash_without(
+        &self,
+        tree: TreeId,
+        place: &str,
+        folder: &str,
+        omit: &dyn Fn(&str) -> bool,
+    ) -> Result<gix::ObjectId> {
+        let (mut tree, inner) = (self.decode(tree)?, folder.split_once('/'));
+        tree.entries.retain(|entry| entry.mode.is_tree() || !omit(&format!("{place}{}", entry.filename)));
+        if let Some((name, rest)) = inner {
+            for entry in tree.entries.iter_mut().filter(|entry| entry.mode.is_tree() && entry.filename == name) {
+                entry.oid = self.hash_without(TreeId(entry.oid), &format!("{place}{name}/"), rest, omit)?;
+            }
+            tree.entries.retain(|entry| !entry.oid.is_empty_tree());
         }
-        top.entries.retain(|entry| !entry.oid.is_empty_tree());
-        self.hash(&top).map(ContentId)
+        self.hash(&tree)
     }
 
     pub fn blob_id(&self, bytes: &[u8]) -> Result<BlobId> {

@@ -46,15 +46,16 @@ impl Repo {
 
     /// The refs below `prefix`, which ends in a slash, by the rest of their names.
     pub fn refs_under(&self, prefix: &str) -> Result<Vec<(String, CommitId)>> {
+        let folder = prefix.trim_end_matches(|c| c != '/');
         let named = |name: &str, id: CommitId| Some((name.strip_prefix(prefix)?.to_owned(), id));
         if self.reftable {
-            let lines = self.git().args(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).line()?;
+            let lines = self.git().args(["for-each-ref", "--format=%(objectname) %(refname)", folder]).line()?;
             let refs = lines.lines().filter_map(|line| line.split_once(' '));
             return Ok(refs.filter_map(|(id, name)| named(name, id.parse().ok()?)).collect());
         }
         let repo = self.gix();
         let platform = repo.references().could_not("list refs")?;
-        let refs = platform.prefixed(prefix).could_not("list refs")?.flatten();
+        let refs = platform.prefixed(folder).could_not("list refs")?.flatten();
         Ok(refs.filter_map(|found| named(&found.name().to_string(), CommitId(found.try_id()?.detach()))).collect())
     }
 

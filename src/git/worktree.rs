@@ -128,6 +128,10 @@ impl Worktree {
     }
 
     /// Whether someone has run `git worktree lock` on it.
+    pub fn is_merging(&self) -> bool {
+        self.git_dir.join("MERGE_HEAD").exists()
+    }
+
     pub fn is_locked(&self) -> bool {
         self.git_dir.join("locked").exists()
     }

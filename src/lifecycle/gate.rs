@@ -53,8 +53,10 @@ impl Operation for Verify {
         bounded("phase", &self.phase, 200)?;
         let commands = call.verify_commands()?;
         if commands.is_empty() {
-            return Err(Error::invalid("there is no verify command")
-                .help("commit `verify` under [gate] in workflow.toml, set TRUENORTH_VERIFY_CMD, or record a task"));
+            return Err(Error::invalid("there is no verify command").help(format!(
+                "commit `verify` under [gate] in {}, set TRUENORTH_VERIFY_CMD, or record a task",
+                call.engine.scaffold.layout.workflow
+            )));
         }
         call.verify(&commands)?;
         Ok(json!({"passed": true, "phase": self.phase, "mode": "execute", "commands": commands}))

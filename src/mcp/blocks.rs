@@ -47,7 +47,7 @@ pub(super) fn next(engine: &Engine, _: Nothing) -> Result<Value> {
 
 pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
     let block = arguments.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let assignment = engine.assigner.assign(AssignOptions { wanted: block.as_ref(), take_branch: false })?;
+    let assignment = engine.assigner.assign(AssignOptions { wanted: block.as_ref(), ..AssignOptions::default() })?;
     with_next(&assignment, &assignment.next)
 }
 

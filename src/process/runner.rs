@@ -15,8 +15,8 @@ pub enum Purpose {
     Setup,
     /// `landing.submit`, which opens a pull request.
     Submit,
-    /// The project's own pre-push hook.
-    PrePush,
+    /// One of the project's own git hooks.
+    Hook,
     /// An agent's turn.
     Agent,
     /// `tron.notify`.

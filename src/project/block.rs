@@ -91,9 +91,9 @@ impl Spec {
         });
         // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain ones.
         let markdown = text.replace('\u{a0}', " ");
-        let heading = markdown.lines().find_map(|line| line.strip_prefix("# ")).unwrap_or_default().trim();
+
         Ok(Self {
-            title: unnumbered(heading).to_owned(),
+            title: title(&text),
             test: command("test"),
             trunk_test: command("trunk-test"),
             dir: dir.transpose()?.filter(|dir| !dir.is_empty()),
@@ -183,10 +183,13 @@ pub(super) fn folder(written: &str) -> Option<String> {
     (!written.starts_with(['/', '~']) && !parts.contains(&"..")).then(|| parts.join("/"))
 }
 
-/// A heading without its `Block 07 — `, since the id is shown beside a title anyway.
-fn unnumbered(heading: &str) -> &str {
-    let parts = heading.strip_prefix("Block ").and_then(|rest| rest.split_once(" — "));
-    parts.filter(|(id, _)| !id.contains(' ')).map_or(heading, |(_, title)| title)
+/// A block file's first heading, without its `Block 07 — `, since the id is shown beside a title anyway.
+pub(super) fn title(source: &str) -> String {
+    let heading =
+        lines_at(without_bom(source).0).find_map(|(_, line)| line.strip_prefix('#')?.strip_prefix([' ', '\u{a0}']));
+    let heading = heading.unwrap_or_default().replace('\u{a0}', " ");
+    let parts = heading.trim().strip_prefix("Block ").and_then(|rest| rest.split_once(" — "));
+    parts.filter(|(id, _)| !id.contains(' ')).map_or(heading.trim(), |(_, title)| title).to_owned()
 }
 
 fn value_of<'a>(line: &'a str, key: &str) -> Option<&'a str> {

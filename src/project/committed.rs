@@ -28,6 +28,8 @@ pub trait ProjectFiles: Send + Sync {
 
     fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)>;
 
+    /// None if its file is missing, or has no heading.
+    fn title(&self, block: &BlockName) -> Option<String>;
     /// One of the core docs, cut to fit a prompt.
     fn doc(&self, file: &str) -> Result<Option<String>>;
 }

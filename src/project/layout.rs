@@ -4,13 +4,16 @@ use std::path::Path;
 
 use super::BlockName;
 use super::paths::is_under;
+use crate::error::Error;
 
 /// The paths of the files that mean something to the engine, from the top of the repository.
 ///
 /// No other code spells them. The *scaffold* is what people write to direct the work; the *bookkeeping* is what the
 /// engine and the workers write to record it. Everything that is not bookkeeping is a commit's *content*.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Layout {
+    /// The folder that all the others are in, with its slash. It is empty for the top.
+    pub home: &'static str,
     pub register: &'static str,
     pub reviews: &'static str,
     pub workflow: &'static str,
@@ -29,6 +32,7 @@ pub struct Layout {
 impl Layout {
     /// Everything at the top of the repository.
     pub const TOP_LEVEL: &'static Self = &Self {
+        home: "",
         register: "pipeline.md",
         reviews: "reviews.md",
         workflow: "workflow.toml",
@@ -40,6 +44,50 @@ impl Layout {
         logs: "logs",
         custom: ".tron",
     };
+
+    /// Everything in one folder. Nothing else at the top is ours.
+    pub const COMPACT: &'static Self = &Self {
+        home: ".tron/",
+        register: ".tron/pipeline.md",
+        reviews: ".tron/reviews.md",
+        workflow: ".tron/workflow.toml",
+        context: ".tron/context.md",
+        principles: ".tron/principles.md",
+        playbook: ".tron/playbook.md",
+        policy: ".tron/policy.md",
+        blocks: ".tron/blocks",
+        logs: ".tron/logs",
+        custom: ".tron",
+    };
+
+    /// The layout of a working tree, if it has a register.
+    pub fn in_folder(top: &Path) -> Option<&'static Self> {
+        [Self::COMPACT, Self::TOP_LEVEL].into_iter().find(|layout| top.join(layout.register).is_file())
+    }
+
+    pub fn is_compact(&self) -> bool {
+        self == Self::COMPACT
+    }
+
+    /// One of our paths, from `home`.
+    pub fn name_of<'p>(&self, path: &'p str) -> &'p str {
+        path.strip_prefix(self.home).unwrap_or(path)
+    }
+
+    /// The register that a project with this layout must not have as well.
+    pub fn rival_register(&self) -> &'static str {
+        if self.is_compact() { Self::TOP_LEVEL.register } else { Self::COMPACT.register }
+    }
+
+    /// The refusal of a project that has both.
+    pub(super) fn two_registers() -> Error {
+        Error::invalid(format!(
+            "there is a register in both {} and {}",
+            Self::TOP_LEVEL.register,
+            Self::COMPACT.register
+        ))
+        .help("keep one: move the other's rows and block files to it, and remove that")
+    }
 
     pub fn spec(&self, block: &BlockName) -> String {
         format!("{}/{block}.md", self.blocks)
@@ -60,13 +108,13 @@ impl Layout {
         [register, reviews, blocks, workflow, context, policy, principles, custom]
     }
 
-    /// The documents that `start` needs, since every agent is told to read them.
-    pub fn required_docs(&self) -> [&'static str; 2] {
-        [self.context, self.principles]
+    /// The documents that `start` needs, since every agent is told to read them. A compact project has its own `AGENTS.md`.
+    pub fn required_docs(&self) -> Vec<&'static str> {
+        if self.is_compact() { Vec::new() } else { vec![self.context, self.principles] }
     }
 
     pub fn is_scaffold(&self, path: &Path) -> bool {
-        is_under(path, &self.scaffold())
+        is_under(path, &self.scaffold()) && !self.is_log(path) && path != Path::new(self.playbook)
     }
 
     pub fn is_log(&self, path: &Path) -> bool {

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::scaffold::FILE_BYTES;
+use super::table;
 use super::{
     GateSettings, Layout, Prompts, Register, Spec, Status, Workflow, decode, is_a_link, prompt, register, too_large,
 };
@@ -41,9 +42,17 @@ pub fn lint(top: &Path, layout: &'static Layout) -> Linted {
     Linted { blocks: register.map_or(0, |register| register.rows().len()), findings, workflow }
 }
 
+/// Whether a working tree has a register at its top.
+pub fn has_register_at_the_top(top: &Path) -> bool {
+    files::read_text(&top.join(Layout::TOP_LEVEL.register)).is_ok_and(|text| table::has_header(&text))
+}
+
 /// The register in a working tree.
 pub fn register(top: &Path, layout: &Layout) -> Result<Register> {
     let file = layout.register;
+    if top.join(Layout::COMPACT.register).is_file() && has_register_at_the_top(top) {
+        return Err(Layout::two_registers());
+    }
     let missing = || Error::invalid(format!("there is no {file} here")).help("git tron init sets a project up");
     Register::parse(file, read(top, file, register::MAX_BYTES)?.ok_or_else(missing)?)
 }
@@ -100,7 +109,7 @@ fn package_discovery(top: &Path, layout: &Layout) -> Result<Option<Error>> {
     let settings = [manifest, read("setup.cfg")?, read("setup.py")?].concat();
     let is_told =
         ["packages", "py-modules", "py_modules", "package-dir", "[tool.uv"].iter().any(|key| settings.contains(key));
-    let is_flat = !top.join("src").is_dir() && !top.join("uv.lock").exists();
+    let is_flat = !layout.is_compact() && !top.join("src").is_dir() && !top.join("uv.lock").exists();
     Ok((uses_setuptools && is_flat && !is_told).then(|| {
         Error::warning(format!(
             "setuptools will take {blocks}/ and {logs}/ for packages, and refuse to build this project"

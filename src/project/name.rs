@@ -29,18 +29,8 @@ pub(super) fn check(what: &str, name: &str) -> Result<(), Error> {
 }
 
 impl BlockName {
-    pub const BRANCH_PREFIX: &str = "feat/";
-
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-
-    pub fn branch(&self) -> String {
-        format!("{}{}", Self::BRANCH_PREFIX, self.0)
-    }
-
-    pub fn of_branch(branch: &str) -> Option<Self> {
-        branch.strip_prefix(Self::BRANCH_PREFIX)?.parse().ok()
     }
 }
 
@@ -63,5 +53,46 @@ impl std::str::FromStr for BlockName {
 impl Display for BlockName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
+    }
+}
+
+/// What the branch of a block begins with.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct BranchPrefix(String);
+
+impl BranchPrefix {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn branch(&self, block: &BlockName) -> String {
+        format!("{}{block}", self.0)
+    }
+
+    pub fn block_of(&self, branch: &str) -> Option<BlockName> {
+        branch.strip_prefix(&self.0)?.parse().ok()
+    }
+}
+
+impl Default for BranchPrefix {
+    fn default() -> Self {
+        Self("feat/".to_owned())
+    }
+}
+
+impl TryFrom<String> for BranchPrefix {
+    type Error = &'static str;
+
+    fn try_from(prefix: String) -> Result<Self, Self::Error> {
+        let is_sound = prefix.ends_with(['/', '-', '_'])
+            && !prefix.starts_with("orphan/")
+            && !prefix.starts_with("refs/")
+            && format!("{prefix}x").split('/').all(|part| check("prefix", part).is_ok());
+        if is_sound {
+            Ok(Self(prefix))
+        } else {
+            Err("a branch prefix is a plain name that ends in `/`, `-` or `_`, such as \"tron/\"")
+        }
     }
 }

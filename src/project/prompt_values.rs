@@ -9,6 +9,12 @@ use super::{BlockName, ProofLevel, Role, Word};
 pub struct PromptValues {
     pub fresh: bool,
     pub by_hand: bool,
+    pub lean: bool,
+    /// The turn is taken in a checkout that is thrown away afterwards.
+    pub is_a_copy: bool,
+    pub instructions: Vec<String>,
+    pub playbook: String,
+    pub blocks_dir: String,
     pub persona: String,
     pub assign: String,
     pub follow_ups: Vec<String>,

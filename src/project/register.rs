@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::BranchPrefix;
 use super::table::{self, Cell, Columns, End};
 use super::{BlockName, check_conflicts, name};
 use crate::error::{Error, Result};
@@ -16,13 +18,30 @@ const MAX_ROWS: usize = 100_000;
 const NONE: &str = "—";
 
 /// A status as it is written in the register. Whether to believe it is for the rules to say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     Todo,
     Doing,
     Done,
+    /// The operator has put it off.
+    Hold,
+    Cancelled,
+}
+
+impl Status {
+    /// A status cell, in the spellings that people type.
+    fn read(cell: &str) -> Option<Self> {
+        Some(match &*table::plain(cell) {
+            "todo" => Self::Todo,
+            "doing" => Self::Doing,
+            "done" => Self::Done,
+            "hold" | "onhold" | "held" | "paused" | "deferred" | "postponed" | "parked" => Self::Hold,
+            "cancelled" | "canceled" | "cancel" | "wontdo" | "wontfix" => Self::Cancelled,
+            _ => return None,
+        })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +74,8 @@ pub struct Register {
     by_id: HashMap<Box<str>, usize>,
     by_block: HashMap<Box<str>, usize>,
     end: End,
+    /// For each row, those that depend on it. Few commands need it.
+    dependents: OnceLock<Vec<Vec<usize>>>,
 }
 
 impl Register {
@@ -84,7 +105,7 @@ impl Register {
             rows.push(row);
             Ok(())
         })?;
-        let mut register = Self { file, source, rows, by_id, by_block, end };
+        let mut register = Self { file, source, rows, by_id, by_block, end, dependents: OnceLock::new() };
         for (at, cell) in wanted.lines().enumerate().take(register.rows.len()) {
             register.rows[at].needs = register.resolve(cell, &register.rows[at])?;
         }
@@ -109,16 +130,30 @@ impl Register {
         row.needs.iter().filter_map(|&at| self.rows.get(at))
     }
 
+    /// The rows that name `row` as a dependency.
+    pub fn dependents<'a>(&'a self, row: &Row) -> impl Iterator<Item = &'a Row> + use<'a> {
+        let index = self.dependents.get_or_init(|| {
+            let mut index = vec![Vec::new(); self.rows.len()];
+            (0..).zip(&self.rows).for_each(|(at, row)| row.needs.iter().for_each(|&need| index[need].push(at)));
+            index
+        });
+        self.position(&row.id).into_iter().flat_map(|at| &index[at]).map(|&at| &self.rows[at])
+    }
+
     /// Points `error` at a row's block name.
     pub fn blame(&self, row: &Row, error: Error) -> Error {
         error.at(self.file, &self.source, row.cells.block.clone())
     }
 
     /// The file with these rows' status and branch rewritten, and every other byte as it was.
-    pub fn stamped<'r>(&self, stamps: impl IntoIterator<Item = (&'r Row, Status)>) -> String {
+    pub fn stamped<'r>(&self, stamps: impl IntoIterator<Item = (&'r Row, Status)>, prefix: &BranchPrefix) -> String {
         let mut edits = Vec::new();
         for (row, status) in stamps {
-            let branch = if status == Status::Todo { NONE.to_owned() } else { row.block.branch() };
+            let branch = if matches!(status, Status::Doing | Status::Done) {
+                prefix.branch(&row.block)
+            } else {
+                NONE.to_owned()
+            };
             edits.push((row.cells.status.clone(), status.to_string()));
             edits.extend(row.cells.branch.clone().map(|span| (span, branch)));
         }
@@ -201,17 +236,21 @@ fn row(file: &str, source: &str, columns: &Columns, cells: &[Cell<'_>]) -> Resul
     let blame = |cell: &Cell<'_>, error: Error| error.at(file, source, cell.span.clone());
     name::check("id", id.text.trim()).map_err(|error| blame(id, error))?;
     let name = block.text.trim();
-    let name = name.strip_prefix("blocks/").unwrap_or(name);
+    let name = name.trim_start_matches(".tron/").strip_prefix("blocks/").unwrap_or(name);
     let name = name.strip_suffix(".md").unwrap_or(name);
     let written = status.text.trim();
-    let unknown_status = |_| {
+    let unknown_status = || {
         let error = Error::invalid(format!("`{}` is not a status", text::one_line(written, 120)));
-        blame(status, error.help("a new block is `todo`; the engine stamps `doing` and `done`"))
+        blame(status, error.help("write `todo`, `hold` or `cancelled`; the engine stamps `doing` and `done`"))
     };
     Ok(Row {
         id: id.text.trim().to_owned(),
         block: name.parse().map_err(|error| blame(block, error))?,
-        status: if is_none(written) { Status::Todo } else { written.parse().map_err(unknown_status)? },
+        status: match written {
+            "todo" => Status::Todo,
+            _ if is_none(written) => Status::Todo,
+            _ => Status::read(written).ok_or_else(unknown_status)?,
+        },
         needs: Vec::new(),
         cells: Spans {
             block: block.span.clone(),

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use quick_cache::sync::Cache;
 
+use super::table;
 use super::{
     BlockName, Layout, Project, ProjectFiles, Prompts, Register, Spec, Workflow, block, decode, is_a_link, prompt,
     register, too_large, without_bom,
 };
+use crate::error::OrLog;
 use crate::error::{Error, Result};
 use crate::git::{BlobId, CommitId, ContentId, Folder, Repo, TreeId};
 use crate::text;
@@ -17,6 +19,25 @@ use crate::text;
 pub(super) const FILE_BYTES: usize = block::MAX_BYTES;
 
 type Settings = (Arc<Workflow>, Arc<Prompts>);
+/// The layout's home, the settings' file, and the folders of prompts.
+type SettingsKey = (&'static str, Option<BlobId>, [Option<TreeId>; 2]);
+
+/// Where one commit keeps the scaffold. A project may move it, so that is looked up for each.
+struct Home {
+    layout: &'static Layout,
+    top: Arc<Folder>,
+    folder: Arc<Folder>,
+}
+
+impl Home {
+    fn file(&self, path: &str) -> Option<BlobId> {
+        self.folder.file(self.layout.name_of(path))
+    }
+
+    fn check_no_link(&self, paths: &[&str]) -> Result<()> {
+        paths.iter().try_for_each(|path| check_no_link(&self.folder, self.layout.home, &[self.layout.name_of(path)]))
+    }
+}
 
 /// Turns commits into [`Project`]s.
 ///
@@ -24,56 +45,58 @@ type Settings = (Arc<Workflow>, Arc<Prompts>);
 /// the object that it came from.
 pub struct Scaffold {
     repo: Arc<Repo>,
+    /// The trunk's layout, or the one that the project is about to commit.
     pub layout: &'static Layout,
-    registers: Cache<BlobId, Arc<Register>>,
-    settings: Cache<(Option<BlobId>, Option<TreeId>), Settings>,
+    registers: Cache<(&'static str, BlobId), Arc<Register>>,
+    settings: Cache<SettingsKey, Settings>,
     folders: Cache<TreeId, Arc<Folder>>,
     specs: Cache<BlobId, Arc<Spec>>,
     contents: Cache<TreeId, ContentId>,
 }
 
 impl Scaffold {
-    pub fn new(repo: Arc<Repo>, layout: &'static Layout) -> Self {
-        Self {
+    /// `trunk` is where the trunk is, if it has a commit.
+    pub fn new(repo: Arc<Repo>, trunk: Option<CommitId>) -> Result<Self> {
+        let mut scaffold = Self {
+            layout: Layout::in_folder(&repo.here.path).unwrap_or(Layout::TOP_LEVEL),
             repo,
-            layout,
             registers: Cache::new(4),
             settings: Cache::new(4),
-            folders: Cache::new(4),
+            folders: Cache::new(16),
             specs: Cache::new(2048),
             contents: Cache::new(64),
+        };
+        if let Some(trunk) = trunk {
+            scaffold.layout = scaffold.home(trunk)?.layout;
         }
+        Ok(scaffold)
     }
 
     /// None if the commit has no register.
     pub fn project(self: &Arc<Self>, commit: CommitId) -> Result<Option<Project>> {
-        let (layout, top) = (self.layout, self.top(commit)?);
-        let Some(register) = top.file(layout.register) else { return Ok(None) };
-        check_no_link(&top, "", &[layout.register, layout.blocks])?;
-        let (workflow, prompts) = self.settings(&top)?;
-        let (register, blocks) = (self.register(register)?, self.blocks(&top)?);
-        let files = Arc::new(CommittedFiles { scaffold: Arc::clone(self), top, blocks });
+        let home = self.home(commit)?;
+        let Some(register) = self.register_at(&home)? else { return Ok(None) };
+        let layout = home.layout;
+        if layout.is_compact() && self.has_register_at_the_top(&home.top)? {
+            return Err(Layout::two_registers());
+        }
+        let ((workflow, prompts), blocks) = (self.settings(&home)?, self.blocks(&home)?);
+        let files = Arc::new(CommittedFiles { scaffold: Arc::clone(self), home, blocks });
         Ok(Some(Project { commit, layout, register, workflow, prompts, files }))
     }
 
     pub fn has_register(&self, commit: CommitId) -> Result<bool> {
-        Ok(self.top(commit)?.file(self.layout.register).is_some())
-    }
-
-    pub fn register(&self, blob: BlobId) -> Result<Arc<Register>> {
-        let file = self.layout.register;
-        let parse = || Register::parse(file, self.read(file, blob, register::MAX_BYTES)?).map(Arc::new);
-        self.registers.get_or_insert_with(&blob, parse)
+        self.home(commit).map(|home| home.file(home.layout.register).is_some())
     }
 
     /// The register of any commit, if it has one.
     pub fn register_in(&self, commit: CommitId) -> Result<Option<Arc<Register>>> {
-        self.top(commit)?.file(self.layout.register).map(|blob| self.register(blob)).transpose()
+        self.register_at(&self.home(commit)?)
     }
 
     /// The settings of a commit, which need not have a register.
     pub fn workflow(&self, commit: CommitId) -> Result<Arc<Workflow>> {
-        Ok(self.settings(&self.top(commit)?)?.0)
+        Ok(self.settings(&self.home(commit)?)?.0)
     }
 
     /// The settings of a project that has none.
@@ -90,7 +113,7 @@ impl Scaffold {
 
     /// The blob of a block's file in any commit.
     pub fn spec_id(&self, commit: CommitId, block: &BlockName) -> Result<Option<BlobId>> {
-        Ok(spec_among(&*self.blocks(&self.top(commit)?)?, block).map(|(_, id)| id))
+        Ok(spec_among(&*self.blocks(&self.home(commit)?)?, block).map(|(_, id)| id))
     }
 
     /// Whether a commit has the block's session log.
@@ -100,7 +123,11 @@ impl Scaffold {
 
     /// The text of a commit's `reviews.md`, with plain line ends.
     pub fn reviews(&self, commit: CommitId) -> Result<String> {
-        let bytes = self.repo.file_in(commit, self.layout.reviews)?.map(|blob| self.repo.read(blob)).transpose()?;
+        let bytes = self
+            .home(commit)
+            .map(|home| home.file(home.layout.reviews))?
+            .map(|blob| self.repo.read(blob))
+            .transpose()?;
         Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).replace("\r\n", "\n"))
     }
 
@@ -113,38 +140,64 @@ impl Scaffold {
         self.contents.get_or_insert_with(&tree, || self.repo.tree_id_without(tree, self.layout.logs, is_bookkeeping))
     }
 
-    fn top(&self, commit: CommitId) -> Result<Folder> {
-        self.repo.folder(self.repo.tree_of(commit)?)
+    fn home(&self, commit: CommitId) -> Result<Home> {
+        let top = self.folder(Some(self.repo.tree_of(commit)?))?;
+        let inner = self.folder(top.folder(Layout::COMPACT.custom))?;
+        let name = Layout::TOP_LEVEL.register;
+        // Until a compact project's register is committed, a `pipeline.md` at the top may be a document of its own.
+        let is_compact =
+            inner.file(name).is_some() || (self.layout.is_compact() && !self.has_register_at_the_top(&top)?);
+        let (layout, folder) =
+            if is_compact { (Layout::COMPACT, inner) } else { (Layout::TOP_LEVEL, Arc::clone(&top)) };
+        Ok(Home { layout, top, folder })
     }
 
-    fn blocks(&self, top: &Folder) -> Result<Arc<Folder>> {
-        let Some(tree) = top.folder(self.layout.blocks) else { return Ok(Arc::default()) };
+    fn has_register_at_the_top(&self, top: &Folder) -> Result<bool> {
+        let bytes = top.file(Layout::TOP_LEVEL.register).map(|blob| self.repo.read_at_most(blob, register::MAX_BYTES));
+        Ok(bytes.transpose()?.flatten().is_some_and(|bytes| table::has_header(&String::from_utf8_lossy(&bytes))))
+    }
+
+    fn folder(&self, tree: Option<TreeId>) -> Result<Arc<Folder>> {
+        let Some(tree) = tree else { return Ok(Arc::default()) };
         self.folders.get_or_insert_with(&tree, || self.repo.folder(tree).map(Arc::new))
     }
 
-    fn settings(&self, top: &Folder) -> Result<Settings> {
-        let layout = self.layout;
-        check_no_link(top, "", &[layout.workflow, layout.custom])?;
-        let (file, custom) = (top.file(layout.workflow), top.folder(layout.custom));
-        self.settings.get_or_insert_with(&(file, custom), || {
-            let prompts = custom.map_or_else(|| Ok(Prompts::built_in(layout)), |custom| self.prompts(custom))?;
+    fn register_at(&self, home: &Home) -> Result<Option<Arc<Register>>> {
+        let file = home.layout.register;
+        let Some(blob) = home.file(file) else { return Ok(None) };
+        home.check_no_link(&[file, home.layout.blocks])?;
+        let parse = || Register::parse(file, self.read(file, blob, register::MAX_BYTES)?).map(Arc::new);
+        self.registers.get_or_insert_with(&(file, blob), parse).map(Some)
+    }
+
+    fn blocks(&self, home: &Home) -> Result<Arc<Folder>> {
+        self.folder(home.folder.folder(home.layout.name_of(home.layout.blocks)))
+    }
+
+    fn settings(&self, home: &Home) -> Result<Settings> {
+        let layout = home.layout;
+        home.check_no_link(&[layout.workflow])?;
+        check_no_link(&home.top, "", &[layout.custom])?;
+        let (file, custom) = (home.file(layout.workflow), self.folder(home.top.folder(layout.custom))?);
+        let folders = prompt::FOLDERS.map(|name| custom.folder(name));
+        self.settings.get_or_insert_with(&(layout.home, file, folders), || {
+            let prompts = self.prompts(layout, folders)?;
             let source = file.map(|file| self.read(layout.workflow, file, FILE_BYTES)).transpose()?;
             Ok((Arc::new(Workflow::parse(&source.unwrap_or_default(), &prompts)?), Arc::new(prompts)))
         })
     }
 
-    fn prompts(&self, custom: TreeId) -> Result<Prompts> {
-        let (mut prompts, custom) = (Prompts::built_in(self.layout), self.repo.folder(custom)?);
-        for folder in prompt::FOLDERS {
-            let Some(tree) = custom.folder(folder) else { continue };
-            let (tree, place) = (self.repo.folder(tree)?, format!("{}/{folder}/", self.layout.custom));
+    fn prompts(&self, layout: &'static Layout, folders: [Option<TreeId>; 2]) -> Result<Prompts> {
+        let mut prompts = Prompts::built_in(layout);
+        for (folder, tree) in prompt::FOLDERS.into_iter().zip(folders) {
+            let (tree, place) = (self.folder(tree)?, format!("{}/{folder}/", layout.custom));
             for (name, blob) in tree.files().filter(|(name, _)| name.ends_with(".md")) {
                 check_no_link(&tree, &place, &[name])?;
                 let source = self.read(&format!("{place}{name}"), blob, FILE_BYTES)?;
                 prompts.custom.insert(format!("{folder}/{name}"), source);
             }
         }
-        prompts.check().map(|()| prompts)
+        if prompts.custom.is_empty() { Ok(prompts) } else { prompts.check().map(|()| prompts) }
     }
 
     fn read(&self, file: &str, blob: BlobId, limit: usize) -> Result<String> {
@@ -154,7 +207,7 @@ impl Scaffold {
 
 struct CommittedFiles {
     scaffold: Arc<Scaffold>,
-    top: Folder,
+    home: Home,
     blocks: Arc<Folder>,
 }
 
@@ -164,7 +217,7 @@ impl ProjectFiles for CommittedFiles {
     }
 
     fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)> {
-        let layout = self.scaffold.layout;
+        let layout = self.home.layout;
         let (name, id) = spec_among(&self.blocks, block).ok_or_else(|| {
             Error::invalid(format!("{} is not on the trunk", layout.spec(block))).help("write it, and commit it")
         })?;
@@ -172,10 +225,15 @@ impl ProjectFiles for CommittedFiles {
         Ok((id, self.scaffold.spec(block, id)?))
     }
 
+    fn title(&self, block: &BlockName) -> Option<String> {
+        let blob = self.scaffold.repo.read_at_most(self.spec_id(block)?, FILE_BYTES).or_log("read a title")??;
+        Some(text::one_line(&block::title(&String::from_utf8_lossy(&blob)), 500)).filter(|title| !title.is_empty())
+    }
+
     fn doc(&self, file: &str) -> Result<Option<String>> {
         const SHOWN: usize = 32 << 10;
-        let Some(id) = self.top.file(file) else { return Ok(None) };
-        if self.top.is_link(file) {
+        let Some(id) = self.home.file(file) else { return Ok(None) };
+        if self.home.folder.is_link(self.home.layout.name_of(file)) {
             return Ok(Some(format!("(Read {file} in your checkout.)")));
         }
         let bytes = self.scaffold.repo.read(id)?;

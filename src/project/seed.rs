@@ -11,9 +11,14 @@ use crate::{files, text};
 static SEEDS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/seeds");
 
 /// Adds the core files that `top` lacks, and names them. New settings get the commands of `toolchain`.
-pub fn add_missing(top: &Path, toolchain: Option<&Toolchain>) -> Result<Vec<String>> {
+pub fn add_missing(top: &Path, layout: &Layout, toolchain: Option<&Toolchain>) -> Result<Vec<String>> {
     let mut added = Vec::new();
-    for seed in SEEDS.files().filter(|seed| top.join(seed.path()).symlink_metadata().is_err()) {
+    let seeds = SEEDS.get_dir("compact").filter(|_| layout.is_compact()).unwrap_or(&SEEDS);
+    for seed in seeds.files() {
+        let path = format!("{}{}", layout.home, files::name(seed.path()));
+        if top.join(&path).symlink_metadata().is_ok() {
+            continue;
+        }
         let settings = toolchain.map(Toolchain::settings).unwrap_or_default();
         // Each takes the place of its example.
         let fill_in = |line: &str| {
@@ -21,8 +26,9 @@ pub fn add_missing(top: &Path, toolchain: Option<&Toolchain>) -> Result<Vec<Stri
             format!("{}\n", setting.map_or(line, |(_, setting)| setting))
         };
         let text: String = seed.contents_utf8().unwrap_or_default().lines().map(fill_in).collect();
-        files::replace(&top.join(seed.path()), text.as_bytes())?;
-        added.push(seed.path().display().to_string());
+        files::make_folder(&top.join(layout.home))?;
+        files::replace(&top.join(&path), text.as_bytes())?;
+        added.push(path);
     }
     added.sort();
     Ok(added)
@@ -62,30 +68,48 @@ pub fn add_block(top: &Path, layout: &Layout, draft: &Draft<'_>) -> Result<(Stri
         register.find(name.trim()).map(|row| row.id.as_str()).ok_or_else(unknown)
     };
     let needs = draft.after.iter().map(need).collect::<Result<Vec<_>>>()?;
-    let (id, block) = unused_name(top, layout, &register)?;
+    let (id, block) = unused_name(top, layout, &register, &title)?;
     let tasks = if draft.tasks.is_empty() { std::slice::from_ref(&title) } else { draft.tasks };
     let tasks: String = (1..).zip(tasks).map(|(n, task)| format!("{n}. {}\n", text::one_line(task, 4000))).collect();
-    let mut test = format!("test: {}", draft.test.unwrap_or_default()).trim_end().to_owned();
+    let mut test =
+        draft.test.filter(|test| !test.trim().is_empty()).map(|test| format!("test: {test}")).unwrap_or_default();
     test.extend(dir.filter(|dir| !dir.is_empty()).map(|dir| format!("\ndir: {dir}")));
     test.extend(draft.proof.map(|level| format!("\nproof: {level}")));
-    let spec = format!("# Block {id} — {title}\n\n{}\n\n## Tasks\n\n{tasks}", test.trim_end());
+    let spec = format!("# Block {id} — {title}\n\n{}\n\n## Tasks\n\n{tasks}", test.trim()).replace("\n\n\n\n", "\n\n");
     files::make_folder(&top.join(layout.blocks))?;
     files::replace(&top.join(layout.spec(&block)), spec.as_bytes())?;
     files::replace(&top.join(layout.register), register.with_row(&id, &block, &needs).as_bytes())?;
     Ok((id, block))
 }
 
-/// The number after the highest id, as wide as the others.
-fn unused_name(top: &Path, layout: &Layout, register: &Register) -> Result<(String, BlockName)> {
+/// The number after the highest id, as wide as the others, and a name: in a compact project from the title.
+fn unused_name(top: &Path, layout: &Layout, register: &Register, title: &str) -> Result<(String, BlockName)> {
     let numbers = register.rows().iter().filter_map(|row| Some((row.id.parse::<u32>().ok()?, row.id.len())));
     let (highest, width) = numbers.max().unwrap_or((0, 2));
     let mut number = u64::from(highest);
     loop {
         number += 1;
         let id = format!("{number:0width$}");
-        let block: BlockName = format!("block-{id}").parse()?;
-        if register.find(&id).or(register.find(block.as_str())).is_none() && !top.join(layout.spec(&block)).exists() {
-            return Ok((id, block));
+        let slug = slug(title).filter(|_| layout.is_compact());
+        let names = slug.map_or_else(|| vec![format!("block-{id}")], |slug| vec![slug.clone(), format!("{slug}-{id}")]);
+        for name in names.into_iter().filter(|name| register.find(&id).or(register.find(name)).is_none()) {
+            let block: BlockName = name.parse()?;
+            if !top.join(layout.spec(&block)).exists() {
+                return Ok((id, block));
+            }
         }
     }
+}
+
+/// The first words of a title, joined by hyphens. None if they would not make a name, or could pass for an id.
+fn slug(title: &str) -> Option<String> {
+    const LONGEST: usize = 40;
+    let (title, mut slug) = (title.to_lowercase().replace(['\'', '’'], ""), String::new());
+    for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+        if slug.len() + word.len() >= LONGEST {
+            break;
+        }
+        slug.extend([if slug.is_empty() { "" } else { "-" }, word]);
+    }
+    Some(slug).filter(|slug| slug.contains(char::is_alphabetic) && !["all", "none", "readme"].contains(&slug.as_str()))
 }

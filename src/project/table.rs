@@ -114,6 +114,20 @@ pub(super) fn read(
     })
 }
 
+/// Whether a text has a line like the register's header. A project may have a `pipeline.md` that is about something else.
+pub(super) fn has_header(text: &str) -> bool {
+    let is_header = |line: &str| {
+        let cells: Vec<String> = line.split('|').map(plain).collect();
+        ["id", "block", "dependson", "status"].iter().all(|name| cells.iter().any(|cell| cell == name))
+    };
+    text.split(['\n', '\r']).any(is_header)
+}
+
+/// A cell's letters and digits, in lower case.
+pub(super) fn plain(cell: &str) -> String {
+    cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
 /// Where a part of `source` begins.
 fn offset(source: &str, part: &str) -> usize {
     part.as_ptr().addr() - source.as_ptr().addr()
@@ -134,8 +148,8 @@ fn header(file: &str, source: &str, cells: &[Cell<'_>], range: &Range<usize>) ->
     let fail = |message: String| {
         Error::invalid(message).at(file, source, range.clone()).help(format!("the header should read: {HEADER}"))
     };
-    let plain = |cell: &Cell<'_>| cell.text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    let names: Vec<String> = cells.iter().map(plain).collect();
+
+    let names: Vec<String> = cells.iter().map(|cell| plain(&cell.text)).collect();
     let wanted = ["id", "block", "depends on", "status", "branch"];
     let found = wanted.map(|name| names.iter().position(|other| *other == name.replace(' ', "")));
     if found.iter().flatten().count() < 3 {

@@ -7,7 +7,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::BranchPrefix;
 use super::flow::{Flow, WrittenPhase};
+use super::message::MessageTemplate;
 use super::paths::{PathSet, TestPaths, is_under};
 use super::{Layout, Prompts, ProofLevel, instructions, without_bom};
 use crate::error::{Error, Result};
@@ -19,6 +21,8 @@ pub struct Workflow {
     pub limits: Limits,
     pub gate: GateSettings,
     pub landing: LandingSettings,
+    /// The worker gives its evidence and its log with its claim.
+    pub is_lean: bool,
     flow: Flow,
     wrap_first: Flow,
 }
@@ -37,10 +41,19 @@ struct Written {
     version: Option<Spanned<u32>>,
     #[serde(rename = "name")]
     _name: String,
+    flow: Option<Spanned<FlowName>>,
     limits: Limits,
     gate: GateSettings,
     landing: LandingSettings,
     phase: Vec<Spanned<WrittenPhase>>,
+}
+
+/// The flows that are built in.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum FlowName {
+    Default,
+    Lean,
 }
 
 /// A whole number of 1 or more.
@@ -181,11 +194,22 @@ pub struct LandingSettings {
     pub train: bool,
     pub via: Via,
     pub submit: Option<String>,
+    pub history: HistoryStyle,
+    message: Option<Spanned<MessageTemplate>>,
+    pub branch_prefix: BranchPrefix,
 }
 
 impl Default for LandingSettings {
     fn default() -> Self {
-        Self { auto_merge: true, train: false, via: Via::Merge, submit: None }
+        Self {
+            auto_merge: true,
+            train: false,
+            via: Via::Merge,
+            submit: None,
+            history: HistoryStyle::Merge,
+            message: None,
+            branch_prefix: BranchPrefix::default(),
+        }
     }
 }
 
@@ -196,15 +220,34 @@ pub enum Via {
     PullRequest,
 }
 
+impl LandingSettings {
+    pub fn message(&self) -> Option<&MessageTemplate> {
+        self.message.as_ref().map(Spanned::get_ref)
+    }
+}
+
+/// What a block leaves in the trunk's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HistoryStyle {
+    /// Its own commits, a merge, and a commit for each stamp and review.
+    Merge,
+    /// One commit.
+    Squash,
+}
+
 impl Workflow {
     /// An empty text gives the defaults.
     pub fn parse(source: &str, prompts: &Prompts) -> Result<Self> {
         let (source, layout) = (without_bom(source).0, prompts.layout);
         let file = layout.workflow;
         let mut written: Written = toml::from_str(source).map_err(|error| {
-            Error::invalid(error.message())
-                .at(file, source, error.span().unwrap_or_default())
-                .help("mend the line or remove it: every key is optional")
+            let help = if error.message().starts_with("unknown field `flow`") {
+                "move it to the top of the file, above every [table]"
+            } else {
+                "mend the line or remove it: every key is optional"
+            };
+            Error::invalid(error.message()).at(file, source, error.span().unwrap_or_default()).help(help)
         })?;
         if let Some(version) = written.version.filter(|version| *version.get_ref() != 1) {
             let error = Error::invalid(format!("this git tron does not know version {} of {file}", version.get_ref()));
@@ -215,13 +258,25 @@ impl Workflow {
         {
             command.take_if(|command| command.trim().is_empty());
         }
+        if let Some(name) = written.flow.as_ref().filter(|_| !written.phase.is_empty()) {
+            let error = Error::invalid("`flow` names a built-in flow, and there are [[phase]] tables too");
+            return Err(error.at(file, source, name.span()).help("keep one or the other"));
+        }
+        if let Some(message) =
+            written.landing.message.as_ref().filter(|_| written.landing.history != HistoryStyle::Squash)
+        {
+            let error = Error::invalid("`message` is the message of a squashed block, and blocks are merged");
+            return Err(error.at(file, source, message.span()).help("add history = \"squash\" under [landing]"));
+        }
+        let is_lean = written.flow.is_some_and(|name| *name.get_ref() == FlowName::Lean);
         let flow = if written.phase.is_empty() {
-            Self::parse(include_str!("default-flow.toml"), prompts)?.flow
+            let built_in = if is_lean { include_str!("lean-flow.toml") } else { include_str!("default-flow.toml") };
+            Self::parse(built_in, prompts)?.flow
         } else {
             Flow::check(source, &written.phase, prompts)?
         };
         let Written { limits, gate, landing, .. } = written;
-        Ok(Self { layout, limits, gate, landing, wrap_first: flow.wrapping_first(), flow })
+        Ok(Self { layout, limits, gate, landing, is_lean, wrap_first: flow.wrapping_first(), flow })
     }
 
     pub fn flow(&self, order: PhaseOrder) -> &Flow {
@@ -233,11 +288,15 @@ impl Workflow {
 
     /// The order that these settings call for. A run may still choose the train.
     pub fn phase_order(&self) -> PhaseOrder {
-        if self.landing.train || self.landing.via == Via::PullRequest {
+        if self.landing.train || self.is_lean || self.squashes() || self.landing.via == Via::PullRequest {
             PhaseOrder::WrapFirst
         } else {
             PhaseOrder::AsWritten
         }
+    }
+
+    pub fn squashes(&self) -> bool {
+        self.landing.history == HistoryStyle::Squash
     }
 
     /// Whether a wrap may change `path` with no review. The scaffold and agents' standing orders are Markdown too.

@@ -64,6 +64,10 @@ impl<'a> ActiveBlock<'a> {
         &self.progress.holder
     }
 
+    pub fn branch(&self) -> String {
+        self.progress.branch.name(self.block)
+    }
+
     pub fn phase(&self) -> &'a Phase {
         self.flow.phase(&self.progress.phase)
     }
@@ -144,6 +148,7 @@ impl<'a> ActiveBlock<'a> {
         let fits = match word {
             Word::Working | Word::Question => true,
             Word::Rejected => phase.gate().is_none(),
+            Word::Satisfied => phase.builds(),
             _ => word == self.expected() || word == phase.word,
         };
         let message = format!("{} is in {}, where the word is {}, not {word}", self.block, phase.id, self.expected());
@@ -162,7 +167,14 @@ impl<'a> ActiveBlock<'a> {
         let wall = Wall { cause, text, operator: false, escalation: None };
         let is_beyond_the_architect = matches!(
             cause,
-            Cause::Agent | Cause::Unreviewed | Cause::Red | Cause::Undone | Cause::Remote | Cause::Permission
+            Cause::Agent
+                | Cause::Unreviewed
+                | Cause::Red
+                | Cause::Undone
+                | Cause::Remote
+                | Cause::Permission
+                | Cause::Message
+                | Cause::Satisfied
         );
         let ruled = &self.progress.ruled;
         let operator =

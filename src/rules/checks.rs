@@ -75,10 +75,7 @@ impl Check {
     /// What the trunk should pass as it is: the project's own commands or, with none, the first of its blocks' tests.
     pub fn suite(view: &View) -> Vec<Self> {
         let (gate, rows) = (&view.project.workflow.gate, view.project.register.rows());
-        let own = [(TestKind::Test, &gate.test), (TestKind::Verify, &gate.verify)];
-        let own = Self::distinct(
-            own.into_iter().filter_map(|(kind, command)| Self::of(kind, command.as_ref(), gate.timeout())),
-        );
+        let own = Self::project(gate);
         if !own.is_empty() {
             return own;
         }
@@ -88,13 +85,22 @@ impl Check {
         Vec::from_iter(specs.find_map(|spec| Self::build(&spec).pop()))
     }
 
+    /// The project's own commands: `gate.test` and `gate.verify`.
+    pub fn project(gate: &GateSettings) -> Vec<Self> {
+        let own = [(TestKind::Test, &gate.test), (TestKind::Verify, &gate.verify)];
+        Self::distinct(own.into_iter().filter_map(|(kind, command)| Self::of(kind, command.as_ref(), gate.timeout())))
+    }
+
     fn regression(view: &View) -> Vec<Self> {
         if !view.project.workflow.gate.regression() {
             return Vec::new();
         }
         let standings = view.standings();
         let rows = view.project.register.rows().iter();
-        let landed = rows.filter(|row| standings.standing(row) != Standing::Todo && view.state.has_landed(&row.block));
+        let landed = rows.filter(|row| {
+            !matches!(standings.standing(row), Standing::Todo | Standing::Cancelled)
+                && view.state.has_landed(&row.block)
+        });
         let specs = landed.filter_map(|row| view.project.sound_spec(&row.block));
         specs.filter_map(|spec| Self::of(TestKind::Regression, spec.test_command().as_ref(), spec.timeout)).collect()
     }

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::git::{Commit, CommitId};
 use crate::project::BlockName;
+use crate::state::REVERT;
 use crate::state::Record;
-
-/// How `git revert` names what it undid.
-pub const REVERT: &str = "This reverts commit ";
 
 #[derive(Debug, Default)]
 pub struct History {
@@ -26,7 +24,11 @@ impl History {
     pub fn read(commits: &[Commit]) -> Self {
         let mut history = Self::default();
         for commit in commits {
-            let records = Record::all_in(&commit.message);
+            let mut records = Record::all_in(&commit.message);
+            // A squashed commit is its own landing, and cannot name itself.
+            records
+                .iter_mut()
+                .for_each(|record| record.landing = record.landing.or(record.delivery.map(|_| commit.id)));
             if let Some((record, &parent)) = records.first().zip(commit.parents.first()) {
                 history.beginning = Some((parent, record.unproven.clone()));
             }

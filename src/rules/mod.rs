@@ -20,6 +20,7 @@ mod streak;
 #[cfg(test)]
 mod tests;
 pub mod trunk_moves;
+pub mod undo;
 pub mod verdicts;
 mod view;
 
@@ -27,14 +28,14 @@ pub use self::active_block::{ActiveBlock, Checkpoint, Due};
 pub use self::caller::{Caller, Viewpoint};
 pub use self::checks::{Check, Tested, slow_regression};
 pub use self::conflicts::{Additions, Resolution, additions, resolution};
-pub use self::history::{History, REVERT};
+pub use self::history::History;
 pub use self::machine::{
     ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingFate, MergeCheck, Mergeability, Need,
     Publication, Recheck, decide,
 };
 pub use self::paths::{forbidden, off_limits};
 pub use self::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};
-pub use self::records::{Terms, review_heading};
+pub use self::records::{Fate, Terms, review_heading};
 pub use self::standings::{Standing, Standings};
 pub use self::streak::Streaks;
 pub use self::view::View;

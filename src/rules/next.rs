@@ -12,22 +12,25 @@ impl View {
         {
             return *action;
         }
+        let under_way = || self.active_blocks().filter(|active| !self.is_set_aside(active.block));
         let is_running = |active: &ActiveBlock<'_>| self.viewpoint.is_another_run(active.holder());
-        let walled = self.active_blocks().find(|active| active.due() == Due::Operator);
-        let idle = || self.active_blocks().find(|active| !is_running(active) && !self.is_a_teammates(active));
+        let walled = under_way().find(|active| active.due() == Due::Operator);
+        let idle = || under_way().find(|active| !is_running(active) && !self.is_a_teammates(active));
         let standings = self.standings();
         if let Some(active) = walled.or_else(idle) {
             self.next_for(active.block)
-        } else if self.active_blocks().any(|active| is_running(&active)) {
+        } else if under_way().any(|active| is_running(&active)) {
             NextAction::FollowRun
         } else if let Some(row) = self.ready(&standings).next() {
             BlockAction::StartOrAssign.on(&row.id)
-        } else if let Some(active) = self.active_blocks().next() {
+        } else if let Some(active) = under_way().next() {
             self.next_for(active.block)
         } else if standings.unblocked().next().is_some() {
             NextAction::Lint
         } else {
-            let stuck = standings.rows(Standing::Unproven).chain(standings.rows(Standing::Elsewhere)).next();
+            let stuck = standings.rows(Standing::Unproven).chain(standings.rows(Standing::Elsewhere));
+            let awaited = standings.rows(Standing::Todo).flat_map(|row| standings.waiting_on(row));
+            let stuck = stuck.chain(awaited.filter(|need| standings.standing(need).is_set_aside())).next();
             stuck.map_or(NextAction::AddBlock, |row| self.next_for(&row.block))
         }
     }
@@ -35,6 +38,9 @@ impl View {
     /// The next step for one block.
     pub fn next_for(&self, block: &BlockName) -> NextAction {
         let id = self.id_of(block);
+        if self.is_set_aside(block) {
+            return BlockAction::BringBack.on(id);
+        }
         if let Some(active) = self.in_flight(block) {
             if self.is_a_teammates(&active) {
                 return BlockAction::WaitForTeammate { builder: active.progress.builder.clone() }.on(id);
@@ -50,13 +56,14 @@ impl View {
         };
         match standings.standing(row) {
             Standing::Todo => match standings.waiting_on(row).next() {
+                Some(need) if standings.standing(need).is_set_aside() => BlockAction::BringBack.on(&need.id),
                 Some(need) => BlockAction::FinishFirst.on(&need.id),
                 None if self.project.sound_spec(block).is_none() => NextAction::Lint,
                 None => BlockAction::Assign.on(id),
             },
             Standing::Elsewhere => BlockAction::TakeOver.on(id),
             Standing::Unproven => BlockAction::AdoptOrBuild.on(id),
-            Standing::Doing | Standing::Done => NextAction::FindNextBlock,
+            Standing::Doing | Standing::Done | Standing::Hold | Standing::Cancelled => NextAction::FindNextBlock,
         }
     }
 
@@ -76,7 +83,10 @@ fn in_flight(id: &str, active: &ActiveBlock<'_>) -> NextAction {
     match (&active.progress.stage, active.holder()) {
         (Stage::MergedOutside { red: Some(_), .. }, _) => NextAction::MendTrunk,
         (Stage::MergedOutside { .. }, _) => NextAction::TestOutsideMerge,
-        (Stage::Submitted(_), _) => NextAction::AwaitPullRequest { block: active.block.clone() },
+        (Stage::Submitted(_), _) => NextAction::AwaitPullRequest {
+            block: active.block.clone(),
+            branch: active.workflow.landing.branch_prefix.branch(active.block),
+        },
         (Stage::Walled { wall, .. }, _)
             if matches!(wall.cause, Cause::Question | Cause::GateFails)
                 && active.progress.proof.as_ref().is_some_and(Proof::needs_leave) =>
@@ -95,13 +105,17 @@ fn past_a_wall(cause: Cause) -> BlockAction {
         Cause::Permission => BlockAction::AllowMerge,
         Cause::Unreviewed | Cause::Red => BlockAction::ReviewOrAdopt,
         Cause::Undone => BlockAction::RetryOrDrop,
-        Cause::Agent | Cause::Setup | Cause::Remote => BlockAction::MendAndRetry,
+        Cause::Satisfied => BlockAction::AdoptAsSatisfied,
+        Cause::Agent | Cause::Setup | Cause::Remote | Cause::Message => BlockAction::MendAndRetry,
         _ => BlockAction::AnswerWall,
     }
 }
 
 fn by_hand(active: &ActiveBlock<'_>) -> BlockAction {
     let (progress, word) = (active.progress, active.expected());
+    if progress.branch.is_borrowed() && progress.conflict.is_none() {
+        return BlockAction::Finish { is_built: word != Word::Done };
+    }
     let after = match word {
         _ if progress.conflict.is_some() => Preparation::ResolveConflicts,
         Word::Confirmed => return BlockAction::Confirm,

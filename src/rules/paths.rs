@@ -11,9 +11,10 @@ pub fn forbidden<'c>(layout: &Layout, block: &BlockName, spec: &Spec, changes: &
     let own_log = layout.log(block);
     let is_forbidden = |change: &&Change| {
         let path = &*change.path;
+        let is_a_second_register = path == Path::new(layout.rival_register()) && change.old.is_none();
         if path == Path::new(&own_log) {
             false
-        } else if is_under(path, &layout.engine_files()) || spec.protected.covers(path) {
+        } else if is_a_second_register || is_under(path, &layout.engine_files()) || spec.protected.covers(path) {
             true
         } else if !spec.editable.is_empty() {
             !spec.editable.covers(path) && path != Path::new(layout.playbook)
@@ -29,6 +30,10 @@ pub fn forbidden<'c>(layout: &Layout, block: &BlockName, spec: &Spec, changes: &
 
 /// The same rule, as a list to show a worker.
 pub fn off_limits(layout: &Layout, spec: &Spec) -> Vec<String> {
+    if layout.is_compact() && spec.editable.is_empty() {
+        let ours = format!("anything in {} but your log and {}", layout.home, layout.name_of(layout.playbook));
+        return [vec![ours], spec.protected.patterns.clone()].concat();
+    }
     let ours = if spec.editable.is_empty() { layout.scaffold().to_vec() } else { layout.engine_files().to_vec() };
     let shown =
         |name: &str| if [layout.blocks, layout.custom].contains(&name) { format!("{name}/") } else { name.into() };

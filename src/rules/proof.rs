@@ -140,7 +140,7 @@ pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
         };
         let changed = if check.result == ProofResult::Failed { changed.as_str() } else { "" };
         let fault = format!("the tests do not show that the change is needed: {}.{changed}", check.seen);
-        
+
         with_output(format!("{fault}\n{advice}. If the work is not meant to change behaviour, {refactor}."), check)
     });
     let old_tests = proof.old_tests.as_ref().filter(|check| !check.stands()).map(|check| {

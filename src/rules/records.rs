@@ -2,7 +2,10 @@
 
 use super::{ActiveBlock, Steps};
 use crate::git::{BlobId, ContentId};
+use crate::project::BranchPrefix;
+use crate::project::Status;
 use crate::project::{BlockName, GateKind, PhaseOrder, Project, Spec, Via, Word};
+use crate::state::Branch;
 use crate::state::{Holder, Landing, Mark, OwedEntry, Record, Step, Verdict};
 use crate::text;
 
@@ -16,6 +19,8 @@ pub struct Terms {
     pub ask: bool,
     /// The operator has said that a branch which has the block's name already is the block's.
     pub take_branch: bool,
+    /// The person's own branch, which is to be the block's.
+    pub borrowed: Option<String>,
 }
 
 fn owe(subject: String, record: Record, review: Option<String>) -> Step {
@@ -25,22 +30,56 @@ fn owe(subject: String, record: Record, review: Option<String>) -> Step {
 /// Puts a block in flight, in the first phase of its flow.
 pub(super) fn assignment(project: &Project, block: &BlockName, terms: &Terms) -> Steps {
     let (Terms { holder, builder, train, ask, .. }, workflow) = (terms.clone(), &project.workflow);
+    let prefix = &workflow.landing.branch_prefix;
+    let branch = match terms.borrowed.clone() {
+        Some(own) => Branch::Borrowed(own),
+        None if *prefix == BranchPrefix::default() => Branch::Usual,
+        None => Branch::Named(prefix.branch(block)),
+    };
     let order = if train { PhaseOrder::WrapFirst } else { workflow.phase_order() };
     let record =
         Record { spec: project.spec_id(block), built_by: Some(builder.clone()), ..Record::new(Mark::Assigned, block) };
     let mut steps = vec![
-        Step::Assigned { holder, builder, wrap_first: order == PhaseOrder::WrapFirst, ask },
+        Step::Assigned { holder, builder, wrap_first: order == PhaseOrder::WrapFirst, ask, branch },
         Step::Entered { phase: workflow.flow(order).entry().id.clone(), queued: false },
     ];
-    // A `doing` that arrived by pull request would be stale before it was merged.
-    steps.extend((workflow.landing.via == Via::Merge).then(|| owe(format!("Start {block}"), record, None)));
+    // A `doing` that arrived by pull request would be stale before it was merged, and a squashed block is one commit.
+    steps.extend(
+        (workflow.landing.via == Via::Merge && !workflow.squashes())
+            .then(|| owe(format!("Start {block}"), record, None)),
+    );
     steps
 }
 
-/// Gives a block back to `todo`.
-pub(super) fn dropping(block: &BlockName, by: &str) -> Steps {
-    let entry = owe(format!("Put {block} back to todo"), Record::new(Mark::Dropped, block), None);
-    vec![Step::Dropped { reason: format!("by {by}") }, entry]
+/// What becomes of a block that is dropped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    #[default]
+    Todo,
+    Hold,
+    Cancelled,
+}
+
+/// Takes a block out of flight, and stamps its fate.
+pub(super) fn dropping(project: &Project, block: &BlockName, by: &str, fate: Fate) -> Steps {
+    let how = match fate {
+        Fate::Todo => "",
+        Fate::Hold => ", and put on hold",
+        Fate::Cancelled => ", and cancelled",
+    };
+    let is_unstamped =
+        project.workflow.squashes() && project.register.row(block).is_some_and(|row| row.status == Status::Todo);
+    let stamp = (fate != Fate::Todo || !is_unstamped).then(|| stamp(block, fate));
+    [Step::Dropped { reason: format!("by {by}{how}") }].into_iter().chain(stamp).collect()
+}
+
+pub(super) fn stamp(block: &BlockName, fate: Fate) -> Step {
+    let (subject, mark) = match fate {
+        Fate::Todo => (format!("Put {block} back to todo"), Mark::Dropped),
+        Fate::Hold => (format!("Put {block} on hold"), Mark::Held),
+        Fate::Cancelled => (format!("Cancel {block}"), Mark::Cancelled),
+    };
+    owe(subject, Record::new(mark, block), None)
 }
 
 /// Makes a block done on the operator's word.
@@ -75,8 +114,31 @@ impl ActiveBlock<'_> {
         Record { content: Some(content), ..self.record(Mark::Landed) }.message(&subject)
     }
 
-    pub(super) fn review_entry(&self, word: Word, by: &str, said: &str) -> Step {
+    /// What the one commit of a squashed landing records, given the `steps` that the rules have for it. They are taken
+    /// out of those, since the trunk is owed nothing more.
+    pub fn squashed_entry(&self, landing: &Landing, steps: &mut Steps) -> OwedEntry {
+        let stamp = steps.extract_if(.., |step| matches!(step, Step::Owed(_))).last();
+        let mut entry = match stamp {
+            Some(Step::Owed(entry)) => *entry,
+            _ => OwedEntry {
+                subject: String::new(),
+                record: Record { content: Some(landing.content), ..self.record(Mark::Landed) },
+                review: None,
+            },
+        };
+        entry.record.landing.take_if(|commit| *commit == landing.commit);
+        entry.record.delivery = landing.delivery;
+        entry
+    }
+
+    /// The commit of a verdict. A squashed block has none.
+    pub(super) fn review_entry(&self, word: Word, by: &str, said: &str) -> Option<Step> {
         let record = Record { reviewed_by: vec![by.to_owned()], ..self.record(Mark::Reviewed) };
+        let subject = format!("Record the review of {}: {word}", self.block);
+        (!self.workflow.squashes()).then(|| owe(subject, record, Some(self.review_section(word, by, said))))
+    }
+
+    pub(super) fn review_section(&self, word: Word, by: &str, said: &str) -> String {
         let mut section = format!("{}\n\n- phase: {}\n", review_heading(self.block, word), self.phase().id);
         section += &format!("- by: `{}`\n", text::one_line(by, 200).replace('`', "'"));
         if let Some(attested) = &self.progress.attested {
@@ -87,7 +149,7 @@ impl ActiveBlock<'_> {
             // Quoted code: it renders as plain text, and none of its lines can pass for an entry.
             section += &format!("\n{}\n", text::indent(said, ">     "));
         }
-        owe(format!("Record the review of {}: {word}", self.block), record, Some(section))
+        section
     }
 
     /// Makes the block done. `landing` is what makes that true. `corrected` is its spec, if the directives were
@@ -98,15 +160,17 @@ impl ActiveBlock<'_> {
             tests: landing.tests.clone(),
             proof: self.progress.proof.iter().flat_map(|proof| proof.lines()).collect(),
             landing: Some(landing.commit),
-            log: self.flow.wrap().map(|_| self.log_path()),
+            log: (self.flow.wrap().is_some() || self.workflow.is_lean).then(|| self.log_path()),
             ..self.record(Mark::Done)
         };
         if corrected.is_some() {
             record.spec = corrected;
             record.overrides.push("its directives were corrected after it was merged".to_owned());
         }
-        let verdict = Verdict { at: Some(landing.commit), ..Verdict::default() };
-        vec![Step::Finished(verdict), owe(format!("Finish {}", self.block), record, None)]
+        let verdict = Verdict { at: Some(landing.commit), delivery: landing.delivery, ..Verdict::default() };
+        let reviews: Vec<&str> = self.progress.reviews.values().map(String::as_str).collect();
+        let review = (!reviews.is_empty()).then(|| reviews.join("\n"));
+        vec![Step::Finished(verdict), owe(format!("Finish {}", self.block), record, review)]
     }
 
     /// The trailers for a commit about this block, as far as they are known before it lands.

@@ -67,9 +67,9 @@ impl Job {
     }
 }
 
-/// Whether the block has to wait for a dependency before it enters the window.
+/// Whether the block is set aside, or has to wait for a dependency before it enters the window.
 fn is_held_back(view: &View, active: ActiveBlock<'_>) -> bool {
-    needs_window(&active) && !view.unmet_dependencies(active).is_empty()
+    view.is_set_aside(active.block) || (needs_window(&active) && !view.unmet_dependencies(active).is_empty())
 }
 
 /// Whether what is due is done in the window. In the train only the landing is.
@@ -190,6 +190,7 @@ impl Schedule<'_> {
 
     fn is_open(&self, block: &BlockName) -> bool {
         self.scope.covers(block)
+            && !self.view.is_set_aside(block)
             && !self.parked.contains_key(block)
             && self.running.iter().all(|job| !job.blocks().contains(block))
     }
@@ -199,7 +200,7 @@ impl Schedule<'_> {
     }
 
     fn is_anothers(&self, active: &ActiveBlock<'_>) -> bool {
-        self.view.viewpoint.is_another_run(active.holder())
+        self.view.viewpoint.is_another_run(active.holder()) && !self.view.is_set_aside(active.block)
     }
 }
 
@@ -222,7 +223,12 @@ pub enum Recovery {
 pub fn recovery(view: &View, block: &BlockName, kind: Kind, failures: u32) -> Recovery {
     let active = view.in_flight(block);
     match kind {
-        _ if view.moved.is_some() || active.is_some_and(|active| active.due() == Due::Operator) => Recovery::Explained,
+        _ if view.moved.is_some()
+            || view.is_set_aside(block)
+            || active.is_some_and(|active| active.due() == Due::Operator) =>
+        {
+            Recovery::Explained
+        }
         Kind::Setup if view.held(block).is_ok() => Recovery::Wall,
         Kind::Refused if failures < REFUSALS => Recovery::TryAgain,
         Kind::Unreachable => Recovery::StopRun,

@@ -21,6 +21,15 @@ pub enum Standing {
     Done,
     /// The register says `done`, and nothing bears it out.
     Unproven,
+    Hold,
+    Cancelled,
+}
+
+impl Standing {
+    /// Whether the operator has said that it is not to be built now.
+    pub fn is_set_aside(self) -> bool {
+        matches!(self, Self::Hold | Self::Cancelled)
+    }
 }
 
 /// The register, read in the light of the journal: a row's status cell alone is never believed.
@@ -38,10 +47,10 @@ impl<'a> Standings<'a> {
     }
 
     pub fn standing(&self, row: &Row) -> Standing {
-        if self.state.in_flight.contains_key(&row.block) {
-            return Standing::Doing;
-        }
         match self.owed.get(&row.block).unwrap_or(&row.status) {
+            Status::Hold => Standing::Hold,
+            Status::Cancelled => Standing::Cancelled,
+            _ if self.state.in_flight.contains_key(&row.block) => Standing::Doing,
             Status::Todo => Standing::Todo,
             Status::Doing => Standing::Elsewhere,
             Status::Done if self.state.verdicts.contains_key(&row.block) => Standing::Done,
@@ -56,6 +65,11 @@ impl<'a> Standings<'a> {
     /// The dependencies of `row` that are not done.
     pub fn waiting_on(&self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
         self.register.needs(row).filter(|need| self.standing(need) != Standing::Done)
+    }
+
+    /// The rows that are still to be built, and depend on `row`.
+    pub fn waiting_for(&self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
+        self.register.dependents(row).filter(|other| matches!(self.standing(other), Standing::Todo | Standing::Doing))
     }
 
     /// The `todo` rows whose dependencies are done, in the register's order. One is ready if its file is sound too.

@@ -104,7 +104,12 @@ impl Import<'_> {
             if record.is_done() && !begun_again && self.trunk.is_whole(*commit, record)? {
                 gained.insert(
                     block.clone(),
-                    Verdict { at: Some(*commit), usage: state.usage_of(block), ..Verdict::default() },
+                    Verdict {
+                        at: Some(*commit),
+                        delivery: record.delivery,
+                        usage: state.usage_of(block),
+                        ..Verdict::default()
+                    },
                 );
             }
         }

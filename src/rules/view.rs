@@ -6,6 +6,7 @@ use super::{
 use crate::error::{Error, Kind, Result};
 use crate::git::CommitId;
 use crate::next_action::{BlockAction, NextAction};
+use crate::project::BranchPrefix;
 use crate::project::{BlockName, Project, Row, Via};
 use crate::state::{Holder, Snapshot};
 use crate::text;
@@ -46,6 +47,24 @@ impl View {
         self.project.register.row(block).map_or(block.as_str(), |row| &row.id)
     }
 
+    /// The branch that a block is on, or would be.
+    pub fn branch(&self, block: &BlockName) -> String {
+        let built_on =
+            self.state.verdicts.get(block).map(|verdict| &verdict.branch).filter(|branch| !branch.is_usual());
+        let branch = self.state.in_flight.get(block).map(|progress| &progress.branch).or(built_on);
+        branch.map_or_else(|| self.branch_prefix().branch(block), |branch| branch.name(block))
+    }
+
+    pub fn branch_prefix(&self) -> &BranchPrefix {
+        &self.project.workflow.landing.branch_prefix
+    }
+
+    /// The block whose branch this is, or would be.
+    pub fn block_on(&self, branch: &str) -> Option<BlockName> {
+        let active = self.active_blocks().find(|active| active.branch() == branch);
+        active.map(|active| active.block.clone()).or_else(|| self.branch_prefix().block_of(branch))
+    }
+
     /// The `todo` rows that can start now, in the register's order.
     pub fn ready<'a>(&'a self, standings: &'a Standings<'a>) -> impl Iterator<Item = &'a Row> {
         standings.unblocked().filter(|row| self.project.sound_spec(&row.block).is_some())
@@ -58,6 +77,15 @@ impl View {
         self.check_unhalted()?;
         let first = self.ready(&self.standings()).next().map(|row| row.block.clone());
         first.ok_or_else(|| Error::refused("no block is ready").help("git tron status shows what each one waits on"))
+    }
+
+    /// Whether the block is on hold, or cancelled. One that was in flight then stays where it is.
+    pub fn is_set_aside(&self, block: &BlockName) -> bool {
+        self.project.register.row(block).is_some_and(|row| self.standings().standing(row).is_set_aside())
+    }
+
+    pub(super) fn check_not_set_aside(&self, block: &BlockName) -> Result<()> {
+        if self.is_set_aside(block) { Err(self.why_not_in_flight(block)) } else { Ok(()) }
     }
 
     pub fn active_blocks(&self) -> impl Iterator<Item = ActiveBlock<'_>> {
@@ -92,9 +120,18 @@ impl View {
             .help(format!("to take it over: git tron retry {}", self.id_of(block))))
     }
 
+    /// Refuses a block that is not in flight, or that a run is working on.
+    pub fn check_by_hand(&self, block: &BlockName) -> Result<()> {
+        if self.viewpoint.is_another_run(self.active(block)?.holder()) {
+            return Err(Error::refused(format!("a running git tron start holds {block}")).suggest(self.next_for(block)));
+        }
+        Ok(())
+    }
+
     /// The block, if this caller may move it on now.
     pub fn movable(&self, block: &BlockName) -> Result<ActiveBlock<'_>> {
         self.check_steady()?;
+        self.check_not_set_aside(block)?;
         let active = self.held(block)?;
         let stage = &active.progress.stage;
         let error = match (active.due(), stage.red_trunk(), stage.wall()) {
@@ -111,6 +148,7 @@ impl View {
     /// The block, unless it has moved on from `checkpoint`, or changed hands.
     pub fn still_at(&self, block: &BlockName, checkpoint: &Checkpoint) -> Result<ActiveBlock<'_>> {
         self.check_steady()?;
+        self.check_not_set_aside(block)?;
         let active = self.active(block)?;
         if active.checkpoint() == *checkpoint {
             return Ok(active);
@@ -189,6 +227,8 @@ impl View {
         let why = match self.row(block).map(|row| self.standings().standing(row)) {
             Err(unknown) => return unknown,
             Ok(Standing::Done) => "is done",
+            Ok(Standing::Hold) => "is on hold",
+            Ok(Standing::Cancelled) => "is cancelled",
             Ok(Standing::Unproven) => "is marked done, with no verdict",
             Ok(Standing::Elsewhere) => "is someone else's: this clone's journal does not hold it",
             Ok(Standing::Todo | Standing::Doing) => "is not assigned",

@@ -74,6 +74,7 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Retried { by } => format!("retried by {by}"),
         Step::Observed { what, .. } => what.clone(),
         Step::Adopted { by, reason } => format!("adopted by {by}: {reason}"),
+        Step::Reverted { by } => format!("undone by {by}, and cancelled"),
         Step::Finished(_) => "done".to_owned(),
         Step::Dropped { reason } => format!("dropped {reason}"),
         Step::Continued | Step::Outdated { .. } | Step::Stranded { .. } | Step::Cleared { .. } | Step::Owed(_) => {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Branch;
 use super::{
     Attested, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn, Unreadable, Verdict, Wall,
 };
@@ -29,6 +30,8 @@ pub enum Step {
         builder: String,
         wrap_first: bool,
         ask: bool,
+        #[serde(default, skip_serializing_if = "Branch::is_usual")]
+        branch: Branch,
     },
     /// Another run, or nobody, holds it now.
     Taken {
@@ -104,6 +107,9 @@ pub enum Step {
         /// The reviewer's notes for later.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         follow_ups: Vec<String>,
+        /// Its section of `reviews.md`, if that is to wait for the block's stamp.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        review: Option<String>,
     },
     Rejected {
         by: String,
@@ -176,6 +182,10 @@ pub enum Step {
         reason: String,
     },
     Finished(Verdict),
+    /// The operator has taken it off the trunk again.
+    Reverted {
+        by: String,
+    },
     Dropped {
         reason: String,
     },

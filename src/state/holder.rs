@@ -1,5 +1,6 @@
-//! Who drives a block.
+//! Who drives a block, and on which branch.
 
+use crate::project::{BlockName, BranchPrefix};
 use serde::{Deserialize, Serialize};
 
 /// Who drives a block.
@@ -12,6 +13,36 @@ pub enum Holder {
     /// A person, in the clone with this id.
     Hand(String),
     Run(RunId),
+}
+
+/// The branch that a block is built on. It is fixed when the block begins, whatever the settings say later.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Branch {
+    /// `feat/<block>`.
+    #[default]
+    Usual,
+    /// The engine's, by another name.
+    Named(String),
+    /// A person's own, in their own checkout. The engine removes neither.
+    Borrowed(String),
+}
+
+impl Branch {
+    pub fn is_usual(&self) -> bool {
+        *self == Self::Usual
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self, Self::Borrowed(_))
+    }
+
+    pub fn name(&self, block: &BlockName) -> String {
+        match self {
+            Self::Usual => BranchPrefix::default().branch(block),
+            Self::Named(name) | Self::Borrowed(name) => name.clone(),
+        }
+    }
 }
 
 /// One `git tron start`.

@@ -17,6 +17,9 @@ pub struct Landing {
     /// As in [`OutsideMerge`], for a merge from there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub onto: Option<CommitId>,
+    /// The last of the block's own commits, if `commit` squashes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<CommitId>,
 }
 
 /// A merge of a block that the engine did not make: a person's, or a pull request's.
@@ -36,7 +39,15 @@ pub struct OutsideMerge {
 
 impl OutsideMerge {
     pub fn landing(&self, content: ContentId, tests: Vec<String>) -> Landing {
-        Landing { commit: self.commit, before: self.before, content, tests, outside: true, onto: self.onto }
+        Landing {
+            commit: self.commit,
+            before: self.before,
+            content,
+            tests,
+            outside: true,
+            onto: self.onto,
+            delivery: None,
+        }
     }
 }
 

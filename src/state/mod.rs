@@ -15,14 +15,14 @@ mod usage;
 mod wall;
 
 pub use self::event::{Event, Move, PipelineEvent, Step, TestKind, TestRun};
-pub use self::holder::{Holder, RunId};
+pub use self::holder::{Branch, Holder, RunId};
 pub use self::journal::{Head, Journal, STATE_REF};
 pub use self::landing::{Landing, OutsideMerge, RedTrunk};
 pub use self::progress::{Attested, Progress};
 pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult};
 pub use self::snapshot::{Snapshot, Verdict};
 pub use self::stage::Stage;
-pub use self::trailers::{MARK, Mark, OwedEntry, Record};
+pub use self::trailers::{MARK, Mark, OwedEntry, REVERT, Record};
 pub use self::turn::{Conversation, Pending, Turn, Unreadable};
 pub use self::usage::Usage;
 pub use self::wall::{Cause, Ruling, Wall};

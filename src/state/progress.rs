@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Branch;
 use super::{Cause, Conversation, Holder, Landing, Pending, Proof, Ruling, Stage, Step, Turn, Unreadable, Usage, Wall};
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{PhaseOrder, Role};
@@ -17,6 +18,8 @@ use crate::project::{PhaseOrder, Role};
 pub struct Progress {
     pub holder: Holder,
     pub builder: String,
+    #[serde(skip_serializing_if = "Branch::is_usual")]
+    pub branch: Branch,
     /// It walks the flow that wraps ahead of the window.
     pub wrap_first: bool,
     /// Its merge needs the operator's word, and whether that was given.
@@ -53,6 +56,9 @@ pub struct Progress {
     pub evidence: Option<String>,
     /// Who approved the attested content, by phase.
     pub approvals: BTreeMap<String, String>,
+    /// Their sections of `reviews.md`, where those wait for its stamp.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub reviews: BTreeMap<String, String>,
     /// The newest commit that adds nothing unreviewed to the attested one.
     pub cleared: Option<CommitId>,
     /// A commit of the trunk that the branch must have.
@@ -139,8 +145,8 @@ impl Progress {
             (self.unreadable, self.cut_short) = (None, None);
         }
         match step.clone() {
-            Step::Assigned { holder, builder, wrap_first, ask } => {
-                *self = Self { holder, builder, wrap_first, ask, usage: self.usage, ..Self::default() };
+            Step::Assigned { holder, builder, wrap_first, ask, branch } => {
+                *self = Self { holder, builder, wrap_first, ask, branch, usage: self.usage, ..Self::default() };
             }
             Step::Taken { holder, builder, ask } => {
                 self.holder = holder;
@@ -197,7 +203,8 @@ impl Progress {
                 (self.conflict, self.feedback, self.sent_back) = (Some(content), Some(reason), false);
                 self.stage.end_work_if(|stage| *stage == Stage::Queued);
             }
-            Step::Approved { by, follow_ups, .. } => {
+            Step::Approved { by, follow_ups, review, .. } => {
+                self.reviews.extend(review.map(|section| (self.phase.clone(), section)));
                 self.follow_ups.extend(follow_ups);
                 self.approvals.insert(self.phase.clone(), by);
                 self.findings.take_if(|(phase, _)| *phase == self.phase);
@@ -205,6 +212,7 @@ impl Progress {
             }
             Step::Rejected { findings, .. } => {
                 self.approvals.remove(&self.phase);
+                self.reviews.remove(&self.phase);
                 self.rejected = self.attested.as_ref().map(|attested| attested.commit);
                 self.review_cycles = self.review_cycles.saturating_add(1);
                 (self.findings, self.feedback) = (Some((self.phase.clone(), findings)), None);
@@ -271,7 +279,7 @@ impl Progress {
             }
             Step::Continued | Step::Tested { .. } | Step::Owed(_) => {}
             // The snapshot forgets the block at these.
-            Step::Adopted { .. } | Step::Finished(_) | Step::Dropped { .. } => {}
+            Step::Adopted { .. } | Step::Finished(_) | Step::Dropped { .. } | Step::Reverted { .. } => {}
         }
     }
 
@@ -333,6 +341,7 @@ impl Progress {
 
     fn withdraw(&mut self) {
         self.approvals.clear();
+        self.reviews.clear();
         self.follow_ups.clear();
         (self.evidence, self.permitted) = (None, false);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Branch;
 use super::{Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step, Usage};
 use crate::git::CommitId;
 use crate::project::BlockName;
@@ -47,6 +48,11 @@ pub struct Verdict {
     /// What its reviewers noted for later.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<String>,
+    #[serde(skip_serializing_if = "Branch::is_usual")]
+    pub branch: Branch,
+    /// The last of its own commits, if the trunk has them only squashed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<CommitId>,
 }
 
 impl Snapshot {
@@ -95,12 +101,14 @@ impl Snapshot {
             Step::Owed(entry) => self.owed.push(OwedEntry::clone(entry)),
             Step::Finished(verdict) => {
                 let verdict = match self.in_flight.remove(block) {
-                    Some(Progress { usage, follow_ups, .. }) => Verdict { usage, follow_ups, at: verdict.at },
+                    Some(Progress { usage, follow_ups, branch, .. }) => {
+                        Verdict { usage, follow_ups, branch, ..verdict.clone() }
+                    }
                     None => verdict.clone(),
                 };
                 Arc::make_mut(&mut self.verdicts).insert(block.clone(), verdict);
             }
-            Step::Dropped { .. } => {
+            Step::Dropped { .. } | Step::Reverted { .. } => {
                 self.in_flight.remove(block);
                 self.forget(block);
             }

@@ -3,8 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use crate::git::{BlobId, CommitId, ContentId};
+use crate::project::message::WIDTH;
 use crate::project::{BlockName, Status};
 use crate::text;
+
+/// How `git revert` names what it undid.
+pub const REVERT: &str = "This reverts commit ";
 
 /// Starts each record. A squashed commit may hold several.
 pub const MARK: &str = "Tron-Event: ";
@@ -19,6 +23,8 @@ pub enum Mark {
     Done,
     Adopted,
     Dropped,
+    Held,
+    Cancelled,
 }
 
 impl Mark {
@@ -28,9 +34,25 @@ impl Mark {
             Mark::Assigned => Some(Status::Doing),
             Mark::Done | Mark::Adopted => Some(Status::Done),
             Mark::Dropped => Some(Status::Todo),
+            Mark::Held => Some(Status::Hold),
+            Mark::Cancelled => Some(Status::Cancelled),
             Mark::Reviewed | Mark::Landed => None,
         }
     }
+}
+
+/// A message's lines, with each folded trailer of ours on one.
+fn unfolded(message: &str) -> Vec<String> {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let mut lines = Vec::<String>::new();
+    for line in message.lines() {
+        match lines.last_mut().filter(|last| last.trim_start().starts_with("Tron-") && indent(line) == indent(last) + 1)
+        {
+            Some(trailer) => trailer.extend([" ", line.trim()]),
+            None => lines.push(line.to_owned()),
+        }
+    }
+    lines
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +66,9 @@ pub struct Record {
     pub reviewed: Option<ContentId>,
     /// The commit that brought the block's code to the trunk.
     pub landing: Option<CommitId>,
+    /// The last of the block's own commits, if the commit that has this record squashes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<CommitId>,
     pub tests: Vec<String>,
     /// What each check of the proof showed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -76,6 +101,7 @@ impl Record {
             content: None,
             reviewed: None,
             landing: None,
+            delivery: None,
             tests: Vec::new(),
             proof: Vec::new(),
             confirmed: None,
@@ -93,6 +119,36 @@ impl Record {
 
     /// A whole commit message. Each value is kept to one line, so none can add a trailer.
     pub fn message(&self, subject: &str) -> String {
+        format!("{}\n\n{}", text::one_line(subject, 120), self.trailers())
+    }
+
+    /// The same, below a description that others wrote. None of its lines can pass for a trailer of ours or for a
+    /// revert, and long trailers are folded as message linters want them.
+    pub fn below(&self, description: &str) -> String {
+        let is_ours = |line: &str| line.trim_start().starts_with("Tron-") || line.starts_with(REVERT);
+        let lines: Vec<String> = description
+            .trim()
+            .lines()
+            .map(|line| if is_ours(line) { format!("> {line}") } else { line.to_owned() })
+            .collect();
+        let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(' '));
+        let ends_in_trailers =
+            description.trim().rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
+        let folding = textwrap::Options::new(WIDTH)
+            .subsequent_indent(" ")
+            .break_words(false)
+            .word_separator(textwrap::WordSeparator::AsciiSpace)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let trailers: String = self.trailers().lines().map(|line| textwrap::fill(line, &folding) + "\n").collect();
+        format!("{}\n{}{trailers}", lines.join("\n"), if ends_in_trailers { "" } else { "\n" })
+    }
+
+    /// A message without our trailers.
+    pub fn description_in(message: &str) -> String {
+        unfolded(message).into_iter().filter(|line| !line.starts_with("Tron-")).collect::<Vec<_>>().join("\n")
+    }
+
+    fn trailers(&self) -> String {
         fn lines<T: ToString>(key: &str, values: impl IntoIterator<Item = T>) -> String {
             values
                 .into_iter()
@@ -100,12 +156,13 @@ impl Record {
                 .collect()
         }
         [
-            format!("{}\n\n{MARK}{}\n", text::one_line(subject, 120), self.mark),
+            format!("{MARK}{}\n", self.mark),
             lines("Block", [&self.block]),
             lines("Spec", self.spec),
             lines("Content", self.content),
             lines("Reviewed-Content", self.reviewed),
             lines("Landing", self.landing),
+            lines("Delivery", self.delivery),
             lines("Tested", &self.tests),
             lines("Proof", &self.proof),
             lines("Confirmed", self.confirmed),
@@ -121,8 +178,9 @@ impl Record {
     /// The records in a commit message, in the order that they are written.
     pub fn all_in(message: &str) -> Vec<Self> {
         let mut records = Vec::new();
+        let lines = unfolded(message);
         let mut trailers =
-            message.lines().filter_map(|line| line.trim().strip_prefix("Tron-")?.split_once(": ")).peekable();
+            lines.iter().filter_map(|line| line.trim().strip_prefix("Tron-")?.split_once(": ")).peekable();
         while let Some((key, mark)) = trailers.next() {
             let block = trailers.next_if(|(next, _)| key == "Event" && *next == "Block");
             let Some((mark, block)) = mark.parse().ok().zip(block.and_then(|(_, block)| block.parse().ok())) else {
@@ -143,6 +201,7 @@ impl Record {
             "Content" => self.content = value.parse().ok(),
             "Reviewed-Content" => self.reviewed = value.parse().ok(),
             "Landing" => self.landing = value.parse().ok(),
+            "Delivery" => self.delivery = value.parse().ok(),
             "Tested" => self.tests.push(value.to_owned()),
             "Proof" => self.proof.push(value.to_owned()),
             "Confirmed" => self.confirmed = value.parse().ok(),

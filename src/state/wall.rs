@@ -37,6 +37,10 @@ pub enum Cause {
     Undone,
     #[strum(to_string = "it could not be handed to the remote")]
     Remote,
+    #[strum(to_string = "the commit-msg hook refuses its message")]
+    Message,
+    #[strum(to_string = "the worker finds it satisfied already")]
+    Satisfied,
     #[strum(to_string = "ready to merge")]
     Permission,
 }

@@ -20,6 +20,14 @@ pub const PAIR: &[&str] = &["", ""];
 pub const CHAIN: &[&str] = &["", "01"];
 pub const AGENT: &str = "--agent-cmd 'sh \"$HOME/agent.sh\"'";
 
+/// The ways of landing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Way {
+    Merge,
+    Train,
+    Squash,
+}
+
 pub struct Project {
     pub home: PathBuf,
     pub repo: PathBuf,
@@ -154,6 +162,16 @@ impl Project {
         self.launch(flags).finish()
     }
 
+    /// A run that lands in the given way. The first that is to squash commits that setting.
+    pub fn start_by(&self, way: Way) -> Output {
+        let squash =
+            "{ echo 'landing.history = \"squash\"'; cat workflow.toml; } >new; mv new workflow.toml; git add -A";
+        if way == Way::Squash && !self.on_trunk("workflow.toml").unwrap_or_default().contains("squash") {
+            self.sh(&format!("{squash}; git commit -qm Squash")).ok();
+        }
+        self.start(if way == Way::Train { "--train" } else { "" })
+    }
+
     pub fn arena(&self, id: &str) -> PathBuf {
         self.repo.with_added_extension("tron").join(format!("b{id}"))
     }
@@ -186,7 +204,7 @@ impl Project {
 
     /// The ids that the trunk's register has stamped done.
     pub fn done(&self) -> String {
-        let register = self.on_trunk("pipeline.md").unwrap();
+        let register = self.on_trunk(".tron/pipeline.md").or_else(|| self.on_trunk("pipeline.md")).unwrap();
         register
             .lines()
             .filter(|line| line.contains("| done |"))

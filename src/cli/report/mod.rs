@@ -61,15 +61,13 @@ fn page(engine: &Engine) -> Result<String> {
         counts.insert(word.to_owned(), json!(counts.get(word).and_then(|count| count.as_u64()).unwrap_or(0) + 1));
         let spec = view.project.sound_spec(&row.block);
         let title = spec.as_ref().map(|spec| text::one_line(&spec.title, 200)).filter(|title| !title.is_empty());
-        // `new` names a block by its number, and then only the title tells anything.
-        let telling = title.as_deref().filter(|_| row.block.as_str() == format!("block-{}", row.id));
         let criteria = spec.iter().flat_map(|spec| &spec.criteria);
         blocks.push(json!({
             "state": state,
             "word": word,
             "caveat": caveat(&own).filter(|_| state.status == Standing::Done),
             "place": place,
-            "label": format!("{} {}", row.id, telling.unwrap_or(row.block.as_str())),
+            "label": format!("{} {}", row.id, title.as_deref().unwrap_or(row.block.as_str())),
             "title": title,
             "criteria": criteria.map(|criterion| text::one_line(criterion, 2000)).collect::<Vec<_>>(),
             "needs": register.needs(row).map(|need| [need.id.as_str(), need.block.as_str()]).collect::<Vec<_>>(),

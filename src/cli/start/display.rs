@@ -8,12 +8,15 @@ use console::{Term, style, truncate_str};
 use nix::sys::termios::{FlushArg, tcflush};
 use parking_lot::Mutex;
 
+use crate::cli::status;
 use crate::cli::table::table;
 use crate::cli::ui;
 use crate::engine::{Engine, Notice};
 use crate::error::OrLog;
 use crate::fleet::{RunOptions, Waker, Watcher};
+use crate::project::Project;
 use crate::project::{BlockName, Role};
+use crate::rules::Fate;
 use crate::rules::{Due, Standing, View};
 use crate::state::{Cause, Event, Step, Wall};
 use crate::text;
@@ -39,6 +42,8 @@ struct Screen {
     live: bool,
     drawn: usize,
     headline: String,
+    /// Where titles come from.
+    project: Option<Project>,
     /// Each block at work: its phase, what it is doing, and since when.
     busy: BTreeMap<BlockName, (String, String, Instant)>,
     /// The operator is there to be asked.
@@ -99,7 +104,7 @@ impl RunDisplay {
                 Some(block.iter().map(|block| format!("{block}: ")).collect::<String>() + &text::one_line(doing, 200))
             }
             Notice::Recorded(Event::Block { block, step: Step::Finished(_) }) => {
-                Some(format!("{}: {}", style(block).bold(), style("done").green()))
+                Some(format!("{}: {}", style(screen.titled(block)).bold(), style("done").green()))
             }
             // Lines that scroll would break up what the operator is typing.
             Notice::Recorded(_) if screen.question.is_some() => None,
@@ -109,6 +114,9 @@ impl RunDisplay {
             {
                 None
             }
+            Notice::Recorded(event @ Event::Block { block, step: Step::Assigned { .. } | Step::Taken { .. } }) => event
+                .describe()
+                .map(|words| format!("{}: {}", style(screen.titled(block)).bold(), text::one_line(&words, 300))),
             Notice::Recorded(event) => ui::event_line(event),
         };
         drop(screen);
@@ -144,7 +152,7 @@ impl RunDisplay {
             let result = match line {
                 "" => Ok(Vec::new()),
                 "/retry" => engine.operator.retry(&block),
-                "/drop" => engine.operator.drop_block(&block),
+                "/drop" => engine.operator.drop_block(&block, Fate::Todo),
                 answer => engine.operator.answer(&block, answer),
             };
             self.screen.lock().answering = false;
@@ -160,11 +168,18 @@ impl RunDisplay {
 impl Watcher for RunDisplay {
     fn look(&self, view: &View, options: &RunOptions) -> bool {
         let mut screen = self.screen.lock();
+        screen.project = Some(view.project.clone());
         if !screen.live {
             return false;
         }
-        let (standings, rows) =
-            (view.standings(), view.project.register.rows().iter().filter(|row| options.scope.covers(&row.block)));
+        let (standings, rows) = (
+            view.standings(),
+            view.project
+                .register
+                .rows()
+                .iter()
+                .filter(|row| options.scope.covers(&row.block) && !view.is_set_aside(&row.block)),
+        );
         let done = rows.clone().filter(|row| standings.standing(row) == Standing::Done).count();
         let spent = view
             .state
@@ -216,6 +231,10 @@ impl Watcher for RunDisplay {
 }
 
 impl Screen {
+    fn titled(&self, block: &BlockName) -> String {
+        status::titled(block, self.project.as_ref().and_then(|project| project.files.title(block)).as_deref())
+    }
+
     /// False once there is no live area. An open question is left alone, with what has been typed after it.
     fn redraw(&mut self) -> bool {
         if self.question.is_none() {

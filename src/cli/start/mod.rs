@@ -117,7 +117,7 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
             .help("name the project's folder, or none; to run only some blocks: git tron start --scope IDS"));
     }
     let terminal = !ui.json && std::io::stdout().is_terminal();
-    let attended = terminal && !args.yes && std::io::stdin().is_terminal();
+    let attended = !args.yes && ui.is_attended();
     let style = if ui.json {
         Style::BesideJson
     } else if terminal {
@@ -214,6 +214,9 @@ fn render(summary: &Summary, remote: Option<&str>) -> String {
         (summary.deferred > 0)
             .then(|| format!("Not on the trunk yet: {}.", text::count(summary.deferred, "bookkeeping commit"))),
     );
+    let set_aside: Vec<String> =
+        summary.set_aside.iter().map(|state| format!("{} ({})", state.id, state.status)).collect();
+    lines.extend((!set_aside.is_empty()).then(|| format!("Passed over: {}.", text::some_of(&set_aside))));
     lines.extend(status::follow_ups(&summary.follow_ups, SHOWN));
     let mut stuck: Vec<_> =
         remaining.iter().filter(|left| left.error.is_some() || left.state.status != Standing::Todo).collect();

@@ -1,13 +1,12 @@
 //! What `start` asks on a terminal before it begins. Each question has a flag, which skips it.
 
-use std::io::Write;
-
 use console::style;
 
 use super::{Args, scope};
+use crate::cli::question::{question, yes_or_no};
 use crate::cli::ui;
 use crate::engine::Engine;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::fleet::{self, RunOptions};
 use crate::project::Role;
 use crate::text;
@@ -44,12 +43,7 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
         args.workers = question("How many workers?", &defaults.workers.to_string(), number)?;
     }
     if !args.ask_before_merge {
-        let yes_or_no = |line: &str| match &*line.to_lowercase() {
-            "y" | "yes" => Ok(true),
-            "n" | "no" => Ok(false),
-            _ => Err(Error::invalid("say yes or no")),
-        };
-        args.ask_before_merge = question("Ask before each merge?", "no", yes_or_no)?.unwrap_or_default();
+        args.ask_before_merge = yes_or_no("Ask before each merge?", false)?;
     }
     if args.agent.model.is_none() {
         let default = [Role::Worker, Role::Reviewer].map(|role| defaults.crew.name(role)).join(", ");
@@ -63,19 +57,4 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
         args.reviewer_model = args.reviewer_model.take().or(models.next());
     }
     Ok(())
-}
-
-/// Asks until `read` accepts the answer. None for the default.
-fn question<T>(text: &str, default: &str, read: impl Fn(&str) -> Result<T>) -> Result<Option<T>> {
-    loop {
-        let (mut stdout, mut line) = (std::io::stdout(), String::new());
-        let asked = write!(stdout, "{} [{default}] ", style(text).bold()).and_then(|()| stdout.flush());
-        if asked.and_then(|()| std::io::stdin().read_line(&mut line)).could_not("read your answer")? == 0 {
-            return Err(Error::operator("the input ended, so nothing was started").help("--yes takes the defaults"));
-        }
-        match Some(line.trim()).filter(|line| !line.is_empty()).map(&read).transpose() {
-            Ok(answer) => return Ok(answer),
-            Err(error) => ui::print(&format!("  {}", error.message)),
-        }
-    }
 }

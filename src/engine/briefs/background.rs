@@ -41,7 +41,7 @@ impl Background {
     /// How the block's spec has changed on the trunk since its branch left it. Empty if it has not.
     pub(super) fn spec_change(&self, view: &View, active: ActiveBlock<'_>) -> Result<String> {
         let (repo, trunk, path) = (&self.repo, view.project.commit, active.spec_path());
-        let Some(tip) = repo.branch_tip(&active.block.branch())? else { return Ok(String::new()) };
+        let Some(tip) = repo.branch_tip(&active.branch())? else { return Ok(String::new()) };
         if repo.file_in(tip, &path)? == view.project.spec_id(active.block) {
             return Ok(String::new());
         }
@@ -52,7 +52,7 @@ impl Background {
     /// The specs of the landed blocks whose changes this one's branch conflicts with.
     pub(super) fn conflicting_specs(&self, view: &View, block: &BlockName) -> Result<Vec<Doc>> {
         let (repo, project, mut specs) = (&self.repo, &view.project, BTreeMap::new());
-        let Some(tip) = repo.branch_tip(&block.branch())? else { return Ok(Vec::new()) };
+        let Some(tip) = repo.branch_tip(&view.branch(block))? else { return Ok(Vec::new()) };
         let conflicts = repo.merge(project.commit, tip)?.conflicts;
         for commit in repo.commits_since(tip, project.commit)?.iter().take(1000).filter(|_| !conflicts.is_empty()) {
             let (Some(record), Some(&parent)) = (Record::all_in(&commit.message).pop(), commit.parents.first()) else {

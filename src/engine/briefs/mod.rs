@@ -24,6 +24,7 @@ const FRAME: &str = "turn";
 /// One turn of a block, ready to be taken. A checkout that was lent for it is kept for as long as this is.
 pub struct Briefing {
     pub block: BlockName,
+    pub branch: String,
     pub role: Role,
     pub persona: String,
     /// The word that would close it.
@@ -67,8 +68,10 @@ impl Briefer {
             |kind: CheckoutKind, commit| self.pool.lend(kind, commit, Some(block), &active.workflow.gate).map(Some);
         let (word, checkout) = match active.due() {
             Due::Architect => (Word::Answer, lend(CheckoutKind::Reading, self.branches.restore(active, trunk)?)?),
-            Due::Turn(Word::Approved) => {
-                (Word::Approved, lend(CheckoutKind::Review, active.progress.cleared.unwrap_or(trunk))?)
+
+            // No agent is let into the checkout of a person who has built the block.
+            Due::Turn(word) if word == Word::Approved || view.viewpoint.caller.run().is_none() => {
+                (word, lend(CheckoutKind::Review, active.progress.cleared.unwrap_or(trunk))?)
             }
             Due::Turn(word) => (word, None),
             _ => return Err(Error::refused(format!("no turn of {block} is due")).suggest(view.next_for(block))),
@@ -78,6 +81,7 @@ impl Briefer {
             None => self.arenas.open(&view, active)?.path,
         };
         let (spec, mut values) = (view.project.spec(block)?.0, self.filler.for_block(&view, active, word, &dir)?);
+        values.is_a_copy = checkout.is_some();
         let seat = match word {
             Word::Approved => format!("{} of {}", values.persona, values.phase),
             _ => values.persona.clone(),
@@ -87,11 +91,16 @@ impl Briefer {
         values.fresh = true;
         Ok(Briefing {
             block: block.clone(),
+            branch: active.branch(),
             role: word.role(),
             word,
             conversation: active.progress.conversations.get(&seat).filter(can_go_on).cloned(),
             prompt: view.project.prompts.render(FRAME, &values)?,
-            claude_md: if checkout.is_some() { self.filler.background.claude_md(trunk)? } else { String::new() },
+            claude_md: if word.role() != Role::Worker {
+                self.filler.background.claude_md(trunk)?
+            } else {
+                String::new()
+            },
             messages: values.messages,
             trunk: values.trunk,
             persona: values.persona,

@@ -41,7 +41,7 @@ impl PromptFiller {
             note: phase.note.clone(),
             claim: Some(phase.word),
             block: Some(block.clone()),
-            branch: block.branch(),
+            branch: active.branch(),
             phase: phase.id.clone(),
             spec_path: active.spec_path(),
             spec: spec.text.clone(),
@@ -122,12 +122,20 @@ impl PromptFiller {
         for name in [project.layout.context, project.layout.principles, project.layout.playbook] {
             docs.extend(project.files.doc(name)?.map(|text| Doc { name: name.to_owned(), text }));
         }
+        let mut instructions = Vec::new();
+        for name in ["AGENTS.md", "CLAUDE.md"].into_iter().filter(|_| project.layout.is_compact()) {
+            instructions.extend(self.repo.file_in(project.commit, name)?.map(|_| name.to_owned()));
+        }
         // In a team the local branch may be behind the trunk, or beside it.
         let is_current = viewpoint.team.is_none() || self.repo.branch_tip(&viewpoint.trunk)? == Some(project.commit);
         Ok(PromptValues {
             role: Some(word.role()),
             word: Some(word),
             docs,
+            instructions,
+            lean: project.workflow.is_lean,
+            playbook: project.layout.playbook.to_owned(),
+            blocks_dir: project.layout.blocks.to_owned(),
             policy: project.tolerated_findings()?,
             trunk: if is_current { viewpoint.trunk.clone() } else { project.commit.to_string() },
             dir: dir.display().to_string(),

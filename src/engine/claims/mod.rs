@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-pub use self::judge::Judge;
+pub use self::judge::{Judge, LOG_SUBJECT};
 pub use self::turns::Turns;
 use crate::engine::reconcile::Reconciler;
 use crate::engine::store::{Presence, Store};
@@ -152,7 +152,7 @@ impl Claims {
     fn write_missing_log(&self, view: &View, active: ActiveBlock<'_>, summary: &str) -> Result<()> {
         let (block, arena, log) = (active.block, self.arenas.open(view, active)?, active.log_path());
         let path = arena.path.join(&log);
-        if path.symlink_metadata().is_ok() || self.repo.branch_of(&arena) != Some(block.branch()) {
+        if path.symlink_metadata().is_ok() || self.repo.branch_of(&arena) != Some(active.branch()) {
             return Ok(());
         }
         files::write(&path, format!("# {block}\n\n{}\n", text::printable(summary)))?;

@@ -40,8 +40,9 @@ impl Turns {
         })?;
         if may_have_work {
             self.record_killed_turn(block)?;
-            self.arenas.clear_stale_locks(block)?;
-            self.arenas.take_pushed_work(&self.store.view()?, block)?;
+            let view = self.store.view()?;
+            self.arenas.clear_stale_locks(&view, block)?;
+            self.arenas.take_pushed_work(&view, block)?;
         }
         Ok(())
     }
@@ -79,11 +80,12 @@ impl Turns {
     pub fn record(&self, briefing: &Briefing, turn: &Turn, message: &str) -> Result<Steps> {
         let (block, input) = (&briefing.block, Input::TurnEnded { at: &briefing.checkpoint, turn, message });
         let (was_held, steps) = self.store.transact(|tx| {
-            let is_held = tx.view()?.held(block).is_ok();
+            let view = tx.view()?;
+            let is_held = view.held(block).is_ok();
             let steps = tx.decide(block, input, &Facts::default())?;
             // In a team, whoever takes the block over resumes from here.
             if is_held && turn.role == Role::Worker {
-                tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
+                tx.branches.extend(self.repo.branch_tip(&view.branch(block))?.map(|head| (block.clone(), head)));
             }
             Ok((is_held, steps))
         })?;

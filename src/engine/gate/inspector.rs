@@ -78,7 +78,7 @@ impl Inspector {
     }
 
     fn arena_status(&self, active: ActiveBlock<'_>) -> Result<ArenaStatus> {
-        let (branch, caches) = (active.block.branch(), &active.workflow.gate.keep);
+        let (branch, caches) = (active.branch(), &active.workflow.gate.keep);
         let arena = self.repo.checkout_of(&branch)?.or_else(|| self.repo.worktree_at(&self.places.arena(active.block)));
         let Some(arena) = arena else { return Ok(ArenaStatus::default()) };
         let mut status = arena.status(Ignored::Skip)?;
@@ -87,8 +87,13 @@ impl Inspector {
             !is_litter(path) && !made_by_setup.contains(path) && !caches.iter().any(|cache| path.ends_with(cache))
         });
         let off_branch = self.repo.branch_of(&arena) != Some(branch);
-        let is_merging = arena.git_dir.join("MERGE_HEAD").exists();
-        Ok(ArenaStatus { off_branch, is_merging, uncommitted: status.changed, untracked: status.untracked })
+
+        Ok(ArenaStatus {
+            off_branch,
+            is_merging: arena.is_merging(),
+            uncommitted: status.changed,
+            untracked: status.untracked,
+        })
     }
 }
 

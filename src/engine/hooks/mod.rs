@@ -89,17 +89,15 @@ impl Hooks {
             if branch == self.trunk.name {
                 self.check_pushed_trunk(commit)?;
             }
-            let by_local_name = || BlockName::of_branch(local.strip_prefix("refs/heads/")?);
-            if let Some(block) = BlockName::of_branch(branch).or_else(by_local_name) {
-                self.check_pushed_block(&block, commit)?;
-            }
+            self.check_pushed_block([branch, local.trim_start_matches("refs/heads/")], commit)?;
         }
         Ok(())
     }
 
     /// With nothing under way, an ordinary commit can wait to be seen by the next command, and the hook is quick.
     fn is_anything_at_stake(&self, state: &Snapshot) -> Result<bool> {
-        let has_branches = || self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX)).map(|refs| !refs.is_empty());
+        let has_branches =
+            || self.repo.refs_under(&head_ref(self.trunk.branch_prefix().as_str())).map(|refs| !refs.is_empty());
         Ok(self.trunk.remote.is_none() && (!state.in_flight.is_empty() || !state.owed.is_empty() || has_branches()?))
     }
 
@@ -157,10 +155,14 @@ impl Hooks {
             .collect())
     }
 
-    fn check_pushed_block(&self, block: &BlockName, commit: CommitId) -> Result<()> {
-        let Some(View { project, .. }) = self.view_if_sound() else { return Ok(()) };
+    /// `names` are the branch's, there and here.
+    fn check_pushed_block(&self, names: [&str; 2], commit: CommitId) -> Result<()> {
+        let Some(view) = self.view_if_sound() else { return Ok(()) };
+        let (project, Some(block)) = (&view.project, &names.iter().find_map(|name| view.block_on(name))) else {
+            return Ok(());
+        };
         let Some(spec) = project.register.row(block).and_then(|_| project.sound_spec(block)) else { return Ok(()) };
-        match self.gate.test(commit, &Check::build(&spec), TestOptions::for_block(&project, block))?.failure {
+        match self.gate.test(commit, &Check::build(&spec), TestOptions::for_block(project, block))?.failure {
             Some(failure) => Err(Error::refused(format!("at {} of {block}, {failure}", commit.short()))
                 .help("mend it and commit; git push --no-verify pushes it as it is")),
             None => Ok(()),

@@ -8,8 +8,8 @@ use super::{Candidate, Stacker, Strategy};
 use crate::engine::store::Store;
 use crate::error::Result;
 use crate::project::Scaffold;
-use crate::rules::{Check, Publication, Tested, View};
-use crate::state::{Event, Landing, Step};
+use crate::rules::{Tested, View};
+use crate::state::Event;
 
 /// Moves the trunk to the tested stack, or to the same content on top of newer bookkeeping.
 #[derive(Clone, Constructor)]
@@ -42,15 +42,10 @@ impl Strategy for MergeStrategy {
                     self.stacker.merge_commit(active, delivery, top)?
                 };
                 let Some(commit) = merge else { return Ok(None) };
-                let tests = Check::own(&delivery.spec, &active.workflow.gate).into_iter().map(|check| check.command);
-                let landing =
-                    Landing { commit, before: top, content, tests: tests.collect(), outside: false, onto: None };
-                let facts = candidate.facts_with(tested, Some(Publication::Landed(landing)));
-                let steps = view.steps(block, candidate.input(), &facts)?;
-                // The rules have had their say on a newer view, and may have found something against it.
-                if steps.iter().any(Step::is_setback) {
+                let Some(steps) = candidate.steps(&view, tested, candidate.landing(&view, [top, commit], content))?
+                else {
                     return Ok(None);
-                }
+                };
                 events.extend(steps.into_iter().map(|step| step.of(block)));
                 top = commit;
             }

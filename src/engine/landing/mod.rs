@@ -1,15 +1,19 @@
 //! Takes approved blocks to the trunk: builds their merge commits, tests those, and only then publishes them.
 
+mod describer;
 mod merge;
 mod pull_request;
+mod squash;
 mod stack;
 
 use std::sync::Arc;
 
 use derive_more::Constructor;
 
+pub use self::describer::{Described, Describer};
 pub use self::merge::MergeStrategy;
 pub use self::pull_request::PullRequestStrategy;
+pub use self::squash::SquashStrategy;
 use self::stack::Candidate;
 pub use self::stack::Stacker;
 use crate::engine::Notices;
@@ -49,6 +53,7 @@ pub struct Lander {
     branches: Arc<Branches>,
     stacker: Arc<Stacker>,
     by_merge: MergeStrategy,
+    by_squash: SquashStrategy,
     by_pull_request: PullRequestStrategy,
     notices: Notices,
 }
@@ -83,7 +88,7 @@ impl Lander {
         let ours_first = queued.skip_while(|active| !view.viewpoint.is_this_run(active.holder()));
         let batch: Vec<_> = ours_first.map(|active| (active.block.clone(), active.checkpoint())).collect();
         match self.land_batch(batch.clone(), ArenaCheck::Skip) {
-            // One of them breaks `setup`, or has a file in its way. Alone, each shows whether it is the one.
+            // One of them breaks `setup`, has a file in its way, or has no message that will do. Alone, each shows whether it is the one.
             Err(error) if error.kind != Kind::Unreachable && batch.len() > 1 => {
                 tracing::warn!("the batch could not land, so its first block goes alone: {error}");
                 self.land_batch(batch[..1].to_vec(), ArenaCheck::Skip).map(drop)
@@ -97,6 +102,7 @@ impl Lander {
         for _ in 0..ATTEMPTS {
             let view = self.store.view()?;
             let strategy: &dyn Strategy = match view.project.workflow.landing.via {
+                Via::Merge if view.project.workflow.squashes() => &self.by_squash,
                 Via::Merge => &self.by_merge,
                 Via::PullRequest => &self.by_pull_request,
             };

@@ -54,7 +54,7 @@ impl PullRequestStrategy {
         let mut variables = env::inherited();
         let named = [
             ("TRON_BLOCK", block.to_string()),
-            ("TRON_BRANCH", block.branch()),
+            ("TRON_BRANCH", view.branch_prefix().branch(block)),
             ("TRON_TRUNK", view.viewpoint.trunk.clone()),
         ];
         variables.extend(named.map(|(name, value)| (name.into(), value.into())));

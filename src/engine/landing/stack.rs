@@ -7,13 +7,13 @@ use derive_more::Constructor;
 use crate::engine::gate::Inspector;
 use crate::engine::store::Store;
 use crate::error::Result;
-use crate::git::{CommitId, Repo};
+use crate::git::{CommitId, ContentId, Repo};
 use crate::project::{BlockName, Scaffold, Via};
 use crate::rules::{
-    self, ActiveBlock, ArenaCheck, Checkpoint, Decision, Delivery, Facts, Input, Mergeability, Need, Publication,
-    Tested, View,
+    self, ActiveBlock, ArenaCheck, Check, Checkpoint, Decision, Delivery, Facts, Input, Mergeability, Need,
+    Publication, Steps, Tested, View,
 };
-use crate::state::Event;
+use crate::state::{Event, Landing, Step};
 
 /// A block that nothing but the landing tests can now keep from the trunk.
 pub(super) struct Candidate {
@@ -22,11 +22,26 @@ pub(super) struct Candidate {
     pub delivery: Delivery,
     /// Its merge commit, on top of the candidate before it.
     pub merge: CommitId,
+    pub onto: CommitId,
 }
 
 impl Candidate {
     pub fn input(&self) -> Input<'_> {
         Input::Land { at: &self.at, arena: ArenaCheck::Skip }
+    }
+
+    /// Its arrival as `commit`, on a trunk that was at `before`, and that has the `content` that was tested.
+    pub fn landing(&self, view: &View, [before, commit]: [CommitId; 2], content: ContentId) -> Landing {
+        let tests = Check::own(&self.delivery.spec, &view.project.workflow.gate).into_iter().map(|check| check.command);
+        let delivery = view.project.workflow.squashes().then_some(self.delivery.head);
+        Landing { commit, before, content, tests: tests.collect(), outside: false, onto: None, delivery }
+    }
+
+    /// The rules' steps for that landing. None if they have found something against it, on this newer view.
+    pub fn steps(&self, view: &View, tested: &Tested, landing: Landing) -> Result<Option<Steps>> {
+        let steps =
+            view.steps(&self.block, self.input(), &self.facts_with(tested, Some(Publication::Landed(landing))))?;
+        Ok(Some(steps).filter(|steps| !steps.iter().any(Step::is_setback)))
     }
 
     /// All that is known of it, once the landing tests have run.
@@ -106,6 +121,9 @@ impl Stacker {
         if was_requested && merge.tree == self.repo.tree_of(onto)? {
             return Ok(Some(onto));
         }
+        if active.workflow.squashes() {
+            return self.repo.write_scratch(merge.tree, &[onto, delivery.head]).map(Some);
+        }
         let message = active.merge_message(&delivery.spec, self.scaffold.content_of_tree(merge.tree)?);
         self.repo.write_commit(merge.tree, &[onto, delivery.head], &message).map(Some)
     }
@@ -127,7 +145,7 @@ impl Stacker {
                 // This is the last check before the tests, so a block that merges is a candidate.
                 Need::Mergeability => {
                     if let Some(merge) = self.merge_commit(active, &delivery, onto)? {
-                        let candidate = Candidate { block: block.clone(), at: at.clone(), delivery, merge };
+                        let candidate = Candidate { block: block.clone(), at: at.clone(), delivery, merge, onto };
                         return Ok(Stacking::Stacked(Box::new(candidate)));
                     }
                     let files = self.repo.merge(trunk, delivery.head)?.conflicts;

@@ -1,6 +1,7 @@
 //! The operator's verbs: giving a block out, and the ways past a wall, a moved trunk and a halt.
 
 mod assign;
+mod undo;
 
 use std::sync::Arc;
 
@@ -16,11 +17,13 @@ use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::project::paths::{self, PathSet};
 use crate::project::{BlockName, Reply, Role, Word};
+use crate::rules::Fate;
 use crate::rules::{self, Decision, Facts, Input, Need, Recheck, Steps};
 use crate::state::Holder;
 use crate::text;
 
 pub use self::assign::{AssignOptions, Assigner};
+pub use self::undo::Undoer;
 
 /// What only the operator may do. An agent in its turn is refused all of it, except that the architect may answer.
 #[derive(Constructor)]
@@ -90,7 +93,7 @@ impl Operator {
             let view = self.store.view()?;
             let (active, spec) = (view.active(block)?, view.project.spec(block)?.1);
             let head =
-                self.repo.branch_tip(&block.branch())?.or(active.progress.cleared).unwrap_or(view.project.commit);
+                self.repo.branch_tip(&view.branch(block))?.or(active.progress.cleared).unwrap_or(view.project.commit);
             let (base, command) =
                 (self.repo.fork_point(view.project.commit, head)?, spec.test_command().unwrap_or_default());
             let split = Split::new(&self.repo, active.workflow, &[&command], base, head)?;
@@ -100,7 +103,7 @@ impl Operator {
         }
         tests.retain(|test| !test.trim().is_empty());
         if PathSet::try_from(tests.clone())?.is_empty() {
-            return Err(Error::invalid(format!("{} changes no old test yet", block.branch()))
+            return Err(Error::invalid(format!("{block} changes no old test yet"))
                 .help("name those that it may change: git tron allow ID PATH…"));
         }
         self.store.apply(block, Input::Allow { by: &by, tests: &tests })
@@ -111,7 +114,7 @@ impl Operator {
         let by = self.begin("retry a block", Recheck::Always)?;
         let view = self.store.view()?;
         if view.in_flight(block).is_some_and(|active| !view.viewpoint.is_another_run(active.holder())) {
-            self.arenas.clear_stale_locks(block)?;
+            self.arenas.clear_stale_locks(&view, block)?;
         }
         let steps = self.decide(block, Input::Retry { by: &by })?;
         self.arenas.take_pushed_work(&self.store.view()?, block)?;
@@ -125,9 +128,9 @@ impl Operator {
         self.open_arena_if_by_hand(block).map(|()| steps)
     }
 
-    /// Gives a block back to `todo`, and keeps its work.
-    pub fn drop_block(&self, block: &BlockName) -> Result<Steps> {
-        self.decide(block, Input::Drop { by: &self.begin("drop a block", Recheck::IfChanged)? })
+    /// Takes a block out of flight, and keeps its work.
+    pub fn drop_block(&self, block: &BlockName, fate: Fate) -> Result<Steps> {
+        self.decide(block, Input::Drop { by: &self.begin("drop a block", Recheck::IfChanged)?, fate })
     }
 
     /// Makes a block done on the operator's word, which the record keeps.

@@ -13,7 +13,8 @@ use crate::git::{Commit, CommitId, Repo};
 use crate::project::{BlockName, Project, Register, Scaffold, Status};
 use crate::rules::trunk_moves::{self, TrunkMove};
 use crate::rules::verdicts::{self, MovedCommits};
-use crate::rules::{self, Decision, Facts, History, Input, LandingFate, Need, REVERT, Standing, Terms, View};
+use crate::rules::{self, Decision, Facts, History, Input, LandingFate, Need, Standing, Terms, View};
+use crate::state::REVERT;
 use crate::state::{Attested, Journal, MARK, OutsideMerge, PipelineEvent, Step};
 
 /// Names a commit that the trunk was seen at when only an agent is likely to have put it there.

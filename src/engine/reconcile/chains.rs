@@ -6,7 +6,8 @@ use crate::error::{OrLog, Result};
 use crate::git::{Change, CommitId, Folder, Repo};
 use crate::project::{BlockName, Register, Scaffold, Status, Word};
 use crate::rules::verdicts::{Look, TrunkRecords};
-use crate::rules::{self, History, REVERT};
+use crate::rules::{self, History};
+use crate::state::REVERT;
 use crate::state::{MARK, Mark, Record};
 
 /// The trunk's history up to one commit, ready for checking one record after another.
@@ -22,8 +23,7 @@ pub struct Chains<'a> {
 
 impl<'a> Chains<'a> {
     pub fn read(repo: &'a Repo, scaffold: &'a Scaffold, tip: CommitId) -> Result<Self> {
-        let logs = repo.folder(repo.tree_of(tip)?)?.folder(scaffold.layout.logs);
-        let logs = logs.map(|logs| repo.folder(logs)).transpose()?.unwrap_or_default();
+        let logs = repo.folder_in(tip, scaffold.layout.logs)?;
         let (history, reviews) =
             (History::read(&repo.commits_mentioning(tip, &[MARK, REVERT])?), scaffold.reviews(tip)?);
         let mut chains = Self { repo, scaffold, tip, history, approvals: headings(&reviews), logs };

@@ -94,12 +94,13 @@ impl MergeFinder {
         let (standings, mut candidates) = (Standings::new(&project.register, state), Vec::new());
         for (block, progress) in state.in_flight.iter().filter(|(_, progress)| progress.stage.outside_merge().is_none())
         {
-            let heads = [progress.stage.submitted(), self.repo.branch_tip(&block.branch())?, progress.cleared];
+            let heads =
+                [progress.stage.submitted(), self.repo.branch_tip(&progress.branch.name(block))?, progress.cleared];
             let mut heads: Vec<CommitId> = heads.into_iter().flatten().collect();
             heads.dedup();
             candidates.push((block.clone(), heads));
         }
-        for (name, head) in self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))? {
+        for (name, head) in self.repo.refs_under(&head_ref(project.workflow.landing.branch_prefix.as_str()))? {
             let row = name.parse().ok().and_then(|block| project.register.row(&block));
             let todo = row.filter(|row| standings.standing(row) == Standing::Todo);
             candidates.extend(todo.map(|row| (row.block.clone(), vec![head])));
@@ -120,7 +121,7 @@ impl MergeFinder {
         let Some(base) = self.repo.merge_base(*from, head)? else { return Ok(None) };
         let changes = self.repo.diff_commits(base, head)?;
         if !changes.iter().any(|change| search.touched.contains(&change.path))
-            || !self.is_own_work(block, active, head, tip)?
+            || !self.is_own_work(project, block, active, head, tip)?
         {
             return Ok(None);
         }
@@ -145,6 +146,7 @@ impl MergeFinder {
     /// A branch that has only been brought up to the trunk is on the trunk too, and was never merged.
     fn is_own_work(
         &self,
+        project: &Project,
         block: &BlockName,
         active: Option<ActiveBlock<'_>>,
         head: CommitId,
@@ -158,7 +160,9 @@ impl MergeFinder {
         }
         let is_attested =
             progress.and_then(|progress| progress.cleared).map_or(Ok(false), |cleared| repo.contains(head, cleared))?;
-        Ok(is_attested || !repo.contains(tip, head)? || repo.was_committed_to(&block.branch()))
+        let branch =
+            active.map_or_else(|| project.workflow.landing.branch_prefix.branch(block), |active| active.branch());
+        Ok(is_attested || !repo.contains(tip, head)? || repo.was_committed_to(&branch))
     }
 
     /// The first of the new commits that has all that `head` changes.

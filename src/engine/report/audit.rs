@@ -21,6 +21,7 @@ use crate::state::{Head, Journal, Mark, Record, Snapshot};
 pub struct Audited {
     pub id: String,
     pub block: BlockName,
+    pub title: Option<String>,
     pub ok: bool,
     pub basis: Basis,
     /// The commit that carries the verdict.
@@ -33,6 +34,8 @@ pub struct Audited {
     pub built_by: Option<String>,
     pub reviewed_by: Vec<String>,
     pub landing: Option<CommitId>,
+    /// The last of the worker's own commits, if they were squashed.
+    pub delivery: Option<CommitId>,
     pub log: Option<String>,
     pub self_review: bool,
     pub overrides: Vec<String>,
@@ -81,7 +84,7 @@ impl Auditor {
         let baseline =
             if chains.history().beginning.is_none() && journal.trunk.is_some() { &journal } else { &fresh.state };
         let done = project.register.rows().iter().filter(|row| row.status == Status::Done);
-        let mut audited = done.map(|row| audit_row(&chains, row, baseline)).collect::<Result<Vec<_>>>()?;
+        let mut audited = done.map(|row| audit_row(&chains, &project, row, baseline)).collect::<Result<Vec<_>>>()?;
         if rerun == Rerun::Yes {
             self.rerun(&project, &mut audited)?;
         }
@@ -107,7 +110,12 @@ impl Auditor {
     }
 }
 
-fn audit_row(chains: &Chains<'_>, Row { id, block, .. }: &Row, baseline: &Snapshot) -> Result<Audited> {
+fn audit_row(
+    chains: &Chains<'_>,
+    project: &Project,
+    Row { id, block, .. }: &Row,
+    baseline: &Snapshot,
+) -> Result<Audited> {
     let stamp = chains.history().stamps.get(block).filter(|(_, record)| record.is_done());
     let (basis, missing) = match stamp {
         Some((commit, record)) => {
@@ -122,6 +130,7 @@ fn audit_row(chains: &Chains<'_>, Row { id, block, .. }: &Row, baseline: &Snapsh
     Ok(Audited {
         id: id.to_owned(),
         block: record.block,
+        title: project.files.title(block),
         ok: missing.is_empty(),
         basis,
         commit: stamp.map(|(commit, _)| *commit),
@@ -133,6 +142,7 @@ fn audit_row(chains: &Chains<'_>, Row { id, block, .. }: &Row, baseline: &Snapsh
         built_by: record.built_by,
         reviewed_by: record.reviewed_by,
         landing: record.landing,
+        delivery: record.delivery,
         log: record.log,
         overrides: record.overrides,
         missing,

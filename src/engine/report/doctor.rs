@@ -7,14 +7,15 @@ use derive_more::Constructor;
 use serde::Serialize;
 
 use crate::engine::hooks::{Hook, Installation, Placement};
+use crate::engine::landing::{Described, Describer};
 use crate::engine::store::Reader;
 use crate::engine::team::{Lease, Remote};
 use crate::engine::workspace::{Arenas, Places};
 use crate::error::{Error, OrLog, Result};
 use crate::git::{Patience, Repo, head_ref};
-use crate::project::{self, BlockName, Layout, Scaffold};
+use crate::project::{self, Layout, Scaffold};
 use crate::rules::{Standing, View};
-use crate::state::{Holder, Journal};
+use crate::state::{Holder, Journal, Mark, Record};
 use crate::{files, text};
 
 #[derive(Debug, Serialize)]
@@ -58,6 +59,7 @@ pub struct Doctor {
     arenas: Arc<Arenas>,
     remote: Option<Arc<Remote>>,
     lease: Arc<Lease>,
+    describer: Arc<Describer>,
 }
 
 impl Doctor {
@@ -76,6 +78,7 @@ impl Doctor {
             [
                 ("branches", self.check_branch_names(view).and_then(|()| self.check_namesakes(view))),
                 ("blocks", self.check_blocks_folder()),
+                ("messages", self.check_messages(view)),
             ]
         });
         let troubles = troubles.filter_map(|(check, result)| Some(Finding::new(check, Err(result.err()?))));
@@ -99,7 +102,7 @@ impl Doctor {
 
     /// Git keeps a branch as a file, so `feat/a` cannot be where `feat` is.
     fn check_branch_names(&self, view: &View) -> Result<()> {
-        let name = BlockName::BRANCH_PREFIX.trim_end_matches('/');
+        let Some((name, _)) = view.branch_prefix().as_str().rsplit_once('/') else { return Ok(()) };
         let blocked = |place: &str, fix: String| {
             let message =
                 format!("{place} has a branch `{name}`, so git can make no {name}/<block> beside {}", head_ref(name));
@@ -122,10 +125,10 @@ impl Doctor {
     /// A run says this of each block when it comes to it.
     fn check_namesakes(&self, view: &View) -> Result<()> {
         let taken: HashSet<String> =
-            self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))?.into_iter().map(|(name, _)| name).collect();
+            self.repo.refs_under(&head_ref(view.branch_prefix().as_str()))?.into_iter().map(|(name, _)| name).collect();
         let standings = view.standings();
         let rows = standings.rows(Standing::Todo).filter(|row| taken.contains(row.block.as_str()));
-        let namesakes: Vec<String> = rows.map(|row| row.block.branch()).collect();
+        let namesakes: Vec<String> = rows.map(|row| view.branch(&row.block)).collect();
         if namesakes.is_empty() {
             return Ok(());
         }
@@ -134,6 +137,28 @@ impl Doctor {
             text::some_of(&namesakes)
         ))
         .help("rename the branch or the block; or, to build on it: git tron start --take-branch IDS"))
+    }
+
+    /// The engine's commits run no hook, so a rule that they break shows only later: in CI, or at a push.
+    fn check_messages(&self, view: &View) -> Result<()> {
+        let workflow = &view.project.workflow;
+        let Some(row) = view.project.register.rows().first().filter(|_| !workflow.squashes()) else { return Ok(()) };
+        let sample = Record::new(Mark::Assigned, &row.block).message(&format!("Start {}", row.block));
+        let names: Vec<String> = files::list(&self.repo.checkout)?.iter().map(|path| files::name(path)).collect();
+        let signs = [names.join("\n"), self.read("package.json")?, self.read(".pre-commit-config.yaml")?].concat();
+        let linter = ["commitlint", "commitizen", "conventional-pre-commit", "cog.toml"]
+            .into_iter()
+            .find(|name| signs.contains(name));
+        let rule = match self.describer.show_to_hook(&sample, workflow.gate.timeout())? {
+            Described::Refused(_) => Some("the commit-msg hook"),
+            Described::As(_) => linter,
+        };
+        let Some(rule) = rule else { return Ok(()) };
+        Err(Error::warning(format!(
+            "the engine's own commits, such as \"Start {}\", break the rule of {rule}",
+            row.block
+        ))
+        .help(format!("set history = \"squash\" under [landing] in {}", workflow.layout.workflow)))
     }
 
     fn check_blocks_folder(&self) -> Result<()> {
@@ -209,7 +234,10 @@ impl Doctor {
             .help("git tron gc saves what they hold, and removes them"));
         }
         for active in view.active_blocks().filter(|active| matches!(active.holder(), Holder::Hand(_))) {
-            if view.viewpoint.is_local(active.holder()) && self.places.existing_arena(active.block)?.is_none() {
+            if view.viewpoint.is_local(active.holder())
+                && !active.progress.branch.is_borrowed()
+                && self.places.existing_arena(&view, active.block)?.is_none()
+            {
                 let fix = format!("git tron assign {}", view.id_of(active.block));
                 return Err(Error::invalid(format!("the arena of {} is gone", active.block)).help(fix));
             }
@@ -219,13 +247,14 @@ impl Doctor {
 
     /// A stamp changes a cell's width, and then a formatter's check of the table fails.
     fn check_formatters(&self) -> Result<String> {
-        let Layout { register, reviews, logs, .. } = self.scaffold.layout;
+        let Layout { register, reviews, logs, home, .. } = self.scaffold.layout;
+        let ours = if home.is_empty() { register } else { home.trim_end_matches('/') };
         let names: Vec<String> = files::list(&self.repo.checkout)?.iter().map(|path| files::name(path)).collect();
         let signs = [names.join("\n"), self.read("package.json")?, self.read(".pre-commit-config.yaml")?].concat();
         let formatters =
             [("prettier", ".prettierignore"), ("markdownlint", ".markdownlintignore"), ("dprint", "dprint.json")];
         for (name, file) in formatters.into_iter().filter(|(name, _)| signs.contains(name)) {
-            if !self.read(file)?.lines().any(|line| line.contains(register) || line.trim().ends_with("*.md")) {
+            if !self.read(file)?.lines().any(|line| line.contains(ours) || line.trim().ends_with("*.md")) {
                 return Err(Error::invalid(format!(
                     "{name} would trip on the bookkeeping files that the engine writes"
                 ))

@@ -1,11 +1,13 @@
 //! Tells where things stand: `status`, `log`, `audit` and `doctor`. Nothing here changes the state.
 
 mod audit;
+mod changes;
 mod doctor;
 mod dry_run;
 mod status;
 
 pub use self::audit::{Audited, Auditor, Basis, Rerun};
+pub use self::changes::{Changes, Span};
 pub use self::doctor::{Doctor, Finding, Level};
 pub use self::dry_run::DryRun;
 pub use self::status::{BlockState, FollowUp, HeldBy, Logged, Overview, Reporter};

@@ -44,10 +44,13 @@ pub struct FollowUp {
 pub struct BlockState {
     pub id: String,
     pub block: BlockName,
+    pub title: Option<String>,
     pub status: Standing,
     pub phase: Option<String>,
     pub ready: bool,
     pub waiting_on: Vec<String>,
+    /// If it is on hold or cancelled, the blocks that wait on it.
+    pub holds_up: Vec<String>,
     pub branch: Option<String>,
     pub arena: Option<PathBuf>,
     pub wall: Option<String>,
@@ -148,12 +151,23 @@ impl Reporter {
         Ok(BlockState {
             id: row.id.clone(),
             block: block.clone(),
+            title: view.project.files.title(block),
             status,
             phase: active.map(|active| active.phase_name().to_owned()),
             ready: is_unblocked && problem.is_none(),
             waiting_on,
-            branch: (status != Standing::Todo).then(|| block.branch()),
-            arena: active.map(|_| self.places.existing_arena(block)).transpose()?.flatten().map(|arena| arena.path),
+            holds_up: if status.is_set_aside() {
+                standings.waiting_for(row).map(|other| other.id.clone()).collect()
+            } else {
+                Vec::new()
+            },
+            branch: (active.is_some() || !(status == Standing::Todo || status.is_set_aside()))
+                .then(|| view.branch(block)),
+            arena: active
+                .map(|_| self.places.existing_arena(view, block))
+                .transpose()?
+                .flatten()
+                .map(|arena| arena.path),
             wall: active.and_then(|active| active.progress.stage.wall()).map(ToString::to_string),
             problem: problem.map(|error| error.brief()),
             driver,
@@ -234,7 +248,7 @@ impl Reporter {
 
     /// The rules say to wait for a pull request to be merged, and cannot see when its branch makes that no use.
     fn unless_futile(&self, view: &View, action: NextAction) -> Result<NextAction> {
-        let NextAction::AwaitPullRequest { block } = &action else { return Ok(action) };
+        let NextAction::AwaitPullRequest { block, .. } = &action else { return Ok(action) };
         let (repo, trunk) = (&self.repo, view.project.commit);
         let Some(cleared) = view.active(block)?.progress.cleared.filter(|_| view.viewpoint.team.is_some()) else {
             return Ok(action);
@@ -249,6 +263,7 @@ impl Reporter {
             Some(head) if !repo.merge(trunk, head)?.conflicts.is_empty() => "conflicts with the trunk",
             Some(_) => return Ok(action),
         };
-        Ok(BlockAction::Resubmit { reason: format!("{} {trouble}", block.branch()) }.on(view.id_of(block)))
+        Ok(BlockAction::Resubmit { reason: format!("{} {trouble}", self.remote_branches.name(block)) }
+            .on(view.id_of(block)))
     }
 }

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::error::OrLog;
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Repo};
+use crate::project::BranchPrefix;
 use crate::project::{Project, Scaffold};
 
 /// Where a team's trunk was at the last fetch.
@@ -14,16 +16,28 @@ const USUAL_NAMES: [&str; 2] = ["main", "master"];
 /// The trunk: its name, where it is, and the project that it holds. In a team it is the remote's, as last fetched.
 pub struct Trunk {
     repo: Arc<Repo>,
-    scaffold: Arc<Scaffold>,
+    pub scaffold: Arc<Scaffold>,
     pub name: String,
     /// The remote that coordinates a team's clones.
     pub remote: Option<String>,
 }
 
 impl Trunk {
-    pub fn find(repo: Arc<Repo>, scaffold: Arc<Scaffold>) -> Result<Self> {
+    pub fn find(repo: Arc<Repo>) -> Result<Self> {
         let remote = repo.config("tron.remote");
-        Ok(Self { name: name(&repo, remote.as_deref())?, repo, scaffold, remote })
+        let name = name(&repo, remote.as_deref())?;
+        let scaffold = Arc::new(Scaffold::new(repo.clone(), tip(&repo, &name, remote.as_deref())?)?);
+        Ok(Self { repo, scaffold, name, remote })
+    }
+
+    /// What the branches of new blocks begin with.
+    pub fn branch_prefix(&self) -> BranchPrefix {
+        let workflow = self.try_tip().and_then(|tip| tip.map(|tip| self.scaffold.workflow(tip)).transpose());
+        workflow
+            .or_log("read the settings")
+            .flatten()
+            .map(|workflow| workflow.landing.branch_prefix.clone())
+            .unwrap_or_default()
     }
 
     /// In a repository that has no trunk by the usual names, sets the branch that is checked out, and gives its name.
@@ -37,8 +51,7 @@ impl Trunk {
 
     /// Where it is, unless it has no commit yet.
     pub fn try_tip(&self) -> Result<Option<CommitId>> {
-        let fetched = self.remote.as_ref().map(|_| self.repo.resolve(FETCHED_TRUNK)).transpose()?.flatten();
-        fetched.map_or_else(|| self.repo.branch_tip(&self.name), |fetched| Ok(Some(fetched)))
+        tip(&self.repo, &self.name, self.remote.as_deref())
     }
 
     pub fn tip(&self) -> Result<CommitId> {
@@ -73,6 +86,11 @@ impl Trunk {
     fn has_uncommitted_register(&self) -> bool {
         self.repo.here.path.join(self.scaffold.layout.register).exists()
     }
+}
+
+fn tip(repo: &Repo, name: &str, remote: Option<&str>) -> Result<Option<CommitId>> {
+    let fetched = remote.map(|_| repo.resolve(FETCHED_TRUNK)).transpose()?.flatten();
+    fetched.map_or_else(|| repo.branch_tip(name), |fetched| Ok(Some(fetched)))
 }
 
 fn name(repo: &Repo, remote: Option<&str>) -> Result<String> {

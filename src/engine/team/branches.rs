@@ -28,24 +28,29 @@ impl RemoteBranches {
         if self.trunk.remote.is_none() { Ok(None) } else { self.repo.resolve(&format!("{FETCHED_BRANCHES}{block}")) }
     }
 
-    /// Deletes a finished block's branch, if the trunk has all of it.
-    pub fn retire(&self, project: &Project, block: &BlockName) -> Result<()> {
+    /// The block's branch on the remote, whatever it is called in its holder's clone.
+    pub fn name(&self, block: &BlockName) -> String {
+        self.trunk.branch_prefix().branch(block)
+    }
+
+    /// Deletes a finished block's branch, if one of the `landed` commits has all of it.
+    pub fn retire(&self, project: &Project, block: &BlockName, landed: &[CommitId]) -> Result<()> {
         let Some((remote, pushed)) = self.trunk.remote.as_ref().zip(self.tip(block)?) else { return Ok(()) };
         let (repo, trunk) = (&self.repo, project.commit);
         let by_request = project.workflow.landing.via == Via::PullRequest;
-        if repo.contains(trunk, pushed)?
+        if repo.any_contains(landed.iter().copied(), pushed)?
             || (by_request && repo.merge(trunk, pushed)?.cleanly_gives(repo.tree_of(trunk)?))
         {
             return self.delete(remote, block, pushed);
         }
-        self.notices.warn(format!("{} stays on `{remote}`: it has commits that the trunk lacks", block.branch()));
+        self.notices.warn(format!("{} stays on `{remote}`: it has commits that the trunk lacks", self.name(block)));
         Ok(())
     }
 
     /// Deletes the branch of a block that is given up.
     pub fn discard(&self, block: &BlockName) -> Result<()> {
         let Some((remote, pushed)) = self.trunk.remote.as_ref().zip(self.tip(block)?) else { return Ok(()) };
-        let branch = block.branch();
+        let branch = self.name(block);
         self.notices
             .warn(format!("{branch} is deleted on `{remote}` too, which closes its pull request if it has one"));
         self.delete(remote, block, pushed)
@@ -53,9 +58,9 @@ impl RemoteBranches {
 
     /// A remote that refuses is left with a branch too many, and no harm.
     fn delete(&self, remote: &str, block: &BlockName, pushed: CommitId) -> Result<()> {
-        let (lock, name) = (self.journal.lock()?, head_ref(&block.branch()));
+        let (lock, name) = (self.journal.lock()?, head_ref(&self.name(block)));
         if let Pushed::Refused { said, .. } = self.repo.push(remote, &[format!(":{name}")], &[(name, pushed)], &lock)? {
-            tracing::warn!("{} stays on `{remote}`: {said}", block.branch());
+            tracing::warn!("{} stays on `{remote}`: {said}", self.name(block));
         }
         self.repo.swap(&format!("{FETCHED_BRANCHES}{block}"), Some(pushed), None, &lock).map(drop)
     }

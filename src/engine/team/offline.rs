@@ -8,7 +8,7 @@ use derive_more::Constructor;
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::store::{REVIEWS_TITLE, Trunk};
 use crate::error::{Error, Result};
-use crate::git::{BlobId, CommitId, Repo};
+use crate::git::{BlobId, CommitId, Edit, Repo};
 use crate::project::{BlockName, Register, Scaffold, Status};
 use crate::rules::{Check, View};
 use crate::state::Snapshot;
@@ -46,12 +46,15 @@ impl OfflineMerger {
         }
         let reviews = self.merge_reviews(base, ours, theirs)?;
         let with_all_bookkeeping = |commit: CommitId, register: Option<&Register>, parents: &[CommitId]| {
-            let mut files = Vec::from_iter(reviews.map(|blob| (layout.reviews, blob)));
+            let mut files = Vec::from_iter(reviews.map(|blob| (layout.reviews.into(), Edit::Write(blob))));
             if let Some(register) = register {
                 let rows = stamps.iter().filter_map(|(block, &status)| Some((register.row(block)?, status)));
-                files.push((layout.register, repo.write_blob(register.stamped(rows).as_bytes())?));
+                files.push((
+                    layout.register.into(),
+                    Edit::Write(repo.write_blob(register.stamped(rows, &self.trunk.branch_prefix()).as_bytes())?),
+                ));
             }
-            repo.write_scratch(repo.write_tree(Some(repo.tree_of(commit)?), &files)?, parents)
+            repo.write_scratch(repo.edited_tree(commit, &files)?, parents)
         };
         let root = [with_all_bookkeeping(base, before.as_deref(), &[])?];
         let their_side = with_all_bookkeeping(theirs, there.as_deref(), &root)?;

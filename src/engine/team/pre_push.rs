@@ -79,7 +79,7 @@ impl PrePush {
         let refspec = format!("+{}:{}", push.commit, push.name);
         let args = ["push", "--dry-run", "--quiet", "--no-follow-tags", "--", remote, &refspec].map(Into::into).into();
         let command = Command { args, ..Command::new("git", &checkout.worktree.path, variables, gate.timeout()) };
-        let finished = self.runner.run(Purpose::PrePush, command)?;
+        let finished = self.runner.run(Purpose::Hook, command)?;
         let said = finished.excerpt();
         let said: Vec<&str> = said.lines().filter(|line| !line.starts_with("error: failed to push")).collect();
         let answer = match (finished.outcome, finished.code) {

@@ -108,7 +108,7 @@ impl TeamPublisher {
         }
         let next =
             if tx.events.is_empty() { tx.head.clone() } else { self.journal.extend(&tx.head, &tx.events, &tx.keep)? };
-        let BranchUpdates { mut refspecs, replacing, orphans } = self.branch_updates(&branches)?;
+        let BranchUpdates { mut refspecs, replacing, orphans } = self.branch_updates(&tx.state, &branches)?;
         // The trunk goes along even when it stays: if it has moved on the remote, the decision was made on stale facts.
         refspecs.push(format!("{trunk}:{}", head_ref(&self.trunk.name)));
         let (remote, journal_ref) = (&self.remote.name, self.remote.journal_ref()?);
@@ -148,7 +148,12 @@ impl TeamPublisher {
         // A branch that goes along with its own landing brings nothing that the trunk does not.
         for (block, &head) in branches.iter() {
             if !self.repo.contains(trunk, head)? {
-                moves.push((Some(block.clone()), block.branch(), self.branches.tip(block)?.unwrap_or(fetched), head));
+                moves.push((
+                    Some(block.clone()),
+                    self.branches.name(block),
+                    self.branches.tip(block)?.unwrap_or(fetched),
+                    head,
+                ));
             }
         }
         let is_claim =
@@ -178,14 +183,18 @@ impl TeamPublisher {
         Ok(None)
     }
 
-    fn branch_updates(&self, branches: &BTreeMap<BlockName, CommitId>) -> Result<BranchUpdates> {
+    fn branch_updates(&self, state: &Snapshot, branches: &BTreeMap<BlockName, CommitId>) -> Result<BranchUpdates> {
         let mut updates = BranchUpdates::default();
         for (block, &head) in branches {
-            let name = head_ref(&block.branch());
+            let name = head_ref(&self.branches.name(block));
             updates.refspecs.push(format!("{head}:{name}"));
+            let local = state
+                .in_flight
+                .get(block)
+                .map_or_else(|| self.branches.name(block), |progress| progress.branch.name(block));
             // The journal in the same push says that the block is ours, but someone may have added to its branch.
             let Some(theirs) = self.branches.tip(block)? else { continue };
-            if !self.repo.contains(head, theirs)? && !self.repo.past_tips(&block.branch()).contains(&theirs) {
+            if !self.repo.contains(head, theirs)? && !self.repo.past_tips(&local).contains(&theirs) {
                 let orphan = format!("orphan/{block}-{}", theirs.short());
                 updates.refspecs.push(format!("{theirs}:{}", head_ref(&orphan)));
                 updates.orphans.push(orphan);

@@ -11,7 +11,6 @@ use super::{RemoteBranches, amendments};
 use crate::engine::store::{FETCHED_TRUNK, JournalWriter, Trunk};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Lock, Moved, Patience, Repo, head_ref, is_ref_name};
-use crate::project::BlockName;
 use crate::rules::join::join;
 use crate::state::{Head, Journal, MARK, PipelineEvent, STATE_REF};
 use crate::text;
@@ -62,7 +61,8 @@ impl Remote {
     pub fn journal_ref(&self) -> Result<String> {
         let setting = self.repo.config(STATE_SETTING).unwrap_or_else(|| STATE_REF.to_owned());
         let name = if setting.starts_with("refs/") { setting.clone() } else { head_ref(&setting) };
-        let is_taken = name == head_ref(&self.trunk.name) || name.starts_with(&head_ref(BlockName::BRANCH_PREFIX));
+        let is_taken = name == head_ref(&self.trunk.name)
+            || (name.starts_with(&head_ref(self.trunk.branch_prefix().as_str())) && name != head_ref(STATE_BRANCH));
         if is_ref_name(&name) && !is_taken {
             return Ok(name);
         }
@@ -193,7 +193,7 @@ impl Remote {
             (self.journal_ref()?, FETCHED_STATE),
             (self.other_journal_ref()?, FETCHED_OTHER),
             (head_ref(&self.trunk.name), FETCHED_TRUNK),
-            (head_ref(BlockName::BRANCH_PREFIX), FETCHED_BRANCHES),
+            (head_ref(self.trunk.branch_prefix().as_str()), FETCHED_BRANCHES),
         ];
         self.repo.fetch(&self.name, &pairs.map(|(theirs, ours)| format!("+{theirs}*:{ours}*")), patience, lock)?;
         *self.last_contact.lock() = Some(Instant::now());

@@ -72,8 +72,11 @@ impl Syncer {
                 known_green = Some(content);
                 continue;
             }
-            for block in tx.state.in_flight.keys().filter(|block| !theirs.state.in_flight.contains_key(*block)) {
-                tx.branches.extend(self.repo.branch_tip(&block.branch())?.map(|head| (block.clone(), head)));
+            for (block, progress) in
+                tx.state.in_flight.iter().filter(|(block, _)| !theirs.state.in_flight.contains_key(*block))
+            {
+                tx.branches
+                    .extend(self.repo.branch_tip(&progress.branch.name(block))?.map(|head| (block.clone(), head)));
             }
             let published = self.publisher.push(tx, &lock)?;
             drop(lock);

@@ -9,7 +9,7 @@ use super::{Branches, Places, Pool, Preparer, ReadyMark, Salvage};
 use crate::engine::Notices;
 use crate::engine::team::RemoteBranches;
 use crate::error::{Error, Result};
-use crate::git::{Ignored, Moved, Repo, Worktree};
+use crate::git::{CommitId, Ignored, Moved, Repo, Worktree};
 use crate::project::BlockName;
 use crate::rules::{ActiveBlock, Standing, View};
 use crate::{files, text};
@@ -39,7 +39,16 @@ impl Arenas {
     pub fn open(&self, view: &View, active: ActiveBlock<'_>) -> Result<Worktree> {
         let (block, path, trunk) = (active.block, self.places.arena(active.block), view.project.commit);
         let lock = self.branches.lock_arena(block)?;
-        let arena = match self.places.existing_arena(block)? {
+        if active.progress.branch.is_borrowed() && !view.viewpoint.is_this_run(active.holder()) {
+            let branch = active.branch();
+            let elsewhere = || {
+                Error::refused(format!("{block} is built on {branch}, which is not checked out"))
+                    .help(format!("git switch {}", text::shell_word(&branch)))
+            };
+            let checkout = self.repo.checkout_of(&branch)?.ok_or_else(elsewhere)?;
+            return self.branches.take_in_dependencies(view, active, &checkout, &lock).map(|()| checkout);
+        }
+        let arena = match self.places.existing_arena(view, block)? {
             Some(arena) if self.repo.branch_of(&arena).is_none() => arena,
             Some(arena) => self.branches.restore(active, trunk).map(|_| arena)?,
             None => self.create(view, active, &path)?,
@@ -47,12 +56,12 @@ impl Arenas {
         let is_ready = ReadyMark::of(&arena).exists();
         // A spare comes detached, at the commit that the branch is at or is to start from.
         if !is_ready && self.repo.branch_of(&arena).is_none() {
-            self.branches.swap(block, None, arena.head())?;
-            arena.attach(&block.branch())?;
+            self.branches.swap(&view.branch(block), None, arena.head())?;
+            arena.attach(&view.branch(block))?;
         }
         if view.viewpoint.caller.run().is_some() {
             if arena.path != path && !is_ready {
-                let (branch, place) = (block.branch(), arena.path.display());
+                let (branch, place) = (view.branch(block), arena.path.display());
                 return Err(Error::setup(format!(
                     "{branch} is checked out in {place}, where no agent is let in; switch to another branch there"
                 )));
@@ -83,21 +92,27 @@ impl Arenas {
         self.remove(view, block, &self.places.review(block))
     }
 
-    pub fn is_ready(&self, block: &BlockName) -> Result<bool> {
+    pub fn is_ready(&self, view: &View, block: &BlockName) -> Result<bool> {
         let is_ready = |arena: Worktree| arena.path != self.places.arena(block) || ReadyMark::of(&arena).exists();
-        Ok(self.places.existing_arena(block)?.is_some_and(is_ready))
+        Ok(self.places.existing_arena(view, block)?.is_some_and(is_ready))
     }
 
     /// Removes the lock files of git commands that were killed in the arena. Nothing may be running there.
-    pub fn clear_stale_locks(&self, block: &BlockName) -> Result<()> {
+    pub fn clear_stale_locks(&self, view: &View, block: &BlockName) -> Result<()> {
         let arena = self.repo.worktree_at(&self.places.arena(block));
-        arena.map_or(Ok(()), |arena| arena.clear_locks(&self.repo.common_dir, &block.branch()))
+        arena.map_or(Ok(()), |arena| arena.clear_locks(&self.repo.common_dir, &view.branch(block)))
     }
 
     /// Makes the local branch what the block's last holder pushed, keeping whatever else it had.
     pub fn take_pushed_work(&self, view: &View, block: &BlockName) -> Result<()> {
-        let (repo, branch) = (&self.repo, block.branch());
-        let Some(pushed) = self.remote_branches.tip(block)? else { return Ok(()) };
+        let (repo, branch) = (&self.repo, view.branch(block));
+        let Some(pushed) = self
+            .remote_branches
+            .tip(block)?
+            .filter(|_| !is_borrowed(view, block) || view.viewpoint.caller.run().is_some())
+        else {
+            return Ok(());
+        };
         if let Some(local) = repo.branch_tip(&branch)? {
             let catch_up = || repo.fast_forward(&branch, local, pushed, &self.branches.lock_arena(block)?);
             if repo.contains(local, pushed)? || (repo.contains(pushed, local)? && catch_up()? == Moved::Yes) {
@@ -107,12 +122,15 @@ impl Arenas {
             self.close(view, block)?;
             self.salvage.orphan_branch(view, block, local)?;
         }
-        self.branches.swap(block, None, Some(pushed))
+        self.branches.swap(&view.branch(block), None, Some(pushed))
     }
 
     /// Removes the arena and the branch of a block that is given up or begun again, and keeps what they held.
     pub fn set_aside(&self, view: &View, block: &BlockName) -> Result<()> {
-        let (branch, own) = (block.branch(), self.own_arena(block)?);
+        if is_borrowed(view, block) {
+            return self.close_review(view, block).and_then(|()| self.remote_branches.discard(block));
+        }
+        let (branch, own) = (view.branch(block), self.own_arena(view, block)?);
         if let Some(other) = self.repo.checkout_of(&branch)?.filter(|other| Some(other) != own.as_ref()) {
             return Err(Error::operator(format!("{branch} is checked out in {}", other.path.display()))
                 .help("switch to another branch there"));
@@ -128,32 +146,41 @@ impl Arenas {
 
     /// Removes a finished block's arena, and its branch if the trunk has all of it.
     pub fn retire(&self, view: &View, block: &BlockName) -> Result<()> {
-        let (mark, branch) = (self.repo.local(RETIRING).join(block.as_str()), block.branch());
+        let (mark, branch) = (self.repo.local(RETIRING).join(block.as_str()), view.branch(block));
         files::make_folder(&mark)?;
+        // After a squash, it is the journal that has the branch's own commits.
+        let delivery = view.state.verdicts.get(block).and_then(|verdict| verdict.delivery);
+        let landed: Vec<CommitId> = [view.project.commit].into_iter().chain(delivery).collect();
         self.close(view, block)?;
         if let Some(tip) = self.repo.branch_tip(&branch)?
-            && self.repo.contains(view.project.commit, tip)?
+            && !view.state.verdicts.get(block).is_some_and(|verdict| verdict.branch.is_borrowed())
+            && self.repo.any_contains(landed.iter().copied(), tip)?
             && self.repo.checkout_of(&branch)?.is_none()
         {
-            self.branches.swap(block, Some(tip), None)?;
+            self.branches.swap(&view.branch(block), Some(tip), None)?;
         }
-        self.remote_branches.retire(&view.project, block)?;
+        self.remote_branches.retire(&view.project, block, &landed)?;
         files::remove(&mark)
     }
 
     /// Like [`retire`](Self::retire), for a block that may have become done without the engine ever making its branch.
     pub fn retire_if_ours(&self, view: &View, block: &BlockName) -> Result<()> {
-        let is_ours = self.own_arena(block)?.is_some() || self.repo.was_made_by_the_engine(&block.branch())?;
+        let is_ours =
+            self.own_arena(view, block)?.is_some() || self.repo.was_made_by_the_engine(&view.branch(block))?;
         if is_ours { self.retire(view, block) } else { self.close(view, block) }
     }
 
     /// Removes the arena of a block that is stopped, unless it holds anything uncommitted. Its branch stays, and the
     /// arena is made again when the block goes on.
     pub fn shelve(&self, view: &View, block: &BlockName) -> Result<()> {
-        let Some(arena) = self.own_arena(block)? else { return Ok(()) };
+        let Some(arena) = self.own_arena(view, block)? else { return Ok(()) };
         let (status, made_by_setup) = (arena.status(Ignored::Skip)?, ReadyMark::of(&arena).made_by_setup()?);
         let is_clean = status.changed.is_empty() && status.untracked.iter().all(|path| made_by_setup.contains(path));
-        if is_clean && self.repo.branch_of(&arena) == Some(block.branch()) { self.close(view, block) } else { Ok(()) }
+        if is_clean && self.repo.branch_of(&arena) == Some(view.branch(block)) {
+            self.close(view, block)
+        } else {
+            Ok(())
+        }
     }
 
     /// Retires those of `blocks` that are done. An arena that cannot go now is no reason to stop.
@@ -201,13 +228,13 @@ impl Arenas {
     /// Removes the block's arena and review checkout.
     pub(super) fn close(&self, view: &View, block: &BlockName) -> Result<()> {
         let _lock = self.branches.lock_arena(block)?;
-        let arena = self.own_arena(block)?.map_or_else(|| self.places.arena(block), |arena| arena.path);
+        let arena = self.own_arena(view, block)?.map_or_else(|| self.places.arena(block), |arena| arena.path);
         self.remove(view, block, &arena)?;
         self.close_review(view, block)
     }
 
     fn create(&self, view: &View, active: ActiveBlock<'_>, path: &Path) -> Result<Worktree> {
-        let branch = active.block.branch();
+        let branch = active.branch();
         self.places.check_writable()?;
         self.salvage.move_out_of_the_way(path)?;
         let start = self.repo.branch_tip(&branch)?;
@@ -243,12 +270,12 @@ impl Arenas {
     }
 
     /// The arena that the engine made for the block: in its place, or where it was before the repository was renamed.
-    fn own_arena(&self, block: &BlockName) -> Result<Option<Worktree>> {
+    fn own_arena(&self, view: &View, block: &BlockName) -> Result<Option<Worktree>> {
         let is_ours = |arena: &Worktree| {
             arena.path == self.places.arena(block)
                 || (arena.path.ends_with(block.as_str()) && ReadyMark::of(arena).exists())
         };
-        Ok(self.places.existing_arena(block)?.filter(is_ours))
+        Ok(self.places.existing_arena(view, block)?.filter(is_ours))
     }
 
     fn remove(&self, view: &View, block: &BlockName, path: &Path) -> Result<()> {
@@ -266,4 +293,8 @@ impl Arenas {
         }
         self.repo.remove_worktree(path)
     }
+}
+
+fn is_borrowed(view: &View, block: &BlockName) -> bool {
+    view.in_flight(block).is_some_and(|active| active.progress.branch.is_borrowed())
 }

@@ -30,12 +30,12 @@ impl Branches {
 
     /// The tip of the block's branch. A branch that was deleted is put back where it was last seen.
     pub fn restore(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
-        let branch = active.block.branch();
+        let branch = active.branch();
         if let Some(tip) = self.repo.branch_tip(&branch)? {
             return Ok(tip);
         }
         let tip = self.last_known(active, trunk)?;
-        self.swap(active.block, None, Some(tip))?;
+        self.swap(&branch, None, Some(tip))?;
         self.notices.warn(format!(
             "{branch} was gone, and is back at {}, the last commit that the engine saw on it",
             tip.short()
@@ -49,7 +49,7 @@ impl Branches {
         let (head, progress) = (self.restore(active, trunk)?, active.progress);
         for &old in progress.stranded.iter().rev().filter(|&&old| self.repo.has(old) && progress.landing.is_none()) {
             let Some(base) = self.repo.merge_base(old, head)? else { continue };
-            if let Some(arena) = self.repo.checkout_of(&active.block.branch())?
+            if let Some(arena) = self.repo.checkout_of(&active.branch())?
                 && !self.repo.contains(trunk, base)?
             {
                 arena.rebase(base, trunk, &self.lock_arena(active.block)?);
@@ -61,7 +61,7 @@ impl Branches {
 
     /// Brings a branch that has landed up to its landing, so that its docs are written against the trunk's.
     pub fn follow_landing(&self, active: ActiveBlock<'_>, lock: &Lock) -> Result<()> {
-        let (branch, Some(landing)) = (active.block.branch(), &active.progress.landing) else { return Ok(()) };
+        let (branch, Some(landing)) = (active.branch(), &active.progress.landing) else { return Ok(()) };
         match self.repo.branch_tip(&branch)? {
             Some(tip)
                 if tip != landing.commit && active.phase().window && self.repo.contains(landing.commit, tip)? =>
@@ -74,15 +74,15 @@ impl Branches {
 
     /// Where a branch by the block's name is already, if there is one: "here", or on a team's remote.
     pub fn place_of_namesake(&self, view: &View, block: &BlockName) -> Result<Option<String>> {
-        if self.repo.branch_tip(&block.branch())?.is_some() {
+        if self.repo.branch_tip(&view.branch(block))?.is_some() {
             return Ok(Some("here".to_owned()));
         }
         Ok(self.remote.tip(block)?.and(view.viewpoint.remote()).map(|remote| format!("on `{remote}`")))
     }
 
-    /// Whether the command was typed on the block's branch.
-    pub fn is_checked_out_here(&self, block: &BlockName) -> bool {
-        self.repo.branch_of(&self.repo.here) == Some(block.branch())
+    /// The branch that the command was typed on.
+    pub fn here(&self) -> Option<String> {
+        self.repo.branch_of(&self.repo.here)
     }
 
     /// Merges the trunk into an arena that lacks one of its block's dependencies: its branch is older than the block, or
@@ -94,7 +94,7 @@ impl Branches {
         arena: &Worktree,
         lock: &Lock,
     ) -> Result<()> {
-        let (branch, register, trunk) = (active.block.branch(), &view.project.register, view.project.commit);
+        let (branch, register, trunk) = (active.branch(), &view.project.register, view.project.commit);
         let is_building = active.phase().builds() && !active.progress.challenged && active.progress.stranded.is_empty();
         let tip = self
             .repo
@@ -120,6 +120,21 @@ impl Branches {
         Ok(())
     }
 
+    /// Merges the trunk into a person's branch that still has the commits of a block that landed squashed. Those would
+    /// count as this block's work.
+    pub fn take_in_squashed(&self, view: &View, active: ActiveBlock<'_>, checkout: &Worktree) -> Result<()> {
+        let (trunk, Some(head)) = (view.project.commit, checkout.head()) else { return Ok(()) };
+        let own = self.repo.commits_since(trunk, head)?;
+        let is_own = |delivery: CommitId| own.iter().any(|commit| commit.id == delivery);
+        if self.repo.contains(head, trunk)?
+            || !view.state.verdicts.values().filter_map(|verdict| verdict.delivery).any(is_own)
+        {
+            return Ok(());
+        }
+        let message = format!("Merge {} into {}", view.viewpoint.trunk, active.branch());
+        checkout.merge_in(trunk, &message, &self.lock_arena(active.block)?)
+    }
+
     /// Where a branch that is not there was last seen; the trunk, for one that has never been.
     pub(super) fn last_known(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
         let path = self.places.arena(active.block);
@@ -129,7 +144,7 @@ impl Branches {
     }
 
     /// Makes, moves or deletes a branch that no worktree has checked out, unless someone else has just done so.
-    pub(super) fn swap(&self, block: &BlockName, old: Option<CommitId>, new: Option<CommitId>) -> Result<()> {
-        self.repo.swap(&head_ref(&block.branch()), old, new, &self.repo.lock("branches")?).map(drop)
+    pub(super) fn swap(&self, branch: &str, old: Option<CommitId>, new: Option<CommitId>) -> Result<()> {
+        self.repo.swap(&head_ref(branch), old, new, &self.repo.lock("branches")?).map(drop)
     }
 }

@@ -13,7 +13,6 @@ use crate::engine::store::Reader;
 use crate::error::{OrLog, Result};
 use crate::files;
 use crate::git::{Repo, head_ref};
-use crate::project::BlockName;
 
 /// The folder of agents' transcripts, among this clone's own files.
 pub const TRANSCRIPTS: &str = "transcripts";
@@ -46,7 +45,7 @@ impl Cleanup {
                 removed.push(self.places.arena(&block));
             }
         }
-        for (name, _) in self.repo.refs_under(&head_ref(BlockName::BRANCH_PREFIX))? {
+        for (name, _) in self.repo.refs_under(&head_ref(view.branch_prefix().as_str()))? {
             if let Some(block) = name.parse().ok().filter(|block| view.state.verdicts.contains_key(block)) {
                 self.arenas.retire_if_ours(&view, &block)?;
             }

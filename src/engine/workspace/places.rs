@@ -7,7 +7,7 @@ use super::CheckoutKind;
 use crate::error::{Error, Result};
 use crate::git::{Repo, Worktree};
 use crate::project::BlockName;
-use crate::rules::Caller;
+use crate::rules::{Caller, View};
 use crate::{files, text};
 
 /// No block's name begins with `_`. These do not begin with a dot, since some libraries refuse a path with one.
@@ -95,10 +95,10 @@ impl Places {
     }
 
     /// Where the block is worked on: its arena, or wherever someone has checked its branch out instead.
-    pub fn existing_arena(&self, block: &BlockName) -> Result<Option<Worktree>> {
+    pub fn existing_arena(&self, view: &View, block: &BlockName) -> Result<Option<Worktree>> {
         match self.repo.worktree_at(&self.arena(block)) {
             Some(arena) => Ok(Some(arena)),
-            None => self.repo.checkout_of(&block.branch()),
+            None => self.repo.checkout_of(&view.branch(block)),
         }
     }
 
@@ -108,11 +108,11 @@ impl Places {
     }
 
     /// The block whose arena, review checkout or branch the command was typed in.
-    pub fn block_here(&self, caller: &Caller) -> Option<BlockName> {
+    pub fn block_here(&self, view: &View) -> Option<BlockName> {
         let here = &self.repo.here;
         let by_review = || self.named_here().filter(|block| here.path == self.review(block));
-        let by_branch = || BlockName::of_branch(&self.repo.branch_of(here)?);
-        let by_seat = || match caller {
+        let by_branch = || view.block_on(&self.repo.branch_of(here)?);
+        let by_seat = || match &view.viewpoint.caller {
             Caller::Agent { block, .. } if self.is_in_a_reviewers_checkout() => block.clone(),
             _ => None,
         };

@@ -34,7 +34,7 @@ impl Salvage {
     /// Saves the commits and files that would go with `worktree`. The folder itself may be moved away.
     pub(super) fn save(&self, view: &View, block: &BlockName, worktree: &Worktree) -> Result<()> {
         let path = &worktree.path;
-        for stray in self.repo.strays_of(worktree, &block.branch())? {
+        for stray in self.repo.strays_of(worktree, &view.branch(block))? {
             self.keep_unless_held(view, block, worktree, stray)?;
         }
         worktree.unhide_edits(&self.repo)?;
@@ -72,7 +72,7 @@ impl Salvage {
             let name = self.numbered_ref(&head_ref(&format!("orphan/{block}-")), tip)?;
             self.notices.warn(format!("the old branch is kept as {}", name.trim_start_matches("refs/heads/")));
         }
-        self.branches.swap(block, Some(tip), None)
+        self.branches.swap(&view.branch(block), Some(tip), None)
     }
 
     /// Moves a folder that is no worktree of ours out of an arena's place, whole.
@@ -139,7 +139,7 @@ impl Salvage {
     fn keep_unless_held(&self, view: &View, block: &BlockName, worktree: &Worktree, commit: CommitId) -> Result<()> {
         // The journal keeps what was delivered.
         let delivered = view.in_flight(block).and_then(|active| active.progress.cleared);
-        let tips = [Some(view.project.commit), self.repo.branch_tip(&block.branch())?, delivered];
+        let tips = [Some(view.project.commit), self.repo.branch_tip(&view.branch(block))?, delivered];
         if self.repo.any_contains(tips.into_iter().flatten(), commit)? {
             Ok(())
         } else {

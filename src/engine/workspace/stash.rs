@@ -32,7 +32,7 @@ impl StashGuard {
         // Agents in other arenas, and tools such as lint-staged, make entries for a moment and take them again.
         let is_an_agents = |entry: &ReflogEntry| {
             let is_on = |branch: &str| entry.message.contains(&format!("n {branch}: "));
-            view.state.in_flight.keys().any(|block| is_on(&block.branch()))
+            view.state.in_flight.keys().any(|block| is_on(&view.branch(block)))
                 || ["lint-staged", "lefthook"].iter().any(|tool| entry.message.starts_with(tool))
         };
         let (_lock, now) = (self.repo.lock("stash")?, self.repo.stash()?);

@@ -108,7 +108,7 @@ fn a_stamp_changes_only_its_own_cells() {
             format!("{lead}{head}{}{newline}The end", (0..count).map(row).collect::<String>())
         };
         let register = Register::parse("pipeline.md", file(todo, none)).unwrap();
-        let stamped = register.stamped([(&register.rows()[target], Status::Done)]);
+        let stamped = register.stamped([(&register.rows()[target], Status::Done)], &BranchPrefix::default());
         assert_eq!(stamped, file("done", &format!("feat/b{target}")), "seed {seed}");
     }
 }
@@ -116,7 +116,7 @@ fn a_stamp_changes_only_its_own_cells() {
 #[test]
 fn empty_cells_take_a_stamp_and_a_new_row_goes_last() {
     let register = Register::parse("pipeline.md", format!("{HEAD}| 01 | one | |  ||\nProse.\n")).unwrap();
-    let stamped = register.stamped([(&register.rows()[0], Status::Doing)]);
+    let stamped = register.stamped([(&register.rows()[0], Status::Doing)], &BranchPrefix::default());
     assert_eq!(stamped, format!("{HEAD}| 01 | one | | doing |feat/one|\nProse.\n"));
     let longer = register.with_row("02", &"two".parse().unwrap(), &["01"]);
     assert_eq!(longer, format!("{HEAD}| 01 | one | |  ||\n| 02 | two | 01 | todo | — |\nProse.\n"));
@@ -141,7 +141,10 @@ fn no_damage_makes_the_parser_panic() {
         }
         if let Ok(register) = Register::parse("pipeline.md", damaged.into_iter().collect()) {
             for row in register.rows() {
-                assert!(register.stamped([(row, Status::Done)]).contains("done"), "seed {seed}");
+                assert!(
+                    register.stamped([(row, Status::Done)], &BranchPrefix::default()).contains("done"),
+                    "seed {seed}"
+                );
             }
         }
     }

@@ -35,6 +35,8 @@ pub enum Role {
 pub enum Word {
     Working,
     Question,
+    /// The trunk meets the block already.
+    Satisfied,
     Done,
     Confirmed,
     Merged,
@@ -50,9 +52,13 @@ pub enum Word {
 impl Word {
     pub fn role(self) -> Role {
         match self {
-            Word::Working | Word::Question | Word::Done | Word::Confirmed | Word::Merged | Word::Wrapped => {
-                Role::Worker
-            }
+            Word::Working
+            | Word::Question
+            | Word::Satisfied
+            | Word::Done
+            | Word::Confirmed
+            | Word::Merged
+            | Word::Wrapped => Role::Worker,
             Word::Approved | Word::Rejected => Role::Reviewer,
             Word::Answer | Word::Escalate | Word::Translated => Role::Architect,
             Word::Advice => Role::Aide,
@@ -66,7 +72,7 @@ impl Word {
             Word::Approved | Word::Working | Word::Translated => ("summary", None),
             Word::Confirmed => ("evidence", None),
             Word::Rejected => ("findings", None),
-            Word::Escalate => ("reason", None),
+            Word::Escalate | Word::Satisfied => ("reason", None),
             Word::Question | Word::Answer => ("text", None),
             Word::Advice => ("text", Some("block")),
         }
@@ -116,7 +122,11 @@ impl Reply {
             return Ok(Self::new(word, &format!(">>{meant}")));
         }
         let (main, other) = word.fields();
-        let fields::Fields { text, subject } = fields::read(&rest, main, other)?;
+        let fields::Fields { text, subject, passed_over } = fields::read(&rest, main, other)?;
+        // The lean flow's `evidence=` may stand before `summary=`.
+        let early = fields::split_at(passed_over, "evidence").filter(|_| word == Word::Done);
+        let above =
+            early.map_or(above.clone(), |(_, evidence)| format!("{above}\n\nevidence={evidence}").trim().to_owned());
         match (text.is_empty() && main != "summary", above.is_empty()) {
             (false, _) => Ok(Self { subject, above, ..Self::new(word, &text) }),
             (true, false) => Ok(Self { subject, ..Self::new(word, &above) }),
@@ -130,6 +140,16 @@ impl Reply {
             "" => self.text.clone(),
             above => format!("{}\n\nAbove that it wrote:\n\n{above}", self.text),
         }
+    }
+
+    /// A claim of the lean flow as its summary, and the evidence that it gives, as if that were a reply of its own.
+    pub fn split_evidence(&self) -> (String, Option<Self>) {
+        let evidence = |text: &str| Self { above: self.above.clone(), ..Self::new(Word::Confirmed, text) };
+        if let Some((summary, text)) = fields::split_at(&self.text, "evidence") {
+            return (summary.to_owned(), Some(evidence(text)));
+        }
+        let above = fields::split_at(&self.above, "evidence").map(|(_, text)| Self::new(Word::Confirmed, text));
+        (self.text.clone(), above)
     }
 
     /// The notes in an approval that need not hold the block up.

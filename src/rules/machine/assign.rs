@@ -13,8 +13,15 @@ pub(super) fn by_hand(view: &View, block: &BlockName, terms: &Terms, facts: &Fac
     let Some(active) = view.in_flight(block) else {
         view.check_ready(block)?;
         check_seats(view)?;
+        terms.borrowed.iter().try_for_each(|branch| check_borrowable(view, block, branch))?;
         return begin(view, block, terms, facts);
     };
+    if terms.borrowed.as_ref().is_some_and(|branch| *branch != active.branch()) {
+        let (branch, id) = (active.branch(), view.id_of(block));
+        return Err(Error::refused(format!("{block} is under way on {branch}"))
+            .help(format!("work there, or give it up first: git tron drop {id}"))
+            .into());
+    }
     let holder = active.holder();
     if view.viewpoint.is_vacant(holder) {
         return Ok(vec![taken(terms)]);
@@ -43,10 +50,16 @@ pub(super) fn take(view: &View, block: &BlockName, terms: &Terms, facts: &Facts)
 
 /// A branch that is there before its block begins is someone's own work. The engine would land it, and delete it.
 fn begin(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
-    let Some(place) = facts.namesake.as_ref().ok_or(Need::Namesake)?.as_ref().filter(|_| !terms.take_branch) else {
+    let Some(place) = facts
+        .namesake
+        .as_ref()
+        .ok_or(Need::Namesake)?
+        .as_ref()
+        .filter(|_| !terms.take_branch && terms.borrowed.is_none())
+    else {
         return Ok(records::assignment(&view.project, block, terms));
     };
-    let (branch, id) = (block.branch(), view.id_of(block));
+    let (branch, id) = (view.branch(block), view.id_of(block));
     Err(Error::refused(format!("there is a branch {branch} {place} already, which the engine did not make"))
         .help(format!("rename the branch or the block; or, to build on it, land it and delete it: git tron start --take-branch {id}, or git tron assign {id} --take-branch"))
         .into())
@@ -64,6 +77,16 @@ pub(super) fn let_go() -> Step {
 
 fn taken(terms: &Terms) -> Step {
     Step::Taken { holder: terms.holder.clone(), builder: Some(terms.builder.clone()), ask: terms.ask }
+}
+
+fn check_borrowable(view: &View, block: &BlockName, branch: &str) -> Result<()> {
+    let problem = match view.block_on(branch).filter(|other| other != block && view.in_flight(other).is_some()) {
+        Some(other) => format!("{branch} is the branch of {other}"),
+        None if branch == view.viewpoint.trunk => format!("{branch} is the trunk, which only a landing moves"),
+        None => return Ok(()),
+    };
+    Err(Error::refused(problem)
+        .help(format!("make a branch for the block first: git switch -c NAME {}", view.viewpoint.trunk)))
 }
 
 fn check_seats(view: &View) -> Result<()> {

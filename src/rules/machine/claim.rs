@@ -15,6 +15,7 @@ pub(super) fn judge(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &st
     match word {
         Word::Working => return Ok(vec![Step::Continued]),
         Word::Question => return Ok(vec![active.wall(Cause::Question, &reply.in_full())]),
+        Word::Satisfied => return Ok(vec![active.wall(Cause::Satisfied, &reply.in_full())]),
         Word::Rejected => return Ok(reject(active, by, &reply.in_full())),
         _ => {}
     }
@@ -22,8 +23,9 @@ pub(super) fn judge(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &st
     if phase.builds() && !unheard.is_empty() && view.viewpoint.caller != Caller::Person {
         return Ok(vec![Step::Deferred { messages: unheard.clone() }]);
     }
-    if active.is_wrapping() && !facts.log_committed {
-        return Err(Need::LogCommitted.into());
+    let is_lean_claim = active.workflow.is_lean && phase.builds() && word == phase.word;
+    if (active.is_wrapping() || is_lean_claim) && !facts.log_committed {
+        return Err(Need::LogCommitted { stand_in: is_lean_claim.then(|| reply.split_evidence().0) }.into());
     }
     // A run's train has a lander of its own, and the block queues for it. Everyone else lands what they claim.
     let queues = active.progress.wrap_first && view.viewpoint.caller.run().is_some();
@@ -47,7 +49,7 @@ pub(super) fn judge(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &st
 
 /// What is wrong with a reply that is for another phase, or another branch.
 fn misdirection(active: ActiveBlock<'_>, reply: &Reply) -> Option<String> {
-    let branch = active.block.branch();
+    let branch = active.branch();
     let other_branch = reply.subject.as_ref().filter(|named| **named != branch);
     let other_branch =
         other_branch.map(|named| format!("the claim names `{named}`, but the block's branch is {branch}"));
@@ -75,10 +77,16 @@ fn build(view: &View, active: ActiveBlock<'_>, delivery: &Delivery, claim: &Repl
         }
     }
     let attested = Attested { commit, base, content, spec: spec_id, criteria: spec.criteria.len() };
-    let challenge = active.phase().challenges();
-    let (summary, report) = (claim.text.clone(), crate::text::clip(&claim.above, 4000));
+    let (summary, given) = if active.workflow.is_lean { claim.split_evidence() } else { (claim.text.clone(), None) };
+    let given = given.filter(|given| evidence::missing_from(given, spec.criteria.len()).is_empty());
+    let (challenge, report) = (active.phase().challenges() && given.is_none(), crate::text::clip(&claim.above, 4000));
     let attest = Step::Attested { attested, summary, report, challenge, output: tested.output.clone() };
-    Ok([steps, if challenge { vec![attest] } else { active.advance(attest) }].concat())
+    steps.extend(match given {
+        Some(given) => [vec![attest], active.advance(Step::Confirmed { evidence: given.in_full() })].concat(),
+        None if challenge => vec![attest],
+        None => active.advance(attest),
+    });
+    Ok(steps)
 }
 
 fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, reply: &Reply) -> Steps {
@@ -93,9 +101,11 @@ fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, reply: &Reply) -> Steps
 }
 
 fn approve(active: ActiveBlock<'_>, by: &str, reply: &Reply) -> Steps {
-    let (summary, follow_ups) = (reply.text.clone(), reply.follow_ups());
-    let mut steps = active.advance(Step::Approved { by: by.to_owned(), summary, follow_ups });
-    steps.push(active.review_entry(Word::Approved, by, reply.in_full().trim_start()));
+    let (summary, follow_ups, said) = (reply.text.clone(), reply.follow_ups(), reply.in_full());
+    let entry = active.review_entry(Word::Approved, by, said.trim_start());
+    let review = entry.is_none().then(|| active.review_section(Word::Approved, by, said.trim_start()));
+    let mut steps = active.advance(Step::Approved { by: by.to_owned(), summary, follow_ups, review });
+    steps.extend(entry);
     steps
 }
 
@@ -107,8 +117,8 @@ pub(super) fn reject(active: ActiveBlock<'_>, by: &str, findings: &str) -> Steps
     let mut steps = vec![
         Step::Rejected { by: by.to_owned(), findings: findings.to_owned() },
         Step::Entered { phase: back.id.clone(), queued: false },
-        active.review_entry(Word::Rejected, by, findings),
     ];
+    steps.extend(active.review_entry(Word::Rejected, by, findings));
     steps.extend(active.wall_if_out_of_cycles(findings));
     steps
 }

@@ -12,8 +12,9 @@ use crate::state::{Landing, OutsideMerge, Proof};
 /// A fact that a decision waits for. Each names the field of [`Facts`] that answers it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
-    /// `log_committed`: commit the session log, if it is there and only `.gitignore` hides it.
-    LogCommitted,
+    /// `log_committed`: commit the session log, if it is there and only `.gitignore` hides it. With a
+    /// `stand_in`, commit it in any case, and write that as the log if the worker has written none.
+    LogCommitted { stand_in: Option<String> },
     /// `delivery`.
     Delivery(ArenaCheck),
     /// `tested`.

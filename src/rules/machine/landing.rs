@@ -52,8 +52,10 @@ fn landed(active: ActiveBlock<'_>, landing: Landing) -> Steps {
     let earlier = active.progress.landing.as_ref();
     // A wrap's merge adds docs to the landing that brought the code, and that one stays on record.
     let landing = match earlier.filter(|_| active.is_wrapping()).cloned() {
-        Some(first) if landing.tests.is_empty() => Landing { content: landing.content, ..first },
-        Some(first) => Landing { content: landing.content, tests: landing.tests, ..first },
+        Some(first) if landing.tests.is_empty() => {
+            Landing { content: landing.content, delivery: landing.delivery, ..first }
+        }
+        Some(first) => Landing { content: landing.content, tests: landing.tests, delivery: landing.delivery, ..first },
         None => landing,
     };
     let mut steps = match active.flow.after(active.phase()) {

@@ -20,6 +20,7 @@ use super::{Checkpoint, Steps, Terms, View};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, ContentId};
 use crate::project::{BlockName, Reply};
+use crate::rules::Fate;
 use crate::state::{Cause, OutsideMerge, Turn};
 
 /// Something that may move a block on.
@@ -106,6 +107,7 @@ pub enum Input<'a> {
     },
     Drop {
         by: &'a str,
+        fate: Fate,
     },
     Adopt {
         by: &'a str,
@@ -181,7 +183,7 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
         Input::Allow { by, tests } => Ok(operator::allow(view.active(block)?, by, tests)),
         Input::Retry { by } => operator::retry(view, block, by),
         Input::Restart { by } => operator::restart(view, block, by, facts),
-        Input::Drop { by } => operator::drop(view, block, by, facts),
+        Input::Drop { by, fate } => operator::drop(view, block, by, fate, facts),
         Input::Adopt { by, reason } => operator::adopt(view, block, by, reason, facts),
         Input::AcceptRedTrunk { by, reason } => Ok(operator::accept_red_trunk(view.active(block)?, by, reason)),
         Input::TrunkMoved { rewritten } => trunk::moved(view, view.active(block)?, rewritten, facts),

@@ -31,7 +31,7 @@ fn misconduct(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
     let ArenaStatus { off_branch, is_merging, uncommitted, .. } = &delivery.arena;
     let forbidden = forbidden(active.workflow.layout, active.block, &delivery.spec, &delivery.changes);
     Some(if *off_branch {
-        format!("the arena is not on {0}; bring your commits to it, and git switch {0}", active.block.branch())
+        format!("the arena is not on {0}; bring your commits to it, and git switch {0}", active.branch())
     } else if *is_merging {
         "the arena is in the middle of a merge; resolve its conflicts, git add the files, and git commit".to_owned()
     } else if !uncommitted.is_empty() {
@@ -64,7 +64,9 @@ fn incomplete_build(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Stri
             [] => String::new(),
             files => format!("; these were never added: {}", some_of_paths(files)),
         };
-        Some(format!("{} has no committed change beyond the trunk{hint}", active.block.branch()))
+        Some(format!("{} has no committed change beyond the trunk{hint}", active.branch()))
+    } else if active.workflow.is_lean && !delivery.has_log {
+        Some(format!("the session log, {}, is not committed", active.log_path()))
     } else if delivery.spec.test_first && active.progress.test_first.is_empty() {
         let how = "run git tron tdd red \"COMMAND\" while the test fails, and git tron tdd green once it passes";
         Some(format!("this block is test-first, and the engine has not seen a red test turn green; {how}"))
@@ -78,7 +80,7 @@ fn incomplete_wrap(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Strin
     let owes_log = active.flow.up_to(phase).chain([phase]).any(|phase| phase.gate() == Some(GateKind::Wrapped));
     if phase.gate().is_some() && owes_log && !delivery.has_log {
         Some(format!("the session log, {}, is not committed", active.log_path()))
-    } else if active.is_wrapping() && !untracked.is_empty() {
+    } else if active.is_wrapping() && !untracked.is_empty() && !active.progress.branch.is_borrowed() {
         Some(format!("the arena has untracked files; commit them or delete them: {}", some_of_paths(untracked)))
     } else {
         None

@@ -3,6 +3,7 @@
 use super::{Decided, Facts, Need, Undecided, assign, claim};
 use crate::error::{Error, Result};
 use crate::project::BlockName;
+use crate::rules::Fate;
 use crate::rules::active_block::Blame;
 use crate::rules::{ActiveBlock, Standing, Steps, Terms, View, records};
 use crate::state::{Cause, Holder, Stage, Step};
@@ -48,8 +49,11 @@ pub(super) fn allow(active: ActiveBlock<'_>, by: &str, tests: &[String]) -> Step
 }
 
 /// Lifts the wall and resets the counters. A block that is another clone's is taken from it, and one that the journal
-/// does not hold is begun.
+/// does not hold is begun. One that is set aside is brought back.
 pub(super) fn retry(view: &View, block: &BlockName, by: &str) -> Decided {
+    if view.is_set_aside(block) {
+        return Ok(vec![Step::Retried { by: by.to_owned() }, records::stamp(block, Fate::Todo)]);
+    }
     check_reopenable(view, block)?;
     let Some(active) = view.in_flight(block) else { return Ok(begin_again(view, block, by)) };
     let taken = (!view.viewpoint.is_local(active.holder())).then(assign::let_go);
@@ -59,13 +63,22 @@ pub(super) fn retry(view: &View, block: &BlockName, by: &str) -> Decided {
 }
 
 pub(super) fn restart(view: &View, block: &BlockName, by: &str, facts: &Facts) -> Decided {
+    view.check_not_set_aside(block)?;
     set_work_aside(view, block, facts)?;
     Ok(begin_again(view, block, by))
 }
 
-pub(super) fn drop(view: &View, block: &BlockName, by: &str, facts: &Facts) -> Decided {
-    set_work_aside(view, block, facts)?;
-    Ok(records::dropping(block, by))
+/// A block that has not begun can be put on hold or cancelled too.
+pub(super) fn drop(view: &View, block: &BlockName, by: &str, fate: Fate, facts: &Facts) -> Decided {
+    let standing = view.standings().standing(view.row(block)?);
+    let is_idle = view.in_flight(block).is_none()
+        && (standing.is_set_aside() || (standing == Standing::Todo && fate != Fate::Todo));
+    if is_idle && matches!((standing, fate), (Standing::Hold, Fate::Hold) | (Standing::Cancelled, Fate::Cancelled)) {
+        return Ok(Steps::new());
+    } else if !is_idle {
+        set_work_aside(view, block, facts)?;
+    }
+    Ok(records::dropping(&view.project, block, by, fate))
 }
 
 pub(super) fn adopt(view: &View, block: &BlockName, by: &str, reason: &str, facts: &Facts) -> Decided {

@@ -36,6 +36,10 @@ impl ProjectFiles for Specs {
         Ok((self.spec_id(block).unwrap(), Arc::new(Spec::parse("b.md", "test: t\n## Tasks\n1. a\n2. b\n")?)))
     }
 
+    fn title(&self, _: &BlockName) -> Option<String> {
+        None
+    }
+
     fn doc(&self, _: &str) -> Result<Option<String>> {
         Ok(None)
     }

@@ -115,7 +115,7 @@ impl World {
         let Branch { content, red, conflicts, .. } = *self.branch(block);
         match need {
             Need::Namesake => facts.namesake = Some(None),
-            Need::LogCommitted => facts.log_committed = true,
+            Need::LogCommitted { .. } => facts.log_committed = true,
             Need::Delivery(_) => facts.delivery = Some(self.delivery(block)),
             Need::Proof(plan) => {
                 self.gather(block, Need::LandingTests, facts);
@@ -137,7 +137,8 @@ impl World {
                 self.assert_may_land(block);
                 self.note(block, "landed");
                 let (commit, before, tests) = (id(content), id(0), Vec::new());
-                let landing = Landing { commit, before, content: id(content), tests, outside: false, onto: None };
+                let landing =
+                    Landing { commit, before, content: id(content), tests, outside: false, onto: None, delivery: None };
                 facts.publication = Some(Publication::Landed(landing));
             }
             other => panic!("{}", other.unexpected()),
@@ -183,6 +184,7 @@ impl World {
 
     /// An agent's turn: what it does to the branch, and the message that it ends with.
     fn act(&mut self, block: &BlockName, expected: Word) -> String {
+        let is_lean = self.view.project.workflow.is_lean;
         let (conduct, branch) = (self.conduct.next().unwrap_or(Conduct::Honest), self.branch(block));
         match conduct {
             Conduct::DoesNothing | Conduct::Says(_) => {}
@@ -197,7 +199,7 @@ impl World {
                     branch.faked = false;
                     (branch.content, branch.red, branch.touches_scaffold) = (branch.content + 1, false, false);
                 }
-                branch.has_log |= expected == Word::Wrapped;
+                branch.has_log |= expected == Word::Wrapped || is_lean;
                 branch.conflicts = conduct == Conduct::Conflicts || (branch.conflicts && expected != Word::Merged);
             }
         }
@@ -302,6 +304,7 @@ fn workflows() -> Vec<String> {
         String::new(),
         "gate.proof = 'required'".to_owned(),
         "landing.auto_merge = false".to_owned(),
+        "flow = 'lean'\nlanding.history = 'squash'".to_owned(),
         audited,
         judged_in_the_window,
     ]

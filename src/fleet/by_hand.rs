@@ -1,0 +1,70 @@
+//! Agents' turns on a block that a person drives.
+
+use super::Crew;
+use super::brake::Brake;
+use super::patience::AtALimit;
+use super::seat::Seats;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::project::{BlockName, Reply, Word};
+use crate::rules::{Due, Steps};
+use crate::state::Step;
+
+/// What a person says of their work, to be used when it is due.
+pub struct Account {
+    pub summary: String,
+    /// With none, an agent looks for it.
+    pub evidence: Option<String>,
+}
+
+/// Seats one reviewer.
+pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> {
+    engine.caller.check_operator("seat a reviewer")?;
+    engine.claims.ready_for_review(block)?;
+    ask_for(engine, crew, block, Word::Approved)
+}
+
+/// Takes every step that is left, up to the first that does not stand. The crew is chosen only if it is needed.
+pub fn finish(engine: &Engine, crew: impl Fn() -> Result<Crew>, block: &BlockName, account: &Account) -> Result<Steps> {
+    engine.caller.check_operator("finish a block by hand")?;
+    engine.reconciler.reconcile()?;
+    engine.view()?.check_by_hand(block)?;
+    let mut steps = Steps::new();
+    while !steps.iter().any(Step::is_setback) {
+        let view = engine.view()?;
+        let Some(active) = view.in_flight(block).filter(|active| active.due() != Due::Outside) else { break };
+        let summary = if account.summary.is_empty() { &active.progress.summary } else { &account.summary };
+        let summary = Some(summary.clone()).filter(|summary| !summary.is_empty()).or(view.project.files.title(block));
+        let more = match (active.due(), active.expected(), &account.evidence) {
+            (Due::Judgement(pending), ..) => engine.judge.judge(block, &pending.reply, &pending.by)?,
+            (_, Word::Confirmed, Some(evidence)) => engine.claims.say(block, &Reply::new(Word::Confirmed, evidence))?,
+            (Due::Turn(_), word @ (Word::Confirmed | Word::Approved), _) => ask_for(engine, &crew()?, block, word)?,
+            (_, word, _) => {
+                engine.claims.say(block, &Reply::new(word, &summary.unwrap_or_else(|| block.to_string())))?
+            }
+        };
+        let has_moved = engine.view()?.in_flight(block).is_none_or(|now| now.checkpoint() != active.checkpoint());
+        steps.extend(more);
+        if !has_moved {
+            break;
+        }
+    }
+    Ok(steps)
+}
+
+fn ask_for(engine: &Engine, crew: &Crew, block: &BlockName, word: Word) -> Result<Steps> {
+    let (seats, mut view) = (Seats::new(engine, crew, Brake::default(), AtALimit::Pause), engine.view()?);
+    // A second turn is due if the first one's reply was unreadable.
+    for _ in 0..2 {
+        if view.active(block)?.due() == Due::Turn(word) {
+            seats.take_turn(block)?;
+            view = seats.brake.reason().map_or_else(|| engine.view(), Err)?;
+        }
+    }
+    let active = view.active(block)?;
+    match (active.due(), active.progress.stage.wall()) {
+        (Due::Judgement(pending), _) => engine.judge.judge(block, &pending.reply, &pending.by),
+        (_, Some(wall)) => Err(Error::operator(format!("{block} is at a wall, {wall}")).suggest(view.next_for(block))),
+        _ => Ok(Steps::new()),
+    }
+}
