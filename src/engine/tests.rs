@@ -118,7 +118,7 @@ fn dropping_a_block_saves_its_work_and_says_where() {
     let scratch = Scratch::new("");
     let Scratch { engine, block, notices, .. } = &scratch;
     files::write(&scratch.build().join("draft"), "unsaved").unwrap();
-    engine.operator.drop_block(block).unwrap();
+    engine.operator.drop_block(block, crate::rules::Fate::Todo).unwrap();
     let saved = engine.repo.resolve("refs/tron/salvage/one/1").unwrap().unwrap();
     assert_eq!(engine.repo.read(engine.repo.file_in(saved, "draft").unwrap().unwrap()).unwrap(), b"unsaved");
     assert!(
