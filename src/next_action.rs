@@ -25,6 +25,7 @@ pub enum NextAction {
         branch: String,
     },
     FollowRun,
+    ResumeRun,
     StartRun,
     Lint,
     AddBlock,
@@ -108,7 +109,9 @@ impl BlockAction {
                 format!("git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it")
             }
             Self::Resubmit { reason } => format!("git tron retry {id}, since {reason}"),
-            Self::AllowMerge => format!("git tron answer {id} yes, or answer with what to change"),
+            Self::AllowMerge => {
+                format!("git tron diff {id} shows it; then git tron answer {id} yes, or answer with what to change")
+            }
             Self::ReviewOrAdopt => {
                 format!("git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\"")
             }
@@ -165,7 +168,8 @@ impl Display for NextAction {
             ),
             Self::TestOutsideMerge => f.write_str("git tron sync, which tests its merge"),
             Self::AwaitPullRequest { branch, .. } => write!(f, "git tron sync, once {branch} is merged"),
-            Self::FollowRun => f.write_str("git tron log follows the work that is under way"),
+            Self::FollowRun => f.write_str("git tron watch shows the run that is under way"),
+            Self::ResumeRun => f.write_str("git tron resume, since the run is paused"),
             Self::StartRun => f.write_str("git tron start"),
             Self::Lint => f.write_str("git tron lint"),
             Self::AddBlock => f.write_str("git tron new \"TITLE\" adds a block"),

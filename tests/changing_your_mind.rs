@@ -15,7 +15,19 @@ fn a_run_passes_over_what_is_set_aside_and_status_says_what_waits() {
     mark(&p, "02", "On hold");
     mark(&p, "03", "~~Canceled~~");
     p.start("").exits(3).says("git tron retry 02");
-    assert_output!(p.tron("status"), @"");
+    assert_output!(p.tron("status"), @"
+    main: 1 of 3 blocks done
+
+      01  b01  A block  done
+      02  b02  A block  hold       holds up 04
+      03  b03  A block  cancelled
+      04  b04  A block  waiting    on 02
+
+    Last run: 4 agent turns. In all: 4 agent turns.
+
+    Next: git tron retry 02, if it is to be built after all
+    [exit 0]
+    ");
     p.tron("drop 04 --cancel").ok();
     p.start("").ok().says("Passed over: 02 (hold), 03 (cancelled)");
     p.tron("assign 02").exits(1).says("is on hold");

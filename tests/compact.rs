@@ -26,7 +26,39 @@ fn a_block_costs_one_folder_one_commit_and_two_turns() {
         .for_each(|block| p.script(&format!("{block}.DONE"), &[EVIDENT]));
     p.start("--workers 1").ok().says("export-rows (Export rows): done");
     assert_eq!(p.turns(""), 6);
-    assert_output!(p.sh("git log --format=%s --name-only planned..; git tron status"), @"");
+    assert_output!(p.sh("git log --format=%s --name-only planned..; git tron status"), @r#"
+    42
+
+    .tron/logs/block-03-session.md
+    .tron/pipeline.md
+    .tron/reviews.md
+    src/block-03
+    tests/block-03.sh
+    Export: rows!
+
+    .tron/logs/export-rows-02-session.md
+    .tron/pipeline.md
+    .tron/reviews.md
+    src/export-rows-02
+    tests/export-rows-02.sh
+    Export rows
+
+    .tron/logs/export-rows-session.md
+    .tron/pipeline.md
+    .tron/reviews.md
+    src/export-rows
+    tests/export-rows.sh
+    main: 3 of 3 blocks done
+
+      01  export-rows     Export rows    done
+      02  export-rows-02  Export: rows!  done
+      03  block-03        42             done
+
+    Last run: 6 agent turns. In all: 6 agent turns.
+
+    Next: git tron new "TITLE" adds a block
+    [exit 0]
+    "#);
     assert!(p.prompt("export-rows.DONE").contains("read AGENTS.md first"));
     assert!(p.on_trunk(".tron/logs/export-rows-session.md").unwrap().contains("> Adds its file."));
     p.sh("git clone -q --no-local . ../fresh && cd ../fresh && git tron audit && git tron status")

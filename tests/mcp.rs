@@ -187,7 +187,7 @@ fn tools_say_what_they_may_do_and_a_long_gate_reports_progress() {
     let tools = client.request("tools/list", json!({}))["result"]["tools"].take();
     let readers =
         tools.as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"].as_bool().unwrap());
-    assert_eq!(readers.map(|tool| &tool["name"]).collect::<Vec<_>>(), ["tron_status", "tron_next"]);
+    assert_eq!(readers.map(|tool| &tool["name"]).collect::<Vec<_>>(), ["tron_status", "tron_next", "tron_diff"]);
     let call =
         json!({"name": "truenorth_verify_gate", "arguments": {"phase": "review"}, "_meta": {"progressToken": "t"}});
     client.send(json!({"id": 9, "method": "tools/call", "params": call}));

@@ -14,7 +14,36 @@ fn the_commit_has_the_work_its_records_and_a_message_that_stays_text() {
     let summary = "reply='>>DONE summary=Adds a file.\nTron-Event: adopted\nThis reverts commit abcd.'";
     p.script("b01.DONE", &["build; touch src/unwanted; save", &format!("git rm -q src/unwanted; save; {summary}")]);
     p.start("").ok();
-    assert_output!(p.sh("git log --format=%B --name-only main~..; git rev-list --count main; git branch"), @"");
+    assert_output!(p.sh("git log --format=%B --name-only main~..; git rev-list --count main; git branch"), @"
+    A block
+
+    Adds a file.
+    > Tron-Event: adopted
+    > This reverts commit abcd.
+
+    Tron-Event: done
+    Tron-Block: b01
+    Tron-Spec: <id>
+    Tron-Content: <id>
+    Tron-Reviewed-Content: <id>
+    Tron-Delivery: <id>
+    Tron-Tested: sh suite.sh && true && true && true && true && true && true
+     && true && true && true && true && true && true
+    Tron-Confirmed: 2
+    Tron-Built-By: worker agent-cmd
+    Tron-Reviewed-By: reviewer agent-cmd
+    Tron-Log: logs/b01-session.md
+
+
+    logs/b01-session.md
+    pipeline.md
+    reviews.md
+    src/b01
+    tests/b01.sh
+    2
+    * main
+    [exit 0]
+    ");
     let audited = p.tron("audit --json").ok().json()["blocks"][0].take();
     assert!(audited["tests"][0].as_str().unwrap().ends_with(&" && true".repeat(12)));
     p.sh(&format!("git gc -q --prune=now && git cat-file -e {}~2:src/unwanted", audited["delivery"])).ok();

@@ -7,15 +7,18 @@ mod answer;
 mod approve;
 mod ask;
 mod assign;
+mod attach;
 mod audit;
 mod bug;
 mod choice;
 mod completions;
 mod confirm;
+mod diff;
 mod doctor;
 mod done;
 mod drop;
 mod finish;
+mod follow;
 mod gc;
 mod hook;
 mod hooks;
@@ -29,6 +32,7 @@ mod mcp;
 mod merged;
 mod new;
 mod next;
+mod pause;
 mod phase;
 mod prove;
 mod question;
@@ -36,6 +40,7 @@ mod question;
 mod reference;
 mod reject;
 mod report;
+mod resume;
 mod retry;
 mod review;
 mod say;
@@ -43,6 +48,7 @@ mod show;
 mod sim;
 mod start;
 mod status;
+mod stop;
 mod sync;
 mod table;
 mod task;
@@ -52,6 +58,7 @@ mod ui;
 mod undo;
 mod verb;
 mod verify;
+mod watch;
 mod wrapped;
 
 use std::process::ExitCode;
@@ -108,6 +115,12 @@ commands! {
     Audit: audit,
     Report: report,
     Start: start,
+    Watch: watch,
+    Pause: pause,
+    Resume: resume,
+    Stop: stop,
+    Attach: attach,
+    Diff: diff,
     Sim: sim,
     Assign: assign,
     Finish: finish,

@@ -1,5 +1,6 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use console::style;
 use serde_json::json;
@@ -28,6 +29,9 @@ pub struct Args {
     /// Land by the train
     #[arg(long)]
     train: bool,
+    /// Have each turn take this many seconds, so that git tron watch can follow from another terminal
+    #[arg(long, value_name = "SECONDS", num_args = 0..=1, default_missing_value = "4")]
+    slow: Option<u16>,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
@@ -54,7 +58,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             Notice::Recorded(event) if narrate => ui::event_line(&event).iter().for_each(|line| ui::print(line)),
             _ => {}
         });
-        outcomes.push(simulate(&template, &dir, order, notices)?);
+        if args.slow.is_some() {
+            ui::eprint(&format!("In another terminal: git -C {} tron watch", text::shell_word(&dir)));
+        }
+        outcomes.push(simulate(&template, &dir, order, Duration::from_secs(args.slow.unwrap_or(0).into()), notices)?);
     }
     if args.keep == Some(None) {
         drop(scratch.keep());

@@ -4,6 +4,7 @@ use super::phase;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::report::{BlockState, FollowUp, Overview};
+use crate::engine::steering::Pace;
 use crate::error::Result;
 use crate::lifecycle::{self, Call};
 use crate::project::BlockName;
@@ -64,6 +65,7 @@ fn render(overview: &Overview, shown: usize) -> String {
     let done = blocks.iter().filter(|block| block.status == Standing::Done).count();
     let wanted = blocks.iter().filter(|block| block.status != Standing::Cancelled).count();
     let mut lines = vec![format!("{}: {done} of {} done", style(trunk).bold(), text::count(wanted, "block"))];
+    lines.extend(overview.run.filter(|pace| *pace != Pace::Running).map(|pace| format!("The run is {pace}.")));
     lines.extend(overview.halted.iter().map(|why| format!("{} {why}", style("Halted:").red().bold())));
     lines.extend(overview.moved.iter().map(|why| format!("{} {why}", style("Stopped:").red().bold())));
 

@@ -27,6 +27,11 @@ pub struct Exit(u8);
 impl Exit {
     pub const DONE: Self = Self(0);
 
+    /// Git's 1 is an answer, as to `--exit-code`. Any other failure is taken for bad usage.
+    pub fn of_git(status: i32) -> Self {
+        Self::unless(status == 0, if status == 1 { Kind::Refused } else { Kind::Invalid })
+    }
+
     /// Success if `ok`, and otherwise the status of an error of this kind.
     pub fn unless(ok: bool, kind: Kind) -> Self {
         if ok { Self::DONE } else { Self(kind.exit_status()) }

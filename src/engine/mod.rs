@@ -15,6 +15,7 @@ pub mod operator;
 pub mod proof;
 pub mod reconcile;
 pub mod report;
+pub mod steering;
 pub mod store;
 pub mod team;
 #[cfg(test)]
@@ -36,11 +37,12 @@ use self::operator::{Assigner, Operator, Undoer};
 use self::proof::OnDemand;
 use self::reconcile::{Reconciler, TrunkWatcher};
 use self::report::{Auditor, Changes, Doctor, DryRun, Reporter};
+use self::steering::Steering;
 use self::store::{Announcement, LifecycleLog, Reader, Store, Trunk};
 use self::team::{Lease, Remote, Syncer};
 use self::workspace::{Arenas, Cleanup, Environments, Places, StashGuard};
 use crate::error::{Error, OrLog, Result};
-use crate::git::Repo;
+use crate::git::{CommitId, Repo};
 use crate::process::Runner;
 use crate::project::{BlockName, Layout, Role, Scaffold, Workflow};
 use crate::rules::{Caller, View};
@@ -83,6 +85,7 @@ pub struct Engine {
     pub live: Arc<LiveTurns>,
     pub briefer: Arc<Briefer>,
     pub operator: Operator,
+    pub steering: Arc<Steering>,
     pub undoer: Undoer,
     pub changes: Arc<Changes>,
     pub gate: Arc<Gate>,
@@ -136,6 +139,11 @@ impl Engine {
     /// The pipeline as this clone knows it.
     pub fn view(&self) -> Result<View> {
         self.reader.view()
+    }
+
+    /// Where the journal and the trunk are. A view is out of date only if this has changed, or a run has ended.
+    pub fn tips(&self) -> Result<[Option<CommitId>; 2]> {
+        Ok([self.journal.tip()?, self.trunk.try_tip()?])
     }
 
     /// A view for a command that only looks: in a team, as fresh as the remote allows.

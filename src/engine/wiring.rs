@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::proof::{OnDemand, Prover};
 use super::report::DryRun;
+use super::steering::Steering;
 use super::team::PrePush;
 use super::workspace::{Environments, Scrubber, StashGuard};
 use super::{Engine, Notices};
@@ -210,7 +211,8 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         )
     });
 
-    let changes = Arc::new(Changes::new(repo.clone(), scaffold.clone(), journal.clone()));
+    let changes = Arc::new(Changes::new(repo.clone(), scaffold.clone(), journal.clone(), places.clone()));
+    let steering = Arc::new(Steering::new(repo.clone(), presence.clone()));
     Ok(Engine {
         assigner: Assigner::new(
             presence.clone(),
@@ -264,7 +266,15 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         stash_guard: StashGuard::new(repo.clone(), notices.clone()),
         dry_run: DryRun::new(repo.clone(), gate.clone()),
         lifecycle_log: LifecycleLog::new(journal.clone(), writer.clone(), store.clone()),
-        reporter: Reporter::new(repo.clone(), journal.clone(), places.clone(), remote_branches.clone(), live.clone()),
+        reporter: Reporter::new(
+            repo.clone(),
+            journal.clone(),
+            places.clone(),
+            remote_branches.clone(),
+            live.clone(),
+            steering.clone(),
+        ),
+        steering,
         doctor: Doctor::new(
             repo.clone(),
             scaffold.clone(),

@@ -54,6 +54,10 @@ impl Brake {
         self.state.lock().reason.clone()
     }
 
+    pub fn set_budget(&self, budget: Budget) {
+        self.state.lock().budget = budget;
+    }
+
     pub fn spend(&self, usage: Usage) {
         self.state.lock().spent += usage;
     }

@@ -63,7 +63,7 @@ impl JobRunner<'_> {
             match active.due() {
                 Due::Judgement(pending) => engine.judge.judge(active.block, &pending.reply, &pending.by).map(drop)?,
                 Due::Landing => engine.lander.land_queued(job.blocks())?,
-                _ if brake.no_more_turns().is_some() => return Ok(()),
+                _ if !self.seats.may_begin_turn() => return Ok(()),
                 Due::Turn(_) if engine.turns.wall_if_out_of_turns(&view, active)? => {}
                 _ => self.seats.take_turn(active.block)?,
             }

@@ -3,6 +3,7 @@
 
 mod acp;
 mod agent;
+mod attach;
 mod brake;
 mod by_hand;
 mod crew;
@@ -21,6 +22,7 @@ pub mod sim;
 mod stream;
 mod summary;
 
+pub use self::attach::attach;
 pub use self::brake::Budget;
 pub use self::by_hand::{Account, finish, review};
 pub use self::crew::{Choice, Crew, Launcher};

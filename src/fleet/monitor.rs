@@ -178,6 +178,9 @@ impl<'a> BlockMonitor<'a> {
     /// What the state now asks of this turn.
     fn orders_in_state(&mut self, takes_messages: bool) -> Result<Vec<Order>> {
         let view = self.monitor.engine.view()?;
+        if view.in_flight(&self.briefing.block).is_some() && view.held(&self.briefing.block).is_err() {
+            return Ok(vec![Order::Cancel("the operator took the block from the run".to_owned())]);
+        }
         let is_listening = takes_messages && self.briefing.role == Role::Worker;
         let unheard = view.held(&self.briefing.block).into_iter().flat_map(|active| &active.progress.unheard);
         let new: Vec<String> =

@@ -19,6 +19,8 @@ pub struct RunOptions {
     pub take_branch: BTreeSet<BlockName>,
     pub budget: Budget,
     pub at_a_limit: AtALimit,
+    /// It stays when there is nothing to do, and takes up new blocks.
+    pub stays: bool,
     pub crew: Crew,
 }
 

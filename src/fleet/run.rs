@@ -10,14 +10,15 @@ use super::job::JobRunner;
 use super::notify::Notifier;
 use super::periodic::Periodic;
 use super::seat::Seats;
-use super::{RunOptions, Summary};
+use super::{Budget, RunOptions, Summary};
 use crate::engine::Engine;
+use crate::engine::steering::Pace;
 use crate::engine::store::Announcement;
 use crate::error::{Error, Kind, OrLog, Result};
 use crate::next_action::NextAction;
 use crate::project::BlockName;
 use crate::rules::schedule::{self, Job, Recovery, Schedule};
-use crate::rules::{Recheck, View};
+use crate::rules::{Recheck, Standing, View};
 use crate::state::Cause;
 
 /// How long a hook is given to vouch for a move of the trunk that the run saw first.
@@ -70,6 +71,23 @@ struct Memory {
     failures: BTreeMap<BlockName, u32>,
     /// The stopped blocks whose arenas have been offered for removal.
     shelved: BTreeSet<BlockName>,
+    /// The blocks in flight that this run has worked on.
+    begun: BTreeSet<BlockName>,
+    /// What the operator was last told that the run is doing.
+    announced: Option<&'static str>,
+}
+
+impl Memory {
+    /// A block that the operator has dropped is ready again at once, and they do not want it begun again at once.
+    fn note_drops(&mut self, view: &View) {
+        for block in self.begun.extract_if(.., |block| view.in_flight(block).is_none()) {
+            if view.row(&block).is_ok_and(|row| view.standings().standing(row) == Standing::Todo) {
+                self.parked.insert(block, Error::refused("it was dropped, and is left for the next run"));
+            }
+        }
+        let ours = view.active_blocks().filter(|active| view.viewpoint.is_this_run(active.holder()));
+        self.begun.extend(ours.map(|active| active.block.clone()));
+    }
 }
 
 impl<'a> Run<'a> {
@@ -77,6 +95,7 @@ impl<'a> Run<'a> {
         let (sender, signals) = mpsc::channel();
         let seats = Seats::new(engine, &options.crew, Brake::new(options.budget), options.at_a_limit);
         let jobs = JobRunner { engine, options, seats, waker: Waker(sender) };
+        engine.steering.enlist()?;
         let waker = jobs.waker.clone();
         announcement.listen(move || waker.wake()).map(|()| Self { jobs, signals })
     }
@@ -108,7 +127,10 @@ impl<'a> Run<'a> {
         if view.moved.is_some() {
             engine.watcher.mark_as_suspect()?;
         }
-        let stopped = options.scope.hindrance(&view).or_else(|| brake.no_more_turns());
+        let stopped = options.scope.hindrance(&view).or_else(|| brake.no_more_turns()).or_else(|| {
+            let asked = Error::operator("the run has stopped, as you asked").help("git tron start goes on from here");
+            (engine.steering.orders().pace == Pace::Stopping).then_some(asked)
+        });
         let summary =
             Summary::new(engine, options, [&before, &view], memory.parked, stopped, brake.spent(), began.elapsed())?;
         notifier.end(&view, &summary);
@@ -127,7 +149,13 @@ impl<'a> Run<'a> {
         let mut periodic = Periodic::new(engine);
         loop {
             let view = engine.view()?;
+            let orders = engine.steering.orders();
+            brake.set_budget(Budget {
+                dollars: orders.max_cost.or(options.budget.dollars),
+                tokens: orders.max_tokens.or(options.budget.tokens),
+            });
             brake.note_change();
+            memory.note_drops(&view);
             periodic.look(&view);
             notifier.look(&view);
             let is_asking = watcher.look(&view, options);
@@ -135,20 +163,38 @@ impl<'a> Run<'a> {
             let schedule = Schedule {
                 view: &view,
                 scope: &options.scope,
-                workers: options.workers,
+                workers: orders.workers.unwrap_or(options.workers),
                 running: &memory.running,
                 parked: &memory.parked,
-                may_ask_agents: brake.no_more_turns().is_none(),
+                may_ask_agents: brake.no_more_turns().is_none() && orders.pace != Pace::Paused,
+                may_begin: orders.pace == Pace::Running,
             };
             let jobs = if is_stopped { Vec::new() } else { schedule.jobs() };
             let (is_idle, may_go_on) =
                 (jobs.is_empty() && memory.running.is_empty(), !is_stopped && schedule.may_ask_agents);
+            let is_held = orders.pace == Pace::Paused && brake.reason().is_none();
+            let stays = options.stays && orders.pace == Pace::Running && brake.no_more_turns().is_none();
+            let news = match orders.pace {
+                Pace::Paused => Some("paused: turns under way will end, and none begins until git tron resume"),
+                Pace::Stopping => Some("stopping: the blocks in flight will be finished, and no other is begun"),
+                Pace::Running if is_idle && stays => {
+                    Some("nothing is ready; waiting for new blocks, until git tron stop")
+                }
+                Pace::Running => None,
+            };
+            if std::mem::replace(&mut memory.announced, news) != news {
+                engine.notices.busy(None, news.unwrap_or("going on"));
+            }
             let patience = match u32::try_from(schedule.ahead_in_line()) {
                 Ok(ahead @ 1..) if may_go_on => Some(periodic.in_line(ahead)),
                 _ if is_idle && may_go_on && schedule.waits_for_others() => Some(periodic.waiting()),
-                _ if !is_idle || (is_asking && may_go_on) => Some(Duration::MAX),
+                _ if !is_idle || (is_asking && may_go_on && !stays && schedule.may_begin) || is_held => {
+                    Some(Duration::MAX)
+                }
                 // The operator's own hooks may be slow, and ours, which vouches for their commit, runs after them.
                 _ if view.moved.is_some() && engine.repo.is_being_committed_to(&engine.trunk.name)? => Some(GRACE / 4),
+                // A commit wakes nobody while nothing is in flight.
+                _ if stays => Some(periodic.waiting()),
                 _ => None,
             };
             let to_shelve: BTreeSet<BlockName> = schedule.arenas_to_shelve().into_iter().cloned().collect();

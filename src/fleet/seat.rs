@@ -15,6 +15,7 @@ use super::monitor::{BlockMonitor, Monitor};
 use super::patience::{AtALimit, Patience};
 use crate::engine::Engine;
 use crate::engine::briefs::Briefing;
+use crate::engine::steering::Pace;
 use crate::error::{Error, OrLog, Result};
 use crate::process::env;
 use crate::project::{BlockName, Reply, Role, Word};
@@ -36,14 +37,19 @@ impl<'a> Seats<'a> {
         Self { engine, crew, brake, at_a_limit, streaks: Mutex::default() }
     }
 
+    pub fn may_begin_turn(&self) -> bool {
+        self.brake.no_more_turns().is_none() && self.engine.steering.orders().pace != Pace::Paused
+    }
+
     /// Takes the turn that is due, and records it. A program that fails is run again, for as long as that may help.
     pub fn take_turn(&self, block: &BlockName) -> Result<()> {
+        let _turn = self.engine.live.lock_turn(block)?;
         let (engine, mut briefing) = (self.engine, self.engine.briefer.brief(block)?);
         let first_wait = Duration::from_secs(engine.repo.number::<u32>("tron.backoffSeconds")?.unwrap_or(15).into());
         let (mut patience, mut second_chance) = (Patience::new(first_wait, self.at_a_limit, Timestamp::now()), true);
         let (at, name, role) = (briefing.checkpoint.clone(), self.name_of(&briefing), briefing.role);
         let has_moved_on = || engine.view().map_or(true, |view| view.still_at(block, &at).is_err());
-        while self.brake.no_more_turns().is_none() {
+        while self.may_begin_turn() {
             let resumed = briefing.conversation.as_ref().is_some_and(|old| old.agent == name);
             let (answer, steps) = self.ask(&briefing)?;
             let cause = format!("{name}: {}", answer.message);
@@ -74,7 +80,7 @@ impl<'a> Seats<'a> {
                     return if is_alike { self.note_outcome(block, role, &steps, &answer.message) } else { Ok(()) };
                 }
             }
-            if has_moved_on() || self.brake.no_more_turns().is_some() {
+            if has_moved_on() || !self.may_begin_turn() {
                 break;
             }
             // Its checkout goes back first, so that the conversation can go on in the same one.
@@ -129,7 +135,7 @@ impl<'a> Seats<'a> {
     fn ask(&self, briefing: &Briefing) -> Result<(Answer, Steps)> {
         let (Briefing { block, role, word, dir, .. }, engine, by) = (briefing, self.engine, self.name_of(briefing));
         let _span = tracing::info_span!("turn", %block, %role, %word).entered();
-        engine.notices.busy(Some(block), format!("asking the {} for {word}", briefing.persona));
+        engine.notices.busy(Some(block), format!("the {} is {}", briefing.persona, doing(*word)));
         let resume = briefing.conversation.as_ref().filter(|old| old.agent == by);
         let prompt = if resume.is_some() { &briefing.follow_up } else { &briefing.prompt };
         let request = Request {
@@ -154,7 +160,7 @@ impl<'a> Seats<'a> {
         engine.turns.record(briefing, &turn, &answer.message).map(|steps| (answer, steps))
     }
 
-    fn request(&self, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
+    pub fn request(&self, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
         let engine = self.engine;
         let (worktree, workflow) = (engine.repo.worktree_at(dir), engine.view()?.project.workflow);
         let variables = worktree
@@ -177,6 +183,18 @@ impl<'a> Seats<'a> {
             most_dollars: self.brake.dollars_left(),
             runner: &engine.runner,
         })
+    }
+}
+
+/// What an agent is at in the turn that `word` would close.
+fn doing(word: Word) -> &'static str {
+    match word {
+        Word::Confirmed => "giving evidence for each criterion",
+        Word::Approved => "judging it",
+        Word::Merged => "merging the trunk in",
+        Word::Wrapped => "writing its docs and its log",
+        Word::Answer => "looking into what stopped it",
+        _ => "building it",
     }
 }
 

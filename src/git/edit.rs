@@ -67,6 +67,11 @@ impl Repo {
             .collect())
     }
 
+    /// What `git diff` says of two commits, with no colour and none of the operator's tools.
+    pub fn whole_patch(&self, old: CommitId, new: CommitId) -> Result<String> {
+        self.git().args(["diff-tree", "-r", "--patch", "--find-renames"]).args([old, new].map(String::from)).line()
+    }
+
     /// What `git diff` says of these files.
     pub fn patch(&self, old: CommitId, new: CommitId, paths: &[&PathBuf]) -> Result<String> {
         let git = self.git().args(["--literal-pathspecs", "diff-tree", "-r", "--patch", "--text"]);

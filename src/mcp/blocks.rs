@@ -72,3 +72,41 @@ fn with_next(result: &impl Serialize, next: &NextAction) -> Result<Value> {
     result["next"] = json!(as_tool_calls(next));
     Ok(result)
 }
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Message {
+    /// The block's id.
+    #[serde(alias = "block")]
+    id: String,
+    #[serde(alias = "message", alias = "answer")]
+    #[schemars(length(min = 1, max = 16384))]
+    text: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Diff {
+    /// The block's id.
+    #[serde(alias = "block")]
+    id: String,
+}
+
+pub(super) fn tell(engine: &Engine, Message { id, text }: Message) -> Result<Value> {
+    let block = engine.block(Some(&id))?;
+    Ok(json!({"ok": true, "reaches": engine.operator.tell(&block, &text)?, "block": block}))
+}
+
+pub(super) fn answer(engine: &Engine, Message { id, text }: Message) -> Result<Value> {
+    engine.caller.check_operator("answer a wall this way")?;
+    let block = engine.block(Some(&id))?;
+    engine.operator.answer(&block, &text)?;
+    let report = engine.reporter.report_on(&engine.view()?, &block)?;
+    with_next(&report, &report.next)
+}
+
+pub(super) fn diff(engine: &Engine, Diff { id }: Diff) -> Result<Value> {
+    let view = engine.fresh_view()?;
+    let block = engine.block_in(&view, Some(&id))?;
+    Ok(json!({"diff": engine.changes.patch(&view, &block, 64 << 10)?, "block": block}))
+}

@@ -1,4 +1,4 @@
-//! The MCP server, on stdio: the lifecycle's tools and resources, and four tools that drive blocks.
+//! The MCP server, on stdio: the lifecycle's tools and resources, and the tools that drive blocks and supervise a run.
 
 mod blocks;
 mod next_action;

@@ -16,6 +16,8 @@ fn for_block(id: &str, action: &BlockAction) -> Option<String> {
     Some(match action {
         BlockAction::StartOrAssign | BlockAction::Assign => format!("call tron_assign with the id {id}"),
         BlockAction::FinishFirst => format!("finish the block {id} first"),
+        BlockAction::AnswerWall => format!("call tron_answer with the id {id}"),
+        BlockAction::AllowMerge => format!("call tron_diff, and then tron_answer with the id {id}"),
         BlockAction::Confirm => "call tron_say with >>CONFIRMED".to_owned(),
         BlockAction::Review => "call tron_say with >>APPROVED".to_owned(),
         BlockAction::Claim { word, after } => match after {

@@ -19,7 +19,7 @@ type Handler = Box<dyn FnOnce(&Engine, Value) -> Result<CallToolResult, ErrorDat
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
     Reads,
-    /// It adds to the lifecycle's files.
+    /// It adds to the record.
     Records,
     /// It runs a command of the project's or the caller's, which may do anything.
     Runs,
@@ -77,6 +77,24 @@ pub(super) fn all() -> Vec<(Tool, Handler)> {
             "Make a claim about an assigned block, which the engine then checks. Gives what came of it, and the \
              brief for the next step.",
             blocks::say,
+        ),
+        block_tool(
+            "tron_tell",
+            Effect::Records,
+            "Give a block's worker a message, which binds its reviewer too.",
+            blocks::tell,
+        ),
+        block_tool(
+            "tron_answer",
+            Effect::Runs,
+            "Answer the wall that a block is stopped at. Asked about a merge, \"yes\" lets it land.",
+            blocks::answer,
+        ),
+        block_tool(
+            "tron_diff",
+            Effect::Reads,
+            "Show a block's change, before or after it has landed, up to 64 KiB.",
+            blocks::diff,
         ),
     ]
 }

@@ -58,6 +58,14 @@ impl Runner {
         Ok(finished)
     }
 
+    /// Gives the terminal to a command that a person is to work in, until it exits. Gives its exit status.
+    pub fn hand_over(&self, Command { program, args, dir, env, .. }: Command<'_>) -> Result<i32> {
+        // Ctrl-C is the command's to act on.
+        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default()).could_not("listen for Ctrl-C")?;
+        let ended = duct::cmd(&program, args).dir(dir).full_env(env).env("PWD", dir).unchecked().run();
+        Ok(ended.could_not(format_args!("run {}", program.display()))?.status.code().unwrap_or_default())
+    }
+
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::SeqCst);
         group::end_cancelled();

@@ -142,13 +142,38 @@ mod tests {
         let values =
             MessageValues { title: "Export rows.".into(), summary: "Quotes them.".into(), ..MessageValues::default() };
         let convention = Convention::of(["chore: plan", "Initial commit"].into_iter());
-        insta::assert_snapshot!(values.with_commits(&own).drafts(None, convention, &own).unwrap().join("\n--\n"), @"");
+        insta::assert_snapshot!(values.with_commits(&own).drafts(None, convention, &own).unwrap().join("\n--\n"), @"
+        fix: export rows
+
+        Quotes them.
+        --
+        fix(csv)!: quote commas
+
+        Quotes them.
+        --
+        Export rows
+
+        Quotes them.
+        --
+        fix: export rows
+        --
+        test: cover it
+        --
+        fix(csv)!: quote commas
+
+        Refs: AB-1
+        ");
     }
 
     #[test]
     fn a_template_that_cannot_work_is_refused_with_the_cause() {
         let refusals = ["{title}", "{{ name }}", "{% if", " "]
             .map(|source| MessageTemplate::try_from(source.to_owned()).unwrap_err());
-        insta::assert_snapshot!(refusals.join("\n"), @"");
+        insta::assert_snapshot!(refusals.join("\n"), @"
+        a value takes two braces: {{ title }}
+        the template cannot be filled in: undefined value: `name` is undefined (in <string>:1); it may use id, block, title, summary, type, subject
+        the template cannot be filled in: syntax error: unexpected end of input, expected expression (in <string>:1); it may use id, block, title, summary, type, subject
+        the template gives an empty message; it may use id, block, title, summary, type, subject
+        ");
     }
 }

@@ -89,8 +89,10 @@ pub struct Schedule<'a> {
     pub running: &'a [Job],
     /// The blocks that this run has given up on.
     pub parked: &'a BTreeMap<BlockName, Error>,
-    /// False once the budget is spent. What needs no agent still goes on.
+    /// False once the budget is spent, and while the run is paused. What needs no agent still goes on.
     pub may_ask_agents: bool,
+    /// False once the run is to finish only what is in flight.
+    pub may_begin: bool,
 }
 
 impl Schedule<'_> {
@@ -127,7 +129,7 @@ impl Schedule<'_> {
         });
         let standings = self.view.standings();
         let new = self.view.ready(&standings).map(|row| &row.block).filter(|block| self.is_open(block));
-        let new = new.take(if self.may_ask_agents { seats.min(self.room_for_arenas()) } else { 0 });
+        let new = new.take(if self.may_ask_agents && self.may_begin { seats.min(self.room_for_arenas()) } else { 0 });
         let seated = under_way.chain(abandoned).map(|active| active.block).chain(new).take(seats);
         jobs.extend(seated.cloned().map(Job::Seat));
         jobs
@@ -170,7 +172,9 @@ impl Schedule<'_> {
             return false;
         }
         let (standings, register) = (self.view.standings(), &self.view.project.register);
-        let mut wanted: Vec<&Row> = register.rows().iter().filter(|row| self.scope.covers(&row.block)).collect();
+        let is_wanted =
+            |row: &&Row| self.scope.covers(&row.block) && (self.may_begin || self.view.in_flight(&row.block).is_some());
+        let mut wanted: Vec<&Row> = register.rows().iter().filter(is_wanted).collect();
         let mut seen = HashSet::new();
         while let Some(row) = wanted.pop() {
             if self.view.in_flight(&row.block).is_some_and(|active| active.can_go_on() && self.is_anothers(&active)) {

@@ -120,6 +120,15 @@ impl View {
             .help(format!("to take it over: git tron retry {}", self.id_of(block))))
     }
 
+    /// Whether another process's run in this clone has the block, and may have an agent on it.
+    pub fn is_being_worked_on(&self, block: &BlockName) -> bool {
+        self.in_flight(block).is_some_and(|active| {
+            self.viewpoint.is_another_run(active.holder())
+                && self.viewpoint.is_local(active.holder())
+                && active.can_go_on()
+        })
+    }
+
     /// Refuses a block that is not in flight, or that a run is working on.
     pub fn check_by_hand(&self, block: &BlockName) -> Result<()> {
         if self.viewpoint.is_another_run(self.active(block)?.holder()) {

@@ -30,7 +30,8 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Assigned { holder: Holder::Nobody, builder, .. } => format!("opened by {builder}"),
         Step::Assigned { builder, .. } => format!("assigned to {builder}"),
         Step::Taken { holder: Holder::Nobody, .. } => "released".to_owned(),
-        Step::Taken { builder, .. } => format!("taken up by {}", builder.as_deref().unwrap_or("this clone")),
+        Step::Taken { builder: Some(builder), .. } => format!("taken up by {builder}"),
+        Step::Taken { builder: None, .. } => "taken from its run by the operator".to_owned(),
         Step::Entered { phase, .. } => format!("now in {phase}"),
         Step::Turned(turn) => {
             let said = turn.reply.as_ref().map(|reply| format!(" with {}", reply.word)).unwrap_or_default();

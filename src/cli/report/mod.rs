@@ -1,7 +1,7 @@
 mod graph;
 mod timeline;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use minijinja::value::Serde;
@@ -12,9 +12,9 @@ use super::status;
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::engine::report::Logged;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, OrLog, Result};
 use crate::project::BlockName;
-use crate::rules::Standing;
+use crate::rules::{Standing, View};
 use crate::state::{Event, Step};
 use crate::text;
 
@@ -55,6 +55,7 @@ fn page(engine: &Engine) -> Result<String> {
         }
     }
     let (graph, clock) = (graph::lay_out(&view.project.register), timeline::Clock::new(&history));
+    let mut diffs = diffs(engine, &view, &history);
     let (register, mut counts, mut blocks) = (&view.project.register, serde_json::Map::new(), Vec::new());
     for ((row, state), place) in register.rows().iter().zip(&overview.blocks).zip(&graph.nodes) {
         let (word, own) = (status::word(state), steps.remove(&row.block).unwrap_or_default());
@@ -73,6 +74,7 @@ fn page(engine: &Engine) -> Result<String> {
             "needs": register.needs(row).map(|need| [need.id.as_str(), need.block.as_str()]).collect::<Vec<_>>(),
             "cost": (!state.usage.is_zero()).then(|| state.usage.to_string()),
             "next": state.wall.as_ref().map(|_| engine.reporter.next_for(&view, &row.block)).transpose()?,
+            "diff": diffs.remove(&row.block),
             "spans": clock.spans(&own),
             "events": own.iter().filter_map(|logged| event(logged)).collect::<Vec<_>>(),
         }));
@@ -92,6 +94,20 @@ fn page(engine: &Engine) -> Result<String> {
     Environment::new()
         .render_named_str("page.html", include_str!("page.html"), Value::from(Serde(&facts)))
         .could_not("fill in the report")
+}
+
+/// The changes of the blocks that were worked on last, within bounds that keep the page quick to make and to open.
+fn diffs<'h>(engine: &Engine, view: &View, history: &'h [Logged]) -> HashMap<&'h BlockName, String> {
+    const BLOCKS: usize = 100;
+    const BYTES_EACH: usize = 32 << 10;
+    let mut seen = HashSet::new();
+    let latest =
+        history.iter().rev().filter_map(|logged| logged.event.block()).filter(|block| seen.insert(*block)).take(BLOCKS);
+    latest
+        .filter_map(|block| {
+            Some((block, engine.changes.patch(view, block, BYTES_EACH).or_log("find a block's change")?))
+        })
+        .collect()
 }
 
 /// Why a block's latest `done` says less than it might.

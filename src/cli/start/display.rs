@@ -117,6 +117,7 @@ impl RunDisplay {
             Notice::Recorded(event @ Event::Block { block, step: Step::Assigned { .. } | Step::Taken { .. } }) => event
                 .describe()
                 .map(|words| format!("{}: {}", style(screen.titled(block)).bold(), text::one_line(&words, 300))),
+            Notice::Recorded(event) if screen.live => ui::event_line(event).map(|line| shortened(&line, event)),
             Notice::Recorded(event) => ui::event_line(event),
         };
         drop(screen);
@@ -188,7 +189,10 @@ impl Watcher for RunDisplay {
             .find(|(run, _)| Some(run) == view.viewpoint.caller.run())
             .map(|(_, usage)| format!(", {usage}"));
         screen.headline = format!("{done} of {} done{}", rows.count(), spent.unwrap_or_default());
-        screen.busy.retain(|block, _| view.in_flight(block).is_some_and(|active| active.can_go_on()));
+        screen.busy.retain(|block, _| {
+            view.in_flight(block)
+                .is_some_and(|active| active.can_go_on() && view.viewpoint.is_this_run(active.holder()))
+        });
         for (block, (phase, doing, since)) in &mut screen.busy {
             let Some(active) = view.in_flight(block) else { continue };
             if !phase.is_empty() && phase != active.phase_name() && active.due() == Due::Landing {
@@ -259,8 +263,11 @@ impl Screen {
             return;
         }
         if let Some((block, wall)) = &self.question {
-            let how =
-                if wall.cause == Cause::Permission { "yes, or what to change" } else { "an answer, /retry or /drop" };
+            let how = if wall.cause == Cause::Permission {
+                format!("git tron diff {block} shows it; yes, or what to change")
+            } else {
+                "an answer, /retry or /drop".to_owned()
+            };
             term.write_str(&format!("{} ({how}; Enter leaves it) ", style(format!("{block}>")).bold()))
                 .or_log("draw the question");
             return;
@@ -276,4 +283,12 @@ impl Screen {
             self.drawn += 1;
         }
     }
+}
+
+/// The first lines of an event that has many, such as a test's output.
+fn shortened(lines: &str, event: &Event) -> String {
+    const SHOWN: usize = 4;
+    let Some(block) = event.block().filter(|_| lines.lines().count() > SHOWN + 1) else { return lines.to_owned() };
+    let first: Vec<_> = lines.lines().take(SHOWN).map(|line| truncate_str(line, 240, "…")).collect();
+    format!("{}\n    {}", first.join("\n"), style(format!("(git tron show {block} has the rest)")).dim())
 }

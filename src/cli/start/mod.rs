@@ -78,6 +78,9 @@ pub struct Args {
     /// At a usage limit, sleep until it resets, and then go on
     #[arg(long)]
     wait: bool,
+    /// Stay when the work is done, and take up blocks as they are committed, until git tron stop
+    #[arg(long)]
+    watch: bool,
 }
 
 #[derive(Clone, clap::Args)]
@@ -102,7 +105,7 @@ impl AgentArgs {
     }
 }
 
-fn dollars(amount: &str) -> Result<f64, &'static str> {
+pub fn dollars(amount: &str) -> Result<f64, &'static str> {
     amount
         .trim_start_matches('$')
         .parse()
@@ -181,6 +184,7 @@ impl Args {
                 .collect::<Result<_>>()?,
             budget: Budget { dollars: self.max_cost, tokens: self.max_tokens },
             at_a_limit: if self.wait { AtALimit::Wait } else { AtALimit::Pause },
+            stays: self.watch,
             crew: Crew::choose(&engine.repo, &self.agent.clone().choice(), &by_role)?,
         })
     }
@@ -200,13 +204,16 @@ fn scope(view: &View, names: &[String]) -> Result<Scope> {
 fn render(summary: &Summary, remote: Option<&str>) -> String {
     const SHOWN: usize = 25;
     let Summary { done, remaining, usage, seconds, .. } = summary;
-    let outcome = if summary.complete { style("Done.").green() } else { style("Not done.").yellow() };
-    let (outcome, blocks) = (outcome.bold(), text::count(done.len(), "block"));
-    let mut lines = vec![if remote.is_some() {
-        format!("\n{outcome} The team finished {blocks} in {seconds:.1} s, with {usage} from this run.")
-    } else {
-        format!("\n{outcome} {blocks} finished in {seconds:.1} s, with {usage}.")
+    let finished = format!("{} in {seconds:.1} s", text::count(done.len(), "block"));
+    let mut lines = vec![match remote {
+        Some(_) => format!("\nThe team finished {finished}; this run took {usage}."),
+        None => format!("\nThis run finished {finished}, with {usage}."),
     }];
+    let outcome = match remaining.len() {
+        0 => style("Nothing is left to do.".to_owned()).green(),
+        left => style(format!("Left to do: {}.", text::count(left, "block"))).yellow(),
+    };
+    lines[0] += &format!(" {}", outcome.bold());
     let states = done.iter().take(SHOWN).chain(remaining.iter().take(SHOWN).map(|left| &left.state));
     lines.extend(Some(table(&states.map(status::row).collect::<Vec<_>>())).filter(|rows| !rows.is_empty()));
     lines.extend((remaining.len() > SHOWN).then(|| format!("  and {} more to do", remaining.len() - SHOWN)));

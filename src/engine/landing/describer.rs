@@ -63,7 +63,7 @@ impl Describer {
             match self.show_to_hook(&record.below(&draft), active.workflow.gate.timeout())? {
                 Described::As(message) => return Ok(Described::As(Record::description_in(&message))),
                 Described::Refused(said) => {
-                    drop(first_refusal.get_or_insert(format!("{draft}\n\nThe hook said:\n{said}")))
+                    first_refusal = first_refusal.or(Some(format!("{draft}\n\nThe hook said:\n{said}")))
                 }
             }
         }

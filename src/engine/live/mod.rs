@@ -13,11 +13,11 @@ use derive_more::Constructor;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use self::transcript::{EntryKind, Transcript};
+pub use self::transcript::{EntryKind, Transcript, TranscriptLine, TranscriptReader};
 use super::workspace::TRANSCRIPTS;
 use crate::error::{Context, OrLog, Result};
 use crate::files;
-use crate::git::Repo;
+use crate::git::{Lock, Repo};
 use crate::project::{BlockName, Word};
 use crate::rules::View;
 use crate::state::{Turn, Usage};
@@ -60,6 +60,11 @@ impl LiveTurns {
     pub fn publish(&self, block: &BlockName, turn: &LiveTurn) -> Result<()> {
         files::make_folder(&self.repo.local(FOLDER))?;
         files::replace(&self.path(block), &serde_json::to_vec(turn).could_not("write JSON")?)
+    }
+
+    /// Held from a turn's brief to its record.
+    pub fn lock_turn(&self, block: &BlockName) -> Result<Lock> {
+        self.repo.lock(&format!("turn-{block}"))
     }
 
     pub fn withdraw(&self, block: &BlockName) -> Result<()> {

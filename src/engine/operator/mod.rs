@@ -1,6 +1,7 @@
 //! The operator's verbs: giving a block out, and the ways past a wall, a moved trunk and a halt.
 
 mod assign;
+mod seizure;
 mod undo;
 
 use std::sync::Arc;
@@ -169,8 +170,18 @@ impl Operator {
         self.presence.who()
     }
 
+    /// Decides, once any agent that is at work on the block has been ended.
     fn decide(&self, block: &BlockName, input: Input<'_>) -> Result<Steps> {
-        let (view, mut facts) = (self.store.view()?, Facts::default());
+        if !self.store.view()?.is_being_worked_on(block) {
+            return self.gather_and_decide(block, input, Facts::default());
+        }
+        self.with_block_seized(block, |is_seized| {
+            self.gather_and_decide(block, input, Facts { is_seized, ..Facts::default() })
+        })
+    }
+
+    fn gather_and_decide(&self, block: &BlockName, input: Input<'_>, mut facts: Facts) -> Result<Steps> {
+        let view = self.store.view()?;
         while let Decision::Need(need) = rules::decide(&view, block, input, &facts)? {
             match need {
                 Need::WorkSetAside => facts.work_set_aside = self.arenas.set_aside(&view, block).map(|()| true)?,

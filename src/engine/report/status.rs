@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use crate::engine::gate::drift;
 use crate::engine::live::{LiveTurn, LiveTurns};
+use crate::engine::steering::{Pace, Steering};
 use crate::engine::team::RemoteBranches;
 use crate::engine::workspace::Places;
 use crate::error::{Error, Result};
-use crate::git::Repo;
+use crate::git::{CommitId, Repo};
 use crate::next_action::{BlockAction, NextAction};
 use crate::project::{BlockName, Row};
 use crate::rules::{self, Standing, Standings, View};
@@ -26,6 +27,8 @@ pub struct Overview {
     pub moved: Option<String>,
     /// Stamps and reviews that are decided and not yet on the trunk.
     pub deferred: usize,
+    /// How the run in this clone is going, if there is one.
+    pub run: Option<Pace>,
     pub usage: Usage,
     pub last_run: Option<Usage>,
     pub blocks: Vec<BlockState>,
@@ -108,6 +111,7 @@ pub struct Reporter {
     places: Arc<Places>,
     remote_branches: Arc<RemoteBranches>,
     live: Arc<LiveTurns>,
+    steering: Arc<Steering>,
 }
 
 impl Reporter {
@@ -118,6 +122,7 @@ impl Reporter {
         self.live.all()?.values().for_each(|live| usage += live.spent());
         Ok(Overview {
             follow_ups: self.follow_ups(view),
+            run: self.steering.pace()?,
             trunk: view.viewpoint.trunk.clone(),
             halted: view.state.halt().map(|(block, red)| format!("with {block} merged, {}", red.reason)),
             moved: view.check_steady().err().map(|error| error.message),
@@ -200,7 +205,10 @@ impl Reporter {
             id: row.map(|row| row.id.clone()),
             block: row.map(|row| row.block.clone()),
             title: row.and_then(|row| view.project.sound_spec(&row.block)).map(|spec| spec.title.clone()),
-            next: row.map_or_else(|| self.next(view), |row| Ok(BlockAction::StartOrAssign.on(&row.id)))?,
+            next: row.map_or_else(
+                || self.next(view),
+                |row| self.unless_futile(view, BlockAction::StartOrAssign.on(&row.id)),
+            )?,
         })
     }
 
@@ -229,6 +237,21 @@ impl Reporter {
         Ok(logged)
     }
 
+    /// The events of the decisions after `seen` and up to `tip`, oldest first.
+    pub fn history_between(&self, seen: Option<CommitId>, tip: Option<CommitId>) -> Result<Vec<Logged>> {
+        let mut decisions = Vec::new();
+        self.journal.walk(tip, |decision| {
+            let is_new = Some(decision.commit) != seen;
+            decisions.extend(is_new.then_some(decision));
+            is_new
+        })?;
+        let logged = decisions
+            .into_iter()
+            .rev()
+            .flat_map(|decision| decision.events.into_iter().map(move |event| Logged { time: decision.time, event }));
+        Ok(logged.filter(|logged| logged.event.describe().is_some()).collect())
+    }
+
     /// The advice to set `gate.verify`, if the last landing's regression tests were slow.
     pub fn slow_regression(&self) -> Result<Option<Error>> {
         const RECENT: usize = 200;
@@ -246,8 +269,18 @@ impl Reporter {
         Ok(last.and_then(|runs| rules::slow_regression(&runs)))
     }
 
-    /// The rules say to wait for a pull request to be merged, and cannot see when its branch makes that no use.
+    /// The rules cannot see a run that holds no block, nor when a branch makes it no use to wait for its pull request.
     fn unless_futile(&self, view: &View, action: NextAction) -> Result<NextAction> {
+        if matches!(
+            action,
+            NextAction::StartRun | NextAction::FollowRun | NextAction::Block { action: BlockAction::StartOrAssign, .. }
+        ) {
+            return Ok(match self.steering.pace()? {
+                Some(Pace::Paused) => NextAction::ResumeRun,
+                Some(_) => NextAction::FollowRun,
+                None => action,
+            });
+        }
         let NextAction::AwaitPullRequest { block, .. } = &action else { return Ok(action) };
         let (repo, trunk) = (&self.repo, view.project.commit);
         let Some(cleared) = view.active(block)?.progress.cleared.filter(|_| view.viewpoint.team.is_some()) else {

@@ -72,10 +72,20 @@ impl Presence {
         }
     }
 
+    pub fn is_alive_here(&self, run: &RunId) -> bool {
+        self.caller.run() == Some(run) || open_pipe(&pipe_of(&self.repo, run)).is_ok()
+    }
+
+    /// Has this process count as a run of its own for a while, so that what it holds is let go if it dies.
+    pub fn announce(&self) -> Result<(RunId, Announcement)> {
+        let run = RunId::new(self.clone_id()?);
+        Announcement::new(&self.repo, &run).map(|announcement| (run, announcement))
+    }
+
     /// A run of this clone is alive while its process is; another clone's, while its lease lasts.
     fn is_live(&self, run: &RunId, state: &Snapshot) -> Result<bool> {
         if run.is_of(self.clone_id()?) {
-            return Ok(self.caller.run() == Some(run) || open_pipe(&pipe_of(&self.repo, run)).is_ok());
+            return Ok(self.is_alive_here(run));
         }
         Ok(state.leases.get(run).is_some_and(|&until| until > jiff::Timestamp::now()))
     }

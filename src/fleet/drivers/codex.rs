@@ -30,6 +30,10 @@ impl Driver for Codex {
         [args, option("-m", model), option("resume", resume), words("-")].concat()
     }
 
+    fn reopening(&self) -> &'static str {
+        "resume"
+    }
+
     fn read(&self, event: &Value, reading: &mut Reading) {
         let item = &event["item"];
         match (event["type"].as_str(), item["type"].as_str()) {

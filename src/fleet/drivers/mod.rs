@@ -21,6 +21,7 @@ use super::agent::{Agent, Answer, Request, with_model};
 use super::stream::{self, Observer};
 use crate::error::{Context, Error, Result};
 use crate::process::{Command, Feed, Finished, Purpose, env};
+use crate::state::Conversation;
 use crate::text;
 
 /// In the order that one is picked when none is chosen.
@@ -33,6 +34,11 @@ trait Driver: Sync {
 
     /// Every flag, for every turn: a resumed conversation forgets its permissions.
     fn args(&self, launch: &Launch<'_>) -> Vec<OsString>;
+
+    /// What comes before a conversation's id, to open it for a person.
+    fn reopening(&self) -> &'static str {
+        "--resume"
+    }
 
     fn variables(&self) -> &'static [(&'static str, &'static str)] {
         &[]
@@ -97,6 +103,12 @@ pub fn find(name: &str, model: Option<String>) -> Result<Program> {
     let missing =
         |_| Error::invalid(format!("the agent `{name}` is not on PATH")).help("install it, and run it once to log in");
     Ok(Program { driver, path: which::which(driver.name()).map_err(missing)?, model, help: OnceLock::new() })
+}
+
+/// The program and the arguments that open a conversation for a person, if its agent is one that has a way.
+pub(super) fn to_reopen(conversation: &Conversation) -> Option<(&'static str, Vec<OsString>)> {
+    let driver = DRIVERS.into_iter().find(|driver| conversation.agent.split(' ').nth(1) == Some(driver.name()))?;
+    Some((driver.name(), option(driver.reopening(), Some(conversation.id.trim_start_matches('-')))))
 }
 
 impl Program {

@@ -23,6 +23,10 @@ impl Driver for OpenCode {
         [fixed, vec![request.dir.into()], option("-m", model), option("-s", resume)].concat()
     }
 
+    fn reopening(&self) -> &'static str {
+        "-s"
+    }
+
     fn read(&self, event: &Value, reading: &mut Reading) {
         reading.id = event["sessionID"].as_str().map(String::from).or(reading.id.take());
         let (part, error) = (&event["part"], &event["error"]);

@@ -8,7 +8,6 @@ use crate::fleet::agent::Tally;
 use crate::fleet::failure::Failure;
 use crate::fleet::stream::{Dialogue, TurnEvent};
 use crate::process::{Outcome, Stream, Tail};
-use crate::state::Conversation;
 
 struct Replayed {
     answer: Answer,

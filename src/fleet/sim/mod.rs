@@ -5,10 +5,12 @@ mod template;
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::Serialize;
 
 use self::scripted::Scripted;
+pub use self::template::Template;
 use super::{Budget, Crew, Run, RunOptions};
 use crate::engine::report::{Logged, Rerun};
 use crate::engine::{Engine, Notices, SCRATCH_SETTINGS};
@@ -19,8 +21,6 @@ use crate::project::PhaseOrder;
 use crate::rules::Standing;
 use crate::rules::schedule::Scope;
 use crate::state::{Event, Step};
-
-pub use self::template::Template;
 
 /// One run, as its journal tells it.
 #[derive(Debug, Default, Serialize)]
@@ -46,14 +46,20 @@ pub struct Tally {
     pub walls: usize,
 }
 
-/// Plays `template` in `dir`, which must be empty.
-pub fn simulate(template: &Template, dir: &Path, order: PhaseOrder, notices: Notices) -> Result<SimulatedRun> {
+/// Plays `template` in `dir`, which must be empty. Each turn takes `pause` longer than it needs.
+pub fn simulate(
+    template: &Template,
+    dir: &Path,
+    order: PhaseOrder,
+    pause: Duration,
+    notices: Notices,
+) -> Result<SimulatedRun> {
     template.write_project(dir)?;
     Repo::create(dir, &SCRATCH_SETTINGS, "Start the project")?;
     let (engine, announcement) = Engine::open_run(dir, notices)?;
     let train = order == PhaseOrder::WrapFirst;
     let (crew, workers) =
-        (Crew::of(Scripted::new(template)), engine.view()?.project.workflow.limits.max_parallel.get() as usize);
+        (Crew::of(Scripted::new(template, pause)), engine.view()?.project.workflow.limits.max_parallel.get() as usize);
     let options = RunOptions {
         scope: Scope::All,
         workers,
@@ -62,6 +68,7 @@ pub fn simulate(template: &Template, dir: &Path, order: PhaseOrder, notices: Not
         take_branch: BTreeSet::new(),
         at_a_limit: AtALimit::Pause,
         budget: Budget::default(),
+        stays: false,
         crew,
     };
     let summary = Run::new(&engine, &announcement, &options)?.finish(&())?;

@@ -1,5 +1,7 @@
 //! The scripted agent. It commits real code, and is honest wherever its script is silent.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 
 use super::template::{Script, ScriptedTurn, Template};
@@ -12,12 +14,13 @@ use crate::text;
 
 pub(super) struct Scripted {
     script: Script,
+    pause: Duration,
     unplayed: Mutex<Vec<ScriptedTurn>>,
 }
 
 impl Scripted {
-    pub fn new(template: &Template) -> Self {
-        Self { script: template.script.clone(), unplayed: Mutex::new(template.script.turn.clone()) }
+    pub fn new(template: &Template, pause: Duration) -> Self {
+        Self { pause, script: template.script.clone(), unplayed: Mutex::new(template.script.turn.clone()) }
     }
 
     fn next_turn(&self, block: &str, word: Word) -> Option<ScriptedTurn> {
@@ -41,7 +44,16 @@ impl Agent for Scripted {
             || format!("reply_{}", request.word),
             |reply| format!("printf '%s\\n' {}", text::shell_word(reply)),
         );
-        let command = format!("{}\nbuild() {{\n{build}\n}}\n{{\n{run}\n}} >&2\n{reply}", include_str!("honest.sh"));
+        let [before, after] = ["reading the spec of $TRON_BLOCK", "running sh suite.sh"].map(|activity| {
+            match self.pause.as_secs_f64() / 2.0 {
+                0.0 => String::new(),
+                seconds => format!("echo \"{activity}\"; sleep {seconds:.2}"),
+            }
+        });
+        let command = format!(
+            "{}\nbuild() {{\n{build}\n}}\n{{\n{before}\n{run}\n{after}\n}} >&2\n{reply}",
+            include_str!("honest.sh")
+        );
         ShellAgent { command, model: None }.turn(request, observer)
     }
 }

@@ -65,6 +65,8 @@ pub struct Facts {
     /// Where a branch by the block's name is already, if there is one.
     pub namesake: Option<Option<String>>,
     pub arena_is_ready: Option<bool>,
+    /// The caller has taken the block from its run, and its agent has ended.
+    pub is_seized: bool,
     pub work_set_aside: bool,
     pub passes_audit: Option<bool>,
     pub landing_fate: Option<LandingFate>,

@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::git::{CommitId, ContentId};
 use crate::project::{BlockName, Reply};
 use crate::rules::Fate;
-use crate::state::{Cause, OutsideMerge, Turn};
+use crate::state::{Cause, Holder, OutsideMerge, Turn};
 
 /// Something that may move a block on.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,8 @@ pub enum Input<'a> {
     Assign(&'a Terms),
     /// A run takes it, if it is still to be had.
     Take(&'a Terms),
+    /// The operator takes it from its run, for this holder.
+    Seize(&'a Holder),
     /// A run lets go of it.
     Release,
 
@@ -167,6 +169,7 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
     match input {
         Input::Assign(terms) => assign::by_hand(view, block, terms, facts),
         Input::Take(terms) => assign::take(view, block, terms, facts),
+        Input::Seize(holder) => Ok(operator::seize(view, block, holder)),
         Input::Release => assign::release(view, block),
         Input::TurnDue { at } => Ok(turn::due(view.still_at(block, at)?)),
         Input::TurnEnded { at, turn, message } => Ok(turn::ended(view, block, at, turn, message)),

@@ -39,6 +39,13 @@ pub(super) fn tell(view: &View, block: &BlockName, by: &str, text: &str) -> Deci
     Ok(steps)
 }
 
+/// Gives no steps for a block that no run would work on: one that is a person's, or not in flight.
+pub(super) fn seize(view: &View, block: &BlockName, holder: &Holder) -> Steps {
+    let is_a_runs = |now: &Holder| !matches!(now, Holder::Hand(_)) && view.viewpoint.is_local(now);
+    let active = view.in_flight(block).filter(|active| is_a_runs(active.holder()));
+    Vec::from_iter(active.map(|_| Step::Taken { holder: holder.clone(), builder: None, ask: false }))
+}
+
 /// It answers a wall that the worker's question or its refused claims have led to.
 pub(super) fn allow(active: ActiveBlock<'_>, by: &str, tests: &[String]) -> Steps {
     let is_answered =
@@ -126,15 +133,9 @@ fn set_work_aside(view: &View, block: &BlockName, facts: &Facts) -> Result<(), U
     if facts.work_set_aside {
         return Ok(());
     }
-    let is_being_worked_on = view.in_flight(block).is_some_and(|active| {
-        let holder = active.holder();
-        view.viewpoint.is_another_run(holder)
-            && view.viewpoint.is_local(holder)
-            && active.progress.stage.wall().is_none()
-    });
-    if is_being_worked_on {
+    if view.is_being_worked_on(block) && !facts.is_seized {
         let message = format!("a running git tron start is working on {block}");
-        return Err(Error::refused(message).help("stop that run first").into());
+        return Err(Error::refused(message).help("it has only just taken the block; run this again").into());
     }
     Err(Need::WorkSetAside.into())
 }

@@ -6,7 +6,7 @@ use super::Decided;
 use crate::error::Error;
 use crate::project::{BlockName, Reply, Role, Word};
 use crate::rules::{ActiveBlock, Caller, Checkpoint, Due, Steps, View, streak};
-use crate::state::{Cause, Step, Turn, Unreadable};
+use crate::state::{Cause, Holder, Step, Turn, Unreadable};
 use crate::text;
 
 /// The wall that stands in place of a turn past the limit. With no steps, the turn may be taken.
@@ -19,9 +19,14 @@ pub(super) fn due(active: ActiveBlock<'_>) -> Steps {
 pub(super) fn ended(view: &View, block: &BlockName, at: &Checkpoint, turn: &Turn, message: &str) -> Steps {
     let turned = |reply: Option<Reply>| vec![Step::Turned(Box::new(Turn { reply, ..turn.clone() }))];
     let Ok(active) = view.held(block) else {
-        // A block that someone else holds is theirs to write about. One that the agent finished with typed verbs, or
-        // that was dropped, is nobody's, and its turn was still paid for.
-        return if view.in_flight(block).is_some() { Steps::new() } else { turned(None) };
+        // A block that a teammate holds is theirs to write about. The turn was still paid for if the agent finished the
+        // block with typed verbs, or the operator has taken it.
+        let is_here = |holder: &Holder| matches!(holder, Holder::Run(_)) && view.viewpoint.is_local(holder);
+        return if view.in_flight(block).is_some_and(|active| !is_here(active.holder())) {
+            Steps::new()
+        } else {
+            turned(None)
+        };
     };
     let is_architect = turn.role == Role::Architect;
     let earlier = active.progress.unreadable.as_ref();

@@ -278,8 +278,15 @@ fn play(game: Game) -> View {
         World { view, specs: Specs::default(), branches: BTreeMap::new(), conduct: game.conduct.into_iter() };
     for _ in 0..10_000 {
         let (scope, parked) = (&Scope::All, &BTreeMap::new());
-        let schedule =
-            Schedule { view: &world.view, scope, workers: game.workers, running: &[], parked, may_ask_agents: true };
+        let schedule = Schedule {
+            view: &world.view,
+            scope,
+            workers: game.workers,
+            running: &[],
+            parked,
+            may_ask_agents: true,
+            may_begin: true,
+        };
         let jobs = schedule.jobs();
         if jobs.is_empty() {
             return world.view;

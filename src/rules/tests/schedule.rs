@@ -24,7 +24,15 @@ fn queue(view: &mut View, number: usize, terms: &Terms) {
 }
 
 fn with_schedule<T>(view: &View, workers: usize, running: &[Job], look: impl Fn(Schedule<'_>) -> T) -> T {
-    look(Schedule { view, scope: &Scope::All, workers, running, parked: &BTreeMap::new(), may_ask_agents: true })
+    look(Schedule {
+        view,
+        scope: &Scope::All,
+        workers,
+        running,
+        parked: &BTreeMap::new(),
+        may_ask_agents: true,
+        may_begin: true,
+    })
 }
 
 fn jobs(view: &View, workers: usize, running: &[Job]) -> Vec<Job> {

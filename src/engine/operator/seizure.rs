@@ -1,0 +1,56 @@
+//! Takes a block from the run that is working on it, for as long as the operator needs it.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Operator;
+use crate::engine::store::Announcement;
+use crate::error::Result;
+use crate::project::BlockName;
+use crate::rules::{Facts, Input};
+use crate::state::{Holder, PipelineEvent, RunId};
+
+/// How long a teammate's run leaves the block alone, if this process dies with it.
+const LEASE: SignedDuration = SignedDuration::from_hours(12);
+
+/// A block that this process holds, as if it were a run.
+struct Seizure {
+    run: RunId,
+    _alive: Announcement,
+}
+
+impl Operator {
+    /// Runs `work` with the block out of any run's reach, and its agent ended. Then it is there for the taking again.
+    /// `work` is told whether the block had to be taken.
+    pub fn with_block_seized<T>(&self, block: &BlockName, work: impl FnOnce(bool) -> Result<T>) -> Result<T> {
+        self.presence.caller.check_operator("take a block from its run")?;
+        let Some(seizure) = self.seize(block)? else { return work(false) };
+        // The run ends the turn as soon as it sees the new holder, and records it before it lets go of this lock.
+        let result = self.live.lock_turn(block).and_then(|_| work(true));
+        let released = self.release(block, &seizure);
+        result.and_then(|value| released.map(|()| value))
+    }
+
+    fn seize(&self, block: &BlockName) -> Result<Option<Seizure>> {
+        let (run, alive) = self.presence.announce()?;
+        let is_seized = self.store.transact(|tx| {
+            let is_seized = !tx.decide(block, Input::Seize(&Holder::Run(run.clone())), &Facts::default())?.is_empty();
+            if is_seized && tx.view()?.viewpoint.team.is_some() {
+                tx.record(PipelineEvent::Leased { run: run.clone(), until: Timestamp::now().checked_add(LEASE).ok() });
+            }
+            Ok(is_seized)
+        })?;
+        Ok(is_seized.then_some(Seizure { run, _alive: alive }))
+    }
+
+    fn release(&self, block: &BlockName, Seizure { run, .. }: &Seizure) -> Result<()> {
+        self.store.transact(|tx| {
+            if tx.state.in_flight.get(block).is_some_and(|progress| progress.holder == Holder::Run(run.clone())) {
+                tx.decide(block, Input::Release, &Facts::default())?;
+            }
+            if tx.state.leases.contains_key(run) {
+                tx.record(PipelineEvent::Leased { run: run.clone(), until: None });
+            }
+            Ok(())
+        })
+    }
+}
