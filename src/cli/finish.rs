@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::confirm;
-use super::start::AgentArgs;
+use super::crew::AgentArgs;
 use super::ui::{Exit, Ui};
 use super::verb::{self, Target};
 use crate::error::Result;

@@ -33,18 +33,23 @@ This project has its scaffold at the top, and nothing was moved. For the rest of
 With no block in flight, git mv can move the scaffold, reviews.md and logs/ into .tron/.";
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let (result, prose) = set_up(args, ui)?;
-    ui.result(&result, || prose)
+    let (result, prose) = set_up(args, Path::new("."), ui)?;
+    ui.result(&result, || format!("{prose}\n{}", ui::next(result["next"].as_str().unwrap_or_default())))
+}
+
+/// Does what `init --compact` does, and says what that was.
+pub fn compact(dir: &Path, ui: &Ui) -> Result<String> {
+    set_up(Args { compact: true, no_hooks: false }, dir, ui).map(|(_, prose)| prose)
 }
 
 /// Sets the project up. Gives the result as JSON and in words.
-fn set_up(args: Args, ui: &Ui) -> Result<(Value, String)> {
-    let mut engine = ui.engine()?;
+fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<(Value, String)> {
+    let mut engine = ui.engine_at(dir)?;
     engine.caller.check_operator("set a project up")?;
     engine.repo.identity()?;
     if let Some(branch) = engine.trunk.choose_if_missing()? {
         ui::warn(&format!("there is no main or master, so tron.trunk is now set to {branch}"));
-        engine = ui.engine()?;
+        engine = ui.engine_at(dir)?;
     }
     let top = &engine.repo.here.path.clone();
     if *top == engine.repo.common_dir {
@@ -70,7 +75,7 @@ fn set_up(args: Args, ui: &Ui) -> Result<(Value, String)> {
             layout.register, layout.home
         ));
     }
-    engine = ui.engine()?;
+    engine = ui.engine_at(dir)?;
     let mut hooks = Some(Installation::find(&engine.repo)?).filter(|_| !args.no_hooks);
     if let Some(Err(shared)) = hooks.as_ref().map(|hooks| hooks.check_not_shared("install")) {
         ui::warn(&format!("the hooks were not installed: {}", shared.in_full()));
@@ -80,7 +85,7 @@ fn set_up(args: Args, ui: &Ui) -> Result<(Value, String)> {
     engine.begin_journal()?;
     let next = match added.iter().any(|file| file == layout.register) {
         true if is_compact => {
-            "add a block with git tron new \"TITLE\", commit, and try the gate with git tron doctor --run"
+            "git tron start --goal \"WHAT YOU WANT\"; or add blocks with git tron import or git tron new, and commit"
         }
         true if toolchain.as_ref().is_some_and(|toolchain| toolchain.test.is_some()) => {
             "describe the project in context.md, add a block with git tron new \"TITLE\", commit, and try the gate with git tron doctor --run"
@@ -96,7 +101,7 @@ fn set_up(args: Args, ui: &Ui) -> Result<(Value, String)> {
     let files =
         if added.is_empty() { "No file was missing.".to_owned() } else { format!("Added {}.", added.join(", ")) };
     let keys = (args.compact && !is_compact).then(|| COMPACT_KEYS.to_owned());
-    let lines = [Some(files), proposal, keys, hooks.as_ref().map(hooks::installed), Some(ui::next(next))];
+    let lines = [Some(files), proposal, keys, hooks.as_ref().map(hooks::installed)];
     Ok((result, lines.into_iter().flatten().collect::<Vec<_>>().join("\n")))
 }
 

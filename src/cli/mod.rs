@@ -13,6 +13,7 @@ mod bug;
 mod choice;
 mod completions;
 mod confirm;
+mod crew;
 mod diff;
 mod doctor;
 mod done;
@@ -20,6 +21,7 @@ mod drop;
 mod finish;
 mod follow;
 mod gc;
+mod help;
 mod hook;
 mod hooks;
 mod init;
@@ -34,6 +36,7 @@ mod new;
 mod next;
 mod pause;
 mod phase;
+mod plan;
 mod prove;
 mod question;
 #[cfg(test)]
@@ -80,7 +83,7 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "\
-New here? `git tron sim project-01` shows a whole run with scripted agents, and `git tron init` sets a project up.
+New here? `git tron sim project-goal` shows a whole run with scripted agents, and `git tron COMMAND -h` tells of one command.
 
 Exit status: 0 done, 1 refused by a gate or a rule, 2 bad usage or a broken project, 3 the operator is needed.";
 
@@ -105,6 +108,7 @@ macro_rules! commands {
 
 commands! {
     Init: init,
+    Plan: plan,
     New: new,
     Lint: lint,
     Doctor: doctor,
@@ -166,7 +170,8 @@ fn in_full() -> clap::Command {
 
 pub fn main() -> ExitCode {
     logging::start();
-    let cli = match Cli::try_parse().map_err(|quick| in_full().try_get_matches().err().unwrap_or(quick)) {
+    let cli = match Cli::try_parse().map_err(|quick| help::grouped(in_full()).try_get_matches().err().unwrap_or(quick))
+    {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
             return Ui { json: true, ..Ui::default() }

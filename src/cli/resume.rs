@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 
+use super::crew::dollars;
 use super::pause::steer;
-use super::start::dollars;
 use super::ui::{Exit, Ui};
 use crate::engine::steering::{Orders, Pace};
 use crate::error::Result;

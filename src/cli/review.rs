@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::start::AgentArgs;
+use super::crew::AgentArgs;
 use super::ui::{self, Exit, Ui};
 use super::verb::{self, Target};
 use crate::error::Result;

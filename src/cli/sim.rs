@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::table::table;
 use super::ui::{self, Exit, Ui};
+use crate::cli::plan::Dialogue;
 use crate::engine::{Notice, Notices};
 use crate::error::{Context, Error, Kind, OrLog, Result};
 use crate::fleet::sim::{SimulatedRun, Template, simulate};
@@ -53,15 +54,23 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         let chosen = args.keep.clone().flatten().filter(|_| run == args.runs.get());
         dir = chosen.unwrap_or_else(|| scratch.path().join(run.to_string()).join(name));
         // One run is told as it happens; the rest only add their rows.
-        let narrate = run == 1 && !ui.json;
+        let (narrate, plans) = (run == 1 && !ui.json, template.script.goal.is_some());
         let notices = Notices::to(move |notice| match notice {
             Notice::Recorded(event) if narrate => ui::event_line(&event).iter().for_each(|line| ui::print(line)),
+            Notice::Busy { block: None, doing } if narrate && plans => ui::print(&text::printable(&doing)),
             _ => {}
         });
         if args.slow.is_some() {
             ui::eprint(&format!("In another terminal: git -C {} tron watch", text::shell_word(&dir)));
         }
-        outcomes.push(simulate(&template, &dir, order, Duration::from_secs(args.slow.unwrap_or(0).into()), notices)?);
+        outcomes.push(simulate(
+            &template,
+            &dir,
+            order,
+            Duration::from_secs(args.slow.unwrap_or(0).into()),
+            notices,
+            &Dialogue { ui, yes: true, is_quiet: !narrate },
+        )?);
     }
     if args.keep == Some(None) {
         drop(scratch.keep());
@@ -71,7 +80,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         json!({"template": name, "ok": ok, "runs": outcomes, "kept": kept.as_ref().map(|dir| dir.to_string_lossy())});
     ui.result(&result, || {
         let next = kept.map_or_else(
-            || "git tron sim lists the other templates; git tron init sets your own project up".to_owned(),
+            || {
+                "git tron sim lists the other templates; in your own project: git tron start --goal \"WHAT YOU WANT\""
+                    .to_owned()
+            },
             |dir| format!("cd {} && git tron log", text::shell_word(dir)),
         );
         format!("\n{name}: {}\n\n{}\n{}", template.script.about, render(&outcomes), ui::next(&next))
@@ -92,6 +104,9 @@ fn render(outcomes: &[SimulatedRun]) -> String {
         }
         lines.extend(
             outcome.caught.iter().filter(|_| run == 1).map(|line| format!("Caught: {}", text::clip(line, 160))),
+        );
+        lines.extend(
+            outcome.goal.iter().filter(|_| run == 1).map(|goal| super::start::verdict(goal).trim_start().to_owned()),
         );
         lines.extend(
             outcome.surprises.iter().map(|surprise| format!("{} run {run}: {surprise}", style("Unexpected in").red())),

@@ -55,9 +55,13 @@ pub struct Ui {
 impl Ui {
     /// The engine of the repository around us, which tells what it records as it goes.
     pub fn engine(&self) -> Result<Engine> {
+        self.engine_at(Path::new("."))
+    }
+
+    pub fn engine_at(&self, dir: &Path) -> Result<Engine> {
         let (json, events) = (self.json, Arc::clone(&self.events));
         Engine::open(
-            Path::new("."),
+            dir,
             Runner::default(),
             Notices::to(move |notice| match notice {
                 Notice::Recorded(event) => {
@@ -73,6 +77,26 @@ impl Ui {
                 Notice::Warning(warning) => warn(&warning),
             }),
         )
+    }
+
+    /// The engine of the repository at `dir`, for a long command that says what it is doing and not what it records.
+    pub fn narrating_engine(&self, dir: &Path) -> Result<Engine> {
+        let json: bool = self.json;
+        Engine::open(
+            dir,
+            Runner::default(),
+            Notices::to(move |notice| match notice {
+                Notice::Busy { doing, .. } if json => eprint(&text::printable(&doing)),
+                Notice::Busy { doing, .. } => print(&text::printable(&doing)),
+                Notice::Warning(warning) => warn(&warning),
+                Notice::Recorded(_) | Notice::Activity { .. } => {}
+            }),
+        )
+    }
+
+    /// Prints what is not the result: to stdout, unless that is kept for JSON.
+    pub fn say(&self, lines: &str) {
+        if self.json { eprint(lines) } else { print(lines) }
     }
 
     /// The engine for a lifecycle command, which says in its own words what it has recorded.
@@ -140,7 +164,14 @@ pub fn event_line(event: &Event) -> Option<String> {
     let words = text::indent(&event.describe()?, "    ").trim_start().to_owned();
     Some(match event {
         Event::Block { step: Step::Entered { .. } | Step::Turned(_), .. } => return None,
-        Event::Pipeline(PipelineEvent::Began | PipelineEvent::TrunkSeen { .. } | PipelineEvent::Advised { .. }) => {
+        Event::Pipeline(
+            PipelineEvent::Began
+            | PipelineEvent::TrunkSeen { .. }
+            | PipelineEvent::Advised { .. }
+            | PipelineEvent::Consulted { .. }
+            | PipelineEvent::Planned { .. }
+            | PipelineEvent::GoalJudged { .. },
+        ) => {
             return None;
         }
         Event::Block { block, step: Step::Confirmed { .. } } => {

@@ -12,6 +12,7 @@ pub mod landing;
 pub mod live;
 mod notices;
 pub mod operator;
+pub mod planning;
 pub mod proof;
 pub mod reconcile;
 pub mod report;
@@ -41,6 +42,8 @@ use self::steering::Steering;
 use self::store::{Announcement, LifecycleLog, Reader, Store, Trunk};
 use self::team::{Lease, Remote, Syncer};
 use self::workspace::{Arenas, Cleanup, Environments, Places, StashGuard};
+use crate::engine::planning::PlanKeeper;
+use crate::engine::planning::PlanReader;
 use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Repo};
 use crate::process::Runner;
@@ -87,6 +90,8 @@ pub struct Engine {
     pub operator: Operator,
     pub steering: Arc<Steering>,
     pub undoer: Undoer,
+    pub plan_reader: PlanReader,
+    pub plan_keeper: PlanKeeper,
     pub changes: Arc<Changes>,
     pub gate: Arc<Gate>,
     pub green_cache: Arc<GreenCache>,
@@ -104,7 +109,7 @@ pub struct Engine {
     /// None without a team.
     pub syncer: Option<Syncer>,
     pub lifecycle_log: LifecycleLog,
-    pub reporter: Reporter,
+    pub reporter: Arc<Reporter>,
     pub auditor: Arc<Auditor>,
     pub doctor: Doctor,
     pub dry_run: DryRun,

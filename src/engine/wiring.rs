@@ -17,6 +17,8 @@ use crate::engine::hooks::Hooks;
 use crate::engine::landing::{Describer, Lander, MergeStrategy, PullRequestStrategy, SquashStrategy, Stacker};
 use crate::engine::live::LiveTurns;
 use crate::engine::operator::{Assigner, Operator, Undoer};
+use crate::engine::planning::PlanKeeper;
+use crate::engine::planning::PlanReader;
 use crate::engine::reconcile::{MergeFinder, PullRequestFinder, Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Changes, Doctor, Reporter};
 use crate::engine::store::{
@@ -213,7 +215,31 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
 
     let changes = Arc::new(Changes::new(repo.clone(), scaffold.clone(), journal.clone(), places.clone()));
     let steering = Arc::new(Steering::new(repo.clone(), presence.clone()));
+    let reporter = Arc::new(Reporter::new(
+        repo.clone(),
+        journal.clone(),
+        places.clone(),
+        remote_branches.clone(),
+        live.clone(),
+        steering.clone(),
+    ));
     Ok(Engine {
+        plan_reader: PlanReader::new(
+            repo.clone(),
+            scaffold.clone(),
+            trunk.clone(),
+            reader.clone(),
+            pool.clone(),
+            gate.clone(),
+        ),
+        plan_keeper: PlanKeeper::new(
+            repo.clone(),
+            trunk.clone(),
+            store.clone(),
+            bookkeeper.clone(),
+            describer.clone(),
+            reporter.clone(),
+        ),
         assigner: Assigner::new(
             presence.clone(),
             store.clone(),
@@ -266,14 +292,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         stash_guard: StashGuard::new(repo.clone(), notices.clone()),
         dry_run: DryRun::new(repo.clone(), gate.clone()),
         lifecycle_log: LifecycleLog::new(journal.clone(), writer.clone(), store.clone()),
-        reporter: Reporter::new(
-            repo.clone(),
-            journal.clone(),
-            places.clone(),
-            remote_branches.clone(),
-            live.clone(),
-            steering.clone(),
-        ),
+        reporter,
         steering,
         doctor: Doctor::new(
             repo.clone(),

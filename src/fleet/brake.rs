@@ -19,6 +19,14 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// What is left of it after `spent`.
+    pub fn less(self, spent: Usage) -> Self {
+        Self {
+            dollars: self.dollars.map(|limit| (limit - spent.dollars()).max(0.0)),
+            tokens: self.tokens.map(|limit| limit.saturating_sub(spent.tokens)),
+        }
+    }
+
     fn is_spent(self, spent: Usage, times: f64) -> bool {
         self.dollars.is_some_and(|limit| spent.dollars() >= limit * times)
             || self.tokens.is_some_and(|limit| spent.tokens as f64 >= limit as f64 * times)

@@ -67,7 +67,9 @@ impl Crew {
                 Choice::configured(repo, "tron"),
             ])
         };
-        let others = [Role::Reviewer, Role::Architect, Role::Aide].into_iter().map(|role| Ok((role, seat(role)?)));
+        let others = [Role::Reviewer, Role::Architect, Role::Aide, Role::Planner]
+            .into_iter()
+            .map(|role| Ok((role, seat(role)?)));
         Ok(Self { worker: seat(Role::Worker)?, others: others.collect::<Result<_>>()? })
     }
 

@@ -29,6 +29,8 @@ pub(super) struct Monitor<'a> {
     pub tally: Tally,
     activity: String,
     over_budget_since: Option<Instant>,
+    /// The role to name as each of its tools is told to the operator, for a turn that no board shows.
+    aloud: Option<Role>,
 }
 
 impl<'a> Monitor<'a> {
@@ -37,7 +39,11 @@ impl<'a> Monitor<'a> {
         let transcript =
             transcript.inspect_err(|error| engine.notices.warn(format!("this turn has no transcript: {error}")));
         let (tally, activity) = Default::default();
-        Self { engine, brake, transcript: transcript.ok(), tally, activity, over_budget_since: None }
+        Self { engine, brake, transcript: transcript.ok(), tally, activity, over_budget_since: None, aloud: None }
+    }
+
+    pub fn told_aloud(self, role: Role) -> Self {
+        Self { aloud: Some(role), ..self }
     }
 
     /// Ends the transcript, and gives what the turn cost.
@@ -79,6 +85,9 @@ impl Observer for Monitor<'_> {
         let last_line = text.trim_end().lines().next_back().unwrap_or_default();
         if matches!(kind, EntryKind::Says | EntryKind::Tool | EntryKind::Log) && !last_line.is_empty() {
             self.activity = text::clip(last_line, 1000);
+        }
+        if let Some(role) = self.aloud.filter(|_| matches!(kind, EntryKind::Tool)) {
+            self.engine.notices.busy(None, format!("  {role}: {}", text::one_line(text, 100)));
         }
         self.write(kind, text);
     }

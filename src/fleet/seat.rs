@@ -18,6 +18,7 @@ use crate::engine::briefs::Briefing;
 use crate::engine::steering::Pace;
 use crate::error::{Error, OrLog, Result};
 use crate::process::env;
+use crate::project::Workflow;
 use crate::project::{BlockName, Reply, Role, Word};
 use crate::rules::{Steps, Streaks};
 use crate::state::{Cause, Step, Turn};
@@ -25,8 +26,8 @@ use crate::text;
 
 /// Seats a crew's agents for the turns of one run.
 pub(super) struct Seats<'a> {
-    engine: &'a Engine,
-    crew: &'a Crew,
+    pub engine: &'a Engine,
+    pub crew: &'a Crew,
     pub brake: Brake,
     at_a_limit: AtALimit,
     streaks: Mutex<Streaks>,
@@ -45,8 +46,7 @@ impl<'a> Seats<'a> {
     pub fn take_turn(&self, block: &BlockName) -> Result<()> {
         let _turn = self.engine.live.lock_turn(block)?;
         let (engine, mut briefing) = (self.engine, self.engine.briefer.brief(block)?);
-        let first_wait = Duration::from_secs(engine.repo.number::<u32>("tron.backoffSeconds")?.unwrap_or(15).into());
-        let (mut patience, mut second_chance) = (Patience::new(first_wait, self.at_a_limit, Timestamp::now()), true);
+        let (mut patience, mut second_chance) = (self.patience()?, true);
         let (at, name, role) = (briefing.checkpoint.clone(), self.name_of(&briefing), briefing.role);
         let has_moved_on = || engine.view().map_or(true, |view| view.still_at(block, &at).is_err());
         while self.may_begin_turn() {
@@ -88,6 +88,12 @@ impl<'a> Seats<'a> {
             briefing = engine.briefer.brief(block)?;
         }
         Ok(())
+    }
+
+    pub fn patience(&self) -> Result<Patience> {
+        let first_wait =
+            Duration::from_secs(self.engine.repo.number::<u32>("tron.backoffSeconds")?.unwrap_or(15).into());
+        Ok(Patience::new(first_wait, self.at_a_limit, Timestamp::now()))
     }
 
     /// Pauses the run, and lifts the walls, once one fault has stopped several blocks running.
@@ -143,7 +149,7 @@ impl<'a> Seats<'a> {
             branch: briefing.branch.clone(),
             claude_md: &briefing.claude_md,
             resume,
-            ..self.request(*word, &briefing.trunk, dir, prompt)?
+            ..self.request(*word, &briefing.trunk, dir, prompt, &engine.view()?.project.workflow)?
         };
         let (whose, mut monitor) =
             (format!("the {role}'s turn on {block}"), BlockMonitor::new(engine, &self.brake, briefing, prompt, by));
@@ -160,9 +166,15 @@ impl<'a> Seats<'a> {
         engine.turns.record(briefing, &turn, &answer.message).map(|steps| (answer, steps))
     }
 
-    pub fn request(&self, word: Word, trunk: &'a str, dir: &'a Path, prompt: &'a str) -> Result<Request<'a>> {
-        let engine = self.engine;
-        let (worktree, workflow) = (engine.repo.worktree_at(dir), engine.view()?.project.workflow);
+    pub fn request(
+        &self,
+        word: Word,
+        trunk: &'a str,
+        dir: &'a Path,
+        prompt: &'a str,
+        workflow: &Workflow,
+    ) -> Result<Request<'a>> {
+        let (engine, worktree) = (self.engine, self.engine.repo.worktree_at(dir));
         let variables = worktree
             .as_ref()
             .map_or_else(|| Ok(env::inherited()), |own| engine.environments.for_agent(own, &workflow.gate))?;
@@ -203,7 +215,7 @@ fn paused(cause: &str) -> Error {
         .help("it cost no block an attempt; once that is mended, git tron start goes on")
 }
 
-fn when(time: Timestamp) -> String {
+pub(super) fn when(time: Timestamp) -> String {
     match Timestamp::now().duration_until(time).as_secs_f64().round().max(0.0) {
         seconds @ ..120.0 => format!("in {seconds} s"),
         _ => format!("at {}", clock(time)),
@@ -220,7 +232,13 @@ pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
     const PATIENCE: Duration = Duration::from_secs(60);
     let (prompt, checkout) = engine.briefer.brief_aide()?;
     let seats = Seats::new(engine, crew, Brake::default(), AtALimit::Pause);
-    let request = seats.request(Word::Advice, &engine.trunk.name, &checkout.worktree.path, &prompt)?;
+    let request = seats.request(
+        Word::Advice,
+        &engine.trunk.name,
+        &checkout.worktree.path,
+        &prompt,
+        &engine.view()?.project.workflow,
+    )?;
     let mut monitor = Monitor::new(engine, &seats.brake, None, Word::Advice, &prompt);
     let answer =
         crew.agent(Role::Aide).turn(&Request { timeout: request.timeout.min(PATIENCE), ..request }, &mut monitor)?;

@@ -9,6 +9,7 @@ use super::RunOptions;
 use crate::engine::Engine;
 use crate::engine::report::{BlockState, FollowUp, HeldBy};
 use crate::error::{Error, Result};
+use crate::fleet::GoalVerdict;
 use crate::next_action::NextAction;
 use crate::project::BlockName;
 use crate::rules::schedule::Scope;
@@ -31,6 +32,8 @@ pub struct Summary {
     pub deferred: usize,
     /// What the reviewers of the blocks that became done noted for later.
     pub follow_ups: Vec<FollowUp>,
+    /// What a reviewer made of each goal whose last block landed.
+    pub goals: Vec<GoalVerdict>,
     pub usage: Usage,
     pub seconds: f64,
 }
@@ -50,6 +53,19 @@ fn in_full<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result
 }
 
 impl Summary {
+    /// Itself, with what an `earlier` run of the same command delivered and spent.
+    pub fn after(self, earlier: Self) -> Self {
+        let mut usage: Usage = earlier.usage;
+        usage += self.usage;
+        Self {
+            done: earlier.done.into_iter().chain(self.done).collect(),
+            follow_ups: earlier.follow_ups.into_iter().chain(self.follow_ups).collect(),
+            seconds: earlier.seconds + self.seconds,
+            usage,
+            ..self
+        }
+    }
+
     pub(super) fn new(
         engine: &Engine,
         options: &RunOptions,
@@ -91,6 +107,7 @@ impl Summary {
             stopped: stopped.filter(|_| !complete),
             deferred,
             follow_ups,
+            goals: Vec::new(),
             usage,
             seconds: elapsed.as_secs_f64(),
         })

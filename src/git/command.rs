@@ -201,3 +201,14 @@ fn read_back(mut file: File) -> io::Result<Vec<u8>> {
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
 }
+
+/// Opens `files` in the editor that git would use, on the operator's terminal. False if the editor gave up.
+pub fn open_editor(dir: &Path, files: &[std::path::PathBuf]) -> Result<bool> {
+    let editor: String = Git::new(dir).args(["var", "GIT_EDITOR"]).line()?;
+    let shell = Command::new("/bin/sh")
+        .args(["-c", &format!("{editor} \"$@\""), &editor])
+        .args(files)
+        .current_dir(dir)
+        .status();
+    Ok(shell.could_not("start your editor")?.success())
+}

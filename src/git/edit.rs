@@ -16,6 +16,7 @@ pub enum Edit {
     Write(BlobId),
     /// Make it what it is in this commit, or remove it if that lacks it.
     AsIn(CommitId),
+    Remove,
 }
 
 impl Repo {
@@ -33,6 +34,7 @@ impl Repo {
                 Edit::AsIn(commit) => {
                     self.entry_in(self.tree_of(commit)?, path)?.filter(|(kind, _)| *kind != EntryKind::Tree)
                 }
+                Edit::Remove => None,
                 Edit::Write(blob) => {
                     let kind = self.entry_in(tree, path)?.map(|(kind, _)| kind);
                     Some((kind.filter(|&kind| kind == EntryKind::BlobExecutable).unwrap_or(EntryKind::Blob), blob.0))

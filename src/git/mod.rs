@@ -23,7 +23,7 @@ mod worktree;
 
 use std::path::{Path, PathBuf};
 
-pub use self::command::ENGINE_MARK;
+pub use self::command::{ENGINE_MARK, open_editor};
 pub use self::edit::Edit;
 pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;

@@ -284,10 +284,11 @@ impl Worktree {
         self.git().script(script).arg(message).shielded(None).run().map(drop)
     }
 
-    /// Commits one file, even an ignored one, and nothing that anyone else has staged.
-    pub fn commit_file(&self, path: &str, message: &str) -> Result<()> {
-        let script = r#"git add --force -- "$1" && git commit --quiet --only --message "$2" -- "$1""#;
-        self.git().script(script).args([path, message]).shielded(None).run().map(drop)
+    /// Commits these files, even ignored ones, and nothing that anyone else has staged.
+    pub fn commit_files(&self, paths: &[PathBuf], message: &str) -> Result<()> {
+        let script =
+            r#"message=$1; shift; git add --force -- "$@" && git commit --quiet --only --message "$message" -- "$@""#;
+        self.git().script(script).arg(message).args(paths).shielded(None).run().map(drop)
     }
 }
 

@@ -144,12 +144,32 @@ impl Spec {
         self.text.lines().filter(is_prose).collect()
     }
 
+    /// The paths on its `files:` line, where a planner says what the block will edit.
+    pub fn listed_files(&self) -> Vec<String> {
+        directive(&self.text, "files").map(|(value, _)| globs(value)).unwrap_or_default()
+    }
+
+    /// Whether it has numbered tasks. Without them the whole text is its one criterion.
+    pub fn has_tasks(&self) -> bool {
+        self.criteria.first() != Some(&self.text)
+    }
+
+    /// The key of the directive that a line is, or could be mistaken for.
+    pub fn resembled_directive(line: &str) -> Option<&'static str> {
+        let name = line.split_once(':')?.0.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+        let name = name.replace(['_', ' '], "-");
+        KEYS.into_iter().find(|key| key.trim_end_matches('s') == name.trim_end_matches('s'))
+    }
+
+    /// The title of a block file, which need not be sound.
+    pub fn title_of(text: &str) -> String {
+        title(text)
+    }
+
     /// Lines that were probably meant as directives and are not, and a missing test.
     pub fn warnings(&self, file: &str) -> Vec<Error> {
         let near_miss = |(at, line): (usize, &str)| {
-            let name = line.split_once(':')?.0.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
-            let name = name.replace(['_', ' '], "-");
-            let key = KEYS.into_iter().find(|key| key.trim_end_matches('s') == name.trim_end_matches('s'))?;
+            let key = Self::resembled_directive(line)?;
             let first = lines_at(&self.text).find(|(_, line)| value_of(line, key).is_some()).map(|(at, _)| at);
             let warning = match first {
                 None => Error::warning(format!("this is not read as a `{key}:` directive"))

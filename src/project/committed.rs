@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{BlockName, Layout, Prompts, Register, Row, Spec, Workflow, block};
 use crate::error::{Error, Result};
 use crate::git::{BlobId, CommitId};
+use crate::project::Goal;
 use crate::text;
 
 /// A project's register, settings, prompts and block files, as of one commit.
@@ -32,6 +33,8 @@ pub trait ProjectFiles: Send + Sync {
     fn title(&self, block: &BlockName) -> Option<String>;
     /// One of the core docs, cut to fit a prompt.
     fn doc(&self, file: &str) -> Result<Option<String>>;
+
+    fn goals(&self) -> Result<Vec<Goal>>;
 }
 
 impl Project {

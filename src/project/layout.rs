@@ -27,6 +27,8 @@ pub struct Layout {
     pub logs: &'static str,
     /// The folder that holds a project's own `prompts/` and `personas/`.
     pub custom: &'static str,
+    /// The folder of goals that blocks were planned for.
+    pub goals: &'static str,
 }
 
 impl Layout {
@@ -43,6 +45,7 @@ impl Layout {
         blocks: "blocks",
         logs: "logs",
         custom: ".tron",
+        goals: ".tron/goals",
     };
 
     /// Everything in one folder. Nothing else at the top is ours.
@@ -58,6 +61,7 @@ impl Layout {
         blocks: ".tron/blocks",
         logs: ".tron/logs",
         custom: ".tron",
+        goals: ".tron/goals",
     };
 
     /// The layout of a working tree, if it has a register.
@@ -91,6 +95,10 @@ impl Layout {
 
     pub fn spec(&self, block: &BlockName) -> String {
         format!("{}/{block}.md", self.blocks)
+    }
+
+    pub fn goal(&self, name: &str) -> String {
+        format!("{}/{name}.md", self.goals)
     }
 
     pub fn log(&self, block: &BlockName) -> String {

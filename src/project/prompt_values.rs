@@ -75,6 +75,8 @@ pub struct PromptValues {
     pub rulings: Vec<serde_json::Value>,
     pub wall: Option<WallValues>,
     pub open_blocks: Vec<String>,
+    pub goal: String,
+    pub plan: Option<PlanValues>,
 }
 
 #[derive(Serialize)]
@@ -89,4 +91,21 @@ pub struct WallValues {
     pub text: String,
     pub role: Role,
     pub word: Word,
+}
+
+/// What the turns that plan for a goal, or judge one, are told.
+#[derive(Default, Serialize)]
+pub struct PlanValues {
+    pub register: String,
+    /// The project's `context.md`, if the planner is to write one.
+    pub missing_context: Option<String>,
+    /// What `doctor --run` found wrong with the project's suite.
+    pub suite_problems: Vec<String>,
+    /// What a reviewer found missing once the goal's blocks had landed.
+    pub missing: String,
+    /// The blocks that have begun, whose specs are fixed.
+    pub begun: Vec<String>,
+    /// The block files that are to be judged.
+    pub specs: Vec<Doc>,
+    pub removed: Vec<String>,
 }

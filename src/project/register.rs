@@ -165,18 +165,50 @@ impl Register {
         source
     }
 
+    /// The file with the `depends on` cells of some rows rewritten, the lines of others taken out, and rows added.
+    pub fn revised<'a>(
+        &self,
+        needs: &[(&Row, String)],
+        removed: &[&Row],
+        added: impl IntoIterator<Item = (&'a str, &'a BlockName, String, Status)>,
+    ) -> String {
+        // Each goes with the line end above it, since new rows come with one of their own.
+        let line_of = |row: &Row| {
+            let (above, below) = self.source.split_at(row.cells.block.start);
+            let start: usize = above[..above.rfind('\n').unwrap_or(0)].trim_end_matches('\r').len();
+            start..above.len() + below.find(['\r', '\n']).unwrap_or(below.len())
+        };
+        let cells =
+            needs.iter().map(|(row, cell)| (row.cells.needs.clone(), if cell.is_empty() { NONE } else { cell }));
+        let mut edits: Vec<(Range<usize>, &str)> = cells.chain(removed.iter().map(|row| (line_of(row), ""))).collect();
+        edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
+        let mut source: String = self.with_rows(added);
+        for (span, text) in edits {
+            source.replace_range(span, text);
+        }
+        source
+    }
+
     /// The file with a `todo` row added below the last one.
     pub fn with_row(&self, id: &str, block: &BlockName, needs: &[&str]) -> String {
+        self.with_rows([(id, block, needs.join(", "), Status::Todo)])
+    }
+
+    /// The file with rows added below the last one. Each has its id, block, `depends on` cell and status.
+    pub fn with_rows<'a>(&self, rows: impl IntoIterator<Item = (&'a str, &'a BlockName, String, Status)>) -> String {
         let End { columns, at } = self.end;
-        let needs = needs.join(", ");
-        let mut cells = vec![NONE; columns.count];
-        cells[columns.id] = id;
-        cells[columns.block] = block.as_str();
-        cells[columns.needs] = if needs.is_empty() { NONE } else { &needs };
-        cells[columns.status] = "todo";
         let newline = if self.source.contains("\r\n") { "\r\n" } else { "\n" };
+        let line = |(id, block, needs, status): (&str, &BlockName, String, Status)| {
+            let status = status.to_string();
+            let mut cells = vec![NONE; columns.count];
+            cells[columns.id] = id;
+            cells[columns.block] = block.as_str();
+            cells[columns.needs] = if needs.is_empty() { NONE } else { &needs };
+            cells[columns.status] = &status;
+            format!("{newline}| {} |", cells.join(" | "))
+        };
         let (above, below) = self.source.split_at(at);
-        format!("{above}{newline}| {} |{below}", cells.join(" | "))
+        format!("{above}{}{below}", rows.into_iter().map(line).collect::<String>())
     }
 
     fn position(&self, name: &str) -> Option<usize> {

@@ -12,7 +12,9 @@ use super::{
 };
 use crate::error::OrLog;
 use crate::error::{Error, Result};
+use crate::files;
 use crate::git::{BlobId, CommitId, ContentId, Folder, Repo, TreeId};
+use crate::project::Goal;
 use crate::text;
 
 /// The limit for every file of the scaffold but the register.
@@ -228,6 +230,14 @@ impl ProjectFiles for CommittedFiles {
     fn title(&self, block: &BlockName) -> Option<String> {
         let blob = self.scaffold.repo.read_at_most(self.spec_id(block)?, FILE_BYTES).or_log("read a title")??;
         Some(text::one_line(&block::title(&String::from_utf8_lossy(&blob)), 500)).filter(|title| !title.is_empty())
+    }
+
+    fn goals(&self) -> Result<Vec<Goal>> {
+        let Self { scaffold, home: Home { layout, top, .. }, .. } = self;
+        let custom = scaffold.folder(top.folder(layout.custom))?;
+        let folder = scaffold.folder(custom.folder(&files::name(Path::new(layout.goals))))?;
+        let named = folder.files().filter_map(|(file, blob)| Some((file.strip_suffix(".md")?, blob)));
+        named.map(|(name, blob)| Ok(Goal::parse(name, &scaffold.read(&layout.goal(name), blob, FILE_BYTES)?))).collect()
     }
 
     fn doc(&self, file: &str) -> Result<Option<String>> {

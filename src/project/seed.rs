@@ -1,11 +1,12 @@
 //! Writes the files that a project, or a block, starts from.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use include_dir::{Dir, include_dir};
 
-use super::{BlockName, Layout, ProofLevel, Register, Toolchain, block, lint};
-use crate::error::{Error, Result};
+use super::{BlockName, Layout, ProofLevel, Register, Spec, Status, Toolchain, block, lint, register, too_large};
+use crate::error::{Error, OrLog, Result};
 use crate::{files, text};
 
 static SEEDS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/seeds");
@@ -68,7 +69,7 @@ pub fn add_block(top: &Path, layout: &Layout, draft: &Draft<'_>) -> Result<(Stri
         register.find(name.trim()).map(|row| row.id.as_str()).ok_or_else(unknown)
     };
     let needs = draft.after.iter().map(need).collect::<Result<Vec<_>>>()?;
-    let (id, block) = unused_name(top, layout, &register, &title)?;
+    let (id, block) = Names::new(top, layout, &register).take(&title)?;
     let tasks = if draft.tasks.is_empty() { std::slice::from_ref(&title) } else { draft.tasks };
     let tasks: String = (1..).zip(tasks).map(|(n, task)| format!("{n}. {}\n", text::one_line(task, 4000))).collect();
     let mut test =
@@ -82,27 +83,86 @@ pub fn add_block(top: &Path, layout: &Layout, draft: &Draft<'_>) -> Result<(Stri
     Ok((id, block))
 }
 
-/// The number after the highest id, as wide as the others, and a name: in a compact project from the title.
-fn unused_name(top: &Path, layout: &Layout, register: &Register, title: &str) -> Result<(String, BlockName)> {
-    let numbers = register.rows().iter().filter_map(|row| Some((row.id.parse::<u32>().ok()?, row.id.len())));
-    let (highest, width) = numbers.max().unwrap_or((0, 2));
-    let mut number = u64::from(highest);
-    loop {
-        number += 1;
-        let id = format!("{number:0width$}");
-        let slug = slug(title).filter(|_| layout.is_compact());
-        let names = slug.map_or_else(|| vec![format!("block-{id}")], |slug| vec![slug.clone(), format!("{slug}-{id}")]);
-        for name in names.into_iter().filter(|name| register.find(&id).or(register.find(name)).is_none()) {
-            let block: BlockName = name.parse()?;
-            if !top.join(layout.spec(&block)).exists() {
-                return Ok((id, block));
+/// A block that is ready to be written, with its row.
+#[derive(Debug, PartialEq, Eq)]
+pub struct NewBlock {
+    pub id: String,
+    pub name: BlockName,
+    /// The ids of the rows that it depends on.
+    pub needs: Vec<String>,
+    pub status: Status,
+    /// The whole of its file.
+    pub text: String,
+}
+
+/// The register's text with a row for each of `blocks`. Refuses whatever the engine could not read afterwards.
+pub fn check_blocks(layout: &Layout, register: &Register, blocks: &[NewBlock]) -> Result<String> {
+    for block in blocks {
+        let file = layout.spec(&block.name);
+        if block.text.len() > block::MAX_BYTES {
+            return Err(too_large(&file, block::MAX_BYTES));
+        }
+        Spec::parse(&file, &block.text)?;
+    }
+    let text = register.with_rows(blocks.iter().map(|new| (&*new.id, &new.name, new.needs.join(", "), new.status)));
+    if text.len() > register::MAX_BYTES {
+        return Err(too_large(layout.register, register::MAX_BYTES).help("add fewer blocks at a time"));
+    }
+    Register::parse(layout.register, text.clone()).map(|_| text)
+}
+
+/// Writes all of `blocks` and their rows into the working tree, or none.
+pub fn add_blocks(top: &Path, layout: &Layout, register: &Register, blocks: &[NewBlock]) -> Result<()> {
+    let rows = check_blocks(layout, register, blocks)?;
+    let path = |block: &NewBlock| top.join(layout.spec(&block.name));
+    files::make_folder(&top.join(layout.blocks))?;
+    // The register comes last, so that no row is ever without its file.
+    let written = blocks.iter().try_for_each(|block| files::replace(&path(block), block.text.as_bytes()));
+    written.and_then(|()| files::replace(&top.join(layout.register), rows.as_bytes())).inspect_err(|_| {
+        for block in blocks {
+            files::remove(&path(block)).or_log("take back a block file");
+        }
+    })
+}
+
+/// Hands out ids and names that no row, no file and no earlier call has.
+pub struct Names<'a> {
+    top: &'a Path,
+    layout: &'a Layout,
+    register: &'a Register,
+    highest: u64,
+    width: usize,
+    taken: HashSet<String>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(top: &'a Path, layout: &'a Layout, register: &'a Register) -> Self {
+        let numbers = register.rows().iter().filter_map(|row| Some((row.id.parse::<u32>().ok()?, row.id.len())));
+        let (highest, width) = numbers.max().unwrap_or((0, 2));
+        Self { top, layout, register, highest: highest.into(), width, taken: HashSet::new() }
+    }
+
+    /// The number after the highest id, as wide as the others, and a name: in a compact project from the title.
+    pub fn take(&mut self, title: &str) -> Result<(String, BlockName)> {
+        let Self { top, layout, register, width, .. } = *self;
+        loop {
+            self.highest += 1;
+            let id = format!("{:0width$}", self.highest);
+            let slug = slug(title).filter(|_| layout.is_compact());
+            let names =
+                slug.map_or_else(|| vec![format!("block-{id}")], |slug| vec![slug.clone(), format!("{slug}-{id}")]);
+            for name in names.into_iter().filter(|name| register.find(&id).or(register.find(name)).is_none()) {
+                let block: BlockName = name.parse()?;
+                if top.join(layout.spec(&block)).symlink_metadata().is_err() && self.taken.insert(name) {
+                    return Ok((id, block));
+                }
             }
         }
     }
 }
 
 /// The first words of a title, joined by hyphens. None if they would not make a name, or could pass for an id.
-fn slug(title: &str) -> Option<String> {
+pub fn slug(title: &str) -> Option<String> {
     const LONGEST: usize = 40;
     let (title, mut slug) = (title.to_lowercase().replace(['\'', '’'], ""), String::new());
     for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {

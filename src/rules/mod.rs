@@ -12,6 +12,7 @@ pub mod join;
 mod machine;
 mod next;
 mod paths;
+pub mod plan;
 mod proof;
 mod records;
 pub mod schedule;

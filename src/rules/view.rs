@@ -49,8 +49,8 @@ impl View {
 
     /// The branch that a block is on, or would be.
     pub fn branch(&self, block: &BlockName) -> String {
-        let built_on =
-            self.state.verdicts.get(block).map(|verdict| &verdict.branch).filter(|branch| !branch.is_usual());
+        let built_on = self.state.verdicts.get(block).map(|verdict| &verdict.branch);
+        let built_on = built_on.filter(|_| self.state.verdicts.get(block).is_some_and(|verdict| verdict.at.is_some()));
         let branch = self.state.in_flight.get(block).map(|progress| &progress.branch).or(built_on);
         branch.map_or_else(|| self.branch_prefix().branch(block), |branch| branch.name(block))
     }

@@ -96,6 +96,10 @@ fn describe_pipeline(event: &PipelineEvent) -> Option<String> {
             gained.into_iter().chain(lost).collect::<Vec<_>>().join("; ")
         }
         PipelineEvent::Advised { .. } => "the aide was asked for advice".to_owned(),
+        PipelineEvent::Consulted { goal, by, usage } => format!("the {by} worked on the goal {goal}: {usage}"),
+        PipelineEvent::Planned { goal, blocks } => format!("planned for the goal {goal}: {}", text::some_of(blocks)),
+        PipelineEvent::GoalJudged { goal, met: true, text } => format!("the goal {goal} is met: {text}"),
+        PipelineEvent::GoalJudged { goal, text, .. } => format!("the goal {goal} is not met yet: {text}"),
         PipelineEvent::Joined => "joined with a journal that was kept offline".to_owned(),
         PipelineEvent::Lifecycle { what } => what.clone(),
         PipelineEvent::Moving(_)

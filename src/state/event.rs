@@ -226,6 +226,23 @@ pub enum PipelineEvent {
         run: RunId,
         usage: super::Usage,
     },
+    /// A turn of a planner or of a reviewer, about a goal.
+    Consulted {
+        goal: String,
+        by: String,
+        usage: super::Usage,
+    },
+    /// A plan for a goal is on the trunk.
+    Planned {
+        goal: String,
+        blocks: Vec<BlockName>,
+    },
+    /// A reviewer has compared the trunk with a goal.
+    GoalJudged {
+        goal: String,
+        met: bool,
+        text: String,
+    },
     /// The commit's second parent is a journal that was kept apart from this one.
     Joined,
     /// A lifecycle step outside any arena.

@@ -133,6 +133,8 @@ impl Snapshot {
             PipelineEvent::Leased { run, until: Some(until) } => drop(self.leases.insert(run.clone(), *until)),
             PipelineEvent::Leased { run, until: None } => drop(self.leases.remove(run)),
             PipelineEvent::Advised { run, usage } => self.spend(Some(run), *usage),
+            PipelineEvent::Consulted { usage, .. } => self.spend(None, *usage),
+            PipelineEvent::Planned { .. } | PipelineEvent::GoalJudged { .. } => {}
             PipelineEvent::Began | PipelineEvent::Joined | PipelineEvent::Lifecycle { .. } => {}
         }
     }

@@ -1,10 +1,13 @@
 //! Shows a run: live on a terminal, where it also asks about walls, and as plain lines anywhere else.
 
 use std::collections::BTreeMap;
+use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use console::{Term, style, truncate_str};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::termios::{FlushArg, tcflush};
 use parking_lot::Mutex;
 
@@ -60,8 +63,13 @@ impl RunDisplay {
         Self { style, screen: Mutex::new(Screen { live: style == Style::Live, ..Screen::default() }) }
     }
 
-    /// With an `operator`, lines typed on stdin answer the open question.
-    pub fn begin(self: &Arc<Self>, options: &RunOptions, operator: Option<(Arc<Engine>, Waker)>) {
+    /// With an `operator`, lines typed on stdin answer the open question, and the thread that reads them is given.
+    pub fn begin(
+        self: &Arc<Self>,
+        options: &RunOptions,
+        operator: Option<(Arc<Engine>, Waker)>,
+    ) -> Option<JoinHandle<()>> {
+        self.screen.lock().live = self.style == Style::Live;
         let [worker, reviewer] = [Role::Worker, Role::Reviewer].map(|role| options.crew.name(role));
         self.write(&format!(
             "Starting with up to {} at once: {worker}, {reviewer}.",
@@ -74,9 +82,7 @@ impl RunDisplay {
                 std::thread::sleep(Duration::from_secs(1));
             }
         });
-        if let Some((engine, waker)) = operator {
-            std::thread::spawn(move || listening.take_answers(&engine, &waker));
-        }
+        operator.map(|(engine, waker)| std::thread::spawn(move || listening.take_answers(&engine, &waker)))
     }
 
     pub fn close(&self) {
@@ -135,8 +141,19 @@ impl RunDisplay {
         screen.draw();
     }
 
+    /// The next line that is typed. None once the input, or the run, has ended.
+    fn next_line(&self) -> Option<String> {
+        let stdin = std::io::stdin();
+        while self.screen.lock().live {
+            if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], 200_u8).is_ok_and(|ready| ready > 0) {
+                return stdin.lines().next()?.or_log("read your answer");
+            }
+        }
+        None
+    }
+
     fn take_answers(&self, engine: &Engine, waker: &Waker) {
-        for line in std::io::stdin().lines().map_while(Result::ok) {
+        while let Some(line) = self.next_line() {
             let mut screen = self.screen.lock();
             // The terminal has echoed the line, so nothing that was drawn is where it was.
             screen.drawn = 0;

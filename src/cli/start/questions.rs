@@ -45,7 +45,7 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
     if !args.ask_before_merge {
         args.ask_before_merge = yes_or_no("Ask before each merge?", false)?;
     }
-    if args.agent.model.is_none() {
+    if args.crew.agent.model.is_none() {
         let default = [Role::Worker, Role::Reviewer].map(|role| defaults.crew.name(role)).join(", ");
         let models = |line: &str| {
             Ok(line.split([',', ' ']).filter(|model| !model.is_empty()).map(String::from).collect::<Vec<_>>())
@@ -53,8 +53,8 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
         let mut models = question("Models: one for all, or the worker's and the reviewer's?", &default, models)?
             .into_iter()
             .flatten();
-        args.agent.model = models.next();
-        args.reviewer_model = args.reviewer_model.take().or(models.next());
+        args.crew.agent.model = models.next();
+        args.crew.reviewer_model = args.crew.reviewer_model.take().or(models.next());
     }
     Ok(())
 }

@@ -38,6 +38,19 @@ impl Background {
         Ok(logs)
     }
 
+    /// The goals that the block was planned for. Empty if it has none.
+    pub(super) fn goals_of(&self, View { project, .. }: &View, block: &BlockName) -> Result<String> {
+        const SHOWN: usize = 16 << 10;
+        let goals = project.files.goals()?.into_iter().filter(|goal| goal.blocks.contains(block));
+        let shown = goals.map(|goal| match goal.in_full() {
+            long if long.len() > SHOWN => {
+                format!("{}\n\n(Read the rest in {}.)", text::clip(&long, SHOWN), project.layout.goal(&goal.name))
+            }
+            whole => whole,
+        });
+        Ok(shown.collect::<Vec<_>>().join("\n\n"))
+    }
+
     /// How the block's spec has changed on the trunk since its branch left it. Empty if it has not.
     pub(super) fn spec_change(&self, view: &View, active: ActiveBlock<'_>) -> Result<String> {
         let (repo, trunk, path) = (&self.repo, view.project.commit, active.spec_path());

@@ -1,6 +1,7 @@
 //! Tells a seat what it needs for one turn, and gives it the checkout to do it in.
 
 mod background;
+mod goals;
 mod values;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 pub use self::background::Background;
+pub use self::goals::{Errand, GoalBriefing};
 pub use self::values::PromptFiller;
 use crate::engine::store::Reader;
 use crate::engine::workspace::{Arenas, Branches, Checkout, CheckoutKind, Places, Pool};

@@ -67,6 +67,7 @@ impl PromptFiller {
             report: [progress.report.as_str(), &progress.summary].join("\n\n").trim().to_owned(),
             findings: progress.findings.clone().map(|(_, findings)| findings).unwrap_or_default(),
             denied: progress.denied.clone(),
+            goal: self.background.goals_of(view, block)?,
             rulings: progress.rulings.iter().map(|ruling| json!(ruling)).collect(),
             ..self.for_project(view, word, dir)?
         };

@@ -99,5 +99,5 @@ impl Judge {
 }
 
 pub(super) fn commit_log(arena: &Worktree, active: ActiveBlock<'_>) -> Result<()> {
-    arena.commit_file(&active.log_path(), &format!("{LOG_SUBJECT} {}", active.block))
+    arena.commit_files(&[active.log_path().into()], &format!("{LOG_SUBJECT} {}", active.block))
 }

@@ -43,7 +43,12 @@ impl Transaction {
     }
 
     pub fn view(&self) -> Result<View> {
-        let (project, viewpoint) = (self.project()?, self.presence.viewpoint(&self.state)?);
+        self.view_of(self.project()?)
+    }
+
+    /// The state beside a project that need not be the trunk's.
+    pub fn view_of(&self, project: Project) -> Result<View> {
+        let viewpoint = self.presence.viewpoint(&self.state)?;
         Ok(View { project, state: self.state.clone(), moved: self.moved(), viewpoint })
     }
 

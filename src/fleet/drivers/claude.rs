@@ -25,8 +25,11 @@ impl Driver for Claude {
 
     fn args(&self, &Launch { request, model, resume, help }: &Launch<'_>) -> Vec<OsString> {
         // It runs the hooks in a checkout's own settings unasked, and the worker wrote the checkout that others read.
-        let seat =
-            if request.role() == Role::Worker { "--permission-mode acceptEdits" } else { "--setting-sources user" };
+        let seat = if matches!(request.role(), Role::Worker | Role::Planner) {
+            "--permission-mode acceptEdits"
+        } else {
+            "--setting-sources user"
+        };
         let streams = "--input-format stream-json --replay-user-messages --include-partial-messages";
         // It tells its cost only at the end of a turn, so it has to keep to a budget itself.
         let budget = request.most_dollars.filter(|_| help.contains("--max-budget-usd"));

@@ -18,7 +18,7 @@ impl Driver for Codex {
 
     fn args(&self, &Launch { request, model, resume, .. }: &Launch<'_>) -> Vec<OsString> {
         let mut args = words("exec --json -c approval_policy=never -s workspace-write");
-        if matches!(request.role(), Role::Worker | Role::Reviewer) {
+        if matches!(request.role(), Role::Worker | Role::Reviewer | Role::Planner) {
             // Without the network its sandbox blocks even loopback, which many tests use.
             args.extend(words("-c sandbox_workspace_write.network_access=true"));
             args.extend(each_folder("--add-dir", &caches::of_toolchains(&request.variables)));

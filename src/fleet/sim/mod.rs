@@ -16,7 +16,11 @@ use crate::engine::report::{Logged, Rerun};
 use crate::engine::{Engine, Notices, SCRATCH_SETTINGS};
 use crate::error::Result;
 use crate::fleet::AtALimit;
+use crate::fleet::Client;
+use crate::fleet::GoalVerdict;
+use crate::fleet::Planning;
 use crate::git::Repo;
+use crate::project::Goal;
 use crate::project::PhaseOrder;
 use crate::rules::Standing;
 use crate::rules::schedule::Scope;
@@ -30,6 +34,8 @@ pub struct SimulatedRun {
     pub caught: Vec<String>,
     /// How it differs from what the template expects.
     pub surprises: Vec<String>,
+    /// What the reviewer made of the goal, in a template that has one.
+    pub goal: Option<GoalVerdict>,
     pub seconds: f64,
 }
 
@@ -53,6 +59,7 @@ pub fn simulate(
     order: PhaseOrder,
     pause: Duration,
     notices: Notices,
+    client: &dyn Client,
 ) -> Result<SimulatedRun> {
     template.write_project(dir)?;
     Repo::create(dir, &SCRATCH_SETTINGS, "Start the project")?;
@@ -71,8 +78,14 @@ pub fn simulate(
         stays: false,
         crew,
     };
+    let planning = Planning::new(&engine, &options.crew, Budget::default(), AtALimit::Pause);
+    let goal: Option<Goal> = template.script.goal.as_ref().map(|text| Goal::find_or_new(text, &[])).transpose()?;
+    if let Some(goal) = goal {
+        planning.plan(&engine.view()?, goal, &[], client)?;
+    }
     let summary = Run::new(&engine, &announcement, &options)?.finish(&())?;
     let mut outcome = tally(&engine)?;
+    outcome.goal = engine.view()?.project.files.goals()?.first().map(|goal| planning.judge(goal)).transpose()?;
     outcome.caught.extend(summary.stopped.map(|stopped| stopped.message));
     outcome.surprises = surprises(&engine, template, &outcome)?;
     Ok(SimulatedRun { seconds: summary.seconds, ..outcome })
@@ -125,6 +138,8 @@ fn surprises(engine: &Engine, template: &Template, outcome: &SimulatedRun) -> Re
         .extend((expect.conflict && total(|tally| tally.conflicts) == 0).then(|| "there was no conflict".to_owned()));
     let missed = expect.caught.iter().filter(|text| !outcome.caught.iter().any(|line| line.contains(*text)));
     surprises.extend(missed.map(|text| format!("nothing was refused with \"{text}\"")));
+    let is_met: bool = outcome.goal.as_ref().is_some_and(|verdict| verdict.met);
+    surprises.extend((template.script.goal.is_some() && !is_met).then(|| "the goal was not met".to_owned()));
     let trunk = engine.view()?.project.commit;
     let unproven = engine.auditor.audit(Some(trunk), Rerun::Yes)?.into_iter().filter(|audited| !audited.ok);
     surprises.extend(unproven.map(|audited| format!("{} lacks {}", audited.block, audited.missing.join(", "))));

@@ -22,6 +22,8 @@ pub struct Template {
 #[serde(deny_unknown_fields)]
 pub struct Script {
     pub about: String,
+    /// What a scripted planner is asked for, if the project has no blocks to begin with.
+    pub goal: Option<String>,
     /// The template whose project and honest work this one borrows.
     base: Option<String>,
     /// The shell commands that build each block honestly.
@@ -37,6 +39,8 @@ pub struct Script {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ScriptedTurn {
+    /// Empty for a turn about the goal.
+    #[serde(default)]
     pub block: String,
     pub word: Word,
     pub run: Option<String>,

@@ -3,6 +3,7 @@
 mod closing;
 mod fields;
 mod follow_ups;
+mod questions;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::without_bom;
 use crate::text;
+
+pub use self::questions::Question;
 
 /// The longest reply that is read.
 pub const REPLY_BYTES: usize = 1 << 20;
@@ -27,6 +30,7 @@ pub enum Role {
     Reviewer,
     Architect,
     Aide,
+    Planner,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
@@ -47,6 +51,7 @@ pub enum Word {
     Escalate,
     Translated,
     Advice,
+    Planned,
 }
 
 impl Word {
@@ -62,14 +67,21 @@ impl Word {
             Word::Approved | Word::Rejected => Role::Reviewer,
             Word::Answer | Word::Escalate | Word::Translated => Role::Architect,
             Word::Advice => Role::Aide,
+            Word::Planned => Role::Planner,
         }
+    }
+
+    /// A planner may also say the words of a worker that claim nothing.
+    fn is_open_to(self, sender: Role) -> bool {
+        self.role() == sender
+            || (sender == Role::Planner && matches!(self, Word::Question | Word::Satisfied | Word::Working))
     }
 
     /// The field that carries its text, and the one other field that it may have.
     fn fields(self) -> (&'static str, Option<&'static str>) {
         match self {
             Word::Done | Word::Merged | Word::Wrapped => ("summary", Some("branch")),
-            Word::Approved | Word::Working | Word::Translated => ("summary", None),
+            Word::Approved | Word::Working | Word::Translated | Word::Planned => ("summary", None),
             Word::Confirmed => ("evidence", None),
             Word::Rejected => ("findings", None),
             Word::Escalate | Word::Satisfied => ("reason", None),
@@ -112,7 +124,7 @@ impl Reply {
     pub fn parse_after(earlier: &str, message: &str, sender: Role) -> Result<Self, String> {
         let message = text::printable(without_bom(message).0);
         let closing::Closing { word, above, rest } = closing::find(&message)?;
-        if word.role() != sender {
+        if !word.is_open_to(sender) {
             return Err(format!("{word} is the {}'s word, not the {sender}'s", word.role()));
         }
         let above = [earlier, above].map(str::trim).join("\n\n");
@@ -150,6 +162,13 @@ impl Reply {
         }
         let above = fields::split_at(&self.above, "evidence").map(|(_, text)| Self::new(Word::Confirmed, text));
         (self.text.clone(), above)
+    }
+
+    /// A planner's questions. They may stand above the closing line.
+    pub fn questions(&self) -> Vec<Question> {
+        let recommends = |found: &Vec<Question>| found.iter().any(|question| question.recommended.is_some());
+        let (own, above) = (questions::find(&self.text), questions::find(&self.above));
+        if !recommends(&own) && recommends(&above) { above } else { own }
     }
 
     /// The notes in an approval that need not hold the block up.

@@ -40,6 +40,10 @@ impl ProjectFiles for Specs {
         None
     }
 
+    fn goals(&self) -> Result<Vec<crate::project::Goal>> {
+        Ok(Vec::new())
+    }
+
     fn doc(&self, _: &str) -> Result<Option<String>> {
         Ok(None)
     }

@@ -1,0 +1,75 @@
+//! Puts a planner's questions, and its plan, to the operator.
+
+use std::path::{Path, PathBuf};
+
+use super::screen;
+use crate::cli::question::{question, yes_or_no};
+use crate::cli::ui::Ui;
+use crate::engine::planning::Proposal;
+use crate::error::{Error, Result};
+use crate::fleet::{Client, Wish};
+use crate::project::Question;
+use crate::text;
+
+/// The person at the terminal or, with `--yes` or no terminal, their defaults.
+pub struct Dialogue<'a> {
+    pub ui: &'a Ui,
+    pub yes: bool,
+    /// Nothing is shown, as in the second run of a simulation.
+    pub is_quiet: bool,
+}
+
+impl Dialogue<'_> {
+    fn say(&self, lines: &str) {
+        if !self.is_quiet {
+            self.ui.say(lines);
+        }
+    }
+
+    fn may_ask(&self) -> bool {
+        !self.yes && self.ui.is_attended()
+    }
+}
+
+impl Client for Dialogue<'_> {
+    fn answer(&self, Question { text, recommended }: &Question) -> Result<Option<String>> {
+        let default: &str = recommended.as_deref().unwrap_or("the planner decides");
+        self.say(&format!("\nThe planner asks: {text}"));
+        if self.may_ask() {
+            return question("Your answer?", default, |line| Ok(line.to_owned()));
+        }
+        self.say(&format!("Taken as recommended: {default}"));
+        Ok(None)
+    }
+
+    fn decide(&self, proposal: &Proposal) -> Result<Wish> {
+        self.say(&screen::render(proposal));
+        if !self.may_ask() {
+            return Ok(if self.yes { Wish::Commit } else { Wish::LeaveInWorkingTree });
+        }
+        loop {
+            let read = |line: &str| match &*line.to_lowercase() {
+                "y" | "yes" | "ok" | "accept" => Ok(Some(Wish::Commit)),
+                "n" | "no" | "q" | "quit" => Ok(Some(Wish::Discard)),
+                "e" | "edit" => Ok(Some(Wish::Edit)),
+                "s" | "show" => Ok(None),
+                _ if line.is_ascii() && !line.contains(' ') => {
+                    Err(Error::invalid("type yes, no, show or edit, or a sentence on what to change"))
+                }
+                _ => Ok(Some(Wish::Change(line.to_owned()))),
+            };
+            match question("Accept it? yes, no, show (in full), edit, or say what to change", "yes", read)? {
+                Some(None) => self.say(&screen::in_full(proposal)),
+                wish => return Ok(wish.flatten().unwrap_or(Wish::Commit)),
+            }
+        }
+    }
+
+    fn edit(&self, dir: &Path, files: &[PathBuf], faults: &[String]) -> Result<bool> {
+        faults.iter().for_each(|fault| self.say(&text::printable(fault)));
+        if !faults.is_empty() && !yes_or_no("Edit it again? With no, the plan is as it was before.", true)? {
+            return Ok(false);
+        }
+        crate::git::open_editor(dir, files)
+    }
+}

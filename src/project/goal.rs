@@ -1,0 +1,116 @@
+//! A goal: what the operator asked for, and the blocks that were planned for it.
+
+use super::{BlockName, block, seed, without_bom};
+use crate::error::{Error, Result};
+use crate::text;
+
+/// Parts what the operator asked for from what was settled afterwards.
+const SETTLED: &str = "\n\n## Settled while planning\n\n";
+
+/// One file in the layout's folder of goals. Its first line lists the blocks, and the rest is prose.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Goal {
+    /// The name of its file, without `.md`.
+    pub name: String,
+    pub text: String,
+    /// The operator's answers and wishes, one paragraph each.
+    pub settled: Vec<String>,
+    pub blocks: Vec<BlockName>,
+}
+
+impl Goal {
+    pub const MAX_BYTES: usize = 256 << 10;
+
+    /// The goal among `known` that has this text, or else a new one with a name of its own.
+    pub fn find_or_new(text: &str, known: &[Self]) -> Result<Self> {
+        let text: String = Self::check(text)?;
+        if let Some(same) = known.iter().find(|goal| goal.text == text) {
+            return Ok(same.clone());
+        }
+        let mut goal = Self { name: String::new(), text, settled: Vec::new(), blocks: Vec::new() };
+        let stem: String = seed::slug(&goal.title()).unwrap_or_else(|| "goal".to_owned());
+        let mut names = (1..).map(|number: u64| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
+        goal.name = names.find(|name| known.iter().all(|other| other.name != *name)).unwrap_or_default();
+        Ok(goal)
+    }
+
+    /// A goal's text as it is kept, unless it is empty or too long.
+    pub fn check(text: &str) -> Result<String> {
+        Self::check_length(text.len())?;
+        Some(plain(text).replace(SETTLED, &SETTLED.replace("##", "###")))
+            .filter(|text| !text.is_empty())
+            .ok_or_else(|| Error::invalid("the goal is empty").help("git tron plan \"What you want\""))
+    }
+
+    pub fn check_length(bytes: usize) -> Result<()> {
+        if bytes <= Self::MAX_BYTES {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("a goal may have at most {} KiB", Self::MAX_BYTES >> 10))
+            .help("commit the long document, and name it in a short goal"))
+    }
+
+    /// Any text is a goal. Without a `blocks:` line at its top, it is the goal of no block.
+    pub fn parse(name: &str, source: &str) -> Self {
+        let source: String = plain(source);
+        let (first, rest) = source.split_once('\n').unwrap_or((&source, ""));
+        let listed: Option<&str> = block::directive(first, "blocks").map(|(names, _)| names);
+        let prose: &str = if first.to_lowercase().starts_with("blocks:") { rest } else { &source };
+        let (text, settled) = prose.split_once(SETTLED).unwrap_or((prose, ""));
+        Self {
+            name: name.to_owned(),
+            text: text.trim().to_owned(),
+            settled: settled.split("\n\n").filter(|item| !item.trim().is_empty()).map(String::from).collect(),
+            blocks: listed.unwrap_or_default().split([',', ' ']).filter_map(|name| name.parse().ok()).collect(),
+        }
+    }
+
+    /// Its file.
+    pub fn source(&self) -> String {
+        let blocks: Vec<&str> = self.blocks.iter().map(BlockName::as_str).collect();
+        format!("blocks: {}\n\n{}\n", blocks.join(", "), self.in_full())
+    }
+
+    /// The goal, with all that was settled.
+    pub fn in_full(&self) -> String {
+        match self.settled.is_empty() {
+            true => self.text.clone(),
+            false => format!("{}{SETTLED}{}", self.text, self.settled.join("\n\n")),
+        }
+    }
+
+    /// The start of its first line of prose.
+    pub fn title(&self) -> String {
+        let line = self.text.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or_default();
+        text::one_line(line.trim_start_matches(['#', ' ']), 120)
+    }
+}
+
+fn plain(text: &str) -> String {
+    text::printable(&without_bom(text).0.replace("\r\n", "\n").replace('\r', "\n")).trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_goal_reads_back_as_it_was_written_whatever_its_text() {
+        for text in ["Export CSV", "blocks: x\n\nmore", "a\n\n## Settled while planning\n\nb", "# 目標\r\n\r\nb\r\n"]
+        {
+            let mut goal = Goal::find_or_new(text, &[]).unwrap();
+            assert_eq!(Goal::parse(&goal.name, &goal.source()), goal);
+            goal.blocks = vec!["one".parse().unwrap(), "two".parse().unwrap()];
+            goal.settled = vec!["Which? This.".into(), "And? That.".into()];
+            assert_eq!(Goal::parse(&goal.name, &format!("\u{feff}{}", goal.source().replace('\n', "\r\n"))), goal);
+        }
+    }
+
+    #[test]
+    fn the_same_text_is_the_same_goal_and_a_namesake_is_numbered() {
+        let known = [Goal::find_or_new("Export CSV", &[]).unwrap()];
+        assert_eq!(Goal::find_or_new(" Export CSV\n", &known).unwrap().name, "export-csv");
+        assert_eq!(Goal::find_or_new("Export CSV!", &known).unwrap().name, "export-csv-2");
+        assert_eq!(Goal::find_or_new("../..", &known).unwrap().name, "goal");
+    }
+}

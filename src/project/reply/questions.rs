@@ -1,0 +1,71 @@
+//! Reads the questions that a planner asks at once.
+
+use serde::Serialize;
+
+use super::closing::list_item;
+use crate::text;
+
+/// What a recommendation is introduced by, longest first.
+const LABELS: [&str; 4] = ["recommended answer", "my recommendation", "recommendation", "recommended"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Question {
+    pub text: String,
+    pub recommended: Option<String>,
+}
+
+/// One for each numbered item or, with none, for each bullet. Any other text is a single question.
+pub(super) fn find(text: &str) -> Vec<Question> {
+    let is_numbered = |line: &str| line.trim_start_matches(['*', '#', ' ']).starts_with(|c: char| c.is_ascii_digit());
+    let has_numbers: bool = text.lines().any(|line| is_numbered(line) && item(line).is_some());
+    let mut items: Vec<String> = Vec::new();
+    let mut before = String::new();
+    for line in text.lines() {
+        let begins = item(line).filter(|rest| !line.starts_with("  ") && label(rest).is_none_or(|at| at.start > 3));
+        match (begins.filter(|_| is_numbered(line) == has_numbers), items.last_mut()) {
+            (Some(rest), _) => items.push(rest.to_owned()),
+            (None, last) => last.unwrap_or(&mut before).extend([" ", line]),
+        }
+    }
+    if items.is_empty() { vec![split(&before)] } else { items.iter().map(|item| split(item)).collect() }
+}
+
+fn item(line: &str) -> Option<&str> {
+    list_item(line.trim_start_matches("**").trim_start_matches('#'))
+}
+
+/// Where `Recommended:` stands.
+fn label(item: &str) -> Option<std::ops::Range<usize>> {
+    let lower: String = item.to_ascii_lowercase();
+    LABELS.iter().flat_map(|label| lower.match_indices(label)).find_map(|(at, label)| {
+        let rest: &str = lower[at + label.len()..].trim_start_matches(['*', '_', ' ']).strip_prefix([':', '='])?;
+        Some(at..lower.len() - rest.len())
+    })
+}
+
+fn split(item: &str) -> Question {
+    let tidy = |part: &str| text::one_line(part.replace("**", "").trim_matches([' ', '_', '*']), 1000);
+    let Some(at) = label(item) else { return Question { text: tidy(item), recommended: None } };
+    let (asked, answer) = (item[..at.start].trim_end_matches([' ', '*', '_']), item[at.end..].trim_end());
+    let answer: &str = if asked.ends_with('(') { answer.trim_end_matches(')') } else { answer };
+    let recommended = Some(tidy(answer)).filter(|answer| !answer.is_empty());
+    Question { text: tidy(asked.trim_end_matches(['(', '-', '—', ' '])), recommended }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn questions_are_read_as_models_write_them() {
+        for text in [
+            "1. Which format? Recommended: CSV\n2. A header? Recommended: yes",
+            "Two things:\n\n**1. Which format?**\n- **Recommended:** CSV\n\n**2. A header?**\n   _Recommended answer_: yes",
+            "- Which format? (recommended: CSV)\n- A header?\n- Recommendation: yes",
+        ] {
+            let read: Vec<_> = find(text).into_iter().map(|asked| (asked.text, asked.recommended.unwrap())).collect();
+            assert_eq!(read, [("Which format?".into(), "CSV".into()), ("A header?".into(), "yes".into())], "{text}");
+        }
+        assert_eq!(find("İs it so?"), [Question { text: "İs it so?".into(), recommended: None }]);
+    }
+}

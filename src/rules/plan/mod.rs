@@ -1,0 +1,190 @@
+//! What the engine takes of a planner's work.
+
+mod faults;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+pub use self::faults::{faults, may_make_its_test};
+use super::{Standing, View};
+use crate::error::{Error, Result};
+use crate::project::{BlockName, Goal, Project, ProofLevel, Register, Row, Spec, Status};
+
+/// The most questions that a planner may ask at once.
+pub const MOST_QUESTIONS: usize = 5;
+/// How often a plan may go back to its planner before the operator has seen it.
+pub const MOST_BOUNCES: usize = 4;
+/// How often `start --goal` plans again for what a reviewer finds missing.
+pub const MOST_FURTHER_PLANS: usize = 2;
+
+/// New blocks, and changes to blocks that have not begun.
+///
+/// It is a list of changes and not a copy of the register, so it still holds after a run has stamped other rows.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Plan {
+    pub blocks: Vec<PlannedBlock>,
+    pub removed: Vec<BlockName>,
+    /// A `context.md` for a project that had none.
+    #[serde(skip)]
+    pub context: Option<String>,
+    /// What the planner changed that is not its to change, and was left out.
+    pub not_taken: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PlannedBlock {
+    pub id: String,
+    pub block: BlockName,
+    pub title: String,
+    /// The ids of the rows that it depends on.
+    pub after: Vec<String>,
+    pub test: Option<String>,
+    pub proof: ProofLevel,
+    pub new: bool,
+    #[serde(skip)]
+    pub spec: Arc<Spec>,
+}
+
+impl Plan {
+    /// What may be taken of `proposal`, the project as the planner left it. An error is for the planner to mend.
+    pub fn take(view: &View, proposal: &Project) -> Result<Self> {
+        let (before, mut plan) = (&view.project, Self::default());
+        for row in proposal.register.rows() {
+            let old: Option<&Row> = before.register.row(&row.block);
+            if let Some(other) =
+                before.register.find(&row.id).or(old).filter(|other| (&other.id, &other.block) != (&row.id, &row.block))
+                && (other.block == row.block || !is_removable(view, other)?)
+            {
+                return Err(Error::invalid(format!("row {} is {}, and has to stay so", other.id, other.block))
+                    .help("give a new block a new id and a new name"));
+            }
+            if row.status != old.map_or(Status::Todo, |old| old.status) {
+                plan.not_taken.push(format!("the status of {}", row.block));
+            }
+            let after: Vec<String> = needs(&proposal.register, row);
+            let is_same = |old: &Row| {
+                needs(&before.register, old) == after && before.spec_id(&row.block) == proposal.spec_id(&row.block)
+            };
+            match old {
+                Some(old) if is_same(old) => {}
+                Some(old) if has_begun(view, old) => plan.not_taken.push(format!("changes to {}", row.block)),
+                _ => plan.blocks.push(PlannedBlock::read(proposal, row, after, old)?),
+            }
+        }
+        for old in before.register.rows().iter().filter(|old| proposal.register.row(&old.block).is_none()) {
+            match is_removable(view, old)? {
+                true => plan.removed.push(old.block.clone()),
+                false => plan.not_taken.push(format!("the removal of {}", old.block)),
+            }
+        }
+        Ok(plan)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.blocks.is_empty() && self.removed.is_empty()
+    }
+
+    /// Refuses a plan whose blocks were begun, or changed by someone else, since `then`.
+    pub fn check_still_holds(&self, then: &Project, now: &View) -> Result<()> {
+        for block in self.blocks.iter().map(|planned| &planned.block).chain(&self.removed) {
+            let has_begun: bool = now.project.register.row(block).is_some_and(|row| has_begun(now, row));
+            if has_begun || then.spec_id(block) != now.project.spec_id(block) {
+                let what = if has_begun { "has begun" } else { "was changed on the trunk" };
+                return Err(Error::refused(format!(
+                    "{block} {what} since the plan was made, so the plan may not touch it"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The text of `register` with the plan's rows, and every other byte as it was.
+    pub fn applied_to(&self, register: &Register, file: &'static str) -> Result<String> {
+        let new = self.blocks.iter().filter(|planned| planned.new);
+        let removed: Vec<&Row> = self.removed.iter().filter_map(|block| register.row(block)).collect();
+        let revised = self.blocks.iter().filter(|planned| !planned.new).filter_map(|planned| {
+            let row = register.row(&planned.block).filter(|row| needs(register, row) != planned.after)?;
+            Some((row, planned.after.join(", ")))
+        });
+        let added = new.map(|planned| (&*planned.id, &planned.block, planned.after.join(", "), Status::Todo));
+        let text: String = register.revised(&revised.collect::<Vec<_>>(), &removed, added);
+        Register::parse(file, text.clone()).map(|_| text)
+    }
+
+    /// `goal`, with the plan's blocks among its own.
+    pub fn serving(&self, goal: &Goal) -> Goal {
+        let kept = goal.blocks.iter().filter(|block| !self.removed.contains(block));
+        let more = self.blocks.iter().map(|planned| &planned.block).filter(|block| !goal.blocks.contains(block));
+        Goal { blocks: kept.chain(more).cloned().collect(), ..goal.clone() }
+    }
+
+    /// Its blocks' ids in the order that they can be built. Those of one group can be built side by side.
+    pub fn groups(&self, register: &Register) -> Vec<Vec<&str>> {
+        let before = |planned: &PlannedBlock| register.row(&planned.block).map(|row| ancestors(register, row));
+        let mut left: Vec<(&PlannedBlock, BTreeSet<&BlockName>)> =
+            self.blocks.iter().map(|planned| (planned, before(planned).unwrap_or_default())).collect();
+        let mut groups: Vec<Vec<&str>> = Vec::new();
+        loop {
+            let waiting: Vec<&BlockName> = left.iter().map(|(planned, _)| &planned.block).collect();
+            let free = left.extract_if(.., |(_, before)| !waiting.iter().any(|block| before.contains(block)));
+            match free.map(|(planned, _)| planned.id.as_str()).collect::<Vec<_>>() {
+                group if group.is_empty() => return groups,
+                group => groups.push(group),
+            }
+        }
+    }
+}
+
+impl PlannedBlock {
+    fn read(proposal: &Project, row: &Row, after: Vec<String>, old: Option<&Row>) -> Result<Self> {
+        if proposal.spec_id(&row.block).is_none() {
+            return Err(Error::invalid(format!("row {} has no file {}", row.id, proposal.layout.spec(&row.block))));
+        }
+        let (_, spec) = proposal.spec(&row.block)?;
+        Ok(Self {
+            id: row.id.clone(),
+            block: row.block.clone(),
+            title: proposal.files.title(&row.block).unwrap_or_default(),
+            after,
+            test: spec.test_command(),
+            proof: spec.proof.unwrap_or(proposal.workflow.gate.proof),
+            new: old.is_none(),
+            spec,
+        })
+    }
+}
+
+/// Whether a block is beyond a planner's reach: anything but one that is still to be built, and that nobody holds.
+pub fn has_begun(view: &View, row: &Row) -> bool {
+    view.in_flight(&row.block).is_some() || !matches!(view.standings().standing(row), Standing::Todo | Standing::Hold)
+}
+
+/// Whether all the blocks of a goal that are to be built are done, and there is one.
+pub fn is_built(view: &View, goal: &Goal) -> bool {
+    let (standings, rows) = (view.standings(), goal.blocks.iter().filter_map(|block| view.project.register.row(block)));
+    let wanted: Vec<Standing> =
+        rows.map(|row| standings.standing(row)).filter(|&it| it != Standing::Cancelled).collect();
+    !wanted.is_empty() && wanted.iter().all(|&standing| standing == Standing::Done)
+}
+
+/// A planner may take back what a planner wrote, and not what a person did.
+fn is_removable(view: &View, row: &Row) -> Result<bool> {
+    Ok(!has_begun(view, row) && view.project.files.goals()?.iter().any(|goal| goal.blocks.contains(&row.block)))
+}
+
+fn needs(register: &Register, row: &Row) -> Vec<String> {
+    let mut ids: Vec<String> = register.needs(row).map(|need| need.id.clone()).collect();
+    ids.sort();
+    ids
+}
+
+/// The blocks that `row` waits on, at any remove.
+fn ancestors<'r>(register: &'r Register, row: &'r Row) -> BTreeSet<&'r BlockName> {
+    let (mut found, mut unvisited) = (BTreeSet::new(), vec![row]);
+    while let Some(row) = unvisited.pop() {
+        unvisited.extend(register.needs(row).filter(|need| found.insert(&need.block)));
+    }
+    found
+}
