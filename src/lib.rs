@@ -3,6 +3,7 @@
 //! The command line, its JSON and the MCP tools are the interface; this library is their implementation, and exports
 //! only the entry point that the two binaries share. `docs/architecture.md` is the map of its modules.
 
+mod backlog;
 mod cli;
 mod engine;
 mod error;

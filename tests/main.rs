@@ -16,6 +16,7 @@ mod flows;
 mod harness;
 mod here;
 mod hooks;
+mod import;
 mod lies;
 mod lifecycle;
 mod mcp;

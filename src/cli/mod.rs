@@ -24,6 +24,7 @@ mod gc;
 mod help;
 mod hook;
 mod hooks;
+mod import;
 mod init;
 mod land;
 mod lint;
@@ -110,6 +111,7 @@ commands! {
     Init: init,
     Plan: plan,
     New: new,
+    Import: import,
     Lint: lint,
     Doctor: doctor,
     Status: status,

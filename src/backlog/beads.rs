@@ -1,0 +1,113 @@
+//! The JSON Lines of beads: `.beads/issues.jsonl`, or what `bd export` prints.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Deserialize;
+
+use super::json::Text;
+use super::{Backlog, Document, Format, Item, State, limits, markdown};
+use crate::error::Result;
+
+/// The types that group work or coordinate agents. Any other, a custom one too, is work.
+const NOT_WORK: [&str; 12] = [
+    "epic",
+    "milestone",
+    "message",
+    "agent",
+    "role",
+    "rig",
+    "merge-request",
+    "molecule",
+    "gate",
+    "convoy",
+    "event",
+    "slot",
+];
+
+/// The fields that name people are left unread.
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an issue")]
+struct Issue {
+    #[serde(rename = "_type")]
+    record_type: Text,
+    id: Text,
+    title: Text,
+    description: Text,
+    design: Text,
+    acceptance_criteria: Text,
+    notes: Text,
+    status: Text,
+    priority: Text,
+    issue_type: Text,
+    dependencies: Option<Vec<Link>>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a dependency")]
+struct Link {
+    #[serde(alias = "id")]
+    depends_on_id: Text,
+    #[serde(default, rename = "type", alias = "dependency_type")]
+    kind: Text,
+}
+
+pub fn read(document: &Document, records: &[&str]) -> Result<Backlog> {
+    let mut issues = Vec::new();
+    for record in records {
+        let issue: Issue = document.parse(record)?;
+        if !matches!(&*issue.record_type.0, "" | "issue") {
+            continue;
+        } else if issue.id.0.is_empty() {
+            return Err(document.error_in(record, "this issue has no `id`"));
+        }
+        issues.push(issue);
+    }
+    // A merge can leave two lines for an issue, of which the later counts.
+    let mut seen = HashSet::new();
+    issues.reverse();
+    issues.retain(|issue| seen.insert(issue.id.0.clone()));
+    issues.reverse();
+    issues.sort_by_key(|issue| issue.priority.0.trim_start_matches(['P', 'p']).parse::<u8>().unwrap_or(2));
+    let mut children = HashMap::<&str, Vec<String>>::new();
+    for issue in &issues {
+        links(issue, &["parent-child"]).for_each(|parent| children.entry(parent).or_default().push(issue.id.0.clone()));
+    }
+    let awaited = issues.iter().flat_map(|issue| links(issue, &["waits-for"])).filter_map(|other| children.get(other));
+    limits::check_links(&document.name, awaited.map(Vec::len).sum())?;
+    Ok(Backlog::new(Format::Beads, &document.name, issues.iter().map(|issue| item(issue, &children)).collect()))
+}
+
+fn links<'a>(issue: &'a Issue, kinds: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let links = issue.dependencies.iter().flatten();
+    links.filter(|link| kinds.contains(&&*link.kind.0)).map(|link| &*link.depends_on_id.0)
+}
+
+fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
+    let kind = &*issue.issue_type.0;
+    let state = match (State::of(&issue.status.0), links(issue, &["conditional-blocks"]).next()) {
+        (state @ State::Out(_), _) => state,
+        _ if NOT_WORK.contains(&kind) => State::Out(format!("of the type {kind}")),
+        _ if issue.status.0 == "pinned" => State::Held("pinned".into()),
+        (_, Some(other)) => State::Held(format!("only needed if {other} fails")),
+        (state, None) => state,
+    };
+    let mut criteria = markdown::list_or_paragraphs(&issue.acceptance_criteria.0);
+    if issue.acceptance_criteria.0.is_empty() {
+        criteria = markdown::criteria_in(&issue.description.0);
+    }
+    let awaited = links(issue, &["waits-for"]).filter_map(|other| children.get(other)).flatten().cloned();
+    Item {
+        id: issue.id.0.clone(),
+        title: issue.title.0.clone(),
+        state,
+        sections: vec![
+            ("Description", issue.description.0.clone()),
+            ("Design", issue.design.0.clone()),
+            ("Notes", issue.notes.0.clone()),
+        ],
+        criteria,
+        needs: links(issue, &["blocks", "", "conditional-blocks"]).map(String::from).collect(),
+        implied_needs: awaited.collect(),
+        parent: links(issue, &["parent-child"]).next().map(String::from),
+    }
+}
