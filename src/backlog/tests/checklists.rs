@@ -1,0 +1,146 @@
+//! spec-kit, Kiro, OpenSpec and plain lists.
+
+use insta::assert_snapshot;
+
+use super::{Scratch, import, summary};
+
+const SPEC_KIT: &str = "\
+# Tasks: Seed catalogue
+
+## Format
+
+- [P] means that a task can run in parallel
+- [Story] names its user story
+
+## Phase 0: Setup
+
+- [X] T-001 Make the package
+
+## Phase 1: Research
+
+## Phase 2: Foundational
+
+- [x] **T002** Define a packet
+- [ ] T003a [P] [Foundation] Store packets
+
+## Phase 3: User Story 1 - Search (Priority: P1)
+
+**Goal**: A gardener finds a seed.
+
+### Tests
+
+- [ ] T004 [US1] Cover the search
+
+### Implementation
+
+- [ ] T005 [US1] Search by name (depends on T003a)
+
+## Notes
+
+### T005 in detail
+
+Ignore case.
+";
+
+#[test]
+fn a_phase_of_spec_kit_is_a_block() {
+    let story = "### User Story 1 - Search\n\n1. **Given** a bean, **When** I search, **Then** it shows\n";
+    let scratch = Scratch::with(&[("specs/001-seeds/tasks.md", SPEC_KIT), ("specs/001-seeds/spec.md", story)]);
+    let plan = scratch.import("specs");
+    assert_snapshot!(summary(&plan), @"");
+    assert_snapshot!(plan.blocks[1].text, @"");
+}
+
+#[test]
+fn tasks_may_be_headings() {
+    let text = "# Plan\n\n## Phase 1: Beds\n\n### T001 Dig ✅\n\n### T002 Rake\n\n\
+                - **Depends on**: none, parallel with T-001\n\n## Phase 2: Seeds\n\n### T003 Sow\n\n- [ ] Rows are straight\n";
+    assert_snapshot!(summary(&import("plan.md", text)), @"");
+}
+
+#[test]
+fn a_task_of_kiro_is_a_block() {
+    let tasks = r#"# Implementation Plan
+
+- [x] 17. Store readings
+  - [x] 17.1 Make the table
+  - [ ]* 17.2 Test the table
+- [ ] 18. Chart readings
+  - [x] 18.1 Draw the axes
+- [-] 19. Warn of frost
+- [~] 19.1 Read the forecast
+  - _Requirements: 3.2_
+- [ ]* 19.2 Test the forecast
+- [ ] 20. Polish
+  - [ ] 20.1* Try other colours
+- [ ] 21. Checkpoint
+
+```json
+{"waves": [{"id": 0, "tasks": ["20.1"]}, {"id": 1, "tasks": ["19.1"]}]}
+```
+"#;
+    let requirements =
+        "### Requirement 3\n\n#### Acceptance Criteria\n\n1. It logs.\n2. WHEN it freezes THEN it warns\n";
+    let files = [(".kiro/specs/frost/tasks.md", tasks), (".kiro/specs/frost/requirements.md", requirements)];
+    let plan = Scratch::with(&files).import(".");
+    assert_snapshot!(summary(&plan), @"");
+    for quoted in ["19. Warn of frost", "3.2 WHEN it freezes THEN it warns", "19.2 Test the forecast"] {
+        assert!(plan.blocks[0].text.contains(quoted), "{quoted}");
+    }
+}
+
+#[test]
+fn openspec_gives_its_live_changes_and_each_goes_its_own_way() {
+    let tasks =
+        "## 1. Pump\n* [ ] 1.1 Start it\n  - [ ] 1.1.1 Prime it\n- [ ] 1.1 Stop it\n## Loose ends\n- [ ] Label it\n";
+    let scratch = Scratch::with(&[
+        ("openspec/changes/add-pump/tasks.md", tasks),
+        ("openspec/changes/add-pump/specs/water/spec.md", "#### Scenario: dry soil\n"),
+        ("openspec/changes/add-tank/tasks.md", "## 1. Tank\n- [ ] 3.4a Fill it\n"),
+        ("openspec/changes/add-valve/tasks.md", "## 1. Valve\n- [x] 1.1 Fit it\n"),
+        ("openspec/changes/archive/add-hose/tasks.md", "## 1. Hose\n- [ ] 1.1 Unroll it\n"),
+        ("node_modules/other/TODO.md", "- [ ] Not ours\n"),
+    ]);
+    let plan = scratch.import(".");
+    assert_snapshot!(summary(&plan), @"");
+    assert!(plan.blocks[0].text.contains("openspec/changes/add-pump/specs/water/spec.md"));
+}
+
+#[test]
+fn a_plain_list_may_have_any_headings_or_none() {
+    assert_snapshot!(summary(&import("TODO.md", "- [ ] Weed\n- [x] Water\n1. [ ] Mulch\n- [a link](x)\n")), @"");
+    let text = "Frühling\n--------\n- [ ] Säen\n\n## 夏\n- [x] 水\n\n## Later\n- [ ] Pick\n\n## Later\n- [ ] Dry\n";
+    assert_snapshot!(summary(&import("TODO.md", text)), @"");
+}
+
+#[test]
+fn an_open_box_under_a_ticked_one_is_work() {
+    assert_snapshot!(summary(&import("TODO.md", "- [x] Fence\n  - [x] Posts\n  - [ ] Gate\n")), @"");
+}
+
+#[test]
+fn a_fence_hides_boxes_only_if_it_is_closed() {
+    let text =
+        "## A\n- [ ] One\n  - ```\n    - [ ] An example\n    ```\n<!--\n- [ ] Dropped\n-->\n```sh\n## B\n- [ ] Two\n";
+    assert_snapshot!(summary(&import("TODO.md", text)), @"");
+}
+
+#[test]
+fn the_way_that_a_file_was_saved_changes_nothing() {
+    let text = "# Plan\n\n- [ ] 1. Sow\n  - [ ] 1.1 Beans\n  - [x] 1.2 Peas\n- [ ] 2. Pick\n";
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect();
+    let forms: [Vec<u8>; 7] = [
+        format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        text.replace('\n', "\r").into(),
+        text.replace("  -", "\t-").replace("- [", "-\t[").into(),
+        text.replace("] ", "]\u{a0}").replace("[ ]", "[\u{a0}]").into(),
+        text.replace('\n', "  \n").trim_end().into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+    ];
+    for form in forms {
+        let scratch = Scratch::with(&[]);
+        scratch.write("TODO.md", &form);
+        assert_eq!(scratch.import("TODO.md").blocks, import("TODO.md", text).blocks, "{form:?}");
+    }
+}

@@ -1,0 +1,50 @@
+//! A second import adds what is new, and nothing else.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use super::{LAYOUT, Scratch, bead, summary};
+use crate::files;
+
+#[test]
+fn a_new_item_waits_for_an_old_block_unless_that_was_cancelled() {
+    let old = bead("a", "open", "task", &[]) + &bead("b", "open", "task", &[]);
+    let scratch = Scratch::with(&[("issues.jsonl", &old)]);
+    scratch.import("issues.jsonl");
+    let register = files::read_text(&scratch.top().join(LAYOUT.register)).unwrap();
+    scratch.write(LAYOUT.register, register.replacen("todo", "cancelled", 1));
+    let new = bead("c", "open", "task", &[("blocks", "a"), ("blocks", "b")]);
+    scratch.write("issues.jsonl", old.replace("Do b", "A new title") + &new);
+    assert_snapshot!(summary(&scratch.import(".")), @"");
+}
+
+#[test]
+fn a_group_may_be_renumbered_renamed_ticked_or_extended() {
+    let scratch =
+        Scratch::with(&[("TODO.md", "## 1. Dig\n- [ ] 1.1 Beds\n- [ ] 1.2 Paths\n## 2. Sow\n- [ ] 2.1 Beans\n")]);
+    scratch.import("TODO.md");
+    let text = "## 1. Buy\n- [ ] 1.1 Spade\n## 2. Dig\n- [x] 2.1 Beds\n- [ ] 2.2 Paths\n- [ ] 2.3 Pond\n\
+                ## 3. Plant\n- [ ] 3.1 Beans\n";
+    scratch.write("TODO.md", text);
+    assert_snapshot!(summary(&scratch.import("TODO.md")), @"");
+    assert_eq!(scratch.import("TODO.md").blocks, []);
+}
+
+#[test]
+fn the_next_feature_of_ralph_starts_its_ids_again() {
+    let plan = |branch| json!({"branchName": branch, "userStories": [{"id": "US-001", "title": branch}]}).to_string();
+    let scratch = Scratch::with(&[("prd.json", &plan("beds"))]);
+    scratch.import("prd.json");
+    scratch.write("prd.json", plan("pots"));
+    assert_eq!(scratch.import("prd.json").blocks.len(), 1);
+    assert_eq!(scratch.import("prd.json").blocks, []);
+}
+
+#[test]
+fn a_list_that_task_master_has_moved_to_a_tag_is_not_new() {
+    let tasks = json!({"tasks": [{"id": 1, "title": "Dig"}]});
+    let scratch = Scratch::with(&[("tasks.json", &tasks.to_string())]);
+    scratch.import("tasks.json");
+    scratch.write("tasks.json", json!({"master": tasks}).to_string());
+    assert_eq!(scratch.import("tasks.json").blocks, []);
+}
