@@ -59,7 +59,7 @@ impl Issue {
     fn is_closed(&self) -> bool {
         match &*letters(&self.state.0) {
             "" => self.closed.unwrap_or(!self.closed_at.0.is_empty()),
-            state => state != "open",
+            state => matches!(state, "closed" | "merged"),
         }
     }
 

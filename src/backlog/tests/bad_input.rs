@@ -50,7 +50,46 @@ fn a_file_that_cannot_be_read_is_refused_with_its_place() {
     let scratch = Scratch::with(&files);
     scratch.write("latin.md", b"- [ ] Dig\n- [ ] S\xe4en\n");
     let paths = files.iter().map(|(path, _)| path.split('/').next().unwrap()).chain(["latin.md"]);
-    assert_snapshot!(paths.map(|path| scratch.refusal(path)).collect::<Vec<_>>().join("\n\n"), @"");
+    assert_snapshot!(paths.map(|path| scratch.refusal(path)).collect::<Vec<_>>().join("\n\n"), @"
+    comma.json:3: cannot read this JSON: expected value
+    mend it, or have an agent read it: git tron plan --from comma.json
+
+    cut.json:2: cannot read this JSON: EOF while parsing a string
+    mend it, or have an agent read it: git tron plan --from cut.json
+
+    merge.jsonl:2: cannot read this JSON: expected value
+    mend it, or have an agent read it: git tron plan --from merge.jsonl
+
+    no-id.jsonl:3: this issue has no `id`
+    mend it, or have an agent read it: git tron plan --from no-id.jsonl
+
+    shape.json:3: cannot read this JSON: invalid type: integer `7`, expected a task
+    mend it, or have an agent read it: git tron plan --from shape.json
+
+    no-number.json:2: this issue has no `number`
+    gh issue list --limit 1000 --json number,title,body,state,labels,url,parent,blockedBy
+
+    other.json has no checklist, and is not from Task Master, beads, Backlog.md, Ralph or gh
+    have an agent read it: git tron plan --from other.json
+
+    prose.md has no checklist, and is not from Task Master, beads, Backlog.md, Ralph or gh
+    have an agent read it: git tron plan --from prose.md
+
+    binary.md:2: this is not UTF-8 text
+    save it as UTF-8
+
+    a/task-1 - Dig.md:1: a task needs front matter with an `id`, between two `---` lines
+    mend it, or have an agent read it: git tron plan --from 'a/task-1 - Dig.md'
+
+    b/task-1 - Dig.md:3: this task has an unresolved merge conflict
+    mend it, or have an agent read it: git tron plan --from 'b/task-1 - Dig.md'
+
+    .beads has no issues.jsonl
+    export its database: bd export | git tron import -
+
+    latin.md:2: this is not UTF-8 text
+    save it as UTF-8
+    ");
 }
 
 #[test]
@@ -101,5 +140,14 @@ fn a_backlog_past_a_limit_is_refused() {
     ]);
     std::fs::File::create(scratch.top().join("huge.md")).unwrap().set_len(1 << 30).unwrap();
     let refusals = ["huge.md", "boxes.md", "blocks.jsonl", "links.jsonl"].map(|path| scratch.refusal(path));
-    assert_snapshot!(refusals.join("\n"), @"");
+    assert_snapshot!(refusals.join("\n"), @"
+    huge.md is larger than the limit of 64 MiB
+    split the backlog, and import one part at a time
+    boxes.md has more than the limit of 50000 items
+    split the backlog, and import one part at a time
+    this import has more than the limit of 10000 new blocks
+    split the backlog, and import one part at a time
+    links.jsonl has more than the limit of 1000000 dependencies
+    split the backlog, and import one part at a time
+    ");
 }

@@ -47,15 +47,49 @@ fn a_phase_of_spec_kit_is_a_block() {
     let story = "### User Story 1 - Search\n\n1. **Given** a bean, **When** I search, **Then** it shows\n";
     let scratch = Scratch::with(&[("specs/001-seeds/tasks.md", SPEC_KIT), ("specs/001-seeds/spec.md", story)]);
     let plan = scratch.import("specs");
-    assert_snapshot!(summary(&plan), @"");
-    assert_snapshot!(plan.blocks[1].text, @"");
+    assert_snapshot!(summary(&plan), @"
+    01 [Phase-2] Foundational (001-seeds)
+       * T003a [P] [Foundation] Store packets
+    02 [Phase-3] User Story 1 - Search (Priority: P1) (001-seeds) after 01
+       * T004 [US1] Cover the search
+       * T005 [US1] Search by name (depends on T003a)
+    out [Phase-0] finished
+    ");
+    assert_snapshot!(plan.blocks[1].text, @"
+    # Block 02 — User Story 1 - Search (Priority: P1) (001-seeds)
+
+    source: specs/001-seeds/tasks.md Phase-3
+    <!-- imported boxes: 8c7dba9b 5b870c00 -->
+
+    ## Description
+
+    > **Goal**: A gardener finds a seed.
+
+    ## The user story
+
+    > 1. **Given** a bean, **When** I search, **Then** it shows
+
+    ## Read also
+
+    > - `specs/001-seeds/spec.md`
+
+    ## Tasks
+
+    1. T004 [US1] Cover the search
+    2. T005 [US1] Search by name (depends on T003a)
+    ");
 }
 
 #[test]
 fn tasks_may_be_headings() {
     let text = "# Plan\n\n## Phase 1: Beds\n\n### T001 Dig ✅\n\n### T002 Rake\n\n\
                 - **Depends on**: none, parallel with T-001\n\n## Phase 2: Seeds\n\n### T003 Sow\n\n- [ ] Rows are straight\n";
-    assert_snapshot!(summary(&import("plan.md", text)), @"");
+    assert_snapshot!(summary(&import("plan.md", text)), @"
+    01 [Phase-1] Beds
+       * T002 Rake
+    02 [Phase-2] Seeds after 01
+       * Rows are straight
+    ");
 }
 
 #[test]
@@ -83,7 +117,16 @@ fn a_task_of_kiro_is_a_block() {
         "### Requirement 3\n\n#### Acceptance Criteria\n\n1. It logs.\n2. WHEN it freezes THEN it warns\n";
     let files = [(".kiro/specs/frost/tasks.md", tasks), (".kiro/specs/frost/requirements.md", requirements)];
     let plan = Scratch::with(&files).import(".");
-    assert_snapshot!(summary(&plan), @"");
+    assert_snapshot!(summary(&plan), @"
+    01 [19] Warn of frost (frost)
+       * 19.1 Read the forecast
+    02 [20] Polish (frost) on hold: only optional boxes are open
+       * 20.1* Try other colours
+    03 [21] Checkpoint (frost) after 01
+       * 21. Checkpoint
+    out [17] finished, but for optional boxes
+    out [18] open, but all its required parts are ticked
+    ");
     for quoted in ["19. Warn of frost", "3.2 WHEN it freezes THEN it warns", "19.2 Test the forecast"] {
         assert!(plan.blocks[0].text.contains(quoted), "{quoted}");
     }
@@ -102,27 +145,59 @@ fn openspec_gives_its_live_changes_and_each_goes_its_own_way() {
         ("node_modules/other/TODO.md", "- [ ] Not ours\n"),
     ]);
     let plan = scratch.import(".");
-    assert_snapshot!(summary(&plan), @"");
+    assert_snapshot!(summary(&plan), @"
+    01 [1] Pump (add-pump)
+       * 1.1 Start it
+       * 1.1.1 Prime it
+       * 1.1 Stop it
+    02 [loose-ends] Loose ends (add-pump) after 01
+       * Label it
+    03 [1] Tank (add-tank)
+       * 3.4a Fill it
+    out [1] finished
+    warning: passed over openspec/changes/archive, since what is there is not live
+    ");
     assert!(plan.blocks[0].text.contains("openspec/changes/add-pump/specs/water/spec.md"));
 }
 
 #[test]
 fn a_plain_list_may_have_any_headings_or_none() {
-    assert_snapshot!(summary(&import("TODO.md", "- [ ] Weed\n- [x] Water\n1. [ ] Mulch\n- [a link](x)\n")), @"");
+    assert_snapshot!(summary(&import("TODO.md", "- [ ] Weed\n- [x] Water\n1. [ ] Mulch\n- [a link](x)\n")), @"
+    01 [todo-md] TODO.md
+       * Weed
+       * Mulch
+    ");
     let text = "Frühling\n--------\n- [ ] Säen\n\n## 夏\n- [x] 水\n\n## Later\n- [ ] Pick\n\n## Later\n- [ ] Dry\n";
-    assert_snapshot!(summary(&import("TODO.md", text)), @"");
+    assert_snapshot!(summary(&import("TODO.md", text)), @"
+    01 [frühling] Frühling
+       * Säen
+    02 [later] Later after 01
+       * Pick
+    03 [later~2] Later after 02
+       * Dry
+    out [夏] finished
+    ");
 }
 
 #[test]
 fn an_open_box_under_a_ticked_one_is_work() {
-    assert_snapshot!(summary(&import("TODO.md", "- [x] Fence\n  - [x] Posts\n  - [ ] Gate\n")), @"");
+    assert_snapshot!(summary(&import("TODO.md", "- [x] Fence\n  - [x] Posts\n  - [ ] Gate\n")), @"
+    01 [fence] Fence
+       * Gate
+    ");
 }
 
 #[test]
 fn a_fence_hides_boxes_only_if_it_is_closed() {
     let text =
         "## A\n- [ ] One\n  - ```\n    - [ ] An example\n    ```\n<!--\n- [ ] Dropped\n-->\n```sh\n## B\n- [ ] Two\n";
-    assert_snapshot!(summary(&import("TODO.md", text)), @"");
+    assert_snapshot!(summary(&import("TODO.md", text)), @"
+    01 [a] A
+       * One
+    02 [b] B after 01
+       * Two
+    warning: TODO.md: took 1 line with a box inside a code fence for an example
+    ");
 }
 
 #[test]

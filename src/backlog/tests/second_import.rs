@@ -15,7 +15,12 @@ fn a_new_item_waits_for_an_old_block_unless_that_was_cancelled() {
     scratch.write(LAYOUT.register, register.replacen("todo", "cancelled", 1));
     let new = bead("c", "open", "task", &[("blocks", "a"), ("blocks", "b")]);
     scratch.write("issues.jsonl", old.replace("Do b", "A new title") + &new);
-    assert_snapshot!(summary(&scratch.import(".")), @"");
+    assert_snapshot!(summary(&scratch.import(".")), @"
+    03 [c] Do c after 02
+       * Do c
+    out [a] already imported
+    out [b] already imported
+    ");
 }
 
 #[test]
@@ -26,7 +31,13 @@ fn a_group_may_be_renumbered_renamed_ticked_or_extended() {
     let text = "## 1. Buy\n- [ ] 1.1 Spade\n## 2. Dig\n- [x] 2.1 Beds\n- [ ] 2.2 Paths\n- [ ] 2.3 Pond\n\
                 ## 3. Plant\n- [ ] 3.1 Beans\n";
     scratch.write("TODO.md", text);
-    assert_snapshot!(summary(&scratch.import("TODO.md")), @"");
+    assert_snapshot!(summary(&scratch.import("TODO.md")), @"
+    03 [1] Buy
+       * 1.1 Spade
+    04 [2] Dig after 03,01
+       * 2.3 Pond
+    out [3] already imported
+    ");
     assert_eq!(scratch.import("TODO.md").blocks, []);
 }
 

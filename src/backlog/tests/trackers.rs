@@ -17,7 +17,19 @@ fn task_master_compares_ids_as_text() {
       {"id": 4, "title": "Dry", "status": "deferred",
        "subtasks": [{"id": 1, "title": "Hang", "dependencies": ["2.3"]}]},
       {"id": 5, "title": "Sell", "status": "cancelled"}]}"#;
-    assert_snapshot!(summary(&import("tasks/tasks.json", text)), @"");
+    assert_snapshot!(summary(&import("tasks/tasks.json", text)), @"
+    01 [2] Sow
+       * 2.10 Peas
+       * 2.3 Leeks (after 2.10)
+       * It is verified as follows.
+    02 [3] Pick after 01
+       * Pick
+    03 [4] Dry after 01 on hold: deferred
+       * 4.1 Hang
+    out [1] finished, though with open subtasks
+    out [5] cancelled
+    warning: tasks/tasks.json (tag master): 3 depends on 9, which this backlog lacks; its block will not wait
+    ");
 }
 
 #[test]
@@ -27,7 +39,11 @@ fn task_master_gives_one_tag() {
     let file = (".taskmaster/tasks/tasks.json", &*tags);
     assert_eq!(Scratch::with(&[file]).import(".").blocks.len(), 2, "an empty master gives way to all the others");
     let scratch = Scratch::with(&[file, (".taskmaster/state.json", r#"{"currentTag": "pots"}"#)]);
-    assert_snapshot!(summary(&scratch.import(".taskmaster")), @"");
+    assert_snapshot!(summary(&scratch.import(".taskmaster")), @"
+    01 [1] Fill
+       * Fill
+    warning: .taskmaster/tasks/tasks.json (tag pots): passed over the tag beds, which has 1 open task; --tag beds imports it
+    ");
     assert_eq!(scratch.try_import(".", Some("beds")).unwrap().sources[0].title, "Dig");
     assert!(scratch.try_import(".", Some("lawn")).is_err_and(|error| error.in_full().contains("beds, master, pots")));
 }
@@ -47,7 +63,23 @@ fn beads_passes_blockers_through_epics() {
         bead("g-9", "open", "task", &[]),
         bead("g-9", "closed", "task", &[]),
     ];
-    assert_snapshot!(summary(&import(".beads/issues.jsonl", &lines.concat())), @"");
+    assert_snapshot!(summary(&import(".beads/issues.jsonl", &lines.concat())), @"
+    01 [g-1] Do g-1
+       * Do g-1
+    02 [g-3] Do g-3 after 01
+       * Do g-3
+    03 [g-4] Do g-4 after 01,02
+       * Do g-4
+    04 [g-5] Do g-5 after 02
+       * Do g-5
+    05 [g-6] Do g-6 after 01 on hold: only needed if g-1 fails
+       * Do g-6
+    out [g-2] of the type epic
+    out [g-7] deleted
+    out [g-8] of the type message
+    out [g-9] finished
+    warning: .beads/issues.jsonl: g-1 depends on g-gone, which this backlog lacks; its block will not wait
+    ");
 }
 
 #[test]
@@ -56,7 +88,13 @@ fn beads_has_criteria_in_two_places_and_its_people_stay_out() {
                        "description": "Why.\n\n## Acceptance Criteria\n- In rows\n- [x] Bought\n\n## Notes\n- No"});
     let second = json!({"id": "g-2", "title": "Dig", "priority": 0, "acceptance_criteria": "1. Deep\n2. Level"});
     let plan = import("issues.jsonl", &format!("{first}\n{second}"));
-    assert_snapshot!(summary(&plan), @"");
+    assert_snapshot!(summary(&plan), @"
+    01 [g-2] Dig
+       * Deep
+       * Level
+    02 [g-1] Sow
+       * In rows
+    ");
     assert!(!plan.blocks[1].text.contains("example.com"));
 }
 
@@ -64,7 +102,18 @@ fn beads_has_criteria_in_two_places_and_its_people_stay_out() {
 fn a_cycle_is_broken_and_reported() {
     let waits = |id, other| bead(id, "open", "task", &[("blocks", other)]);
     let lines = [waits("a", "b"), waits("b", "c"), waits("c", "a"), waits("d", "d")];
-    assert_snapshot!(summary(&import("issues.jsonl", &lines.concat())), @"");
+    assert_snapshot!(summary(&import("issues.jsonl", &lines.concat())), @"
+    01 [a] Do a after 02
+       * Do a
+    02 [b] Do b after 03
+       * Do b
+    03 [c] Do c
+       * Do c
+    04 [d] Do d
+       * Do d
+    warning: issues.jsonl: broke a dependency cycle: d depends on itself
+    warning: issues.jsonl: broke a dependency cycle by dropping the link from c to a
+    ");
 }
 
 #[test]
@@ -85,7 +134,17 @@ fn backlog_md_reads_front_matter_that_is_not_valid_yaml() {
         ("backlog/completed/seed-1 - Buy.md", &task("SEED-1", "To Do", "")),
         ("backlog/drafts/draft-1 - Dream.md", &task("DRAFT-1", "To Do", "")),
     ]);
-    assert_snapshot!(summary(&scratch.import("backlog")), @"");
+    assert_snapshot!(summary(&scratch.import("backlog")), @"
+    01 [SEED-2] Sow the beans after 02,03
+       * In rows
+    02 [SEED-2.1] 007 after 03
+       * 007
+    03 [SEED-10] Dig: deep
+       * Level
+    out [SEED-1] finished
+    out [SEED-3] finished
+    warning: passed over backlog/drafts, since what is there is not live
+    ");
 }
 
 #[test]
@@ -105,10 +164,26 @@ fn ralph_goes_by_priority_unless_it_has_dependencies() {
     let story = |id, priority, passes| json!({"id": id, "title": "Work", "priority": priority, "passes": passes, "acceptanceCriteria": ["It grows"]});
     let stories =
         [story("US-002", 10, false), story("US-000", 2, false), story("US-001", 2, true), story("US-003", 10, false)];
-    assert_snapshot!(summary(&import("prd.json", &json!({"userStories": stories}).to_string())), @"");
+    assert_snapshot!(summary(&import("prd.json", &json!({"userStories": stories}).to_string())), @"
+    01 [US-000] Work
+       * It grows
+    02 [US-002] Work after 01
+       * It grows
+    03 [US-003] Work after 02
+       * It grows
+    out [US-001] finished
+    ");
     let stories = json!({"stories": [{"id": "A", "title": "Dig", "status": "open"}, {"id": "B", "title": "Buy"},
                                      {"id": "C", "title": "Sow", "dependsOn": ["A"]}, {"id": "D", "status": "done"}]});
-    assert_snapshot!(summary(&import("prd.json", &stories.to_string())), @"");
+    assert_snapshot!(summary(&import("prd.json", &stories.to_string())), @"
+    01 [A] Dig
+       * Dig
+    02 [B] Buy
+       * Buy
+    03 [C] Sow after 01
+       * Sow
+    out [D] finished
+    ");
 }
 
 #[test]
@@ -122,18 +197,34 @@ fn github_issues_wait_for_their_blockers_and_not_for_what_they_mention() {
         {"number": 4, "title": "Pick", "body": "Depends on #2 and #3.\r\n\r\n- [ ] Basket is full"},
         {"number": 3, "title": "Water", "body": null, "blockedBy": blockers},
         {"number": 2, "title": "Sow", "body": "Like #1, and not blocked by #3."},
-        {"number": 1, "title": "Dig", "state": "OPEN"},
+        {"number": 1, "title": "Dig", "state": "reopened"},
     ]);
     issues
         .as_array_mut()
         .unwrap()
         .iter_mut()
         .for_each(|issue| issue["url"] = url("garden", issue["number"].as_u64().unwrap()).into());
-    assert_snapshot!(summary(&import("issues.json", &issues.to_string())), @"");
+    assert_snapshot!(summary(&import("issues.json", &issues.to_string())), @"
+    01 [1] Dig
+       * Dig
+    02 [2] Sow
+       * Sow
+    03 [3] Water after 01
+       * Water
+    04 [4] Pick after 02,03
+       * Basket is full
+    05 [6] Why clay? on hold: labelled question
+       * Why clay?
+    out [5] closed as not planned
+    warning: github.com/sam/garden: 3 depends on github.com/sam/shed#2, which this backlog lacks; its block will not wait
+    ");
 }
 
 #[test]
 fn a_thin_export_of_issues_is_warned_of() {
     let issues: Vec<_> = (1..=30).map(|number| json!({"number": number, "title": "Weed"})).collect();
-    assert_snapshot!(import("issues.json", &json!(issues).to_string()).warnings.join("\n"), @"");
+    assert_snapshot!(import("issues.json", &json!(issues).to_string()).warnings.join("\n"), @"
+    issues.json: gh stops at 30 issues, so there may be more; give it --limit 1000
+    issues.json: no issue has a `body`, so each title is the whole spec; use gh issue list --limit 1000 --json number,title,body,state,labels,url,parent,blockedBy
+    ");
 }
