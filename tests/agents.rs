@@ -18,7 +18,7 @@ const CODEX: &str = r#"
 echo "$TRON_EXPECT codex $*" >>~/calls
 echo "{\"type\":\"item.completed\",\"item\":{\"type\":\"agent_message\",\"text\":\"$(sh ~/agent.sh)\"}}""#;
 
-fn with_claude(needs: &[&str]) -> Project {
+pub fn with_claude(needs: &[&str]) -> Project {
     let p = Project::new(needs);
     p.program("bin/claude", CLAUDE);
     p.sh("git config tron.backoffSeconds 0").ok();

@@ -195,3 +195,20 @@ fn tools_say_what_they_may_do_and_a_long_gate_reports_progress() {
     p.put("seen", "");
     assert!(client.receive(|message| message["id"] == 9)["result"].is_object());
 }
+
+#[test]
+fn one_agent_can_supervise_a_run_and_a_seated_one_cannot() {
+    let p = Project::new(ONE);
+    p.script("b01.DONE", &["build; reply='>>QUESTION text=Which format?'", "honest"]);
+    p.start("").exits(3);
+    let mut seated = Client::connect(&p, "TRON_ROLE=architect");
+    for tool in ["tron_tell", "tron_answer"] {
+        assert!(seated.attempt(tool, json!({"id": "01", "text": "Any"})).to_string().contains("only the operator"));
+    }
+    let mut client = Client::connect(&p, "");
+    assert!(client.call("tron_diff", json!({"id": "01"}))["diff"].as_str().unwrap().contains("+test -f src/b01"));
+    client.call("tron_answer", json!({"id": "01", "text": "CSV"}));
+    client.call("tron_tell", json!({"id": "01", "text": "Use tabs"}));
+    p.start("").ok();
+    assert!(["> CSV", "> Use tabs"].iter().all(|said| p.prompt("b01.APPROVED").contains(said)));
+}

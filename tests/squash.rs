@@ -54,7 +54,7 @@ fn the_commit_has_the_work_its_records_and_a_message_that_stays_text() {
 fn the_message_passes_the_projects_hook() {
     let ticket = "grep -q '^AB-1 ' \"$1\" && { grep -q Change-Id \"$1\" || echo 'Change-Id: I1' >>\"$1\"; }";
     for (hook, own, landed) in
-        [(CONVENTIONAL, "fix: mend it", "fix: a block\n"), (ticket, "AB-1 Mend it", "\nChange-Id: I1\nTron-Event")]
+        [(CONVENTIONAL, "fix: mend it", "fix: mend it\n"), (ticket, "AB-1 Mend it", "\nChange-Id: I1\nTron-Event")]
     {
         let p = Project::with(ONE, &[SQUASH]);
         p.program("repo/.git/hooks/commit-msg", hook);

@@ -5,50 +5,14 @@ use std::io::{Read, Write};
 use std::process::Child;
 
 use crate::harness::{AGENT, PAIR, Project, wait_for};
+use crate::harness::Terminal;
 
-struct Terminal {
-    master: File,
-    unread: String,
-    run: Child,
-}
-
-impl Terminal {
-    fn start(p: &Project, flags: &str) -> Self {
-        let pty = nix::pty::openpty(None, None).unwrap();
-        let end = || pty.slave.try_clone().unwrap();
-        let mut command = p.command(&p.repo, &format!("exec git-tron start {AGENT} {flags}"));
-        let run = command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
-        Self { master: pty.master.into(), unread: String::new(), run }
-    }
-
-    /// Reads up to `text`.
-    #[track_caller]
-    fn expect(&mut self, text: &str) {
-        while !self.unread.contains(text) {
-            let mut bytes = [0; 4096];
-            let length = self.master.read(&mut bytes).unwrap_or_default();
-            assert!(length > 0, "it ended without \"{text}\":\n{}", self.unread);
-            self.unread += &String::from_utf8_lossy(&bytes[..length]);
-        }
-        self.unread = self.unread.split_once(text).unwrap().1.to_owned();
-    }
-
-    #[track_caller]
-    fn answer(&mut self, question: &str, answer: &str) {
-        self.expect(question);
-        writeln!(self.master, "{answer}").unwrap();
-    }
-
-    fn status(mut self) -> Option<i32> {
-        self.expect("finished in");
-        self.run.wait().unwrap().code()
-    }
-}
+fn start(p: &Project, flags: &str) -> Terminal { Terminal::open(p, &format!("exec git-tron start {AGENT} {flags}")) }
 
 #[test]
 fn start_up_asks_four_questions_after_the_aides_advice() {
     let p = Project::new(PAIR);
-    let mut terminal = Terminal::start(&p, "");
+    let mut terminal = start(&p, "");
     terminal.expect("begin at the beginning");
     terminal.answer("Scope", "07");
     terminal.answer("no block `07`", "01");
@@ -66,7 +30,7 @@ fn start_up_asks_four_questions_after_the_aides_advice() {
 fn a_wall_is_asked_while_other_blocks_go_on() {
     let p = Project::new(PAIR);
     p.script("b01.DONE", &["reply='>>QUESTION text=Which format?'", "reply='>>QUESTION text=Which name?'", "honest"]);
-    let mut terminal = Terminal::start(&p, "--scope all --workers 2 --model m");
+    let mut terminal = start(&p, "--scope all --workers 2 --model m");
     terminal.answer("Ask before each merge?", "");
     terminal.expect("needs you");
     wait_for("the other block finish", || p.done() == "02");
@@ -81,5 +45,5 @@ fn a_wall_is_asked_while_other_blocks_go_on() {
 fn with_yes_nothing_is_asked() {
     let p = Project::new(PAIR);
     p.script("b01.DONE", &["reply='>>QUESTION text=Which format?'"]);
-    assert_eq!(Terminal::start(&p, "--yes").status(), Some(3));
+    assert_eq!(start(&p, "--yes").status(), Some(3));
 }

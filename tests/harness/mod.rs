@@ -1,6 +1,7 @@
 //! Scratch projects. Each has a private HOME and an environment that holds nothing of the machine's but a few tools.
 
 mod output;
+mod terminal;
 mod tools;
 
 use std::fs;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 pub(crate) use self::output::assert_output;
 pub use self::output::{Output, REDACTIONS, Running, wait_for};
+pub use self::terminal::Terminal;
 pub use self::tools::real_git;
 
 pub const ONE: &[&str] = &[""];
@@ -144,7 +146,10 @@ impl Project {
         Running::start(self.command(dir, script).process_group(0), &self.home).finish()
     }
 
-    pub fn tron(&self, args: &str) -> Output {
+    /// Starts a script, and does not wait for it.
+pub fn spawn(&self, script: &str) -> Running { Running::start(self.command(&self.repo, script).process_group(0), &self.home) }
+
+pub fn tron(&self, args: &str) -> Output {
         self.sh(&format!("git tron {args}"))
     }
 

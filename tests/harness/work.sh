@@ -30,3 +30,15 @@ honest() {
 
 # Waits until the test, or another agent, has made the file $HOME/$1.
 await() { until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
+
+# For a planner: `plan ID [AFTER]` writes the block bID and its row, in either layout.
+plan() {
+    home=.
+    [ ! -f .tron/pipeline.md ] || home=.tron
+    mkdir -p "$home/blocks"
+    printf '# Part %s\n\ntest: sh suite.sh\nproof: required\nfiles: src/b%s\n\n## Tasks\n\n1. Add its file.\n' "$1" "$1" >"$home/blocks/b$1.md"
+    grep -q "^| $1 |" "$home/pipeline.md" || echo "| $1 | b$1 | ${2:-—} | todo | — |" >>"$home/pipeline.md"
+}
+
+# `edit SED-SCRIPT FILE`
+edit() { sed "$1" "$2" >"$2.new" && mv "$2.new" "$2"; }

@@ -1,0 +1,88 @@
+//! `watch`, on a real pseudo-terminal.
+
+use nix::sys::signal::Signal;
+
+use crate::harness::{CHAIN, ONE, Project, Terminal, assert_output, spec, wait_for};
+
+const BOARD: &str = "exec git-tron watch";
+const RIGHT: &str = "\x1b[C";
+
+/// The screen without its empty rows, and with no count of seconds.
+fn tidy(screen: String) -> String {
+    let rows = screen.lines().filter(|row| !row.is_empty()).map(|row| row.split_once("silent").map_or(row.to_owned(), |(row, _)| format!("{row}silent")));
+    rows.collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn what_needs_you_comes_first_and_keys_steer_the_run() {
+    let p = Project::with(&["", "", "", "03"], &[("blocks/b02.md", &spec("test: sh suite.sh").replace("A block", "Choose a format"))]);
+    p.script("b02.DONE", &["reply='>>QUESTION text=Which format?'", "honest"]);
+    p.script("b02.ANSWER", &["reply='>>ESCALATE reason=CSV or JSON?'"]);
+    p.script("b03.DONE", &[r"build; printf '\033[2J\033]0;title\007reading the parser\n'; await go; save"]);
+    let run = p.launch("--workers 3");
+    wait_for("the three settle", || p.done() == "01" && p.events("walled") == 2 && p.block("03")["activity"].as_str().is_some_and(|line| line.contains("parser")));
+    let mut board = Terminal::open(&p, BOARD);
+    assert_output!(tidy(board.showing("Done (1)")), @"");
+
+    board.press("aCSV\r");
+    board.showing("Done (2)");
+    board.press("tUse tabs\r");
+    board.showing("b03: ");
+    board.press("\r");
+    assert_output!(tidy(board.showing("[Transcript]")).replace(|c: char| c == '─', "-"), @"");
+    board.press(RIGHT);
+    board.showing("+test -f src/b03");
+    board.press("p");
+    board.showing("paused");
+    board.press("p");
+    board.showing("running");
+    board.press("q");
+    assert_eq!(board.status(), Some(0));
+    wait_for("the terminal restored", || board.is_restored());
+
+    p.put("go", "");
+    run.finish().ok();
+    assert!(p.prompt("b02.APPROVED").contains("> CSV") && p.prompt("b03.APPROVED").contains("> Use tabs"));
+}
+
+#[test]
+fn a_merge_is_approved_from_its_diff_and_a_block_is_put_on_hold() {
+    let p = Project::new(CHAIN);
+    p.start("--ask-before-merge").exits(3).says("git tron diff");
+    let mut board = Terminal::open(&p, BOARD);
+    board.showing("Needs you (1)");
+    board.press("\r");
+    board.showing("+++ b/src/b01");
+    board.press(&RIGHT.repeat(3));
+    board.showing("approved by");
+    board.press("my");
+    wait_for("the answer", || p.events("answered") == 1);
+    board.press("dh");
+    wait_for("the hold", || p.block("01")["status"] == "hold");
+}
+
+#[test]
+fn five_hundred_blocks_scroll_with_no_run_and_no_colour() {
+    let p = Project::new(&[""; 500]);
+    p.start("--scope 01").ok();
+    let mut board = Terminal::open(&p, &format!("NO_COLOR=1 {BOARD}"));
+    assert!(board.showing("Waiting (499)").contains("no run"));
+    board.press("\x1b[F");
+    assert!(board.showing("Done (1)").contains("500 A block"));
+    let screen = board.screen();
+    assert!((0..24).flat_map(|row| (0..80).map(move |column| (row, column))).all(|(row, column)| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default));
+}
+
+#[test]
+fn the_terminal_is_restored_after_a_signal_and_needed_to_begin_with() {
+    let p = Project::new(ONE);
+    p.tron("watch").exits(2).says("log --follow");
+    for signal in [Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP] {
+        let mut board = Terminal::open(&p, BOARD);
+        board.showing("Waiting (1)");
+        assert!(!board.is_restored());
+        board.signal(signal);
+        board.status();
+        wait_for("the terminal restored", || board.is_restored());
+    }
+}

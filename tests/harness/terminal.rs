@@ -1,0 +1,105 @@
+//! A command on a real pseudo-terminal, and the screen that it draws.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::Child;
+use std::sync::{Arc, Mutex};
+
+use nix::pty::{Winsize, openpty};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::termios::{LocalFlags, tcgetattr};
+use nix::unistd::Pid;
+
+use super::{Project, wait_for};
+
+/// It is 80 by 24.
+pub struct Terminal {
+    master: File,
+    printed: Arc<Mutex<Vec<u8>>>,
+    /// How much of that `expect` has passed over.
+    read: usize,
+    child: Child,
+}
+
+impl Terminal {
+    /// `command` is a line of shell that ends in an `exec`.
+    pub fn open(p: &Project, command: &str) -> Self {
+        let pty = openpty(&Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let end = || pty.slave.try_clone().unwrap();
+        // In a session of its own it cannot find the terminal that the tests were started from.
+        let line = command.replacen("exec ", "exec $(command -v setsid) ", 1);
+        let child = p.command(&p.repo, &line).env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+        let (master, printed) = (File::from(pty.master), Arc::<Mutex<Vec<u8>>>::default());
+        let (mut source, sink) = (master.try_clone().unwrap(), Arc::clone(&printed));
+        std::thread::spawn(move || {
+            let mut bytes = [0; 4096];
+            while let Ok(length @ 1..) = source.read(&mut bytes) {
+                sink.lock().unwrap().extend(&bytes[..length]);
+            }
+        });
+        Self { master, printed, read: 0, child }
+    }
+
+    /// Reads up to `text`.
+    #[track_caller]
+    pub fn expect(&mut self, text: &str) {
+        wait_for(text, || {
+            let found = self.printed.lock().unwrap()[self.read..].windows(text.len()).position(|bytes| bytes == text.as_bytes());
+            found.map(|at| self.read += at + text.len()).is_some()
+        });
+    }
+
+    #[track_caller]
+    pub fn answer(&mut self, question: &str, answer: &str) {
+        self.expect(question);
+        self.press(&format!("{answer}\n"));
+    }
+
+    pub fn press(&mut self, keys: &str) {
+        self.master.write_all(keys.as_bytes()).unwrap();
+    }
+
+    pub fn screen(&self) -> vt100::Screen {
+        let mut parser = vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0);
+        parser.process(&self.printed.lock().unwrap());
+        parser.screen().clone()
+    }
+
+    /// The screen, once it has `text` and has been drawn to its end.
+    #[track_caller]
+    pub fn showing(&self, text: &str) -> String {
+        let mut shown = String::new();
+        wait_for(text, || {
+            let printed = self.printed.lock().unwrap().clone();
+            shown = self.screen().rows(0, 80).map(|row| row.trim_end().to_owned() + "\n").collect();
+            shown.contains(text) && (printed.ends_with(b"\x1b[?25l") || !self.screen().hide_cursor())
+        });
+        shown
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
+    }
+
+    pub fn status(&mut self) -> Option<i32> {
+        wait_for("the command end", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap().code()
+    }
+
+    /// Whether it reads lines and echoes them, on its usual screen.
+    pub fn is_restored(&self) -> bool {
+        let modes = tcgetattr(&self.master).unwrap().local_flags;
+        modes.contains(LocalFlags::ICANON | LocalFlags::ECHO) && !self.screen().alternate_screen() && !self.screen().hide_cursor()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let _ = writeln!(std::io::stderr(), "the screen:\n{}", self.screen().contents());
+        }
+        if self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            self.signal(Signal::SIGTERM);
+        }
+    }
+}
