@@ -20,7 +20,7 @@ pub enum Role {
     NewBlock,
     /// Its row is there already, and does not change.
     OldBlock,
-    NoBlock,
+    PassedOver,
 }
 
 pub struct Dependencies {
@@ -57,9 +57,10 @@ pub fn resolve(backlog: &Backlog, roles: &[Role]) -> Result<Dependencies> {
         |(from, to)| format!("broke a dependency cycle by dropping the link from {} to {}", name(from), name(to));
     warnings.extend(dropped.into_iter().map(cycle));
 
-    let is_block = |node: usize| node == end(item_of(node)) && roles[item_of(node)] != Role::NoBlock;
+    let is_block = |node: usize| node == end(item_of(node)) && roles[item_of(node)] != Role::PassedOver;
     let new_ends = (0..items.len()).filter(|&at| roles[at] == Role::NewBlock).map(end);
-    let mut reached = vec![Rc::new(BTreeSet::new()); graph.len()];
+    let nothing = Rc::new(BTreeSet::new());
+    let mut reached = vec![nothing; graph.len()];
     let mut links = 0;
     for node in post_order(&graph, new_ends, &mut vec![false; graph.len()]) {
         let through = |edge: &Edge| {
@@ -101,7 +102,7 @@ fn connect(backlog: &Backlog, roles: &[Role]) -> Result<(Vec<Vec<Edge>>, Vec<Str
             missing.extend(find(id).is_none().then_some(id));
             for &other in find(id).into_iter().flatten().filter(|&&other| other != at) {
                 // A part cannot wait for the epic that it is a part of, and has that epic's blockers anyway.
-                if !(is_under(at, other) && roles[other] == Role::NoBlock) {
+                if !(is_under(at, other) && roles[other] == Role::PassedOver) {
                     follows_parent |= parents[at] == Some(other);
                     // That a parent waits for one child is nothing for the other children to inherit.
                     let from = if is_under(other, at) { end(at) } else { start(at) };

@@ -66,7 +66,7 @@ impl Plan {
             };
             if reason.is_some() {
                 self.passed_over.push(entry(item, reason));
-                roles.push(if own.is_empty() { Role::NoBlock } else { Role::OldBlock });
+                roles.push(if own.is_empty() { Role::PassedOver } else { Role::OldBlock });
             } else {
                 limits::check_blocks(self.blocks.len() + named.len() + 1)?;
                 let (id, name) = names.take(&item.title)?;

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::files;
 use crate::project::{Layout, Spec, Status, lint, seed};
 
-const LAYOUT: &Layout = &Layout::COMPACT;
+const LAYOUT: &Layout = Layout::COMPACT;
 
 /// A folder with an empty register.
 struct Scratch(tempfile::TempDir);
