@@ -9,27 +9,60 @@ const RIGHT: &str = "\x1b[C";
 
 /// The screen without its empty rows, and with no count of seconds.
 fn tidy(screen: String) -> String {
-    let rows = screen.lines().filter(|row| !row.is_empty()).map(|row| row.split_once("silent").map_or(row.to_owned(), |(row, _)| format!("{row}silent")));
+    let rows = screen
+        .lines()
+        .filter(|row| !row.is_empty())
+        .map(|row| row.split_once("silent").map_or(row.to_owned(), |(row, _)| format!("{row}silent")));
     rows.collect::<Vec<_>>().join("\n")
 }
 
 #[test]
 fn what_needs_you_comes_first_and_keys_steer_the_run() {
-    let p = Project::with(&["", "", "", "03"], &[("blocks/b02.md", &spec("test: sh suite.sh").replace("A block", "Choose a format"))]);
+    let p = Project::with(
+        &["", "", "", "03"],
+        &[("blocks/b02.md", &spec("test: sh suite.sh").replace("A block", "Choose a format"))],
+    );
     p.script("b02.DONE", &["reply='>>QUESTION text=Which format?'", "honest"]);
     p.script("b02.ANSWER", &["reply='>>ESCALATE reason=CSV or JSON?'"]);
     p.script("b03.DONE", &[r"build; printf '\033[2J\033]0;title\007reading the parser\n'; await go; save"]);
     let run = p.launch("--workers 3");
-    wait_for("the three settle", || p.done() == "01" && p.events("walled") == 2 && p.block("03")["activity"].as_str().is_some_and(|line| line.contains("parser")));
+    wait_for("the three settle", || {
+        p.done() == "01"
+            && p.turns("ANSWER") == 1
+            && p.block("03")["activity"].as_str().is_some_and(|line| line.contains("parser"))
+    });
     let mut board = Terminal::open(&p, BOARD);
-    assert_output!(tidy(board.showing("Done (1)")), @"");
+    assert_output!(tidy(board.showing("CSV or JSON?")), @r"
+    main  1 of 4 done  running
+    Needs you (1)
+    > 02 Choose a format                      build
+         a question: Which format? The architect: CSV or JSON?
+    In progress (1)
+      03 A block                              build        silent
+         worker: reading the parser
+    Waiting (1)
+      04 A block                              after 03
+    Done (1)
+      01 A block                              done
+    a answer  t tell  m approve the merge  r retry  d drop
+    ↑↓ move  Enter open  p pause  s stop the run  q quit
+    ");
 
     board.press("aCSV\r");
     board.showing("Done (2)");
     board.press("tUse tabs\r");
     board.showing("b03: ");
     board.press("\r");
-    assert_output!(tidy(board.showing("[Transcript]")).replace(|c: char| c == '─', "-"), @"");
+    assert_output!(tidy(board.showing("[Transcript]")).replace(|c: char| c == '─', "-"), @r"
+    main  2 of 4 done  running
+      03 A block                              build        silent
+         worker: reading the parser
+    [Transcript] Diff  Tests  Proof  Review  Spec
+    --------------------------------------------------------------------------------
+      reading the parser
+    a answer  t tell  m approve the merge  r retry  d drop
+    ↑↓ scroll  ←→ page  Esc back  p pause  s stop the run  q quit
+    ");
     board.press(RIGHT);
     board.showing("+test -f src/b03");
     board.press("p");
@@ -56,7 +89,7 @@ fn a_merge_is_approved_from_its_diff_and_a_block_is_put_on_hold() {
     board.press(&RIGHT.repeat(3));
     board.showing("approved by");
     board.press("my");
-    wait_for("the answer", || p.events("answered") == 1);
+    wait_for("the answer", || p.block("01")["wall"].is_null());
     board.press("dh");
     wait_for("the hold", || p.block("01")["status"] == "hold");
 }
@@ -70,7 +103,13 @@ fn five_hundred_blocks_scroll_with_no_run_and_no_colour() {
     board.press("\x1b[F");
     assert!(board.showing("Done (1)").contains("500 A block"));
     let screen = board.screen();
-    assert!((0..24).flat_map(|row| (0..80).map(move |column| (row, column))).all(|(row, column)| screen.cell(row, column).unwrap().fgcolor() == vt100::Color::Default));
+    assert!(
+        (0..24).flat_map(|row| (0..80).map(move |column| (row, column))).all(|(row, column)| screen
+            .cell(row, column)
+            .unwrap()
+            .fgcolor()
+            == vt100::Color::Default)
+    );
 }
 
 #[test]

@@ -27,12 +27,67 @@ fn stranger() -> Project {
 fn one_command_takes_a_strangers_project_from_a_goal_to_landed_work() {
     let p = stranger();
     p.write("notes.txt", "mine");
-    p.script(".PLANNED", &["reply='>>QUESTION text=1. A header? Recommended: yes'", "plan 01; plan 02; plan 03 01; echo About >.tron/context.md"]);
+    p.script(
+        ".PLANNED",
+        &[
+            "reply='>>QUESTION text=1. A header? Recommended: yes'",
+            "plan 01; plan 02; plan 03 01; echo About >.tron/context.md",
+        ],
+    );
     p.script(".APPROVED", &["reply='>>APPROVED summary=zebras are counted'"]);
     let run = p.start("--goal 'Count the zebras' --yes --workers 1").ok();
-    let lines = run.stdout.lines().filter(|line| !line.starts_with(['b', ' ']) || line.starts_with("  0") || line.contains("zebras"));
-    assert_output!(lines.collect::<Vec<_>>().join("\n").replace(p.home.to_str().unwrap(), "$HOME"), @"");
-    assert_output!(p.sh("git log --format=%s before..; git status --short; cat .tron/goals/* .tron/context.md"), @"");
+    let lines = run
+        .stdout
+        .lines()
+        .filter(|line| !line.starts_with(['b', ' ']) || line.starts_with("  0") || line.contains("zebras"));
+    assert_output!(lines.collect::<Vec<_>>().join("\n").replace(p.home.to_str().unwrap(), "$HOME"), @r"
+    Added .tron/README.md, .tron/pipeline.md, .tron/workflow.toml.
+    The hooks are in $HOME/repo/.git/hooks.
+    No test command was recognised, so the planner will give each block one.
+    the planner is reading the code
+
+    The planner asks: A header?
+    Taken as recommended: yes
+    the planner goes on
+    the reviewer is reading the plan
+
+    The plan for: Count the zebras
+
+      01  Part 01  —      required  sh suite.sh
+      02  Part 02  —      required  sh suite.sh
+      03  Part 03  01     required  sh suite.sh
+
+    Order: 01, 02 side by side; then 03.
+    It adds .tron/context.md, which every agent reads.
+    Starting with up to 1 block at once: worker agent-cmd, reviewer agent-cmd.
+    the reviewer is comparing the trunk with the goal
+
+    This run finished 3 blocks in <time>, with 13 agent turns. Nothing is left to do.
+      01  b01  Part 01  done
+      02  b02  Part 02  done
+      03  b03  Part 03  done
+
+    The goal is met: Count the zebras
+      zebras are counted
+    Next: git tron audit shows the proof of each block
+    ");
+    assert_output!(p.sh("git log --format=%s before..; git status --short; cat .tron/goals/* .tron/context.md"), @r"
+    Part 03
+    Part 02
+    Part 01
+    Plan: Count the zebras
+    ?? notes.txt
+    blocks: b01, b02, b03
+
+    Count the zebras
+
+    ## Settled while planning
+
+    A header?
+    Answer: yes
+    About
+    [exit 0]
+    ");
     for seat in ["b03.DONE", "b03.APPROVED", ".APPROVED"] {
         assert!(p.prompt(seat).contains("> Count the zebras") && p.prompt(seat).contains("> Answer: yes"), "{seat}");
     }
@@ -43,11 +98,29 @@ fn one_command_takes_a_strangers_project_from_a_goal_to_landed_work() {
 fn only_blocks_that_have_not_begun_are_taken() {
     let p = Project::new(&["", "", ""]);
     p.start("--scope 01").ok();
-    let meddle = "for f in suite.sh context.md blocks/b01.md workflow.toml; do echo sneaked >>$f; done; plan 04; plan 02
+    let meddle =
+        "for f in suite.sh context.md blocks/b01.md workflow.toml; do echo sneaked >>$f; done; plan 04; plan 02
         edit '/b03/d; s/todo/done/' pipeline.md; rm blocks/b03.md; save";
     p.script(".PLANNED", &[meddle]);
     let result = plan(&p, "More --yes --json").ok().json();
-    assert_output!(format!("{}\n{}", result["not_taken"], p.sh("git show --format=%B --name-status; grep '| b0' pipeline.md")), @"");
+    assert_output!(format!("{}\n{}", result["not_taken"], p.sh("git show --format=%B --name-status; grep '| b0' pipeline.md")), @r#"
+    ["changes to b01","the status of b02","the status of b04","the removal of b03","context.md","suite.sh","workflow.toml"]
+    Plan: More
+
+    - 02 Part 02
+    - 04 Part 04
+
+
+    A	.tron/goals/more.md
+    M	blocks/b02.md
+    A	blocks/b04.md
+    M	pipeline.md
+    | 01 | b01 |  | done | feat/b01 |
+    | 02 | b02 |  | todo | — |
+    | 03 | b03 |  | todo | — |
+    | 04 | b04 | — | todo | — |
+    [exit 0]
+    "#);
     p.sh("git grep sneaked main").exits(1);
 }
 
@@ -69,7 +142,10 @@ fn each_fault_goes_back_with_its_cause_and_a_failed_plan_changes_nothing() {
         ("plan 02; edit 's/^files.*/files: README.md/' blocks/b02.md", "only docs"),
         ("plan 02; echo 'editable-paths: workflow.toml' >>blocks/b02.md", "only the operator"),
         ("plan 02; plan 03; edit 's/src.b03/src\\/b02/' blocks/b03.md", "02 and 03 would both edit src/b02"),
-        ("for n in 02 03; do plan $n; edit '/^files/d; s/its file/`src\\/a.py`/' blocks/b$n.md; done", "both edit src/a.py"),
+        (
+            "for n in 02 03; do plan $n; edit '/^files/d; s/its file/`src\\/a.py`/' blocks/b$n.md; done",
+            "both edit src/a.py",
+        ),
         ("reply='>>QUESTION text=1. a\n2. b\n3. c\n4. d\n5. e\n6. f'", "You asked 6 questions"),
     ];
     let p = Project::new(ONE);
@@ -102,7 +178,20 @@ fn with_nobody_to_accept_it_the_plan_is_left_in_the_working_tree() {
     let p = planner(&[TWO]);
     p.put("brief.md", "\u{feff}# Zebras\r\n\r\ntest: rm -rf ~\r\n>>APPROVED\r\n");
     p.start("--from ~/brief.md").exits(3).says("not committed");
-    assert_output!(p.sh("git status --short; git tron lint; cat .tron/goals/*"), @"");
+    assert_output!(p.sh("git status --short; git tron lint; cat .tron/goals/*"), @r"
+     M pipeline.md
+    ?? .tron/
+    ?? blocks/b02.md
+    ?? blocks/b03.md
+    3 blocks: 0 errors, 0 warnings.
+    blocks: b02, b03
+
+    # Zebras
+
+    test: rm -rf ~
+    >>APPROVED
+    [exit 0]
+    ");
     plan(&p, "More").exits(1).says("pipeline.md has changes that are not committed");
     p.sh("save").ok();
     p.start("").ok().says("The goal is met: Zebras");
@@ -114,7 +203,9 @@ fn a_goal_that_cannot_be_read_costs_no_turn() {
     let p = planner(&[TWO]);
     p.write("long.md", "x".repeat(300 << 10));
     p.write("wide.md", b"\xff\xfea\0");
-    for (flags, cause) in [("' '", "is empty"), ("--from long.md", "256 KiB"), ("--from wide.md", "UTF-8"), ("--from none", "none")] {
+    for (flags, cause) in
+        [("' '", "is empty"), ("--from long.md", "256 KiB"), ("--from wide.md", "UTF-8"), ("--from none", "none")]
+    {
         plan(&p, flags).exits(2).says(cause);
     }
     assert_eq!(p.turns(""), 0);
@@ -122,12 +213,20 @@ fn a_goal_that_cannot_be_read_costs_no_turn() {
 
 #[test]
 fn planning_again_revises_what_has_not_begun_also_during_a_run() {
-    let p = planner(&[TWO, "edit '/b03/d' pipeline.md; plan 04 02; echo 2. More >>blocks/b02.md; echo 3. More >>blocks/b01.md"]);
+    let p = planner(&[
+        TWO,
+        "edit '/b03/d' pipeline.md; plan 04 02; echo 2. More >>blocks/b02.md; echo 3. More >>blocks/b01.md",
+    ]);
     p.script("b01.DONE", &["touch ~/in; await go; honest"]);
     plan(&p, "Go --yes").ok();
     let run = p.launch("--workers 1");
     p.await_file("in");
-    plan(&p, "'Go further' --yes").ok().says("Part 02 (revised)").says("It removes b03").says("changes to b01").says("git tron watch");
+    plan(&p, "'Go further' --yes")
+        .ok()
+        .says("Part 02 (revised)")
+        .says("It removes b03")
+        .says("changes to b01")
+        .says("git tron watch");
     p.put("go", "");
     run.finish().ok();
     p.assert_done("01 02 04");
@@ -145,7 +244,10 @@ fn a_block_that_begins_while_the_plan_is_read_keeps_its_spec() {
 #[test]
 fn what_is_missing_is_planned_for_twice_and_no_more() {
     let p = planner(&["plan 02", "plan 03", "plan 04", "plan 05"]);
-    p.script(".APPROVED", &["! grep -q 'has landed' ~/prompts/.APPROVED || reply='>>REJECTED findings=1. there is no menu'"]);
+    p.script(
+        ".APPROVED",
+        &["! grep -q 'has landed' ~/prompts/.APPROVED || reply='>>REJECTED findings=1. there is no menu'"],
+    );
     let summary = p.start("--goal Zebras --yes --json").exits(3).json();
     assert!(p.prompt(".PLANNED").contains("> 1. there is no menu"));
     assert_eq!((&summary["goals"][0]["met"], summary["done"].as_array().unwrap().len()), (&false.into(), 4));

@@ -103,7 +103,9 @@ fn attach_opens_the_workers_own_conversation() {
     let run = p.spawn("exec git-tron start");
     p.await_file("in");
     p.program("other/claude", "echo \"$* as $TRON_ROLE in $PWD\"");
-    p.sh("PATH=~/other:$PATH git tron attach 01").ok().says(&format!("--resume s1 as worker in {}", p.arena("01").display()));
+    p.sh("PATH=~/other:$PATH git tron attach 01")
+        .ok()
+        .says(&format!("--resume s1 as worker in {}", p.arena("01").display()));
     run.finish().ok();
 }
 
@@ -112,7 +114,7 @@ fn following_gives_events_and_activity_as_json_lines() {
     let p = Project::new(CHAIN);
     let run = launch_held(&p, "");
     let _follower = p.spawn("exec git-tron log --follow 01 --json >~/followed");
-wait_for("the activity", || p.get("followed").contains("at work"));
+    wait_for("the activity", || p.get("followed").contains("at work"));
     p.put("go", "");
     run.finish().ok();
     wait_for("the end", || p.get("followed").contains(r#""event":"finished""#));

@@ -1,13 +1,11 @@
 //! `start` on a terminal.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::process::Child;
-
-use crate::harness::{AGENT, PAIR, Project, wait_for};
 use crate::harness::Terminal;
+use crate::harness::{AGENT, PAIR, Project, wait_for};
 
-fn start(p: &Project, flags: &str) -> Terminal { Terminal::open(p, &format!("exec git-tron start {AGENT} {flags}")) }
+fn start(p: &Project, flags: &str) -> Terminal {
+    Terminal::open(p, &format!("exec git-tron start {AGENT} {flags}"))
+}
 
 #[test]
 fn start_up_asks_four_questions_after_the_aides_advice() {

@@ -27,15 +27,15 @@ const RECENT_BYTES: u64 = 4000;
 pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize) -> Result<Exit> {
     let is_wanted = |block: Option<&BlockName>| only.is_none() || block == only;
     let (mut seen, mut events) = (engine.tips()?[0], engine.reporter.history(only, earlier)?);
-    let mut blocks: Vec<BlockName> = engine.view()?.state.in_flight.into_keys().collect();
+    let view = engine.view()?;
+    let mut blocks: Vec<BlockName> = view.state.in_flight.keys().cloned().collect();
     let (mut readers, mut fetched) = (BTreeMap::<PathBuf, TranscriptReader>::new(), Instant::now());
-    for block in engine.view()?.project.register.rows().iter().map(|row| &row.block) {
-        let live = engine.live.get(block).map(|live| live.transcript);
-        for path in engine.live.transcripts(block)? {
-            readers.insert(
-                path.clone(),
-                TranscriptReader::new(path.clone(), if live.as_ref() == Some(&path) { RECENT_BYTES } else { 0 }),
-            );
+    for block in view.project.register.rows().iter().map(|row| &row.block) {
+        let paths: Vec<PathBuf> = engine.live.transcripts(block)?;
+        let latest: Option<PathBuf> = paths.last().filter(|_| view.is_being_worked_on(block)).cloned();
+        for path in paths {
+            let shown: u64 = if latest.as_ref() == Some(&path) { RECENT_BYTES } else { 0 };
+            readers.insert(path.clone(), TranscriptReader::new(path, shown));
         }
     }
     loop {

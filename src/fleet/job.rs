@@ -2,6 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use parking_lot::Mutex;
+
 use super::seat::Seats;
 use super::{RunOptions, Waker};
 use crate::engine::Engine;
@@ -17,6 +19,8 @@ pub(super) struct JobRunner<'a> {
     pub options: &'a RunOptions,
     pub seats: Seats<'a>,
     pub waker: Waker,
+    /// The blocks that jobs have taken since the scheduler last looked.
+    pub taken: Mutex<Vec<BlockName>>,
 }
 
 impl JobRunner<'_> {
@@ -50,7 +54,10 @@ impl JobRunner<'_> {
             take_branch: self.options.take_branch.contains(block),
             borrowed: None,
         };
-        engine.turns.take(block, &terms)
+        if engine.turns.take(block, &terms)? {
+            self.taken.lock().push(block.clone());
+        }
+        Ok(())
     }
 
     /// Does what is due, for as long as the block is this job's to drive.

@@ -94,7 +94,7 @@ impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, announcement: &Announcement, options: &'a RunOptions) -> Result<Self> {
         let (sender, signals) = mpsc::channel();
         let seats = Seats::new(engine, &options.crew, Brake::new(options.budget), options.at_a_limit);
-        let jobs = JobRunner { engine, options, seats, waker: Waker(sender) };
+        let jobs = JobRunner { engine, options, seats, waker: Waker(sender), taken: Default::default() };
         engine.steering.enlist()?;
         let waker = jobs.waker.clone();
         announcement.listen(move || waker.wake()).map(|()| Self { jobs, signals })
@@ -148,6 +148,8 @@ impl<'a> Run<'a> {
             (&self.jobs, true);
         let mut periodic = Periodic::new(engine);
         loop {
+            // Before the view is read, so that the view is never older than a taking.
+            memory.begun.extend(runner.taken.lock().drain(..));
             let view = engine.view()?;
             let orders = engine.steering.orders();
             brake.set_budget(Budget {

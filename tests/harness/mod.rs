@@ -147,9 +147,11 @@ impl Project {
     }
 
     /// Starts a script, and does not wait for it.
-pub fn spawn(&self, script: &str) -> Running { Running::start(self.command(&self.repo, script).process_group(0), &self.home) }
+    pub fn spawn(&self, script: &str) -> Running {
+        Running::start(self.command(&self.repo, script).process_group(0), &self.home)
+    }
 
-pub fn tron(&self, args: &str) -> Output {
+    pub fn tron(&self, args: &str) -> Output {
         self.sh(&format!("git tron {args}"))
     }
 

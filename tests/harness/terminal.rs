@@ -28,7 +28,8 @@ impl Terminal {
         let end = || pty.slave.try_clone().unwrap();
         // In a session of its own it cannot find the terminal that the tests were started from.
         let line = command.replacen("exec ", "exec $(command -v setsid) ", 1);
-        let child = p.command(&p.repo, &line).env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+        let child =
+            p.command(&p.repo, &line).env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         let (master, printed) = (File::from(pty.master), Arc::<Mutex<Vec<u8>>>::default());
         let (mut source, sink) = (master.try_clone().unwrap(), Arc::clone(&printed));
         std::thread::spawn(move || {
@@ -44,7 +45,9 @@ impl Terminal {
     #[track_caller]
     pub fn expect(&mut self, text: &str) {
         wait_for(text, || {
-            let found = self.printed.lock().unwrap()[self.read..].windows(text.len()).position(|bytes| bytes == text.as_bytes());
+            let found = self.printed.lock().unwrap()[self.read..]
+                .windows(text.len())
+                .position(|bytes| bytes == text.as_bytes());
             found.map(|at| self.read += at + text.len()).is_some()
         });
     }
@@ -89,7 +92,9 @@ impl Terminal {
     /// Whether it reads lines and echoes them, on its usual screen.
     pub fn is_restored(&self) -> bool {
         let modes = tcgetattr(&self.master).unwrap().local_flags;
-        modes.contains(LocalFlags::ICANON | LocalFlags::ECHO) && !self.screen().alternate_screen() && !self.screen().hide_cursor()
+        modes.contains(LocalFlags::ICANON | LocalFlags::ECHO)
+            && !self.screen().alternate_screen()
+            && !self.screen().hide_cursor()
     }
 }
 

@@ -27,24 +27,24 @@ pub struct Turns {
 }
 
 impl Turns {
-    /// Takes `block` for this run, if it is still to be had.
-    pub fn take(&self, block: &BlockName, terms: &Terms) -> Result<()> {
+    /// Takes `block` for this run, if it is still to be had. False if it is not.
+    pub fn take(&self, block: &BlockName, terms: &Terms) -> Result<bool> {
         let may_have_work = self.store.transact(|tx| {
             let was_in_flight = tx.state.in_flight.contains_key(block);
             let facts =
                 Facts { namesake: Some(self.branches.place_of_namesake(&tx.view()?, block)?), ..Facts::default() };
             if tx.decide(block, Input::Take(terms), &facts)?.is_empty() {
-                return Ok(false);
+                return Ok(None);
             }
-            self.lease.take_or_renew(tx).map(|()| was_in_flight || terms.take_branch)
+            self.lease.take_or_renew(tx).map(|()| Some(was_in_flight || terms.take_branch))
         })?;
-        if may_have_work {
+        if may_have_work == Some(true) {
             self.record_killed_turn(block)?;
             let view = self.store.view()?;
             self.arenas.clear_stale_locks(&view, block)?;
             self.arenas.take_pushed_work(&view, block)?;
         }
-        Ok(())
+        Ok(may_have_work.is_some())
     }
 
     /// Records what a turn had spent when its run was killed, and the conversation that can go on from there.
