@@ -134,11 +134,11 @@ fn rows_that_were_done_before_the_engine_are_adopted() {
         git rm -q blocks/b01.md; git commit -qam Old")
         .ok();
     p.start("").ok();
-    assert_output!(p.sh("git clone -q . ../ci && cd ../ci && git tron audit"), @"
+    assert_output!(p.sh("git clone -q . ../ci && cd ../ci && git tron audit"), @r"
     01 b01: ok
       adopted  it was done before the engine's first commit
 
-    02 b02: ok
+    02 b02 (A block): ok
       spec         <id>
       tested       sh suite.sh
       confirmed    2 of 2 criteria

@@ -26,8 +26,8 @@ fn each_step_says_what_to_type_next() {
     Next: cd $HOME/repo && git tron start, or git tron assign 02 to build it by hand
     main: 1 of 2 blocks done
 
-      01  b01  done
-      02  b02  ready
+      01  b01  A block  done
+      02  b02  A block  ready
 
     Next: git tron start, or git tron assign 02 to build it by hand
     running test `sh suite.sh`…
@@ -35,8 +35,8 @@ fn each_step_says_what_to_type_next() {
     "#);
     assert_eq!(p.on_trunk("logs/b01-session.md").unwrap(), "# b01\n\nAdded it.\n");
     assert!(!p.arena("01").exists());
-    assert_output!(p.tron("audit"), @"
-    01 b01: ok
+    assert_output!(p.tron("audit"), @r"
+    01 b01 (A block): ok
       spec         <id>
       tested       sh suite.sh
       confirmed    2 of 2 criteria
@@ -57,7 +57,7 @@ fn status_has_its_contract() {
     assert_eq!((&assigned["id"], &assigned["branch"]), (&"01".into(), &"feat/b01".into()));
     assert!(assigned["brief"].as_str().unwrap().contains("Add its file."));
     assert_output!(p.tron("status --json"), @r#"
-    {"trunk":"main","halted":null,"moved":null,"deferred":0,"usage":{"turns":0,"tokens":0,"microdollars":0},"last_run":null,"blocks":[{"id":"01","block":"b01","status":"doing","phase":"build","ready":false,"waiting_on":[],"branch":"feat/b01","arena":"$HOME/repo.tron/b01","wall":null,"problem":null,"driver":"hand","activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}},{"id":"02","block":"b02","status":"todo","phase":null,"ready":false,"waiting_on":["01"],"branch":null,"arena":null,"wall":null,"problem":null,"driver":null,"activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}}],"follow_ups":[],"lifecycle":null}
+    {"trunk":"main","halted":null,"moved":null,"deferred":0,"run":null,"usage":{"turns":0,"tokens":0,"microdollars":0},"last_run":null,"blocks":[{"id":"01","block":"b01","title":"A block","status":"doing","phase":"build","ready":false,"waiting_on":[],"holds_up":[],"branch":"feat/b01","arena":"$HOME/repo.tron/b01","wall":null,"problem":null,"driver":"hand","activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}},{"id":"02","block":"b02","title":"A block","status":"todo","phase":null,"ready":false,"waiting_on":["01"],"holds_up":[],"branch":null,"arena":null,"wall":null,"problem":null,"driver":null,"activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}}],"follow_ups":[],"lifecycle":null}
     [exit 0]
     "#);
     assert_eq!(p.tron("assign --json").exits(1).json()["error"]["kind"], "refused");

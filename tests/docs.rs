@@ -1,24 +1,48 @@
 //! The manual's examples, and what is generated to go with it.
 
 use crate::harness::{Project, code_blocks};
+use crate::harness::Terminal;
 
 const GREETER: &str =
     r#"echo 'echo "hello, $1"' >greet.sh; echo 'test "$(sh greet.sh Sam)" = "hello, Sam"' >test.sh; save"#;
 
+/// Checks that the `text` blocks of a page were printed, in their order. A line of `…` stands for any others.
+#[track_caller]
+fn assert_shown(page: &str, mut printed: &str) {
+    let shown = code_blocks(page, "text").join("…\n");
+    assert!(!shown.is_empty());
+    for part in shown.split("…\n") {
+        printed = printed.split_once(part).unwrap_or_else(|| panic!("{page} shows:\n{part}\nbut the rest was:\n{printed}")).1;
+    }
+}
+
 #[test]
 fn the_first_run_of_the_readme() {
     let p = Project::empty("project");
-    p.script("block-01.DONE", &[GREETER]);
-    p.sh("git init -q && git config tron.agentCmd 'sh ~/agent.sh'").ok();
-    p.sh(&format!("set -e\n{}", code_blocks("README.md", "sh")[0])).ok().says("01 block-01 (Greet by name): ok");
+    p.write("suite.sh", "for t in tests/*.sh; do . \"./$t\" || exit 1; done\n");
+    p.write("tests/base.sh", "true\n");
+    p.script(".PLANNED", &["plan 01"]);
+    p.sh("git init -q && save && git config tron.agentCmd 'sh ~/agent.sh'").ok();
+    let mut terminal = Terminal::open(&p, &format!("exec {}", code_blocks("README.md", "sh")[0]));
+    terminal.answer("Accept it?", "");
+    assert_eq!(terminal.status(), Some(0));
+    p.assert_done("01");
+    assert_shown("README.md", &p.tron("sim project-goal").ok().stdout);
+}
+
+#[test]
+fn the_tutorial() {
+    let p = Project::empty("work");
+    let printed = p.sh(&format!("set -e; exec 2>&1\n{}", code_blocks("docs/tutorial.md", "sh").concat())).ok();
+    assert_shown("docs/tutorial.md", &printed.says("That was refused.").stdout);
 }
 
 #[test]
 fn the_walk_by_hand() {
     let p = Project::empty("project");
-    let plan = code_blocks("README.md", "sh").remove(0);
+    p.sh("git init -q && git tron init && git tron new Greet --test 'sh test.sh' --task One --task Two && save").ok();
     let walk = code_blocks("docs/running.md", "sh")[0].replace("# work there, and commit", &format!("\n{GREETER}"));
-    p.sh(&format!("set -e\ngit init -q\n{}\n{walk}", plan.split("git tron start").next().unwrap())).ok();
+    p.sh(&format!("set -e\n{walk}")).ok();
     p.assert_done("01");
 }
 

@@ -94,10 +94,10 @@ fn a_forged_status_gets_nowhere_until_it_is_adopted() {
     p.start("").exits(3);
     let fresh_audit = "rm -rf ../ci; git clone -q . ../ci && cd ../ci && git tron audit";
     assert_output!(p.sh(fresh_audit), @r#"
-    01 b01: FAILS
+    01 b01 (A block): FAILS
       missing  a verdict: the status was not stamped by the engine
 
-    03 b03: ok
+    03 b03 (A block): ok
       spec         <id>
       tested       sh suite.sh
       confirmed    2 of 2 criteria
@@ -111,12 +111,12 @@ fn a_forged_status_gets_nowhere_until_it_is_adopted() {
     [exit 1]
     "#);
     p.tron("adopt 01 --reason 'built last year'").ok();
-    assert_output!(p.sh(fresh_audit), @"
-    01 b01: ok
+    assert_output!(p.sh(fresh_audit), @r"
+    01 b01 (A block): ok
       spec      <id>
       override  adopted by Operator <operator@example.com>: built last year
 
-    03 b03: ok
+    03 b03 (A block): ok
       spec         <id>
       tested       sh suite.sh
       confirmed    2 of 2 criteria
@@ -149,8 +149,8 @@ fn a_rerun_finds_what_has_broken_since() {
     p.start("").ok();
     p.tron("audit --rerun").ok();
     p.sh("git rm -q src/b01 && git commit -qm Break && git tron audit").ok();
-    assert_output!(p.tron("audit --rerun"), @"
-    01 b01: FAILS
+    assert_output!(p.tron("audit --rerun"), @r"
+    01 b01 (A block): FAILS
       spec         <id>
       tested       sh suite.sh
       confirmed    2 of 2 criteria

@@ -176,7 +176,7 @@ fn work_that_a_rebase_skips_is_not_done() {
     push_theirs(&p, "src/b01");
     p.sh("git pull -q --rebase || git rebase --skip").ok();
     assert_output!(p.tron("audit"), @r#"
-    01 b01: FAILS
+    01 b01 (A block): FAILS
       spec         <id>
       tested       sh suite.sh
       confirmed    2 of 2 criteria
@@ -322,7 +322,7 @@ fn a_change_after_the_review_cannot_hide_below_the_log_in_a_fast_forward() {
     b01: wall: merged without approval: it is on the trunk and green, but what was merged had not been approved
     This clone has no tron.remote, so nothing was pushed.
     Next: git tron retry 01 to take it through the gate, or git tron adopt 01 --reason "…"
-    01  b01  wall  in build, merged without approval: it is on the trunk and green, but what was merged had not been approved
+    01  b01  A block  wall  in build, merged without approval: it is on the trunk and green, but what was merged had not been approved
 
       arena     $HOME/repo.tron/b01
       branch    feat/b01

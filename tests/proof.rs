@@ -48,8 +48,8 @@ fn a_bounce_says_what_to_do_and_the_results_reach_the_trunk() {
     ");
     p.work("01", "build; save; git tron done && git tron confirm --evidence a b && git tron approve").ok();
     p.tron("land 01 --summary Done").ok();
-    assert_output!(p.sh("git clone -q . ../fresh && cd ../fresh && git tron audit"), @"
-    01 b01: ok
+    assert_output!(p.sh("git clone -q . ../fresh && cd ../fresh && git tron audit"), @r"
+    01 b01 (A block): ok
       spec         <id>
       tested       sh suite.sh
       proof        the new tests need the code: yes; they fail on the code as it was

@@ -50,13 +50,9 @@ fn a_start_takes_over_from_one_that_dies() {
     let first = p.launch("");
     p.await_file("working");
     let second = p.launch("");
-    assert_output!(p.tron("drop 01"), @"
-      × a running git tron start is working on b01
-      help: stop that run first
-    [exit 1]
-    ");
     first.kill();
     second.finish().ok();
+    p.assert_done("01");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn odd_paths_and_another_trunk() {
     p.script("b01.DONE", &["build; touch 'src/naïve \"x\"' \"$(printf 'src/a\\nb')\"; pwd >~/arena; save"]);
     p.start("").ok();
     assert_output!(p.sh("git tron audit && test -f src/naïve* && cat ~/arena"), @r#"
-    01 b01: ok
+    01 b01 (A block): ok
       spec         <id>
       tested       sh suite.sh
       confirmed    2 of 2 criteria

@@ -6,7 +6,7 @@ use crate::harness::{AGENT, CHAIN, ONE, PAIR, Project};
 fn a_diamond_lands_in_order_and_off_the_terminal_in_plain_lines() {
     let p = Project::new(&["", "01", "01", "02, 03"]);
     p.script("b04.DONE", &["test -f src/b02 -a -f src/b03 && honest"]);
-    let run = p.start("").ok().says("4 blocks finished");
+    let run = p.start("").ok().says("finished 4 blocks");
     assert!(!run.stdout.contains('\x1b'));
     p.assert_done("01 02 03 04");
     p.assert_trunk_always("sh suite.sh");

@@ -122,12 +122,12 @@ fn both_trunks_moved(files: &[(&str, &str)]) -> Project {
 #[test]
 fn sync_merges_the_stamps_and_reviews_of_two_trunks() {
     let p = both_trunks_moved(&[]);
-    assert_output!(p.tron("status"), @"
+    assert_output!(p.tron("status"), @r"
     main: 1 of 3 blocks done
 
-      01  b01  ready
-      02  b02  done
-      03  b03  ready
+      01  b01  A block  ready
+      02  b02  A block  done
+      03  b03  A block  ready
 
     Last run: 4 agent turns. In all: 4 agent turns.
 
@@ -209,11 +209,11 @@ fn the_journal_can_be_a_branch_and_is_restored_and_validated() {
     [exit 2]
     ");
     p.sh_in(&late, "git config tron.stateRef refs/heads/tron/state").ok();
-    assert_output!(p.sh_in(&late, "git tron status"), @"
+    assert_output!(p.sh_in(&late, "git tron status"), @r"
     main: 0 of 2 blocks done
 
-      01  b01  doing    in build, someone else's
-      02  b02  waiting  on 01
+      01  b01  A block  doing    in build, someone else's
+      02  b02  A block  waiting  on 01
 
     Next: wait for Operator <operator@example.com>, or git tron retry 01 to take it over
     [exit 0]
@@ -317,7 +317,7 @@ fn an_assignment_made_offline_does_not_take_back_the_teams_verdict() {
     assert_output!(p.sh_in(&mate, "git tron sync && git tron audit && git tron status"), @r#"
     The journal is level with origin.
     Next: git tron new "TITLE" adds a block
-    01 b01: ok
+    01 b01 (A block): ok
       spec         <id>
       tested       sh suite.sh
       confirmed    2 of 2 criteria
@@ -329,7 +329,7 @@ fn an_assignment_made_offline_does_not_take_back_the_teams_verdict() {
     1 block marked done on the trunk, 0 without proof.
     main: 1 of 1 block done
 
-      01  b01  done
+      01  b01  A block  done
 
     Last run: 4 agent turns. In all: 4 agent turns.
 
