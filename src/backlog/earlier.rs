@@ -17,7 +17,7 @@ pub const BOXES: &str = "<!-- imported boxes:";
 pub struct Imported {
     /// The id of its row.
     pub row: String,
-    pub is_cancelled: bool,
+    pub status: Status,
     origin: String,
     /// The id of its item, in lower case.
     id: String,
@@ -51,7 +51,7 @@ impl Earlier {
             let Some((origin, id)) = after(SOURCE).rsplit_once(' ') else { continue };
             blocks.entry(origin.to_owned()).or_default().push(Imported {
                 row: row.id.clone(),
-                is_cancelled: row.status == Status::Cancelled,
+                status: row.status,
                 origin: origin.to_owned(),
                 id: id.to_lowercase(),
                 title: Spec::title_of(&text),
@@ -130,13 +130,14 @@ fn by_boxes<'a>(backlog: &Backlog, blocks: &[&'a Imported]) -> Vec<Known<'a>> {
         let mut blocks = unchanged.remove(&(id.clone(), item.title.clone())).unwrap_or_default();
         blocks.extend(moved.get(&*item.title).into_iter().flatten());
         // One box in common, such as "Write tests", does not make a renamed group; most of them do.
-        let mut shared = HashMap::<&str, (&Imported, usize)>::new();
+        let mut shared = HashMap::<&str, Vec<&Imported>>::new();
         for &block in prints.iter().filter_map(|print| by_box.get(&**print)).flatten() {
-            shared.entry(&block.row).or_insert((block, 0)).1 += 1;
+            shared.entry(&block.id).or_default().push(block);
         }
-        let renamed = shared.into_values().filter(|(block, count)| block.id == id || count * 2 > prints.len());
-        blocks.extend(renamed.map(|(block, _)| block));
+        let renamed = shared.into_iter().filter(|(old_id, hits)| *old_id == id || hits.len() * 2 > prints.len());
+        blocks.extend(renamed.flat_map(|(_, hits)| hits));
         blocks.sort_by_key(|block| (block.row.len(), &block.row));
+        blocks.dedup_by_key(|block| &block.row);
         let old: HashSet<&String> = blocks.iter().flat_map(|block| &block.boxes).collect();
         // Without its comment, a block is taken to hold the whole group.
         let is_whole = blocks.iter().any(|block| block.boxes.is_empty());

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::earlier::{Earlier, Known};
+use super::earlier::{Earlier, Imported, Known};
 use super::find::Found;
 use super::graph::{self, Role};
 use super::{Backlog, Item, State, limits, render};
@@ -57,13 +57,20 @@ impl Plan {
         let (mut roles, mut rows, mut named) = (Vec::new(), Vec::<Vec<String>>::new(), Vec::new());
         for (at, (item, known)) in items.iter().zip(known).enumerate() {
             // A cancelled block is never done, so nothing new may wait for it.
-            let live = known.blocks.iter().filter(|block| !block.is_cancelled);
+            let live = known.blocks.iter().filter(|block| block.status != Status::Cancelled);
             let mut own: Vec<String> = live.map(|block| block.row.clone()).collect();
             let reason = match &item.state {
                 State::Out(reason) => Some(reason.as_str()),
                 _ if !known.blocks.is_empty() && known.new_criteria.is_empty() => Some("already imported"),
                 _ => None,
             };
+            if let State::Out(reason) = &item.state {
+                let open = known.blocks.iter().filter(|block| matches!(block.status, Status::Todo | Status::Hold));
+                self.warnings.extend(open.map(|Imported { row, .. }| {
+                    let (origin, id) = (&backlog.origin, &item.id);
+                    format!("{origin}: {id} is out now ({reason}), but its block is open; git tron drop {row} --cancel")
+                }));
+            }
             if reason.is_some() {
                 self.passed_over.push(entry(item, reason));
                 roles.push(if own.is_empty() { Role::PassedOver } else { Role::OldBlock });

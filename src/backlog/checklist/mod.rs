@@ -146,7 +146,8 @@ impl<'a> Checklist<'a> {
                     }
                 }
                 let under = between.iter().map(|&at| &*headings[at].title).find(|title| split_id(title).is_some());
-                criteria.push(criterion(checkbox, under));
+                let parent = checkbox.parent.filter(|&parent| group != Group::Box(parent));
+                criteria.push(criterion(checkbox, parent.map(|parent| &*boxes[parent].text).or(under)));
             }
         }
         let state = match group {

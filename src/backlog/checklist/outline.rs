@@ -110,7 +110,7 @@ impl Outline {
         self.boxes.push(Checkbox {
             text: bullet.text.to_owned(),
             details: String::new(),
-            is_ticked: bullet.is_ticked == Some(true),
+            is_ticked: bullet.is_ticked == Some(true) || is_struck_out(bullet.text),
             is_optional: bullet.is_optional
                 || has_starred_number
                 || parent.is_some_and(|at| self.boxes[at].is_optional),
@@ -120,6 +120,11 @@ impl Outline {
         });
         self.boxes.len() - 1
     }
+}
+
+/// Whether all of a box's text is crossed out, but for a remark such as "(won't do)".
+fn is_struck_out(text: &str) -> bool {
+    pattern!(r"^~~[^~]+~~\s*(\(.*\))?\.?$").is_match(text.trim())
 }
 
 fn is_rule(line: &Line) -> bool {

@@ -59,3 +59,29 @@ fn a_list_that_task_master_has_moved_to_a_tag_is_not_new() {
     scratch.write("tasks.json", json!({"master": tasks}).to_string());
     assert_eq!(scratch.import("tasks.json").blocks, []);
 }
+
+#[test]
+fn a_renamed_group_is_known_by_all_of_its_blocks() {
+    let text = "## Beds\n- [ ] Dig\n- [ ] Sow\n- [ ] ~~Pave~~ (won't do)\n";
+    let scratch = Scratch::with(&[("TODO.md", text)]);
+    scratch.import("TODO.md");
+    let text = format!("{text}  - [ ] Keep the stones\n");
+    scratch.write("TODO.md", &text);
+    assert_snapshot!(summary(&scratch.import("TODO.md")), @r"
+    02 [beds] Beds after 01
+       * Keep the stones
+    ");
+    scratch.write("TODO.md", text.replace("Beds", "Borders"));
+    assert_eq!(scratch.import("TODO.md").blocks, []);
+}
+
+#[test]
+fn an_item_that_was_closed_meanwhile_is_named() {
+    let scratch = Scratch::with(&[("issues.jsonl", &bead("a", "open", "task", &[]))]);
+    scratch.import("issues.jsonl");
+    scratch.write("issues.jsonl", bead("a", "closed", "task", &[]));
+    assert_snapshot!(summary(&scratch.import("issues.jsonl")), @r"
+    out [a] finished
+    warning: issues.jsonl: a is out now (finished), but its block is open; git tron drop 01 --cancel
+    ");
+}
