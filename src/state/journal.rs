@@ -12,7 +12,7 @@ use crate::project::BlockName;
 use crate::text;
 
 pub const STATE_REF: &str = "refs/tron/state";
-/// Version 2 adds a block's proof, its test's output, and the tests that it may change. It reads version 1 as it is.
+/// All that version 2 adds is optional, so it reads version 1 as it is. `docs/architecture.md` describes the format.
 const VERSION: u32 = 2;
 const FILES: [&str; 3] = ["version", "snapshot.json", "verdicts.json"];
 /// The most that is read of a journal's file. It may have been fetched from anywhere.
