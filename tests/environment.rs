@@ -76,7 +76,14 @@ fn setup_gets_the_proxy_and_leaves_the_operators_hooks_and_tools_alone() {
 
 #[test]
 fn what_setup_does_to_the_arena_is_not_held_against_the_worker() {
-    let p = Project::with(ONE, &[("lock", "all\n"), ("workflow.toml", "gate.setup = 'echo mine >lock; touch made'")]);
+    let p = Project::with(
+        ONE,
+        &[
+            ("lock", "all\n"),
+            (".gitignore", "version\n"),
+            ("workflow.toml", "gate.setup = 'echo mine >lock; touch made version'"),
+        ],
+    );
     p.script("b01.DONE", &["build; git add src tests; git commit -qm Build"]);
     p.script("b01.WRAPPED", &["wrap; git add logs; git commit -qm Log"]);
     p.start("").ok().says("setup changes lock");

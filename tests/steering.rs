@@ -142,3 +142,30 @@ fn an_agent_in_a_seat_cannot_steer() {
     p.start("").ok();
     assert_eq!(p.get("statuses"), "1\n".repeat(10));
 }
+
+#[test]
+fn a_slow_setup_is_shown_and_a_drop_ends_it() {
+    let p = Project::with(ONE, &[("workflow.toml", "gate.setup = 'touch ~/setting-up; sleep 600'\n")]);
+    let run = p.launch("");
+    p.await_file("setting-up");
+    assert_eq!(p.block("01")["activity"], "running setup");
+    p.tron("drop 01 --hold").ok();
+    run.finish().ok();
+    assert_eq!((p.block("01")["status"].as_str(), p.turns("")), (Some("hold"), 0));
+}
+
+#[test]
+fn a_block_that_the_operator_sits_in_is_shown_so_and_cannot_be_taken_twice() {
+    let p = Project::new(ONE);
+    let run = launch_held(&p, "");
+    let attached =
+        p.spawn("echo 'touch ~/seated; until [ -e ~/leave ]; do sleep 0.1; done' | SHELL=sh git tron attach 01");
+    p.await_file("seated");
+    assert_eq!(p.block("01")["activity"], "the operator has it");
+    p.tron("attach 01").exits(1).says("leave that one first");
+    p.tron("drop 01").exits(1).says("leave that one first");
+    p.put("leave", "");
+    attached.finish().ok();
+    run.finish().ok();
+    p.assert_done("01");
+}

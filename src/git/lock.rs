@@ -28,6 +28,17 @@ impl Repo {
             Err(TryLockError::Error(error)) => Err(error).could_not(format_args!("take the {name} lock")),
         }
     }
+
+    /// Whether anybody holds the lock called `name`. Those who ask this do not see each other.
+    pub fn is_locked(&self, name: &str) -> Result<bool> {
+        let opened = File::open(self.local("locks").join(name)).map_err(TryLockError::Error);
+        match opened.and_then(|file| file.try_lock_shared().map(|()| Lock(file))) {
+            Ok(_) => Ok(false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(TryLockError::Error(error)) => Err(error).could_not(format_args!("look at the {name} lock")),
+        }
+    }
 }
 
 fn open(path: &Path) -> Result<File> {

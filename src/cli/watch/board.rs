@@ -50,7 +50,12 @@ impl Board {
             return Ok(true);
         }
         let before = std::mem::replace(&mut self.turns, turns(engine, &self.view)?);
-        Ok(!before.is_empty() || !self.turns.is_empty())
+        let mut is_news: bool = !before.is_empty() || !self.turns.is_empty();
+        for (_, state) in self.rows.iter_mut().filter(|(section, _)| *section == Section::InProgress) {
+            let activity: Option<String> = engine.live.between_turns(&state.block).map(String::from);
+            is_news |= std::mem::replace(&mut state.activity, activity) != state.activity;
+        }
+        Ok(is_news)
     }
 
     pub fn position(&self, block: &BlockName) -> Option<usize> {

@@ -110,6 +110,7 @@ fn summary(board: &Board, section: Section, state: &BlockState, width: u16, more
             Some(format!("{}: {}", turn.turn.role, if turn.activity.is_empty() { "thinking" } else { &turn.activity }))
         }
         (_, Some(trouble)) => Some(trouble.clone()),
+        _ if state.activity.is_some() => state.activity.clone(),
         _ if state.driver != Some(HeldBy::Run) => state.driver.map(|driver| driver.to_string()),
         _ => active.map(|active| match active.due() {
             Due::Judgement(_) => "the engine is checking its claim".to_owned(),
@@ -119,7 +120,11 @@ fn summary(board: &Board, section: Section, state: &BlockState, width: u16, more
         }),
     };
     let (note, room) = (text::one_line(&note.unwrap_or_default(), 2000), width.saturating_sub(6).max(1));
-    let notes = if more > 1 { textwrap::wrap(&note, room) } else { vec![truncate_str(&note, room, "…")] };
+    let mut notes = if more > 1 { textwrap::wrap(&note, room) } else { vec![truncate_str(&note, room, "…")] };
+    let is_cut: bool = notes.len() > more;
+    if let Some(last) = notes.get_mut(more.saturating_sub(1)).filter(|_| is_cut) {
+        *last = truncate_str(&format!("{last} …"), room, "…").into_owned().into();
+    }
     [first]
         .into_iter()
         .chain(notes.iter().filter(|line| !line.is_empty()).take(more).map(|line| format!("     {line}").into()))

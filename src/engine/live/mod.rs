@@ -3,6 +3,7 @@
 //! None of it is state. It is in `.git/tron/`, and reaches the journal when the turn ends or, if its run was killed,
 //! when the next run takes the block.
 
+mod flag;
 mod transcript;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use derive_more::Constructor;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::flag::Flag;
 pub use self::transcript::{EntryKind, Transcript, TranscriptLine, TranscriptReader};
 use super::workspace::TRANSCRIPTS;
 use crate::error::{Context, OrLog, Result};
@@ -65,6 +67,13 @@ impl LiveTurns {
     /// Held from a turn's brief to its record.
     pub fn lock_turn(&self, block: &BlockName) -> Result<Lock> {
         self.repo.lock(&format!("turn-{block}"))
+    }
+
+    /// What is being done with a block between its turns, where the journal does not say.
+    pub fn between_turns(&self, block: &BlockName) -> Option<&'static str> {
+        [(Flag::Seized, "the operator has it"), (Flag::SettingUp, "running setup")]
+            .into_iter()
+            .find_map(|(flag, words)| flag.is_raised(&self.repo, block).then_some(words))
     }
 
     pub fn withdraw(&self, block: &BlockName) -> Result<()> {

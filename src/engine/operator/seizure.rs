@@ -3,8 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Operator;
+use crate::engine::live::Flag;
 use crate::engine::store::Announcement;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::git::Lock;
 use crate::project::BlockName;
 use crate::rules::{Facts, Input};
 use crate::state::{Holder, PipelineEvent, RunId};
@@ -23,11 +25,22 @@ impl Operator {
     /// `work` is told whether the block had to be taken.
     pub fn with_block_seized<T>(&self, block: &BlockName, work: impl FnOnce(bool) -> Result<T>) -> Result<T> {
         self.presence.caller.check_operator("take a block from its run")?;
+        if Flag::Seized.is_raised(&self.repo, block) {
+            return Err(Error::refused(format!("another command of yours, such as git tron attach, has {block}"))
+                .help("leave that one first"));
+        }
+        let _seized = Flag::Seized.raise(&self.repo, block)?;
         let Some(seizure) = self.seize(block)? else { return work(false) };
-        // The run ends the turn as soon as it sees the new holder, and records it before it lets go of this lock.
-        let result = self.live.lock_turn(block).and_then(|_| work(true));
+        let result = self.await_end_of_turn(block).and_then(|_turn| work(true));
         let released = self.release(block, &seizure);
         result.and_then(|value| released.map(|()| value))
+    }
+
+    /// The run ends a turn as soon as it sees the new holder, and the `setup` before one as soon as it sees the flag.
+    /// It records the turn before it lets go of the lock.
+    fn await_end_of_turn(&self, block: &BlockName) -> Result<Lock> {
+        let _wanted = Flag::Wanted.raise(&self.repo, block)?;
+        self.live.lock_turn(block)
     }
 
     fn seize(&self, block: &BlockName) -> Result<Option<Seizure>> {

@@ -60,7 +60,7 @@ pub struct BlockState {
     /// What is wrong with its file.
     pub problem: Option<String>,
     pub driver: Option<HeldBy>,
-    /// The last thing that its agent did, in a turn that is under way.
+    /// The last thing that its agent did in a turn that is under way, or what is being done between two turns.
     pub activity: Option<String>,
     pub usage: Usage,
 }
@@ -119,7 +119,13 @@ impl Reporter {
         let standings = view.standings();
         let blocks = view.project.register.rows().iter().map(|row| self.block_state(view, &standings, row));
         let mut usage = view.state.spent;
-        self.live.all()?.values().for_each(|live| usage += live.spent());
+        let mut last_run = view.state.runs.last().cloned();
+        for live in self.live.all()?.values() {
+            usage += live.spent();
+            if let Some((_, spent)) = last_run.as_mut().filter(|(run, _)| live.turn.run.as_ref() == Some(run)) {
+                *spent += live.spent();
+            }
+        }
         Ok(Overview {
             follow_ups: self.follow_ups(view),
             run: self.steering.pace()?,
@@ -128,7 +134,7 @@ impl Reporter {
             moved: view.check_steady().err().map(|error| error.message),
             deferred: view.state.owed.len(),
             usage,
-            last_run: view.state.runs.last().map(|(_, usage)| *usage),
+            last_run: last_run.map(|(_, usage)| usage),
             blocks: blocks.collect::<Result<_>>()?,
         })
     }
@@ -176,7 +182,10 @@ impl Reporter {
             wall: active.and_then(|active| active.progress.stage.wall()).map(ToString::to_string),
             problem: problem.map(|error| error.brief()),
             driver,
-            activity: live.filter(|live| live.is_running(view) && !live.activity.is_empty()).map(|live| live.activity),
+            activity: match live.filter(|live| live.is_running(view)) {
+                Some(live) => Some(live.activity).filter(|activity| !activity.is_empty()),
+                None => active.and_then(|_| self.live.between_turns(block)).map(String::from),
+            },
             usage,
         })
     }

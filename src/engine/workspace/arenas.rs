@@ -253,10 +253,10 @@ impl Arenas {
     /// Prepares an arena, and sees to it that nothing that `setup` does there is taken for the worker's doing.
     fn prepare(&self, arena: &Worktree, active: ActiveBlock<'_>) -> Result<()> {
         let (block, gate) = (active.block, &active.workflow.gate);
-        let before = gate.setup.as_ref().map(|_| arena.status(Ignored::Skip)).transpose()?;
+        let before = gate.setup.as_ref().map(|_| arena.status(Ignored::List)).transpose()?;
         let prepared = self.preparer.prepare(arena, Some(block), gate);
         let Some(before) = before else { return prepared.and_then(|_| ReadyMark::of(arena).write(&[])) };
-        let mut after = arena.status(Ignored::Skip)?;
+        let mut after = arena.status(Ignored::List)?;
         after.changed.retain(|path| !before.changed.contains(path));
         if !after.changed.is_empty() {
             arena.restore(&after.changed)?;
@@ -266,7 +266,8 @@ impl Arenas {
             ));
         }
         after.untracked.retain(|path| !before.untracked.contains(path));
-        prepared.and_then(|_| ReadyMark::of(arena).write(&after.untracked))
+        after.ignored.retain(|path| !before.ignored.contains(path));
+        prepared.and_then(|_| ReadyMark::of(arena).write(&[after.untracked, after.ignored].concat()))
     }
 
     /// The arena that the engine made for the block: in its place, or where it was before the repository was renamed.

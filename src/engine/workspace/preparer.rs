@@ -1,6 +1,7 @@
 //! Gives a worktree what a plain checkout lacks.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -8,9 +9,10 @@ use super::Environments;
 use super::hook_guard::HookGuard;
 use super::included::{self, hook_files, included_files};
 use crate::engine::Notices;
+use crate::engine::live::Flag;
 use crate::error::{Error, Result};
 use crate::git::{Repo, Submodule, Worktree, submodules_in};
-use crate::process::{Command, Outcome, Purpose, Runner};
+use crate::process::{Attendant, Command, Outcome, Purpose, Runner, Stream};
 use crate::project::{BlockName, GateSettings};
 use crate::text;
 
@@ -48,7 +50,13 @@ impl Preparer {
         self.notices.busy(block, format!("running setup `{setup}`"));
         let command =
             Command::shell(setup, &worktree.path, self.environments.for_setup(worktree, gate)?, gate.timeout());
-        let finished = self.hook_guard.around(worktree, || self.runner.run(Purpose::Setup, command))?;
+        let _flag = block.map(|block| Flag::SettingUp.try_raise(&self.repo, block)).transpose()?;
+        let mut lookout = Lookout { repo: &self.repo, block, has_seen_flag: false };
+        let finished =
+            self.hook_guard.around(worktree, || self.runner.attend(Purpose::Setup, command, &mut lookout))?;
+        if lookout.has_seen_flag {
+            return Err(Error::refused("setup was ended, since the operator took the block"));
+        }
         if finished.outcome == Outcome::Green {
             return Ok(true);
         }
@@ -73,5 +81,21 @@ impl Preparer {
             self.notices.warn(format!("the submodule {path} stays empty, as it is in your checkout: {cause}"));
         }
         if submodules.is_empty() { Ok(false) } else { worktree.clean_submodules().map(|()| true) }
+    }
+}
+
+/// Ends a block's `setup` when the operator wants the block.
+struct Lookout<'a> {
+    repo: &'a Repo,
+    block: Option<&'a BlockName>,
+    has_seen_flag: bool,
+}
+
+impl Attendant for Lookout<'_> {
+    fn hear(&mut self, _: Stream, _: &[u8]) {}
+
+    fn should_end(&mut self, _: Duration) -> bool {
+        self.has_seen_flag |= self.block.is_some_and(|block| Flag::Wanted.is_raised(self.repo, block));
+        self.has_seen_flag
     }
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::files;
 use crate::git::Worktree;
 
-/// A file in the arena's git folder. It lists the untracked paths that `setup` made, which are nobody's work.
+/// A file in the arena's git folder. It lists the untracked and ignored paths that `setup` made, which are nobody's work.
 pub struct ReadyMark(PathBuf);
 
 impl ReadyMark {
