@@ -127,3 +127,16 @@ fn the_branch_prefix_is_a_setting_and_a_block_in_flight_keeps_its_branch() {
     assert_eq!((p.get("branch"), p.sh("git branch").stdout), ("bot-b02\n".into(), "* main\n".into()));
     p.sh("echo 'landing.branch_prefix = \"bot\"' >workflow.toml && git tron lint").exits(2).says("ends in");
 }
+
+#[test]
+fn a_narrow_test_does_not_spare_a_block_the_projects_suite() {
+    let p = Project::empty("project");
+    p.write("go.mod", "module example.com/a\n");
+    p.program("bin/go", "test $1 = mod || test ! -e broken");
+    p.sh("git init -q && git tron init --compact && save && git tron new One --task One --test 'test -e broken'").ok();
+    p.tron("status").ok().says("not on main yet: 01");
+    p.script("one.DONE", &["touch broken; save; reply='>>DONE summary=Breaks it. evidence=1. it is there'"]);
+    p.sh("save").ok();
+    p.start("").exits(3).says("verify `go test ./...`");
+    p.sh("test ! -e broken").ok();
+}

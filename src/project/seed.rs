@@ -20,7 +20,9 @@ pub fn add_missing(top: &Path, layout: &Layout, toolchain: Option<&Toolchain>) -
         if top.join(&path).symlink_metadata().is_ok() {
             continue;
         }
-        let settings = toolchain.map(Toolchain::settings).unwrap_or_default();
+        let mut settings = toolchain.map(Toolchain::settings).unwrap_or_default();
+        // A planner may give a block a narrower test, and the whole suite must still pass when that block lands.
+        settings.extend(toolchain.filter(|_| layout.is_compact()).and_then(Toolchain::verify_setting));
         // Each takes the place of its example.
         let fill_in = |line: &str| {
             let setting = settings.iter().find(|(key, _)| line.starts_with(&format!("# {key} = ")));

@@ -37,6 +37,11 @@ impl Toolchain {
             .collect()
     }
 
+    /// The line that has its tests run at every landing.
+    pub fn verify_setting(&self) -> Option<(&'static str, String)> {
+        Some(("verify", format!("verify = {}  # run at every landing", toml::Value::from(self.test.as_deref()?))))
+    }
+
     fn new(name: &str, test: Option<&str>, setup: Option<&str>) -> Self {
         Self { name: name.to_owned(), test: test.map(String::from), setup: setup.map(String::from) }
     }

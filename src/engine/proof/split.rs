@@ -65,6 +65,16 @@ pub fn sides_for<'w>(
     commits: &[CommitId],
 ) -> Result<Sides<'w>> {
     let mut scripts: Vec<PathBuf> = commands.iter().flat_map(|command| scripts_named(command, Path::new(""))).collect();
+    // A module of a Python package is the product's, even if a command names it.
+    let mut modules = Vec::new();
+    for script in scripts.iter().filter(|script| script.extension().is_some_and(|extension| extension == "py")) {
+        for &commit in commits {
+            if repo.has_path(commit, &script.with_file_name("__init__.py"))? {
+                modules.push(script.clone());
+            }
+        }
+    }
+    scripts.retain(|script| !modules.contains(script));
     let folders =
         commands.iter().filter_map(|command| shlex::split(command.strip_prefix("cd ")?.split("&&").next()?)?.pop());
     let entries = folders

@@ -45,9 +45,13 @@ pub fn scripts_named(command: &str, folder: &Path) -> Vec<PathBuf> {
         } else if RUNNERS.contains(&name)
             || (INTERPRETERS.contains(&name) && arguments.iter().any(|word| RUNNERS.contains(word)))
         {
-            // Python's doctests are in the code itself.
+            // Python's doctests are in the code itself, and the project's settings may be what turns them on. A test
+            // among such files is known by its name.
             let has_doctests = arguments.iter().any(|word| word.contains("doctest"));
-            let files = files.filter_map(|word| word.split("::").next()).filter(|_| !has_doctests);
+            let may_be_code = |file: &str| {
+                has_doctests || (file.ends_with(".py") && file.split('/').any(|part| ["src", "lib"].contains(&part)))
+            };
+            let files = files.filter_map(|word| word.split("::").next()).filter(|file| !may_be_code(file));
             scripts.extend(files.map(|file| resolve(&folder, file)));
         } else if INTERPRETERS.contains(&name) {
             scripts.extend(files.next().map(|script| resolve(&folder, script)));
@@ -69,5 +73,6 @@ mod tests {
         assert_eq!(named("cd 'my api' && sh -c 'bin/check || python3 ../all.py'"), "my api/bin/check, all.py");
         assert_eq!(named("uv run pytest -q checks/a.py::one checks/b.py"), "checks/a.py, checks/b.py");
         assert_eq!(named("pytest --doctest-modules src/a.py"), "");
+        assert_eq!(named("pytest checks/a.py src/pkg/a.py"), "checks/a.py");
     }
 }
