@@ -117,12 +117,15 @@ fn the_failure_after_the_limit_is_a_wall() {
     ");
     assert_output!(p.work("01", "save; echo '>>DONE branch=feat/other' | git tron say"), @r#"
     b01: bounced: the claim names `feat/other`, but the block's branch is feat/b01
+        Before that: these files have uncommitted changes: src/b01
     b01: wall: too many refused claims: the claim names `feat/other`, but the block's branch is feat/b01
+        Before that: these files have uncommitted changes: src/b01
     Next: git tron answer 01 "…", or git tron retry 01, or git tron drop 01
     [exit 3]
     "#);
     assert_output!(p.tron("done 01"), @r#"
       × b01 is at a wall, too many refused claims: the claim names `feat/other`, but the block's branch is feat/b01
+      │ Before that: these files have uncommitted changes: src/b01
       help: git tron answer 01 "…", or git tron retry 01, or git tron drop 01
     [exit 3]
     "#);

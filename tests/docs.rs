@@ -1,7 +1,7 @@
 //! The manual's examples, and what is generated to go with it.
 
-use crate::harness::{Project, code_blocks};
 use crate::harness::Terminal;
+use crate::harness::{Project, code_blocks};
 
 const GREETER: &str =
     r#"echo 'echo "hello, $1"' >greet.sh; echo 'test "$(sh greet.sh Sam)" = "hello, Sam"' >test.sh; save"#;
@@ -12,7 +12,8 @@ fn assert_shown(page: &str, mut printed: &str) {
     let shown = code_blocks(page, "text").join("…\n");
     assert!(!shown.is_empty());
     for part in shown.split("…\n") {
-        printed = printed.split_once(part).unwrap_or_else(|| panic!("{page} shows:\n{part}\nbut the rest was:\n{printed}")).1;
+        printed =
+            printed.split_once(part).unwrap_or_else(|| panic!("{page} shows:\n{part}\nbut the rest was:\n{printed}")).1;
     }
 }
 

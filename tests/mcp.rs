@@ -71,7 +71,10 @@ fn the_tools_state_their_limits() {
     let names: Vec<&str> = tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     let lifecycle =
         "truenorth_record_task truenorth_tdd_cycle truenorth_verify_gate truenorth_advance_phase truenorth_record_bug";
-    assert_eq!(names.join(" "), format!("{lifecycle} tron_status tron_next tron_assign tron_say tron_tell tron_answer tron_diff"));
+    assert_eq!(
+        names.join(" "),
+        format!("{lifecycle} tron_status tron_next tron_assign tron_say tron_tell tron_answer tron_diff")
+    );
     assert_eq!(tools[0]["inputSchema"]["properties"]["task_name"]["maxLength"], 200);
     assert_eq!(tools[1]["inputSchema"]["properties"]["step"]["enum"], json!(["red", "green", "refactor"]));
     assert_eq!(tools[2]["inputSchema"]["additionalProperties"], false);

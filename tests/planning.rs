@@ -288,11 +288,20 @@ fn in_a_team_the_plan_reaches_the_remote() {
 
 #[test]
 fn on_a_terminal_the_operator_answers_asks_for_a_change_edits_and_accepts() {
-    let p = planner(&["reply='>>QUESTION text=1. Which format? Recommended: CSV'", "plan 02", TWO]);
-    p.script(".APPROVED", &["true", "true", "reply='>>REJECTED findings=1. there is no menu'"]);
+    let p = planner(&["reply='Both are in use.\n>>QUESTION text=1. Which format? Recommended: CSV'", "plan 02", TWO]);
+    p.script(
+        ".APPROVED",
+        &[
+            "reply='>>APPROVED summary=Read it.\nFollow-up: no limit is set'",
+            "true",
+            "reply='>>REJECTED findings=1. there is no menu'",
+        ],
+    );
     p.program("bin/editor", "sed 's/# Part/# Piece/' \"$1\" >new; mv new \"$1\"");
     let mut terminal = Terminal::open(&p, &format!("EDITOR=editor exec git-tron start --goal Zebras {AGENT}"));
+    terminal.expect("Both are in use.");
     terminal.answer("[CSV]", "JSON");
+    terminal.expect("The reviewer notes: no limit is set");
     terminal.answer("Accept it?", "Split it in two");
     terminal.expect("Part 03");
     terminal.answer("Accept it?", "edit");

@@ -245,3 +245,21 @@ fn a_level_is_chosen_with_new_and_a_wrong_one_is_named() {
         .ok()
         .says("not read as a `proof:`");
 }
+
+#[test]
+fn a_module_that_the_test_command_names_is_still_code() {
+    let block = spec("test: pytest tests/test_price.py shop/price.py\nproof: required");
+    let p = Project::with(ONE, &[("shop/__init__.py", ""), ("shop/price.py", "5\n"), ("blocks/b01.md", &block)]);
+    p.program("bin/pytest", "test ! -e \"$1\" || sh \"$1\"");
+    p.script("b01.DONE", &["echo 6 >shop/price.py; echo 'grep -q 6 shop/price.py' >tests/test_price.py; save"]);
+    p.start("").ok().says("the new tests need the code: yes");
+}
+
+#[test]
+fn a_wrong_closing_word_does_not_hide_the_refusal_before_it() {
+    let p = Project::with(ONE, &[("workflow.toml", "gate.proof = 'required'")]);
+    p.script("b01.DONE", &[NO_TEST, "reply='>>MERGED summary=So.'", "honest"]);
+    p.start("").ok();
+    let prompt = p.prompt("b01.DONE");
+    assert!(prompt.contains("not MERGED") && prompt.contains("Add a test that fails"), "{prompt}");
+}

@@ -20,7 +20,7 @@ fn an_interrupted_turn_keeps_its_transcript_and_its_cost() {
     p.tron("show 01").says(&transcript);
     p.start("").ok();
     assert_eq!(p.block("01")["usage"]["microdollars"], 250_000);
-    assert!(p.prompt("b01.DONE").contains("Your last turn did not finish: its run was stopped"));
+    assert!(p.prompt("b01.DONE").contains("Your last turn did not finish (its run was stopped)"));
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn silence_ends_a_turn_and_talk_does_not() {
     p.script("b01.DONE", &["build; await never", "for n in $(seq 20); do echo $n; sleep 0.2; done; save"]);
     p.start("").ok();
     assert_eq!(p.turns("DONE"), 2);
-    assert!(p.prompt("b01.DONE").contains("s of silence. Its work is still there."));
+    assert!(p.prompt("b01.DONE").contains("s of silence). Its work is still there."));
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub fn steer(ui: &Ui, orders: Orders) -> Result<Exit> {
 pub fn what_follows(pace: Pace) -> &'static str {
     match pace {
         Pace::Running => "The run goes on.",
-        Pace::Paused => "Turns under way will end, and none begins until you resume.",
+        Pace::Paused => "Turns under way will finish, and none begins until you resume.",
         Pace::Stopping => "The run will finish the blocks in flight, and end.",
     }
 }

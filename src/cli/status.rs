@@ -1,13 +1,16 @@
+use std::collections::HashSet;
+
 use console::style;
 
 use super::phase;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
+use crate::engine::Engine;
 use crate::engine::report::{BlockState, FollowUp, Overview};
 use crate::engine::steering::Pace;
-use crate::error::Result;
+use crate::error::{OrLog, Result};
 use crate::lifecycle::{self, Call};
-use crate::project::BlockName;
+use crate::project::{BlockName, Register, lint};
 use crate::rules::Standing;
 use crate::text;
 
@@ -44,12 +47,26 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             None => return Err(error),
         },
     };
+    if has_register && overview.blocks.iter().all(|block| block.status == Standing::Done) {
+        warn_of_uncommitted(&engine, &overview);
+    }
     let status = Status { overview, lifecycle };
     ui.result(&status, || {
         let pipeline = has_register.then(|| render(&status.overview, if args.all { usize::MAX } else { SHOWN }));
         let sections = [pipeline, status.lifecycle.as_ref().map(phase::render), Some(ui::next(&next))];
         sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
     })
+}
+
+/// Names the blocks that only the working tree has. `lint` is for a register there that cannot be read.
+fn warn_of_uncommitted(engine: &Engine, Overview { trunk, blocks, .. }: &Overview) {
+    let register = lint::register(&engine.repo.here.path, engine.layout_here()).or_log("read the register here");
+    let known: HashSet<&BlockName> = blocks.iter().map(|state| &state.block).collect();
+    let rows = register.iter().flat_map(Register::rows).filter(|row| !known.contains(&row.block));
+    let new: Vec<&String> = rows.map(|row| &row.id).collect();
+    if !new.is_empty() {
+        ui::warn(&format!("not on {trunk} yet: {}; a block counts once it is committed there", text::some_of(&new)));
+    }
 }
 
 #[derive(serde::Serialize)]

@@ -114,7 +114,7 @@ impl Answer {
             (Outcome::Red, Some(code)) => (Failure::Crashed, format!("it exited with status {code}")),
             (Outcome::Red, None) => (Failure::Crashed, "it was killed by a signal".to_owned()),
         };
-        Some(Self::failed(failure, &format!("{how}\n{}", finished.ending())))
+        Some(Self::failed(failure, &format!("{how}.\n{}", finished.ending())))
     }
 }
 

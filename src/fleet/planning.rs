@@ -21,6 +21,9 @@ use crate::text;
 
 /// Whoever the plan is for. One that is not there takes what is recommended.
 pub trait Client {
+    /// What the planner says before its questions, which may be nothing.
+    fn hear(&self, _preamble: &str) {}
+
     /// None takes the recommended answer.
     fn answer(&self, question: &Question) -> Result<Option<String>>;
 
@@ -84,7 +87,10 @@ impl<'a> Planning<'a> {
             let reply: Reply = planner.ask(&goal, &Errand::Plan { feedback: &feedback, suite_problems, missing })?;
             feedback = match reply.word {
                 Word::Satisfied => return Ok(Planned::NothingToDo(reply.text)),
-                Word::Question => settle(&reply.questions(), &mut goal, client)?,
+                Word::Question => {
+                    client.hear(reply.preamble());
+                    settle(&reply.questions(), &mut goal, client)?
+                }
                 Word::Planned => match self.examine(base, &goal, &planner)? {
                     Err(objection) => objection,
                     Ok(proposal) => match self.offer(proposal, &planner, client) {
@@ -154,7 +160,7 @@ impl<'a> Planning<'a> {
         let verdict: Reply =
             Consultation::open(&self.seats, &proposal.view)?.ask(goal, &Errand::JudgePlan(&proposal))?;
         Ok(if verdict.word == Word::Approved {
-            Ok(proposal)
+            Ok(Proposal { notes: verdict.follow_ups(), ..proposal })
         } else {
             Err(format!("The reviewer found:\n{}", verdict.in_full()))
         })

@@ -177,7 +177,7 @@ impl<'a> Run<'a> {
             let is_held = orders.pace == Pace::Paused && brake.reason().is_none();
             let stays = options.stays && orders.pace == Pace::Running && brake.no_more_turns().is_none();
             let news = match orders.pace {
-                Pace::Paused => Some("paused: turns under way will end, and none begins until git tron resume"),
+                Pace::Paused => Some("paused: turns under way will finish, and none begins until git tron resume"),
                 Pace::Stopping => Some("stopping: the blocks in flight will be finished, and no other is begun"),
                 Pace::Running if is_idle && stays => {
                     Some("nothing is ready; waiting for new blocks, until git tron stop")

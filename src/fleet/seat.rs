@@ -55,7 +55,10 @@ impl<'a> Seats<'a> {
             let cause = format!("{name}: {}", answer.message);
             match answer.failure {
                 None => return self.note_outcome(block, role, &steps, &answer.message),
-                Some(Failure::Cancelled) => return Ok(()),
+                Some(Failure::Cancelled) => {
+                    engine.notices.busy(None, format!("{block}: the {role}'s turn is over: {}", answer.message));
+                    return Ok(());
+                }
                 Some(Failure::Forgotten) if resumed => {}
                 Some(Failure::Fatal) => self.brake.pull(paused(&cause)),
                 Some(failure @ (Failure::Transient | Failure::Limit(_))) => {
@@ -72,7 +75,9 @@ impl<'a> Seats<'a> {
                         None => self.brake.pull(self.paused_by(failure, &cause)),
                     }
                 }
-                Some(_) if std::mem::take(&mut second_chance) => {}
+                Some(_) if std::mem::take(&mut second_chance) => {
+                    engine.notices.warn(format!("{block}: {}; trying once more", text::one_line(&cause, 200)));
+                }
                 Some(failure) => {
                     let steps = engine.turns.stop(block, Cause::Agent, &cause)?;
                     // Three blocks that each take too long are three long blocks.

@@ -99,12 +99,14 @@ impl Summary {
         let (complete, deferred) = (remaining.is_empty(), after.state.owed.len());
         let mut follow_ups = engine.reporter.follow_ups(after);
         follow_ups.retain(|note| options.scope.covers(&note.block) && !was_done.contains(&note.block));
+        // To say how to go on is no help if all that is left has been set aside.
+        let stopped = stopped.filter(|_| remaining.iter().any(|left| !left.state.status.is_set_aside()));
         Ok(Self {
             complete,
             done,
             remaining,
             set_aside,
-            stopped: stopped.filter(|_| !complete),
+            stopped,
             deferred,
             follow_ups,
             goals: Vec::new(),

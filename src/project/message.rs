@@ -55,10 +55,10 @@ impl Convention {
             }
             _ => sentence,
         };
-        textwrap::wrap(&subject, WIDTH)
-            .first()
-            .map(|line| line.trim_end_matches(['.', ',']).to_owned())
-            .unwrap_or_default()
+        let is_cut: bool = textwrap::wrap(subject.trim_end_matches('.'), WIDTH).len() > 1;
+        let lines = textwrap::wrap(subject.trim_end_matches('.'), WIDTH - usize::from(is_cut));
+        let first: &str = lines.first().map_or("", |line| line.trim_end_matches(['.', ',']));
+        format!("{first}{}", if is_cut { "…" } else { "" })
     }
 }
 

@@ -77,12 +77,15 @@ impl Scaffold {
     /// None if the commit has no register.
     pub fn project(self: &Arc<Self>, commit: CommitId) -> Result<Option<Project>> {
         let home = self.home(commit)?;
-        let Some(register) = self.register_at(&home)? else { return Ok(None) };
         let layout = home.layout;
+        if home.file(layout.register).is_none() {
+            return Ok(None);
+        }
         if layout.is_compact() && self.has_register_at_the_top(&home.top)? {
             return Err(Layout::two_registers());
         }
         let ((workflow, prompts), blocks) = (self.settings(&home)?, self.blocks(&home)?);
+        let Some(register) = self.register_at(&home)? else { return Ok(None) };
         let files = Arc::new(CommittedFiles { scaffold: Arc::clone(self), home, blocks });
         Ok(Some(Project { commit, layout, register, workflow, prompts, files }))
     }

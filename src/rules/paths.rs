@@ -31,7 +31,7 @@ pub fn forbidden<'c>(layout: &Layout, block: &BlockName, spec: &Spec, changes: &
 /// The same rule, as a list to show a worker.
 pub fn off_limits(layout: &Layout, spec: &Spec) -> Vec<String> {
     if layout.is_compact() && spec.editable.is_empty() {
-        let ours = format!("anything in {} but your log and {}", layout.home, layout.name_of(layout.playbook));
+        let ours = format!("anything in {} but your log and {} (tips for later workers)", layout.home, layout.playbook);
         return [vec![ours], spec.protected.patterns.clone()].concat();
     }
     let ours = if spec.editable.is_empty() { layout.scaffold().to_vec() } else { layout.engine_files().to_vec() };

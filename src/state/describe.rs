@@ -29,14 +29,18 @@ fn describe_step(step: &Step) -> Option<String> {
     Some(match step {
         Step::Assigned { holder: Holder::Nobody, builder, .. } => format!("opened by {builder}"),
         Step::Assigned { builder, .. } => format!("assigned to {builder}"),
-        Step::Taken { holder: Holder::Nobody, .. } => "released".to_owned(),
+        Step::Taken { holder: Holder::Nobody, .. } => "released, for a run to take up".to_owned(),
         Step::Taken { builder: Some(builder), .. } => format!("taken up by {builder}"),
         Step::Taken { builder: None, .. } => "taken from its run by the operator".to_owned(),
         Step::Entered { phase, .. } => format!("now in {phase}"),
         Step::Turned(turn) => {
             let said = turn.reply.as_ref().map(|reply| format!(" with {}", reply.word)).unwrap_or_default();
             let tokens = if turn.usage.tokens > 0 { format!(", {} tokens", turn.usage.tokens) } else { String::new() };
-            let ending = if turn.failed { "failed".to_owned() } else { format!("ended{said}") };
+            let ending = match (&turn.cut_short, turn.failed) {
+                (Some(_), _) => "was cut short".to_owned(),
+                (None, true) => "failed".to_owned(),
+                (None, false) => format!("ended{said}"),
+            };
             format!("the {}'s turn {ending} ({:.1} s{tokens})", turn.role, turn.millis as f64 / 1000.0)
         }
         Step::AskedAgain(unreadable) => format!("its reply is asked for again: {}", unreadable.why),

@@ -22,6 +22,9 @@ fn the_release_workflow_and_the_documented_ci_jobs_pass_actionlint() {
     for page in ["plain-git", "proof", "teams"] {
         p.write(&format!("{page}.yml"), &code_blocks(&format!("docs/{page}.md"), "yaml")[0]);
     }
-    p.write("release.yml", std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/.github/workflows/release.yml")).unwrap());
-p.sh(&format!("'{}' *.yml", which::which("actionlint").unwrap().display())).ok();
+    p.write(
+        "release.yml",
+        std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/.github/workflows/release.yml")).unwrap(),
+    );
+    p.sh(&format!("'{}' *.yml", which::which("actionlint").unwrap().display())).ok();
 }

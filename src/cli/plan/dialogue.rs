@@ -32,6 +32,12 @@ impl Dialogue<'_> {
 }
 
 impl Client for Dialogue<'_> {
+    fn hear(&self, preamble: &str) {
+        if !preamble.is_empty() {
+            self.say(&format!("\nThe planner says:\n{}", text::indent(text::last_lines(preamble, 1500), "  ")));
+        }
+    }
+
     fn answer(&self, Question { text, recommended }: &Question) -> Result<Option<String>> {
         let default: &str = recommended.as_deref().unwrap_or("the planner decides");
         self.say(&format!("\nThe planner asks: {text}"));

@@ -9,7 +9,7 @@ use crate::rules::plan::PlannedBlock;
 use crate::text;
 
 /// The plan on one screen.
-pub fn render(Proposal { plan, goal, view, .. }: &Proposal) -> String {
+pub fn render(Proposal { plan, goal, view, notes, .. }: &Proposal) -> String {
     let row = |planned: &PlannedBlock| {
         [
             planned.id.clone(),
@@ -36,6 +36,7 @@ pub fn render(Proposal { plan, goal, view, .. }: &Proposal) -> String {
         (!plan.not_taken.is_empty())
             .then(|| format!("Left out, since a planner may not change it: {}.", text::some_of(&plan.not_taken))),
     );
+    lines.extend(notes.iter().map(|note| format!("The reviewer notes: {note}")));
     let others: usize = view.standings().rows(Standing::Todo).filter(|row| !goal.blocks.contains(&row.block)).count();
     lines.extend(
         (others > 0).then(|| {

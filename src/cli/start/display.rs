@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use console::{Term, style, truncate_str};
+use console::{Term, measure_text_width, style, truncate_str};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::termios::{FlushArg, tcflush};
 use parking_lot::Mutex;
@@ -279,17 +279,19 @@ impl Screen {
         if !self.live || self.headline.is_empty() {
             return;
         }
+        let (height, width) = term.size();
         if let Some((block, wall)) = &self.question {
             let how = if wall.cause == Cause::Permission {
                 format!("git tron diff {block} shows it; yes, or what to change")
             } else {
                 "an answer, /retry or /drop".to_owned()
             };
-            term.write_str(&format!("{} ({how}; Enter leaves it) ", style(format!("{block}>")).bold()))
-                .or_log("draw the question");
+            let prompt: String = format!("{} ({how}; Enter leaves it) ", style(format!("{block}>")).bold());
+            term.write_str(&prompt).or_log("draw the question");
+            // One that is wider than the terminal has rows above the cursor's.
+            self.drawn = measure_text_width(&prompt).saturating_sub(1) / usize::from(width.max(1));
             return;
         }
-        let (height, width) = term.size();
         let row = |(block, (phase, doing, since)): (&BlockName, &(String, String, Instant))| {
             [style(block).cyan().to_string(), phase.clone(), format!("{} s", since.elapsed().as_secs()), doing.clone()]
         };
@@ -304,8 +306,9 @@ impl Screen {
 
 /// The first lines of an event that has many, such as a test's output.
 fn shortened(lines: &str, event: &Event) -> String {
-    const SHOWN: usize = 4;
+    const SHOWN: usize = 5;
     let Some(block) = event.block().filter(|_| lines.lines().count() > SHOWN + 1) else { return lines.to_owned() };
-    let first: Vec<_> = lines.lines().take(SHOWN).map(|line| truncate_str(line, 240, "…")).collect();
+    let is_text = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+    let first: Vec<_> = lines.lines().filter(is_text).take(SHOWN).map(|line| truncate_str(line, 240, "…")).collect();
     format!("{}\n    {}", first.join("\n"), style(format!("(git tron show {block} has the rest)")).dim())
 }

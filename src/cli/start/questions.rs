@@ -50,9 +50,10 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
         let models = |line: &str| {
             Ok(line.split([',', ' ']).filter(|model| !model.is_empty()).map(String::from).collect::<Vec<_>>())
         };
-        let mut models = question("Models: one for all, or the worker's and the reviewer's?", &default, models)?
-            .into_iter()
-            .flatten();
+        let mut models =
+            question("Models: one name for all, or the worker's, a comma and the reviewer's?", &default, models)?
+                .into_iter()
+                .flatten();
         args.crew.agent.model = models.next();
         args.crew.reviewer_model = args.crew.reviewer_model.take().or(models.next());
     }

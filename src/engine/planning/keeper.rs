@@ -57,7 +57,7 @@ impl PlanKeeper {
     }
 
     /// Writes the plan into the working tree, and overwrites nothing that is not committed.
-    pub fn leave(&self, Proposal { plan, goal, base, view }: &Proposal) -> Result<Kept> {
+    pub fn leave(&self, Proposal { plan, goal, base, view, .. }: &Proposal) -> Result<Kept> {
         let (top, _lock) = (&self.repo.here.path, self.repo.lock("scaffold")?);
         let here = Project { register: Arc::new(lint::register(top, base.layout)?), ..base.clone() };
         let planned: Vec<(String, Option<String>)> = files_of(&here, plan, goal)?;

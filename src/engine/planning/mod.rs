@@ -32,6 +32,8 @@ pub struct Proposal {
     pub base: Project,
     /// The pipeline as it would be with the plan.
     pub view: View,
+    /// What its reviewer noted, and did not reject it for.
+    pub notes: Vec<String>,
 }
 
 /// Reads what a planner has written, and finds what is wrong with it. It records nothing.
@@ -139,7 +141,7 @@ impl PlanReader {
         plan.not_taken.extend(not_taken);
         let goal: Goal = plan.serving(goal);
         let planned: CommitId = repo.write_scratch(tree_with(repo, base, &plan, &goal)?, &[base.commit])?;
-        Ok(Proposal { view: self.view_at(planned)?, base: base.clone(), plan, goal })
+        Ok(Proposal { view: self.view_at(planned)?, base: base.clone(), plan, goal, notes: Vec::new() })
     }
 
     fn view_at(&self, commit: CommitId) -> Result<View> {

@@ -127,7 +127,8 @@ impl Reply {
         if !word.is_open_to(sender) {
             return Err(format!("{word} is the {}'s word, not the {sender}'s", word.role()));
         }
-        let above = [earlier, above].map(str::trim).join("\n\n");
+        let not_repeated: Vec<&str> = earlier.split("\n\n").filter(|part| !message.contains(part.trim())).collect();
+        let above = [&not_repeated.join("\n\n"), above].map(str::trim).join("\n\n");
         let above = text::last_bytes(above.trim(), ABOVE_BYTES).to_owned();
         if word == Word::Translated {
             let meant = rest.trim_start_matches(|c: char| !c.is_alphabetic());
@@ -169,6 +170,11 @@ impl Reply {
         let recommends = |found: &Vec<Question>| found.iter().any(|question| question.recommended.is_some());
         let (own, above) = (questions::find(&self.text), questions::find(&self.above));
         if !recommends(&own) && recommends(&above) { above } else { own }
+    }
+
+    /// What a planner wrote above its questions, to explain them.
+    pub fn preamble(&self) -> &str {
+        if self.questions() == questions::find(&self.text) { &self.above } else { "" }
     }
 
     /// The notes in an approval that need not hold the block up.

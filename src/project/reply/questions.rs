@@ -24,7 +24,7 @@ pub(super) fn find(text: &str) -> Vec<Question> {
         let begins = item(line).filter(|rest| !line.starts_with("  ") && label(rest).is_none_or(|at| at.start > 3));
         match (begins.filter(|_| is_numbered(line) == has_numbers), items.last_mut()) {
             (Some(rest), _) => items.push(rest.to_owned()),
-            (None, last) => last.unwrap_or(&mut before).extend([" ", line]),
+            (None, last) => last.unwrap_or(&mut before).extend(["\n", line.trim()]),
         }
     }
     if items.is_empty() { vec![split(&before)] } else { items.iter().map(|item| split(item)).collect() }
@@ -44,12 +44,17 @@ fn label(item: &str) -> Option<std::ops::Range<usize>> {
 }
 
 fn split(item: &str) -> Question {
-    let tidy = |part: &str| text::one_line(part.replace("**", "").trim_matches([' ', '_', '*']), 1000);
+    let tidy = |part: &str| text::one_line(part.replace("**", "").trim_matches([' ', '\n', '_', '*']), 1000);
     let Some(at) = label(item) else { return Question { text: tidy(item), recommended: None } };
-    let (asked, answer) = (item[..at.start].trim_end_matches([' ', '*', '_']), item[at.end..].trim_end());
+    let (asked, answer) = (
+        item[..at.start].trim_end_matches([' ', '\n', '*', '_']),
+        item[at.end..].trim_start_matches(['*', '_']).trim(),
+    );
+    // What follows its paragraph, such as a sign-off, is no part of it.
+    let answer: &str = answer.split("\n\n").next().unwrap_or(answer);
     let answer: &str = if asked.ends_with('(') { answer.trim_end_matches(')') } else { answer };
     let recommended = Some(tidy(answer)).filter(|answer| !answer.is_empty());
-    Question { text: tidy(asked.trim_end_matches(['(', '-', '—', ' '])), recommended }
+    Question { text: tidy(asked.trim_end_matches(['(', '-', '—', ' ', '\n'])), recommended }
 }
 
 #[cfg(test)]
@@ -61,6 +66,7 @@ mod tests {
         for text in [
             "1. Which format? Recommended: CSV\n2. A header? Recommended: yes",
             "Two things:\n\n**1. Which format?**\n- **Recommended:** CSV\n\n**2. A header?**\n   _Recommended answer_: yes",
+            "1. Which format?\n*Recommended: CSV*\n\n2. A header?\n\n*Recommended: yes*\n\nLet me know.",
             "- Which format? (recommended: CSV)\n- A header?\n- Recommendation: yes",
         ] {
             let read: Vec<_> = find(text).into_iter().map(|asked| (asked.text, asked.recommended.unwrap())).collect();

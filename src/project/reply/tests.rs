@@ -156,3 +156,10 @@ proptest! {
         prop_assert!(refusal.map_or(true, |reply| reply.word == Word::Rejected));
     }
 }
+
+#[test]
+fn what_a_second_message_repeats_is_kept_once() {
+    let first = "I read it.\n\n1. It leaks.";
+    let reply = Reply::parse_after(first, "1. It leaks.\n\n>>REJECTED", Role::Reviewer).unwrap();
+    assert_eq!(reply.in_full(), first);
+}

@@ -10,7 +10,12 @@ use crate::text::some_of;
 pub(super) fn judge(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &str, facts: &Facts) -> Decided {
     let (phase, word) = (active.phase(), reply.word);
     if let Some(fault) = misdirection(active, reply) {
-        return Ok(active.bounce(fault));
+        // What the reply was to mend is still to be mended.
+        return Ok(active.bounce(match &active.progress.feedback {
+            Some(earlier) if earlier.starts_with(&fault) => earlier.clone(),
+            Some(earlier) => format!("{fault}\nBefore that: {earlier}"),
+            None => fault,
+        }));
     }
     match word {
         Word::Working => return Ok(vec![Step::Continued]),
