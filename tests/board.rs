@@ -125,3 +125,30 @@ fn the_terminal_is_restored_after_a_signal_and_needed_to_begin_with() {
         wait_for("the terminal restored", || board.is_restored());
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn it_ends_when_its_terminal_is_closed() {
+    use std::io::Read;
+
+    use nix::fcntl::OFlag;
+    use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
+
+    let p = Project::new(ONE);
+    // Made so that no other test's process inherits the end that is to be closed.
+    let mut master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
+    grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+    let name = ptsname_r(&master).unwrap();
+    let board = p.spawn(&format!(
+        "stty rows 24 cols 80 <{name} && exec git-tron watch <{name} >{name} 2>&1"
+    ));
+    let mut shown = Vec::new();
+    wait_for("the board", || {
+        let mut bytes = [0; 4096];
+        let length = master.read(&mut bytes).unwrap_or_default();
+        shown.extend(&bytes[..length]);
+        shown.ends_with(b"\x1b[?25l")
+    });
+    drop(master);
+    board.finish().ok();
+}

@@ -55,12 +55,29 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     // The terminal is given back first, also after a panic. Then an action that is under way is waited for.
     std::thread::scope(|threads| {
         let watch = Watch { engine: &engine, sender, messages, is_ending };
-        let shown = ratatui::try_init()
-            .could_not("take over the terminal")
-            .and_then(|mut terminal| watch.show(&mut terminal, board, threads));
+        let shown = ratatui::try_init().could_not("take over the terminal").and_then(|mut terminal| {
+            let shown = watch.show(&mut terminal, board, threads);
+            if is_closed() {
+                // Dropping it would fail to show the cursor, and panic as it tried to say so.
+                std::mem::forget(terminal);
+            }
+            shown
+        });
         ratatui::try_restore().or_log("give the terminal back");
         shown.map(|()| Exit::DONE)
     })
+}
+
+/// Whether the terminal is gone, as when its window was closed or its connection was lost.
+fn is_closed() -> bool {
+    !std::io::stdin().is_terminal()
+}
+
+/// Reads keys on a thread that nobody waits for: on a terminal that is gone, crossterm's read never returns.
+fn read_input() -> Receiver<std::io::Result<Event>> {
+    let (sender, input) = mpsc::sync_channel(0);
+    std::thread::spawn(move || while sender.send(event::read()).is_ok() {});
+    input
 }
 
 struct Watch<'e> {
@@ -76,15 +93,15 @@ impl<'e> Watch<'e> {
     where
         'e: 's,
     {
-        let (engine, mut screen) = (self.engine, Screen::default());
+        let (engine, mut screen, inputs) = (self.engine, Screen::default(), read_input());
         let (mut is_stale, mut fetched) = (true, Instant::now());
-        while !self.is_ending.load(Ordering::Relaxed) {
+        while !self.is_ending.load(Ordering::Relaxed) && !is_closed() {
             if is_stale {
                 screen.follow(engine, &board);
                 terminal.draw(|frame| draw::draw(frame, &board, &mut screen)).could_not("draw the board")?;
             }
-            is_stale = event::poll(TICK).could_not("wait for a key")?;
-            let input = is_stale.then(event::read).transpose().could_not("read a key")?;
+            let input = inputs.recv_timeout(TICK).ok().transpose().could_not("read a key")?;
+            is_stale = input.is_some();
             if let Some(Event::Key(key)) =
                 input.filter(|input| matches!(input, Event::Key(key) if key.kind != KeyEventKind::Release))
             {
