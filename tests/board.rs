@@ -53,7 +53,7 @@ fn what_needs_you_comes_first_and_keys_steer_the_run() {
     board.press("tUse tabs\r");
     board.showing("b03: ");
     board.press("\r");
-    assert_output!(tidy(board.showing("[Transcript]")).replace(|c: char| c == '─', "-"), @r"
+    assert_output!(tidy(board.showing("[Transcript]")).replace('─', "-"), @r"
     main  2 of 4 done  running
       03 A block                              build        silent
          worker: reading the parser
@@ -139,9 +139,7 @@ fn it_ends_when_its_terminal_is_closed() {
     let mut master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
     grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
     let name = ptsname_r(&master).unwrap();
-    let board = p.spawn(&format!(
-        "stty rows 24 cols 80 <{name} && exec git-tron watch <{name} >{name} 2>&1"
-    ));
+    let board = p.spawn(&format!("stty rows 24 cols 80 <{name} && exec git-tron watch <{name} >{name} 2>&1"));
     let mut shown = Vec::new();
     wait_for("the board", || {
         let mut bytes = [0; 4096];

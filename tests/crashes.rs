@@ -168,7 +168,7 @@ fn a_journal_of_format_1_opens_whole() {
     p.assert_done("01 02 03");
 }
 
-/// A compact project, with a block that is done, one at a wall, one on hold and one that is cancelled.
+/// A compact project, with a block that is done, one in flight, one on hold and one that is cancelled.
 #[test]
 fn a_journal_of_format_2_opens_whole() {
     let p = Project::empty("repo");
@@ -177,7 +177,6 @@ fn a_journal_of_format_2_opens_whole() {
     assert_eq!(["01", "02", "03", "04"].map(|id| p.block(id)["status"].take()), ["done", "doing", "hold", "cancelled"]);
     assert_eq!([p.events("proved"), p.events("told"), p.events("allowed")], [1, 1, 1]);
     p.tron("status").says("add a menu");
-    p.tron("answer 02 This").ok();
     p.start("").ok();
     assert!(["Use semicolons", "may change: tests/base.sh"].iter().all(|said| p.prompt("two.DONE").contains(said)));
     p.tron("audit").ok().says("2 blocks marked done");

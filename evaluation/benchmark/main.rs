@@ -14,10 +14,11 @@ use harness::{Project, spec};
 const STEP: f64 = 0.5;
 
 fn main() {
-    let parts: [(&str, fn()); 10] = [
+    let parts: [(&str, fn()); 11] = [
         ("fleet", fleet),
         ("culprit", culprit),
         ("overhead", overhead),
+        ("lean", lean),
         ("proof", proof),
         ("register", register),
         ("history", history),
@@ -99,13 +100,34 @@ fn culprit() {
     figure("11 blocks land past one bad one", time / SUITE, "suite runs of time");
 }
 
-fn overhead() {
+/// Sixteen blocks, each built on the one before it.
+fn chain(files: &[(&str, &str)]) -> Project {
     let needs: Vec<String> = (0..16).map(|need| if need == 0 { String::new() } else { format!("{need:02}") }).collect();
-    let p = Project::new(&needs.iter().map(String::as_str).collect::<Vec<_>>());
-    let block = deliver(&p, "--workers 1") / 16.0;
+    Project::with(&needs.iter().map(String::as_str).collect::<Vec<_>>(), files)
+}
+
+fn overhead() {
+    time_one_block(&chain(&[]));
+}
+
+fn lean() {
+    let settings = [("workflow.toml", "flow = 'lean'\nlanding.history = 'squash'")];
+    let (side_by_side, one_by_one) = (workload(16, STEP, &settings), chain(&settings));
+    for p in [&side_by_side, &one_by_one] {
+        let evident = "honest; reply='>>DONE summary=Built. evidence=1. read it 2. ran it'";
+        (1..=16).for_each(|number| p.script(&format!("b{number:02}.DONE"), &[evident]));
+    }
+    // Two waves of two turns and two suite runs.
+    let time = deliver(&side_by_side, "--workers 8");
+    figure(&format!("16 blocks, 8 workers, lean: {time:.1} s"), time / (2.0 * 4.0 * STEP), "x perfect scheduling");
+    time_one_block(&one_by_one);
+}
+
+fn time_one_block(p: &Project) {
+    let block = deliver(p, "--workers 1") / 16.0;
     figure(
         &format!("one block, instant agents: {:.0} ms", block * 1e3),
-        block / git_seconds(&p, "commit --allow-empty -m x"),
+        block / git_seconds(p, "commit --allow-empty -m x"),
         "git commits",
     );
 }

@@ -3,7 +3,7 @@
 
 use std::os::unix::process::CommandExt;
 
-use crate::harness::{CHAIN, Output, Project, Running, wait_for};
+use crate::harness::{CHAIN, ONE, Output, Project, Running, wait_for};
 
 /// Points each program at `$URL`, with a dummy key and no telemetry.
 const SETTINGS: &str = r#"
@@ -89,7 +89,7 @@ fn a_message_reaches_claude_code_in_mid_turn() {
         threads.spawn(|| {
             p.await_file("began");
             wait_for("it listen", || p.get("repo/.git/tron/live/b01.json").contains("\"takes_messages\":true"));
-            p.tron("tell 01 Keep it short").ok().says("mid-turn");
+            p.tron("tell 01 Keep it short").ok().says("in this turn");
             wait_for("it sent", || p.sh("grep -rq told: .git/tron/transcripts").status == 0);
             p.put("told", "");
         });

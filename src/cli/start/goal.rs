@@ -46,7 +46,8 @@ pub fn pursue(
             break;
         }
         ui.say(&summary::verdict(unmet));
-        if !args.yes && !(ui.is_attended() && yes_or_no("Plan for what is missing?", true)?) {
+        let is_wanted: bool = args.yes || (ui.is_attended() && yes_or_no("Plan for what is missing?", true)?);
+        if !is_wanted {
             break;
         }
         let budget = args.crew.budget().less(summary.usage);
