@@ -9,8 +9,10 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
-/// Far longer than any one command takes: it only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(110);
+/// Far longer than any one command takes: it only turns a hang into a failure. With real toolchains, one run
+/// installs packages many times over.
+const PATIENCE: Duration =
+    Duration::from_secs(if matches!(env!("CARGO_CRATE_NAME").as_bytes(), b"toolchains") { 600 } else { 110 });
 
 /// What differs from one run to the next, and what stands for it in a snapshot.
 pub const REDACTIONS: [(&str, &str); 4] = [
