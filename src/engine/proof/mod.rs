@@ -3,6 +3,7 @@
 mod experiment;
 mod mixtures;
 mod on_demand;
+mod sides;
 mod split;
 
 use std::sync::Arc;
@@ -11,7 +12,8 @@ use derive_more::Constructor;
 
 use self::experiment::Experiment;
 pub use self::on_demand::{BranchOptions, OnDemand, ProofReport};
-pub use self::split::{Part, Split, sides_for};
+pub use self::sides::sides_for;
+pub use self::split::{Part, Split};
 use super::Notices;
 use super::gate::{Gate, TestOptions};
 use crate::error::{Error, Result};

@@ -3,18 +3,17 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use gix::bstr::ByteSlice;
-
+use super::sides::sides_for;
 use crate::error::Result;
 use crate::files;
 use crate::git::{BlobId, Change, CommitId, Edit, Repo};
 use crate::project::Workflow;
 use crate::project::sides::renames::Renames;
 use crate::project::sides::rust::RustFile;
-use crate::project::sides::{Side, Sides, scripts_named};
+use crate::project::sides::{Side, Sides};
 
 /// A larger file is taken whole, and not looked into.
-const READ_BYTES: usize = 4 << 20;
+pub(super) const READ_BYTES: usize = 4 << 20;
 
 /// One changed file, and how to take either side of its change back. None where it has no change on that side.
 pub struct Part {
@@ -55,53 +54,6 @@ impl Part {
     pub(super) fn is_about_dependencies(&self) -> bool {
         matches!(self.side, Side::Dependencies | Side::Manifest(_))
     }
-}
-
-/// The sides of a project's files, given the commands that test it at these commits.
-pub fn sides_for<'w>(
-    repo: &Repo,
-    workflow: &'w Workflow,
-    commands: &[&str],
-    commits: &[CommitId],
-) -> Result<Sides<'w>> {
-    let mut scripts: Vec<PathBuf> = commands.iter().flat_map(|command| scripts_named(command, Path::new(""))).collect();
-    // A module of a Python package is the product's, even if a command names it.
-    let mut modules = Vec::new();
-    for script in scripts.iter().filter(|script| script.extension().is_some_and(|extension| extension == "py")) {
-        for &commit in commits {
-            if repo.has_path(commit, &script.with_file_name("__init__.py"))? {
-                modules.push(script.clone());
-            }
-        }
-    }
-    scripts.retain(|script| !modules.contains(script));
-    let folders =
-        commands.iter().filter_map(|command| shlex::split(command.strip_prefix("cd ")?.split("&&").next()?)?.pop());
-    let entries = folders
-        .chain([String::new()])
-        .flat_map(|folder| ["package.json", "Makefile"].map(|file| Path::new(&folder).join(file)));
-    // A script that those run in turn is as often the product as its runner, so there the name decides.
-    let is_for_tests = |script: &PathBuf| {
-        let words = ["test", "check", "suite", "spec", "ci/", "scripts/"];
-        words.iter().any(|word| script.to_string_lossy().to_lowercase().contains(word))
-    };
-    for entry in entries.chain(scripts.clone()) {
-        for &commit in commits {
-            let blob = repo.file_in(commit, &entry.to_string_lossy())?.filter(|&blob| repo.has_blob(blob));
-            let text = blob.map(|blob| repo.read_at_most(blob, READ_BYTES)).transpose()?.flatten().unwrap_or_default();
-            let (folder, mut text) = (entry.parent().unwrap_or(&entry), text.to_str_lossy().into_owned());
-            if entry.ends_with("package.json") {
-                let manifest: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
-                let for_tests =
-                    manifest["scripts"].as_object().into_iter().flatten().filter(|(name, _)| name.contains("test"));
-                text = for_tests.filter_map(|(_, command)| command.as_str()).collect::<Vec<_>>().join("\n");
-            }
-            let is_outside_the_source =
-                |script: &PathBuf| !["src", "lib"].iter().any(|source| script.starts_with(folder.join(source)));
-            scripts.extend(scripts_named(&text, folder).into_iter().filter(is_for_tests).filter(is_outside_the_source));
-        }
-    }
-    Ok(Sides { workflow, scripts })
 }
 
 impl<'a> Split<'a> {

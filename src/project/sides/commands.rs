@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::error::Result;
 use crate::project::instructions::resolve;
 
 /// These run the command that follows them.
@@ -16,6 +17,9 @@ const INTERPRETERS: [&str; 15] = [
 ];
 /// Every file that these are given is a test, or their settings.
 const RUNNERS: [&str; 10] = ["pytest", "mocha", "jest", "vitest", "ava", "tap", "tape", "bats", "make", "--test"];
+const SOURCE_FOLDERS: [&str; 2] = ["src", "lib"];
+/// One of these, as a whole word in the path of a file that a test command names, shows that it is there to test.
+const CHECKING_WORDS: [&str; 7] = ["check", "checks", "suite", "suites", "runtests", "ci", "scripts"];
 
 /// The paths of the scripts that `command` runs, if it begins in `folder`. Some may not exist.
 pub fn scripts_named(command: &str, folder: &Path) -> Vec<PathBuf> {
@@ -45,20 +49,36 @@ pub fn scripts_named(command: &str, folder: &Path) -> Vec<PathBuf> {
         } else if RUNNERS.contains(&name)
             || (INTERPRETERS.contains(&name) && arguments.iter().any(|word| RUNNERS.contains(word)))
         {
-            // Python's doctests are in the code itself, and the project's settings may be what turns them on. A test
-            // among such files is known by its name.
-            let has_doctests = arguments.iter().any(|word| word.contains("doctest"));
-            let may_be_code = |file: &str| {
-                has_doctests || (file.ends_with(".py") && file.split('/').any(|part| ["src", "lib"].contains(&part)))
-            };
-            let files = files.filter_map(|word| word.split("::").next()).filter(|file| !may_be_code(file));
-            scripts.extend(files.map(|file| resolve(&folder, file)));
+            // Python's doctests are in the code itself. A test among such files is known by its name.
+            if !arguments.iter().any(|word| word.contains("doctest")) {
+                scripts.extend(files.filter_map(|word| word.split("::").next()).map(|file| resolve(&folder, file)));
+            }
         } else if INTERPRETERS.contains(&name) {
             scripts.extend(files.next().map(|script| resolve(&folder, script)));
         } else if program.contains('/') {
             scripts.push(resolve(&folder, program));
         }
     }
+    scripts
+}
+
+/// Whether a file that a test command names is the product's all the same: a Python module, named for its doctests.
+pub fn is_module(file: &Path, is_in_a_package: impl FnOnce() -> Result<bool>) -> Result<bool> {
+    let path: String = file.to_string_lossy().to_lowercase();
+    let is_a_check: bool = path.split(['/', '_', '-', '.']).any(|word| CHECKING_WORDS.contains(&word));
+    let is_in_the_source: bool = path.split('/').any(|part| SOURCE_FOLDERS.contains(&part));
+    Ok(path.ends_with(".py") && !is_a_check && (is_in_the_source || is_in_a_package()?))
+}
+
+/// The scripts that a script or a Makefile in `folder` runs in turn. Such a one is as often the product as its runner,
+/// so its name decides.
+pub fn test_scripts_in(text: &str, folder: &Path) -> Vec<PathBuf> {
+    let mut scripts: Vec<PathBuf> = scripts_named(text, folder);
+    scripts.retain(|script| {
+        let path: String = script.to_string_lossy().to_lowercase();
+        ["test", "check", "suite", "spec", "ci/", "scripts/"].iter().any(|word| path.contains(word))
+            && !SOURCE_FOLDERS.iter().any(|source| script.starts_with(folder.join(source)))
+    });
     scripts
 }
 
@@ -73,6 +93,13 @@ mod tests {
         assert_eq!(named("cd 'my api' && sh -c 'bin/check || python3 ../all.py'"), "my api/bin/check, all.py");
         assert_eq!(named("uv run pytest -q checks/a.py::one checks/b.py"), "checks/a.py, checks/b.py");
         assert_eq!(named("pytest --doctest-modules src/a.py"), "");
-        assert_eq!(named("pytest checks/a.py src/pkg/a.py"), "checks/a.py");
+    }
+
+    #[test]
+    fn a_python_file_is_a_module_by_its_place_unless_its_name_is_a_checks() {
+        let is = |path: &str, in_package| is_module(Path::new(path), || Ok(in_package)).unwrap();
+        assert!(is("src/pkg/a.py", false) && is("api/lib/a.py", false) && is("shop/checkout.py", true));
+        assert!(!is("run.py", false) && !is("src/run.sh", true));
+        assert!(!is("checks/a.py", true) && !is("shop/run_checks.py", true) && !is("src/suite.py", false));
     }
 }

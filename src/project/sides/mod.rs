@@ -8,7 +8,7 @@ pub mod rust;
 
 use std::path::{Path, PathBuf};
 
-pub use self::commands::scripts_named;
+pub use self::commands::{is_module, scripts_named, test_scripts_in};
 use self::manifest::Format;
 use super::Workflow;
 use super::instructions::is_instruction;
