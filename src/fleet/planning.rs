@@ -88,8 +88,9 @@ impl<'a> Planning<'a> {
             feedback = match reply.word {
                 Word::Satisfied => return Ok(Planned::NothingToDo(reply.text)),
                 Word::Question => {
-                    client.hear(reply.preamble());
-                    settle(&reply.questions(), &mut goal, client)?
+                    let (preamble, questions) = reply.questions();
+                    client.hear(preamble);
+                    settle(&questions, &mut goal, client)?
                 }
                 Word::Planned => match self.examine(base, &goal, &planner)? {
                     Err(objection) => objection,

@@ -165,16 +165,11 @@ impl Reply {
         (self.text.clone(), above)
     }
 
-    /// A planner's questions. They may stand above the closing line.
-    pub fn questions(&self) -> Vec<Question> {
+    /// What a planner wrote to explain its questions, and those. They may stand above the closing line.
+    pub fn questions(&self) -> (&str, Vec<Question>) {
         let recommends = |found: &Vec<Question>| found.iter().any(|question| question.recommended.is_some());
         let (own, above) = (questions::find(&self.text), questions::find(&self.above));
-        if !recommends(&own) && recommends(&above) { above } else { own }
-    }
-
-    /// What a planner wrote above its questions, to explain them.
-    pub fn preamble(&self) -> &str {
-        if self.questions() == questions::find(&self.text) { &self.above } else { "" }
+        if !recommends(&own) && recommends(&above) { ("", above) } else { (&self.above, own) }
     }
 
     /// The notes in an approval that need not hold the block up.
