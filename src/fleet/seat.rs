@@ -1,6 +1,6 @@
 //! One turn in one seat, and what to do when the program behind it fails.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -17,6 +17,7 @@ use crate::engine::Engine;
 use crate::engine::briefs::Briefing;
 use crate::engine::steering::Pace;
 use crate::error::{Error, OrLog, Result};
+use crate::files;
 use crate::process::env;
 use crate::project::Workflow;
 use crate::project::{BlockName, Reply, Role, Word};
@@ -183,6 +184,9 @@ impl<'a> Seats<'a> {
         let variables = worktree
             .as_ref()
             .map_or_else(|| Ok(env::inherited()), |own| engine.environments.for_agent(own, &workflow.gate))?;
+        // A sandbox may run no command at all if a folder that it is given is missing.
+        let checkouts: PathBuf = engine.places.pool();
+        files::make_folder(&checkouts)?;
         Ok(Request {
             block: None,
             branch: String::new(),
@@ -191,7 +195,7 @@ impl<'a> Seats<'a> {
             dir,
             variables,
             git_dirs: [engine.repo.common_dir.clone()].into_iter().chain(worktree.map(|own| own.git_dir)).collect(),
-            checkouts: engine.places.pool(),
+            checkouts,
             prompt,
             claude_md: "",
             resume: None,

@@ -5,8 +5,6 @@ use std::ffi::OsString;
 use serde_json::Value;
 
 use super::{Driver, Launch, Reading, caches, each_folder, option, string, sum, words};
-use crate::error::OrLog;
-use crate::files;
 use crate::fleet::stream::TurnEvent;
 use crate::project::Role;
 use crate::text;
@@ -26,11 +24,8 @@ impl Driver for Codex {
             args.extend(each_folder("--add-dir", &caches::of_toolchains(&request.variables)));
         }
         if request.role() == Role::Worker {
-            // A typed `git tron done` or `git tron prove` tests in the engine's checkouts. Their folder may not be there
-            // yet, and the sandbox runs no command at all if a folder that it is given is missing.
-            let checkouts = files::make_folder(&request.checkouts).or_log("make the checkouts' folder");
-            let checkouts = checkouts.map(|()| &request.checkouts);
-            args.extend(each_folder("--add-dir", request.git_dirs.iter().chain(checkouts)));
+            // A typed `git tron done` or `git tron prove` tests in the engine's checkouts.
+            args.extend(each_folder("--add-dir", request.git_dirs.iter().chain([&request.checkouts])));
         }
         [args, option("-m", model), option("resume", resume), words("-")].concat()
     }
