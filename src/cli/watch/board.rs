@@ -51,7 +51,9 @@ impl Board {
         }
         let before = std::mem::replace(&mut self.turns, turns(engine, &self.view)?);
         let mut is_news: bool = !before.is_empty() || !self.turns.is_empty();
-        for (_, state) in self.rows.iter_mut().filter(|(section, _)| *section == Section::InProgress) {
+        // A block with a turn under way is shown by that turn.
+        let in_progress = self.rows.iter_mut().filter(|(section, _)| *section == Section::InProgress);
+        for (_, state) in in_progress.filter(|(_, state)| !self.turns.contains_key(&state.block)) {
             let activity: Option<String> = engine.live.between_turns(&state.block).map(String::from);
             is_news |= std::mem::replace(&mut state.activity, activity) != state.activity;
         }
