@@ -4,6 +4,7 @@
 //! only the entry point that the two binaries share. `docs/architecture.md` is the map of its modules.
 
 mod backlog;
+mod cache;
 mod cli;
 mod engine;
 mod error;

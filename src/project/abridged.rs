@@ -16,10 +16,12 @@ pub(super) struct Abridged {
 fn is_plain_row(line: &str) -> bool {
     let line = line.trim_end_matches('\n').trim_end_matches('\r');
     let is_markup = |byte: u8| matches!(byte, b'\\' | b'`' | b'*' | b'_' | b'[' | b'<' | b'&' | b'\r');
+    // Unlike `any`, a fold looks at many bytes at once.
+    let has_markup = || line.bytes().fold(false, |found, byte| found | is_markup(byte));
     // A table's delimiter line has no letter or digit.
     line.starts_with('|')
         && line.ends_with('|')
-        && !line.bytes().any(is_markup)
+        && !has_markup()
         && line.bytes().any(|byte| byte.is_ascii_alphanumeric())
 }
 

@@ -23,6 +23,8 @@ mod table;
 mod toolchain;
 mod workflow;
 
+use gix::bstr::ByteSlice;
+
 pub use self::block::Spec;
 pub use self::committed::{Project, ProjectFiles};
 pub use self::flow::{Duty, Flow, GateKind, Phase};
@@ -80,7 +82,7 @@ fn is_conflict_marker(line: &str) -> bool {
 
 /// Refuses a file with an unresolved merge conflict.
 fn check_conflicts(file: &str, text: &str) -> Result<()> {
-    let suspect = text.contains("<<<<<<<") || text.contains(">>>>>>>");
+    let suspect: bool = text.as_bytes().find_byteset(b"<>").is_some();
     match suspect.then(|| lines_at(text).find(|(_, line)| is_conflict_marker(line))).flatten() {
         Some((at, line)) => Err(Error::invalid(format!("{file} has merge conflict markers"))
             .at(file, text, at..at + line.len())

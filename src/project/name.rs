@@ -13,10 +13,11 @@ pub struct BlockName(String);
 
 /// Refuses a name or an id that is unsafe as a path, a ref or an argument.
 pub(super) fn check(what: &str, name: &str) -> Result<(), Error> {
+    let has_safe_dots = || !(name.contains("..") || name.ends_with('.') || name.ends_with(".lock"));
     let safe = name.len() <= 100
         && name.starts_with(char::is_alphanumeric)
         && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+'))
-        && !(name.contains("..") || name.ends_with('.') || name.ends_with(".lock"));
+        && (!name.contains('.') || has_safe_dots());
     if safe {
         return Ok(());
     }

@@ -1,12 +1,14 @@
 //! `pipeline.md`: the blocks, what each waits on, and the stamps.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+mod index;
+
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use gix::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
+use self::index::Index;
 use super::BranchPrefix;
 use super::table::{self, Cell, Columns, End};
 use super::{BlockName, check_conflicts, name};
@@ -49,8 +51,8 @@ pub struct Row {
     pub id: String,
     pub block: BlockName,
     pub status: Status,
-    /// The rows that it depends on.
-    needs: Vec<usize>,
+    /// Its part of the register's `needs`.
+    needs: Range<usize>,
     cells: Spans,
 }
 
@@ -70,9 +72,10 @@ pub struct Register {
     file: &'static str,
     source: String,
     rows: Vec<Row>,
-    /// Both by lower-case text.
-    by_id: HashMap<Box<str>, usize>,
-    by_block: HashMap<Box<str>, usize>,
+    /// The positions of the rows that the first row depends on, then of those for the second, and so on.
+    needs: Vec<usize>,
+    by_id: Index,
+    by_block: Index,
     end: End,
     /// For each row, those that depend on it. Few commands need it.
     dependents: OnceLock<Vec<Vec<usize>>>,
@@ -81,34 +84,33 @@ pub struct Register {
 impl Register {
     pub fn parse(file: &'static str, source: String) -> Result<Self> {
         check_conflicts(file, &source)?;
-        let lines = source.lines().filter(|line| line.contains('|')).count();
+        let lines: usize = source.as_bytes().lines().filter(|line| line.find_byte(b'|').is_some()).count();
         // Each table has two lines of header.
         if lines > MAX_ROWS + 2 {
             return Err(Error::invalid(format!("{file} has more than the limit of {MAX_ROWS} rows"))
                 .help("move finished blocks that nothing depends on to another file"));
         }
-        let (mut rows, mut wanted) = (Vec::<Row>::with_capacity(lines), String::new());
-        let (mut by_id, mut by_block) = (HashMap::with_capacity(lines), HashMap::with_capacity(lines));
+        let mut rows: Vec<Row> = Vec::with_capacity(lines);
+        // A row may depend on a later one, so the `depends on` cells are kept, end to end, until all rows are known.
+        let (mut wanted, mut cuts) = (String::new(), vec![0]);
+        let (mut by_id, mut by_block) = (Index::new(|row| &row.id, lines), Index::new(|row| row.block.as_str(), lines));
         let end = table::read(file, &source, |columns, cells| {
             let row = row(file, &source, columns, cells)?;
-            let keys =
-                [("id", &mut by_id, &*row.id, columns.id), ("block", &mut by_block, row.block.as_str(), columns.block)];
-            for (what, index, key, column) in keys {
-                if index.insert(lowercase(key).into(), rows.len()).is_some() {
-                    return Err(Error::invalid(format!("duplicate {what}: an earlier row is `{key}` too"))
+            for (what, index, column) in [("id", &mut by_id, columns.id), ("block", &mut by_block, columns.block)] {
+                if let Err(name) = index.add(&rows, &row) {
+                    return Err(Error::invalid(format!("duplicate {what}: an earlier row is `{name}` too"))
                         .at(file, &source, cells[column].span.clone())
                         .help(format!("give each row its own {what}")));
                 }
             }
-            wanted.extend(cells[columns.needs].text.chars().map(|c| if c == '\n' { ' ' } else { c }));
-            wanted.push('\n');
+            wanted.push_str(&cells[columns.needs].text);
+            cuts.push(wanted.len());
             rows.push(row);
             Ok(())
         })?;
-        let mut register = Self { file, source, rows, by_id, by_block, end, dependents: OnceLock::new() };
-        for (at, cell) in wanted.lines().enumerate().take(register.rows.len()) {
-            register.rows[at].needs = register.resolve(cell, &register.rows[at])?;
-        }
+        let mut register =
+            Self { file, source, rows, needs: Vec::new(), by_id, by_block, end, dependents: OnceLock::new() };
+        register.resolve(cuts.windows(2).map(|cut| &wanted[cut[0]..cut[1]]))?;
         register.check_cycles()?;
         Ok(register)
     }
@@ -123,18 +125,20 @@ impl Register {
     }
 
     pub fn row(&self, block: &BlockName) -> Option<&Row> {
-        self.by_block.get(&*lowercase(block.as_str())).map(|&at| &self.rows[at]).filter(|row| row.block == *block)
+        self.by_block.find(&self.rows, block.as_str()).map(|at| &self.rows[at]).filter(|row| row.block == *block)
     }
 
     pub fn needs<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
-        row.needs.iter().filter_map(|&at| self.rows.get(at))
+        self.positions_needed(row).iter().filter_map(|&at| self.rows.get(at))
     }
 
     /// The rows that name `row` as a dependency.
     pub fn dependents<'a>(&'a self, row: &Row) -> impl Iterator<Item = &'a Row> + use<'a> {
         let index = self.dependents.get_or_init(|| {
             let mut index = vec![Vec::new(); self.rows.len()];
-            (0..).zip(&self.rows).for_each(|(at, row)| row.needs.iter().for_each(|&need| index[need].push(at)));
+            (0..)
+                .zip(&self.rows)
+                .for_each(|(at, row)| self.positions_needed(row).iter().for_each(|&need| index[need].push(at)));
             index
         });
         self.position(&row.id).into_iter().flat_map(|at| &index[at]).map(|&at| &self.rows[at])
@@ -212,17 +216,28 @@ impl Register {
     }
 
     fn position(&self, name: &str) -> Option<usize> {
-        let name = lowercase(name);
-        self.by_id.get(&*name).or_else(|| self.by_block.get(&*name)).copied()
+        self.by_id.find(&self.rows, name).or_else(|| self.by_block.find(&self.rows, name))
     }
 
-    fn resolve(&self, cell: &str, row: &Row) -> Result<Vec<usize>> {
-        let names = cell.split(|c: char| matches!(c, ',' | ';') || c.is_whitespace()).filter(|name| !is_none(name));
-        let mut needs =
-            names.map(|name| self.position(name).ok_or_else(|| self.unknown(name, row))).collect::<Result<Vec<_>>>()?;
-        needs.sort_unstable();
-        needs.dedup();
-        Ok(needs)
+    fn positions_needed(&self, row: &Row) -> &[usize] {
+        self.needs.get(row.needs.clone()).unwrap_or_default()
+    }
+
+    /// Gives each row the dependencies that its cell names.
+    fn resolve<'c>(&mut self, cells: impl Iterator<Item = &'c str>) -> Result<()> {
+        let mut needs: Vec<usize> = Vec::new();
+        for (at, cell) in (0..self.rows.len()).zip(cells) {
+            for name in cell.split(|c: char| matches!(c, ',' | ';') || c.is_whitespace()).filter(|name| !is_none(name))
+            {
+                needs.push(self.position(name).ok_or_else(|| self.unknown(name, &self.rows[at]))?);
+            }
+            needs.sort_unstable();
+            needs.dedup();
+            let start: usize = self.needs.len();
+            self.needs.append(&mut needs);
+            self.rows[at].needs = start..self.needs.len();
+        }
+        Ok(())
     }
 
     fn unknown(&self, name: &str, row: &Row) -> Error {
@@ -242,7 +257,7 @@ impl Register {
         for start in 0..self.rows.len() {
             path.push((start, 0));
             while let Some((at, next)) = path.pop() {
-                let need = self.rows[at].needs.get(next).copied().filter(|_| !finished[at]);
+                let need = self.positions_needed(&self.rows[at]).get(next).copied().filter(|_| !finished[at]);
                 on_path[at] = need.is_some();
                 let Some(need) = need else {
                     finished[at] = true;
@@ -266,24 +281,24 @@ impl Register {
 fn row(file: &str, source: &str, columns: &Columns, cells: &[Cell<'_>]) -> Result<Row> {
     let [id, block, needs, status] = [columns.id, columns.block, columns.needs, columns.status].map(|at| &cells[at]);
     let blame = |cell: &Cell<'_>, error: Error| error.at(file, source, cell.span.clone());
-    name::check("id", id.text.trim()).map_err(|error| blame(id, error))?;
-    let name = block.text.trim();
-    let name = name.trim_start_matches(".tron/").strip_prefix("blocks/").unwrap_or(name);
+    name::check("id", &id.text).map_err(|error| blame(id, error))?;
+    let name: &str = &block.text;
+    let name = name.strip_prefix(".tron/").unwrap_or(name).strip_prefix("blocks/").unwrap_or(name);
     let name = name.strip_suffix(".md").unwrap_or(name);
-    let written = status.text.trim();
+    let written: &str = &status.text;
     let unknown_status = || {
         let error = Error::invalid(format!("`{}` is not a status", text::one_line(written, 120)));
         blame(status, error.help("write `todo`, `hold` or `cancelled`; the engine stamps `doing` and `done`"))
     };
     Ok(Row {
-        id: id.text.trim().to_owned(),
+        id: id.text.to_string(),
         block: name.parse().map_err(|error| blame(block, error))?,
         status: match written {
             "todo" => Status::Todo,
             _ if is_none(written) => Status::Todo,
             _ => Status::read(written).ok_or_else(unknown_status)?,
         },
-        needs: Vec::new(),
+        needs: 0..0,
         cells: Spans {
             block: block.span.clone(),
             needs: needs.span.clone(),
@@ -295,11 +310,6 @@ fn row(file: &str, source: &str, columns: &Columns, cells: &[Cell<'_>]) -> Resul
 
 pub(super) fn is_none(text: &str) -> bool {
     matches!(text, "" | "—" | "–" | "-" | "--") || text.eq_ignore_ascii_case("none")
-}
-
-fn lowercase(name: &str) -> Cow<'_, str> {
-    let may_differ = name.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
-    if may_differ { name.to_lowercase().into() } else { name.into() }
 }
 
 #[cfg(test)]

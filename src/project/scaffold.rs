@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use quick_cache::sync::Cache;
-
 use super::table;
 use super::{
     BlockName, Layout, Project, ProjectFiles, Prompts, Register, Spec, Workflow, block, decode, is_a_link, prompt,
     register, too_large, without_bom,
 };
+use crate::cache::{self, Cache};
 use crate::error::OrLog;
 use crate::error::{Error, Result};
 use crate::files;
@@ -62,11 +61,11 @@ impl Scaffold {
         let mut scaffold = Self {
             layout: Layout::in_folder(&repo.here.path).unwrap_or(Layout::TOP_LEVEL),
             repo,
-            registers: Cache::new(4),
-            settings: Cache::new(4),
-            folders: Cache::new(16),
-            specs: Cache::new(2048),
-            contents: Cache::new(64),
+            registers: cache::holding(4),
+            settings: cache::holding(4),
+            folders: cache::holding(16),
+            specs: cache::holding(2048),
+            contents: cache::holding(64),
         };
         if let Some(trunk) = trunk {
             scaffold.layout = scaffold.home(trunk)?.layout;
@@ -78,14 +77,11 @@ impl Scaffold {
     pub fn project(self: &Arc<Self>, commit: CommitId) -> Result<Option<Project>> {
         let home = self.home(commit)?;
         let layout = home.layout;
-        if home.file(layout.register).is_none() {
-            return Ok(None);
-        }
         if layout.is_compact() && self.has_register_at_the_top(&home.top)? {
             return Err(Layout::two_registers());
         }
-        let ((workflow, prompts), blocks) = (self.settings(&home)?, self.blocks(&home)?);
         let Some(register) = self.register_at(&home)? else { return Ok(None) };
+        let ((workflow, prompts), blocks) = (self.settings(&home)?, self.blocks(&home)?);
         let files = Arc::new(CommittedFiles { scaffold: Arc::clone(self), home, blocks });
         Ok(Some(Project { commit, layout, register, workflow, prompts, files }))
     }

@@ -13,7 +13,7 @@ pub(super) const HEADER: &str = "| id | block | depends on | status | branch |";
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Cell<'a> {
-    /// What a reader sees: no backticks, emphasis or link target.
+    /// What a reader sees: no padding, backticks, emphasis or link target.
     pub text: Cow<'a, str>,
     /// The bytes between the pipes, less their padding.
     pub span: Range<usize>,
@@ -68,7 +68,12 @@ pub(super) fn read(
                     cell.text.to_mut().push(' ');
                 }
             }
-            Event::End(TagEnd::TableCell) => in_cell = false,
+            Event::End(TagEnd::TableCell) => {
+                in_cell = false;
+                if let Some(cell) = cells.last_mut().filter(|cell| cell.text.trim() != cell.text) {
+                    cell.text = cell.text.trim().to_owned().into();
+                }
+            }
             Event::End(TagEnd::TableHead) => {
                 columns = header(file, source, &cells, &range)?;
                 let delimiter = source[range.end..].lines().next().unwrap_or_default();
@@ -79,7 +84,7 @@ pub(super) fn read(
                 let mut row = |cells: &[Cell<'_>], start: usize, line: &str| {
                     let line = start..start + line.trim_end().len();
                     end = Some(End { columns, at: line.end });
-                    let is_empty = cells.iter().all(|cell| cell.text.trim().is_empty());
+                    let is_empty = cells.iter().all(|cell| cell.text.is_empty());
                     if is_empty {
                         Ok(())
                     } else {
@@ -92,8 +97,7 @@ pub(super) fn read(
                 }
                 for line in source[left_out].lines() {
                     cells.clear();
-                    // For cells this short, a set of one is the quicker pattern.
-                    cells.extend(line[1..].split_terminator(['|']).map(|cell| plain_cell(source, cell)));
+                    push_plain_cells(source, line, &mut cells);
                     row(&cells, offset(source, line), line)?;
                 }
             }
@@ -131,6 +135,17 @@ pub(super) fn plain(cell: &str) -> String {
 /// Where a part of `source` begins.
 fn offset(source: &str, part: &str) -> usize {
     part.as_ptr().addr() - source.as_ptr().addr()
+}
+
+/// Cuts up a line of `source` that has a pipe at each end and no markup. For cells this short, `split` is slower.
+fn push_plain_cells<'a>(source: &str, line: &'a str, cells: &mut Vec<Cell<'a>>) {
+    let mut start: usize = 1;
+    for (at, &byte) in line.as_bytes().iter().enumerate() {
+        if byte == b'|' && at > 0 {
+            cells.push(plain_cell(source, &line[start..at]));
+            start = at + 1;
+        }
+    }
 }
 
 /// A part of `source` as a cell with no markup. An empty one is placed in the middle of its padding.

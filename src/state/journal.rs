@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use quick_cache::sync::Cache;
-
 use super::{Event, PipelineEvent, Snapshot, Verdict};
+use crate::cache::{self, Cache};
 use crate::error::{Context, Error, Result};
 use crate::git::{BlobId, Commit, CommitId, Lock, Repo};
 use crate::project::BlockName;
@@ -58,7 +57,7 @@ impl RecordedDecision {
 
 impl Journal {
     pub fn new(repo: Arc<Repo>) -> Self {
-        Self { repo, verdicts: Cache::new(4) }
+        Self { repo, verdicts: cache::holding(4) }
     }
 
     /// Only one writer at a time may be between reading the journal and moving its ref: with `git pack-refs` running,
