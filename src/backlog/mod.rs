@@ -23,6 +23,8 @@ mod task_master;
 mod tests;
 mod yaml;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -127,10 +129,11 @@ struct Document {
 }
 
 impl Document {
-    /// Reads UTF-8, or the UTF-16 that a byte order mark announces.
+    /// Reads UTF-8, or the UTF-16 that a byte order mark announces. Accents are joined to their letters, so that a
+    /// second import knows an item however an editor has saved it.
     fn decode(name: &str, bytes: &[u8]) -> Result<Self> {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text: String = text.replace("\r\n", "\n").replace('\r', "\n").nfc().collect();
         let document = Self { name: text::one_line(name, 4000), text };
         match document.text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) {
             Some(at) => Err(document.error_at(at, "this is not UTF-8 text").help("save it as UTF-8")),

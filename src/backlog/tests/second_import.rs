@@ -42,6 +42,14 @@ fn a_group_may_be_renumbered_renamed_ticked_or_extended() {
 }
 
 #[test]
+fn a_list_that_was_saved_with_its_accents_apart_is_not_new() {
+    let scratch = Scratch::with(&[("TODO.md", "## Café\n- [ ] Crème brûlée\n")]);
+    assert_eq!(scratch.import("TODO.md").blocks.len(), 1);
+    scratch.write("TODO.md", "## Cafe\u{301}\n- [ ] Cre\u{300}me bru\u{302}le\u{301}e\n");
+    assert_eq!(scratch.import("TODO.md").blocks, []);
+}
+
+#[test]
 fn the_next_feature_of_ralph_starts_its_ids_again() {
     let plan = |branch| json!({"branchName": branch, "userStories": [{"id": "US-001", "title": branch}]}).to_string();
     let scratch = Scratch::with(&[("prd.json", &plan("beds"))]);
