@@ -99,6 +99,7 @@ fn item(document: &Document, last_status: Option<&str>) -> Option<Item> {
         state: if is_last { State::finished() } else { State::of(&status) },
         sections: vec![("Description", without_sections(&prose, &["comments"]))],
         criteria: criteria.iter().map(|text| pattern!(r"^#\d+ ").replace(text, "").into_owned()).collect(),
+        ticked: Vec::new(),
         needs: list(head, "dependencies"),
         implied_needs: Vec::new(),
         parent: text("parent_task_id").or_else(|| text("parent")),

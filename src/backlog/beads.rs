@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::json::Text;
@@ -39,7 +40,15 @@ struct Issue {
     status: Text,
     priority: Text,
     issue_type: Text,
+    defer_until: Text,
     dependencies: Option<Vec<Link>>,
+    comments: Option<Vec<Comment>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a comment")]
+struct Comment {
+    text: Text,
 }
 
 #[derive(Deserialize)]
@@ -88,6 +97,9 @@ fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
         (state @ State::Out(_), _) => state,
         _ if NOT_WORK.contains(&kind) => State::Out(format!("of the type {kind}")),
         _ if issue.status.0 == "pinned" => State::Held("pinned".into()),
+        _ if issue.defer_until.0.parse().is_ok_and(|until: Timestamp| until > Timestamp::now()) => {
+            State::Held(format!("deferred until {}", issue.defer_until.0))
+        }
         (_, Some(other)) => State::Held(format!("only needed if {other} fails")),
         (state, None) => state,
     };
@@ -96,18 +108,26 @@ fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
         criteria = markdown::criteria_in(&issue.description.0);
     }
     let awaited = links(issue, &["waits-for"]).filter_map(|other| children.get(other)).flatten().cloned();
+    let mut description: String = issue.description.0.clone();
+    // An epic gets no block, and its parts are shown only its description.
+    if NOT_WORK.contains(&kind) && !issue.acceptance_criteria.0.is_empty() {
+        description += &format!("\n\nAs a whole, it is done when:\n\n{}", issue.acceptance_criteria.0);
+    }
+    let comments: Vec<&str> = issue.comments.iter().flatten().map(|comment| &*comment.text.0).collect();
     Item {
         id: issue.id.0.clone(),
         title: issue.title.0.clone(),
         state,
         sections: vec![
-            ("Description", issue.description.0.clone()),
+            ("Description", description),
             ("Design", issue.design.0.clone()),
             ("Notes", issue.notes.0.clone()),
+            ("Comments", comments.join("\n\n")),
         ],
         criteria,
         needs: links(issue, &["blocks", "", "conditional-blocks"]).map(String::from).collect(),
         implied_needs: awaited.collect(),
         parent: links(issue, &["parent-child"]).next().map(String::from),
+        ..Item::default()
     }
 }

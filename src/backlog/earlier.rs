@@ -23,6 +23,15 @@ pub struct Imported {
     id: String,
     title: String,
     boxes: Vec<String>,
+    /// The letters of its criteria, as they are now.
+    tasks: String,
+}
+
+impl Imported {
+    /// Whether it was imported with this box, and still has it among its criteria.
+    pub fn asks_for(&self, checkbox: &str) -> bool {
+        self.boxes.contains(&fingerprint(checkbox)) && self.tasks.contains(&box_letters(checkbox))
+    }
 }
 
 /// What the register has of one item.
@@ -38,8 +47,12 @@ pub struct Earlier(HashMap<String, Vec<Imported>>);
 
 /// What a box is known by: its first line, less its markup and its number.
 pub fn fingerprint(criterion: &str) -> String {
+    text::sha256(box_letters(criterion))[..8].to_owned()
+}
+
+fn box_letters(criterion: &str) -> String {
     let line = criterion.lines().next().unwrap_or_default();
-    text::sha256(letters(&pattern!(r"^\**(T-?\d+[a-z]?|\d+\.[\d.]*[a-z]?)\** ").replace(line, "")))[..8].to_owned()
+    letters(&pattern!(r"^\**(T-?\d+[a-z]?|\d+\.[\d.]*[a-z]?)\** ").replace(line, ""))
 }
 
 impl Earlier {
@@ -56,6 +69,7 @@ impl Earlier {
                 id: id.to_lowercase(),
                 title: Spec::title_of(&text),
                 boxes: after(BOXES).trim_end_matches("-->").split_whitespace().map(String::from).collect(),
+                tasks: letters(text.rsplit("\n## Tasks").next().unwrap_or_default()),
             });
         }
         Ok(Self(blocks))

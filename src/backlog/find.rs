@@ -32,7 +32,7 @@ pub fn read(top: &Path, path: &Path, tag: Option<&str>) -> Result<Found> {
     if path == Path::new("-") || path == Path::new("/dev/stdin") {
         finder.read_piped(&limits::read("the standard input", std::io::stdin())?)?;
     } else if !path.try_exists().could_not(format_args!("read {}", path.display()))? {
-        let error = Error::invalid(format!("there is no {}", path.display()));
+        let error = Error::invalid(format!("there is no file or folder {}", path.display()));
         return Err(error.help("name a backlog's file or folder, or `-` for the standard input"));
     } else if !path.is_dir() && !path.is_file() {
         finder.read_piped(&bytes_of(path, &path.to_string_lossy())?)?;

@@ -122,13 +122,24 @@ fn backlog(origin: &str, issues: &BTreeMap<u64, Issue>) -> Backlog {
             sections: vec![("Description", body.to_owned())],
             criteria: markdown::criteria_in(body),
             needs: issue.open_among(&issue.blocked_by).chain(blockers.remove(&id).unwrap_or_default()).collect(),
-            implied_needs: needs_in_prose(body),
+            implied_needs: needs_in_prose(&with_short_references(body, origin)),
             parent: issue.parent.as_ref().map(|parent| parent.id_from(issue)).or(parents.remove(&id)),
             id,
+            ..Item::default()
         }
     };
     let items = issues.iter().map(item).collect();
     Backlog { warnings, ..Backlog::new(Format::Github, origin, items) }
+}
+
+/// `body`, with `#3` for each link to an issue of `repository`.
+fn with_short_references(body: &str, repository: &str) -> String {
+    let link = pattern!(r"(?:\[[^\]\n]{0,200}\]\(|<)?https?://([^\s()<>]{1,200}?)/issues/(\d+)[)>]?");
+    let shorten = |found: &regex_lite::Captures<'_>| match found[1].eq_ignore_ascii_case(repository) {
+        true => format!("#{}", &found[2]),
+        false => found[0].to_owned(),
+    };
+    if body.contains("/issues/") { link.replace_all(body, shorten).into_owned() } else { body.to_owned() }
 }
 
 /// The numbers in "depends on #3 and #4", in a list under such words, and in boxes that track other issues.

@@ -136,7 +136,15 @@ pub fn criteria_in(description: &str) -> Vec<String> {
             return found;
         }
     }
-    list_items(&lines, |bullet| bullet.is_ticked.is_some())
+    list_items(&lines, |bullet| bullet.is_ticked.is_some() && !is_a_reporters_pledge(bullet.text))
+}
+
+/// Whether a box is one of those with which an issue form has the reporter speak of themselves.
+fn is_a_reporters_pledge(text: &str) -> bool {
+    pattern!(
+        r"(?i)^(yes,? )?I(.m|.ve|.d|.ll| am| have| would| will)? (willing|interested|like to (help|work|submit|contribute)|(be )?(willing|happy) to|(already )?(searched|checked|read|reviewed|verified|confirmed|tried|looked)|agree|confirm|understand|(using|running|on) the latest)\b"
+    )
+    .is_match(text)
 }
 
 /// Splits a text that is nothing but criteria.

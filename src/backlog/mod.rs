@@ -83,6 +83,8 @@ struct Item {
     sections: Vec<(&'static str, String)>,
     /// Each is Markdown, whose first line can stand alone.
     criteria: Vec<String>,
+    /// A group's boxes that are ticked, and so are no criteria.
+    ticked: Vec<String>,
     /// The ids that it is declared to wait for.
     needs: Vec<String>,
     /// The ids that it only seems to wait for. These give way first in a cycle.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::earlier::{Earlier, Imported, Known};
+use super::earlier::{Earlier, Imported, Known, fingerprint};
 use super::find::Found;
 use super::graph::{self, Role};
 use super::{Backlog, Item, State, limits, render};
@@ -64,13 +64,9 @@ impl Plan {
                 _ if !known.blocks.is_empty() && known.new_criteria.is_empty() => Some("already imported"),
                 _ => None,
             };
-            if let State::Out(reason) = &item.state {
-                let open = known.blocks.iter().filter(|block| matches!(block.status, Status::Todo | Status::Hold));
-                self.warnings.extend(open.map(|Imported { row, .. }| {
-                    let (origin, id) = (&backlog.origin, &item.id);
-                    format!("{origin}: {id} is out now ({reason}), but its block is open; git tron drop {row} --cancel")
-                }));
-            }
+            let open = known.blocks.iter().filter(|block| matches!(block.status, Status::Todo | Status::Hold));
+            let outdated = open.filter_map(|block| what_outdates(block, item));
+            self.warnings.extend(outdated.map(|news| format!("{}: {news}", backlog.origin)));
             if reason.is_some() {
                 self.passed_over.push(entry(item, reason));
                 roles.push(if own.is_empty() { Role::PassedOver } else { Role::OldBlock });
@@ -108,4 +104,18 @@ impl Plan {
         self.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", backlog.origin)));
         Ok(())
     }
+}
+
+/// Says so, if an open block asks for what its item no longer does.
+fn what_outdates(block: &Imported, item: &Item) -> Option<String> {
+    let (id, row) = (&item.id, &block.row);
+    if let State::Out(reason) = &item.state {
+        return Some(format!("{id} is out now ({reason}), but its block is open; git tron drop {row} --cancel"));
+    }
+    let is_still_open = |ticked: &str| item.criteria.iter().any(|open| fingerprint(open) == fingerprint(ticked));
+    let ticked = item.ticked.iter().filter(|ticked| block.asks_for(ticked) && !is_still_open(ticked));
+    let ticked: Vec<String> = ticked.map(|ticked| format!("\"{}\"", text::one_line(ticked, 60))).collect();
+    (!ticked.is_empty()).then(|| {
+        format!("block {row} still asks for what is ticked now: {}; edit or cancel it", text::some_of(&ticked))
+    })
 }

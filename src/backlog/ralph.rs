@@ -65,6 +65,7 @@ pub fn read(document: &Document) -> Result<Backlog> {
                 ("Checks that every story should pass", text::clip(&plan.quality_gates.0, SHARED_BYTES)),
             ],
             criteria: story.acceptance_criteria.0,
+            ticked: Vec::new(),
             needs: story.depends_on.0,
             implied_needs: previous.into_iter().collect(),
             parent: None,

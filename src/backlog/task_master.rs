@@ -155,6 +155,7 @@ fn item(task: &Task, task_ids: &HashSet<&str>, finished_subtasks: &HashSet<Strin
             ("Put off, and not part of this block", deferred),
         ],
         criteria,
+        ticked: Vec::new(),
         needs: needs.map(|id| task_of(id)).collect(),
         implied_needs,
         parent: None,

@@ -4,6 +4,7 @@
 //! the only dependency that is read. Kiro's waves interleave its groups, and spec-kit's closing section is free prose;
 //! going in order is slower than they allow, but never too early.
 
+mod doubts;
 mod outline;
 
 use std::collections::{HashMap, HashSet};
@@ -45,14 +46,8 @@ pub fn read(document: &Document) -> Result<Option<Backlog>> {
         }
         items.push(item);
     }
-    let mut backlog = Backlog::new(Format::Checklist, &document.name, items);
-    let fenced = lines.iter().filter(|line| line.is_code && is_box(&line.text)).count();
-    if fenced > 0 {
-        backlog
-            .warnings
-            .push(format!("took {} with a box inside a code fence for an example", text::count(fenced, "line")));
-    }
-    Ok(Some(backlog))
+    let warnings: Vec<String> = doubts::about(&document.name, &lines, &outline);
+    Ok(Some(Backlog { warnings, ..Backlog::new(Format::Checklist, &document.name, items) }))
 }
 
 fn is_box(line: &str) -> bool {
@@ -130,13 +125,13 @@ impl<'a> Checklist<'a> {
             Group::Box(at) if members.len() > 1 => (&*boxes[at].text, criterion(&boxes[at], None), boxes[at].heading),
             Group::Box(at) => (&*boxes[at].text, String::new(), boxes[at].heading),
         };
-        let (mut criteria, mut done, mut optional) = (Vec::new(), String::new(), Vec::new());
+        let (mut criteria, mut ticked, mut optional) = (Vec::new(), Vec::new(), Vec::new());
         let mut seen = HashSet::from([home]);
         for &at in members.iter().filter(|&&at| group != Group::Box(at) || members.len() == 1) {
             let checkbox = &boxes[at];
             let between: Vec<usize> = self.outline.ancestry(checkbox.heading).take_while(|&at| at != home).collect();
             if checkbox.is_ticked || self.has_only_ticked_parts(at) && self.is_nested(at) {
-                done += &format!("- {}\n", text::one_line(&checkbox.text, 200));
+                ticked.push(checkbox.text.clone());
             } else if checkbox.is_optional {
                 optional.push(criterion(checkbox, None));
             } else {
@@ -151,7 +146,7 @@ impl<'a> Checklist<'a> {
             }
         }
         let state = match group {
-            _ if !criteria.is_empty() => State::Open,
+            _ if !criteria.is_empty() => self.state_under(home),
             Group::Box(at) if boxes[at].is_ticked && !optional.is_empty() => {
                 State::Out("finished, but for optional boxes".into())
             }
@@ -165,15 +160,26 @@ impl<'a> Checklist<'a> {
                     (true, true) => State::Out("open, but all its required parts are ticked".into()),
                     // Only their numbers make these boxes its parts, which is too little to drop an open box for.
                     (true, false) => State::Held("open, but all its required parts are ticked".into()),
-                    (false, _) => State::Open,
+                    (false, _) => self.state_under(home),
                 }
             }
             _ => State::finished(),
         };
         let (id, title) = self.id_and_title(title);
         let optional = optional.iter().map(|text| format!("- {}\n", text::indent(text, "  ").trim())).collect();
+        let done = ticked.iter().map(|text| format!("- {}\n", text::one_line(text, 200))).collect();
         let sections = vec![("Description", prose), ("No longer to do", done), ("Optional", optional)];
-        Item { id, title, state, sections, criteria, ..Item::default() }
+        Item { id, title, state, sections, criteria, ticked, ..Item::default() }
+    }
+
+    /// The state of an open box, which a heading above it may have put off.
+    fn state_under(&self, heading: usize) -> State {
+        let puts_off = pattern!(
+            "^(later)?(someday|maybe|icebox|deferred|parked|onhold|wont(do|fix)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|nongoals)(later|or|someday|maybe|ideas|fornow)*$"
+        );
+        let mut titles = self.outline.ancestry(heading).map(|at| &self.outline.headings[at].title);
+        let title: Option<&String> = titles.find(|title| puts_off.is_match(&letters(title)));
+        title.map_or(State::Open, |title| State::Held(format!("under the heading \"{title}\"")))
     }
 
     fn has_only_ticked_parts(&self, at: usize) -> bool {

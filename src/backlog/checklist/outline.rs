@@ -124,7 +124,10 @@ impl Outline {
 
 /// Whether all of a box's text is crossed out, but for a remark such as "(won't do)".
 fn is_struck_out(text: &str) -> bool {
-    pattern!(r"^~~[^~]+~~\s*(\(.*\))?\.?$").is_match(text.trim())
+    pattern!(
+        r"(?i)^~~[^~]+~~[\s:,–—-]*(\(.*\)|no|nope|(dropped|won.?t|not needed|no longer|cancell?ed|obsolete)\b.*)?\.?$"
+    )
+    .is_match(text.trim())
 }
 
 fn is_rule(line: &Line) -> bool {

@@ -219,3 +219,23 @@ fn the_way_that_a_file_was_saved_changes_nothing() {
         assert_eq!(scratch.import("TODO.md").blocks, import("TODO.md", text).blocks, "{form:?}");
     }
 }
+
+#[test]
+fn work_that_a_list_puts_off_is_held_and_what_is_in_doubt_is_named() {
+    let text = "## Now\n- [ ] Dig\n- [-] Weed\n- [ ] ~~Pave~~ no\n- [ ] ~~Peas~~ Beans\n## Won't do\n- [ ] Pond\n\
+                ## Maybe later / someday\n### Trees\n- [ ] Oak\n## Docs\n- Draw a map\n## Later\n- [ ] Harvest\n";
+    assert_snapshot!(summary(&import("TODO.md", text)), @r#"
+    01 [now] Now
+       * Dig
+       * Weed
+       * ~~Peas~~ Beans
+    02 [wont-do] Won't do on hold: under the heading "Won't do"
+       * Pond
+    03 [trees] Trees on hold: under the heading "Maybe later / someday"
+       * Oak
+    04 [later] Later after 01
+       * Harvest
+    warning: TODO.md: took `[-]` on 1 line for work in progress; if it means dropped, write `[x]`
+    warning: TODO.md: only boxes are taken as work, and there are none under Docs
+    "#);
+}

@@ -31,13 +31,14 @@ fn a_group_may_be_renumbered_renamed_ticked_or_extended() {
     let text = "## 1. Buy\n- [ ] 1.1 Spade\n## 2. Dig\n- [x] 2.1 Beds\n- [ ] 2.2 Paths\n- [ ] 2.3 Pond\n\
                 ## 3. Plant\n- [ ] 3.1 Beans\n";
     scratch.write("TODO.md", text);
-    assert_snapshot!(summary(&scratch.import("TODO.md")), @"
+    assert_snapshot!(summary(&scratch.import("TODO.md")), @r#"
     03 [1] Buy
        * 1.1 Spade
     04 [2] Dig after 03,01
        * 2.3 Pond
     out [3] already imported
-    ");
+    warning: TODO.md: block 01 still asks for what is ticked now: "2.1 Beds"; edit or cancel it
+    "#);
     assert_eq!(scratch.import("TODO.md").blocks, []);
 }
 
@@ -92,4 +93,18 @@ fn an_item_that_was_closed_meanwhile_is_named() {
     out [a] finished
     warning: issues.jsonl: a is out now (finished), but its block is open; git tron drop 01 --cancel
     ");
+}
+
+#[test]
+fn a_box_that_was_ticked_since_is_named_while_an_open_block_asks_for_it() {
+    let scratch = Scratch::with(&[("TODO.md", "## Bugs\n- [ ] Leak\n- [ ] Crash\n")]);
+    scratch.import("TODO.md");
+    scratch.write("TODO.md", "## Bugs\n- [x] Leak\n- [ ] Crash\n");
+    assert_snapshot!(summary(&scratch.import("TODO.md")), @r#"
+    out [bugs] already imported
+    warning: TODO.md: block 01 still asks for what is ticked now: "Leak"; edit or cancel it
+    "#);
+    let path: String = LAYOUT.spec(&"bugs".parse().unwrap());
+    scratch.write(&path, files::read_text(&scratch.top().join(&path)).unwrap().replace("1. Leak\n", ""));
+    assert_eq!(scratch.import("TODO.md").warnings, [""; 0]);
 }

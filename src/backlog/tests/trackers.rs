@@ -228,3 +228,42 @@ fn a_thin_export_of_issues_is_warned_of() {
     issues.json: no issue has a `body`, so each title is the whole spec; use gh issue list --limit 1000 --json number,title,body,state,labels,url,parent,blockedBy
     ");
 }
+
+#[test]
+fn an_issue_forms_pledges_are_no_criteria_and_a_link_is_a_reference() {
+    let issue = |number: u32, body: &str| json!({"number": number, "title": "Mend it", "body": body, "url": format!("https://github.com/o/r/issues/{number}")});
+    let issues = json!([
+        issue(1, "- [ ] I've searched the issues\n- [ ] Yes, I am willing to submit a PR"),
+        issue(2, "- [ ] I can export my notes\n\nDepends on https://github.com/O/r/issues/1"),
+        issue(3, "Blocked by [the export](https://github.com/o/r/issues/2), https://github.com/o/other/issues/1"),
+    ]);
+    assert_snapshot!(summary(&import("issues.json", &issues.to_string())), @"
+    01 [1] Mend it
+       * Mend it
+    02 [2] Mend it after 01
+       * I can export my notes
+    03 [3] Mend it after 02
+       * Mend it
+    ");
+}
+
+#[test]
+fn a_bead_brings_its_comments_and_its_epics_criteria_and_may_be_deferred() {
+    let in_epic = json!([{"depends_on_id": "e", "type": "parent-child"}]);
+    let beads = [
+        json!({"id": "e", "title": "Garden", "issue_type": "epic", "acceptance_criteria": "It blooms"}),
+        json!({"id": "a", "title": "Dig", "defer_until": "2001-01-01T00:00:00Z", "dependencies": in_epic,
+               "comments": [{"author": "ann@example.com", "text": "Not by the wall"}]}),
+        json!({"id": "b", "title": "Sow", "defer_until": "2999-01-01T00:00:00Z"}),
+    ];
+    let plan = import("issues.jsonl", &beads.map(|bead| format!("{bead}\n")).concat());
+    assert_snapshot!(summary(&plan), @"
+    01 [a] Dig
+       * Dig
+    02 [b] Sow on hold: deferred until 2999-01-01T00:00:00Z
+       * Sow
+    out [e] of the type epic
+    ");
+    let text: &str = &plan.blocks[0].text;
+    assert!(text.contains("> Not by the wall") && text.contains("> It blooms") && !text.contains("ann@"), "{text}");
+}
