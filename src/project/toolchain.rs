@@ -95,6 +95,7 @@ fn python(top: &Path) -> Result<Option<Toolchain>> {
             format!("requirements_{name}.txt"),
             format!("{name}-requirements.txt"),
             format!("requirements/{name}.txt"),
+            format!("{name}/requirements.txt"),
         ]
     });
     let lists: Vec<String> = has("requirements.txt")
@@ -123,6 +124,12 @@ fn python(top: &Path) -> Result<Option<Toolchain>> {
     let packages: Vec<&str> = grouped.into_iter().flatten().filter_map(toml::Value::as_str).collect();
     setup.extend(packages.iter().map(|package| format!(" {}", crate::text::shell_word(package))));
     setup.extend((!packages.contains(&"pytest")).then_some(" pytest"));
+    // pytest does not start if its settings have an option of a plugin that is missing.
+    let settings = ["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"].map(read);
+    let settings: String = settings.into_iter().collect::<Result<Vec<String>>>()?.join("\n");
+    let plugins = [("--cov", "pytest-cov"), ("-n auto", "pytest-xdist"), ("--timeout", "pytest-timeout")];
+    let needed = plugins.into_iter().filter(|(option, plugin)| settings.contains(option) && !packages.contains(plugin));
+    setup.extend(needed.map(|(_, plugin)| format!(" {plugin}")));
     Ok(Some(Toolchain::new("pip", Some("python3 -m pytest"), Some(&setup))))
 }
 
@@ -133,7 +140,7 @@ mod tests {
     #[test]
     fn each_toolchain_gets_its_own_commands() {
         let tested = r#"{"scripts": {"test": "jest"}}"#;
-        let projects: [&[(&str, &str)]; 9] = [
+        let projects: [&[(&str, &str)]; 10] = [
             &[("Cargo.toml", "[workspace]"), ("package.json", "{}")],
             &[("go.mod", "module a"), ("package.json", tested)],
             &[("package.json", r#"{"workspaces": ["a"]}"#)],
@@ -141,6 +148,7 @@ mod tests {
             &[("pyproject.toml", "[project]\n[dependency-groups]\ntests = ['pytest']"), ("uv.lock", "")],
             &[("pyproject.toml", "[project.optional-dependencies]\ndev = []\ntest = []")],
             &[("requirements.txt", ""), ("requirements-dev.txt", "")],
+            &[("setup.py", ""), ("tests/requirements.txt", ""), ("pytest.ini", "addopts = --cov=a")],
             &[("pyproject.toml", "[tool.ruff]")],
             &[],
         ];
@@ -160,6 +168,7 @@ mod tests {
         uv: "uv run --no-sync pytest" after Some("uv sync --frozen --group tests")
         pip: "python3 -m pytest" after Some("python3 -m pip install -q -e '.[test]' pytest")
         pip: "python3 -m pytest" after Some("python3 -m pip install -q -r requirements.txt -r requirements-dev.txt pytest")
+        pip: "python3 -m pytest" after Some("python3 -m pip install -q -e . -r tests/requirements.txt pytest pytest-cov")
         none
         none
         "#);
