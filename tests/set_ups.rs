@@ -166,6 +166,14 @@ fn init_proposes_the_toolchains_commands() {
 }
 
 #[test]
+fn init_writes_nothing_in_a_repository_that_git_takes_for_another_users() {
+    let p = Project::empty("repo");
+    p.sh("git init -q && touch code && save").ok();
+    p.sh("GIT_TEST_ASSUME_DIFFERENT_OWNER=1 git-tron init --compact").exits(3).says("dubious ownership");
+    assert_eq!(p.sh("git status --porcelain").stdout, "");
+}
+
+#[test]
 fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
     let dry_run = |test: &str| {
         let p = Project::with(ONE, &[("src/lib.sh", "true"), ("workflow.toml", &format!("gate.test = '{test}'"))]);

@@ -66,6 +66,8 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<(Value, String)> {
     if is_at_the_top && top.join(Layout::COMPACT.register).exists() {
         lint::register(top, layout)?;
     }
+    // This is the first call of git. If git refuses the repository, as it does another user's, nothing is written.
+    let mut hooks = Some(Installation::find(&engine.repo)?).filter(|_| !args.no_hooks);
     let toolchain = Toolchain::recognise(top)?;
     let added = seed::add_missing(top, layout, toolchain.as_ref())?;
     let proposal = toolchain.as_ref().map(|toolchain| proposal(toolchain, top, layout, &added)).transpose()?.flatten();
@@ -76,7 +78,6 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<(Value, String)> {
         ));
     }
     engine = ui.engine_at(dir)?;
-    let mut hooks = Some(Installation::find(&engine.repo)?).filter(|_| !args.no_hooks);
     if let Some(Err(shared)) = hooks.as_ref().map(|hooks| hooks.check_not_shared("install")) {
         ui::warn(&format!("the hooks were not installed: {}", shared.in_full()));
         hooks = None;
