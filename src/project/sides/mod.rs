@@ -90,7 +90,10 @@ impl Sides<'_> {
             || chosen.and_then(|chosen| chosen.includes(path)).unwrap_or_else(|| is_test(path))
         {
             if is_requirements { Side::Dependencies } else { Side::Test }
-        } else if workflow.gate.docs.covers_strictly(path) || (is_instruction(path) && name.ends_with(".md")) {
+        } else if workflow.gate.docs.covers_strictly(path)
+            || is_front_page(path)
+            || (is_instruction(path) && name.ends_with(".md"))
+        {
             Side::Neither
         } else if let Some(format) = Format::of(&name) {
             Side::Manifest(format)
@@ -139,6 +142,15 @@ fn is_test(path: &Path) -> bool {
     !is_in_main && (is_named_so || path.ancestors().skip(1).any(is_a_test_folder))
 }
 
+/// Whether it is a project's README, changelog or the like, in a markup other than Markdown.
+fn is_front_page(path: &Path) -> bool {
+    let name = lower_case_name(path);
+    let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
+    let is_at_the_top: bool = path.parent() == Some(Path::new(""));
+    (stem == "readme" || (is_at_the_top && ["changelog", "changes", "history", "news", "contributing"].contains(&stem)))
+        && ["rst", "adoc", "txt"].contains(&extension)
+}
+
 fn is_runner(path: &Path) -> bool {
     let name = lower_case_name(path);
     RUNNER_FILES.contains(&name.as_str())
@@ -183,7 +195,7 @@ mod tests {
                     "contest.py latest.js test_helper.go src/main/java/test/ATest.java src/specs/a.py lib/run.sh",
                 ),
                 (Side::Dependencies, "Cargo.lock go.mod requirements/dev.txt tests/requirements.txt"),
-                (Side::Neither, "README.md docs/conf.py AGENTS.md logs/a-session.md"),
+                (Side::Neither, "README.md api/README.rst CHANGES.txt docs/conf.py AGENTS.md logs/a-session.md"),
             ],
         );
     }
