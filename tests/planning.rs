@@ -234,6 +234,24 @@ fn planning_again_revises_what_has_not_begun_also_during_a_run() {
 }
 
 #[test]
+fn a_revision_reaches_the_goal_that_it_changes() {
+    let p = planner(&[TWO, "echo 2. No stripes >>blocks/b02.md; edit '/b03/d' pipeline.md; plan 04 02", "plan 05"]);
+    plan(&p, "'Zebras with stripes' --yes").ok();
+    plan(&p, "'Leave the stripes out' --yes").ok().says("In 02:\n  + 2. No stripes");
+    assert!(p.prompt(".PLANNED").contains("> Zebras with stripes"));
+    plan(&p, "Lions --yes").ok();
+    insta::assert_snapshot!(p.on_trunk(".tron/goals/zebras-with-stripes.md").unwrap(), @"
+    blocks: b02, b04
+
+    Zebras with stripes
+
+    ## Settled while planning
+
+    Later the operator asked for this, which holds where the two differ: Leave the stripes out
+    ");
+}
+
+#[test]
 fn a_block_that_begins_while_the_plan_is_read_keeps_its_spec() {
     let p = planner(&["plan 01; plan 02"]);
     p.script(".APPROVED", &["(unset TRON_ROLE TRON_EXPECT; cd ~/repo; git tron assign 01)", "true"]);

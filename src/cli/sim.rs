@@ -69,7 +69,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             order,
             Duration::from_secs(args.slow.unwrap_or(0).into()),
             notices,
-            &Dialogue { ui, yes: true, is_quiet: !narrate },
+            &Dialogue { ui, yes: true, is_quiet: !narrate, doubts_the_suite: false },
         )?);
     }
     if args.keep == Some(None) {

@@ -17,7 +17,7 @@ use crate::project::{Goal, Question, Reply, Word};
 use crate::rules::View;
 use crate::rules::plan::{MOST_BOUNCES, MOST_QUESTIONS};
 use crate::state::{PipelineEvent, Usage};
-use crate::text;
+use crate::{files, text};
 
 /// Whoever the plan is for. One that is not there takes what is recommended.
 pub trait Client {
@@ -82,6 +82,7 @@ impl<'a> Planning<'a> {
     pub fn plan(&self, base: &View, mut goal: Goal, suite_problems: &[String], client: &dyn Client) -> Result<Planned> {
         let (engine, mut planner) = (self.seats.engine, Consultation::open(&self.seats, base)?);
         let (missing, mut feedback, mut bounces) = (&engine.plan_keeper.missing_from(&goal)?, String::new(), 0);
+        files::make_folder(&planner.checkout.worktree.path.join(base.project.layout.blocks))?;
         engine.notices.busy(None, "the planner is reading the code");
         loop {
             let reply: Reply = planner.ask(&goal, &Errand::Plan { feedback: &feedback, suite_problems, missing })?;
@@ -121,7 +122,7 @@ impl<'a> Planning<'a> {
                 .help("nothing was changed; say the goal in more detail, or try a smaller one"));
             }
             let news: String = if reply.word == Word::Planned {
-                format!("the plan goes back to the planner. {}", text::one_line(&feedback, 300))
+                format!("the plan goes back to the planner. {}", in_short(&feedback))
             } else {
                 "the planner goes on".to_owned()
             };
@@ -135,7 +136,8 @@ impl<'a> Planning<'a> {
         engine.notices.busy(None, "the reviewer is comparing the trunk with the goal");
         let reply: Reply = Consultation::open(&self.seats, &view)?.ask(goal, &Errand::JudgeResult)?;
         let met: bool = reply.word == Word::Approved;
-        let text: String = if met { reply.text } else { reply.in_full() };
+        let text: String =
+            if met { reply.text } else { format!("{}\n\n{}", reply.text, reply.above).trim().to_owned() };
         engine.plan_keeper.record(&PipelineEvent::GoalJudged { goal: goal.name.clone(), met, text: text.clone() })?;
         Ok(GoalVerdict {
             goal: goal.name.clone(),
@@ -210,6 +212,12 @@ impl<'a> Planning<'a> {
 enum Offer {
     Settled(Planned),
     SentBack(String),
+}
+
+/// An objection to a plan, for the operator to glance at.
+fn in_short(objection: &str) -> String {
+    let lines = objection.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(' '));
+    lines.take(6).map(|line| text::one_line(line, 200)).collect::<Vec<_>>().join("\n  ")
 }
 
 /// Gets the answers, keeps them with the goal, and words them for the planner.

@@ -60,6 +60,7 @@ impl Summary {
         Self {
             done: earlier.done.into_iter().chain(self.done).collect(),
             follow_ups: earlier.follow_ups.into_iter().chain(self.follow_ups).collect(),
+            goals: earlier.goals.into_iter().filter(|verdict| verdict.met).collect(),
             seconds: earlier.seconds + self.seconds,
             usage,
             ..self

@@ -79,9 +79,22 @@ impl Goal {
         }
     }
 
-    /// The start of its first line of prose.
+    /// The goal with a note of `later`, for which some of its blocks were changed.
+    pub fn amended_by(mut self, later: &Self) -> Self {
+        let said: String =
+            text::one_line(&[std::slice::from_ref(&later.text), &later.settled].concat().join(" — "), 4000);
+        let note: String = format!("Later the operator asked for this, which holds where the two differ: {said}");
+        self.settled.retain(|item| *item != note);
+        self.settled.push(note);
+        self
+    }
+
+    /// The start of its first line of prose, unless front matter gives it a title.
     pub fn title(&self) -> String {
-        let line = self.text.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or_default();
+        let front_matter = self.text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
+        let (head, prose) = front_matter.unwrap_or(("", &self.text));
+        let given = head.lines().filter_map(|line| Some(line.strip_prefix("title:")?.trim_matches([' ', '"', '\''])));
+        let line = given.chain(prose.lines()).find(|line| line.contains(char::is_alphanumeric)).unwrap_or_default();
         text::one_line(line.trim_start_matches(['#', ' ']), 120)
     }
 }
@@ -103,6 +116,13 @@ mod tests {
             goal.blocks = vec!["one".parse().unwrap(), "two".parse().unwrap()];
             goal.settled = vec!["Which? This.".into(), "And? That.".into()];
             assert_eq!(Goal::parse(&goal.name, &format!("\u{feff}{}", goal.source().replace('\n', "\r\n"))), goal);
+        }
+    }
+
+    #[test]
+    fn front_matter_gives_the_title_or_is_passed_over() {
+        for text in ["---\ndate: today\ntitle: \"Export\"\n---\nProse", "---\ndate: today\n---\n\n# Export"] {
+            assert_eq!(Goal::find_or_new(text, &[]).unwrap().title(), "Export");
         }
     }
 

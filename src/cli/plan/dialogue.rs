@@ -11,12 +11,17 @@ use crate::fleet::{Client, Wish};
 use crate::project::Question;
 use crate::text;
 
+const DOUBTFUL_SUITE: &str = "The trial of the project's tests found a problem, which is shown above. Unless a block mends it, \
+                              do so before the run; git tron doctor --run tries them again.";
+
 /// The person at the terminal or, with `--yes` or no terminal, their defaults.
 pub struct Dialogue<'a> {
     pub ui: &'a Ui,
     pub yes: bool,
     /// Nothing is shown, as in the second run of a simulation.
     pub is_quiet: bool,
+    /// The project's tests were tried, and something is wrong with them.
+    pub doubts_the_suite: bool,
 }
 
 impl Dialogue<'_> {
@@ -50,13 +55,16 @@ impl Client for Dialogue<'_> {
 
     fn decide(&self, proposal: &Proposal) -> Result<Wish> {
         self.say(&screen::render(proposal));
+        if self.doubts_the_suite {
+            self.say(DOUBTFUL_SUITE);
+        }
         if !self.may_ask() {
             return Ok(if self.yes { Wish::Commit } else { Wish::LeaveInWorkingTree });
         }
         loop {
-            let read = |line: &str| match &*line.to_lowercase() {
-                "y" | "yes" | "ok" | "accept" => Ok(Some(Wish::Commit)),
-                "n" | "no" | "q" | "quit" => Ok(Some(Wish::Discard)),
+            let read = |line: &str| match &*line.to_lowercase().replace([',', '.', '!'], "") {
+                said if is_assent(said) => Ok(Some(Wish::Commit)),
+                "n" | "no" | "no thanks" | "q" | "quit" | "cancel" | "discard" => Ok(Some(Wish::Discard)),
                 "e" | "edit" => Ok(Some(Wish::Edit)),
                 "s" | "show" => Ok(None),
                 _ if line.is_ascii() && !line.contains(' ') => {
@@ -77,5 +85,26 @@ impl Client for Dialogue<'_> {
             return Ok(false);
         }
         crate::git::open_editor(dir, files)
+    }
+}
+
+/// Whether a line only agrees, as "yes, looks good" does.
+fn is_assent(said: &str) -> bool {
+    const AGREEING: [&str; 16] = [
+        "y", "yes", "yep", "yeah", "ok", "okay", "sure", "accept", "approved", "good", "great", "fine", "lgtm", "go",
+        "proceed", "ship",
+    ];
+    const FILLING: [&str; 9] = ["looks", "sounds", "ahead", "please", "thanks", "it", "that", "to", "me"];
+    let words = || said.split_whitespace();
+    words().any(|word| AGREEING.contains(&word))
+        && words().all(|word| AGREEING.contains(&word) || FILLING.contains(&word))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_wish_that_begins_with_yes_is_no_assent() {
+        assert!(["yes", "looks good to me", "ok go ahead please", "ship it"].into_iter().all(super::is_assent));
+        assert!(!["yes but split it", "not good", "please", ""].into_iter().any(super::is_assent));
     }
 }

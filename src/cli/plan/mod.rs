@@ -92,7 +92,7 @@ impl<'a> Session<'a> {
             suite_problems = try_the_suite(&engine, ui)?;
         }
         engine.fresh_view().or_log("bring the trunk up to date");
-        let dialogue = Dialogue { ui, yes, is_quiet: false };
+        let dialogue = Dialogue { ui, yes, is_quiet: false, doubts_the_suite: !suite_problems.is_empty() };
         Ok(Self { engine, crew, at_a_limit: flags.at_a_limit(), dialogue, suite_problems })
     }
 
@@ -106,6 +106,7 @@ impl<'a> Session<'a> {
         let problems: Vec<String> = std::mem::take(&mut self.suite_problems);
         let planned = planning.plan(&self.engine.plan_reader.base()?, goal, &problems, &self.dialogue);
         *spent += planning.spent();
+        self.dialogue.doubts_the_suite = false;
         planned
     }
 }

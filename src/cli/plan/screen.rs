@@ -1,5 +1,7 @@
 //! A plan, as the operator reads it.
 
+use std::collections::HashSet;
+
 use console::style;
 
 use crate::cli::table::table;
@@ -9,7 +11,7 @@ use crate::rules::plan::PlannedBlock;
 use crate::text;
 
 /// The plan on one screen.
-pub fn render(Proposal { plan, goal, view, notes, .. }: &Proposal) -> String {
+pub fn render(Proposal { plan, goal, base, view, notes }: &Proposal) -> String {
     let row = |planned: &PlannedBlock| {
         [
             planned.id.clone(),
@@ -28,6 +30,7 @@ pub fn render(Proposal { plan, goal, view, notes, .. }: &Proposal) -> String {
     let mut lines: Vec<String> =
         vec![format!("\n{} {}\n", style("The plan for:").bold(), goal.title()), table(&rows), String::new()];
     lines.extend((plan.blocks.len() > 1).then(|| format!("Order: {}.", groups.collect::<Vec<_>>().join("; then "))));
+    lines.extend(plan.blocks.iter().filter_map(|planned| revision(&base.sound_spec(&planned.block)?.text, planned)));
     lines.extend((!plan.removed.is_empty()).then(|| format!("It removes {}.", text::some_of(&plan.removed))));
     lines.extend(
         plan.context.as_ref().map(|_| format!("It adds {}, which every agent reads.", view.project.layout.context)),
@@ -44,6 +47,19 @@ pub fn render(Proposal { plan, goal, view, notes, .. }: &Proposal) -> String {
         }),
     );
     lines.join("\n").trim_end().to_owned()
+}
+
+/// The first few lines that a block loses and gains. None if its file stays as it was.
+fn revision(old: &str, planned: &PlannedBlock) -> Option<String> {
+    const SHOWN: usize = 4;
+    let only_in = |sign: char, one: &str, other: &str| -> String {
+        let other: HashSet<&str> = other.lines().collect();
+        let lines = one.lines().filter(|line| !line.trim().is_empty() && !other.contains(line));
+        let lines = lines.take(SHOWN + 1).enumerate().map(|(at, line)| if at < SHOWN { line } else { "…" });
+        lines.map(|line| format!("\n  {sign} {}", text::one_line(line, 110))).collect()
+    };
+    let changes: String = only_in('-', old, &planned.spec.text) + &only_in('+', &planned.spec.text, old);
+    (!changes.is_empty()).then(|| format!("In {}:{changes}", planned.id))
 }
 
 /// Each of its block files.

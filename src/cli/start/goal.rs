@@ -86,14 +86,15 @@ pub fn judge_those_built(
     let mut goals: Vec<Goal> = view.project.files.goals()?;
     goals.retain(|goal| {
         let has_news: bool = summary.done.iter().any(|done| goal.blocks.contains(&done.block));
-        (has_news || named == Some(&goal.name)) && is_built(&view, goal)
+        let is_judged: bool = summary.goals.iter().any(|verdict| verdict.goal == goal.name);
+        ((has_news && !is_judged) || named == Some(&goal.name)) && is_built(&view, goal)
     });
     if goals.is_empty() {
         return Ok(());
     }
     let (engine, crew) = (ui.narrating_engine(&args.path)?, args.crew.hire(engine)?);
     let planning = Planning::new(&engine, &crew, args.crew.budget().less(summary.usage), args.crew.at_a_limit());
-    summary.goals.clear();
+    summary.goals.retain(|verdict| goals.iter().all(|goal| goal.name != verdict.goal));
     for goal in &goals {
         match planning.judge(goal) {
             Ok(verdict) => summary.goals.push(verdict),

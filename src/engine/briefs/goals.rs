@@ -68,6 +68,10 @@ impl Briefer {
             }
             Errand::JudgeResult => facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect(),
         }
+        let others = project.files.goals()?.into_iter().filter(|other| other.name != goal.name);
+        facts.other_goals = (others.filter(|other| plan::has_blocks_to_begin(view, other)).take(10))
+            .map(|other| Doc { name: project.layout.goal(&other.name), text: text::clip(&other.in_full(), 4 << 10) })
+            .collect();
         project.layout.register.clone_into(&mut facts.register);
         let mut values = PromptValues {
             role: Some(word.role()),

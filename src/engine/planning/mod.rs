@@ -158,7 +158,8 @@ fn files_of(project: &Project, plan: &Plan, goal: &Goal) -> Result<Vec<(String, 
     if project.files.doc(layout.context)?.is_none() {
         files.extend(plan.context.clone().map(|text| (layout.context.to_owned(), Some(text))));
     }
-    files.push((layout.goal(&goal.name), Some(goal.source())));
+    let goals: Vec<Goal> = plan.amended_goals(project, goal)?;
+    files.extend(goals.iter().chain([goal]).map(|goal| (layout.goal(&goal.name), Some(goal.source()))));
     files.push((layout.register.to_owned(), Some(plan.applied_to(&project.register, layout.register)?)));
     Ok(files)
 }

@@ -43,9 +43,16 @@ fn label(item: &str) -> Option<std::ops::Range<usize>> {
     })
 }
 
+/// A question, less a last paragraph of prose that asks nothing.
+fn without_sign_off(question: &str) -> &str {
+    let parts = question.trim_end().rsplit_once("\n\n");
+    let is_sign_off = |last: &str| !last.contains(['?', '`']) && last.lines().all(|line| item(line).is_none());
+    parts.filter(|(asked, last)| asked.contains('?') && is_sign_off(last)).map_or(question, |(asked, _)| asked)
+}
+
 fn split(item: &str) -> Question {
     let tidy = |part: &str| text::one_line(part.replace("**", "").trim_matches([' ', '\n', '_', '*']), 1000);
-    let Some(at) = label(item) else { return Question { text: tidy(item), recommended: None } };
+    let Some(at) = label(item) else { return Question { text: tidy(without_sign_off(item)), recommended: None } };
     let (asked, answer) = (
         item[..at.start].trim_end_matches([' ', '\n', '*', '_']),
         item[at.end..].trim_start_matches(['*', '_']).trim(),
@@ -53,7 +60,10 @@ fn split(item: &str) -> Question {
     // What follows its paragraph, such as a sign-off, is no part of it.
     let answer: &str = answer.split("\n\n").next().unwrap_or(answer);
     let answer: &str = if asked.ends_with('(') { answer.trim_end_matches(')') } else { answer };
-    let recommended = Some(tidy(answer)).filter(|answer| !answer.is_empty());
+    // Emphasis that opens before the label may close in the middle of the answer.
+    let is_emphasised: bool = item[..at.start].ends_with('*');
+    let answer: String = if is_emphasised { answer.replace("*,", ",").replace("*.", ".") } else { answer.to_owned() };
+    let recommended = Some(tidy(&answer)).filter(|answer| !answer.is_empty());
     Question { text: tidy(asked.trim_end_matches(['(', '-', '—', ' ', '\n'])), recommended }
 }
 
@@ -72,6 +82,8 @@ mod tests {
             let read: Vec<_> = find(text).into_iter().map(|asked| (asked.text, asked.recommended.unwrap())).collect();
             assert_eq!(read, [("Which format?".into(), "CSV".into()), ("A header?".into(), "yes".into())], "{text}");
         }
+        let asked = find("1. Hyphens? *Recommended: no*, only digits\n2. Which case?\n\nLet me know!");
+        assert_eq!((asked[0].recommended.as_deref(), &*asked[1].text), (Some("no, only digits"), "Which case?"));
         assert_eq!(find("İs it so?"), [Question { text: "İs it so?".into(), recommended: None }]);
     }
 }

@@ -51,6 +51,15 @@ impl Plan {
     /// What may be taken of `proposal`, the project as the planner left it. An error is for the planner to mend.
     pub fn take(view: &View, proposal: &Project) -> Result<Self> {
         let (before, mut plan) = (&view.project, Self::default());
+        let is_new = |row: &&Row| before.register.row(&row.block).is_none();
+        let new_rows = proposal.register.rows().iter().filter(is_new);
+        let unwritten: Vec<String> = new_rows
+            .filter(|row| proposal.spec_id(&row.block).is_none())
+            .map(|row| lacks_file(proposal, row))
+            .collect();
+        if !unwritten.is_empty() {
+            return Err(Error::invalid(unwritten.join("\n")));
+        }
         for row in proposal.register.rows() {
             let old: Option<&Row> = before.register.row(&row.block);
             if let Some(other) =
@@ -120,6 +129,19 @@ impl Plan {
         Goal { blocks: kept.chain(more).cloned().collect(), ..goal.clone() }
     }
 
+    /// The goals in `project`, other than `goal`, that have a block which the plan rewrites or removes. Each is given
+    /// the plan's blocks and told of `goal`, or its reviewer would ask for what the operator has taken back.
+    pub fn amended_goals(&self, project: &Project, goal: &Goal) -> Result<Vec<Goal>> {
+        let is_rewritten = |planned: &&PlannedBlock| {
+            !planned.new && project.sound_spec(&planned.block).is_none_or(|old| old.text != planned.spec.text)
+        };
+        let changed: Vec<&BlockName> =
+            self.blocks.iter().filter(is_rewritten).map(|planned| &planned.block).chain(&self.removed).collect();
+        let mut goals: Vec<Goal> = project.files.goals()?;
+        goals.retain(|other| other.name != goal.name && other.blocks.iter().any(|block| changed.contains(&block)));
+        Ok(goals.iter().map(|other| self.serving(other).amended_by(goal)).collect())
+    }
+
     /// Its blocks' ids in the order that they can be built. Those of one group can be built side by side.
     pub fn groups(&self, register: &Register) -> Vec<Vec<&str>> {
         let before = |planned: &PlannedBlock| register.row(&planned.block).map(|row| ancestors(register, row));
@@ -140,7 +162,7 @@ impl Plan {
 impl PlannedBlock {
     fn read(proposal: &Project, row: &Row, after: Vec<String>, old: Option<&Row>) -> Result<Self> {
         if proposal.spec_id(&row.block).is_none() {
-            return Err(Error::invalid(format!("row {} has no file {}", row.id, proposal.layout.spec(&row.block))));
+            return Err(Error::invalid(lacks_file(proposal, row)));
         }
         let (_, spec) = proposal.spec(&row.block)?;
         Ok(Self {
@@ -169,9 +191,18 @@ pub fn is_built(view: &View, goal: &Goal) -> bool {
     !wanted.is_empty() && wanted.iter().all(|&standing| standing == Standing::Done)
 }
 
+/// Whether a plan could still change a block of this goal.
+pub fn has_blocks_to_begin(view: &View, goal: &Goal) -> bool {
+    goal.blocks.iter().filter_map(|block| view.project.register.row(block)).any(|row| !has_begun(view, row))
+}
+
 /// A planner may take back what a planner wrote, and not what a person did.
 fn is_removable(view: &View, row: &Row) -> Result<bool> {
     Ok(!has_begun(view, row) && view.project.files.goals()?.iter().any(|goal| goal.blocks.contains(&row.block)))
+}
+
+fn lacks_file(proposal: &Project, row: &Row) -> String {
+    format!("row {} has no file {}", row.id, proposal.layout.spec(&row.block))
 }
 
 fn needs(register: &Register, row: &Row) -> Vec<String> {
