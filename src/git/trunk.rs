@@ -10,14 +10,15 @@ use crate::{files, text};
 
 /// `git merge --ff-only` would do, but it fails inside a post-merge hook, and lets a commit slip in between the files
 /// and the ref; that commit's index would then undo the move. Here the ref is locked before any file changes.
-/// The arguments are the ref, its old commit, its new one, and a named pipe for `update-ref` to answer on.
+/// The arguments are the ref, its old commit, its new one, and a named pipe for `update-ref` to answer on. If that
+/// has died, it has said why, and the shell's complaint about writing to it is left out.
 const FOLLOW: &str = r#"
 follow() { git read-tree -m -u "$1" "$2" 2>/dev/null || { git update-index -q --refresh; git read-tree -m -u "$1" "$2"; }; }
 trap '' PIPE; exec 3>&1
 {
-    printf 'start\nupdate %s %s %s\nprepare\n' "$1" "$3" "$2"
+    printf 'start\nupdate %s %s %s\nprepare\n' "$1" "$3" "$2" 2>/dev/null
     read -r _ && read -r _ && follow "$2" "$3" >&2 || exit
-    if echo commit && read -r _; then echo moved >&3; else follow "$3" "$2" >&2; fi
+    if echo commit 2>/dev/null && read -r _; then echo moved >&3; else follow "$3" "$2" >&2; fi
 } <"$4" | git update-ref -m "git tron" --stdin >"$4""#;
 /// What git says when it has written only some of the files.
 const CUT_SHORT: [&str; 4] = ["No space left", "quota exceeded", "unable to write", "unable to create file"];
