@@ -6,6 +6,7 @@ use gix::bstr::ByteSlice;
 use gix::objs::tree::{Editor, EntryKind};
 
 use super::command::fields;
+use super::lookup::Lookup;
 use super::{BlobId, CommitId, Repo, TreeId};
 use crate::error::{Context, Result};
 
@@ -44,7 +45,8 @@ impl Repo {
         }
         // A file may come where a folder goes, so removals are first.
         entries.sort_by_key(|(_, entry)| entry.is_some());
-        let mut editor = Editor::new(self.decode(tree)?, &repo.objects, repo.object_hash());
+        let objects = Lookup(&repo);
+        let mut editor = Editor::new(self.decode(tree)?, &objects, repo.object_hash());
         for (path, entry) in entries {
             let names = path.iter().map(|name| name.as_encoded_bytes().as_bstr());
             let edited = match entry {

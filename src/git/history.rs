@@ -14,12 +14,17 @@ impl Repo {
         }
         let repo = self.gix();
         let bases = repo.merge_bases_many(one.0, &[other.0]).could_not("find the merge bases")?;
-        if bases.len() < 2 {
-            return Ok(bases.into_iter().map(|base| CommitId(base.detach())).collect());
+        if let [base] = bases[..] {
+            return Ok(vec![CommitId(base.detach())]);
         }
-        // Among commits of the same second, gix can name a base that is only the ancestor of another.
-        let bases = self.git().args(["merge-base", "--all", &one.to_string(), &other.to_string()]).line()?;
-        bases.lines().map(str::parse).collect()
+        // Among commits of the same second, gix can name a base that is only the ancestor of another, and it finds none
+        // if `git gc` has just moved a commit. For none, git fails.
+        let git = self.git().args(["merge-base", "--all", &one.to_string(), &other.to_string()]);
+        let output = git.output()?;
+        if !output.status.success() && !bases.is_empty() {
+            return Err(git.failure(&output));
+        }
+        String::from_utf8_lossy(&output.stdout).lines().map(str::parse).collect()
     }
 
     /// The first commit up to `tip` that put `text` in the file at `path`.

@@ -10,6 +10,7 @@ mod handles;
 mod history;
 mod id;
 mod lock;
+mod lookup;
 mod merge;
 mod objects;
 mod other_gits;

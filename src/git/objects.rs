@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use gix::actor::Signature;
 use gix::objs::tree::{Entry, EntryKind};
-use gix::objs::{Tree, TreeRef, TreeRefIter, WriteTo};
+use gix::objs::{CommitRef, Tree, TreeRef, TreeRefIter, WriteTo};
 
+use super::lookup::Lookup;
 use super::{BlobId, CommitId, ContentId, Repo, TreeId};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 
 #[derive(Clone, Debug)]
 pub struct Commit {
@@ -71,7 +72,7 @@ impl Folder {
 
 impl Repo {
     pub fn has(&self, id: CommitId) -> bool {
-        self.gix().has_object(id.0)
+        Lookup(&self.gix()).has(id.0)
     }
 
     /// False for a submodule's commit, which is in another repository. A partial clone can fetch any blob.
@@ -88,9 +89,8 @@ impl Repo {
         if id.is_empty_tree() {
             return Ok(Vec::new());
         }
-        let repo = self.gix();
-        if let Some(object) = repo.try_find_object(id).could_not(format_args!("read object {id}"))? {
-            return Ok(object.detach().data);
+        if let Some(object) = Lookup(&self.gix()).find(id).could_not(format_args!("read object {id}"))? {
+            return Ok(object.data);
         }
         // In a partial clone only the git program fetches what is missing.
         let kind = self.git().args(["cat-file", "-t", &id.to_string()]).line()?;
@@ -106,10 +106,10 @@ impl Repo {
     }
 
     pub fn commit(&self, id: CommitId) -> Result<Commit> {
-        let repo = self.gix();
         let action = || format!("read commit {id}");
-        let object = repo.find_commit(id.0).could_not(action())?;
-        let commit = object.decode().could_not(action())?;
+        let object = Lookup(&self.gix()).find(id.0).could_not(action())?;
+        let object = object.ok_or_else(|| Error::system(format!("could not {}: it is missing", action())))?;
+        let commit = CommitRef::from_bytes(&object.data, id.0.kind()).could_not(action())?;
         let committer = commit.committer().could_not(action())?;
         Ok(Commit {
             id,
@@ -195,7 +195,7 @@ impl Repo {
         let (old, new) = (self.read_object(old.0)?, self.read_object(new.0)?);
         let mut recorder = gix::diff::tree::Recorder::default();
         let (old, new) = (TreeRefIter::from_bytes(&old, kind), TreeRefIter::from_bytes(&new, kind));
-        gix::diff::tree(old, new, gix::diff::tree::State::default(), &repo.objects, &mut recorder)
+        gix::diff::tree(old, new, gix::diff::tree::State::default(), Lookup(&repo), &mut recorder)
             .could_not("compare two trees")?;
         let file = |mode: gix::objs::tree::EntryMode, id: gix::ObjectId| (!mode.is_tree()).then_some(BlobId(id));
         let changes = recorder.records.into_iter().map(|record| match record {
