@@ -80,8 +80,9 @@ impl Scaffold {
         if layout.is_compact() && self.has_register_at_the_top(&home.top)? {
             return Err(Layout::two_registers());
         }
-        let Some(register) = self.register_at(&home)? else { return Ok(None) };
-        let ((workflow, prompts), blocks) = (self.settings(&home)?, self.blocks(&home)?);
+        let Some(register) = self.register_at(&home).transpose() else { return Ok(None) };
+        // Of several faults, one in the settings is named first.
+        let ((workflow, prompts), blocks, register) = (self.settings(&home)?, self.blocks(&home)?, register?);
         let files = Arc::new(CommittedFiles { scaffold: Arc::clone(self), home, blocks });
         Ok(Some(Project { commit, layout, register, workflow, prompts, files }))
     }
