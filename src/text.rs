@@ -69,6 +69,17 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// A pattern that is written in the source, compiled once.
+macro_rules! pattern {
+    ($source:expr) => {{
+        #[allow(clippy::expect_used, reason = "the pattern is a literal, which the tests compile")]
+        static PATTERN: std::sync::LazyLock<regex_lite::Regex> =
+            std::sync::LazyLock::new(|| regex_lite::Regex::new($source).expect("a valid pattern"));
+        &*PATTERN
+    }};
+}
+pub(crate) use pattern;
+
 #[cfg(test)]
 mod tests {
     use super::*;

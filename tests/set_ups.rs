@@ -205,6 +205,28 @@ fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
 }
 
 #[test]
+fn doctor_tells_of_a_suite_that_skips_its_tests_or_has_none() {
+    let dry_run = |summary: &str| {
+        let settings = format!("gate.test = 'sh src/l*.sh && echo {summary}'");
+        Project::with(ONE, &[("src/lib.sh", "true"), ("workflow.toml", &settings)]).tron("doctor --run")
+    };
+    dry_run("3 passed, 2 skipped").says("work that breaks a skipped test would land").says(".worktreeinclude");
+    dry_run("0 passing").says("it seems to run no test");
+    dry_run("30 passed, 1 skipped").says("its summary counts 30 passed and 1 skipped\n");
+}
+
+#[test]
+fn a_bounce_names_a_failure_that_later_output_has_buried() {
+    let p = Project::with(
+        ONE,
+        &[("suite.sh", "echo not ok 1 hex; i=0; while [ $((i += 1)) -le 2000 ]; do echo $i; done; false")],
+    );
+    p.tron("assign 01").ok();
+    p.work("01", "build; save").ok();
+    p.tron("done 01 --summary Built").exits(1).says("not ok 1 hex").says("2000");
+}
+
+#[test]
 fn hooks_that_are_set_in_git_config_do_not_run_for_the_engine() {
     let p = Project::new(ONE);
     p.approved("01", "build");

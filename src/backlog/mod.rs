@@ -26,7 +26,7 @@ mod yaml;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, Result};
-use crate::text;
+use crate::text::{self, pattern};
 
 /// What stands for a path when the backlog came through a pipe.
 const STDIN: &str = "stdin";
@@ -165,14 +165,3 @@ fn letters(text: &str) -> String {
 fn one_word(id: &str) -> String {
     text::one_line(id, 200).replace(' ', "-")
 }
-
-/// A pattern that is written in this module, compiled once.
-macro_rules! pattern {
-    ($source:expr) => {{
-        #[allow(clippy::expect_used, reason = "the pattern is a literal, which the tests compile")]
-        static PATTERN: std::sync::LazyLock<regex_lite::Regex> =
-            std::sync::LazyLock::new(|| regex_lite::Regex::new($source).expect("a valid pattern"));
-        &*PATTERN
-    }};
-}
-use pattern;

@@ -18,6 +18,7 @@ mod records;
 pub mod schedule;
 mod standings;
 mod streak;
+pub mod test_output;
 #[cfg(test)]
 mod tests;
 pub mod trunk_moves;

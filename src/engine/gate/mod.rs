@@ -18,7 +18,7 @@ use crate::error::{Kind, Result};
 use crate::git::{CommitId, Repo};
 use crate::process::{Command, Finished, Outcome, Purpose, Runner};
 use crate::project::{BlockName, GateSettings, Project};
-use crate::rules::{self, Check, Tested, Trial};
+use crate::rules::{self, Check, Tested, Trial, test_output};
 use crate::state::{TestKind, TestRun};
 use crate::text;
 
@@ -148,5 +148,8 @@ fn describe_failure(run: &TestRun, finished: &Finished, timeout: Duration) -> St
         (_, None) => "is red (killed by a signal)".to_owned(),
     };
     let (kind, command) = (run.kind, text::clip(&run.command, 500));
-    format!("{kind} `{command}` {how} on a clean checkout\n{}", finished.excerpt()).trim_end().to_owned()
+    let (end, all) = (finished.excerpt(), text::printable(&[&*finished.stdout.text, &finished.stderr.text].join("\n")));
+    let earlier: String = test_output::failures_left_out(&all, &end);
+    let gap: &str = if earlier.is_empty() { "" } else { "\n…\n" };
+    format!("{kind} `{command}` {how} on a clean checkout\n{earlier}{gap}{end}").trim_end().to_owned()
 }

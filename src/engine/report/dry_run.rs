@@ -12,7 +12,8 @@ use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Edit, Repo};
 use crate::project::Project;
 use crate::project::sides::{self, Side};
-use crate::rules::{Check, View};
+use crate::rules::test_output::TestCounts;
+use crate::rules::{Check, Tested, View};
 use crate::{files, text};
 
 /// A syntax error in every language.
@@ -29,11 +30,17 @@ pub struct DryRun {
 impl DryRun {
     pub fn examine(&self, view: &View) -> Vec<Finding> {
         let (project, checks) = (&view.project, Check::suite(view));
-        let green = self.check_green(project, &checks);
-        let spoiled = green.is_ok().then(|| Finding::new("spoiled", self.check_spoiled(project, &checks)));
-        [Finding::new("suite", green)].into_iter().chain(spoiled).collect()
+        let output: String = match self.check_green(project, &checks) {
+            Ok(output) => output,
+            Err(error) => return vec![Finding::new("suite", Err(error))],
+        };
+        let green = Finding::new("suite", Ok(format!("{} passes on a clean checkout of the trunk", named(&checks))));
+        let counted = TestCounts::read(&output).map(|counts| Finding::new("tests", check_counts(&counts)));
+        let spoiled = Finding::new("spoiled", self.check_spoiled(project, &checks));
+        [green].into_iter().chain(counted).chain([spoiled]).collect()
     }
 
+    /// Gives the end of the suite's output.
     fn check_green(&self, project: &Project, checks: &[Check]) -> Result<String> {
         let file = project.layout.workflow;
         if checks.is_empty() {
@@ -41,13 +48,14 @@ impl DryRun {
                 Error::invalid("there is no suite to run").help(format!("commit `test` under [gate] in {file}"))
             );
         }
-        if let Some(failure) = self.failure(project, project.commit, checks)? {
+        let Tested { failure, output, .. } = self.test(project, project.commit, checks)?;
+        if let Some(failure) = failure {
             return Err(Error::refused(failure).help(format!(
                 "a clean checkout has only what is committed: in {file}, have gate.setup install or build the rest, and \
                  name the variables that it needs in gate.env\nlist the ignored files that it needs in .worktreeinclude"
             )));
         }
-        Ok(format!("{} passes on a clean checkout of the trunk", named(checks)))
+        Ok(output)
     }
 
     fn check_spoiled(&self, project: &Project, checks: &[Check]) -> Result<String> {
@@ -94,7 +102,7 @@ impl DryRun {
         let test = |files: &[PathBuf]| {
             let blob = self.repo.write_blob(SPOILED)?;
             let edits: Vec<_> = files.iter().map(|path| (path.clone(), Edit::Write(blob))).collect();
-            self.failure(project, self.repo.write_edited(project.commit, &edits)?, checks)
+            self.test(project, self.repo.write_edited(project.commit, &edits)?, checks).map(|tested| tested.failure)
         };
         let error = match test(&source) {
             Err(error) if error.kind == Kind::Setup => error,
@@ -112,9 +120,24 @@ impl DryRun {
         (rest, result)
     }
 
-    fn failure(&self, project: &Project, commit: CommitId, checks: &[Check]) -> Result<Option<String>> {
+    fn test(&self, project: &Project, commit: CommitId, checks: &[Check]) -> Result<Tested> {
         let options = TestOptions { baseline: None, use_cache: false, ..TestOptions::new(project) };
-        Ok(self.gate.test(commit, checks, options)?.failure)
+        self.gate.test(commit, checks, options)
+    }
+}
+
+/// A linter in the test command can turn a suite red with the source spoiled, although no test runs.
+fn check_counts(counts @ TestCounts { passed, skipped }: &TestCounts) -> Result<String> {
+    let said: String = format!("its summary counts {passed} passed and {skipped} skipped");
+    if counts.skips_many() {
+        Err(Error::warning(format!("{said}, and work that breaks a skipped test would land")).help(
+            "if fewer are skipped in your own checkout, list the ignored files that they need in .worktreeinclude, \
+             and their variables in gate.env",
+        ))
+    } else if *passed == 0 {
+        Err(Error::warning(format!("{said}, so it seems to run no test")).help("see that the command finds the tests"))
+    } else {
+        Ok(said)
     }
 }
 
