@@ -69,6 +69,14 @@ fn undo_reverts_a_block_in_either_history_and_it_can_be_built_again() {
 }
 
 #[test]
+fn undo_is_worded_so_that_the_commit_msg_hook_takes_it() {
+    let p = Project::new(ONE);
+    p.start("").ok();
+    p.program("repo/.git/hooks/commit-msg", "grep -q ^Revert \"$1\"");
+    assert!(p.sh("git tron undo 01 >&2 && git log -1 --format=%s").ok().stdout.starts_with("Revert \""));
+}
+
+#[test]
 fn undo_changes_nothing_if_the_rest_needs_the_block() {
     for (work, why) in
         [("echo 'test -f src/b01' >tests/z.sh", "is red"), ("echo more >>src/b01", "conflict with it in src/b01")]

@@ -303,7 +303,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             arenas.clone(),
             remote.clone(),
             lease.clone(),
-            describer,
+            describer.clone(),
         ),
         undoer: Undoer::new(
             repo.clone(),
@@ -311,6 +311,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             store.clone(),
             reconciler.clone(),
             bookkeeper.clone(),
+            describer,
             gate.clone(),
             changes.clone(),
         ),

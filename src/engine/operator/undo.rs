@@ -6,6 +6,7 @@ use derive_more::Constructor;
 use serde::Serialize;
 
 use crate::engine::gate::{Gate, TestOptions};
+use crate::engine::landing::{Described, Describer};
 use crate::engine::reconcile::Reconciler;
 use crate::engine::report::{Changes, Span};
 use crate::engine::store::{Bookkeeper, Presence, Store};
@@ -37,6 +38,7 @@ pub struct Undoer {
     store: Arc<Store>,
     reconciler: Arc<Reconciler>,
     bookkeeper: Arc<Bookkeeper>,
+    describer: Arc<Describer>,
     gate: Arc<Gate>,
     changes: Arc<Changes>,
 }
@@ -92,6 +94,17 @@ impl Undoer {
             .map_or(Ok((reverted, tested.runs)), |failure| Err(Error::refused(format!("without it, {failure}"))))
     }
 
+    /// The project's usual wording, unless its commit-msg hook takes only git's own, as linters do with any rules.
+    fn subject(&self, view: &View, title: &str) -> Result<String> {
+        let usual: String = self.bookkeeper.convention(view.project.commit)?.subject("chore", &format!("Undo {title}"));
+        for subject in [usual.clone(), format!("Revert \"{}\"", text::one_line(title, 60))] {
+            if let Described::As(_) = self.describer.show_to_hook(&subject, view.project.workflow.gate.timeout())? {
+                return Ok(subject);
+            }
+        }
+        Ok(usual)
+    }
+
     /// Gives the commit, and its branch if the trunk is not ours to move. None if the trunk has moved since the test.
     fn publish(
         &self,
@@ -101,7 +114,7 @@ impl Undoer {
     ) -> Result<Option<(CommitId, Option<String>)>> {
         let ((steps, entry), trunk) = (undo::record(block, &self.presence.who()?), view.project.commit);
         let title = view.project.files.title(block).unwrap_or_else(|| block.to_string());
-        let subject = self.bookkeeper.convention(trunk)?.subject("chore", &format!("Undo {title}"));
+        let subject: String = self.subject(view, &title)?;
         let edits =
             self.repo.diff_commits(trunk, reverted)?.into_iter().map(|change| (change.path, Edit::AsIn(reverted)));
         let commit =
