@@ -3,6 +3,7 @@
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
+use textwrap::{WordSeparator, WordSplitter};
 
 use crate::text;
 
@@ -62,6 +63,14 @@ impl Convention {
     }
 }
 
+/// Prose in lines of [`WIDTH`], with each URL in one piece.
+fn fill(prose: &str) -> String {
+    let options = textwrap::Options::new(WIDTH).break_words(false);
+    let at_spaces =
+        options.clone().word_separator(WordSeparator::AsciiSpace).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::fill(prose, if prose.contains("://") { at_spaces } else { options })
+}
+
 /// The conventional type that a message begins with, and its place in [`TYPES`].
 fn type_of(message: &str) -> Option<(usize, &'static str)> {
     let lead = message.lines().next()?.split_once(": ")?.0.trim_end_matches('!');
@@ -89,7 +98,8 @@ impl MessageValues {
         }
         let by_title =
             [convention, Convention::Conventional, Convention::Plain].map(|way| way.subject(&self.r#type, &self.title));
-        let body = textwrap::fill(&text::clip(&self.summary, 2000), textwrap::Options::new(WIDTH).break_words(false));
+        let cut_title: &str = if by_title[0].ends_with('…') { &self.title } else { "" };
+        let body: String = fill([cut_title, &text::clip(&self.summary, 2000)].join("\n\n").trim());
         let subjects = [&by_title[0], &self.subject, &by_title[1], &by_title[2]];
         let with_body = subjects.map(|subject| format!("{subject}\n\n{body}").trim_end().to_owned());
         let whole = own.iter().take(3).map(|message| message.trim().to_owned());
@@ -163,6 +173,14 @@ mod tests {
 
         Refs: AB-1
         ");
+    }
+
+    #[test]
+    fn a_long_title_and_a_long_url_are_whole_in_the_body() {
+        let (title, url) = ("word ".repeat(15) + "end", format!("https://example.com/{}", "a-b/".repeat(30)));
+        let values = MessageValues { title, summary: format!("See {url}"), ..MessageValues::default() };
+        let draft = values.with_commits(&[]).drafts(None, Convention::Plain, &[]).unwrap().remove(0);
+        assert!(draft.ends_with(&format!("word end\n\nSee\n{url}")), "{draft}");
     }
 
     #[test]
