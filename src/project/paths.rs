@@ -13,8 +13,17 @@ pub fn is_under(path: &Path, names: &[&str]) -> bool {
 
 /// Whether a path is only what a test run or a file browser leaves behind, and so is nobody's work.
 pub fn is_litter(path: &Path) -> bool {
-    const LITTER: [&str; 5] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"];
+    #[rustfmt::skip]
+    const LITTER: [&str; 9] = [
+        "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".hypothesis", ".nyc_output",
+        ".eslintcache", ".DS_Store",
+    ];
     path.iter().any(|part| LITTER.iter().any(|litter| part == *litter))
+}
+
+/// Whether a path that git ignores is a report of the tests' coverage.
+pub fn is_coverage_report(ignored: &Path) -> bool {
+    ignored.ends_with("coverage") || ignored.ends_with("htmlcov")
 }
 
 /// Globs from the repository's top. A folder covers what is in it; a wildcard with no slash matches at any depth.

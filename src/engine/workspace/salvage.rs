@@ -12,7 +12,7 @@ use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::git::{CommitId, Ignored, Repo, Worktree, head_ref};
 use crate::project::BlockName;
-use crate::project::paths::is_litter;
+use crate::project::paths::{is_coverage_report, is_litter};
 use crate::rules::View;
 
 pub(super) const SALVAGE: &str = "refs/tron/salvage/";
@@ -42,7 +42,7 @@ impl Salvage {
         let (gate, made_by_setup) = (&view.project.workflow.gate, ReadyMark::of(worktree).made_by_setup()?);
         let is_work = |file: &PathBuf| !is_litter(file) && !is_untouched_since_setup(worktree, file, &made_by_setup);
         status.untracked.retain(is_work);
-        status.ignored.retain(|path| is_work(path) && !gate.is_cache(path));
+        status.ignored.retain(|path| is_work(path) && !gate.is_cache(path) && !is_coverage_report(path));
         let mut ignored = worktree.files_in(&status.ignored)?;
         // A copy of one of the operator's files is no work of the arena's, and may be a secret.
         ignored
