@@ -32,6 +32,14 @@ fn finish_does_the_rest_and_the_checkout_and_its_branch_stay() {
 }
 
 #[test]
+fn finish_names_source_that_was_never_added() {
+    let p = here("");
+    p.sh(&format!("{WORK}; touch tests/forgotten.sh; git tron finish"))
+        .ok()
+        .says("not delivered: tests/forgotten.sh\n");
+}
+
+#[test]
 fn finish_stops_at_a_rejection_and_goes_on_after_it() {
     let p = here("");
     p.sh(&format!("mkdir src; touch src/unwanted; {WORK}; git tron finish --evidence a b"))

@@ -175,7 +175,7 @@ fn one_broken_file_stops_the_whole_import() {
     [exit 2]
     "#);
     p.tron("import context.md --yes").exits(2).says("git tron plan --from context.md");
-    p.tron("import missing.md --yes").exits(2).says("there is no missing.md");
+    p.tron("import missing.md --yes").exits(2).says("there is no file or folder missing.md");
     p.tron("import /dev/zero --yes").exits(2).says("larger than the limit of 64 MiB");
     p.tron("import TODO.md --yes --tag beds").exits(2).says("only Task Master has tags");
     assert_eq!(p.sh("git status --short").stdout, "");

@@ -39,9 +39,9 @@ fn a_bounce_says_what_to_do_and_the_results_reach_the_trunk() {
     assert_output!(p.work("01", &format!("{NO_TEST}; git tron done 2>/dev/null")), @"
     b01: tested <id>: test `sh suite.sh` green (<time>)
     b01: proof (required):
-        the new tests need the code: NO; they pass on the code as it was
+        the new tests need the code: NO; they pass on the code as it was, and no test was added or changed
         the old tests still hold: yes; it changes none of them
-    b01: bounced: the tests do not show that the change is needed: they pass on the code as it was.
+    b01: bounced: the tests do not show that the change is needed: they pass on the code as it was, and no test was added or changed.
         Add a test that fails without your change and passes with it, and see that the test command runs it: not skipped, not left out, its failure not ignored. If the work is not meant to change behaviour, ask: that takes `proof: refactor`.
     Next: commit the work in its arena, then git tron done 01
     [exit 1]

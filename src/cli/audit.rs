@@ -35,6 +35,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             text::count(audited.len(), "block"),
             failed.len()
         ));
+        sections.extend((args.rerun && failed.is_empty()).then(|| "Their tests were run again, and pass.".to_owned()));
         let mend = |entry: &&Audited| {
             format!("git tron retry {0} to build it, or git tron adopt {0} --reason \"…\"", entry.id)
         };

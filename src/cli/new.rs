@@ -51,6 +51,9 @@ pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
     let layout = engine.layout_here();
     let (id, block) = seed::add_block(&engine.repo.here.path, layout, draft)?;
     let file = layout.spec(&block);
+    if engine.view().is_ok_and(|view| !view.viewpoint.live_runs.is_empty()) {
+        ui::warn(&format!("a run is under way, and can land nothing until {} is committed", layout.register));
+    }
     let next = format!("finish {file}, check it with git tron lint, and commit");
     ui.result(&json!({"id": id, "block": block, "file": file, "dir": draft.dir, "next": next}), || {
         let place =

@@ -1,14 +1,19 @@
 //! Agents' turns on a block that a person drives.
 
+use std::path::PathBuf;
+
 use super::Crew;
 use super::brake::Brake;
 use super::patience::AtALimit;
 use super::seat::Seats;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::git::Ignored;
+use crate::project::sides::is_source;
 use crate::project::{BlockName, Reply, Word};
 use crate::rules::{Due, Steps};
 use crate::state::Step;
+use crate::text;
 
 /// What a person says of their work, to be used when it is due.
 pub struct Account {
@@ -29,6 +34,7 @@ pub fn finish(engine: &Engine, crew: impl Fn() -> Result<Crew>, block: &BlockNam
     engine.caller.check_operator("finish a block by hand")?;
     engine.reconciler.reconcile()?;
     engine.view()?.check_by_hand(block)?;
+    warn_of_untracked_source(engine, block)?;
     let mut steps = Steps::new();
     while !steps.iter().any(Step::is_setback) {
         let view = engine.view()?;
@@ -50,6 +56,21 @@ pub fn finish(engine: &Engine, crew: impl Fn() -> Result<Crew>, block: &BlockNam
         }
     }
     Ok(steps)
+}
+
+/// Untracked files hinder nothing in the operator's own checkout, but `git commit -a` leaves a new test behind.
+fn warn_of_untracked_source(engine: &Engine, block: &BlockName) -> Result<()> {
+    let view = engine.view()?;
+    let Some(active) = view.in_flight(block).filter(|active| active.progress.branch.is_borrowed()) else {
+        return Ok(());
+    };
+    let Some(checkout) = engine.repo.checkout_of(&active.branch())? else { return Ok(()) };
+    let untracked: Vec<PathBuf> = checkout.status(Ignored::Skip)?.untracked;
+    let source: Vec<_> = untracked.iter().filter(|path| is_source(path)).map(|path| path.display()).collect();
+    if !source.is_empty() {
+        engine.notices.warn(format!("never added to git, and so not delivered: {}", text::some_of(&source)));
+    }
+    Ok(())
 }
 
 fn ask_for(engine: &Engine, crew: &Crew, block: &BlockName, word: Word) -> Result<Steps> {

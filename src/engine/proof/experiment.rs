@@ -75,7 +75,11 @@ impl<'a> Experiment<'a> {
         if self.trial(mixture)?.outcome == Outcome::CouldNotStart {
             mixture = self.split.old_code(Dependencies::Old)?;
         }
-        Ok(self.insist(mixture, Outcome::Red)?.of_new_tests())
+        let mut check: ProofCheck = self.insist(mixture, Outcome::Red)?.of_new_tests();
+        if check.result == ProofResult::Failed && !parts.iter().any(|part| part.changes_tests) {
+            check.seen += ", and no test was added or changed";
+        }
+        Ok(check)
     }
 
     /// The second check.

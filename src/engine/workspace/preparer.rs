@@ -61,7 +61,11 @@ impl Preparer {
             return Ok(true);
         }
         let (place, outcome) = (worktree.path.display(), finished.outcome);
-        Err(Error::setup(format!("setup `{setup}` in {place}: {outcome}\n{}", finished.excerpt())).help(
+        let limit: String = match outcome {
+            Outcome::TimedOut => format!(" after the {} s of gate.timeout", gate.timeout().as_secs()),
+            _ => String::new(),
+        };
+        Err(Error::setup(format!("setup `{setup}` in {place}: {outcome}{limit}\n{}", finished.excerpt())).help(
             "this costs the block no attempt: mend the cause, then run this again\n\
              if it needs a variable of yours, name that in gate.env",
         ))
