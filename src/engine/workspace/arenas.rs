@@ -289,7 +289,9 @@ impl Arenas {
         self.salvage.save(view, block, &worktree)?;
         // Only a run's own arenas are reused: a person's shell may still be in theirs.
         let is_reusable = view.viewpoint.caller.run().is_some() && view.state.verdicts.contains_key(block);
-        if is_reusable && path.exists() && self.pool.keep_spare(&worktree)? {
+        // One for each block that is still to begin, and two for those that will be added.
+        let wanted = || view.standings().rows(Standing::Todo).count() + 2;
+        if is_reusable && path.exists() && self.pool.keep_spare(&worktree, wanted())? {
             return Ok(());
         }
         self.repo.remove_worktree(path)

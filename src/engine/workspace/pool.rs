@@ -80,9 +80,13 @@ impl Pool {
         self.scrubber.seal(arena, commit).map(drop)
     }
 
-    /// Keeps a finished arena, whose work has been saved, for a later block. False if it cannot be kept.
-    pub(super) fn keep_spare(&self, arena: &Worktree) -> Result<bool> {
+    /// Keeps a finished arena, whose work has been saved, for a later block. False if it cannot be kept, or there are
+    /// `wanted` spares already.
+    pub(super) fn keep_spare(&self, arena: &Worktree, wanted: usize) -> Result<bool> {
         let _lock = self.lock_spares()?;
+        if self.spares().filter(|path| path.exists()).count() >= wanted {
+            return Ok(false);
+        }
         let free = self
             .spares()
             .find(|path| !path.exists())
