@@ -1,6 +1,6 @@
 //! Landing in batches.
 
-use crate::harness::{Project, spec};
+use crate::harness::{Output, Project, Running, spec, wait_for};
 
 /// Holds the first landing until every block is queued behind it, so that the rest go as one batch.
 fn batch_behind_the_first(count: usize, files: &[(&str, &str)]) -> Project {
@@ -11,15 +11,49 @@ fn batch_behind_the_first(count: usize, files: &[(&str, &str)]) -> Project {
     p
 }
 
-fn run_the_batch(p: &Project, count: usize) -> crate::harness::Output {
+/// Counts the suite's runs from when the first landing is held and every other block is built.
+fn queue_the_batch(p: &Project, count: usize) -> Running {
     let run = p.launch(&format!("--train --workers {count}"));
+    p.await_file("landing");
+    wait_for("the wraps", || p.turns("WRAPPED") == count);
+    p.put("suite-runs", "");
     for n in 2..=count {
         p.put(&format!("turn{n}"), "");
-        crate::harness::wait_for("it queue", || p.block(&format!("{n:02}"))["phase"] == "merge");
+        wait_for("it queue", || p.block(&format!("{n:02}"))["phase"] == "merge");
     }
-    p.put("suite-runs", "");
+    run
+}
+
+fn run_the_batch(p: &Project, count: usize) -> Output {
+    let run = queue_the_batch(p, count);
     p.put("go", "");
     run.finish()
+}
+
+#[test]
+fn the_last_batch_is_tested_while_the_one_before_it_lands() {
+    let p = batch_behind_the_first(3, &[]);
+    let run = queue_the_batch(&p, 3);
+    wait_for("the test of the batch", || p.get("suite-runs").len() == 1);
+    assert_eq!(p.done(), "");
+    p.put("go", "");
+    run.finish().ok();
+    assert_eq!(p.get("suite-runs").len(), 1);
+    p.assert_done("01 02 03");
+}
+
+#[test]
+fn a_batch_is_tested_again_if_the_one_before_it_did_not_land() {
+    let first = spec("test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done; false");
+    let needs_first = "! test -f src/b02 -a -f src/b03 || test -f src/b01";
+    let p = batch_behind_the_first(3, &[("blocks/b01.md", &first), ("tests/pair.sh", needs_first)]);
+    ["b01.MERGED", "b03.MERGED"].into_iter().for_each(|turn| p.script(turn, &["reply='>>QUESTION text=How?'"]));
+    let run = queue_the_batch(&p, 3);
+    wait_for("the test of the batch", || p.get("suite-runs").len() == 1);
+    p.put("go", "");
+    run.finish().exits(3);
+    p.assert_done("02");
+    p.assert_trunk_always("sh suite.sh");
 }
 
 #[test]
@@ -48,7 +82,9 @@ fn only_the_culprit_is_sent_back_and_the_rest_land_in_three_rounds() {
 
 #[test]
 fn one_flaky_run_ejects_nobody() {
-    let p = batch_behind_the_first(4, &[("tests/flaky.sh", "! test -f src/b02 -a -f src/b04 || ! mkdir ~/flaked")]);
+    let flaky = ("tests/flaky.sh", "! test -f src/b02 -a -f src/b04 || ! mkdir ~/flaked");
+    // With no cache, the batch is not tested ahead, and so the flake meets its landing.
+    let p = batch_behind_the_first(4, &[flaky, ("workflow.toml", "gate.cache = false")]);
     run_the_batch(&p, 4).ok();
     assert!(p.home.join("flaked").exists());
     assert_eq!(p.events("bounced"), 0);

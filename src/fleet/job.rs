@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::seat::Seats;
 use super::{RunOptions, Waker};
 use crate::engine::Engine;
-use crate::error::{Error, Result};
+use crate::error::{Error, OrLog, Result};
 use crate::project::{BlockName, Role};
 use crate::rules::schedule::Job;
 use crate::rules::{Due, Terms};
@@ -36,7 +36,10 @@ impl JobRunner<'_> {
         match job {
             Job::Seat(block) => self.take(block).and_then(|()| self.drive(job)),
             Job::Window(_) => lander.enter_window().and_then(|_window| self.drive(job)),
-            Job::Train(blocks) => lander.enter_window().and_then(|_window| lander.land_queued(blocks)),
+            Job::Train(blocks) => {
+                lander.test_ahead(blocks).or_log("test a train behind the one under way");
+                lander.enter_window().and_then(|_window| lander.land_queued(blocks))
+            }
         }
     }
 

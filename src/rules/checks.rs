@@ -72,6 +72,11 @@ impl Check {
         Self::distinct(own.chain(Self::regression(view)))
     }
 
+    /// Whether an earlier green result may stand for a run. A `trunk-test:` may look at more than the commit.
+    pub fn may_be_cached(&self) -> bool {
+        self.kind != TestKind::TrunkTest
+    }
+
     /// What the trunk should pass as it is: the project's own commands or, with none, the first of its blocks' tests.
     pub fn suite(view: &View) -> Vec<Self> {
         let (gate, rows) = (&view.project.workflow.gate, view.project.register.rows());

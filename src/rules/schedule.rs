@@ -81,6 +81,17 @@ fn needs_window(active: &ActiveBlock<'_>) -> bool {
     }
 }
 
+/// The blocks of this run that were queued before `batch`, and then those of `batch`, in the order that they will land.
+pub fn queue_up_to<'v>(view: &'v View, batch: &[BlockName]) -> Vec<ActiveBlock<'v>> {
+    let is_queued = |active: &ActiveBlock<'_>| {
+        active.due() == Due::Landing && view.viewpoint.is_this_run(active.holder()) && !is_held_back(view, *active)
+    };
+    let mut queue: Vec<ActiveBlock<'v>> = view.active_blocks().filter(is_queued).collect();
+    queue.sort_by_key(|active| active.progress.since);
+    queue.truncate(queue.iter().rposition(|active| batch.contains(active.block)).map_or(0, |last| last + 1));
+    queue
+}
+
 /// A run at one moment: what it is to deliver, with how many workers, and what it is doing already.
 pub struct Schedule<'a> {
     pub view: &'a View,
@@ -112,10 +123,7 @@ impl Schedule<'_> {
         // The window comes first: the seat that a block leaves for it is the seat that it gets.
         let window_is_free = self.running.iter().all(|job| matches!(job, Job::Seat(_))) && self.ahead_in_line() == 0;
         let mut jobs = match ours.iter().find(|active| window_is_free && needs_window(active)) {
-            Some(first) if first.progress.wrap_first => {
-                let batch = open.iter().filter(|active| self.joins_train(active)).take(TRAIN_LENGTH);
-                vec![Job::Train(batch.map(|active| active.block.clone()).collect())]
-            }
+            Some(first) if first.progress.wrap_first => vec![self.train_of(&open)],
             Some(first) if seats > 0 => {
                 seats -= 1;
                 vec![Job::Window(first.block.clone())]
@@ -132,6 +140,13 @@ impl Schedule<'_> {
         let new = new.take(if self.may_ask_agents && self.may_begin { seats.min(self.room_for_arenas()) } else { 0 });
         let seated = under_way.chain(abandoned).map(|active| active.block).chain(new).take(seats);
         jobs.extend(seated.cloned().map(Job::Seat));
+
+        // With no block in a seat, none can join the next train, so it may as well be tested behind the one under way.
+        let may_follow =
+            jobs.is_empty() && matches!(self.running, [Job::Train(_)]) && self.view.viewpoint.team.is_none();
+        if may_follow && open.iter().any(|active| self.joins_train(active)) {
+            jobs.push(self.train_of(&open));
+        }
         jobs
     }
 
@@ -184,6 +199,11 @@ impl Schedule<'_> {
             }
         }
         self.ahead_in_line() > 0
+    }
+
+    fn train_of(&self, open: &[ActiveBlock<'_>]) -> Job {
+        let batch = open.iter().filter(|active| self.joins_train(active)).take(TRAIN_LENGTH);
+        Job::Train(batch.map(|active| active.block.clone()).collect())
     }
 
     /// Whether a train of this run takes the block. In a team, whoever is first in line lands for everyone.

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::git::CommitId;
 use crate::process::{Command, Finished, Outcome, env};
 use crate::rules::Check;
-use crate::state::{TestKind, TestRun};
+use crate::state::TestRun;
 use crate::text;
 
 /// How many tests run side by side, unless there are more processors. Most of a small test's time is waiting.
@@ -35,7 +35,7 @@ impl<'a> Bench<'a> {
 
     /// The earlier green result that may stand for a run, if there is one, and the end of its output.
     pub fn cached(&self, check: &Check) -> Option<(TestRun, String)> {
-        let may_reuse = self.options.use_cache && check.kind != TestKind::TrunkTest;
+        let may_reuse = self.options.use_cache && check.may_be_cached();
         let output = may_reuse.then(|| self.gate.cache.output_of(self.key_of(check)))??;
         Some((TestRun { reused: true, ..TestRun::green(check.kind, &check.command) }, output))
     }

@@ -23,7 +23,7 @@ use crate::engine::workspace::{Arenas, Branches};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Lock, Repo};
 use crate::project::{BlockName, Scaffold, Via};
-use crate::rules::{ActiveBlock, ArenaCheck, Check, Checkpoint, Due, Steps, Tested, View};
+use crate::rules::{ActiveBlock, ArenaCheck, Check, Checkpoint, Due, Steps, Tested, View, schedule};
 use crate::state::Event;
 
 /// How often a batch is built and tested again because new content reached the trunk meanwhile.
@@ -66,6 +66,20 @@ impl Lander {
         }
         self.notices.busy(None, "waiting for the merge window");
         self.repo.lock("window")
+    }
+
+    /// If other blocks are queued before `batch`, runs its landing tests on what the trunk will be once those have
+    /// landed. It records nothing: if the guess is right, the landing finds a green result for its content in the cache.
+    pub fn test_ahead(&self, batch: &[BlockName]) -> Result<()> {
+        let view: View = self.store.view()?;
+        let (queue, workflow) = (schedule::queue_up_to(&view, batch), &view.project.workflow);
+        let can_help: bool = workflow.gate.cache && !workflow.gate.serial && workflow.landing.via == Via::Merge;
+        let Some(last) = queue.last().filter(|_| can_help && queue.len() > batch.len()) else { return Ok(()) };
+        let Some((top, specs)) = self.stacker.forecast(&view, &queue)? else { return Ok(()) };
+        let options = TestOptions { baseline: None, ..TestOptions::for_block(&view.project, last.block) };
+        let mut checks: Vec<Check> = Check::landing(&view, specs.iter().map(Arc::as_ref));
+        checks.retain(Check::may_be_cached);
+        self.gate.test(top, &checks, options).map(drop)
     }
 
     /// Lands a block on its worker's word.

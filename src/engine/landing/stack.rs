@@ -8,7 +8,7 @@ use crate::engine::gate::Inspector;
 use crate::engine::store::Store;
 use crate::error::Result;
 use crate::git::{CommitId, ContentId, Repo};
-use crate::project::{BlockName, Scaffold, Via};
+use crate::project::{BlockName, Scaffold, Spec, Via};
 use crate::rules::{
     self, ActiveBlock, ArenaCheck, Check, Checkpoint, Decision, Delivery, Facts, Input, Mergeability, Need,
     Publication, Steps, Tested, View,
@@ -101,6 +101,25 @@ impl Stacker {
             }
         }
         Ok(stack)
+    }
+
+    /// A scratch commit with what the trunk would hold if all of `queue` landed, and their specs. None at a conflict.
+    pub(super) fn forecast(
+        &self,
+        view: &View,
+        queue: &[ActiveBlock<'_>],
+    ) -> Result<Option<(CommitId, Vec<Arc<Spec>>)>> {
+        let (mut top, mut specs) = (view.project.commit, Vec::new());
+        for &active in queue {
+            let delivery: Delivery = self.inspector.inspect(view, active, ArenaCheck::Skip)?;
+            let merge = self.repo.merge(top, delivery.head)?;
+            if !merge.conflicts.is_empty() {
+                return Ok(None);
+            }
+            top = self.repo.write_scratch(merge.tree, &[top, delivery.head])?;
+            specs.push(delivery.spec);
+        }
+        Ok(Some((top, specs)))
     }
 
     /// The `--no-ff` merge of a delivery into `onto`, or None if it conflicts. With nothing to merge it is `onto`.

@@ -63,6 +63,18 @@ fn a_train_takes_all_that_wait_and_no_seat() {
 }
 
 #[test]
+fn a_second_train_follows_only_when_no_block_could_still_join_it() {
+    let mut view = independent(3);
+    let (terms, first) = (Terms { train: true, ..terms(&view) }, Job::Train(vec![block(0)]));
+    [0, 1].into_iter().for_each(|number| queue(&mut view, number, &terms));
+    assert_eq!(jobs(&view, 1, std::slice::from_ref(&first)), [Job::Seat(block(2))]);
+    assert_eq!(jobs(&view, 1, &[first.clone(), Job::Seat(block(2))]), []);
+    queue(&mut view, 2, &terms);
+    assert_eq!(jobs(&view, 1, std::slice::from_ref(&first)), [Job::Train(vec![block(1), block(2)])]);
+    assert_eq!(jobs(&view, 1, &[first, Job::Train(vec![block(1)])]), []);
+}
+
+#[test]
 fn with_the_budget_spent_only_what_needs_no_agent_goes_on() {
     let mut view = independent(3);
     let terms = terms(&view);
