@@ -60,6 +60,9 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
             if is_closed() {
                 // Dropping it would fail to show the cursor, and panic as it tried to say so.
                 std::mem::forget(terminal);
+                // Drawing or reading may have failed for that very reason.
+                shown.or_log("use a terminal that was closed");
+                return Ok(());
             }
             shown
         });
