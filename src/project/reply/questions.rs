@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::closing::list_item;
-use crate::text;
+use crate::text::{self, pattern};
 
 /// What a recommendation is introduced by, longest first.
 const LABELS: [&str; 4] = ["recommended answer", "my recommendation", "recommendation", "recommended"];
@@ -16,7 +16,8 @@ pub struct Question {
 
 /// One for each numbered item or, with none, for each bullet. Any other text is a single question.
 pub(super) fn find(text: &str) -> Vec<Question> {
-    let is_numbered = |line: &str| line.trim_start_matches(['*', '#', ' ']).starts_with(|c: char| c.is_ascii_digit());
+    let text: String = without_emphasis(text);
+    let is_numbered = |line: &str| line.trim_start_matches(['#', ' ']).starts_with(|c: char| c.is_ascii_digit());
     let has_numbers: bool = text.lines().any(|line| is_numbered(line) && item(line).is_some());
     let mut items: Vec<String> = Vec::new();
     let mut before = String::new();
@@ -31,7 +32,7 @@ pub(super) fn find(text: &str) -> Vec<Question> {
 }
 
 fn item(line: &str) -> Option<&str> {
-    list_item(line.trim_start_matches("**").trim_start_matches('#'))
+    list_item(line.trim_start_matches('#'))
 }
 
 /// Where `Recommended:` stands.
@@ -51,20 +52,23 @@ fn without_sign_off(question: &str) -> &str {
 }
 
 fn split(item: &str) -> Question {
-    let tidy = |part: &str| text::one_line(part.replace("**", "").trim_matches([' ', '\n', '_', '*']), 1000);
-    let Some(at) = label(item) else { return Question { text: tidy(without_sign_off(item)), recommended: None } };
-    let (asked, answer) = (
-        item[..at.start].trim_end_matches([' ', '\n', '*', '_']),
-        item[at.end..].trim_start_matches(['*', '_']).trim(),
-    );
+    let Some(at) = label(item) else {
+        return Question { text: text::one_line(without_sign_off(item), 1000), recommended: None };
+    };
+    let (asked, answer) = (item[..at.start].trim_end(), item[at.end..].trim());
     // What follows its paragraph, such as a sign-off, is no part of it.
     let answer: &str = answer.split("\n\n").next().unwrap_or(answer);
-    let answer: &str = if asked.ends_with('(') { answer.trim_end_matches(')') } else { answer };
-    // Emphasis that opens before the label may close in the middle of the answer.
-    let is_emphasised: bool = item[..at.start].ends_with('*');
-    let answer: String = if is_emphasised { answer.replace("*,", ",").replace("*.", ".") } else { answer.to_owned() };
-    let recommended = Some(tidy(&answer)).filter(|answer| !answer.is_empty());
-    Question { text: tidy(asked.trim_end_matches(['(', '-', '—', ' ', '\n'])), recommended }
+    let answer: &str = if asked.ends_with('(') { answer.strip_suffix(')').unwrap_or(answer) } else { answer };
+    let asked: &str = asked.trim_end_matches(['(', '-', '*', '—', ' ', '\n']);
+    let recommended = Some(text::one_line(answer, 1000)).filter(|answer| !answer.is_empty());
+    Question { text: text::one_line(asked, 1000), recommended }
+}
+
+/// The text less its pairs of emphasis marks. A Markdown parser would also take the stars of `*.csv` for some.
+fn without_emphasis(markdown: &str) -> String {
+    let bold = pattern!(r"\*\*([^\s/*](?:.*?[^\s/])??)\*\*(\W|$)");
+    let italic = pattern!(r"(?m)(^|[\s(])[*_]([[:alnum:]](?:.*?[^\s/])??)[*_]([,.;:)]*(?:\s|$))");
+    italic.replace_all(&bold.replace_all(markdown, "$1$2"), "$1$2$3").into_owned()
 }
 
 #[cfg(test)]
@@ -77,6 +81,7 @@ mod tests {
             "1. Which format? Recommended: CSV\n2. A header? Recommended: yes",
             "Two things:\n\n**1. Which format?**\n- **Recommended:** CSV\n\n**2. A header?**\n   _Recommended answer_: yes",
             "1. Which format?\n*Recommended: CSV*\n\n2. A header?\n\n*Recommended: yes*\n\nLet me know.",
+            "**1.** Which format? **Recommended: CSV**\n**2.** A header? *Recommended:* **yes**",
             "- Which format? (recommended: CSV)\n- A header?\n- Recommendation: yes",
         ] {
             let read: Vec<_> = find(text).into_iter().map(|asked| (asked.text, asked.recommended.unwrap())).collect();
@@ -85,5 +90,15 @@ mod tests {
         let asked = find("1. Hyphens? *Recommended: no*, only digits\n2. Which case?\n\nLet me know!");
         assert_eq!((asked[0].recommended.as_deref(), &*asked[1].text), (Some("no, only digits"), "Which case?"));
         assert_eq!(find("İs it so?"), [Question { text: "İs it so?".into(), recommended: None }]);
+    }
+
+    #[test]
+    fn the_stars_and_underscores_of_code_stay() {
+        for answer in ["*.csv", "only *.csv, *.tsv", "src/**/*.rs", "test_*.py", "`**kwargs`", "__init__.py", "f(x)"] {
+            for (opening, closing) in [("", ""), ("*", "*"), ("**", "**"), ("(", ")")] {
+                let asked = find(&format!("1. Which of *.txt? {opening}Recommended: {answer}{closing}"));
+                assert_eq!(asked, [Question { text: "Which of *.txt?".into(), recommended: Some(answer.into()) }]);
+            }
+        }
     }
 }
