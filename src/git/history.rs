@@ -18,10 +18,10 @@ impl Repo {
             return Ok(vec![CommitId(base.detach())]);
         }
         // Among commits of the same second, gix can name a base that is only the ancestor of another, and it finds none
-        // if `git gc` has just moved a commit. For none, git fails.
+        // if `git gc` has just moved a commit. For none, git exits 1.
         let git = self.git().args(["merge-base", "--all", &one.to_string(), &other.to_string()]);
         let output = git.output()?;
-        if !output.status.success() && !bases.is_empty() {
+        if !matches!(output.status.code(), Some(0 | 1)) {
             return Err(git.failure(&output));
         }
         String::from_utf8_lossy(&output.stdout).lines().map(str::parse).collect()
