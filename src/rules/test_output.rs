@@ -20,8 +20,11 @@ impl TestCounts {
         if output.contains("test result: ") {
             return None;
         }
-        let passed = total(pattern!(r"(?m)(\d+) (?:passed|passing)\b|^(?:#|ℹ) pass +(\d+)|^Ran (\d+) tests? in"));
+        let passed = total(pattern!(r"(?m)(\d+) (?:passed|passing)\b|^(?:#|ℹ) pass +(\d+)"));
         let skipped = total(pattern!(r"(?m)(\d+) (?:skipped|pending)\b|^(?:#|ℹ) skip(?:ped)? +(\d+)|skipped=(\d+)"));
+        // What unittest "ran" includes what it skipped.
+        let ran = total(pattern!(r"(?m)^Ran (\d+) tests? in"));
+        let passed = passed.or(ran.map(|ran| ran.saturating_sub(skipped.unwrap_or_default())));
         let found_none: bool = pattern!(r"(?mi)^no tests? (files )?found|^(#|ℹ) tests 0$").is_match(output);
         (passed.is_some() || skipped.is_some() || found_none)
             .then(|| Self { passed: passed.unwrap_or_default(), skipped: skipped.unwrap_or_default() })
@@ -56,7 +59,7 @@ mod tests {
     fn each_runners_summary_is_read() {
         let read = |output: &str| TestCounts::read(output).map(|counts| (counts.passed, counts.skipped));
         assert_eq!(read("=== 765 passed, 144 skipped in 3.1s ==="), Some((765, 144)));
-        assert_eq!(read("Ran 12 tests in 0.1s\n\nOK (skipped=2)"), Some((12, 2)));
+        assert_eq!(read("Ran 12 tests in 0.1s\n\nOK (skipped=2)"), Some((10, 2)));
         assert_eq!(read("  7 passing (9ms)\n  1 pending"), Some((7, 1)));
         assert_eq!(read("1..0\n# tests 0\n# pass  0\n\n# ok"), Some((0, 0)));
         assert_eq!(read("No tests found, exiting with code 0"), Some((0, 0)));
