@@ -115,7 +115,7 @@ impl MessageTemplate {
     fn render(&self, values: &MessageValues) -> Result<String, String> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        environment.add_filter("wrap", |text: &str| textwrap::fill(text, WIDTH));
+        environment.add_filter("wrap", fill);
         let message = environment.render_str(&self.0, Value::from(Serde(values)));
         let message = message.map_err(|error| format!("the template cannot be filled in: {error}"))?;
         Some(text::printable(message.trim()))
