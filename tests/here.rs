@@ -34,9 +34,8 @@ fn finish_does_the_rest_and_the_checkout_and_its_branch_stay() {
 #[test]
 fn finish_names_source_that_was_never_added() {
     let p = here("");
-    p.sh(&format!("{WORK}; touch tests/forgotten.sh; git tron finish"))
-        .ok()
-        .says("not delivered: tests/forgotten.sh\n");
+    let forgotten = "mkdir lib; touch tests/forgotten.sh lib/new.py lib/made.py; echo made.py >lib/.gitignore";
+    p.sh(&format!("{WORK}; {forgotten}; git tron finish")).ok().says("not delivered: lib/new.py, tests/forgotten.sh\n");
 }
 
 #[test]

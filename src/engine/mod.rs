@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 use self::briefs::Briefer;
 use self::claims::{Claims, Judge, Turns};
-use self::gate::{Gate, GreenCache};
+use self::gate::{Gate, GreenCache, Inspector};
 use self::hooks::Hooks;
 use self::landing::Lander;
 use self::live::LiveTurns;
@@ -94,6 +94,7 @@ pub struct Engine {
     pub plan_keeper: PlanKeeper,
     pub changes: Arc<Changes>,
     pub gate: Arc<Gate>,
+    pub inspector: Arc<Inspector>,
     pub green_cache: Arc<GreenCache>,
     pub proofs: OnDemand,
     pub lander: Arc<Lander>,
@@ -144,6 +145,11 @@ impl Engine {
     /// The pipeline as this clone knows it.
     pub fn view(&self) -> Result<View> {
         self.reader.view()
+    }
+
+    /// Whether a `git tron start` of this clone is under way.
+    pub fn has_live_run(&self) -> bool {
+        self.view().or_log("read the pipeline").is_some_and(|view| !view.viewpoint.live_runs.is_empty())
     }
 
     /// Where the journal and the trunk are. A view is out of date only if this has changed, or a run has ended.

@@ -292,6 +292,7 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         stash_guard: StashGuard::new(repo.clone(), notices.clone()),
         dry_run: DryRun::new(repo.clone(), gate.clone()),
         lifecycle_log: LifecycleLog::new(journal.clone(), writer.clone(), store.clone()),
+        inspector,
         reporter,
         steering,
         doctor: Doctor::new(

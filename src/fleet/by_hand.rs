@@ -8,8 +8,6 @@ use super::patience::AtALimit;
 use super::seat::Seats;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::git::Ignored;
-use crate::project::sides::is_source;
 use crate::project::{BlockName, Reply, Word};
 use crate::rules::{Due, Steps};
 use crate::state::Step;
@@ -64,11 +62,9 @@ fn warn_of_untracked_source(engine: &Engine, block: &BlockName) -> Result<()> {
     let Some(active) = view.in_flight(block).filter(|active| active.progress.branch.is_borrowed()) else {
         return Ok(());
     };
-    let Some(checkout) = engine.repo.checkout_of(&active.branch())? else { return Ok(()) };
-    let untracked: Vec<PathBuf> = checkout.status(Ignored::Skip)?.untracked;
-    let source: Vec<_> = untracked.iter().filter(|path| is_source(path)).map(|path| path.display()).collect();
+    let source: Vec<PathBuf> = engine.inspector.untracked_source(active)?;
     if !source.is_empty() {
-        engine.notices.warn(format!("never added to git, and so not delivered: {}", text::some_of(&source)));
+        engine.notices.warn(format!("never added to git, and so not delivered: {}", text::some_of_paths(&source)));
     }
     Ok(())
 }

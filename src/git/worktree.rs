@@ -188,11 +188,12 @@ impl Worktree {
     }
 
     /// The files in these untracked or ignored paths. A repository of its own is one entry, which ends in a slash.
-    pub fn files_in(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    pub fn files_in(&self, paths: &[PathBuf], ignored: Ignored) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         for some in paths.chunks(500) {
-            let output =
-                self.git().args(["--literal-pathspecs", "ls-files", "-z", "--others", "--"]).args(some).run()?;
+            let git = self.git().args(["--literal-pathspecs", "ls-files", "-z", "--others"]);
+            let git = git.args((ignored == Ignored::Skip).then_some("--exclude-standard"));
+            let output = git.args(["--"]).args(some).run()?;
             files.extend(fields(&output).map(|path| PathBuf::from(OsStr::from_bytes(path))));
         }
         Ok(files)

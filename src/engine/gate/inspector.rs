@@ -1,5 +1,6 @@
 //! Gathers the facts about a block's branch and its arena.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_more::Constructor;
@@ -10,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::git::{Commit, CommitId, Ignored, Repo};
 use crate::project::Scaffold;
 use crate::project::paths::is_litter;
+use crate::project::sides::is_source;
 use crate::rules::{ActiveBlock, ArenaCheck, ArenaStatus, Delivery, Drift, History, View};
 use crate::state::{Attested, Record};
 
@@ -75,6 +77,14 @@ impl Inspector {
     fn is_absorbed(&self, attested: &Attested, trunk: CommitId) -> Result<bool> {
         let bases = self.repo.merge_bases(trunk, attested.commit)?;
         bases.into_iter().try_fold(false, |absorbed, base| Ok(absorbed || !self.repo.contains(attested.base, base)?))
+    }
+
+    /// The source files in a block's checkout that git neither tracks nor ignores.
+    pub fn untracked_source(&self, active: ActiveBlock<'_>) -> Result<Vec<PathBuf>> {
+        let Some(checkout) = self.repo.checkout_of(&active.branch())? else { return Ok(Vec::new()) };
+        let mut files: Vec<PathBuf> = checkout.files_in(&self.arena_status(active)?.untracked, Ignored::Skip)?;
+        files.retain(|path| is_source(path));
+        Ok(files)
     }
 
     fn arena_status(&self, active: ActiveBlock<'_>) -> Result<ArenaStatus> {

@@ -179,7 +179,7 @@ fn uncommitted_scaffold(here: &Worktree, layout: &Layout) -> Result<Vec<PathBuf>
     let places: Vec<PathBuf> = layout.scaffold().into_iter().chain([layout.playbook]).map(PathBuf::from).collect();
     let staged = here.status(Ignored::Skip)?.staged.into_iter().filter(|path| layout.is_scaffold(path));
     Ok(here
-        .files_in(&places)?
+        .files_in(&places, Ignored::List)?
         .into_iter()
         .chain(staged)
         .filter(|path| here.path.join(path).is_file() && !here.ignores(&path.to_string_lossy()))

@@ -43,12 +43,13 @@ impl Salvage {
         let is_work = |file: &PathBuf| !is_litter(file) && !is_untouched_since_setup(worktree, file, &made_by_setup);
         status.untracked.retain(is_work);
         status.ignored.retain(|path| is_work(path) && !gate.is_cache(path) && !is_coverage_report(path));
-        let mut ignored = worktree.files_in(&status.ignored)?;
+        let mut ignored = worktree.files_in(&status.ignored, Ignored::List)?;
         // A copy of one of the operator's files is no work of the arena's, and may be a secret.
         ignored
             .retain(|file| !has_same_bytes(&path.join(file), &self.repo.checkout.join(file)) && !gate.is_cache(file));
         let is_repository = |file: &PathBuf| path.join(file).join(".git").exists();
-        let has_repositories = worktree.files_in(&status.untracked)?.iter().chain(&ignored).any(is_repository);
+        let has_repositories =
+            worktree.files_in(&status.untracked, Ignored::List)?.iter().chain(&ignored).any(is_repository);
         ignored.retain(|file| !is_repository(file));
         let ignored = self.move_bulk_aside(block, worktree, ignored)?;
 
