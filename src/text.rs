@@ -39,6 +39,14 @@ pub fn indent(text: &str, prefix: &str) -> String {
     lines.join("\n")
 }
 
+/// The front matter between two `---` lines at the top of a Markdown file, and the rest.
+pub fn front_matter(text: &str) -> Option<(&str, &str)> {
+    let opening = pattern!(r"^\s*---[ \t]*\n").find(text)?;
+    let rest = &text[opening.end()..];
+    let closing = pattern!(r"(?m)^---[ \t]*$").find(rest)?;
+    Some((&rest[..closing.start()], &rest[closing.end()..]))
+}
+
 /// "1 block", "2 blocks".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -6,6 +6,7 @@ use super::markdown::{self, Line};
 use super::yaml::{field, list};
 use super::{Backlog, Document, Format, Item, State, letters, limits, pattern};
 use crate::error::Result;
+use crate::text;
 
 /// The files of one backlog.
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub struct Folder {
 /// Whether a document's front matter is that of a task.
 pub fn is_task(document: &Document) -> bool {
     let has = |head, key| !field(head, key).is_empty();
-    markdown::front_matter(&document.text).is_some_and(|(head, _)| has(head, "id") && has(head, "status"))
+    text::front_matter(&document.text).is_some_and(|(head, _)| has(head, "id") && has(head, "status"))
 }
 
 pub fn is_named_like_a_task(file_name: &str) -> bool {
@@ -54,7 +55,7 @@ pub fn read(folder: &Folder) -> Result<Backlog> {
 
 /// A merge that was left unfinished has two statuses, and either could be the wrong one.
 fn check_conflicts(document: &Document) -> Result<()> {
-    let Some((head, _)) = markdown::front_matter(&document.text) else { return Ok(()) };
+    let Some((head, _)) = text::front_matter(&document.text) else { return Ok(()) };
     match head.lines().find(|line| line.starts_with("<<<<<<< ")) {
         Some(marker) => Err(document.error_in(marker, "this task has an unresolved merge conflict")),
         None => Ok(()),
@@ -79,7 +80,7 @@ fn follow_renamed_prefixes(items: &mut [Item]) {
 }
 
 fn item(document: &Document, last_status: Option<&str>) -> Option<Item> {
-    let (head, body) = markdown::front_matter(&document.text)?;
+    let (head, body) = text::front_matter(&document.text)?;
     let text = |key| field(head, key).into_iter().next();
     let status = text("status").unwrap_or_default();
     let is_last = last_status.is_some_and(|last| last.to_lowercase() == status.to_lowercase());

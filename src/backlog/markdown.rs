@@ -70,14 +70,6 @@ fn with_box(text: &str) -> Option<Bullet<'_>> {
     Some(Bullet { is_ticked: Some(is_ticked), is_optional: starred.is_some(), text: starred.unwrap_or(rest).trim() })
 }
 
-/// The front matter between two `---` lines, and the rest.
-pub fn front_matter(text: &str) -> Option<(&str, &str)> {
-    let opening = pattern!(r"^\s*---[ \t]*\n").find(text)?;
-    let rest = &text[opening.end()..];
-    let closing = pattern!(r"(?m)^---[ \t]*$").find(rest)?;
-    Some((&rest[..closing.start()], &rest[closing.end()..]))
-}
-
 /// The lines of a text, without the HTML comments that start a line.
 pub fn lines(source: &str) -> Vec<Line> {
     let source = text::printable(source).replace('\t', "    ").replace('\u{a0}', " ");

@@ -1,6 +1,6 @@
 //! Decides what an import is to write, and writes nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde::Serialize;
@@ -112,8 +112,8 @@ fn what_outdates(block: &Imported, item: &Item) -> Option<String> {
     if let State::Out(reason) = &item.state {
         return Some(format!("{id} is out now ({reason}), but its block is open; git tron drop {row} --cancel"));
     }
-    let is_still_open = |ticked: &str| item.criteria.iter().any(|open| fingerprint(open) == fingerprint(ticked));
-    let ticked = item.ticked.iter().filter(|ticked| block.asks_for(ticked) && !is_still_open(ticked));
+    let open: HashSet<String> = item.criteria.iter().map(|criterion| fingerprint(criterion)).collect();
+    let ticked = item.ticked.iter().filter(|ticked| block.asks_for(ticked) && !open.contains(&fingerprint(ticked)));
     let ticked: Vec<String> = ticked.map(|ticked| format!("\"{}\"", text::one_line(ticked, 60))).collect();
     (!ticked.is_empty()).then(|| {
         format!("block {row} still asks for what is ticked now: {}; edit or cancel it", text::some_of(&ticked))

@@ -51,7 +51,7 @@ pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
     let layout = engine.layout_here();
     let (id, block) = seed::add_block(&engine.repo.here.path, layout, draft)?;
     let file = layout.spec(&block);
-    if engine.view().is_ok_and(|view| !view.viewpoint.live_runs.is_empty()) {
+    if engine.has_live_run() {
         ui::warn(&format!("a run is under way, and can land nothing until {} is committed", layout.register));
     }
     let next = format!("finish {file}, check it with git tron lint, and commit");

@@ -69,7 +69,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             order,
             Duration::from_secs(args.slow.unwrap_or(0).into()),
             notices,
-            &Dialogue { ui, yes: true, is_quiet: !narrate, doubts_the_suite: false },
+            &Dialogue { ui, yes: true, is_quiet: !narrate, suite_problems: Vec::new() },
         )?);
     }
     if args.keep == Some(None) {

@@ -91,8 +91,7 @@ impl Goal {
 
     /// The start of its first line of prose, unless front matter gives it a title.
     pub fn title(&self) -> String {
-        let front_matter = self.text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
-        let (head, prose) = front_matter.unwrap_or(("", &self.text));
+        let (head, prose) = text::front_matter(&self.text).unwrap_or(("", &self.text));
         let given = head.lines().filter_map(|line| Some(line.strip_prefix("title:")?.trim_matches([' ', '"', '\''])));
         let line = given.chain(prose.lines()).find(|line| line.contains(char::is_alphanumeric)).unwrap_or_default();
         text::one_line(line.trim_start_matches(['#', ' ']), 120)

@@ -25,7 +25,7 @@ enum Group {
 /// None if the document has no boxes.
 pub fn read(document: &Document) -> Result<Option<Backlog>> {
     let has_no_boxes = |head: &str| !head.lines().any(is_box);
-    let body = markdown::front_matter(&document.text).filter(|(head, _)| has_no_boxes(head));
+    let body = text::front_matter(&document.text).filter(|(head, _)| has_no_boxes(head));
     limits::check_items(&document.name, document.text.lines().filter(|line| is_box(line)).count())?;
     let lines = markdown::lines(body.map_or(&document.text, |(_, body)| body));
     let outline = Outline::read(&lines);

@@ -20,8 +20,8 @@ pub struct Dialogue<'a> {
     pub yes: bool,
     /// Nothing is shown, as in the second run of a simulation.
     pub is_quiet: bool,
-    /// The project's tests were tried, and something is wrong with them.
-    pub doubts_the_suite: bool,
+    /// What was found wrong when the project's tests were tried, before its first plan.
+    pub suite_problems: Vec<String>,
 }
 
 impl Dialogue<'_> {
@@ -55,7 +55,7 @@ impl Client for Dialogue<'_> {
 
     fn decide(&self, proposal: &Proposal) -> Result<Wish> {
         self.say(&screen::render(proposal));
-        if self.doubts_the_suite {
+        if !self.suite_problems.is_empty() {
             self.say(DOUBTFUL_SUITE);
         }
         if !self.may_ask() {

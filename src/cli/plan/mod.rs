@@ -71,8 +71,6 @@ pub struct Session<'a> {
     crew: Crew,
     at_a_limit: AtALimit,
     dialogue: Dialogue<'a>,
-    /// What `doctor --run` found, until the first planner has been told.
-    suite_problems: Vec<String>,
 }
 
 impl<'a> Session<'a> {
@@ -92,8 +90,8 @@ impl<'a> Session<'a> {
             suite_problems = try_the_suite(&engine, ui)?;
         }
         engine.fresh_view().or_log("bring the trunk up to date");
-        let dialogue = Dialogue { ui, yes, is_quiet: false, doubts_the_suite: !suite_problems.is_empty() };
-        Ok(Self { engine, crew, at_a_limit: flags.at_a_limit(), dialogue, suite_problems })
+        let dialogue = Dialogue { ui, yes, is_quiet: false, suite_problems };
+        Ok(Self { engine, crew, at_a_limit: flags.at_a_limit(), dialogue })
     }
 
     pub fn goal(&self, text: &str) -> Result<Goal> {
@@ -103,10 +101,10 @@ impl<'a> Session<'a> {
     /// Adds what it costs to `spent`, however it ends.
     pub fn plan(&mut self, goal: Goal, budget: Budget, spent: &mut Usage) -> Result<Planned> {
         let planning = Planning::new(&self.engine, &self.crew, budget, self.at_a_limit);
-        let problems: Vec<String> = std::mem::take(&mut self.suite_problems);
-        let planned = planning.plan(&self.engine.plan_reader.base()?, goal, &problems, &self.dialogue);
+        let problems: &[String] = &self.dialogue.suite_problems;
+        let planned = planning.plan(&self.engine.plan_reader.base()?, goal, problems, &self.dialogue);
         *spent += planning.spent();
-        self.dialogue.doubts_the_suite = false;
+        self.dialogue.suite_problems.clear();
         planned
     }
 }
@@ -142,8 +140,7 @@ fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
 pub fn outcome(Session { engine, .. }: &Session<'_>, planned: &Planned) -> (String, Option<&'static str>) {
     match planned {
         Planned::Kept(_, Kept::Committed { commit }) => {
-            let is_running: bool = engine.view().is_ok_and(|view| !view.viewpoint.live_runs.is_empty());
-            let next: &str = if is_running {
+            let next: &str = if engine.has_live_run() {
                 "git tron watch follows the run, which takes the new blocks up"
             } else {
                 "git tron start"

@@ -51,15 +51,7 @@ impl Plan {
     /// What may be taken of `proposal`, the project as the planner left it. An error is for the planner to mend.
     pub fn take(view: &View, proposal: &Project) -> Result<Self> {
         let (before, mut plan) = (&view.project, Self::default());
-        let is_new = |row: &&Row| before.register.row(&row.block).is_none();
-        let new_rows = proposal.register.rows().iter().filter(is_new);
-        let unwritten: Vec<String> = new_rows
-            .filter(|row| proposal.spec_id(&row.block).is_none())
-            .map(|row| lacks_file(proposal, row))
-            .collect();
-        if !unwritten.is_empty() {
-            return Err(Error::invalid(unwritten.join("\n")));
-        }
+        check_files_written(before, proposal)?;
         for row in proposal.register.rows() {
             let old: Option<&Row> = before.register.row(&row.block);
             if let Some(other) =
@@ -161,9 +153,6 @@ impl Plan {
 
 impl PlannedBlock {
     fn read(proposal: &Project, row: &Row, after: Vec<String>, old: Option<&Row>) -> Result<Self> {
-        if proposal.spec_id(&row.block).is_none() {
-            return Err(Error::invalid(lacks_file(proposal, row)));
-        }
         let (_, spec) = proposal.spec(&row.block)?;
         Ok(Self {
             id: row.id.clone(),
@@ -201,8 +190,14 @@ fn is_removable(view: &View, row: &Row) -> Result<bool> {
     Ok(!has_begun(view, row) && view.project.files.goals()?.iter().any(|goal| goal.blocks.contains(&row.block)))
 }
 
-fn lacks_file(proposal: &Project, row: &Row) -> String {
-    format!("row {} has no file {}", row.id, proposal.layout.spec(&row.block))
+/// Refuses, naming them all, the rows that the planner has left without a file.
+fn check_files_written(before: &Project, proposal: &Project) -> Result<()> {
+    let never_had_one = |row: &Row| before.register.row(&row.block).is_some() && before.spec_id(&row.block).is_none();
+    let rows = proposal.register.rows().iter().filter(|row| proposal.spec_id(&row.block).is_none());
+    let faults: Vec<String> = (rows.filter(|row| !never_had_one(row)))
+        .map(|row| format!("row {} has no file {}", row.id, proposal.layout.spec(&row.block)))
+        .collect();
+    if faults.is_empty() { Ok(()) } else { Err(Error::invalid(faults.join("\n"))) }
 }
 
 fn needs(register: &Register, row: &Row) -> Vec<String> {
