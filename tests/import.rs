@@ -107,6 +107,7 @@ fn issues_come_through_a_pipe_and_their_text_stays_text() {
     # Block 01 — Dig | deep test: false
 
     source: github.com/sam/garden 7
+    <!-- imported item: <id> <id> -->
 
     ## Description
 

@@ -33,7 +33,7 @@ pub fn attach(backlog: &mut Backlog, companions: &[Document]) {
 
 /// The numbers in lines such as `_Requirements: 3.2, 4.1_`.
 fn cited(item: &Item) -> BTreeSet<(u32, u32)> {
-    let texts = item.criteria.iter().chain(item.sections.first().map(|(_, description)| description));
+    let texts = item.criteria.iter().map(String::as_str).chain([item.description()]);
     let lines = texts.flat_map(|text| text.lines()).filter(|line| line.contains("Requirements"));
     let numbers = lines.flat_map(|line| pattern!(r"(\d+)\.(\d+)").captures_iter(line));
     numbers.filter_map(|number| Some((number[1].parse().ok()?, number[2].parse().ok()?))).collect()

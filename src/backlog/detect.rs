@@ -12,7 +12,10 @@ use crate::error::{Error, Result};
 pub fn read(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>> {
     let is_json = pattern!(r#"^\s*(\{\s*["}]|\[\s*(\{|\]\s*$))"#).is_match(&document.text)
         || pattern!(r"(?i)\.jsonl?$").is_match(&document.name);
-    if !is_json {
+    if pattern!(r"^\d+\t(OPEN|CLOSED)\t").is_match(&document.text) {
+        return Err(Error::invalid(format!("{} is gh's table of issues, and not its JSON", document.name))
+            .help(github::HOW_TO_EXPORT));
+    } else if !is_json {
         return Ok(checklist::read(document)?.map(|backlog| vec![backlog]));
     }
     let records = document.records()?;

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::task_master::{self, TagChoice};
 use super::{Backlog, Document, Format, STDIN, backlog_md, companions, detect, limits, plan_from};
 use crate::error::{Context, Error, Result};
-use crate::files;
+use crate::{files, text};
 
 /// The files that a search takes for backlogs, in lower case.
 const FILES: [&str; 5] = ["tasks.json", "issues.jsonl", "prd.json", "tasks.md", "todo.md"];
@@ -118,7 +118,7 @@ impl Finder<'_> {
     }
 
     fn search(&mut self, root: &Path) -> Result<()> {
-        let mut has_found = false;
+        let (mut has_found, mut unsearched) = (false, Vec::<String>::new());
         let mut walk = WalkDir::new(root).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {
             let entry = entry.could_not(format_args!("search {}", root.display()))?;
@@ -132,9 +132,11 @@ impl Finder<'_> {
                 }
             } else if entry.depth() > 0 && ARCHIVES.contains(&&*name) {
                 has_found |= files::name(path.parent().unwrap_or(path)) == "changes";
-                self.found.warnings.push(format!("passed over {}, since what is there is not live", self.name(path)));
+                let news: String = format!("passed over {}, since what is there is not live", self.name(path));
+                self.found.warnings.extend(has_documents(path)?.then_some(news));
                 walk.skip_current_dir();
             } else if entry.depth() > 0 && is_foreign(path, &name) {
+                unsearched.extend(FOREIGN.contains(&&*name).then(|| self.name(path)));
                 walk.skip_current_dir();
             } else if name == ".beads" && !path.join("issues.jsonl").is_file() {
                 let error = Error::invalid(format!("{} has no issues.jsonl", self.name(path)));
@@ -153,6 +155,9 @@ impl Finder<'_> {
             return Ok(());
         }
         let error = Error::invalid(format!("found no backlog in {}", self.name(root)));
+        if !unsearched.is_empty() {
+            self.found.warnings.push(format!("a search leaves out {}", text::some_of(&unsearched)));
+        }
         let advice = format!("name its file, or {}", plan_from(STDIN));
         Err(error.help(self.found.warnings.iter().chain([&advice]).cloned().collect::<Vec<_>>().join("\n")))
     }
@@ -160,6 +165,16 @@ impl Finder<'_> {
 
 fn bytes_of(path: &Path, name: &str) -> Result<Vec<u8>> {
     limits::read(name, File::open(path).could_not(format_args!("read {name}"))?)
+}
+
+fn has_documents(folder: &Path) -> Result<bool> {
+    for entry in WalkDir::new(folder) {
+        let entry = entry.could_not(format_args!("search {}", folder.display()))?;
+        if entry.path().extension().is_some_and(|end| end == "md" || end == "json") {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn is_foreign(folder: &Path, name: &str) -> bool {

@@ -98,8 +98,13 @@ pub fn read(document: &Document, records: &[&str]) -> Result<Vec<Backlog>> {
 
 fn backlog(origin: &str, issues: &BTreeMap<u64, Issue>) -> Backlog {
     let (mut blockers, mut parents, mut warnings) = (HashMap::<_, Vec<_>>::new(), HashMap::new(), Vec::new());
+    let mut said_to_block = HashMap::<String, Vec<String>>::new();
     for (number, issue) in issues {
         issue.open_among(&issue.blocking).for_each(|other| blockers.entry(other).or_default().push(number.to_string()));
+        let body: &str = issue.body.as_ref().filter(|_| !issue.is_closed()).map_or("", |body| &body.0);
+        for other in references(&with_short_references(body, origin), Relation::Blocks) {
+            said_to_block.entry(other).or_default().push(number.to_string());
+        }
         parents.extend(issue.open_among(&issue.sub_issues).map(|child| (child, number.to_string())));
         let mut related = [&issue.blocked_by, &issue.blocking, &issue.sub_issues].into_iter().flatten();
         if !issue.is_closed() && related.any(|related| related.total_count > related.nodes.len()) {
@@ -116,13 +121,14 @@ fn backlog(origin: &str, issues: &BTreeMap<u64, Issue>) -> Backlog {
         let (id, body) = (number.to_string(), issue.body.as_ref().map_or("", |body| &body.0));
         // What a closed issue once waited for holds nothing up.
         let body = if issue.is_closed() { "" } else { body };
+        let said_to_wait: Vec<String> = references(&with_short_references(body, origin), Relation::WaitsFor);
         Item {
             title: issue.title.0.clone(),
             state: issue.state(),
             sections: vec![("Description", body.to_owned())],
             criteria: markdown::criteria_in(body),
             needs: issue.open_among(&issue.blocked_by).chain(blockers.remove(&id).unwrap_or_default()).collect(),
-            implied_needs: needs_in_prose(&with_short_references(body, origin)),
+            implied_needs: [said_to_wait, said_to_block.remove(&id).unwrap_or_default()].concat(),
             parent: issue.parent.as_ref().map(|parent| parent.id_from(issue)).or(parents.remove(&id)),
             id,
             ..Item::default()
@@ -142,11 +148,24 @@ fn with_short_references(body: &str, repository: &str) -> String {
     if body.contains("/issues/") { link.replace_all(body, shorten).into_owned() } else { body.to_owned() }
 }
 
-/// The numbers in "depends on #3 and #4", in a list under such words, and in boxes that track other issues.
-fn needs_in_prose(body: &str) -> Vec<String> {
-    let phrase = pattern!(
-        r"(?im)(not |n't |no longer )?(?:\b(?:depends (?:up)?on|depend on|dependent on|blocked (?:by|on)|dependenc(?:y|ies)|prerequisites?|requires)|^\s*[-*] \[ \])((?:(?:[\s,:&*_+-]|and\b|issues?\b)*#\d+\b(?: \([^)\n]*\))?)+)"
-    );
+#[derive(Clone, Copy)]
+enum Relation {
+    /// "Depends on #3 and #4", a list under such words, or boxes that track other issues.
+    WaitsFor,
+    /// "Blocks #3", at the start of a line or a sentence.
+    Blocks,
+}
+
+/// The numbers of the issues that `body` says it has this relation to.
+fn references(body: &str, relation: Relation) -> Vec<String> {
+    let phrase = match relation {
+        Relation::WaitsFor => pattern!(
+            r"(?im)(not |n't |no longer )?(?:\b(?:depends (?:up)?on|depend on|dependent on|blocked (?:by|on)|dependenc(?:y|ies)|prerequisites?|requires)|^\s*[-*] \[ \])((?:(?:[\s,:&*_+-]|and\b|issues?\b)*#\d+\b(?: \([^)\n]*\))?)+)"
+        ),
+        Relation::Blocks => pattern!(
+            r"(?im)(?:^[ #*_-]*|\. |\bthis (?:issue )?)(no longer )?blocks((?:(?:[\s,:&*_+-]|and\b|issues?\b)*#\d+\b(?: \([^)\n]*\))?)+)"
+        ),
+    };
     if !body.contains('#') {
         return Vec::new();
     }

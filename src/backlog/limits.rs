@@ -7,7 +7,7 @@ use crate::error::{Context, Error, Result};
 /// The size of one file, or of the standard input.
 const BYTES: u64 = 64 << 20;
 /// The items of one backlog, finished or not, or the boxes of one checklist.
-const ITEMS: usize = 50_000;
+pub const ITEMS: usize = 50_000;
 /// The blocks that one import writes.
 const BLOCKS: usize = 10_000;
 /// The dependencies within one backlog. A link between two epics stands for one between each pair of their children.

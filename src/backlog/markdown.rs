@@ -57,10 +57,13 @@ pub fn bullet(line: &str) -> Option<Bullet<'_>> {
     with_box(text).or(Some(Bullet { is_ticked: None, is_optional: false, text }))
 }
 
-/// Reads `[ ] text`. Neither the `[P]` of a legend nor a link is a box.
+/// Reads `[ ] text`, in bold too, and `☐ text`. Neither the `[P]` of a legend nor a link is a box.
 fn with_box(text: &str) -> Option<Bullet<'_>> {
-    let (mark, rest) =
-        text.strip_prefix('[')?.split_once(']').filter(|(_, rest)| !rest.starts_with(['(', '[', ':']))?;
+    let bold = text.strip_prefix("**").map(|inside| inside.strip_suffix("**").unwrap_or(inside));
+    let in_brackets = bold.unwrap_or(text).strip_prefix('[').and_then(|inside| inside.split_once(']'));
+    let as_a_sign =
+        || text.strip_prefix('☐').map(|rest| ("", rest)).or(text.strip_prefix(['☑', '☒']).map(|rest| ("x", rest)));
+    let (mark, rest) = in_brackets.or_else(as_a_sign).filter(|(_, rest)| !rest.starts_with(['(', '[', ':']))?;
     let is_ticked = match mark.trim() {
         "x" | "X" | "✓" | "✔" | "✅" => true,
         "" | "-" | "~" | "/" | ">" | "!" | "?" => false,

@@ -83,13 +83,20 @@ struct Item {
     sections: Vec<(&'static str, String)>,
     /// Each is Markdown, whose first line can stand alone.
     criteria: Vec<String>,
-    /// A group's boxes that are ticked, and so are no criteria.
+    /// The boxes or subtasks that are finished, and so are no criteria.
     ticked: Vec<String>,
     /// The ids that it is declared to wait for.
     needs: Vec<String>,
     /// The ids that it only seems to wait for. These give way first in a cycle.
     implied_needs: Vec<String>,
     parent: Option<String>,
+}
+
+impl Item {
+    /// Every reader makes this the first section.
+    fn description(&self) -> &str {
+        self.sections.first().map_or("", |(_, description)| description)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::earlier::{Earlier, Imported, Known, fingerprint};
+use super::earlier::{Earlier, Known, changes};
 use super::find::Found;
 use super::graph::{self, Role};
 use super::{Backlog, Item, State, limits, render};
@@ -38,11 +38,21 @@ impl Plan {
         let (earlier, mut names) = (Earlier::read(top, layout, register)?, Names::new(top, layout, register));
         let mut plan = Self { warnings: found.warnings.clone(), ..Self::default() };
         for backlog in &found.backlogs {
-            plan.add(backlog, &earlier.recognise(backlog), &mut names)?;
+            let known: Vec<Known<'_>> = earlier.recognise(backlog);
+            plan.add(backlog, &known, &mut names)?;
+            plan.warn(&backlog.origin, changes::since_the_import(backlog, &known));
+            plan.warn(&backlog.origin, changes::of_lost_items(&earlier.without_an_item(backlog, &known)));
+        }
+        for (path, blocks) in earlier.without_a_file(top) {
+            plan.warn(&format!("{path} is gone"), changes::of_lost_items(&blocks));
         }
         seed::check_blocks(layout, register, &plan.blocks)?;
         plan.warnings = plan.warnings.iter().map(|warning| text::one_line(warning, 4000)).collect();
         Ok(plan)
+    }
+
+    fn warn(&mut self, about: &str, warnings: impl IntoIterator<Item = String>) {
+        self.warnings.extend(warnings.into_iter().map(|warning| format!("{about}: {warning}")));
     }
 
     fn add(&mut self, backlog: &Backlog, known: &[Known<'_>], names: &mut Names<'_>) -> Result<()> {
@@ -57,18 +67,14 @@ impl Plan {
         let (mut roles, mut rows, mut named) = (Vec::new(), Vec::<Vec<String>>::new(), Vec::new());
         for (at, (item, known)) in items.iter().zip(known).enumerate() {
             // A cancelled block is never done, so nothing new may wait for it.
-            let live = known.blocks.iter().filter(|block| block.status != Status::Cancelled);
+            let live = known.all_blocks().filter(|block| block.status != Status::Cancelled);
             let mut own: Vec<String> = live.map(|block| block.row.clone()).collect();
-            let reason = match &item.state {
-                State::Out(reason) => Some(reason.as_str()),
-                _ if !known.blocks.is_empty() && known.new_criteria.is_empty() => Some("already imported"),
-                _ => None,
+            let reason: Option<String> = match &item.state {
+                State::Out(reason) => Some(reason.clone()),
+                _ => known.why_not_new(item),
             };
-            let open = known.blocks.iter().filter(|block| matches!(block.status, Status::Todo | Status::Hold));
-            let outdated = open.filter_map(|block| what_outdates(block, item));
-            self.warnings.extend(outdated.map(|news| format!("{}: {news}", backlog.origin)));
             if reason.is_some() {
-                self.passed_over.push(entry(item, reason));
+                self.passed_over.push(entry(item, reason.as_deref()));
                 roles.push(if own.is_empty() { Role::PassedOver } else { Role::OldBlock });
             } else {
                 limits::check_blocks(self.blocks.len() + named.len() + 1)?;
@@ -80,11 +86,13 @@ impl Plan {
             rows.push(own);
         }
         let graph::Dependencies { needs, warnings } = graph::resolve(backlog, &roles)?;
-        let mut warnings = [backlog.warnings.clone(), warnings].concat();
+        let new_rows: HashMap<usize, &String> = named.iter().map(|(at, row, _)| (*at, row)).collect();
+        let missing_links: Vec<String> = changes::of_missing_links(backlog, known, &new_rows);
+        let mut warnings = [backlog.warnings.clone(), warnings, missing_links].concat();
         let by_id: HashMap<String, &Item> = items.iter().map(|item| (item.id.to_lowercase(), item)).collect();
         for (at, id, name) in named {
             let mut item = items[at].clone();
-            if !known[at].blocks.is_empty() {
+            if known[at].all_blocks().next().is_some() {
                 item.criteria.clone_from(&known[at].new_criteria);
             }
             let parent = item.parent.as_ref().and_then(|parent| by_id.get(&parent.to_lowercase())).copied();
@@ -93,29 +101,17 @@ impl Plan {
                 warnings.push(format!("{} is too long for a block, which refers to the source for the rest", item.id));
             }
             // The boxes that were added to a group come after the rest of it.
-            let needs = needs[at].iter().chain([&at]).flat_map(|&need| &rows[need]).filter(|row| **row != id);
+            let needs = needs[at].iter().chain([&at]).flat_map(|&need| &rows[need]);
+            let mut seen: HashSet<&String> = HashSet::from([&id]);
+            let needs: Vec<String> = needs.filter(|row| seen.insert(row)).cloned().collect();
             let (status, reason) = match &item.state {
                 State::Held(reason) => (Status::Hold, Some(reason.as_str())),
                 _ => (Status::Todo, None),
             };
             self.sources.push(entry(&item, reason));
-            self.blocks.push(NewBlock { needs: needs.cloned().collect(), id, name, status, text: file.text });
+            self.blocks.push(NewBlock { needs, id, name, status, text: file.text });
         }
-        self.warnings.extend(warnings.iter().map(|warning| format!("{}: {warning}", backlog.origin)));
+        self.warn(&backlog.origin, warnings);
         Ok(())
     }
-}
-
-/// Says so, if an open block asks for what its item no longer does.
-fn what_outdates(block: &Imported, item: &Item) -> Option<String> {
-    let (id, row) = (&item.id, &block.row);
-    if let State::Out(reason) = &item.state {
-        return Some(format!("{id} is out now ({reason}), but its block is open; git tron drop {row} --cancel"));
-    }
-    let open: HashSet<String> = item.criteria.iter().map(|criterion| fingerprint(criterion)).collect();
-    let ticked = item.ticked.iter().filter(|ticked| block.asks_for(ticked) && !open.contains(&fingerprint(ticked)));
-    let ticked: Vec<String> = ticked.map(|ticked| format!("\"{}\"", text::one_line(ticked, 60))).collect();
-    (!ticked.is_empty()).then(|| {
-        format!("block {row} still asks for what is ticked now: {}; edit or cancel it", text::some_of(&ticked))
-    })
 }

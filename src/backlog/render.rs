@@ -2,8 +2,8 @@
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::earlier::{BOXES, SOURCE, fingerprint};
-use super::{Backlog, Format, Item, SHARED_BYTES, State, pattern};
+use super::earlier::{self, HELD, SOURCE};
+use super::{Backlog, Item, SHARED_BYTES, State, pattern};
 use crate::project::Spec;
 use crate::text;
 
@@ -21,18 +21,13 @@ pub struct Rendered {
 /// The file of the block `id`.
 pub fn block(id: &str, backlog: &Backlog, item: &Item, parent: Option<&Item>) -> Rendered {
     let mut file = Rendered { text: format!("# Block {id} — {}\n\n", item.title), is_cut: false };
-    file.text += &format!("{SOURCE} {} {}\n", backlog.origin, item.id);
-    if backlog.format == Format::Checklist {
-        let boxes: Vec<String> = item.criteria.iter().map(|criterion| fingerprint(criterion)).collect();
-        file.text += &format!("{BOXES} {} -->\n", boxes.join(" "));
-    }
+    file.text += &format!("{SOURCE} {} {}\n{}\n", backlog.origin, item.id, earlier::comment(backlog.format, item));
     if let State::Held(reason) = &item.state {
-        file.text += &format!("\nImported on hold: {}.\n", text::one_line(reason, 300));
+        file.text += &format!("\n{HELD} {}.\n", text::one_line(reason, 300));
     }
     item.sections.iter().for_each(|(heading, prose)| file.add_section(heading, prose));
     if let Some(parent) = parent {
-        let description = parent.sections.first().map_or("", |(_, description)| description);
-        let about = format!("{} ({})\n\n{}", parent.title, parent.id, text::clip(description, SHARED_BYTES));
+        let about = format!("{} ({})\n\n{}", parent.title, parent.id, text::clip(parent.description(), SHARED_BYTES));
         file.add_section("The larger work that this is part of", &about);
     }
     let criteria = item.criteria.iter().map(|criterion| tidy(criterion)).filter(|criterion| !criterion.is_empty());

@@ -115,19 +115,22 @@ fn item(task: &Task, task_ids: &HashSet<&str>, finished_subtasks: &HashSet<Strin
     };
     let subtasks = task.subtasks.as_deref().unwrap_or_default();
     let siblings: HashSet<String> = subtasks.iter().map(|subtask| address(task, &subtask.id.0)).collect();
-    let (mut criteria, mut implied_needs) = (Vec::new(), Vec::new());
+    let (mut criteria, mut ticked, mut implied_needs) = (Vec::new(), Vec::new(), Vec::new());
     let (mut done, mut deferred) = (String::new(), String::new());
     for subtask in subtasks {
         let name = format!("{} {}", address(task, &subtask.id.0), text::one_line(&subtask.title.0, 1000));
         match State::of(&subtask.status.0) {
-            State::Out(reason) => done += &format!("- {name} ({reason})\n"),
+            State::Out(reason) => {
+                done += &format!("- {name} ({reason})\n");
+                ticked.push(name);
+            }
             State::Held(_) => deferred += &format!("- {name}\n"),
             State::Open => {
                 let waits = subtask.dependencies.0.iter().filter(|id| !finished_subtasks.contains(&address(task, id)));
                 let (inside, outside): (Vec<_>, Vec<_>) = waits.partition(|id| siblings.contains(&address(task, id)));
                 implied_needs.extend(outside.into_iter().map(|id| task_of(id)));
                 let inside: Vec<String> = inside.into_iter().map(|id| address(task, id)).collect();
-                let after = if inside.is_empty() { String::new() } else { format!(" (after {})", inside.join(", ")) };
+                let after = if inside.is_empty() { String::new() } else { format!("\n(after {})", inside.join(", ")) };
                 let parts = [name + &after, subtask.description.0.clone(), subtask.details.0.clone()];
                 let parts: Vec<String> =
                     parts.into_iter().chain(check(subtask)).filter(|part| !part.is_empty()).collect();
@@ -151,11 +154,11 @@ fn item(task: &Task, task_ids: &HashSet<&str>, finished_subtasks: &HashSet<Strin
         sections: vec![
             ("Description", task.description.0.clone()),
             ("Details", task.details.0.clone()),
-            ("No longer to do", done),
+            ("Done or dropped already", done),
             ("Put off, and not part of this block", deferred),
         ],
         criteria,
-        ticked: Vec::new(),
+        ticked,
         needs: needs.map(|id| task_of(id)).collect(),
         implied_needs,
         parent: None,

@@ -15,6 +15,8 @@ use crate::error::Result;
 use crate::project::seed::slug;
 use crate::text;
 
+const CONFLICT: &str = "<<<<<<< ";
+
 /// What gathers some boxes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Group {
@@ -22,7 +24,7 @@ enum Group {
     Box(usize),
 }
 
-/// None if the document has no boxes.
+/// None if the document is no checklist.
 pub fn read(document: &Document) -> Result<Option<Backlog>> {
     let has_no_boxes = |head: &str| !head.lines().any(is_box);
     let body = text::front_matter(&document.text).filter(|(head, _)| has_no_boxes(head));
@@ -30,7 +32,12 @@ pub fn read(document: &Document) -> Result<Option<Backlog>> {
     let lines = markdown::lines(body.map_or(&document.text, |(_, body)| body));
     let outline = Outline::read(&lines);
     if outline.boxes.is_empty() {
-        return Ok(None);
+        // Whoever deletes each line when it is done is left with the headings.
+        let is_emptied: bool = lines.iter().all(|line| line.is_blank() || line.heading().is_some());
+        return Ok(is_emptied.then(|| Backlog::new(Format::Checklist, &document.name, Vec::new())));
+    } else if lines.iter().any(|line| !line.is_code && line.text.starts_with(CONFLICT)) {
+        let marker: &str = document.text.lines().find(|line| line.starts_with(CONFLICT)).unwrap_or_default();
+        return Err(document.error_in(marker, "this checklist has an unresolved merge conflict"));
     }
     let checklist = Checklist::new(&outline, &document.name);
     let (mut items, mut uses, mut previous) = (Vec::new(), HashMap::<String, usize>::new(), None);
@@ -65,6 +72,30 @@ fn split_id(title: &str) -> Option<(&str, &str)> {
         .then(|| (id, rest.trim()))
 }
 
+/// Whether a heading only says that boxes follow.
+fn is_a_label(title: &str) -> bool {
+    ["tasks", "tasklist", "subtasks", "steps", "checklist", "acceptancecriteria"].contains(&&*letters(title))
+}
+
+fn is_a_whole_list(title: &str) -> bool {
+    pattern!("^(implementation|project|work|task)?(roadmap|todos?|backlog|plan|tasks|phases|milestones|breakdown)$")
+        .is_match(&letters(title))
+}
+
+/// Whether a heading says that the open boxes under it are not to be built, or not now.
+fn puts_off(title: &str) -> bool {
+    let words = pattern!(
+        "^(later)?(someday|maybe|icebox|deferred|parked|onhold|wont(do|fix)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|nongoals)(later|or|someday|maybe|ideas|fornow)*$|^(done|completed)$"
+    );
+    words.is_match(&letters(split_id(title).map_or(title, |(_, rest)| rest))) && !is_a_marked_phase(title)
+        || outline::is_struck_out(title)
+}
+
+/// Whether a heading is no more than a number and a status, as "Phase 1 ✅ COMPLETE" is.
+fn is_a_marked_phase(title: &str) -> bool {
+    split_id(title).is_some_and(|(_, rest)| State::of(rest) == State::finished() || letters(rest).is_empty())
+}
+
 struct Checklist<'a> {
     outline: &'a Outline,
     file: &'a str,
@@ -92,7 +123,8 @@ impl<'a> Checklist<'a> {
             let has_children = !self.children[at].is_empty();
             let is_numbered_task = checkbox.number().is_some_and(|number| !number.contains('.'));
             let has_no_heading = heading == 0 || Some(heading) == self.title;
-            let leads = is_numbered_task && (has_children || !is_numbered) || has_children && has_no_heading;
+            let leads = is_numbered_task && (has_children || !is_numbered)
+                || (has_children || checkbox.is_a_heading) && has_no_heading;
             let group = if leads { Group::Box(at) } else { Group::Heading(heading) };
             let place = checkbox.parent.map(|parent| place_of_box[parent]).unwrap_or_else(|| {
                 *places.entry(group).or_insert_with(|| {
@@ -108,14 +140,20 @@ impl<'a> Checklist<'a> {
 
     /// The heading whose group takes the boxes under `heading`, and whether it is numbered.
     ///
-    /// That is the outermost numbered one, such as a phase, or else the nearest that says what the work is.
+    /// That is the outermost phase, or else the outermost numbered heading, or else the nearest that says what the work
+    /// is. No group reaches across a heading that puts work off.
     fn gathering_heading(&self, heading: usize) -> (usize, bool) {
-        let title = |at: usize| &self.outline.headings[at].title;
-        let phases =
-            self.outline.ancestry(heading).filter(|&at| Some(at) != self.title && split_id(title(at)).is_some());
-        let labels = ["tasks", "tasklist", "subtasks", "steps", "checklist", "acceptancecriteria"];
-        let nearest = self.outline.ancestry(heading).find(|&at| !labels.contains(&&*letters(title(at))));
-        phases.last().map_or((nearest.unwrap_or_default(), false), |phase| (phase, true))
+        let title = |at: usize| &*self.outline.headings[at].title;
+        let mut above: Vec<usize> = self.outline.ancestry(heading).collect();
+        above.truncate(above.iter().position(|&at| puts_off(title(at))).map_or(usize::MAX, |at| at + 1));
+        let numbered = above.iter().rev().filter(|&&at| Some(at) != self.title);
+        let mut numbered = numbered.filter_map(|&at| Some((at, split_id(title(at))?)));
+        let is_a_phase = |id: &str| pattern!(r"(?i)^(phase|stage|milestone|sprint) ").is_match(id);
+        let phase = numbered.clone().find(|(_, (id, _))| is_a_phase(id));
+        // The chapter "5. Tasks" of a longer document is no more a piece of work than "Tasks" is.
+        let chapter = numbered.find(|(at, (_, rest))| *at == heading || !is_a_label(rest) && !is_a_whole_list(rest));
+        let nearest = above.iter().copied().find(|&at| !is_a_label(title(at)));
+        phase.or(chapter).map_or((nearest.unwrap_or_default(), false), |(at, _)| (at, true))
     }
 
     fn item(&self, group: Group, members: &[usize]) -> Item {
@@ -168,17 +206,28 @@ impl<'a> Checklist<'a> {
         let (id, title) = self.id_and_title(title);
         let optional = optional.iter().map(|text| format!("- {}\n", text::indent(text, "  ").trim())).collect();
         let done = ticked.iter().map(|text| format!("- {}\n", text::one_line(text, 200))).collect();
-        let sections = vec![("Description", prose), ("No longer to do", done), ("Optional", optional)];
+        let sections = vec![
+            ("Description", prose),
+            ("The headings that it stands under", self.headings_above(group, home)),
+            ("Done or dropped already", done),
+            ("Optional", optional),
+        ];
         Item { id, title, state, sections, criteria, ticked, ..Item::default() }
+    }
+
+    /// What tells one group "Tests" from another: the headings above it, outermost first, but for the file's title.
+    fn headings_above(&self, group: Group, home: usize) -> String {
+        let above = self.outline.ancestry(home).filter(|&at| group != Group::Heading(at) && Some(at) != self.title);
+        let titles = above.map(|at| &*self.outline.headings[at].title);
+        let mut titles: Vec<&str> = titles.filter(|title| !title.is_empty() && !is_a_label(title)).collect();
+        titles.reverse();
+        titles.join(" / ")
     }
 
     /// The state of an open box, which a heading above it may have put off.
     fn state_under(&self, heading: usize) -> State {
-        let puts_off = pattern!(
-            "^(later)?(someday|maybe|icebox|deferred|parked|onhold|wont(do|fix)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|nongoals)(later|or|someday|maybe|ideas|fornow)*$"
-        );
         let mut titles = self.outline.ancestry(heading).map(|at| &self.outline.headings[at].title);
-        let title: Option<&String> = titles.find(|title| puts_off.is_match(&letters(title)));
+        let title: Option<&String> = titles.find(|title| puts_off(title));
         title.map_or(State::Open, |title| State::Held(format!("under the heading \"{title}\"")))
     }
 
@@ -196,7 +245,7 @@ impl<'a> Checklist<'a> {
         let (file, folder) = (path.next().unwrap_or_default(), path.next());
         let written = if written.is_empty() { file } else { written };
         let (id, title) = match split_id(written) {
-            Some((id, rest)) => (id.replace(' ', "-"), if rest.is_empty() { written } else { rest }),
+            Some((id, rest)) => (id.replace(' ', "-"), if is_a_marked_phase(written) { written } else { rest }),
             None => (slug(written).unwrap_or_else(|| text::sha256(written)[..8].to_owned()), written),
         };
         // Every feature has a "Setup", so the title says whose it is.

@@ -26,6 +26,8 @@ pub struct Checkbox {
     pub details: String,
     pub is_ticked: bool,
     pub is_optional: bool,
+    /// Whether it is written as a heading.
+    pub is_a_heading: bool,
     pub indent: usize,
     pub heading: usize,
     pub parent: Option<usize>,
@@ -51,14 +53,19 @@ impl Outline {
         let mut task_heading = None::<(usize, usize)>;
         let boxes = lines.iter().filter_map(Line::bullet).filter(|bullet| bullet.is_ticked.is_some());
         let boxed: HashSet<&str> = boxes.filter_map(|bullet| task_id(bullet.text)).collect();
+        let levels = (0..lines.len()).filter_map(|at| lines[at].heading().or_else(|| underlined(lines, at)));
+        let has_sections: bool = levels.enumerate().any(|(at, (level, _))| at > 0 || level > 1);
         for (at, line) in lines.iter().enumerate() {
-            if let Some((level, title)) = line.heading().or_else(|| underlined(lines, at)) {
+            let in_bold = || bold_line(line).filter(|_| !has_sections).map(|title| (2, title));
+            if let Some((level, title)) = line.heading().or_else(|| underlined(lines, at)).or_else(in_bold) {
                 nest.clear();
                 if task_heading.is_some_and(|(_, own)| level <= own) {
                     task_heading = None;
                 }
                 if let Some(task) = heading_as_box(title, level, &lines[at + 1..], &boxed) {
-                    task_heading = Some((outline.add_box(&task, 0, None), level));
+                    let added: usize = outline.add_box(&task, 0, None);
+                    outline.boxes[added].is_a_heading = true;
+                    task_heading = Some((added, level));
                     continue;
                 } else if task_heading.is_none() {
                     numbered.clear();
@@ -114,6 +121,7 @@ impl Outline {
             is_optional: bullet.is_optional
                 || has_starred_number
                 || parent.is_some_and(|at| self.boxes[at].is_optional),
+            is_a_heading: false,
             indent,
             heading: self.headings.len() - 1,
             parent,
@@ -122,8 +130,8 @@ impl Outline {
     }
 }
 
-/// Whether all of a box's text is crossed out, but for a remark such as "(won't do)".
-fn is_struck_out(text: &str) -> bool {
+/// Whether all of a text is crossed out, but for a remark such as "(won't do)".
+pub fn is_struck_out(text: &str) -> bool {
     pattern!(
         r"(?i)^~~[^~]+~~[\s:,–—-]*(\(.*\)|no|nope|(dropped|won.?t|not needed|no longer|cancell?ed|obsolete)\b.*)?\.?$"
     )
@@ -140,6 +148,12 @@ fn underlined(lines: &[Line], at: usize) -> Option<(usize, &str)> {
     let stands_alone = at.checked_sub(1).is_none_or(|above| lines[above].is_blank());
     let is_title = stands_alone && line.text.starts_with(char::is_alphanumeric) && line.bullet().is_none();
     is_title.then_some((if rule.text.starts_with('=') { 1 } else { 2 }, &line.text))
+}
+
+/// The text of a line that is all in bold, which serves as a heading in a list that has none.
+fn bold_line(line: &Line) -> Option<&str> {
+    let title: &str = pattern!(r"^\*\*([^*\[]+?):?\*\*:?$").captures(&line.text)?.get(1)?.as_str();
+    (!line.is_code).then_some(title)
 }
 
 /// The `T012` or `Task 3` that a text starts with.

@@ -151,3 +151,15 @@ fn a_backlog_past_a_limit_is_refused() {
     split the backlog, and import one part at a time
     ");
 }
+
+#[test]
+fn a_conflict_a_table_of_issues_and_a_folder_that_is_not_searched_are_named() {
+    let scratch = Scratch::with(&[
+        ("list.md", "## Beds\n<<<<<<< ours\n- [x] Dig\n=======\n- [ ] Dig\n>>>>>>> theirs\n"),
+        ("issues.txt", "12\tOPEN\tDig\t\t2026-01-01\n"),
+        ("examples/tasks.md", "- [ ] Dig\n"),
+    ]);
+    for (path, cause) in [("list.md", "list.md:2"), ("issues.txt", "--json"), (".", "leaves out examples")] {
+        assert!(scratch.refusal(path).contains(cause), "{}", scratch.refusal(path));
+    }
+}

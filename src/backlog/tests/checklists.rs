@@ -196,7 +196,7 @@ fn a_fence_hides_boxes_only_if_it_is_closed() {
        * One
     02 [b] B after 01
        * Two
-    warning: TODO.md: took 1 line with a box inside a code fence for an example
+    warning: TODO.md: passed over the boxes in code fences, on 1 line
     ");
 }
 
@@ -235,7 +235,62 @@ fn work_that_a_list_puts_off_is_held_and_what_is_in_doubt_is_named() {
        * Oak
     04 [later] Later after 01
        * Harvest
-    warning: TODO.md: took `[-]` on 1 line for work in progress; if it means dropped, write `[x]`
-    warning: TODO.md: only boxes are taken as work, and there are none under Docs
+    warning: TODO.md: read `[-]` on 1 line as work in progress; if it means dropped, write `[x]`
+    warning: TODO.md: passed over the list items that have no box, under Docs
     "#);
+}
+
+#[test]
+fn a_numbered_heading_gathers_neither_phases_nor_refused_work() {
+    let text = "## 1. Beds\n### Now\n- [ ] Dig\n### Won't do\n- [ ] Pave\n## 2. Tasks\n### Pots\n- [ ] Fill\n\
+                ### Trays\n- [ ] Wash\n## 3. The summer\n### Phase 1 ✅ COMPLETE\n- [ ] Water\n### Phase 2: Fruit\n\
+                #### Tests\n- [ ] Taste\n## ~~Old plan~~\n- [ ] Pond\n## Done\n- [ ] Fence\n";
+    assert_snapshot!(summary(&import("PLAN.md", text)), @r#"
+    01 [1] Beds
+       * Dig
+    02 [wont-do] Won't do on hold: under the heading "Won't do"
+       * Pave
+    03 [pots] Pots after 01
+       * Fill
+    04 [trays] Trays after 03
+       * Wash
+    05 [Phase-1] Phase 1 ✅ COMPLETE after 04
+       * Water
+    06 [Phase-2] Fruit after 05
+       * Taste
+    07 [old-plan] ~~Old plan~~ on hold: under the heading "~~Old plan~~"
+       * Pond
+    08 [done] Done on hold: under the heading "Done"
+       * Fence
+    "#);
+}
+
+#[test]
+fn a_block_says_which_headings_it_stood_under() {
+    let plan = import("TODO.md", "# Garden\n## Beds\n### Tests\n- [ ] Add some\n## Pots\n### Tests\n- [ ] Add some\n");
+    assert!(plan.blocks[0].text.contains("under\n\n> Beds\n") && plan.blocks[1].text.contains("under\n\n> Pots\n"));
+}
+
+#[test]
+fn boxes_and_headings_in_other_dress_are_read_or_named() {
+    let text = "# Garden\n**Now:**\n- ☐ Dig\n- ☑ Rake\n- **[ ] Sow**\n> - [ ] Weed\n\n| [ ] | Net |\n\n\
+                **Someday**\n- [ ] Pond\n\n**Shed**\n- [x] Roof\n- Paint it\n";
+    assert_snapshot!(summary(&import("TODO.md", text)), @r#"
+    01 [now] Now
+       * Dig
+       * Sow
+    02 [someday] Someday on hold: under the heading "Someday"
+       * Pond
+    out [shed] finished
+    warning: TODO.md: passed over 2 lines such as "> - [ ] Weed"; to import one, start it with `- [ ]`
+    warning: TODO.md: passed over the list items that have no box, under Shed
+    "#);
+    assert_snapshot!(summary(&import("TODO.md", "## [ ] Dig\n## [x] Sow\n- [ ] Peas\n## [ ] Pick\n")), @"
+    01 [dig] Dig
+       * Dig
+    02 [sow] Sow after 01
+       * Peas
+    03 [pick] Pick after 02
+       * Pick
+    ");
 }

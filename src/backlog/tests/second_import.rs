@@ -36,8 +36,10 @@ fn a_group_may_be_renumbered_renamed_ticked_or_extended() {
        * 1.1 Spade
     04 [2] Dig after 03,01
        * 2.3 Pond
-    out [3] already imported
-    warning: TODO.md: block 01 still asks for what is ticked now: "2.1 Beds"; edit or cancel it
+    out [3] already imported, in block 02, Sow
+    warning: TODO.md: the backlog puts the new 03 before block 01; to keep that order, edit its `depends on`
+    warning: TODO.md: the backlog puts the new 04 before block 02; to keep that order, edit its `depends on`
+    warning: TODO.md: block 01 still asks for what is ticked or crossed out now: "2.1 Beds"; edit or cancel it
     "#);
     assert_eq!(scratch.import("TODO.md").blocks, []);
 }
@@ -89,9 +91,9 @@ fn an_item_that_was_closed_meanwhile_is_named() {
     let scratch = Scratch::with(&[("issues.jsonl", &bead("a", "open", "task", &[]))]);
     scratch.import("issues.jsonl");
     scratch.write("issues.jsonl", bead("a", "closed", "task", &[]));
-    assert_snapshot!(summary(&scratch.import("issues.jsonl")), @r"
+    assert_snapshot!(summary(&scratch.import("issues.jsonl")), @"
     out [a] finished
-    warning: issues.jsonl: a is out now (finished), but its block is open; git tron drop 01 --cancel
+    warning: issues.jsonl: a needs no work now (finished), but block 01 is open; git tron drop 01 --cancel
     ");
 }
 
@@ -102,9 +104,140 @@ fn a_box_that_was_ticked_since_is_named_while_an_open_block_asks_for_it() {
     scratch.write("TODO.md", "## Bugs\n- [x] Leak\n- [ ] Crash\n");
     assert_snapshot!(summary(&scratch.import("TODO.md")), @r#"
     out [bugs] already imported
-    warning: TODO.md: block 01 still asks for what is ticked now: "Leak"; edit or cancel it
+    warning: TODO.md: block 01 still asks for what is ticked or crossed out now: "Leak"; edit or cancel it
     "#);
     let path: String = LAYOUT.spec(&"bugs".parse().unwrap());
     scratch.write(&path, files::read_text(&scratch.top().join(&path)).unwrap().replace("1. Leak\n", ""));
     assert_eq!(scratch.import("TODO.md").warnings, [""; 0]);
+}
+
+/// What a second import makes of `later`, with each criterion and all warnings.
+fn again(path: &str, first: &str, later: &str) -> String {
+    let scratch = Scratch::with(&[(path, first)]);
+    scratch.import(path);
+    scratch.write(path, later);
+    let second = summary(&scratch.import(path));
+    assert_eq!(scratch.import(path).blocks, [], "a third import adds nothing");
+    second
+}
+
+fn tasks(tasks: &[(u8, &str, &str)]) -> serde_json::Value {
+    let task =
+        |(id, title, description): &(u8, &str, &str)| json!({"id": id, "title": title, "description": description});
+    json!({"tasks": tasks.iter().map(task).collect::<Vec<_>>()})
+}
+
+#[test]
+fn a_task_keeps_its_block_under_a_new_id_or_title_and_a_reused_id_gets_its_own() {
+    let first = tasks(&[(1, "Dig", "Deep"), (2, "Sow", "In rows"), (3, "Add a pond", "Round"), (4, "Pick", "")]);
+    let later = tasks(&[(2, "Plant", "In rows"), (3, "Add a gate", "Oak"), (4, "Pick beans", ""), (9, "Dig", "Deep")]);
+    assert_snapshot!(again("tasks.json", &first.to_string(), &later.to_string()), @"
+    05 [3] Add a gate
+       * Add a gate
+    out [2] already imported
+    out [4] already imported
+    out [9] already imported, in block 01, Dig
+    warning: tasks.json (tag master): found no item for the open blocks 03 (Add a pond); cancel any that is no longer wanted
+    ");
+}
+
+#[test]
+fn a_story_that_is_put_before_another_takes_its_id_and_not_its_block() {
+    let stories = |titles: &[&str]| {
+        let story = |(at, title)| json!({"id": format!("US-{at}"), "title": title, "acceptanceCriteria": [title, "It compiles"]});
+        json!({"userStories": titles.iter().enumerate().map(story).collect::<Vec<_>>()}).to_string()
+    };
+    assert_snapshot!(again("prd.json", &stories(&["Dig", "Pick"]), &stories(&["Dig", "Sow", "Pick"])), @"
+    03 [US-1] Sow after 01
+       * Sow
+       * It compiles
+    out [US-0] already imported
+    out [US-2] already imported, in block 02, Pick
+    warning: prd.json: the backlog puts the new 03 before block 02; to keep that order, edit its `depends on`
+    ");
+}
+
+#[test]
+fn a_block_is_known_however_it_is_rewritten() {
+    let scratch = Scratch::with(&[("tasks.json", &tasks(&[(1, "Dig", "Deep")]).to_string())]);
+    let block = scratch.import("tasks.json").blocks.remove(0);
+    for kept in [4, 3] {
+        let head: Vec<&str> = block.text.lines().take(kept).skip(1).collect();
+        scratch.write(&LAYOUT.spec(&block.name), format!("# Mine\n{}\n\n## Tasks\n\n1. Other\n", head.join("\n")));
+        assert_eq!(summary(&scratch.import("tasks.json")), "out [1] already imported\n");
+    }
+}
+
+#[test]
+fn a_copied_tag_is_not_new_and_a_namesake_in_another_is() {
+    let master = tasks(&[(1, "Set up", "The beds"), (2, "Sow", "Beans")]);
+    let tags = json!({"master": master, "pots": tasks(&[(1, "Set up", "The pots"), (2, "Sow", "Beans")])});
+    let scratch = Scratch::with(&[("tasks.json", &tags.to_string())]);
+    scratch.import("tasks.json");
+    let second = scratch.try_import("tasks.json", Some("pots")).unwrap();
+    assert_eq!(second.sources.iter().map(|entry| &entry.item).collect::<Vec<_>>(), ["1"]);
+}
+
+#[test]
+fn a_subtask_that_was_added_is_named() {
+    let list = |subtasks| json!({"tasks": [{"id": 1, "title": "Beds", "subtasks": subtasks}]}).to_string();
+    let (dig, sow) = (json!({"id": 1, "title": "Dig"}), json!({"id": 2, "title": "Sow", "dependencies": [1]}));
+    let later = json!([{"id": 1, "title": "Dig", "status": "done"}, sow, {"id": 3, "title": "Water"}]);
+    assert_snapshot!(again("tasks.json", &list(json!([dig, sow])), &list(later)), @r#"
+    out [1] already imported
+    warning: tasks.json (tag master): block 01 still asks for what is ticked or crossed out now: "1.1 Dig"; edit or cancel it
+    warning: tasks.json (tag master): 1 has criteria that block 01 lacks: "1.3 Water"; add them to a block
+    "#);
+}
+
+#[test]
+fn a_box_that_moves_to_another_heading_is_not_built_twice() {
+    let first = "## Now\n- [ ] Dig\n- [ ] Rake\n## Next\n- [ ] Sow\n- [ ] Water\n- [ ] Weed\n## Someday\n- [ ] Pond\n";
+    let later = "## Now\n- [ ] Rake\n- [ ] Sow\n- [ ] Net\n## Next\n- [ ] Water\n- [ ] Pond\n\
+                 ## Won't do\n- [ ] Weed\n## Done\n- [x] Dig\n";
+    assert_snapshot!(again("TODO.md", first, later), @r#"
+    04 [now] Now after 01,02
+       * Net
+    out [next] already imported
+    out [wont-do] already imported, in block 02, Next
+    out [done] finished
+    warning: TODO.md: the backlog puts the new 04 before block 02; to keep that order, edit its `depends on`
+    warning: TODO.md: work of block 03 is wanted now, but the block is on hold; git tron retry 03
+    warning: TODO.md: work of block 02 is put off now (under the heading "Won't do"); edit the block, or git tron drop 02 --hold
+    warning: TODO.md: block 01 still asks for what is ticked or crossed out now: "Dig"; edit or cancel it
+    "#);
+}
+
+#[test]
+fn a_group_may_be_renamed_and_extended_at_once() {
+    let first = "## Dig\n- [ ] Beds\n## Sow\n- [ ] Beans\n";
+    assert_snapshot!(again("TODO.md", first, "## Dig\n- [ ] Beds\n## Plant\n- [ ] Beans\n- [ ] Peas\n"), @"
+    03 [plant] Plant after 01,02
+       * Peas
+    out [dig] already imported
+    ");
+}
+
+#[test]
+fn the_words_of_a_finished_box_are_new_work_under_another_heading() {
+    let scratch = Scratch::with(&[("TODO.md", "## Beds\n- [ ] Dig\n- [ ] Tidy up\n")]);
+    scratch.import("TODO.md");
+    let register = files::read_text(&scratch.top().join(LAYOUT.register)).unwrap();
+    scratch.write(LAYOUT.register, register.replace("todo", "done"));
+    scratch.write("TODO.md", "## Pots\n- [ ] Fill\n- [ ] Tidy up\n");
+    assert_eq!(summary(&scratch.import("TODO.md")), "02 [pots] Pots\n   * Fill\n   * Tidy up\n");
+}
+
+#[test]
+fn an_open_block_is_named_when_its_group_or_its_file_is_gone() {
+    let first = "## Dig\n- [ ] Beds\n## Sow\n- [ ] Beans\n";
+    assert_snapshot!(again("TODO.md", first, "# To do\n"), @"warning: TODO.md: found no item for the open blocks 01 (Dig), 02 (Sow); cancel any that is no longer wanted");
+    let scratch = Scratch::with(&[("changes/pond/tasks.md", "## Dig\n- [ ] A hole\n")]);
+    scratch.import(".");
+    std::fs::create_dir(scratch.top().join("changes/archive")).unwrap();
+    std::fs::rename(scratch.top().join("changes/pond"), scratch.top().join("changes/archive/pond")).unwrap();
+    assert_snapshot!(summary(&scratch.import(".")), @"
+    warning: passed over changes/archive, since what is there is not live
+    warning: changes/pond/tasks.md is gone: found no item for the open blocks 01 (Dig (pond)); cancel any that is no longer wanted
+    ");
 }

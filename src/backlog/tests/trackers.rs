@@ -17,10 +17,12 @@ fn task_master_compares_ids_as_text() {
       {"id": 4, "title": "Dry", "status": "deferred",
        "subtasks": [{"id": 1, "title": "Hang", "dependencies": ["2.3"]}]},
       {"id": 5, "title": "Sell", "status": "cancelled"}]}"#;
-    assert_snapshot!(summary(&import("tasks/tasks.json", text)), @"
+    let plan = import("tasks/tasks.json", text);
+    assert!(plan.blocks[0].text.contains("2.3 Leeks\n   (after 2.10)"));
+    assert_snapshot!(summary(&plan), @"
     01 [2] Sow
        * 2.10 Peas
-       * 2.3 Leeks (after 2.10)
+       * 2.3 Leeks
        * It is verified as follows.
     02 [3] Pick after 01
        * Pick
@@ -266,4 +268,12 @@ fn a_bead_brings_its_comments_and_its_epics_criteria_and_may_be_deferred() {
     ");
     let text: &str = &plan.blocks[0].text;
     assert!(text.contains("> Not by the wall") && text.contains("> It blooms") && !text.contains("ann@"), "{text}");
+}
+
+#[test]
+fn an_issue_that_says_it_blocks_another_comes_first() {
+    let issue = |number: u8, body: &str| json!({"number": number, "title": "Dig", "body": body});
+    let issues = json!([issue(1, "The building blocks #2 lists"), issue(2, ""), issue(3, "Urgent. Blocks #1 and #2")]);
+    let plan = import("issues.json", &issues.to_string());
+    assert_eq!(plan.blocks.iter().map(|block| block.needs.join(",")).collect::<Vec<_>>(), ["03", "03", ""]);
 }
