@@ -29,6 +29,10 @@ pub enum NextAction {
     StartRun,
     Lint,
     AddBlock,
+    /// All of a goal's blocks are done, and a reviewer has found it unmet.
+    PlanWhatIsMissing {
+        goal_file: String,
+    },
     FindNextBlock,
     /// Something about the block with this id.
     Block {
@@ -173,6 +177,9 @@ impl Display for NextAction {
             Self::StartRun => f.write_str("git tron start"),
             Self::Lint => f.write_str("git tron lint"),
             Self::AddBlock => f.write_str("git tron new \"TITLE\" adds a block"),
+            Self::PlanWhatIsMissing { goal_file } => {
+                write!(f, "git tron plan --from {} plans for what is missing", crate::text::shell_word(goal_file))
+            }
             Self::FindNextBlock => f.write_str("git tron next"),
             Self::Block { id, action } => f.write_str(&action.as_commands(id)),
         }

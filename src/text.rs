@@ -47,6 +47,12 @@ pub fn front_matter(text: &str) -> Option<(&str, &str)> {
     Some((&rest[..closing.start()], &rest[closing.end()..]))
 }
 
+/// The lines of `text` that `other` lacks, less the blank ones.
+pub fn lines_not_in<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
+    let other: std::collections::HashSet<&str> = other.lines().collect();
+    text.lines().filter(|line| !line.trim().is_empty() && !other.contains(line)).collect()
+}
+
 /// "1 block", "2 blocks".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

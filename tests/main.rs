@@ -24,6 +24,7 @@ mod mcp;
 mod merges;
 mod not_ours;
 mod planning;
+mod planning_dialogue;
 mod pre_push;
 mod processes;
 mod proof;

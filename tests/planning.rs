@@ -1,21 +1,21 @@
 //! From a goal to blocks, and from landed blocks back to the goal.
 
-use crate::harness::{AGENT, ONE, Output, PAIR, Project, Terminal, assert_output, wait_for};
+use crate::harness::{AGENT, ONE, Output, PAIR, Project, assert_output};
 
-const TWO: &str = "plan 02; plan 03 02";
+pub const TWO: &str = "plan 02; plan 03 02";
 
-fn planner(steps: &[&str]) -> Project {
+pub fn planner(steps: &[&str]) -> Project {
     let p = Project::new(ONE);
     p.script(".PLANNED", steps);
     p
 }
 
-fn plan(p: &Project, flags: &str) -> Output {
+pub fn plan(p: &Project, flags: &str) -> Output {
     p.tron(&format!("plan {AGENT} {flags}"))
 }
 
 /// Someone's own project, which has never seen git tron.
-fn stranger() -> Project {
+pub fn stranger() -> Project {
     let p = Project::empty("repo");
     p.write("suite.sh", "for t in tests/*.sh; do . \"./$t\" || exit 1; done\n");
     p.write("tests/base.sh", "true\n");
@@ -271,10 +271,15 @@ fn what_is_missing_is_planned_for_twice_and_no_more() {
     assert_eq!((&summary["goals"][0]["met"], summary["done"].as_array().unwrap().len()), (&false.into(), 4));
     assert_eq!(summary["usage"]["turns"], p.turns(""));
     p.assert_done("01 02 03 04");
+    let status = p.tron("status").ok().says("The goal is not met yet: Zebras\n  1. there is no menu");
+    status.says("Next: git tron plan --from .tron/goals/zebras.md");
+    assert_eq!(p.tron("status --json").json()["unmet_goals"], summary["goals"]);
 
     p.script(".APPROVED", &["true"]);
     p.start("--goal Zebras --yes").ok().says("has a plan already").says("The goal is met");
     assert_eq!(p.turns("PLANNED"), 3);
+    assert!(p.prompt(".APPROVED").contains("> 1. there is no menu"));
+    assert_eq!(p.tron("status --json").json()["unmet_goals"], serde_json::json!([]));
 }
 
 #[test]
@@ -302,32 +307,4 @@ fn in_a_team_the_plan_reaches_the_remote() {
     p.sh("git config tron.remote origin").ok();
     plan(&p, "Go --yes").ok();
     p.sh("git -C ../origin.git show main:blocks/b03.md && cat blocks/b03.md").ok();
-}
-
-#[test]
-fn on_a_terminal_the_operator_answers_asks_for_a_change_edits_and_accepts() {
-    let p = planner(&["reply='Both are in use.\n>>QUESTION text=1. Which format? Recommended: CSV'", "plan 02", TWO]);
-    p.script(
-        ".APPROVED",
-        &[
-            "reply='>>APPROVED summary=Read it.\nFollow-up: no limit is set'",
-            "true",
-            "reply='>>REJECTED findings=1. there is no menu'",
-        ],
-    );
-    p.program("bin/editor", "sed 's/# Part/# Piece/' \"$1\" >new; mv new \"$1\"");
-    let mut terminal = Terminal::open(&p, &format!("EDITOR=editor exec git-tron start --goal Zebras {AGENT}"));
-    terminal.expect("Both are in use.");
-    terminal.answer("[CSV]", "JSON");
-    terminal.expect("The reviewer notes: no limit is set");
-    terminal.answer("Accept it?", "Split it in two");
-    terminal.expect("Part 03");
-    terminal.answer("Accept it?", "edit");
-    terminal.expect("Piece 02");
-    terminal.answer("Accept it?", "");
-    wait_for("the blocks", || p.done() == "01 02 03");
-    terminal.answer("Plan for what is missing?", "no");
-    terminal.expect("git tron plan --from .tron/goals/zebras.md");
-    assert_eq!(terminal.status(), Some(3));
-    assert!(["Answer: JSON", "Split it in two", "# Piece 02"].iter().all(|said| p.prompt("b02.DONE").contains(said)));
 }

@@ -2,7 +2,7 @@ use super::ui::{Exit, Ui};
 use crate::error::Result;
 use crate::text;
 
-/// Remove stale arenas, idle checkouts, bulky ignored files, cached results and old transcripts
+/// Remove stale arenas, idle checkouts, bulky ignored files, cached results, old transcripts and drafts of plans
 ///
 /// What only an arena holds is first saved under refs/tron/salvage/, and those refs are never removed.
 #[derive(clap::Args)]

@@ -37,9 +37,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     ui.result(&result, || format!("{prose}\n{}", ui::next(result["next"].as_str().unwrap_or_default())))
 }
 
-/// Does what `init --compact` does, and says what that was.
-pub fn compact(dir: &Path, ui: &Ui) -> Result<String> {
-    set_up(Args { compact: true, no_hooks: false }, dir, ui).map(|(_, prose)| prose)
+/// Does what `init --compact` does, and says what that was. Gives the files that it has added.
+pub fn compact(dir: &Path, ui: &Ui) -> Result<Vec<String>> {
+    let (result, prose) = set_up(Args { compact: true, no_hooks: false }, dir, ui)?;
+    ui.say(&prose);
+    Ok(result["added"].as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from).collect())
 }
 
 /// Sets the project up. Gives the result as JSON and in words.

@@ -72,7 +72,7 @@ use clap::{CommandFactory, Parser};
 use self::ui::{Exit, Ui};
 use crate::error::{Error, Kind, Result};
 
-/// Takes a register of spec'd blocks to done: tested by the engine, reviewed, and landed on a green trunk
+/// Has coding agents build a goal or a backlog, and tests and reviews each piece before it lands
 #[derive(Parser)]
 #[command(name = "git-tron", bin_name = "git tron", version, max_term_width = 110, after_help = AFTER_HELP)]
 struct Cli {

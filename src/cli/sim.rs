@@ -106,7 +106,11 @@ fn render(outcomes: &[SimulatedRun]) -> String {
             outcome.caught.iter().filter(|_| run == 1).map(|line| format!("Caught: {}", text::clip(line, 160))),
         );
         lines.extend(
-            outcome.goal.iter().filter(|_| run == 1).map(|goal| super::start::verdict(goal).trim_start().to_owned()),
+            outcome
+                .goal
+                .iter()
+                .filter(|_| run == 1)
+                .map(|goal| super::status::goal_verdict(goal).trim_start().to_owned()),
         );
         lines.extend(
             outcome.surprises.iter().map(|surprise| format!("{} run {run}: {surprise}", style("Unexpected in").red())),

@@ -6,7 +6,7 @@ use super::phase;
 use super::table::table;
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
-use crate::engine::report::{BlockState, FollowUp, Overview};
+use crate::engine::report::{BlockState, FollowUp, GoalVerdict, Overview};
 use crate::engine::steering::Pace;
 use crate::error::{OrLog, Result};
 use crate::lifecycle::{self, Call};
@@ -104,6 +104,7 @@ fn render(overview: &Overview, shown: usize) -> String {
             .then(|| format!("\nNot on {trunk} yet: {}.", text::count(overview.deferred, "bookkeeping commit"))),
     );
     lines.extend(follow_ups(&overview.follow_ups, shown));
+    lines.extend(overview.unmet_goals.iter().map(goal_verdict));
     lines.extend(overview.last_run.map(|last| format!("\nLast run: {last}. In all: {usage}.")));
     lines.join("\n")
 }
@@ -115,6 +116,11 @@ pub fn follow_ups(notes: &[FollowUp], shown: usize) -> Option<String> {
     let more =
         if earlier > 0 { format!("\n  and {earlier} more (git tron status --all lists them)") } else { String::new() };
     (!notes.is_empty()).then(|| format!("\nFollow-ups from the reviews:\n{}{more}", table(&rows)))
+}
+
+pub fn goal_verdict(GoalVerdict { title, met, text, .. }: &GoalVerdict) -> String {
+    let news = if *met { style("The goal is met:").green() } else { style("The goal is not met yet:").yellow() };
+    format!("\n{} {title}\n{}", news.bold(), text::indent(&text::clip(text, 3000), "  "))
 }
 
 /// A block's state in one word.

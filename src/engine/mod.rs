@@ -35,6 +35,7 @@ use self::landing::Lander;
 use self::live::LiveTurns;
 pub use self::notices::{Notice, Notices};
 use self::operator::{Assigner, Operator, Undoer};
+use self::planning::{Drafts, PlanKeeper, PlanReader};
 use self::proof::OnDemand;
 use self::reconcile::{Reconciler, TrunkWatcher};
 use self::report::{Auditor, Changes, Doctor, DryRun, Reporter};
@@ -42,8 +43,6 @@ use self::steering::Steering;
 use self::store::{Announcement, LifecycleLog, Reader, Store, Trunk};
 use self::team::{Lease, Remote, Syncer};
 use self::workspace::{Arenas, Cleanup, Environments, Places, StashGuard};
-use crate::engine::planning::PlanKeeper;
-use crate::engine::planning::PlanReader;
 use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Repo};
 use crate::process::Runner;
@@ -92,6 +91,7 @@ pub struct Engine {
     pub undoer: Undoer,
     pub plan_reader: PlanReader,
     pub plan_keeper: PlanKeeper,
+    pub drafts: Drafts,
     pub changes: Arc<Changes>,
     pub gate: Arc<Gate>,
     pub inspector: Arc<Inspector>,

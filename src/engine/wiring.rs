@@ -17,8 +17,8 @@ use crate::engine::hooks::Hooks;
 use crate::engine::landing::{Describer, Lander, MergeStrategy, PullRequestStrategy, SquashStrategy, Stacker};
 use crate::engine::live::LiveTurns;
 use crate::engine::operator::{Assigner, Operator, Undoer};
-use crate::engine::planning::PlanKeeper;
 use crate::engine::planning::PlanReader;
+use crate::engine::planning::{Drafts, PlanKeeper};
 use crate::engine::reconcile::{MergeFinder, PullRequestFinder, Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Changes, Doctor, Reporter};
 use crate::engine::store::{
@@ -232,14 +232,8 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             pool.clone(),
             gate.clone(),
         ),
-        plan_keeper: PlanKeeper::new(
-            repo.clone(),
-            trunk.clone(),
-            store.clone(),
-            bookkeeper.clone(),
-            describer.clone(),
-            reporter.clone(),
-        ),
+        plan_keeper: PlanKeeper::new(repo.clone(), trunk.clone(), store.clone(), bookkeeper.clone(), describer.clone()),
+        drafts: Drafts::new(repo.clone()),
         assigner: Assigner::new(
             presence.clone(),
             store.clone(),

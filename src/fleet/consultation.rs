@@ -10,6 +10,7 @@ use super::seat::{Seats, when};
 use crate::engine::briefs::{Errand, GoalBriefing};
 use crate::engine::workspace::Checkout;
 use crate::error::{Error, Result};
+use crate::git::CommitId;
 use crate::project::{Goal, Reply};
 use crate::rules::View;
 use crate::state::{Conversation, PipelineEvent};
@@ -24,8 +25,9 @@ pub(super) struct Consultation<'a> {
 }
 
 impl<'a> Consultation<'a> {
-    pub fn open(seats: &'a Seats<'a>, view: &'a View) -> Result<Self> {
-        Ok(Self { seats, view, checkout: seats.engine.plan_reader.checkout(view)?, conversation: None })
+    /// `files` is the commit to check out.
+    pub fn open(seats: &'a Seats<'a>, view: &'a View, files: CommitId) -> Result<Self> {
+        Ok(Self { seats, view, checkout: seats.engine.plan_reader.checkout(view, files)?, conversation: None })
     }
 
     /// Takes a turn. As in a run, an outage is waited out, and a crash or an unreadable reply gets one more try.
@@ -65,7 +67,8 @@ impl<'a> Consultation<'a> {
                     brake.wait_until(time, || false);
                 }
                 Some(failure) if failure != Failure::Fatal && std::mem::take(&mut second_chance) => {
-                    self.conversation = None
+                    engine.notices.warn(format!("{}; trying once more", text::one_line(&cause, 200)));
+                    self.conversation = None;
                 }
                 Some(_) => return Err(Error::operator(cause).help("once that is mended, run this again")),
             }

@@ -97,7 +97,7 @@ fn hire(choices: &[Choice]) -> Result<Arc<dyn Agent>> {
         Some(Launcher::Acp(command)) => Ok(Arc::new(AcpAgent { command, model })),
         Some(Launcher::Command(command)) => Ok(Arc::new(ShellAgent { command, model })),
         None => Err(Error::invalid("there is no agent to do the work").help(format!(
-            "install one of {}, or give a command with --agent-acp or --agent-cmd; git tron sim project-01 needs none",
+            "install one of {}, or give a command with --agent-acp or --agent-cmd; git tron sim project-goal needs none",
             drivers::names()
         ))),
     }

@@ -30,7 +30,7 @@ pub use self::by_hand::{Account, finish, review};
 pub use self::crew::{Choice, Crew, Launcher};
 pub use self::options::{RunOptions, check_project};
 pub use self::patience::AtALimit;
-pub use self::planning::{Client, GoalVerdict, Planned, Planning, Wish};
+pub use self::planning::{Client, Planned, Planning, Wish};
 pub use self::run::{Run, Waker, Watcher};
 pub use self::seat::advise;
 pub use self::summary::Summary;

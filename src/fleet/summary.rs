@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::RunOptions;
 use crate::engine::Engine;
+use crate::engine::report::GoalVerdict;
 use crate::engine::report::{BlockState, FollowUp, HeldBy};
 use crate::error::{Error, Result};
-use crate::fleet::GoalVerdict;
 use crate::next_action::NextAction;
 use crate::project::BlockName;
 use crate::rules::schedule::Scope;

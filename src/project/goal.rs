@@ -83,10 +83,14 @@ impl Goal {
     pub fn amended_by(mut self, later: &Self) -> Self {
         let said: String =
             text::one_line(&[std::slice::from_ref(&later.text), &later.settled].concat().join(" — "), 4000);
-        let note: String = format!("Later the operator asked for this, which holds where the two differ: {said}");
-        self.settled.retain(|item| *item != note);
-        self.settled.push(note);
+        self.settle(format!("Later the operator asked for this, which holds where the two differ: {said}"));
         self
+    }
+
+    /// Adds one paragraph to what is settled. If it was there already, it is the latest word now.
+    pub fn settle(&mut self, item: String) {
+        self.settled.retain(|earlier| *earlier != item);
+        self.settled.push(item);
     }
 
     /// The start of its first line of prose, unless front matter gives it a title.

@@ -11,14 +11,15 @@ pub fn is_under(path: &Path, names: &[&str]) -> bool {
     path.iter().next().is_some_and(|top| names.iter().any(|name| top.eq_ignore_ascii_case(name)))
 }
 
-/// Whether a path is only what a test run or a file browser leaves behind, and so is nobody's work.
+/// Whether a path is only what an install, a test run or a file browser leaves behind, and so is nobody's work.
 pub fn is_litter(path: &Path) -> bool {
     #[rustfmt::skip]
     const LITTER: [&str; 9] = [
         "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".hypothesis", ".nyc_output",
         ".eslintcache", ".DS_Store",
     ];
-    path.iter().any(|part| LITTER.iter().any(|litter| part == *litter))
+    let is_pythons_metadata = |part| Path::new(part).extension().is_some_and(|end| end == "egg-info");
+    path.iter().any(|part| LITTER.iter().any(|litter| part == *litter) || is_pythons_metadata(part))
 }
 
 /// Whether a path that git ignores is a report of the tests' coverage.

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::screen;
-use crate::cli::question::{question, yes_or_no};
+use crate::cli::question::{forget_early_enters, question, yes_or_no};
 use crate::cli::ui::Ui;
 use crate::engine::planning::Proposal;
 use crate::error::{Error, Result};
 use crate::fleet::{Client, Wish};
 use crate::project::Question;
+use crate::rules::plan::PlannedBlock;
 use crate::text;
 
 const DOUBTFUL_SUITE: &str = "The trial of the project's tests found a problem, which is shown above. Unless a block mends it, \
@@ -37,10 +38,11 @@ impl Dialogue<'_> {
 }
 
 impl Client for Dialogue<'_> {
-    fn hear(&self, preamble: &str) {
+    fn hear(&self, preamble: &str) -> Result<()> {
         if !preamble.is_empty() {
             self.say(&format!("\nThe planner says:\n{}", text::indent(text::last_lines(preamble, 1500), "  ")));
         }
+        if self.may_ask() { forget_early_enters() } else { Ok(()) }
     }
 
     fn answer(&self, Question { text, recommended }: &Question) -> Result<Option<String>> {
@@ -61,20 +63,13 @@ impl Client for Dialogue<'_> {
         if !self.may_ask() {
             return Ok(if self.yes { Wish::Commit } else { Wish::LeaveInWorkingTree });
         }
+        forget_early_enters()?;
         loop {
-            let read = |line: &str| match &*line.to_lowercase().replace([',', '.', '!'], "") {
-                said if is_assent(said) => Ok(Some(Wish::Commit)),
-                "n" | "no" | "no thanks" | "q" | "quit" | "cancel" | "discard" => Ok(Some(Wish::Discard)),
-                "e" | "edit" => Ok(Some(Wish::Edit)),
-                "s" | "show" => Ok(None),
-                _ if line.is_ascii() && !line.contains(' ') => {
-                    Err(Error::invalid("type yes, no, show or edit, or a sentence on what to change"))
-                }
-                _ => Ok(Some(Wish::Change(line.to_owned()))),
-            };
+            let read = |line: &str| read_choice(line, &proposal.plan.blocks);
             match question("Accept it? yes, no, show (in full), edit, or say what to change", "yes", read)? {
-                Some(None) => self.say(&screen::in_full(proposal)),
-                wish => return Ok(wish.flatten().unwrap_or(Wish::Commit)),
+                Some(Choice::Show(blocks)) => self.say(&screen::in_full(&blocks, proposal)),
+                Some(Choice::Decide(wish)) => return Ok(wish),
+                None => return Ok(Wish::Commit),
             }
         }
     }
@@ -86,6 +81,39 @@ impl Client for Dialogue<'_> {
         }
         crate::git::open_editor(dir, files)
     }
+}
+
+/// What is typed under a plan.
+enum Choice<'a> {
+    Decide(Wish),
+    Show(Vec<&'a PlannedBlock>),
+}
+
+fn read_choice<'a>(line: &str, blocks: &'a [PlannedBlock]) -> Result<Choice<'a>> {
+    let said: String = line.to_lowercase().replace([',', '.', '!'], "");
+    let (verb, objects) = said.split_once(' ').unwrap_or((&said, ""));
+    let block = |word: &str| {
+        let is_named = |planned: &&PlannedBlock| {
+            planned.id.trim_start_matches('0') == word.trim_start_matches('0') || planned.block.as_str() == word
+        };
+        blocks.iter().find(is_named)
+    };
+    let named: Option<Vec<&PlannedBlock>> = match objects {
+        "" | "all" | "it" | "me" | "in full" => Some(blocks.iter().collect()),
+        _ => objects.split_whitespace().map(block).collect(),
+    };
+    Ok(match (verb, named) {
+        _ if is_assent(&said) => Choice::Decide(Wish::Commit),
+        _ if ["n", "no", "no thanks", "q", "quit", "cancel", "discard"].contains(&&*said) => {
+            Choice::Decide(Wish::Discard)
+        }
+        ("e" | "edit", Some(_)) => Choice::Decide(Wish::Edit),
+        ("s" | "show", Some(named)) => Choice::Show(named),
+        _ if line.is_ascii() && !line.contains(' ') => {
+            return Err(Error::invalid("type yes, no, show or edit, or a sentence on what to change"));
+        }
+        _ => Choice::Decide(Wish::Change(line.to_owned())),
+    })
 }
 
 /// Whether a line only agrees, as "yes, looks good" does.

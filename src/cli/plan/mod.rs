@@ -1,5 +1,6 @@
 mod dialogue;
 mod screen;
+mod set_up;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,15 +8,14 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 pub use self::dialogue::Dialogue;
+use self::set_up::{SetUp, try_the_suite};
 use super::crew::CrewArgs;
-use super::init;
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::engine::planning::Kept;
-use crate::engine::report::Level;
 use crate::error::{Error, Kind, OrLog, Result};
 use crate::fleet::{AtALimit, Budget, Crew, Planned, Planning};
-use crate::project::{self, Goal, Layout};
+use crate::project::{self, Goal};
 use crate::state::Usage;
 use crate::text;
 
@@ -40,7 +40,7 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let text: String = goal_text(args.goal.as_deref(), args.from.as_deref())?.unwrap_or_default();
-    ui::on_interrupt(|| ui::eprint("Interrupted: the planner is stopped."))?;
+    ui::on_interrupt(|| ui::eprint("Interrupted: the planner is stopped. Run the same command again to resume."))?;
     let (mut session, mut spent) = (Session::open(Path::new("."), &args.crew, args.yes, ui)?, Usage::default());
     let planned: Planned = session.plan(session.goal(&text)?, args.crew.budget(), &mut spent)?;
     report(&session, &planned, spent, ui)?;
@@ -71,6 +71,8 @@ pub struct Session<'a> {
     crew: Crew,
     at_a_limit: AtALimit,
     dialogue: Dialogue<'a>,
+    /// What this command has added to the project, until its first plan.
+    set_up: Option<SetUp>,
 }
 
 impl<'a> Session<'a> {
@@ -80,18 +82,14 @@ impl<'a> Session<'a> {
         engine.caller.check_operator("plan")?;
         engine.repo.identity()?;
         let (crew, mut suite_problems) = (flags.hire(&engine)?, Vec::new());
-        let has_scaffold = |engine: &Engine| {
-            let top: &Path = &engine.repo.here.path;
-            top.join(Layout::COMPACT.register).exists() || project::lint::has_register_at_the_top(top)
-        };
-        if !engine.trunk.has_register()? && !has_scaffold(&engine) {
-            ui.say(&init::compact(dir, ui)?);
+        let set_up: Option<SetUp> = SetUp::if_needed(&engine, dir, ui)?;
+        if set_up.is_some() {
             engine = ui.narrating_engine(dir)?;
             suite_problems = try_the_suite(&engine, ui)?;
         }
         engine.fresh_view().or_log("bring the trunk up to date");
         let dialogue = Dialogue { ui, yes, is_quiet: false, suite_problems };
-        Ok(Self { engine, crew, at_a_limit: flags.at_a_limit(), dialogue })
+        Ok(Self { engine, crew, at_a_limit: flags.at_a_limit(), dialogue, set_up })
     }
 
     pub fn goal(&self, text: &str) -> Result<Goal> {
@@ -105,35 +103,11 @@ impl<'a> Session<'a> {
         let planned = planning.plan(&self.engine.plan_reader.base()?, goal, problems, &self.dialogue);
         *spent += planning.spent();
         self.dialogue.suite_problems.clear();
+        if let Some(set_up) = self.set_up.take().filter(|_| !matches!(planned, Ok(Planned::Kept(..)))) {
+            set_up.take_back(&self.engine, self.dialogue.ui).unwrap_or_else(|error| ui::warn(&error.in_full()));
+        }
         planned
     }
-}
-
-/// Does what `doctor --run` does, and gives what it found wrong.
-fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
-    let view = engine.plan_reader.base()?;
-    if view.project.workflow.gate.test.is_none() {
-        ui.say("No test command was recognised, so the planner will give each block one.");
-        return Ok(Vec::new());
-    }
-    // If `setup` fails, no block can be built, and no agent need be paid to find that out.
-    engine
-        .plan_reader
-        .checkout(&view)
-        .map_err(|error| error.help(format!("mend `setup` in {}, and run this again", view.project.layout.workflow)))?;
-    let (sound, problems): (Vec<_>, Vec<_>) =
-        engine.dry_run.examine(&view).into_iter().partition(|finding| finding.level == Level::Ok);
-    sound.iter().for_each(|finding| ui.say(&format!("The gate works: {}.", text::one_line(&finding.message, 300))));
-    for finding in &problems {
-        ui::warn(
-            &[Some(finding.message.as_str()), finding.fix.as_deref()]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
-    }
-    Ok(problems.into_iter().map(|finding| finding.message).collect())
 }
 
 /// How planning ended, and what to do next.
@@ -148,7 +122,8 @@ pub fn outcome(Session { engine, .. }: &Session<'_>, planned: &Planned) -> (Stri
             (format!("The plan is on {}, in {}.", engine.trunk.name, commit.short()), Some(next))
         }
         Planned::Kept(_, Kept::InWorkingTree { why }) => {
-            let why: &str = why.as_deref().unwrap_or("nobody has accepted it; --yes would have");
+            let why: &str =
+                why.as_deref().unwrap_or("there is no terminal on which to accept it, and --yes was not given");
             (
                 format!("The plan is in the working tree, and not committed: {}", text::printable(why)),
                 Some("read it, commit it to the trunk, and run git tron start"),

@@ -1,7 +1,5 @@
 //! A plan, as the operator reads it.
 
-use std::collections::HashSet;
-
 use console::style;
 
 use crate::cli::table::table;
@@ -53,8 +51,7 @@ pub fn render(Proposal { plan, goal, base, view, notes }: &Proposal) -> String {
 fn revision(old: &str, planned: &PlannedBlock) -> Option<String> {
     const SHOWN: usize = 4;
     let only_in = |sign: char, one: &str, other: &str| -> String {
-        let other: HashSet<&str> = other.lines().collect();
-        let lines = one.lines().filter(|line| !line.trim().is_empty() && !other.contains(line));
+        let lines = text::lines_not_in(one, other).into_iter();
         let lines = lines.take(SHOWN + 1).enumerate().map(|(at, line)| if at < SHOWN { line } else { "…" });
         lines.map(|line| format!("\n  {sign} {}", text::one_line(line, 110))).collect()
     };
@@ -62,11 +59,11 @@ fn revision(old: &str, planned: &PlannedBlock) -> Option<String> {
     (!changes.is_empty()).then(|| format!("In {}:{changes}", planned.id))
 }
 
-/// Each of its block files.
-pub fn in_full(Proposal { plan, base, .. }: &Proposal) -> String {
+/// The files of these blocks.
+pub fn in_full(blocks: &[&PlannedBlock], Proposal { base, .. }: &Proposal) -> String {
     let file = |planned: &PlannedBlock| {
         let spec: String = text::indent(text::printable(&planned.spec.text).trim(), "    ");
         format!("\n{}\n{spec}\n", style(base.layout.spec(&planned.block)).bold())
     };
-    plan.blocks.iter().map(file).collect()
+    blocks.iter().copied().map(file).collect()
 }

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::Args;
 use super::display::RunDisplay;
-use super::{Args, summary};
 use crate::cli::plan::{self, Session};
-use crate::cli::question::yes_or_no;
+use crate::cli::question::{forget_early_enters, yes_or_no};
+use crate::cli::status;
 use crate::cli::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::engine::planning::Kept;
@@ -45,8 +46,9 @@ pub fn pursue(
         if further == MOST_FURTHER_PLANS || engine.steering.orders().pace == Pace::Stopping {
             break;
         }
-        ui.say(&summary::verdict(unmet));
-        let is_wanted: bool = args.yes || (ui.is_attended() && yes_or_no("Plan for what is missing?", true)?);
+        ui.say(&status::goal_verdict(unmet));
+        let ask = || forget_early_enters().and_then(|()| yes_or_no("Plan for what is missing?", true));
+        let is_wanted: bool = args.yes || (ui.is_attended() && ask()?);
         if !is_wanted {
             break;
         }

@@ -3,8 +3,6 @@ mod goal;
 mod questions;
 mod summary;
 
-pub use self::summary::verdict;
-
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
@@ -78,11 +76,12 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     };
     let display = Arc::new(RunDisplay::new(style));
     let interrupted = Arc::clone(&display);
+    let command: &str = if goal.is_some() { "the same command" } else { "git tron start" };
     ui::on_interrupt(move || {
         interrupted.close();
-        ui::eprint(
-            "Interrupted: agents and tests are stopped, and their work is kept. Run git tron start again to resume.",
-        );
+        ui::eprint(&format!(
+            "Interrupted: agents and tests are stopped, and their work is kept. Run {command} again to resume."
+        ));
     })?;
     let (summary, engine) = match goal {
         Some(goal) => match goal::pursue(&goal, &mut args, &display, ui)? {

@@ -4,8 +4,8 @@ use console::style;
 
 use crate::cli::table::table;
 use crate::cli::{status, ui};
-use crate::fleet::GoalVerdict;
 use crate::fleet::Summary;
+use crate::next_action::NextAction;
 use crate::rules::Standing;
 use crate::text;
 
@@ -47,15 +47,10 @@ pub fn render(summary: &Summary, remote: Option<&str>) -> String {
         );
         lines.extend(summary.stopped.is_none().then(|| ui::next(&left.next)).filter(|line| !lines.contains(line)));
     }
-    lines.extend(summary.goals.iter().map(verdict));
+    lines.extend(summary.goals.iter().map(status::goal_verdict));
     lines.extend(match summary.goals.iter().find(|goal| !goal.met) {
-        Some(unmet) => Some(ui::next(&format!("git tron plan --from {} plans for what is missing", unmet.file))),
+        Some(unmet) => Some(ui::next(&NextAction::PlanWhatIsMissing { goal_file: unmet.file.clone() }.to_string())),
         None => summary.complete.then(|| ui::next("git tron audit shows the proof of each block")),
     });
     lines.join("\n")
-}
-
-pub fn verdict(GoalVerdict { title, met, text, .. }: &GoalVerdict) -> String {
-    let news = if *met { style("The goal is met:").green() } else { style("The goal is not met yet:").yellow() };
-    format!("\n{} {title}\n{}", news.bold(), text::indent(&text::clip(text, 3000), "  "))
 }

@@ -9,7 +9,7 @@ use crate::project::{BlockName, Doc, Goal, PlanValues, PromptValues, Word};
 use crate::rules::{View, plan};
 use crate::text;
 
-/// What a turn about a goal is for.
+/// What a turn about a goal is for. `missing` is what its last review found, if that was unmet.
 pub enum Errand<'a> {
     Plan {
         /// Why the planner is asked again. Empty in its first turn.
@@ -17,9 +17,14 @@ pub enum Errand<'a> {
         suite_problems: &'a [String],
         missing: &'a str,
     },
-    JudgePlan(&'a Proposal),
+    JudgePlan {
+        proposal: &'a Proposal,
+        missing: &'a str,
+    },
     /// Compare the trunk with the goal.
-    JudgeResult,
+    JudgeResult {
+        missing: &'a str,
+    },
 }
 
 /// One such turn's prompt that stands alone, and the shorter one for a conversation that has had it.
@@ -41,11 +46,12 @@ impl Briefer {
         unreadable: Option<serde_json::Value>,
     ) -> Result<GoalBriefing> {
         let (project, mut facts) = (&view.project, PlanValues::default());
-        let (word, assign) = match errand {
-            Errand::Plan { .. } => (Word::Planned, "plan_assign"),
-            Errand::JudgePlan(_) => (Word::Approved, "plan_review"),
-            Errand::JudgeResult => (Word::Approved, "goal_review"),
+        let (word, assign, missing) = match *errand {
+            Errand::Plan { missing, .. } => (Word::Planned, "plan_assign", missing),
+            Errand::JudgePlan { missing, .. } => (Word::Approved, "plan_review", missing),
+            Errand::JudgeResult { missing } => (Word::Approved, "goal_review", missing),
         };
+        missing.clone_into(&mut facts.missing);
         let mut values: PromptValues = self.filler.for_aide(view, dir)?;
         let spec = |block: &BlockName| {
             project
@@ -53,23 +59,27 @@ impl Briefer {
                 .map(|spec| Doc { name: project.layout.spec(block), text: text::clip(&spec.text, 8 << 10) })
         };
         match *errand {
-            Errand::Plan { feedback, suite_problems, missing } => {
+            Errand::Plan { feedback, suite_problems, .. } => {
                 let lacks_context: bool =
                     values.instructions.is_empty() && project.files.doc(project.layout.context)?.is_none();
                 facts.missing_context = lacks_context.then(|| project.layout.context.to_owned());
-                (facts.suite_problems, facts.missing) = (suite_problems.to_vec(), missing.to_owned());
+                facts.suite_problems = suite_problems.to_vec();
                 let begun = view.active_blocks().filter_map(|active| project.register.row(active.block));
                 facts.begun = begun.filter(|row| plan::has_begun(view, row)).map(|row| row.id.clone()).collect();
                 feedback.clone_into(&mut values.feedback);
             }
-            Errand::JudgePlan(Proposal { plan, .. }) => {
+            Errand::JudgePlan { proposal: Proposal { plan, .. }, .. } => {
                 facts.specs = plan.blocks.iter().filter_map(|planned| spec(&planned.block)).collect();
                 facts.removed = plan.removed.iter().map(BlockName::to_string).collect();
             }
-            Errand::JudgeResult => facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect(),
+            Errand::JudgeResult { .. } => facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect(),
         }
         let others = project.files.goals()?.into_iter().filter(|other| other.name != goal.name);
-        facts.other_goals = (others.filter(|other| plan::has_blocks_to_begin(view, other)).take(10))
+        let bears_on_it = |other: &Goal| match errand {
+            Errand::JudgeResult { .. } => other.blocks.iter().any(|block| goal.blocks.contains(block)),
+            _ => plan::has_blocks_to_begin(view, other),
+        };
+        facts.other_goals = (others.filter(bears_on_it).take(10))
             .map(|other| Doc { name: project.layout.goal(&other.name), text: text::clip(&other.in_full(), 4 << 10) })
             .collect();
         project.layout.register.clone_into(&mut facts.register);

@@ -5,15 +5,12 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use super::{Proposal, files_of, tree_with, uncommitted_scaffold};
-use crate::engine::Reporter;
 use crate::engine::landing::{Described, Describer};
 use crate::engine::store::{Bookkeeper, Store, Trunk};
 use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::git::{CommitId, Repo};
-use crate::project::Goal;
 use crate::project::{Project, Via, lint};
-use crate::state::Event;
 use crate::state::PipelineEvent;
 use crate::text;
 
@@ -37,7 +34,6 @@ pub struct PlanKeeper {
     store: Arc<Store>,
     bookkeeper: Arc<Bookkeeper>,
     describer: Arc<Describer>,
-    reporter: Arc<Reporter>,
 }
 
 impl PlanKeeper {
@@ -83,20 +79,6 @@ impl PlanKeeper {
             tx.record(event.clone());
             Ok(())
         })
-    }
-
-    /// What a reviewer last found missing from a goal. Empty if it was met, or has not been judged since it was planned.
-    pub fn missing_from(&self, goal: &Goal) -> Result<String> {
-        const RECENT: usize = 2000;
-        let history = if goal.blocks.is_empty() { Vec::new() } else { self.reporter.history(None, RECENT)? };
-        let last = history.into_iter().rev().find_map(|logged| match logged.event {
-            Event::Pipeline(PipelineEvent::GoalJudged { goal: name, met, text }) if name == goal.name => {
-                Some(if met { String::new() } else { text })
-            }
-            Event::Pipeline(PipelineEvent::Planned { goal: name, .. }) if name == goal.name => Some(String::new()),
-            _ => None,
-        });
-        Ok(last.unwrap_or_default())
     }
 
     /// The first wording that the project's commit-msg hook takes.

@@ -4,10 +4,12 @@ mod audit;
 mod changes;
 mod doctor;
 mod dry_run;
+mod goals;
 mod status;
 
 pub use self::audit::{Audited, Auditor, Basis, Rerun};
 pub use self::changes::{Changes, Span};
 pub use self::doctor::{Doctor, Finding, Level};
 pub use self::dry_run::DryRun;
+pub use self::goals::GoalVerdict;
 pub use self::status::{BlockState, FollowUp, HeldBy, Logged, Overview, Reporter};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 use serde::Serialize;
 
+use super::GoalVerdict;
 use crate::engine::gate::drift;
 use crate::engine::live::{LiveTurn, LiveTurns};
 use crate::engine::steering::{Pace, Steering};
@@ -33,6 +34,7 @@ pub struct Overview {
     pub last_run: Option<Usage>,
     pub blocks: Vec<BlockState>,
     pub follow_ups: Vec<FollowUp>,
+    pub unmet_goals: Vec<GoalVerdict>,
 }
 
 /// A reviewer's note on a block that is done.
@@ -128,6 +130,7 @@ impl Reporter {
         }
         Ok(Overview {
             follow_ups: self.follow_ups(view),
+            unmet_goals: self.unmet_goals(view)?,
             run: self.steering.pace()?,
             trunk: view.viewpoint.trunk.clone(),
             halted: view.state.halt().map(|(block, red)| format!("with {block} merged, {}", red.reason)),
@@ -223,7 +226,10 @@ impl Reporter {
 
     /// What to do next for the pipeline as a whole.
     pub fn next(&self, view: &View) -> Result<NextAction> {
-        self.unless_futile(view, view.next())
+        match self.unmet_goals(view)?.into_iter().next() {
+            Some(unmet) => Ok(NextAction::PlanWhatIsMissing { goal_file: unmet.file }),
+            None => self.unless_futile(view, view.next()),
+        }
     }
 
     /// What to do next for one block.

@@ -16,6 +16,8 @@ use crate::git::{Repo, head_ref};
 
 /// The folder of agents' transcripts, among this clone's own files.
 pub const TRANSCRIPTS: &str = "transcripts";
+/// The folder there of the plans that were interrupted.
+pub const DRAFT_PLANS: &str = "plans";
 
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
@@ -24,7 +26,7 @@ pub struct Collected {
     pub salvage: Vec<String>,
 }
 
-/// Frees the disk of stale arenas, idle checkouts, bulky ignored files, cached results and old transcripts.
+/// Frees the disk of stale arenas, idle checkouts, bulky ignored files, cached results, old transcripts and drafts.
 #[derive(Constructor)]
 pub struct Cleanup {
     repo: Arc<Repo>,
@@ -57,6 +59,7 @@ impl Cleanup {
             }
         }
         files::remove(&self.places.bulky())?;
+        files::remove(&self.repo.local(DRAFT_PLANS))?;
         removed.extend(self.remove_checkouts()?);
         self.repo.tidy();
         let salvage = self.repo.refs_under(SALVAGE)?.into_iter().map(|(name, _)| format!("{SALVAGE}{name}")).collect();

@@ -11,6 +11,7 @@ pub use self::faults::{faults, may_make_its_test};
 use super::{Standing, View};
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Goal, Project, ProofLevel, Register, Row, Spec, Status};
+use crate::text;
 
 /// The most questions that a planner may ask at once.
 pub const MOST_QUESTIONS: usize = 5;
@@ -99,6 +100,30 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    /// How it differs from `earlier`, in a line for each block.
+    pub fn edits_since(&self, earlier: &Self) -> Vec<String> {
+        let quoted = |verb: &str, lines: Vec<&str>| {
+            let lines: Vec<String> = lines.iter().map(|line| format!("\"{}\"", line.trim())).collect();
+            (!lines.is_empty()).then(|| format!("{verb} {}", lines.join(", ")))
+        };
+        let edit = |old: &PlannedBlock| {
+            let Some(new) = self.blocks.iter().find(|new| new.block == old.block) else {
+                return Some(format!("{} was taken out of the plan", old.block));
+            };
+            let waits = if new.after.is_empty() { "nothing".to_owned() } else { new.after.join(", ") };
+            let changes = [
+                quoted("lost", text::lines_not_in(&old.spec.text, &new.spec.text)),
+                quoted("gained", text::lines_not_in(&new.spec.text, &old.spec.text)),
+                (new.after != old.after).then(|| format!("depends on {waits}")),
+            ];
+            let changes: Vec<String> = changes.into_iter().flatten().collect();
+            (!changes.is_empty()).then(|| format!("{} {}", new.block, text::one_line(&changes.join(", and "), 4000)))
+        };
+        let added = self.blocks.iter().filter(|new| earlier.blocks.iter().all(|old| old.block != new.block));
+        let added = added.map(|new| format!("{} was put in the plan", new.block));
+        earlier.blocks.iter().filter_map(edit).chain(added).collect()
     }
 
     /// The text of `register` with the plan's rows, and every other byte as it was.

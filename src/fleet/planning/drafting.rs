@@ -1,0 +1,213 @@
+//! One plan's way between the planner, its reviewer and the operator.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::path::PathBuf;
+
+use super::{Client, Planned, Wish};
+use crate::engine::briefs::Errand;
+use crate::engine::planning::{Kept, PlanStage, Proposal};
+use crate::error::{Error, Kind, Result};
+use crate::fleet::consultation::Consultation;
+use crate::fleet::seat::Seats;
+use crate::project::{Goal, Question, Reply, Word};
+use crate::rules::View;
+use crate::rules::plan::{MOST_BOUNCES, MOST_QUESTIONS};
+use crate::{files, text};
+
+/// How planning has ended, or whose turn is next.
+type Step = ControlFlow<Planned, PlanStage>;
+
+pub(super) struct Drafting<'a> {
+    seats: &'a Seats<'a>,
+    base: &'a View,
+    /// It gains what the operator answers, wishes and edits.
+    goal: Goal,
+    client: &'a dyn Client,
+    planner: Consultation<'a>,
+    suite_problems: &'a [String],
+    /// What a reviewer found missing from the goal, if this plan is for that.
+    missing: String,
+    /// The plan in the planner's checkout, while it is known to be sound.
+    proposal: Option<Proposal>,
+    /// How often the plan has gone back since the operator last saw it.
+    bounces: usize,
+}
+
+impl<'a> Drafting<'a> {
+    /// Goes on from the goal's draft, if it has one, and saves a draft after each step.
+    pub fn run(
+        seats: &'a Seats<'a>,
+        base: &'a View,
+        mut goal: Goal,
+        suite_problems: &'a [String],
+        client: &'a dyn Client,
+    ) -> Result<Planned> {
+        let (engine, mut files, mut stage) = (seats.engine, base.project.commit, PlanStage::default());
+        if let Some(draft) = engine.drafts.load(&goal, &base.project)? {
+            engine.notices.busy(None, "going on with the plan that was interrupted");
+            draft.settled.into_iter().for_each(|item| goal.settle(item));
+            (files, stage) = (draft.files, draft.stage);
+        }
+        let shortfall = engine.reporter.shortfall(&goal)?;
+        let missing: String = if shortfall.is_planned_for { String::new() } else { shortfall.text };
+        let planner = Consultation::open(seats, base, files)?;
+        files::make_folder(&planner.checkout.worktree.path.join(base.project.layout.blocks))?;
+        let mut drafting =
+            Self { seats, base, goal, client, planner, suite_problems, missing, proposal: None, bounces: 0 };
+        let planned: Result<Planned> = drafting.go_on_from(stage);
+        if planned.is_ok() {
+            engine.drafts.discard(&drafting.goal)?;
+        } else if engine.drafts.exists(&drafting.goal) {
+            engine.notices.warn("the plan so far is kept, and the same command goes on with it");
+        }
+        planned
+    }
+
+    fn go_on_from(&mut self, mut stage: PlanStage) -> Result<Planned> {
+        if matches!(stage, PlanStage::Planner { .. }) {
+            self.seats.engine.notices.busy(None, "the planner is reading the code");
+        }
+        loop {
+            let step: Step = match stage {
+                PlanStage::Planner { feedback } => self.ask_planner(&feedback)?,
+                PlanStage::Reviewer => self.ask_reviewer()?,
+                PlanStage::Operator { notes } => self.ask_operator(notes)?,
+            };
+            stage = match step {
+                Continue(next) => next,
+                Break(planned) => return Ok(planned),
+            };
+            self.seats.engine.drafts.save(&self.goal, &self.base.project, &self.planner.checkout, &stage)?;
+        }
+    }
+
+    fn ask_planner(&mut self, feedback: &str) -> Result<Step> {
+        let errand = Errand::Plan { feedback, suite_problems: self.suite_problems, missing: &self.missing };
+        let reply: Reply = self.planner.ask(&self.goal, &errand)?;
+        let feedback: String = match reply.word {
+            Word::Planned => return Ok(Continue(PlanStage::Reviewer)),
+            Word::Satisfied => return Ok(Break(Planned::NothingToDo(reply.text))),
+            Word::Question => {
+                let (preamble, questions) = reply.questions();
+                self.client.hear(preamble)?;
+                self.answer(&questions)?
+            }
+            _ => "You asked for another turn.".to_owned(),
+        };
+        self.back_to_the_planner(feedback, "the planner goes on")
+    }
+
+    /// Gets the answers, keeps them with the goal, and words them for the planner.
+    fn answer(&mut self, questions: &[Question]) -> Result<String> {
+        if questions.len() > MOST_QUESTIONS {
+            return Ok(format!(
+                "You asked {} questions. Ask the {MOST_QUESTIONS} that matter most, and decide the rest yourself.",
+                questions.len()
+            ));
+        }
+        let mut answers: Vec<String> = Vec::new();
+        for question in questions {
+            let answer: Option<String> = self.client.answer(question)?.or_else(|| question.recommended.clone());
+            let answer: String = answer.unwrap_or_else(|| "The planner is to decide.".to_owned());
+            answers.push(format!("{}\nAnswer: {}", question.text, text::one_line(&answer, 4000)));
+        }
+        answers.iter().for_each(|answer| self.goal.settle(answer.clone()));
+        Ok(format!("Your questions are answered. Now write the plan.\n\n{}", answers.join("\n\n")))
+    }
+
+    /// The engine checks the plan first, so that no reviewer is paid to read a broken one.
+    fn ask_reviewer(&mut self) -> Result<Step> {
+        let proposal: Proposal = match self.read()? {
+            Ok(proposal) => proposal,
+            Err(faults) => return self.bounce_for(&faults),
+        };
+        self.seats.engine.notices.busy(None, "the reviewer is reading the plan");
+        let errand = Errand::JudgePlan { proposal: &proposal, missing: &self.missing };
+        let verdict: Reply =
+            Consultation::open(self.seats, &proposal.view, proposal.view.project.commit)?.ask(&self.goal, &errand)?;
+        if verdict.word != Word::Approved {
+            return self.bounce(format!("The reviewer found:\n{}", verdict.in_full()));
+        }
+        self.proposal = Some(proposal);
+        Ok(Continue(PlanStage::Operator { notes: verdict.follow_ups() }))
+    }
+
+    fn ask_operator(&mut self, notes: Vec<String>) -> Result<Step> {
+        let proposal: Proposal = match self.proposal.take().map_or_else(|| self.read(), |known| Ok(Ok(known)))? {
+            Ok(proposal) => Proposal { notes: notes.clone(), ..proposal },
+            Err(faults) => return self.bounce_for(&faults),
+        };
+        let engine = self.seats.engine;
+        let kept: Result<Kept> = match self.client.decide(&proposal)? {
+            Wish::Commit => engine.plan_keeper.commit(&proposal),
+            Wish::LeaveInWorkingTree => engine.plan_keeper.leave(&proposal),
+            Wish::Discard => return Ok(Break(Planned::Discarded)),
+            Wish::Edit => {
+                self.proposal = Some(self.edited(proposal)?);
+                return Ok(Continue(PlanStage::Operator { notes }));
+            }
+            Wish::Change(wish) => {
+                self.goal.settle(format!("Of a draft of the plan, the operator said: {}", text::one_line(&wish, 4000)));
+                self.bounces = 0;
+                engine.notices.busy(None, "the planner is revising the plan");
+                let feedback: String = format!("The operator has read the plan, and wants this changed:\n{wish}");
+                return Ok(Continue(PlanStage::Planner { feedback }));
+            }
+        };
+        match kept {
+            // A run began one of its blocks meanwhile.
+            Err(error) if error.kind == Kind::Refused && error.help.is_none() => self.bounce(error.message),
+            kept => Ok(Break(Planned::Kept(Box::new(proposal), kept?))),
+        }
+    }
+
+    /// The plan as the operator leaves it, once it passes the engine's checks. Their word needs no reviewer. It is kept
+    /// with the goal, or the next reviewer would take it for something that nobody asked for.
+    fn edited(&mut self, before: Proposal) -> Result<Proposal> {
+        let layout = self.base.project.layout;
+        let specs = before.plan.blocks.iter().map(|planned| layout.spec(&planned.block));
+        let files: Vec<PathBuf> = specs.chain([layout.register.to_owned()]).map(PathBuf::from).collect();
+        let mut faults: Vec<String> = Vec::new();
+        while self.client.edit(&self.planner.checkout.worktree.path, &files, &faults)? {
+            match self.read()? {
+                Ok(mut after) => {
+                    for edit in after.plan.edits_since(&before.plan) {
+                        self.goal.settle(format!("The operator edited the plan by hand, and that is to stay: {edit}"));
+                    }
+                    after.goal.settled.clone_from(&self.goal.settled);
+                    return Ok(after);
+                }
+                Err(found) => faults = found,
+            }
+        }
+        Ok(before)
+    }
+
+    fn read(&self) -> Result<Result<Proposal, Vec<String>>> {
+        self.seats.engine.plan_reader.read(&self.base.project, &self.goal, &self.planner.checkout)
+    }
+
+    fn bounce_for(&mut self, faults: &[String]) -> Result<Step> {
+        let list: String = faults.iter().take(30).map(|fault| format!("\n- {}", fault.replace('\n', "\n  "))).collect();
+        self.bounce(format!("The engine found:{list}"))
+    }
+
+    fn bounce(&mut self, objection: String) -> Result<Step> {
+        let lines = objection.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(' '));
+        let in_short: Vec<String> = lines.take(6).map(|line| text::one_line(line, 200)).collect();
+        self.back_to_the_planner(objection, &format!("the plan goes back to the planner. {}", in_short.join("\n  ")))
+    }
+
+    fn back_to_the_planner(&mut self, feedback: String, news: &str) -> Result<Step> {
+        self.bounces += 1;
+        if self.bounces > MOST_BOUNCES {
+            self.seats.engine.drafts.discard(&self.goal)?;
+            let message: String = format!("the planner had {} turns, and there is no plan. {feedback}", self.bounces);
+            return Err(
+                Error::refused(message).help("nothing was changed; say the goal in more detail, or try a smaller one")
+            );
+        }
+        self.seats.engine.notices.busy(None, news);
+        Ok(Continue(PlanStage::Planner { feedback }))
+    }
+}
