@@ -32,6 +32,10 @@ use crate::text::{self, pattern};
 const STDIN: &str = "stdin";
 /// How much is quoted of a text that many blocks repeat, such as the description of their epic.
 const SHARED_BYTES: usize = 8000;
+/// The section of a block that lists what was finished before its import.
+const DONE_ALREADY: &str = "Done or dropped already";
+/// The section that says where in its checklist a group stands.
+const HEADINGS_ABOVE: &str = "The headings that it stands under";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -96,6 +100,10 @@ impl Item {
     /// Every reader makes this the first section.
     fn description(&self) -> &str {
         self.sections.first().map_or("", |(_, description)| description)
+    }
+
+    fn section(&self, heading: &str) -> &str {
+        self.sections.iter().find(|(own, _)| *own == heading).map_or("", |(_, prose)| prose)
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::json::{Text, Texts};
-use super::{Backlog, Document, Format, Item, State, limits};
+use super::{Backlog, DONE_ALREADY, Document, Format, Item, State, limits};
 use crate::error::{Error, Result};
 use crate::text;
 
@@ -154,7 +154,7 @@ fn item(task: &Task, task_ids: &HashSet<&str>, finished_subtasks: &HashSet<Strin
         sections: vec![
             ("Description", task.description.0.clone()),
             ("Details", task.details.0.clone()),
-            ("Done or dropped already", done),
+            (DONE_ALREADY, done),
             ("Put off, and not part of this block", deferred),
         ],
         criteria,

@@ -10,7 +10,7 @@ mod outline;
 use std::collections::{HashMap, HashSet};
 
 use self::outline::{Checkbox, Outline};
-use super::{Backlog, Document, Format, Item, State, letters, limits, markdown, pattern};
+use super::{Backlog, DONE_ALREADY, Document, Format, HEADINGS_ABOVE, Item, State, letters, limits, markdown, pattern};
 use crate::error::Result;
 use crate::project::seed::slug;
 use crate::text;
@@ -208,8 +208,8 @@ impl<'a> Checklist<'a> {
         let done = ticked.iter().map(|text| format!("- {}\n", text::one_line(text, 200))).collect();
         let sections = vec![
             ("Description", prose),
-            ("The headings that it stands under", self.headings_above(group, home)),
-            ("Done or dropped already", done),
+            (HEADINGS_ABOVE, self.headings_above(group, home)),
+            (DONE_ALREADY, done),
             ("Optional", optional),
         ];
         Item { id, title, state, sections, criteria, ticked, ..Item::default() }

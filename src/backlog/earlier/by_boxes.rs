@@ -1,88 +1,97 @@
-//! Finds the blocks of each of a checklist's groups, whose headings and boxes may have been moved about.
+//! Tells a checklist's new boxes from those that a block has, in their own group or in the one that they came from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::iter::repeat_n;
 
-use super::{Imported, Known, fingerprint};
+use super::{Imported, Known, fingerprint, groups, wording};
 use crate::backlog::{Backlog, Item};
 use crate::project::Status;
 
+/// The boxes that some blocks were imported with, by their fingerprints. Each accounts for one box of today's list.
+#[derive(Default)]
+struct OldBoxes<'a>(HashMap<&'a str, VecDeque<&'a Imported>>);
+
+struct Checkbox<'a> {
+    text: &'a String,
+    print: String,
+    is_open: bool,
+}
+
 pub fn recognise<'a>(backlog: &Backlog, blocks: &[&'a Imported]) -> Vec<Known<'a>> {
-    let prints_of = |item: &Item| item.criteria.iter().chain(&item.ticked).map(|it| fingerprint(it)).collect();
-    let prints: Vec<HashSet<String>> = backlog.items.iter().map(prints_of).collect();
-    let homes: Vec<Vec<&Imported>> = blocks_of_groups(&backlog.items, &prints, blocks);
-    let mut strays: HashMap<&String, &Imported> = stray_boxes(&homes, &prints, blocks);
-    let known = |(item, blocks): (&Item, Vec<&'a Imported>)| {
-        let own: HashSet<&String> = blocks.iter().flat_map(|block| &block.criteria).collect();
+    let homes: Vec<Vec<&Imported>> = groups::blocks_of_each(&backlog.items, blocks);
+    let housed: HashSet<&String> = homes.iter().flatten().map(|block| &block.row).collect();
+    let mut moved = OldBoxes::default();
+    moved.add_unfinished(OldBoxes::of(blocks.iter().copied().filter(|block| !housed.contains(&block.row))));
+    let mut arrivals: Vec<Vec<Checkbox<'_>>> = Vec::new();
+    for (item, blocks) in backlog.items.iter().zip(&homes) {
+        let mut own = OldBoxes::of(blocks.iter().copied());
         // Without its comment, a block is taken to hold the whole group.
         let is_whole: bool = blocks.iter().any(|block| block.criteria.is_empty());
+        arrivals.push(if is_whole { Vec::new() } else { not_accounted_for(item, blocks, &mut own) });
+        moved.add_unfinished(own);
+    }
+    let known = |(blocks, arrivals): (Vec<&'a Imported>, Vec<Checkbox<'_>>)| {
         let mut known = Known::default();
-        for (at, checkbox) in item.criteria.iter().chain(&item.ticked).enumerate().filter(|_| !is_whole) {
-            let print: String = fingerprint(checkbox);
-            if own.contains(&print) {
-                continue;
-            } else if let Some(block) = strays.remove(&print) {
-                known.former_homes.push(block);
-            } else if at < item.criteria.len() {
-                known.new_criteria.push(checkbox.clone());
+        for checkbox in arrivals {
+            match moved.take_if(&checkbox.print, |_| true) {
+                Some(block) => known.former_homes.push(block),
+                None if checkbox.is_open => known.new_criteria.push(checkbox.text.clone()),
+                None => {}
             }
         }
-        Known { blocks, former_homes: in_order(known.former_homes), ..known }
+        Known { blocks: in_order(blocks), former_homes: in_order(known.former_homes), ..known }
     };
-    backlog.items.iter().zip(homes).map(known).collect()
+    homes.into_iter().zip(arrivals).map(known).collect()
 }
 
-/// A group is known by its title, or else by its id or its boxes, so that it can be renumbered or renamed.
-fn blocks_of_groups<'a>(items: &[Item], prints: &[HashSet<String>], blocks: &[&'a Imported]) -> Vec<Vec<&'a Imported>> {
-    let groups: HashSet<(String, &str)> = items.iter().map(|item| (item.id.to_lowercase(), &*item.title)).collect();
-    let titles: HashSet<&str> = groups.iter().map(|(_, title)| *title).collect();
-    let (mut unchanged, mut renumbered) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-    let (mut by_box, mut old_sizes) = (HashMap::<_, Vec<_>>::new(), HashMap::<&str, usize>::new());
-    for &block in blocks {
-        if groups.contains(&(block.id.clone(), &*block.title)) {
-            unchanged.entry((block.id.clone(), block.title.clone())).or_default().push(block);
-        } else if titles.contains(&*block.title) {
-            renumbered.entry(&*block.title).or_default().push(block);
-        } else {
-            block.criteria.iter().for_each(|print| by_box.entry(print).or_default().push(block));
-            *old_sizes.entry(&block.id).or_default() += block.criteria.len();
-        }
-    }
-    let blocks_of = |(item, prints): (&Item, &HashSet<String>)| {
-        let id: String = item.id.to_lowercase();
-        let mut blocks = unchanged.remove(&(id.clone(), item.title.clone())).unwrap_or_default();
-        blocks.extend(renumbered.get(&*item.title).into_iter().flatten());
-        let mut shared = HashMap::<&str, Vec<&Imported>>::new();
-        for &block in prints.iter().filter_map(|print| by_box.get(print)).flatten() {
-            shared.entry(&block.id).or_default().push(block);
-        }
-        // One box in common, such as "Write tests", does not make a renamed group; most of either's boxes do.
-        let is_renamed = |(old_id, hits): &(&str, Vec<&Imported>)| {
-            let has_most_of = |boxes: usize| hits.len() * 2 > boxes;
-            let is_mostly_old: bool = !item.criteria.is_empty() && has_most_of(item.criteria.len());
-            *old_id == id || is_mostly_old || old_sizes.get(old_id).is_some_and(|&boxes| has_most_of(boxes))
-        };
-        blocks.extend(shared.into_iter().filter(is_renamed).flat_map(|(_, hits)| hits));
-        in_order(blocks)
+/// The boxes of a group that its own blocks do not have. The order of the steps matters where boxes share a
+/// fingerprint, as two of "Write tests" do, or "Support C" and "Support C++".
+fn not_accounted_for<'i>(item: &'i Item, blocks: &[&Imported], own: &mut OldBoxes<'_>) -> Vec<Checkbox<'i>> {
+    let checkbox = |(at, text): (usize, &'i String)| Checkbox {
+        text,
+        print: fingerprint(text),
+        is_open: at < item.criteria.len(),
     };
-    items.iter().zip(prints).map(blocks_of).collect()
+    let mut boxes: Vec<Checkbox<'i>> = item.criteria.iter().chain(&item.ticked).enumerate().map(checkbox).collect();
+
+    // A box that has been ticked since a done block's import is that block's.
+    let mut ticks = HashMap::<String, usize>::new();
+    boxes.retain(|Checkbox { print, is_open, .. }| {
+        *is_open || {
+            let ticked: usize = *ticks.entry(print.clone()).and_modify(|count| *count += 1).or_insert(1);
+            let is_new_to = |block: &Imported| ticked > block.ticked.get(print).copied().unwrap_or_default();
+            own.take_if(print, |block| block.status == Status::Done && is_new_to(block)).is_none()
+        }
+    });
+    // So is an open box that a block has word for word. Any other takes what is left.
+    let wordings: HashSet<&String> = blocks.iter().flat_map(|block| &block.wordings).collect();
+    boxes.retain(|it| own.take_if(&it.print, |_| it.is_open && wordings.contains(&wording(it.text))).is_none());
+    boxes.retain(|it| own.take_if(&it.print, |_| true).is_none());
+    boxes
 }
 
-/// The boxes that have left the group of their block. Once a block is done, the same words elsewhere are new work.
-fn stray_boxes<'a>(
-    homes: &[Vec<&Imported>],
-    prints: &[HashSet<String>],
-    blocks: &[&'a Imported],
-) -> HashMap<&'a String, &'a Imported> {
-    let mut at_home: HashSet<(&String, &String)> = HashSet::new();
-    for (blocks, prints) in homes.iter().zip(prints) {
+impl<'a> OldBoxes<'a> {
+    fn of(blocks: impl Iterator<Item = &'a Imported>) -> Self {
+        let mut old = Self::default();
         for block in blocks {
-            let kept = block.criteria.iter().filter(|print| prints.contains(*print));
-            at_home.extend(kept.map(|print| (&block.row, print)));
+            for (print, &count) in &block.criteria {
+                old.0.entry(print).or_default().extend(repeat_n(block, count));
+            }
+        }
+        old
+    }
+
+    /// Once a block is done, the words of its boxes in another group are new work.
+    fn add_unfinished(&mut self, more: Self) {
+        for (print, blocks) in more.0 {
+            self.0.entry(print).or_default().extend(blocks.into_iter().filter(|block| block.status != Status::Done));
         }
     }
-    let unfinished = blocks.iter().filter(|block| block.status != Status::Done);
-    let boxes = unfinished.flat_map(|&block| block.criteria.iter().map(move |print| (print, block)));
-    boxes.filter(|(print, block)| !at_home.contains(&(&block.row, *print))).collect()
+
+    /// Uses up the first box with this fingerprint if its block is fit, and gives that block.
+    fn take_if(&mut self, print: &str, is_fit: impl FnOnce(&Imported) -> bool) -> Option<&'a Imported> {
+        self.0.get_mut(print)?.pop_front_if(|block| is_fit(block))
+    }
 }
 
 /// In the order of their rows' ids, and each once.

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Imported, Known, fingerprint};
-use crate::backlog::{Backlog, Item, State};
+use super::{Imported, ItemPrints, Known, fingerprint, first_line};
+use crate::backlog::{Backlog, Format, Item, State};
 use crate::project::Status;
 use crate::text;
 
@@ -14,16 +14,23 @@ pub fn since_the_import(backlog: &Backlog, known: &[Known<'_>]) -> Vec<String> {
     let still_wanted: HashSet<&String> = live.map(|block| &block.row).collect();
     let mut warnings: Vec<String> = Vec::new();
     for (item, known) in items() {
+        let ticked: HashMap<String, &String> = only_ticked(item);
         for block in known.all_blocks().filter(|block| block.is_open()) {
             let (id, row) = (&item.id, &block.row);
             match &item.state {
                 State::Out(reason) if !still_wanted.contains(row) => warnings.push(format!(
                     "{id} needs no work now ({reason}), but block {row} is open; git tron drop {row} --cancel"
                 )),
-                _ => warnings.extend(ticked_boxes(block, item).into_iter().chain(hold(block, item))),
+                _ => warnings.extend(newly_ticked(block, &ticked).into_iter().chain(newly_held_or_wanted(block, item))),
             }
         }
-        warnings.extend(known.blocks.iter().filter_map(|block| added_criteria(block, item)));
+        for block in known.blocks.iter().filter(|_| !item.state.is_out()) {
+            warnings
+                .extend([added_criteria(block, item), changed_since_built(block, item, known)].into_iter().flatten());
+        }
+    }
+    if backlog.format == Format::Checklist {
+        warnings.extend(deleted_boxes(backlog, known));
     }
     warnings
 }
@@ -56,18 +63,39 @@ pub fn of_missing_links(backlog: &Backlog, known: &[Known<'_>], new_rows: &HashM
     backlog.items.iter().zip(known).filter_map(warning).collect()
 }
 
-fn ticked_boxes(block: &Imported, item: &Item) -> Option<String> {
-    let open: HashSet<String> = item.criteria.iter().map(|criterion| fingerprint(criterion)).collect();
-    let is_outdated = |ticked: &&String| {
-        let print: String = fingerprint(ticked);
-        block.criteria.contains(&print) && block.has_task(ticked) && !open.contains(&print)
+/// The item's ticked boxes by their fingerprints, less those that it also has open.
+fn only_ticked(item: &Item) -> HashMap<String, &String> {
+    let mut ticked: HashMap<String, &String> = item.ticked.iter().map(|text| (fingerprint(text), text)).collect();
+    for criterion in &item.criteria {
+        ticked.remove(&fingerprint(criterion));
+    }
+    ticked
+}
+
+fn newly_ticked(block: &Imported, ticked: &HashMap<String, &String>) -> Option<String> {
+    let boxes: String = quoted(block.unedited_tasks().filter_map(|(print, _)| ticked.get(print).copied()))?;
+    Some(format!("block {} still asks for what is ticked or crossed out now: {boxes}; edit or cancel it", block.row))
+}
+
+fn deleted_boxes(backlog: &Backlog, known: &[Known<'_>]) -> Vec<String> {
+    // A box that has gained parts is the title of a group.
+    let boxes = backlog.items.iter().flat_map(|item| item.criteria.iter().chain(&item.ticked).chain([&item.title]));
+    let present: HashSet<String> = boxes.map(|text| fingerprint(text)).collect();
+    let mut seen: HashSet<&String> = HashSet::new();
+    let blocks = known.iter().flat_map(Known::all_blocks).filter(|block| block.is_open() && seen.insert(&block.row));
+    let warning = |block: &Imported| {
+        let gone = block.unedited_tasks().filter(|(print, _)| !present.contains(print)).map(|(_, text)| text);
+        Some(format!(
+            "block {} still asks for what the list no longer does: {}; edit or cancel it",
+            block.row,
+            quoted(gone)?
+        ))
     };
-    let ticked: String = quoted(item.ticked.iter().filter(is_outdated))?;
-    Some(format!("block {} still asks for what is ticked or crossed out now: {ticked}; edit or cancel it", block.row))
+    blocks.filter_map(warning).collect()
 }
 
 /// Speaks only of a block that still has the status it arrived with, since any other was the operator's choice.
-fn hold(block: &Imported, item: &Item) -> Option<String> {
+fn newly_held_or_wanted(block: &Imported, item: &Item) -> Option<String> {
     let row: &String = &block.row;
     match (&item.state, block.status, block.arrived_on_hold) {
         (State::Held(reason), Status::Todo, false) => Some(format!(
@@ -82,19 +110,35 @@ fn hold(block: &Imported, item: &Item) -> Option<String> {
 
 /// A tracker's item keeps its one block, since new subtasks often only split up what that block asks for.
 fn added_criteria(block: &Imported, item: &Item) -> Option<String> {
-    if block.item.is_none() || block.status == Status::Cancelled || item.state.is_out() {
+    if block.item.is_none() || block.status == Status::Cancelled {
         return None;
     }
+    let tasks: HashSet<&String> = block.tasks.iter().map(|(print, _)| print).collect();
     let is_added = |criterion: &&String| {
-        **criterion != item.title && !block.criteria.contains(&fingerprint(criterion)) && !block.has_task(criterion)
+        let print: String = fingerprint(criterion);
+        **criterion != item.title && !block.criteria.contains_key(&print) && !tasks.contains(&print)
     };
     let added: String = quoted(item.criteria.iter().filter(is_added))?;
     Some(format!("{} has criteria that block {} lacks: {added}; add them to a block", item.id, block.row))
 }
 
+/// An open item that is taken for a done block's, though it has changed, may be new work under an old name.
+fn changed_since_built(block: &Imported, item: &Item, known: &Known<'_>) -> Option<String> {
+    let (id, row, title) = (&item.id, &block.row, &block.title);
+    match &block.item {
+        _ if block.status != Status::Done => None,
+        Some(then) => (then.description != ItemPrints::of(item).description).then(|| {
+            format!("{id} has another description than block {row} was built for; if it asks for more, add a block")
+        }),
+        None => (!known.new_criteria.is_empty() && !block.is_named_like(item)).then(|| {
+            format!("{id} has all the boxes of the done block {row} ({title}), so only its others are imported")
+        }),
+    }
+}
+
 /// The first line of each, or None if there are none.
 fn quoted<'a>(criteria: impl Iterator<Item = &'a String>) -> Option<String> {
-    let first_line = |criterion: &String| text::one_line(criterion.lines().next().unwrap_or_default(), 60);
-    let lines: Vec<String> = criteria.map(|criterion| format!("\"{}\"", first_line(criterion))).collect();
+    let lines: Vec<String> =
+        criteria.map(|criterion| format!("\"{}\"", text::one_line(first_line(criterion), 60))).collect();
     (!lines.is_empty()).then(|| text::some_of(&lines))
 }

@@ -6,11 +6,13 @@
 mod by_boxes;
 mod by_ids;
 pub mod changes;
+mod groups;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use super::{Backlog, Format, Item, STDIN, letters, limits, pattern};
+use super::{Backlog, DONE_ALREADY, Format, HEADINGS_ABOVE, Item, STDIN, letters, limits, pattern};
 use crate::error::Result;
 use crate::project::{Layout, Register, Spec, Status};
 use crate::{files, text};
@@ -36,10 +38,16 @@ pub struct Imported {
     title: String,
     /// None for a checklist's block, and for one that has lost its comment.
     item: Option<ItemPrints>,
-    /// The fingerprints of the criteria that it was imported with.
-    criteria: BTreeSet<String>,
-    /// The letters of its criteria, as they are now.
-    tasks: String,
+    /// How many criteria with each fingerprint it was imported with.
+    criteria: HashMap<String, usize>,
+    /// How many boxes with each fingerprint were ticked by then.
+    ticked: HashMap<String, usize>,
+    /// The letters of the headings that its group stood under.
+    place: String,
+    /// The fingerprint and the first line of each criterion that it has now.
+    tasks: Vec<(String, String)>,
+    /// The [`wording`] of each of those.
+    wordings: HashSet<String>,
     arrived_on_hold: bool,
 }
 
@@ -70,6 +78,11 @@ impl Imported {
         let prints = |start: &str| after(start).unwrap_or_default().trim_end_matches("-->").split_whitespace();
         let (origin, id) = after(SOURCE)?.rsplit_once(' ')?;
         let mut of_item = prints(ITEM).map(String::from);
+        let section = |heading: &str| {
+            let rest: &str = text.split_once(&format!("\n## {heading}\n")).unwrap_or_default().1;
+            rest.split("\n## ").next().unwrap_or_default()
+        };
+        let entries = |heading: &str| pattern!(r"\n(\d+[.)]|(> )?[-*+]) +").split(section(heading)).skip(1);
         Some(Self {
             row: row.to_owned(),
             status,
@@ -77,8 +90,11 @@ impl Imported {
             id: id.to_lowercase(),
             title: Spec::title_of(text),
             item: of_item.next().zip(of_item.next()).map(|(title, description)| ItemPrints { title, description }),
-            criteria: prints(BOXES).map(String::from).chain(of_item).collect(),
-            tasks: letters(text.rsplit("\n## Tasks").next().unwrap_or_default()),
+            criteria: count(prints(BOXES).map(String::from).chain(of_item)),
+            ticked: count(entries(DONE_ALREADY).map(fingerprint)),
+            place: letters(section(HEADINGS_ABOVE)),
+            tasks: entries("Tasks").map(|task| (fingerprint(task), first_line(task).to_owned())).collect(),
+            wordings: entries("Tasks").map(wording).collect(),
             arrived_on_hold: after(HELD).is_some(),
         })
     }
@@ -88,9 +104,14 @@ impl Imported {
         matches!(self.status, Status::Todo | Status::Hold)
     }
 
-    /// Whether its criteria, as they are now, have this one.
-    fn has_task(&self, criterion: &str) -> bool {
-        self.tasks.contains(&box_letters(criterion))
+    /// Those of its `tasks` that it was imported with.
+    fn unedited_tasks(&self) -> impl Iterator<Item = &(String, String)> {
+        self.tasks.iter().filter(|(print, _)| self.criteria.contains_key(print))
+    }
+
+    /// Whether it has this group's title. An id that is no number was made from the title, and outlasts an edit.
+    fn is_named_like(&self, group: &Item) -> bool {
+        self.title == group.title || self.id == group.id.to_lowercase() && !self.id.contains(char::is_numeric)
     }
 }
 
@@ -165,16 +186,30 @@ pub fn comment(format: Format, item: &Item) -> String {
 
 /// What a criterion is known by: its first line, less its markup and its number.
 fn fingerprint(criterion: &str) -> String {
-    short_hash(&box_letters(criterion))
+    short_hash(&letters(&without_number(first_line(criterion))))
+}
+
+/// All that a criterion says, less its number and its spaces. It tells apart those that have one fingerprint.
+fn wording(criterion: &str) -> String {
+    without_number(criterion).split_whitespace().collect()
 }
 
 fn short_hash(text: &str) -> String {
     text::sha256(text)[..8].to_owned()
 }
 
-fn box_letters(criterion: &str) -> String {
-    let line = criterion.lines().next().unwrap_or_default();
-    letters(&pattern!(r"^\**(T-?\d+[a-z]?|\d+\.[\d.]*[a-z]?)\** ").replace(line, ""))
+fn first_line(criterion: &str) -> &str {
+    criterion.lines().next().unwrap_or_default()
+}
+
+fn without_number(criterion: &str) -> Cow<'_, str> {
+    pattern!(r"^\**(T-?\d+[a-z]?|\d+\.[\d.]*[a-z]?)\** ").replace(criterion, "")
+}
+
+fn count(prints: impl Iterator<Item = String>) -> HashMap<String, usize> {
+    let mut counts = HashMap::new();
+    prints.for_each(|print| *counts.entry(print).or_default() += 1);
+    counts
 }
 
 /// An origin's path, and the tag or branch that it names after that.

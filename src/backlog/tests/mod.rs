@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod checklists;
+mod namesakes;
 mod second_import;
 mod trackers;
 
@@ -35,6 +36,11 @@ impl Scratch {
 
     fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
         files::write(&self.top().join(path), bytes).unwrap();
+    }
+
+    fn finish_all(&self) {
+        let register = files::read_text(&self.top().join(LAYOUT.register)).unwrap();
+        self.write(LAYOUT.register, register.replace("todo", "done"));
     }
 
     fn try_import(&self, path: &str, tag: Option<&str>) -> Result<Plan> {
@@ -80,6 +86,22 @@ fn summary(plan: &Plan) -> String {
     }
     plan.warnings.iter().for_each(|warning| writeln!(text, "warning: {warning}").unwrap());
     text
+}
+
+/// What a second import makes of `later`, with each criterion and all warnings.
+fn again(path: &str, first: &str, later: &str) -> String {
+    let scratch = Scratch::with(&[(path, first)]);
+    scratch.import(path);
+    scratch.write(path, later);
+    let second = summary(&scratch.import(path));
+    assert_eq!(scratch.import(path).blocks, [], "a third import adds nothing");
+    second
+}
+
+fn tasks(tasks: &[(u8, &str, &str)]) -> Value {
+    let task =
+        |(id, title, description): &(u8, &str, &str)| json!({"id": id, "title": title, "description": description});
+    json!({"tasks": tasks.iter().map(task).collect::<Vec<_>>()})
 }
 
 /// One line of a beads export, with its links as pairs of a type and an id.

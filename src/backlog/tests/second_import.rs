@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use super::{LAYOUT, Scratch, bead, summary};
+use super::{LAYOUT, Scratch, again, bead, summary, tasks};
 use crate::files;
 
 #[test]
@@ -111,22 +111,6 @@ fn a_box_that_was_ticked_since_is_named_while_an_open_block_asks_for_it() {
     assert_eq!(scratch.import("TODO.md").warnings, [""; 0]);
 }
 
-/// What a second import makes of `later`, with each criterion and all warnings.
-fn again(path: &str, first: &str, later: &str) -> String {
-    let scratch = Scratch::with(&[(path, first)]);
-    scratch.import(path);
-    scratch.write(path, later);
-    let second = summary(&scratch.import(path));
-    assert_eq!(scratch.import(path).blocks, [], "a third import adds nothing");
-    second
-}
-
-fn tasks(tasks: &[(u8, &str, &str)]) -> serde_json::Value {
-    let task =
-        |(id, title, description): &(u8, &str, &str)| json!({"id": id, "title": title, "description": description});
-    json!({"tasks": tasks.iter().map(task).collect::<Vec<_>>()})
-}
-
 #[test]
 fn a_task_keeps_its_block_under_a_new_id_or_title_and_a_reused_id_gets_its_own() {
     let first = tasks(&[(1, "Dig", "Deep"), (2, "Sow", "In rows"), (3, "Add a pond", "Round"), (4, "Pick", "")]);
@@ -222,8 +206,7 @@ fn a_group_may_be_renamed_and_extended_at_once() {
 fn the_words_of_a_finished_box_are_new_work_under_another_heading() {
     let scratch = Scratch::with(&[("TODO.md", "## Beds\n- [ ] Dig\n- [ ] Tidy up\n")]);
     scratch.import("TODO.md");
-    let register = files::read_text(&scratch.top().join(LAYOUT.register)).unwrap();
-    scratch.write(LAYOUT.register, register.replace("todo", "done"));
+    scratch.finish_all();
     scratch.write("TODO.md", "## Pots\n- [ ] Fill\n- [ ] Tidy up\n");
     assert_eq!(summary(&scratch.import("TODO.md")), "02 [pots] Pots\n   * Fill\n   * Tidy up\n");
 }
