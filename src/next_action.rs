@@ -178,7 +178,11 @@ impl Display for NextAction {
             Self::Lint => f.write_str("git tron lint"),
             Self::AddBlock => f.write_str("git tron new \"TITLE\" adds a block"),
             Self::PlanWhatIsMissing { goal_file } => {
-                write!(f, "git tron plan --from {} plans for what is missing", crate::text::shell_word(goal_file))
+                write!(
+                    f,
+                    "git tron plan --from {} plans for what is missing; if that is not wanted, delete that file",
+                    crate::text::shell_word(goal_file)
+                )
             }
             Self::FindNextBlock => f.write_str("git tron next"),
             Self::Block { id, action } => f.write_str(&action.as_commands(id)),

@@ -25,6 +25,7 @@ mod merges;
 mod not_ours;
 mod planning;
 mod planning_dialogue;
+mod planning_set_up;
 mod pre_push;
 mod processes;
 mod proof;

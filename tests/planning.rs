@@ -274,6 +274,7 @@ fn what_is_missing_is_planned_for_twice_and_no_more() {
     let status = p.tron("status").ok().says("The goal is not met yet: Zebras\n  1. there is no menu");
     status.says("Next: git tron plan --from .tron/goals/zebras.md");
     assert_eq!(p.tron("status --json").json()["unmet_goals"], summary["goals"]);
+    p.start("--yes").ok().says("The goal is not met yet: Zebras");
 
     p.script(".APPROVED", &["true"]);
     p.start("--goal Zebras --yes").ok().says("has a plan already").says("The goal is met");

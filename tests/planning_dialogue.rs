@@ -104,19 +104,53 @@ fn a_plan_outlasts_its_reviewers_failure_unless_the_trunk_has_changed() {
 }
 
 #[test]
-fn a_first_plan_that_fails_leaves_a_strangers_project_as_it_was() {
-    let p = stranger();
-    p.program("repo/.git/hooks/pre-push", "echo mine");
-    let look = || {
-        p.sh("git status --short --ignored; git worktree list; ls -A . .git/hooks ../*.tron; cat .git/hooks/pre-push")
-            .stdout
-    };
-    let before = look();
-    p.script(".PLANNED", &["plan 01 01"]);
-    plan(&p, "Zebras --yes").exits(1).says("are removed again");
-    assert_eq!(look(), before);
+fn an_interruption_among_the_questions_keeps_them_and_the_answers_so_far() {
+    let ask = "reply='>>QUESTION text=1. Which format? Recommended: CSV\n2. A header? Recommended: yes'";
+    let p = planner(&[ask, "plan 02"]);
+    let mut terminal = open(&p);
+    terminal.answer("[CSV]", "JSON");
+    terminal.expect("[yes]");
+    terminal.signal(Signal::SIGINT);
+    assert_ne!(terminal.status(), Some(0));
+    plan(&p, "Zebras --yes").ok().says("A header?");
+    assert_eq!(p.turns("PLANNED"), 2);
+    assert!(p.on_trunk(".tron/goals/zebras.md").unwrap().contains("Answer: JSON\n\nA header?\nAnswer: yes"));
+}
 
-    p.script(".PLANNED", &["echo '# mine' >>~/repo/.tron/workflow.toml"]);
-    plan(&p, "Zebras --yes").exits(1);
-    p.sh("grep mine .tron/workflow.toml").ok();
+#[test]
+fn a_draft_does_not_bring_back_an_answer_that_was_changed_in_the_goals_file() {
+    let p = planner(&[ASK, "plan 02", "plan 03"]);
+    plan(&p, "Zebras --yes").ok();
+    p.script(".APPROVED", &["exit 1"]);
+    plan(&p, "Zebras --yes").exits(3);
+    p.script(".APPROVED", &["true"]);
+    p.sh("sed 's/Answer: CSV/Answer: JSON/' .tron/goals/zebras.md >new; mv new .tron/goals/zebras.md; save").ok();
+    plan(&p, "Zebras --yes").ok();
+    assert!(p.on_trunk(".tron/goals/zebras.md").unwrap().ends_with("Answer: JSON\n"));
+}
+
+#[test]
+fn a_draft_is_set_up_from_the_trunk_whatever_its_planner_broke() {
+    let p = planner(&["plan 02; echo 'exit 7' >setup.sh"]);
+    p.write("setup.sh", "true\n");
+    p.sh("printf '[gate]\\nsetup = \"sh setup.sh\"\\n' >workflow.toml; save").ok();
+    p.script(".APPROVED", &["exit 1"]);
+    plan(&p, "Zebras --yes").exits(3);
+    p.script(".APPROVED", &["true"]);
+    plan(&p, "Zebras --yes").ok().says("setup.sh");
+    assert_eq!((p.turns("PLANNED"), p.on_trunk("setup.sh").unwrap().trim()), (1, "true"));
+}
+
+#[test]
+fn an_edit_that_is_withdrawn_is_gone_from_the_draft() {
+    let p = planner(&["plan 02"]);
+    p.program("bin/editor", "echo '# Broken' >\"$1\"; touch blocks/stray.md");
+    let mut terminal = open(&p);
+    terminal.answer("Accept it?", "edit");
+    terminal.answer("Edit it again?", "no");
+    terminal.expect("Accept it?");
+    terminal.press("\x04");
+    assert_ne!(terminal.status(), Some(0));
+    plan(&p, "Zebras --yes").ok();
+    assert_eq!((p.turns("PLANNED"), p.turns("APPROVED")), (1, 1));
 }

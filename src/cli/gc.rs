@@ -1,4 +1,6 @@
+use super::plan::SetUp;
 use super::ui::{Exit, Ui};
+use crate::engine::workspace::Collected;
 use crate::error::Result;
 use crate::text;
 
@@ -11,6 +13,12 @@ pub struct Args {}
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     engine.caller.check_operator("collect garbage")?;
+    // A first plan that was interrupted leaves its draft in a project that has no register yet.
+    if !engine.trunk.has_register()? && (engine.cleanup.remove_drafts()? || SetUp::is_pending(&engine)) {
+        SetUp::take_back(&engine, ui)?;
+        let collected = Collected { removed: engine.cleanup.remove_checkouts()?, salvage: Vec::new() };
+        return ui.result(&collected, || "The plan that was interrupted is given up.".to_owned());
+    }
     engine.reconciler.reconcile()?;
     let collected = engine.cleanup.run()?;
     ui.result(&collected, || {

@@ -1,7 +1,6 @@
-use serde_json::Value;
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::hooks;
 use super::question;
@@ -32,24 +31,33 @@ This project has its scaffold at the top, and nothing was moved. For the rest of
     history = \"squash\"
 With no block in flight, git mv can move the scaffold, reviews.md and logs/ into .tron/.";
 
+/// What setting a project up came to.
+pub struct Done {
+    /// The files that were missing, from the top of the project.
+    pub added: Vec<String>,
+    /// Whether `tron.trunk` was set.
+    pub has_named_the_trunk: bool,
+    next: &'static str,
+    json: Value,
+    prose: String,
+}
+
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let (result, prose) = set_up(args, Path::new("."), ui)?;
-    ui.result(&result, || format!("{prose}\n{}", ui::next(result["next"].as_str().unwrap_or_default())))
+    let done: Done = set_up(args, Path::new("."), ui)?;
+    ui.result(&done.json, || format!("{}\n{}", done.prose, ui::next(done.next)))
 }
 
-/// Does what `init --compact` does, and says what that was. Gives the files that it has added.
-pub fn compact(dir: &Path, ui: &Ui) -> Result<Vec<String>> {
-    let (result, prose) = set_up(Args { compact: true, no_hooks: false }, dir, ui)?;
-    ui.say(&prose);
-    Ok(result["added"].as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from).collect())
+/// Does what `init --compact` does, and says what that was.
+pub fn compact(dir: &Path, ui: &Ui) -> Result<Done> {
+    set_up(Args { compact: true, no_hooks: false }, dir, ui).inspect(|done| ui.say(&done.prose))
 }
 
-/// Sets the project up. Gives the result as JSON and in words.
-fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<(Value, String)> {
+fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Done> {
     let mut engine = ui.engine_at(dir)?;
     engine.caller.check_operator("set a project up")?;
     engine.repo.identity()?;
-    if let Some(branch) = engine.trunk.choose_if_missing()? {
+    let chosen_trunk: Option<String> = engine.trunk.choose_if_missing()?;
+    if let Some(branch) = &chosen_trunk {
         ui::warn(&format!("there is no main or master, so tron.trunk is now set to {branch}"));
         engine = ui.engine_at(dir)?;
     }
@@ -99,13 +107,14 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<(Value, String)> {
         false if added.is_empty() => "git tron status",
         false => "commit the new files, then git tron status",
     };
-    let result = json!({"added": added, "hooks": hooks.as_ref().map(|hooks| hooks.dir.to_string_lossy()), "toolchain": toolchain, "next": next});
+    let json = json!({"added": added, "hooks": hooks.as_ref().map(|hooks| hooks.dir.to_string_lossy()), "toolchain": toolchain, "next": next});
 
     let files =
         if added.is_empty() { "No file was missing.".to_owned() } else { format!("Added {}.", added.join(", ")) };
     let keys = (args.compact && !is_compact).then(|| COMPACT_KEYS.to_owned());
     let lines = [Some(files), proposal, keys, hooks.as_ref().map(hooks::installed)];
-    Ok((result, lines.into_iter().flatten().collect::<Vec<_>>().join("\n")))
+    let prose: String = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
+    Ok(Done { added, has_named_the_trunk: chosen_trunk.is_some(), next, json, prose })
 }
 
 /// Tells of the toolchain's commands: those that were just written, or those that the project's own settings lack.

@@ -10,7 +10,6 @@ use super::seat::{Seats, when};
 use crate::engine::briefs::{Errand, GoalBriefing};
 use crate::engine::workspace::Checkout;
 use crate::error::{Error, Result};
-use crate::git::CommitId;
 use crate::project::{Goal, Reply};
 use crate::rules::View;
 use crate::state::{Conversation, PipelineEvent};
@@ -25,9 +24,8 @@ pub(super) struct Consultation<'a> {
 }
 
 impl<'a> Consultation<'a> {
-    /// `files` is the commit to check out.
-    pub fn open(seats: &'a Seats<'a>, view: &'a View, files: CommitId) -> Result<Self> {
-        Ok(Self { seats, view, checkout: seats.engine.plan_reader.checkout(view, files)?, conversation: None })
+    pub fn open(seats: &'a Seats<'a>, view: &'a View) -> Result<Self> {
+        Ok(Self { seats, view, checkout: seats.engine.plan_reader.checkout(view)?, conversation: None })
     }
 
     /// Takes a turn. As in a run, an outage is waited out, and a crash or an unreadable reply gets one more try.
@@ -67,7 +65,9 @@ impl<'a> Consultation<'a> {
                     brake.wait_until(time, || false);
                 }
                 Some(failure) if failure != Failure::Fatal && std::mem::take(&mut second_chance) => {
-                    engine.notices.warn(format!("{}; trying once more", text::one_line(&cause, 200)));
+                    engine
+                        .notices
+                        .warn(format!("{}; trying once more", text::one_line(&cause, 200).trim_end_matches('.')));
                     self.conversation = None;
                 }
                 Some(_) => return Err(Error::operator(cause).help("once that is mended, run this again")),

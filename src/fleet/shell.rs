@@ -9,7 +9,7 @@ use super::agent::{Agent, Answer, Request, Tally, with_model};
 use super::failure::{self, Failure};
 use super::stream::{self, Dialogue, Observer, TurnEvent};
 use crate::error::{Context, Result};
-use crate::process::{Finished, Stream};
+use crate::process::{Finished, Outcome, Stream};
 use crate::state::Usage;
 use crate::{files, text};
 
@@ -97,7 +97,10 @@ impl Dialogue for ShellDialogue {
         let unread = |why| format!(r#"TRON_USAGE was not read, and takes JSON such as {{"tokens": 1200}}: {why}"#);
         events.extend(self.reported().1.map(|why| TurnEvent::Warning(unread(why))));
         let Some(mut answer) = Answer::of_exit(finished) else { return (Answer::said(reply(finished)), events) };
-        if answer.failure == Some(Failure::Crashed) {
+        if finished.outcome == Outcome::CouldNotStart {
+            answer.message +=
+                "\nIt runs in another checkout, so name a script that is not committed by its absolute path.";
+        } else if answer.failure == Some(Failure::Crashed) {
             // What it printed earlier is the agent's work, which may be about anything.
             let last = [&finished.stdout, &finished.stderr].map(|tail| last_line(&tail.text)).join("\n");
             answer.failure = Some(match Failure::classify(&last, None) {

@@ -217,6 +217,12 @@ impl Worktree {
             .map(drop)
     }
 
+    /// Makes the files on disk those of `commit`, but for ignored ones. HEAD stays where it is, and nothing is staged.
+    pub fn write_files_of(&self, commit: CommitId) -> Result<()> {
+        let script = r#"git add --all --ignore-errors; git read-tree --reset -u "$1" && git reset --quiet"#;
+        self.git().script(script).arg(commit.to_string()).shielded(None).run().map(drop)
+    }
+
     /// Merges `commit` into its branch, or leaves all as it was.
     pub fn merge_in(&self, commit: CommitId, message: &str, lock: &Lock) -> Result<()> {
         // Someone else's merge is not ours to abort.
@@ -278,6 +284,11 @@ impl Worktree {
 
     pub fn ignores(&self, path: &str) -> bool {
         self.git().args(["check-ignore", "--quiet", "--", path]).run().is_ok()
+    }
+
+    /// Whether the index has a file at or under `path`.
+    pub fn tracks(&self, path: &str) -> Result<bool> {
+        Ok(!self.git().args(["--literal-pathspecs", "ls-files", "--", path]).run()?.is_empty())
     }
 
     pub fn commit_all(&self, message: &str) -> Result<()> {

@@ -87,7 +87,9 @@ impl Spec {
         });
         // "Proof: the page loads" is prose, and `warnings` says so.
         let proof = directive(&text, "proof").filter(|(value, _)| !value.contains(' ')).map(|(value, span)| {
-            value.parse().map_err(|error: Error| error.at(file, &text, span).help("proof: required"))
+            value
+                .parse()
+                .map_err(|error: Error| error.at(file, &text, span).help("for example, write `proof: required`"))
         });
         // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain ones.
         let markdown = text.replace('\u{a0}', " ");

@@ -85,7 +85,7 @@ fn is_a_whole_list(title: &str) -> bool {
 /// Whether a heading says that the open boxes under it are not to be built, or not now.
 fn puts_off(title: &str) -> bool {
     let words = pattern!(
-        "^(later)?(someday|maybe|icebox|deferred|parked|onhold|wont(do|fix)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|nongoals)(later|or|someday|maybe|ideas|fornow)*$|^(done|completed)$"
+        "^(later)?(someday|maybe|nicetohaves?|wishlist|icebox|deferred|parked|onhold|wont(do|fix)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|nongoals)(later|or|someday|maybe|ideas|fornow)*$|^(done|completed)$"
     );
     words.is_match(&letters(split_id(title).map_or(title, |(_, rest)| rest))) && !is_a_marked_phase(title)
         || outline::is_struck_out(title)

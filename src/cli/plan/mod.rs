@@ -1,6 +1,7 @@
 mod dialogue;
 mod screen;
 mod set_up;
+mod suite;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,8 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 pub use self::dialogue::Dialogue;
-use self::set_up::{SetUp, try_the_suite};
+pub use self::set_up::SetUp;
+use self::suite::try_the_suite;
 use super::crew::CrewArgs;
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
@@ -71,8 +73,6 @@ pub struct Session<'a> {
     crew: Crew,
     at_a_limit: AtALimit,
     dialogue: Dialogue<'a>,
-    /// What this command has added to the project, until its first plan.
-    set_up: Option<SetUp>,
 }
 
 impl<'a> Session<'a> {
@@ -82,18 +82,38 @@ impl<'a> Session<'a> {
         engine.caller.check_operator("plan")?;
         engine.repo.identity()?;
         let (crew, mut suite_problems) = (flags.hire(&engine)?, Vec::new());
-        let set_up: Option<SetUp> = SetUp::if_needed(&engine, dir, ui)?;
-        if set_up.is_some() {
+        let is_new: bool = SetUp::add_if_needed(&engine, dir, ui)?;
+        if is_new {
             engine = ui.narrating_engine(dir)?;
+        }
+        if engine.trunk.try_tip()?.is_some() && !engine.trunk.has_register()? && !engine.is_on_the_trunk() {
+            let trunk: &str = &engine.trunk.name;
+            ui::warn(&format!(
+                "a first plan can only be committed on {trunk}, so this one will be left in the working tree\n\
+                 to have it committed, press Ctrl-C, run git switch {trunk}, and run this again"
+            ));
+        }
+        if is_new {
             suite_problems = try_the_suite(&engine, ui)?;
         }
         engine.fresh_view().or_log("bring the trunk up to date");
         let dialogue = Dialogue { ui, yes, is_quiet: false, suite_problems };
-        Ok(Self { engine, crew, at_a_limit: flags.at_a_limit(), dialogue, set_up })
+        Ok(Self { engine, crew, at_a_limit: flags.at_a_limit(), dialogue })
     }
 
     pub fn goal(&self, text: &str) -> Result<Goal> {
         Goal::find_or_new(text, &self.engine.plan_reader.base()?.project.files.goals()?)
+    }
+
+    /// Refuses to build on a first plan that was left in the working tree.
+    pub fn check_is_committed(&self) -> Result<()> {
+        let (trunk, home) = (&self.engine.trunk, self.engine.layout_here().home);
+        if trunk.has_register()? {
+            return Ok(());
+        }
+        let files: &str = if home.is_empty() { "its files" } else { home };
+        Err(Error::invalid("the plan for this goal is in the working tree, and not committed")
+            .help(format!("read it, commit {files} on {}, and run this again", trunk.name)))
     }
 
     /// Adds what it costs to `spent`, however it ends.
@@ -103,9 +123,11 @@ impl<'a> Session<'a> {
         let planned = planning.plan(&self.engine.plan_reader.base()?, goal, problems, &self.dialogue);
         *spent += planning.spent();
         self.dialogue.suite_problems.clear();
-        if let Some(set_up) = self.set_up.take().filter(|_| !matches!(planned, Ok(Planned::Kept(..)))) {
-            set_up.take_back(&self.engine, self.dialogue.ui).unwrap_or_else(|error| ui::warn(&error.in_full()));
-        }
+        let settled: Result<()> = match planned {
+            Ok(Planned::Kept(..)) => SetUp::keep(&self.engine),
+            _ => SetUp::take_back(&self.engine, self.dialogue.ui),
+        };
+        settled.unwrap_or_else(|error| ui::warn(&error.in_full()));
         planned
     }
 }

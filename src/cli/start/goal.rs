@@ -36,6 +36,7 @@ pub fn pursue(
             return Ok(ControlFlow::Break(Exit::unless(matches!(planned, Planned::NothingToDo(_)), Kind::Operator)));
         }
     } else {
+        session.check_is_committed()?;
         ui.say("This goal has a plan already, so the run goes on with that. git tron plan revises it.");
     }
     let (mut summary, mut engine) = args.run_once(planning, display, ui)?;

@@ -50,7 +50,7 @@ pub struct Args {
     /// Show each block's diffstat, and wait for your word before it lands
     #[arg(long)]
     ask_before_merge: bool,
-    /// Wrap before the window, and land waiting blocks together
+    /// Test and land the blocks that are waiting together, and not one by one
     #[arg(long)]
     train: bool,
     /// For these blocks, build on a branch that has the block's name already; it is deleted once it has landed
@@ -91,6 +91,9 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         None => {
             let (mut summary, engine) = args.run_once(Usage::default(), &display, ui)?;
             goal::judge_those_built(&mut summary, None, &args, &engine, ui)?;
+            if summary.done.is_empty() && summary.complete {
+                summary.goals = engine.reporter.unmet_goals(&engine.view()?)?;
+            }
             (summary, engine)
         }
     };

@@ -97,6 +97,11 @@ impl Installation {
         Hook::VARIANTS.iter().copied().filter(|&hook| !runs(hook)).collect()
     }
 
+    /// The file of each hook that we use, whether or not it is there.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        Hook::VARIANTS.iter().map(|hook| self.dir.join(hook.to_string()))
+    }
+
     pub fn is_absent(&self) -> bool {
         Hook::VARIANTS.iter().all(|&hook| self.ours(hook).is_none())
     }

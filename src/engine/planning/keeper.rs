@@ -11,6 +11,7 @@ use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::git::{CommitId, Repo};
 use crate::project::{Project, Via, lint};
+use crate::rules::plan::Overtaken;
 use crate::state::PipelineEvent;
 use crate::text;
 
@@ -38,15 +39,15 @@ pub struct PlanKeeper {
 
 impl PlanKeeper {
     /// Commits the plan to the trunk. Where the trunk will not take it, it is left in the working tree.
-    pub fn commit(&self, proposal: &Proposal) -> Result<Kept> {
+    pub fn commit(&self, proposal: &Proposal) -> Result<Result<Kept, Overtaken>> {
         let committed = self.message(proposal).and_then(|message| match self.trunk.has_register()? {
             true => self.add_to_trunk(proposal, &message),
-            false => self.commit_with_scaffold(proposal, &message),
+            false => self.commit_with_scaffold(proposal, &message).map(Ok),
         });
         match committed {
-            Ok(commit) => Ok(Kept::Committed { commit }),
+            Ok(commit) => Ok(commit.map(|commit| Kept::Committed { commit })),
             Err(obstacle) if matches!(obstacle.kind, Kind::Operator | Kind::Unreachable) => {
-                self.leave(proposal).map(|_| Kept::InWorkingTree { why: Some(obstacle.message) })
+                self.leave(proposal).map(|_| Ok(Kept::InWorkingTree { why: Some(obstacle.message) }))
             }
             Err(error) => Err(error),
         }
@@ -99,18 +100,24 @@ impl PlanKeeper {
     }
 
     /// One transaction checks that no block of the plan has begun and moves the trunk, so a run cannot come between.
-    fn add_to_trunk(&self, proposal @ Proposal { plan, goal, base, .. }: &Proposal, message: &str) -> Result<CommitId> {
+    fn add_to_trunk(
+        &self,
+        proposal @ Proposal { plan, goal, base, .. }: &Proposal,
+        message: &str,
+    ) -> Result<Result<CommitId, Overtaken>> {
         if base.workflow.landing.via == Via::PullRequest {
             return Err(Error::operator("this project's trunk takes only pull requests"));
         }
         self.store.transact(|tx| {
             let now = tx.view()?;
             now.check_steady()?;
-            plan.check_still_holds(base, &now)?;
+            if let Some(overtaken) = plan.overtaken(base, &now) {
+                return Ok(Err(overtaken));
+            }
             let tree = tree_with(&self.repo, &now.project, plan, goal)?;
             let commit: CommitId = self.repo.write_commit(tree, &[now.project.commit], message)?;
             tx.landing = Some((commit, vec![event_of(proposal).into()]));
-            Ok(commit)
+            Ok(Ok(commit))
         })
     }
 

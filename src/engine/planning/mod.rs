@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use derive_more::Constructor;
 
-pub use self::drafts::{Drafts, PlanStage};
+pub use self::drafts::Drafts;
 pub use self::keeper::{Kept, PlanKeeper};
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::store::{Reader, Trunk};
@@ -68,9 +68,9 @@ impl PlanReader {
         self.view_at(self.repo.write_edited(tip, &edits.collect::<Result<Vec<_>>>()?)?)
     }
 
-    /// A checkout of `commit`, in which the view's tests can be run. What is done there is thrown away.
-    pub fn checkout(&self, view: &View, commit: CommitId) -> Result<Checkout> {
-        self.pool.lend(CheckoutKind::Review, commit, None, &view.project.workflow.gate)
+    /// A checkout of the view's project, in which its tests can be run. What is done there is thrown away.
+    pub fn checkout(&self, view: &View) -> Result<Checkout> {
+        self.pool.lend(CheckoutKind::Review, view.project.commit, None, &view.project.workflow.gate)
     }
 
     /// The plan in `checkout`, which was lent for `base`, or its faults.

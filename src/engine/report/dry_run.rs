@@ -29,15 +29,21 @@ pub struct DryRun {
 
 impl DryRun {
     pub fn examine(&self, view: &View) -> Vec<Finding> {
+        self.examine_or_fail_setup(view).unwrap_or_else(|error| vec![Finding::new("suite", Err(error))])
+    }
+
+    /// The same, but it is an error if the trunk cannot even be set up.
+    pub fn examine_or_fail_setup(&self, view: &View) -> Result<Vec<Finding>> {
         let (project, checks) = (&view.project, Check::suite(view));
         let output: String = match self.check_green(project, &checks) {
             Ok(output) => output,
-            Err(error) => return vec![Finding::new("suite", Err(error))],
+            Err(error) if error.kind == Kind::Setup => return Err(error),
+            Err(error) => return Ok(vec![Finding::new("suite", Err(error))]),
         };
         let green = Finding::new("suite", Ok(format!("{} passes on a clean checkout of the trunk", named(&checks))));
         let counted = TestCounts::read(&output).map(|counts| Finding::new("tests", check_counts(&counts)));
         let spoiled = Finding::new("spoiled", self.check_spoiled(project, &checks));
-        [green].into_iter().chain(counted).chain([spoiled]).collect()
+        Ok([green].into_iter().chain(counted).chain([spoiled]).collect())
     }
 
     /// Gives the end of the suite's output.

@@ -47,7 +47,7 @@ impl Reporter {
     }
 
     /// The goals that were found unmet. They are looked for only once there is no block left to build.
-    pub(super) fn unmet_goals(&self, view: &View) -> Result<Vec<GoalVerdict>> {
+    pub fn unmet_goals(&self, view: &View) -> Result<Vec<GoalVerdict>> {
         // One goal file that is broken must not take `status` with it.
         let mut goals: Vec<Goal> = view.project.files.goals().or_log("read the goals").unwrap_or_default();
         if goals.is_empty() || view.next() != NextAction::AddBlock {

@@ -49,6 +49,11 @@ impl Trunk {
         chosen.map(|branch| self.repo.set_config(SETTING, &branch).map(|()| branch)).transpose()
     }
 
+    /// Takes back what `choose_if_missing` chose.
+    pub fn forget_choice(&self) -> Result<()> {
+        self.repo.unset_config(SETTING)
+    }
+
     /// Where it is, unless it has no commit yet.
     pub fn try_tip(&self) -> Result<Option<CommitId>> {
         tip(&self.repo, &self.name, self.remote.as_deref())

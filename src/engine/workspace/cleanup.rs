@@ -16,7 +16,7 @@ use crate::git::{Repo, head_ref};
 
 /// The folder of agents' transcripts, among this clone's own files.
 pub const TRANSCRIPTS: &str = "transcripts";
-/// The folder there of the plans that were interrupted.
+/// The folder of interrupted plans, among this clone's own files.
 pub const DRAFT_PLANS: &str = "plans";
 
 #[derive(Debug, Default, Serialize)]
@@ -59,11 +59,18 @@ impl Cleanup {
             }
         }
         files::remove(&self.places.bulky())?;
-        files::remove(&self.repo.local(DRAFT_PLANS))?;
+        self.remove_drafts()?;
         removed.extend(self.remove_checkouts()?);
         self.repo.tidy();
         let salvage = self.repo.refs_under(SALVAGE)?.into_iter().map(|(name, _)| format!("{SALVAGE}{name}")).collect();
         Ok(Collected { removed, salvage })
+    }
+
+    /// Removes the plans that were interrupted, and says whether there were any.
+    pub fn remove_drafts(&self) -> Result<bool> {
+        let folder: PathBuf = self.repo.local(DRAFT_PLANS);
+        let had_some: bool = !files::list(&folder)?.is_empty();
+        files::remove(&folder).map(|()| had_some)
     }
 
     /// Removes the engine's checkouts that nobody is using, and the folders that this leaves empty.

@@ -19,7 +19,7 @@ mod tests;
 
 pub use self::arenas::Arenas;
 pub use self::branches::Branches;
-pub use self::cleanup::{Cleanup, DRAFT_PLANS, TRANSCRIPTS};
+pub use self::cleanup::{Cleanup, Collected, DRAFT_PLANS, TRANSCRIPTS};
 pub use self::environment::Environments;
 pub use self::included::included_files;
 pub use self::places::Places;

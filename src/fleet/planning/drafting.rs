@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use super::{Client, Planned, Wish};
 use crate::engine::briefs::Errand;
-use crate::engine::planning::{Kept, PlanStage, Proposal};
-use crate::error::{Error, Kind, Result};
+use crate::engine::planning::{Kept, Proposal};
+use crate::error::{Error, Result};
 use crate::fleet::consultation::Consultation;
 use crate::fleet::seat::Seats;
+use crate::git::CommitId;
 use crate::project::{Goal, Question, Reply, Word};
 use crate::rules::View;
-use crate::rules::plan::{MOST_BOUNCES, MOST_QUESTIONS};
+use crate::rules::plan::{Draft, MOST_BOUNCES, MOST_QUESTIONS, Overtaken, PlanStage};
 use crate::{files, text};
 
 /// How planning has ended, or whose turn is next.
@@ -38,47 +39,57 @@ impl<'a> Drafting<'a> {
     pub fn run(
         seats: &'a Seats<'a>,
         base: &'a View,
-        mut goal: Goal,
+        on_trunk: Goal,
         suite_problems: &'a [String],
         client: &'a dyn Client,
     ) -> Result<Planned> {
-        let (engine, mut files, mut stage) = (seats.engine, base.project.commit, PlanStage::default());
-        if let Some(draft) = engine.drafts.load(&goal, &base.project)? {
+        let (engine, commit) = (seats.engine, base.project.commit);
+        let saved: Option<Draft> = engine.drafts.load(&on_trunk, commit)?;
+        // `setup` runs on the trunk's files, and never on those that a planner has changed.
+        let planner = Consultation::open(seats, base)?;
+        if let Some(draft) = &saved {
             engine.notices.busy(None, "going on with the plan that was interrupted");
-            draft.settled.into_iter().for_each(|item| goal.settle(item));
-            (files, stage) = (draft.files, draft.stage);
+            planner.checkout.worktree.write_files_of(draft.snapshot)?;
         }
-        let shortfall = engine.reporter.shortfall(&goal)?;
-        let missing: String = if shortfall.is_planned_for { String::new() } else { shortfall.text };
-        let planner = Consultation::open(seats, base, files)?;
         files::make_folder(&planner.checkout.worktree.path.join(base.project.layout.blocks))?;
+        let draft: Draft = saved.unwrap_or_else(|| Draft::new(commit));
+        let (goal, shortfall) = (draft.with_answers(&on_trunk), engine.reporter.shortfall(&on_trunk)?);
+        let missing: String = if shortfall.is_planned_for { String::new() } else { shortfall.text };
         let mut drafting =
             Self { seats, base, goal, client, planner, suite_problems, missing, proposal: None, bounces: 0 };
-        let planned: Result<Planned> = drafting.go_on_from(stage);
+        let planned: Result<Planned> = drafting.go_on_with(draft, &on_trunk);
         if planned.is_ok() {
-            engine.drafts.discard(&drafting.goal)?;
-        } else if engine.drafts.exists(&drafting.goal) {
+            engine.drafts.discard(&on_trunk)?;
+        } else if engine.drafts.exists(&on_trunk) {
             engine.notices.warn("the plan so far is kept, and the same command goes on with it");
         }
         planned
     }
 
-    fn go_on_from(&mut self, mut stage: PlanStage) -> Result<Planned> {
-        if matches!(stage, PlanStage::Planner { .. }) {
-            self.seats.engine.notices.busy(None, "the planner is reading the code");
+    fn go_on_with(&mut self, mut draft: Draft, on_trunk: &Goal) -> Result<Planned> {
+        let engine = self.seats.engine;
+        if matches!(draft.stage, PlanStage::Planner { .. }) {
+            engine.notices.busy(None, "the planner is reading the code");
         }
         loop {
-            let step: Step = match stage {
+            let step: Step = match draft.stage {
                 PlanStage::Planner { feedback } => self.ask_planner(&feedback)?,
+                PlanStage::Questions { preamble, questions, answers } => self.ask_next(preamble, questions, answers)?,
                 PlanStage::Reviewer => self.ask_reviewer()?,
                 PlanStage::Operator { notes } => self.ask_operator(notes)?,
             };
-            stage = match step {
+            draft.stage = match step {
                 Continue(next) => next,
                 Break(planned) => return Ok(planned),
             };
-            self.seats.engine.drafts.save(&self.goal, &self.base.project, &self.planner.checkout, &stage)?;
+            draft.snapshot = self.snapshot()?;
+            draft.keep_answers(on_trunk, &self.goal);
+            engine.drafts.save(on_trunk, &draft)?;
         }
+    }
+
+    fn snapshot(&self) -> Result<CommitId> {
+        self.seats.engine.drafts.snapshot(&self.planner.checkout, self.base.project.commit)
     }
 
     fn ask_planner(&mut self, feedback: &str) -> Result<Step> {
@@ -87,32 +98,36 @@ impl<'a> Drafting<'a> {
         let feedback: String = match reply.word {
             Word::Planned => return Ok(Continue(PlanStage::Reviewer)),
             Word::Satisfied => return Ok(Break(Planned::NothingToDo(reply.text))),
-            Word::Question => {
-                let (preamble, questions) = reply.questions();
-                self.client.hear(preamble)?;
-                self.answer(&questions)?
-            }
+            Word::Question => match reply.questions() {
+                (preamble, questions) if questions.len() <= MOST_QUESTIONS => {
+                    let preamble: String = preamble.to_owned();
+                    return Ok(Continue(PlanStage::Questions { preamble, questions, answers: Vec::new() }));
+                }
+                (_, questions) => format!(
+                    "You asked {} questions. Ask the {MOST_QUESTIONS} that matter most, and decide the rest yourself.",
+                    questions.len()
+                ),
+            },
             _ => "You asked for another turn.".to_owned(),
         };
         self.back_to_the_planner(feedback, "the planner goes on")
     }
 
-    /// Gets the answers, keeps them with the goal, and words them for the planner.
-    fn answer(&mut self, questions: &[Question]) -> Result<String> {
-        if questions.len() > MOST_QUESTIONS {
-            return Ok(format!(
-                "You asked {} questions. Ask the {MOST_QUESTIONS} that matter most, and decide the rest yourself.",
-                questions.len()
-            ));
+    /// Gets one more answer and keeps it with the goal. Once there are all, it words them for the planner.
+    fn ask_next(&mut self, preamble: String, questions: Vec<Question>, mut answers: Vec<String>) -> Result<Step> {
+        let Some(question) = questions.get(answers.len()) else {
+            let feedback = format!("Your questions are answered. Now write the plan.\n\n{}", answers.join("\n\n"));
+            return self.back_to_the_planner(feedback, "the planner goes on");
+        };
+        if answers.is_empty() {
+            self.client.hear(&preamble)?;
         }
-        let mut answers: Vec<String> = Vec::new();
-        for question in questions {
-            let answer: Option<String> = self.client.answer(question)?.or_else(|| question.recommended.clone());
-            let answer: String = answer.unwrap_or_else(|| "The planner is to decide.".to_owned());
-            answers.push(format!("{}\nAnswer: {}", question.text, text::one_line(&answer, 4000)));
-        }
-        answers.iter().for_each(|answer| self.goal.settle(answer.clone()));
-        Ok(format!("Your questions are answered. Now write the plan.\n\n{}", answers.join("\n\n")))
+        let answer: Option<String> = self.client.answer(question)?.or_else(|| question.recommended.clone());
+        let answer: String = answer.unwrap_or_else(|| "The planner is to decide.".to_owned());
+        let settled: String = format!("{}\nAnswer: {}", question.text, text::one_line(&answer, 4000));
+        self.goal.settle(settled.clone());
+        answers.push(settled);
+        Ok(Continue(PlanStage::Questions { preamble, questions, answers }))
     }
 
     /// The engine checks the plan first, so that no reviewer is paid to read a broken one.
@@ -123,8 +138,7 @@ impl<'a> Drafting<'a> {
         };
         self.seats.engine.notices.busy(None, "the reviewer is reading the plan");
         let errand = Errand::JudgePlan { proposal: &proposal, missing: &self.missing };
-        let verdict: Reply =
-            Consultation::open(self.seats, &proposal.view, proposal.view.project.commit)?.ask(&self.goal, &errand)?;
+        let verdict: Reply = Consultation::open(self.seats, &proposal.view)?.ask(&self.goal, &errand)?;
         if verdict.word != Word::Approved {
             return self.bounce(format!("The reviewer found:\n{}", verdict.in_full()));
         }
@@ -138,9 +152,12 @@ impl<'a> Drafting<'a> {
             Err(faults) => return self.bounce_for(&faults),
         };
         let engine = self.seats.engine;
-        let kept: Result<Kept> = match self.client.decide(&proposal)? {
-            Wish::Commit => engine.plan_keeper.commit(&proposal),
-            Wish::LeaveInWorkingTree => engine.plan_keeper.leave(&proposal),
+        let kept: Kept = match self.client.decide(&proposal)? {
+            Wish::Commit => match engine.plan_keeper.commit(&proposal)? {
+                Ok(kept) => kept,
+                Err(Overtaken(how)) => return self.bounce(how),
+            },
+            Wish::LeaveInWorkingTree => engine.plan_keeper.leave(&proposal)?,
             Wish::Discard => return Ok(Break(Planned::Discarded)),
             Wish::Edit => {
                 self.proposal = Some(self.edited(proposal)?);
@@ -154,20 +171,16 @@ impl<'a> Drafting<'a> {
                 return Ok(Continue(PlanStage::Planner { feedback }));
             }
         };
-        match kept {
-            // A run began one of its blocks meanwhile.
-            Err(error) if error.kind == Kind::Refused && error.help.is_none() => self.bounce(error.message),
-            kept => Ok(Break(Planned::Kept(Box::new(proposal), kept?))),
-        }
+        Ok(Break(Planned::Kept(Box::new(proposal), kept)))
     }
 
-    /// The plan as the operator leaves it, once it passes the engine's checks. Their word needs no reviewer. It is kept
-    /// with the goal, or the next reviewer would take it for something that nobody asked for.
+    /// The plan as the operator leaves it, once it passes the engine's checks. No reviewer reads their edits. Each is
+    /// noted with the goal, so that later reviewers know that the operator asked for it.
     fn edited(&mut self, before: Proposal) -> Result<Proposal> {
         let layout = self.base.project.layout;
         let specs = before.plan.blocks.iter().map(|planned| layout.spec(&planned.block));
         let files: Vec<PathBuf> = specs.chain([layout.register.to_owned()]).map(PathBuf::from).collect();
-        let mut faults: Vec<String> = Vec::new();
+        let (unedited, mut faults) = (self.snapshot()?, Vec::<String>::new());
         while self.client.edit(&self.planner.checkout.worktree.path, &files, &faults)? {
             match self.read()? {
                 Ok(mut after) => {
@@ -175,11 +188,13 @@ impl<'a> Drafting<'a> {
                         self.goal.settle(format!("The operator edited the plan by hand, and that is to stay: {edit}"));
                     }
                     after.goal.settled.clone_from(&self.goal.settled);
+                    self.seats.engine.notices.busy(None, "the plan passes the checks with your edit");
                     return Ok(after);
                 }
                 Err(found) => faults = found,
             }
         }
+        self.planner.checkout.worktree.write_files_of(unedited)?;
         Ok(before)
     }
 

@@ -79,10 +79,14 @@ impl<'a> Planning<'a> {
         let (engine, view) = (self.seats.engine, self.seats.engine.view()?);
         engine.notices.busy(None, "the reviewer is comparing the trunk with the goal");
         let errand = Errand::JudgeResult { missing: &engine.reporter.shortfall(goal)?.text };
-        let reply: Reply = Consultation::open(&self.seats, &view, view.project.commit)?.ask(goal, &errand)?;
+        let reply: Reply = Consultation::open(&self.seats, &view)?.ask(goal, &errand)?;
         let met: bool = reply.word == Word::Approved;
-        let text: String =
-            if met { reply.text } else { format!("{}\n\n{}", reply.text, reply.above).trim().to_owned() };
+        let text: String = match met {
+            true => reply.text,
+            // A closing line such as "see above" only makes sense below what it points to.
+            false if reply.text.contains("above") => format!("{}\n\n{}", reply.above, reply.text).trim().to_owned(),
+            false => format!("{}\n\n{}", reply.text, reply.above).trim().to_owned(),
+        };
         engine.plan_keeper.record(&PipelineEvent::GoalJudged { goal: goal.name.clone(), met, text: text.clone() })?;
         Ok(GoalVerdict::new(goal, view.project.layout, met, text))
     }

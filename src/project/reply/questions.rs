@@ -1,6 +1,6 @@
 //! Reads the questions that a planner asks at once.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::closing::list_item;
 use crate::text::{self, pattern};
@@ -8,7 +8,7 @@ use crate::text::{self, pattern};
 /// What a recommendation is introduced by, longest first.
 const LABELS: [&str; 4] = ["recommended answer", "my recommendation", "recommendation", "recommended"];
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
     pub recommended: Option<String>,
@@ -53,7 +53,7 @@ fn without_sign_off(question: &str) -> &str {
 
 fn split(item: &str) -> Question {
     let Some(at) = label(item) else {
-        return Question { text: text::one_line(without_sign_off(item), 1000), recommended: None };
+        return Question { text: paragraph(without_sign_off(item)), recommended: None };
     };
     let (asked, answer) = (item[..at.start].trim_end(), item[at.end..].trim());
     // What follows its paragraph, such as a sign-off, is no part of it.
@@ -61,7 +61,19 @@ fn split(item: &str) -> Question {
     let answer: &str = if asked.ends_with('(') { answer.strip_suffix(')').unwrap_or(answer) } else { answer };
     let asked: &str = asked.trim_end_matches(['(', '-', '*', '—', ' ', '\n']);
     let recommended = Some(text::one_line(answer, 1000)).filter(|answer| !answer.is_empty());
-    Question { text: text::one_line(asked, 1000), recommended }
+    Question { text: paragraph(asked), recommended }
+}
+
+/// A question with no blank line in it. The options that it lists keep a line each.
+fn paragraph(question: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for line in question.lines() {
+        match lines.last_mut().filter(|_| list_item(line).is_none()) {
+            Some(last) => last.extend([" ", line]),
+            None => lines.push(line.to_owned()),
+        }
+    }
+    text::clip(lines.iter().map(|line| text::one_line(line, 1000)).collect::<Vec<_>>().join("\n").trim(), 2000)
 }
 
 /// The text less its pairs of emphasis marks. A Markdown parser would also take the stars of `*.csv` for some.
@@ -89,6 +101,7 @@ mod tests {
         }
         let asked = find("1. Hyphens? *Recommended: no*, only digits\n2. Which case?\n\nLet me know!");
         assert_eq!((asked[0].recommended.as_deref(), &*asked[1].text), (Some("no, only digits"), "Which case?"));
+        assert_eq!(find("1. Which\n   one?\n\n   - NaN\n   - text")[0].text, "Which one?\n- NaN\n- text");
         assert_eq!(find("İs it so?"), [Question { text: "İs it so?".into(), recommended: None }]);
     }
 

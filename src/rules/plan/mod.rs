@@ -1,5 +1,6 @@
 //! What the engine takes of a planner's work.
 
+mod draft;
 mod faults;
 
 use std::collections::BTreeSet;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+pub use self::draft::{Draft, PlanStage};
 pub use self::faults::{faults, may_make_its_test};
 use super::{Standing, View};
 use crate::error::{Error, Result};
@@ -48,6 +50,9 @@ pub struct PlannedBlock {
     pub spec: Arc<Spec>,
 }
 
+/// Says what has happened on the trunk that keeps a plan from being committed as it is.
+pub struct Overtaken(pub String);
+
 impl Plan {
     /// What may be taken of `proposal`, the project as the planner left it. An error is for the planner to mend.
     pub fn take(view: &View, proposal: &Project) -> Result<Self> {
@@ -88,18 +93,14 @@ impl Plan {
         self.blocks.is_empty() && self.removed.is_empty()
     }
 
-    /// Refuses a plan whose blocks were begun, or changed by someone else, since `then`.
-    pub fn check_still_holds(&self, then: &Project, now: &View) -> Result<()> {
-        for block in self.blocks.iter().map(|planned| &planned.block).chain(&self.removed) {
+    /// Whether one of its blocks was begun, or changed by someone else, since `then`.
+    pub fn overtaken(&self, then: &Project, now: &View) -> Option<Overtaken> {
+        self.blocks.iter().map(|planned| &planned.block).chain(&self.removed).find_map(|block| {
             let has_begun: bool = now.project.register.row(block).is_some_and(|row| has_begun(now, row));
-            if has_begun || then.spec_id(block) != now.project.spec_id(block) {
-                let what = if has_begun { "has begun" } else { "was changed on the trunk" };
-                return Err(Error::refused(format!(
-                    "{block} {what} since the plan was made, so the plan may not touch it"
-                )));
-            }
-        }
-        Ok(())
+            let what: &str = if has_begun { "has begun" } else { "was changed on the trunk" };
+            (has_begun || then.spec_id(block) != now.project.spec_id(block))
+                .then(|| Overtaken(format!("{block} {what} since the plan was made, so the plan may not touch it")))
+        })
     }
 
     /// How it differs from `earlier`, in a line for each block.

@@ -1,0 +1,62 @@
+//! A plan that is still being made, and what of it holds after an interruption.
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::CommitId;
+use crate::project::{Goal, Question};
+
+/// Whose turn it is with a plan.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanStage {
+    /// `feedback` says why the planner is asked again.
+    Planner {
+        feedback: String,
+    },
+    /// The operator has answered the first of the planner's questions, as many as there are `answers`.
+    Questions {
+        preamble: String,
+        questions: Vec<Question>,
+        answers: Vec<String>,
+    },
+    Reviewer,
+    /// `notes` are the reviewer's.
+    Operator {
+        notes: Vec<String>,
+    },
+}
+
+/// A plan that nobody has accepted or discarded yet.
+#[derive(Serialize, Deserialize)]
+pub struct Draft {
+    /// The operator's answers and wishes, less those in the goal's file, which they may edit before they go on.
+    settled: Vec<String>,
+    /// The commit that it was planned from.
+    pub base: CommitId,
+    /// A commit of the planner's checkout. No ref keeps it, so git removes it in time.
+    pub snapshot: CommitId,
+    pub stage: PlanStage,
+}
+
+impl Draft {
+    /// The start of a plan.
+    pub fn new(base: CommitId) -> Self {
+        Self { settled: Vec::new(), base, snapshot: base, stage: PlanStage::Planner { feedback: String::new() } }
+    }
+
+    /// The plan must start again from `base`, and only what the operator said is kept.
+    pub fn restarted(self, base: CommitId) -> Self {
+        Self { settled: self.settled, ..Self::new(base) }
+    }
+
+    /// Notes what the operator has added to the goal since it was read from the trunk.
+    pub fn keep_answers(&mut self, on_trunk: &Goal, now: &Goal) {
+        self.settled = now.settled.iter().filter(|item| !on_trunk.settled.contains(item)).cloned().collect();
+    }
+
+    pub fn with_answers(&self, on_trunk: &Goal) -> Goal {
+        let mut goal: Goal = on_trunk.clone();
+        self.settled.iter().for_each(|item| goal.settle(item.clone()));
+        goal
+    }
+}
