@@ -3,6 +3,7 @@
 mod bad_input;
 mod checklists;
 mod namesakes;
+mod random_edits;
 mod second_import;
 mod trackers;
 
