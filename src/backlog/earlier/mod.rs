@@ -25,6 +25,8 @@ pub const HELD: &str = "Imported on hold:";
 const BOXES: &str = "<!-- imported boxes:";
 /// What starts the comment with those of a tracker item's title, its description and each of its criteria.
 const ITEM: &str = "<!-- imported item:";
+/// What the section [`DONE_ALREADY`] is called in blocks that an older release imported.
+const OLD_DONE_ALREADY: &str = "No longer to do";
 
 /// A block with a `source:` line.
 pub struct Imported {
@@ -91,7 +93,7 @@ impl Imported {
             title: Spec::title_of(text),
             item: of_item.next().zip(of_item.next()).map(|(title, description)| ItemPrints { title, description }),
             criteria: count(prints(BOXES).map(String::from).chain(of_item)),
-            ticked: count(entries(DONE_ALREADY).map(fingerprint)),
+            ticked: count(entries(DONE_ALREADY).chain(entries(OLD_DONE_ALREADY)).map(fingerprint)),
             place: letters(section(HEADINGS_ABOVE)),
             tasks: entries("Tasks").map(|task| (fingerprint(task), first_line(task).to_owned())).collect(),
             wordings: entries("Tasks").map(wording).collect(),

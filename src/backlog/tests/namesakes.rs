@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use super::{Scratch, again, summary, tasks};
+use super::{LAYOUT, Scratch, again, summary, tasks};
 
 /// What a second import makes of `later`, once the blocks of `first` are done.
 fn after_building(path: &str, first: &str, later: &str) -> String {
@@ -136,4 +136,13 @@ fn a_box_that_was_deleted_or_reworded_is_named_while_an_open_block_asks_for_it()
        * Sow peas
     warning: TODO.md: block 01 still asks for what the list no longer does: "Rake", "Sow"; edit or cancel it
     "#);
+}
+
+#[test]
+fn a_done_block_that_lists_its_ticked_boxes_under_the_older_heading_is_not_imported_again() {
+    let scratch = Scratch::with(&[("TODO.md", "## Care\n- [x] Mow\n- [ ] Mow\n")]);
+    let block = scratch.import("TODO.md").blocks.remove(0);
+    scratch.write(&LAYOUT.spec(&block.name), block.text.replace("Done or dropped already", "No longer to do"));
+    scratch.finish_all();
+    assert_eq!(summary(&scratch.import("TODO.md")), "out [care] already imported\n");
 }
