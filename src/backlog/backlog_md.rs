@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::markdown::{self, Line};
 use super::yaml::{field, list};
-use super::{Backlog, Document, Format, Item, State, letters, limits, pattern};
+use super::{Backlog, CONFLICT, Document, Format, Item, State, letters, limits, pattern};
 use crate::error::Result;
 use crate::text;
 
@@ -56,7 +56,7 @@ pub fn read(folder: &Folder) -> Result<Backlog> {
 /// A merge that was left unfinished has two statuses, and either could be the wrong one.
 fn check_conflicts(document: &Document) -> Result<()> {
     let Some((head, _)) = text::front_matter(&document.text) else { return Ok(()) };
-    match head.lines().find(|line| line.starts_with("<<<<<<< ")) {
+    match head.lines().find(|line| line.starts_with(CONFLICT)) {
         Some(marker) => Err(document.error_in(marker, "this task has an unresolved merge conflict")),
         None => Ok(()),
     }

@@ -32,6 +32,8 @@ use crate::text::{self, pattern};
 const STDIN: &str = "stdin";
 /// How much is quoted of a text that many blocks repeat, such as the description of their epic.
 const SHARED_BYTES: usize = 8000;
+/// What starts the first line of an unresolved merge conflict.
+const CONFLICT: &str = "<<<<<<< ";
 /// The section of a block that lists what was finished before its import.
 const DONE_ALREADY: &str = "Done or dropped already";
 /// The section that says where in its checklist a group stands.

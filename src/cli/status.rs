@@ -35,7 +35,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                 ui::warn(&broken.brief());
                 None
             });
-            (engine.reporter.overview(&view)?, engine.reporter.next(&view)?.to_string(), lifecycle)
+            let overview: Overview = engine.reporter.overview(&view)?;
+            let next: String = engine.reporter.next_given(&view, &overview.unmet_goals)?.to_string();
+            (overview, next, lifecycle)
         }
         // The lifecycle needs no pipeline.
         (Err(error), lifecycle) => match lifecycle?.filter(|_| !has_register) {

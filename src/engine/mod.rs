@@ -207,11 +207,6 @@ impl Engine {
         })
     }
 
-    /// Whether the command was run in a checkout of the trunk's branch.
-    pub fn is_on_the_trunk(&self) -> bool {
-        self.repo.branch_of(&self.repo.here).as_ref() == Some(&self.trunk.name)
-    }
-
     fn refresh(&self) -> Result<Option<String>> {
         self.remote.as_ref().map_or(Ok(None), |remote| remote.refresh())
     }

@@ -10,12 +10,12 @@ mod outline;
 use std::collections::{HashMap, HashSet};
 
 use self::outline::{Checkbox, Outline};
-use super::{Backlog, DONE_ALREADY, Document, Format, HEADINGS_ABOVE, Item, State, letters, limits, markdown, pattern};
+use super::{
+    Backlog, CONFLICT, DONE_ALREADY, Document, Format, HEADINGS_ABOVE, Item, State, letters, limits, markdown, pattern,
+};
 use crate::error::Result;
 use crate::project::seed::slug;
 use crate::text;
-
-const CONFLICT: &str = "<<<<<<< ";
 
 /// What gathers some boxes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -86,7 +86,7 @@ impl<'a> Session<'a> {
         if is_new {
             engine = ui.narrating_engine(dir)?;
         }
-        if engine.trunk.try_tip()?.is_some() && !engine.trunk.has_register()? && !engine.is_on_the_trunk() {
+        if engine.trunk.try_tip()?.is_some() && !engine.trunk.has_register()? && !engine.trunk.is_checked_out_here() {
             let trunk: &str = &engine.trunk.name;
             ui::warn(&format!(
                 "a first plan can only be committed on {trunk}, so this one will be left in the working tree\n\

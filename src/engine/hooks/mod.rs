@@ -50,7 +50,7 @@ pub struct Hooks {
 impl Hooks {
     /// Takes in a move of the trunk that a person has just made. Gives the rows that it made ready.
     pub fn after_move(&self, hook: Hook) -> Result<Vec<Row>> {
-        if self.repo.branch_of(&self.repo.here).as_ref() != Some(&self.trunk.name) {
+        if !self.trunk.is_checked_out_here() {
             return Ok(Vec::new());
         } else if self.caller != Caller::Person {
             return self.watcher.mark_as_suspect().map(|()| Vec::new());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use crate::engine::workspace::{Checkout, DRAFT_PLANS};
+use crate::engine::workspace::DRAFT_PLANS;
 use crate::error::{Context, OrLog, Result};
 use crate::git::{CommitId, Repo};
 use crate::project::Goal;
@@ -22,11 +22,6 @@ impl Drafts {
     pub fn save(&self, goal: &Goal, draft: &Draft) -> Result<()> {
         files::make_folder(&self.repo.local(DRAFT_PLANS))?;
         files::replace(&self.path(goal), &serde_json::to_vec(draft).could_not("write the draft of the plan")?)
-    }
-
-    /// A commit of what is in a planner's checkout.
-    pub fn snapshot(&self, checkout: &Checkout, base: CommitId) -> Result<CommitId> {
-        self.repo.write_scratch(checkout.worktree.snapshot(&[])?, &[base])
     }
 
     /// The draft for `goal`. It starts again unless `base` has the files that it was planned from.

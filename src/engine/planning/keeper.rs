@@ -124,7 +124,7 @@ impl PlanKeeper {
     /// The first plan of a project goes in one commit with the scaffold.
     fn commit_with_scaffold(&self, proposal: &Proposal, message: &str) -> Result<CommitId> {
         let (here, trunk) = (&self.repo.here, &self.trunk.name);
-        if self.repo.branch_of(here).as_ref() != Some(trunk) || self.trunk.remote.is_some() {
+        if !self.trunk.is_checked_out_here() || self.trunk.remote.is_some() {
             return Err(Error::operator(format!("the scaffold has to reach {trunk} first")));
         }
         self.leave(proposal)?;

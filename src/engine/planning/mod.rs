@@ -110,9 +110,14 @@ impl PlanReader {
         Ok(if faults.is_empty() { Ok(proposal) } else { Err(faults) })
     }
 
+    /// A commit, on top of `base`, of all that is in a planner's checkout.
+    pub fn snapshot(&self, base: &Project, worktree: &Worktree) -> Result<CommitId> {
+        self.repo.write_scratch(worktree.snapshot(&[])?, &[base.commit])
+    }
+
     fn take(&self, base: &Project, goal: &Goal, worktree: &Worktree) -> Result<Proposal> {
         let (repo, layout) = (&self.repo, base.layout);
-        let left: CommitId = repo.write_scratch(worktree.snapshot(&[])?, &[base.commit])?;
+        let left: CommitId = self.snapshot(base, worktree)?;
         let is_a_spec = |path: &Path| {
             path.parent() == Some(Path::new(layout.blocks)) && path.extension().is_some_and(|end| end == "md")
         };

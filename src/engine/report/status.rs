@@ -226,8 +226,13 @@ impl Reporter {
 
     /// What to do next for the pipeline as a whole.
     pub fn next(&self, view: &View) -> Result<NextAction> {
-        match self.unmet_goals(view)?.into_iter().next() {
-            Some(unmet) => Ok(NextAction::PlanWhatIsMissing { goal_file: unmet.file }),
+        self.next_given(view, &self.unmet_goals(view)?)
+    }
+
+    /// The same, for a caller that has looked the unmet goals up already.
+    pub fn next_given(&self, view: &View, unmet_goals: &[GoalVerdict]) -> Result<NextAction> {
+        match unmet_goals.first() {
+            Some(unmet) => Ok(NextAction::PlanWhatIsMissing { goal_file: unmet.file.clone() }),
             None => self.unless_futile(view, view.next()),
         }
     }

@@ -54,6 +54,11 @@ impl Trunk {
         self.repo.unset_config(SETTING)
     }
 
+    /// Whether the command was run in a checkout of its branch.
+    pub fn is_checked_out_here(&self) -> bool {
+        self.repo.branch_of(&self.repo.here).as_ref() == Some(&self.name)
+    }
+
     /// Where it is, unless it has no commit yet.
     pub fn try_tip(&self) -> Result<Option<CommitId>> {
         tip(&self.repo, &self.name, self.remote.as_deref())

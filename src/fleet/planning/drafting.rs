@@ -89,7 +89,7 @@ impl<'a> Drafting<'a> {
     }
 
     fn snapshot(&self) -> Result<CommitId> {
-        self.seats.engine.drafts.snapshot(&self.planner.checkout, self.base.project.commit)
+        self.seats.engine.plan_reader.snapshot(&self.base.project, &self.planner.checkout.worktree)
     }
 
     fn ask_planner(&mut self, feedback: &str) -> Result<Step> {
