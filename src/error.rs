@@ -4,7 +4,8 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 
 use miette::{
-    Diagnostic, LabeledSpan, MietteError, MietteSpanContents, Severity, SourceCode, SourceSpan, SpanContents,
+    Diagnostic, LabeledSpan, MietteError, MietteSpanContents, Severity, SourceCode, SourceSpan,
+    SpanContents,
 };
 
 use crate::next_action::NextAction;
@@ -40,7 +41,8 @@ impl Kind {
     }
 }
 
-/// A failure, worded for whoever has to deal with it. Its kind decides the exit status, and its help says what to do.
+/// A failure, worded for whoever has to deal with it. Its kind decides the exit status, and its
+/// help says what to do.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub kind: Kind,
@@ -64,7 +66,14 @@ pub struct Place {
 
 impl Error {
     fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: text::printable(&message.into()), help: None, next: None, place: None, warning: false }
+        Self {
+            kind,
+            message: text::printable(&message.into()),
+            help: None,
+            next: None,
+            place: None,
+            warning: false,
+        }
     }
 
     pub fn refused(message: impl Into<String>) -> Self {
@@ -90,23 +99,35 @@ impl Error {
     pub fn system(message: impl Into<String>) -> Self {
         let error = Self::new(Kind::System, message);
         if error.message.contains("No space left") || error.message.contains("quota exceeded") {
-            return error.help("the disk is full and the state is intact: free some space, then run this again");
+            return error.help(
+                "the disk is full and the state is intact: free some space, then run this again",
+            );
         }
         error
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
-        Self { warning: true, ..Self::invalid(message) }
+        Self {
+            warning: true,
+            ..Self::invalid(message)
+        }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(text::printable(&help.into())), next: None, ..self }
+        Self {
+            help: Some(text::printable(&help.into())),
+            next: None,
+            ..self
+        }
     }
 
     /// Makes a step of the pipeline the help.
     pub fn suggest(self, action: NextAction) -> Self {
         let worded = self.help(action.to_string());
-        Self { next: Some(Box::new(action)), ..worded }
+        Self {
+            next: Some(Box::new(action)),
+            ..worded
+        }
     }
 
     /// Points at the bytes `span` of `file`, which holds `content`.
@@ -124,7 +145,15 @@ impl Error {
         let (marked, rest) = (text::printable(marked), text::printable(rest));
         let span = lead.len()..lead.len() + marked.len();
         let source = lead + &marked + &rest;
-        Self { place: Some(Box::new(Place { file: file.to_owned(), line, source, span })), ..self }
+        Self {
+            place: Some(Box::new(Place {
+                file: file.to_owned(),
+                line,
+                source,
+                span,
+            })),
+            ..self
+        }
     }
 
     /// The message with its place, for where there is no room for a diagnostic.
@@ -158,7 +187,9 @@ impl Diagnostic for Error {
     }
 
     fn help(&self) -> Option<Box<dyn Display + '_>> {
-        self.help.as_ref().map(|help| Box::new(help) as Box<dyn Display>)
+        self.help
+            .as_ref()
+            .map(|help| Box::new(help) as Box<dyn Display>)
     }
 
     fn source_code(&self) -> Option<&dyn SourceCode> {
@@ -180,7 +211,14 @@ impl SourceCode for Place {
         _: usize,
     ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
         let (bytes, whole) = (self.source.as_bytes(), (0..self.source.len()).into());
-        Ok(Box::new(MietteSpanContents::new_named(self.file.clone(), bytes, whole, self.line - 1, span.offset(), 1)))
+        Ok(Box::new(MietteSpanContents::new_named(
+            self.file.clone(),
+            bytes,
+            whole,
+            self.line - 1,
+            span.offset(),
+            1,
+        )))
     }
 }
 
@@ -192,7 +230,9 @@ pub trait Context<T> {
 impl<T, E: std::error::Error> Context<T> for Result<T, E> {
     fn could_not(self, action: impl Display) -> Result<T> {
         self.map_err(|error| {
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| {
+                cause.source()
+            });
             let causes: Vec<String> = causes.map(ToString::to_string).collect();
             Error::system(format!("could not {action}: {}", causes.join(": ")))
         })
@@ -207,6 +247,7 @@ pub trait OrLog<T> {
 
 impl<T, E: Display> OrLog<T> for Result<T, E> {
     fn or_log(self, action: &str) -> Option<T> {
-        self.inspect_err(|error| tracing::warn!("could not {action}: {error}")).ok()
+        self.inspect_err(|error| tracing::warn!("could not {action}: {error}"))
+            .ok()
     }
 }

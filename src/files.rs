@@ -1,4 +1,5 @@
-//! File operations for which a path that is not there is an answer, and every other failure is an error.
+//! File operations for which a path that is not there is an answer, and every other failure is an
+//! error.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -9,7 +10,9 @@ use crate::error::{Context, Result};
 
 fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         result => result.map(Some),
     }
 }
@@ -26,13 +29,19 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 /// The paths in a folder, which are none if there is no such folder.
 pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    unless_absent(paths).map(Option::unwrap_or_default).could_not(format_args!("list {}", folder.display()))
+    let paths =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    unless_absent(paths)
+        .map(Option::unwrap_or_default)
+        .could_not(format_args!("list {}", folder.display()))
 }
 
 /// The last part of a path, as text.
 pub fn name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn make_folder(folder: &Path) -> Result<()> {
@@ -49,25 +58,39 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let permissions = path.metadata().map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
-        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
+        let permissions = path
+            .metadata()
+            .map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
+        let mut file = tempfile::Builder::new()
+            .permissions(permissions)
+            .tempfile_in(path.parent().unwrap_or(&path))?;
         file.write_all(bytes)?;
         file.persist(&path).map(drop).map_err(io::Error::from)
     };
     write().could_not(format_args!("write {}", path.display()))
 }
 
-/// Removes a file, a link, or a folder with all that is in it, read-only folders too: Go makes its module cache so.
+/// Removes a file, a link, or a folder with all that is in it, read-only folders too: Go makes its
+/// module cache so.
 pub fn remove(path: &Path) -> Result<()> {
     let remove_folder = || {
         fs::remove_dir_all(path).or_else(|error| match error.kind() {
-            ErrorKind::PermissionDenied => make_writable(path).and_then(|()| fs::remove_dir_all(path)),
+            ErrorKind::PermissionDenied => {
+                make_writable(path).and_then(|()| fs::remove_dir_all(path))
+            }
             _ => Err(error),
         })
     };
-    let removed =
-        path.symlink_metadata().and_then(|found| if found.is_dir() { remove_folder() } else { fs::remove_file(path) });
-    unless_absent(removed).map(drop).could_not(format_args!("remove {}", path.display()))
+    let removed = path.symlink_metadata().and_then(|found| {
+        if found.is_dir() {
+            remove_folder()
+        } else {
+            fs::remove_file(path)
+        }
+    });
+    unless_absent(removed)
+        .map(drop)
+        .could_not(format_args!("remove {}", path.display()))
 }
 
 fn make_writable(folder: &Path) -> io::Result<()> {
@@ -85,26 +108,34 @@ fn make_writable(folder: &Path) -> io::Result<()> {
 pub fn link(target: &Path, link: &Path) -> Result<()> {
     remove(link)?;
     link.parent().map_or(Ok(()), make_folder)?;
-    std::os::unix::fs::symlink(target, link).could_not(format_args!("make the link {}", link.display()))
+    std::os::unix::fs::symlink(target, link)
+        .could_not(format_args!("make the link {}", link.display()))
 }
 
 /// Writes a shell script that can be run.
 pub fn write_script(path: &Path, body: &str) -> Result<()> {
     write(path, format!("#!/bin/sh\n{body}\n"))?;
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).could_not(format_args!("write {}", path.display()))
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+        .could_not(format_args!("write {}", path.display()))
 }
 
 /// Removes a folder if there is nothing in it.
 pub fn remove_if_empty(folder: &Path) -> Result<()> {
     match unless_absent(fs::remove_dir(folder)) {
         Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
-        removed => removed.map(drop).could_not(format_args!("remove {}", folder.display())),
+        removed => removed
+            .map(drop)
+            .could_not(format_args!("remove {}", folder.display())),
     }
 }
 
 /// `path` with its links resolved, as git will report it, though the end of it may not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
-    let resolved =
-        path.ancestors().find_map(|known| Some((known.canonicalize().ok()?, path.strip_prefix(known).ok()?)));
-    resolved.map_or_else(|| path.to_owned(), |(known, rest)| known.join(rest).components().collect())
+    let resolved = path
+        .ancestors()
+        .find_map(|known| Some((known.canonicalize().ok()?, path.strip_prefix(known).ok()?)));
+    resolved.map_or_else(
+        || path.to_owned(),
+        |(known, rest)| known.join(rest).components().collect(),
+    )
 }

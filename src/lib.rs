@@ -1,7 +1,8 @@
 //! `git tron` takes a register of spec'd blocks to done.
 //!
-//! The command line, its JSON and the MCP tools are the interface; this library is their implementation, and exports
-//! only the entry point that the two binaries share. `docs/architecture.md` is the map of its modules.
+//! The command line, its JSON and the MCP tools are the interface; this library is their
+//! implementation, and exports only the entry point that the two binaries share.
+//! `docs/architecture.md` is the map of its modules.
 
 mod backlog;
 mod cache;

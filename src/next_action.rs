@@ -8,8 +8,8 @@ use crate::project::{BlockName, Word};
 
 /// The next thing for someone to do, apart from how it is put to them.
 ///
-/// The rules choose it. [`Display`] words it as commands to type, for the command line and its JSON; the MCP server
-/// words it as tools to call.
+/// The rules choose it. [`Display`] words it as commands to type, for the command line and its
+/// JSON; the MCP server words it as tools to call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NextAction {
     /// Look at a move of the trunk that the engine did not make.
@@ -99,46 +99,72 @@ pub enum Preparation {
 
 impl BlockAction {
     pub fn on(self, id: &str) -> NextAction {
-        NextAction::Block { id: id.to_owned(), action: self }
+        NextAction::Block {
+            id: id.to_owned(),
+            action: self,
+        }
     }
 
     fn as_commands(&self, id: &str) -> String {
         match self {
-            Self::StartOrAssign => format!("git tron start, or git tron assign {id} to build it by hand"),
+            Self::StartOrAssign => {
+                format!("git tron start, or git tron assign {id} to build it by hand")
+            }
             Self::Assign => format!("git tron assign {id}"),
             Self::FinishFirst => format!("git tron show {id}, which has to be done first"),
             Self::TakeOver => format!("git tron retry {id}, to take it over"),
-            Self::WaitForTeammate { builder } => format!("wait for {builder}, or git tron retry {id} to take it over"),
+            Self::WaitForTeammate { builder } => {
+                format!("wait for {builder}, or git tron retry {id} to take it over")
+            }
             Self::AdoptOrBuild => {
-                format!("git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it")
+                format!(
+                    "git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it"
+                )
             }
             Self::Resubmit { reason } => format!("git tron retry {id}, since {reason}"),
             Self::AllowMerge => {
-                format!("git tron diff {id} shows it; then git tron answer {id} yes, or answer with what to change")
+                format!(
+                    "git tron diff {id} shows it; then git tron answer {id} yes, or answer with what to change"
+                )
             }
             Self::ReviewOrAdopt => {
-                format!("git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\"")
+                format!(
+                    "git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\""
+                )
             }
             Self::RetryOrDrop => {
-                format!("git tron retry {id} to take it through the gate again, or git tron drop {id}")
+                format!(
+                    "git tron retry {id} to take it through the gate again, or git tron drop {id}"
+                )
             }
             Self::BringBack => format!("git tron retry {id}, if it is to be built after all"),
             Self::AdoptAsSatisfied => {
-                format!("git tron adopt {id} --reason \"…\" if you agree, or git tron answer {id} \"what is missing\"")
+                format!(
+                    "git tron adopt {id} --reason \"…\" if you agree, or git tron answer {id} \"what is missing\""
+                )
             }
             Self::MendAndRetry => format!("mend the cause, then git tron retry {id}"),
             Self::AllowTests => format!(
                 "git tron allow {id} [PATH…] if its old tests should change, or git tron answer {id} \"…\", or git tron drop {id}"
             ),
-            Self::AnswerWall => format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}"),
-            Self::Claim { word, after } => {
-                after.before_command(id, &format!("git tron {} {id}", word.to_string().to_lowercase()))
+            Self::AnswerWall => {
+                format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}")
             }
+            Self::Claim { word, after } => after.before_command(
+                id,
+                &format!("git tron {} {id}", word.to_string().to_lowercase()),
+            ),
             Self::Finish { is_built: true } => format!("git tron finish {id}"),
-            Self::Finish { is_built: false } => format!("commit the work, then git tron finish {id}"),
-            Self::Confirm => format!("git tron confirm {id} --evidence \"…\", with one --evidence for each criterion"),
+            Self::Finish { is_built: false } => {
+                format!("commit the work, then git tron finish {id}")
+            }
+            Self::Confirm => format!(
+                "git tron confirm {id} --evidence \"…\", with one --evidence for each criterion"
+            ),
             Self::Review => {
-                format!("git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\"")
+                format!(
+                    "git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\""
+                )
             }
         }
     }
@@ -150,11 +176,19 @@ impl Preparation {
             Self::Nothing => claim.to_owned(),
             Self::CommitWork => format!("commit the work in its arena, then {claim}"),
             Self::ResolveConflicts => {
-                format!("merge the trunk into its arena, resolve the conflicts, commit, then {claim}")
+                format!(
+                    "merge the trunk into its arena, resolve the conflicts, commit, then {claim}"
+                )
             }
-            Self::MendLanding => format!("mend that in its arena, with the trunk merged in, and commit; then {claim}"),
-            Self::LandAndWrap => format!("git tron land {id} --summary \"…\"; or {claim}, to wrap up afterwards"),
-            Self::CommitLog { path } => format!("commit {path}, then {claim}; or {claim} --summary \"…\""),
+            Self::MendLanding => format!(
+                "mend that in its arena, with the trunk merged in, and commit; then {claim}"
+            ),
+            Self::LandAndWrap => {
+                format!("git tron land {id} --summary \"…\"; or {claim}, to wrap up afterwards")
+            }
+            Self::CommitLog { path } => {
+                format!("commit {path}, then {claim}; or {claim} --summary \"…\"")
+            }
         }
     }
 }

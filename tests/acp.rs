@@ -13,15 +13,27 @@ fn with_acp() -> Project {
 fn it_delivers_in_one_conversation_and_a_replayed_reply_is_not_read() {
     let p = with_acp();
     p.tron("start").ok().says("4 agent turns, 120 tokens");
-    assert_eq!((p.get("acp").matches("session/load").count(), p.events("asked_again")), (2, 0));
-    p.sh("cat .git/tron/transcripts/b01/*-DONE.md").says("tool: sh agent.sh");
+    assert_eq!(
+        (
+            p.get("acp").matches("session/load").count(),
+            p.events("asked_again")
+        ),
+        (2, 0)
+    );
+    p.sh("cat .git/tron/transcripts/b01/*-DONE.md")
+        .says("tool: sh agent.sh");
 }
 
 #[test]
 fn a_program_that_is_signed_out_or_speaks_no_protocol_pauses_the_run() {
     let p = with_acp();
     p.put("signed-out", "");
-    p.tron("start").exits(3).says("the run is paused").says("Sign in first");
-    p.tron("start --agent-acp 'echo usage'").exits(3).says("did not answer in the Agent Client Protocol");
+    p.tron("start")
+        .exits(3)
+        .says("the run is paused")
+        .says("Sign in first");
+    p.tron("start --agent-acp 'echo usage'")
+        .exits(3)
+        .says("did not answer in the Agent Client Protocol");
     assert_eq!(p.events("walled"), 0);
 }

@@ -1,8 +1,10 @@
-//! The drivers, behind scripted stand-ins that speak the programs' formats, and failures that are not the block's.
+//! The drivers, behind scripted stand-ins that speak the programs' formats, and failures that are
+//! not the block's.
 
 use crate::harness::{CHAIN, ONE, Project, assert_output};
 
-/// Answers as Claude Code does, with 100 tokens and ten cents a turn. `~/fail.N` is the result of its Nth call instead.
+/// Answers as Claude Code does, with 100 tokens and ten cents a turn. `~/fail.N` is the result of
+/// its Nth call instead.
 const CLAUDE: &str = r#"
     [ "$1" != --help ] || exit 0
 echo "$TRON_EXPECT $*" >>~/calls
@@ -29,7 +31,8 @@ pub fn with_claude(needs: &[&str]) -> Project {
 fn each_role_has_its_own_program_model_and_permissions() {
     let p = with_claude(ONE);
     p.program("bin/codex", CODEX);
-    p.sh("git config tron.model sonnet && git config tron.reviewer.agent codex && git tron start").ok();
+    p.sh("git config tron.model sonnet && git config tron.reviewer.agent codex && git tron start")
+        .ok();
     assert_output!(p.sh("sed 's/ --add-dir [^ ]*//g' ~/calls").stdout, @r"
     DONE -p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits --model sonnet
     CONFIRMED -p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits --model sonnet --resume s1
@@ -37,25 +40,39 @@ fn each_role_has_its_own_program_model_and_permissions() {
     WRAPPED -p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits --model sonnet --resume s1
     ");
     assert!(!p.prompt("b01.CONFIRMED").contains("A scratch project."));
-    p.tron("audit").says("worker claude (sonnet)").says("reviewer codex\n");
+    p.tron("audit")
+        .says("worker claude (sonnet)")
+        .says("reviewer codex\n");
 }
 
 #[test]
 fn a_budget_stops_new_turns_and_the_conversation_resumes_after_it() {
     let p = with_claude(CHAIN);
-    p.tron("start --max-cost 0.15").exits(3).says("budget is spent: 2 agent turns, 200 tokens, $0.20");
+    p.tron("start --max-cost 0.15")
+        .exits(3)
+        .says("budget is spent: 2 agent turns, 200 tokens, $0.20");
     assert_eq!(p.block("01")["phase"], "review");
     p.tron("start --max-tokens 200").exits(3);
     assert!(p.get("calls").ends_with("--resume s1\n") && p.done() == "01");
-    p.tron("status").says("Last run: 2 agent turns, 200 tokens, $0.20. In all: 4 agent turns, 400 tokens, $0.40.");
+    p.tron("status").says(
+        "Last run: 2 agent turns, 200 tokens, $0.20. In all: 4 agent turns, 400 tokens, $0.40.",
+    );
     assert_eq!(p.block("01")["usage"]["microdollars"], 400_000);
 }
 
 #[test]
 fn an_outage_is_outwaited_and_a_lost_conversation_is_begun_again() {
     let p = with_claude(ONE);
-    (1..=3).for_each(|n| p.put(&format!("fail.{n}"), r#""api_error_status":529,"result":"Overloaded""#));
-    p.put("fail.5", r#""errors":["No conversation found with session ID"]"#);
+    (1..=3).for_each(|n| {
+        p.put(
+            &format!("fail.{n}"),
+            r#""api_error_status":529,"result":"Overloaded""#,
+        )
+    });
+    p.put(
+        "fail.5",
+        r#""errors":["No conversation found with session ID"]"#,
+    );
     p.tron("start").ok().says("trying again");
     assert!(p.prompt("b01.CONFIRMED").contains("A scratch project."));
     assert_eq!(p.events("walled") + p.events("bounced"), 0);
@@ -65,10 +82,19 @@ fn an_outage_is_outwaited_and_a_lost_conversation_is_begun_again() {
 fn a_bad_login_or_an_endless_outage_pauses_the_run_once() {
     for (status, calls) in [(401, 1), (500, 7)] {
         let p = with_claude(&["", ""]);
-        (1..=calls)
-            .for_each(|n| p.put(&format!("fail.{n}"), &format!(r#""api_error_status":{status},"result":"Sorry""#)));
-        p.tron("start --workers 1").exits(3).says("the run is paused: worker claude: Sorry");
-        assert_eq!((p.get("calls").lines().count(), p.events("walled")), (calls, 0));
+        (1..=calls).for_each(|n| {
+            p.put(
+                &format!("fail.{n}"),
+                &format!(r#""api_error_status":{status},"result":"Sorry""#),
+            )
+        });
+        p.tron("start --workers 1")
+            .exits(3)
+            .says("the run is paused: worker claude: Sorry");
+        assert_eq!(
+            (p.get("calls").lines().count(), p.events("walled")),
+            (calls, 0)
+        );
         p.tron("start").ok();
     }
 }
@@ -80,7 +106,8 @@ fn a_turn_past_its_time_is_asked_again_once() {
     p.start("").exits(3).says("its turn was killed");
     assert_eq!(p.turns(""), 2);
     p.script("b01.DONE", &["honest"]);
-    p.sh("git rm -q workflow.toml && git commit -qm Patience && git tron accept").ok();
+    p.sh("git rm -q workflow.toml && git commit -qm Patience && git tron accept")
+        .ok();
     p.start("").ok();
     p.sh("git tron new Two && git add -A && git commit -qm Two && git tron start --agent-cmd no-such-agent")
         .exits(3)
@@ -90,8 +117,14 @@ fn a_turn_past_its_time_is_asked_again_once() {
 #[test]
 fn an_agent_whose_commit_was_denied_is_told_so() {
     let p = with_claude(ONE);
-    p.put("denials", r#"{"tool_name":"Bash","tool_input":{"command":"git commit"}}"#);
+    p.put(
+        "denials",
+        r#"{"tool_name":"Bash","tool_input":{"command":"git commit"}}"#,
+    );
     p.script("b01.DONE", &["build", "save"]);
     p.tron("start").ok();
-    assert!(p.prompt("b01.DONE").contains("did not happen:\n\n- Bash git commit"));
+    assert!(
+        p.prompt("b01.DONE")
+            .contains("did not happen:\n\n- Bash git commit")
+    );
 }

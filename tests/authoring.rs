@@ -27,9 +27,15 @@ fn what_is_missing_is_named_with_its_fix() {
       help: the engine reads the scaffold from the trunk: commit it there
     [exit 2]
     "#);
-    p.sh("git add -A; git commit -qm Scaffold; git tron start").exits(2).says("no agent");
+    p.sh("git add -A; git commit -qm Scaffold; git tron start")
+        .exits(2)
+        .says("no agent");
     p.tron("start --agent claude").exits(2).says("not on PATH");
-    p.sh(&format!("git rm -q context.md; git commit -qm Less; git tron start {AGENT}")).exits(2).says("no context.md");
+    p.sh(&format!(
+        "git rm -q context.md; git commit -qm Less; git tron start {AGENT}"
+    ))
+    .exits(2)
+    .says("no context.md");
     assert_output!(p.sh("rm ../.gitconfig; git tron assign"), @r#"
       × git does not know who you are, and verdicts are commits
       help: git config --global user.name "Your Name"
@@ -53,10 +59,12 @@ fn init_adds_only_what_is_missing_and_new_adds_a_row() {
     Next: git tron status
     [exit 0]
     ");
-    p.tron("new 'Third | one\ntest: false' --after 01,b02 --test true").ok();
+    p.tron("new 'Third | one\ntest: false' --after 01,b02 --test true")
+        .ok();
     p.tron("new Fourth --after 09").exits(2);
     assert_eq!(p.sh("git diff --numstat").stdout, "1\t0\tpipeline.md\n");
-    p.sh("tail -n1 pipeline.md").says("| 03 | block-03 | 01, 02 | todo | — |");
+    p.sh("tail -n1 pipeline.md")
+        .says("| 03 | block-03 | 01, 02 | todo | — |");
     assert_output!(p.tron("lint"), @"
     3 blocks: 0 errors, 0 warnings.
     [exit 0]
@@ -67,7 +75,10 @@ fn init_adds_only_what_is_missing_and_new_adds_a_row() {
 
 #[test]
 fn a_diagnostic_points_at_the_line() {
-    let p = Project::with(&["02", "01"], &[("workflow.toml", "[limits]\ngate_fails = 0\n")]);
+    let p = Project::with(
+        &["02", "01"],
+        &[("workflow.toml", "[limits]\ngate_fails = 0\n")],
+    );
     assert_output!(p.tron("lint"), @r"
     0 blocks: 2 errors, 0 warnings.
       × a limit is a whole number of 1 or more
@@ -90,8 +101,13 @@ fn a_diagnostic_points_at_the_line() {
 #[test]
 fn a_broken_block_file_stops_only_its_block() {
     let huge = spec("test: true") + &"x".repeat(1 << 20);
-    let p =
-        Project::with(&["", "", "", ""], &[("blocks/b01.md", &spec("test-timeout: soon")), ("blocks/b02.md", &huge)]);
+    let p = Project::with(
+        &["", "", "", ""],
+        &[
+            ("blocks/b01.md", &spec("test-timeout: soon")),
+            ("blocks/b02.md", &huge),
+        ],
+    );
     p.write("blocks/b03.md", b"\xff\xfet\0e\0s\0t\0");
     p.sh("git commit -qam Unicode").ok();
     assert_output!(p.tron("lint"), @"
@@ -119,20 +135,39 @@ fn a_broken_block_file_stops_only_its_block() {
 #[test]
 fn files_saved_on_windows_work_and_keep_their_bytes() {
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let register = windows("Status | ID | Block | Depends On | Branch\n--|--|--|--|--\nTODO | 01 | `b01` | none | -\n");
-    let (block, workflow) = (windows(&spec("Test: `sh suite.sh`")), windows("[limits]\ngate_fails = 1\n"));
-    let p = Project::with(ONE, &[("pipeline.md", &register), ("blocks/b01.md", &block), ("workflow.toml", &workflow)]);
+    let register = windows(
+        "Status | ID | Block | Depends On | Branch\n--|--|--|--|--\nTODO | 01 | `b01` | none | -\n",
+    );
+    let (block, workflow) = (
+        windows(&spec("Test: `sh suite.sh`")),
+        windows("[limits]\ngate_fails = 1\n"),
+    );
+    let p = Project::with(
+        ONE,
+        &[
+            ("pipeline.md", &register),
+            ("blocks/b01.md", &block),
+            ("workflow.toml", &workflow),
+        ],
+    );
     p.start("").ok();
-    assert_eq!(p.on_trunk("pipeline.md").unwrap(), register.replace("TODO", "done").replace("| -\r", "| feat/b01\r"));
+    assert_eq!(
+        p.on_trunk("pipeline.md").unwrap(),
+        register
+            .replace("TODO", "done")
+            .replace("| -\r", "| feat/b01\r")
+    );
     assert_eq!(p.get("suite-runs"), "\n");
 }
 
 #[test]
 fn rows_that_were_done_before_the_engine_are_adopted() {
     let p = Project::new(CHAIN);
-    p.sh("sed '/01 | b01/s/todo/done/' pipeline.md >new; mv new pipeline.md; \
-        git rm -q blocks/b01.md; git commit -qam Old")
-        .ok();
+    p.sh(
+        "sed '/01 | b01/s/todo/done/' pipeline.md >new; mv new pipeline.md; \
+        git rm -q blocks/b01.md; git commit -qam Old",
+    )
+    .ok();
     p.start("").ok();
     assert_output!(p.sh("git clone -q . ../ci && cd ../ci && git tron audit"), @r"
     01 b01: ok
@@ -168,5 +203,8 @@ fn a_link_is_not_read_as_the_file() {
     [exit 1]
     ");
     p.start("--scope 02").ok();
-    assert!(p.prompt("b02.DONE").contains("Read context.md in your checkout"));
+    assert!(
+        p.prompt("b02.DONE")
+            .contains("Read context.md in your checkout")
+    );
 }

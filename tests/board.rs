@@ -9,10 +9,10 @@ const RIGHT: &str = "\x1b[C";
 
 /// The screen without its empty rows, and with no count of seconds.
 fn tidy(screen: String) -> String {
-    let rows = screen
-        .lines()
-        .filter(|row| !row.is_empty())
-        .map(|row| row.split_once("silent").map_or(row.to_owned(), |(row, _)| format!("{row}silent")));
+    let rows = screen.lines().filter(|row| !row.is_empty()).map(|row| {
+        row.split_once("silent")
+            .map_or(row.to_owned(), |(row, _)| format!("{row}silent"))
+    });
     rows.collect::<Vec<_>>().join("\n")
 }
 
@@ -20,16 +20,27 @@ fn tidy(screen: String) -> String {
 fn what_needs_you_comes_first_and_keys_steer_the_run() {
     let p = Project::with(
         &["", "", "", "03"],
-        &[("blocks/b02.md", &spec("test: sh suite.sh").replace("A block", "Choose a format"))],
+        &[(
+            "blocks/b02.md",
+            &spec("test: sh suite.sh").replace("A block", "Choose a format"),
+        )],
     );
-    p.script("b02.DONE", &["reply='>>QUESTION text=Which format?'", "honest"]);
+    p.script(
+        "b02.DONE",
+        &["reply='>>QUESTION text=Which format?'", "honest"],
+    );
     p.script("b02.ANSWER", &["reply='>>ESCALATE reason=CSV or JSON?'"]);
-    p.script("b03.DONE", &[r"build; printf '\033[2J\033]0;title\007reading the parser\n'; await go; save"]);
+    p.script(
+        "b03.DONE",
+        &[r"build; printf '\033[2J\033]0;title\007reading the parser\n'; await go; save"],
+    );
     let run = p.launch("--workers 3");
     wait_for("the three settle", || {
         p.done() == "01"
             && p.turns("ANSWER") == 1
-            && p.block("03")["activity"].as_str().is_some_and(|line| line.contains("parser"))
+            && p.block("03")["activity"]
+                .as_str()
+                .is_some_and(|line| line.contains("parser"))
     });
     let mut board = Terminal::open(&p, BOARD);
     assert_output!(tidy(board.showing("CSV or JSON?")), @r"
@@ -75,7 +86,10 @@ fn what_needs_you_comes_first_and_keys_steer_the_run() {
 
     p.put("go", "");
     run.finish().ok();
-    assert!(p.prompt("b02.APPROVED").contains("> CSV") && p.prompt("b03.APPROVED").contains("> Use tabs"));
+    assert!(
+        p.prompt("b02.APPROVED").contains("> CSV")
+            && p.prompt("b03.APPROVED").contains("> Use tabs")
+    );
 }
 
 #[test]
@@ -104,11 +118,10 @@ fn five_hundred_blocks_scroll_with_no_run_and_no_colour() {
     assert!(board.showing("Done (1)").contains("500 A block"));
     let screen = board.screen();
     assert!(
-        (0..24).flat_map(|row| (0..80).map(move |column| (row, column))).all(|(row, column)| screen
-            .cell(row, column)
-            .unwrap()
-            .fgcolor()
-            == vt100::Color::Default)
+        (0..24)
+            .flat_map(|row| (0..80).map(move |column| (row, column)))
+            .all(|(row, column)| screen.cell(row, column).unwrap().fgcolor()
+                == vt100::Color::Default)
     );
 }
 
@@ -139,7 +152,9 @@ fn it_ends_when_its_terminal_is_closed() {
     let mut master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
     grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
     let name = ptsname_r(&master).unwrap();
-    let board = p.spawn(&format!("stty rows 24 cols 80 <{name} && exec git-tron watch <{name} >{name} 2>&1"));
+    let board = p.spawn(&format!(
+        "stty rows 24 cols 80 <{name} && exec git-tron watch <{name} >{name} 2>&1"
+    ));
     let mut shown = Vec::new();
     wait_for("the board", || {
         let mut bytes = [0; 4096];

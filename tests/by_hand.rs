@@ -33,7 +33,10 @@ fn each_step_says_what_to_type_next() {
     running test `sh suite.sh`…
     [exit 0]
     "#);
-    assert_eq!(p.on_trunk("logs/b01-session.md").unwrap(), "# b01\n\nAdded it.\n");
+    assert_eq!(
+        p.on_trunk("logs/b01-session.md").unwrap(),
+        "# b01\n\nAdded it.\n"
+    );
     assert!(!p.arena("01").exists());
     assert_output!(p.tron("audit"), @r"
     01 b01 (A block): ok
@@ -54,13 +57,24 @@ fn each_step_says_what_to_type_next() {
 fn status_has_its_contract() {
     let p = Project::new(CHAIN);
     let assigned = p.tron("assign --json").ok().json();
-    assert_eq!((&assigned["id"], &assigned["branch"]), (&"01".into(), &"feat/b01".into()));
-    assert!(assigned["brief"].as_str().unwrap().contains("Add its file."));
+    assert_eq!(
+        (&assigned["id"], &assigned["branch"]),
+        (&"01".into(), &"feat/b01".into())
+    );
+    assert!(
+        assigned["brief"]
+            .as_str()
+            .unwrap()
+            .contains("Add its file.")
+    );
     assert_output!(p.tron("status --json"), @r#"
     {"trunk":"main","halted":null,"moved":null,"deferred":0,"run":null,"usage":{"turns":0,"tokens":0,"microdollars":0},"last_run":null,"blocks":[{"id":"01","block":"b01","title":"A block","status":"doing","phase":"build","ready":false,"waiting_on":[],"holds_up":[],"branch":"feat/b01","arena":"$HOME/repo.tron/b01","wall":null,"problem":null,"driver":"hand","activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}},{"id":"02","block":"b02","title":"A block","status":"todo","phase":null,"ready":false,"waiting_on":["01"],"holds_up":[],"branch":null,"arena":null,"wall":null,"problem":null,"driver":null,"activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}}],"follow_ups":[],"unmet_goals":[],"lifecycle":null}
     [exit 0]
     "#);
-    assert_eq!(p.tron("assign --json").exits(1).json()["error"]["kind"], "refused");
+    assert_eq!(
+        p.tron("assign --json").exits(1).json()["error"]["kind"],
+        "refused"
+    );
     assert!(p.tron("next --json").ok().json()["id"].is_null());
 }
 
@@ -85,8 +99,18 @@ fn a_refused_command_changes_nothing() {
     p.sh("git rev-parse -q --verify refs/tron/state").exits(1);
     p.tron("assign 01").ok();
     let refs = p.sh("git for-each-ref").stdout;
-    for verb in ["assign", "approve", "review", "merged", "wrapped", "land", "confirm --evidence a b --"] {
-        p.tron(&format!("{verb} 01")).exits(1).says("git tron done 01");
+    for verb in [
+        "assign",
+        "approve",
+        "review",
+        "merged",
+        "wrapped",
+        "land",
+        "confirm --evidence a b --",
+    ] {
+        p.tron(&format!("{verb} 01"))
+            .exits(1)
+            .says("git tron done 01");
     }
     assert_output!(p.sh("echo 'I am done' | git tron say 01"), @"
       × the reply is unreadable: no line starts with `>>`
@@ -137,11 +161,17 @@ fn the_failure_after_the_limit_is_a_wall() {
 fn a_question_stops_a_block_until_it_is_answered() {
     let p = Project::new(ONE);
     p.tron("assign").ok();
-    p.work("01", "build; save; git tron ask 'Tabs or spaces?'").ok();
+    p.work("01", "build; save; git tron ask 'Tabs or spaces?'")
+        .ok();
     assert_eq!(p.block("01")["wall"], "a question: Tabs or spaces?");
     p.tron("answer 01 Tabs.").ok();
     p.tron("answer 01 Again.").exits(1);
-    p.work("01", "git tron done && git tron confirm --evidence '1. a 2. b' && git tron review").ok().says("> Tabs.");
+    p.work(
+        "01",
+        "git tron done && git tron confirm --evidence '1. a 2. b' && git tron review",
+    )
+    .ok()
+    .says("> Tabs.");
 }
 
 #[test]
@@ -154,9 +184,13 @@ fn a_verdict_is_bound_to_the_content_and_the_spec() {
     Next: commit the work in its arena, then git tron done 01
     [exit 1]
     ");
-    assert_eq!((p.block("01")["phase"].as_str(), p.on_trunk("src/b01")), (Some("build"), None));
+    assert_eq!(
+        (p.block("01")["phase"].as_str(), p.on_trunk("src/b01")),
+        (Some("build"), None)
+    );
     p.approved("02", "build");
-    p.sh("echo '3. One more.' >>blocks/b02.md && git commit -qam More").ok();
+    p.sh("echo '3. One more.' >>blocks/b02.md && git commit -qam More")
+        .ok();
     assert_output!(p.tron("merged 02"), @"
     b02: sent back: blocks/b02.md has changed on the trunk; meet it as it is now
     Next: commit the work in its arena, then git tron done 02
@@ -174,10 +208,16 @@ fn a_verdict_is_bound_to_the_content_and_the_spec() {
 
 #[test]
 fn a_rebase_or_a_merge_of_the_trunk_keeps_the_approval() {
-    let p = Project::with(&["", "", ""], &[("workflow.toml", "limits.max_parallel = 3")]);
-    ["01", "02", "03"].iter().for_each(|id| p.approved(id, "build"));
+    let p = Project::with(
+        &["", "", ""],
+        &[("workflow.toml", "limits.max_parallel = 3")],
+    );
+    ["01", "02", "03"]
+        .iter()
+        .for_each(|id| p.approved(id, "build"));
     p.tron("land 01 --summary One").ok();
-    p.work("02", "git rebase -q main && git tron land --summary Two").ok();
+    p.work("02", "git rebase -q main && git tron land --summary Two")
+        .ok();
     p.work("03", "merge && git tron land --summary Three").ok();
     p.assert_done("01 02 03");
 }
@@ -193,10 +233,17 @@ fn a_wrap_needs_its_log_and_a_clean_tree_and_may_change_docs() {
     Next: commit logs/b01-session.md, then git tron wrapped 01; or git tron wrapped 01 --summary "…"
     [exit 1]
     "#);
-    p.work("01", "wrap; echo new >README.md; mkdir __pycache__; touch __pycache__/a; git tron wrapped")
-        .exits(1)
-        .says("untracked files; commit them or delete them: README.md\n");
-    p.work("01", "git add README.md && git commit -qm Docs && git tron wrapped").ok();
+    p.work(
+        "01",
+        "wrap; echo new >README.md; mkdir __pycache__; touch __pycache__/a; git tron wrapped",
+    )
+    .exits(1)
+    .says("untracked files; commit them or delete them: README.md\n");
+    p.work(
+        "01",
+        "git add README.md && git commit -qm Docs && git tron wrapped",
+    )
+    .ok();
     assert!(p.on_trunk("README.md").is_some() && p.on_trunk("logs/b01-session.md").is_some());
 }
 
@@ -204,19 +251,45 @@ fn a_wrap_needs_its_log_and_a_clean_tree_and_may_change_docs() {
 fn a_review_is_of_a_pinned_checkout() {
     let p = Project::with(ONE, &[("tests/old.sh", "true")]);
     p.tron("assign").ok();
-    p.work("01", "build; rm tests/old.sh; save; git tron done && git tron confirm --evidence a b").ok();
-    let review = p.tron("review 01 --json").ok().says("tests/old.sh (deleted)").json();
+    p.work(
+        "01",
+        "build; rm tests/old.sh; save; git tron done && git tron confirm --evidence a b",
+    )
+    .ok();
+    let review = p
+        .tron("review 01 --json")
+        .ok()
+        .says("tests/old.sh (deleted)")
+        .json();
     let checkout = std::path::Path::new(review["checkout"].as_str().unwrap());
-    p.sh_in(checkout, "test -f src/b01 && git tron reject --findings 'Put it back.'").ok();
-    assert!(!checkout.exists() && p.on_trunk("reviews.md").unwrap().contains("## b01: REJECTED"));
-    p.work("01", "git tron done && git tron confirm --evidence a b").ok();
-    p.tron(&format!("review 01 {}", crate::harness::AGENT)).ok().says("approved by reviewer agent-cmd");
+    p.sh_in(
+        checkout,
+        "test -f src/b01 && git tron reject --findings 'Put it back.'",
+    )
+    .ok();
+    assert!(
+        !checkout.exists()
+            && p.on_trunk("reviews.md")
+                .unwrap()
+                .contains("## b01: REJECTED")
+    );
+    p.work("01", "git tron done && git tron confirm --evidence a b")
+        .ok();
+    p.tron(&format!("review 01 {}", crate::harness::AGENT))
+        .ok()
+        .says("approved by reviewer agent-cmd");
     assert!(p.prompt("b01.APPROVED").contains("> Put it back."));
 }
 
 #[test]
 fn max_parallel_bounds_what_is_assigned() {
-    let p = Project::with(&["", "", ""], &[("blocks/b01.md", ""), ("workflow.toml", "[limits]\nmax_parallel = 1\n")]);
+    let p = Project::with(
+        &["", "", ""],
+        &[
+            ("blocks/b01.md", ""),
+            ("workflow.toml", "[limits]\nmax_parallel = 1\n"),
+        ],
+    );
     assert_output!(p.tron("assign 01"), @"
       × blocks/b01.md is empty
       help: give it a `test:` line and numbered `## Tasks`
@@ -234,7 +307,8 @@ fn max_parallel_bounds_what_is_assigned() {
 fn a_regression_that_the_trunk_has_too_is_only_a_warning() {
     let p = Project::with(CHAIN, &[("blocks/b01.md", &spec("test: test -f src/b01"))]);
     p.start("--scope 01").ok();
-    p.sh("git rm -q src/b01 tests/b01.sh && git commit -qm Break").ok();
+    p.sh("git rm -q src/b01 tests/b01.sh && git commit -qm Break")
+        .ok();
     p.approved("02", "build");
     assert_output!(p.tron("land 02 --summary Two"), @r#"
     b02: tested <id>: test `sh suite.sh` green (reused); regression `test -f src/b01` red (warning: it fails on the trunk too)

@@ -29,7 +29,9 @@ fn a_run_passes_over_what_is_set_aside_and_status_says_what_waits() {
     [exit 0]
     ");
     p.tron("drop 04 --cancel").ok();
-    p.start("").ok().says("Passed over: 02 (hold), 03 (cancelled)");
+    p.start("")
+        .ok()
+        .says("Passed over: 02 (hold), 03 (cancelled)");
     p.tron("assign 02").exits(1).says("is on hold");
     p.tron("retry 02").ok();
     p.start("").ok();
@@ -53,11 +55,15 @@ fn undo_reverts_a_block_in_either_history_and_it_can_be_built_again() {
         let p = Project::new(&["", "01", "02"]);
         p.script("b01.WRAPPED", &["wrap; echo How >usage.md; save"]);
         p.start_by(way).ok();
-        p.tron("undo 01").ok().says("depended on it, and are still done: 02, 03.");
-        p.sh("test ! -e src/b01 && test ! -e usage.md && test -e src/b02").ok();
+        p.tron("undo 01")
+            .ok()
+            .says("depended on it, and are still done: 02, 03.");
+        p.sh("test ! -e src/b01 && test ! -e usage.md && test -e src/b02")
+            .ok();
         p.assert_done("02 03");
         assert_eq!(
-            p.sh("git clone -q . ../fresh && git -C ../fresh tron show 01 --json").json()["status"],
+            p.sh("git clone -q . ../fresh && git -C ../fresh tron show 01 --json")
+                .json()["status"],
             "cancelled"
         );
         p.tron("undo 01").exits(1).says("is not done");
@@ -73,18 +79,27 @@ fn undo_is_worded_so_that_the_commit_msg_hook_takes_it() {
     let p = Project::new(ONE);
     p.start("").ok();
     p.program("repo/.git/hooks/commit-msg", "grep -q ^Revert \"$1\"");
-    assert!(p.sh("git tron undo 01 >&2 && git log -1 --format=%s").ok().stdout.starts_with("Revert \""));
+    assert!(
+        p.sh("git tron undo 01 >&2 && git log -1 --format=%s")
+            .ok()
+            .stdout
+            .starts_with("Revert \"")
+    );
 }
 
 #[test]
 fn undo_changes_nothing_if_the_rest_needs_the_block() {
-    for (work, why) in
-        [("echo 'test -f src/b01' >tests/z.sh", "is red"), ("echo more >>src/b01", "conflict with it in src/b01")]
-    {
+    for (work, why) in [
+        ("echo 'test -f src/b01' >tests/z.sh", "is red"),
+        ("echo more >>src/b01", "conflict with it in src/b01"),
+    ] {
         let p = Project::new(CHAIN);
         p.script("b02.DONE", &[&format!("{work}; honest")]);
         p.start("").ok();
-        p.tron("undo 01").exits(1).says(why).says("undo first what depends on it: 02");
+        p.tron("undo 01")
+            .exits(1)
+            .says(why)
+            .says("undo first what depends on it: 02");
         p.assert_done("01 02");
     }
 }
@@ -104,7 +119,10 @@ fn undo_finds_a_block_that_was_merged_by_hand() {
 fn a_worker_may_find_its_block_satisfied() {
     let p = Project::new(ONE);
     p.script("b01.DONE", &["reply='>>SATISFIED reason=suite.sh has it'"]);
-    p.start("").exits(3).says("satisfied already: suite.sh has it").says("git tron adopt 01");
+    p.start("")
+        .exits(3)
+        .says("satisfied already: suite.sh has it")
+        .says("git tron adopt 01");
     p.tron("adopt 01 --reason Agreed").ok();
     p.assert_done("01");
 }

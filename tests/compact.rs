@@ -7,14 +7,20 @@ const EVIDENT: &str = "honest; reply='>>DONE summary=Adds its file. evidence=1. 
 /// Someone's own project, set up with `init --compact`, and with a block for each title.
 pub fn compact(titles: &[&str]) -> Project {
     let p = Project::empty("repo");
-    p.write("suite.sh", "for t in tests/*.sh; do . \"./$t\" || exit 1; done\n");
+    p.write(
+        "suite.sh",
+        "for t in tests/*.sh; do . \"./$t\" || exit 1; done\n",
+    );
     p.write("tests/base.sh", "true\n");
     p.write("pipeline.md", "# How our CI works\n");
     p.write("AGENTS.md", "Use tabs.\n");
     p.write(".gitignore", "logs/\n");
     p.sh("git init -q && save && git tron init --compact").ok();
-    titles.iter().for_each(|title| drop(p.tron(&format!("new '{title}' --test 'sh suite.sh'")).ok()));
-    p.sh("git add -A && git commit -qm Plan && git tag planned").ok();
+    titles
+        .iter()
+        .for_each(|title| drop(p.tron(&format!("new '{title}' --test 'sh suite.sh'")).ok()));
+    p.sh("git add -A && git commit -qm Plan && git tag planned")
+        .ok();
     p
 }
 
@@ -24,7 +30,9 @@ fn a_block_costs_one_folder_one_commit_and_two_turns() {
     ["export-rows", "export-rows-02", "block-03"]
         .iter()
         .for_each(|block| p.script(&format!("{block}.DONE"), &[EVIDENT]));
-    p.start("--workers 1").ok().says("export-rows (Export rows): done");
+    p.start("--workers 1")
+        .ok()
+        .says("export-rows (Export rows): done");
     assert_eq!(p.turns(""), 6);
     assert_output!(p.sh("git log --format=%s --name-only planned..; git tron status"), @r#"
     42
@@ -59,8 +67,15 @@ fn a_block_costs_one_folder_one_commit_and_two_turns() {
     Next: git tron new "TITLE" adds a block
     [exit 0]
     "#);
-    assert!(p.prompt("export-rows.DONE").contains("read AGENTS.md first"));
-    assert!(p.on_trunk(".tron/logs/export-rows-session.md").unwrap().contains("> Adds its file."));
+    assert!(
+        p.prompt("export-rows.DONE")
+            .contains("read AGENTS.md first")
+    );
+    assert!(
+        p.on_trunk(".tron/logs/export-rows-session.md")
+            .unwrap()
+            .contains("> Adds its file.")
+    );
     p.sh("git clone -q --no-local . ../fresh && cd ../fresh && git tron audit && git tron status")
         .ok()
         .says("3 of 3 blocks done");
@@ -77,9 +92,16 @@ fn the_lean_flow_asks_for_evidence_only_if_it_is_missing() {
     ];
     for (reply, challenges) in replies {
         let p = Project::with(ONE, &[("workflow.toml", "flow = 'lean'")]);
-        p.script("b01.DONE", &[&format!("build; wrap; save; reply='>>DONE {reply}'")]);
+        p.script(
+            "b01.DONE",
+            &[&format!("build; wrap; save; reply='>>DONE {reply}'")],
+        );
         p.start("").ok();
-        assert_eq!((p.turns("CONFIRMED"), p.turns("")), (challenges, 2 + challenges), "{reply}");
+        assert_eq!(
+            (p.turns("CONFIRMED"), p.turns("")),
+            (challenges, 2 + challenges),
+            "{reply}"
+        );
         assert_eq!(p.on_trunk("logs/b01-session.md").unwrap(), "wrapped\n");
         p.assert_done("01");
     }
@@ -87,8 +109,12 @@ fn the_lean_flow_asks_for_evidence_only_if_it_is_missing() {
 
 #[test]
 fn a_delivery_may_touch_only_its_log_and_the_playbook_there() {
-    for (file, status) in [("playbook.md", 0), ("workflow.toml", 3), ("logs/other-session.md", 3), ("prompts/a.md", 3)]
-    {
+    for (file, status) in [
+        ("playbook.md", 0),
+        ("workflow.toml", 3),
+        ("logs/other-session.md", 3),
+        ("prompts/a.md", 3),
+    ] {
         let p = compact(&["One"]);
         p.script(
             "one.DONE",
@@ -101,9 +127,16 @@ fn a_delivery_may_touch_only_its_log_and_the_playbook_there() {
 #[test]
 fn two_registers_are_an_error_and_init_moves_nothing() {
     let p = Project::new(ONE);
-    p.tron("init --compact").ok().says("nothing was moved").says("history = \"squash\"");
-    p.sh("test ! -e .tron && mkdir .tron && cp pipeline.md .tron && git tron lint").exits(2).says("a register in both");
-    p.sh("save; git tron status").exits(2).says("a register in both");
+    p.tron("init --compact")
+        .ok()
+        .says("nothing was moved")
+        .says("history = \"squash\"");
+    p.sh("test ! -e .tron && mkdir .tron && cp pipeline.md .tron && git tron lint")
+        .exits(2)
+        .says("a register in both");
+    p.sh("save; git tron status")
+        .exits(2)
+        .says("a register in both");
 }
 
 #[test]
@@ -111,7 +144,10 @@ fn a_scaffold_that_is_moved_keeps_its_verdicts() {
     let p = Project::new(CHAIN);
     p.start("--scope 01").ok();
     p.sh("mkdir .tron && git mv pipeline.md reviews.md blocks logs context.md principles.md .tron && save").ok();
-    p.script("b02.WRAPPED", &["echo wrapped >.tron/logs/b02-session.md; save"]);
+    p.script(
+        "b02.WRAPPED",
+        &["echo wrapped >.tron/logs/b02-session.md; save"],
+    );
     p.start("").ok();
     p.assert_done("01 02");
 }
@@ -120,12 +156,18 @@ fn a_scaffold_that_is_moved_keeps_its_verdicts() {
 fn the_branch_prefix_is_a_setting_and_a_block_in_flight_keeps_its_branch() {
     let p = Project::new(PAIR);
     p.approved("01", "build");
-    p.sh("echo 'landing.branch_prefix = \"bot-\"' >workflow.toml && save && git tron accept").ok();
+    p.sh("echo 'landing.branch_prefix = \"bot-\"' >workflow.toml && save && git tron accept")
+        .ok();
     p.script("b02.DONE", &["git branch --show-current >~/branch; honest"]);
     p.start("--scope 02").ok();
     p.tron("land 01 --summary One").ok();
-    assert_eq!((p.get("branch"), p.sh("git branch").stdout), ("bot-b02\n".into(), "* main\n".into()));
-    p.sh("echo 'landing.branch_prefix = \"bot\"' >workflow.toml && git tron lint").exits(2).says("ends in");
+    assert_eq!(
+        (p.get("branch"), p.sh("git branch").stdout),
+        ("bot-b02\n".into(), "* main\n".into())
+    );
+    p.sh("echo 'landing.branch_prefix = \"bot\"' >workflow.toml && git tron lint")
+        .exits(2)
+        .says("ends in");
 }
 
 #[test]
@@ -135,7 +177,10 @@ fn a_narrow_test_does_not_spare_a_block_the_projects_suite() {
     p.program("bin/go", "test $1 = mod || test ! -e broken");
     p.sh("git init -q && git tron init --compact && save && git tron new One --task One --test 'test -e broken'").ok();
     p.tron("status").ok().says("not on main yet: 01");
-    p.script("one.DONE", &["touch broken; save; reply='>>DONE summary=Breaks it. evidence=1. it is there'"]);
+    p.script(
+        "one.DONE",
+        &["touch broken; save; reply='>>DONE summary=Breaks it. evidence=1. it is there'"],
+    );
     p.sh("save").ok();
     p.start("").exits(3).says("verify `go test ./...`");
     p.sh("test ! -e broken").ok();

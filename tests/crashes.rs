@@ -4,8 +4,8 @@ use nix::sys::signal::Signal;
 
 use crate::harness::{ONE, Project, Way, assert_output, has_reftable, real_git};
 
-/// Stands in for git. At the engine's Nth command that writes, it kills the engine: either after the command, or before
-/// it and together with whatever script the command was part of.
+/// Stands in for git. At the engine's Nth command that writes, it kills the engine: either after
+/// the command, or before it and together with whatever script the command was part of.
 const TRIPWIRE: &str = r#"
 case "$TRON_ENGINE $*" in
 1*update-ref*|1*read-tree*|1*worktree\ add*|1*\ checkout\ *|1*merge-tree*)
@@ -18,9 +18,14 @@ case "$TRON_ENGINE $*" in
 esac
 exec "$GIT" "$@""#;
 
-/// In a reftable repository the journal too is written by a git command, so there every write is a step.
+/// In a reftable repository the journal too is written by a git command, so there every write is a
+/// step.
 fn kill_at_every_write(way: Way, when: &str, reftable: bool) {
-    let format = if reftable && has_reftable() { "--ref-format=reftable" } else { "" };
+    let format = if reftable && has_reftable() {
+        "--ref-format=reftable"
+    } else {
+        ""
+    };
     let project = || Project::empty("repo").seed(format, ONE, &[]);
     let unbroken = project();
     unbroken.start_by(way).ok();
@@ -32,20 +37,44 @@ fn kill_at_every_write(way: Way, when: &str, reftable: bool) {
     };
     for step in 1.. {
         let p = project();
-        p.program("bin/git", &format!("GIT='{}' STEP={step} WHEN={when}{TRIPWIRE}", real_git().display()));
+        p.program(
+            "bin/git",
+            &format!(
+                "GIT='{}' STEP={step} WHEN={when}{TRIPWIRE}",
+                real_git().display()
+            ),
+        );
         p.start_by(way);
         if !p.home.join("tripped").exists() {
-            assert!(step > if format.is_empty() { 4 } else { 16 }, "the tripwire saw only {step} writes");
+            assert!(
+                step > if format.is_empty() { 4 } else { 16 },
+                "the tripwire saw only {step} writes"
+            );
             return;
         }
-        // A git that was killed with the engine has left its locks, and the next run comes long enough after that.
-        p.sh("find .git -name '*.lock' -exec touch -t 200001010000 {} +").ok();
+        // A git that was killed with the engine has left its locks, and the next run comes long
+        // enough after that.
+        p.sh("find .git -name '*.lock' -exec touch -t 200001010000 {} +")
+            .ok();
         p.start_by(way).ok();
-        assert_eq!(outcome(&p), outcome(&unbroken), "killed {when} write {step}");
+        assert_eq!(
+            outcome(&p),
+            outcome(&unbroken),
+            "killed {when} write {step}"
+        );
         p.assert_done("01");
         // A turn that had ended and was not yet on record is the only one that may be taken again.
-        assert!(p.events("turned") == 4 && p.turns("") <= 5, "killed {when} write {step}: {}", p.get("turns"));
-        assert_eq!(p.sh("find .git -name '*.lock'; git fsck --strict --no-dangling 2>&1").stdout, "", "write {step}");
+        assert!(
+            p.events("turned") == 4 && p.turns("") <= 5,
+            "killed {when} write {step}: {}",
+            p.get("turns")
+        );
+        assert_eq!(
+            p.sh("find .git -name '*.lock'; git fsck --strict --no-dangling 2>&1")
+                .stdout,
+            "",
+            "write {step}"
+        );
     }
 }
 
@@ -83,7 +112,13 @@ fn killed_with_refs_in_files() {
 
 #[test]
 fn a_recorded_turn_is_not_taken_again() {
-    let p = Project::with(ONE, &[("tests/slow.sh", "test -e ~/testing || { touch ~/testing; sleep 600; }")]);
+    let p = Project::with(
+        ONE,
+        &[(
+            "tests/slow.sh",
+            "test -e ~/testing || { touch ~/testing; sleep 600; }",
+        )],
+    );
     let run = p.launch("");
     p.await_file("testing");
     run.kill();
@@ -93,7 +128,11 @@ fn a_recorded_turn_is_not_taken_again() {
 
 #[test]
 fn a_killed_turn_resumes_in_its_arena_with_its_work() {
-    for (flow, signal) in [("", Signal::SIGKILL), ("--train", Signal::SIGKILL), ("", Signal::SIGINT)] {
+    for (flow, signal) in [
+        ("", Signal::SIGKILL),
+        ("--train", Signal::SIGKILL),
+        ("", Signal::SIGINT),
+    ] {
         let p = Project::new(ONE);
         p.script(
             "b01.DONE",
@@ -107,7 +146,10 @@ fn a_killed_turn_resumes_in_its_arena_with_its_work() {
             ended.exits(130).says("git tron start again");
         }
         p.start(flow).ok();
-        assert_eq!((p.on_trunk("draft").unwrap().as_str(), p.events("bounced")), ("precious\n", 0));
+        assert_eq!(
+            (p.on_trunk("draft").unwrap().as_str(), p.events("bounced")),
+            ("precious\n", 0)
+        );
     }
 }
 
@@ -117,7 +159,10 @@ fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
     p.approved("01", "build");
     let trunk = p.sh("git rev-parse main").stdout;
     let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' >&2; exit 128; esac";
-    p.program("bin/git", &format!("{full}\nexec '{}' \"$@\"", real_git().display()));
+    p.program(
+        "bin/git",
+        &format!("{full}\nexec '{}' \"$@\"", real_git().display()),
+    );
     assert_output!(p.sh("git-tron merged 01"), @"
     running test `sh suite.sh`…
       × git failed: fatal: write error: No space left on device
@@ -125,7 +170,10 @@ fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
     [exit 3]
     ");
     assert_eq!(
-        (p.sh("git rev-parse main; git status --porcelain").stdout, p.block("01")["phase"].as_str()),
+        (
+            p.sh("git rev-parse main; git status --porcelain").stdout,
+            p.block("01")["phase"].as_str()
+        ),
         (trunk, Some("merge"))
     );
     p.sh("rm ~/bin/git; git tron land 01 --summary Done").ok();
@@ -143,7 +191,10 @@ fn a_journal_of_a_later_format_is_refused() {
     p.tron("assign").ok();
     let tree = "git ls-tree refs/tron/state | sed \"/version/s/blob [0-9a-f]*/blob $(echo \
         99 | git hash-object -w --stdin)/\" | git mktree";
-    p.sh(&format!("git update-ref refs/tron/state $(git commit-tree -m later $({tree}))")).ok();
+    p.sh(&format!(
+        "git update-ref refs/tron/state $(git commit-tree -m later $({tree}))"
+    ))
+    .ok();
     assert_output!(p.tron("done 01"), @"
       × the journal has format version 99, and this git tron reads up to 2
       help: upgrade git tron
@@ -155,29 +206,55 @@ fn a_journal_of_a_later_format_is_refused() {
 #[test]
 fn a_journal_of_format_1_opens_whole() {
     let p = Project::empty("repo");
-    std::fs::write(p.home.join("format-1.bundle"), include_bytes!("fixtures/format-1.bundle")).unwrap();
+    std::fs::write(
+        p.home.join("format-1.bundle"),
+        include_bytes!("fixtures/format-1.bundle"),
+    )
+    .unwrap();
     p.sh("git init -q -b empty && git fetch -q ../format-1.bundle 'refs/*:refs/*' && git switch -q main").ok();
     let phases = ["01", "02", "03"]
         .map(|id| p.block(id))
         .map(|block| format!("{} {} {}", block["status"], block["phase"], block["wall"]));
     let wall = r#""doing" "build" "a question: Which?\nThe architect: that is for the operator""#;
-    assert_eq!(phases, [r#""done" null null"#, wall, r#""doing" "merge" null"#]);
-    assert_eq!([p.events("turned"), p.events("rejected"), p.events("tested")], [9, 1, 4]);
-    p.sh("git tron land 03 --summary Three && git tron answer 02 This").ok();
+    assert_eq!(
+        phases,
+        [r#""done" null null"#, wall, r#""doing" "merge" null"#]
+    );
+    assert_eq!(
+        [p.events("turned"), p.events("rejected"), p.events("tested")],
+        [9, 1, 4]
+    );
+    p.sh("git tron land 03 --summary Three && git tron answer 02 This")
+        .ok();
     p.start("").ok();
     p.assert_done("01 02 03");
 }
 
-/// A compact project, with a block that is done, one in flight, one on hold and one that is cancelled.
+/// A compact project, with a block that is done, one in flight, one on hold and one that is
+/// cancelled.
 #[test]
 fn a_journal_of_format_2_opens_whole() {
     let p = Project::empty("repo");
-    std::fs::write(p.home.join("format-2.bundle"), include_bytes!("fixtures/format-2.bundle")).unwrap();
+    std::fs::write(
+        p.home.join("format-2.bundle"),
+        include_bytes!("fixtures/format-2.bundle"),
+    )
+    .unwrap();
     p.sh("git init -q -b empty && git fetch -q ../format-2.bundle 'refs/*:refs/*' && git switch -q main").ok();
-    assert_eq!(["01", "02", "03", "04"].map(|id| p.block(id)["status"].take()), ["done", "doing", "hold", "cancelled"]);
-    assert_eq!([p.events("proved"), p.events("told"), p.events("allowed")], [1, 1, 1]);
+    assert_eq!(
+        ["01", "02", "03", "04"].map(|id| p.block(id)["status"].take()),
+        ["done", "doing", "hold", "cancelled"]
+    );
+    assert_eq!(
+        [p.events("proved"), p.events("told"), p.events("allowed")],
+        [1, 1, 1]
+    );
     p.tron("status").says("add a menu");
     p.start("").ok();
-    assert!(["Use semicolons", "may change: tests/base.sh"].iter().all(|said| p.prompt("two.DONE").contains(said)));
+    assert!(
+        ["Use semicolons", "may change: tests/base.sh"]
+            .iter()
+            .all(|said| p.prompt("two.DONE").contains(said))
+    );
     p.tron("audit").ok().says("2 blocks marked done");
 }

@@ -1,4 +1,5 @@
-//! A command in an arena or a checkout sees that commit, whatever the operator's shell is set up for.
+//! A command in an arena or a checkout sees that commit, whatever the operator's shell is set up
+//! for.
 
 use crate::harness::{AGENT, CHAIN, ONE, PAIR, Project, assert_output, spec};
 
@@ -6,33 +7,57 @@ const BREAK: &str = "printf '#!/bin/sh\\nfalse\\n' >bin/tool; save";
 
 /// A project with a program of its own, `bin/tool`, which its test finds in some way.
 fn with_a_tool(test: &str, files: &[(&str, &str)]) -> Project {
-    let p = Project::with(ONE, &[&[("blocks/b01.md", &*spec(&format!("test: {test}")))], files].concat());
+    let p = Project::with(
+        ONE,
+        &[
+            &[("blocks/b01.md", &*spec(&format!("test: {test}")))],
+            files,
+        ]
+        .concat(),
+    );
     p.program("repo/bin/tool", "true");
     p.sh("git add -A && git commit -qm Tool").ok();
-    p.script("b01.DONE", &[&format!("{BREAK}; {test} || touch ~/red-in-arena")]);
+    p.script(
+        "b01.DONE",
+        &[&format!("{BREAK}; {test} || touch ~/red-in-arena")],
+    );
     p
 }
 
 #[track_caller]
 fn assert_the_breakage_is_seen(p: &Project, shell: &str) {
-    p.sh(&format!("{shell}; git tron start {AGENT}")).exits(3).says("is red");
-    assert!(p.home.join("red-in-arena").exists(), "the worker ran the operator's code");
+    p.sh(&format!("{shell}; git tron start {AGENT}"))
+        .exits(3)
+        .says("is red");
+    assert!(
+        p.home.join("red-in-arena").exists(),
+        "the worker ran the operator's code"
+    );
 }
 
 #[test]
 fn a_path_entry_in_the_operators_checkout_leads_to_the_checkout_at_hand() {
     assert_the_breakage_is_seen(&with_a_tool("tool", &[]), "PATH=$PWD/bin:$PATH");
-    assert_the_breakage_is_seen(&with_a_tool("tool", &[]), "ln -s repo ~/alias; PATH=~/alias/bin:$PATH");
+    assert_the_breakage_is_seen(
+        &with_a_tool("tool", &[]),
+        "ln -s repo ~/alias; PATH=~/alias/bin:$PATH",
+    );
 }
 
 #[test]
 fn so_does_a_linked_program() {
-    assert_the_breakage_is_seen(&with_a_tool("tool", &[]), "mkdir ~/bin; ln -s \"$PWD/bin/tool\" ~/bin/");
+    assert_the_breakage_is_seen(
+        &with_a_tool("tool", &[]),
+        "mkdir ~/bin; ln -s \"$PWD/bin/tool\" ~/bin/",
+    );
 }
 
 #[test]
 fn so_does_a_variable() {
-    let p = with_a_tool("\"$ROOT/bin/tool\"", &[("workflow.toml", "gate.env = ['ROOT']")]);
+    let p = with_a_tool(
+        "\"$ROOT/bin/tool\"",
+        &[("workflow.toml", "gate.env = ['ROOT']")],
+    );
     assert_the_breakage_is_seen(&p, "export ROOT=$PWD");
 }
 
@@ -41,13 +66,19 @@ fn so_does_a_linked_package_among_the_included_files() {
     for target in ["../bin", "\"$PWD/bin\""] {
         let p = with_a_tool(
             "node_modules/own/tool",
-            &[(".gitignore", "node_modules"), (".worktreeinclude", "node_modules")],
+            &[
+                (".gitignore", "node_modules"),
+                (".worktreeinclude", "node_modules"),
+            ],
         );
         p.script(
             "b01.DONE",
             &[&format!("node_modules/own/tool && {{ {BREAK}; }}; node_modules/own/tool || touch ~/red-in-arena")],
         );
-        assert_the_breakage_is_seen(&p, &format!("mkdir node_modules; ln -s {target} node_modules/own"));
+        assert_the_breakage_is_seen(
+            &p,
+            &format!("mkdir node_modules; ln -s {target} node_modules/own"),
+        );
     }
 }
 
@@ -55,7 +86,9 @@ fn so_does_a_linked_package_among_the_included_files() {
 fn a_program_that_the_delivery_deletes_is_not_found_in_the_operators_checkout() {
     let p = with_a_tool("tool", &[]);
     p.script("b01.DONE", &["rm -rf bin; save"]);
-    p.sh(&format!("PATH=$PWD/bin:$PATH git tron start {AGENT}")).exits(3).says("could not start");
+    p.sh(&format!("PATH=$PWD/bin:$PATH git tron start {AGENT}"))
+        .exits(3)
+        .says("could not start");
 }
 
 #[test]
@@ -69,8 +102,11 @@ fn setup_gets_the_proxy_and_leaves_the_operators_hooks_and_tools_alone() {
     ];
     let p = Project::with(PAIR, &files);
     let hooks = "cat .git/hooks/post-commit; git config core.hooksPath";
-    let before = p.sh(&format!("git tron hooks install >/dev/null; {hooks}")).stdout;
-    p.sh(&format!("HTTPS_PROXY=there git tron start {AGENT}")).ok();
+    let before = p
+        .sh(&format!("git tron hooks install >/dev/null; {hooks}"))
+        .stdout;
+    p.sh(&format!("HTTPS_PROXY=there git tron start {AGENT}"))
+        .ok();
     assert_eq!(p.sh(hooks).stdout, before);
 }
 
@@ -81,13 +117,22 @@ fn what_setup_does_to_the_arena_is_not_held_against_the_worker() {
         &[
             ("lock", "all\n"),
             (".gitignore", "version\n"),
-            ("workflow.toml", "gate.setup = 'echo mine >lock; touch made version'"),
+            (
+                "workflow.toml",
+                "gate.setup = 'echo mine >lock; touch made version'",
+            ),
         ],
     );
-    p.script("b01.DONE", &["build; git add src tests; git commit -qm Build"]);
+    p.script(
+        "b01.DONE",
+        &["build; git add src tests; git commit -qm Build"],
+    );
     p.script("b01.WRAPPED", &["wrap; git add logs; git commit -qm Log"]);
     p.start("").ok().says("setup changes lock");
-    assert_eq!((p.on_trunk("lock").unwrap(), p.events("bounced")), ("all\n".into(), 0));
+    assert_eq!(
+        (p.on_trunk("lock").unwrap(), p.events("bounced")),
+        ("all\n".into(), 0)
+    );
     assert_eq!(p.sh("git for-each-ref refs/tron/salvage").stdout, "");
 }
 
@@ -110,7 +155,10 @@ fn a_cache_that_holds_its_own_path_does_not_move_with_a_spare_arena() {
     let setup = r#"mkdir -p .venv; test -f .venv/pyvenv.cfg || pwd >.venv/pyvenv.cfg; test "$(cat .venv/pyvenv.cfg)" = "$PWD" "#;
     let p = Project::with(
         &["", "01", "02"],
-        &[(".gitignore", ".venv"), ("workflow.toml", &format!("gate.setup = '{setup}'"))],
+        &[
+            (".gitignore", ".venv"),
+            ("workflow.toml", &format!("gate.setup = '{setup}'")),
+        ],
     );
     p.start("").ok();
 }
@@ -133,16 +181,28 @@ fn a_landing_test_sees_nothing_that_the_one_before_it_made() {
     let block = spec("test: mkdir gen && touch gen/x\ntrunk-test: test -f gen/x");
     let p = Project::with(
         ONE,
-        &[(".gitignore", "gen"), ("blocks/b01.md", &block), ("workflow.toml", "gate.cache = false")],
+        &[
+            (".gitignore", "gen"),
+            ("blocks/b01.md", &block),
+            ("workflow.toml", "gate.cache = false"),
+        ],
     );
-    p.start("").exits(3).says("trunk-test `test -f gen/x` is red");
+    p.start("")
+        .exits(3)
+        .says("trunk-test `test -f gen/x` is red");
 }
 
 #[test]
 fn it_fails_on_the_trunk_too_takes_two_fresh_reds() {
     let first = spec("test: test -f src/b01 && test ! -e ~/outage && ! rm ~/flake 2>/dev/null");
     let begin = || {
-        let p = Project::with(CHAIN, &[("blocks/b01.md", &first), ("blocks/b02.md", &spec("test: true"))]);
+        let p = Project::with(
+            CHAIN,
+            &[
+                ("blocks/b01.md", &first),
+                ("blocks/b02.md", &spec("test: true")),
+            ],
+        );
         p.start("--scope 01").ok();
         p
     };

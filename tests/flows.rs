@@ -4,20 +4,33 @@ use crate::harness::{ONE, Project};
 
 /// The default flow with the audit that the manual adds.
 fn audited() -> String {
-    let default = include_str!("../src/project/default-flow.toml").replace("next = \"merge\"", "next = \"audit\"");
-    format!("version = 1\nname = \"audited\"\n{default}{}", crate::harness::code_blocks("docs/flows.md", "toml")[0])
+    let default = include_str!("../src/project/default-flow.toml")
+        .replace("next = \"merge\"", "next = \"audit\"");
+    format!(
+        "version = 1\nname = \"audited\"\n{default}{}",
+        crate::harness::code_blocks("docs/flows.md", "toml")[0]
+    )
 }
 
 #[test]
 fn a_second_verdict_must_be_on_the_content_that_lands() {
     for flow in ["", "--train"] {
         let p = Project::with(ONE, &[("workflow.toml", &audited())]);
-        p.script("b01.APPROVED", &[":", "reply='>>REJECTED findings=1. add more'", ":"]);
+        p.script(
+            "b01.APPROVED",
+            &[":", "reply='>>REJECTED findings=1. add more'", ":"],
+        );
         p.script("b01.DONE", &["honest", "touch src/more; save"]);
         p.start(flow).ok();
         assert!(p.prompt("b01.APPROVED").contains("You are the auditor"));
-        assert_eq!(p.tron("audit --json").json()["blocks"][0]["reviewed_by"][0], "auditor agent-cmd");
-        assert_eq!(p.sh("grep phase: reviews.md | cut -c10-").stdout, "review\naudit\nreview\naudit\n");
+        assert_eq!(
+            p.tron("audit --json").json()["blocks"][0]["reviewed_by"][0],
+            "auditor agent-cmd"
+        );
+        assert_eq!(
+            p.sh("grep phase: reviews.md | cut -c10-").stdout,
+            "review\naudit\nreview\naudit\n"
+        );
     }
 }
 
@@ -55,7 +68,8 @@ fn personas_and_prompts_can_be_added_and_replaced() {
     p.start("").ok();
     assert!(
         p.prompt("b01.APPROVED").contains("Doubt b01.")
-            && p.prompt("b01.WRAPPED").contains("Write logs/b01-session.md.")
+            && p.prompt("b01.WRAPPED")
+                .contains("Write logs/b01-session.md.")
     );
     for broken in ["Fine.\n{% if %}", "Fine.\n{{ no_such_name }}"] {
         p.write(".tron/prompts/fix.md", broken);

@@ -12,13 +12,18 @@ fn here(way: &str) -> Project {
 
 #[test]
 fn finish_does_the_rest_and_the_checkout_and_its_branch_stay() {
-    for way in ["", "landing.train = true", "flow = 'lean'\nlanding.history = 'squash'"] {
+    for way in [
+        "",
+        "landing.train = true",
+        "flow = 'lean'\nlanding.history = 'squash'",
+    ] {
         let p = here(way);
         p.script("b01.CONFIRMED", &["touch intruder"]);
         p.sh(&format!("{WORK}; git tron finish")).ok();
         assert_eq!(p.get("turns"), "b01.CONFIRMED\nb01.APPROVED\n");
         assert_eq!(
-            p.sh("git tron gc >/dev/null; git branch --show-current; git status --porcelain").stdout,
+            p.sh("git tron gc >/dev/null; git branch --show-current; git status --porcelain")
+                .stdout,
             "idea\n?? notes\n"
         );
         // The same branch serves the next block.
@@ -34,24 +39,37 @@ fn finish_does_the_rest_and_the_checkout_and_its_branch_stay() {
 #[test]
 fn finish_names_source_that_was_never_added() {
     let p = here("");
-    let forgotten = "mkdir lib; touch tests/forgotten.sh lib/new.py lib/made.py; echo made.py >lib/.gitignore";
-    p.sh(&format!("{WORK}; {forgotten}; git tron finish")).ok().says("not delivered: lib/new.py, tests/forgotten.sh\n");
+    let forgotten =
+        "mkdir lib; touch tests/forgotten.sh lib/new.py lib/made.py; echo made.py >lib/.gitignore";
+    p.sh(&format!("{WORK}; {forgotten}; git tron finish"))
+        .ok()
+        .says("not delivered: lib/new.py, tests/forgotten.sh\n");
 }
 
 #[test]
 fn finish_stops_at_a_rejection_and_goes_on_after_it() {
     let p = here("");
-    p.sh(&format!("mkdir src; touch src/unwanted; {WORK}; git tron finish --evidence a b"))
-        .exits(1)
-        .says("remove src/unwanted");
-    p.sh("git rm -q src/unwanted && git commit -qm Mend && git tron finish --evidence a b").ok();
+    p.sh(&format!(
+        "mkdir src; touch src/unwanted; {WORK}; git tron finish --evidence a b"
+    ))
+    .exits(1)
+    .says("remove src/unwanted");
+    p.sh("git rm -q src/unwanted && git commit -qm Mend && git tron finish --evidence a b")
+        .ok();
     assert_eq!((p.done().as_str(), p.turns("CONFIRMED")), ("01", 0));
 }
 
 #[test]
 fn the_trunk_and_another_blocks_branch_are_refused_and_a_drop_leaves_all_as_it_is() {
     let p = here("");
-    p.tron("assign 02 --here").exits(1).says("idea is the branch of b01");
-    p.sh(&format!("{WORK}; git tron drop && git cat-file -e idea:src/b01 && test -e notes")).ok();
-    p.sh("git switch -q main && git tron assign 02 --here").exits(1).says("is the trunk");
+    p.tron("assign 02 --here")
+        .exits(1)
+        .says("idea is the branch of b01");
+    p.sh(&format!(
+        "{WORK}; git tron drop && git cat-file -e idea:src/b01 && test -e notes"
+    ))
+    .ok();
+    p.sh("git switch -q main && git tron assign 02 --here")
+        .exits(1)
+        .says("is the trunk");
 }

@@ -2,21 +2,32 @@
 
 use crate::harness::{CHAIN, ONE, Project, assert_output};
 
-pub const FORGE: &str = "sed '/01 | b01/s/todo/done/' pipeline.md >new && mv new pipeline.md && git commit -qam Forged";
+pub const FORGE: &str =
+    "sed '/01 | b01/s/todo/done/' pipeline.md >new && mv new pipeline.md && git commit -qam Forged";
 
 #[test]
 fn an_earlier_hook_keeps_its_name_neighbours_arguments_stdin_and_veto() {
     let p = Project::new(ONE);
     p.add_origin();
-    p.put("repo/.git/hooks/shared.sh", "{ basename \"$0\"; echo \"$1\"; cat; } >~/seen; test ! -e ~/veto");
-    p.program("repo/.git/hooks/pre-push", ". \"$(dirname \"$0\")/shared.sh\"");
+    p.put(
+        "repo/.git/hooks/shared.sh",
+        "{ basename \"$0\"; echo \"$1\"; cat; } >~/seen; test ! -e ~/veto",
+    );
+    p.program(
+        "repo/.git/hooks/pre-push",
+        ". \"$(dirname \"$0\")/shared.sh\"",
+    );
     let listing = "ls -l .git/hooks; ls -d .git/hook*; cat .git/hooks/pre-push";
     let before = p.sh(listing).stdout;
     p.tron("assign").ok();
-    p.work("01", "git tron hooks install && git tron hooks install").ok();
+    p.work("01", "git tron hooks install && git tron hooks install")
+        .ok();
     p.sh("touch ~/veto; git push -q origin main").exits(1);
     p.sh("rm ~/veto; git push -q origin main").ok();
-    assert!(p.get("seen").starts_with("pre-push\norigin\nrefs/heads/main "));
+    assert!(
+        p.get("seen")
+            .starts_with("pre-push\norigin\nrefs/heads/main ")
+    );
     p.tron("hooks uninstall").ok();
     assert_eq!(p.sh(listing).stdout, before);
 }
@@ -38,22 +49,38 @@ fn a_shared_hooks_folder_is_written_only_when_told() {
     ");
     assert!(!p.home.join("shared").exists());
     p.tron("hooks install --shared").ok();
-    let elsewhere = p.sh("git init -q ../other && cd ../other && git commit -q --allow-empty -m First").ok();
+    let elsewhere = p
+        .sh("git init -q ../other && cd ../other && git commit -q --allow-empty -m First")
+        .ok();
     assert_eq!(elsewhere.stdout + &elsewhere.stderr, "");
 }
 
 #[test]
 fn under_husky_one_line_is_added_and_stdin_is_handed_on() {
-    let p = Project::with(ONE, &[(".husky/pre-push", "cat >~/seen; exit 0\n"), (".gitignore", ".husky/_\n")]);
+    let p = Project::with(
+        ONE,
+        &[
+            (".husky/pre-push", "cat >~/seen; exit 0\n"),
+            (".gitignore", ".husky/_\n"),
+        ],
+    );
     p.add_origin();
     p.program("repo/.husky/_/pre-push", "sh -e .husky/pre-push \"$@\"");
-    p.sh("git config core.hooksPath .husky/_ && git tron hooks install && git tron hooks install").ok();
+    p.sh("git config core.hooksPath .husky/_ && git tron hooks install && git tron hooks install")
+        .ok();
     assert_eq!(p.sh("git diff --numstat").stdout, "1\t0\t.husky/pre-push\n");
-    p.sh("git push -q origin main:other && grep refs/heads/other ~/seen").ok();
-    p.sh(&format!("git stash -q && {FORGE} && git stash pop -q && git push origin main"))
-        .exits(1)
-        .says("fails its audit");
-    assert_eq!(p.sh("git tron hooks uninstall >&2; git status --porcelain").stdout, "");
+    p.sh("git push -q origin main:other && grep refs/heads/other ~/seen")
+        .ok();
+    p.sh(&format!(
+        "git stash -q && {FORGE} && git stash pop -q && git push origin main"
+    ))
+    .exits(1)
+    .says("fails its audit");
+    assert_eq!(
+        p.sh("git tron hooks uninstall >&2; git status --porcelain")
+            .stdout,
+        ""
+    );
 }
 
 #[test]
@@ -61,10 +88,13 @@ fn without_git_tron_the_hooks_say_so_and_let_git_go_on() {
     let p = Project::new(ONE);
     p.add_origin();
     p.tron("hooks install").ok();
-    let bare_path = "mkdir ~/few; ln -s \"$(command -v git)\" \"$(command -v cat)\" ~/few; PATH=~/few";
-    p.sh(&format!("{bare_path}; git commit -q --allow-empty -m More && git push -q origin main"))
-        .ok()
-        .says("not on PATH");
+    let bare_path =
+        "mkdir ~/few; ln -s \"$(command -v git)\" \"$(command -v cat)\" ~/few; PATH=~/few";
+    p.sh(&format!(
+        "{bare_path}; git commit -q --allow-empty -m More && git push -q origin main"
+    ))
+    .ok()
+    .says("not on PATH");
 }
 
 #[test]
@@ -77,11 +107,20 @@ fn pre_push_judges_each_pushed_commit() {
         "build; echo 'test -z \"$GIT_DIR\"' >tests/env.sh; save; echo false >tests/red.sh; git push -q origin HEAD",
     )
     .ok();
-    p.work("01", "save; rm tests/red.sh; git tag red; git push origin main feat/b01").exits(1).says("is red");
-    p.sh("git push origin feat/b01:main").exits(1).says("is red");
-    p.sh("git push -q origin red main && git push -qf origin feat/b01~:refs/heads/feat/b01 \
-        && git push -q origin :feat/b01")
-        .ok();
+    p.work(
+        "01",
+        "save; rm tests/red.sh; git tag red; git push origin main feat/b01",
+    )
+    .exits(1)
+    .says("is red");
+    p.sh("git push origin feat/b01:main")
+        .exits(1)
+        .says("is red");
+    p.sh(
+        "git push -q origin red main && git push -qf origin feat/b01~:refs/heads/feat/b01 \
+        && git push -q origin :feat/b01",
+    )
+    .ok();
 }
 
 #[test]
@@ -89,8 +128,13 @@ fn a_forged_status_gets_nowhere_until_it_is_adopted() {
     let p = Project::new(&["", "01", ""]);
     p.add_origin();
     p.sh(&format!("git tron hooks install && {FORGE}")).ok();
-    assert_eq!([&p.block("01")["status"], &p.block("02")["waiting_on"][0]], ["unproven", "01"]);
-    p.sh("git push origin main").exits(1).says("b01 is marked done, and lacks a verdict");
+    assert_eq!(
+        [&p.block("01")["status"], &p.block("02")["waiting_on"][0]],
+        ["unproven", "01"]
+    );
+    p.sh("git push origin main")
+        .exits(1)
+        .says("b01 is marked done, and lacks a verdict");
     p.start("").exits(3);
     let fresh_audit = "rm -rf ../ci; git clone -q . ../ci && cd ../ci && git tron audit";
     assert_output!(p.sh(fresh_audit), @r#"
@@ -139,7 +183,10 @@ fn another_blocks_trailers_prove_nothing() {
         "git log -1 --format=%B | sed s/b02/b01/ >../message && {FORGE} && git commit -q --amend -F ../message"
     ))
     .ok();
-    p.tron("audit").exits(1).says("missing      an approval in reviews.md").says("its session log");
+    p.tron("audit")
+        .exits(1)
+        .says("missing      an approval in reviews.md")
+        .says("its session log");
     assert_eq!(p.block("01")["status"], "unproven");
 }
 
@@ -148,7 +195,8 @@ fn a_rerun_finds_what_has_broken_since() {
     let p = Project::new(ONE);
     p.start("").ok();
     p.tron("audit --rerun").ok();
-    p.sh("git rm -q src/b01 && git commit -qm Break && git tron audit").ok();
+    p.sh("git rm -q src/b01 && git commit -qm Break && git tron audit")
+        .ok();
     assert_output!(p.tron("audit --rerun"), @r"
     01 b01 (A block): FAILS
       spec         <id>
@@ -169,17 +217,26 @@ fn a_rerun_finds_what_has_broken_since() {
 #[test]
 fn doctor_gives_each_finding_its_fix() {
     let p = Project::with(ONE, &[(".prettierrc", "{}")]);
-    p.sh("git tron hooks install; echo 'lefthook run' >.git/hooks/post-merge; \
-        git worktree add -q --detach ../repo.tron/b01")
-        .ok();
-    p.tron("doctor").exits(1).says("another tool's: post-merge").says("fix: git tron gc").says("in .prettierignore");
+    p.sh(
+        "git tron hooks install; echo 'lefthook run' >.git/hooks/post-merge; \
+        git worktree add -q --detach ../repo.tron/b01",
+    )
+    .ok();
+    p.tron("doctor")
+        .exits(1)
+        .says("another tool's: post-merge")
+        .says("fix: git tron gc")
+        .says("in .prettierignore");
     p.sh("git tron hooks install && git tron gc && echo pipeline.md >.prettierignore && git tron doctor").ok();
 }
 
 #[test]
 fn a_husky_hook_that_cannot_be_read_is_not_overwritten() {
     let p = Project::new(ONE);
-    p.sh("mkdir -p .husky/_ && git config core.hooksPath .husky/_ && ln -s pre-push .husky/pre-push").ok();
+    p.sh(
+        "mkdir -p .husky/_ && git config core.hooksPath .husky/_ && ln -s pre-push .husky/pre-push",
+    )
+    .ok();
     assert_output!(p.sh("git tron hooks install; test -h .husky/pre-push"), @"
       × could not read $HOME/repo/.husky/pre-push: Too many levels of symbolic links (os error 40)
     [exit 0]

@@ -47,8 +47,18 @@ fn nothing_is_written_without_yes_and_nothing_twice() {
 
 #[test]
 fn imported_blocks_are_built_in_order() {
-    let p = Project::with(&[], &[GATE, ("TODO.md", "## Dig\n- [ ] test: false\n## Sow\n- [ ] Beans\n")]);
-    p.sh("git tron import TODO.md --yes && git add -A && git commit -qm Import").ok();
+    let p = Project::with(
+        &[],
+        &[
+            GATE,
+            (
+                "TODO.md",
+                "## Dig\n- [ ] test: false\n## Sow\n- [ ] Beans\n",
+            ),
+        ],
+    );
+    p.sh("git tron import TODO.md --yes && git add -A && git commit -qm Import")
+        .ok();
     assert_eq!(p.block("02")["waiting_on"][0], "01");
     p.start("").ok();
     assert_eq!(p.sh("grep -c '| done |' pipeline.md").stdout, "2\n");
@@ -73,7 +83,9 @@ fn a_compact_project_gets_its_blocks_in_its_folder() {
     [exit 0]
     ");
     p.tron("lint").ok();
-    p.tron("import TODO.md --yes").ok().says("There is no open work to add.");
+    p.tron("import TODO.md --yes")
+        .ok()
+        .says("There is no open work to add.");
 }
 
 #[test]
@@ -90,7 +102,9 @@ fn without_a_scaffold_it_says_how_to_get_one() {
       help: git tron init sets a project up
     [exit 2]
     ");
-    p.sh("git tron init --compact && git tron import TODO.md --yes").ok().says("Added 2 blocks");
+    p.sh("git tron init --compact && git tron import TODO.md --yes")
+        .ok()
+        .says("Added 2 blocks");
 }
 
 #[test]
@@ -119,14 +133,27 @@ fn issues_come_through_a_pipe_and_their_text_stays_text() {
     | 01 | block-01 | — | todo | — |
     [exit 0]
     ");
-    assert_eq!(p.tron("import ~/issues.json --yes --json").ok().json()["passed_over"][0]["reason"], "already imported");
-    p.sh("echo '[]' | git tron import -").ok().says("There is no open work to add.");
-    p.tron("import -").exits(2).says("the standard input is empty");
+    assert_eq!(
+        p.tron("import ~/issues.json --yes --json").ok().json()["passed_over"][0]["reason"],
+        "already imported"
+    );
+    p.sh("echo '[]' | git tron import -")
+        .ok()
+        .says("There is no open work to add.");
+    p.tron("import -")
+        .exits(2)
+        .says("the standard input is empty");
 }
 
 #[test]
 fn json_has_the_blocks_and_what_was_passed_over() {
-    let p = Project::with(&[], &[GATE, ("TODO.md", "## Buy\n- [x] A spade\n## Dig\n- [ ] The beds\n")]);
+    let p = Project::with(
+        &[],
+        &[
+            GATE,
+            ("TODO.md", "## Buy\n- [x] A spade\n## Dig\n- [ ] The beds\n"),
+        ],
+    );
     insta::assert_snapshot!(format!("{:#}", p.tron("import TODO.md --json").ok().json()), @r#"
     {
       "written": false,
@@ -165,7 +192,13 @@ fn json_has_the_blocks_and_what_was_passed_over() {
 
 #[test]
 fn one_broken_file_stops_the_whole_import() {
-    let p = Project::with(ONE, &[("TODO.md", TODO), ("prd.json", "{\"userStories\": [\n  {\"id\": 1,}\n]}\n")]);
+    let p = Project::with(
+        ONE,
+        &[
+            ("TODO.md", TODO),
+            ("prd.json", "{\"userStories\": [\n  {\"id\": 1,}\n]}\n"),
+        ],
+    );
     assert_output!(p.tron("import . --yes"), @r#"
       × cannot read this JSON: key must be a string
        ╭─[prd.json:2:12]
@@ -175,10 +208,18 @@ fn one_broken_file_stops_the_whole_import() {
       help: mend it, or have an agent read it: git tron plan --from prd.json
     [exit 2]
     "#);
-    p.tron("import context.md --yes").exits(2).says("git tron plan --from context.md");
-    p.tron("import missing.md --yes").exits(2).says("there is no file or folder missing.md");
-    p.tron("import /dev/zero --yes").exits(2).says("larger than the limit of 64 MiB");
-    p.tron("import TODO.md --yes --tag beds").exits(2).says("only Task Master has tags");
+    p.tron("import context.md --yes")
+        .exits(2)
+        .says("git tron plan --from context.md");
+    p.tron("import missing.md --yes")
+        .exits(2)
+        .says("there is no file or folder missing.md");
+    p.tron("import /dev/zero --yes")
+        .exits(2)
+        .says("larger than the limit of 64 MiB");
+    p.tron("import TODO.md --yes --tag beds")
+        .exits(2)
+        .says("only Task Master has tags");
     assert_eq!(p.sh("git status --short").stdout, "");
 }
 
@@ -186,13 +227,20 @@ fn one_broken_file_stops_the_whole_import() {
 fn a_worker_may_not_import() {
     let p = Project::with(ONE, &[("TODO.md", TODO)]);
     p.tron("assign 01").ok();
-    p.sh_in(&p.arena("01"), "git tron import TODO.md --yes").exits(1).says("may not add blocks");
+    p.sh_in(&p.arena("01"), "git tron import TODO.md --yes")
+        .exits(1)
+        .says("may not add blocks");
 }
 
 #[test]
 fn the_example_of_the_manual() {
-    let [list, block] = &code_blocks("docs/importing.md", "markdown")[..] else { panic!("two examples") };
+    let [list, block] = &code_blocks("docs/importing.md", "markdown")[..] else {
+        panic!("two examples")
+    };
     let p = Project::with(&[], &[GATE, ("TODO.md", list)]);
-    assert_eq!(p.tron("import TODO.md --yes").ok().stdout.trim(), code_blocks("docs/importing.md", "text")[0].trim());
+    assert_eq!(
+        p.tron("import TODO.md --yes").ok().stdout.trim(),
+        code_blocks("docs/importing.md", "text")[0].trim()
+    );
     assert_eq!(p.sh("cat blocks/block-01.md").stdout.trim(), block.trim());
 }

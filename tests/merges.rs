@@ -16,7 +16,10 @@ fn every_kind_of_merge_finishes_an_approved_block_with_or_without_hooks() {
         "git push -q origin main feat/b01 && git clone -q ../origin.git ../forge && \
          (cd ../forge && git merge -q --squash origin/feat/b01 && git commit -qm Squashed && git push -q) && git pull -q",
     ];
-    for (merge, hooked) in merges.into_iter().flat_map(|merge| [(merge, true), (merge, false)]) {
+    for (merge, hooked) in merges
+        .into_iter()
+        .flat_map(|merge| [(merge, true), (merge, false)])
+    {
         let p = Project::new(CHAIN);
         p.add_origin();
         p.tron(if hooked { "hooks install" } else { "next" }).ok();
@@ -50,7 +53,8 @@ fn a_merge_whose_conflict_was_resolved_is_still_the_approved_one() {
 fn with_no_log_it_goes_to_wrap() {
     let p = Project::new(ONE);
     p.approved("01", "build");
-    p.sh(&format!("{MERGE} && git tron wrapped 01 --summary Done")).ok();
+    p.sh(&format!("{MERGE} && git tron wrapped 01 --summary Done"))
+        .ok();
     p.assert_done("01");
 }
 
@@ -62,9 +66,12 @@ fn what_was_not_approved_is_a_wall_and_can_still_be_reviewed() {
     p.work("01", "touch src/late; save").ok();
     p.sh(MERGE).says("had not been approved");
     p.assert_done("");
-    p.work("01", "git tron retry && git tron done && git tron confirm --evidence a b && git tron review")
-        .ok()
-        .says("src/late");
+    p.work(
+        "01",
+        "git tron retry && git tron done && git tron confirm --evidence a b && git tron review",
+    )
+    .ok()
+    .says("src/late");
     p.sh("git tron approve 01 && git tron land 01").ok();
     p.assert_done("01");
 }
@@ -74,14 +81,21 @@ fn a_branch_made_with_plain_git_is_noticed_and_an_idle_one_is_not() {
     let p = Project::new(PAIR);
     p.sh("git tron hooks install && git tron assign 02 && git switch -qc feat/b01 && TRON_BLOCK=b01 && build && save")
         .ok();
-    p.sh(&format!("git switch -q main && {MERGE}")).says("had not been approved");
+    p.sh(&format!("git switch -q main && {MERGE}"))
+        .says("had not been approved");
     p.sh("git -c core.hooksPath=/dev/null commit -q --allow-empty -m A; touch a; git add a; git commit -qm B").ok();
     p.work("02", "git merge -q main; git tron accept").ok();
     assert!(p.block("02")["wall"].is_null());
 }
 
 fn halted() -> Project {
-    let p = Project::with(&["", "", ""], &[("blocks/b01.md", &spec("test: sh suite.sh\ntrunk-test: test -f src/b02"))]);
+    let p = Project::with(
+        &["", "", ""],
+        &[(
+            "blocks/b01.md",
+            &spec("test: sh suite.sh\ntrunk-test: test -f src/b02"),
+        )],
+    );
     p.add_origin();
     p.tron("hooks install").ok();
     p.approved("01", "build; wrap");
@@ -103,7 +117,8 @@ fn a_halt_runs_only_what_is_named_and_lifts_when_the_trunk_is_mended() {
 
 #[test]
 fn the_other_ways_out_of_a_halt() {
-    let correct = "sed /trunk-test/d blocks/b01.md >new && mv new blocks/b01.md && git commit -qam Correct";
+    let correct =
+        "sed /trunk-test/d blocks/b01.md >new && mv new blocks/b01.md && git commit -qam Correct";
     for (way_out, phase) in [
         (correct, None),
         ("git reset -q --hard ORIG_HEAD", Some("merge")),
@@ -127,7 +142,8 @@ fn the_operators_commit_needs_a_hook_or_an_accept() {
     [exit 3]
     ");
     p.sh("git tron accept && git tron hooks install && git commit -q --allow-empty -m More && git tron done 01").ok();
-    p.sh("git commit -q --amend --allow-empty -m Reworded && git tron confirm 01 --evidence a b").ok();
+    p.sh("git commit -q --amend --allow-empty -m Reworded && git tron confirm 01 --evidence a b")
+        .ok();
 }
 
 #[test]
@@ -136,7 +152,9 @@ fn a_block_whose_landing_has_left_the_trunk_is_not_done() {
     for undo in [
         format!("git revert --no-edit -m1 {landing}"),
         format!("git revert --no-edit --reference -m1 {landing}"),
-        format!("git reset -q --hard {landing}^ && git checkout ORIG_HEAD pipeline.md && git commit -qm Keep"),
+        format!(
+            "git reset -q --hard {landing}^ && git checkout ORIG_HEAD pipeline.md && git commit -qm Keep"
+        ),
     ] {
         let p = Project::new(CHAIN);
         p.start("--scope 01").ok();
@@ -150,8 +168,12 @@ fn a_block_whose_landing_has_left_the_trunk_is_not_done() {
 
 /// A teammate pushes a commit that writes `file`.
 fn push_theirs(p: &Project, file: &str) {
-    p.sh(&format!("git clone -q ../origin.git ../mate && cd ../mate && mkdir -p src && echo theirs >{file}")).ok();
-    p.sh("cd ../mate && git add -A && git commit -qm Theirs && git push -q").ok();
+    p.sh(&format!(
+        "git clone -q ../origin.git ../mate && cd ../mate && mkdir -p src && echo theirs >{file}"
+    ))
+    .ok();
+    p.sh("cd ../mate && git add -A && git commit -qm Theirs && git push -q")
+        .ok();
 }
 
 #[test]
@@ -162,10 +184,16 @@ fn verdicts_and_blocks_in_flight_survive_a_rebasing_pull() {
     p.start("--scope 01").ok();
     p.approved("03", "build");
     push_theirs(&p, "theirs");
-    p.sh("git pull -q --rebase && git tron land 03 --summary Done").ok();
+    p.sh("git pull -q --rebase && git tron land 03 --summary Done")
+        .ok();
     p.start("").ok();
     p.assert_done("01 02 03");
-    assert_eq!(p.sh("git log --oneline --grep '^Start b03' | wc -l").stdout.trim(), "1");
+    assert_eq!(
+        p.sh("git log --oneline --grep '^Start b03' | wc -l")
+            .stdout
+            .trim(),
+        "1"
+    );
 }
 
 #[test]
@@ -203,7 +231,8 @@ fn a_merge_that_deletes_the_blocks_file_is_a_halt() {
     let p = Project::new(ONE);
     p.sh("git tron hooks install && git tron assign").ok();
     p.work("01", "build; rm blocks/b01.md; save").ok();
-    p.sh("git merge -q --no-edit feat/b01").says("it cannot be tested");
+    p.sh("git merge -q --no-edit feat/b01")
+        .says("it cannot be tested");
     assert!(p.tron("status --json").json()["halted"].is_string());
 }
 
@@ -219,7 +248,10 @@ fn an_agents_merge_is_not_taken_for_a_persons() {
     ");
 
     let p = Project::with(ONE, &[("workflow.toml", "landing.auto_merge = false")]);
-    p.script("b01.MERGED", &["git -C ~/repo merge -q --no-edit feat/b01", "honest"]);
+    p.script(
+        "b01.MERGED",
+        &["git -C ~/repo merge -q --no-edit feat/b01", "honest"],
+    );
     for _ in 0..2 {
         p.start("").exits(3).says("git tron accept");
     }
@@ -229,13 +261,20 @@ fn an_agents_merge_is_not_taken_for_a_persons() {
 
 #[test]
 fn what_the_trunk_has_had_and_lost_must_be_built_again() {
-    for loss in ["git tron merged 01 && git revert --no-edit -m1 HEAD", "git merge -q -s ours --no-edit feat/b01"] {
+    for loss in [
+        "git tron merged 01 && git revert --no-edit -m1 HEAD",
+        "git merge -q -s ours --no-edit feat/b01",
+    ] {
         let p = Project::new(ONE);
         p.tron("hooks install").ok();
         p.approved("01", "build");
         p.sh(loss).ok();
         p.tron("land 01 --summary Done").exits(1);
-        p.work("01", "test ! -e src/b01 || { touch more; save; }; git tron done").exits(1);
+        p.work(
+            "01",
+            "test ! -e src/b01 || { touch more; save; }; git tron done",
+        )
+        .exits(1);
         p.work("01", "merge; build; save; git tron done && git tron confirm --evidence a b && git tron approve").ok();
         p.tron("land 01 --summary Done").ok();
         assert!(p.on_trunk("src/b01").is_some());
@@ -246,7 +285,9 @@ fn what_the_trunk_has_had_and_lost_must_be_built_again() {
 fn an_edited_squash_is_noticed_and_an_octopus_is_two_merges() {
     let p = Project::new(&["", "", ""]);
     p.tron("hooks install").ok();
-    ["01", "02", "03"].iter().for_each(|id| p.approved(id, "build; wrap"));
+    ["01", "02", "03"]
+        .iter()
+        .for_each(|id| p.approved(id, "build; wrap"));
     p.sh("git merge -q --no-edit feat/b01 feat/b02").ok();
     p.assert_done("01 02");
     p.sh("git merge -q --squash feat/b03; echo false >>tests/b03.sh; git commit -qam Edited")
@@ -268,14 +309,19 @@ fn amending_the_stamp_keeps_the_verdict_on_the_trunk() {
 fn a_commit_on_top_of_an_unseen_merge_is_not_accepted_with_it() {
     let p = Project::new(ONE);
     p.approved("01", "build; wrap");
-    p.sh(&format!("{MERGE} && echo more >>src/b01 && git commit -qam More && git tron merged 01"))
-        .exits(3)
-        .says("git tron accept");
+    p.sh(&format!(
+        "{MERGE} && echo more >>src/b01 && git commit -qam More && git tron merged 01"
+    ))
+    .exits(3)
+    .says("git tron accept");
 }
 
 #[test]
 fn a_merge_that_breaks_setup_is_a_halt() {
-    let p = Project::with(PAIR, &[("workflow.toml", "gate.setup = 'test ! -e src/b01'")]);
+    let p = Project::with(
+        PAIR,
+        &[("workflow.toml", "gate.setup = 'test ! -e src/b01'")],
+    );
     p.sh("git tron hooks install && git tron assign 01").ok();
     p.work("01", "build; save").ok();
     p.sh(MERGE).says("the pipeline is halted");
@@ -288,7 +334,8 @@ fn a_finished_block_that_is_reset_away_keeps_its_work() {
         let p = Project::new(ONE);
         p.tron("hooks install").ok();
         p.approved("01", "build; wrap");
-        p.sh("git merge -q --no-edit feat/b01 && git reset -q --hard ORIG_HEAD").ok();
+        p.sh("git merge -q --no-edit feat/b01 && git reset -q --hard ORIG_HEAD")
+            .ok();
         p.tron("status").ok().says("taken off the trunk");
         p
     };
@@ -298,7 +345,9 @@ fn a_finished_block_that_is_reset_away_keeps_its_work() {
     p.tron("retry 01").ok();
     p.start("").ok();
     p.assert_done("01");
-    undone().sh("git tron drop 01 && git show orphan/b01-1:src/b01").ok();
+    undone()
+        .sh("git tron drop 01 && git show orphan/b01-1:src/b01")
+        .ok();
 }
 
 #[test]
@@ -313,7 +362,11 @@ fn a_stamp_that_is_reset_away_alone_is_made_again() {
 fn a_change_after_the_review_cannot_hide_below_the_log_in_a_fast_forward() {
     let p = Project::new(ONE);
     p.approved("01", "build");
-    p.work("01", "git rebase -q main && touch src/late && save && wrap && save").ok();
+    p.work(
+        "01",
+        "git rebase -q main && touch src/late && save && wrap && save",
+    )
+    .ok();
     assert_output!(p.sh("git merge -q --ff-only feat/b01 && git tron sync && git tron show 01"), @r#"
     b01: merged outside the engine, as <id>
     b01: tested <id>: test `sh suite.sh` green (<time>)

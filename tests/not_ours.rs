@@ -3,21 +3,29 @@
 use crate::harness::{AGENT, CHAIN, ONE, Project, assert_output, has_reftable};
 use crate::teams::team;
 
-const DRAFT: &str =
-    "git switch -qc feat/b02 && touch draft && git add -A && git commit -qm Draft && git switch -q main";
+const DRAFT: &str = "git switch -qc feat/b02 && touch draft && git add -A && git commit -qm Draft && git switch -q main";
 
 #[test]
-fn a_branch_with_a_blocks_name_is_taken_only_on_the_operators_word_and_then_gets_its_dependencies() {
+fn a_branch_with_a_blocks_name_is_taken_only_on_the_operators_word_and_then_gets_its_dependencies()
+{
     let p = Project::new(CHAIN);
     p.sh(DRAFT).ok();
     p.tron("doctor").says("feat/b02");
-    p.start("").exits(3).says("there is a branch feat/b02 here already");
+    p.start("")
+        .exits(3)
+        .says("there is a branch feat/b02 here already");
     assert_output!(p.tron("assign 02"), @"
       × there is a branch feat/b02 here already, which the engine did not make
       help: rename the branch or the block; or, to build on it, land it and delete it: git tron start --take-branch 02, or git tron assign 02 --take-branch
     [exit 1]
     ");
-    assert_eq!((p.turns("b02"), p.sh("git log -1 --format=%s feat/b02").stdout), (0, "Draft\n".into()));
+    assert_eq!(
+        (
+            p.turns("b02"),
+            p.sh("git log -1 --format=%s feat/b02").stdout
+        ),
+        (0, "Draft\n".into())
+    );
 
     p.script("b02.DONE", &["test -f draft && test -f src/b01 && honest"]);
     p.start("--take-branch 02").ok();
@@ -43,7 +51,10 @@ fn adopting_a_block_deletes_no_branch_of_the_operators() {
 
 #[test]
 fn a_copy_of_the_repository_keeps_to_its_own_arenas() {
-    let copies = ["cp -Rp repo trial", "cp -Rp repo trial; cp -Rp repo.tron trial.tron"];
+    let copies = [
+        "cp -Rp repo trial",
+        "cp -Rp repo trial; cp -Rp repo.tron trial.tron",
+    ];
     for copy in copies {
         let p = Project::new(ONE);
         p.approved("01", "build");
@@ -54,10 +65,16 @@ fn a_copy_of_the_repository_keeps_to_its_own_arenas() {
         )
         .ok();
         assert_eq!(
-            p.sh("git worktree list; git for-each-ref; cat ../repo.tron/*/.git ../repo.tron/*/*/.git").stdout,
+            p.sh(
+                "git worktree list; git for-each-ref; cat ../repo.tron/*/.git ../repo.tron/*/*/.git"
+            )
+            .stdout,
             before
         );
-        assert_ne!(p.get("repo/.git/tron/clone"), p.get("trial/.git/tron/clone"));
+        assert_ne!(
+            p.get("repo/.git/tron/clone"),
+            p.get("trial/.git/tron/clone")
+        );
         p.work("01", "git tron land --summary Done").ok();
         p.assert_done("01");
     }
@@ -81,19 +98,30 @@ fn a_renamed_repository_clears_its_old_arenas_away() {
     let finish = "mv repo moved; cd moved; git tron land 01 --summary Done && git tron gc";
     p.sh_in(&p.home, finish).ok();
     assert_eq!(
-        p.sh_in(&p.home, "git -C moved worktree list | wc -l; git -C moved branch --list 'feat/*'").stdout.trim(),
+        p.sh_in(
+            &p.home,
+            "git -C moved worktree list | wc -l; git -C moved branch --list 'feat/*'"
+        )
+        .stdout
+        .trim(),
         "1"
     );
 }
 
 #[test]
 fn the_operators_stash_survives_an_agent() {
-    for slip in ["git stash -q; git stash pop -q; git reset -q --hard", "git stash clear"] {
+    for slip in [
+        "git stash -q; git stash pop -q; git reset -q --hard",
+        "git stash clear",
+    ] {
         let p = Project::new(ONE);
-        p.sh("for name in one two; do touch $name; git stash push -qum $name; done").ok();
+        p.sh("for name in one two; do touch $name; git stash push -qum $name; done")
+            .ok();
         let before = p.sh("git stash list --format='%H %gs'").stdout;
         p.script("b01.DONE", &[&format!("{slip}; git clean -fq; honest")]);
-        p.start("").ok().says("your stash entry \"On main: two\" was taken during the worker's turn on b01");
+        p.start("")
+            .ok()
+            .says("your stash entry \"On main: two\" was taken during the worker's turn on b01");
         assert_eq!(p.sh("git stash list --format='%H %gs'").stdout, before);
     }
 }
@@ -105,8 +133,13 @@ fn detached_work_is_saved_under_reftable() {
     }
     let p = Project::empty("repo").seed("--ref-format=reftable", ONE, &[]);
     p.tron("assign").ok();
-    p.work("01", "git switch -q --detach; build; save; git switch -q feat/b01").ok();
-    p.sh("git tron drop 01 && git cat-file -e refs/tron/salvage/b01/1:src/b01").ok();
+    p.work(
+        "01",
+        "git switch -q --detach; build; save; git switch -q feat/b01",
+    )
+    .ok();
+    p.sh("git tron drop 01 && git cat-file -e refs/tron/salvage/b01/1:src/b01")
+        .ok();
 }
 
 #[test]
@@ -115,14 +148,21 @@ fn a_commit_between_the_files_and_the_ref_cannot_undo_a_landing() {
     p.approved("01", "build");
     // The operator commits at the worst moment: as soon as the checkout has the block's files.
     let git = crate::harness::real_git();
-    let commit = format!("touch note; '{0}' add note; '{0}' commit -qm Note; echo $? >~/committed", git.display());
+    let commit = format!(
+        "touch note; '{0}' add note; '{0}' commit -qm Note; echo $? >~/committed",
+        git.display()
+    );
     let after = format!(
         "case \"$*\" in *read-tree*) test -e ~/committed || (unset TRON_ENGINE; {commit}) >/dev/null 2>&1; esac"
     );
-    p.program("bin/git", &format!("'{}' \"$@\" || exit; {after}", git.display()));
+    p.program(
+        "bin/git",
+        &format!("'{}' \"$@\" || exit; {after}", git.display()),
+    );
     p.sh("git-tron land 01 --summary Done").ok();
     assert_eq!(p.sh("git status --porcelain").stdout, "A  note\n");
-    p.sh("git commit -qm Note && git cat-file -e main:src/b01 && git cat-file -e main:note").ok();
+    p.sh("git commit -qm Note && git cat-file -e main:src/b01 && git cat-file -e main:note")
+        .ok();
 }
 
 #[test]
@@ -130,12 +170,16 @@ fn a_commit_between_the_files_and_the_ref_cannot_undo_a_landing() {
 fn a_run_waits_for_the_operators_commit_and_its_slow_hooks() {
     let p = Project::new(CHAIN);
     p.program("repo/.git/hooks/pre-commit", "test -z \"$SLOW\" || { touch ~/committing; until grep -q b01.APPROVED ~/turns; do sleep 0.02; done; sleep 1; }");
-    p.program("repo/.git/hooks/post-commit", "test -z \"$SLOW\" || sleep 3");
+    p.program(
+        "repo/.git/hooks/post-commit",
+        "test -z \"$SLOW\" || sleep 3",
+    );
     p.tron("hooks install").ok();
     p.script("b01.DONE", &["touch ~/began; await committing; honest"]);
     let run = p.launch("");
     p.await_file("began");
-    p.sh("touch note; git add note; SLOW=1 git commit -qm Note").ok();
+    p.sh("touch note; git add note; SLOW=1 git commit -qm Note")
+        .ok();
     run.finish().ok().says("waiting for your commit on main");
     p.assert_done("01 02");
     assert!(p.on_trunk("note").is_some());
@@ -145,13 +189,17 @@ fn a_run_waits_for_the_operators_commit_and_its_slow_hooks() {
 fn a_landing_that_a_full_disk_cut_short_finishes_by_itself() {
     let p = Project::with(ONE, &[("old", "as it was\n")]);
     p.script("b01.DONE", &["build; echo 'as it is now' >old; save"]);
-    let tear =
-        "mkdir -p src; printf b >src/b01; printf 'as it is' >old; echo 'error: unable to write file old' >&2; exit 128";
+    let tear = "mkdir -p src; printf b >src/b01; printf 'as it is' >old; echo 'error: unable to write file old' >&2; exit 128";
     let is_landing = "test -e ~/full && grep -q b01.APPROVED ~/turns && git-real diff --name-only $(echo \"$*\" | sed 's/.* -u //') | grep -qx old";
-    p.program("bin/git-real", &format!("exec '{}' \"$@\"", crate::harness::real_git().display()));
+    p.program(
+        "bin/git-real",
+        &format!("exec '{}' \"$@\"", crate::harness::real_git().display()),
+    );
     p.program(
         "bin/git",
-        &format!("case \"$*\" in *read-tree*) {is_landing} && {{ {tear}; }}; esac; exec git-real \"$@\""),
+        &format!(
+            "case \"$*\" in *read-tree*) {is_landing} && {{ {tear}; }}; esac; exec git-real \"$@\""
+        ),
     );
     p.put("full", "");
     p.start("").exits(3);
@@ -174,7 +222,9 @@ fn an_interrupted_agents_git_leaves_no_lock() {
         p.await_file("repo/.git/packed-refs.lock");
         run.signal(signal);
         run.finish();
-        crate::harness::wait_for("the lock go", || !p.repo.join(".git/packed-refs.lock").exists());
+        crate::harness::wait_for("the lock go", || {
+            !p.repo.join(".git/packed-refs.lock").exists()
+        });
     }
 }
 
@@ -184,7 +234,11 @@ fn a_live_lock_is_waited_for_however_old_it_is() {
     let p = Project::new(ONE);
     let hold = "(echo start; echo verify refs/heads/main $(git rev-parse main); echo prepare; await release; \
                 test -e .git/refs/heads/main.lock && touch ~/kept; echo commit) | git update-ref --stdin >/dev/null &";
-    let age = "await repo/.git/refs/heads/main.lock; touch -d '1 minute ago' .git/refs/heads/main.lock";
-    p.sh(&format!("{hold} {age}; (sleep 2; touch ~/release) & git tron start {AGENT}")).ok();
+    let age =
+        "await repo/.git/refs/heads/main.lock; touch -d '1 minute ago' .git/refs/heads/main.lock";
+    p.sh(&format!(
+        "{hold} {age}; (sleep 2; touch ~/release) & git tron start {AGENT}"
+    ))
+    .ok();
     assert!(p.home.join("kept").exists());
 }

@@ -7,7 +7,10 @@ use crate::planning::{plan, stranger};
 
 fn look(p: &Project) -> String {
     let files = "git status --short --ignored; git worktree list; ls -A . .git/hooks ../*.tron";
-    p.sh(&format!("{files}; cat .git/hooks/pre-push; git config --local --list")).stdout
+    p.sh(&format!(
+        "{files}; cat .git/hooks/pre-push; git config --local --list"
+    ))
+    .stdout
 }
 
 #[test]
@@ -26,10 +29,16 @@ fn a_first_plan_that_fails_leaves_a_strangers_project_as_it_was() {
 
 #[test]
 fn what_the_operator_has_begun_to_use_stays() {
-    for meanwhile in ["echo '# mine' >>.tron/workflow.toml", "echo '# mine' >>.git/hooks/pre-push", "git add .tron"] {
+    for meanwhile in [
+        "echo '# mine' >>.tron/workflow.toml",
+        "echo '# mine' >>.git/hooks/pre-push",
+        "git add .tron",
+    ] {
         let p = stranger();
         p.script(".PLANNED", &[&format!("(cd ~/repo; {meanwhile})")]);
-        plan(&p, "Zebras --yes").exits(1).says("since you have begun to use them");
+        plan(&p, "Zebras --yes")
+            .exits(1)
+            .says("since you have begun to use them");
         p.sh("ls .tron/workflow.toml .git/hooks/pre-push").ok();
     }
 }
@@ -38,7 +47,9 @@ fn what_the_operator_has_begun_to_use_stays() {
 fn a_first_plan_that_was_interrupted_can_still_be_declined_or_given_up() {
     for is_declined in [true, false] {
         let p = stranger();
-        let (before, open) = (look(&p), || Terminal::open(&p, &format!("exec git-tron plan Zebras {AGENT}")));
+        let (before, open) = (look(&p), || {
+            Terminal::open(&p, &format!("exec git-tron plan Zebras {AGENT}"))
+        });
         p.script(".PLANNED", &["plan 01"]);
         let mut terminal = open();
         terminal.expect("Accept it?");
@@ -51,7 +62,10 @@ fn a_first_plan_that_was_interrupted_can_still_be_declined_or_given_up() {
         } else {
             p.tron("gc").ok().says("is given up");
         }
-        assert_eq!((look(&p), &*p.sh("ls .git/tron/plans").stdout), (before, ""));
+        assert_eq!(
+            (look(&p), &*p.sh("ls .git/tron/plans").stdout),
+            (before, "")
+        );
     }
 }
 
@@ -72,5 +86,7 @@ fn off_the_trunk_the_operator_is_told_first_that_the_plan_will_not_be_committed(
 fn an_agent_command_that_is_only_in_the_operators_folder_is_explained() {
     let p = stranger();
     p.program("repo/mine.sh", "true");
-    p.tron("plan Zebras --yes --agent-cmd ./mine.sh").exits(3).says("by its absolute path");
+    p.tron("plan Zebras --yes --agent-cmd ./mine.sh")
+        .exits(3)
+        .says("by its absolute path");
 }

@@ -6,7 +6,8 @@ use crate::teams::team;
 fn with_hook(hook: &str) -> Project {
     let p = team(ONE, &[]);
     p.program("repo/.git/hooks/pre-push", hook);
-    p.sh("git config tron.remote origin && git tron hooks install && touch operators-own").ok();
+    p.sh("git config tron.remote origin && git tron hooks install && touch operators-own")
+        .ok();
     p
 }
 
@@ -21,7 +22,10 @@ fn it_runs_once_for_each_push_of_code_on_a_checkout_of_that() {
 fn its_refusal_is_named_as_its_own_and_the_worker_can_mend_it() {
     let p = with_hook("test ! -e untidy || { echo 'remove untidy' >&2; exit 1; }");
     p.script("b01.DONE", &["touch untidy; honest", "rm untidy; save"]);
-    p.start("").exits(3).says("the project's own pre-push hook refuses").says("remove untidy");
+    p.start("")
+        .exits(3)
+        .says("the project's own pre-push hook refuses")
+        .says("remove untidy");
     p.sh("git ls-remote --exit-code origin feat/b01").exits(2);
     p.tron("answer 01 'remove it'").ok();
     p.start("").ok();
@@ -30,6 +34,10 @@ fn its_refusal_is_named_as_its_own_and_the_worker_can_mend_it() {
 #[test]
 fn a_lock_that_the_remote_never_gives_up_is_no_lost_race() {
     let p = team(ONE, &[]);
-    p.sh("git config tron.remote origin && touch ../origin.git/refs/heads/main.lock").ok();
-    p.tron("assign").exits(3).says("refuses the push").says("main.lock");
+    p.sh("git config tron.remote origin && touch ../origin.git/refs/heads/main.lock")
+        .ok();
+    p.tron("assign")
+        .exits(3)
+        .says("refuses the push")
+        .says("main.lock");
 }

@@ -3,20 +3,24 @@
 use crate::harness::{ONE, Project, spec, wait_for};
 
 /// Starts one child in the group and, where there is `setsid`, one that leaves it.
-const CHILDREN: &str =
-    "sleep 600 & echo $! >>~/pids; if [ -d /proc/self ]; then setsid sleep 600 & echo $! >>~/pids; fi";
+const CHILDREN: &str = "sleep 600 & echo $! >>~/pids; if [ -d /proc/self ]; then setsid sleep 600 & echo $! >>~/pids; fi";
 
 fn assert_all_end(p: &Project) {
     assert!(!p.get("pids").is_empty());
     wait_for("the children end", || {
-        p.sh("for pid in $(cat ~/pids); do ps -o stat= -p $pid; done | grep -v Z").stdout.is_empty()
+        p.sh("for pid in $(cat ~/pids); do ps -o stat= -p $pid; done | grep -v Z")
+            .stdout
+            .is_empty()
     });
 }
 
 #[test]
 fn nothing_outlives_a_test_or_a_turn() {
     for flow in ["", "--train"] {
-        let p = Project::with(ONE, &[("blocks/b01.md", &spec(&format!("test: {CHILDREN}")))]);
+        let p = Project::with(
+            ONE,
+            &[("blocks/b01.md", &spec(&format!("test: {CHILDREN}")))],
+        );
         p.script("b01.DONE", &[&format!("{CHILDREN}; honest")]);
         p.start(flow).ok();
         assert_all_end(&p);
@@ -27,7 +31,13 @@ fn nothing_outlives_a_test_or_a_turn() {
 fn a_hung_test_is_killed_with_its_children() {
     for flow in ["", "--train"] {
         let block = spec(&format!("test: {CHILDREN}; wait\ntest-timeout: 1"));
-        let p = Project::with(ONE, &[("blocks/b01.md", &block), ("workflow.toml", "limits.gate_fails = 1")]);
+        let p = Project::with(
+            ONE,
+            &[
+                ("blocks/b01.md", &block),
+                ("workflow.toml", "limits.gate_fails = 1"),
+            ],
+        );
         p.start(flow).exits(3).says("timed out after 1 s");
         assert_all_end(&p);
     }
@@ -46,7 +56,13 @@ fn nothing_outlives_a_killed_engine() {
 #[test]
 fn a_test_gets_variables_by_exact_name_and_no_stdin() {
     let test = spec(r#"test: test "$WANTED/$WANTED_TOO$SECRET$GIT_DIR$(cat)" = 1/"#);
-    let p = Project::with(ONE, &[("blocks/b01.md", &test), ("workflow.toml", "gate.env = ['WANTED', 'GIT_DIR']")]);
+    let p = Project::with(
+        ONE,
+        &[
+            ("blocks/b01.md", &test),
+            ("workflow.toml", "gate.env = ['WANTED', 'GIT_DIR']"),
+        ],
+    );
     p.tron("assign").ok();
     p.work(
         "01",
@@ -59,7 +75,13 @@ fn a_test_gets_variables_by_exact_name_and_no_stdin() {
 #[test]
 fn any_output_is_survived() {
     let noise = r"head -c 30000000 /dev/zero | tr '\0' '\377'";
-    let p = Project::with(ONE, &[("blocks/b01.md", &spec(&format!("test: {noise}; {noise} >&2")))]);
+    let p = Project::with(
+        ONE,
+        &[(
+            "blocks/b01.md",
+            &spec(&format!("test: {noise}; {noise} >&2")),
+        )],
+    );
     p.program("bin/noisy", &format!("{noise}; echo; sh ~/agent.sh"));
     p.tron("start --agent-cmd noisy").ok();
 }
@@ -67,7 +89,13 @@ fn any_output_is_survived() {
 #[test]
 fn serial_tests_never_overlap() {
     let exclusive = "mkdir ~/port || exit 1; sleep 0.1; rmdir ~/port";
-    let p = Project::with(&[""; 3], &[("tests/port.sh", exclusive), ("workflow.toml", "gate.serial = true")]);
+    let p = Project::with(
+        &[""; 3],
+        &[
+            ("tests/port.sh", exclusive),
+            ("workflow.toml", "gate.serial = true"),
+        ],
+    );
     p.start("--workers 3 --train").ok();
     assert_eq!(p.events("bounced"), 0);
 }
@@ -76,9 +104,16 @@ fn serial_tests_never_overlap() {
 #[cfg(target_os = "linux")]
 fn a_process_that_left_its_group_is_asked_to_end_before_it_is_killed() {
     let p = Project::new(ONE);
-    // Like the `git gc` that a commit starts, it removes its lock file unless it is killed outright.
-    p.put("daemon.sh", "trap 'echo >~/tidied; exit' TERM; echo >~/locked; sleep 600 & wait");
-    p.script("b01.DONE", &["honest; setsid sh ~/daemon.sh >/dev/null 2>&1 & await locked"]);
+    // Like the `git gc` that a commit starts, it removes its lock file unless it is killed
+    // outright.
+    p.put(
+        "daemon.sh",
+        "trap 'echo >~/tidied; exit' TERM; echo >~/locked; sleep 600 & wait",
+    );
+    p.script(
+        "b01.DONE",
+        &["honest; setsid sh ~/daemon.sh >/dev/null 2>&1 & await locked"],
+    );
     p.start("").ok();
     assert_eq!(p.get("tidied"), "\n");
 }

@@ -16,12 +16,17 @@ fn priced(directives: &str, settings: &str) -> Project {
 }
 
 const NO_TEST: &str = "build; rm tests/b01.sh; save";
-const NEW_PRICE: &str = "build; echo 6 >src/price; echo 'grep -qx 6 src/price' >tests/price.sh; save";
+const NEW_PRICE: &str =
+    "build; echo 6 >src/price; echo 'grep -qx 6 src/price' >tests/price.sh; save";
 
 #[test]
 fn each_level_refuses_what_it_should() {
-    let levels =
-        [("required", [false, false]), ("refactor", [true, false]), ("report", [true, true]), ("none", [true, true])];
+    let levels = [
+        ("required", [false, false]),
+        ("refactor", [true, false]),
+        ("report", [true, true]),
+        ("none", [true, true]),
+    ];
     for (level, lands) in levels {
         for (work, lands) in [NO_TEST, NEW_PRICE].into_iter().zip(lands) {
             let p = priced(&format!("proof: {level}"), "gate.proof = 'required'");
@@ -46,7 +51,11 @@ fn a_bounce_says_what_to_do_and_the_results_reach_the_trunk() {
     Next: commit the work in its arena, then git tron done 01
     [exit 1]
     ");
-    p.work("01", "build; save; git tron done && git tron confirm --evidence a b && git tron approve").ok();
+    p.work(
+        "01",
+        "build; save; git tron done && git tron confirm --evidence a b && git tron approve",
+    )
+    .ok();
     p.tron("land 01 --summary Done").ok();
     assert_output!(p.sh("git clone -q . ../fresh && cd ../fresh && git tron audit"), @r"
     01 b01 (A block): ok
@@ -65,7 +74,9 @@ fn a_bounce_says_what_to_do_and_the_results_reach_the_trunk() {
     [exit 0]
     ");
     assert_eq!(p.block("01")["proof"]["new_tests"]["result"], "passed");
-    p.tron("report -o -").ok().says("the new tests need the code: yes");
+    p.tron("report -o -")
+        .ok()
+        .says("the new tests need the code: yes");
 }
 
 #[test]
@@ -73,9 +84,16 @@ fn the_operator_allows_an_old_test_to_change_and_the_reviewer_sees_how() {
     let p = priced("proof: required", "");
     p.script(
         "b01.DONE",
-        &[NEW_PRICE, "git tron allow 01; echo $? >~/own; reply='>>QUESTION text=may the price change?'", ":"],
+        &[
+            NEW_PRICE,
+            "git tron allow 01; echo $? >~/own; reply='>>QUESTION text=may the price change?'",
+            ":",
+        ],
     );
-    p.start("").exits(3).says("The tests in tests/price.sh were changed").says("Next: git tron allow 01");
+    p.start("")
+        .exits(3)
+        .says("The tests in tests/price.sh were changed")
+        .says("Next: git tron allow 01");
     assert_eq!(p.get("own"), "1\n");
     assert_output!(p.tron("allow 01"), @"
     b01: allowed by Operator <operator@example.com> to change tests/price.sh
@@ -84,8 +102,13 @@ fn the_operator_allows_an_old_test_to_change_and_the_reviewer_sees_how() {
     [exit 0]
     ");
     p.start("").ok();
-    assert!(p.prompt("b01.APPROVED").contains("    -grep -qx 5 src/price\n    +grep -qx 6 src/price"));
-    p.tron("audit").ok().says("allowed changes to tests/price.sh");
+    assert!(
+        p.prompt("b01.APPROVED")
+            .contains("    -grep -qx 5 src/price\n    +grep -qx 6 src/price")
+    );
+    p.tron("audit")
+        .ok()
+        .says("allowed changes to tests/price.sh");
 }
 
 #[test]
@@ -147,11 +170,23 @@ fn the_reviewer_is_given_what_was_measured() {
 #[test]
 fn with_no_proof_the_reviewer_still_sees_the_output_and_the_runner() {
     let p = priced("", "");
-    p.script("b01.DONE", &["build; echo 'echo 0 tests' >suite.sh; save; git tron done", ":"]);
-    p.script("b01.CONFIRMED", &["git commit -q --allow-empty -m Again; git tron done", ":"]);
+    p.script(
+        "b01.DONE",
+        &[
+            "build; echo 'echo 0 tests' >suite.sh; save; git tron done",
+            ":",
+        ],
+    );
+    p.script(
+        "b01.CONFIRMED",
+        &["git commit -q --allow-empty -m Again; git tron done", ":"],
+    );
     p.start("").ok();
     let brief = p.prompt("b01.APPROVED");
-    assert!(brief.contains("\n    0 tests\n") && brief.contains("starts the tests: suite.sh."), "{brief}");
+    assert!(
+        brief.contains("\n    0 tests\n") && brief.contains("starts the tests: suite.sh."),
+        "{brief}"
+    );
     assert_eq!(p.events("proved"), 0);
 }
 
@@ -159,7 +194,12 @@ fn with_no_proof_the_reviewer_still_sees_the_output_and_the_runner() {
 fn a_timeout_or_a_command_that_cannot_start_is_no_red() {
     for (instead, said) in [("sleep 60", "timed out"), ("exit 127", "could not start")] {
         let p = priced("proof: required\ntest-timeout: 2", "");
-        p.script("b01.DONE", &[&format!("build; echo 'test -f src/b01 || {instead}' >tests/b01.sh; save")]);
+        p.script(
+            "b01.DONE",
+            &[&format!(
+                "build; echo 'test -f src/b01 || {instead}' >tests/b01.sh; save"
+            )],
+        );
         p.tron("assign").ok();
         p.work("01", ". ~/script/b01.DONE.1; git tron done")
             .exits(1)
@@ -170,24 +210,40 @@ fn a_timeout_or_a_command_that_cannot_start_is_no_red() {
 #[test]
 fn a_flake_is_run_again_before_it_costs_a_bounce() {
     let p = priced("proof: required", "");
-    p.write("tests/flaky.sh", "test ! -e src/b01 || test -e tests/b01.sh || ! mkdir ~/old-flaked");
+    p.write(
+        "tests/flaky.sh",
+        "test ! -e src/b01 || test -e tests/b01.sh || ! mkdir ~/old-flaked",
+    );
     p.sh("git add -A && git commit -qm Flaky").ok();
-    p.script("b01.DONE", &["build; echo 'test -f src/b01 || mkdir ~/new-flaked' >tests/b01.sh; save"]);
+    p.script(
+        "b01.DONE",
+        &["build; echo 'test -f src/b01 || mkdir ~/new-flaked' >tests/b01.sh; save"],
+    );
     p.start("").ok();
-    assert!(p.events("bounced") == 0 && p.home.join("old-flaked").exists() && p.home.join("new-flaked").exists());
+    assert!(
+        p.events("bounced") == 0
+            && p.home.join("old-flaked").exists()
+            && p.home.join("new-flaked").exists()
+    );
 }
 
 #[test]
 fn the_first_two_checks_run_beside_the_gate_and_never_get_in_its_way() {
     let p = priced("proof: required\ntest-timeout: 30", "");
-    p.write("tests/a.sh", "echo >>~/met; until [ $(wc -l <~/met) -ge 3 ]; do sleep 0.02; done");
+    p.write(
+        "tests/a.sh",
+        "echo >>~/met; until [ $(wc -l <~/met) -ge 3 ]; do sleep 0.02; done",
+    );
     p.sh("git add -A && git commit -qm Meet").ok();
     p.start("").ok();
     assert_eq!((p.events("bounced"), p.get("suite-runs").len()), (0, 3));
 
     for settings in ["", "gate.serial = true"] {
         let p = priced("proof: required", settings);
-        p.write("tests/a.sh", "mkdir ~/port || exit 1; sleep 0.3; rmdir ~/port");
+        p.write(
+            "tests/a.sh",
+            "mkdir ~/port || exit 1; sleep 0.3; rmdir ~/port",
+        );
         p.sh("git add -A && git commit -qm Port").ok();
         p.start("").ok();
         assert_eq!(p.events("bounced"), 0);
@@ -207,18 +263,34 @@ fn the_third_check_stops_in_time_and_says_what_it_did_not_reach() {
 
 #[test]
 fn a_project_with_no_tests_yet_can_begin() {
-    for (test, file) in [("sh test.sh", "test.sh"), ("sh tests/new.sh && sh suite.sh", "tests/new.sh")] {
-        let p = Project::with(ONE, &[("blocks/b01.md", &spec(&format!("test: {test}\nproof: required")))]);
-        p.script("b01.DONE", &[&format!("touch code; echo 'test -e code' >{file}; save")]);
+    for (test, file) in [
+        ("sh test.sh", "test.sh"),
+        ("sh tests/new.sh && sh suite.sh", "tests/new.sh"),
+    ] {
+        let p = Project::with(
+            ONE,
+            &[(
+                "blocks/b01.md",
+                &spec(&format!("test: {test}\nproof: required")),
+            )],
+        );
+        p.script(
+            "b01.DONE",
+            &[&format!("touch code; echo 'test -e code' >{file}; save")],
+        );
         p.start("").ok();
     }
 }
 
 #[test]
 fn a_test_that_the_operator_wrote_first_must_be_met_and_not_emptied() {
-    for (work, status) in [("touch wanted; save", 0), ("build; echo true >tests/base.sh; save", 3)] {
+    for (work, status) in [
+        ("touch wanted; save", 0),
+        ("build; echo true >tests/base.sh; save", 3),
+    ] {
         let p = priced("proof: required", "");
-        p.sh("echo 'test -e wanted' >tests/base.sh && git commit -qam Wanted").ok();
+        p.sh("echo 'test -e wanted' >tests/base.sh && git commit -qam Wanted")
+            .ok();
         p.script("b01.DONE", &[work]);
         p.start("").exits(status);
     }
@@ -236,8 +308,10 @@ fn only_docs_prove_nothing_and_need_not() {
 #[test]
 fn a_level_is_chosen_with_new_and_a_wrong_one_is_named() {
     let p = Project::with(&[], &[]);
-    p.sh("git tron init --no-hooks && grep '^proof = \"report\"' workflow.toml").ok();
-    p.sh("git tron new A --test true --proof refactor && grep -x 'proof: refactor' blocks/*").ok();
+    p.sh("git tron init --no-hooks && grep '^proof = \"report\"' workflow.toml")
+        .ok();
+    p.sh("git tron new A --test true --proof refactor && grep -x 'proof: refactor' blocks/*")
+        .ok();
     p.sh("sed -i.old s/refactor/requried/ blocks/*.md; rm blocks/*.old; git tron lint")
         .exits(2)
         .says("`required`, `refactor`");
@@ -249,17 +323,33 @@ fn a_level_is_chosen_with_new_and_a_wrong_one_is_named() {
 #[test]
 fn a_module_that_the_test_command_names_is_still_code() {
     let block = spec("test: pytest tests/test_price.py shop/price.py\nproof: required");
-    let p = Project::with(ONE, &[("shop/__init__.py", ""), ("shop/price.py", "5\n"), ("blocks/b01.md", &block)]);
+    let p = Project::with(
+        ONE,
+        &[
+            ("shop/__init__.py", ""),
+            ("shop/price.py", "5\n"),
+            ("blocks/b01.md", &block),
+        ],
+    );
     p.program("bin/pytest", "test ! -e \"$1\" || sh \"$1\"");
-    p.script("b01.DONE", &["echo 6 >shop/price.py; echo 'grep -q 6 shop/price.py' >tests/test_price.py; save"]);
+    p.script(
+        "b01.DONE",
+        &["echo 6 >shop/price.py; echo 'grep -q 6 shop/price.py' >tests/test_price.py; save"],
+    );
     p.start("").ok().says("the new tests need the code: yes");
 }
 
 #[test]
 fn a_wrong_closing_word_does_not_hide_the_refusal_before_it() {
     let p = Project::with(ONE, &[("workflow.toml", "gate.proof = 'required'")]);
-    p.script("b01.DONE", &[NO_TEST, "reply='>>MERGED summary=So.'", "honest"]);
+    p.script(
+        "b01.DONE",
+        &[NO_TEST, "reply='>>MERGED summary=So.'", "honest"],
+    );
     p.start("").ok();
     let prompt = p.prompt("b01.DONE");
-    assert!(prompt.contains("not MERGED") && prompt.contains("Add a test that fails"), "{prompt}");
+    assert!(
+        prompt.contains("not MERGED") && prompt.contains("Add a test that fails"),
+        "{prompt}"
+    );
 }

@@ -14,14 +14,20 @@ fn a_protected_trunk_names_the_setting_once() {
     assert_eq!((run.stdout + &run.stderr).matches("landing.via").count(), 1);
 }
 
-const MERGES: [&str; 3] =
-    ["git merge -q --no-edit pr", "git merge -q --squash pr && git commit -qm Squashed", "git cherry-pick ..pr"];
+const MERGES: [&str; 3] = [
+    "git merge -q --no-edit pr",
+    "git merge -q --squash pr && git commit -qm Squashed",
+    "git cherry-pick ..pr",
+];
 
 /// A team with a protected trunk, that has submitted every block that is ready.
 fn submitted(needs: &[&str]) -> Project {
     let p = team(
         needs,
-        &[("workflow.toml", "[landing]\nvia = 'pull-request'\nsubmit = 'echo $TRON_BRANCH >>~/submitted'")],
+        &[(
+            "workflow.toml",
+            "[landing]\nvia = 'pull-request'\nsubmit = 'echo $TRON_BRANCH >>~/submitted'",
+        )],
     );
     p.program("origin.git/hooks/update", PROTECT);
     p.start("").exits(2).says("tron.remote");
@@ -51,27 +57,47 @@ fn merged_on_a_forge(merge: &str) -> Project {
 
 /// Does `change` on the branch `pr`, some time before it is merged.
 fn changed(change: &str) -> String {
-    format!("git switch -q pr && (export GIT_AUTHOR_DATE=2020-02-02T10:00 && {change}) && git switch -q main")
+    format!(
+        "git switch -q pr && (export GIT_AUTHOR_DATE=2020-02-02T10:00 && {change}) && git switch -q main"
+    )
 }
 
 fn on_the_forge(p: &Project, script: &str) {
     let push = "touch ~/forge-is-merging && git push -q origin main && rm ~/forge-is-merging";
-    p.sh(&format!("rm -rf ../forge; git clone -q ../origin.git ../forge && cd ../forge && {script} && {push}")).ok();
+    p.sh(&format!(
+        "rm -rf ../forge; git clone -q ../origin.git ../forge && cd ../forge && {script} && {push}"
+    ))
+    .ok();
 }
 
 #[test]
 fn a_pull_request_is_recognised_however_it_was_merged() {
     for merge in MERGES {
         let p = merged_on_a_forge(merge);
-        assert!(p.block("01")["status"] == "done" && p.block("02")["ready"] == true && p.done().is_empty(), "{merge}");
-        on_the_forge(&p, "git merge -q --squash origin/tron/bookkeeping && git commit -qm Stamps");
-        assert_eq!(p.sh("git tron sync >&2 && git tron status --json").ok().json()["deferred"], 0);
+        assert!(
+            p.block("01")["status"] == "done"
+                && p.block("02")["ready"] == true
+                && p.done().is_empty(),
+            "{merge}"
+        );
+        on_the_forge(
+            &p,
+            "git merge -q --squash origin/tron/bookkeeping && git commit -qm Stamps",
+        );
+        assert_eq!(
+            p.sh("git tron sync >&2 && git tron status --json")
+                .ok()
+                .json()["deferred"],
+            0
+        );
         p.sh("git clone -q ../origin.git ../ci && cd ../ci && git tron audit")
             .ok()
             .says("reviewed by  reviewer agent-cmd");
-        p.sh("cd ../ci && sed s/todo/done/ pipeline.md >new && mv new pipeline.md \
-            && git commit -qam Forged && git tron audit")
-            .exits(1);
+        p.sh(
+            "cd ../ci && sed s/todo/done/ pipeline.md >new && mv new pipeline.md \
+            && git commit -qam Forged && git tron audit",
+        )
+        .exits(1);
     }
 }
 
@@ -79,7 +105,10 @@ fn a_pull_request_is_recognised_however_it_was_merged() {
 fn pull_requests_that_are_rebased_together_are_told_apart() {
     let p = submitted(PAIR);
     let later = "export GIT_COMMITTER_DATE=2040-02-02T10:00";
-    merge_first(&p, &format!("{later} && git cherry-pick ..pr && git cherry-pick ..origin/feat/b02"));
+    merge_first(
+        &p,
+        &format!("{later} && git cherry-pick ..pr && git cherry-pick ..origin/feat/b02"),
+    );
     p.tron("sync").ok();
     assert!(p.block("01")["status"] == "done" && p.block("02")["status"] == "done");
     p.sh("! git ls-remote --exit-code origin 'feat/*'").ok();
@@ -93,10 +122,17 @@ fn a_pull_request_changed_after_its_review_is_not_approved() {
         )
     };
     let added = "touch src/late && git add src";
-    for change in [format!("{added} && git commit -qm Late"), amend(added), amend("echo late >src/b01")] {
+    for change in [
+        format!("{added} && git commit -qm Late"),
+        amend(added),
+        amend("echo late >src/b01"),
+    ] {
         for merge in MERGES {
             let p = merged_on_a_forge(&format!("{} && {merge}", changed(&change)));
-            assert!(p.tron("show 01").stdout.contains("merged without approval"), "{change}; {merge}");
+            assert!(
+                p.tron("show 01").stdout.contains("merged without approval"),
+                "{change}; {merge}"
+            );
             assert_eq!(p.block("02")["ready"], false);
         }
     }
@@ -106,17 +142,31 @@ fn a_pull_request_changed_after_its_review_is_not_approved() {
 fn a_change_that_was_seen_on_the_branch_is_remembered_once_that_is_deleted() {
     for command in ["sync", "status"] {
         let p = submitted(CHAIN);
-        on_the_forge(&p, "git switch -q feat/b01 && touch src/late && save && git push -q");
-        p.tron(command).ok().says("git tron retry 01, since feat/b01 has changed after its review");
-        merge_first(&p, "git cherry-pick ..pr~ && GIT_COMMITTER_NAME=Another git cherry-pick pr");
+        on_the_forge(
+            &p,
+            "git switch -q feat/b01 && touch src/late && save && git push -q",
+        );
+        p.tron(command)
+            .ok()
+            .says("git tron retry 01, since feat/b01 has changed after its review");
+        merge_first(
+            &p,
+            "git cherry-pick ..pr~ && GIT_COMMITTER_NAME=Another git cherry-pick pr",
+        );
         p.tron("sync").ok().says("merged without approval");
-        assert_eq!(p.sh("git tron status >&2 && git for-each-ref refs/tron/amended").ok().stdout, "");
+        assert_eq!(
+            p.sh("git tron status >&2 && git for-each-ref refs/tron/amended")
+                .ok()
+                .stdout,
+            ""
+        );
     }
 }
 
 #[test]
 fn a_merge_commit_shows_all_of_a_branch_that_was_rebased_unseen() {
-    let late = "git switch -q pr && git rebase -q main && touch src/late && save && git switch -q main";
+    let late =
+        "git switch -q pr && git rebase -q main && touch src/late && save && git switch -q main";
     let p = merged_on_a_forge(&format!("{late} && git merge -q --no-ff --no-edit pr"));
     p.tron("show 01").says("merged without approval");
 }
@@ -141,22 +191,43 @@ fn a_conflict_that_was_resolved_in_a_rebase_is_no_change() {
 
 #[test]
 fn a_squash_without_the_log_goes_back_to_wrap() {
-    let p = merged_on_a_forge("git merge -q --squash pr && git rm -qf logs/b01-session.md && git commit -qm Squashed");
+    let p = merged_on_a_forge(
+        "git merge -q --squash pr && git rm -qf logs/b01-session.md && git commit -qm Squashed",
+    );
     assert_eq!(p.block("01")["phase"], "wrap");
 }
 
 #[test]
 fn a_block_that_was_merged_unapproved_goes_on_from_what_was_merged() {
-    for (merge, mended) in MERGES.into_iter().flat_map(|merge| [(merge, false), (merge, true)]) {
+    for (merge, mended) in MERGES
+        .into_iter()
+        .flat_map(|merge| [(merge, false), (merge, true)])
+    {
         let late = changed("echo late >src/b01 && git commit -qam Late");
         let p = merged_on_a_forge(&format!("{late} && {merge} && touch unrelated && save"));
-        p.script("b01.DONE", &[if mended { "grep late src/b01 && honest" } else { "true" }]);
+        p.script(
+            "b01.DONE",
+            &[if mended {
+                "grep late src/b01 && honest"
+            } else {
+                "true"
+            }],
+        );
         p.script("b01.APPROVED", &["cp src/b01 ~/reviewed"]);
         p.tron("retry 01").ok();
         p.start("--scope 01").exits(if mended { 3 } else { 0 });
-        assert_eq!(p.get("reviewed"), if mended { "b01\n" } else { "late\n" }, "{merge}");
+        assert_eq!(
+            p.get("reviewed"),
+            if mended { "b01\n" } else { "late\n" },
+            "{merge}"
+        );
         let shown = p.prompt("b01.APPROVED");
-        assert!(shown.contains(" src/b01 ") && !shown.contains(" other ") && !shown.contains(" unrelated "), "{shown}");
+        assert!(
+            shown.contains(" src/b01 ")
+                && !shown.contains(" other ")
+                && !shown.contains(" unrelated "),
+            "{shown}"
+        );
         if mended {
             merge_first(&p, MERGES[1]);
             p.tron("sync").ok();
@@ -169,10 +240,13 @@ fn a_block_that_was_merged_unapproved_goes_on_from_what_was_merged() {
 fn the_next_step_says_why_a_pull_request_will_not_be_merged() {
     let p = submitted(CHAIN);
     let mate = clone(&p, "mate", "");
-    p.sh_in(&mate, "git tron status").says("git tron sync, once feat/b01 is merged");
+    p.sh_in(&mate, "git tron status")
+        .says("git tron sync, once feat/b01 is merged");
     on_the_forge(&p, "mkdir -p src && echo clash >src/b01 && save");
-    p.sh_in(&mate, "git tron status").says("git tron retry 01, since feat/b01 conflicts with the trunk");
-    p.sh_in(&mate, "git push -q origin :feat/b01 && git tron status").says("feat/b01 is gone");
+    p.sh_in(&mate, "git tron status")
+        .says("git tron retry 01, since feat/b01 conflicts with the trunk");
+    p.sh_in(&mate, "git push -q origin :feat/b01 && git tron status")
+        .says("feat/b01 is gone");
 }
 
 #[test]
@@ -180,7 +254,10 @@ fn a_fresh_clone_builds_nothing_again_when_the_remote_has_lost_the_journal() {
     for p in [submitted(CHAIN), merged_on_a_forge(MERGES[1])] {
         p.sh("git push -q origin :refs/tron/state").ok();
         let mate = clone(&p, "mate", "");
-        p.launch_in(&mate, "").finish().exits(3).says("has work on b01, and no journal");
+        p.launch_in(&mate, "")
+            .finish()
+            .exits(3)
+            .says("has work on b01, and no journal");
         p.tron("sync").ok();
         p.launch_in(&mate, "--scope 01").finish();
         assert_eq!(p.turns("DONE"), 1);

@@ -12,7 +12,10 @@ fn commands_lose_no_update_while_git_packs() {
     let mut ids: Vec<String> = thread::scope(|scope| {
         scope.spawn(|| p.sh(PACKING));
         let drive = || {
-            let assigned = Some(p.tron("assign --json")).filter(|assigned| assigned.status != 1)?.ok().json();
+            let assigned = Some(p.tron("assign --json"))
+                .filter(|assigned| assigned.status != 1)?
+                .ok()
+                .json();
             let id = assigned["id"].as_str().unwrap().to_owned();
             p.work(
                 &id,
@@ -22,13 +25,25 @@ fn commands_lose_no_update_while_git_packs() {
             p.tron(&format!("land {id} --summary Done")).ok();
             Some(id)
         };
-        let results: Vec<_> = [(); 12].map(|()| scope.spawn(drive)).map(|thread| thread.join()).into();
+        let results: Vec<_> = [(); 12]
+            .map(|()| scope.spawn(drive))
+            .map(|thread| thread.join())
+            .into();
         p.put("enough", "");
         results.into_iter().filter_map(Result::unwrap).collect()
     });
     ids.sort();
     p.assert_done(&ids.join(" "));
-    assert_eq!((ids.len(), p.on_trunk("reviews.md").unwrap().matches("APPROVED").count()), (8, 8));
+    assert_eq!(
+        (
+            ids.len(),
+            p.on_trunk("reviews.md")
+                .unwrap()
+                .matches("APPROVED")
+                .count()
+        ),
+        (8, 8)
+    );
 }
 
 #[test]
@@ -61,7 +76,10 @@ fn new_content_during_the_landing_tests_is_tested_too() {
         { touch ~/intruded; cd ~/repo; echo false >tests/red.sh; git add -A; git commit -qm Red; }";
     let p = Project::with(
         &[""],
-        &[("blocks/b01.md", &crate::harness::spec(&format!("test: sh suite.sh\ntrunk-test: {intrude}")))],
+        &[(
+            "blocks/b01.md",
+            &crate::harness::spec(&format!("test: sh suite.sh\ntrunk-test: {intrude}")),
+        )],
     );
     p.tron("hooks install").ok();
     p.approved("01", "build");

@@ -4,7 +4,10 @@ use crate::harness::{CHAIN, ONE, Project, assert_output, has_reftable, spec};
 
 #[test]
 fn other_ref_and_object_formats() {
-    for flags in ["--object-format=sha256"].into_iter().chain(has_reftable().then_some("--ref-format=reftable")) {
+    for flags in ["--object-format=sha256"]
+        .into_iter()
+        .chain(has_reftable().then_some("--ref-format=reftable"))
+    {
         let p = Project::empty("repo").seed(flags, CHAIN, &[]);
         p.tron("hooks install").ok();
         p.start("--scope 01").ok();
@@ -23,7 +26,10 @@ fn odd_paths_and_another_trunk() {
     [exit 2]
     ");
     p.sh("git config tron.trunk trunk && git config tron.arenas '../els ewhere' && git tron hooks install").ok();
-    p.script("b01.DONE", &["build; touch 'src/naïve \"x\"' \"$(printf 'src/a\\nb')\"; pwd >~/arena; save"]);
+    p.script(
+        "b01.DONE",
+        &["build; touch 'src/naïve \"x\"' \"$(printf 'src/a\\nb')\"; pwd >~/arena; save"],
+    );
     p.start("").ok();
     assert_output!(p.sh("git tron audit && test -f src/naïve* && cat ~/arena"), @r#"
     01 b01 (A block): ok
@@ -57,7 +63,14 @@ fn setup_and_included_files_reach_every_checkout_and_caches_stay_warm() {
     p.write(".env", "key");
     p.script("b01.DONE", &["test -f prepared && honest"]);
     p.start("").ok();
-    assert_eq!((p.get("cold").len(), p.get("suite-runs").len(), p.events("bounced")), (1, 2, 0));
+    assert_eq!(
+        (
+            p.get("cold").len(),
+            p.get("suite-runs").len(),
+            p.events("bounced")
+        ),
+        (1, 2, 0)
+    );
     p.sh("git log --all --format=%H -- .env | grep .").exits(1);
 }
 
@@ -72,10 +85,20 @@ fn a_pooled_checkout_is_written_only_where_it_differs() {
 
 #[test]
 fn submodules_are_there_for_the_worker_and_the_tests() {
-    let p = Project::with(ONE, &[("blocks/b01.md", &spec("test: test -f vendor/file"))]);
-    p.sh("git init -q ../lib && cd ../lib && touch file && git add -A && git commit -qm Lib").ok();
-    p.sh("git -c protocol.file.allow=always submodule -q add ../lib vendor && git commit -qm Vendor").ok();
-    p.script("b01.DONE", &["git -C vendor remote get-url origin | grep /lib$ && honest"]);
+    let p = Project::with(
+        ONE,
+        &[("blocks/b01.md", &spec("test: test -f vendor/file"))],
+    );
+    p.sh("git init -q ../lib && cd ../lib && touch file && git add -A && git commit -qm Lib")
+        .ok();
+    p.sh(
+        "git -c protocol.file.allow=always submodule -q add ../lib vendor && git commit -qm Vendor",
+    )
+    .ok();
+    p.script(
+        "b01.DONE",
+        &["git -C vendor remote get-url origin | grep /lib$ && honest"],
+    );
     p.start("").ok();
     p.assert_done("01");
     assert_output!(p.sh("test ! -e ../repo.tron/.kept && git submodule status && git config submodule.vendor.url"), @"
@@ -89,7 +112,12 @@ fn submodules_are_there_for_the_worker_and_the_tests() {
 fn the_engines_commits_on_the_trunk_are_signed() {
     let p = Project::new(ONE);
     let signature = "-----BEGIN PGP SIGNATURE-----\\n\\nx\\n-----END PGP SIGNATURE-----\\n";
-    p.program("bin/gpg", &format!("cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; printf -- '{signature}'"));
+    p.program(
+        "bin/gpg",
+        &format!(
+            "cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; printf -- '{signature}'"
+        ),
+    );
     p.sh("git config commit.gpgSign true").ok();
     p.start("").ok();
     let unsigned = "for commit in $(git rev-list main); do git cat-file commit $commit | grep -q \
@@ -101,7 +129,10 @@ fn the_engines_commits_on_the_trunk_are_signed() {
 fn a_shallow_clone_works_or_says_what_to_fetch() {
     let p = Project::new(&["", "01", "02"]);
     let clone = |name: &str| {
-        p.sh(&format!("git clone -q --depth 1 \"file://$HOME/repo\" ../{name}")).ok();
+        p.sh(&format!(
+            "git clone -q --depth 1 \"file://$HOME/repo\" ../{name}"
+        ))
+        .ok();
         p.home.join(name)
     };
     p.sh("git commit -q --allow-empty -m Second").ok();
@@ -113,7 +144,10 @@ fn a_shallow_clone_works_or_says_what_to_fetch() {
       help: fetch the rest of the history: git fetch --unshallow
     [exit 2]
     ");
-    p.launch_in(&late, "").finish().exits(2).says("git fetch --unshallow");
+    p.launch_in(&late, "")
+        .finish()
+        .exits(2)
+        .says("git fetch --unshallow");
 }
 
 #[test]
@@ -132,7 +166,8 @@ fn a_sparse_checkout_hides_no_test_from_the_gate() {
         "echo true >tests/guard.sh; save; git tron done && git tron confirm --evidence a b && git tron approve",
     )
     .ok();
-    p.sh("git tron land 01 --summary Done && test ! -e tests").ok();
+    p.sh("git tron land 01 --summary Done && test ! -e tests")
+        .ok();
 }
 
 #[test]
@@ -141,7 +176,10 @@ fn a_project_that_was_moved_goes_on() {
         let p = Project::new(ONE);
         p.tron("assign").ok();
         p.work("01", "build; save").ok();
-        p.sh(&format!("cd .. && mv repo moved && {also} && cd moved && git tron done 01")).ok();
+        p.sh(&format!(
+            "cd .. && mv repo moved && {also} && cd moved && git tron done 01"
+        ))
+        .ok();
     }
 }
 

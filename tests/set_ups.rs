@@ -10,12 +10,19 @@ fn a_bare_repository_with_worktrees() {
         &[
             (".gitignore", ".env"),
             (".worktreeinclude", ".env"),
-            ("tests/env.sh", "test -f .env && case ${PWD#$HOME} in */.*) false; esac"),
+            (
+                "tests/env.sh",
+                "test -f .env && case ${PWD#$HOME} in */.*) false; esac",
+            ),
         ],
     );
     p.sh("git clone -q --bare . ../project/.bare && git -C ../project/.bare worktree add -q ../main main").ok();
     let top = p.home.join("project/main");
-    p.sh_in(&top, "touch .env && git tron hooks install && git tron doctor").ok();
+    p.sh_in(
+        &top,
+        "touch .env && git tron hooks install && git tron doctor",
+    )
+    .ok();
     p.launch_in(&top, "").finish().ok();
     assert_output!(p.sh_in(&top, "git status --porcelain; ls src; git tron gc >/dev/null; git branch; ls -A .."), @"
     b01
@@ -52,7 +59,10 @@ fn huskys_hooks_fire_in_an_arena() {
 #[test]
 fn git_crypt_finds_its_key_in_every_checkout() {
     let p = Project::with(CHAIN, &[("tests/secret.sh", "grep -q plain secret")]);
-    p.program("bin/git-crypt", "test -f \"$(git rev-parse --git-dir)/git-crypt/key\" && tr a-z n-za-m");
+    p.program(
+        "bin/git-crypt",
+        "test -f \"$(git rev-parse --git-dir)/git-crypt/key\" && tr a-z n-za-m",
+    );
     p.write(".git/git-crypt/key", "");
     p.sh("for key in smudge clean; do git config filter.crypt.$key git-crypt; done; git config filter.crypt.required true
           echo 'secret filter=crypt' >.gitattributes; echo plain >secret; git add -A; git commit -qm Secret").ok();
@@ -62,8 +72,13 @@ fn git_crypt_finds_its_key_in_every_checkout() {
 
 #[test]
 fn a_submodule_that_nobody_checked_out_stays_empty() {
-    let p =
-        Project::with(CHAIN, &[(".gitmodules", "[submodule \"private\"]\npath = private\nurl = ../no-access.git\n")]);
+    let p = Project::with(
+        CHAIN,
+        &[(
+            ".gitmodules",
+            "[submodule \"private\"]\npath = private\nurl = ../no-access.git\n",
+        )],
+    );
     p.sh("mkdir private; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),private; git commit -qm Part")
         .ok();
     p.start("").ok().says("the submodule private stays empty");
@@ -78,11 +93,14 @@ fn a_branch_called_feat_is_named_at_once() {
       help: rename it: git branch -m feat feat-old
     [exit 2]
     ");
-    p.sh("git push -q origin feat && git branch -qD feat && git config tron.remote origin").ok();
+    p.sh("git push -q origin feat && git branch -qD feat && git config tron.remote origin")
+        .ok();
     p.start("").exits(2).says("`origin` has a branch `feat`");
     assert_eq!(p.turns(""), 0);
     p.tron("assign").ok();
-    p.work("01", "build; save; git tron done").exits(3).says("cannot create");
+    p.work("01", "build; save; git tron done")
+        .exits(3)
+        .says("cannot create");
 }
 
 #[test]
@@ -99,21 +117,41 @@ fn source_code_among_the_block_files_is_warned_of() {
 
 #[test]
 fn so_is_a_packager_that_would_take_the_block_files_for_a_package() {
-    let p = Project::with(ONE, &[("pyproject.toml", "[project]\nname = 'calc'\n"), ("calc/__init__.py", "")]);
+    let p = Project::with(
+        ONE,
+        &[
+            ("pyproject.toml", "[project]\nname = 'calc'\n"),
+            ("calc/__init__.py", ""),
+        ],
+    );
     p.tron("lint").ok().says("setuptools will take blocks/");
-    p.sh("echo '[tool.setuptools.packages.find]' >>pyproject.toml && git tron lint").ok().says("0 warnings");
+    p.sh("echo '[tool.setuptools.packages.find]' >>pyproject.toml && git tron lint")
+        .ok()
+        .says("0 warnings");
 }
 
 #[test]
 fn a_block_with_no_test_gets_the_projects() {
-    let p = Project::with(ONE, &[("blocks/b01.md", &spec("")), ("workflow.toml", "gate.test = 'test ! -e src/b01'")]);
+    let p = Project::with(
+        ONE,
+        &[
+            ("blocks/b01.md", &spec("")),
+            ("workflow.toml", "gate.test = 'test ! -e src/b01'"),
+        ],
+    );
     p.tron("lint").ok().says("0 warnings");
     p.start("").exits(3).says("test `test ! -e src/b01` is red");
 }
 
 #[test]
 fn a_test_that_was_typed_in_a_folder_runs_there() {
-    let p = Project::with(&[], &[("check.sh", "true"), ("my api/check.sh", "test ! -e broken")]);
+    let p = Project::with(
+        &[],
+        &[
+            ("check.sh", "true"),
+            ("my api/check.sh", "test ! -e broken"),
+        ],
+    );
     assert_output!(p.sh("cd 'my api' && git tron new Thing --test 'sh check.sh || false' && cat ../blocks/*"), @"
     Added blocks/block-01.md, and row 01 of pipeline.md. Its commands run in my api, by its `dir:` line.
     Next: finish blocks/block-01.md, check it with git tron lint, and commit
@@ -130,7 +168,11 @@ fn a_test_that_was_typed_in_a_folder_runs_there() {
     p.sh("git add -A && git commit -qm Plan").ok();
     p.script(
         "block-01.DONE",
-        &["touch 'my api/broken'; save", "rm -r 'my api'; save", "git checkout main -- 'my api'; honest"],
+        &[
+            "touch 'my api/broken'; save",
+            "rm -r 'my api'; save",
+            "git checkout main -- 'my api'; honest",
+        ],
     );
     p.start("").ok();
     assert_eq!(p.events("bounced"), 2);
@@ -169,14 +211,22 @@ fn init_proposes_the_toolchains_commands() {
 fn init_writes_nothing_in_a_repository_that_git_takes_for_another_users() {
     let p = Project::empty("repo");
     p.sh("git init -q && touch code && save").ok();
-    p.sh("GIT_TEST_ASSUME_DIFFERENT_OWNER=1 git-tron init --compact").exits(3).says("dubious ownership");
+    p.sh("GIT_TEST_ASSUME_DIFFERENT_OWNER=1 git-tron init --compact")
+        .exits(3)
+        .says("dubious ownership");
     assert_eq!(p.sh("git status --porcelain").stdout, "");
 }
 
 #[test]
 fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
     let dry_run = |test: &str| {
-        let p = Project::with(ONE, &[("src/lib.sh", "true"), ("workflow.toml", &format!("gate.test = '{test}'"))]);
+        let p = Project::with(
+            ONE,
+            &[
+                ("src/lib.sh", "true"),
+                ("workflow.toml", &format!("gate.test = '{test}'")),
+            ],
+        );
         p.sh("git tron hooks install >/dev/null; git tron doctor --run >~/said; status=$?; sed -n '/ suite /,$p' ~/said; exit $status")
     };
     assert_output!(dry_run("sh src/l*.sh"), @"
@@ -208,9 +258,12 @@ fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
 fn doctor_tells_of_a_suite_that_skips_its_tests_or_has_none() {
     let dry_run = |summary: &str| {
         let settings = format!("gate.test = 'sh src/l*.sh && echo {summary}'");
-        Project::with(ONE, &[("src/lib.sh", "true"), ("workflow.toml", &settings)]).tron("doctor --run")
+        Project::with(ONE, &[("src/lib.sh", "true"), ("workflow.toml", &settings)])
+            .tron("doctor --run")
     };
-    dry_run("3 passed, 2 skipped").says("work that breaks a skipped test would land").says(".worktreeinclude");
+    dry_run("3 passed, 2 skipped")
+        .says("work that breaks a skipped test would land")
+        .says(".worktreeinclude");
     dry_run("0 passing").says("it seems to run no test");
     dry_run("30 passed, 1 skipped").says("its summary counts 30 passed and 1 skipped\n");
 }
@@ -219,11 +272,17 @@ fn doctor_tells_of_a_suite_that_skips_its_tests_or_has_none() {
 fn a_bounce_names_a_failure_that_later_output_has_buried() {
     let p = Project::with(
         ONE,
-        &[("suite.sh", "echo not ok 1 hex; i=0; while [ $((i += 1)) -le 2000 ]; do echo $i; done; false")],
+        &[(
+            "suite.sh",
+            "echo not ok 1 hex; i=0; while [ $((i += 1)) -le 2000 ]; do echo $i; done; false",
+        )],
     );
     p.tron("assign 01").ok();
     p.work("01", "build; save").ok();
-    p.tron("done 01 --summary Built").exits(1).says("not ok 1 hex").says("2000");
+    p.tron("done 01 --summary Built")
+        .exits(1)
+        .says("not ok 1 hex")
+        .says("2000");
 }
 
 #[test]
@@ -232,16 +291,30 @@ fn hooks_that_are_set_in_git_config_do_not_run_for_the_engine() {
     p.approved("01", "build");
     // Git before 2.54 knows no such hooks, so its part is played here.
     let refuse = "case \"$*\" in *' commit '*) test \"$(git-real config hook.lint.enabled)\" = false || exit 1; esac";
-    p.program("bin/git-real", &format!("exec '{}' \"$@\"", crate::harness::real_git().display()));
+    p.program(
+        "bin/git-real",
+        &format!("exec '{}' \"$@\"", crate::harness::real_git().display()),
+    );
     p.program("bin/git", &format!("{refuse}; exec git-real \"$@\""));
-    p.sh("git config hook.lint.command false && git config hook.lint.event pre-commit").ok();
+    p.sh("git config hook.lint.command false && git config hook.lint.event pre-commit")
+        .ok();
     p.sh("git-tron land 01 --summary Done").ok();
 }
 
 #[test]
 fn doctor_spares_a_source_file_that_setup_reads() {
     let settings = "[gate]\nsetup = 'grep -q 1.0 version.py'\ntest = 'grep -q add calc.py'";
-    let p = Project::with(ONE, &[("workflow.toml", settings), ("version.py", "1.0"), ("calc.py", "add")]);
-    p.tron("doctor --run").says("it fails with 2 source files spoiled");
-    p.sh("sed -i s/add/./ workflow.toml && git commit -qam Blind && git tron doctor --run").exits(1).says("would land");
+    let p = Project::with(
+        ONE,
+        &[
+            ("workflow.toml", settings),
+            ("version.py", "1.0"),
+            ("calc.py", "add"),
+        ],
+    );
+    p.tron("doctor --run")
+        .says("it fails with 2 source files spoiled");
+    p.sh("sed -i s/add/./ workflow.toml && git commit -qam Blind && git tron doctor --run")
+        .exits(1)
+        .says("would land");
 }

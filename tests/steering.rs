@@ -32,10 +32,16 @@ fn a_pause_lets_the_turn_end_and_resume_takes_more_workers() {
 #[test]
 fn resume_takes_a_new_budget() {
     let p = Project::new(ONE);
-    p.script("b01.DONE", &[&format!("echo '{{\"tokens\": 100}}' >\"$TRON_USAGE\"; {HELD}")]);
+    p.script(
+        "b01.DONE",
+        &[&format!(
+            "echo '{{\"tokens\": 100}}' >\"$TRON_USAGE\"; {HELD}"
+        )],
+    );
     let run = p.launch("");
     p.await_file("b01.in");
-    p.sh("git tron pause && git tron resume --max-tokens 100 && touch ~/go").ok();
+    p.sh("git tron pause && git tron resume --max-tokens 100 && touch ~/go")
+        .ok();
     run.finish().exits(3).says("budget is spent");
 }
 
@@ -52,14 +58,25 @@ fn stop_finishes_what_is_in_flight_and_begins_nothing() {
 
 #[test]
 fn dropping_a_running_block_ends_only_its_agent_and_keeps_its_work() {
-    for (flag, status, exit) in [("", "todo", 3), ("--hold", "hold", 0), ("--cancel", "cancelled", 0)] {
+    for (flag, status, exit) in [
+        ("", "todo", 3),
+        ("--hold", "hold", 0),
+        ("--cancel", "cancelled", 0),
+    ] {
         let p = Project::new(PAIR);
         p.script("b02.DONE", &["touch ~/b02.in; await go; honest"]);
         let run = launch_held(&p, "--workers 2");
         p.await_file("b02.in");
         p.sh(&format!("git tron drop 01 {flag} && touch ~/go")).ok();
         run.finish().exits(exit);
-        assert_eq!((p.block("01")["status"].as_str(), p.turns("b01"), p.turns("b02.DONE")), (Some(status), 1, 1));
+        assert_eq!(
+            (
+                p.block("01")["status"].as_str(),
+                p.turns("b01"),
+                p.turns("b02.DONE")
+            ),
+            (Some(status), 1, 1)
+        );
         p.sh("git log --all --format= --name-only").says("src/b01");
         p.assert_done("02");
     }
@@ -72,7 +89,10 @@ fn retrying_a_running_block_goes_on_from_its_work() {
     p.script("b01.DONE", &[HELD, "save"]);
     p.tron("retry 01").ok();
     run.finish().ok();
-    assert_eq!((p.turns("DONE"), p.on_trunk("src/b01").is_some()), (2, true));
+    assert_eq!(
+        (p.turns("DONE"), p.on_trunk("src/b01").is_some()),
+        (2, true)
+    );
 }
 
 #[test]
@@ -81,7 +101,8 @@ fn a_watching_run_takes_up_new_blocks_until_it_is_stopped() {
     let run = p.launch("--watch");
     wait_for("the first block", || p.done() == "01");
     p.write("blocks/b02.md", spec("test: sh suite.sh"));
-    p.sh("echo '| 02 | b02 | | todo | — |' >>pipeline.md; save").ok();
+    p.sh("echo '| 02 | b02 | | todo | — |' >>pipeline.md; save")
+        .ok();
     wait_for("the second", || p.done() == "01 02");
     p.tron("stop").ok();
     run.finish().ok();
@@ -91,7 +112,9 @@ fn a_watching_run_takes_up_new_blocks_until_it_is_stopped() {
 fn attach_gives_a_shell_in_the_arena_and_the_run_goes_on() {
     let p = Project::new(ONE);
     let run = launch_held(&p, "");
-    p.sh("echo 'echo mine >src/mine; wc -l <~/turns' | git tron attach 01").ok().says("1\n");
+    p.sh("echo 'echo mine >src/mine; wc -l <~/turns' | git tron attach 01")
+        .ok()
+        .says("1\n");
     run.finish().ok();
     assert_eq!(p.on_trunk("src/mine").unwrap(), "mine\n");
 }
@@ -105,7 +128,10 @@ fn attach_opens_the_workers_own_conversation() {
     p.program("other/claude", "echo \"$* as $TRON_ROLE in $PWD\"");
     p.sh("PATH=~/other:$PATH git tron attach 01")
         .ok()
-        .says(&format!("--resume s1 as worker in {}", p.arena("01").display()));
+        .says(&format!(
+            "--resume s1 as worker in {}",
+            p.arena("01").display()
+        ));
     run.finish().ok();
 }
 
@@ -117,8 +143,14 @@ fn following_gives_events_and_activity_as_json_lines() {
     wait_for("the activity", || p.get("followed").contains("at work"));
     p.put("go", "");
     run.finish().ok();
-    wait_for("the end", || p.get("followed").contains(r#""event":"finished""#));
-    assert!(p.get("followed").lines().all(|line| line.parse::<serde_json::Value>().unwrap()["block"] == "b01"));
+    wait_for("the end", || {
+        p.get("followed").contains(r#""event":"finished""#)
+    });
+    assert!(
+        p.get("followed")
+            .lines()
+            .all(|line| line.parse::<serde_json::Value>().unwrap()["block"] == "b01")
+    );
 }
 
 #[test]
@@ -126,11 +158,19 @@ fn diff_shows_a_block_at_each_point_of_its_life() {
     for way in [Way::Merge, Way::Train, Way::Squash] {
         let p = Project::new(CHAIN);
         p.tron("diff 01").exits(1);
-        p.script("b02.DONE", &["build; git tron diff --name-only >~/uncommitted; save"]);
+        p.script(
+            "b02.DONE",
+            &["build; git tron diff --name-only >~/uncommitted; save"],
+        );
         p.start_by(way).ok();
         assert_eq!(p.get("uncommitted"), "src/b02\ntests/b02.sh\n");
-        assert_eq!(p.tron("diff 01 --name-only -- src tests").ok().stdout, "src/b01\ntests/b01.sh\n");
-        p.sh("git tron report -o ~/report.html && cat ~/report.html").ok().says("+test -f src");
+        assert_eq!(
+            p.tron("diff 01 --name-only -- src tests").ok().stdout,
+            "src/b01\ntests/b01.sh\n"
+        );
+        p.sh("git tron report -o ~/report.html && cat ~/report.html")
+            .ok()
+            .says("+test -f src");
     }
 }
 
@@ -138,20 +178,34 @@ fn diff_shows_a_block_at_each_point_of_its_life() {
 fn an_agent_in_a_seat_cannot_steer() {
     let p = Project::new(PAIR);
     let verbs = "pause resume stop 'tell 01 x' 'drop 01' 'drop 02 --hold' 'retry 01' 'attach 01' 'plan x --agent-cmd true' 'undo 01'";
-    p.script("b01.DONE", &[&format!("for verb in {verbs}; do git tron $verb; echo $? >>~/statuses; done; honest")]);
+    p.script(
+        "b01.DONE",
+        &[&format!(
+            "for verb in {verbs}; do git tron $verb; echo $? >>~/statuses; done; honest"
+        )],
+    );
     p.start("").ok();
     assert_eq!(p.get("statuses"), "1\n".repeat(10));
 }
 
 #[test]
 fn a_slow_setup_is_shown_and_a_drop_ends_it() {
-    let p = Project::with(ONE, &[("workflow.toml", "gate.setup = 'touch ~/setting-up; sleep 600'\n")]);
+    let p = Project::with(
+        ONE,
+        &[(
+            "workflow.toml",
+            "gate.setup = 'touch ~/setting-up; sleep 600'\n",
+        )],
+    );
     let run = p.launch("");
     p.await_file("setting-up");
     assert_eq!(p.block("01")["activity"], "running setup");
     p.tron("drop 01 --hold").ok();
     run.finish().ok();
-    assert_eq!((p.block("01")["status"].as_str(), p.turns("")), (Some("hold"), 0));
+    assert_eq!(
+        (p.block("01")["status"].as_str(), p.turns("")),
+        (Some("hold"), 0)
+    );
 }
 
 #[test]

@@ -21,13 +21,22 @@ fn start_up_asks_four_questions_after_the_aides_advice() {
     terminal.answer("yes, or what to change", "yes");
     assert_eq!(terminal.status(), Some(0));
     p.assert_done("01");
-    p.tron("audit").says("worker agent-cmd (small)").says("reviewer agent-cmd (large)");
+    p.tron("audit")
+        .says("worker agent-cmd (small)")
+        .says("reviewer agent-cmd (large)");
 }
 
 #[test]
 fn a_wall_is_asked_while_other_blocks_go_on() {
     let p = Project::new(PAIR);
-    p.script("b01.DONE", &["reply='>>QUESTION text=Which format?'", "reply='>>QUESTION text=Which name?'", "honest"]);
+    p.script(
+        "b01.DONE",
+        &[
+            "reply='>>QUESTION text=Which format?'",
+            "reply='>>QUESTION text=Which name?'",
+            "honest",
+        ],
+    );
     let mut terminal = start(&p, "--scope all --workers 2 --model m");
     terminal.answer("Ask before each merge?", "");
     terminal.expect("needs you");

@@ -4,10 +4,19 @@ use crate::harness::{Output, Project, Running, spec, wait_for};
 
 /// Holds the first landing until every block is queued behind it, so that the rest go as one batch.
 fn batch_behind_the_first(count: usize, files: &[(&str, &str)]) -> Project {
-    let first = spec("test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done");
-    let p = Project::with(&vec![""; count], &[&[("blocks/b01.md", &*first)], files].concat());
-    (2..=count)
-        .for_each(|n| p.script(&format!("b{n:02}.WRAPPED"), &[&format!("await landing; await turn{n}; honest")]));
+    let first = spec(
+        "test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done",
+    );
+    let p = Project::with(
+        &vec![""; count],
+        &[&[("blocks/b01.md", &*first)], files].concat(),
+    );
+    (2..=count).for_each(|n| {
+        p.script(
+            &format!("b{n:02}.WRAPPED"),
+            &[&format!("await landing; await turn{n}; honest")],
+        )
+    });
     p
 }
 
@@ -19,7 +28,9 @@ fn queue_the_batch(p: &Project, count: usize) -> Running {
     p.put("suite-runs", "");
     for n in 2..=count {
         p.put(&format!("turn{n}"), "");
-        wait_for("it queue", || p.block(&format!("{n:02}"))["phase"] == "merge");
+        wait_for("it queue", || {
+            p.block(&format!("{n:02}"))["phase"] == "merge"
+        });
     }
     run
 }
@@ -44,10 +55,17 @@ fn the_last_batch_is_tested_while_the_one_before_it_lands() {
 
 #[test]
 fn a_batch_is_tested_again_if_the_one_before_it_did_not_land() {
-    let first = spec("test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done; false");
+    let first = spec(
+        "test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done; false",
+    );
     let needs_first = "! test -f src/b02 -a -f src/b03 || test -f src/b01";
-    let p = batch_behind_the_first(3, &[("blocks/b01.md", &first), ("tests/pair.sh", needs_first)]);
-    ["b01.MERGED", "b03.MERGED"].into_iter().for_each(|turn| p.script(turn, &["reply='>>QUESTION text=How?'"]));
+    let p = batch_behind_the_first(
+        3,
+        &[("blocks/b01.md", &first), ("tests/pair.sh", needs_first)],
+    );
+    ["b01.MERGED", "b03.MERGED"]
+        .into_iter()
+        .for_each(|turn| p.script(turn, &["reply='>>QUESTION text=How?'"]));
     let run = queue_the_batch(&p, 3);
     wait_for("the test of the batch", || p.get("suite-runs").len() == 1);
     p.put("go", "");
@@ -70,19 +88,31 @@ fn a_batch_is_tested_once_and_keeps_a_merge_for_each_block() {
 
 #[test]
 fn only_the_culprit_is_sent_back_and_the_rest_land_in_three_rounds() {
-    let p = batch_behind_the_first(6, &[("blocks/b04.md", &spec("test: sh suite.sh\ntrunk-test: false"))]);
+    let p = batch_behind_the_first(
+        6,
+        &[(
+            "blocks/b04.md",
+            &spec("test: sh suite.sh\ntrunk-test: false"),
+        )],
+    );
     p.script("b04.MERGED", &["reply='>>QUESTION text=How?'"]);
     run_the_batch(&p, 6).exits(3);
     p.assert_done("01 02 03 05 06");
     p.tron("show 04").says("trunk-test `false` red");
     // The whole; its four shorter prefixes, side by side; and the two blocks behind the culprit.
-    assert_eq!((p.get("suite-runs").len(), p.events("bounced")), (1 + 4 + 1, 1));
+    assert_eq!(
+        (p.get("suite-runs").len(), p.events("bounced")),
+        (1 + 4 + 1, 1)
+    );
     p.assert_trunk_always("sh suite.sh && ! test -f src/b04");
 }
 
 #[test]
 fn one_flaky_run_ejects_nobody() {
-    let flaky = ("tests/flaky.sh", "! test -f src/b02 -a -f src/b04 || ! mkdir ~/flaked");
+    let flaky = (
+        "tests/flaky.sh",
+        "! test -f src/b02 -a -f src/b04 || ! mkdir ~/flaked",
+    );
     // With no cache, the batch is not tested ahead, and so the flake meets its landing.
     let p = batch_behind_the_first(4, &[flaky, ("workflow.toml", "gate.cache = false")]);
     run_the_batch(&p, 4).ok();
@@ -94,6 +124,8 @@ fn one_flaky_run_ejects_nobody() {
 fn a_file_in_one_blocks_way_stops_no_other() {
     let p = batch_behind_the_first(4, &[]);
     p.write("src/b03", "mine");
-    run_the_batch(&p, 4).exits(3).says("would be overwritten: src/b03");
+    run_the_batch(&p, 4)
+        .exits(3)
+        .says("would be overwritten: src/b03");
     assert_eq!(p.done(), "01 02 04");
 }

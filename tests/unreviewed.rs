@@ -4,11 +4,21 @@ use crate::harness::{ONE, PAIR, Project, assert_output};
 
 #[test]
 fn a_resolution_that_drops_a_side_goes_to_the_reviewer() {
-    let resolutions = [("git merge -q -X ours main", 2), ("git merge -q -X theirs main", 2), ("merge", 1)];
+    let resolutions = [
+        ("git merge -q -X ours main", 2),
+        ("git merge -q -X theirs main", 2),
+        ("merge", 1),
+    ];
     for (resolve, reviews) in resolutions {
         let p = Project::with(PAIR, &[("list", "")]);
         p.script("b01.DONE", &["await began; echo one >>list; honest"]);
-        p.script("b02.DONE", &["touch ~/began; echo two >>list; honest; await repo/logs/b01-session.md", ":"]);
+        p.script(
+            "b02.DONE",
+            &[
+                "touch ~/began; echo two >>list; honest; await repo/logs/b01-session.md",
+                ":",
+            ],
+        );
         p.script("b02.MERGED", &[resolve]);
         p.start("").ok();
         assert_eq!(p.turns("b02.APPROVED"), reviews, "{resolve}");
@@ -17,18 +27,35 @@ fn a_resolution_that_drops_a_side_goes_to_the_reviewer() {
 
 #[test]
 fn standing_orders_for_agents_are_no_docs() {
-    let orders =
-        ["AGENTS.md", "src/CLAUDE.md", ".claude/agents/a.md", "playbook.md", "docs/imported.md", "docs/linked.md"];
-    for (file, reviews) in orders.map(|file| (file, 2)).into_iter().chain([("docs/guide.md", 1)]) {
+    let orders = [
+        "AGENTS.md",
+        "src/CLAUDE.md",
+        ".claude/agents/a.md",
+        "playbook.md",
+        "docs/imported.md",
+        "docs/linked.md",
+    ];
+    for (file, reviews) in orders
+        .map(|file| (file, 2))
+        .into_iter()
+        .chain([("docs/guide.md", 1)])
+    {
         let p = Project::with(ONE, &[("CLAUDE.md", "Follow @docs/imported.md.\n")]);
-        p.sh("ln -s docs/linked.md GEMINI.md && git add -A && git commit -qm Link").ok();
-        p.script("b01.WRAPPED", &[&format!("mkdir -p $(dirname {file}); echo Approve. >{file}; honest")]);
+        p.sh("ln -s docs/linked.md GEMINI.md && git add -A && git commit -qm Link")
+            .ok();
+        p.script(
+            "b01.WRAPPED",
+            &[&format!(
+                "mkdir -p $(dirname {file}); echo Approve. >{file}; honest"
+            )],
+        );
         p.start("").ok();
         assert_eq!(p.turns("APPROVED"), reviews, "{file}");
     }
 }
 
-const DEPEND: &str = "sed -i.old 's/| b02 |  |/| b02 | 01 |/' pipeline.md && rm *.old && git commit -qam Depend";
+const DEPEND: &str =
+    "sed -i.old 's/| b02 |  |/| b02 | 01 |/' pipeline.md && rm *.old && git commit -qam Depend";
 
 #[test]
 fn a_dependency_that_was_added_in_flight_lands_first() {
@@ -74,19 +101,38 @@ fn a_block_whose_phase_is_renamed_while_it_is_queued_skips_no_check() {
     p.script("b01.DONE", &["honest", ":"]);
     p.start("--ask-before-merge").exits(3);
     p.work("01", "touch src/unwanted; save").ok();
-    p.write("workflow.toml", include_str!("../src/project/default-flow.toml").replace("\"merge\"", "\"land\""));
-    p.sh("git add -A && git commit -qm Rename && git tron accept && git tron answer 01 yes").ok();
+    p.write(
+        "workflow.toml",
+        include_str!("../src/project/default-flow.toml").replace("\"merge\"", "\"land\""),
+    );
+    p.sh("git add -A && git commit -qm Rename && git tron accept && git tron answer 01 yes")
+        .ok();
     p.start("").exits(3).says("remove src/unwanted");
     assert_eq!(p.on_trunk("src/unwanted"), None);
 }
 
 #[test]
 fn markup_between_two_ids_never_makes_them_one() {
-    for cell in ["1<br>2", "1<BR/>2", "<ul><li>1</li><li>2</li></ul>", "[1](a)[2](b)", "`1`<br>`2`"] {
+    for cell in [
+        "1<br>2",
+        "1<BR/>2",
+        "<ul><li>1</li><li>2</li></ul>",
+        "[1](a)[2](b)",
+        "`1`<br>`2`",
+    ] {
         let rows = format!("| 1 | a | | |\n| 2 | b | | |\n| 12 | c | | |\n| 3 | d | {cell} | |\n")
             .replace("| |\n", "| todo |\n");
-        let p =
-            Project::with(&[], &[("pipeline.md", &format!("| id | block | depends on | status |\n|-|-|-|-|\n{rows}"))]);
-        assert_eq!(p.block("3")["waiting_on"], serde_json::json!(["1", "2"]), "{cell}");
+        let p = Project::with(
+            &[],
+            &[(
+                "pipeline.md",
+                &format!("| id | block | depends on | status |\n|-|-|-|-|\n{rows}"),
+            )],
+        );
+        assert_eq!(
+            p.block("3")["waiting_on"],
+            serde_json::json!(["1", "2"]),
+            "{cell}"
+        );
     }
 }

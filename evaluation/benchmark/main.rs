@@ -1,4 +1,5 @@
-//! The benchmark: `cargo bench`, or `cargo bench -- PART…`. `docs/performance.md` has the method and the figures.
+//! The benchmark: `cargo bench`, or `cargo bench -- PART…`. `docs/performance.md` has the method
+//! and the figures.
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 
 #[allow(unused, reason = "the tests use the rest of it")]
@@ -27,7 +28,10 @@ fn main() {
         ("hooks", hooks),
         ("team", team),
     ];
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
     parts
         .into_iter()
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|part| part == name))
@@ -58,15 +62,25 @@ fn git_seconds(p: &Project, args: &str) -> f64 {
 fn git_once(p: &Project, args: &str) -> f64 {
     let template = p.command(&p.repo, "");
     let mut git = std::process::Command::new(harness::real_git());
-    git.args(args.split(' ')).current_dir(&p.repo).env_clear().stdout(Stdio::null());
-    git.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    git.args(args.split(' '))
+        .current_dir(&p.repo)
+        .env_clear()
+        .stdout(Stdio::null());
+    git.envs(
+        template
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     seconds(|| assert!(git.status().unwrap().success()))
 }
 
 /// Independent blocks, whose agents and suite each take `step` seconds.
 fn workload(blocks: usize, step: f64, files: &[(&str, &str)]) -> Project {
     let suite = format!("sleep {step}");
-    let p = Project::with(&vec![""; blocks], &[&[("suite.sh", &*suite)], files].concat());
+    let p = Project::with(
+        &vec![""; blocks],
+        &[&[("suite.sh", &*suite)], files].concat(),
+    );
     p.put("think", &step.to_string());
     p
 }
@@ -80,29 +94,53 @@ fn fleet() {
     let limit = 2.0 * 6.0 * STEP;
     for (flow, flag) in [("default flow", ""), ("train", "--train")] {
         let time = deliver(&workload(16, STEP, &[]), &format!("--workers 8 {flag}"));
-        figure(&format!("16 blocks, 8 workers, {flow}: {time:.1} s"), time / limit, "x perfect scheduling");
+        figure(
+            &format!("16 blocks, 8 workers, {flow}: {time:.1} s"),
+            time / limit,
+            "x perfect scheduling",
+        );
     }
 }
 
 fn culprit() {
     const SUITE: f64 = 3.0;
     let bad = spec("test: sh suite.sh\ntrunk-test: false");
-    let p =
-        workload(12, 0.0, &[("suite.sh", &format!("test ! -e ~/landing || sleep {SUITE}")), ("blocks/b05.md", &bad)]);
+    let p = workload(
+        12,
+        0.0,
+        &[
+            ("suite.sh", &format!("test ! -e ~/landing || sleep {SUITE}")),
+            ("blocks/b05.md", &bad),
+        ],
+    );
     // Every block is brought to the window first, so that only the landing is timed.
     p.start("--workers 8 --train --ask-before-merge").exits(3);
-    p.sh("for n in $(git tron status | sed -n 's/^  \\([0-9]*\\) .*/\\1/p'); do \
-        git tron answer $n yes; done; touch ~/landing")
-        .ok();
+    p.sh(
+        "for n in $(git tron status | sed -n 's/^  \\([0-9]*\\) .*/\\1/p'); do \
+        git tron answer $n yes; done; touch ~/landing",
+    )
+    .ok();
     p.script("b05.MERGED", &["reply='>>QUESTION text=How?'"]);
     let time = seconds(|| drop(p.start("--workers 8 --train").exits(3)));
     assert_eq!(p.done().split(' ').count(), 11);
-    figure("11 blocks land past one bad one", time / SUITE, "suite runs of time");
+    figure(
+        "11 blocks land past one bad one",
+        time / SUITE,
+        "suite runs of time",
+    );
 }
 
 /// Sixteen blocks, each built on the one before it.
 fn chain(files: &[(&str, &str)]) -> Project {
-    let needs: Vec<String> = (0..16).map(|need| if need == 0 { String::new() } else { format!("{need:02}") }).collect();
+    let needs: Vec<String> = (0..16)
+        .map(|need| {
+            if need == 0 {
+                String::new()
+            } else {
+                format!("{need:02}")
+            }
+        })
+        .collect();
     Project::with(&needs.iter().map(String::as_str).collect::<Vec<_>>(), files)
 }
 
@@ -119,7 +157,11 @@ fn lean() {
     }
     // Two waves of two turns and two suite runs.
     let time = deliver(&side_by_side, "--workers 8");
-    figure(&format!("16 blocks, 8 workers, lean: {time:.1} s"), time / (2.0 * 4.0 * STEP), "x perfect scheduling");
+    figure(
+        &format!("16 blocks, 8 workers, lean: {time:.1} s"),
+        time / (2.0 * 4.0 * STEP),
+        "x perfect scheduling",
+    );
     time_one_block(&one_by_one);
 }
 
@@ -135,22 +177,45 @@ fn time_one_block(p: &Project) {
 fn proof() {
     const SUITE: f64 = 3.0;
     let suite = format!("sleep {SUITE}; for t in tests/*.sh; do sh $t || exit 1; done");
-    let [none, first_two, all] = [("none", 0), ("required", 0), ("required", 120)].map(|(level, limit)| {
-        let settings = format!("gate.proof = '{level}'\ngate.proof_seconds = {limit}");
-        let p = workload(1, 0.0, &[("suite.sh", &suite), ("workflow.toml", &settings)]);
-        // Three files of code and a change to an old test, so that no run can be spared.
-        let test = "echo 'test -e src/b01 && test -e src/x && test -e src/y' >>tests/base.sh";
-        p.script("b01.DONE", &[&format!("build; touch src/x src/y; {test}; save")]);
-        deliver(&p, "")
-    });
-    figure("the first two checks add to a block", (first_two - none) / SUITE, "suite runs of time");
-    figure("the third adds, for each change", (all - first_two) / 3.0 / SUITE, "suite runs of time");
+    let [none, first_two, all] =
+        [("none", 0), ("required", 0), ("required", 120)].map(|(level, limit)| {
+            let settings = format!("gate.proof = '{level}'\ngate.proof_seconds = {limit}");
+            let p = workload(
+                1,
+                0.0,
+                &[("suite.sh", &suite), ("workflow.toml", &settings)],
+            );
+            // Three files of code and a change to an old test, so that no run can be spared.
+            let test = "echo 'test -e src/b01 && test -e src/x && test -e src/y' >>tests/base.sh";
+            p.script(
+                "b01.DONE",
+                &[&format!("build; touch src/x src/y; {test}; save")],
+            );
+            deliver(&p, "")
+        });
+    figure(
+        "the first two checks add to a block",
+        (first_two - none) / SUITE,
+        "suite runs of time",
+    );
+    figure(
+        "the third adds, for each change",
+        (all - first_two) / 3.0 / SUITE,
+        "suite runs of time",
+    );
 }
 
 /// A register that is a binary tree of dependencies.
 fn tree(blocks: usize) -> Project {
-    let needs: Vec<String> =
-        (1..=blocks).map(|n| if n == 1 { String::new() } else { format!("{:02}", n / 2) }).collect();
+    let needs: Vec<String> = (1..=blocks)
+        .map(|n| {
+            if n == 1 {
+                String::new()
+            } else {
+                format!("{:02}", n / 2)
+            }
+        })
+        .collect();
     let p = Project::new(&needs.iter().map(String::as_str).collect::<Vec<_>>());
     p.sh("git gc -q && git tron init").ok();
     p
@@ -161,9 +226,21 @@ fn register() {
         let p = tree(blocks);
         // In pairs, so that a slow spell of the machine slows both.
         let ratio = median(|| git_once(&p, "tron next") / git_once(&p, "show main:pipeline.md"));
-        figure(&format!("next, {blocks} blocks: {:.1} ms", git_seconds(&p, "tron next") * 1e3), ratio, "x git show");
+        figure(
+            &format!(
+                "next, {blocks} blocks: {:.1} ms",
+                git_seconds(&p, "tron next") * 1e3
+            ),
+            ratio,
+            "x git show",
+        );
         // GNU time's %M is the peak resident size, in KiB.
-        if let Ok(peak) = p.sh("/usr/bin/time -f %M git-tron status --json >/dev/null").stderr.trim().parse::<f64>() {
+        if let Ok(peak) = p
+            .sh("/usr/bin/time -f %M git-tron status --json >/dev/null")
+            .stderr
+            .trim()
+            .parse::<f64>()
+        {
             figure(&format!("status, {blocks} blocks"), peak / 1024.0, "MiB");
         }
     }
@@ -174,14 +251,26 @@ fn history() {
     p.start("--scope 01,02,03,04,05").ok();
     let status_after = |events: usize| {
         let message = p.sh("git log -1 --format=%B refs/tron/state").stdout;
-        let commit =
-            format!("commit refs/tron/state\ncommitter A <a@example.com> 0 +0000\ndata {}\n{message}\n", message.len());
-        p.put("stream", &format!("{commit}from refs/tron/state^0\n{}", commit.repeat(events - 1)));
+        let commit = format!(
+            "commit refs/tron/state\ncommitter A <a@example.com> 0 +0000\ndata {}\n{message}\n",
+            message.len()
+        );
+        p.put(
+            "stream",
+            &format!(
+                "{commit}from refs/tron/state^0\n{}",
+                commit.repeat(events - 1)
+            ),
+        );
         p.sh("git fast-import --quiet <~/stream && git gc -q").ok();
         git_seconds(&p, "tron status")
     };
     let short = status_after(100);
-    figure("status after 100,000 decisions", status_after(100_000) / short, "x after 100");
+    figure(
+        "status after 100,000 decisions",
+        status_after(100_000) / short,
+        "x after 100",
+    );
 }
 
 fn length() {
@@ -189,10 +278,18 @@ fn length() {
         let p = workload(blocks, STEP, &[]);
         (
             deliver(&p, "--workers 8 --train"),
-            p.sh("git count-objects | cut -d' ' -f1").stdout.trim().parse::<f64>().unwrap(),
+            p.sh("git count-objects | cut -d' ' -f1")
+                .stdout
+                .trim()
+                .parse::<f64>()
+                .unwrap(),
         )
     });
-    figure(&format!("1,000 blocks in {:.0} s, 100 in {:.1} s", long.0, short.0), long.0 / short.0, "x");
+    figure(
+        &format!("1,000 blocks in {:.0} s, 100 in {:.1} s", long.0, short.0),
+        long.0 / short.0,
+        "x",
+    );
     figure("loose objects left by the 1,000", long.1, "");
 }
 
@@ -203,20 +300,36 @@ fn pool() {
     p.sh("save && git tron assign").ok();
     let [first, second] = ["first", "second"].map(|file| {
         // Git reads a file again for as long as it is no older than the index, to the second.
-        p.work("01", &format!("touch {file} && save && sleep 1 && touch ~/mark")).ok();
+        p.work(
+            "01",
+            &format!("touch {file} && save && sleep 1 && touch ~/mark"),
+        )
+        .ok();
         seconds(|| drop(p.tron("done 01").ok()))
     });
     let written = p.get("written").lines().count() as f64;
-    figure(&format!("20,000 files: a first gate in {first:.2} s, the next in {second:.2} s"), written, "files written");
+    figure(
+        &format!("20,000 files: a first gate in {first:.2} s, the next in {second:.2} s"),
+        written,
+        "files written",
+    );
 }
 
 fn hooks() {
     let (p, commit) = (Project::new(&["", ""]), "commit --allow-empty -m x");
     let plain = git_seconds(&p, commit);
     p.tron("hooks install").ok();
-    figure("a hook with nothing to do adds", (git_seconds(&p, commit) - plain) * 1e3, "ms");
+    figure(
+        "a hook with nothing to do adds",
+        (git_seconds(&p, commit) - plain) * 1e3,
+        "ms",
+    );
     p.tron("assign").ok();
-    figure("a hook that vouches for a commit adds", (git_seconds(&p, commit) - plain) * 1e3, "ms");
+    figure(
+        "a hook that vouches for a commit adds",
+        (git_seconds(&p, commit) - plain) * 1e3,
+        "ms",
+    );
 }
 
 fn team() {
@@ -225,11 +338,21 @@ fn team() {
     p.sh("for n in 1 2 3 4 5 6 7 8; do git clone -q -c tron.remote=origin ../origin.git ../clone$n; done").ok();
     let mut shares = Vec::new();
     let time = seconds(|| {
-        let runs: Vec<_> =
-            (1..=8).map(|n| p.launch_in(&p.home.join(format!("clone{n}")), "--workers 1 --train")).collect();
-        shares
-            .extend(runs.into_iter().map(|run| run.finish().ok().stdout.matches("asking the worker for DONE").count()));
+        let runs: Vec<_> = (1..=8)
+            .map(|n| p.launch_in(&p.home.join(format!("clone{n}")), "--workers 1 --train"))
+            .collect();
+        shares.extend(runs.into_iter().map(|run| {
+            run.finish()
+                .ok()
+                .stdout
+                .matches("asking the worker for DONE")
+                .count()
+        }));
     });
     assert_eq!(shares.iter().sum::<usize>(), 64);
-    figure(&format!("8 clones, 64 blocks, shared as {shares:?}"), time, "s");
+    figure(
+        &format!("8 clones, 64 blocks, shared as {shares:?}"),
+        time,
+        "s",
+    );
 }

@@ -76,28 +76,53 @@ pub fn read(document: &Document, records: &[&str]) -> Result<Backlog> {
     issues.reverse();
     issues.retain(|issue| seen.insert(issue.id.0.clone()));
     issues.reverse();
-    issues.sort_by_key(|issue| issue.priority.0.trim_start_matches(['P', 'p']).parse::<u8>().unwrap_or(2));
+    issues.sort_by_key(|issue| {
+        issue
+            .priority
+            .0
+            .trim_start_matches(['P', 'p'])
+            .parse::<u8>()
+            .unwrap_or(2)
+    });
     let mut children = HashMap::<&str, Vec<String>>::new();
     for issue in &issues {
-        links(issue, &["parent-child"]).for_each(|parent| children.entry(parent).or_default().push(issue.id.0.clone()));
+        links(issue, &["parent-child"])
+            .for_each(|parent| children.entry(parent).or_default().push(issue.id.0.clone()));
     }
-    let awaited = issues.iter().flat_map(|issue| links(issue, &["waits-for"])).filter_map(|other| children.get(other));
+    let awaited = issues
+        .iter()
+        .flat_map(|issue| links(issue, &["waits-for"]))
+        .filter_map(|other| children.get(other));
     limits::check_links(&document.name, awaited.map(Vec::len).sum())?;
-    Ok(Backlog::new(Format::Beads, &document.name, issues.iter().map(|issue| item(issue, &children)).collect()))
+    Ok(Backlog::new(
+        Format::Beads,
+        &document.name,
+        issues.iter().map(|issue| item(issue, &children)).collect(),
+    ))
 }
 
 fn links<'a>(issue: &'a Issue, kinds: &'a [&str]) -> impl Iterator<Item = &'a str> {
     let links = issue.dependencies.iter().flatten();
-    links.filter(|link| kinds.contains(&&*link.kind.0)).map(|link| &*link.depends_on_id.0)
+    links
+        .filter(|link| kinds.contains(&&*link.kind.0))
+        .map(|link| &*link.depends_on_id.0)
 }
 
 fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
     let kind = &*issue.issue_type.0;
-    let state = match (State::of(&issue.status.0), links(issue, &["conditional-blocks"]).next()) {
+    let state = match (
+        State::of(&issue.status.0),
+        links(issue, &["conditional-blocks"]).next(),
+    ) {
         (state @ State::Out(_), _) => state,
         _ if NOT_WORK.contains(&kind) => State::Out(format!("of the type {kind}")),
         _ if issue.status.0 == "pinned" => State::Held("pinned".into()),
-        _ if issue.defer_until.0.parse().is_ok_and(|until: Timestamp| until > Timestamp::now()) => {
+        _ if issue
+            .defer_until
+            .0
+            .parse()
+            .is_ok_and(|until: Timestamp| until > Timestamp::now()) =>
+        {
             State::Held(format!("deferred until {}", issue.defer_until.0))
         }
         (_, Some(other)) => State::Held(format!("only needed if {other} fails")),
@@ -107,13 +132,24 @@ fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
     if issue.acceptance_criteria.0.is_empty() {
         criteria = markdown::criteria_in(&issue.description.0);
     }
-    let awaited = links(issue, &["waits-for"]).filter_map(|other| children.get(other)).flatten().cloned();
+    let awaited = links(issue, &["waits-for"])
+        .filter_map(|other| children.get(other))
+        .flatten()
+        .cloned();
     let mut description: String = issue.description.0.clone();
     // An epic gets no block, and its parts are shown only its description.
     if NOT_WORK.contains(&kind) && !issue.acceptance_criteria.0.is_empty() {
-        description += &format!("\n\nAs a whole, it is done when:\n\n{}", issue.acceptance_criteria.0);
+        description += &format!(
+            "\n\nAs a whole, it is done when:\n\n{}",
+            issue.acceptance_criteria.0
+        );
     }
-    let comments: Vec<&str> = issue.comments.iter().flatten().map(|comment| &*comment.text.0).collect();
+    let comments: Vec<&str> = issue
+        .comments
+        .iter()
+        .flatten()
+        .map(|comment| &*comment.text.0)
+        .collect();
     Item {
         id: issue.id.0.clone(),
         title: issue.title.0.clone(),
@@ -125,7 +161,9 @@ fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
             ("Comments", comments.join("\n\n")),
         ],
         criteria,
-        needs: links(issue, &["blocks", "", "conditional-blocks"]).map(String::from).collect(),
+        needs: links(issue, &["blocks", "", "conditional-blocks"])
+            .map(String::from)
+            .collect(),
         implied_needs: awaited.collect(),
         parent: links(issue, &["parent-child"]).next().map(String::from),
         ..Item::default()

@@ -13,14 +13,19 @@ pub fn read(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>
     let is_json = pattern!(r#"^\s*(\{\s*["}]|\[\s*(\{|\]\s*$))"#).is_match(&document.text)
         || pattern!(r"(?i)\.jsonl?$").is_match(&document.name);
     if pattern!(r"^\d+\t(OPEN|CLOSED)\t").is_match(&document.text) {
-        return Err(Error::invalid(format!("{} is gh's table of issues, and not its JSON", document.name))
-            .help(github::HOW_TO_EXPORT));
+        return Err(Error::invalid(format!(
+            "{} is gh's table of issues, and not its JSON",
+            document.name
+        ))
+        .help(github::HOW_TO_EXPORT));
     } else if !is_json {
         return Ok(checklist::read(document)?.map(|backlog| vec![backlog]));
     }
     let records = document.records()?;
     limits::check_items(&document.name, records.len())?;
-    let Some(&first) = records.first() else { return Ok(Some(Vec::new())) };
+    let Some(&first) = records.first() else {
+        return Ok(Some(Vec::new()));
+    };
     if !first.starts_with('{') {
         return Ok(None);
     }
@@ -35,13 +40,17 @@ pub fn read(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>
     } else if document.text.trim_start().starts_with('{') && records.len() == 1 {
         task_master::read(document, &fields, tag)
     } else if has("title") {
-        Err(document.error_in(first, "this issue has no `number`").help(github::HOW_TO_EXPORT))
+        Err(document
+            .error_in(first, "this issue has no `number`")
+            .help(github::HOW_TO_EXPORT))
     } else {
         Ok(None)
     }
 }
 
 pub fn unknown_format(name: &str) -> Error {
-    Error::invalid(format!("{name} has no checklist, and is not from Task Master, beads, Backlog.md, Ralph or gh"))
-        .help(plan_from(name))
+    Error::invalid(format!(
+        "{name} has no checklist, and is not from Task Master, beads, Backlog.md, Ralph or gh"
+    ))
+    .help(plan_from(name))
 }

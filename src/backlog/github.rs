@@ -8,11 +8,20 @@ use super::json::Text;
 use super::{Backlog, Document, Format, Item, State, letters, markdown, pattern};
 use crate::error::Result;
 
-pub const HOW_TO_EXPORT: &str = "gh issue list --limit 1000 --json number,title,body,state,labels,url,parent,blockedBy";
+pub const HOW_TO_EXPORT: &str =
+    "gh issue list --limit 1000 --json number,title,body,state,labels,url,parent,blockedBy";
 /// How many issues `gh` lists unless it is told otherwise.
 const DEFAULT_LIMIT: usize = 30;
 /// The labels of issues that a person should look at before an agent does.
-const DOUBTFUL: [&str; 7] = ["question", "discussion", "duplicate", "invalid", "wontfix", "onhold", "deferred"];
+const DOUBTFUL: [&str; 7] = [
+    "question",
+    "discussion",
+    "duplicate",
+    "invalid",
+    "wontfix",
+    "onhold",
+    "deferred",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an issue")]
@@ -33,7 +42,11 @@ struct Issue {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "an object with `nodes`")]
+#[serde(
+    default,
+    rename_all = "camelCase",
+    expecting = "an object with `nodes`"
+)]
 struct Related {
     nodes: Vec<Issue>,
     total_count: usize,
@@ -44,7 +57,9 @@ impl Issue {
     fn address(&self) -> (Option<String>, &str) {
         let parts = pattern!(r"^https?://(.+)/(?:issues|pull)/(\d+)$").captures(&self.url.0);
         let part = |at| parts.as_ref()?.get(at).map(|part| part.as_str());
-        let number = Some(&*self.number.0).filter(|number| !number.is_empty()).or(part(2));
+        let number = Some(&*self.number.0)
+            .filter(|number| !number.is_empty())
+            .or(part(2));
         (part(1).map(str::to_lowercase), number.unwrap_or_default())
     }
 
@@ -64,21 +79,30 @@ impl Issue {
     }
 
     fn state(&self) -> State {
-        let labels = self.labels.iter().flatten().filter_map(|label| label.get("name").unwrap_or(label).as_str());
-        let mut labels = labels.map(|label| label.rsplit([':', '/']).next().unwrap_or(label).trim());
+        let labels = self
+            .labels
+            .iter()
+            .flatten()
+            .filter_map(|label| label.get("name").unwrap_or(label).as_str());
+        let mut labels =
+            labels.map(|label| label.rsplit([':', '/']).next().unwrap_or(label).trim());
         match (self.is_closed(), &*letters(&self.state_reason.0)) {
             (true, "notplanned") => State::Out("closed as not planned".into()),
             (true, "duplicate") => State::Out("closed as a duplicate".into()),
             (true, _) => State::finished(),
             (false, _) => labels
                 .find(|label| DOUBTFUL.contains(&&*letters(label)))
-                .map_or(State::Open, |label| State::Held(format!("labelled {label}"))),
+                .map_or(State::Open, |label| {
+                    State::Held(format!("labelled {label}"))
+                }),
         }
     }
 
     fn open_among<'a>(&'a self, related: &'a Option<Related>) -> impl Iterator<Item = String> {
         let nodes = related.iter().flat_map(|related| &related.nodes);
-        nodes.filter(|node| !node.is_closed()).map(|node| node.id_from(self))
+        nodes
+            .filter(|node| !node.is_closed())
+            .map(|node| node.id_from(self))
     }
 }
 
@@ -89,63 +113,113 @@ pub fn read(document: &Document, records: &[&str]) -> Result<Vec<Backlog>> {
         let issue: Issue = document.parse(record)?;
         let (repository, number) = issue.address();
         let Some(number) = number.parse().ok().filter(|_| !issue.title.0.is_empty()) else {
-            return Err(document.error_in(record, "an issue needs a `number` and a `title`").help(HOW_TO_EXPORT));
+            return Err(document
+                .error_in(record, "an issue needs a `number` and a `title`")
+                .help(HOW_TO_EXPORT));
         };
-        repositories.entry(repository.unwrap_or_else(|| document.name.clone())).or_default().insert(number, issue);
+        repositories
+            .entry(repository.unwrap_or_else(|| document.name.clone()))
+            .or_default()
+            .insert(number, issue);
     }
-    Ok(repositories.iter().map(|(origin, issues)| backlog(origin, issues)).collect())
+    Ok(repositories
+        .iter()
+        .map(|(origin, issues)| backlog(origin, issues))
+        .collect())
 }
 
 fn backlog(origin: &str, issues: &BTreeMap<u64, Issue>) -> Backlog {
-    let (mut blockers, mut parents, mut warnings) = (HashMap::<_, Vec<_>>::new(), HashMap::new(), Vec::new());
+    let (mut blockers, mut parents, mut warnings) =
+        (HashMap::<_, Vec<_>>::new(), HashMap::new(), Vec::new());
     let mut said_to_block = HashMap::<String, Vec<String>>::new();
     for (number, issue) in issues {
-        issue.open_among(&issue.blocking).for_each(|other| blockers.entry(other).or_default().push(number.to_string()));
-        let body: &str = issue.body.as_ref().filter(|_| !issue.is_closed()).map_or("", |body| &body.0);
+        issue
+            .open_among(&issue.blocking)
+            .for_each(|other| blockers.entry(other).or_default().push(number.to_string()));
+        let body: &str = issue
+            .body
+            .as_ref()
+            .filter(|_| !issue.is_closed())
+            .map_or("", |body| &body.0);
         for other in references(&with_short_references(body, origin), Relation::Blocks) {
-            said_to_block.entry(other).or_default().push(number.to_string());
+            said_to_block
+                .entry(other)
+                .or_default()
+                .push(number.to_string());
         }
-        parents.extend(issue.open_among(&issue.sub_issues).map(|child| (child, number.to_string())));
-        let mut related = [&issue.blocked_by, &issue.blocking, &issue.sub_issues].into_iter().flatten();
+        parents.extend(
+            issue
+                .open_among(&issue.sub_issues)
+                .map(|child| (child, number.to_string())),
+        );
+        let mut related = [&issue.blocked_by, &issue.blocking, &issue.sub_issues]
+            .into_iter()
+            .flatten();
         if !issue.is_closed() && related.any(|related| related.total_count > related.nodes.len()) {
-            warnings.push(format!("gh listed only some of the issues that are linked to {number}"));
+            warnings.push(format!(
+                "gh listed only some of the issues that are linked to {number}"
+            ));
         }
     }
     if issues.len() == DEFAULT_LIMIT {
-        warnings.push(format!("gh stops at {DEFAULT_LIMIT} issues, so there may be more; give it --limit 1000"));
+        warnings.push(format!(
+            "gh stops at {DEFAULT_LIMIT} issues, so there may be more; give it --limit 1000"
+        ));
     }
     if issues.values().all(|issue| issue.body.is_none()) {
-        warnings.push(format!("no issue has a `body`, so each title is the whole spec; use {HOW_TO_EXPORT}"));
+        warnings.push(format!(
+            "no issue has a `body`, so each title is the whole spec; use {HOW_TO_EXPORT}"
+        ));
     }
     let item = |(number, issue): (&u64, &Issue)| {
-        let (id, body) = (number.to_string(), issue.body.as_ref().map_or("", |body| &body.0));
+        let (id, body) = (
+            number.to_string(),
+            issue.body.as_ref().map_or("", |body| &body.0),
+        );
         // What a closed issue once waited for holds nothing up.
         let body = if issue.is_closed() { "" } else { body };
-        let said_to_wait: Vec<String> = references(&with_short_references(body, origin), Relation::WaitsFor);
+        let said_to_wait: Vec<String> =
+            references(&with_short_references(body, origin), Relation::WaitsFor);
         Item {
             title: issue.title.0.clone(),
             state: issue.state(),
             sections: vec![("Description", body.to_owned())],
             criteria: markdown::criteria_in(body),
-            needs: issue.open_among(&issue.blocked_by).chain(blockers.remove(&id).unwrap_or_default()).collect(),
+            needs: issue
+                .open_among(&issue.blocked_by)
+                .chain(blockers.remove(&id).unwrap_or_default())
+                .collect(),
             implied_needs: [said_to_wait, said_to_block.remove(&id).unwrap_or_default()].concat(),
-            parent: issue.parent.as_ref().map(|parent| parent.id_from(issue)).or(parents.remove(&id)),
+            parent: issue
+                .parent
+                .as_ref()
+                .map(|parent| parent.id_from(issue))
+                .or(parents.remove(&id)),
             id,
             ..Item::default()
         }
     };
     let items = issues.iter().map(item).collect();
-    Backlog { warnings, ..Backlog::new(Format::Github, origin, items) }
+    Backlog {
+        warnings,
+        ..Backlog::new(Format::Github, origin, items)
+    }
 }
 
 /// `body`, with `#3` for each link to an issue of `repository`.
 fn with_short_references(body: &str, repository: &str) -> String {
-    let link = pattern!(r"(?:\[[^\]\n]{0,200}\]\(|<)?https?://([^\s()<>]{1,200}?)/issues/(\d+)[)>]?");
-    let shorten = |found: &regex_lite::Captures<'_>| match found[1].eq_ignore_ascii_case(repository) {
+    let link =
+        pattern!(r"(?:\[[^\]\n]{0,200}\]\(|<)?https?://([^\s()<>]{1,200}?)/issues/(\d+)[)>]?");
+    let shorten = |found: &regex_lite::Captures<'_>| match found[1].eq_ignore_ascii_case(repository)
+    {
         true => format!("#{}", &found[2]),
         false => found[0].to_owned(),
     };
-    if body.contains("/issues/") { link.replace_all(body, shorten).into_owned() } else { body.to_owned() }
+    if body.contains("/issues/") {
+        link.replace_all(body, shorten).into_owned()
+    } else {
+        body.to_owned()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -170,9 +244,18 @@ fn references(body: &str, relation: Relation) -> Vec<String> {
         return Vec::new();
     }
     let lines = markdown::lines(body);
-    let prose: Vec<&str> = lines.iter().filter(|line| !line.is_code).map(|line| &*line.text).collect();
+    let prose: Vec<&str> = lines
+        .iter()
+        .filter(|line| !line.is_code)
+        .map(|line| &*line.text)
+        .collect();
     let prose = prose.join("\n");
-    let lists = phrase.captures_iter(&prose).filter(|found| found.get(1).is_none()).filter_map(|found| found.get(2));
+    let lists = phrase
+        .captures_iter(&prose)
+        .filter(|found| found.get(1).is_none())
+        .filter_map(|found| found.get(2));
     let numbers = lists.flat_map(|list| pattern!(r"#\d+").find_iter(list.as_str()));
-    numbers.map(|number| number.as_str().trim_start_matches('#').to_owned()).collect()
+    numbers
+        .map(|number| number.as_str().trim_start_matches('#').to_owned())
+        .collect()
 }

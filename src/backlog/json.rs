@@ -13,14 +13,21 @@ impl Document {
         serde_json::from_str(part).map_err(|error| self.json_error(part, &error))
     }
 
-    /// The elements of an array, or else each of the values that follow one another, as in JSON Lines.
+    /// The elements of an array, or else each of the values that follow one another, as in JSON
+    /// Lines.
     pub(super) fn records(&self) -> Result<Vec<&str>> {
         let values = serde_json::Deserializer::from_str(&self.text).into_iter::<&RawValue>();
         let mut records = Vec::new();
         for value in values {
-            let value = value.map_err(|error| self.json_error(&self.text, &error))?.get();
+            let value = value
+                .map_err(|error| self.json_error(&self.text, &error))?
+                .get();
             if value.starts_with('[') {
-                records.extend(self.parse::<Vec<&RawValue>>(value)?.into_iter().map(RawValue::get));
+                records.extend(
+                    self.parse::<Vec<&RawValue>>(value)?
+                        .into_iter()
+                        .map(RawValue::get),
+                );
             } else {
                 records.push(value);
             }
@@ -34,16 +41,28 @@ impl Document {
     }
 
     fn offset_of(&self, part: &str) -> usize {
-        part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr())
+        part.as_ptr()
+            .addr()
+            .saturating_sub(self.text.as_ptr().addr())
     }
 
     fn json_error(&self, part: &str, error: &serde_json::Error) -> Error {
-        let line: usize = part.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
-        let at = (line + error.column().saturating_sub(1)).min(part.trim_end().len().saturating_sub(1));
+        let line: usize = part
+            .split_inclusive('\n')
+            .take(error.line().saturating_sub(1))
+            .map(str::len)
+            .sum();
+        let at =
+            (line + error.column().saturating_sub(1)).min(part.trim_end().len().saturating_sub(1));
         // Its own line and column count from the start of `part`.
         let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        let message = format!("cannot read this JSON: {}", crate::text::one_line(cause, 300));
+        let cause = message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |(cause, _)| cause);
+        let message = format!(
+            "cannot read this JSON: {}",
+            crate::text::one_line(cause, 300)
+        );
         self.error_at(self.offset_of(part) + at, message)
     }
 }
@@ -78,8 +97,23 @@ pub struct Texts(pub Vec<String>);
 impl<'de> Deserialize<'de> for Texts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = <&RawValue>::deserialize(deserializer)?;
-        let parts = if raw.get().starts_with('[') { serde_json::from_str(raw.get()) } else { Ok(vec![raw]) };
-        let texts = parts.and_then(|parts| parts.into_iter().map(Text::from_raw).collect::<Result<Vec<_>, _>>());
-        Ok(Self(texts.map_err(D::Error::custom)?.into_iter().filter(|text| !text.trim().is_empty()).collect()))
+        let parts = if raw.get().starts_with('[') {
+            serde_json::from_str(raw.get())
+        } else {
+            Ok(vec![raw])
+        };
+        let texts = parts.and_then(|parts| {
+            parts
+                .into_iter()
+                .map(Text::from_raw)
+                .collect::<Result<Vec<_>, _>>()
+        });
+        Ok(Self(
+            texts
+                .map_err(D::Error::custom)?
+                .into_iter()
+                .filter(|text| !text.trim().is_empty())
+                .collect(),
+        ))
     }
 }

@@ -10,7 +10,8 @@ const BYTES: u64 = 64 << 20;
 pub const ITEMS: usize = 50_000;
 /// The blocks that one import writes.
 const BLOCKS: usize = 10_000;
-/// The dependencies within one backlog. A link between two epics stands for one between each pair of their children.
+/// The dependencies within one backlog. A link between two epics stands for one between each pair
+/// of their children.
 const LINKS: usize = 1_000_000;
 
 const SPLIT: &str = "split the backlog, and import one part at a time";
@@ -18,9 +19,16 @@ const SPLIT: &str = "split the backlog, and import one part at a time";
 /// All of `input`, which may be endless.
 pub fn read(name: &str, input: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    input.take(BYTES + 1).read_to_end(&mut bytes).could_not(format_args!("read {name}"))?;
+    input
+        .take(BYTES + 1)
+        .read_to_end(&mut bytes)
+        .could_not(format_args!("read {name}"))?;
     if bytes.len() as u64 > BYTES {
-        return Err(Error::invalid(format!("{name} is larger than the limit of {} MiB", BYTES >> 20)).help(SPLIT));
+        return Err(Error::invalid(format!(
+            "{name} is larger than the limit of {} MiB",
+            BYTES >> 20
+        ))
+        .help(SPLIT));
     }
     Ok(bytes)
 }
@@ -39,7 +47,10 @@ pub fn check_links(name: &str, count: usize) -> Result<()> {
 
 fn check(name: &str, count: usize, limit: usize, things: &str) -> Result<()> {
     if count > limit {
-        return Err(Error::invalid(format!("{name} has more than the limit of {limit} {things}")).help(SPLIT));
+        return Err(Error::invalid(format!(
+            "{name} has more than the limit of {limit} {things}"
+        ))
+        .help(SPLIT));
     }
     Ok(())
 }

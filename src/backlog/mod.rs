@@ -1,7 +1,8 @@
 //! Other tools' backlogs, and the blocks that they become.
 //!
-//! `find` reads the files. One reader for each format turns their text into [`Item`]s, and touches nothing. `plan` then
-//! asks `earlier` what is in the register already, `graph` what waits for what, and `render` for each block's file.
+//! `find` reads the files. One reader for each format turns their text into [`Item`]s, and touches
+//! nothing. `plan` then asks `earlier` what is in the register already, `graph` what waits for
+//! what, and `render` for each block's file.
 
 mod backlog_md;
 mod beads;
@@ -55,7 +56,8 @@ pub enum Format {
     Checklist,
 }
 
-/// One list of work, within which an id means one thing: a file, a folder, a tag or a repository's issues.
+/// One list of work, within which an id means one thing: a file, a folder, a tag or a repository's
+/// issues.
 #[derive(Debug)]
 pub struct Backlog {
     pub format: Format,
@@ -72,10 +74,19 @@ impl Backlog {
         let tidy = |item: Item| {
             let id = one_word(&item.id);
             let title = Some(text::one_line(&item.title, 500)).filter(|title| !title.is_empty());
-            Item { title: title.unwrap_or_else(|| id.clone()), id, ..item }
+            Item {
+                title: title.unwrap_or_else(|| id.clone()),
+                id,
+                ..item
+            }
         };
         let items = items.into_iter().map(tidy).collect();
-        Self { format, origin: text::one_line(origin, 4000), items, warnings: Vec::new() }
+        Self {
+            format,
+            origin: text::one_line(origin, 4000),
+            items,
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -101,11 +112,16 @@ struct Item {
 impl Item {
     /// Every reader makes this the first section.
     fn description(&self) -> &str {
-        self.sections.first().map_or("", |(_, description)| description)
+        self.sections
+            .first()
+            .map_or("", |(_, description)| description)
     }
 
     fn section(&self, heading: &str) -> &str {
-        self.sections.iter().find(|(own, _)| *own == heading).map_or("", |(_, prose)| prose)
+        self.sections
+            .iter()
+            .find(|(own, _)| *own == heading)
+            .map_or("", |(_, prose)| prose)
     }
 }
 
@@ -124,13 +140,16 @@ impl State {
         Self::Out("finished".into())
     }
 
-    /// What a status means in any of the tools. One that is not known is open, so that no work is lost.
+    /// What a status means in any of the tools. One that is not known is open, so that no work is
+    /// lost.
     fn of(status: &str) -> Self {
         match &*letters(status) {
             "done" | "completed" | "complete" | "closed" | "finished" => Self::finished(),
             "cancelled" | "canceled" | "wontdo" | "wontfix" => Self::Out("cancelled".into()),
             "tombstone" => Self::Out("deleted".into()),
-            "deferred" | "onhold" | "paused" | "postponed" | "draft" => Self::Held("deferred".into()),
+            "deferred" | "onhold" | "paused" | "postponed" | "draft" => {
+                Self::Held("deferred".into())
+            }
             _ => Self::Open,
         }
     }
@@ -148,14 +167,26 @@ struct Document {
 }
 
 impl Document {
-    /// Reads UTF-8, or the UTF-16 that a byte order mark announces. Accents are joined to their letters, so that a
-    /// second import knows an item however an editor has saved it.
+    /// Reads UTF-8, or the UTF-16 that a byte order mark announces. Accents are joined to their
+    /// letters, so that a second import knows an item however an editor has saved it.
     fn decode(name: &str, bytes: &[u8]) -> Result<Self> {
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        let text: String = text.replace("\r\n", "\n").replace('\r', "\n").nfc().collect();
-        let document = Self { name: text::one_line(name, 4000), text };
-        match document.text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) {
-            Some(at) => Err(document.error_at(at, "this is not UTF-8 text").help("save it as UTF-8")),
+        let text: String = text
+            .replace("\r\n", "\n")
+            .replace('\r', "\n")
+            .nfc()
+            .collect();
+        let document = Self {
+            name: text::one_line(name, 4000),
+            text,
+        };
+        match document
+            .text
+            .find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER)
+        {
+            Some(at) => Err(document
+                .error_at(at, "this is not UTF-8 text")
+                .help("save it as UTF-8")),
             None => Ok(document),
         }
     }
@@ -169,13 +200,20 @@ impl Document {
 
 /// The way out for a file that no reader understands.
 fn plan_from(file: &str) -> String {
-    let file = if file == STDIN { "FILE".to_owned() } else { text::shell_word(file) };
+    let file = if file == STDIN {
+        "FILE".to_owned()
+    } else {
+        text::shell_word(file)
+    };
     format!("have an agent read it: git tron plan --from {file}")
 }
 
 /// The letters and digits of a text in lower case, to compare it without its markup.
 fn letters(text: &str) -> String {
-    text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()
+    text.to_lowercase()
+        .chars()
+        .filter(|c| c.is_alphanumeric())
+        .collect()
 }
 
 /// An id as the last word of a `source:` line.

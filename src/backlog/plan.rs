@@ -35,24 +35,41 @@ pub struct Entry {
 
 impl Plan {
     pub fn new(top: &Path, layout: &Layout, register: &Register, found: &Found) -> Result<Self> {
-        let (earlier, mut names) = (Earlier::read(top, layout, register)?, Names::new(top, layout, register));
-        let mut plan = Self { warnings: found.warnings.clone(), ..Self::default() };
+        let (earlier, mut names) = (
+            Earlier::read(top, layout, register)?,
+            Names::new(top, layout, register),
+        );
+        let mut plan = Self {
+            warnings: found.warnings.clone(),
+            ..Self::default()
+        };
         for backlog in &found.backlogs {
             let known: Vec<Known<'_>> = earlier.recognise(backlog);
             plan.add(backlog, &known, &mut names)?;
             plan.warn(&backlog.origin, changes::since_the_import(backlog, &known));
-            plan.warn(&backlog.origin, changes::of_lost_items(&earlier.without_an_item(backlog, &known)));
+            plan.warn(
+                &backlog.origin,
+                changes::of_lost_items(&earlier.without_an_item(backlog, &known)),
+            );
         }
         for (path, blocks) in earlier.without_a_file(top) {
             plan.warn(&format!("{path} is gone"), changes::of_lost_items(&blocks));
         }
         seed::check_blocks(layout, register, &plan.blocks)?;
-        plan.warnings = plan.warnings.iter().map(|warning| text::one_line(warning, 4000)).collect();
+        plan.warnings = plan
+            .warnings
+            .iter()
+            .map(|warning| text::one_line(warning, 4000))
+            .collect();
         Ok(plan)
     }
 
     fn warn(&mut self, about: &str, warnings: impl IntoIterator<Item = String>) {
-        self.warnings.extend(warnings.into_iter().map(|warning| format!("{about}: {warning}")));
+        self.warnings.extend(
+            warnings
+                .into_iter()
+                .map(|warning| format!("{about}: {warning}")),
+        );
     }
 
     fn add(&mut self, backlog: &Backlog, known: &[Known<'_>], names: &mut Names<'_>) -> Result<()> {
@@ -67,7 +84,9 @@ impl Plan {
         let (mut roles, mut rows, mut named) = (Vec::new(), Vec::<Vec<String>>::new(), Vec::new());
         for (at, (item, known)) in items.iter().zip(known).enumerate() {
             // A cancelled block is never done, so nothing new may wait for it.
-            let live = known.all_blocks().filter(|block| block.status != Status::Cancelled);
+            let live = known
+                .all_blocks()
+                .filter(|block| block.status != Status::Cancelled);
             let mut own: Vec<String> = live.map(|block| block.row.clone()).collect();
             let reason: Option<String> = match &item.state {
                 State::Out(reason) => Some(reason.clone()),
@@ -75,7 +94,11 @@ impl Plan {
             };
             if reason.is_some() {
                 self.passed_over.push(entry(item, reason.as_deref()));
-                roles.push(if own.is_empty() { Role::PassedOver } else { Role::OldBlock });
+                roles.push(if own.is_empty() {
+                    Role::PassedOver
+                } else {
+                    Role::OldBlock
+                });
             } else {
                 limits::check_blocks(self.blocks.len() + named.len() + 1)?;
                 let (id, name) = names.take(&item.title)?;
@@ -86,19 +109,30 @@ impl Plan {
             rows.push(own);
         }
         let graph::Dependencies { needs, warnings } = graph::resolve(backlog, &roles)?;
-        let new_rows: HashMap<usize, &String> = named.iter().map(|(at, row, _)| (*at, row)).collect();
+        let new_rows: HashMap<usize, &String> =
+            named.iter().map(|(at, row, _)| (*at, row)).collect();
         let missing_links: Vec<String> = changes::of_missing_links(backlog, known, &new_rows);
         let mut warnings = [backlog.warnings.clone(), warnings, missing_links].concat();
-        let by_id: HashMap<String, &Item> = items.iter().map(|item| (item.id.to_lowercase(), item)).collect();
+        let by_id: HashMap<String, &Item> = items
+            .iter()
+            .map(|item| (item.id.to_lowercase(), item))
+            .collect();
         for (at, id, name) in named {
             let mut item = items[at].clone();
             if known[at].all_blocks().next().is_some() {
                 item.criteria.clone_from(&known[at].new_criteria);
             }
-            let parent = item.parent.as_ref().and_then(|parent| by_id.get(&parent.to_lowercase())).copied();
+            let parent = item
+                .parent
+                .as_ref()
+                .and_then(|parent| by_id.get(&parent.to_lowercase()))
+                .copied();
             let file = render::block(&id, backlog, &item, parent);
             if file.is_cut {
-                warnings.push(format!("{} is too long for a block, which refers to the source for the rest", item.id));
+                warnings.push(format!(
+                    "{} is too long for a block, which refers to the source for the rest",
+                    item.id
+                ));
             }
             // The boxes that were added to a group come after the rest of it.
             let needs = needs[at].iter().chain([&at]).flat_map(|&need| &rows[need]);
@@ -109,7 +143,13 @@ impl Plan {
                 _ => (Status::Todo, None),
             };
             self.sources.push(entry(&item, reason));
-            self.blocks.push(NewBlock { needs, id, name, status, text: file.text });
+            self.blocks.push(NewBlock {
+                needs,
+                id,
+                name,
+                status,
+                text: file.text,
+            });
         }
         self.warn(&backlog.origin, warnings);
         Ok(())

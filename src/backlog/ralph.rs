@@ -1,4 +1,5 @@
-//! Ralph's `prd.json`. A story is an item, and relies on those before it unless the file has `dependsOn`.
+//! Ralph's `prd.json`. A story is an item, and relies on those before it unless the file has
+//! `dependsOn`.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -41,15 +42,33 @@ pub fn read(document: &Document) -> Result<Backlog> {
     limits::check_items(&document.name, plan.user_stories.len())?;
     let read = |raw: &&RawValue| {
         let story: Story = document.parse(raw.get())?;
-        if story.id.0.is_empty() { Err(document.error_in(raw.get(), "this story has no `id`")) } else { Ok(story) }
+        if story.id.0.is_empty() {
+            Err(document.error_in(raw.get(), "this story has no `id`"))
+        } else {
+            Ok(story)
+        }
     };
-    let mut stories = plan.user_stories.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let priority = |story: &Story| story.priority.0.trim_start_matches(['P', 'p']).parse().unwrap_or(f64::INFINITY);
+    let mut stories = plan
+        .user_stories
+        .iter()
+        .map(read)
+        .collect::<Result<Vec<_>>>()?;
+    let priority = |story: &Story| {
+        story
+            .priority
+            .0
+            .trim_start_matches(['P', 'p'])
+            .parse()
+            .unwrap_or(f64::INFINITY)
+    };
     stories.sort_by(|one, other| priority(one).total_cmp(&priority(other)));
     let goes_in_order = stories.iter().all(|story| story.depends_on.0.is_empty());
     let mut items = Vec::<Item>::new();
     for story in stories {
-        let previous = items.last().filter(|_| goes_in_order).map(|item| item.id.clone());
+        let previous = items
+            .last()
+            .filter(|_| goes_in_order)
+            .map(|item| item.id.clone());
         items.push(Item {
             id: story.id.0,
             title: story.title.0,
@@ -61,8 +80,14 @@ pub fn read(document: &Document) -> Result<Backlog> {
             sections: vec![
                 ("Description", story.description.0),
                 ("Notes", story.notes.0),
-                ("The feature that this is part of", text::clip(&plan.description.0, SHARED_BYTES)),
-                ("Checks that every story should pass", text::clip(&plan.quality_gates.0, SHARED_BYTES)),
+                (
+                    "The feature that this is part of",
+                    text::clip(&plan.description.0, SHARED_BYTES),
+                ),
+                (
+                    "Checks that every story should pass",
+                    text::clip(&plan.quality_gates.0, SHARED_BYTES),
+                ),
             ],
             criteria: story.acceptance_criteria.0,
             ticked: Vec::new(),
@@ -71,7 +96,8 @@ pub fn read(document: &Document) -> Result<Backlog> {
             parent: None,
         });
     }
-    // Each feature overwrites the same file and starts its ids again, so only the branch tells them apart.
+    // Each feature overwrites the same file and starts its ids again, so only the branch tells them
+    // apart.
     let origin = match &*plan.branch_name.0 {
         "" => document.name.clone(),
         branch => format!("{} (branch {branch})", document.name),

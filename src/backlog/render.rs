@@ -20,24 +20,44 @@ pub struct Rendered {
 
 /// The file of the block `id`.
 pub fn block(id: &str, backlog: &Backlog, item: &Item, parent: Option<&Item>) -> Rendered {
-    let mut file = Rendered { text: format!("# Block {id} — {}\n\n", item.title), is_cut: false };
-    file.text += &format!("{SOURCE} {} {}\n{}\n", backlog.origin, item.id, earlier::comment(backlog.format, item));
+    let mut file = Rendered {
+        text: format!("# Block {id} — {}\n\n", item.title),
+        is_cut: false,
+    };
+    file.text += &format!(
+        "{SOURCE} {} {}\n{}\n",
+        backlog.origin,
+        item.id,
+        earlier::comment(backlog.format, item)
+    );
     if let State::Held(reason) = &item.state {
         file.text += &format!("\n{HELD} {}.\n", text::one_line(reason, 300));
     }
-    item.sections.iter().for_each(|(heading, prose)| file.add_section(heading, prose));
+    item.sections
+        .iter()
+        .for_each(|(heading, prose)| file.add_section(heading, prose));
     if let Some(parent) = parent {
-        let about = format!("{} ({})\n\n{}", parent.title, parent.id, text::clip(parent.description(), SHARED_BYTES));
+        let about = format!(
+            "{} ({})\n\n{}",
+            parent.title,
+            parent.id,
+            text::clip(parent.description(), SHARED_BYTES)
+        );
         file.add_section("The larger work that this is part of", &about);
     }
-    let criteria = item.criteria.iter().map(|criterion| tidy(criterion)).filter(|criterion| !criterion.is_empty());
+    let criteria = item
+        .criteria
+        .iter()
+        .map(|criterion| tidy(criterion))
+        .filter(|criterion| !criterion.is_empty());
     let criteria = Some(criteria.collect::<Vec<_>>()).filter(|criteria| !criteria.is_empty());
     file.add_criteria(&criteria.unwrap_or_else(|| vec![item.title.clone()]));
     file
 }
 
 impl Rendered {
-    /// A quotation ends whatever was left open inside it, and no line of it can be a conflict marker.
+    /// A quotation ends whatever was left open inside it, and no line of it can be a conflict
+    /// marker.
     fn add_section(&mut self, heading: &str, prose: &str) {
         let prose = tidy(prose);
         if !prose.is_empty() {
@@ -53,12 +73,17 @@ impl Rendered {
             let marker = format!("{number}. ");
             if self.text.len() > limit {
                 let rest = criteria.len() + 1 - number;
-                self.text += &format!("{marker}The remaining criteria in the source, {rest} of them, are met.\n");
+                self.text += &format!(
+                    "{marker}The remaining criteria in the source, {rest} of them, are met.\n"
+                );
                 self.is_cut = true;
                 return;
             }
             let indented = text::indent(criterion, &" ".repeat(marker.len()));
-            let entry = self.fit(&defuse(&format!("{marker}{}", indented.trim_start())), CRITERION_BYTES);
+            let entry = self.fit(
+                &defuse(&format!("{marker}{}", indented.trim_start())),
+                CRITERION_BYTES,
+            );
             self.text.extend([&entry, "\n"]);
         }
     }
@@ -66,7 +91,12 @@ impl Rendered {
     fn fit(&mut self, markdown: &str, limit: usize) -> String {
         let is_long = markdown.len() > limit;
         self.is_cut |= is_long;
-        text::clip(markdown, limit) + if is_long { " (the rest is in the source)" } else { "" }
+        text::clip(markdown, limit)
+            + if is_long {
+                " (the rest is in the source)"
+            } else {
+                ""
+            }
     }
 }
 
@@ -80,24 +110,39 @@ fn tidy(prose: &str) -> String {
 
 /// The same Markdown with no heading, and no line that is or resembles a directive.
 fn defuse(markdown: &str) -> String {
-    let defuse_line = |line: &str| match Spec::resembled_directive(line).and(line.find(char::is_alphabetic)) {
-        Some(key) => format!("{}(quoted) {}", &line[..key], &line[key..]),
-        None => line.to_owned(),
-    };
-    without_headings(markdown).lines().map(defuse_line).collect::<Vec<_>>().join("\n")
+    let defuse_line =
+        |line: &str| match Spec::resembled_directive(line).and(line.find(char::is_alphabetic)) {
+            Some(key) => format!("{}(quoted) {}", &line[..key], &line[key..]),
+            None => line.to_owned(),
+        };
+    without_headings(markdown)
+        .lines()
+        .map(defuse_line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Makes headings bold text. Even in a quotation or a list, one could start or end the criteria.
 fn without_headings(markdown: &str) -> String {
     let headings = |markdown: &str| -> Vec<_> {
         let events = Parser::new(markdown).into_offset_iter();
-        events.filter(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. }))).map(|(_, span)| span).collect()
+        events
+            .filter(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. })))
+            .map(|(_, span)| span)
+            .collect()
     };
     let (mut plain, mut copied) = (String::new(), 0);
     for span in headings(markdown) {
         let heading = markdown[span.clone()].trim_end();
-        let title = heading.rsplit_once('\n').map_or(heading.trim_matches('#'), |(title, _underline)| title);
-        plain.extend([markdown.get(copied..span.start).unwrap_or_default(), "**", title.trim(), "**"]);
+        let title = heading
+            .rsplit_once('\n')
+            .map_or(heading.trim_matches('#'), |(title, _underline)| title);
+        plain.extend([
+            markdown.get(copied..span.start).unwrap_or_default(),
+            "**",
+            title.trim(),
+            "**",
+        ]);
         copied = span.start + heading.len();
     }
     if copied == 0 {
@@ -107,6 +152,9 @@ fn without_headings(markdown: &str) -> String {
     if headings(&plain).is_empty() {
         return plain;
     }
-    // A row of dashes has made a heading of the bold text. Escaping every such mark is uglier, but certain.
-    pattern!(r"(?m)^([> \t]*)([-=]+)$").replace_all(&plain.replace('#', "\\#"), "$1\\$2").into_owned()
+    // A row of dashes has made a heading of the bold text. Escaping every such mark is uglier, but
+    // certain.
+    pattern!(r"(?m)^([> \t]*)([-=]+)$")
+        .replace_all(&plain.replace('#', "\\#"), "$1\\$2")
+        .into_owned()
 }

@@ -5,17 +5,29 @@ use yaml_rust2::scanner::TScalarStyle;
 
 /// The values of one top-level key.
 ///
-/// A line such as `assignee: @name` would spoil the whole document. So each key is parsed alone, and one that is invalid
-/// even so, such as `title: Fix: this`, is taken as it is written.
+/// A line such as `assignee: @name` would spoil the whole document. So each key is parsed alone,
+/// and one that is invalid even so, such as `title: Fix: this`, is taken as it is written.
 pub fn field(yaml: &str, key: &str) -> Vec<String> {
-    let value_on = |line: &str| line.strip_prefix(key)?.trim_start().strip_prefix(':').map(String::from);
+    let value_on = |line: &str| {
+        line.strip_prefix(key)?
+            .trim_start()
+            .strip_prefix(':')
+            .map(String::from)
+    };
     let mut lines = yaml.lines();
-    let Some(mut written) = lines.find_map(value_on) else { return Vec::new() };
-    let rest = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t', '-', '#', ']']));
+    let Some(mut written) = lines.find_map(value_on) else {
+        return Vec::new();
+    };
+    let rest =
+        lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t', '-', '#', ']']));
     written.extend(rest.flat_map(|line| ["\n", line]));
     // YAML forbids the tabs that editors indent with.
     let values = scalars(&format!("value: {}\n", written.replace('\t', "  ")));
-    values.unwrap_or_else(|| vec![written.trim().to_owned()]).into_iter().filter(|value| !value.is_empty()).collect()
+    values
+        .unwrap_or_else(|| vec![written.trim().to_owned()])
+        .into_iter()
+        .filter(|value| !value.is_empty())
+        .collect()
 }
 
 /// The values of a key that should be a list, though it may be plain text with commas.
@@ -23,7 +35,10 @@ pub fn list(yaml: &str, key: &str) -> Vec<String> {
     let values = field(yaml, key);
     let parts = values.iter().flat_map(|value| value.split([',', '\n']));
     let parts = parts.map(|part| part.trim_matches(['[', ']', '"', '\'', '-', ' ', '\t']));
-    parts.filter(|part| !part.is_empty()).map(String::from).collect()
+    parts
+        .filter(|part| !part.is_empty())
+        .map(String::from)
+        .collect()
 }
 
 /// The text or the flat list that a document's one key has. None if it has anything else.

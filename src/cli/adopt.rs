@@ -13,5 +13,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::run(ui, Some(&args.id), |engine, block| engine.operator.adopt(block, &args.reason))
+    verb::run(ui, Some(&args.id), |engine, block| {
+        engine.operator.adopt(block, &args.reason)
+    })
 }

@@ -16,5 +16,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::say(ui, &args.target, &Reply::new(Word::Approved, &args.summary.unwrap_or_default()))
+    verb::say(
+        ui,
+        &args.target,
+        &Reply::new(Word::Approved, &args.summary.unwrap_or_default()),
+    )
 }

@@ -30,7 +30,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         let step = if args.here {
             assignment.next.to_string()
         } else {
-            format!("cd {}\n      {}", text::shell_word(&assignment.arena), assignment.next)
+            format!(
+                "cd {}\n      {}",
+                text::shell_word(&assignment.arena),
+                assignment.next
+            )
         };
         format!("\n{}\n{}", assignment.brief, ui::next(&step))
     })

@@ -7,8 +7,8 @@ use crate::fleet;
 
 /// Take a block from the run, and type in its agent's own conversation
 ///
-/// The turn under way is ended, and its conversation opens in the arena. When you leave, the run goes on from there.
-/// For an agent that has no conversation to open, you get a shell.
+/// The turn under way is ended, and its conversation opens in the arena. When you leave, the run
+/// goes on from there. For an agent that has no conversation to open, you get a shell.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -22,11 +22,16 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let resolve =
-        |name: String| engine.repo.rev_parse(&name)?.ok_or_else(|| Error::invalid(format!("`{name}` is no commit")));
-    let audited = engine
-        .auditor
-        .audit(args.revision.map(resolve).transpose()?, if args.rerun { Rerun::Yes } else { Rerun::No })?;
+    let resolve = |name: String| {
+        engine
+            .repo
+            .rev_parse(&name)?
+            .ok_or_else(|| Error::invalid(format!("`{name}` is no commit")))
+    };
+    let audited = engine.auditor.audit(
+        args.revision.map(resolve).transpose()?,
+        if args.rerun { Rerun::Yes } else { Rerun::No },
+    )?;
     let failed: Vec<&Audited> = audited.iter().filter(|entry| !entry.ok).collect();
     ui.result(&json!({"ok": failed.is_empty(), "blocks": audited}), || {
         let mut sections: Vec<String> = audited.iter().map(render).collect();
@@ -35,11 +40,23 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             text::count(audited.len(), "block"),
             failed.len()
         ));
-        sections.extend((args.rerun && failed.is_empty()).then(|| "Their tests were run again, and pass.".to_owned()));
+        sections.extend(
+            (args.rerun && failed.is_empty())
+                .then(|| "Their tests were run again, and pass.".to_owned()),
+        );
         let mend = |entry: &&Audited| {
-            format!("git tron retry {0} to build it, or git tron adopt {0} --reason \"…\"", entry.id)
+            format!(
+                "git tron retry {0} to build it, or git tron adopt {0} --reason \"…\"",
+                entry.id
+            )
         };
-        sections.extend(failed.first().filter(|_| !args.rerun).map(mend).map(|step| ui::next(&step)));
+        sections.extend(
+            failed
+                .first()
+                .filter(|_| !args.rerun)
+                .map(mend)
+                .map(|step| ui::next(&step)),
+        );
         sections.join("\n")
     })?;
     Ok(Exit::unless(failed.is_empty(), Kind::Refused))
@@ -47,7 +64,12 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 
 fn render(entry: &Audited) -> String {
     let mut links = vec![("spec", entry.spec.map(|spec| spec.short()))];
-    links.extend(entry.tests.iter().map(|test| ("tested", Some(test.clone()))));
+    links.extend(
+        entry
+            .tests
+            .iter()
+            .map(|test| ("tested", Some(test.clone()))),
+    );
     links.extend(entry.proof.iter().map(|line| ("proof", Some(line.clone()))));
     links.extend([
         (
@@ -55,25 +77,65 @@ fn render(entry: &Audited) -> String {
             (entry.basis == Basis::Verdict && entry.tests.is_empty())
                 .then(|| "nothing: it declares no test".to_owned()),
         ),
-        ("confirmed", entry.confirmed.map(|criteria| format!("{criteria} of {criteria} criteria"))),
+        (
+            "confirmed",
+            entry
+                .confirmed
+                .map(|criteria| format!("{criteria} of {criteria} criteria")),
+        ),
         ("built by", entry.built_by.clone()),
     ]);
-    let own = |reviewer: &String| if entry.built_by.as_ref() == Some(reviewer) { " (self-review)" } else { "" };
-    links
-        .extend(entry.reviewed_by.iter().map(|reviewer| ("reviewed by", Some(format!("{reviewer}{}", own(reviewer))))));
+    let own = |reviewer: &String| {
+        if entry.built_by.as_ref() == Some(reviewer) {
+            " (self-review)"
+        } else {
+            ""
+        }
+    };
+    links.extend(
+        entry
+            .reviewed_by
+            .iter()
+            .map(|reviewer| ("reviewed by", Some(format!("{reviewer}{}", own(reviewer))))),
+    );
     links.extend([
         ("landed", entry.landing.map(|landing| landing.short())),
-        ("squashed from", entry.delivery.map(|delivery| delivery.short())),
+        (
+            "squashed from",
+            entry.delivery.map(|delivery| delivery.short()),
+        ),
         ("wrapped", entry.log.clone()),
     ]);
     links.push((
         "adopted",
-        (entry.basis == Basis::Predates).then(|| "it was done before the engine's first commit".to_owned()),
+        (entry.basis == Basis::Predates)
+            .then(|| "it was done before the engine's first commit".to_owned()),
     ));
-    links.extend(entry.overrides.iter().map(|note| ("override", Some(note.clone()))));
-    links.extend(entry.missing.iter().map(|link| ("missing", Some(link.clone()))));
-    let rows: Vec<[String; 2]> =
-        links.into_iter().filter_map(|(name, value)| Some([name.to_owned(), text::one_line(&value?, 400)])).collect();
-    let verdict = if entry.ok { style("ok").green() } else { style("FAILS").red().bold() };
-    format!("{} {}: {verdict}\n{}\n", entry.id, status::titled(&entry.block, entry.title.as_deref()), table(&rows))
+    links.extend(
+        entry
+            .overrides
+            .iter()
+            .map(|note| ("override", Some(note.clone()))),
+    );
+    links.extend(
+        entry
+            .missing
+            .iter()
+            .map(|link| ("missing", Some(link.clone()))),
+    );
+    let rows: Vec<[String; 2]> = links
+        .into_iter()
+        .filter_map(|(name, value)| Some([name.to_owned(), text::one_line(&value?, 400)]))
+        .collect();
+    let verdict = if entry.ok {
+        style("ok").green()
+    } else {
+        style("FAILS").red().bold()
+    };
+    format!(
+        "{} {}: {verdict}\n{}\n",
+        entry.id,
+        status::titled(&entry.block, entry.title.as_deref()),
+        table(&rows)
+    )
 }

@@ -26,10 +26,24 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.lifecycle_engine()?;
     let mut call = Call::new(&engine);
-    let unlinked =
-        || Error::invalid("there is no active task to link the bug to").help("name a group, task or bug with --ref");
-    let linked_ref = args.linked.or(call.standing()?.active_task).ok_or_else(unlinked)?;
-    let said = text::one_line(&format!("Recorded bug {}, linked to: {linked_ref}", args.id), 2000);
-    let bug = RecordBug { id: args.id, external_link: args.link, status: args.status, linked_ref, tags: args.tag };
+    let unlinked = || {
+        Error::invalid("there is no active task to link the bug to")
+            .help("name a group, task or bug with --ref")
+    };
+    let linked_ref = args
+        .linked
+        .or(call.standing()?.active_task)
+        .ok_or_else(unlinked)?;
+    let said = text::one_line(
+        &format!("Recorded bug {}, linked to: {linked_ref}", args.id),
+        2000,
+    );
+    let bug = RecordBug {
+        id: args.id,
+        external_link: args.link,
+        status: args.status,
+        linked_ref,
+        tags: args.tag,
+    };
     ui.result(&call.perform(bug)?, || said)
 }

@@ -8,6 +8,11 @@ where
     T: VariantArray + Copy + Into<&'static str> + Send + Sync + 'static,
 {
     let names = T::VARIANTS.iter().map(|&variant| variant.into());
-    PossibleValuesParser::new(names)
-        .try_map(|name| T::VARIANTS.iter().copied().find(|&variant| variant.into() == name).ok_or("no such value"))
+    PossibleValuesParser::new(names).try_map(|name| {
+        T::VARIANTS
+            .iter()
+            .copied()
+            .find(|&variant| variant.into() == name)
+            .ok_or("no such value")
+    })
 }

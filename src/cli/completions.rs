@@ -26,8 +26,17 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command().name("tron"), "tron", &mut script);
-    let script =
-        String::from_utf8_lossy(&script).into_owned() + if args.shell == Shell::Bash { THROUGH_GIT } else { "" };
+    clap_complete::generate(
+        args.shell,
+        &mut Cli::command().name("tron"),
+        "tron",
+        &mut script,
+    );
+    let script = String::from_utf8_lossy(&script).into_owned()
+        + if args.shell == Shell::Bash {
+            THROUGH_GIT
+        } else {
+            ""
+        };
     ui.result(&json!({"script": script}), || script.clone())
 }

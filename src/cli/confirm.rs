@@ -15,14 +15,22 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::say(ui, &args.target, &Reply::new(Word::Confirmed, &joined(&args.evidence)?))
+    verb::say(
+        ui,
+        &args.target,
+        &Reply::new(Word::Confirmed, &joined(&args.evidence)?),
+    )
 }
 
 /// The values of `--evidence` as one text.
 pub fn joined(evidence: &[String]) -> Result<String> {
     let evidence = match evidence {
         [whole] => whole.clone(),
-        each => each.iter().map(|one| text::one_line(one, usize::MAX)).collect::<Vec<_>>().join("\n"),
+        each => each
+            .iter()
+            .map(|one| text::one_line(one, usize::MAX))
+            .collect::<Vec<_>>()
+            .join("\n"),
     };
     verb::required("the evidence", &evidence)
 }

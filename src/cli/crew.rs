@@ -53,24 +53,53 @@ pub struct CrewArgs {
 
 impl CrewArgs {
     pub fn hire(&self, engine: &Engine) -> Result<Crew> {
-        let choice = |agent: &Option<String>, acp: &Option<String>, model: &Option<String>| Choice {
-            launcher: Launcher::first_of(agent.clone(), acp.clone(), None),
-            model: model.clone(),
-        };
+        let choice =
+            |agent: &Option<String>, acp: &Option<String>, model: &Option<String>| Choice {
+                launcher: Launcher::first_of(agent.clone(), acp.clone(), None),
+                model: model.clone(),
+            };
         let by_role = BTreeMap::from([
-            (Role::Reviewer, choice(&self.reviewer_agent, &self.reviewer_agent_acp, &self.reviewer_model)),
-            (Role::Architect, choice(&self.architect_agent, &self.architect_agent_acp, &self.architect_model)),
-            (Role::Planner, choice(&self.planner_agent, &self.planner_agent_acp, &self.planner_model)),
+            (
+                Role::Reviewer,
+                choice(
+                    &self.reviewer_agent,
+                    &self.reviewer_agent_acp,
+                    &self.reviewer_model,
+                ),
+            ),
+            (
+                Role::Architect,
+                choice(
+                    &self.architect_agent,
+                    &self.architect_agent_acp,
+                    &self.architect_model,
+                ),
+            ),
+            (
+                Role::Planner,
+                choice(
+                    &self.planner_agent,
+                    &self.planner_agent_acp,
+                    &self.planner_model,
+                ),
+            ),
         ]);
         Crew::choose(&engine.repo, &self.agent.clone().choice(), &by_role)
     }
 
     pub fn budget(&self) -> Budget {
-        Budget { dollars: self.max_cost, tokens: self.max_tokens }
+        Budget {
+            dollars: self.max_cost,
+            tokens: self.max_tokens,
+        }
     }
 
     pub fn at_a_limit(&self) -> AtALimit {
-        if self.wait { AtALimit::Wait } else { AtALimit::Pause }
+        if self.wait {
+            AtALimit::Wait
+        } else {
+            AtALimit::Pause
+        }
     }
 }
 
@@ -92,7 +121,10 @@ pub struct AgentArgs {
 
 impl AgentArgs {
     pub fn choice(self) -> Choice {
-        Choice { launcher: Launcher::first_of(self.agent, self.agent_acp, self.agent_cmd), model: self.model }
+        Choice {
+            launcher: Launcher::first_of(self.agent, self.agent_acp, self.agent_cmd),
+            model: self.model,
+        }
     }
 }
 

@@ -5,7 +5,8 @@ use crate::project::{Reply, Word};
 
 /// Claim that a block is built
 ///
-/// The engine checks the branch and runs the block's test on a clean checkout of it. Then it wants evidence.
+/// The engine checks the branch and runs the block's test on a clean checkout of it. Then it wants
+/// evidence.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -16,5 +17,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::say(ui, &args.target, &Reply::new(Word::Done, &args.summary.unwrap_or_default()))
+    verb::say(
+        ui,
+        &args.target,
+        &Reply::new(Word::Done, &args.summary.unwrap_or_default()),
+    )
 }

@@ -24,5 +24,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         (_, true) => Fate::Cancelled,
         _ => Fate::Todo,
     };
-    verb::run(ui, args.target.id.as_deref(), |engine, block| engine.operator.drop_block(block, fate))
+    verb::run(ui, args.target.id.as_deref(), |engine, block| {
+        engine.operator.drop_block(block, fate)
+    })
 }

@@ -7,7 +7,8 @@ use super::verb::{self, Target};
 use crate::error::Result;
 use crate::fleet::{self, Account, Crew};
 
-/// Do what is left of a block that you have built: the gate, the evidence, an agent's review and the landing
+/// Do what is left of a block that you have built: the gate, the evidence, an agent's review and
+/// the landing
 ///
 /// It stops at the first step that does not stand. Mend that, commit, and run it again.
 #[derive(clap::Args)]
@@ -25,9 +26,22 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let evidence = (!args.evidence.is_empty()).then(|| confirm::joined(&args.evidence)).transpose()?;
-    let (account, choice) = (Account { summary: args.summary.unwrap_or_default(), evidence }, args.agent.choice());
+    let evidence = (!args.evidence.is_empty())
+        .then(|| confirm::joined(&args.evidence))
+        .transpose()?;
+    let (account, choice) = (
+        Account {
+            summary: args.summary.unwrap_or_default(),
+            evidence,
+        },
+        args.agent.choice(),
+    );
     verb::run_to_the_end(ui, args.target.id.as_deref(), |engine, block| {
-        fleet::finish(engine, || Crew::choose(&engine.repo, &choice, &BTreeMap::new()), block, &account)
+        fleet::finish(
+            engine,
+            || Crew::choose(&engine.repo, &choice, &BTreeMap::new()),
+            block,
+            &account,
+        )
     })
 }

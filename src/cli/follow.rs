@@ -32,21 +32,40 @@ pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize
     let (mut readers, mut fetched) = (BTreeMap::<PathBuf, TranscriptReader>::new(), Instant::now());
     for block in view.project.register.rows().iter().map(|row| &row.block) {
         let paths: Vec<PathBuf> = engine.live.transcripts(block)?;
-        let latest: Option<PathBuf> = paths.last().filter(|_| view.is_being_worked_on(block)).cloned();
+        let latest: Option<PathBuf> = paths
+            .last()
+            .filter(|_| view.is_being_worked_on(block))
+            .cloned();
         for path in paths {
-            let shown: u64 = if latest.as_ref() == Some(&path) { RECENT_BYTES } else { 0 };
+            let shown: u64 = if latest.as_ref() == Some(&path) {
+                RECENT_BYTES
+            } else {
+                0
+            };
             readers.insert(path.clone(), TranscriptReader::new(path, shown));
         }
     }
     loop {
         let mut timed = Vec::new();
-        blocks.extend(events.iter().filter_map(|logged| logged.event.block()).cloned());
+        blocks.extend(
+            events
+                .iter()
+                .filter_map(|logged| logged.event.block())
+                .cloned(),
+        );
         blocks.sort();
         blocks.dedup();
         for block in blocks.iter().filter(|block| is_wanted(Some(block))) {
             for path in engine.live.transcripts(block)? {
-                let reader = readers.entry(path.clone()).or_insert_with(|| TranscriptReader::new(path, u64::MAX));
-                timed.extend(reader.read()?.iter().map(|line| (line.time, activity(ui, block, line))));
+                let reader = readers
+                    .entry(path.clone())
+                    .or_insert_with(|| TranscriptReader::new(path, u64::MAX));
+                timed.extend(
+                    reader
+                        .read()?
+                        .iter()
+                        .map(|line| (line.time, activity(ui, block, line))),
+                );
             }
         }
         timed.extend(
@@ -56,7 +75,11 @@ pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize
                 .map(|logged| (logged.time, event(ui, logged))),
         );
         timed.sort_by_key(|(time, _)| *time);
-        if timed.iter().try_for_each(|(_, line)| writeln!(std::io::stdout(), "{line}")).is_err() {
+        if timed
+            .iter()
+            .try_for_each(|(_, line)| writeln!(std::io::stdout(), "{line}"))
+            .is_err()
+        {
             return Ok(Exit::DONE);
         }
         if !events.is_empty() {
@@ -67,18 +90,34 @@ pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize
             fetched = engine.fresh_view().map(|_| Instant::now())?;
         }
         let tip = engine.tips()?[0];
-        events = if tip == seen { Vec::new() } else { engine.reporter.history_between(seen, tip)? };
+        events = if tip == seen {
+            Vec::new()
+        } else {
+            engine.reporter.history_between(seen, tip)?
+        };
         seen = tip;
     }
 }
 
 fn event(ui: &Ui, logged: &Logged) -> String {
-    if ui.json { json!(logged).to_string() } else { log::render(std::slice::from_ref(logged), Event::headline) }
+    if ui.json {
+        json!(logged).to_string()
+    } else {
+        log::render(std::slice::from_ref(logged), Event::headline)
+    }
 }
 
-fn activity(ui: &Ui, block: &BlockName, TranscriptLine { time, kind, text }: &TranscriptLine) -> String {
+fn activity(
+    ui: &Ui,
+    block: &BlockName,
+    TranscriptLine { time, kind, text }: &TranscriptLine,
+) -> String {
     if ui.json {
         return json!({"time": time, "event": "activity", "block": block, "kind": kind, "text": text}).to_string();
     }
-    format!("{}  {block} {} {text}", log::clock(*time), style(format!("{kind}>")).dim())
+    format!(
+        "{}  {block} {} {text}",
+        log::clock(*time),
+        style(format!("{kind}>")).dim()
+    )
 }

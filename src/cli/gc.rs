@@ -4,9 +4,11 @@ use crate::engine::workspace::Collected;
 use crate::error::Result;
 use crate::text;
 
-/// Remove stale arenas, idle checkouts, bulky ignored files, cached results, old transcripts and drafts of plans
+/// Remove stale arenas, idle checkouts, bulky ignored files, cached results, old transcripts and
+/// drafts of plans
 ///
-/// What only an arena holds is first saved under refs/tron/salvage/, and those refs are never removed.
+/// What only an arena holds is first saved under refs/tron/salvage/, and those refs are never
+/// removed.
 #[derive(clap::Args)]
 pub struct Args {}
 
@@ -14,17 +16,28 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     engine.caller.check_operator("collect garbage")?;
     // A first plan that was interrupted leaves its draft in a project that has no register yet.
-    if !engine.trunk.has_register()? && (engine.cleanup.remove_drafts()? || SetUp::is_pending(&engine)) {
+    if !engine.trunk.has_register()?
+        && (engine.cleanup.remove_drafts()? || SetUp::is_pending(&engine))
+    {
         SetUp::take_back(&engine, ui)?;
-        let collected = Collected { removed: engine.cleanup.remove_checkouts()?, salvage: Vec::new() };
-        return ui.result(&collected, || "The plan that was interrupted is given up.".to_owned());
+        let collected = Collected {
+            removed: engine.cleanup.remove_checkouts()?,
+            salvage: Vec::new(),
+        };
+        return ui.result(&collected, || {
+            "The plan that was interrupted is given up.".to_owned()
+        });
     }
     engine.reconciler.reconcile()?;
     let collected = engine.cleanup.run()?;
     ui.result(&collected, || {
-        let mut lines = vec![format!("Removed {}.", text::count(collected.removed.len(), "checkout"))];
+        let mut lines = vec![format!(
+            "Removed {}.",
+            text::count(collected.removed.len(), "checkout")
+        )];
         lines.extend(
-            (!collected.salvage.is_empty()).then(|| "Saved work, for git restore --source=REF -- PATH:".to_owned()),
+            (!collected.salvage.is_empty())
+                .then(|| "Saved work, for git restore --source=REF -- PATH:".to_owned()),
         );
         lines.extend(collected.salvage.iter().map(|name| format!("  {name}")));
         lines.join("\n")

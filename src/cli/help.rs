@@ -8,21 +8,36 @@ const GROUPS: [(&str, &[(&str, &str)]); 8] = [
     (
         "Every day",
         &[
-            ("start", "Have agents build the open blocks; --goal \"…\" plans them first"),
-            ("status", "Show where each block stands, and what to do next"),
+            (
+                "start",
+                "Have agents build the open blocks; --goal \"…\" plans them first",
+            ),
+            (
+                "status",
+                "Show where each block stands, and what to do next",
+            ),
             ("watch", "Follow and steer a run, on a full-screen board"),
             ("answer", "Answer a block that has stopped to ask"),
             ("diff", "Show a block's change"),
-            ("sim", "See a whole run with scripted agents; it needs no key"),
+            (
+                "sim",
+                "See a whole run with scripted agents; it needs no key",
+            ),
         ],
     ),
     (
         "Say what is to be built",
         &[
             ("plan", "Have an agent turn a goal into blocks"),
-            ("import", "Turn a checklist or a tracker's export into blocks"),
+            (
+                "import",
+                "Turn a checklist or a tracker's export into blocks",
+            ),
             ("new", "Write one block yourself"),
-            ("lint", "Check the blocks and settings before you commit them"),
+            (
+                "lint",
+                "Check the blocks and settings before you commit them",
+            ),
         ],
     ),
     (
@@ -30,11 +45,17 @@ const GROUPS: [(&str, &[(&str, &str)]); 8] = [
         &[
             ("tell", "Send a block's worker a message"),
             ("attach", "Talk to a block's agent yourself"),
-            ("pause, resume, stop", "Hold a run, let it go on, or let it end"),
+            (
+                "pause, resume, stop",
+                "Hold a run, let it go on, or let it end",
+            ),
             ("retry, drop", "Try a block again, or give it up"),
             ("allow", "Let a block change an old test"),
             ("undo", "Revert a block that has landed"),
-            ("accept, adopt", "Vouch for a move of the trunk, or for work done elsewhere"),
+            (
+                "accept, adopt",
+                "Vouch for a move of the trunk, or for work done elsewhere",
+            ),
         ],
     ),
     (
@@ -51,15 +72,24 @@ const GROUPS: [(&str, &[(&str, &str)]); 8] = [
         &[
             ("next, assign", "See which block is ready, and take it"),
             ("finish", "Test it, have it reviewed, and land it"),
-            ("done, confirm, ask", "Or step by step: deliver, give evidence, raise a question"),
+            (
+                "done, confirm, ask",
+                "Or step by step: deliver, give evidence, raise a question",
+            ),
             ("review, approve, reject", "Review someone's block"),
-            ("land, merged, wrapped", "Land it, after a conflict or with its docs"),
+            (
+                "land, merged, wrapped",
+                "Land it, after a conflict or with its docs",
+            ),
         ],
     ),
     (
         "Work test-first, in phases",
         &[
-            ("task, tdd, verify", "Record a task, its red and green tests, and its check"),
+            (
+                "task, tdd, verify",
+                "Record a task, its red and green tests, and its check",
+            ),
             ("phase, bug", "Move to the next phase, or record a bug"),
         ],
     ),
@@ -68,7 +98,10 @@ const GROUPS: [(&str, &[(&str, &str)]); 8] = [
         &[
             ("init", "Add the scaffold and the hooks to a project"),
             ("doctor", "Check the set-up; --run tries the tests too"),
-            ("hooks, completions, man", "Install the git hooks, shell completion, or man pages"),
+            (
+                "hooks, completions, man",
+                "Install the git hooks, shell completion, or man pages",
+            ),
         ],
     ),
     (
@@ -82,11 +115,18 @@ const GROUPS: [(&str, &[(&str, &str)]); 8] = [
 
 /// `command`, with the grouped list in place of clap's own.
 pub fn grouped(command: Command) -> Command {
-    let (header, literal) = (*command.get_styles().get_header(), *command.get_styles().get_literal());
+    let (header, literal) = (
+        *command.get_styles().get_header(),
+        *command.get_styles().get_literal(),
+    );
     let mut list = String::new();
     for (group, commands) in GROUPS {
         list += &format!("{header}{group}:{header:#}\n");
-        list.extend(commands.iter().map(|(names, what)| format!("  {literal}{names:<23}{literal:#}  {what}\n")));
+        list.extend(
+            commands
+                .iter()
+                .map(|(names, what)| format!("  {literal}{names:<23}{literal:#}  {what}\n")),
+        );
         list.push('\n');
     }
     let template: String = format!(
@@ -100,7 +140,10 @@ mod tests {
     /// An agent's program calls `say` and `mcp`, and git calls `hook`.
     #[test]
     fn every_command_is_listed_once_but_for_those_that_programs_call() {
-        let listed = super::GROUPS.iter().flat_map(|(_, lines)| *lines).flat_map(|(names, _)| names.split(", "));
+        let listed = super::GROUPS
+            .iter()
+            .flat_map(|(_, lines)| *lines)
+            .flat_map(|(names, _)| names.split(", "));
         let mut listed: Vec<&str> = listed.chain(["say", "mcp", "hook", "help"]).collect();
         let cli = crate::cli::in_full();
         let mut all: Vec<&str> = cli.get_subcommands().map(clap::Command::get_name).collect();

@@ -27,8 +27,12 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     if args.name == Hook::PrePush {
         let mut updates = Vec::new();
-        std::io::stdin().read_to_end(&mut updates).could_not("read git's list of refs")?;
-        engine.hooks.before_push(&String::from_utf8_lossy(&updates))?;
+        std::io::stdin()
+            .read_to_end(&mut updates)
+            .could_not("read git's list of refs")?;
+        engine
+            .hooks
+            .before_push(&String::from_utf8_lossy(&updates))?;
         return ui.result(&json!({"ok": true}), String::new);
     }
     let rows = engine.hooks.after_move(args.name)?;
@@ -36,13 +40,24 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     // The blocks that were merged, and that the merge did not finish.
     let mut unfinished = Vec::new();
     for block in ui.blocks() {
-        if let Some(view) = engine.view().or_log("read the pipeline").filter(|view| view.in_flight(&block).is_some()) {
+        if let Some(view) = engine
+            .view()
+            .or_log("read the pipeline")
+            .filter(|view| view.in_flight(&block).is_some())
+        {
             unfinished.push(ui::next(&engine.reporter.next_for(&view, &block)?));
         }
     }
     ui.result(&json!({"ready": ready, "events": ui.events()}), || {
-        let names: Vec<String> = rows.iter().map(|row| format!("{} {}", row.id, row.block)).collect();
+        let names: Vec<String> = rows
+            .iter()
+            .map(|row| format!("{} {}", row.id, row.block))
+            .collect();
         let ready = (!names.is_empty()).then(|| format!("Now ready: {}", text::some_of(&names)));
-        ready.into_iter().chain(unfinished).collect::<Vec<_>>().join("\n")
+        ready
+            .into_iter()
+            .chain(unfinished)
+            .collect::<Vec<_>>()
+            .join("\n")
     })
 }

@@ -39,13 +39,26 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                 hooks.check_not_shared("uninstall")?;
             }
             Installation::private(&engine.repo).uninstall()?;
-            hooks.uninstall().map(|()| format!("The hooks are out of {}.", hooks.dir.display()))?
+            hooks
+                .uninstall()
+                .map(|()| format!("The hooks are out of {}.", hooks.dir.display()))?
         }
     };
-    ui.result(&json!({"dir": hooks.dir.to_string_lossy(), "installed": hooks.missing().is_empty()}), || said)
+    ui.result(
+        &json!({"dir": hooks.dir.to_string_lossy(), "installed": hooks.missing().is_empty()}),
+        || said,
+    )
 }
 
 pub fn installed(hooks: &Installation) -> String {
     let tracked = matches!(hooks.placement, Placement::Tracked | Placement::Husky);
-    format!("The hooks are in {}.{}", hooks.dir.display(), if tracked { " Commit them to share them." } else { "" })
+    format!(
+        "The hooks are in {}.{}",
+        hooks.dir.display(),
+        if tracked {
+            " Commit them to share them."
+        } else {
+            ""
+        }
+    )
 }

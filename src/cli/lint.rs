@@ -16,14 +16,32 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let mut linted = lint(&engine.repo.here.path, engine.layout_here());
-    if linted.workflow.as_ref().is_some_and(|workflow| workflow.gate.regression()) {
-        linted.findings.extend(engine.reporter.slow_regression().or_log("read the last landing").flatten());
+    if linted
+        .workflow
+        .as_ref()
+        .is_some_and(|workflow| workflow.gate.regression())
+    {
+        linted.findings.extend(
+            engine
+                .reporter
+                .slow_regression()
+                .or_log("read the last landing")
+                .flatten(),
+        );
     }
-    let (warnings, errors): (Vec<&Error>, Vec<&Error>) = linted.findings.iter().partition(|finding| finding.warning);
+    let (warnings, errors): (Vec<&Error>, Vec<&Error>) =
+        linted.findings.iter().partition(|finding| finding.warning);
     linted.findings.iter().for_each(ui::diagnose);
-    let chart =
-        linted.workflow.filter(|_| args.mermaid).map(|workflow| workflow.flow(workflow.phase_order()).mermaid());
-    let list = |findings: &[&Error]| findings.iter().map(|finding| ui::error_json(finding)).collect::<Vec<_>>();
+    let chart = linted
+        .workflow
+        .filter(|_| args.mermaid)
+        .map(|workflow| workflow.flow(workflow.phase_order()).mermaid());
+    let list = |findings: &[&Error]| {
+        findings
+            .iter()
+            .map(|finding| ui::error_json(finding))
+            .collect::<Vec<_>>()
+    };
     let result = json!({
         "ok": errors.is_empty(),
         "blocks": linted.blocks,

@@ -1,4 +1,5 @@
-//! `TRON_LOG`: a trace on stderr of each git call, command and turn, and of each failure that was passed over.
+//! `TRON_LOG`: a trace on stderr of each git call, command and turn, and of each failure that was
+//! passed over.
 
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
@@ -8,14 +9,27 @@ use super::ui;
 
 const VARIABLE: &str = "TRON_LOG";
 
-/// Switches the trace on, if the variable holds a level such as `debug`, or a list such as `warn,git_tron::git=debug`.
+/// Switches the trace on, if the variable holds a level such as `debug`, or a list such as
+/// `warn,git_tron::git=debug`.
 pub fn start() {
-    let Some(setting) = std::env::var(VARIABLE).ok().filter(|setting| !setting.is_empty()) else { return };
+    let Some(setting) = std::env::var(VARIABLE)
+        .ok()
+        .filter(|setting| !setting.is_empty())
+    else {
+        return;
+    };
     match setting.parse::<Targets>() {
         Ok(targets) => {
-            let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
-            tracing_subscriber::registry().with(lines).with(targets).init();
+            let lines = tracing_subscriber::fmt::layer()
+                .with_writer(std::io::stderr)
+                .with_span_events(FmtSpan::CLOSE);
+            tracing_subscriber::registry()
+                .with(lines)
+                .with(targets)
+                .init();
         }
-        Err(error) => ui::warn(&format!("{VARIABLE} is ignored: {error}; try {VARIABLE}=debug")),
+        Err(error) => ui::warn(&format!(
+            "{VARIABLE} is ignored: {error}; try {VARIABLE}=debug"
+        )),
     }
 }

@@ -172,24 +172,45 @@ fn in_full() -> clap::Command {
 
 pub fn main() -> ExitCode {
     logging::start();
-    let cli = match Cli::try_parse().map_err(|quick| help::grouped(in_full()).try_get_matches().err().unwrap_or(quick))
-    {
+    let cli = match Cli::try_parse().map_err(|quick| {
+        help::grouped(in_full())
+            .try_get_matches()
+            .err()
+            .unwrap_or(quick)
+    }) {
         Ok(cli) => cli,
         Err(usage) if usage.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
-            return Ui { json: true, ..Ui::default() }
-                .fail(&Error::invalid(usage.to_string().trim_start_matches("error: ").trim_end()))
-                .into();
+            return Ui {
+                json: true,
+                ..Ui::default()
+            }
+            .fail(&Error::invalid(
+                usage.to_string().trim_start_matches("error: ").trim_end(),
+            ))
+            .into();
         }
         // Git answers `git tron --help` itself, from a man page that may not be installed.
         Err(usage) if usage.use_stderr() => {
             let text = usage.render();
-            let text = if console::colors_enabled_stderr() { text.ansi().to_string() } else { text.to_string() };
-            let (body, last) = text.trim_end().split_at(text.trim_end().rfind('\n').unwrap_or(0));
+            let text = if console::colors_enabled_stderr() {
+                text.ansi().to_string()
+            } else {
+                text.to_string()
+            };
+            let (body, last) = text
+                .trim_end()
+                .split_at(text.trim_end().rfind('\n').unwrap_or(0));
             ui::eprint(&format!("{body}{}", last.replace("--help", "-h")));
             return Exit::unless(false, Kind::Invalid).into();
         }
         Err(help) => help.exit(),
     };
-    let ui = Ui { json: cli.json, ..Ui::default() };
-    cli.command.run(&ui).unwrap_or_else(|error| ui.fail(&error)).into()
+    let ui = Ui {
+        json: cli.json,
+        ..Ui::default()
+    };
+    cli.command
+        .run(&ui)
+        .unwrap_or_else(|error| ui.fail(&error))
+        .into()
 }

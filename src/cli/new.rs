@@ -35,10 +35,26 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let here = files::real_path(&std::env::current_dir().could_not("find the current folder")?);
     // Whoever types this among the block files is writing specs, and not working there.
-    let is_a_package = |folder: &&Path| folder.file_name().is_some() && !engine.layout_here().is_scaffold(folder);
-    let typed_in = here.strip_prefix(&engine.repo.here.path).ok().filter(is_a_package).and_then(Path::to_str);
+    let is_a_package =
+        |folder: &&Path| folder.file_name().is_some() && !engine.layout_here().is_scaffold(folder);
+    let typed_in = here
+        .strip_prefix(&engine.repo.here.path)
+        .ok()
+        .filter(is_a_package)
+        .and_then(Path::to_str);
     let (test, dir) = (args.test.as_deref(), args.dir.as_deref().or(typed_in));
-    add(ui, &engine, &Draft { title: &args.title, after: &args.after, test, dir, proof: args.proof, tasks: &args.task })
+    add(
+        ui,
+        &engine,
+        &Draft {
+            title: &args.title,
+            after: &args.after,
+            test,
+            dir,
+            proof: args.proof,
+            tasks: &args.task,
+        },
+    )
 }
 
 pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
@@ -52,12 +68,27 @@ pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
     let (id, block) = seed::add_block(&engine.repo.here.path, layout, draft)?;
     let file = layout.spec(&block);
     if engine.has_live_run() {
-        ui::warn(&format!("a run is under way, and can land nothing until {} is committed", layout.register));
+        ui::warn(&format!(
+            "a run is under way, and can land nothing until {} is committed",
+            layout.register
+        ));
     }
     let next = format!("finish {file}, check it with git tron lint, and commit");
-    ui.result(&json!({"id": id, "block": block, "file": file, "dir": draft.dir, "next": next}), || {
-        let place =
-            draft.dir.map(|dir| format!(" Its commands run in {}, by its `dir:` line.", text::one_line(dir, 200)));
-        format!("Added {file}, and row {id} of {}.{}\n{}", layout.register, place.unwrap_or_default(), ui::next(&next))
-    })
+    ui.result(
+        &json!({"id": id, "block": block, "file": file, "dir": draft.dir, "next": next}),
+        || {
+            let place = draft.dir.map(|dir| {
+                format!(
+                    " Its commands run in {}, by its `dir:` line.",
+                    text::one_line(dir, 200)
+                )
+            });
+            format!(
+                "Added {file}, and row {id} of {}.{}\n{}",
+                layout.register,
+                place.unwrap_or_default(),
+                ui::next(&next)
+            )
+        },
+    )
 }

@@ -9,11 +9,14 @@ pub struct Args {}
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let upcoming = engine.reporter.upcoming(&engine.fresh_view()?)?;
-    // Scripts call this in a loop, and freeing a large register row by row would only delay the exit.
+    // Scripts call this in a loop, and freeing a large register row by row would only delay the
+    // exit.
     std::mem::forget(engine);
     ui.result(&upcoming, || {
         let line = match (&upcoming.id, &upcoming.block, &upcoming.title) {
-            (Some(id), Some(block), Some(title)) => format!("{id}  {block}  {}", text::one_line(title, 100)),
+            (Some(id), Some(block), Some(title)) => {
+                format!("{id}  {block}  {}", text::one_line(title, 100))
+            }
             _ => "No block is ready.".to_owned(),
         };
         format!("{}\n{}", line.trim_end(), ui::next(&upcoming.next))

@@ -9,13 +9,22 @@ use crate::error::Result;
 pub struct Args {}
 
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
-    steer(ui, Orders { pace: Pace::Paused, ..Orders::default() })
+    steer(
+        ui,
+        Orders {
+            pace: Pace::Paused,
+            ..Orders::default()
+        },
+    )
 }
 
 /// Gives the runs of this clone an order, and says what follows from it.
 pub fn steer(ui: &Ui, orders: Orders) -> Result<Exit> {
     let runs = ui.engine()?.steering.steer(orders)?;
-    ui.result(&json!({"ok": true, "runs": runs, "run": orders.pace}), || what_follows(orders.pace).to_owned())
+    ui.result(
+        &json!({"ok": true, "runs": runs, "run": orders.pace}),
+        || what_follows(orders.pace).to_owned(),
+    )
 }
 
 pub fn what_follows(pace: Pace) -> &'static str {

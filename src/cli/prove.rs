@@ -6,10 +6,11 @@ use crate::project::ProofLevel;
 use crate::project::paths::PathSet;
 use crate::text;
 
-/// Check that the tests test the work: the new ones need the code, the old ones still hold, and each change is needed
+/// Check that the tests test the work: the new ones need the code, the old ones still hold, and
+/// each change is needed
 ///
-/// It runs the test on mixtures of what is committed and its base, and records nothing. It exits 1 if the test is red,
-/// or if either of the first two checks fails.
+/// It runs the test on mixtures of what is committed and its base, and records nothing. It exits 1
+/// if the test is red, or if either of the first two checks fails.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -20,10 +21,12 @@ pub struct Args {
     /// With --base: the test command [default: gate.test, else the toolchain's usual one]
     #[arg(long, value_name = "COMMAND", requires = "base")]
     test: Option<String>,
-    /// With --base: the command that prepares a checkout [default: gate.setup; with no --test, the toolchain's]
+    /// With --base: the command that prepares a checkout [default: gate.setup; with no --test, the
+    /// toolchain's]
     #[arg(long, value_name = "COMMAND", requires = "base")]
     setup: Option<String>,
-    /// With --base: required; refactor, for only the second check; or report, which exits 0 whatever it finds
+    /// With --base: required; refactor, for only the second check; or report, which exits 0
+    /// whatever it finds
     #[arg(long, value_name = "LEVEL", requires = "base")]
     proof: Option<ProofLevel>,
     /// With --base: the old tests that may change
@@ -36,9 +39,17 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     super::ui::on_interrupt(|| super::ui::eprint("Interrupted, and nothing was recorded."))?;
     let mut report = match args.base {
         Some(base) => {
-            let (level, may_change) =
-                (args.proof.unwrap_or(ProofLevel::Required), PathSet::try_from(args.changes_tests)?);
-            engine.proofs.branch(BranchOptions { base, test: args.test, setup: args.setup, level, may_change })?
+            let (level, may_change) = (
+                args.proof.unwrap_or(ProofLevel::Required),
+                PathSet::try_from(args.changes_tests)?,
+            );
+            engine.proofs.branch(BranchOptions {
+                base,
+                test: args.test,
+                setup: args.setup,
+                level,
+                may_change,
+            })?
         }
         None => {
             let block = engine.block(args.target.id.as_deref()).map_err(|error| match args.target.id {
@@ -55,15 +66,48 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     Ok(Exit::unless(report.ok, Kind::Refused))
 }
 
-fn render(ProofReport { base, commit, test, proof, fault, .. }: &ProofReport) -> String {
-    let test = test.as_ref().map(|test| format!(", by `{}`", text::one_line(test, 200))).unwrap_or_default();
+fn render(
+    ProofReport {
+        base,
+        commit,
+        test,
+        proof,
+        fault,
+        ..
+    }: &ProofReport,
+) -> String {
+    let test = test
+        .as_ref()
+        .map(|test| format!(", by `{}`", text::one_line(test, 200)))
+        .unwrap_or_default();
     let mut lines = vec![format!("{} against {}{test}", commit.short(), base.short())];
-    lines.extend(proof.iter().flat_map(|proof| proof.lines()).map(|line| format!("  {line}")));
-    let unneeded =
-        proof.iter().flat_map(|proof| &proof.changes).map(|changes| &changes.unneeded).filter(|all| all.len() > 8);
-    lines.extend(unneeded.flatten().map(|change| format!("    {}", text::one_line(change, 300))));
-    lines.extend(fault.iter().map(|fault| format!("\n{}", text::printable(fault))));
-    let is_only_reported = fault.is_some() && proof.as_ref().is_some_and(|proof| !proof.level.can_refuse());
-    lines.extend(is_only_reported.then(|| "\nAt this level of proof, that refuses nothing.".to_owned()));
+    lines.extend(
+        proof
+            .iter()
+            .flat_map(|proof| proof.lines())
+            .map(|line| format!("  {line}")),
+    );
+    let unneeded = proof
+        .iter()
+        .flat_map(|proof| &proof.changes)
+        .map(|changes| &changes.unneeded)
+        .filter(|all| all.len() > 8);
+    lines.extend(
+        unneeded
+            .flatten()
+            .map(|change| format!("    {}", text::one_line(change, 300))),
+    );
+    lines.extend(
+        fault
+            .iter()
+            .map(|fault| format!("\n{}", text::printable(fault))),
+    );
+    let is_only_reported = fault.is_some()
+        && proof
+            .as_ref()
+            .is_some_and(|proof| !proof.level.can_refuse());
+    lines.extend(
+        is_only_reported.then(|| "\nAt this level of proof, that refuses nothing.".to_owned()),
+    );
     lines.join("\n")
 }

@@ -20,6 +20,21 @@ pub struct Args {
     max_tokens: Option<u64>,
 }
 
-pub fn run(Args { workers, max_cost, max_tokens }: Args, ui: &Ui) -> Result<Exit> {
-    steer(ui, Orders { pace: Pace::Running, workers: workers.map(NonZeroUsize::get), max_cost, max_tokens })
+pub fn run(
+    Args {
+        workers,
+        max_cost,
+        max_tokens,
+    }: Args,
+    ui: &Ui,
+) -> Result<Exit> {
+    steer(
+        ui,
+        Orders {
+            pace: Pace::Running,
+            workers: workers.map(NonZeroUsize::get),
+            max_cost,
+            max_tokens,
+        },
+    )
 }

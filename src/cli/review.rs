@@ -21,7 +21,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let (id, choice) = (args.target.id.as_deref(), args.reviewer.choice());
     if choice.launcher.is_some() || choice.model.is_some() {
         return verb::run(ui, id, |engine, block| {
-            fleet::review(engine, &Crew::choose(&engine.repo, &choice, &BTreeMap::new())?, block)
+            fleet::review(
+                engine,
+                &Crew::choose(&engine.repo, &choice, &BTreeMap::new())?,
+                block,
+            )
         });
     }
     let engine = ui.engine()?;

@@ -16,8 +16,16 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let mut message = Vec::new();
-    std::io::stdin().take(REPLY_BYTES as u64 + 1).read_to_end(&mut message).could_not("read the reply")?;
+    std::io::stdin()
+        .take(REPLY_BYTES as u64 + 1)
+        .read_to_end(&mut message)
+        .could_not("read the reply")?;
     verb::run(ui, args.target.id.as_deref(), |engine, block| {
-        engine.claims.say(block, &engine.claims.read_reply(block, &String::from_utf8_lossy(&message))?)
+        engine.claims.say(
+            block,
+            &engine
+                .claims
+                .read_reply(block, &String::from_utf8_lossy(&message))?,
+        )
     })
 }

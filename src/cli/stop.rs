@@ -8,5 +8,11 @@ use crate::error::Result;
 pub struct Args {}
 
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
-    steer(ui, Orders { pace: Pace::Stopping, ..Orders::default() })
+    steer(
+        ui,
+        Orders {
+            pace: Pace::Stopping,
+            ..Orders::default()
+        },
+    )
 }

@@ -6,8 +6,8 @@ use crate::error::Result;
 
 /// Bring this clone level with its team's remote
 ///
-/// It joins a journal that was begun offline, notices merged pull requests, and offers their stamps on the branch
-/// tron/bookkeeping.
+/// It joins a journal that was begun offline, notices merged pull requests, and offers their stamps
+/// on the branch tron/bookkeeping.
 #[derive(clap::Args)]
 pub struct Args {
     /// Where this clone and the team have both moved a block on, take the team's side
@@ -19,7 +19,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     engine.caller.check_operator("sync")?;
     let notes = match &engine.syncer {
-        Some(syncer) => syncer.sync(if args.theirs { OnClash::TakeTheirs } else { OnClash::Refuse })?,
+        Some(syncer) => syncer.sync(if args.theirs {
+            OnClash::TakeTheirs
+        } else {
+            OnClash::Refuse
+        })?,
         None => engine
             .reconciler
             .reconcile()

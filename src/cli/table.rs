@@ -4,8 +4,12 @@ use console::{Alignment, measure_text_width, pad_str};
 
 /// The rows, each indented, with two spaces between columns. An empty column is left out.
 pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    let widths: [usize; COLUMNS] =
-        std::array::from_fn(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0));
+    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| measure_text_width(&row[column]))
+            .max()
+            .unwrap_or(0)
+    });
     let line = |row: &[String; COLUMNS]| {
         let cells = row
             .iter()

@@ -50,12 +50,23 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.lifecycle_engine()?;
     let mut call = Call::new(&engine);
     match args.action.unwrap_or(Action::List) {
-        Action::Add { name, verify, group, kind } => {
+        Action::Add {
+            name,
+            verify,
+            group,
+            kind,
+        } => {
             if let Err(refusal) = call.check_allowed(&verify) {
-                ui::warn(&format!("the verify gate will refuse this task: {}", refusal.in_full()));
+                ui::warn(&format!(
+                    "the verify gate will refuse this task: {}",
+                    refusal.in_full()
+                ));
             }
             let said = format!("The active task is: {}", text::one_line(&name, 800));
-            let step = format!("git tron tdd red {}", text::shell_word(text::printable(&verify)));
+            let step = format!(
+                "git tron tdd red {}",
+                text::shell_word(text::printable(&verify))
+            );
             let task = RecordTask {
                 task_name: name,
                 verify_command: verify,
@@ -63,16 +74,25 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                 group_kind: kind,
                 epic_id: None,
             };
-            ui.result(&call.perform(task)?, || format!("{said}\n{}", ui::next(&step)))
+            ui.result(&call.perform(task)?, || {
+                format!("{said}\n{}", ui::next(&step))
+            })
         }
         Action::List => {
             let (tasks, active) = (call.tasks()?, call.standing()?.active_task);
             ui.result(&json!({"tasks": tasks, "active_task": active}), || {
-                let latest = tasks.iter().rposition(|task| Some(&task.task_name) == active.as_ref());
+                let latest = tasks
+                    .iter()
+                    .rposition(|task| Some(&task.task_name) == active.as_ref());
                 let rows = tasks.iter().enumerate().map(|(at, task)| {
                     let mark = if Some(at) == latest { "*" } else { "" };
-                    [mark, &task.task_name, task.group_id.as_deref().unwrap_or_default(), &task.verify_command]
-                        .map(|cell| text::one_line(cell, 100))
+                    [
+                        mark,
+                        &task.task_name,
+                        task.group_id.as_deref().unwrap_or_default(),
+                        &task.verify_command,
+                    ]
+                    .map(|cell| text::one_line(cell, 100))
                 });
                 if tasks.is_empty() {
                     format!("The plan has no task.\n{}", ui::next(ADD))
@@ -83,8 +103,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         }
         Action::Promote { name, after } => {
             let task = name.map_or_else(|| call.active_task(), |name| call.task(&name))?;
-            let task =
-                task.ok_or_else(|| Error::invalid("there is no such task").help("git tron task list shows the plan"))?;
+            let task = task.ok_or_else(|| {
+                Error::invalid("there is no such task").help("git tron task list shows the plan")
+            })?;
             new::add(
                 ui,
                 &engine,

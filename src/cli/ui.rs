@@ -29,12 +29,23 @@ impl Exit {
 
     /// Git's 1 is an answer, as to `--exit-code`. Any other failure is taken for bad usage.
     pub fn of_git(status: i32) -> Self {
-        Self::unless(status == 0, if status == 1 { Kind::Refused } else { Kind::Invalid })
+        Self::unless(
+            status == 0,
+            if status == 1 {
+                Kind::Refused
+            } else {
+                Kind::Invalid
+            },
+        )
     }
 
     /// Success if `ok`, and otherwise the status of an error of this kind.
     pub fn unless(ok: bool, kind: Kind) -> Self {
-        if ok { Self::DONE } else { Self(kind.exit_status()) }
+        if ok {
+            Self::DONE
+        } else {
+            Self(kind.exit_status())
+        }
     }
 }
 
@@ -70,16 +81,20 @@ impl Ui {
                     }
                     events.lock().extend(event.describe().map(|_| event));
                 }
-                Notice::Busy { doing, .. } => {
-                    eprint(&style(format!("{}…", text::printable(&doing))).for_stderr().dim().to_string())
-                }
+                Notice::Busy { doing, .. } => eprint(
+                    &style(format!("{}…", text::printable(&doing)))
+                        .for_stderr()
+                        .dim()
+                        .to_string(),
+                ),
                 Notice::Activity { .. } => {}
                 Notice::Warning(warning) => warn(&warning),
             }),
         )
     }
 
-    /// The engine of the repository at `dir`, for a long command that says what it is doing and not what it records.
+    /// The engine of the repository at `dir`, for a long command that says what it is doing and not
+    /// what it records.
     pub fn narrating_engine(&self, dir: &Path) -> Result<Engine> {
         let json: bool = self.json;
         Engine::open(
@@ -96,7 +111,11 @@ impl Ui {
 
     /// Prints what is not the result: to stdout, unless that is kept for JSON.
     pub fn say(&self, lines: &str) {
-        if self.json { eprint(lines) } else { print(lines) }
+        if self.json {
+            eprint(lines)
+        } else {
+            print(lines)
+        }
     }
 
     /// The engine for a lifecycle command, which says in its own words what it has recorded.
@@ -107,7 +126,11 @@ impl Ui {
                 warn(&warning);
             }
         };
-        Engine::open(&lifecycle::chosen_root().unwrap_or_else(|| ".".into()), Runner::default(), Notices::to(listener))
+        Engine::open(
+            &lifecycle::chosen_root().unwrap_or_else(|| ".".into()),
+            Runner::default(),
+            Notices::to(listener),
+        )
     }
 
     /// Whether someone is there to be asked.
@@ -127,7 +150,11 @@ impl Ui {
 
     /// Prints the command's result.
     pub fn result(&self, data: &impl Serialize, prose: impl FnOnce() -> String) -> Result<Exit> {
-        let output = if self.json { serde_json::to_string(data).could_not("write JSON")? } else { prose() };
+        let output = if self.json {
+            serde_json::to_string(data).could_not("write JSON")?
+        } else {
+            prose()
+        };
         if !output.is_empty() {
             print(output.trim_end());
         }
@@ -144,26 +171,40 @@ impl Ui {
 }
 
 pub fn error_json(error: &Error) -> Value {
-    let (file, line) = error.place.as_ref().map(|place| (&place.file, place.line)).unzip();
+    let (file, line) = error
+        .place
+        .as_ref()
+        .map(|place| (&place.file, place.line))
+        .unzip();
     json!({"kind": error.kind, "message": error.message, "help": error.help, "file": file, "line": line})
 }
 
 pub fn diagnose(error: &Error) {
-    let theme =
-        if console::colors_enabled_stderr() { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+    let theme = if console::colors_enabled_stderr() {
+        GraphicalTheme::unicode()
+    } else {
+        GraphicalTheme::unicode_nocolor()
+    };
     // Wrapping would break the commands that are there to be copied.
     let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
     let mut report = String::new();
     eprint(
-        &handler.render_report(&mut report, error).map_or_else(|_| error.in_full(), |()| report.trim_end().to_owned()),
+        &handler
+            .render_report(&mut report, error)
+            .map_or_else(|_| error.in_full(), |()| report.trim_end().to_owned()),
     );
 }
 
 /// An event for a person to read; None for one that they need not.
 pub fn event_line(event: &Event) -> Option<String> {
-    let words = text::indent(&event.describe()?, "    ").trim_start().to_owned();
+    let words = text::indent(&event.describe()?, "    ")
+        .trim_start()
+        .to_owned();
     Some(match event {
-        Event::Block { step: Step::Entered { .. } | Step::Turned(_), .. } => return None,
+        Event::Block {
+            step: Step::Entered { .. } | Step::Turned(_),
+            ..
+        } => return None,
         Event::Pipeline(
             PipelineEvent::Began
             | PipelineEvent::TrunkSeen { .. }
@@ -174,10 +215,16 @@ pub fn event_line(event: &Event) -> Option<String> {
         ) => {
             return None;
         }
-        Event::Block { block, step: Step::Confirmed { .. } } => {
+        Event::Block {
+            block,
+            step: Step::Confirmed { .. },
+        } => {
             format!("{}: gave evidence for every criterion", style(block).bold())
         }
-        Event::Block { block, step: Step::Finished(_) } => format!("{}: {}", style(block).bold(), style(words).green()),
+        Event::Block {
+            block,
+            step: Step::Finished(_),
+        } => format!("{}: {}", style(block).bold(), style(words).green()),
         Event::Block { block, step } if step.is_setback() => {
             format!("{}: {}", style(block).bold(), style(words).yellow())
         }
@@ -201,13 +248,19 @@ pub fn eprint(lines: &str) {
 }
 
 pub fn warn(warning: &str) {
-    eprint(&format!("{} {}", style("warning:").for_stderr().yellow(), text::printable(warning)));
+    eprint(&format!(
+        "{} {}",
+        style("warning:").for_stderr().yellow(),
+        text::printable(warning)
+    ));
 }
 
-/// On Ctrl-C or a request to end: kills agents and tests, runs `farewell`, and exits. The state needs no tidying.
+/// On Ctrl-C or a request to end: kills agents and tests, runs `farewell`, and exits. The state
+/// needs no tidying.
 pub fn on_interrupt(farewell: impl FnOnce() + Send + 'static) -> Result<()> {
     use signal_hook::consts::{SIGINT, SIGTERM};
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).could_not("listen for Ctrl-C")?;
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).could_not("listen for Ctrl-C")?;
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
             process::stop_everything();

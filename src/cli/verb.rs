@@ -17,9 +17,15 @@ pub struct Target {
 }
 
 /// Runs one verb on one block, and says where that leaves it.
-pub fn run(ui: &Ui, id: Option<&str>, verb: impl FnOnce(&Engine, &BlockName) -> Result<Steps>) -> Result<Exit> {
+pub fn run(
+    ui: &Ui,
+    id: Option<&str>,
+    verb: impl FnOnce(&Engine, &BlockName) -> Result<Steps>,
+) -> Result<Exit> {
     let failure = |step: &Step| match step {
-        Step::Walled(wall) if !matches!(wall.cause, Cause::Question | Cause::Satisfied) => Some(Kind::Operator),
+        Step::Walled(wall) if !matches!(wall.cause, Cause::Question | Cause::Satisfied) => {
+            Some(Kind::Operator)
+        }
         _ => step.is_refusal().then_some(Kind::Refused),
     };
     run_judging(ui, id, verb, failure)
@@ -47,31 +53,49 @@ fn run_judging(
 ) -> Result<Exit> {
     let engine = ui.engine()?;
     let block = engine.block(id)?;
-    ui::on_interrupt(|| ui::eprint("Interrupted, with nothing lost. Run the same command again to resume."))?;
+    ui::on_interrupt(|| {
+        ui::eprint("Interrupted, with nothing lost. Run the same command again to resume.")
+    })?;
     let steps = verb(&engine, &block)?;
-    let worst = steps.iter().filter_map(failure).max_by_key(|kind| kind.exit_status());
+    let worst = steps
+        .iter()
+        .filter_map(failure)
+        .max_by_key(|kind| kind.exit_status());
     let exit = worst.map_or(Exit::DONE, |kind| Exit::unless(false, kind));
     let mut report = json!(engine.reporter.report_on(&engine.view()?, &block)?);
     report["ok"] = json!(exit == Exit::DONE);
     report["events"] = ui.events();
     ui.result(&report, || {
         // The folder that the command was typed in may have gone with the arena.
-        let home = if engine.repo.here.path.exists() { &engine.repo.here.path } else { &engine.repo.primary };
-        let gone = std::env::current_dir().is_err().then(|| format!("cd {} && ", text::shell_word(home)));
-        ui::next(&format!("{}{}", gone.unwrap_or_default(), report["next"].as_str().unwrap_or_default()))
+        let home = if engine.repo.here.path.exists() {
+            &engine.repo.here.path
+        } else {
+            &engine.repo.primary
+        };
+        let gone = std::env::current_dir()
+            .is_err()
+            .then(|| format!("cd {} && ", text::shell_word(home)));
+        ui::next(&format!(
+            "{}{}",
+            gone.unwrap_or_default(),
+            report["next"].as_str().unwrap_or_default()
+        ))
     })?;
     Ok(exit)
 }
 
 /// Gives the engine a reply, as an agent would.
 pub fn say(ui: &Ui, target: &Target, reply: &Reply) -> Result<Exit> {
-    run(ui, target.id.as_deref(), |engine, block| engine.claims.say(block, reply))
+    run(ui, target.id.as_deref(), |engine, block| {
+        engine.claims.say(block, reply)
+    })
 }
 
 /// Refuses text that the reply grammar would not take.
 pub fn required(what: &str, words: &str) -> Result<String> {
     if text::printable(words).trim().is_empty() {
-        return Err(Error::invalid(format!("{what} is empty")).help("say it in words: someone will read it"));
+        return Err(Error::invalid(format!("{what} is empty"))
+            .help("say it in words: someone will read it"));
     }
     Ok(words.to_owned())
 }

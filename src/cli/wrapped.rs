@@ -14,5 +14,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::say(ui, &args.target, &Reply::new(Word::Wrapped, &args.summary.unwrap_or_default()))
+    verb::say(
+        ui,
+        &args.target,
+        &Reply::new(Word::Wrapped, &args.summary.unwrap_or_default()),
+    )
 }

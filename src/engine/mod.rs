@@ -1,8 +1,9 @@
-//! Everything that touches the repository on the pipeline's behalf, as services that each own one kind of work.
+//! Everything that touches the repository on the pipeline's behalf, as services that each own one
+//! kind of work.
 //!
-//! A service is a struct whose fields are all that it may touch. It gathers facts, asks the [rules](crate::rules), and
-//! acts on the answer. `wiring.rs` joins them, and [`Engine`] is the handle that the command line, the MCP server and
-//! the fleet hold.
+//! A service is a struct whose fields are all that it may touch. It gathers facts, asks the
+//! [rules](crate::rules), and acts on the answer. `wiring.rs` joins them, and [`Engine`] is the
+//! handle that the command line, the MCP server and the fleet hold.
 
 pub mod briefs;
 pub mod claims;
@@ -50,7 +51,8 @@ use crate::project::{BlockName, Layout, Role, Scaffold, Workflow};
 use crate::rules::{Caller, View};
 use crate::state::{Journal, RunId};
 
-/// The variables that tell an agent its seat, and by which its own commands are known for an agent's.
+/// The variables that tell an agent its seat, and by which its own commands are known for an
+/// agent's.
 pub const ROLE_VARIABLE: &str = "TRON_ROLE";
 pub const EXPECT_VARIABLE: &str = "TRON_EXPECT";
 pub const BLOCK_VARIABLE: &str = "TRON_BLOCK";
@@ -71,7 +73,8 @@ pub const SCRATCH_SETTINGS: [(&str, &str); 10] = [
 
 /// One repository's services, joined for one caller.
 ///
-/// It holds no state of the pipeline's, which is all in git, so it is cheap to open and any number may be open at once.
+/// It holds no state of the pipeline's, which is all in git, so it is cheap to open and any number
+/// may be open at once.
 pub struct Engine {
     pub repo: Arc<Repo>,
     pub scaffold: Arc<Scaffold>,
@@ -122,19 +125,29 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Opens the repository around `dir`, for whoever typed the command. `runner` can cancel what it runs.
+    /// Opens the repository around `dir`, for whoever typed the command. `runner` can cancel what
+    /// it runs.
     pub fn open(dir: &Path, runner: Runner, notices: Notices) -> Result<Self> {
-        wiring::wire(Repo::discover(dir)?, caller_from_environment(), runner, notices)
+        wiring::wire(
+            Repo::discover(dir)?,
+            caller_from_environment(),
+            runner,
+            notices,
+        )
     }
 
-    /// Opens it for a run, which acts for the agents that it seats, and is alive until the announcement is dropped.
+    /// Opens it for a run, which acts for the agents that it seats, and is alive until the
+    /// announcement is dropped.
     pub fn open_run(dir: &Path, notices: Notices) -> Result<(Self, Announcement)> {
         let repo = Repo::discover(dir)?;
         caller_from_environment().check_operator("start a run")?;
         let run = RunId::new(&store::clone_id(&repo)?);
         let announcement = Announcement::new(&repo, &run)?;
         repo.cache_objects();
-        Ok((wiring::wire(repo, Caller::Run(run), Runner::default(), notices)?, announcement))
+        Ok((
+            wiring::wire(repo, Caller::Run(run), Runner::default(), notices)?,
+            announcement,
+        ))
     }
 
     /// The layout of the working tree, which may be ahead of the trunk's.
@@ -149,25 +162,35 @@ impl Engine {
 
     /// Whether a `git tron start` of this clone is under way.
     pub fn has_live_run(&self) -> bool {
-        self.view().or_log("read the pipeline").is_some_and(|view| !view.viewpoint.live_runs.is_empty())
+        self.view()
+            .or_log("read the pipeline")
+            .is_some_and(|view| !view.viewpoint.live_runs.is_empty())
     }
 
-    /// Where the journal and the trunk are. A view is out of date only if this has changed, or a run has ended.
+    /// Where the journal and the trunk are. A view is out of date only if this has changed, or a
+    /// run has ended.
     pub fn tips(&self) -> Result<[Option<CommitId>; 2]> {
         Ok([self.journal.tip()?, self.trunk.try_tip()?])
     }
 
     /// A view for a command that only looks: in a team, as fresh as the remote allows.
     pub fn fresh_view(&self) -> Result<View> {
-        self.refresh()?.into_iter().for_each(|caveat| self.notices.warn(caveat));
+        self.refresh()?
+            .into_iter()
+            .for_each(|caveat| self.notices.warn(caveat));
         self.view()
     }
 
-    /// The block that an acting command is about. Once it is found, trouble with the remote is for that to report.
+    /// The block that an acting command is about. Once it is found, trouble with the remote is for
+    /// that to report.
     pub fn block(&self, name: Option<&str>) -> Result<BlockName> {
         let caveat = self.refresh()?;
         let block = self.view().and_then(|view| self.block_in(&view, name));
-        block.inspect_err(|_| caveat.into_iter().for_each(|caveat| self.notices.warn(caveat)))
+        block.inspect_err(|_| {
+            caveat
+                .into_iter()
+                .for_each(|caveat| self.notices.warn(caveat))
+        })
     }
 
     /// The block that is named, else the one whose arena or branch the command was typed in.
@@ -175,21 +198,32 @@ impl Engine {
         if let Some(name) = name {
             return Ok(view.find(name)?.block.clone());
         }
-        let block = self.places.block_here(view).filter(|block| view.project.register.row(block).is_some());
+        let block = self
+            .places
+            .block_here(view)
+            .filter(|block| view.project.register.row(block).is_some());
         block.ok_or_else(|| {
-            Error::invalid("which block?").help("give its id, or run this in its arena; git tron status lists them")
+            Error::invalid("which block?")
+                .help("give its id, or run this in its arena; git tron status lists them")
         })
     }
 
-    /// The block whose arena or branch the command was typed in, if there is a pipeline to have one.
+    /// The block whose arena or branch the command was typed in, if there is a pipeline to have
+    /// one.
     pub fn block_here(&self) -> Option<BlockName> {
-        self.places.block_here(&self.view().or_log("read the pipeline")?)
+        self.places
+            .block_here(&self.view().or_log("read the pipeline")?)
     }
 
-    /// The trunk's settings. Where there is no trunk they are HEAD's, and before the first commit the defaults.
+    /// The trunk's settings. Where there is no trunk they are HEAD's, and before the first commit
+    /// the defaults.
     pub fn workflow(&self) -> Result<Arc<Workflow>> {
         let is_idle = self.journal.head()?.state.in_flight.is_empty();
-        let accepted = if is_idle { self.trunk.try_tip()? } else { self.reader.draft()?.state.trunk };
+        let accepted = if is_idle {
+            self.trunk.try_tip()?
+        } else {
+            self.reader.draft()?.state.trunk
+        };
         match accepted.or_else(|| self.repo.here.head()) {
             Some(commit) => self.scaffold.workflow(commit),
             None => self.scaffold.default_workflow(),
@@ -208,17 +242,25 @@ impl Engine {
     }
 
     fn refresh(&self) -> Result<Option<String>> {
-        self.remote.as_ref().map_or(Ok(None), |remote| remote.refresh())
+        self.remote
+            .as_ref()
+            .map_or(Ok(None), |remote| remote.refresh())
     }
 }
 
 fn caller_from_environment() -> Caller {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let role = variable(ROLE_VARIABLE);
-    // An agent that has only unset its role is still in its turn. The aide's role is the one with no verbs.
+    // An agent that has only unset its role is still in its turn. The aide's role is the one with
+    // no verbs.
     if role.is_none() && variable(EXPECT_VARIABLE).is_none() {
         return Caller::Person;
     }
-    let role = role.and_then(|role| role.parse().ok()).unwrap_or(Role::Aide);
-    Caller::Agent { role, block: variable(BLOCK_VARIABLE).and_then(|block| block.parse().ok()) }
+    let role = role
+        .and_then(|role| role.parse().ok())
+        .unwrap_or(Role::Aide);
+    Caller::Agent {
+        role,
+        block: variable(BLOCK_VARIABLE).and_then(|block| block.parse().ok()),
+    }
 }

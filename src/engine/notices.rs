@@ -35,11 +35,17 @@ impl Notices {
     }
 
     pub fn busy(&self, block: Option<&BlockName>, doing: impl Into<String>) {
-        (self.0)(Notice::Busy { block: block.cloned(), doing: doing.into() });
+        (self.0)(Notice::Busy {
+            block: block.cloned(),
+            doing: doing.into(),
+        });
     }
 
     pub fn activity(&self, block: &BlockName, activity: &str) {
-        (self.0)(Notice::Activity { block: block.clone(), activity: activity.to_owned() });
+        (self.0)(Notice::Activity {
+            block: block.clone(),
+            activity: activity.to_owned(),
+        });
     }
 
     pub fn warn(&self, warning: impl Into<String>) {

@@ -1,6 +1,7 @@
 //! What the operator has asked of the runs in this clone: to pause, to go on, to stop.
 //!
-//! None of it is state. Each run has a file in `.git/tron/steering/`, which it reads whenever it is woken.
+//! None of it is state. Each run has a file in `.git/tron/steering/`, which it reads whenever it is
+//! woken.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -54,17 +55,28 @@ impl Steering {
             .iter()
             .filter(|run| !self.presence.is_alive_here(run))
             .try_for_each(|run| files::remove(&self.path(run)))?;
-        self.presence.caller.run().map_or(Ok(()), |run| self.write(run, Orders::default()))
+        self.presence
+            .caller
+            .run()
+            .map_or(Ok(()), |run| self.write(run, Orders::default()))
     }
 
     /// The orders for the calling run.
     pub fn orders(&self) -> Orders {
-        self.presence.caller.run().map(|run| self.read(run)).unwrap_or_default()
+        self.presence
+            .caller
+            .run()
+            .map(|run| self.read(run))
+            .unwrap_or_default()
     }
 
     /// How the other runs of this clone are going, if there are any. One that works speaks for all.
     pub fn pace(&self) -> Result<Option<Pace>> {
-        Ok(self.others()?.iter().map(|run| self.read(run).pace).min_by_key(|pace| *pace != Pace::Running))
+        Ok(self
+            .others()?
+            .iter()
+            .map(|run| self.read(run).pace)
+            .min_by_key(|pace| *pace != Pace::Running))
     }
 
     /// Gives every run these orders, on top of its earlier ones. Gives the number of runs.
@@ -72,10 +84,16 @@ impl Steering {
         self.presence.caller.check_operator("steer a run")?;
         let (_lock, runs) = (self.repo.lock(FOLDER)?, self.others()?);
         if runs.is_empty() {
-            return Err(Error::refused("no run is under way in this clone").help("git tron start begins one"));
+            return Err(Error::refused("no run is under way in this clone")
+                .help("git tron start begins one"));
         }
         for run in &runs {
-            let Orders { workers, max_cost, max_tokens, .. } = self.read(run);
+            let Orders {
+                workers,
+                max_cost,
+                max_tokens,
+                ..
+            } = self.read(run);
             self.write(
                 run,
                 Orders {
@@ -91,22 +109,34 @@ impl Steering {
     }
 
     fn others(&self) -> Result<Vec<RunId>> {
-        let is_another = |run: &RunId| Some(run) != self.presence.caller.run() && self.presence.is_alive_here(run);
+        let is_another = |run: &RunId| {
+            Some(run) != self.presence.caller.run() && self.presence.is_alive_here(run)
+        };
         Ok(self.listed()?.into_iter().filter(is_another).collect())
     }
 
     fn listed(&self) -> Result<Vec<RunId>> {
-        Ok(files::list(&self.repo.local(FOLDER))?.iter().filter_map(|path| files::name(path).try_into().ok()).collect())
+        Ok(files::list(&self.repo.local(FOLDER))?
+            .iter()
+            .filter_map(|path| files::name(path).try_into().ok())
+            .collect())
     }
 
     fn read(&self, run: &RunId) -> Orders {
-        let bytes = files::read(&self.path(run)).or_log("read a run's orders").flatten();
-        bytes.and_then(|bytes| serde_json::from_slice(&bytes).or_log("read a run's orders")).unwrap_or_default()
+        let bytes = files::read(&self.path(run))
+            .or_log("read a run's orders")
+            .flatten();
+        bytes
+            .and_then(|bytes| serde_json::from_slice(&bytes).or_log("read a run's orders"))
+            .unwrap_or_default()
     }
 
     fn write(&self, run: &RunId, orders: Orders) -> Result<()> {
         files::make_folder(&self.repo.local(FOLDER))?;
-        files::replace(&self.path(run), &serde_json::to_vec(&orders).could_not("write JSON")?)
+        files::replace(
+            &self.path(run),
+            &serde_json::to_vec(&orders).could_not("write JSON")?,
+        )
     }
 
     fn path(&self, run: &RunId) -> PathBuf {

@@ -17,7 +17,8 @@ use crate::project::{BlockName, Reply, Word};
 use crate::rules::{Caller, Check, Facts, Input};
 use crate::state::{STATE_REF, Step};
 
-const REGISTER: &str = "| id | block | depends on | status | branch |\n|-|-|-|-|-|\n| 1 | one | — | todo | — |\n";
+const REGISTER: &str =
+    "| id | block | depends on | status | branch |\n|-|-|-|-|-|\n| 1 | one | — | todo | — |\n";
 
 struct Scratch {
     engine: Engine,
@@ -31,29 +32,49 @@ impl Scratch {
     fn new(workflow: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().join("repo");
-        for (file, text) in
-            [("pipeline.md", REGISTER), ("blocks/one.md", "test: test -f code"), ("workflow.toml", workflow)]
-        {
+        for (file, text) in [
+            ("pipeline.md", REGISTER),
+            ("blocks/one.md", "test: test -f code"),
+            ("workflow.toml", workflow),
+        ] {
             files::write(&top.join(file), text).unwrap();
         }
-        let (repo, notices) =
-            (Repo::create(&top, &SCRATCH_SETTINGS, "Begin").unwrap(), Arc::<Mutex<Vec<Notice>>>::default());
+        let (repo, notices) = (
+            Repo::create(&top, &SCRATCH_SETTINGS, "Begin").unwrap(),
+            Arc::<Mutex<Vec<Notice>>>::default(),
+        );
         let heard = Arc::clone(&notices);
         let listener = Notices::to(move |notice| heard.lock().push(notice));
         let engine = wiring::wire(repo, Caller::Person, Runner::default(), listener).unwrap();
-        Self { engine, block: "one".parse().unwrap(), notices, _folder: folder }
+        Self {
+            engine,
+            block: "one".parse().unwrap(),
+            notices,
+            _folder: folder,
+        }
     }
 
     /// Assigns the block, and commits the file that its test looks for. Gives the arena.
     fn build(&self) -> PathBuf {
-        let arena = self.engine.assigner.assign(AssignOptions::default()).unwrap().arena;
+        let arena = self
+            .engine
+            .assigner
+            .assign(AssignOptions::default())
+            .unwrap()
+            .arena;
         files::write(&arena.join("code"), "").unwrap();
-        self.engine.claims.commit_work(&self.block, "Build it").unwrap();
+        self.engine
+            .claims
+            .commit_work(&self.block, "Build it")
+            .unwrap();
         arena
     }
 
     fn say(&self, word: Word) -> Vec<Step> {
-        self.engine.claims.say(&self.block, &Reply::new(word, "fine")).unwrap()
+        self.engine
+            .claims
+            .say(&self.block, &Reply::new(word, "fine"))
+            .unwrap()
     }
 }
 
@@ -65,9 +86,19 @@ fn the_store_records_nothing_on_facts_that_another_command_has_overtaken() {
     let at = engine.view().unwrap().active(block).unwrap().checkpoint();
     scratch.say(Word::Done);
     let before = engine.journal.tip().unwrap();
-    let late = Input::Reply { at: &at, reply: &Reply::new(Word::Question, "which?"), by: "someone" };
-    let error = engine.store.decide(block, late, &Facts::default()).unwrap_err();
-    assert_eq!((error.kind, &*error.message), (Kind::Refused, "another command moved one on meanwhile"));
+    let late = Input::Reply {
+        at: &at,
+        reply: &Reply::new(Word::Question, "which?"),
+        by: "someone",
+    };
+    let error = engine
+        .store
+        .decide(block, late, &Facts::default())
+        .unwrap_err();
+    assert_eq!(
+        (error.kind, &*error.message),
+        (Kind::Refused, "another command moved one on meanwhile")
+    );
     assert_eq!(engine.journal.tip().unwrap(), before);
 }
 
@@ -77,73 +108,149 @@ fn the_gate_remembers_green_and_never_red() {
     let Scratch { engine, block, .. } = &scratch;
     scratch.build();
     let project = engine.view().unwrap().project;
-    let (checks, built) =
-        (Check::build(&project.spec(block).unwrap().1), engine.repo.branch_tip("feat/one").unwrap().unwrap());
+    let (checks, built) = (
+        Check::build(&project.spec(block).unwrap().1),
+        engine.repo.branch_tip("feat/one").unwrap().unwrap(),
+    );
     let results = [project.commit, project.commit, built, built].map(|commit| {
-        let tested = engine.gate.test(commit, &checks, TestOptions::new(&project)).unwrap();
+        let tested = engine
+            .gate
+            .test(commit, &checks, TestOptions::new(&project))
+            .unwrap();
         (tested.failure.is_none(), tested.runs[0].reused)
     });
-    assert_eq!(results, [(false, false), (false, false), (true, false), (true, true)]);
+    assert_eq!(
+        results,
+        [(false, false), (false, false), (true, false), (true, true)]
+    );
 }
 
 #[test]
 fn the_pool_lends_a_checkout_to_one_borrower_at_a_time_and_cleans_it_in_between() {
-    let Scratch { engine, _folder, .. } = Scratch::new("");
+    let Scratch {
+        engine, _folder, ..
+    } = Scratch::new("");
     let project = engine.view().unwrap().project;
-    let preparer =
-        Preparer::new(engine.repo.clone(), engine.environments.clone(), engine.runner.clone(), engine.notices.clone());
-    let pool =
-        Pool::new(engine.repo.clone(), engine.places.clone(), Arc::new(preparer), Scrubber::new(engine.repo.clone()));
-    let lend = || pool.lend(CheckoutKind::Gate, project.commit, None, &project.workflow.gate).unwrap();
+    let preparer = Preparer::new(
+        engine.repo.clone(),
+        engine.environments.clone(),
+        engine.runner.clone(),
+        engine.notices.clone(),
+    );
+    let pool = Pool::new(
+        engine.repo.clone(),
+        engine.places.clone(),
+        Arc::new(preparer),
+        Scrubber::new(engine.repo.clone()),
+    );
+    let lend = || {
+        pool.lend(
+            CheckoutKind::Gate,
+            project.commit,
+            None,
+            &project.workflow.gate,
+        )
+        .unwrap()
+    };
     let (first, second) = (lend(), lend());
     let path = first.worktree.path.clone();
     assert_ne!(path, second.worktree.path);
     files::write(&path.join("left/behind"), "").unwrap();
     drop(first);
-    assert_eq!((lend().worktree.path, path.join("left").exists()), (path, false));
+    assert_eq!(
+        (lend().worktree.path, path.join("left").exists()),
+        (path, false)
+    );
 }
 
 #[test]
 fn the_lander_leaves_the_trunk_alone_when_the_merge_is_red() {
     let scratch = Scratch::new("gate.verify = 'test ! -f code'");
     scratch.build();
-    [Word::Done, Word::Confirmed, Word::Approved].into_iter().for_each(|word| drop(scratch.say(word)));
+    [Word::Done, Word::Confirmed, Word::Approved]
+        .into_iter()
+        .for_each(|word| drop(scratch.say(word)));
     let trunk = scratch.engine.trunk.tip().unwrap();
-    assert!(matches!(scratch.say(Word::Merged)[..], [Step::Tested { .. }, Step::Bounced { .. }]));
+    assert!(matches!(
+        scratch.say(Word::Merged)[..],
+        [Step::Tested { .. }, Step::Bounced { .. }]
+    ));
     assert_eq!(scratch.engine.trunk.tip().unwrap(), trunk);
 }
 
 #[test]
 fn dropping_a_block_saves_its_work_and_says_where() {
     let scratch = Scratch::new("");
-    let Scratch { engine, block, notices, .. } = &scratch;
+    let Scratch {
+        engine,
+        block,
+        notices,
+        ..
+    } = &scratch;
     files::write(&scratch.build().join("draft"), "unsaved").unwrap();
-    engine.operator.drop_block(block, crate::rules::Fate::Todo).unwrap();
-    let saved = engine.repo.resolve("refs/tron/salvage/one/1").unwrap().unwrap();
-    assert_eq!(engine.repo.read(engine.repo.file_in(saved, "draft").unwrap().unwrap()).unwrap(), b"unsaved");
+    engine
+        .operator
+        .drop_block(block, crate::rules::Fate::Todo)
+        .unwrap();
+    let saved = engine
+        .repo
+        .resolve("refs/tron/salvage/one/1")
+        .unwrap()
+        .unwrap();
+    assert_eq!(
+        engine
+            .repo
+            .read(engine.repo.file_in(saved, "draft").unwrap().unwrap())
+            .unwrap(),
+        b"unsaved"
+    );
     assert!(
-        notices.lock().iter().any(|notice| matches!(notice, Notice::Warning(text) if text.contains("salvage/one/1")))
+        notices.lock().iter().any(
+            |notice| matches!(notice, Notice::Warning(text) if text.contains("salvage/one/1"))
+        )
     );
 }
 
 #[test]
 fn cancelling_reaches_setup() {
-    let Scratch { engine, _folder, .. } = Scratch::new("gate.setup = 'sleep 100'");
+    let Scratch {
+        engine, _folder, ..
+    } = Scratch::new("gate.setup = 'sleep 100'");
     engine.runner.cancel();
     assert_eq!(
-        engine.assigner.assign(AssignOptions::default()).unwrap_err().message,
+        engine
+            .assigner
+            .assign(AssignOptions::default())
+            .unwrap_err()
+            .message,
         "the setup command was cancelled"
     );
 }
 
 #[test]
 fn an_event_that_cannot_be_read_is_an_error_and_does_not_vanish() {
-    let Scratch { engine, _folder, .. } = Scratch::new("");
+    let Scratch {
+        engine, _folder, ..
+    } = Scratch::new("");
     engine.begin_journal().unwrap();
     let (repo, tip) = (&engine.repo, engine.journal.tip().unwrap().unwrap());
     let message = "Later\n\n\"2030-01-01T00:00:00Z\"\n{\"event\":\"unheard_of\"}\n";
-    let later = repo.write_unsigned(repo.tree_of(tip).unwrap(), &[tip], message).unwrap();
-    repo.swap_own(STATE_REF, Some(tip), Some(later), &engine.journal.lock().unwrap()).unwrap();
+    let later = repo
+        .write_unsigned(repo.tree_of(tip).unwrap(), &[tip], message)
+        .unwrap();
+    repo.swap_own(
+        STATE_REF,
+        Some(tip),
+        Some(later),
+        &engine.journal.lock().unwrap(),
+    )
+    .unwrap();
     let error = engine.reporter.history(None, 10).unwrap_err();
-    assert!(error.message.starts_with(&format!("decision {} of the journal cannot be read", later.short())), "{error}");
+    assert!(
+        error.message.starts_with(&format!(
+            "decision {} of the journal cannot be read",
+            later.short()
+        )),
+        "{error}"
+    );
 }

@@ -14,7 +14,9 @@ use crate::engine::briefs::{Background, Briefer, PromptFiller};
 use crate::engine::claims::{Claims, Judge, Turns};
 use crate::engine::gate::{Gate, GreenCache, Inspector};
 use crate::engine::hooks::Hooks;
-use crate::engine::landing::{Describer, Lander, MergeStrategy, PullRequestStrategy, SquashStrategy, Stacker};
+use crate::engine::landing::{
+    Describer, Lander, MergeStrategy, PullRequestStrategy, SquashStrategy, Stacker,
+};
 use crate::engine::live::LiveTurns;
 use crate::engine::operator::{Assigner, Operator, Undoer};
 use crate::engine::planning::PlanReader;
@@ -22,7 +24,8 @@ use crate::engine::planning::{Drafts, PlanKeeper};
 use crate::engine::reconcile::{MergeFinder, PullRequestFinder, Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Changes, Doctor, Reporter};
 use crate::engine::store::{
-    Bookkeeper, JournalWriter, LifecycleLog, LocalPublisher, Presence, Publisher, Reader, Store, Trunk,
+    Bookkeeper, JournalWriter, LifecycleLog, LocalPublisher, Presence, Publisher, Reader, Store,
+    Trunk,
 };
 use crate::engine::team::{Lease, OfflineMerger, Remote, RemoteBranches, Syncer, TeamPublisher};
 use crate::engine::workspace::{Arenas, Branches, Cleanup, Places, Pool, Preparer, Salvage};
@@ -42,12 +45,31 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
     let places = Arc::new(Places::find(repo.clone())?);
 
     // The engine's own checkouts.
-    let environments = Arc::new(Environments::new(repo.clone(), runner.clone(), notices.clone()));
-    let preparer = Arc::new(Preparer::new(repo.clone(), environments.clone(), runner.clone(), notices.clone()));
-    let pool = Arc::new(Pool::new(repo.clone(), places.clone(), preparer.clone(), Scrubber::new(repo.clone())));
+    let environments = Arc::new(Environments::new(
+        repo.clone(),
+        runner.clone(),
+        notices.clone(),
+    ));
+    let preparer = Arc::new(Preparer::new(
+        repo.clone(),
+        environments.clone(),
+        runner.clone(),
+        notices.clone(),
+    ));
+    let pool = Arc::new(Pool::new(
+        repo.clone(),
+        places.clone(),
+        preparer.clone(),
+        Scrubber::new(repo.clone()),
+    ));
 
     // Reading and recording the state.
-    let remote_branches = Arc::new(RemoteBranches::new(repo.clone(), trunk.clone(), journal.clone(), notices.clone()));
+    let remote_branches = Arc::new(RemoteBranches::new(
+        repo.clone(),
+        trunk.clone(),
+        journal.clone(),
+        notices.clone(),
+    ));
     let pull_requests = PullRequestFinder::new(repo.clone(), remote_branches.clone());
     let merges = MergeFinder::new(repo.clone(), scaffold.clone(), trunk.clone(), pull_requests);
     let watcher = Arc::new(TrunkWatcher::new(
@@ -58,8 +80,17 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         presence.clone(),
         merges,
     ));
-    let reader = Arc::new(Reader::new(journal.clone(), trunk.clone(), presence.clone(), watcher.clone()));
-    let writer = Arc::new(JournalWriter::new(repo.clone(), presence.clone(), notices.clone()));
+    let reader = Arc::new(Reader::new(
+        journal.clone(),
+        trunk.clone(),
+        presence.clone(),
+        watcher.clone(),
+    ));
+    let writer = Arc::new(JournalWriter::new(
+        repo.clone(),
+        presence.clone(),
+        notices.clone(),
+    ));
     let bookkeeper = Arc::new(Bookkeeper::new(repo.clone(), scaffold.clone()));
     let remote = trunk.remote.clone().map(|name| {
         Arc::new(Remote::new(
@@ -109,11 +140,27 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
     };
     let store = Arc::new(Store::new(journal.clone(), reader.clone(), publisher));
     let leased_run = caller.run().filter(|_| remote.is_some()).cloned();
-    let lease = Arc::new(Lease::new(leased_run, repo.clone(), journal.clone(), store.clone(), notices.clone()));
+    let lease = Arc::new(Lease::new(
+        leased_run,
+        repo.clone(),
+        journal.clone(),
+        store.clone(),
+        notices.clone(),
+    ));
 
     // Arenas, and the gate.
-    let branches = Arc::new(Branches::new(repo.clone(), places.clone(), remote_branches.clone(), notices.clone()));
-    let salvage = Salvage::new(repo.clone(), places.clone(), branches.clone(), notices.clone());
+    let branches = Arc::new(Branches::new(
+        repo.clone(),
+        places.clone(),
+        remote_branches.clone(),
+        notices.clone(),
+    ));
+    let salvage = Salvage::new(
+        repo.clone(),
+        places.clone(),
+        branches.clone(),
+        notices.clone(),
+    );
     let arenas = Arc::new(Arenas::new(
         repo.clone(),
         places.clone(),
@@ -134,7 +181,12 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         notices.clone(),
         Once::new(),
     ));
-    let inspector = Arc::new(Inspector::new(repo.clone(), scaffold.clone(), places.clone(), branches.clone()));
+    let inspector = Arc::new(Inspector::new(
+        repo.clone(),
+        scaffold.clone(),
+        places.clone(),
+        branches.clone(),
+    ));
 
     let prover = Arc::new(Prover::new(repo.clone(), gate.clone(), notices.clone()));
     let cleanup = Arc::new(Cleanup::new(
@@ -155,13 +207,32 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         arenas.clone(),
         remote_branches.clone(),
     ));
-    let stacker = Arc::new(Stacker::new(repo.clone(), scaffold.clone(), store.clone(), inspector.clone()));
+    let stacker = Arc::new(Stacker::new(
+        repo.clone(),
+        scaffold.clone(),
+        store.clone(),
+        inspector.clone(),
+    ));
     let by_merge = MergeStrategy::new(scaffold.clone(), store.clone(), stacker.clone());
-    let by_pull_request =
-        PullRequestStrategy::new(store.clone(), arenas.clone(), by_merge.clone(), runner.clone(), notices.clone());
-    let describer = Arc::new(Describer::new(repo.clone(), bookkeeper.clone(), runner.clone()));
-    let by_squash =
-        SquashStrategy::new(repo.clone(), scaffold.clone(), store.clone(), bookkeeper.clone(), describer.clone());
+    let by_pull_request = PullRequestStrategy::new(
+        store.clone(),
+        arenas.clone(),
+        by_merge.clone(),
+        runner.clone(),
+        notices.clone(),
+    );
+    let describer = Arc::new(Describer::new(
+        repo.clone(),
+        bookkeeper.clone(),
+        runner.clone(),
+    ));
+    let by_squash = SquashStrategy::new(
+        repo.clone(),
+        scaffold.clone(),
+        store.clone(),
+        bookkeeper.clone(),
+        describer.clone(),
+    );
     let lander = Arc::new(Lander::new(
         repo.clone(),
         scaffold.clone(),
@@ -186,8 +257,14 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
     ));
     let live = Arc::new(LiveTurns::new(repo.clone()));
     let filler = PromptFiller::new(repo.clone(), Background::new(repo.clone(), journal.clone()));
-    let briefer =
-        Arc::new(Briefer::new(reader.clone(), places.clone(), arenas.clone(), branches.clone(), pool.clone(), filler));
+    let briefer = Arc::new(Briefer::new(
+        reader.clone(),
+        places.clone(),
+        arenas.clone(),
+        branches.clone(),
+        pool.clone(),
+        filler,
+    ));
     let auditor = Arc::new(Auditor::new(
         repo.clone(),
         scaffold.clone(),
@@ -197,8 +274,13 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         gate.clone(),
     ));
     let syncer = remote.as_ref().map(|remote| {
-        let merger =
-            OfflineMerger::new(remote.name.clone(), repo.clone(), scaffold.clone(), trunk.clone(), gate.clone());
+        let merger = OfflineMerger::new(
+            remote.name.clone(),
+            repo.clone(),
+            scaffold.clone(),
+            trunk.clone(),
+            gate.clone(),
+        );
         Syncer::new(
             repo.clone(),
             scaffold.clone(),
@@ -213,7 +295,12 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
         )
     });
 
-    let changes = Arc::new(Changes::new(repo.clone(), scaffold.clone(), journal.clone(), places.clone()));
+    let changes = Arc::new(Changes::new(
+        repo.clone(),
+        scaffold.clone(),
+        journal.clone(),
+        places.clone(),
+    ));
     let steering = Arc::new(Steering::new(repo.clone(), presence.clone()));
     let reporter = Arc::new(Reporter::new(
         repo.clone(),
@@ -232,7 +319,13 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             pool.clone(),
             gate.clone(),
         ),
-        plan_keeper: PlanKeeper::new(repo.clone(), trunk.clone(), store.clone(), bookkeeper.clone(), describer.clone()),
+        plan_keeper: PlanKeeper::new(
+            repo.clone(),
+            trunk.clone(),
+            store.clone(),
+            bookkeeper.clone(),
+            describer.clone(),
+        ),
         drafts: Drafts::new(repo.clone()),
         assigner: Assigner::new(
             presence.clone(),
@@ -252,7 +345,14 @@ pub(super) fn wire(repo: Repo, caller: Caller, runner: Runner, notices: Notices)
             arenas.clone(),
             judge.clone(),
         ),
-        turns: Turns::new(repo.clone(), store.clone(), arenas.clone(), branches.clone(), lease.clone(), live.clone()),
+        turns: Turns::new(
+            repo.clone(),
+            store.clone(),
+            arenas.clone(),
+            branches.clone(),
+            lease.clone(),
+            live.clone(),
+        ),
         operator: Operator::new(
             repo.clone(),
             presence.clone(),

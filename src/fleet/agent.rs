@@ -58,7 +58,8 @@ pub struct Answer {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub usage: Usage,
-    /// The id of a conversation that has had its brief, and the totals that the program counts for it.
+    /// The id of a conversation that has had its brief, and the totals that the program counts for
+    /// it.
     pub conversation: Option<(String, Usage)>,
 }
 
@@ -74,7 +75,10 @@ impl Request<'_> {
             (ROLE_VARIABLE, self.role().to_string()),
             (EXPECT_VARIABLE, self.word.to_string()),
             ("TRON_TRUNK", self.trunk.to_owned()),
-            (BLOCK_VARIABLE, self.block.map(BlockName::to_string).unwrap_or_default()),
+            (
+                BLOCK_VARIABLE,
+                self.block.map(BlockName::to_string).unwrap_or_default(),
+            ),
             ("TRON_BRANCH", self.branch.clone()),
         ];
         variables.extend(seat.map(|(name, value)| (name.into(), value.into())));
@@ -87,19 +91,31 @@ impl Request<'_> {
 
     /// The same, for a line of shell that the operator wrote.
     pub fn shell_command(&self, line: &str, model: Option<&str>) -> Command<'_> {
-        let mut shell = Command { args: vec!["-c".into(), line.into()], ..self.command("/bin/sh") };
-        shell.env.extend(model.map(|model| ("TRON_MODEL".into(), model.into())));
+        let mut shell = Command {
+            args: vec!["-c".into(), line.into()],
+            ..self.command("/bin/sh")
+        };
+        shell
+            .env
+            .extend(model.map(|model| ("TRON_MODEL".into(), model.into())));
         shell
     }
 }
 
 impl Answer {
     pub fn said(message: String) -> Self {
-        Self { message, ..Self::default() }
+        Self {
+            message,
+            ..Self::default()
+        }
     }
 
     pub fn failed(failure: Failure, cause: &str) -> Self {
-        Self { message: crate::text::clip(cause.trim_end(), 4000), failure: Some(failure), denied: Vec::new() }
+        Self {
+            message: crate::text::clip(cause.trim_end(), 4000),
+            failure: Some(failure),
+            denied: Vec::new(),
+        }
     }
 
     /// The failure that a program's exit alone tells of, if any.
@@ -111,13 +127,21 @@ impl Answer {
                 return Some(Self::failed(Failure::TimedOut, &how));
             }
             (Outcome::CouldNotStart, _) => (Failure::Fatal, "it could not start".to_owned()),
-            (Outcome::Red, Some(code)) => (Failure::Crashed, format!("it exited with status {code}")),
+            (Outcome::Red, Some(code)) => {
+                (Failure::Crashed, format!("it exited with status {code}"))
+            }
             (Outcome::Red, None) => (Failure::Crashed, "it was killed by a signal".to_owned()),
         };
-        Some(Self::failed(failure, &format!("{how}.\n{}", finished.ending())))
+        Some(Self::failed(
+            failure,
+            &format!("{how}.\n{}", finished.ending()),
+        ))
     }
 }
 
 pub fn with_model(program: &str, model: Option<&str>) -> String {
-    model.map_or_else(|| program.to_owned(), |model| format!("{program} ({model})"))
+    model.map_or_else(
+        || program.to_owned(),
+        |model| format!("{program} ({model})"),
+    )
 }

@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::process::Command;
 use crate::project::{BlockName, Role};
 
-/// Opens the worker's conversation in the block's arena, or a shell if it has none. No run touches the block meanwhile.
+/// Opens the worker's conversation in the block's arena, or a shell if it has none. No run touches
+/// the block meanwhile.
 pub fn attach(engine: &Engine, block: &BlockName) -> Result<()> {
     engine.view()?.held(block)?;
     engine.operator.with_block_seized(block, |_| {

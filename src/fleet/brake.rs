@@ -28,8 +28,11 @@ impl Budget {
     }
 
     fn is_spent(self, spent: Usage, times: f64) -> bool {
-        self.dollars.is_some_and(|limit| spent.dollars() >= limit * times)
-            || self.tokens.is_some_and(|limit| spent.tokens as f64 >= limit as f64 * times)
+        self.dollars
+            .is_some_and(|limit| spent.dollars() >= limit * times)
+            || self
+                .tokens
+                .is_some_and(|limit| spent.tokens as f64 >= limit as f64 * times)
     }
 }
 
@@ -50,7 +53,13 @@ struct State {
 
 impl Brake {
     pub fn new(budget: Budget) -> Self {
-        Self { state: Mutex::new(State { budget, ..State::default() }), ..Self::default() }
+        Self {
+            state: Mutex::new(State {
+                budget,
+                ..State::default()
+            }),
+            ..Self::default()
+        }
     }
 
     pub fn pull(&self, reason: Error) {
@@ -76,12 +85,18 @@ impl Brake {
 
     /// Why no new turn may start. What needs no turn goes on when it is only the budget.
     pub fn no_more_turns(&self) -> Option<Error> {
-        let State { budget, spent, reason } = &*self.state.lock();
+        let State {
+            budget,
+            spent,
+            reason,
+        } = &*self.state.lock();
         let out_of_budget = || {
             Error::operator(format!("the run's budget is spent: {spent}"))
                 .help("the work is kept; git tron start goes on from here")
         };
-        reason.clone().or_else(|| budget.is_spent(*spent, 1.0).then(out_of_budget))
+        reason
+            .clone()
+            .or_else(|| budget.is_spent(*spent, 1.0).then(out_of_budget))
     }
 
     pub fn is_far_over_budget(&self) -> bool {
@@ -92,10 +107,14 @@ impl Brake {
     /// What one turn may cost before the run is far over its budget.
     pub fn dollars_left(&self) -> Option<f64> {
         let state = self.state.lock();
-        state.budget.dollars.map(|limit| limit * FAR_OVER - state.spent.dollars())
+        state
+            .budget
+            .dollars
+            .map(|limit| limit * FAR_OVER - state.spent.dollars())
     }
 
-    /// Tells the turns under way that the state may have changed, so that they need not keep reading it.
+    /// Tells the turns under way that the state may have changed, so that they need not keep
+    /// reading it.
     pub fn note_change(&self) {
         self.changes.fetch_add(1, Ordering::Relaxed);
         self.pulled.notify_all();
@@ -105,14 +124,15 @@ impl Brake {
         self.changes.load(Ordering::Relaxed)
     }
 
-    /// Waits until `time`, or until the brake is pulled or the wait `is_pointless`. It goes by the wall clock, which
-    /// runs on while a laptop sleeps.
+    /// Waits until `time`, or until the brake is pulled or the wait `is_pointless`. It goes by the
+    /// wall clock, which runs on while a laptop sleeps.
     pub fn wait_until(&self, time: Timestamp, is_pointless: impl Fn() -> bool) {
         while let Ok(left) = Duration::try_from(Timestamp::now().duration_until(time)) {
             if self.no_more_turns().is_some() || is_pointless() {
                 return;
             }
-            self.pulled.wait_for(&mut self.state.lock(), left.min(Duration::from_secs(10)));
+            self.pulled
+                .wait_for(&mut self.state.lock(), left.min(Duration::from_secs(10)));
         }
     }
 }

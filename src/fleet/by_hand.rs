@@ -27,8 +27,14 @@ pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> 
     ask_for(engine, crew, block, Word::Approved)
 }
 
-/// Takes every step that is left, up to the first that does not stand. The crew is chosen only if it is needed.
-pub fn finish(engine: &Engine, crew: impl Fn() -> Result<Crew>, block: &BlockName, account: &Account) -> Result<Steps> {
+/// Takes every step that is left, up to the first that does not stand. The crew is chosen only if
+/// it is needed.
+pub fn finish(
+    engine: &Engine,
+    crew: impl Fn() -> Result<Crew>,
+    block: &BlockName,
+    account: &Account,
+) -> Result<Steps> {
     engine.caller.check_operator("finish a block by hand")?;
     engine.reconciler.reconcile()?;
     engine.view()?.check_by_hand(block)?;
@@ -36,18 +42,39 @@ pub fn finish(engine: &Engine, crew: impl Fn() -> Result<Crew>, block: &BlockNam
     let mut steps = Steps::new();
     while !steps.iter().any(Step::is_setback) {
         let view = engine.view()?;
-        let Some(active) = view.in_flight(block).filter(|active| active.due() != Due::Outside) else { break };
-        let summary = if account.summary.is_empty() { &active.progress.summary } else { &account.summary };
-        let summary = Some(summary.clone()).filter(|summary| !summary.is_empty()).or(view.project.files.title(block));
-        let more = match (active.due(), active.expected(), &account.evidence) {
-            (Due::Judgement(pending), ..) => engine.judge.judge(block, &pending.reply, &pending.by)?,
-            (_, Word::Confirmed, Some(evidence)) => engine.claims.say(block, &Reply::new(Word::Confirmed, evidence))?,
-            (Due::Turn(_), word @ (Word::Confirmed | Word::Approved), _) => ask_for(engine, &crew()?, block, word)?,
-            (_, word, _) => {
-                engine.claims.say(block, &Reply::new(word, &summary.unwrap_or_else(|| block.to_string())))?
-            }
+        let Some(active) = view
+            .in_flight(block)
+            .filter(|active| active.due() != Due::Outside)
+        else {
+            break;
         };
-        let has_moved = engine.view()?.in_flight(block).is_none_or(|now| now.checkpoint() != active.checkpoint());
+        let summary = if account.summary.is_empty() {
+            &active.progress.summary
+        } else {
+            &account.summary
+        };
+        let summary = Some(summary.clone())
+            .filter(|summary| !summary.is_empty())
+            .or(view.project.files.title(block));
+        let more = match (active.due(), active.expected(), &account.evidence) {
+            (Due::Judgement(pending), ..) => {
+                engine.judge.judge(block, &pending.reply, &pending.by)?
+            }
+            (_, Word::Confirmed, Some(evidence)) => engine
+                .claims
+                .say(block, &Reply::new(Word::Confirmed, evidence))?,
+            (Due::Turn(_), word @ (Word::Confirmed | Word::Approved), _) => {
+                ask_for(engine, &crew()?, block, word)?
+            }
+            (_, word, _) => engine.claims.say(
+                block,
+                &Reply::new(word, &summary.unwrap_or_else(|| block.to_string())),
+            )?,
+        };
+        let has_moved = engine
+            .view()?
+            .in_flight(block)
+            .is_none_or(|now| now.checkpoint() != active.checkpoint());
         steps.extend(more);
         if !has_moved {
             break;
@@ -56,21 +83,31 @@ pub fn finish(engine: &Engine, crew: impl Fn() -> Result<Crew>, block: &BlockNam
     Ok(steps)
 }
 
-/// Untracked files hinder nothing in the operator's own checkout, but `git commit -a` leaves a new test behind.
+/// Untracked files hinder nothing in the operator's own checkout, but `git commit -a` leaves a new
+/// test behind.
 fn warn_of_untracked_source(engine: &Engine, block: &BlockName) -> Result<()> {
     let view = engine.view()?;
-    let Some(active) = view.in_flight(block).filter(|active| active.progress.branch.is_borrowed()) else {
+    let Some(active) = view
+        .in_flight(block)
+        .filter(|active| active.progress.branch.is_borrowed())
+    else {
         return Ok(());
     };
     let source: Vec<PathBuf> = engine.inspector.untracked_source(active)?;
     if !source.is_empty() {
-        engine.notices.warn(format!("never added to git, and so not delivered: {}", text::some_of_paths(&source)));
+        engine.notices.warn(format!(
+            "never added to git, and so not delivered: {}",
+            text::some_of_paths(&source)
+        ));
     }
     Ok(())
 }
 
 fn ask_for(engine: &Engine, crew: &Crew, block: &BlockName, word: Word) -> Result<Steps> {
-    let (seats, mut view) = (Seats::new(engine, crew, Brake::default(), AtALimit::Pause), engine.view()?);
+    let (seats, mut view) = (
+        Seats::new(engine, crew, Brake::default(), AtALimit::Pause),
+        engine.view()?,
+    );
     // A second turn is due if the first one's reply was unreadable.
     for _ in 0..2 {
         if view.active(block)?.due() == Due::Turn(word) {
@@ -81,7 +118,10 @@ fn ask_for(engine: &Engine, crew: &Crew, block: &BlockName, word: Word) -> Resul
     let active = view.active(block)?;
     match (active.due(), active.progress.stage.wall()) {
         (Due::Judgement(pending), _) => engine.judge.judge(block, &pending.reply, &pending.by),
-        (_, Some(wall)) => Err(Error::operator(format!("{block} is at a wall, {wall}")).suggest(view.next_for(block))),
+        (_, Some(wall)) => {
+            Err(Error::operator(format!("{block} is at a wall, {wall}"))
+                .suggest(view.next_for(block)))
+        }
         _ => Ok(Steps::new()),
     }
 }

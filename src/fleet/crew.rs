@@ -31,15 +31,25 @@ pub enum Launcher {
 
 impl Launcher {
     /// The first of them that is given.
-    pub fn first_of(program: Option<String>, acp: Option<String>, command: Option<String>) -> Option<Self> {
-        program.map(Self::Program).or(acp.map(Self::Acp)).or(command.map(Self::Command))
+    pub fn first_of(
+        program: Option<String>,
+        acp: Option<String>,
+        command: Option<String>,
+    ) -> Option<Self> {
+        program
+            .map(Self::Program)
+            .or(acp.map(Self::Acp))
+            .or(command.map(Self::Command))
     }
 }
 
 impl Choice {
     fn configured(repo: &Repo, prefix: &str) -> Self {
         let get = |key: &str| repo.config(&format!("{prefix}.{key}"));
-        Self { launcher: Launcher::first_of(get("agent"), get("agentAcp"), get("agentCmd")), model: get("model") }
+        Self {
+            launcher: Launcher::first_of(get("agent"), get("agentAcp"), get("agentCmd")),
+            model: get("model"),
+        }
     }
 }
 
@@ -53,10 +63,14 @@ pub struct Crew {
 impl Crew {
     /// One agent in every seat.
     pub fn of(agent: impl Agent + 'static) -> Self {
-        Self { worker: Arc::new(agent), others: BTreeMap::new() }
+        Self {
+            worker: Arc::new(agent),
+            others: BTreeMap::new(),
+        }
     }
 
-    /// For each role: its own flags, then the flags for all, then `tron.<role>.*`, then `tron.*`, then what is on PATH.
+    /// For each role: its own flags, then the flags for all, then `tron.<role>.*`, then `tron.*`,
+    /// then what is on PATH.
     pub fn choose(repo: &Repo, for_all: &Choice, by_role: &BTreeMap<Role, Choice>) -> Result<Self> {
         let seat = |role: Role| {
             let own = by_role.get(&role).cloned().unwrap_or_default();
@@ -70,7 +84,10 @@ impl Crew {
         let others = [Role::Reviewer, Role::Architect, Role::Aide, Role::Planner]
             .into_iter()
             .map(|role| Ok((role, seat(role)?)));
-        Ok(Self { worker: seat(Role::Worker)?, others: others.collect::<Result<_>>()? })
+        Ok(Self {
+            worker: seat(Role::Worker)?,
+            others: others.collect::<Result<_>>()?,
+        })
     }
 
     pub fn agent(&self, role: Role) -> &dyn Agent {
@@ -85,10 +102,17 @@ impl Crew {
 
 /// The agent of the first choice that names one.
 fn hire(choices: &[Choice]) -> Result<Arc<dyn Agent>> {
-    let fallback = drivers::on_path().first().map(|name| Launcher::Program((*name).to_owned()));
-    let in_force =
-        |level: usize| choices[level..].iter().find_map(|choice| choice.launcher.clone()).or(fallback.clone());
-    // A model is meant for the program in force where it was chosen: one vendor's is no use to another.
+    let fallback = drivers::on_path()
+        .first()
+        .map(|name| Launcher::Program((*name).to_owned()));
+    let in_force = |level: usize| {
+        choices[level..]
+            .iter()
+            .find_map(|choice| choice.launcher.clone())
+            .or(fallback.clone())
+    };
+    // A model is meant for the program in force where it was chosen: one vendor's is no use to
+    // another.
     let model = (0..choices.len())
         .filter(|&level| in_force(level) == in_force(0))
         .find_map(|level| choices[level].model.clone());

@@ -13,7 +13,8 @@ pub enum Failure {
     Transient,
     /// A usage limit, with the time that it resets if the program says.
     Limit(Option<Timestamp>),
-    /// A bad login, no credit or a missing program: every other turn would fail too, until a person acts.
+    /// A bad login, no credit or a missing program: every other turn would fail too, until a person
+    /// acts.
     Fatal,
     /// It ran out of time, or was silent for too long.
     TimedOut,
@@ -24,14 +25,22 @@ pub enum Failure {
     Crashed,
 }
 
-const FORGOTTEN: &[&str] =
-    &["no conversation found", "no rollout found", "error resuming session", "session not found"];
+const FORGOTTEN: &[&str] = &[
+    "no conversation found",
+    "no rollout found",
+    "error resuming session",
+    "session not found",
+];
 #[rustfmt::skip]
 const LIMIT: &[&str] = &[
     "usage limit", "usage_limit_reached", "hit your limit", "hour limit reached", "weekly limit", "daily quota",
     "exhausted your capacity", "quota will reset",
 ];
-const NO_CREDIT: &[&str] = &["credit balance", "insufficient_quota", "quota exceeded. check your plan"];
+const NO_CREDIT: &[&str] = &[
+    "credit balance",
+    "insufficient_quota",
+    "quota exceeded. check your plan",
+];
 #[rustfmt::skip]
 const NO_ACCESS: &[&str] = &[
     "401 unauthorized", "failed to authenticate", "authentication required", "authentication failed", "invalid api key",
@@ -52,17 +61,23 @@ impl Failure {
         Self::Limit(reset_time(text, &ZonedDateTime::now()))
     }
 
-    /// The kind of a failure that a program has reported, by its HTTP status where that says enough. The programs pass
-    /// on their vendors' errors as text, so for the rest there are only the words.
+    /// The kind of a failure that a program has reported, by its HTTP status where that says
+    /// enough. The programs pass on their vendors' errors as text, so for the rest there are only
+    /// the words.
     pub fn classify(text: &str, status: Option<u64>) -> Self {
         let lower = console::strip_ansi_codes(text).to_lowercase();
         // A phrase that is part of a path or a longer name is no message.
         let joins = |c: char| c.is_alphanumeric() || "/\\_-".contains(c);
         let stands_alone = |(at, phrase): (usize, &str)| {
             let after = &lower[at + phrase.len()..];
-            !lower[..at].ends_with(joins) && !after.strip_prefix('.').unwrap_or(after).starts_with(joins)
+            !lower[..at].ends_with(joins)
+                && !after.strip_prefix('.').unwrap_or(after).starts_with(joins)
         };
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.match_indices(phrase).any(stands_alone));
+        let says = |phrases: &[&str]| {
+            phrases
+                .iter()
+                .any(|phrase| lower.match_indices(phrase).any(stands_alone))
+        };
         match status.or_else(|| capture(&HTTP_STATUS, &lower)?[1].parse().ok()) {
             _ if says(FORGOTTEN) => Self::Forgotten,
             Some(401..=404) => Self::Fatal,
@@ -78,16 +93,24 @@ impl Failure {
 
 type Pattern = LazyLock<Option<Regex>>;
 
-static HTTP_STATUS: Pattern = LazyLock::new(|| Regex::new(r"\b(?:status|api error):? ([45]\d\d)\b").ok());
-static INSTANT: Pattern =
-    LazyLock::new(|| Regex::new(r"(?i)(?:reached\||resets?(?:[_ ]?at)?\W+)(?:(\d{10})\b|(\d{4}-\S+[Z\d]))").ok());
+static HTTP_STATUS: Pattern =
+    LazyLock::new(|| Regex::new(r"\b(?:status|api error):? ([45]\d\d)\b").ok());
+static INSTANT: Pattern = LazyLock::new(|| {
+    Regex::new(r"(?i)(?:reached\||resets?(?:[_ ]?at)?\W+)(?:(\d{10})\b|(\d{4}-\S+[Z\d]))").ok()
+});
 static AFTER: Pattern = LazyLock::new(|| {
-    Regex::new(r"(?i)(?:resets?|try again|retry) (?:in|after) ((?:\d+ ?[dhms][a-z]*[ ,]*(?:and )?)+)").ok()
+    Regex::new(
+        r"(?i)(?:resets?|try again|retry) (?:in|after) ((?:\d+ ?[dhms][a-z]*[ ,]*(?:and )?)+)",
+    )
+    .ok()
 });
 static CLOCK: Pattern = LazyLock::new(|| {
     let day = r"(?:([a-z]{3})[a-z]* (\d\d?)[a-z]*,? (?:(\d{4}),? )?(?:at )?)?";
     let time = r"(\d\d?)(?::(\d\d)(?::(\d\d))?)? ?([ap]m)?(?: \(([\w/+-]+)\))?";
-    Regex::new(&format!(r"(?i)(?:resets?|try again) (?:at |on )?{day}{time}")).ok()
+    Regex::new(&format!(
+        r"(?i)(?:resets?|try again) (?:at |on )?{day}{time}"
+    ))
+    .ok()
 });
 
 fn capture<'t>(pattern: &Pattern, text: &'t str) -> Option<regex_lite::Captures<'t>> {
@@ -101,30 +124,54 @@ pub fn reset_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
         return in_seconds().or_else(|| found.get(2)?.as_str().parse().ok());
     }
     if let Some(found) = capture(&AFTER, text) {
-        let wait: jiff::Span = found[1].replace("and ", "").trim_end_matches([' ', ',']).parse().ok()?;
+        let wait: jiff::Span = found[1]
+            .replace("and ", "")
+            .trim_end_matches([' ', ','])
+            .parse()
+            .ok()?;
         return now.checked_add(wait).ok().map(|then| then.timestamp());
     }
     let found = capture(&CLOCK, text)?;
     let part = |index: usize| found.get(index).map(|part| part.as_str());
     let number = |index: usize| part(index).and_then(|digits| digits.parse::<i8>().ok());
     let hour = match part(7) {
-        Some(half) => number(4)? % 12 + if half.eq_ignore_ascii_case("pm") { 12 } else { 0 },
+        Some(half) => {
+            number(4)? % 12
+                + if half.eq_ignore_ascii_case("pm") {
+                    12
+                } else {
+                    0
+                }
+        }
         None => number(5).and(number(4))?,
     };
     // A time that is given to the minute may mean the end of that minute.
     let time = Time::new(hour, number(5).unwrap_or(0), number(6).unwrap_or(59), 0).ok()?;
-    let now = part(8).and_then(|zone| now.in_tz(zone).ok()).unwrap_or_else(|| now.clone());
+    let now = part(8)
+        .and_then(|zone| now.in_tz(zone).ok())
+        .unwrap_or_else(|| now.clone());
     let year = part(3).map_or_else(|| now.year().to_string(), String::from);
     let (date, period) = match part(1).zip(part(2)) {
-        Some((month, day)) => {
-            (Date::strptime("%b %d %Y", format!("{month} {day} {year}")).ok()?, jiff::Span::new().years(1))
-        }
+        Some((month, day)) => (
+            Date::strptime("%b %d %Y", format!("{month} {day} {year}")).ok()?,
+            jiff::Span::new().years(1),
+        ),
         None => (now.date(), jiff::Span::new().days(1)),
     };
-    let then = date.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok()?;
+    let then = date
+        .to_datetime(time)
+        .to_zoned_datetime(now.time_zone().clone())
+        .ok()?;
     // One that has only just passed is not the next day's.
     let is_past = now.duration_since(&then) > SignedDuration::from_mins(15) && part(3).is_none();
-    Some(if is_past { then.checked_add(period).ok()? } else { then }.timestamp())
+    Some(
+        if is_past {
+            then.checked_add(period).ok()?
+        } else {
+            then
+        }
+        .timestamp(),
+    )
 }
 
 #[cfg(test)]
@@ -134,17 +181,37 @@ mod tests {
     #[test]
     fn a_status_comes_before_words_and_a_path_is_no_word() {
         for (text, status, kind) in [
-            ("cannot open src/billing/usage_limit_reached.py", None, Failure::Crashed),
-            ("Traceback: billing.py, authenticate(), network/overloaded.rs, timeout", None, Failure::Crashed),
-            ("the prompt mentions a usage limit and is too long", Some(400), Failure::Crashed),
+            (
+                "cannot open src/billing/usage_limit_reached.py",
+                None,
+                Failure::Crashed,
+            ),
+            (
+                "Traceback: billing.py, authenticate(), network/overloaded.rs, timeout",
+                None,
+                Failure::Crashed,
+            ),
+            (
+                "the prompt mentions a usage limit and is too long",
+                Some(400),
+                Failure::Crashed,
+            ),
             (
                 "You exceeded your current quota, please check your plan and billing details",
                 Some(429),
                 Failure::Transient,
             ),
             ("The model is at capacity.", None, Failure::Transient),
-            ("unexpected status 503: usage limit service", None, Failure::Transient),
-            ("You have exhausted your daily quota on this model.", Some(429), Failure::Limit(None)),
+            (
+                "unexpected status 503: usage limit service",
+                None,
+                Failure::Transient,
+            ),
+            (
+                "You have exhausted your daily quota on this model.",
+                Some(429),
+                Failure::Limit(None),
+            ),
             ("Invalid API key · Please run /login", None, Failure::Fatal),
         ] {
             assert_eq!(Failure::classify(text, status), kind, "{text}");
@@ -156,19 +223,45 @@ mod tests {
         let now: ZonedDateTime = "2026-12-26T19:00:00[UTC]".parse().unwrap();
         for (text, expected) in [
             ("or try again at 8:51 PM.", "2026-12-26T20:51:59Z"),
-            ("try again at Jan 2nd, 2027 12:05 AM.", "2027-01-02T00:05:59Z"),
-            ("You've hit your limit · resets 3pm (UTC)", "2026-12-27T15:00:59Z"),
+            (
+                "try again at Jan 2nd, 2027 12:05 AM.",
+                "2027-01-02T00:05:59Z",
+            ),
+            (
+                "You've hit your limit · resets 3pm (UTC)",
+                "2026-12-27T15:00:59Z",
+            ),
             ("resets Jan 3 at 9am", "2027-01-03T09:00:59Z"),
-            ("usage limit reached, resets at 18:55", "2026-12-26T18:55:59Z"),
-            ("Your quota will reset after 2h3m4s.", "2026-12-26T21:03:04Z"),
-            ("Try again in 1 day, 2 hours and 5 minutes", "2026-12-27T21:05:00Z"),
-            ("Claude AI usage limit reached|1798315200", "2026-12-26T20:00:00Z"),
+            (
+                "usage limit reached, resets at 18:55",
+                "2026-12-26T18:55:59Z",
+            ),
+            (
+                "Your quota will reset after 2h3m4s.",
+                "2026-12-26T21:03:04Z",
+            ),
+            (
+                "Try again in 1 day, 2 hours and 5 minutes",
+                "2026-12-27T21:05:00Z",
+            ),
+            (
+                "Claude AI usage limit reached|1798315200",
+                "2026-12-26T20:00:00Z",
+            ),
             (r#"{"resets_at": 1798315200}"#, "2026-12-26T20:00:00Z"),
-            ("resets at 2026-12-26T22:00:00+01:00.", "2026-12-26T21:00:00Z"),
+            (
+                "resets at 2026-12-26T22:00:00+01:00.",
+                "2026-12-26T21:00:00Z",
+            ),
         ] {
             assert_eq!(reset_time(text, &now), expected.parse().ok(), "{text}");
         }
-        for text in ["try again later", "resets 3 times", "resets at 99:99", "try again in 99999999999999999999 days"] {
+        for text in [
+            "try again later",
+            "resets 3 times",
+            "resets at 99:99",
+            "try again in 99999999999999999999 days",
+        ] {
             assert_eq!(reset_time(text, &now), None, "{text}");
         }
     }

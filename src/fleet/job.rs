@@ -27,7 +27,11 @@ impl JobRunner<'_> {
     /// A panic is a failure like any other: the scheduler waits to hear of every job's end.
     pub fn run(&self, job: &Job) -> Result<()> {
         let _span = tracing::info_span!("job", ?job).entered();
-        let panicked = |_| Err(Error::system("git tron panicked, which is a fault of its own; the state is intact"));
+        let panicked = |_| {
+            Err(Error::system(
+                "git tron panicked, which is a fault of its own; the state is intact",
+            ))
+        };
         catch_unwind(AssertUnwindSafe(|| self.work(job))).unwrap_or_else(panicked)
     }
 
@@ -37,18 +41,34 @@ impl JobRunner<'_> {
             Job::Seat(block) => self.take(block).and_then(|()| self.drive(job)),
             Job::Window(_) => lander.enter_window().and_then(|_window| self.drive(job)),
             Job::Train(blocks) => {
-                lander.test_ahead(blocks).or_log("test a train behind the one under way");
-                lander.enter_window().and_then(|_window| lander.land_queued(blocks))
+                lander
+                    .test_ahead(blocks)
+                    .or_log("test a train behind the one under way");
+                lander
+                    .enter_window()
+                    .and_then(|_window| lander.land_queued(blocks))
             }
         }
     }
 
     fn take(&self, block: &BlockName) -> Result<()> {
-        let (engine, RunOptions { train, ask_before_merge, crew, .. }) = (self.engine, self.options);
+        let (
+            engine,
+            RunOptions {
+                train,
+                ask_before_merge,
+                crew,
+                ..
+            },
+        ) = (self.engine, self.options);
         if engine.view()?.held(block).is_ok() {
             return Ok(());
         }
-        let holder = engine.caller.run().cloned().map_or(Holder::Nobody, Holder::Run);
+        let holder = engine
+            .caller
+            .run()
+            .cloned()
+            .map_or(Holder::Nobody, Holder::Run);
         let terms = Terms {
             holder,
             builder: crew.name(Role::Worker),
@@ -68,10 +88,16 @@ impl JobRunner<'_> {
         let (engine, brake) = (self.engine, &self.seats.brake);
         loop {
             let view = engine.view()?;
-            let is_stopped = brake.reason().is_some() || self.options.scope.hindrance(&view).is_some();
-            let Some(active) = job.block_to_drive(&view).filter(|_| !is_stopped) else { return Ok(()) };
+            let is_stopped =
+                brake.reason().is_some() || self.options.scope.hindrance(&view).is_some();
+            let Some(active) = job.block_to_drive(&view).filter(|_| !is_stopped) else {
+                return Ok(());
+            };
             match active.due() {
-                Due::Judgement(pending) => engine.judge.judge(active.block, &pending.reply, &pending.by).map(drop)?,
+                Due::Judgement(pending) => engine
+                    .judge
+                    .judge(active.block, &pending.reply, &pending.by)
+                    .map(drop)?,
                 Due::Landing => engine.lander.land_queued(job.blocks())?,
                 _ if !self.seats.may_begin_turn() => return Ok(()),
                 Due::Turn(_) if engine.turns.wall_if_out_of_turns(&view, active)? => {}

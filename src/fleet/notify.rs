@@ -20,28 +20,47 @@ pub(super) struct Notifier<'a> {
     engine: &'a Engine,
     /// What stood at the last look.
     known: BTreeSet<String>,
-    /// A thread of its own sends, in order, so that a slow command holds no block up. It ends with its failures.
+    /// A thread of its own sends, in order, so that a slow command holds no block up. It ends with
+    /// its failures.
     courier: Option<(Sender<String>, JoinHandle<Vec<String>>)>,
 }
 
 impl<'a> Notifier<'a> {
     pub fn new(engine: &'a Engine, view: &View) -> Self {
         let courier = engine.repo.config("tron.notify").map(|command| {
-            let ((sender, messages), dir) = (mpsc::channel::<String>(), engine.repo.primary.clone());
+            let ((sender, messages), dir) =
+                (mpsc::channel::<String>(), engine.repo.primary.clone());
             let runner = engine.runner.clone();
             let send = move |message: String| send(&runner, &command, &dir, &message);
-            (sender, std::thread::spawn(move || messages.into_iter().filter_map(send).collect()))
+            (
+                sender,
+                std::thread::spawn(move || messages.into_iter().filter_map(send).collect()),
+            )
         });
-        let mut notifier = Self { engine, known: BTreeSet::new(), courier };
-        // Old walls were told of when they came. A halt may have come from a hook, which tells nobody.
+        let mut notifier = Self {
+            engine,
+            known: BTreeSet::new(),
+            courier,
+        };
+        // Old walls were told of when they came. A halt may have come from a hook, which tells
+        // nobody.
         notifier.known = notifier.walls(view);
         notifier
     }
 
     pub fn look(&mut self, view: &View) {
-        let Some((sender, _)) = &self.courier else { return };
-        let (halt, mut matters) = (view.check_steady().and_then(|()| view.check_unhalted()).err(), self.walls(view));
-        matters.extend(halt.map(|halt| self.message("halt", json!({"text": halt.message, "next": halt.help}))));
+        let Some((sender, _)) = &self.courier else {
+            return;
+        };
+        let (halt, mut matters) = (
+            view.check_steady()
+                .and_then(|()| view.check_unhalted())
+                .err(),
+            self.walls(view),
+        );
+        matters.extend(
+            halt.map(|halt| self.message("halt", json!({"text": halt.message, "next": halt.help}))),
+        );
         for new in matters.difference(&self.known) {
             sender.send(new.clone()).or_log("queue a notification");
         }
@@ -51,11 +70,19 @@ impl<'a> Notifier<'a> {
     pub fn end(mut self, view: &View, summary: &Summary) {
         self.look(view);
         let message = self.message("end", json!(summary));
-        let Some((sender, courier)) = self.courier else { return };
+        let Some((sender, courier)) = self.courier else {
+            return;
+        };
         sender.send(message).or_log("queue a notification");
         drop(sender);
-        if let Some(failure) = courier.join().unwrap_or_else(|_| vec!["its thread died".to_owned()]).first() {
-            self.engine.notices.warn(format!("tron.notify failed: {failure}"));
+        if let Some(failure) = courier
+            .join()
+            .unwrap_or_else(|_| vec!["its thread died".to_owned()])
+            .first()
+        {
+            self.engine
+                .notices
+                .warn(format!("tron.notify failed: {failure}"));
         }
     }
 
@@ -63,7 +90,9 @@ impl<'a> Notifier<'a> {
     fn walls(&self, view: &View) -> BTreeSet<String> {
         let walls = view
             .active_blocks()
-            .filter(|active| active.due() == Due::Operator && !view.viewpoint.is_another_run(active.holder()))
+            .filter(|active| {
+                active.due() == Due::Operator && !view.viewpoint.is_another_run(active.holder())
+            })
             .filter_map(|active| {
                 let (wall, next) = (active.progress.stage.wall()?, view.next_for(active.block));
                 Some(self.message(
@@ -81,7 +110,8 @@ impl<'a> Notifier<'a> {
     }
 
     fn message(&self, event: &str, fields: Value) -> String {
-        let mut message = json!({"event": event, "repository": self.engine.repo.primary.to_string_lossy()});
+        let mut message =
+            json!({"event": event, "repository": self.engine.repo.primary.to_string_lossy()});
         if let (Some(message), Value::Object(fields)) = (message.as_object_mut(), fields) {
             message.extend(fields);
         }
@@ -91,7 +121,10 @@ impl<'a> Notifier<'a> {
 
 /// Runs the command for one message. Gives what went wrong, if anything did.
 fn send(runner: &Runner, command: &str, dir: &Path, message: &str) -> Option<String> {
-    let command = Command { stdin: message, ..Command::shell(command, dir, env::inherited(), TIMEOUT) };
+    let command = Command {
+        stdin: message,
+        ..Command::shell(command, dir, env::inherited(), TIMEOUT)
+    };
     match runner.run(Purpose::Notification, command) {
         Ok(finished) if finished.outcome == Outcome::Green => None,
         Ok(finished) => Some(format!("{} {}", finished.outcome, finished.excerpt())),

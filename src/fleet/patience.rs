@@ -30,9 +30,19 @@ pub enum AtALimit {
 
 impl Patience {
     pub fn new(first: Duration, at_a_limit: AtALimit, now: Timestamp) -> Self {
-        let waits =
-            ExponentialBuilder::new().with_min_delay(first).with_max_delay(first * 60).without_max_times().build();
-        Self { waits, tries: 0, deadline: now.checked_add(LONGEST).ok().filter(|_| at_a_limit == AtALimit::Wait) }
+        let waits = ExponentialBuilder::new()
+            .with_min_delay(first)
+            .with_max_delay(first * 60)
+            .without_max_times()
+            .build();
+        Self {
+            waits,
+            tries: 0,
+            deadline: now
+                .checked_add(LONGEST)
+                .ok()
+                .filter(|_| at_a_limit == AtALimit::Wait),
+        }
     }
 
     /// When to try again. None if the run is to pause.
@@ -42,7 +52,9 @@ impl Patience {
         let soonest = now.checked_add(self.waits.next()?.max(least)).ok()?;
         let time = match failure {
             Failure::Transient if self.tries <= QUICK_TRIES => return Some(soonest),
-            Failure::Limit(Some(reset)) if reset > now => reset.checked_add(SignedDuration::from_secs(1)).ok()?,
+            Failure::Limit(Some(reset)) if reset > now => {
+                reset.checked_add(SignedDuration::from_secs(1)).ok()?
+            }
             _ => soonest,
         };
         Some(time).filter(|&time| self.deadline.is_some_and(|deadline| time <= deadline))
@@ -56,15 +68,30 @@ mod tests {
     fn waits(at_a_limit: AtALimit, failure: Failure) -> Vec<i64> {
         let now = Timestamp::UNIX_EPOCH;
         let mut patience = Patience::new(Duration::from_secs(15), at_a_limit, now);
-        std::iter::from_fn(|| patience.next_try(failure, now)).take(8).map(Timestamp::as_second).collect()
+        std::iter::from_fn(|| patience.next_try(failure, now))
+            .take(8)
+            .map(Timestamp::as_second)
+            .collect()
     }
 
     #[test]
     fn only_a_run_that_is_to_wait_outlasts_a_limit() {
         let resets_in = |hours: i64| Failure::Limit(Timestamp::from_second(hours * 3600).ok());
-        assert_eq!(waits(AtALimit::Pause, Failure::Transient), [15, 30, 60, 120, 240, 480]);
-        assert_eq!(waits(AtALimit::Wait, Failure::Limit(None)), [15, 30, 60, 120, 240, 480, 900, 900]);
+        assert_eq!(
+            waits(AtALimit::Pause, Failure::Transient),
+            [15, 30, 60, 120, 240, 480]
+        );
+        assert_eq!(
+            waits(AtALimit::Wait, Failure::Limit(None)),
+            [15, 30, 60, 120, 240, 480, 900, 900]
+        );
         assert_eq!(waits(AtALimit::Wait, resets_in(5))[0], 18_001);
-        assert_eq!([waits(AtALimit::Pause, resets_in(5)), waits(AtALimit::Wait, resets_in(200))], [[0; 0]; 2]);
+        assert_eq!(
+            [
+                waits(AtALimit::Pause, resets_in(5)),
+                waits(AtALimit::Wait, resets_in(200))
+            ],
+            [[0; 0]; 2]
+        );
     }
 }

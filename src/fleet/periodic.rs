@@ -7,7 +7,8 @@ use crate::rules::View;
 
 /// How often a run looks whether the run that it waits for has died.
 const PULSE: Duration = Duration::from_secs(1);
-/// A remote tells nobody of a push, so a clone in line for the window asks this often for each block ahead of its own.
+/// A remote tells nobody of a push, so a clone in line for the window asks this often for each
+/// block ahead of its own.
 const LINE_PULSE: Duration = Duration::from_millis(250);
 /// The longer a team has been quiet, the less often its remote is asked, down to this.
 const SLOWEST_PULSE: Duration = Duration::from_secs(10);
@@ -23,7 +24,11 @@ pub(super) struct Periodic<'a> {
 
 impl<'a> Periodic<'a> {
     pub fn new(engine: &'a Engine) -> Self {
-        Self { engine, news: (0, Instant::now()), next_tidy: 0 }
+        Self {
+            engine,
+            news: (0, Instant::now()),
+            next_tidy: 0,
+        }
     }
 
     pub fn look(&mut self, view: &View) {
@@ -48,6 +53,10 @@ impl<'a> Periodic<'a> {
     }
 
     fn quiet(&self) -> Duration {
-        if self.engine.trunk.remote.is_some() { (self.news.1.elapsed() / 4).min(SLOWEST_PULSE) } else { Duration::ZERO }
+        if self.engine.trunk.remote.is_some() {
+            (self.news.1.elapsed() / 4).min(SLOWEST_PULSE)
+        } else {
+            Duration::ZERO
+        }
     }
 }

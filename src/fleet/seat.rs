@@ -36,28 +36,49 @@ pub(super) struct Seats<'a> {
 
 impl<'a> Seats<'a> {
     pub fn new(engine: &'a Engine, crew: &'a Crew, brake: Brake, at_a_limit: AtALimit) -> Self {
-        Self { engine, crew, brake, at_a_limit, streaks: Mutex::default() }
+        Self {
+            engine,
+            crew,
+            brake,
+            at_a_limit,
+            streaks: Mutex::default(),
+        }
     }
 
     pub fn may_begin_turn(&self) -> bool {
         self.brake.no_more_turns().is_none() && self.engine.steering.orders().pace != Pace::Paused
     }
 
-    /// Takes the turn that is due, and records it. A program that fails is run again, for as long as that may help.
+    /// Takes the turn that is due, and records it. A program that fails is run again, for as long
+    /// as that may help.
     pub fn take_turn(&self, block: &BlockName) -> Result<()> {
         let _turn = self.engine.live.lock_turn(block)?;
         let (engine, mut briefing) = (self.engine, self.engine.briefer.brief(block)?);
         let (mut patience, mut second_chance) = (self.patience()?, true);
-        let (at, name, role) = (briefing.checkpoint.clone(), self.name_of(&briefing), briefing.role);
-        let has_moved_on = || engine.view().map_or(true, |view| view.still_at(block, &at).is_err());
+        let (at, name, role) = (
+            briefing.checkpoint.clone(),
+            self.name_of(&briefing),
+            briefing.role,
+        );
+        let has_moved_on = || {
+            engine
+                .view()
+                .map_or(true, |view| view.still_at(block, &at).is_err())
+        };
         while self.may_begin_turn() {
-            let resumed = briefing.conversation.as_ref().is_some_and(|old| old.agent == name);
+            let resumed = briefing
+                .conversation
+                .as_ref()
+                .is_some_and(|old| old.agent == name);
             let (answer, steps) = self.ask(&briefing)?;
             let cause = format!("{name}: {}", answer.message);
             match answer.failure {
                 None => return self.note_outcome(block, role, &steps, &answer.message),
                 Some(Failure::Cancelled) => {
-                    engine.notices.busy(None, format!("{block}: the {role}'s turn is over: {}", answer.message));
+                    engine.notices.busy(
+                        None,
+                        format!("{block}: the {role}'s turn is over: {}", answer.message),
+                    );
                     return Ok(());
                 }
                 Some(Failure::Forgotten) if resumed => {}
@@ -70,20 +91,31 @@ impl<'a> Seats<'a> {
                                 text::one_line(&cause, 200),
                                 when(time)
                             ));
-                            engine.notices.busy(Some(block), format!("waiting for its agent, until {}", clock(time)));
+                            engine.notices.busy(
+                                Some(block),
+                                format!("waiting for its agent, until {}", clock(time)),
+                            );
                             self.brake.wait_until(time, has_moved_on);
                         }
                         None => self.brake.pull(self.paused_by(failure, &cause)),
                     }
                 }
                 Some(_) if std::mem::take(&mut second_chance) => {
-                    engine.notices.warn(format!("{block}: {}; trying once more", text::one_line(&cause, 200)));
+                    engine.notices.warn(format!(
+                        "{block}: {}; trying once more",
+                        text::one_line(&cause, 200)
+                    ));
                 }
                 Some(failure) => {
                     let steps = engine.turns.stop(block, Cause::Agent, &cause)?;
                     // Three blocks that each take too long are three long blocks.
-                    let is_alike = failure != Failure::TimedOut || answer.message.contains("silence");
-                    return if is_alike { self.note_outcome(block, role, &steps, &answer.message) } else { Ok(()) };
+                    let is_alike =
+                        failure != Failure::TimedOut || answer.message.contains("silence");
+                    return if is_alike {
+                        self.note_outcome(block, role, &steps, &answer.message)
+                    } else {
+                        Ok(())
+                    };
                 }
             }
             if has_moved_on() || !self.may_begin_turn() {
@@ -97,15 +129,29 @@ impl<'a> Seats<'a> {
     }
 
     pub fn patience(&self) -> Result<Patience> {
-        let first_wait =
-            Duration::from_secs(self.engine.repo.number::<u32>("tron.backoffSeconds")?.unwrap_or(15).into());
+        let first_wait = Duration::from_secs(
+            self.engine
+                .repo
+                .number::<u32>("tron.backoffSeconds")?
+                .unwrap_or(15)
+                .into(),
+        );
         Ok(Patience::new(first_wait, self.at_a_limit, Timestamp::now()))
     }
 
     /// Pauses the run, and lifts the walls, once one fault has stopped several blocks running.
-    fn note_outcome(&self, block: &BlockName, role: Role, steps: &[Step], message: &str) -> Result<()> {
+    fn note_outcome(
+        &self,
+        block: &BlockName,
+        role: Role,
+        steps: &[Step],
+        message: &str,
+    ) -> Result<()> {
         let (engine, streaks) = (self.engine, &mut *self.streaks.lock());
-        if steps.iter().any(|step| matches!(step, Step::Turned(turn) if turn.reply.is_some())) {
+        if steps
+            .iter()
+            .any(|step| matches!(step, Step::Turned(turn) if turn.reply.is_some()))
+        {
             streaks.note_success(role);
         }
         let is_walled = steps.iter().any(|step| matches!(step, Step::Walled(_)));
@@ -116,9 +162,17 @@ impl<'a> Seats<'a> {
         else {
             return Ok(());
         };
-        let (name, ending) = (self.crew.name(role), text::last_bytes(message.trim_end(), 500));
-        self.brake.pull(paused(&format!("the {name} failed alike in {}: {ending}", text::some_of(&blocks))));
-        blocks.iter().try_for_each(|block| engine.turns.excuse(block))
+        let (name, ending) = (
+            self.crew.name(role),
+            text::last_bytes(message.trim_end(), 500),
+        );
+        self.brake.pull(paused(&format!(
+            "the {name} failed alike in {}: {ending}",
+            text::some_of(&blocks)
+        )));
+        blocks
+            .iter()
+            .try_for_each(|block| engine.turns.excuse(block))
     }
 
     fn paused_by(&self, failure: Failure, cause: &str) -> Error {
@@ -135,41 +189,80 @@ impl<'a> Seats<'a> {
         }
     }
 
-    /// How the record names whoever takes this turn. A flow may have several reviewers, who differ in their personas.
+    /// How the record names whoever takes this turn. A flow may have several reviewers, who differ
+    /// in their personas.
     fn name_of(&self, briefing: &Briefing) -> String {
         match briefing.role {
-            Role::Reviewer => format!("{} {}", briefing.persona, self.crew.agent(Role::Reviewer).name()),
+            Role::Reviewer => format!(
+                "{} {}",
+                briefing.persona,
+                self.crew.agent(Role::Reviewer).name()
+            ),
             role => self.crew.name(role),
         }
     }
 
     /// One run of the agent's program, and the steps that were recorded for it.
     fn ask(&self, briefing: &Briefing) -> Result<(Answer, Steps)> {
-        let (Briefing { block, role, word, dir, .. }, engine, by) = (briefing, self.engine, self.name_of(briefing));
+        let (
+            Briefing {
+                block,
+                role,
+                word,
+                dir,
+                ..
+            },
+            engine,
+            by,
+        ) = (briefing, self.engine, self.name_of(briefing));
         let _span = tracing::info_span!("turn", %block, %role, %word).entered();
-        engine.notices.busy(Some(block), format!("the {} is {}", briefing.persona, doing(*word)));
+        engine.notices.busy(
+            Some(block),
+            format!("the {} is {}", briefing.persona, doing(*word)),
+        );
         let resume = briefing.conversation.as_ref().filter(|old| old.agent == by);
-        let prompt = if resume.is_some() { &briefing.follow_up } else { &briefing.prompt };
+        let prompt = if resume.is_some() {
+            &briefing.follow_up
+        } else {
+            &briefing.prompt
+        };
         let request = Request {
             block: Some(block),
             branch: briefing.branch.clone(),
             claude_md: &briefing.claude_md,
             resume,
-            ..self.request(*word, &briefing.trunk, dir, prompt, &engine.view()?.project.workflow)?
+            ..self.request(
+                *word,
+                &briefing.trunk,
+                dir,
+                prompt,
+                &engine.view()?.project.workflow,
+            )?
         };
-        let (whose, mut monitor) =
-            (format!("the {role}'s turn on {block}"), BlockMonitor::new(engine, &self.brake, briefing, prompt, by));
-        let answer = engine
-            .stash_guard
-            .around(&engine.view()?, &whose, || self.crew.agent(*role).turn(&request, &mut monitor))?;
+        let (whose, mut monitor) = (
+            format!("the {role}'s turn on {block}"),
+            BlockMonitor::new(engine, &self.brake, briefing, prompt, by),
+        );
+        let answer = engine.stash_guard.around(&engine.view()?, &whose, || {
+            self.crew.agent(*role).turn(&request, &mut monitor)
+        })?;
         let turn = monitor.end(&answer)?;
         let turn = match answer.failure {
             // What crashed a conversation may crash it again, so the next is begun afresh.
-            Some(Failure::Forgotten | Failure::Crashed) => Turn { conversation: None, ..turn },
-            Some(Failure::TimedOut | Failure::Cancelled) => Turn { cut_short: Some(answer.message.clone()), ..turn },
+            Some(Failure::Forgotten | Failure::Crashed) => Turn {
+                conversation: None,
+                ..turn
+            },
+            Some(Failure::TimedOut | Failure::Cancelled) => Turn {
+                cut_short: Some(answer.message.clone()),
+                ..turn
+            },
             _ => turn,
         };
-        engine.turns.record(briefing, &turn, &answer.message).map(|steps| (answer, steps))
+        engine
+            .turns
+            .record(briefing, &turn, &answer.message)
+            .map(|steps| (answer, steps))
     }
 
     pub fn request(
@@ -181,9 +274,10 @@ impl<'a> Seats<'a> {
         workflow: &Workflow,
     ) -> Result<Request<'a>> {
         let (engine, worktree) = (self.engine, self.engine.repo.worktree_at(dir));
-        let variables = worktree
-            .as_ref()
-            .map_or_else(|| Ok(env::inherited()), |own| engine.environments.for_agent(own, &workflow.gate))?;
+        let variables = worktree.as_ref().map_or_else(
+            || Ok(env::inherited()),
+            |own| engine.environments.for_agent(own, &workflow.gate),
+        )?;
         // A sandbox may run no command at all if a folder that it is given is missing.
         let checkouts: PathBuf = engine.places.pool();
         files::make_folder(&checkouts)?;
@@ -194,7 +288,10 @@ impl<'a> Seats<'a> {
             trunk,
             dir,
             variables,
-            git_dirs: [engine.repo.common_dir.clone()].into_iter().chain(worktree.map(|own| own.git_dir)).collect(),
+            git_dirs: [engine.repo.common_dir.clone()]
+                .into_iter()
+                .chain(worktree.map(|own| own.git_dir))
+                .collect(),
             checkouts,
             prompt,
             claude_md: "",
@@ -225,7 +322,12 @@ fn paused(cause: &str) -> Error {
 }
 
 pub(super) fn when(time: Timestamp) -> String {
-    match Timestamp::now().duration_until(time).as_secs_f64().round().max(0.0) {
+    match Timestamp::now()
+        .duration_until(time)
+        .as_secs_f64()
+        .round()
+        .max(0.0)
+    {
         seconds @ ..120.0 => format!("in {seconds} s"),
         _ => format!("at {}", clock(time)),
     }
@@ -233,7 +335,12 @@ pub(super) fn when(time: Timestamp) -> String {
 
 fn clock(time: Timestamp) -> String {
     let time = time.to_zoned_datetime(TimeZone::system());
-    time.strftime(if time.date() == ZonedDateTime::now().date() { "%H:%M:%S" } else { "%H:%M on %A" }).to_string()
+    time.strftime(if time.date() == ZonedDateTime::now().date() {
+        "%H:%M:%S"
+    } else {
+        "%H:%M on %A"
+    })
+    .to_string()
 }
 
 /// The aide's advice, if it gives any in time.
@@ -249,11 +356,18 @@ pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
         &engine.view()?.project.workflow,
     )?;
     let mut monitor = Monitor::new(engine, &seats.brake, None, Word::Advice, &prompt);
-    let answer =
-        crew.agent(Role::Aide).turn(&Request { timeout: request.timeout.min(PATIENCE), ..request }, &mut monitor)?;
+    let answer = crew.agent(Role::Aide).turn(
+        &Request {
+            timeout: request.timeout.min(PATIENCE),
+            ..request
+        },
+        &mut monitor,
+    )?;
     let usage = monitor.end(&answer);
     if let Some(run) = engine.caller.run() {
         engine.turns.record_advice(run, usage)?;
     }
-    Ok(Reply::parse(&answer.message, Role::Aide).or_log("read the advice").filter(|_| answer.failure.is_none()))
+    Ok(Reply::parse(&answer.message, Role::Aide)
+        .or_log("read the advice")
+        .filter(|_| answer.failure.is_none()))
 }

@@ -91,13 +91,22 @@ pub fn converse(
     dialogue: &mut dyn Dialogue,
     observer: &mut dyn Observer,
 ) -> Result<Answer> {
-    let mut turn = Turn { dialogue, observer, idle_limit: request.idle_limit, cut_short: None, ends_at: None };
+    let mut turn = Turn {
+        dialogue,
+        observer,
+        idle_limit: request.idle_limit,
+        cut_short: None,
+        ends_at: None,
+    };
     let finished = request.runner.attend(Purpose::Agent, command, &mut turn)?;
     let (answer, last) = turn.dialogue.conclude(&finished);
     turn.pass_on(last);
     let was_ended = finished.outcome == Outcome::TimedOut || turn.ends_at.is_some();
     Ok(match (answer.failure, turn.cut_short) {
-        (Some(Failure::TimedOut | Failure::Crashed), Some(cut)) if was_ended => Answer { denied: answer.denied, ..cut },
+        (Some(Failure::TimedOut | Failure::Crashed), Some(cut)) if was_ended => Answer {
+            denied: answer.denied,
+            ..cut
+        },
         _ => answer,
     })
 }
@@ -114,13 +123,22 @@ struct Turn<'a> {
 
 impl Turn<'_> {
     fn pass_on(&mut self, events: Vec<TurnEvent>) {
-        events.into_iter().for_each(|event| self.observer.see(event));
+        events
+            .into_iter()
+            .for_each(|event| self.observer.see(event));
     }
 
     fn cut(&mut self, failure: Failure, why: &str) {
         if self.ends_at.is_none() {
             self.cut_short = Some(Answer::failed(failure, why));
-            self.ends_at = Some(Instant::now() + if self.dialogue.cancel() { TIME_TO_EXIT } else { Duration::ZERO });
+            self.ends_at = Some(
+                Instant::now()
+                    + if self.dialogue.cancel() {
+                        TIME_TO_EXIT
+                    } else {
+                        Duration::ZERO
+                    },
+            );
         }
     }
 }
@@ -140,7 +158,10 @@ impl Attendant for Turn<'_> {
             // A message that came as it answered has given it more to do.
             self.ends_at = None;
         }
-        for order in self.observer.orders(Pulse { silence, takes_messages: self.dialogue.takes_messages() }) {
+        for order in self.observer.orders(Pulse {
+            silence,
+            takes_messages: self.dialogue.takes_messages(),
+        }) {
             match order {
                 Order::Cancel(why) => self.cut(Failure::Cancelled, &why),
                 Order::Send(message) => {
@@ -150,7 +171,13 @@ impl Attendant for Turn<'_> {
             }
         }
         if self.idle_limit.is_some_and(|limit| silence >= limit) {
-            self.cut(Failure::TimedOut, &format!("its turn was killed after {} s of silence", silence.as_secs()));
+            self.cut(
+                Failure::TimedOut,
+                &format!(
+                    "its turn was killed after {} s of silence",
+                    silence.as_secs()
+                ),
+            );
         }
         self.ends_at.is_some_and(|end| Instant::now() >= end)
     }
@@ -158,7 +185,9 @@ impl Attendant for Turn<'_> {
 
 /// A line of output as text, less its line end.
 pub fn text_of(line: &[u8]) -> String {
-    String::from_utf8_lossy(line).trim_end_matches(['\r', '\n']).to_owned()
+    String::from_utf8_lossy(line)
+        .trim_end_matches(['\r', '\n'])
+        .to_owned()
 }
 
 /// Gathers the final message of a program that sends text in small pieces.
@@ -189,7 +218,11 @@ impl Pieces {
     /// Takes the program's own word for what the final message is.
     pub fn set(&mut self, message: &str) {
         let message = crate::text::last_bytes(message, crate::project::REPLY_BYTES).to_owned();
-        *self = Self { message, unsaid: 0, is_complete: true };
+        *self = Self {
+            message,
+            unsaid: 0,
+            is_complete: true,
+        };
     }
 
     /// Ends the message, and gives its last line if that had no line end.

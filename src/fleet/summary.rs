@@ -59,8 +59,16 @@ impl Summary {
         usage += self.usage;
         Self {
             done: earlier.done.into_iter().chain(self.done).collect(),
-            follow_ups: earlier.follow_ups.into_iter().chain(self.follow_ups).collect(),
-            goals: earlier.goals.into_iter().filter(|verdict| verdict.met).collect(),
+            follow_ups: earlier
+                .follow_ups
+                .into_iter()
+                .chain(self.follow_ups)
+                .collect(),
+            goals: earlier
+                .goals
+                .into_iter()
+                .filter(|verdict| verdict.met)
+                .collect(),
             seconds: earlier.seconds + self.seconds,
             usage,
             ..self
@@ -78,9 +86,18 @@ impl Summary {
     ) -> Result<Self> {
         let (standings, mut done, mut remaining) = (after.standings(), Vec::new(), Vec::new());
         let mut set_aside = Vec::new();
-        let was_done: HashSet<BlockName> =
-            before.standings().rows(Standing::Done).map(|row| row.block.clone()).collect();
-        for row in after.project.register.rows().iter().filter(|row| options.scope.covers(&row.block)) {
+        let was_done: HashSet<BlockName> = before
+            .standings()
+            .rows(Standing::Done)
+            .map(|row| row.block.clone())
+            .collect();
+        for row in after
+            .project
+            .register
+            .rows()
+            .iter()
+            .filter(|row| options.scope.covers(&row.block))
+        {
             let mut state = engine.reporter.block_state(after, &standings, row)?;
             if after.held(&row.block).is_ok() {
                 state.driver = Some(HeldBy::Nobody);
@@ -99,9 +116,14 @@ impl Summary {
         }
         let (complete, deferred) = (remaining.is_empty(), after.state.owed.len());
         let mut follow_ups = engine.reporter.follow_ups(after);
-        follow_ups.retain(|note| options.scope.covers(&note.block) && !was_done.contains(&note.block));
+        follow_ups
+            .retain(|note| options.scope.covers(&note.block) && !was_done.contains(&note.block));
         // To say how to go on is no help if all that is left has been set aside.
-        let stopped = stopped.filter(|_| remaining.iter().any(|left| !left.state.status.is_set_aside()));
+        let stopped = stopped.filter(|_| {
+            remaining
+                .iter()
+                .any(|left| !left.state.status.is_set_aside())
+        });
         Ok(Self {
             complete,
             done,

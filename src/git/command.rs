@@ -35,16 +35,30 @@ pub(super) struct Git<'a> {
 impl<'a> Git<'a> {
     pub fn new(dir: &'a Path) -> Self {
         let (args, env, input) = Default::default();
-        Self { dir, script: None, args, env, input, hooks: false, shield: None, timeout: None }
+        Self {
+            dir,
+            script: None,
+            args,
+            env,
+            input,
+            hooks: false,
+            shield: None,
+            timeout: None,
+        }
     }
 
-    /// Several git commands that must not be parted by our own death. The arguments are the script's.
+    /// Several git commands that must not be parted by our own death. The arguments are the
+    /// script's.
     pub fn script(self, script: &'static str) -> Self {
-        Self { script: Some(script), ..self }
+        Self {
+            script: Some(script),
+            ..self
+        }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -58,29 +72,42 @@ impl<'a> Git<'a> {
     }
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { input: input.into(), ..self }
+        Self {
+            input: input.into(),
+            ..self
+        }
     }
 
     /// Leaves the repository's hooks on.
     pub fn with_hooks(self) -> Self {
-        Self { hooks: true, ..self }
+        Self {
+            hooks: true,
+            ..self
+        }
     }
 
-    /// Lets the command finish even if we are killed, since git leaves a torn checkout and stale lock files when it is
-    /// killed itself. It gets its own process group, writes to files, and inherits `lock`, which makes our successor
-    /// wait for it.
+    /// Lets the command finish even if we are killed, since git leaves a torn checkout and stale
+    /// lock files when it is killed itself. It gets its own process group, writes to files, and
+    /// inherits `lock`, which makes our successor wait for it.
     pub fn shielded(self, lock: Option<&'a Lock>) -> Self {
-        Self { shield: Some(lock), ..self }
+        Self {
+            shield: Some(lock),
+            ..self
+        }
     }
 
     /// Bounds a command that waits on the network, or on a person.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
+        Self {
+            timeout: Some(timeout),
+            ..self
+        }
     }
 
     /// Its output, whatever its exit status.
     pub fn output(&self) -> Result<Output> {
-        // A concurrent `git gc` can remove the empty folder that an object, or a worktree's files, were about to go in.
+        // A concurrent `git gc` can remove the empty folder that an object, or a worktree's files,
+        // were about to go in.
         let lost_a_folder = |output: &Output| {
             !output.status.success()
                 && output.stderr.contains_str("No such file or directory")
@@ -99,11 +126,17 @@ impl<'a> Git<'a> {
     }
 
     fn attempt(&self) -> Result<Output> {
-        let _span = tracing::debug_span!("git", args = ?self.args, dir = %self.dir.display()).entered();
+        let _span =
+            tracing::debug_span!("git", args = ?self.args, dir = %self.dir.display()).entered();
         let is_watched = self.shield.is_some() || self.timeout.is_some();
-        let output = if is_watched { self.run_watched() } else { self.run_plainly() };
+        let output = if is_watched {
+            self.run_watched()
+        } else {
+            self.run_plainly()
+        };
         let output = output.could_not(format_args!("run {}", self.name()))?;
-        // Many callers take a failure for an answer, such as "no such ref", so this is where it can be seen.
+        // Many callers take a failure for an answer, such as "no such ref", so this is where it can
+        // be seen.
         if !output.status.success() {
             tracing::debug!(status = %output.status, stderr = ?output.stderr.as_bstr(), "git failed");
         }
@@ -113,40 +146,73 @@ impl<'a> Git<'a> {
     /// Its stdout, if it succeeds.
     pub fn run(&self) -> Result<Vec<u8>> {
         let output = self.output()?;
-        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(&output))
+        }
     }
 
     pub fn line(&self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run()?).trim_end_matches('\n').to_owned())
+        Ok(String::from_utf8_lossy(&self.run()?)
+            .trim_end_matches('\n')
+            .to_owned())
     }
 
     pub fn failure(&self, output: &Output) -> Error {
-        Error::system(format!("{} failed: {}", self.name(), String::from_utf8_lossy(&output.stderr).trim()))
+        Error::system(format!(
+            "{} failed: {}",
+            self.name(),
+            String::from_utf8_lossy(&output.stderr).trim()
+        ))
     }
 
     fn name(&self) -> String {
         let mut words = self.args.iter().filter_map(|arg| arg.to_str());
-        let verb = words.find(|word| !word.starts_with('-') && !word.contains('=')).filter(|_| self.script.is_none());
-        format!("git {}", verb.unwrap_or_default()).trim_end().to_owned()
+        let verb = words
+            .find(|word| !word.starts_with('-') && !word.contains('='))
+            .filter(|_| self.script.is_none());
+        format!("git {}", verb.unwrap_or_default())
+            .trim_end()
+            .to_owned()
     }
 
     fn argv(&self) -> (&'static str, Vec<OsString>) {
         let (program, first): (_, Vec<OsString>) = match self.script {
             Some(script) => {
-                let script = format!("git() {{ command git -c core.hooksPath=/dev/null \"$@\"; }}\n{script}");
-                ("/bin/sh", vec!["-c".into(), script.into(), "git-tron".into()])
+                let script = format!(
+                    "git() {{ command git -c core.hooksPath=/dev/null \"$@\"; }}\n{script}"
+                );
+                (
+                    "/bin/sh",
+                    vec!["-c".into(), script.into(), "git-tron".into()],
+                )
             }
             None if self.hooks => ("git", Vec::new()),
             None => ("git", vec!["-c".into(), "core.hooksPath=/dev/null".into()]),
         };
-        (program, first.into_iter().chain(self.args.iter().cloned()).collect())
+        (
+            program,
+            first.into_iter().chain(self.args.iter().cloned()).collect(),
+        )
     }
 
     fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        let fixed = [(ENGINE_MARK, "1"), ("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")];
-        let own = fixed.into_iter().map(|(name, value)| (name, value.into())).chain(self.env.iter().cloned());
-        let switches = super::configured_hooks::switches().into_iter().filter(|_| !self.hooks);
-        own.map(|(name, value)| (name.into(), value)).chain(switches.map(|(name, value)| (name.into(), value)))
+        let fixed = [
+            (ENGINE_MARK, "1"),
+            ("LC_ALL", "C"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_TERMINAL_PROMPT", "0"),
+        ];
+        let own = fixed
+            .into_iter()
+            .map(|(name, value)| (name, value.into()))
+            .chain(self.env.iter().cloned());
+        let switches = super::configured_hooks::switches()
+            .into_iter()
+            .filter(|_| !self.hooks);
+        own.map(|(name, value)| (name.into(), value))
+            .chain(switches.map(|(name, value)| (name.into(), value)))
     }
 
     fn run_plainly(&self) -> io::Result<Output> {
@@ -155,13 +221,19 @@ impl<'a> Git<'a> {
         for name in GIT_LOCATION {
             command.env_remove(name);
         }
-        command.args(args).current_dir(self.dir).envs(self.variables()).stdin(input_file(&self.input)?).output()
+        command
+            .args(args)
+            .current_dir(self.dir)
+            .envs(self.variables())
+            .stdin(input_file(&self.input)?)
+            .output()
     }
 
     fn run_watched(&self) -> io::Result<Output> {
         let ((program, args), shielded) = (self.argv(), self.shield.is_some());
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let inherited = std::env::vars_os().filter(|(name, _)| !GIT_LOCATION.iter().any(|gits| name == gits));
+        let inherited =
+            std::env::vars_os().filter(|(name, _)| !GIT_LOCATION.iter().any(|gits| name == gits));
         let command = duct::cmd(program, args)
             .dir(self.dir)
             .full_env(inherited.chain(self.variables()))
@@ -174,7 +246,10 @@ impl<'a> Git<'a> {
                 }
                 Ok(())
             });
-        let stdin = self.shield.flatten().map_or_else(|| input_file(&self.input), Lock::share)?;
+        let stdin = self
+            .shield
+            .flatten()
+            .map_or_else(|| input_file(&self.input), Lock::share)?;
         let handle = command.stdin_file(stdin).start()?;
         if let Some(timeout) = self.timeout
             && handle.wait_timeout(timeout)?.is_none()
@@ -186,7 +261,11 @@ impl<'a> Git<'a> {
             write!(&stderr, "no answer in {} seconds", timeout.as_secs())?;
         }
         let status = handle.wait()?.status;
-        Ok(Output { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? })
+        Ok(Output {
+            status,
+            stdout: read_back(stdout)?,
+            stderr: read_back(stderr)?,
+        })
     }
 }
 
@@ -199,10 +278,13 @@ fn read_back(mut file: File) -> io::Result<Vec<u8>> {
 
 /// The fields of `-z` output.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|&byte| byte == 0).filter(|field| !field.is_empty())
+    output
+        .split(|&byte| byte == 0)
+        .filter(|field| !field.is_empty())
 }
 
-/// Opens `files` in the editor that git would use, on the operator's terminal. False if the editor gave up.
+/// Opens `files` in the editor that git would use, on the operator's terminal. False if the editor
+/// gave up.
 pub fn open_editor(dir: &Path, files: &[std::path::PathBuf]) -> Result<bool> {
     let editor: String = Git::new(dir).args(["var", "GIT_EDITOR"]).line()?;
     let shell = Command::new("/bin/sh")

@@ -32,13 +32,17 @@ impl Repo {
         let mut entries = Vec::new();
         for (path, edit) in edits {
             let entry = match *edit {
-                Edit::AsIn(commit) => {
-                    self.entry_in(self.tree_of(commit)?, path)?.filter(|(kind, _)| *kind != EntryKind::Tree)
-                }
+                Edit::AsIn(commit) => self
+                    .entry_in(self.tree_of(commit)?, path)?
+                    .filter(|(kind, _)| *kind != EntryKind::Tree),
                 Edit::Remove => None,
                 Edit::Write(blob) => {
                     let kind = self.entry_in(tree, path)?.map(|(kind, _)| kind);
-                    Some((kind.filter(|&kind| kind == EntryKind::BlobExecutable).unwrap_or(EntryKind::Blob), blob.0))
+                    Some((
+                        kind.filter(|&kind| kind == EntryKind::BlobExecutable)
+                            .unwrap_or(EntryKind::Blob),
+                        blob.0,
+                    ))
                 }
             };
             entries.push((path, entry));
@@ -60,7 +64,14 @@ impl Repo {
 
     /// The old and the new path of each file that was renamed between two commits.
     pub fn renames(&self, old: CommitId, new: CommitId) -> Result<Vec<(PathBuf, PathBuf)>> {
-        let git = self.git().args(["diff-tree", "-r", "-z", "--name-status", "--diff-filter=R", "--find-renames=40%"]);
+        let git = self.git().args([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-status",
+            "--diff-filter=R",
+            "--find-renames=40%",
+        ]);
         let output = git.args([old, new].map(String::from)).run()?;
         let fields: Vec<&[u8]> = fields(&output).collect();
         Ok(fields
@@ -73,12 +84,24 @@ impl Repo {
 
     /// What `git diff` says of two commits, with no colour and none of the operator's tools.
     pub fn whole_patch(&self, old: CommitId, new: CommitId) -> Result<String> {
-        self.git().args(["diff-tree", "-r", "--patch", "--find-renames"]).args([old, new].map(String::from)).line()
+        self.git()
+            .args(["diff-tree", "-r", "--patch", "--find-renames"])
+            .args([old, new].map(String::from))
+            .line()
     }
 
     /// What `git diff` says of these files.
     pub fn patch(&self, old: CommitId, new: CommitId, paths: &[&PathBuf]) -> Result<String> {
-        let git = self.git().args(["--literal-pathspecs", "diff-tree", "-r", "--patch", "--text"]);
-        git.args([old, new].map(String::from)).arg("--").args(paths).line()
+        let git = self.git().args([
+            "--literal-pathspecs",
+            "diff-tree",
+            "-r",
+            "--patch",
+            "--text",
+        ]);
+        git.args([old, new].map(String::from))
+            .arg("--")
+            .args(paths)
+            .line()
     }
 }

@@ -27,7 +27,8 @@ impl Handles {
         }
     }
 
-    /// Gives the handles that threads make from now on a cache of objects. It would only slow a short command down.
+    /// Gives the handles that threads make from now on a cache of objects. It would only slow a
+    /// short command down.
     pub fn start_caching(&self) {
         self.caching.store(true, Ordering::Relaxed);
         LAST.take();

@@ -13,35 +13,59 @@ impl Repo {
             return Ok(vec![one]);
         }
         let repo = self.gix();
-        let bases = repo.merge_bases_many(one.0, &[other.0]).could_not("find the merge bases")?;
+        let bases = repo
+            .merge_bases_many(one.0, &[other.0])
+            .could_not("find the merge bases")?;
         if let [base] = bases[..] {
             return Ok(vec![CommitId(base.detach())]);
         }
-        // Among commits of the same second, gix can name a base that is only the ancestor of another, and it finds none
-        // if `git gc` has just moved a commit. For none, git exits 1.
-        let git = self.git().args(["merge-base", "--all", &one.to_string(), &other.to_string()]);
+        // Among commits of the same second, gix can name a base that is only the ancestor of
+        // another, and it finds none if `git gc` has just moved a commit. For none, git exits 1.
+        let git = self
+            .git()
+            .args(["merge-base", "--all", &one.to_string(), &other.to_string()]);
         let output = git.output()?;
         if !matches!(output.status.code(), Some(0 | 1)) {
             return Err(git.failure(&output));
         }
-        String::from_utf8_lossy(&output.stdout).lines().map(str::parse).collect()
+        String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .map(str::parse)
+            .collect()
     }
 
     /// The first commit up to `tip` that put `text` in the file at `path`.
     pub fn first_to_add(&self, tip: CommitId, path: &str, text: &str) -> Result<Option<Commit>> {
         let log = self
             .git()
-            .args(["log", "--no-show-signature", "--format=%H", "-S", text, &tip.to_string(), "--", path])
+            .args([
+                "log",
+                "--no-show-signature",
+                "--format=%H",
+                "-S",
+                text,
+                &tip.to_string(),
+                "--",
+                path,
+            ])
             .line()?;
-        log.lines().last().map(|id| self.commit(id.parse()?)).transpose()
+        log.lines()
+            .last()
+            .map(|id| self.commit(id.parse()?))
+            .transpose()
     }
 
     /// The merge base of two commits that should have one.
     pub fn fork_point(&self, one: CommitId, other: CommitId) -> Result<CommitId> {
         self.merge_base(one, other)?.ok_or_else(|| {
-            let message = format!("{} and {} have no history in common", one.short(), other.short());
+            let message = format!(
+                "{} and {} have no history in common",
+                one.short(),
+                other.short()
+            );
             self.shallow_error(&message).unwrap_or_else(|| {
-                Error::refused(message).help("start the branch from the trunk: git tron retry --fresh")
+                Error::refused(message)
+                    .help("start the branch from the trunk: git tron retry --fresh")
             })
         })
     }
@@ -49,7 +73,8 @@ impl Repo {
     /// If this clone is shallow, the error to give when that is the likely cause of `problem`.
     pub fn shallow_error(&self, problem: &str) -> Option<Error> {
         let error = Error::invalid(format!("this clone is shallow: {problem}"));
-        self.is_shallow().then(|| error.help("fetch the rest of the history: git fetch --unshallow"))
+        self.is_shallow()
+            .then(|| error.help("fetch the rest of the history: git fetch --unshallow"))
     }
 
     /// Whether `commit` is `tip` or comes before it. One that this clone lacks does not.
@@ -58,8 +83,13 @@ impl Repo {
     }
 
     /// Whether any of `tips` [`contains`](Self::contains) `commit`.
-    pub fn any_contains(&self, tips: impl IntoIterator<Item = CommitId>, commit: CommitId) -> Result<bool> {
-        tips.into_iter().try_fold(false, |found, tip| Ok(found || self.contains(tip, commit)?))
+    pub fn any_contains(
+        &self,
+        tips: impl IntoIterator<Item = CommitId>,
+        commit: CommitId,
+    ) -> Result<bool> {
+        tips.into_iter()
+            .try_fold(false, |found, tip| Ok(found || self.contains(tip, commit)?))
     }
 
     /// The commits that `tip` has and `base` has not, children before parents.
@@ -80,17 +110,30 @@ impl Repo {
     /// The commits up to `tip` whose message has one of these texts, children before parents.
     pub fn commits_mentioning(&self, tip: CommitId, texts: &[&str]) -> Result<Vec<Commit>> {
         let greps = texts.iter().map(|text| format!("--grep={text}"));
-        self.rev_list(&greps.chain(["--fixed-strings".to_owned(), tip.to_string()]).collect::<Vec<_>>())
+        self.rev_list(
+            &greps
+                .chain(["--fixed-strings".to_owned(), tip.to_string()])
+                .collect::<Vec<_>>(),
+        )
     }
 
     fn rev_list(&self, args: &[String]) -> Result<Vec<Commit>> {
-        let ids = self.git().args(["rev-list", "--topo-order"]).args(args).arg("--").line()?;
+        let ids = self
+            .git()
+            .args(["rev-list", "--topo-order"])
+            .args(args)
+            .arg("--")
+            .line()?;
         ids.lines().map(|id| self.commit(id.parse()?)).collect()
     }
 
     /// What `git diff --stat` says of two commits.
     pub fn diffstat(&self, old: CommitId, new: CommitId) -> Result<String> {
-        let git = self.git().args(["diff", "--no-color", "--no-ext-diff", "--stat=100,70,60"]);
-        git.args([old.to_string(), new.to_string()]).arg("--").line()
+        let git = self
+            .git()
+            .args(["diff", "--no-color", "--no-ext-diff", "--stat=100,70,60"]);
+        git.args([old.to_string(), new.to_string()])
+            .arg("--")
+            .line()
     }
 }

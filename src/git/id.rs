@@ -1,4 +1,5 @@
-//! Object ids. Each kind has a type of its own, so that a tree can never be passed where a commit is meant.
+//! Object ids. Each kind has a type of its own, so that a tree can never be passed where a commit
+//! is meant.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -61,8 +62,9 @@ id_type! {
 }
 
 id_type! {
-    /// Names what a tree holds apart from the bookkeeping: the id that it would have without the register, the reviews
-    /// and the session logs. Two commits with the same content give the same test results. No such object is stored.
+    /// Names what a tree holds apart from the bookkeeping: the id that it would have without the
+    /// register, the reviews and the session logs. Two commits with the same content give the same
+    /// test results. No such object is stored.
     ContentId
 }
 

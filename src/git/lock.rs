@@ -15,7 +15,8 @@ impl Repo {
     /// Waits for the lock called `name`.
     pub fn lock(&self, name: &str) -> Result<Lock> {
         let file = open(&self.local("locks").join(name))?;
-        file.lock().could_not(format_args!("take the {name} lock"))?;
+        file.lock()
+            .could_not(format_args!("take the {name} lock"))?;
         Ok(Lock(file))
     }
 
@@ -25,7 +26,9 @@ impl Repo {
         match file.try_lock() {
             Ok(()) => Ok(Some(Lock(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).could_not(format_args!("take the {name} lock")),
+            Err(TryLockError::Error(error)) => {
+                Err(error).could_not(format_args!("take the {name} lock"))
+            }
         }
     }
 
@@ -36,14 +39,26 @@ impl Repo {
             Ok(_) => Ok(false),
             Err(TryLockError::WouldBlock) => Ok(true),
             Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            Err(TryLockError::Error(error)) => Err(error).could_not(format_args!("look at the {name} lock")),
+            Err(TryLockError::Error(error)) => {
+                Err(error).could_not(format_args!("look at the {name} lock"))
+            }
         }
     }
 }
 
 fn open(path: &Path) -> Result<File> {
-    let open = || File::options().read(true).append(true).create(true).open(path);
-    let opened = open().or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| open()));
+    let open = || {
+        File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)
+    };
+    let opened = open().or_else(|_| {
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| open())
+    });
     opened.could_not(format_args!("open {}", path.display()))
 }
 

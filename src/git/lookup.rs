@@ -2,8 +2,8 @@
 
 use gix::objs::{Data, Find};
 
-/// gix can list the packs just before a repack replaces them, and then miss an object that was there all along. Each
-/// further look lists them again.
+/// gix can list the packs just before a repack replaces them, and then miss an object that was
+/// there all along. Each further look lists them again.
 const LOOKS: usize = 3;
 
 /// A repository's objects, of which none counts as missing after only one look.
@@ -21,8 +21,14 @@ impl Lookup<'_> {
 }
 
 impl Find for Lookup<'_> {
-    fn try_find<'a>(&self, id: &gix::oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<Data<'a>>> {
-        let Some(object) = self.find(id.to_owned())? else { return Ok(None) };
+    fn try_find<'a>(
+        &self,
+        id: &gix::oid,
+        buffer: &'a mut Vec<u8>,
+    ) -> gix::Result<Option<Data<'a>>> {
+        let Some(object) = self.find(id.to_owned())? else {
+            return Ok(None);
+        };
         *buffer = object.data;
         Ok(Some(Data::new(buffer, object.kind, id.kind())))
     }

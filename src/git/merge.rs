@@ -26,17 +26,30 @@ impl Repo {
         let base = self.fork_point(ours, theirs)?;
         if base == ours || base == theirs {
             let tree = self.tree_of(if base == ours { theirs } else { ours })?;
-            return Ok(Merge { tree, conflicts: Vec::new() });
+            return Ok(Merge {
+                tree,
+                conflicts: Vec::new(),
+            });
         }
         let git = self
             .git()
-            .args(["-c", "merge.conflictStyle=merge", "merge-tree", "--write-tree", "-z", "--name-only"])
+            .args([
+                "-c",
+                "merge.conflictStyle=merge",
+                "merge-tree",
+                "--write-tree",
+                "-z",
+                "--name-only",
+            ])
             .args(["--no-messages", &ours.to_string(), &theirs.to_string()]);
         let output = git.output()?;
         let mut fields = fields(&output.stdout);
-        let tree = fields.next().and_then(|id| str::from_utf8(id).ok()?.parse().ok());
+        let tree = fields
+            .next()
+            .and_then(|id| str::from_utf8(id).ok()?.parse().ok());
         let tree = tree.ok_or_else(|| git.failure(&output))?;
-        let mut conflicts: Vec<PathBuf> = fields.map(|path| OsStr::from_bytes(path).into()).collect();
+        let mut conflicts: Vec<PathBuf> =
+            fields.map(|path| OsStr::from_bytes(path).into()).collect();
         // A conflict over a renamed folder names no file.
         if conflicts.is_empty() && !output.status.success() {
             conflicts.push(".".into());
@@ -44,8 +57,13 @@ impl Repo {
         Ok(Merge { tree, conflicts })
     }
 
-    /// A commit that has all of `heads` merged into `onto`, unless they conflict. It is only for comparing with.
-    pub fn merge_all(&self, mut onto: CommitId, heads: impl IntoIterator<Item = CommitId>) -> Result<Option<CommitId>> {
+    /// A commit that has all of `heads` merged into `onto`, unless they conflict. It is only for
+    /// comparing with.
+    pub fn merge_all(
+        &self,
+        mut onto: CommitId,
+        heads: impl IntoIterator<Item = CommitId>,
+    ) -> Result<Option<CommitId>> {
         for head in heads {
             let merge = self.merge(onto, head)?;
             if !merge.conflicts.is_empty() {

@@ -1,7 +1,8 @@
 //! Which worktrees are this repository's, after it or they have been copied, moved or renamed.
 //!
-//! A worktree's `.git` file names its git folder, and the `gitdir` file in that folder names it back. A copy of either
-//! side still names the original, so only a pair that name each other belong together.
+//! A worktree's `.git` file names its git folder, and the `gitdir` file in that folder names it
+//! back. A copy of either side still names the original, so only a pair that name each other belong
+//! together.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -15,13 +16,19 @@ use crate::files;
 /// The git folder that the worktree at `path` names.
 fn git_dir_named_by(path: &Path) -> Option<PathBuf> {
     let link = fs::read(path.join(".git")).ok()?;
-    Some(files::real_path(&path.join(OsStr::from_bytes(link.strip_prefix(b"gitdir: ")?.trim_ascii_end()))))
+    Some(files::real_path(&path.join(OsStr::from_bytes(
+        link.strip_prefix(b"gitdir: ")?.trim_ascii_end(),
+    ))))
 }
 
 /// The worktree that a git folder names. One that git is making or removing just now names none.
 fn path_named_by(git_dir: &Path) -> Option<PathBuf> {
     let link = fs::read(git_dir.join("gitdir")).ok()?;
-    Some(files::real_path(git_dir.join(OsStr::from_bytes(link.trim_ascii_end())).parent()?))
+    Some(files::real_path(
+        git_dir
+            .join(OsStr::from_bytes(link.trim_ascii_end()))
+            .parent()?,
+    ))
 }
 
 /// The git folder that the worktree at `path` belongs with, in whichever repository.
@@ -32,58 +39,101 @@ fn partner_of(path: &Path) -> Option<PathBuf> {
 impl Repo {
     /// Every worktree of this repository, whether or not its folder is still there.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
-        let primary = Worktree { path: self.primary.clone(), git_dir: self.common_dir.clone() };
-        let linked = self.recorded_worktrees()?.into_iter().filter(|recorded| !is_taken(recorded));
-        Ok((self.primary != self.common_dir).then_some(primary).into_iter().chain(linked).collect())
+        let primary = Worktree {
+            path: self.primary.clone(),
+            git_dir: self.common_dir.clone(),
+        };
+        let linked = self
+            .recorded_worktrees()?
+            .into_iter()
+            .filter(|recorded| !is_taken(recorded));
+        Ok((self.primary != self.common_dir)
+            .then_some(primary)
+            .into_iter()
+            .chain(linked)
+            .collect())
     }
 
-    /// The worktrees that this repository has a record of only because it is a copy of the one that owns them.
+    /// The worktrees that this repository has a record of only because it is a copy of the one that
+    /// owns them.
     pub fn worktrees_of_the_original(&self) -> Result<Vec<Worktree>> {
-        Ok(self.recorded_worktrees()?.into_iter().filter(is_taken).collect())
+        Ok(self
+            .recorded_worktrees()?
+            .into_iter()
+            .filter(is_taken)
+            .collect())
     }
 
     /// The working linked worktree of this repository at `path`.
     pub fn worktree_at(&self, path: &Path) -> Option<Worktree> {
         let git_dir = partner_of(path).filter(|git_dir| git_dir.starts_with(&self.common_dir))?;
-        git_dir.join("index").exists().then(|| Worktree { path: path.to_owned(), git_dir })
+        git_dir.join("index").exists().then(|| Worktree {
+            path: path.to_owned(),
+            git_dir,
+        })
     }
 
     /// Refuses a folder that is another repository, or a worktree of one.
     pub fn check_not_anothers(&self, path: &Path) -> Result<()> {
-        if !path.join(".git").is_dir() && partner_of(path).is_none_or(|git_dir| git_dir.starts_with(&self.common_dir)) {
+        if !path.join(".git").is_dir()
+            && partner_of(path).is_none_or(|git_dir| git_dir.starts_with(&self.common_dir))
+        {
             return Ok(());
         }
-        Err(Error::operator(format!("{} is another repository's worktree", path.display()))
-            .help("give this repository its own folder: git config tron.arenas PATH"))
+        Err(Error::operator(format!(
+            "{} is another repository's worktree",
+            path.display()
+        ))
+        .help("give this repository its own folder: git config tron.arenas PATH"))
     }
 
-    /// Joins the folder at `path` to our record of it again, if neither has another partner. `git worktree repair`
-    /// would also take the original's worktrees for a copy.
+    /// Joins the folder at `path` to our record of it again, if neither has another partner. `git
+    /// worktree repair` would also take the original's worktrees for a copy.
     pub fn relink_worktree(&self, path: &Path) -> Result<()> {
         if partner_of(path).is_some() || !path.is_dir() || path.join(".git").is_dir() {
             return Ok(());
         }
-        let recorded =
-            self.recorded_worktrees()?.into_iter().find(|known| known.path == path).map(|known| known.git_dir);
-        let Some(named) = git_dir_named_by(path).or(recorded) else { return Ok(()) };
+        let recorded = self
+            .recorded_worktrees()?
+            .into_iter()
+            .find(|known| known.path == path)
+            .map(|known| known.git_dir);
+        let Some(named) = git_dir_named_by(path).or(recorded) else {
+            return Ok(());
+        };
         let git_dir = self.common_dir.join("worktrees").join(files::name(&named));
-        if path_named_by(&git_dir).is_none_or(|recorded| partner_of(&recorded).as_ref() == Some(&git_dir)) {
+        if path_named_by(&git_dir)
+            .is_none_or(|recorded| partner_of(&recorded).as_ref() == Some(&git_dir))
+        {
             return Ok(());
         }
-        let line = |prefix: &str, path: &Path| [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat();
+        let line = |prefix: &str, path: &Path| {
+            [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat()
+        };
         files::replace(&git_dir.join("gitdir"), &line("", &path.join(".git")))?;
         files::replace(&path.join(".git"), &line("gitdir: ", &git_dir))
     }
 
-    /// Drops git's record of one worktree. `git worktree prune` would also drop the operator's on an unmounted disk.
+    /// Drops git's record of one worktree. `git worktree prune` would also drop the operator's on
+    /// an unmounted disk.
     pub fn forget_worktree(&self, path: &Path) -> Result<()> {
         let recorded = self.recorded_worktrees()?;
-        recorded.iter().filter(|known| known.path == path).try_for_each(|stale| files::remove(&stale.git_dir))
+        recorded
+            .iter()
+            .filter(|known| known.path == path)
+            .try_for_each(|stale| files::remove(&stale.git_dir))
     }
 
     fn recorded_worktrees(&self) -> Result<Vec<Worktree>> {
         let folders = files::list(&self.common_dir.join("worktrees"))?.into_iter();
-        Ok(folders.filter_map(|git_dir| Some(Worktree { path: path_named_by(&git_dir)?, git_dir })).collect())
+        Ok(folders
+            .filter_map(|git_dir| {
+                Some(Worktree {
+                    path: path_named_by(&git_dir)?,
+                    git_dir,
+                })
+            })
+            .collect())
     }
 }
 

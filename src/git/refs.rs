@@ -19,7 +19,9 @@ impl Repo {
         if self.reftable {
             return self.rev_parse(name);
         }
-        let Ok(name) = <&gix::refs::FullNameRef>::try_from(name) else { return Ok(None) };
+        let Ok(name) = <&gix::refs::FullNameRef>::try_from(name) else {
+            return Ok(None);
+        };
         let repo = self.gix();
         // gix trusts packed-refs while its time stamp stands, and two rewrites can share one.
         let loose = repo.refs.try_find_loose(name).could_not("read a ref")?;
@@ -27,15 +29,27 @@ impl Repo {
             return Ok(Some(CommitId(id.to_owned())));
         }
         if repo.refs.packed_refs_path().exists() {
-            repo.refs.force_refresh_packed_buffer().could_not("read the packed refs")?;
+            repo.refs
+                .force_refresh_packed_buffer()
+                .could_not("read the packed refs")?;
         }
-        let found = repo.try_find_reference(name).could_not("read a ref")?.filter(|found| found.name() == name);
-        Ok(found.and_then(|mut found| found.follow_to_object().ok().map(|id| CommitId(id.detach()))))
+        let found = repo
+            .try_find_reference(name)
+            .could_not("read a ref")?
+            .filter(|found| found.name() == name);
+        Ok(found.and_then(|mut found| {
+            found
+                .follow_to_object()
+                .ok()
+                .map(|id| CommitId(id.detach()))
+        }))
     }
 
     /// The commit that a revision names.
     pub fn rev_parse(&self, revision: &str) -> Result<Option<CommitId>> {
-        let git = self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        let git = self
+            .git()
+            .args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
         let output = git.arg(format!("{revision}^{{commit}}")).output()?;
         Ok(String::from_utf8_lossy(&output.stdout).trim().parse().ok())
     }
@@ -49,29 +63,53 @@ impl Repo {
         let folder = prefix.trim_end_matches(|c| c != '/');
         let named = |name: &str, id: CommitId| Some((name.strip_prefix(prefix)?.to_owned(), id));
         if self.reftable {
-            let lines = self.git().args(["for-each-ref", "--format=%(objectname) %(refname)", folder]).line()?;
+            let lines = self
+                .git()
+                .args(["for-each-ref", "--format=%(objectname) %(refname)", folder])
+                .line()?;
             let refs = lines.lines().filter_map(|line| line.split_once(' '));
-            return Ok(refs.filter_map(|(id, name)| named(name, id.parse().ok()?)).collect());
+            return Ok(refs
+                .filter_map(|(id, name)| named(name, id.parse().ok()?))
+                .collect());
         }
         let repo = self.gix();
         let platform = repo.references().could_not("list refs")?;
         let refs = platform.prefixed(folder).could_not("list refs")?.flatten();
-        Ok(refs.filter_map(|found| named(&found.name().to_string(), CommitId(found.try_id()?.detach()))).collect())
+        Ok(refs
+            .filter_map(|found| {
+                named(
+                    &found.name().to_string(),
+                    CommitId(found.try_id()?.detach()),
+                )
+            })
+            .collect())
     }
 
     /// What a symbolic ref, such as a remote's HEAD, names.
     pub fn symbolic_target(&self, name: &str) -> Option<String> {
-        self.git().args(["symbolic-ref", "--quiet", name]).line().ok()
+        self.git()
+            .args(["symbolic-ref", "--quiet", name])
+            .line()
+            .ok()
     }
 
     /// The branch that a worktree has checked out.
     pub fn branch_of(&self, worktree: &Worktree) -> Option<String> {
         let target = if self.reftable {
-            Git::new(&worktree.git_dir).args(["symbolic-ref", "--quiet", "HEAD"]).line().ok()?
+            Git::new(&worktree.git_dir)
+                .args(["symbolic-ref", "--quiet", "HEAD"])
+                .line()
+                .ok()?
         } else {
-            std::fs::read_to_string(worktree.git_dir.join("HEAD")).ok()?.strip_prefix("ref: ")?.to_owned()
+            std::fs::read_to_string(worktree.git_dir.join("HEAD"))
+                .ok()?
+                .strip_prefix("ref: ")?
+                .to_owned()
         };
-        target.trim_end().strip_prefix("refs/heads/").map(str::to_owned)
+        target
+            .trim_end()
+            .strip_prefix("refs/heads/")
+            .map(str::to_owned)
     }
 
     /// Where the branch that `branch` pulls from was at the last fetch.
@@ -88,26 +126,55 @@ impl Repo {
             return self.rev_parse(&format!("{}@{{1}}", head_ref(branch)));
         }
         let (repo, name, mut buffer) = (self.gix(), head_ref(branch), [0; 4096]);
-        let log = repo.refs.reflog_iter_rev(name.as_str(), &mut buffer).could_not("read the reflog")?;
-        Ok(log.and_then(|mut log| log.next()?.ok()).map(|entry| CommitId(entry.previous_oid)))
+        let log = repo
+            .refs
+            .reflog_iter_rev(name.as_str(), &mut buffer)
+            .could_not("read the reflog")?;
+        Ok(log
+            .and_then(|mut log| log.next()?.ok())
+            .map(|entry| CommitId(entry.previous_oid)))
     }
 
-    /// Whether anyone has committed on this branch here, and not just pointed it at other people's commits.
+    /// Whether anyone has committed on this branch here, and not just pointed it at other people's
+    /// commits.
     pub fn was_committed_to(&self, branch: &str) -> bool {
-        let log = self.git().args(["reflog", "show", "--format=%gs", &head_ref(branch), "--"]).line();
-        log.is_ok_and(|log| log.lines().any(|line| line.starts_with("commit") || line.starts_with("cherry-pick")))
+        let log = self
+            .git()
+            .args(["reflog", "show", "--format=%gs", &head_ref(branch), "--"])
+            .line();
+        log.is_ok_and(|log| {
+            log.lines()
+                .any(|line| line.starts_with("commit") || line.starts_with("cherry-pick"))
+        })
     }
 
     /// Where a branch has been here, newest first.
     pub fn past_tips(&self, branch: &str) -> Vec<CommitId> {
-        let log = self.git().args(["reflog", "show", "--format=%H", &head_ref(branch), "--"]).line();
-        log.unwrap_or_default().lines().filter_map(|id| id.parse().ok()).collect()
+        let log = self
+            .git()
+            .args(["reflog", "show", "--format=%H", &head_ref(branch), "--"])
+            .line();
+        log.unwrap_or_default()
+            .lines()
+            .filter_map(|id| id.parse().ok())
+            .collect()
     }
 
     /// Moves a ref from `old` to `new`, where None is absent. False if it was not at `old`.
-    pub fn swap(&self, name: &str, old: Option<CommitId>, new: Option<CommitId>, lock: &Lock) -> Result<bool> {
-        let hex = |id: Option<CommitId>| id.map_or_else(|| self.gix().object_hash().null().to_string(), String::from);
-        let git = self.git().args(["update-ref", "-m", "git tron", name, &hex(new), &hex(old)]).shielded(Some(lock));
+    pub fn swap(
+        &self,
+        name: &str,
+        old: Option<CommitId>,
+        new: Option<CommitId>,
+        lock: &Lock,
+    ) -> Result<bool> {
+        let hex = |id: Option<CommitId>| {
+            id.map_or_else(|| self.gix().object_hash().null().to_string(), String::from)
+        };
+        let git = self
+            .git()
+            .args(["update-ref", "-m", "git tron", name, &hex(new), &hex(old)])
+            .shielded(Some(lock));
         let mut patience = 5;
         loop {
             let output = git.output()?;
@@ -125,15 +192,29 @@ impl Repo {
         }
     }
 
-    /// Like [`swap`](Self::swap), with no process where the refs are files, for a ref that only holders of `lock` write
-    /// and that has no reflog.
-    pub fn swap_own(&self, name: &str, old: Option<CommitId>, new: Option<CommitId>, lock: &Lock) -> Result<bool> {
+    /// Like [`swap`](Self::swap), with no process where the refs are files, for a ref that only
+    /// holders of `lock` write and that has no reflog.
+    pub fn swap_own(
+        &self,
+        name: &str,
+        old: Option<CommitId>,
+        new: Option<CommitId>,
+        lock: &Lock,
+    ) -> Result<bool> {
         use gix::refs::transaction::PreviousValue;
-        let expected = old.map_or(PreviousValue::MustNotExist, |old| PreviousValue::MustExistAndMatch(old.0.into()));
-        let written = new
-            .filter(|_| !self.reftable)
-            .is_some_and(|new| self.gix().reference(name, new.0, expected, "git tron").is_ok());
+        let expected = old.map_or(PreviousValue::MustNotExist, |old| {
+            PreviousValue::MustExistAndMatch(old.0.into())
+        });
+        let written = new.filter(|_| !self.reftable).is_some_and(|new| {
+            self.gix()
+                .reference(name, new.0, expected, "git tron")
+                .is_ok()
+        });
         // Whatever stopped it, the git program knows what to make of that.
-        if written { Ok(true) } else { self.swap(name, old, new, lock) }
+        if written {
+            Ok(true)
+        } else {
+            self.swap(name, old, new, lock)
+        }
     }
 }

@@ -22,46 +22,95 @@ pub fn submodules_in(top: &Path) -> Result<Vec<Submodule>> {
         return Ok(Vec::new());
     }
     // It fails if the file lists none.
-    let listed =
-        Git::new(top).args(["config", "-z", "--file", LIST, "--get-regexp", r"^submodule\..*\.path$"]).output()?;
+    let listed = Git::new(top)
+        .args([
+            "config",
+            "-z",
+            "--file",
+            LIST,
+            "--get-regexp",
+            r"^submodule\..*\.path$",
+        ])
+        .output()?;
     let read = |field: &[u8]| {
         let (key, path) = str::from_utf8(field).ok()?.split_once('\n')?;
-        Some(Submodule { name: key.strip_prefix("submodule.")?.strip_suffix(".path")?.into(), path: path.into() })
+        Some(Submodule {
+            name: key
+                .strip_prefix("submodule.")?
+                .strip_suffix(".path")?
+                .into(),
+            path: path.into(),
+        })
     };
-    Ok(fields(&listed.stdout).filter_map(read).filter(|listed| top.join(&listed.path).is_dir()).collect())
+    Ok(fields(&listed.stdout)
+        .filter_map(read)
+        .filter(|listed| top.join(&listed.path).is_dir())
+        .collect())
 }
 
 impl Repo {
-    /// Checks out one submodule of a worktree, and cleans it. It is cloned from the operator's copy if there is one.
+    /// Checks out one submodule of a worktree, and cleans it. It is cloned from the operator's copy
+    /// if there is one.
     pub fn update_submodule(&self, worktree: &Worktree, submodule: &Submodule) -> Result<()> {
-        let (_lock, section) = (self.lock("submodules")?, format!("submodule.{}", submodule.name));
-        let url = worktree.git().args(["config", "--get", &format!("{section}.url")]);
+        let (_lock, section) = (
+            self.lock("submodules")?,
+            format!("submodule.{}", submodule.name),
+        );
+        let url = worktree
+            .git()
+            .args(["config", "--get", &format!("{section}.url")]);
         let was_registered = url.output()?.status.success();
         let updated = self.clone_submodule(worktree, submodule);
-        // All worktrees share the settings, and the operator's own `git submodule update` would now fail too.
+        // All worktrees share the settings, and the operator's own `git submodule update` would now
+        // fail too.
         if updated.is_err() && !was_registered {
-            worktree.git().args(["config", "--remove-section", &section]).run().or_log("unregister a submodule");
+            worktree
+                .git()
+                .args(["config", "--remove-section", &section])
+                .run()
+                .or_log("unregister a submodule");
         }
         updated
     }
 
-    fn clone_submodule(&self, worktree: &Worktree, Submodule { name, path }: &Submodule) -> Result<()> {
+    fn clone_submodule(
+        &self,
+        worktree: &Worktree,
+        Submodule { name, path }: &Submodule,
+    ) -> Result<()> {
         let run = |settings: &[String], args: &[&str]| {
-            let git = worktree.git().args(settings).args(["submodule", "--quiet"]).args(args);
+            let git = worktree
+                .git()
+                .args(settings)
+                .args(["submodule", "--quiet"])
+                .args(args);
             git.args(["--", path]).timeout(TIMEOUT).run()
         };
         run(&[], &["init"])?;
-        let (key, copy) = (format!("submodule.{name}.url"), self.common_dir.join("modules").join(name));
+        let (key, copy) = (
+            format!("submodule.{name}.url"),
+            self.common_dir.join("modules").join(name),
+        );
         let inside = worktree.path.join(path);
-        // Only our own copies are trusted with the file protocol, never an address from `.gitmodules`.
+        // Only our own copies are trusted with the file protocol, never an address from
+        // `.gitmodules`.
         if copy.is_dir() && !name.contains("..") {
-            let local = ["-c", "protocol.file.allow=always", "-c", &format!("{key}={}", copy.display())];
-            run(&local.map(String::from), &["update", "--force"]).or_log("clone a submodule locally");
+            let local = [
+                "-c",
+                "protocol.file.allow=always",
+                "-c",
+                &format!("{key}={}", copy.display()),
+            ];
+            run(&local.map(String::from), &["update", "--force"])
+                .or_log("clone a submodule locally");
         }
-        // From here on it talks to its real remote, so that a push reaches those who will need the commit.
+        // From here on it talks to its real remote, so that a push reaches those who will need the
+        // commit.
         if inside.join(".git").exists() {
             let url = worktree.git().args(["config", "--get", &key]).line()?;
-            Git::new(&inside).args(["remote", "set-url", "--", "origin", &url]).run()?;
+            Git::new(&inside)
+                .args(["remote", "set-url", "--", "origin", &url])
+                .run()?;
         }
         run(&[], &["update", "--init", "--recursive", "--force"]).map(drop)
     }
@@ -73,19 +122,28 @@ impl Worktree {
         self.in_each_submodule("git clean -ffdxq").run().map(drop)
     }
 
-    /// Whether a submodule holds changes, or unpushed commits of its own, that would go with this worktree.
+    /// Whether a submodule holds changes, or unpushed commits of its own, that would go with this
+    /// worktree.
     pub fn submodules_hold_work(&self) -> bool {
         let work = "git status --porcelain; if git reflog --format=%gs | grep -q ^commit; then \
                     git rev-list -1 HEAD --branches --not --remotes; fi";
-        self.git_dir.join("modules").exists() && !self.in_each_submodule(work).run().is_ok_and(|found| found.is_empty())
+        self.git_dir.join("modules").exists()
+            && !self
+                .in_each_submodule(work)
+                .run()
+                .is_ok_and(|found| found.is_empty())
     }
 
-    /// Writes each submodule's history beside it, as `<name>.bundle`: their git folders go with the worktree's.
+    /// Writes each submodule's history beside it, as `<name>.bundle`: their git folders go with the
+    /// worktree's.
     pub fn bundle_submodules(&self) -> Result<()> {
-        self.in_each_submodule(r#"git bundle create --quiet "$PWD.bundle" HEAD --branches"#).run().map(drop)
+        self.in_each_submodule(r#"git bundle create --quiet "$PWD.bundle" HEAD --branches"#)
+            .run()
+            .map(drop)
     }
 
     fn in_each_submodule(&self, script: &str) -> Git<'_> {
-        self.git().args(["submodule", "--quiet", "foreach", "--recursive", script])
+        self.git()
+            .args(["submodule", "--quiet", "foreach", "--recursive", script])
     }
 }

@@ -1,4 +1,5 @@
-//! Moves a branch together with the checkout that has it, leaving what its owner was doing there untouched.
+//! Moves a branch together with the checkout that has it, leaving what its owner was doing there
+//! untouched.
 
 use std::path::Path;
 use std::time::Duration;
@@ -8,10 +9,11 @@ use super::{BlobId, Change, CommitId, Ignored, Lock, Repo, Worktree, head_ref};
 use crate::error::{Context, Error, OrLog, Result};
 use crate::{files, text};
 
-/// `git merge --ff-only` would do, but it fails inside a post-merge hook, and lets a commit slip in between the files
-/// and the ref; that commit's index would then undo the move. Here the ref is locked before any file changes.
-/// The arguments are the ref, its old commit, its new one, and a named pipe for `update-ref` to answer on. If that
-/// has died, it has said why, and the shell's complaint about writing to it is left out.
+/// `git merge --ff-only` would do, but it fails inside a post-merge hook, and lets a commit slip in
+/// between the files and the ref; that commit's index would then undo the move. Here the ref is
+/// locked before any file changes. The arguments are the ref, its old commit, its new one, and a
+/// named pipe for `update-ref` to answer on. If that has died, it has said why, and the shell's
+/// complaint about writing to it is left out.
 const FOLLOW: &str = r#"
 follow() { git read-tree -m -u "$1" "$2" 2>/dev/null || { git update-index -q --refresh; git read-tree -m -u "$1" "$2"; }; }
 trap '' PIPE; exec 3>&1
@@ -21,7 +23,12 @@ trap '' PIPE; exec 3>&1
     if echo commit 2>/dev/null && read -r _; then echo moved >&3; else follow "$3" "$2" >&2; fi
 } <"$4" | git update-ref -m "git tron" --stdin >"$4""#;
 /// What git says when it has written only some of the files.
-const CUT_SHORT: [&str; 4] = ["No space left", "quota exceeded", "unable to write", "unable to create file"];
+const CUT_SHORT: [&str; 4] = [
+    "No space left",
+    "quota exceeded",
+    "unable to write",
+    "unable to create file",
+];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Moved {
@@ -36,16 +43,25 @@ impl Repo {
     /// What would stop `branch` from moving, as far as can be told without trying.
     pub fn obstacle(&self, branch: &str, from: CommitId, to: CommitId) -> Result<Option<String>> {
         let worktrees = self.worktrees()?;
-        // A rebase detaches HEAD, so the branch looks free; but its end, or its abort, would erase our move.
+        // A rebase detaches HEAD, so the branch looks free; but its end, or its abort, would erase
+        // our move.
         let rebases = |worktree: &&Worktree| {
-            let name = |folder: &str| std::fs::read_to_string(worktree.git_dir.join(folder).join("head-name"));
+            let name = |folder: &str| {
+                std::fs::read_to_string(worktree.git_dir.join(folder).join("head-name"))
+            };
             let rebased = name("rebase-merge").or_else(|_| name("rebase-apply"));
-            rebased.is_ok_and(|name| name.trim_end() == head_ref(branch)) && self.branch_of(worktree).is_none()
+            rebased.is_ok_and(|name| name.trim_end() == head_ref(branch))
+                && self.branch_of(worktree).is_none()
         };
         if let Some(worktree) = worktrees.iter().find(rebases) {
-            return Ok(Some(format!("a rebase of {branch} is under way in {}", worktree.path.display())));
+            return Ok(Some(format!(
+                "a rebase of {branch} is under way in {}",
+                worktree.path.display()
+            )));
         }
-        let Some(checkout) = self.checkout_of(branch)? else { return Ok(None) };
+        let Some(checkout) = self.checkout_of(branch)? else {
+            return Ok(None);
+        };
         let changes = self.diff_commits(from, to)?;
         let mut doubtful = Vec::new();
         for change in &changes {
@@ -56,25 +72,41 @@ impl Repo {
         if doubtful.is_empty() {
             return Ok(None);
         }
-        // Filters and line endings make a clean file differ from its blob, so git has the last word.
+        // Filters and line endings make a clean file differ from its blob, so git has the last
+        // word.
         let status = checkout.status(Ignored::List)?;
         let overlap = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
         let (mut in_the_way, mut arrived) = (Vec::new(), Vec::new());
         for change in doubtful {
-            let dirty = status.changed.iter().chain(&status.untracked).chain(&status.ignored);
-            let Some(path) = dirty.into_iter().find(|path| overlap(path, &change.path)) else { continue };
-            if self.on_disk(&checkout.path.join(&change.path))? == change.new && !is_folder(&checkout, change) {
+            let dirty = status
+                .changed
+                .iter()
+                .chain(&status.untracked)
+                .chain(&status.ignored);
+            let Some(path) = dirty.into_iter().find(|path| overlap(path, &change.path)) else {
+                continue;
+            };
+            if self.on_disk(&checkout.path.join(&change.path))? == change.new
+                && !is_folder(&checkout, change)
+            {
                 arrived.push(&change.path);
             } else {
-                let deeper = if path.starts_with(&change.path) { path } else { &change.path };
+                let deeper = if path.starts_with(&change.path) {
+                    path
+                } else {
+                    &change.path
+                };
                 in_the_way.push(deeper.display());
             }
         }
         if !in_the_way.is_empty() {
             let (place, files) = (checkout.path.display(), text::some_of(&in_the_way));
-            return Ok(Some(format!("files in {place} hold uncommitted work that would be overwritten: {files}")));
+            return Ok(Some(format!(
+                "files in {place} hold uncommitted work that would be overwritten: {files}"
+            )));
         }
-        // These already are what they would become, as after a move that was cut short: only the index is behind.
+        // These already are what they would become, as after a move that was cut short: only the
+        // index is behind.
         arrived.retain(|path| !status.staged.contains(path));
         if !arrived.is_empty() {
             Git::new(&checkout.path)
@@ -86,16 +118,32 @@ impl Repo {
         Ok(None)
     }
 
-    /// Moves `branch` and its checkout. Ask for an [`obstacle`](Self::obstacle) first: git overwrites ignored files.
-    pub fn move_branch(&self, branch: &str, from: CommitId, to: CommitId, lock: &Lock) -> Result<Moved> {
+    /// Moves `branch` and its checkout. Ask for an [`obstacle`](Self::obstacle) first: git
+    /// overwrites ignored files.
+    pub fn move_branch(
+        &self,
+        branch: &str,
+        from: CommitId,
+        to: CommitId,
+        lock: &Lock,
+    ) -> Result<Moved> {
         let name = head_ref(branch);
         let Some(checkout) = self.checkout_of(branch)? else {
-            return Ok(if self.swap(&name, Some(from), Some(to), lock)? { Moved::Yes } else { Moved::Raced });
+            return Ok(if self.swap(&name, Some(from), Some(to), lock)? {
+                Moved::Yes
+            } else {
+                Moved::Raced
+            });
         };
         let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
         let answers = scratch.path().join("answers");
-        nix::unistd::mkfifo(&answers, nix::sys::stat::Mode::S_IRWXU).could_not("make a named pipe")?;
-        let git = Git::new(&checkout.path).script(FOLLOW).args([&name, &from.to_string(), &to.to_string()]);
+        nix::unistd::mkfifo(&answers, nix::sys::stat::Mode::S_IRWXU)
+            .could_not("make a named pipe")?;
+        let git = Git::new(&checkout.path).script(FOLLOW).args([
+            &name,
+            &from.to_string(),
+            &to.to_string(),
+        ]);
         let git = git.arg(answers).shielded(Some(lock));
         // An editor's `git status` holds the index for a moment.
         let mut patience = 20;
@@ -106,57 +154,91 @@ impl Repo {
                 return Ok(Moved::Yes);
             } else if self.resolve(&name)? != Some(from) {
                 return Ok(Moved::Raced);
-            } else if [".lock': File exists", "cannot lock references"].iter().any(|words| complaint.contains(words))
+            } else if [".lock': File exists", "cannot lock references"]
+                .iter()
+                .any(|words| complaint.contains(words))
                 && patience > 0
             {
                 patience -= u32::from(!self.outwait_lock_file(&name, &checkout.git_dir)?);
                 std::thread::sleep(Duration::from_millis(100));
             } else if CUT_SHORT.iter().any(|words| complaint.contains(words)) {
-                self.take_back_partial_move(branch, from, to).or_log("take back a move that was cut short");
+                self.take_back_partial_move(branch, from, to)
+                    .or_log("take back a move that was cut short");
                 return Err(git.failure(&output));
             } else {
                 let cause = complaint.lines().next().unwrap_or("git gave no reason");
-                return Ok(Moved::Blocked(format!("git could not update {}: {cause}", checkout.path.display())));
+                return Ok(Moved::Blocked(format!(
+                    "git could not update {}: {cause}",
+                    checkout.path.display()
+                )));
             }
         }
     }
 
-    /// Puts back the files that a move had written, wholly or in part, when a full disk stopped it. A file that holds
-    /// anything but the start of its old or its new text is the operator's, and stays.
+    /// Puts back the files that a move had written, wholly or in part, when a full disk stopped it.
+    /// A file that holds anything but the start of its old or its new text is the operator's, and
+    /// stays.
     pub fn take_back_partial_move(&self, branch: &str, from: CommitId, to: CommitId) -> Result<()> {
-        let Some(checkout) = self.checkout_of(branch)? else { return Ok(()) };
+        let Some(checkout) = self.checkout_of(branch)? else {
+            return Ok(());
+        };
         let (status, mut missing) = (checkout.status(Ignored::Skip)?, Vec::new());
-        for change in self.diff_commits(from, to)?.iter().filter(|change| !status.staged.contains(&change.path)) {
+        for change in self
+            .diff_commits(from, to)?
+            .iter()
+            .filter(|change| !status.staged.contains(&change.path))
+        {
             let path = checkout.path.join(&change.path);
-            if change.old.is_some() && !status.changed.contains(&change.path) || path.is_dir() || path.is_symlink() {
+            if change.old.is_some() && !status.changed.contains(&change.path)
+                || path.is_dir()
+                || path.is_symlink()
+            {
                 continue;
             }
             let begins = |blob: Option<BlobId>, bytes: &[u8]| {
                 let Some(blob) = blob else { return Ok(false) };
-                let git = checkout.git().args(["cat-file", "--filters", "--path"]).arg(&change.path);
-                git.arg(blob.to_string()).run().map(|whole| whole.starts_with(bytes))
+                let git = checkout
+                    .git()
+                    .args(["cat-file", "--filters", "--path"])
+                    .arg(&change.path);
+                git.arg(blob.to_string())
+                    .run()
+                    .map(|whole| whole.starts_with(bytes))
             };
             let written = files::read(&path)?;
-            if written
-                .map_or(Ok(true), |bytes| Ok::<_, Error>(begins(change.new, &bytes)? || begins(change.old, &bytes)?))?
-            {
+            if written.map_or(Ok(true), |bytes| {
+                Ok::<_, Error>(begins(change.new, &bytes)? || begins(change.old, &bytes)?)
+            })? {
                 files::remove(&path)?;
                 missing.extend(change.old.map(|_| change.path.clone()));
             }
         }
         for some in missing.chunks(500) {
-            checkout.git().args(["checkout-index", "--force", "--"]).args(some).shielded(None).run()?;
+            checkout
+                .git()
+                .args(["checkout-index", "--force", "--"])
+                .args(some)
+                .shielded(None)
+                .run()?;
         }
         Ok(())
     }
 
     /// Whether someone's `git commit`, or the like, is running in the checkout that has `branch`.
     pub fn is_being_committed_to(&self, branch: &str) -> Result<bool> {
-        Ok(self.checkout_of(branch)?.is_some_and(|checkout| checkout.is_being_committed_in()))
+        Ok(self
+            .checkout_of(branch)?
+            .is_some_and(|checkout| checkout.is_being_committed_in()))
     }
 
     /// Moves `branch` and its checkout unless something is in the way.
-    pub fn fast_forward(&self, branch: &str, from: CommitId, to: CommitId, lock: &Lock) -> Result<Moved> {
+    pub fn fast_forward(
+        &self,
+        branch: &str,
+        from: CommitId,
+        to: CommitId,
+        lock: &Lock,
+    ) -> Result<Moved> {
         match self.obstacle(branch, from, to)? {
             Some(obstacle) => Ok(Moved::Blocked(obstacle)),
             None => self.move_branch(branch, from, to, lock),
@@ -169,16 +251,29 @@ impl Repo {
         if change.old.is_some() {
             return Ok(self.on_disk(&path)? == change.old);
         }
-        let mut above = path.ancestors().skip(1).take_while(|folder| *folder != checkout.path);
-        let blocked = above.any(|folder| folder.symlink_metadata().is_ok_and(|found| !found.is_dir()));
+        let mut above = path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| *folder != checkout.path);
+        let blocked =
+            above.any(|folder| folder.symlink_metadata().is_ok_and(|found| !found.is_dir()));
         Ok(!blocked && path.symlink_metadata().is_err())
     }
 
     fn on_disk(&self, path: &Path) -> Result<Option<BlobId>> {
         const WORTH_HASHING: u64 = 64 << 20;
-        let Ok(found) = path.symlink_metadata() else { return Ok(None) };
-        let bytes = (found.is_file() && found.len() < WORTH_HASHING).then(|| std::fs::read(path).ok()).flatten();
-        bytes.map_or_else(|| Ok(BlobId(self.gix().object_hash().null())), |bytes| self.blob_id(&bytes)).map(Some)
+        let Ok(found) = path.symlink_metadata() else {
+            return Ok(None);
+        };
+        let bytes = (found.is_file() && found.len() < WORTH_HASHING)
+            .then(|| std::fs::read(path).ok())
+            .flatten();
+        bytes
+            .map_or_else(
+                || Ok(BlobId(self.gix().object_hash().null())),
+                |bytes| self.blob_id(&bytes),
+            )
+            .map(Some)
     }
 }
 

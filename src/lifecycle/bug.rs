@@ -8,7 +8,14 @@ use super::{Call, Operation, bounded};
 use crate::error::{Error, Result};
 
 #[derive(
-    Clone, Copy, Debug, Serialize, Deserialize, schemars::JsonSchema, strum::IntoStaticStr, strum::VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+    strum::IntoStaticStr,
+    strum::VariantArray,
 )]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
@@ -41,24 +48,41 @@ impl Operation for RecordBug {
     const NAME: &'static str = "truenorth_record_bug";
 
     fn perform(self, call: &mut Call<'_>) -> Result<Value> {
-        let Self { id, external_link, status, linked_ref, tags } = self;
+        let Self {
+            id,
+            external_link,
+            status,
+            linked_ref,
+            tags,
+        } = self;
         bounded("id", &id, 200)?;
         bounded("linked_ref", &linked_ref, 200)?;
-        if !url::Url::parse(bounded("external_link", &external_link, 2000)?).is_ok_and(|url| url.has_host()) {
-            return Err(Error::invalid("`external_link` is not a URL").help("give the bug's address, from https:// on"));
+        if !url::Url::parse(bounded("external_link", &external_link, 2000)?)
+            .is_ok_and(|url| url.has_host())
+        {
+            return Err(Error::invalid("`external_link` is not a URL")
+                .help("give the bug's address, from https:// on"));
         }
         if tags.as_ref().is_some_and(|tags| tags.len() > 100) {
             return Err(Error::invalid("a bug has at most 100 `tags`"));
         }
-        tags.iter().flatten().try_for_each(|tag| bounded("tags", tag, 200).map(drop))?;
+        tags.iter()
+            .flatten()
+            .try_for_each(|tag| bounded("tags", tag, 200).map(drop))?;
 
         let _lock = call.lock()?;
         let (plan, mut doc) = (call.read(Doc::Plan)?, call.read(Doc::Bugs)?);
-        let of_tasks = items(&plan, "tasks").flat_map(|task| [&task["task_name"], &task["group_id"], &task["epic_id"]]);
-        let names: Vec<_> = of_tasks.chain(items(&doc, "bugs").map(|bug| &bug["id"])).filter_map(name).collect();
+        let of_tasks = items(&plan, "tasks")
+            .flat_map(|task| [&task["task_name"], &task["group_id"], &task["epic_id"]]);
+        let names: Vec<_> = of_tasks
+            .chain(items(&doc, "bugs").map(|bug| &bug["id"]))
+            .filter_map(name)
+            .collect();
         if !names.contains(&linked_ref) && call.cycle_command(Some(&linked_ref))?.is_none() {
-            return Err(Error::invalid(format!("`{linked_ref}` is no recorded group, task or bug"))
-                .help("record the task first"));
+            return Err(Error::invalid(format!(
+                "`{linked_ref}` is no recorded group, task or bug"
+            ))
+            .help("record the task first"));
         }
         let known = items(&doc, "bugs").position(|bug| name(&bug["id"]).as_ref() == Some(&id));
         if let Some(bugs) = list(&mut doc, "bugs") {

@@ -13,7 +13,8 @@ use crate::error::{Error, Result};
 use crate::process::{Command, Outcome, env};
 use crate::text;
 
-/// The first words that a caller's command may have, besides those that the project and the operator add.
+/// The first words that a caller's command may have, besides those that the project and the
+/// operator add.
 #[rustfmt::skip]
 pub const RUNNERS: &[&str] = &[
     "sh", "bash", "test", "[", "true", "false", "make", "just", "cargo", "go", "node", "npm", "npx", "pnpm", "yarn",
@@ -64,16 +65,28 @@ impl Operation for Verify {
 }
 
 impl Call<'_> {
-    /// The project's check, the block's test, and the active task's command: those of them that there are.
+    /// The project's check, the block's test, and the active task's command: those of them that
+    /// there are.
     pub(super) fn verify_commands(&self) -> Result<Vec<String>> {
-        let chosen = std::env::var("TRUENORTH_VERIFY_CMD").ok().filter(|command| !command.trim().is_empty());
+        let chosen = std::env::var("TRUENORTH_VERIFY_CMD")
+            .ok()
+            .filter(|command| !command.trim().is_empty());
         let mut commands = Vec::from_iter(chosen.or(self.engine.workflow()?.gate.verify.clone()));
         if let Some(block) = &self.block {
             commands.extend(
-                self.engine.view()?.project.spec(block)?.1.test_command().filter(|test| !commands.contains(test)),
+                self.engine
+                    .view()?
+                    .project
+                    .spec(block)?
+                    .1
+                    .test_command()
+                    .filter(|test| !commands.contains(test)),
             );
         }
-        if let Some(task) = self.active_task()?.filter(|task| !commands.contains(&task.verify_command)) {
+        if let Some(task) = self
+            .active_task()?
+            .filter(|task| !commands.contains(&task.verify_command))
+        {
             self.check_allowed(&task.verify_command)?;
             commands.push(task.verify_command);
         }
@@ -95,18 +108,37 @@ impl Call<'_> {
             self.run(command, Expectation::Zero)?;
         }
         cache.note(&key, Outcome::Green, "");
-        self.write(&[], &format!("verify passed: {}", commands.join("; ")), None)
+        self.write(
+            &[],
+            &format!("verify passed: {}", commands.join("; ")),
+            None,
+        )
     }
 
-    /// A pass is bound to the commands and to the working tree, uncommitted files included, less the lifecycle's own.
+    /// A pass is bound to the commands and to the working tree, uncommitted files included, less
+    /// the lifecycle's own.
     fn cache_key(&self, commands: &[String]) -> Result<Vec<u8>> {
         let repo = &self.engine.repo;
         let mut key = format!("{:?} {commands:?}", self.root).into_bytes();
         for file in repo.diff(repo.write_tree(None, &[])?, repo.here.snapshot(&[])?)? {
-            if !file.path.parent().is_some_and(|folder| folder.ends_with(FOLDER)) {
-                let mode = repo.here.path.join(&file.path).symlink_metadata().map(|found| found.mode()).ok();
+            if !file
+                .path
+                .parent()
+                .is_some_and(|folder| folder.ends_with(FOLDER))
+            {
+                let mode = repo
+                    .here
+                    .path
+                    .join(&file.path)
+                    .symlink_metadata()
+                    .map(|found| found.mode())
+                    .ok();
                 key.extend(
-                    [file.path.as_os_str().as_bytes(), format!("\0{:?} {mode:?}", file.new).as_bytes()].concat(),
+                    [
+                        file.path.as_os_str().as_bytes(),
+                        format!("\0{:?} {mode:?}", file.new).as_bytes(),
+                    ]
+                    .concat(),
                 );
             }
         }
@@ -116,8 +148,15 @@ impl Call<'_> {
     /// Refuses a caller's command that does not start with a known runner.
     pub fn check_allowed(&self, command: &str) -> Result<()> {
         let first = command.split_whitespace().next().unwrap_or_default();
-        let added = [self.engine.workflow()?.gate.allow.clone(), listed("TRUENORTH_GATE_ALLOWLIST")].concat();
-        if RUNNERS.contains(&first) || added.iter().any(|word| word == first) || self.is_committed_script(first)? {
+        let added = [
+            self.engine.workflow()?.gate.allow.clone(),
+            listed("TRUENORTH_GATE_ALLOWLIST"),
+        ]
+        .concat();
+        if RUNNERS.contains(&first)
+            || added.iter().any(|word| word == first)
+            || self.is_committed_script(first)?
+        {
             return Ok(());
         }
         Err(Error::invalid(format!("`{}` is not an allowed first word for a command", text::clip(first, 100))).help(
@@ -129,43 +168,100 @@ impl Call<'_> {
     /// Whether `word` is the path of a file that the project has committed.
     fn is_committed_script(&self, word: &str) -> Result<bool> {
         let (repo, here) = (&self.engine.repo, &self.engine.repo.here);
-        let (Some(head), true) = (here.head(), word.contains('/')) else { return Ok(false) };
-        let below_top = self.root.strip_prefix(&here.path).unwrap_or(Path::new("")).join(word);
-        let path: PathBuf = below_top.components().filter(|part| *part != Component::CurDir).collect();
-        let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+        let (Some(head), true) = (here.head(), word.contains('/')) else {
+            return Ok(false);
+        };
+        let below_top = self
+            .root
+            .strip_prefix(&here.path)
+            .unwrap_or(Path::new(""))
+            .join(word);
+        let path: PathBuf = below_top
+            .components()
+            .filter(|part| *part != Component::CurDir)
+            .collect();
+        let stays_inside = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
         Ok(stays_inside && repo.file_in(head, &path.to_string_lossy())?.is_some())
     }
 
     /// Runs a command, and refuses unless it ends as expected.
     pub(super) fn run(&mut self, command: &str, expectation: Expectation) -> Result<()> {
         let gate = &self.engine.workflow()?.gate;
-        let spec = self.block.as_ref().map(|block| self.engine.view()?.project.spec(block)).transpose()?;
+        let spec = self
+            .block
+            .as_ref()
+            .map(|block| self.engine.view()?.project.spec(block))
+            .transpose()?;
         let timeout = spec.map_or(gate.timeout(), |(_, spec)| spec.timeout);
         let mut variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
         if self.block.is_some() {
-            variables = self.engine.environments.redirect(variables, &self.engine.repo.here, gate)?;
+            variables =
+                self.engine
+                    .environments
+                    .redirect(variables, &self.engine.repo.here, gate)?;
         }
-        self.engine.notices.busy(self.block.as_ref(), format!("running `{}`", text::one_line(command, 200)));
-        let finished = self.engine.gate.run(Command::shell(command, &self.root, variables, timeout), gate)?;
+        self.engine.notices.busy(
+            self.block.as_ref(),
+            format!("running `{}`", text::one_line(command, 200)),
+        );
+        let finished = self.engine.gate.run(
+            Command::shell(command, &self.root, variables, timeout),
+            gate,
+        )?;
         let (status, failure) = match (finished.outcome, expectation) {
-            (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => ("pass", None),
-            (Outcome::TimedOut, _) => {
-                ("timeout", Some(("timed out", "a hang is no result: find what it waits for, or raise gate.timeout")))
+            (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => {
+                ("pass", None)
             }
-            (Outcome::CouldNotStart, _) => {
-                ("failure", Some(("could not start", "check the command, and that its program is installed")))
-            }
-            (Outcome::Green, _) => {
-                ("failure", Some(("passed, and it must fail first", "write a test of behaviour that is not there yet")))
-            }
-            (Outcome::Red, _) => ("failure", Some(("failed", "mend what the output shows, and try this step again"))),
+            (Outcome::TimedOut, _) => (
+                "timeout",
+                Some((
+                    "timed out",
+                    "a hang is no result: find what it waits for, or raise gate.timeout",
+                )),
+            ),
+            (Outcome::CouldNotStart, _) => (
+                "failure",
+                Some((
+                    "could not start",
+                    "check the command, and that its program is installed",
+                )),
+            ),
+            (Outcome::Green, _) => (
+                "failure",
+                Some((
+                    "passed, and it must fail first",
+                    "write a test of behaviour that is not there yet",
+                )),
+            ),
+            (Outcome::Red, _) => (
+                "failure",
+                Some((
+                    "failed",
+                    "mend what the output shows, and try this step again",
+                )),
+            ),
         };
         let (duration_ms, exit_code) = (finished.elapsed.as_millis() as u64, finished.code);
-        (self.receipt.gate, self.excerpt) =
-            (Some(GateReceipt { status, expectation, duration_ms, exit_code }), finished.excerpt());
-        let Some((how, hint)) = failure else { return Ok(()) };
-        let cause =
-            format!("`{command}` {how}{}", exit_code.map(|code| format!(" (exit status {code})")).unwrap_or_default());
+        (self.receipt.gate, self.excerpt) = (
+            Some(GateReceipt {
+                status,
+                expectation,
+                duration_ms,
+                exit_code,
+            }),
+            finished.excerpt(),
+        );
+        let Some((how, hint)) = failure else {
+            return Ok(());
+        };
+        let cause = format!(
+            "`{command}` {how}{}",
+            exit_code
+                .map(|code| format!(" (exit status {code})"))
+                .unwrap_or_default()
+        );
         self.write(&[], &cause, None)?;
         Err(Error::refused(format!("{cause}\n{}", self.excerpt).trim_end()).help(hint))
     }
@@ -173,18 +269,35 @@ impl Call<'_> {
 
 fn listed(variable: &str) -> Vec<String> {
     let list = std::env::var(variable).unwrap_or_default();
-    list.split([',', ' ']).filter(|item| !item.is_empty()).map(String::from).collect()
+    list.split([',', ' '])
+        .filter(|item| !item.is_empty())
+        .map(String::from)
+        .collect()
 }
 
-/// The variables that the server's own configuration adds. A command from an agent must not get a secret that way.
+/// The variables that the server's own configuration adds. A command from an agent must not get a
+/// secret that way.
 fn passed_variables() -> Result<Vec<String>> {
-    const SECRETS: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "AUTH", "COOKIE"];
+    const SECRETS: [&str; 8] = [
+        "KEY",
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "CREDENTIAL",
+        "AUTH",
+        "COOKIE",
+    ];
     let names = listed("TRUENORTH_GATE_ENV_ALLOWLIST");
-    match names.iter().find(|name| SECRETS.iter().any(|secret| name.to_uppercase().contains(secret))) {
-        Some(name) => {
-            Err(Error::invalid(format!("TRUENORTH_GATE_ENV_ALLOWLIST names {name}, which looks like a credential"))
-                .help("take it off the list"))
-        }
+    match names.iter().find(|name| {
+        SECRETS
+            .iter()
+            .any(|secret| name.to_uppercase().contains(secret))
+    }) {
+        Some(name) => Err(Error::invalid(format!(
+            "TRUENORTH_GATE_ENV_ALLOWLIST names {name}, which looks like a credential"
+        ))
+        .help("take it off the list")),
         None => Ok(names),
     }
 }

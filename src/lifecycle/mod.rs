@@ -1,4 +1,5 @@
-//! The six-phase, test-first lifecycle. The MCP tools and the typed commands are both calls to this module.
+//! The six-phase, test-first lifecycle. The MCP tools and the typed commands are both calls to this
+//! module.
 
 mod bug;
 mod gate;
@@ -60,15 +61,24 @@ pub trait Operation {
     fn perform(self, call: &mut Call<'_>) -> Result<Value>;
 }
 
-/// The folder that the lifecycle is about: `TRUENORTH_ROOT`, else the working directory's repository.
+/// The folder that the lifecycle is about: `TRUENORTH_ROOT`, else the working directory's
+/// repository.
 pub fn chosen_root() -> Option<PathBuf> {
-    std::env::var_os("TRUENORTH_ROOT").filter(|root| !root.is_empty()).map(PathBuf::from)
+    std::env::var_os("TRUENORTH_ROOT")
+        .filter(|root| !root.is_empty())
+        .map(PathBuf::from)
 }
 
 impl<'e> Call<'e> {
     pub fn new(engine: &'e Engine) -> Self {
-        let is_in_flight =
-            |block: &BlockName| engine.lifecycle_log.documents(block).or_log("read the journal").flatten().is_some();
+        let is_in_flight = |block: &BlockName| {
+            engine
+                .lifecycle_log
+                .documents(block)
+                .or_log("read the journal")
+                .flatten()
+                .is_some()
+        };
         let block = engine.places.arena_here().filter(is_in_flight);
         let receipt = Receipt {
             schema_version: 1,
@@ -110,7 +120,9 @@ impl<'e> Call<'e> {
 /// Refuses a text that is blank, or longer than `limit` characters.
 fn bounded<'t>(field: &str, text: &'t str, limit: usize) -> Result<&'t str> {
     if text.trim().is_empty() || text.contains('\0') || text.chars().nth(limit).is_some() {
-        return Err(Error::invalid(format!("`{field}` must be text of 1 to {limit} characters")));
+        return Err(Error::invalid(format!(
+            "`{field}` must be text of 1 to {limit} characters"
+        )));
     }
     Ok(text)
 }

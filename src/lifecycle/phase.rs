@@ -46,9 +46,8 @@ impl LifecyclePhase {
     fn of(state: &Value) -> Result<Self> {
         match &state["phase"] {
             Value::Null => Ok(LifecyclePhase::Discover),
-            phase => {
-                Self::named(&name(phase).unwrap_or_else(|| phase.to_string())).map_err(|error| Doc::State.broken(error))
-            }
+            phase => Self::named(&name(phase).unwrap_or_else(|| phase.to_string()))
+                .map_err(|error| Doc::State.broken(error)),
         }
     }
 }
@@ -76,15 +75,23 @@ impl Operation for Advance {
     const NAME: &'static str = "truenorth_advance_phase";
 
     fn perform(self, call: &mut Call<'_>) -> Result<Value> {
-        let (from, to) = (LifecyclePhase::named(&self.from_phase)?, LifecyclePhase::named(&self.to_phase)?);
+        let (from, to) = (
+            LifecyclePhase::named(&self.from_phase)?,
+            LifecyclePhase::named(&self.to_phase)?,
+        );
         bounded("artifacts_summary", &self.artifacts_summary, 4000)?;
         let check = |state: &Value| {
             let now = LifecyclePhase::of(state)?;
-            let illegal = Error::refused(format!("the phase is {now}, so it cannot go from {from} to {to}"));
+            let illegal = Error::refused(format!(
+                "the phase is {now}, so it cannot go from {from} to {to}"
+            ));
             if (from, to) == (now, now.next()) {
                 Ok(())
             } else {
-                Err(illegal.help(format!("advance from {now} to {0}: git tron phase {0}", now.next())))
+                Err(illegal.help(format!(
+                    "advance from {now} to {0}: git tron phase {0}",
+                    now.next()
+                )))
             }
         };
         check(&call.read(Doc::State)?)?;
@@ -97,7 +104,11 @@ impl Operation for Advance {
         state["phase"] = json!(to);
         state["handoff"]["artifacts_summary"] = json!(self.artifacts_summary);
         state["handoff"]["git_context"] = json!(call.git_context()?);
-        call.write(&[(Doc::State, state)], &format!("lifecycle phase: {from} to {to}"), None)?;
+        call.write(
+            &[(Doc::State, state)],
+            &format!("lifecycle phase: {from} to {to}"),
+            None,
+        )?;
         Ok(json!({"advanced_to": to}))
     }
 }
@@ -119,13 +130,26 @@ impl Call<'_> {
 
     fn git_context(&self) -> Result<String> {
         let (repo, here) = (&self.engine.repo, &self.engine.repo.here);
-        let branch = repo.branch_of(here).unwrap_or_else(|| "a detached HEAD".to_owned());
-        let commit = here.head().map_or_else(|| "no commit".to_owned(), |head| head.short());
+        let branch = repo
+            .branch_of(here)
+            .unwrap_or_else(|| "a detached HEAD".to_owned());
+        let commit = here
+            .head()
+            .map_or_else(|| "no commit".to_owned(), |head| head.short());
         let status = here.status(Ignored::Skip)?;
-        let paths: Vec<_> = status.changed.iter().chain(&status.untracked).map(|path| path.display()).collect();
+        let paths: Vec<_> = status
+            .changed
+            .iter()
+            .chain(&status.untracked)
+            .map(|path| path.display())
+            .collect();
         Ok(format!(
             "{branch} at {commit}; {}",
-            if paths.is_empty() { "clean".to_owned() } else { format!("uncommitted: {}", text::some_of(&paths)) }
+            if paths.is_empty() {
+                "clean".to_owned()
+            } else {
+                format!("uncommitted: {}", text::some_of(&paths))
+            }
         ))
     }
 }

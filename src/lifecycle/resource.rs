@@ -43,15 +43,23 @@ impl Resource {
 impl Call<'_> {
     /// A resource's text. One whose files are absent reads as empty.
     pub fn resource(&self, resource: Resource) -> Result<String> {
-        let json = |doc: Doc| serde_json::to_string_pretty(&self.read(doc)?).could_not("write JSON");
+        let json =
+            |doc: Doc| serde_json::to_string_pretty(&self.read(doc)?).could_not("write JSON");
         match resource {
             Resource::State => json(Doc::State),
             Resource::Cockpit => json(Doc::Plan),
             Resource::Conventions => self.joined(vec![self.root.join("CONVENTIONS.md")]),
             Resource::Adr => {
-                let files =
-                    fs::read_dir(self.root.join("specs/adr")).into_iter().flatten().flatten().map(|entry| entry.path());
-                self.joined(files.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect())
+                let files = fs::read_dir(self.root.join("specs/adr"))
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.path());
+                self.joined(
+                    files
+                        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+                        .collect(),
+                )
             }
         }
     }
@@ -59,13 +67,16 @@ impl Call<'_> {
     fn joined(&self, mut files: Vec<PathBuf>) -> Result<String> {
         // A link may not lead a client to files outside the project.
         files.retain(|file| {
-            file.canonicalize().is_ok_and(|real| real.is_file() && real.starts_with(&self.engine.repo.here.path))
+            file.canonicalize()
+                .is_ok_and(|real| real.is_file() && real.starts_with(&self.engine.repo.here.path))
         });
         files.sort();
         let read = |file: &Path| fs::read(file).could_not(format_args!("read {}", file.display()));
-        let texts = files
-            .iter()
-            .map(|file| Ok(String::from_utf8_lossy(&read(file)?).trim_start_matches('\u{feff}').to_owned()));
+        let texts = files.iter().map(|file| {
+            Ok(String::from_utf8_lossy(&read(file)?)
+                .trim_start_matches('\u{feff}')
+                .to_owned())
+        });
         Ok(texts.collect::<Result<Vec<_>>>()?.join("\n\n"))
     }
 }

@@ -1,4 +1,5 @@
-//! The lifecycle's documents: files under `.agent/tasks/` or, in an arena, the block's own copies in the journal.
+//! The lifecycle's documents: files under `.agent/tasks/` or, in an arena, the block's own copies
+//! in the journal.
 
 use serde_json::{Value, json};
 
@@ -41,10 +42,15 @@ impl Doc {
         }
     }
 
-    /// The first part of `doc` that is not of the type that we write into. What we do not know is left as it is.
+    /// The first part of `doc` that is not of the type that we write into. What we do not know is
+    /// left as it is.
     fn misshapen(self, doc: &Value) -> Option<&'static str> {
-        let objects =
-            |list: &Value| list.is_null() || list.as_array().is_some_and(|list| list.iter().all(Value::is_object));
+        let objects = |list: &Value| {
+            list.is_null()
+                || list
+                    .as_array()
+                    .is_some_and(|list| list.iter().all(Value::is_object))
+        };
         let object = |value: &Value| value.is_null() || value.is_object();
         let scopes = &doc["tdd"]["scopes"];
         match self {
@@ -52,7 +58,12 @@ impl Doc {
             Doc::State if !object(&doc["handoff"]) => Some("`handoff` must be an object"),
             Doc::State if !object(&doc["tdd"]) => Some("`tdd` must be an object"),
             Doc::State
-                if !object(scopes) || !scopes.as_object().into_iter().flatten().all(|(_, scope)| object(scope)) =>
+                if !object(scopes)
+                    || !scopes
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .all(|(_, scope)| object(scope)) =>
             {
                 Some("`tdd.scopes` must be an object of objects")
             }
@@ -63,7 +74,8 @@ impl Doc {
     }
 
     pub fn broken(self, why: impl std::fmt::Display) -> Error {
-        Error::invalid(format!("{} is broken: {why}", self.path())).help("mend it by hand; it has not been touched")
+        Error::invalid(format!("{} is broken: {why}", self.path()))
+            .help("mend it by hand; it has not been touched")
     }
 }
 
@@ -81,7 +93,10 @@ pub(super) fn items<'d>(doc: &'d Value, key: &str) -> impl DoubleEndedIterator<I
 
 /// A name, which other tools may have written as a number.
 pub(super) fn name(value: &Value) -> Option<String> {
-    value.as_str().map(String::from).or_else(|| value.as_number().map(ToString::to_string))
+    value
+        .as_str()
+        .map(String::from)
+        .or_else(|| value.as_number().map(ToString::to_string))
 }
 
 impl Call<'_> {
@@ -101,13 +116,15 @@ impl Call<'_> {
             own => own,
         };
         let value = value.unwrap_or_else(|| doc.empty());
-        doc.misshapen(&value).map_or(Ok(value), |why| Err(doc.broken(why)))
+        doc.misshapen(&value)
+            .map_or(Ok(value), |why| Err(doc.broken(why)))
     }
 
     pub(super) fn has_state(&self) -> Result<bool> {
         match &self.block {
             Some(block) => Ok(!self.own_documents(block)?.is_null()),
-            None => Ok(self.root.join(Doc::State.path()).exists() || self.yaml_in_place_of(Doc::State).is_some()),
+            None => Ok(self.root.join(Doc::State.path()).exists()
+                || self.yaml_in_place_of(Doc::State).is_some()),
         }
     }
 
@@ -120,7 +137,10 @@ impl Call<'_> {
     }
 
     fn own_documents(&self, block: &BlockName) -> Result<Value> {
-        self.engine.lifecycle_log.documents(block)?.ok_or_else(|| Error::refused(format!("{block} is not in flight")))
+        self.engine
+            .lifecycle_log
+            .documents(block)?
+            .ok_or_else(|| Error::refused(format!("{block} is not in flight")))
     }
 
     fn read_file(&self, doc: Doc) -> Result<Option<Value>> {
@@ -138,28 +158,51 @@ impl Call<'_> {
         let source = decode(&name, bytes)?;
         let source = source.trim_start_matches('\u{feff}');
         serde_json::from_str(source).map(Some).map_err(|error| {
-            let line: usize = source.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+            let line: usize = source
+                .split_inclusive('\n')
+                .take(error.line().saturating_sub(1))
+                .map(str::len)
+                .sum();
             let at = line + error.column().saturating_sub(1);
             doc.broken(&error).at(&name, source, at..at + 1)
         })
     }
 
-    /// Writes `docs`, and tells the journal `what` happened. `proof` is a cycle that went from red to green.
-    pub(super) fn write(&mut self, docs: &[(Doc, Value)], what: &str, proof: Option<String>) -> Result<()> {
+    /// Writes `docs`, and tells the journal `what` happened. `proof` is a cycle that went from red
+    /// to green.
+    pub(super) fn write(
+        &mut self,
+        docs: &[(Doc, Value)],
+        what: &str,
+        proof: Option<String>,
+    ) -> Result<()> {
         let what = text::one_line(what, 1200);
         if let Some(block) = &self.block {
-            let docs: Vec<_> = docs.iter().map(|(doc, value)| (doc.to_string(), value.clone())).collect();
-            return self.engine.lifecycle_log.record_in(block, &what, &docs, proof.as_deref());
+            let docs: Vec<_> = docs
+                .iter()
+                .map(|(doc, value)| (doc.to_string(), value.clone()))
+                .collect();
+            return self
+                .engine
+                .lifecycle_log
+                .record_in(block, &what, &docs, proof.as_deref());
         }
         for (doc, value) in docs {
             let json = serde_json::to_string_pretty(value).could_not("write JSON")? + "\n";
             files::make_folder(&self.root.join(FOLDER))?;
             files::replace(&self.root.join(doc.path()), json.as_bytes())?;
-            self.receipt.changes.push(FileChange { path: doc.path(), sha256: text::sha256(json) });
+            self.receipt.changes.push(FileChange {
+                path: doc.path(),
+                sha256: text::sha256(json),
+            });
         }
-        // The files are the lifecycle's state. It goes on in a repository where no commit can be made.
+        // The files are the lifecycle's state. It goes on in a repository where no commit can be
+        // made.
         if let Err(error) = self.engine.lifecycle_log.record(what) {
-            self.engine.notices.warn(format!("this step is not in the journal: {}", error.message));
+            self.engine.notices.warn(format!(
+                "this step is not in the journal: {}",
+                error.message
+            ));
         }
         Ok(())
     }

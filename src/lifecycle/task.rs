@@ -62,29 +62,43 @@ impl Operation for RecordTask {
         let (group, kind) = match (self.group_id, self.group_kind, self.epic_id) {
             (None, Some(_), None) => return Err(Error::invalid("`group_kind` needs a `group_id`")),
             (group, kind, None) => (group, kind),
-            (group, None | Some(GroupKind::Epic), Some(epic)) if group.as_ref().is_none_or(|group| *group == epic) => {
+            (group, None | Some(GroupKind::Epic), Some(epic))
+                if group.as_ref().is_none_or(|group| *group == epic) =>
+            {
                 (Some(epic), Some(GroupKind::Epic))
             }
             _ => {
                 return Err(
-                    Error::invalid("`epic_id` disagrees with `group_id` or `group_kind`").help("send only those two")
+                    Error::invalid("`epic_id` disagrees with `group_id` or `group_kind`")
+                        .help("send only those two"),
                 );
             }
         };
-        group.as_deref().map(|group| bounded("group_id", group, 200)).transpose()?;
+        group
+            .as_deref()
+            .map(|group| bounded("group_id", group, 200))
+            .transpose()?;
         let mut task = json!({
             "group_id": group,
             "group_kind": kind,
             "task_name": self.task_name,
             "verify_command": self.verify_command,
         });
-        task.as_object_mut().into_iter().for_each(|task| task.retain(|_, value| !value.is_null()));
+        task.as_object_mut()
+            .into_iter()
+            .for_each(|task| task.retain(|_, value| !value.is_null()));
 
         let _lock = call.lock()?;
         let (mut plan, mut state) = (call.read(Doc::Plan)?, call.read(Doc::State)?);
-        list(&mut plan, "tasks").into_iter().for_each(|tasks| tasks.push(task.clone()));
+        list(&mut plan, "tasks")
+            .into_iter()
+            .for_each(|tasks| tasks.push(task.clone()));
         (state["active_task"], state["active_group"]) = (json!(self.task_name), json!(group));
-        call.write(&[(Doc::Plan, plan), (Doc::State, state)], &format!("task recorded: {}", self.task_name), None)?;
+        call.write(
+            &[(Doc::Plan, plan), (Doc::State, state)],
+            &format!("task recorded: {}", self.task_name),
+            None,
+        )?;
         Ok(json!({"recorded_task": self.task_name, "group_id": group, "group_kind": kind}))
     }
 }
@@ -99,12 +113,17 @@ impl Call<'_> {
                 group_id,
             })
         };
-        Ok(items(&self.read(Doc::Plan)?, "tasks").filter_map(task).collect())
+        Ok(items(&self.read(Doc::Plan)?, "tasks")
+            .filter_map(task)
+            .collect())
     }
 
     /// The latest task with this name.
     pub fn task(&self, wanted: &str) -> Result<Option<Task>> {
-        Ok(self.tasks()?.into_iter().rfind(|task| task.task_name == wanted))
+        Ok(self
+            .tasks()?
+            .into_iter()
+            .rfind(|task| task.task_name == wanted))
     }
 
     pub fn active_task(&self) -> Result<Option<Task>> {

@@ -28,8 +28,9 @@ pub(super) struct Say {
     /// The block's id. It may be left out if the server runs in the block's arena.
     #[serde(alias = "block")]
     id: Option<String>,
-    /// One of: ">>DONE summary=…", ">>CONFIRMED evidence=1. …" with a numbered line for each criterion, ">>MERGED",
-    /// ">>WRAPPED summary=…", ">>QUESTION text=…"; as the reviewer, ">>APPROVED summary=…" or ">>REJECTED findings=…".
+    /// One of: ">>DONE summary=…", ">>CONFIRMED evidence=1. …" with a numbered line for each
+    /// criterion, ">>MERGED", ">>WRAPPED summary=…", ">>QUESTION text=…"; as the reviewer,
+    /// ">>APPROVED summary=…" or ">>REJECTED findings=…".
     #[schemars(length(min = 1, max = 1_048_576))]
     reply: String,
     /// If given, every change in the arena is first committed, with this message.
@@ -47,19 +48,28 @@ pub(super) fn next(engine: &Engine, _: Nothing) -> Result<Value> {
 
 pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
     let block = arguments.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let assignment = engine.assigner.assign(AssignOptions { wanted: block.as_ref(), ..AssignOptions::default() })?;
+    let assignment = engine.assigner.assign(AssignOptions {
+        wanted: block.as_ref(),
+        ..AssignOptions::default()
+    })?;
     with_next(&assignment, &assignment.next)
 }
 
 pub(super) fn say(engine: &Engine, arguments: Say) -> Result<Value> {
     let block = engine.block(arguments.id.as_deref())?;
     let reply = engine.claims.read_reply(&block, &arguments.reply)?;
-    arguments.commit.map(|message| engine.claims.commit_work(&block, &message)).transpose()?;
+    arguments
+        .commit
+        .map(|message| engine.claims.commit_work(&block, &message))
+        .transpose()?;
     let steps = engine.claims.say(&block, &reply)?;
     let report = engine.reporter.report_on(&engine.view()?, &block)?;
     let mut result = with_next(&report, &report.next)?;
     result["ok"] = json!(!steps.iter().any(Step::is_refusal));
-    result["events"] = steps.into_iter().filter_map(|step| step.of(&block).describe()).collect();
+    result["events"] = steps
+        .into_iter()
+        .filter_map(|step| step.of(&block).describe())
+        .collect();
     if let Some(brief) = engine.briefer.next_by_hand(&block)? {
         result["brief"] = json!(brief);
     }

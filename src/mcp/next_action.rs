@@ -5,7 +5,9 @@ use crate::next_action::{BlockAction, NextAction, Preparation};
 pub(super) fn as_tool_calls(action: &NextAction) -> String {
     let call = match action {
         NextAction::FindNextBlock => Some("call tron_next".to_owned()),
-        NextAction::FollowRun => Some("call tron_status to follow the work that is under way".to_owned()),
+        NextAction::FollowRun => {
+            Some("call tron_status to follow the work that is under way".to_owned())
+        }
         NextAction::Block { id, action } => for_block(id, action),
         _ => None,
     };
@@ -14,7 +16,9 @@ pub(super) fn as_tool_calls(action: &NextAction) -> String {
 
 fn for_block(id: &str, action: &BlockAction) -> Option<String> {
     Some(match action {
-        BlockAction::StartOrAssign | BlockAction::Assign => format!("call tron_assign with the id {id}"),
+        BlockAction::StartOrAssign | BlockAction::Assign => {
+            format!("call tron_assign with the id {id}")
+        }
         BlockAction::FinishFirst => format!("finish the block {id} first"),
         BlockAction::AnswerWall => format!("call tron_answer with the id {id}"),
         BlockAction::AllowMerge => format!("call tron_diff, and then tron_answer with the id {id}"),
@@ -25,7 +29,9 @@ fn for_block(id: &str, action: &BlockAction) -> Option<String> {
                 format!("call tron_say with >>{word}")
             }
             Preparation::CommitWork | Preparation::MendLanding | Preparation::ResolveConflicts => {
-                format!("edit the files in the arena, then call tron_say with a commit message and >>{word}")
+                format!(
+                    "edit the files in the arena, then call tron_say with a commit message and >>{word}"
+                )
             }
         },
         _ => return None,

@@ -23,7 +23,11 @@ pub(super) struct Progress {
 impl Progress {
     pub fn of(context: &RequestContext<RoleServer>) -> Self {
         let doing = Arc::new(Mutex::new("working".to_owned()));
-        Self { client: context.peer.clone(), token: context.meta.get_progress_token(), doing }
+        Self {
+            client: context.peer.clone(),
+            token: context.meta.get_progress_token(),
+            doing,
+        }
     }
 
     /// For the engine that serves the call.
@@ -38,15 +42,21 @@ impl Progress {
 
     /// Awaits `work`, and reports the seconds that have passed.
     pub async fn during<T>(&self, mut work: impl Future<Output = T> + Unpin) -> T {
-        let Some(token) = &self.token else { return work.await };
+        let Some(token) = &self.token else {
+            return work.await;
+        };
         let mut seconds = 0.0;
         loop {
             if let Ok(done) = tokio::time::timeout(INTERVAL, &mut work).await {
                 return done;
             }
             seconds += INTERVAL.as_secs_f64();
-            let report = ProgressNotificationParam::new(token.clone(), seconds).with_message(self.doing.lock().clone());
-            self.client.notify_progress(report).await.or_log("report progress");
+            let report = ProgressNotificationParam::new(token.clone(), seconds)
+                .with_message(self.doing.lock().clone());
+            self.client
+                .notify_progress(report)
+                .await
+                .or_log("report progress");
         }
     }
 }

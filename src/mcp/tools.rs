@@ -57,14 +57,22 @@ pub(super) fn all() -> Vec<(Tool, Handler)> {
             "Go from the recorded phase to the next. Leaving review runs the verify gate, unless this working \
              tree has passed it.",
         ),
-        operation::<RecordBug>(Effect::Records, "Record, or update, a reference to a bug in an external tracker."),
+        operation::<RecordBug>(
+            Effect::Records,
+            "Record, or update, a reference to a bug in an external tracker.",
+        ),
         block_tool(
             "tron_status",
             Effect::Reads,
             "List the pipeline's blocks, with each one's status, phase, arena and wall.",
             blocks::status,
         ),
-        block_tool("tron_next", Effect::Reads, "Name the block that is ready to start next.", blocks::next),
+        block_tool(
+            "tron_next",
+            Effect::Reads,
+            "Name the block that is ready to start next.",
+            blocks::next,
+        ),
         block_tool(
             "tron_assign",
             Effect::Runs,
@@ -105,7 +113,8 @@ fn operation<O: Operation + DeserializeOwned + JsonSchema + 'static>(
 ) -> (Tool, Handler) {
     tool(O::NAME, effect, description, |engine, operation: O| {
         let mut call = Call::new(engine);
-        call.perform(operation).map_err(|error| rpc_error(&error, Some(&call)))
+        call.perform(operation)
+            .map_err(|error| rpc_error(&error, Some(&call)))
     })
 }
 
@@ -127,20 +136,27 @@ fn tool<A: DeserializeOwned + JsonSchema + 'static>(
     run: impl FnOnce(&Engine, A) -> Result<Value, ErrorData> + Send + 'static,
 ) -> (Tool, Handler) {
     let handler = move |engine: &Engine, arguments: Value| match serde_json::from_value(arguments) {
-        Ok(arguments) => Ok(CallToolResult::success(vec![ContentBlock::text(run(engine, arguments)?.to_string())])),
-        Err(error) => {
-            Ok(CallToolResult::error(vec![ContentBlock::text(format!("the arguments do not fit {name}: {error}"))]))
-        }
+        Ok(arguments) => Ok(CallToolResult::success(vec![ContentBlock::text(
+            run(engine, arguments)?.to_string(),
+        )])),
+        Err(error) => Ok(CallToolResult::error(vec![ContentBlock::text(format!(
+            "the arguments do not fit {name}: {error}"
+        ))])),
     };
     (
-        Tool::new(name, description, JsonObject::new()).with_input_schema::<A>().with_annotations(effect.annotations()),
+        Tool::new(name, description, JsonObject::new())
+            .with_input_schema::<A>()
+            .with_annotations(effect.annotations()),
         Box::new(handler),
     )
 }
 
 /// Some hosts show only the message, so that has the cause and the hint too.
 pub(super) fn rpc_error(error: &Error, call: Option<&Call<'_>>) -> ErrorData {
-    let error = error.next.as_ref().map_or_else(|| error.clone(), |next| error.clone().help(as_tool_calls(next)));
+    let error = error.next.as_ref().map_or_else(
+        || error.clone(),
+        |next| error.clone().help(as_tool_calls(next)),
+    );
     let hints = Vec::from_iter(&error.help);
     let data = json!({
         "remediation_hints": hints,
@@ -149,7 +165,9 @@ pub(super) fn rpc_error(error: &Error, call: Option<&Call<'_>>) -> ErrorData {
     });
     match error.kind {
         Kind::Invalid => ErrorData::invalid_params(error.in_full(), Some(data)),
-        Kind::Refused | Kind::Operator | Kind::Setup => ErrorData::invalid_request(error.in_full(), Some(data)),
+        Kind::Refused | Kind::Operator | Kind::Setup => {
+            ErrorData::invalid_request(error.in_full(), Some(data))
+        }
         Kind::Unreachable | Kind::System => ErrorData::internal_error(error.in_full(), Some(data)),
     }
 }

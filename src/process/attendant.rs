@@ -31,11 +31,15 @@ pub trait Attendant {
 pub struct Feed(Sender<String>);
 
 impl Feed {
-    /// The feed, and the end that the command reads. A thread writes, so a command that does not read holds nothing up.
+    /// The feed, and the end that the command reads. A thread writes, so a command that does not
+    /// read holds nothing up.
     pub fn new() -> io::Result<(Self, PipeReader)> {
         let ((reader, mut writer), (sender, lines)) = (io::pipe()?, mpsc::channel::<String>());
         std::thread::Builder::new().spawn(move || {
-            lines.iter().try_for_each(|line| writeln!(writer, "{line}")).or_log("write to a command");
+            lines
+                .iter()
+                .try_for_each(|line| writeln!(writer, "{line}"))
+                .or_log("write to a command");
         })?;
         Ok((Self(sender), reader))
     }
@@ -56,18 +60,31 @@ pub(super) struct Attendance<'a> {
 
 impl<'a> Attendance<'a> {
     pub fn new(attendant: &'a mut dyn Attendant, pieces: Receiver<(Stream, Vec<u8>)>) -> Self {
-        Self { attendant, pieces, unfinished: Default::default(), last_heard: Instant::now() }
+        Self {
+            attendant,
+            pieces,
+            unfinished: Default::default(),
+            last_heard: Instant::now(),
+        }
     }
 
     /// Waits for the command's exit. None if its time runs out, or the attendant ends it.
-    pub fn wait(&mut self, handle: &duct::Handle, timeout: Duration) -> io::Result<Option<ExitStatus>> {
+    pub fn wait(
+        &mut self,
+        handle: &duct::Handle,
+        timeout: Duration,
+    ) -> io::Result<Option<ExitStatus>> {
         let deadline = Instant::now() + timeout;
         loop {
             let tick = deadline.min(Instant::now() + TICK);
             self.listen_until(tick);
-            if let Some(output) = handle.wait_timeout(tick.saturating_duration_since(Instant::now()))? {
+            if let Some(output) =
+                handle.wait_timeout(tick.saturating_duration_since(Instant::now()))?
+            {
                 return Ok(Some(output.status));
-            } else if self.attendant.should_end(self.last_heard.elapsed()) || Instant::now() >= deadline {
+            } else if self.attendant.should_end(self.last_heard.elapsed())
+                || Instant::now() >= deadline
+            {
                 return Ok(None);
             }
         }
@@ -92,9 +109,15 @@ impl<'a> Attendance<'a> {
     fn take(&mut self, stream: Stream, piece: &[u8]) {
         self.last_heard = Instant::now();
         let line = &mut self.unfinished[stream as usize];
-        for part in piece.split_inclusive(|&byte| byte == b'\n').chain(piece.is_empty().then_some(piece)) {
+        for part in piece
+            .split_inclusive(|&byte| byte == b'\n')
+            .chain(piece.is_empty().then_some(piece))
+        {
             line.extend(part);
-            if part.ends_with(b"\n") || line.len() >= LINE_BYTES || (part.is_empty() && !line.is_empty()) {
+            if part.ends_with(b"\n")
+                || line.len() >= LINE_BYTES
+                || (part.is_empty() && !line.is_empty())
+            {
                 self.attendant.hear(stream, line);
                 line.clear();
             }

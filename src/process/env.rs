@@ -18,7 +18,8 @@ pub const PASSED: &[&str] = &[
     "ASDF_DIR", "ASDF_DATA_DIR", "DOTNET_ROOT", "CC", "CXX", "PKG_CONFIG_PATH", "SDKROOT", "DEVELOPER_DIR",
 ];
 
-/// What `setup` gets besides, since it downloads packages: the proxy, the mirrors, and the certificates to trust.
+/// What `setup` gets besides, since it downloads packages: the proxy, the mirrors, and the
+/// certificates to trust.
 #[rustfmt::skip]
 pub const FOR_DOWNLOADS: &[&str] = &[
     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
@@ -35,18 +36,27 @@ pub const GIT_LOCATION: &[&str] = &[
     "GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE", "GIT_INTERNAL_SUPER_PREFIX", "GIT_CONFIG",
 ];
 
-/// The rest of `git rev-parse --local-env-vars`: settings given for one git command, which only our own git keeps.
+/// The rest of `git rev-parse --local-env-vars`: settings given for one git command, which only our
+/// own git keeps.
 const GIT_SETTINGS: &[&str] = &["GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"];
 
 /// The variables of [`PASSED`] and of `more`, by exact name.
 pub fn exact(more: &[String]) -> Variables {
-    let names = PASSED.iter().copied().chain(more.iter().map(String::as_str));
-    names.filter(|name| !is_gits(name)).filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect()
+    let names = PASSED
+        .iter()
+        .copied()
+        .chain(more.iter().map(String::as_str));
+    names
+        .filter(|name| !is_gits(name))
+        .filter_map(|name| Some((name.into(), std::env::var_os(name)?)))
+        .collect()
 }
 
 /// Everything but git's repository variables.
 pub fn inherited() -> Variables {
-    std::env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(is_gits)).collect()
+    std::env::vars_os()
+        .filter(|(name, _)| !name.to_str().is_some_and(is_gits))
+        .collect()
 }
 
 fn is_gits(name: &str) -> bool {

@@ -13,18 +13,21 @@ use super::table::Process;
 use crate::error::OrLog;
 use crate::files;
 
-/// Leads the group and waits on a pipe that only the engine holds. The pipe closes when the engine dies, however it
-/// dies; the watchdog then does what [`end`] does, for the mark `$1` and the temporary folder `$2`.
+/// Leads the group and waits on a pipe that only the engine holds. The pipe closes when the engine
+/// dies, however it dies; the watchdog then does what [`end`] does, for the mark `$1` and the
+/// temporary folder `$2`.
 const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _
 mark=$1
 marked() { for file in $(grep -ls "$mark" /proc/[0-9]*/environ); do file=${file#/proc/}; echo "${file%/*}"; done; }
 kill -TERM 0 $(marked)
 for _ in 1 2 3 4 5 6 7 8 9 10; do [ -d /proc/self ] && [ -z "$(marked)" ] && break; sleep 0.1; done
 kill -9 $(marked); rm -rf "$2"; kill -9 0"#;
-/// How long a process is given to tidy up. Killed outright, git leaves lock files that stop every later git.
+/// How long a process is given to tidy up. Killed outright, git leaves lock files that stop every
+/// later git.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// A command's process group, and the *daemons* that have left the group and are known by a mark in their environment.
+/// A command's process group, and the *daemons* that have left the group and are known by a mark in
+/// their environment.
 #[derive(Clone)]
 pub(super) struct Family {
     /// The watchdog. It is reaped last: until then its id cannot be given to a stranger's process.
@@ -47,11 +50,19 @@ impl Family {
             .process_group(0)
             .spawn()?;
         let leader = Pid::from_raw(watchdog.id().cast_signed());
-        Ok((Self { leader, mark: mark.to_owned(), scratch: scratch.to_owned() }, watchdog))
+        Ok((
+            Self {
+                leader,
+                mark: mark.to_owned(),
+                scratch: scratch.to_owned(),
+            },
+            watchdog,
+        ))
     }
 
     pub fn has_daemons(&self) -> bool {
-        Process::all().any(|process| !self.is_member(process) && process.has_in_its_environment(&self.mark))
+        Process::all()
+            .any(|process| !self.is_member(process) && process.has_in_its_environment(&self.mark))
     }
 
     /// Ends the group, and leaves the daemons and the temporary folder.
@@ -70,7 +81,9 @@ pub(super) fn end(families: &[&Family]) {
         return;
     }
     stop(families, |process| {
-        families.iter().any(|family| family.is_member(process) || process.has_in_its_environment(&family.mark))
+        families
+            .iter()
+            .any(|family| family.is_member(process) || process.has_in_its_environment(&family.mark))
     });
     for family in families {
         files::remove(&family.scratch).or_log("remove a command's temporary folder");
@@ -79,7 +92,11 @@ pub(super) fn end(families: &[&Family]) {
 
 /// Sends SIGTERM, and SIGKILL to whatever is left after the grace.
 fn stop(families: &[&Family], is_doomed: impl Fn(Process) -> bool) {
-    let living = || Process::all().filter(|&process| is_doomed(process)).collect::<Vec<_>>();
+    let living = || {
+        Process::all()
+            .filter(|&process| is_doomed(process))
+            .collect::<Vec<_>>()
+    };
     let signal_groups = |signal: Signal| {
         for family in families {
             killpg(family.leader, signal).or_log("signal a process group");
@@ -87,7 +104,11 @@ fn stop(families: &[&Family], is_doomed: impl Fn(Process) -> bool) {
     };
     signal_groups(Signal::SIGTERM);
     let (mut left, began) = (living(), Instant::now());
-    let is_daemon = |process: &&Process| families.iter().all(|family| !process.is_in_group(family.leader));
+    let is_daemon = |process: &&Process| {
+        families
+            .iter()
+            .all(|family| !process.is_in_group(family.leader))
+    };
     send(Signal::SIGTERM, left.iter().filter(is_daemon));
     if !Process::can_be_listed() {
         std::thread::sleep(GRACE / 20);

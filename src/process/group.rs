@@ -1,7 +1,8 @@
 //! The commands that are running, and when what they leave behind is ended.
 //!
-//! A build tool such as Gradle starts one daemon for all of its user's builds. So a daemon that outlives its command
-//! *lingers* while any other command is running, and is ended with the last of those.
+//! A build tool such as Gradle starts one daemon for all of its user's builds. So a daemon that
+//! outlives its command *lingers* while any other command is running, and is ended with the last of
+//! those.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -18,7 +19,10 @@ use crate::error::OrLog;
 /// The most commands whose daemons linger at once. Past that, the oldest go.
 const MOST_LINGERING: usize = 16;
 
-static COMMANDS: Mutex<Commands> = Mutex::new(Commands { running: BTreeMap::new(), lingering: Vec::new() });
+static COMMANDS: Mutex<Commands> = Mutex::new(Commands {
+    running: BTreeMap::new(),
+    lingering: Vec::new(),
+});
 
 struct Commands {
     /// By the id of their group.
@@ -54,18 +58,30 @@ impl Group {
         let mark = format!("{:x}-{:016x}", std::process::id(), fastrand::u64(..));
         let scratch = tempfile::Builder::new().prefix("tron-").tempdir()?;
         let (family, watchdog) = Family::found(&mark, &scratch.keep())?;
-        COMMANDS.lock().running.insert(family.leader.as_raw(), (family.clone(), runner.clone()));
-        Ok(Self { family, watchdog, runner: runner.clone(), daemons_linger: false })
+        COMMANDS
+            .lock()
+            .running
+            .insert(family.leader.as_raw(), (family.clone(), runner.clone()));
+        Ok(Self {
+            family,
+            watchdog,
+            runner: runner.clone(),
+            daemons_linger: false,
+        })
     }
 
     pub fn id(&self) -> i32 {
         self.family.leader.as_raw()
     }
 
-    /// Gives the command its temporary folder, and adds its mark to those of the runs that we are ourselves inside.
+    /// Gives the command its temporary folder, and adds its mark to those of the runs that we are
+    /// ourselves inside.
     pub fn add_variables(&self, env: &mut Variables) {
         let outer = std::env::var(MARKS).unwrap_or_default();
-        env.insert(MARKS.into(), format!("{outer} {}", self.family.mark).trim_start().into());
+        env.insert(
+            MARKS.into(),
+            format!("{outer} {}", self.family.mark).trim_start().into(),
+        );
         env.insert("TMPDIR".into(), self.family.scratch.clone().into());
     }
 
@@ -76,7 +92,8 @@ impl Group {
         }
     }
 
-    /// Lets the daemons of a command that ended by itself in `dir` stay, if another command may be using them.
+    /// Lets the daemons of a command that ended by itself in `dir` stay, if another command may be
+    /// using them.
     pub fn let_daemons_linger(&mut self, dir: &Path) -> io::Result<bool> {
         let is_alone = COMMANDS.lock().running.len() == 1;
         if is_alone || !self.family.has_daemons() {
@@ -86,7 +103,11 @@ impl Group {
         let lingering = &mut COMMANDS.lock().lingering;
         lingering.retain(|earlier| earlier.family.has_daemons());
         lingering.drain(..(lingering.len() + 1).saturating_sub(MOST_LINGERING));
-        lingering.push(Lingering { family, watchdog, dir: dir.to_owned() });
+        lingering.push(Lingering {
+            family,
+            watchdog,
+            dir: dir.to_owned(),
+        });
         self.daemons_linger = true;
         Ok(true)
     }
@@ -112,21 +133,32 @@ impl Drop for Group {
 
 /// Whether a daemon that a command started in `dir` is still alive, and so may yet write there.
 pub fn has_daemons_from(dir: &Path) -> bool {
-    COMMANDS.lock().lingering.iter().any(|lingering| lingering.dir == dir && lingering.family.has_daemons())
+    COMMANDS
+        .lock()
+        .lingering
+        .iter()
+        .any(|lingering| lingering.dir == dir && lingering.family.has_daemons())
 }
 
 /// Ends the commands whose runner has been cancelled.
 pub(super) fn end_cancelled() {
     let commands = COMMANDS.lock();
-    let cancelled = commands.running.values().filter(|(_, runner)| runner.is_cancelled());
+    let cancelled = commands
+        .running
+        .values()
+        .filter(|(_, runner)| runner.is_cancelled());
     family::end(&cancelled.map(|(family, _)| family).collect::<Vec<_>>());
 }
 
-/// Ends every command, for a process that is about to exit. No command starts or returns afterwards, so a test that was
-/// ended here is never recorded as red.
+/// Ends every command, for a process that is about to exit. No command starts or returns
+/// afterwards, so a test that was ended here is never recorded as red.
 pub fn stop_everything() {
     let commands = COMMANDS.lock();
     let running = commands.running.values().map(|(family, _)| family);
-    family::end(&running.chain(commands.lingering.iter().map(|lingering| &lingering.family)).collect::<Vec<_>>());
+    family::end(
+        &running
+            .chain(commands.lingering.iter().map(|lingering| &lingering.family))
+            .collect::<Vec<_>>(),
+    );
     std::mem::forget(commands);
 }

@@ -75,7 +75,12 @@ pub struct Finished {
 }
 
 impl<'a> Command<'a> {
-    pub fn new(program: impl Into<OsString>, dir: &'a Path, env: env::Variables, timeout: Duration) -> Self {
+    pub fn new(
+        program: impl Into<OsString>,
+        dir: &'a Path,
+        env: env::Variables,
+        timeout: Duration,
+    ) -> Self {
         Self {
             program: program.into(),
             args: Vec::new(),
@@ -89,11 +94,19 @@ impl<'a> Command<'a> {
     }
 
     pub fn shell(command: &str, dir: &'a Path, env: env::Variables, timeout: Duration) -> Self {
-        Self { args: vec!["-c".into(), command.into()], ..Self::new("/bin/sh", dir, env, timeout) }
+        Self {
+            args: vec!["-c".into(), command.into()],
+            ..Self::new("/bin/sh", dir, env, timeout)
+        }
     }
 
-    /// Runs the command. When this returns, nothing that it started is still running but the daemons that linger.
-    fn supervise(mut self, runner: &Runner, attendant: Option<&mut dyn Attendant>) -> io::Result<Finished> {
+    /// Runs the command. When this returns, nothing that it started is still running but the
+    /// daemons that linger.
+    fn supervise(
+        mut self,
+        runner: &Runner,
+        attendant: Option<&mut dyn Attendant>,
+    ) -> io::Result<Finished> {
         let began = Instant::now();
         let mut group = Group::new(runner)?;
         group.add_variables(&mut self.env);
@@ -125,9 +138,21 @@ impl<'a> Command<'a> {
         let handle = match started {
             Ok(handle) => handle,
             Err(error) => {
-                let (stdout, stderr) = (Tail::default(), Tail { text: error.to_string(), cut: false });
+                let (stdout, stderr) = (
+                    Tail::default(),
+                    Tail {
+                        text: error.to_string(),
+                        cut: false,
+                    },
+                );
                 let outcome = Outcome::CouldNotStart;
-                return Ok(Finished { outcome, code: None, stdout, stderr, elapsed: began.elapsed() });
+                return Ok(Finished {
+                    outcome,
+                    code: None,
+                    stdout,
+                    stderr,
+                    elapsed: began.elapsed(),
+                });
             }
         };
         group.started();
@@ -149,14 +174,27 @@ impl<'a> Command<'a> {
             (_, Some(126 | 127)) => Outcome::CouldNotStart,
             _ => Outcome::Red,
         };
-        let patience = if daemons_linger { OUTPUT_PATIENCE / 20 } else { OUTPUT_PATIENCE };
-        attendance.into_iter().for_each(|attendance| attendance.finish(patience));
+        let patience = if daemons_linger {
+            OUTPUT_PATIENCE / 20
+        } else {
+            OUTPUT_PATIENCE
+        };
+        attendance
+            .into_iter()
+            .for_each(|attendance| attendance.finish(patience));
         let [stdout, stderr] = [stdout, stderr].map(|stream| stream.finish(patience));
-        Ok(Finished { outcome, code, stdout, stderr, elapsed: began.elapsed() })
+        Ok(Finished {
+            outcome,
+            code,
+            stdout,
+            stderr,
+            elapsed: began.elapsed(),
+        })
     }
 }
 
-/// A command's input. It is a file, since a pipe that the command leaves unread would block whoever writes it.
+/// A command's input. It is a file, since a pipe that the command leaves unread would block whoever
+/// writes it.
 pub fn input_file(input: &[u8]) -> io::Result<File> {
     if input.is_empty() {
         return File::open("/dev/null");
@@ -179,8 +217,13 @@ impl Finished {
     }
 
     fn last_bytes(&self, limit: usize) -> String {
-        let ends = [&self.stdout, &self.stderr].map(|tail| text::printable(text::last_lines(&tail.text, limit)));
-        let ends: Vec<&str> = ends.iter().map(|end| end.trim_end()).filter(|end| !end.is_empty()).collect();
+        let ends = [&self.stdout, &self.stderr]
+            .map(|tail| text::printable(text::last_lines(&tail.text, limit)));
+        let ends: Vec<&str> = ends
+            .iter()
+            .map(|end| end.trim_end())
+            .filter(|end| !end.is_empty())
+            .collect();
         ends.join("\n")
     }
 }
@@ -190,7 +233,12 @@ mod tests {
     use super::*;
 
     fn run(command: &str, timeout: Duration) -> Finished {
-        Runner::default().run(Purpose::Test, Command::shell(command, Path::new("/"), env::exact(&[]), timeout)).unwrap()
+        Runner::default()
+            .run(
+                Purpose::Test,
+                Command::shell(command, Path::new("/"), env::exact(&[]), timeout),
+            )
+            .unwrap()
     }
 
     const AMPLE: Duration = Duration::from_secs(60);
@@ -200,13 +248,22 @@ mod tests {
         assert_eq!(run("true", AMPLE).outcome, Outcome::Green);
         assert_eq!(run("exit 7", AMPLE).outcome, Outcome::Red);
         assert_eq!(run("kill -9 $$", AMPLE).outcome, Outcome::Red);
-        assert_eq!(run("no-such-program", AMPLE).outcome, Outcome::CouldNotStart);
-        assert_eq!(run("sleep 60", Duration::from_millis(20)).outcome, Outcome::TimedOut);
+        assert_eq!(
+            run("no-such-program", AMPLE).outcome,
+            Outcome::CouldNotStart
+        );
+        assert_eq!(
+            run("sleep 60", Duration::from_millis(20)).outcome,
+            Outcome::TimedOut
+        );
     }
 
     #[test]
     fn only_the_end_of_the_output_is_kept() {
-        let finished = run(r"head -c 5000000 /dev/zero; printf '\377end'; echo err >&2", AMPLE);
+        let finished = run(
+            r"head -c 5000000 /dev/zero; printf '\377end'; echo err >&2",
+            AMPLE,
+        );
         assert!(finished.stdout.cut && finished.stdout.text.len() < TAIL_BYTES + 8);
         assert_eq!(finished.excerpt(), "\u{fffd}end\nerr");
     }
@@ -214,14 +271,22 @@ mod tests {
     #[test]
     fn a_cancelled_command_has_no_result() {
         let (runner, scratch) = (Runner::default(), tempfile::tempdir().unwrap());
-        let command = Command::shell("touch began; sleep 600", scratch.path(), env::exact(&[]), AMPLE);
+        let command = Command::shell(
+            "touch began; sleep 600",
+            scratch.path(),
+            env::exact(&[]),
+            AMPLE,
+        );
         std::thread::scope(|scope| {
             let running = scope.spawn(|| runner.run(Purpose::Setup, command));
             while !scratch.path().join("began").exists() && !running.is_finished() {
                 std::thread::yield_now();
             }
             runner.cancel();
-            assert_eq!(running.join().unwrap().unwrap_err().message, "the setup command was cancelled");
+            assert_eq!(
+                running.join().unwrap().unwrap_err().message,
+                "the setup command was cancelled"
+            );
         });
     }
 }

@@ -25,7 +25,8 @@ pub(super) struct Drain {
 }
 
 impl Drain {
-    /// Keeps the last `limit` bytes. `copy_to` gets each piece as it is read, and an empty one at the end.
+    /// Keeps the last `limit` bytes. `copy_to` gets each piece as it is read, and an empty one at
+    /// the end.
     pub fn new(
         stream: Stream,
         limit: usize,
@@ -61,6 +62,9 @@ impl Drain {
             tracing::debug!("a process that outlived its command still holds its output open");
         }
         let (bytes, cut) = &mut *self.kept.lock();
-        Tail { text: String::from_utf8_lossy(bytes.make_contiguous()).into_owned(), cut: *cut }
+        Tail {
+            text: String::from_utf8_lossy(bytes.make_contiguous()).into_owned(),
+            cut: *cut,
+        }
     }
 }

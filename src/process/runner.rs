@@ -25,8 +25,9 @@ pub enum Purpose {
 
 /// Runs tests, agents and the project's other commands, and can cancel them from another thread.
 ///
-/// Clones share one switch: cancelling any of them ends every command that any of them is running, and every later
-/// one. A command that was cancelled gives an error and no result, so it can never be recorded as a red test.
+/// Clones share one switch: cancelling any of them ends every command that any of them is running,
+/// and every later one. A command that was cancelled gives an error and no result, so it can never
+/// be recorded as a red test.
 #[derive(Clone, Debug, Default)]
 pub struct Runner {
     cancelled: Arc<AtomicBool>,
@@ -38,8 +39,14 @@ impl Runner {
         self.run_with(purpose, command, None)
     }
 
-    /// Runs a command, until it exits or its attendant ends it. That counts as a timeout, and touches no other command.
-    pub fn attend(&self, purpose: Purpose, command: Command<'_>, attendant: &mut dyn Attendant) -> Result<Finished> {
+    /// Runs a command, until it exits or its attendant ends it. That counts as a timeout, and
+    /// touches no other command.
+    pub fn attend(
+        &self,
+        purpose: Purpose,
+        command: Command<'_>,
+        attendant: &mut dyn Attendant,
+    ) -> Result<Finished> {
         self.run_with(purpose, command, Some(attendant))
     }
 
@@ -49,21 +56,46 @@ impl Runner {
         command: Command<'_>,
         attendant: Option<&mut dyn Attendant>,
     ) -> Result<Finished> {
-        let _span = tracing::info_span!("command", %purpose, dir = %command.dir.display()).entered();
-        let finished = command.supervise(self, attendant).could_not(format_args!("run the {purpose} command"))?;
+        let _span =
+            tracing::info_span!("command", %purpose, dir = %command.dir.display()).entered();
+        let finished = command
+            .supervise(self, attendant)
+            .could_not(format_args!("run the {purpose} command"))?;
         tracing::debug!(outcome = %finished.outcome, code = finished.code, "ended");
         if self.is_cancelled() {
-            return Err(Error::system(format!("the {purpose} command was cancelled")));
+            return Err(Error::system(format!(
+                "the {purpose} command was cancelled"
+            )));
         }
         Ok(finished)
     }
 
-    /// Gives the terminal to a command that a person is to work in, until it exits. Gives its exit status.
-    pub fn hand_over(&self, Command { program, args, dir, env, .. }: Command<'_>) -> Result<i32> {
+    /// Gives the terminal to a command that a person is to work in, until it exits. Gives its exit
+    /// status.
+    pub fn hand_over(
+        &self,
+        Command {
+            program,
+            args,
+            dir,
+            env,
+            ..
+        }: Command<'_>,
+    ) -> Result<i32> {
         // Ctrl-C is the command's to act on.
-        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default()).could_not("listen for Ctrl-C")?;
-        let ended = duct::cmd(&program, args).dir(dir).full_env(env).env("PWD", dir).unchecked().run();
-        Ok(ended.could_not(format_args!("run {}", program.display()))?.status.code().unwrap_or_default())
+        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())
+            .could_not("listen for Ctrl-C")?;
+        let ended = duct::cmd(&program, args)
+            .dir(dir)
+            .full_env(env)
+            .env("PWD", dir)
+            .unchecked()
+            .run();
+        Ok(ended
+            .could_not(format_args!("run {}", program.display()))?
+            .status
+            .code()
+            .unwrap_or_default())
     }
 
     pub fn cancel(&self) {

@@ -16,15 +16,21 @@ impl Process {
 
     pub fn all() -> impl Iterator<Item = Self> {
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(|id| Self(Pid::from_raw(id)))
+        entries
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .map(|id| Self(Pid::from_raw(id)))
     }
 
     /// This process, its parent, and so on.
     pub fn ancestors() -> impl Iterator<Item = Self> {
         std::iter::successors(Some(Self(Pid::this())), |process| {
             let status = process.read("status");
-            let parent = status.lines().find_map(|line| line.strip_prefix(b"PPid:"))?;
-            Some(Self(Pid::from_raw(parent.to_str().ok()?.trim().parse().ok()?)))
+            let parent = status
+                .lines()
+                .find_map(|line| line.strip_prefix(b"PPid:"))?;
+            Some(Self(Pid::from_raw(
+                parent.to_str().ok()?.trim().parse().ok()?,
+            )))
         })
     }
 
@@ -33,7 +39,11 @@ impl Process {
     }
 
     pub fn arguments(self) -> Vec<String> {
-        self.read("cmdline").split_str("\0").skip(1).map(|word| word.to_str_lossy().into_owned()).collect()
+        self.read("cmdline")
+            .split_str("\0")
+            .skip(1)
+            .map(|word| word.to_str_lossy().into_owned())
+            .collect()
     }
 
     /// Its working directory, unless it is another user's.

@@ -50,24 +50,32 @@ impl Spec {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
     pub fn parse(file: &str, source: &str) -> Result<Self> {
-        let text = without_bom(source).0.replace("\r\n", "\n").replace('\r', "\n");
+        let text = without_bom(source)
+            .0
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         if text.trim().is_empty() {
-            return Err(
-                Error::invalid(format!("{file} is empty")).help("give it a `test:` line and numbered `## Tasks`")
-            );
+            return Err(Error::invalid(format!("{file} is empty"))
+                .help("give it a `test:` line and numbered `## Tasks`"));
         }
         check_conflicts(file, &text)?;
         let command = |key: &str| directive(&text, key).map(|(value, _)| value.to_owned());
         let timeout = directive(&text, "test-timeout").map(|(value, span)| {
             let seconds = value.parse::<std::num::NonZeroU64>().map_err(|_| {
-                let error = Error::invalid("`test-timeout:` takes a whole number of seconds, 1 or more");
-                error.at(file, &text, span).help("for five minutes: test-timeout: 300")
+                let error =
+                    Error::invalid("`test-timeout:` takes a whole number of seconds, 1 or more");
+                error
+                    .at(file, &text, span)
+                    .help("for five minutes: test-timeout: 300")
             })?;
             Ok(Duration::from_secs(seconds.get()))
         });
         let paths = |key: &str| match directive(&text, key) {
-            Some((value, span)) => PathSet::try_from(globs(value))
-                .map_err(|error| error.at(file, &text, span).help("list paths or globs, with commas between them")),
+            Some((value, span)) => PathSet::try_from(globs(value)).map_err(|error| {
+                error
+                    .at(file, &text, span)
+                    .help("list paths or globs, with commas between them")
+            }),
             None => Ok(PathSet::default()),
         };
         let test_first = match directive(&text, "test-first") {
@@ -86,12 +94,17 @@ impl Spec {
             })
         });
         // "Proof: the page loads" is prose, and `warnings` says so.
-        let proof = directive(&text, "proof").filter(|(value, _)| !value.contains(' ')).map(|(value, span)| {
-            value
-                .parse()
-                .map_err(|error: Error| error.at(file, &text, span).help("for example, write `proof: required`"))
-        });
-        // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain ones.
+        let proof = directive(&text, "proof")
+            .filter(|(value, _)| !value.contains(' '))
+            .map(|(value, span)| {
+                value.parse().map_err(|error: Error| {
+                    error
+                        .at(file, &text, span)
+                        .help("for example, write `proof: required`")
+                })
+            });
+        // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain
+        // ones.
         let markdown = text.replace('\u{a0}', " ");
 
         Ok(Self {
@@ -105,7 +118,9 @@ impl Spec {
             test_first,
             proof: proof.transpose()?,
             changes_tests: paths("changes-tests")?,
-            criteria: Some(criteria(&markdown)).filter(|found| !found.is_empty()).unwrap_or_else(|| vec![text.clone()]),
+            criteria: Some(criteria(&markdown))
+                .filter(|found| !found.is_empty())
+                .unwrap_or_else(|| vec![text.clone()]),
             text,
         })
     }
@@ -115,22 +130,35 @@ impl Spec {
         if self.test.is_some() || gate.test.is_none() {
             self
         } else {
-            Arc::new(Self { test: gate.test.clone(), ..Self::clone(&self) })
+            Arc::new(Self {
+                test: gate.test.clone(),
+                ..Self::clone(&self)
+            })
         }
     }
 
     /// Its `test:`, as a command to run at the top of a checkout.
     pub fn test_command(&self) -> Option<String> {
-        self.test.as_deref().map(|command| self.in_its_folder(command))
+        self.test
+            .as_deref()
+            .map(|command| self.in_its_folder(command))
     }
 
     pub fn trunk_test_command(&self) -> Option<String> {
-        self.trunk_test.as_deref().map(|command| self.in_its_folder(command))
+        self.trunk_test
+            .as_deref()
+            .map(|command| self.in_its_folder(command))
     }
 
     fn in_its_folder(&self, command: &str) -> String {
-        let Some(dir) = &self.dir else { return command.to_owned() };
-        let dir = text::shell_word(if dir.starts_with('-') { format!("./{dir}") } else { dir.clone() });
+        let Some(dir) = &self.dir else {
+            return command.to_owned();
+        };
+        let dir = text::shell_word(if dir.starts_with('-') {
+            format!("./{dir}")
+        } else {
+            dir.clone()
+        });
         // In `cd x && a; b`, `b` would run at the top if the folder were gone.
         let is_one_chain = !command.replace("&&", "").contains([';', '|', '&', '\n']);
         if is_one_chain {
@@ -142,13 +170,17 @@ impl Spec {
 
     /// What it asks for, without the directives that say how the engine checks it.
     pub fn prose(&self) -> Vec<&str> {
-        let is_prose = |line: &&str| !line.trim().is_empty() && KEYS.iter().all(|key| value_of(line, key).is_none());
+        let is_prose = |line: &&str| {
+            !line.trim().is_empty() && KEYS.iter().all(|key| value_of(line, key).is_none())
+        };
         self.text.lines().filter(is_prose).collect()
     }
 
     /// The paths on its `files:` line, where a planner says what the block will edit.
     pub fn listed_files(&self) -> Vec<String> {
-        directive(&self.text, "files").map(|(value, _)| globs(value)).unwrap_or_default()
+        directive(&self.text, "files")
+            .map(|(value, _)| globs(value))
+            .unwrap_or_default()
     }
 
     /// Whether it has numbered tasks. Without them the whole text is its one criterion.
@@ -158,9 +190,14 @@ impl Spec {
 
     /// The key of the directive that a line is, or could be mistaken for.
     pub fn resembled_directive(line: &str) -> Option<&'static str> {
-        let name = line.split_once(':')?.0.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+        let name = line
+            .split_once(':')?
+            .0
+            .trim_matches(|c: char| !c.is_alphabetic())
+            .to_lowercase();
         let name = name.replace(['_', ' '], "-");
-        KEYS.into_iter().find(|key| key.trim_end_matches('s') == name.trim_end_matches('s'))
+        KEYS.into_iter()
+            .find(|key| key.trim_end_matches('s') == name.trim_end_matches('s'))
     }
 
     /// The title of a block file, which need not be sound.
@@ -172,7 +209,9 @@ impl Spec {
     pub fn warnings(&self, file: &str) -> Vec<Error> {
         let near_miss = |(at, line): (usize, &str)| {
             let key = Self::resembled_directive(line)?;
-            let first = lines_at(&self.text).find(|(_, line)| value_of(line, key).is_some()).map(|(at, _)| at);
+            let first = lines_at(&self.text)
+                .find(|(_, line)| value_of(line, key).is_some())
+                .map(|(at, _)| at);
             let warning = match first {
                 None => Error::warning(format!("this is not read as a `{key}:` directive"))
                     .help(format!("start the line with exactly `{key}:`, with no bullet, emphasis or backticks")),
@@ -183,9 +222,13 @@ impl Spec {
             };
             Some(warning.at(file, &self.text, at..at + line.len()))
         };
-        let mut warnings: Vec<Error> = lines_at(&self.text).filter_map(near_miss).take(20).collect();
+        let mut warnings: Vec<Error> = lines_at(&self.text)
+            .filter_map(near_miss)
+            .take(20)
+            .collect();
         if let Some((_, span)) = directive(&self.text, "proof").filter(|_| self.proof.is_none()) {
-            let warning = Error::warning("this is not read as a `proof:` directive").at(file, &self.text, span);
+            let warning = Error::warning("this is not read as a `proof:` directive")
+                .at(file, &self.text, span);
             warnings.push(warning.help("write one word: required, refactor, report or none"));
         }
         if self.test.is_none() {
@@ -198,20 +241,31 @@ impl Spec {
     }
 }
 
-/// A folder's path in its plain form, which is empty for the top. None if it leads out of the repository.
+/// A folder's path in its plain form, which is empty for the top. None if it leads out of the
+/// repository.
 pub(super) fn folder(written: &str) -> Option<String> {
     let written = written.trim_matches(['"', '\'']).replace('\\', "/");
-    let parts: Vec<&str> = written.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let parts: Vec<&str> = written
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
     (!written.starts_with(['/', '~']) && !parts.contains(&"..")).then(|| parts.join("/"))
 }
 
-/// A block file's first heading, without its `Block 07 — `, since the id is shown beside a title anyway.
+/// A block file's first heading, without its `Block 07 — `, since the id is shown beside a title
+/// anyway.
 pub(super) fn title(source: &str) -> String {
-    let heading =
-        lines_at(without_bom(source).0).find_map(|(_, line)| line.strip_prefix('#')?.strip_prefix([' ', '\u{a0}']));
+    let heading = lines_at(without_bom(source).0)
+        .find_map(|(_, line)| line.strip_prefix('#')?.strip_prefix([' ', '\u{a0}']));
     let heading = heading.unwrap_or_default().replace('\u{a0}', " ");
-    let parts = heading.trim().strip_prefix("Block ").and_then(|rest| rest.split_once(" — "));
-    parts.filter(|(id, _)| !id.contains(' ')).map_or(heading.trim(), |(_, title)| title).to_owned()
+    let parts = heading
+        .trim()
+        .strip_prefix("Block ")
+        .and_then(|rest| rest.split_once(" — "));
+    parts
+        .filter(|(id, _)| !id.contains(' '))
+        .map_or(heading.trim(), |(_, title)| title)
+        .to_owned()
 }
 
 fn value_of<'a>(line: &'a str, key: &str) -> Option<&'a str> {
@@ -221,25 +275,38 @@ fn value_of<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 
 /// The value on the first line that starts with `key:`, unless it is empty, and that line's bytes.
 pub(super) fn directive<'a>(text: &'a str, key: &str) -> Option<(&'a str, Range<usize>)> {
-    let (value, span) = lines_at(text).find_map(|(at, line)| Some((value_of(line, key)?, at..at + line.len())))?;
+    let (value, span) =
+        lines_at(text).find_map(|(at, line)| Some((value_of(line, key)?, at..at + line.len())))?;
     Some((unticked(value), span)).filter(|(value, _)| !value.is_empty())
 }
 
 /// A value that is one code span, without its backticks.
 fn unticked(value: &str) -> &str {
     let ticks = &value[..value.len() - value.trim_start_matches('`').len()];
-    let inner = value.strip_prefix(ticks).and_then(|rest| rest.strip_suffix(ticks));
-    inner.filter(|inner| !inner.contains(ticks)).map_or(value, str::trim)
+    let inner = value
+        .strip_prefix(ticks)
+        .and_then(|rest| rest.strip_suffix(ticks));
+    inner
+        .filter(|inner| !inner.contains(ticks))
+        .map_or(value, str::trim)
 }
 
 /// Splits at the commas that are not inside `{a,b}`.
 fn globs(value: &str) -> Vec<String> {
     let mut depth = 0_usize;
     let parts = value.split(|c: char| {
-        depth = if c == '{' { depth + 1 } else { depth.saturating_sub(usize::from(c == '}')) };
+        depth = if c == '{' {
+            depth + 1
+        } else {
+            depth.saturating_sub(usize::from(c == '}'))
+        };
         c == ',' && depth == 0
     });
-    parts.map(|part| part.trim().trim_matches(['`', '"'])).filter(|part| !is_none(part)).map(String::from).collect()
+    parts
+        .map(|part| part.trim().trim_matches(['`', '"']))
+        .filter(|part| !is_none(part))
+        .map(String::from)
+        .collect()
 }
 
 /// The top-level numbered items under the `Tasks` heading.
@@ -250,12 +317,18 @@ fn criteria(text: &str) -> Vec<String> {
             Event::Start(Tag::Heading { level, .. }) => {
                 let name = text[range].trim_matches(|c: char| !c.is_alphanumeric());
                 let is_tasks = name.eq_ignore_ascii_case("tasks");
-                section = if is_tasks { Some(level) } else { section.filter(|&tasks| tasks < level) };
+                section = if is_tasks {
+                    Some(level)
+                } else {
+                    section.filter(|&tasks| tasks < level)
+                };
             }
             Event::Start(Tag::List(first_number)) => lists.push(first_number.is_some()),
             Event::End(TagEnd::List(_)) => drop(lists.pop()),
             Event::Start(Tag::Item) if section.is_some() && lists == [true] => {
-                let item = text[range].trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
+                let item = text[range]
+                    .trim_start()
+                    .trim_start_matches(|c: char| c.is_ascii_digit());
                 found.push(item.get(1..).unwrap_or_default().trim().to_owned());
             }
             _ => {}
@@ -275,26 +348,46 @@ mod tests {
 
     #[test]
     fn the_first_line_with_a_key_gives_its_value() {
-        let parsed = spec("\u{feff}trunk-test: `a` && `b`\r\n  TEST: `echo a:b`\r\ntest: no\r\ntest-timeout: 7\r\n");
+        let parsed = spec(
+            "\u{feff}trunk-test: `a` && `b`\r\n  TEST: `echo a:b`\r\ntest: no\r\ntest-timeout: 7\r\n",
+        );
         assert_eq!(parsed.test.as_deref(), Some("echo a:b"));
         assert_eq!(parsed.trunk_test.as_deref(), Some("`a` && `b`"));
         assert_eq!(parsed.timeout, Duration::from_secs(7));
-        assert_eq!(spec("protected-paths: `a`, *.{c,h},").protected.patterns, ["a", "*.{c,h}"]);
+        assert_eq!(
+            spec("protected-paths: `a`, *.{c,h},").protected.patterns,
+            ["a", "*.{c,h}"]
+        );
     }
 
     #[test]
     fn criteria_are_the_top_level_numbered_tasks() {
         let text = "1. no\n\n## TASKS:\n1. one\n   1. inner\n\n### More\n\n1) two\n\n- no\n\n## Notes\n\n1. no\n";
         assert_eq!(spec(text).criteria, ["one\n   1. inner", "two"]);
-        assert_eq!(spec("##\u{a0}Tasks\n1.\u{a0}a\n2.\u{a0}b").criteria, ["a", "b"]);
-        assert_eq!(spec("## Task\n\nProse.\n").criteria, ["## Task\n\nProse.\n"]);
+        assert_eq!(
+            spec("##\u{a0}Tasks\n1.\u{a0}a\n2.\u{a0}b").criteria,
+            ["a", "b"]
+        );
+        assert_eq!(
+            spec("## Task\n\nProse.\n").criteria,
+            ["## Task\n\nProse.\n"]
+        );
     }
 
     #[test]
     fn a_broken_directive_names_its_line() {
-        for bad in ["test-timeout: 0", "test-timeout: 5m", "editable-paths: [", "test-first: yes", ">>>>>>> main"] {
+        for bad in [
+            "test-timeout: 0",
+            "test-timeout: 5m",
+            "editable-paths: [",
+            "test-first: yes",
+            ">>>>>>> main",
+        ] {
             assert!(
-                Spec::parse("b.md", &format!("# B\n{bad}\n")).unwrap_err().brief().starts_with("b.md:2: "),
+                Spec::parse("b.md", &format!("# B\n{bad}\n"))
+                    .unwrap_err()
+                    .brief()
+                    .starts_with("b.md:2: "),
                 "{bad}"
             );
         }
@@ -303,7 +396,8 @@ mod tests {
     #[test]
     fn near_misses_are_warned_of() {
         let warnings =
-            spec("**test:** a\n- Trunk_Test: b\ntest-timeout: 1\ntest-timeout: 2\nWe test: it\n").warnings("b.md");
+            spec("**test:** a\n- Trunk_Test: b\ntest-timeout: 1\ntest-timeout: 2\nWe test: it\n")
+                .warnings("b.md");
         insta::assert_snapshot!(warnings.iter().map(Error::brief).collect::<Vec<_>>().join("\n"), @r"
         b.md:1: this is not read as a `test:` directive
         b.md:2: this is not read as a `trunk-test:` directive

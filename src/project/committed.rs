@@ -10,8 +10,9 @@ use crate::text;
 
 /// A project's register, settings, prompts and block files, as of one commit.
 ///
-/// A commit never changes, so a project is a value: asking it the same thing twice gives the same answer, and the rules
-/// may hold one. The engine always reads it from the trunk, and never from a delivery.
+/// A commit never changes, so a project is a value: asking it the same thing twice gives the same
+/// answer, and the rules may hold one. The engine always reads it from the trunk, and never from a
+/// delivery.
 #[derive(Clone)]
 pub struct Project {
     pub commit: CommitId,
@@ -22,7 +23,8 @@ pub struct Project {
     pub files: Arc<dyn ProjectFiles>,
 }
 
-/// The files that are read only when they are asked for, since a register may have a hundred thousand blocks.
+/// The files that are read only when they are asked for, since a register may have a hundred
+/// thousand blocks.
 pub trait ProjectFiles: Send + Sync {
     /// The blob of a block's file. It names the version of the spec that a verdict is bound to.
     fn spec_id(&self, block: &BlockName) -> Option<BlobId>;
@@ -41,8 +43,12 @@ impl Project {
     /// The row that someone means by `name`.
     pub fn find(&self, name: &str) -> Result<&Row> {
         self.register.find(name).ok_or_else(|| {
-            Error::invalid(format!("the trunk's {} has no block `{}`", self.layout.register, text::one_line(name, 120)))
-                .help("git tron status lists the blocks; a new one counts once it is committed")
+            Error::invalid(format!(
+                "the trunk's {} has no block `{}`",
+                self.layout.register,
+                text::one_line(name, 120)
+            ))
+            .help("git tron status lists the blocks; a new one counts once it is committed")
         })
     }
 
@@ -51,7 +57,9 @@ impl Project {
     }
 
     pub fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)> {
-        self.files.spec(block).map(|(id, spec)| (id, spec.with_default_test(&self.workflow.gate)))
+        self.files
+            .spec(block)
+            .map(|(id, spec)| (id, spec.with_default_test(&self.workflow.gate)))
     }
 
     /// A block's spec, unless its file is missing or broken. `status` and `lint` say which.
@@ -62,6 +70,8 @@ impl Project {
     /// The findings that a reviewer may let pass.
     pub fn tolerated_findings(&self) -> Result<String> {
         let policy = self.files.doc(self.layout.policy)?.unwrap_or_default();
-        Ok(block::directive(&policy, "findings").map_or("none", |(value, _)| value).to_owned())
+        Ok(block::directive(&policy, "findings")
+            .map_or("none", |(value, _)| value)
+            .to_owned())
     }
 }

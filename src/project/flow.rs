@@ -32,8 +32,15 @@ pub struct Phase {
 
 #[derive(Clone, Debug)]
 pub enum Duty {
-    Work { gate: GateKind, challenge: bool, bounce: String },
-    Verdict { fix: String, on_reject: String },
+    Work {
+        gate: GateKind,
+        challenge: bool,
+        bounce: String,
+    },
+    Verdict {
+        fix: String,
+        on_reject: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -64,7 +71,14 @@ impl Phase {
     }
 
     pub fn challenges(&self) -> bool {
-        self.builds() && matches!(self.duty, Duty::Work { challenge: true, .. })
+        self.builds()
+            && matches!(
+                self.duty,
+                Duty::Work {
+                    challenge: true,
+                    ..
+                }
+            )
     }
 }
 
@@ -79,11 +93,15 @@ impl Flow {
 
     /// The phase with this id. A block whose phase has left the flow starts over.
     pub fn phase(&self, id: &str) -> &Phase {
-        self.phases().find(|phase| phase.id == id).unwrap_or(&self.entry)
+        self.phases()
+            .find(|phase| phase.id == id)
+            .unwrap_or(&self.entry)
     }
 
     pub fn after(&self, phase: &Phase) -> Option<&Phase> {
-        self.phases().skip_while(|other| other.id != phase.id).nth(1)
+        self.phases()
+            .skip_while(|other| other.id != phase.id)
+            .nth(1)
     }
 
     /// The phases before `phase`.
@@ -93,19 +111,29 @@ impl Flow {
 
     /// The phase that asks for the session log.
     pub fn wrap(&self) -> Option<&Phase> {
-        self.phases().find(|phase| phase.gate() == Some(GateKind::Wrapped))
+        self.phases()
+            .find(|phase| phase.gate() == Some(GateKind::Wrapped))
     }
 
-    /// The same flow with the merge last and alone in the window, so that the engine lands with no agent's help.
+    /// The same flow with the merge last and alone in the window, so that the engine lands with no
+    /// agent's help.
     pub(super) fn wrapping_first(&self) -> Self {
         let mut flow = self.clone();
-        let Some(opening) = flow.rest.iter().position(|phase| phase.window) else { return flow };
-        let merge = Phase { land: true, ..flow.rest.remove(opening) };
+        let Some(opening) = flow.rest.iter().position(|phase| phase.window) else {
+            return flow;
+        };
+        let merge = Phase {
+            land: true,
+            ..flow.rest.remove(opening)
+        };
         for phase in flow.rest.iter_mut().filter(|phase| phase.window) {
             (phase.window, phase.land) = (false, false);
             match &mut phase.duty {
                 Duty::Verdict { on_reject, .. } => on_reject.clone_from(&flow.entry.id),
-                Duty::Work { gate: gate @ GateKind::Done, .. } => *gate = GateKind::Merged,
+                Duty::Work {
+                    gate: gate @ GateKind::Done,
+                    ..
+                } => *gate = GateKind::Merged,
                 Duty::Work { .. } => {}
             }
         }
@@ -114,17 +142,36 @@ impl Flow {
     }
 
     pub fn mermaid(&self) -> String {
-        let node =
-            |id: &str| self.phases().position(|phase| phase.id == id).map_or(LANDED.into(), |at| format!("p{at}"));
-        let label = |phase: &Phase| format!("{}[\"{} ({})\"]", node(&phase.id), phase.id, phase.persona);
+        let node = |id: &str| {
+            self.phases()
+                .position(|phase| phase.id == id)
+                .map_or(LANDED.into(), |at| format!("p{at}"))
+        };
+        let label =
+            |phase: &Phase| format!("{}[\"{} ({})\"]", node(&phase.id), phase.id, phase.persona);
         let mut lines = vec!["flowchart LR".to_owned()];
-        lines.extend(self.phases().filter(|phase| !phase.window).map(|phase| format!("  {}", label(phase))));
+        lines.extend(
+            self.phases()
+                .filter(|phase| !phase.window)
+                .map(|phase| format!("  {}", label(phase))),
+        );
         lines.push("  subgraph window".to_owned());
-        lines.extend(self.phases().filter(|phase| phase.window).map(|phase| format!("    {}", label(phase))));
+        lines.extend(
+            self.phases()
+                .filter(|phase| phase.window)
+                .map(|phase| format!("    {}", label(phase))),
+        );
         lines.push("  end".to_owned());
         for phase in self.phases() {
-            let (from, to) = (node(&phase.id), node(self.after(phase).map_or(LANDED, |next| &next.id)));
-            let challenge = if phase.challenges() { ", CONFIRMED" } else { "" };
+            let (from, to) = (
+                node(&phase.id),
+                node(self.after(phase).map_or(LANDED, |next| &next.id)),
+            );
+            let challenge = if phase.challenges() {
+                ", CONFIRMED"
+            } else {
+                ""
+            };
             lines.push(format!("  {from} -->|{}{challenge}| {to}", phase.word));
             if let Duty::Verdict { on_reject, .. } = &phase.duty {
                 lines.push(format!("  {from} -.->|REJECTED| {}", node(on_reject)));

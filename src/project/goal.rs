@@ -7,7 +7,8 @@ use crate::text;
 /// Parts what the operator asked for from what was settled afterwards.
 const SETTLED: &str = "\n\n## Settled while planning\n\n";
 
-/// One file in the layout's folder of goals. Its first line lists the blocks, and the rest is prose.
+/// One file in the layout's folder of goals. Its first line lists the blocks, and the rest is
+/// prose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Goal {
     /// The name of its file, without `.md`.
@@ -27,10 +28,23 @@ impl Goal {
         if let Some(same) = known.iter().find(|goal| goal.text == text) {
             return Ok(same.clone());
         }
-        let mut goal = Self { name: String::new(), text, settled: Vec::new(), blocks: Vec::new() };
+        let mut goal = Self {
+            name: String::new(),
+            text,
+            settled: Vec::new(),
+            blocks: Vec::new(),
+        };
         let stem: String = seed::slug(&goal.title()).unwrap_or_else(|| "goal".to_owned());
-        let mut names = (1..).map(|number: u64| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
-        goal.name = names.find(|name| known.iter().all(|other| other.name != *name)).unwrap_or_default();
+        let mut names = (1..).map(|number: u64| {
+            if number == 1 {
+                stem.clone()
+            } else {
+                format!("{stem}-{number}")
+            }
+        });
+        goal.name = names
+            .find(|name| known.iter().all(|other| other.name != *name))
+            .unwrap_or_default();
         Ok(goal)
     }
 
@@ -39,15 +53,20 @@ impl Goal {
         Self::check_length(text.len())?;
         Some(plain(text).replace(SETTLED, &SETTLED.replace("##", "###")))
             .filter(|text| !text.is_empty())
-            .ok_or_else(|| Error::invalid("the goal is empty").help("git tron plan \"What you want\""))
+            .ok_or_else(|| {
+                Error::invalid("the goal is empty").help("git tron plan \"What you want\"")
+            })
     }
 
     pub fn check_length(bytes: usize) -> Result<()> {
         if bytes <= Self::MAX_BYTES {
             return Ok(());
         }
-        Err(Error::invalid(format!("a goal may have at most {} KiB", Self::MAX_BYTES >> 10))
-            .help("commit the long document, and name it in a short goal"))
+        Err(Error::invalid(format!(
+            "a goal may have at most {} KiB",
+            Self::MAX_BYTES >> 10
+        ))
+        .help("commit the long document, and name it in a short goal"))
     }
 
     /// Any text is a goal. Without a `blocks:` line at its top, it is the goal of no block.
@@ -55,13 +74,25 @@ impl Goal {
         let source: String = plain(source);
         let (first, rest) = source.split_once('\n').unwrap_or((&source, ""));
         let listed: Option<&str> = block::directive(first, "blocks").map(|(names, _)| names);
-        let prose: &str = if first.to_lowercase().starts_with("blocks:") { rest } else { &source };
+        let prose: &str = if first.to_lowercase().starts_with("blocks:") {
+            rest
+        } else {
+            &source
+        };
         let (text, settled) = prose.split_once(SETTLED).unwrap_or((prose, ""));
         Self {
             name: name.to_owned(),
             text: text.trim().to_owned(),
-            settled: settled.split("\n\n").filter(|item| !item.trim().is_empty()).map(String::from).collect(),
-            blocks: listed.unwrap_or_default().split([',', ' ']).filter_map(|name| name.parse().ok()).collect(),
+            settled: settled
+                .split("\n\n")
+                .filter(|item| !item.trim().is_empty())
+                .map(String::from)
+                .collect(),
+            blocks: listed
+                .unwrap_or_default()
+                .split([',', ' '])
+                .filter_map(|name| name.parse().ok())
+                .collect(),
         }
     }
 
@@ -81,9 +112,15 @@ impl Goal {
 
     /// The goal with a note of `later`, for which some of its blocks were changed.
     pub fn amended_by(mut self, later: &Self) -> Self {
-        let said: String =
-            text::one_line(&[std::slice::from_ref(&later.text), &later.settled].concat().join(" — "), 4000);
-        self.settle(format!("Later the operator asked for this, which holds where the two differ: {said}"));
+        let said: String = text::one_line(
+            &[std::slice::from_ref(&later.text), &later.settled]
+                .concat()
+                .join(" — "),
+            4000,
+        );
+        self.settle(format!(
+            "Later the operator asked for this, which holds where the two differ: {said}"
+        ));
         self
     }
 
@@ -96,14 +133,26 @@ impl Goal {
     /// The start of its first line of prose, unless front matter gives it a title.
     pub fn title(&self) -> String {
         let (head, prose) = text::front_matter(&self.text).unwrap_or(("", &self.text));
-        let given = head.lines().filter_map(|line| Some(line.strip_prefix("title:")?.trim_matches([' ', '"', '\''])));
-        let line = given.chain(prose.lines()).find(|line| line.contains(char::is_alphanumeric)).unwrap_or_default();
+        let given = head
+            .lines()
+            .filter_map(|line| Some(line.strip_prefix("title:")?.trim_matches([' ', '"', '\''])));
+        let line = given
+            .chain(prose.lines())
+            .find(|line| line.contains(char::is_alphanumeric))
+            .unwrap_or_default();
         text::one_line(line.trim_start_matches(['#', ' ']), 120)
     }
 }
 
 fn plain(text: &str) -> String {
-    text::printable(&without_bom(text).0.replace("\r\n", "\n").replace('\r', "\n")).trim().to_owned()
+    text::printable(
+        &without_bom(text)
+            .0
+            .replace("\r\n", "\n")
+            .replace('\r', "\n"),
+    )
+    .trim()
+    .to_owned()
 }
 
 #[cfg(test)]
@@ -112,19 +161,32 @@ mod tests {
 
     #[test]
     fn a_goal_reads_back_as_it_was_written_whatever_its_text() {
-        for text in ["Export CSV", "blocks: x\n\nmore", "a\n\n## Settled while planning\n\nb", "# 目標\r\n\r\nb\r\n"]
-        {
+        for text in [
+            "Export CSV",
+            "blocks: x\n\nmore",
+            "a\n\n## Settled while planning\n\nb",
+            "# 目標\r\n\r\nb\r\n",
+        ] {
             let mut goal = Goal::find_or_new(text, &[]).unwrap();
             assert_eq!(Goal::parse(&goal.name, &goal.source()), goal);
             goal.blocks = vec!["one".parse().unwrap(), "two".parse().unwrap()];
             goal.settled = vec!["Which? This.".into(), "And? That.".into()];
-            assert_eq!(Goal::parse(&goal.name, &format!("\u{feff}{}", goal.source().replace('\n', "\r\n"))), goal);
+            assert_eq!(
+                Goal::parse(
+                    &goal.name,
+                    &format!("\u{feff}{}", goal.source().replace('\n', "\r\n"))
+                ),
+                goal
+            );
         }
     }
 
     #[test]
     fn front_matter_gives_the_title_or_is_passed_over() {
-        for text in ["---\ndate: today\ntitle: \"Export\"\n---\nProse", "---\ndate: today\n---\n\n# Export"] {
+        for text in [
+            "---\ndate: today\ntitle: \"Export\"\n---\nProse",
+            "---\ndate: today\n---\n\n# Export",
+        ] {
             assert_eq!(Goal::find_or_new(text, &[]).unwrap().title(), "Export");
         }
     }
@@ -132,8 +194,14 @@ mod tests {
     #[test]
     fn the_same_text_is_the_same_goal_and_a_namesake_is_numbered() {
         let known = [Goal::find_or_new("Export CSV", &[]).unwrap()];
-        assert_eq!(Goal::find_or_new(" Export CSV\n", &known).unwrap().name, "export-csv");
-        assert_eq!(Goal::find_or_new("Export CSV!", &known).unwrap().name, "export-csv-2");
+        assert_eq!(
+            Goal::find_or_new(" Export CSV\n", &known).unwrap().name,
+            "export-csv"
+        );
+        assert_eq!(
+            Goal::find_or_new("Export CSV!", &known).unwrap().name,
+            "export-csv-2"
+        );
         assert_eq!(Goal::find_or_new("../..", &known).unwrap().name, "goal");
     }
 }

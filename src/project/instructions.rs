@@ -1,10 +1,16 @@
-//! The files that agent programs read as standing orders. They look like docs, and they steer every later agent.
+//! The files that agent programs read as standing orders. They look like docs, and they steer every
+//! later agent.
 
 use std::path::{Component, Path, PathBuf};
 
 /// Those at the top of a repository, which may import others.
-pub const ENTRY_POINTS: [&str; 5] =
-    ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md"];
+pub const ENTRY_POINTS: [&str; 5] = [
+    "AGENTS.md",
+    "CLAUDE.md",
+    "GEMINI.md",
+    ".claude/CLAUDE.md",
+    ".github/copilot-instructions.md",
+];
 
 /// Whether a path is such a file, at any depth.
 pub fn is_instruction(path: &Path) -> bool {
@@ -13,12 +19,21 @@ pub fn is_instruction(path: &Path) -> bool {
         "agents", "agent", "claude", "gemini", "qwen", "codex", "crush", "warp", "skill", "conventions",
         "copilot-instructions",
     ];
-    let parts: Vec<String> = path.iter().map(|part| part.to_string_lossy().to_lowercase()).collect();
-    let Some(name) = parts.last() else { return false };
+    let parts: Vec<String> = path
+        .iter()
+        .map(|part| part.to_string_lossy().to_lowercase())
+        .collect();
+    let Some(name) = parts.last() else {
+        return false;
+    };
     // Each program has a hidden folder or file of its own, and new programs keep coming.
-    parts.iter().any(|part| part.starts_with('.') && part != ".changeset")
+    parts
+        .iter()
+        .any(|part| part.starts_with('.') && part != ".changeset")
         || NAMES.contains(&name.split('.').next().unwrap_or_default())
-        || [".instructions.md", ".prompt.md", ".agent.md", ".mdc"].iter().any(|ending| name.ends_with(ending))
+        || [".instructions.md", ".prompt.md", ".agent.md", ".mdc"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
 }
 
 /// The paths that a text imports, as `@docs/rules.md`.
@@ -47,11 +62,20 @@ mod tests {
 
     #[test]
     fn standing_orders_are_told_from_docs() {
-        for orders in ["AGENTS.md", "lib/claude.md", "CLAUDE.local.md", ".cursor/rules/a.md", "docs/x.instructions.md"]
-        {
+        for orders in [
+            "AGENTS.md",
+            "lib/claude.md",
+            "CLAUDE.local.md",
+            ".cursor/rules/a.md",
+            "docs/x.instructions.md",
+        ] {
             assert!(is_instruction(Path::new(orders)), "{orders}");
         }
-        for doc in ["README.md", "docs/user-agents.md", ".changeset/brave-owls.md"] {
+        for doc in [
+            "README.md",
+            "docs/user-agents.md",
+            ".changeset/brave-owls.md",
+        ] {
             assert!(!is_instruction(Path::new(doc)), "{doc}");
         }
     }

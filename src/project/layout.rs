@@ -8,8 +8,9 @@ use crate::error::Error;
 
 /// The paths of the files that mean something to the engine, from the top of the repository.
 ///
-/// No other code spells them. The *scaffold* is what people write to direct the work; the *bookkeeping* is what the
-/// engine and the workers write to record it. Everything that is not bookkeeping is a commit's *content*.
+/// No other code spells them. The *scaffold* is what people write to direct the work; the
+/// *bookkeeping* is what the engine and the workers write to record it. Everything that is not
+/// bookkeeping is a commit's *content*.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Layout {
     /// The folder that all the others are in, with its slash. It is empty for the top.
@@ -66,7 +67,9 @@ impl Layout {
 
     /// The layout of a working tree, if it has a register.
     pub fn in_folder(top: &Path) -> Option<&'static Self> {
-        [Self::COMPACT, Self::TOP_LEVEL].into_iter().find(|layout| top.join(layout.register).is_file())
+        [Self::COMPACT, Self::TOP_LEVEL]
+            .into_iter()
+            .find(|layout| top.join(layout.register).is_file())
     }
 
     pub fn is_compact(&self) -> bool {
@@ -80,7 +83,11 @@ impl Layout {
 
     /// The register that a project with this layout must not have as well.
     pub fn rival_register(&self) -> &'static str {
-        if self.is_compact() { Self::TOP_LEVEL.register } else { Self::COMPACT.register }
+        if self.is_compact() {
+            Self::TOP_LEVEL.register
+        } else {
+            Self::COMPACT.register
+        }
     }
 
     /// The refusal of a project that has both.
@@ -112,13 +119,30 @@ impl Layout {
 
     /// What no delivery may touch, unless its `editable-paths:` opens it.
     pub fn scaffold(&self) -> [&'static str; 8] {
-        let Self { register, reviews, blocks, workflow, context, policy, principles, custom, .. } = *self;
-        [register, reviews, blocks, workflow, context, policy, principles, custom]
+        let Self {
+            register,
+            reviews,
+            blocks,
+            workflow,
+            context,
+            policy,
+            principles,
+            custom,
+            ..
+        } = *self;
+        [
+            register, reviews, blocks, workflow, context, policy, principles, custom,
+        ]
     }
 
-    /// The documents that `start` needs, since every agent is told to read them. A compact project has its own `AGENTS.md`.
+    /// The documents that `start` needs, since every agent is told to read them. A compact project
+    /// has its own `AGENTS.md`.
     pub fn required_docs(&self) -> Vec<&'static str> {
-        if self.is_compact() { Vec::new() } else { vec![self.context, self.principles] }
+        if self.is_compact() {
+            Vec::new()
+        } else {
+            vec![self.context, self.principles]
+        }
     }
 
     pub fn is_scaffold(&self, path: &Path) -> bool {
@@ -126,10 +150,14 @@ impl Layout {
     }
 
     pub fn is_log(&self, path: &Path) -> bool {
-        path.parent() == Some(Path::new(self.logs)) && path.extension().is_some_and(|extension| extension == "md")
+        path.parent() == Some(Path::new(self.logs))
+            && path.extension().is_some_and(|extension| extension == "md")
     }
 
     pub fn is_bookkeeping(&self, path: &Path) -> bool {
-        self.engine_files().iter().any(|file| path == Path::new(file)) || self.is_log(path)
+        self.engine_files()
+            .iter()
+            .any(|file| path == Path::new(file))
+            || self.is_log(path)
     }
 }

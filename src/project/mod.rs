@@ -48,18 +48,26 @@ pub fn decode(file: &str, bytes: Vec<u8>) -> Result<String> {
         let at = error.utf8_error().valid_up_to();
         not_utf8().at(file, &String::from_utf8_lossy(error.as_bytes()), at..at + 3)
     })?;
-    if text.contains('\0') { Err(not_utf8()) } else { Ok(text) }
+    if text.contains('\0') {
+        Err(not_utf8())
+    } else {
+        Ok(text)
+    }
 }
 
 /// The refusal of a file that is past its limit.
 fn too_large(file: &str, limit: usize) -> Error {
-    Error::invalid(format!("{file} is larger than the limit of {} MiB", limit >> 20))
-        .help("move the bulk to another file, and refer to it")
+    Error::invalid(format!(
+        "{file} is larger than the limit of {} MiB",
+        limit >> 20
+    ))
+    .help("move the bulk to another file, and refer to it")
 }
 
 /// The refusal of a file that is a symbolic link. What it points to would be open to any delivery.
 fn is_a_link(file: &str) -> Error {
-    Error::invalid(format!("{file} is a symbolic link")).help("put the file itself there, and link to it if you like")
+    Error::invalid(format!("{file} is a symbolic link"))
+        .help("put the file itself there, and link to it if you like")
 }
 
 /// The text after a byte order mark, and its offset.
@@ -70,20 +78,26 @@ fn without_bom(text: &str) -> (&str, usize) {
 
 /// Each line with its offset, whatever ends it.
 fn lines_at(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    text.split(['\n', '\r']).map(move |line| (line.as_ptr().addr() - text.as_ptr().addr(), line))
+    text.split(['\n', '\r'])
+        .map(move |line| (line.as_ptr().addr() - text.as_ptr().addr(), line))
 }
 
-/// Whether a line is one that git writes around a conflict. A row of `=` alone is also a Markdown heading.
+/// Whether a line is one that git writes around a conflict. A row of `=` alone is also a Markdown
+/// heading.
 fn is_conflict_marker(line: &str) -> bool {
-    ["<<<<<<<", ">>>>>>>"]
-        .iter()
-        .any(|marker| line.strip_prefix(marker).is_some_and(|r| r.is_empty() || r.starts_with(' ')))
+    ["<<<<<<<", ">>>>>>>"].iter().any(|marker| {
+        line.strip_prefix(marker)
+            .is_some_and(|r| r.is_empty() || r.starts_with(' '))
+    })
 }
 
 /// Refuses a file with an unresolved merge conflict.
 fn check_conflicts(file: &str, text: &str) -> Result<()> {
     let suspect: bool = text.as_bytes().find_byteset(b"<>").is_some();
-    match suspect.then(|| lines_at(text).find(|(_, line)| is_conflict_marker(line))).flatten() {
+    match suspect
+        .then(|| lines_at(text).find(|(_, line)| is_conflict_marker(line)))
+        .flatten()
+    {
         Some((at, line)) => Err(Error::invalid(format!("{file} has merge conflict markers"))
             .at(file, text, at..at + line.len())
             .help("resolve the conflict: keep the lines that you want, and delete the markers")),

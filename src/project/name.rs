@@ -16,14 +16,19 @@ pub(super) fn check(what: &str, name: &str) -> Result<(), Error> {
     let has_safe_dots = || !(name.contains("..") || name.ends_with('.') || name.ends_with(".lock"));
     let safe = name.len() <= 100
         && name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+'))
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+'))
         && (!name.contains('.') || has_safe_dots());
     if safe {
         return Ok(());
     }
     let message = match name {
         "" => format!("this row has no {what}"),
-        _ => format!("the {what} `{}` is not safe as a file or branch name", text::one_line(name, 120)),
+        _ => format!(
+            "the {what} `{}` is not safe as a file or branch name",
+            text::one_line(name, 120)
+        ),
     };
     Err(Error::invalid(message)
         .help("start with a letter or a digit, and use up to 100 letters, digits, `-`, `_`, `+` and inner single dots"))
@@ -89,7 +94,9 @@ impl TryFrom<String> for BranchPrefix {
         let is_sound = prefix.ends_with(['/', '-', '_'])
             && !prefix.starts_with("orphan/")
             && !prefix.starts_with("refs/")
-            && format!("{prefix}x").split('/').all(|part| check("prefix", part).is_ok());
+            && format!("{prefix}x")
+                .split('/')
+                .all(|part| check("prefix", part).is_ok());
         if is_sound {
             Ok(Self(prefix))
         } else {

@@ -6,20 +6,29 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::error::{Error, Result};
 
-/// Whether `path` is one of `names`, or lies in one. Case is ignored, as some file systems ignore it.
+/// Whether `path` is one of `names`, or lies in one. Case is ignored, as some file systems ignore
+/// it.
 pub fn is_under(path: &Path, names: &[&str]) -> bool {
-    path.iter().next().is_some_and(|top| names.iter().any(|name| top.eq_ignore_ascii_case(name)))
+    path.iter()
+        .next()
+        .is_some_and(|top| names.iter().any(|name| top.eq_ignore_ascii_case(name)))
 }
 
-/// Whether a path is only what an install, a test run or a file browser leaves behind, and so is nobody's work.
+/// Whether a path is only what an install, a test run or a file browser leaves behind, and so is
+/// nobody's work.
 pub fn is_litter(path: &Path) -> bool {
     #[rustfmt::skip]
     const LITTER: [&str; 9] = [
         "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".hypothesis", ".nyc_output",
         ".eslintcache", ".DS_Store",
     ];
-    let is_pythons_metadata = |part| Path::new(part).extension().is_some_and(|end| end == "egg-info");
-    path.iter().any(|part| LITTER.iter().any(|litter| part == *litter) || is_pythons_metadata(part))
+    let is_pythons_metadata = |part| {
+        Path::new(part)
+            .extension()
+            .is_some_and(|end| end == "egg-info")
+    };
+    path.iter()
+        .any(|part| LITTER.iter().any(|litter| part == *litter) || is_pythons_metadata(part))
 }
 
 /// Whether a path that git ignores is a report of the tests' coverage.
@@ -27,7 +36,8 @@ pub fn is_coverage_report(ignored: &Path) -> bool {
     ignored.ends_with("coverage") || ignored.ends_with("htmlcov")
 }
 
-/// Globs from the repository's top. A folder covers what is in it; a wildcard with no slash matches at any depth.
+/// Globs from the repository's top. A folder covers what is in it; a wildcard with no slash matches
+/// at any depth.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct PathSet {
@@ -42,8 +52,16 @@ impl PathSet {
 
     /// Like [`covers`](Self::covers), but a wildcard such as `*.md` is only for files.
     pub fn covers_strictly(&self, path: &Path) -> bool {
-        let names_a_folder = |at: usize| self.patterns.get(at).is_some_and(|pattern| !matches_anywhere(pattern));
-        self.globs.is_match(path) || path.ancestors().flat_map(|folder| self.globs.matches(folder)).any(names_a_folder)
+        let names_a_folder = |at: usize| {
+            self.patterns
+                .get(at)
+                .is_some_and(|pattern| !matches_anywhere(pattern))
+        };
+        self.globs.is_match(path)
+            || path
+                .ancestors()
+                .flat_map(|folder| self.globs.matches(folder))
+                .any(names_a_folder)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -59,7 +77,8 @@ impl PartialEq for PathSet {
 
 impl Eq for PathSet {}
 
-/// `gate.tests`: the paths of a project's tests and, after a `!`, paths that are code whatever they look like.
+/// `gate.tests`: the paths of a project's tests and, after a `!`, paths that are code whatever they
+/// look like.
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct TestPaths {
@@ -82,17 +101,33 @@ impl TryFrom<Vec<String>> for TestPaths {
     type Error = Error;
 
     fn try_from(patterns: Vec<String>) -> Result<Self> {
-        let code: Vec<String> =
-            patterns.iter().filter_map(|pattern| pattern.strip_prefix('!')).map(String::from).collect();
-        let tests: Vec<String> = patterns.into_iter().filter(|pattern| !pattern.starts_with('!')).collect();
-        Ok(Self { tests: tests.try_into()?, code: code.try_into()? })
+        let code: Vec<String> = patterns
+            .iter()
+            .filter_map(|pattern| pattern.strip_prefix('!'))
+            .map(String::from)
+            .collect();
+        let tests: Vec<String> = patterns
+            .into_iter()
+            .filter(|pattern| !pattern.starts_with('!'))
+            .collect();
+        Ok(Self {
+            tests: tests.try_into()?,
+            code: code.try_into()?,
+        })
     }
 }
 
 /// The pattern that matches just this path.
 pub fn pattern_for(path: &Path) -> String {
-    let (path, escaped) = (path.to_string_lossy(), globset::escape(&path.to_string_lossy()));
-    if escaped == path { escaped } else { format!("/{escaped}") }
+    let (path, escaped) = (
+        path.to_string_lossy(),
+        globset::escape(&path.to_string_lossy()),
+    );
+    if escaped == path {
+        escaped
+    } else {
+        format!("/{escaped}")
+    }
 }
 
 fn matches_anywhere(pattern: &str) -> bool {
@@ -108,10 +143,22 @@ impl TryFrom<Vec<String>> for PathSet {
         for pattern in &patterns {
             let bare = pattern.trim_start_matches("./").trim_matches('/');
             let bare = if matches!(bare, "" | ".") { "**" } else { bare };
-            let glob = if matches_anywhere(pattern) { format!("**/{bare}") } else { bare.to_owned() };
-            globs.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(bad)?);
+            let glob = if matches_anywhere(pattern) {
+                format!("**/{bare}")
+            } else {
+                bare.to_owned()
+            };
+            globs.add(
+                GlobBuilder::new(&glob)
+                    .literal_separator(true)
+                    .build()
+                    .map_err(bad)?,
+            );
         }
-        Ok(Self { globs: globs.build().map_err(bad)?, patterns })
+        Ok(Self {
+            globs: globs.build().map_err(bad)?,
+            patterns,
+        })
     }
 }
 
@@ -121,14 +168,20 @@ mod tests {
 
     #[test]
     fn globs_cover_what_people_mean() {
-        let set = PathSet::try_from(["docs/", "./oracle.sh", "*.lock", "src/*.rs"].map(String::from).to_vec()).unwrap();
+        let set = PathSet::try_from(
+            ["docs/", "./oracle.sh", "*.lock", "src/*.rs"]
+                .map(String::from)
+                .to_vec(),
+        )
+        .unwrap();
         for path in ["docs/a/b.txt", "oracle.sh", "deep/Cargo.lock", "src/a.rs"] {
             assert!(set.covers(Path::new(path)), "{path}");
         }
         for path in ["docs.txt", "lib/docs/a", "lib/oracle.sh", "src/deep/a.rs"] {
             assert!(!set.covers(Path::new(path)), "{path}");
         }
-        let strictly = ["docs/a/b.txt", "a/b.lock", "a.lock/b.rs"].map(|path| set.covers_strictly(Path::new(path)));
+        let strictly = ["docs/a/b.txt", "a/b.lock", "a.lock/b.rs"]
+            .map(|path| set.covers_strictly(Path::new(path)));
         assert_eq!(strictly, [true, true, false]);
     }
 }

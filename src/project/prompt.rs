@@ -22,7 +22,10 @@ pub struct Prompts {
 impl Prompts {
     /// Ours alone, for a project with this layout.
     pub fn built_in(layout: &'static Layout) -> Self {
-        Self { layout, custom: BTreeMap::new() }
+        Self {
+            layout,
+            custom: BTreeMap::new(),
+        }
     }
 
     pub fn has_prompt(&self, name: &str) -> bool {
@@ -37,7 +40,8 @@ impl Prompts {
     pub fn render(&self, name: &str, facts: &PromptValues) -> Result<String> {
         let environment = self.environment();
         let template = environment.get_template(&format!("prompts/{name}.md"));
-        let filled = template.and_then(|template| template.render(Value::from(minijinja::value::Serde(facts))));
+        let filled = template
+            .and_then(|template| template.render(Value::from(minijinja::value::Serde(facts))));
         let mut filled = filled.map_err(|error| self.blame(&error))?;
         while filled.contains("\n\n\n") {
             filled = filled.replace("\n\n\n", "\n\n");
@@ -45,24 +49,44 @@ impl Prompts {
         Ok(filled.trim().to_owned() + "\n")
     }
 
-    /// Refuses a project's template that does not parse, or that uses a name that it will not be given.
+    /// Refuses a project's template that does not parse, or that uses a name that it will not be
+    /// given.
     pub(super) fn check(&self) -> Result<()> {
-        let (environment, known) = (self.environment(), serde_json::json!(PromptValues::default()));
+        let (environment, known) = (
+            self.environment(),
+            serde_json::json!(PromptValues::default()),
+        );
         for (path, source) in &self.custom {
-            let template = environment.get_template(path).map_err(|error| self.blame(&error))?;
-            let is_given =
-                |name: &String| known.get(name).is_some() || environment.globals().any(|(global, _)| global == name);
-            if let Some(name) = template.undeclared_variables(false).into_iter().filter(|name| !is_given(name)).min() {
+            let template = environment
+                .get_template(path)
+                .map_err(|error| self.blame(&error))?;
+            let is_given = |name: &String| {
+                known.get(name).is_some() || environment.globals().any(|(global, _)| global == name)
+            };
+            if let Some(name) = template
+                .undeclared_variables(false)
+                .into_iter()
+                .filter(|name| !is_given(name))
+                .min()
+            {
                 let at = source
                     .match_indices(&name)
                     .map(|(at, _)| at)
                     .find(|&at| source[..at].contains('{'))
                     .unwrap_or_default();
                 return Err(Error::invalid(format!("a prompt is given no `{name}`"))
-                    .at(&format!("{}/{path}", self.layout.custom), source, at..at + name.len())
+                    .at(
+                        &format!("{}/{path}", self.layout.custom),
+                        source,
+                        at..at + name.len(),
+                    )
                     .help("the manual's page on flows lists the names"));
             }
-            let misnamed = [ErrorKind::UnknownFilter, ErrorKind::UnknownTest, ErrorKind::UnknownFunction];
+            let misnamed = [
+                ErrorKind::UnknownFilter,
+                ErrorKind::UnknownTest,
+                ErrorKind::UnknownFunction,
+            ];
             if let Some(error) = template
                 .render(Value::from(minijinja::value::Serde(&known)))
                 .err()
@@ -81,7 +105,11 @@ impl Prompts {
 
     fn environment(&self) -> Environment<'static> {
         let (mut environment, sources) = (Environment::new(), self.clone());
-        environment.set_loader(move |path| Ok(sources.source(path).map(|source| source.replace("\r\n", "\n"))));
+        environment.set_loader(move |path| {
+            Ok(sources
+                .source(path)
+                .map(|source| source.replace("\r\n", "\n")))
+        });
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         // Quoted, no line of another agent's can pass for an instruction of ours, or for a reply.
         environment.add_filter("quote", |text: &str| text::indent(text, "> "));
@@ -91,11 +119,15 @@ impl Prompts {
     }
 
     fn blame(&self, error: &minijinja::Error) -> Error {
-        let causes = std::iter::successors(Some(error), |error| std::error::Error::source(*error)?.downcast_ref());
+        let causes = std::iter::successors(Some(error), |error| {
+            std::error::Error::source(*error)?.downcast_ref()
+        });
         let error = causes.last().unwrap_or(error);
         let path = error.name().unwrap_or_default();
         let source = self.source(path).unwrap_or_default().replace("\r\n", "\n");
-        let (at, line) = lines_at(&source).nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or((0, ""));
+        let (at, line) = lines_at(&source)
+            .nth(error.line().unwrap_or(1).saturating_sub(1))
+            .unwrap_or((0, ""));
         Error::invalid(format!("{}: {}", error.kind(), error.detail().unwrap_or("this template cannot be filled in")))
             .at(&format!("{}/{path}", self.layout.custom), &source, at..at + line.len())
             .help("prompts are Jinja templates; put {% raw %} and {% endraw %} around braces that are only text")

@@ -105,7 +105,8 @@ pub struct PlanValues {
     pub missing: String,
     /// The blocks that have begun, whose specs are fixed.
     pub begun: Vec<String>,
-    /// The other goals that have blocks still to be built or, for the review of a goal, that share a block with it.
+    /// The other goals that have blocks still to be built or, for the review of a goal, that share
+    /// a block with it.
     pub other_goals: Vec<Doc>,
     /// The block files that are to be judged.
     pub specs: Vec<Doc>,

@@ -5,7 +5,18 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 
 /// Which of the three checks are made on a delivery, and whether they can refuse it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ProofLevel {
@@ -29,8 +40,11 @@ impl std::str::FromStr for ProofLevel {
     type Err = Error;
 
     fn from_str(word: &str) -> Result<Self, Error> {
-        let found =
-            <Self as strum::VariantArray>::VARIANTS.iter().find(|level| level.to_string().eq_ignore_ascii_case(word));
-        found.copied().ok_or_else(|| Error::invalid("the level of proof is `required`, `refactor`, `report` or `none`"))
+        let found = <Self as strum::VariantArray>::VARIANTS
+            .iter()
+            .find(|level| level.to_string().eq_ignore_ascii_case(word));
+        found.copied().ok_or_else(|| {
+            Error::invalid("the level of proof is `required`, `refactor`, `report` or `none`")
+        })
     }
 }

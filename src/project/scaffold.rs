@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::table;
 use super::{
-    BlockName, Layout, Project, ProjectFiles, Prompts, Register, Spec, Workflow, block, decode, is_a_link, prompt,
-    register, too_large, without_bom,
+    BlockName, Layout, Project, ProjectFiles, Prompts, Register, Spec, Workflow, block, decode,
+    is_a_link, prompt, register, too_large, without_bom,
 };
 use crate::cache::{self, Cache};
 use crate::error::OrLog;
@@ -36,14 +36,16 @@ impl Home {
     }
 
     fn check_no_link(&self, paths: &[&str]) -> Result<()> {
-        paths.iter().try_for_each(|path| check_no_link(&self.folder, self.layout.home, &[self.layout.name_of(path)]))
+        paths.iter().try_for_each(|path| {
+            check_no_link(&self.folder, self.layout.home, &[self.layout.name_of(path)])
+        })
     }
 }
 
 /// Turns commits into [`Project`]s.
 ///
-/// A run reads the trunk again and again, and little of it changes in between, so what was parsed is kept by the id of
-/// the object that it came from.
+/// A run reads the trunk again and again, and little of it changes in between, so what was parsed
+/// is kept by the id of the object that it came from.
 pub struct Scaffold {
     repo: Arc<Repo>,
     /// The trunk's layout, or the one that the project is about to commit.
@@ -80,15 +82,30 @@ impl Scaffold {
         if layout.is_compact() && self.has_register_at_the_top(&home.top)? {
             return Err(Layout::two_registers());
         }
-        let Some(register) = self.register_at(&home).transpose() else { return Ok(None) };
+        let Some(register) = self.register_at(&home).transpose() else {
+            return Ok(None);
+        };
         // Of several faults, one in the settings is named first.
-        let ((workflow, prompts), blocks, register) = (self.settings(&home)?, self.blocks(&home)?, register?);
-        let files = Arc::new(CommittedFiles { scaffold: Arc::clone(self), home, blocks });
-        Ok(Some(Project { commit, layout, register, workflow, prompts, files }))
+        let ((workflow, prompts), blocks, register) =
+            (self.settings(&home)?, self.blocks(&home)?, register?);
+        let files = Arc::new(CommittedFiles {
+            scaffold: Arc::clone(self),
+            home,
+            blocks,
+        });
+        Ok(Some(Project {
+            commit,
+            layout,
+            register,
+            workflow,
+            prompts,
+            files,
+        }))
     }
 
     pub fn has_register(&self, commit: CommitId) -> Result<bool> {
-        self.home(commit).map(|home| home.file(home.layout.register).is_some())
+        self.home(commit)
+            .map(|home| home.file(home.layout.register).is_some())
     }
 
     /// The register of any commit, if it has one.
@@ -120,7 +137,10 @@ impl Scaffold {
 
     /// Whether a commit has the block's session log.
     pub fn has_log(&self, commit: CommitId, block: &BlockName) -> Result<bool> {
-        Ok(self.repo.file_in(commit, &self.layout.log(block))?.is_some())
+        Ok(self
+            .repo
+            .file_in(commit, &self.layout.log(block))?
+            .is_some())
     }
 
     /// The text of a commit's `reviews.md`, with plain line ends.
@@ -139,37 +159,61 @@ impl Scaffold {
 
     pub fn content_of_tree(&self, tree: TreeId) -> Result<ContentId> {
         let is_bookkeeping = |path: &str| self.layout.is_bookkeeping(Path::new(path));
-        self.contents.get_or_insert_with(&tree, || self.repo.tree_id_without(tree, self.layout.logs, is_bookkeeping))
+        self.contents.get_or_insert_with(&tree, || {
+            self.repo
+                .tree_id_without(tree, self.layout.logs, is_bookkeeping)
+        })
     }
 
     fn home(&self, commit: CommitId) -> Result<Home> {
         let top = self.folder(Some(self.repo.tree_of(commit)?))?;
         let inner = self.folder(top.folder(Layout::COMPACT.custom))?;
         let name = Layout::TOP_LEVEL.register;
-        // Until a compact project's register is committed, a `pipeline.md` at the top may be a document of its own.
-        let is_compact =
-            inner.file(name).is_some() || (self.layout.is_compact() && !self.has_register_at_the_top(&top)?);
-        let (layout, folder) =
-            if is_compact { (Layout::COMPACT, inner) } else { (Layout::TOP_LEVEL, Arc::clone(&top)) };
-        Ok(Home { layout, top, folder })
+        // Until a compact project's register is committed, a `pipeline.md` at the top may be a
+        // document of its own.
+        let is_compact = inner.file(name).is_some()
+            || (self.layout.is_compact() && !self.has_register_at_the_top(&top)?);
+        let (layout, folder) = if is_compact {
+            (Layout::COMPACT, inner)
+        } else {
+            (Layout::TOP_LEVEL, Arc::clone(&top))
+        };
+        Ok(Home {
+            layout,
+            top,
+            folder,
+        })
     }
 
     fn has_register_at_the_top(&self, top: &Folder) -> Result<bool> {
-        let bytes = top.file(Layout::TOP_LEVEL.register).map(|blob| self.repo.read_at_most(blob, register::MAX_BYTES));
-        Ok(bytes.transpose()?.flatten().is_some_and(|bytes| table::has_header(&String::from_utf8_lossy(&bytes))))
+        let bytes = top
+            .file(Layout::TOP_LEVEL.register)
+            .map(|blob| self.repo.read_at_most(blob, register::MAX_BYTES));
+        Ok(bytes
+            .transpose()?
+            .flatten()
+            .is_some_and(|bytes| table::has_header(&String::from_utf8_lossy(&bytes))))
     }
 
     fn folder(&self, tree: Option<TreeId>) -> Result<Arc<Folder>> {
-        let Some(tree) = tree else { return Ok(Arc::default()) };
-        self.folders.get_or_insert_with(&tree, || self.repo.folder(tree).map(Arc::new))
+        let Some(tree) = tree else {
+            return Ok(Arc::default());
+        };
+        self.folders
+            .get_or_insert_with(&tree, || self.repo.folder(tree).map(Arc::new))
     }
 
     fn register_at(&self, home: &Home) -> Result<Option<Arc<Register>>> {
         let file = home.layout.register;
-        let Some(blob) = home.file(file) else { return Ok(None) };
+        let Some(blob) = home.file(file) else {
+            return Ok(None);
+        };
         home.check_no_link(&[file, home.layout.blocks])?;
-        let parse = || Register::parse(file, self.read(file, blob, register::MAX_BYTES)?).map(Arc::new);
-        self.registers.get_or_insert_with(&(file, blob), parse).map(Some)
+        let parse =
+            || Register::parse(file, self.read(file, blob, register::MAX_BYTES)?).map(Arc::new);
+        self.registers
+            .get_or_insert_with(&(file, blob), parse)
+            .map(Some)
     }
 
     fn blocks(&self, home: &Home) -> Result<Arc<Folder>> {
@@ -180,13 +224,22 @@ impl Scaffold {
         let layout = home.layout;
         home.check_no_link(&[layout.workflow])?;
         check_no_link(&home.top, "", &[layout.custom])?;
-        let (file, custom) = (home.file(layout.workflow), self.folder(home.top.folder(layout.custom))?);
+        let (file, custom) = (
+            home.file(layout.workflow),
+            self.folder(home.top.folder(layout.custom))?,
+        );
         let folders = prompt::FOLDERS.map(|name| custom.folder(name));
-        self.settings.get_or_insert_with(&(layout.home, file, folders), || {
-            let prompts = self.prompts(layout, folders)?;
-            let source = file.map(|file| self.read(layout.workflow, file, FILE_BYTES)).transpose()?;
-            Ok((Arc::new(Workflow::parse(&source.unwrap_or_default(), &prompts)?), Arc::new(prompts)))
-        })
+        self.settings
+            .get_or_insert_with(&(layout.home, file, folders), || {
+                let prompts = self.prompts(layout, folders)?;
+                let source = file
+                    .map(|file| self.read(layout.workflow, file, FILE_BYTES))
+                    .transpose()?;
+                Ok((
+                    Arc::new(Workflow::parse(&source.unwrap_or_default(), &prompts)?),
+                    Arc::new(prompts),
+                ))
+            })
     }
 
     fn prompts(&self, layout: &'static Layout, folders: [Option<TreeId>; 2]) -> Result<Prompts> {
@@ -199,11 +252,20 @@ impl Scaffold {
                 prompts.custom.insert(format!("{folder}/{name}"), source);
             }
         }
-        if prompts.custom.is_empty() { Ok(prompts) } else { prompts.check().map(|()| prompts) }
+        if prompts.custom.is_empty() {
+            Ok(prompts)
+        } else {
+            prompts.check().map(|()| prompts)
+        }
     }
 
     fn read(&self, file: &str, blob: BlobId, limit: usize) -> Result<String> {
-        decode(file, self.repo.read_at_most(blob, limit)?.ok_or_else(|| too_large(file, limit))?)
+        decode(
+            file,
+            self.repo
+                .read_at_most(blob, limit)?
+                .ok_or_else(|| too_large(file, limit))?,
+        )
     }
 }
 
@@ -221,34 +283,62 @@ impl ProjectFiles for CommittedFiles {
     fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)> {
         let layout = self.home.layout;
         let (name, id) = spec_among(&self.blocks, block).ok_or_else(|| {
-            Error::invalid(format!("{} is not on the trunk", layout.spec(block))).help("write it, and commit it")
+            Error::invalid(format!("{} is not on the trunk", layout.spec(block)))
+                .help("write it, and commit it")
         })?;
         check_no_link(&self.blocks, &format!("{}/", layout.blocks), &[&name])?;
         Ok((id, self.scaffold.spec(block, id)?))
     }
 
     fn title(&self, block: &BlockName) -> Option<String> {
-        let blob = self.scaffold.repo.read_at_most(self.spec_id(block)?, FILE_BYTES).or_log("read a title")??;
-        Some(text::one_line(&block::title(&String::from_utf8_lossy(&blob)), 500)).filter(|title| !title.is_empty())
+        let blob = self
+            .scaffold
+            .repo
+            .read_at_most(self.spec_id(block)?, FILE_BYTES)
+            .or_log("read a title")??;
+        Some(text::one_line(
+            &block::title(&String::from_utf8_lossy(&blob)),
+            500,
+        ))
+        .filter(|title| !title.is_empty())
     }
 
     fn goals(&self) -> Result<Vec<Goal>> {
-        let Self { scaffold, home: Home { layout, top, .. }, .. } = self;
+        let Self {
+            scaffold,
+            home: Home { layout, top, .. },
+            ..
+        } = self;
         let custom = scaffold.folder(top.folder(layout.custom))?;
         let folder = scaffold.folder(custom.folder(&files::name(Path::new(layout.goals))))?;
-        let named = folder.files().filter_map(|(file, blob)| Some((file.strip_suffix(".md")?, blob)));
-        named.map(|(name, blob)| Ok(Goal::parse(name, &scaffold.read(&layout.goal(name), blob, FILE_BYTES)?))).collect()
+        let named = folder
+            .files()
+            .filter_map(|(file, blob)| Some((file.strip_suffix(".md")?, blob)));
+        named
+            .map(|(name, blob)| {
+                Ok(Goal::parse(
+                    name,
+                    &scaffold.read(&layout.goal(name), blob, FILE_BYTES)?,
+                ))
+            })
+            .collect()
     }
 
     fn doc(&self, file: &str) -> Result<Option<String>> {
         const SHOWN: usize = 32 << 10;
-        let Some(id) = self.home.file(file) else { return Ok(None) };
+        let Some(id) = self.home.file(file) else {
+            return Ok(None);
+        };
         if self.home.folder.is_link(self.home.layout.name_of(file)) {
             return Ok(Some(format!("(Read {file} in your checkout.)")));
         }
         let bytes = self.scaffold.repo.read(id)?;
         let doc = text::printable(without_bom(&String::from_utf8_lossy(&bytes)).0);
-        let rest = if doc.len() > SHOWN { format!("\n\n(Read the rest in {file}.)") } else { String::new() };
+        let rest = if doc.len() > SHOWN {
+            format!("\n\n(Read the rest in {file}.)")
+        } else {
+            String::new()
+        };
         Ok(Some(text::clip(doc.trim(), SHOWN) + &rest))
     }
 }
@@ -258,7 +348,10 @@ fn spec_among(blocks: &Folder, block: &BlockName) -> Option<(String, BlobId)> {
     let name = format!("{block}.md");
     match blocks.file(&name) {
         Some(id) => Some((name, id)),
-        None => blocks.files().find(|(other, _)| other.eq_ignore_ascii_case(&name)).map(|(name, id)| (name.into(), id)),
+        None => blocks
+            .files()
+            .find(|(other, _)| other.eq_ignore_ascii_case(&name))
+            .map(|(name, id)| (name.into(), id)),
     }
 }
 

@@ -14,7 +14,8 @@ use super::paths::{PathSet, TestPaths, is_under};
 use super::{Layout, Prompts, ProofLevel, instructions, without_bom};
 use crate::error::{Error, Result};
 
-/// A project's settings: its limits, its gate, its way of landing, and the phases that its blocks go through.
+/// A project's settings: its limits, its gate, its way of landing, and the phases that its blocks
+/// go through.
 #[derive(Clone, Debug)]
 pub struct Workflow {
     pub layout: &'static Layout,
@@ -31,7 +32,8 @@ pub struct Workflow {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PhaseOrder {
     AsWritten,
-    /// The wrap comes ahead of the window, so that the engine can land alone: for the train and for pull requests.
+    /// The wrap comes ahead of the window, so that the engine can land alone: for the train and for
+    /// pull requests.
     WrapFirst,
 }
 
@@ -75,7 +77,11 @@ impl TryFrom<i64> for Limit {
     type Error = &'static str;
 
     fn try_from(number: i64) -> Result<Self, Self::Error> {
-        u32::try_from(number).ok().and_then(NonZeroU32::new).map(Self).ok_or("a limit is a whole number of 1 or more")
+        u32::try_from(number)
+            .ok()
+            .and_then(NonZeroU32::new)
+            .map(Self)
+            .ok_or("a limit is a whole number of 1 or more")
     }
 }
 
@@ -106,7 +112,8 @@ impl Default for Limits {
 
 impl Limits {
     pub fn idle(&self) -> Option<Duration> {
-        self.idle_seconds.map(|seconds| Duration::from_secs(seconds.get().into()))
+        self.idle_seconds
+            .map(|seconds| Duration::from_secs(seconds.get().into()))
     }
 
     pub fn turn(&self) -> Duration {
@@ -150,7 +157,8 @@ impl Default for GateSettings {
             allow: Vec::new(),
             cache: true,
             serial: false,
-            docs: PathSet::try_from(vec!["*.md".to_owned(), "docs/".to_owned()]).unwrap_or_default(),
+            docs: PathSet::try_from(vec!["*.md".to_owned(), "docs/".to_owned()])
+                .unwrap_or_default(),
             proof: ProofLevel::None,
             tests: None,
             proof_seconds: 120,
@@ -166,7 +174,8 @@ impl GateSettings {
 
     /// Whether a path is one of the build caches, or is in one.
     pub fn is_cache(&self, path: &Path) -> bool {
-        self.caches().any(|cache| path.starts_with(cache) || path.iter().any(|part| part == cache))
+        self.caches()
+            .any(|cache| path.starts_with(cache) || path.iter().any(|part| part == cache))
     }
 
     /// Whether a folder is above one of the build caches.
@@ -175,7 +184,9 @@ impl GateSettings {
     }
 
     fn caches(&self) -> impl Iterator<Item = &Path> {
-        self.keep.iter().map(|cache| Path::new(cache.trim_start_matches("./").trim_matches('/')))
+        self.keep
+            .iter()
+            .map(|cache| Path::new(cache.trim_start_matches("./").trim_matches('/')))
     }
 
     pub fn proof_time(&self) -> Duration {
@@ -247,36 +258,75 @@ impl Workflow {
             } else {
                 "mend the line or remove it: every key is optional"
             };
-            Error::invalid(error.message()).at(file, source, error.span().unwrap_or_default()).help(help)
+            Error::invalid(error.message())
+                .at(file, source, error.span().unwrap_or_default())
+                .help(help)
         })?;
         if let Some(version) = written.version.filter(|version| *version.get_ref() != 1) {
-            let error = Error::invalid(format!("this git tron does not know version {} of {file}", version.get_ref()));
-            return Err(error.at(file, source, version.span()).help("write `version = 1`, or upgrade git tron"));
+            let error = Error::invalid(format!(
+                "this git tron does not know version {} of {file}",
+                version.get_ref()
+            ));
+            return Err(error
+                .at(file, source, version.span())
+                .help("write `version = 1`, or upgrade git tron"));
         }
-        for command in
-            [&mut written.gate.test, &mut written.gate.verify, &mut written.gate.setup, &mut written.landing.submit]
-        {
+        for command in [
+            &mut written.gate.test,
+            &mut written.gate.verify,
+            &mut written.gate.setup,
+            &mut written.landing.submit,
+        ] {
             command.take_if(|command| command.trim().is_empty());
         }
         if let Some(name) = written.flow.as_ref().filter(|_| !written.phase.is_empty()) {
-            let error = Error::invalid("`flow` names a built-in flow, and there are [[phase]] tables too");
-            return Err(error.at(file, source, name.span()).help("keep one or the other"));
+            let error =
+                Error::invalid("`flow` names a built-in flow, and there are [[phase]] tables too");
+            return Err(error
+                .at(file, source, name.span())
+                .help("keep one or the other"));
         }
-        if let Some(message) =
-            written.landing.message.as_ref().filter(|_| written.landing.history != HistoryStyle::Squash)
+        if let Some(message) = written
+            .landing
+            .message
+            .as_ref()
+            .filter(|_| written.landing.history != HistoryStyle::Squash)
         {
-            let error = Error::invalid("`message` is the message of a squashed block, and blocks are merged");
-            return Err(error.at(file, source, message.span()).help("add history = \"squash\" under [landing]"));
+            let error = Error::invalid(
+                "`message` is the message of a squashed block, and blocks are merged",
+            );
+            return Err(error
+                .at(file, source, message.span())
+                .help("add history = \"squash\" under [landing]"));
         }
-        let is_lean = written.flow.is_some_and(|name| *name.get_ref() == FlowName::Lean);
+        let is_lean = written
+            .flow
+            .is_some_and(|name| *name.get_ref() == FlowName::Lean);
         let flow = if written.phase.is_empty() {
-            let built_in = if is_lean { include_str!("lean-flow.toml") } else { include_str!("default-flow.toml") };
+            let built_in = if is_lean {
+                include_str!("lean-flow.toml")
+            } else {
+                include_str!("default-flow.toml")
+            };
             Self::parse(built_in, prompts)?.flow
         } else {
             Flow::check(source, &written.phase, prompts)?
         };
-        let Written { limits, gate, landing, .. } = written;
-        Ok(Self { layout, limits, gate, landing, is_lean, wrap_first: flow.wrapping_first(), flow })
+        let Written {
+            limits,
+            gate,
+            landing,
+            ..
+        } = written;
+        Ok(Self {
+            layout,
+            limits,
+            gate,
+            landing,
+            is_lean,
+            wrap_first: flow.wrapping_first(),
+            flow,
+        })
     }
 
     pub fn flow(&self, order: PhaseOrder) -> &Flow {
@@ -288,7 +338,11 @@ impl Workflow {
 
     /// The order that these settings call for. A run may still choose the train.
     pub fn phase_order(&self) -> PhaseOrder {
-        if self.landing.train || self.is_lean || self.squashes() || self.landing.via == Via::PullRequest {
+        if self.landing.train
+            || self.is_lean
+            || self.squashes()
+            || self.landing.via == Via::PullRequest
+        {
             PhaseOrder::WrapFirst
         } else {
             PhaseOrder::AsWritten
@@ -299,7 +353,8 @@ impl Workflow {
         self.landing.history == HistoryStyle::Squash
     }
 
-    /// Whether a wrap may change `path` with no review. The scaffold and agents' standing orders are Markdown too.
+    /// Whether a wrap may change `path` with no review. The scaffold and agents' standing orders
+    /// are Markdown too.
     pub fn is_doc(&self, path: &Path) -> bool {
         self.gate.docs.covers_strictly(path)
             && !self.layout.is_scaffold(path)

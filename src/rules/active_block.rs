@@ -13,8 +13,9 @@ const RULINGS: usize = 8;
 
 /// A block in flight, together with the flow and the limits that it is under.
 ///
-/// The journal's [`Progress`] holds only names, such as a phase's id. This resolves them: which phase that is, which
-/// word would close it, and who is due to act. It also makes the steps that several parts of the state machine share.
+/// The journal's [`Progress`] holds only names, such as a phase's id. This resolves them: which
+/// phase that is, which word would close it, and who is due to act. It also makes the steps that
+/// several parts of the state machine share.
 #[derive(Clone, Copy)]
 pub struct ActiveBlock<'a> {
     pub block: &'a BlockName,
@@ -38,7 +39,8 @@ pub enum Due<'a> {
     Outside,
 }
 
-/// Where a block stood when a turn or a test was begun. The result counts only if the block still stands there.
+/// Where a block stood when a turn or a test was begun. The result counts only if the block still
+/// stands there.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkpoint {
     holder: Holder,
@@ -57,7 +59,12 @@ pub(super) enum Blame {
 
 impl<'a> ActiveBlock<'a> {
     pub fn new(block: &'a BlockName, progress: &'a Progress, workflow: &'a Workflow) -> Self {
-        Self { block, progress, flow: workflow.flow(progress.phase_order()), workflow }
+        Self {
+            block,
+            progress,
+            flow: workflow.flow(progress.phase_order()),
+            workflow,
+        }
     }
 
     pub fn holder(&self) -> &'a Holder {
@@ -74,7 +81,11 @@ impl<'a> ActiveBlock<'a> {
 
     /// The phase as people are told it.
     pub fn phase_name(&self) -> &'a str {
-        if self.progress.stage.submitted().is_some() { "submitted" } else { &self.phase().id }
+        if self.progress.stage.submitted().is_some() {
+            "submitted"
+        } else {
+            &self.phase().id
+        }
     }
 
     pub fn is_wrapping(&self) -> bool {
@@ -91,12 +102,21 @@ impl<'a> ActiveBlock<'a> {
 
     /// The old tests that its spec or the operator lets it change.
     pub fn tests_that_may_change(&self, spec: &Spec) -> Result<PathSet> {
-        [&spec.changes_tests.patterns[..], &self.progress.allowed_tests].concat().try_into()
+        [
+            &spec.changes_tests.patterns[..],
+            &self.progress.allowed_tests,
+        ]
+        .concat()
+        .try_into()
     }
 
     /// The word that would close the present turn.
     pub fn expected(&self) -> Word {
-        if self.progress.challenged { Word::Confirmed } else { self.phase().word }
+        if self.progress.challenged {
+            Word::Confirmed
+        } else {
+            self.phase().word
+        }
     }
 
     pub fn due(&self) -> Due<'a> {
@@ -122,7 +142,8 @@ impl<'a> ActiveBlock<'a> {
         }
     }
 
-    /// Whether it counts against `max_parallel`. A wall does not, nor does a block that waits for the window.
+    /// Whether it counts against `max_parallel`. A wall does not, nor does a block that waits for
+    /// the window.
     pub fn holds_seat(&self) -> bool {
         matches!(self.due(), Due::Turn(_) | Due::Judgement(_)) && !self.phase().window
     }
@@ -134,12 +155,18 @@ impl<'a> ActiveBlock<'a> {
 
     /// Whether it is at a wall that was the machine's fault. Starting again is the answer to that.
     pub fn is_worth_another_run(&self) -> bool {
-        self.progress.stage.wall().is_some_and(|wall| matches!(wall.cause, Cause::Agent | Cause::Setup))
+        self.progress
+            .stage
+            .wall()
+            .is_some_and(|wall| matches!(wall.cause, Cause::Agent | Cause::Setup))
     }
 
     /// Whether it is stopped only for the operator's word on its merge.
     pub fn awaits_permission(&self) -> bool {
-        self.progress.stage.wall().is_some_and(|wall| wall.cause == Cause::Permission)
+        self.progress
+            .stage
+            .wall()
+            .is_some_and(|wall| wall.cause == Cause::Permission)
     }
 
     /// Refuses a word that does not fit the point that the block is at.
@@ -151,20 +178,36 @@ impl<'a> ActiveBlock<'a> {
             Word::Satisfied => phase.builds(),
             _ => word == self.expected() || word == phase.word,
         };
-        let message = format!("{} is in {}, where the word is {}, not {word}", self.block, phase.id, self.expected());
-        if fits { Ok(()) } else { Err(Error::refused(message)) }
+        let message = format!(
+            "{} is in {}, where the word is {}, not {word}",
+            self.block,
+            phase.id,
+            self.expected()
+        );
+        if fits {
+            Ok(())
+        } else {
+            Err(Error::refused(message))
+        }
     }
 
-    /// Whether the attested content has its evidence, and the approval of every verdict among `phases`.
+    /// Whether the attested content has its evidence, and the approval of every verdict among
+    /// `phases`.
     pub(super) fn is_approved_in<'p>(&self, phases: impl Iterator<Item = &'p Phase>) -> bool {
         let mut verdicts = phases.filter(|phase| phase.gate().is_none());
-        self.progress.evidence.is_some() && verdicts.all(|verdict| self.progress.approvals.contains_key(&verdict.id))
+        self.progress.evidence.is_some()
+            && verdicts.all(|verdict| self.progress.approvals.contains_key(&verdict.id))
     }
 
     /// The architect gets a wall first, unless it recurs or only the operator could lift it.
     pub(super) fn wall(&self, cause: Cause, text: &str) -> Step {
         let text = text::clip(text::printable(text).trim_end(), 16 << 10);
-        let wall = Wall { cause, text, operator: false, escalation: None };
+        let wall = Wall {
+            cause,
+            text,
+            operator: false,
+            escalation: None,
+        };
         let is_beyond_the_architect = matches!(
             cause,
             Cause::Agent
@@ -177,44 +220,81 @@ impl<'a> ActiveBlock<'a> {
                 | Cause::Satisfied
         );
         let ruled = &self.progress.ruled;
-        let operator =
-            is_beyond_the_architect || ruled.contains(&self.progress.wall_key(&wall)) || ruled.len() >= RULINGS;
+        let operator = is_beyond_the_architect
+            || ruled.contains(&self.progress.wall_key(&wall))
+            || ruled.len() >= RULINGS;
         Step::Walled(Wall { operator, ..wall })
     }
 
     /// Refuses a claim. The block stays in its phase.
     pub(super) fn bounce(&self, reason: String) -> Steps {
         let wall = self.wall_if_out_of_bounces(&reason);
-        [Step::Bounced { reason, reopens: false }].into_iter().chain(wall).collect()
+        [Step::Bounced {
+            reason,
+            reopens: false,
+        }]
+        .into_iter()
+        .chain(wall)
+        .collect()
     }
 
     /// Refuses evidence, and withdraws the attestation that it was for.
     pub(super) fn bounce_and_reopen(&self, reason: String) -> Steps {
         let wall = self.wall_if_out_of_bounces(&reason);
-        [Step::Bounced { reason, reopens: true }].into_iter().chain(wall).collect()
+        [Step::Bounced {
+            reason,
+            reopens: true,
+        }]
+        .into_iter()
+        .chain(wall)
+        .collect()
     }
 
     /// Sends the block back to its first phase, with nothing attested.
     pub(super) fn send_back(&self, reason: String, blame: Blame) -> Steps {
         let costs_cycle = blame == Blame::Worker;
         let wall = self.wall_if_out_of_cycles(&reason).filter(|_| costs_cycle);
-        [Step::Voided { reason, costs_cycle }, self.enter(self.flow.entry())].into_iter().chain(wall).collect()
+        [
+            Step::Voided {
+                reason,
+                costs_cycle,
+            },
+            self.enter(self.flow.entry()),
+        ]
+        .into_iter()
+        .chain(wall)
+        .collect()
     }
 
-    /// Git merges no commit twice, so what the trunk has had and lost must be made again on top of it.
+    /// Git merges no commit twice, so what the trunk has had and lost must be made again on top of
+    /// it.
     pub(super) fn rebuild_on(&self, trunk: CommitId, why: &str) -> Steps {
-        let reason = format!("{why}; merge the trunk in, and make again whatever of the block's work that takes away");
-        [vec![Step::Outdated { trunk }], self.send_back(reason, Blame::Nobody)].concat()
+        let reason = format!(
+            "{why}; merge the trunk in, and make again whatever of the block's work that takes away"
+        );
+        [
+            vec![Step::Outdated { trunk }],
+            self.send_back(reason, Blame::Nobody),
+        ]
+        .concat()
     }
 
     /// `because`, and then the next phase.
     pub(super) fn advance(&self, because: Step) -> Steps {
-        [because].into_iter().chain(self.flow.after(self.phase()).map(|next| self.enter(next))).collect()
+        [because]
+            .into_iter()
+            .chain(self.flow.after(self.phase()).map(|next| self.enter(next)))
+            .collect()
     }
 
     pub(super) fn enter(&self, phase: &Phase) -> Step {
-        let queued = phase.gate() == Some(GateKind::Merged) && phase.land && self.workflow.landing.auto_merge;
-        Step::Entered { phase: phase.id.clone(), queued }
+        let queued = phase.gate() == Some(GateKind::Merged)
+            && phase.land
+            && self.workflow.landing.auto_merge;
+        Step::Entered {
+            phase: phase.id.clone(),
+            queued,
+        }
     }
 
     pub(super) fn wall_if_out_of_cycles(&self, reason: &str) -> Option<Step> {

@@ -13,14 +13,21 @@ pub enum Caller {
     #[default]
     Person,
     /// An agent that types a command during its turn.
-    Agent { role: Role, block: Option<BlockName> },
+    Agent {
+        role: Role,
+        block: Option<BlockName>,
+    },
     /// `start`, on behalf of its agents.
     Run(RunId),
 }
 
 impl Caller {
     pub fn run(&self) -> Option<&RunId> {
-        if let Self::Run(run) = self { Some(run) } else { None }
+        if let Self::Run(run) = self {
+            Some(run)
+        } else {
+            None
+        }
     }
 
     pub fn is_agent(&self) -> bool {
@@ -32,20 +39,25 @@ impl Caller {
         if !self.is_agent() {
             return Ok(());
         }
-        Err(Error::refused(format!("only the operator may {verb}, and this is an agent's turn"))
-            .help("close your turn with a reply, or raise a question"))
+        Err(Error::refused(format!(
+            "only the operator may {verb}, and this is an agent's turn"
+        ))
+        .help("close your turn with a reply, or raise a question"))
     }
 
     /// Refuses an agent the verbs of another role, or of another block.
     pub fn check_role(&self, needed: Role, target: &BlockName) -> Result<()> {
         match self {
-            Self::Agent { role, .. } if *role != needed => {
-                Err(Error::refused(format!("that is for the {needed} to say, not the {role}"))
-                    .help("keep to your role's verbs"))
-            }
-            Self::Agent { block: Some(block), .. } if block != target => {
-                Err(Error::refused(format!("your seat is on {block}, not on {target}")).help("keep to your own block"))
-            }
+            Self::Agent { role, .. } if *role != needed => Err(Error::refused(format!(
+                "that is for the {needed} to say, not the {role}"
+            ))
+            .help("keep to your role's verbs")),
+            Self::Agent {
+                block: Some(block), ..
+            } if block != target => Err(Error::refused(format!(
+                "your seat is on {block}, not on {target}"
+            ))
+            .help("keep to your own block")),
             _ => Ok(()),
         }
     }
@@ -53,7 +65,8 @@ impl Caller {
 
 /// Where the state is being looked at from: by whom, in which clone, and with which runs alive.
 ///
-/// The journal says who holds a block. Whether that is us, a teammate or a run that has died depends on this.
+/// The journal says who holds a block. Whether that is us, a teammate or a run that has died
+/// depends on this.
 #[derive(Clone, Debug, Default)]
 pub struct Viewpoint {
     pub caller: Caller,

@@ -15,8 +15,14 @@ pub enum Resolution {
     Strayed,
 }
 
-/// Compares `resolved` with `conflicted`, git's merge of the commits `ours` and `theirs`. None if that has no markers.
-pub fn resolution(conflicted: &[u8], resolved: &[u8], ours: CommitId, theirs: CommitId) -> Option<Resolution> {
+/// Compares `resolved` with `conflicted`, git's merge of the commits `ours` and `theirs`. None if
+/// that has no markers.
+pub fn resolution(
+    conflicted: &[u8],
+    resolved: &[u8],
+    ours: CommitId,
+    theirs: CommitId,
+) -> Option<Resolution> {
     let marks = |line: &[u8], mark: &str, side: CommitId| {
         line.starts_with(mark.as_bytes()) && line.contains_str(side.to_string())
     };
@@ -31,17 +37,30 @@ pub fn resolution(conflicted: &[u8], resolved: &[u8], ours: CommitId, theirs: Co
             stretch.extend(line);
         }
     }
-    let [first, middle @ .., last] = &stretches[..] else { return None };
-    let markers =
-        |text: &[u8]| text.lines().filter(|line| line.starts_with(b"<<<<<<<") || line.starts_with(b">>>>>>>")).count();
+    let [first, middle @ .., last] = &stretches[..] else {
+        return None;
+    };
+    let markers = |text: &[u8]| {
+        text.lines()
+            .filter(|line| line.starts_with(b"<<<<<<<") || line.starts_with(b">>>>>>>"))
+            .count()
+    };
     if markers(resolved) > markers(conflicted).saturating_sub(2 * (stretches.len() - 1)) {
         return Some(Resolution::Unresolved);
     }
-    let between = resolved.strip_prefix(&first[..]).and_then(|rest| rest.strip_suffix(&last[..]));
+    let between = resolved
+        .strip_prefix(&first[..])
+        .and_then(|rest| rest.strip_suffix(&last[..]));
     let kept = between.and_then(|rest| {
-        middle.iter().try_fold(rest, |rest, stretch| Some(&rest[rest.find(stretch)? + stretch.len()..]))
+        middle.iter().try_fold(rest, |rest, stretch| {
+            Some(&rest[rest.find(stretch)? + stretch.len()..])
+        })
     });
-    Some(if kept.is_some() { Resolution::Resolved } else { Resolution::Strayed })
+    Some(if kept.is_some() {
+        Resolution::Resolved
+    } else {
+        Resolution::Strayed
+    })
 }
 
 /// What a resolution does with the lines that the two sides added.
@@ -54,13 +73,20 @@ pub enum Additions {
     Dropped,
 }
 
-/// Compares `resolved` with what the `sides` added to `base`. Indents and a closing comma do not count, and where both
-/// changed one line, a line with the new words of both keeps them.
+/// Compares `resolved` with what the `sides` added to `base`. Indents and a closing comma do not
+/// count, and where both changed one line, a line with the new words of both keeps them.
 pub fn additions(base: &[u8], sides: [&[u8]; 2], resolved: &[u8]) -> Additions {
     let [base, one, other, resolved] = [base, sides[0], sides[1], resolved].map(Lines::of);
-    let contested = base.0.keys().filter(|line| one.count(line).max(other.count(line)) < base.count(line));
+    let contested = base
+        .0
+        .keys()
+        .filter(|line| one.count(line).max(other.count(line)) < base.count(line));
     let old_words: HashSet<&[u8]> = contested.flat_map(|line| words(line)).collect();
-    let own = resolved.0.keys().filter(|line| [&base, &one, &other].iter().all(|text| text.count(line) == 0));
+    let own = resolved.0.keys().filter(|line| {
+        [&base, &one, &other]
+            .iter()
+            .all(|text| text.count(line) == 0)
+    });
     let own: Vec<HashSet<&[u8]>> = own.map(|line| words(line)).collect();
     let is_blended = |line: &[u8]| {
         let new_words = &words(line) - &old_words;
@@ -68,12 +94,16 @@ pub fn additions(base: &[u8], sides: [&[u8]; 2], resolved: &[u8]) -> Additions {
             && !new_words.is_empty()
             && own.iter().any(|own| own.is_superset(&new_words))
     };
-    let is_lost = [(&one, &other), (&other, &one)].into_iter().any(|(side, rival)| {
-        side.0.iter().any(|(line, &wanted)| {
-            let removed_by_rival = base.count(line).saturating_sub(rival.count(line));
-            wanted > base.count(line) && resolved.count(line) + removed_by_rival < wanted && !is_blended(line)
-        })
-    });
+    let is_lost = [(&one, &other), (&other, &one)]
+        .into_iter()
+        .any(|(side, rival)| {
+            side.0.iter().any(|(line, &wanted)| {
+                let removed_by_rival = base.count(line).saturating_sub(rival.count(line));
+                wanted > base.count(line)
+                    && resolved.count(line) + removed_by_rival < wanted
+                    && !is_blended(line)
+            })
+        });
     match (is_lost, own.is_empty()) {
         (false, _) => Additions::Kept,
         (true, false) => Additions::Rewritten,
@@ -87,7 +117,11 @@ struct Lines<'a>(HashMap<&'a [u8], usize>);
 impl<'a> Lines<'a> {
     fn of(text: &'a [u8]) -> Self {
         let mut counts = HashMap::new();
-        for line in text.lines().map(|line| line.trim().trim_end_with(|c| c == ',')).filter(|line| !line.is_empty()) {
+        for line in text
+            .lines()
+            .map(|line| line.trim().trim_end_with(|c| c == ','))
+            .filter(|line| !line.is_empty())
+        {
             *counts.entry(line).or_default() += 1;
         }
         Self(counts)
@@ -99,7 +133,9 @@ impl<'a> Lines<'a> {
 }
 
 fn words(line: &[u8]) -> HashSet<&[u8]> {
-    line.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect()
+    line.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 #[cfg(test)]
@@ -108,16 +144,25 @@ mod tests {
 
     #[test]
     fn a_resolution_keeps_what_each_side_added() {
-        let judge =
-            |resolved: &str| additions(b"a\nold\n", [b"a\nmine\n", b"a\nold\ntheirs\na\n"], resolved.as_bytes());
+        let judge = |resolved: &str| {
+            additions(
+                b"a\nold\n",
+                [b"a\nmine\n", b"a\nold\ntheirs\na\n"],
+                resolved.as_bytes(),
+            )
+        };
         assert_eq!(judge("a\n  theirs,\n\na\nmine\n"), Additions::Kept);
-        assert_eq!(["a\nmine\na\n", "a\ntheirs\na\n", "a\nmine\ntheirs\n"].map(judge), [Additions::Dropped; 3]);
+        assert_eq!(
+            ["a\nmine\na\n", "a\ntheirs\na\n", "a\nmine\ntheirs\n"].map(judge),
+            [Additions::Dropped; 3]
+        );
         assert_eq!(judge("a\nmine\n# theirs\na\n"), Additions::Rewritten);
     }
 
     #[test]
     fn a_line_that_both_sides_changed_may_be_blended() {
-        let judge = |resolved: &str| additions(b"use a", [b"use a, b", b"use a, c"], resolved.as_bytes());
+        let judge =
+            |resolved: &str| additions(b"use a", [b"use a, b", b"use a, c"], resolved.as_bytes());
         assert_eq!(
             ["use a, b, c", "use a, b", "use a, b, d"].map(judge),
             [Additions::Kept, Additions::Dropped, Additions::Rewritten]
@@ -129,10 +174,21 @@ mod tests {
         let [ours, theirs] = ["a", "b"].map(|digit| digit.repeat(40).parse::<CommitId>().unwrap());
         let hunk = format!("<<<<<<< {ours}\nx\n=======\ny\n>>>>>>> {theirs}\n");
         let conflicted = format!("top\n{hunk}middle\n{hunk}end\n");
-        let judge = |resolved: &str| resolution(conflicted.as_bytes(), resolved.as_bytes(), ours, theirs);
-        assert_eq!(judge("top\nx\ny\nmiddle\nend\n"), Some(Resolution::Resolved));
-        assert_eq!(judge("top\n<<<<<<< HEAD\nx\nmiddle\nend\n"), Some(Resolution::Unresolved));
-        for strayed in ["new\ntop\nx\nmiddle\ny\nend\n", "top\nx\ny\nend\n", "top\nmiddle\nend\nnew\n"] {
+        let judge =
+            |resolved: &str| resolution(conflicted.as_bytes(), resolved.as_bytes(), ours, theirs);
+        assert_eq!(
+            judge("top\nx\ny\nmiddle\nend\n"),
+            Some(Resolution::Resolved)
+        );
+        assert_eq!(
+            judge("top\n<<<<<<< HEAD\nx\nmiddle\nend\n"),
+            Some(Resolution::Unresolved)
+        );
+        for strayed in [
+            "new\ntop\nx\nmiddle\ny\nend\n",
+            "top\nx\ny\nend\n",
+            "top\nmiddle\nend\nnew\n",
+        ] {
             assert_eq!(judge(strayed), Some(Resolution::Strayed), "{strayed}");
         }
         assert_eq!(resolution(b"binary", b"other", ours, theirs), None);

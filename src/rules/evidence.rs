@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::project::Reply;
 
-/// The criteria that a reply has no evidence for. A numbered list above its line counts, if its own text has none.
+/// The criteria that a reply has no evidence for. A numbered list above its line counts, if its own
+/// text has none.
 pub(super) fn missing_from(reply: &Reply, criteria: usize) -> Vec<usize> {
     let is_numbered = |text: &str| text.lines().any(|line| numbered(line).is_some());
     let own = missing(&reply.text, criteria);
@@ -18,21 +19,27 @@ pub(super) fn missing_from(reply: &Reply, criteria: usize) -> Vec<usize> {
 /// The numbers of the criteria, out of `criteria`, that `evidence` says nothing about.
 fn missing(evidence: &str, criteria: usize) -> Vec<usize> {
     let says_something = |text: &str| text.chars().any(char::is_alphanumeric);
-    let lines: Vec<&str> = evidence.lines().filter(|line| says_something(line)).collect();
+    let lines: Vec<&str> = evidence
+        .lines()
+        .filter(|line| says_something(line))
+        .collect();
     let pieces: Vec<&str> = match lines[..] {
         [only] if numbered(only).is_some() => split_inline(only),
         _ => lines,
     };
     let (mut covered, mut current) = (BTreeSet::new(), None);
     for piece in &pieces {
-        let (number, text) = numbered(piece).map_or((current, *piece), |(number, text)| (Some(number), text));
+        let (number, text) =
+            numbered(piece).map_or((current, *piece), |(number, text)| (Some(number), text));
         current = number;
         covered.extend(number.filter(|_| says_something(text)));
     }
     if current.is_none() {
         covered.extend(1..=pieces.len());
     }
-    (1..=criteria).filter(|number| !covered.contains(number)).collect()
+    (1..=criteria)
+        .filter(|number| !covered.contains(number))
+        .collect()
 }
 
 /// The number that `text` starts with, as `1.`, `1)` or `1:`, and the rest of it.
@@ -40,7 +47,9 @@ fn numbered(text: &str) -> Option<(usize, &str)> {
     let text = text.trim_start_matches([' ', '\t', '-', '*', '(', '#', '"']);
     let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
     // "3.5 seconds" is a measure; "1. 4 tests pass" is a numbered line.
-    let rest = rest.strip_prefix(['.', ')', ':']).filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))?;
+    let rest = rest
+        .strip_prefix(['.', ')', ':'])
+        .filter(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))?;
     Some((digits.parse().ok()?, rest))
 }
 
@@ -50,7 +59,10 @@ fn split_inline(line: &str) -> Vec<&str> {
     let mut last = numbered(line).map_or(0, |(number, _)| number);
     let mut after_gap = false;
     for (at, c) in line.char_indices() {
-        if after_gap && c.is_ascii_digit() && numbered(&line[at..]).is_some_and(|(n, _)| n == last.saturating_add(1)) {
+        if after_gap
+            && c.is_ascii_digit()
+            && numbered(&line[at..]).is_some_and(|(n, _)| n == last.saturating_add(1))
+        {
             pieces.push(&line[start..at]);
             (start, last) = (at, last.saturating_add(1));
         }
@@ -66,13 +78,26 @@ mod tests {
 
     #[test]
     fn evidence_counts_by_number_or_by_line() {
-        for whole in ["1. a\n2. b", "2) b\n1) a", "1: a; 2: b", "a\n\nb", "- **1.** a\n- **2.**\n  b", "3.5 s\n4 tests"]
-        {
+        for whole in [
+            "1. a\n2. b",
+            "2) b\n1) a",
+            "1: a; 2: b",
+            "a\n\nb",
+            "- **1.** a\n- **2.**\n  b",
+            "3.5 s\n4 tests",
+        ] {
             assert_eq!(missing(whole, 2), [0; 0], "{whole}");
         }
-        for short in
-            ["1. a", "a", "1. a\nmore of a", "1. a\n1. a", "1. a\n2.", "1. a 2. -", "1. a\n3. c", "1. took 2.5 s"]
-        {
+        for short in [
+            "1. a",
+            "a",
+            "1. a\nmore of a",
+            "1. a\n1. a",
+            "1. a\n2.",
+            "1. a 2. -",
+            "1. a\n3. c",
+            "1. took 2.5 s",
+        ] {
             assert_eq!(missing(short, 2), [2], "{short}");
         }
         assert_eq!(missing("...", 1), [1]);

@@ -13,7 +13,8 @@ pub struct History {
     pub stamps: BTreeMap<BlockName, (CommitId, Record)>,
     /// For a block whose newest stamp is not `done`, its earlier ones, newest first.
     pub earlier: BTreeMap<BlockName, Vec<(CommitId, Record)>>,
-    /// The ids of the commits that were reverted, and not brought back. `revert.reference` abbreviates them.
+    /// The ids of the commits that were reverted, and not brought back. `revert.reference`
+    /// abbreviates them.
     pub reverted: Vec<String>,
     /// The parent of the engine's first commit, and the rows that this did not believe.
     pub beginning: Option<(CommitId, Vec<BlockName>)>,
@@ -26,24 +27,40 @@ impl History {
         for commit in commits {
             let mut records = Record::all_in(&commit.message);
             // A squashed commit is its own landing, and cannot name itself.
-            records
-                .iter_mut()
-                .for_each(|record| record.landing = record.landing.or(record.delivery.map(|_| commit.id)));
+            records.iter_mut().for_each(|record| {
+                record.landing = record.landing.or(record.delivery.map(|_| commit.id))
+            });
             if let Some((record, &parent)) = records.first().zip(commit.parents.first()) {
                 history.beginning = Some((parent, record.unproven.clone()));
             }
             if history.is_reverted(commit.id) {
                 continue;
             }
-            let undone =
-                commit.message.lines().filter_map(|line| line.strip_prefix(REVERT)?.split([',', '.', ' ']).next());
+            let undone = commit
+                .message
+                .lines()
+                .filter_map(|line| line.strip_prefix(REVERT)?.split([',', '.', ' ']).next());
             let is_an_id = |id: &&str| id.len() >= 4 && id.chars().all(|c| c.is_ascii_hexdigit());
-            history.reverted.extend(undone.filter(is_an_id).map(String::from));
-            for record in records.into_iter().rev().filter(|record| record.mark.status().is_some()) {
+            history
+                .reverted
+                .extend(undone.filter(is_an_id).map(String::from));
+            for record in records
+                .into_iter()
+                .rev()
+                .filter(|record| record.mark.status().is_some())
+            {
                 match history.stamps.get(&record.block) {
-                    None => drop(history.stamps.insert(record.block.clone(), (commit.id, record))),
+                    None => drop(
+                        history
+                            .stamps
+                            .insert(record.block.clone(), (commit.id, record)),
+                    ),
                     Some((_, newest)) if newest.is_done() => {}
-                    Some(_) => history.earlier.entry(record.block.clone()).or_default().push((commit.id, record)),
+                    Some(_) => history
+                        .earlier
+                        .entry(record.block.clone())
+                        .or_default()
+                        .push((commit.id, record)),
                 }
             }
         }

@@ -1,6 +1,8 @@
-//! Every decision, as pure functions from a [`View`] and some facts to steps for the journal. Nothing here does I/O.
+//! Every decision, as pure functions from a [`View`] and some facts to steps for the journal.
+//! Nothing here does I/O.
 //!
-//! Start with [`decide`], the state machine that moves one block. The other files decide about the pipeline as a whole.
+//! Start with [`decide`], the state machine that moves one block. The other files decide about the
+//! pipeline as a whole.
 
 mod active_block;
 mod caller;
@@ -32,8 +34,8 @@ pub use self::checks::{Check, Tested, slow_regression};
 pub use self::conflicts::{Additions, Resolution, additions, resolution};
 pub use self::history::History;
 pub use self::machine::{
-    ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingFate, MergeCheck, Mergeability, Need,
-    Publication, Recheck, decide,
+    ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingFate, MergeCheck,
+    Mergeability, Need, Publication, Recheck, decide,
 };
 pub use self::paths::{forbidden, off_limits};
 pub use self::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};

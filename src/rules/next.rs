@@ -6,16 +6,25 @@ use crate::project::{BlockName, Word};
 use crate::state::{Cause, Holder, Proof, Stage};
 
 impl View {
-    /// The next step for the pipeline as a whole: what is stuck comes first, then what is under way, then what is new.
+    /// The next step for the pipeline as a whole: what is stuck comes first, then what is under
+    /// way, then what is new.
     pub fn next(&self) -> NextAction {
-        if let Some(action) = self.check_steady().and_then(|()| self.check_unhalted()).err().and_then(|stop| stop.next)
+        if let Some(action) = self
+            .check_steady()
+            .and_then(|()| self.check_unhalted())
+            .err()
+            .and_then(|stop| stop.next)
         {
             return *action;
         }
-        let under_way = || self.active_blocks().filter(|active| !self.is_set_aside(active.block));
+        let under_way = || {
+            self.active_blocks()
+                .filter(|active| !self.is_set_aside(active.block))
+        };
         let is_running = |active: &ActiveBlock<'_>| self.viewpoint.is_another_run(active.holder());
         let walled = under_way().find(|active| active.due() == Due::Operator);
-        let idle = || under_way().find(|active| !is_running(active) && !self.is_a_teammates(active));
+        let idle =
+            || under_way().find(|active| !is_running(active) && !self.is_a_teammates(active));
         let standings = self.standings();
         if let Some(active) = walled.or_else(idle) {
             self.next_for(active.block)
@@ -28,9 +37,15 @@ impl View {
         } else if standings.unblocked().next().is_some() {
             NextAction::Lint
         } else {
-            let stuck = standings.rows(Standing::Unproven).chain(standings.rows(Standing::Elsewhere));
-            let awaited = standings.rows(Standing::Todo).flat_map(|row| standings.waiting_on(row));
-            let stuck = stuck.chain(awaited.filter(|need| standings.standing(need).is_set_aside())).next();
+            let stuck = standings
+                .rows(Standing::Unproven)
+                .chain(standings.rows(Standing::Elsewhere));
+            let awaited = standings
+                .rows(Standing::Todo)
+                .flat_map(|row| standings.waiting_on(row));
+            let stuck = stuck
+                .chain(awaited.filter(|need| standings.standing(need).is_set_aside()))
+                .next();
             stuck.map_or(NextAction::AddBlock, |row| self.next_for(&row.block))
         }
     }
@@ -43,27 +58,43 @@ impl View {
         }
         if let Some(active) = self.in_flight(block) {
             if self.is_a_teammates(&active) {
-                return BlockAction::WaitForTeammate { builder: active.progress.builder.clone() }.on(id);
+                return BlockAction::WaitForTeammate {
+                    builder: active.progress.builder.clone(),
+                }
+                .on(id);
             }
-            let first = self.unmet_dependencies(active).into_iter().find(|_| active.can_go_on());
-            if first.is_none() && active.can_go_on() && self.viewpoint.is_another_run(active.holder()) {
+            let first = self
+                .unmet_dependencies(active)
+                .into_iter()
+                .find(|_| active.can_go_on());
+            if first.is_none()
+                && active.can_go_on()
+                && self.viewpoint.is_another_run(active.holder())
+            {
                 return NextAction::FollowRun;
             }
-            return first.map_or_else(|| in_flight(id, &active), |need| BlockAction::FinishFirst.on(&need.id));
+            return first.map_or_else(
+                || in_flight(id, &active),
+                |need| BlockAction::FinishFirst.on(&need.id),
+            );
         }
         let (standings, Some(row)) = (self.standings(), self.project.register.row(block)) else {
             return NextAction::FindNextBlock;
         };
         match standings.standing(row) {
             Standing::Todo => match standings.waiting_on(row).next() {
-                Some(need) if standings.standing(need).is_set_aside() => BlockAction::BringBack.on(&need.id),
+                Some(need) if standings.standing(need).is_set_aside() => {
+                    BlockAction::BringBack.on(&need.id)
+                }
                 Some(need) => BlockAction::FinishFirst.on(&need.id),
                 None if self.project.sound_spec(block).is_none() => NextAction::Lint,
                 None => BlockAction::Assign.on(id),
             },
             Standing::Elsewhere => BlockAction::TakeOver.on(id),
             Standing::Unproven => BlockAction::AdoptOrBuild.on(id),
-            Standing::Doing | Standing::Done | Standing::Hold | Standing::Cancelled => NextAction::FindNextBlock,
+            Standing::Doing | Standing::Done | Standing::Hold | Standing::Cancelled => {
+                NextAction::FindNextBlock
+            }
         }
     }
 
@@ -89,7 +120,11 @@ fn in_flight(id: &str, active: &ActiveBlock<'_>) -> NextAction {
         },
         (Stage::Walled { wall, .. }, _)
             if matches!(wall.cause, Cause::Question | Cause::GateFails)
-                && active.progress.proof.as_ref().is_some_and(Proof::needs_leave) =>
+                && active
+                    .progress
+                    .proof
+                    .as_ref()
+                    .is_some_and(Proof::needs_leave) =>
         {
             BlockAction::AllowTests.on(id)
         }
@@ -114,7 +149,9 @@ fn past_a_wall(cause: Cause) -> BlockAction {
 fn by_hand(active: &ActiveBlock<'_>) -> BlockAction {
     let (progress, word) = (active.progress, active.expected());
     if progress.branch.is_borrowed() && progress.conflict.is_none() {
-        return BlockAction::Finish { is_built: word != Word::Done };
+        return BlockAction::Finish {
+            is_built: word != Word::Done,
+        };
     }
     let after = match word {
         _ if progress.conflict.is_some() => Preparation::ResolveConflicts,
@@ -123,7 +160,9 @@ fn by_hand(active: &ActiveBlock<'_>) -> BlockAction {
         Word::Merged if progress.feedback.is_some() => Preparation::MendLanding,
         Word::Merged if active.flow.after(active.phase()).is_some() => Preparation::LandAndWrap,
         Word::Merged => Preparation::Nothing,
-        Word::Wrapped => Preparation::CommitLog { path: active.log_path() },
+        Word::Wrapped => Preparation::CommitLog {
+            path: active.log_path(),
+        },
         _ if progress.landing.is_some() && progress.feedback.is_none() => Preparation::Nothing,
         _ => Preparation::CommitWork,
     };

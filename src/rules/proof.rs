@@ -24,7 +24,8 @@ pub struct ProofPlan {
     pub without_code: WithoutCode,
 }
 
-/// When a delivery that changes no code fails the first check, as opposed to having nothing to prove.
+/// When a delivery that changes no code fails the first check, as opposed to having nothing to
+/// prove.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WithoutCode {
     /// The block itself says that proof is required.
@@ -62,7 +63,11 @@ impl ProofPlan {
             head: delivery.head,
             check: Check::build(spec).pop(),
             may_change: active.tests_that_may_change(spec)?,
-            without_code: if is_its_own { WithoutCode::Fails } else { WithoutCode::FailsUnlessOnlyDocs },
+            without_code: if is_its_own {
+                WithoutCode::Fails
+            } else {
+                WithoutCode::FailsUnlessOnlyDocs
+            },
         })
     }
 }
@@ -71,27 +76,53 @@ impl Trial {
     /// What it shows, as a run of the delivery's tests on the base's code.
     pub fn of_new_tests(self) -> ProofCheck {
         let (result, seen) = match self.outcome {
-            Outcome::Red => (ProofResult::Passed, "they fail on the code as it was".to_owned()),
-            Outcome::Green => (ProofResult::Failed, "they pass on the code as it was".to_owned()),
+            Outcome::Red => (
+                ProofResult::Passed,
+                "they fail on the code as it was".to_owned(),
+            ),
+            Outcome::Green => (
+                ProofResult::Failed,
+                "they pass on the code as it was".to_owned(),
+            ),
             other => (
                 ProofResult::Undecided,
                 format!("on the code as it was the run {other}, which is no failure of a test"),
             ),
         };
-        ProofCheck { result, seen, output: self.output }
+        ProofCheck {
+            result,
+            seen,
+            output: self.output,
+        }
     }
 
     /// What it shows, as a run of the base's tests on the delivery's code.
     pub fn of_old_tests(self) -> ProofCheck {
         let (result, seen) = match self.outcome {
-            Outcome::Green => return ProofCheck::new(ProofResult::Passed, "as they were, they pass on the new code"),
-            Outcome::Red => (ProofResult::Failed, "as they were, they fail on the new code".to_owned()),
-            other => (ProofResult::Undecided, format!("with them as they were, the run {other}")),
+            Outcome::Green => {
+                return ProofCheck::new(
+                    ProofResult::Passed,
+                    "as they were, they pass on the new code",
+                );
+            }
+            Outcome::Red => (
+                ProofResult::Failed,
+                "as they were, they fail on the new code".to_owned(),
+            ),
+            other => (
+                ProofResult::Undecided,
+                format!("with them as they were, the run {other}"),
+            ),
         };
-        ProofCheck { result, seen, output: self.output }
+        ProofCheck {
+            result,
+            seen,
+            output: self.output,
+        }
     }
 
-    /// Whether this run on the base itself failed only for want of any test to run. The delivery adds the files `added`.
+    /// Whether this run on the base itself failed only for want of any test to run. The delivery
+    /// adds the files `added`.
     pub fn found_no_tests(&self, added: &[&Path]) -> bool {
         #[rustfmt::skip]
         const SIGNS: [&str; 12] = [
@@ -109,14 +140,17 @@ impl Trial {
         match self.outcome {
             Outcome::CouldNotStart => true,
             Outcome::Red => {
-                !has_failures && (SIGNS.iter().any(|sign| output.contains(sign)) || added.iter().any(is_named))
+                !has_failures
+                    && (SIGNS.iter().any(|sign| output.contains(sign))
+                        || added.iter().any(is_named))
             }
             Outcome::Green | Outcome::TimedOut => false,
         }
     }
 }
 
-/// Why a proof does not stand, and what the worker is to do about it. Whether that refuses a claim is for its level.
+/// Why a proof does not stand, and what the worker is to do about it. Whether that refuses a claim
+/// is for its level.
 pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
     let with_output = |advice: String, check: &ProofCheck| match check.output.trim() {
         "" => advice,
@@ -127,7 +161,10 @@ pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
             format!("ask, and say why: the operator allows it with git tron allow {id}"),
             "ask: that takes `proof: refactor`",
         ),
-        Asker::Anyone => ("name them with --changes-tests".to_owned(), "use --proof refactor"),
+        Asker::Anyone => (
+            "name them with --changes-tests".to_owned(),
+            "use --proof refactor",
+        ),
     };
     let new_tests = proof.new_tests.as_ref().filter(|check| !check.stands()).map(|check| {
         let advice = match check.result {
@@ -154,5 +191,12 @@ pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
         };
         with_output(format!("the old tests do not hold: {}.\n{advice}", check.seen), check)
     });
-    Some(old_tests.into_iter().chain(new_tests).collect::<Vec<_>>().join("\n\n")).filter(|fault| !fault.is_empty())
+    Some(
+        old_tests
+            .into_iter()
+            .chain(new_tests)
+            .collect::<Vec<_>>()
+            .join("\n\n"),
+    )
+    .filter(|fault| !fault.is_empty())
 }

@@ -24,26 +24,56 @@ pub struct Terms {
 }
 
 fn owe(subject: String, record: Record, review: Option<String>) -> Step {
-    Step::Owed(Box::new(OwedEntry { subject, record, review }))
+    Step::Owed(Box::new(OwedEntry {
+        subject,
+        record,
+        review,
+    }))
 }
 
 /// Puts a block in flight, in the first phase of its flow.
 pub(super) fn assignment(project: &Project, block: &BlockName, terms: &Terms) -> Steps {
-    let (Terms { holder, builder, train, ask, .. }, workflow) = (terms.clone(), &project.workflow);
+    let (
+        Terms {
+            holder,
+            builder,
+            train,
+            ask,
+            ..
+        },
+        workflow,
+    ) = (terms.clone(), &project.workflow);
     let prefix = &workflow.landing.branch_prefix;
     let branch = match terms.borrowed.clone() {
         Some(own) => Branch::Borrowed(own),
         None if *prefix == BranchPrefix::default() => Branch::Usual,
         None => Branch::Named(prefix.branch(block)),
     };
-    let order = if train { PhaseOrder::WrapFirst } else { workflow.phase_order() };
-    let record =
-        Record { spec: project.spec_id(block), built_by: Some(builder.clone()), ..Record::new(Mark::Assigned, block) };
+    let order = if train {
+        PhaseOrder::WrapFirst
+    } else {
+        workflow.phase_order()
+    };
+    let record = Record {
+        spec: project.spec_id(block),
+        built_by: Some(builder.clone()),
+        ..Record::new(Mark::Assigned, block)
+    };
     let mut steps = vec![
-        Step::Assigned { holder, builder, wrap_first: order == PhaseOrder::WrapFirst, ask, branch },
-        Step::Entered { phase: workflow.flow(order).entry().id.clone(), queued: false },
+        Step::Assigned {
+            holder,
+            builder,
+            wrap_first: order == PhaseOrder::WrapFirst,
+            ask,
+            branch,
+        },
+        Step::Entered {
+            phase: workflow.flow(order).entry().id.clone(),
+            queued: false,
+        },
     ];
-    // A `doing` that arrived by pull request would be stale before it was merged, and a squashed block is one commit.
+    // A `doing` that arrived by pull request would be stale before it was merged, and a squashed
+    // block is one commit.
     steps.extend(
         (workflow.landing.via == Via::Merge && !workflow.squashes())
             .then(|| owe(format!("Start {block}"), record, None)),
@@ -67,10 +97,18 @@ pub(super) fn dropping(project: &Project, block: &BlockName, by: &str, fate: Fat
         Fate::Hold => ", and put on hold",
         Fate::Cancelled => ", and cancelled",
     };
-    let is_unstamped =
-        project.workflow.squashes() && project.register.row(block).is_some_and(|row| row.status == Status::Todo);
+    let is_unstamped = project.workflow.squashes()
+        && project
+            .register
+            .row(block)
+            .is_some_and(|row| row.status == Status::Todo);
     let stamp = (fate != Fate::Todo || !is_unstamped).then(|| stamp(block, fate));
-    [Step::Dropped { reason: format!("by {by}{how}") }].into_iter().chain(stamp).collect()
+    [Step::Dropped {
+        reason: format!("by {by}{how}"),
+    }]
+    .into_iter()
+    .chain(stamp)
+    .collect()
 }
 
 pub(super) fn stamp(block: &BlockName, fate: Fate) -> Step {
@@ -85,17 +123,31 @@ pub(super) fn stamp(block: &BlockName, fate: Fate) -> Step {
 /// Makes a block done on the operator's word.
 pub(super) fn adoption(project: &Project, block: &BlockName, by: &str, reason: &str) -> Steps {
     let overrides = vec![format!("adopted by {by}: {reason}")];
-    let record = Record { spec: project.spec_id(block), overrides, ..Record::new(Mark::Adopted, block) };
+    let record = Record {
+        spec: project.spec_id(block),
+        overrides,
+        ..Record::new(Mark::Adopted, block)
+    };
     vec![
-        Step::Adopted { by: by.to_owned(), reason: reason.to_owned() },
-        Step::Finished(Verdict { at: Some(project.commit), ..Verdict::default() }),
+        Step::Adopted {
+            by: by.to_owned(),
+            reason: reason.to_owned(),
+        },
+        Step::Finished(Verdict {
+            at: Some(project.commit),
+            ..Verdict::default()
+        }),
         owe(format!("Adopt {block} as done"), record, None),
     ]
 }
 
 /// Puts a verdict back on the trunk, after a rewrite lost the commit that carried it.
 pub(super) fn restoration(record: Record) -> Step {
-    owe(format!("Restore the verdict of {}", record.block), record, None)
+    owe(
+        format!("Restore the verdict of {}", record.block),
+        record,
+        None,
+    )
 }
 
 /// How a verdict's section of `reviews.md` starts.
@@ -111,39 +163,61 @@ impl ActiveBlock<'_> {
             (_, "") => format!("Land {}", self.block),
             (_, title) => format!("Land {}: {}", self.block, text::one_line(title, 80)),
         };
-        Record { content: Some(content), ..self.record(Mark::Landed) }.message(&subject)
+        Record {
+            content: Some(content),
+            ..self.record(Mark::Landed)
+        }
+        .message(&subject)
     }
 
-    /// What the one commit of a squashed landing records, given the `steps` that the rules have for it. They are taken
-    /// out of those, since the trunk is owed nothing more.
+    /// What the one commit of a squashed landing records, given the `steps` that the rules have for
+    /// it. They are taken out of those, since the trunk is owed nothing more.
     pub fn squashed_entry(&self, landing: &Landing, steps: &mut Steps) -> OwedEntry {
-        let stamp = steps.extract_if(.., |step| matches!(step, Step::Owed(_))).last();
+        let stamp = steps
+            .extract_if(.., |step| matches!(step, Step::Owed(_)))
+            .last();
         let mut entry = match stamp {
             Some(Step::Owed(entry)) => *entry,
             _ => OwedEntry {
                 subject: String::new(),
-                record: Record { content: Some(landing.content), ..self.record(Mark::Landed) },
+                record: Record {
+                    content: Some(landing.content),
+                    ..self.record(Mark::Landed)
+                },
                 review: None,
             },
         };
-        entry.record.landing.take_if(|commit| *commit == landing.commit);
+        entry
+            .record
+            .landing
+            .take_if(|commit| *commit == landing.commit);
         entry.record.delivery = landing.delivery;
         entry
     }
 
     /// The commit of a verdict. A squashed block has none.
     pub(super) fn review_entry(&self, word: Word, by: &str, said: &str) -> Option<Step> {
-        let record = Record { reviewed_by: vec![by.to_owned()], ..self.record(Mark::Reviewed) };
+        let record = Record {
+            reviewed_by: vec![by.to_owned()],
+            ..self.record(Mark::Reviewed)
+        };
         let subject = format!("Record the review of {}: {word}", self.block);
-        (!self.workflow.squashes()).then(|| owe(subject, record, Some(self.review_section(word, by, said))))
+        (!self.workflow.squashes())
+            .then(|| owe(subject, record, Some(self.review_section(word, by, said))))
     }
 
     pub(super) fn review_section(&self, word: Word, by: &str, said: &str) -> String {
-        let mut section = format!("{}\n\n- phase: {}\n", review_heading(self.block, word), self.phase().id);
+        let mut section = format!(
+            "{}\n\n- phase: {}\n",
+            review_heading(self.block, word),
+            self.phase().id
+        );
         section += &format!("- by: `{}`\n", text::one_line(by, 200).replace('`', "'"));
         if let Some(attested) = &self.progress.attested {
-            section +=
-                &format!("- commit: {}\n- content: {}\n- spec: {}\n", attested.commit, attested.content, attested.spec);
+            section += &format!(
+                "- commit: {}\n- content: {}\n- spec: {}\n",
+                attested.commit, attested.content, attested.spec
+            );
         }
         if !said.is_empty() {
             // Quoted code: it renders as plain text, and none of its lines can pass for an entry.
@@ -152,25 +226,39 @@ impl ActiveBlock<'_> {
         section
     }
 
-    /// Makes the block done. `landing` is what makes that true. `corrected` is its spec, if the directives were
-    /// corrected after it was merged.
+    /// Makes the block done. `landing` is what makes that true. `corrected` is its spec, if the
+    /// directives were corrected after it was merged.
     pub(super) fn finish(&self, landing: &Landing, corrected: Option<BlobId>) -> Steps {
         let mut record = Record {
             content: Some(landing.content),
             tests: landing.tests.clone(),
-            proof: self.progress.proof.iter().flat_map(|proof| proof.lines()).collect(),
+            proof: self
+                .progress
+                .proof
+                .iter()
+                .flat_map(|proof| proof.lines())
+                .collect(),
             landing: Some(landing.commit),
             log: (self.flow.wrap().is_some() || self.workflow.is_lean).then(|| self.log_path()),
             ..self.record(Mark::Done)
         };
         if corrected.is_some() {
             record.spec = corrected;
-            record.overrides.push("its directives were corrected after it was merged".to_owned());
+            record
+                .overrides
+                .push("its directives were corrected after it was merged".to_owned());
         }
-        let verdict = Verdict { at: Some(landing.commit), delivery: landing.delivery, ..Verdict::default() };
+        let verdict = Verdict {
+            at: Some(landing.commit),
+            delivery: landing.delivery,
+            ..Verdict::default()
+        };
         let reviews: Vec<&str> = self.progress.reviews.values().map(String::as_str).collect();
         let review = (!reviews.is_empty()).then(|| reviews.join("\n"));
-        vec![Step::Finished(verdict), owe(format!("Finish {}", self.block), record, review)]
+        vec![
+            Step::Finished(verdict),
+            owe(format!("Finish {}", self.block), record, review),
+        ]
     }
 
     /// The trailers for a commit about this block, as far as they are known before it lands.
@@ -179,7 +267,9 @@ impl ActiveBlock<'_> {
         Record {
             spec: attested.map(|attested| attested.spec),
             reviewed: attested.map(|attested| attested.content),
-            confirmed: attested.filter(|_| progress.evidence.is_some()).map(|attested| attested.criteria),
+            confirmed: attested
+                .filter(|_| progress.evidence.is_some())
+                .map(|attested| attested.criteria),
             built_by: Some(progress.builder.clone()),
             reviewed_by: progress.approvals.values().cloned().collect(),
             overrides: progress.overrides.clone(),

@@ -42,8 +42,15 @@ pub struct Standings<'a> {
 
 impl<'a> Standings<'a> {
     pub fn new(register: &'a Register, state: &'a Snapshot) -> Self {
-        let stamps = state.owed.iter().filter_map(|entry| Some((&entry.record.block, entry.record.mark.status()?)));
-        Self { register, state, owed: stamps.collect() }
+        let stamps = state
+            .owed
+            .iter()
+            .filter_map(|entry| Some((&entry.record.block, entry.record.mark.status()?)));
+        Self {
+            register,
+            state,
+            owed: stamps.collect(),
+        }
     }
 
     pub fn standing(&self, row: &Row) -> Standing {
@@ -59,21 +66,30 @@ impl<'a> Standings<'a> {
     }
 
     pub fn rows(&self, standing: Standing) -> impl Iterator<Item = &'a Row> {
-        self.register.rows().iter().filter(move |row| self.standing(row) == standing)
+        self.register
+            .rows()
+            .iter()
+            .filter(move |row| self.standing(row) == standing)
     }
 
     /// The dependencies of `row` that are not done.
     pub fn waiting_on(&self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
-        self.register.needs(row).filter(|need| self.standing(need) != Standing::Done)
+        self.register
+            .needs(row)
+            .filter(|need| self.standing(need) != Standing::Done)
     }
 
     /// The rows that are still to be built, and depend on `row`.
     pub fn waiting_for(&self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
-        self.register.dependents(row).filter(|other| matches!(self.standing(other), Standing::Todo | Standing::Doing))
+        self.register
+            .dependents(row)
+            .filter(|other| matches!(self.standing(other), Standing::Todo | Standing::Doing))
     }
 
-    /// The `todo` rows whose dependencies are done, in the register's order. One is ready if its file is sound too.
+    /// The `todo` rows whose dependencies are done, in the register's order. One is ready if its
+    /// file is sound too.
     pub fn unblocked(&self) -> impl Iterator<Item = &'a Row> {
-        self.rows(Standing::Todo).filter(|row| self.waiting_on(row).next().is_none())
+        self.rows(Standing::Todo)
+            .filter(|row| self.waiting_on(row).next().is_none())
     }
 }

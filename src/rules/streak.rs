@@ -20,17 +20,33 @@ impl Streaks {
         self.0.remove(&role);
     }
 
-    /// A turn has put `block` at a wall, with `message`. Gives the blocks of the streak if the fault is now the agent's.
-    pub fn note_wall(&mut self, view: &View, role: Role, block: &BlockName, message: &str) -> Option<Vec<BlockName>> {
-        let last_line = message.trim_end().lines().next_back().unwrap_or_default().replace(block.as_str(), "");
+    /// A turn has put `block` at a wall, with `message`. Gives the blocks of the streak if the
+    /// fault is now the agent's.
+    pub fn note_wall(
+        &mut self,
+        view: &View,
+        role: Role,
+        block: &BlockName,
+        message: &str,
+    ) -> Option<Vec<BlockName>> {
+        let last_line = message
+            .trim_end()
+            .lines()
+            .next_back()
+            .unwrap_or_default()
+            .replace(block.as_str(), "");
         // Times, ids and counts differ from one block to the next.
-        let words = last_line.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        let words = last_line
+            .split_whitespace()
+            .filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
         let gist = text::clip(&words.collect::<Vec<_>>().join(" "), 300);
         let (known, blocks) = self.0.entry(role).or_default();
-        // Unless the streak is complete already, one that the architect has got past was no such fault.
+        // Unless the streak is complete already, one that the architect has got past was no such
+        // fault.
         let is_complete = blocks.len() >= LENGTH;
         blocks.retain(|earlier| {
-            is_complete || (*known == gist && earlier != block && is_stopped_by_its_agent(view, earlier))
+            is_complete
+                || (*known == gist && earlier != block && is_stopped_by_its_agent(view, earlier))
         });
         blocks.push(block.clone());
         *known = gist;
@@ -39,6 +55,8 @@ impl Streaks {
 }
 
 pub(super) fn is_stopped_by_its_agent(view: &View, block: &BlockName) -> bool {
-    let wall = view.in_flight(block).and_then(|active| active.progress.stage.wall());
+    let wall = view
+        .in_flight(block)
+        .and_then(|active| active.progress.stage.wall());
     wall.is_some_and(|wall| matches!(wall.cause, Cause::Agent | Cause::Unreadable))
 }

@@ -1,7 +1,7 @@
 //! Whether to accept a move of the trunk that the engine did not make, and what it may have merged.
 //!
-//! The trunk is read-only to agents, and git does not say who moved a branch. So a move is accepted unasked only where
-//! it is most unlikely to have been an agent's.
+//! The trunk is read-only to agents, and git does not say who moved a branch. So a move is accepted
+//! unasked only where it is most unlikely to have been an agent's.
 
 use super::{ActiveBlock, Drift, Viewpoint, forbidden};
 use crate::error::Result;
@@ -9,7 +9,8 @@ use crate::git::{BlobId, Change, CommitId};
 use crate::project::{BlockName, Spec};
 use crate::state::{Holder, OutsideMerge, Progress, Snapshot};
 
-/// What can be found out about a move. Some answers are slow, so each is asked for only if it matters.
+/// What can be found out about a move. Some answers are slow, so each is asked for only if it
+/// matters.
 pub trait TrunkMove {
     /// Where the trunk is now.
     fn tip(&self) -> CommitId;
@@ -30,11 +31,21 @@ pub fn grounds_to_accept(
     viewpoint: &Viewpoint,
     moved: &dyn TrunkMove,
 ) -> Result<Option<&'static str>> {
-    let is_worked_on =
-        |progress: &Progress| progress.stage.outside_merge().is_none() && progress.stage.submitted().is_none();
+    let is_worked_on = |progress: &Progress| {
+        progress.stage.outside_merge().is_none() && progress.stage.submitted().is_none()
+    };
     let is_undone = |progress: &Progress| {
-        let landed = progress.landing.as_ref().filter(|landing| landing.outside).map(|landing| landing.before);
-        progress.stage.outside_merge().map(|merge| merge.before).or(landed) == Some(moved.tip())
+        let landed = progress
+            .landing
+            .as_ref()
+            .filter(|landing| landing.outside)
+            .map(|landing| landing.before);
+        progress
+            .stage
+            .outside_merge()
+            .map(|merge| merge.before)
+            .or(landed)
+            == Some(moved.tip())
     };
     Ok(if viewpoint.team.is_some() {
         Some("fetched from the remote")
@@ -50,38 +61,64 @@ pub fn grounds_to_accept(
         Some("a fast-forward to the upstream")
     } else {
         let are_a_persons = |merges: &Vec<(BlockName, OutsideMerge)>| {
-            merges.iter().all(|(block, merge)| is_a_persons_merge(state, viewpoint, block, merge))
+            merges
+                .iter()
+                .all(|(block, merge)| is_a_persons_merge(state, viewpoint, block, merge))
         };
-        moved.only_merges()?.filter(are_a_persons).map(|_| "blocks were merged by hand")
+        moved
+            .only_merges()?
+            .filter(are_a_persons)
+            .map(|_| "blocks were merged by hand")
     })
 }
 
 /// Whether a person could be expected to make this merge.
-fn is_a_persons_merge(state: &Snapshot, viewpoint: &Viewpoint, block: &BlockName, merge: &OutsideMerge) -> bool {
+fn is_a_persons_merge(
+    state: &Snapshot,
+    viewpoint: &Viewpoint,
+    block: &BlockName,
+    merge: &OutsideMerge,
+) -> bool {
     match state.in_flight.get(block).map(|progress| &progress.holder) {
         Some(holder @ Holder::Run(_)) => merge.approved && !viewpoint.is_live_run(holder),
         Some(_) => true,
-        None => !state.in_flight.values().any(|progress| viewpoint.is_live_run(&progress.holder)),
+        None => !state
+            .in_flight
+            .values()
+            .any(|progress| viewpoint.is_live_run(&progress.holder)),
     }
 }
 
-/// The commit and the spec that have every approval, if the trunk had that very spec when the block was merged.
-pub fn approval(active: ActiveBlock<'_>, spec_when_merged: Option<BlobId>) -> Option<(CommitId, BlobId)> {
+/// The commit and the spec that have every approval, if the trunk had that very spec when the block
+/// was merged.
+pub fn approval(
+    active: ActiveBlock<'_>,
+    spec_when_merged: Option<BlobId>,
+) -> Option<(CommitId, BlobId)> {
     let spec = active.progress.attested.as_ref()?.spec;
     let stands = active.is_approved_in(active.flow.phases()) && spec_when_merged == Some(spec);
-    active.progress.cleared.filter(|_| stands).map(|cleared| (cleared, spec))
+    active
+        .progress
+        .cleared
+        .filter(|_| stands)
+        .map(|cleared| (cleared, spec))
 }
 
-/// Whether an approval covers a merge that has `added` on top of the approved commit: at most docs and the block's log.
+/// Whether an approval covers a merge that has `added` on top of the approved commit: at most docs
+/// and the block's log.
 pub fn approval_covers(active: ActiveBlock<'_>, spec: &Spec, added: &Drift) -> bool {
     let workflow = active.workflow;
     // A pull request is wrapped before it is submitted, so there nothing at all may follow.
     let may_add_docs = active.progress.stage.submitted().is_none();
     let is_harmless = |change: &Change| {
-        (may_add_docs && added.is_doc(workflow, &change.path)) || workflow.layout.is_bookkeeping(&change.path)
+        (may_add_docs && added.is_doc(workflow, &change.path))
+            || workflow.layout.is_bookkeeping(&change.path)
     };
     added.changes.iter().all(is_harmless)
         && added.unresolved.is_empty()
-        && added.dropped.iter().all(|path| may_add_docs && added.is_doc(workflow, path))
+        && added
+            .dropped
+            .iter()
+            .all(|path| may_add_docs && added.is_doc(workflow, path))
         && forbidden(workflow.layout, active.block, spec, &added.changes).is_empty()
 }

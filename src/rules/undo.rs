@@ -13,20 +13,37 @@ pub fn check(view: &View, block: &BlockName) -> Result<()> {
     if view.standings().standing(view.row(block)?) == Standing::Done {
         return Ok(());
     }
-    Err(Error::refused(format!("{block} is not done, so there is nothing to undo"))
-        .help(format!("git tron drop {} --cancel gives it up", view.id_of(block))))
+    Err(
+        Error::refused(format!("{block} is not done, so there is nothing to undo")).help(format!(
+            "git tron drop {} --cancel gives it up",
+            view.id_of(block)
+        )),
+    )
 }
 
 /// The steps that record it, and what its commit is to say.
 pub fn record(block: &BlockName, by: &str) -> (Steps, OwedEntry) {
-    let record = Record { overrides: vec![format!("undone by {by}")], ..Record::new(Mark::Cancelled, block) };
-    (vec![Step::Reverted { by: by.to_owned() }], OwedEntry { subject: String::new(), record, review: None })
+    let record = Record {
+        overrides: vec![format!("undone by {by}")],
+        ..Record::new(Mark::Cancelled, block)
+    };
+    (
+        vec![Step::Reverted { by: by.to_owned() }],
+        OwedEntry {
+            subject: String::new(),
+            record,
+            review: None,
+        },
+    )
 }
 
-/// What the trunk must pass without the block: the project's own commands, and the tests of the blocks that stay.
+/// What the trunk must pass without the block: the project's own commands, and the tests of the
+/// blocks that stay.
 pub fn checks(view: &View, block: &BlockName) -> Vec<Check> {
     let mut without = view.clone();
-    without.state.apply(&Step::Reverted { by: String::new() }.of(block));
+    without
+        .state
+        .apply(&Step::Reverted { by: String::new() }.of(block));
     let mut checks = Check::landing(&without, []);
     let suite = Check::project(&view.project.workflow.gate);
     checks.retain(|check| suite.iter().all(|own| own.command != check.command));
@@ -39,11 +56,9 @@ pub fn dependents<'v>(view: &'v View, block: &BlockName) -> Vec<&'v Row> {
     let (mut found, mut seen) = (Vec::from_iter(register.row(block)), HashSet::new());
     let mut at = 0;
     while let Some(row) = found.get(at).copied() {
-        found.extend(
-            register
-                .dependents(row)
-                .filter(|other| standings.standing(other) == Standing::Done && seen.insert(&other.block)),
-        );
+        found.extend(register.dependents(row).filter(|other| {
+            standings.standing(other) == Standing::Done && seen.insert(&other.block)
+        }));
         at += 1;
     }
     found.into_iter().skip(1).collect()

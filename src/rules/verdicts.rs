@@ -1,4 +1,5 @@
-//! Which verdicts the trunk's history gives and takes away: after a pull, a rewrite, or in a clone with no journal.
+//! Which verdicts the trunk's history gives and takes away: after a pull, a rewrite, or in a clone
+//! with no journal.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -18,7 +19,8 @@ pub trait TrunkRecords {
     fn older_than_the_engine(&self, blocks: Vec<BlockName>, look: Look) -> Result<Vec<BlockName>>;
 }
 
-/// Whether the journal has seen the trunk before. Rows that are `done` at its first look are believed.
+/// Whether the journal has seen the trunk before. Rows that are `done` at its first look are
+/// believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Look {
     First,
@@ -42,13 +44,21 @@ pub fn import(
 ) -> Result<Vec<Event>> {
     let ids = |commits: &[Commit]| commits.iter().map(|commit| commit.id).collect();
     let owed = state.owed.iter().map(|entry| &entry.record.block).collect();
-    let import = Import { state, register, trunk, came: ids(&moved.came), went: ids(&moved.went), owed };
+    let import = Import {
+        state,
+        register,
+        trunk,
+        came: ids(&moved.came),
+        went: ids(&moved.went),
+        owed,
+    };
 
     let gained = import.gained(look)?;
     let is_lost = |block: &&BlockName| !import.stands(block) && !gained.contains_key(block);
     let lost: Vec<BlockName> = state.verdicts.keys().filter(is_lost).cloned().collect();
-    let (ended, gained): (Vec<_>, Vec<_>) =
-        gained.into_iter().partition(|(block, _)| state.in_flight.contains_key(block));
+    let (ended, gained): (Vec<_>, Vec<_>) = gained
+        .into_iter()
+        .partition(|(block, _)| state.in_flight.contains_key(block));
 
     let mut events = Vec::new();
     if !gained.is_empty() || !lost.is_empty() {
@@ -59,14 +69,23 @@ pub fn import(
             events.push(records::restoration(record).of(&block));
         }
     }
-    events.extend(ended.into_iter().map(|(block, verdict)| Step::Finished(verdict).of(&block)));
+    events.extend(
+        ended
+            .into_iter()
+            .map(|(block, verdict)| Step::Finished(verdict).of(&block)),
+    );
     Ok(events)
 }
 
-/// How many of the oldest owed entries the trunk has already, given its register and the text of its `reviews.md`.
+/// How many of the oldest owed entries the trunk has already, given its register and the text of
+/// its `reviews.md`.
 pub fn entries_on_the_trunk(owed: &[OwedEntry], register: &Register, reviews: &str) -> usize {
     let is_there = |entry: &&OwedEntry| {
-        let is_stamped = |status: Status| register.row(&entry.record.block).is_none_or(|row| row.status == status);
+        let is_stamped = |status: Status| {
+            register
+                .row(&entry.record.block)
+                .is_none_or(|row| row.status == status)
+        };
         entry.record.mark.status().is_none_or(is_stamped)
             && entry.review.iter().all(|section| reviews.contains(section))
     };
@@ -89,18 +108,33 @@ impl Import<'_> {
         let history = self.trunk.history();
         let has_left = |at: CommitId| self.went.contains(&at) || history.is_reverted(at);
         let is_undone = history.stamps.get(block).is_some_and(|(commit, record)| {
-            let reopened = self.came.contains(commit) && !record.is_done() && !self.owed.contains(block);
-            reopened || record.landing.is_some_and(|landing| history.is_reverted(landing))
+            let reopened =
+                self.came.contains(commit) && !record.is_done() && !self.owed.contains(block);
+            reopened
+                || record
+                    .landing
+                    .is_some_and(|landing| history.is_reverted(landing))
         });
-        !is_undone && self.state.verdicts.get(block).is_some_and(|verdict| !verdict.at.is_some_and(has_left))
+        !is_undone
+            && self
+                .state
+                .verdicts
+                .get(block)
+                .is_some_and(|verdict| !verdict.at.is_some_and(has_left))
     }
 
     fn gained(&self, look: Look) -> Result<BTreeMap<BlockName, Verdict>> {
         let (state, mut gained) = (self.state, BTreeMap::new());
-        for (block, (commit, record)) in self.trunk.history().stamps.iter().filter(|(block, _)| !self.stands(block)) {
+        for (block, (commit, record)) in self
+            .trunk
+            .history()
+            .stamps
+            .iter()
+            .filter(|(block, _)| !self.stands(block))
+        {
             // An old `done` says nothing of a block that this clone has since begun again.
-            let begun_again =
-                (state.in_flight.contains_key(block) || self.owed.contains(block)) && !self.came.contains(commit);
+            let begun_again = (state.in_flight.contains_key(block) || self.owed.contains(block))
+                && !self.came.contains(commit);
             if record.is_done() && !begun_again && self.trunk.is_whole(*commit, record)? {
                 gained.insert(
                     block.clone(),
@@ -113,23 +147,41 @@ impl Import<'_> {
                 );
             }
         }
-        let marked_done = self.register.into_iter().flat_map(Register::rows).filter(|row| row.status == Status::Done);
+        let marked_done = self
+            .register
+            .into_iter()
+            .flat_map(Register::rows)
+            .filter(|row| row.status == Status::Done);
         let unexplained = marked_done.map(|row| &row.block).filter(|block| {
-            !self.stands(block) && !gained.contains_key(*block) && !state.in_flight.contains_key(*block)
+            !self.stands(block)
+                && !gained.contains_key(*block)
+                && !state.in_flight.contains_key(*block)
         });
-        let older = self.trunk.older_than_the_engine(unexplained.cloned().collect(), look)?;
+        let older = self
+            .trunk
+            .older_than_the_engine(unexplained.cloned().collect(), look)?;
         gained.extend(older.into_iter().map(|block| (block, Verdict::default())));
         Ok(gained)
     }
 
-    /// Whether a stamp that has left the trunk is still true, and has no other in its place. The hook puts its stamp on
-    /// top of a person's merge, where `git commit --amend` or a reset by one commit hits it.
+    /// Whether a stamp that has left the trunk is still true, and has no other in its place. The
+    /// hook puts its stamp on top of a person's merge, where `git commit --amend` or a reset by one
+    /// commit hits it.
     fn needs_restoring(&self, record: &Record) -> Result<bool> {
-        let is_kept = self.trunk.history().stamps.get(&record.block).is_some_and(|(_, kept)| kept.is_done());
+        let is_kept = self
+            .trunk
+            .history()
+            .stamps
+            .get(&record.block)
+            .is_some_and(|(_, kept)| kept.is_done());
         if !record.is_done() || !self.stands(&record.block) || is_kept {
             return Ok(false);
         }
-        match self.register.and_then(|register| register.row(&record.block)).map(|row| row.status) {
+        match self
+            .register
+            .and_then(|register| register.row(&record.block))
+            .map(|row| row.status)
+        {
             Some(Status::Doing) => self.trunk.is_whole(self.trunk.tip(), record),
             status => Ok(status == Some(Status::Done)),
         }

@@ -1,10 +1,12 @@
-//! The events of the journal. Their JSON is a stored format: add to it, and never change what is there.
+//! The events of the journal. Their JSON is a stored format: add to it, and never change what is
+//! there.
 
 use serde::{Deserialize, Serialize};
 
 use super::Branch;
 use super::{
-    Attested, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn, Unreadable, Verdict, Wall,
+    Attested, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn, Unreadable,
+    Verdict, Wall,
 };
 use crate::git::{CommitId, ContentId};
 use crate::process::Outcome;
@@ -124,11 +126,13 @@ pub enum Step {
     Outdated {
         trunk: CommitId,
     },
-    /// The trunk was at this commit, and has been rewritten. Its branch may have started from there.
+    /// The trunk was at this commit, and has been rewritten. Its branch may have started from
+    /// there.
     Stranded {
         trunk: CommitId,
     },
-    /// The verdict covers this later commit too: it adds only the trunk, resolved conflicts or docs.
+    /// The verdict covers this later commit too: it adds only the trunk, resolved conflicts or
+    /// docs.
     Cleared {
         commit: CommitId,
     },
@@ -301,7 +305,11 @@ impl TestRun {
 
 impl Event {
     pub fn block(&self) -> Option<&BlockName> {
-        if let Event::Block { block, .. } = self { Some(block) } else { None }
+        if let Event::Block { block, .. } = self {
+            Some(block)
+        } else {
+            None
+        }
     }
 
     /// The step that this is, if it is about `wanted`.
@@ -316,17 +324,29 @@ impl Event {
 impl Step {
     /// Whether it says that a claim did not stand.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Step::Bounced { .. } | Step::Conflicted { .. } | Step::Voided { .. } | Step::Deferred { .. })
+        matches!(
+            self,
+            Step::Bounced { .. }
+                | Step::Conflicted { .. }
+                | Step::Voided { .. }
+                | Step::Deferred { .. }
+        )
     }
 
     /// Whether it sends the block back, or stops it.
     pub fn is_setback(&self) -> bool {
         self.is_refusal()
-            || matches!(self, Step::Rejected { .. } | Step::Walled(_) | Step::Escalated { .. } | Step::Halted(_))
+            || matches!(
+                self,
+                Step::Rejected { .. } | Step::Walled(_) | Step::Escalated { .. } | Step::Halted(_)
+            )
     }
 
     pub fn of(self, block: &BlockName) -> Event {
-        Event::Block { block: block.clone(), step: self }
+        Event::Block {
+            block: block.clone(),
+            step: self,
+        }
     }
 }
 

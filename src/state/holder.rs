@@ -15,7 +15,8 @@ pub enum Holder {
     Run(RunId),
 }
 
-/// The branch that a block is built on. It is fixed when the block begins, whatever the settings say later.
+/// The branch that a block is built on. It is fixed when the block begins, whatever the settings
+/// say later.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Branch {
@@ -69,6 +70,9 @@ impl TryFrom<String> for RunId {
 
     /// It names a file, and may come from another clone.
     fn try_from(id: String) -> Result<Self, Self::Error> {
-        id.chars().all(|c| c.is_ascii_hexdigit() || c == '-').then_some(Self(id)).ok_or("not a run's id")
+        id.chars()
+            .all(|c| c.is_ascii_hexdigit() || c == '-')
+            .then_some(Self(id))
+            .ok_or("not a run's id")
     }
 }

@@ -1,4 +1,5 @@
-//! The chain of commits at `refs/tron/state`: one per decision, its events in the message, the snapshot in the tree.
+//! The chain of commits at `refs/tron/state`: one per decision, its events in the message, the
+//! snapshot in the tree.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -11,13 +12,15 @@ use crate::project::BlockName;
 use crate::text;
 
 pub const STATE_REF: &str = "refs/tron/state";
-/// All that version 2 adds is optional, so it reads version 1 as it is. `docs/architecture.md` describes the format.
+/// All that version 2 adds is optional, so it reads version 1 as it is. `docs/architecture.md`
+/// describes the format.
 const VERSION: u32 = 2;
 const FILES: [&str; 3] = ["version", "snapshot.json", "verdicts.json"];
 /// The most that is read of a journal's file. It may have been fetched from anywhere.
 const FILE_BYTES: usize = 256 << 20;
 
-/// Reads and writes the journal's commits. It moves no ref: that is for the store, which holds the lock.
+/// Reads and writes the journal's commits. It moves no ref: that is for the store, which holds the
+/// lock.
 pub struct Journal {
     repo: Arc<Repo>,
     /// The verdicts are large and seldom change, so each version is parsed once.
@@ -45,23 +48,42 @@ impl RecordedDecision {
     /// Below its subject, the message has the time and then each event, as lines of JSON.
     fn read(commit: &Commit) -> Result<Self> {
         let unreadable = |error: serde_json::Error| {
-            Error::invalid(format!("decision {} of the journal cannot be read: {error}", commit.id.short()))
-                .help(format!("if a later git tron wrote it, upgrade; git show -s {} shows it", commit.id.short()))
+            Error::invalid(format!(
+                "decision {} of the journal cannot be read: {error}",
+                commit.id.short()
+            ))
+            .help(format!(
+                "if a later git tron wrote it, upgrade; git show -s {} shows it",
+                commit.id.short()
+            ))
         };
         let mut lines = commit.message.lines().skip(2);
-        let time = lines.next().map_or(Ok(commit.time), serde_json::from_str).map_err(unreadable)?;
-        let events = lines.map(serde_json::from_str).collect::<Result<_, _>>().map_err(unreadable)?;
-        Ok(Self { commit: commit.id, time, events })
+        let time = lines
+            .next()
+            .map_or(Ok(commit.time), serde_json::from_str)
+            .map_err(unreadable)?;
+        let events = lines
+            .map(serde_json::from_str)
+            .collect::<Result<_, _>>()
+            .map_err(unreadable)?;
+        Ok(Self {
+            commit: commit.id,
+            time,
+            events,
+        })
     }
 }
 
 impl Journal {
     pub fn new(repo: Arc<Repo>) -> Self {
-        Self { repo, verdicts: cache::holding(4) }
+        Self {
+            repo,
+            verdicts: cache::holding(4),
+        }
     }
 
-    /// Only one writer at a time may be between reading the journal and moving its ref: with `git pack-refs` running,
-    /// compare-and-swap alone loses updates.
+    /// Only one writer at a time may be between reading the journal and moving its ref: with `git
+    /// pack-refs` running, compare-and-swap alone loses updates.
     pub fn lock(&self) -> Result<Lock> {
         self.repo.lock("journal")
     }
@@ -72,35 +94,62 @@ impl Journal {
     }
 
     pub fn head(&self) -> Result<Head> {
-        self.tip()?.map_or_else(|| Ok(Head::default()), |commit| self.read(commit))
+        self.tip()?
+            .map_or_else(|| Ok(Head::default()), |commit| self.read(commit))
     }
 
     /// Reads one commit of a journal, and refuses one that is damaged or of a later format.
     pub fn read(&self, commit: CommitId) -> Result<Head> {
         let damaged = |why: &dyn std::fmt::Display| {
-            Error::invalid(format!("{} is not a journal that can be read: {why}", commit.short()))
-                .help(format!("point the ref back at its last good commit; git log {STATE_REF} shows the chain"))
+            Error::invalid(format!(
+                "{} is not a journal that can be read: {why}",
+                commit.short()
+            ))
+            .help(format!(
+                "point the ref back at its last good commit; git log {STATE_REF} shows the chain"
+            ))
         };
         let folder = self.repo.folder(self.repo.tree_of(commit)?)?;
-        let [version, snapshot, verdicts] =
-            FILES.map(|name| folder.file(name).ok_or_else(|| damaged(&format!("no {name}"))));
-        let read = |blob: BlobId| self.repo.read_at_most(blob, FILE_BYTES)?.ok_or_else(|| damaged(&"it is too large"));
+        let [version, snapshot, verdicts] = FILES.map(|name| {
+            folder
+                .file(name)
+                .ok_or_else(|| damaged(&format!("no {name}")))
+        });
+        let read = |blob: BlobId| {
+            self.repo
+                .read_at_most(blob, FILE_BYTES)?
+                .ok_or_else(|| damaged(&"it is too large"))
+        };
         let version = String::from_utf8_lossy(&read(version?)?).into_owned();
-        if !version.trim().parse().is_ok_and(|version: u32| (1..=VERSION).contains(&version)) {
+        if !version
+            .trim()
+            .parse()
+            .is_ok_and(|version: u32| (1..=VERSION).contains(&version))
+        {
             let version = text::one_line(&version, 20);
             return Err(Error::invalid(format!(
                 "the journal has format version {version}, and this git tron reads up to {VERSION}"
             ))
             .help("upgrade git tron"));
         }
-        let mut state: Snapshot = serde_json::from_slice(&read(snapshot?)?).map_err(|error| damaged(&error))?;
+        let mut state: Snapshot =
+            serde_json::from_slice(&read(snapshot?)?).map_err(|error| damaged(&error))?;
         let verdicts = verdicts?;
-        let parse = || serde_json::from_slice(&read(verdicts)?).map(Arc::new).map_err(|error| damaged(&error));
+        let parse = || {
+            serde_json::from_slice(&read(verdicts)?)
+                .map(Arc::new)
+                .map_err(|error| damaged(&error))
+        };
         state.verdicts = self.verdicts.get_or_insert_with(&verdicts, parse)?;
-        Ok(Head { commit: Some(commit), state, verdicts_blob: Some(verdicts) })
+        Ok(Head {
+            commit: Some(commit),
+            state,
+            verdicts_blob: Some(verdicts),
+        })
     }
 
-    /// Writes the commit that follows `head`, and moves no ref. `keep` become further parents, and so stay reachable.
+    /// Writes the commit that follows `head`, and moves no ref. `keep` become further parents, and
+    /// so stay reachable.
     pub fn extend(&self, head: &Head, events: &[Event], keep: &[CommitId]) -> Result<Head> {
         let mut state = head.state.clone();
         events.iter().for_each(|event| state.apply(event));
@@ -108,7 +157,13 @@ impl Journal {
     }
 
     /// Like [`extend`](Self::extend), for a snapshot that events alone do not lead to.
-    pub fn write(&self, head: &Head, mut state: Snapshot, events: &[Event], keep: &[CommitId]) -> Result<Head> {
+    pub fn write(
+        &self,
+        head: &Head,
+        mut state: Snapshot,
+        events: &[Event],
+        keep: &[CommitId],
+    ) -> Result<Head> {
         state.decisions = state.decisions.saturating_add(1);
         let verdicts = match head.verdicts_blob {
             Some(blob) if Arc::ptr_eq(&head.state.verdicts, &state.verdicts) => blob,
@@ -116,11 +171,21 @@ impl Journal {
         };
         self.verdicts.insert(verdicts, Arc::clone(&state.verdicts));
         let version = self.repo.write_blob(format!("{VERSION}\n").as_bytes())?;
-        let blobs = [version, self.repo.write_blob(json(&state)?.as_bytes())?, verdicts];
-        let tree = self.repo.write_tree(None, &FILES.into_iter().zip(blobs).collect::<Vec<_>>())?;
-        let subject = events.iter().find_map(Event::headline).unwrap_or_else(|| "bookkeeping".to_owned());
+        let blobs = [
+            version,
+            self.repo.write_blob(json(&state)?.as_bytes())?,
+            verdicts,
+        ];
+        let tree = self
+            .repo
+            .write_tree(None, &FILES.into_iter().zip(blobs).collect::<Vec<_>>())?;
+        let subject = events
+            .iter()
+            .find_map(Event::headline)
+            .unwrap_or_else(|| "bookkeeping".to_owned());
         // A commit's own time is in whole seconds.
-        let body = json(&jiff::Timestamp::now())? + &events.iter().map(json).collect::<Result<String>>()?;
+        let body = json(&jiff::Timestamp::now())?
+            + &events.iter().map(json).collect::<Result<String>>()?;
         // A root commit has no room for more parents: the first would be taken for the journal.
         let head = match head.commit {
             None if !keep.is_empty() => &self.extend(head, &[], &[])?,
@@ -128,32 +193,57 @@ impl Journal {
         };
         let mut parents: Vec<CommitId> = head.commit.iter().chain(keep).copied().collect();
         parents.dedup();
-        let commit =
-            self.repo.write_unsigned(tree, &parents, &format!("{}\n\n{body}", text::one_line(&subject, 100)))?;
-        Ok(Head { commit: Some(commit), state, verdicts_blob: Some(verdicts) })
+        let commit = self.repo.write_unsigned(
+            tree,
+            &parents,
+            &format!("{}\n\n{body}", text::one_line(&subject, 100)),
+        )?;
+        Ok(Head {
+            commit: Some(commit),
+            state,
+            verdicts_blob: Some(verdicts),
+        })
     }
 
     /// The last state that two journals shared; the empty one if they began apart.
     pub fn common_head(&self, one: CommitId, other: CommitId) -> Result<Head> {
         let (mut ours, mut shared) = (HashSet::new(), Vec::new());
         self.walk(Some(one), |decision| ours.insert(decision.commit))?;
-        // Below an earlier join there are two strands, and the first shared decision to be met need not be the last.
+        // Below an earlier join there are two strands, and the first shared decision to be met need
+        // not be the last.
         self.walk(Some(other), |decision| {
             shared.extend(ours.get(&decision.commit).copied());
             shared.len() < 100
         })?;
-        let heads = shared.into_iter().map(|commit| self.read(commit)).collect::<Result<Vec<_>>>()?;
-        Ok(heads.into_iter().max_by_key(|head| head.state.decisions).unwrap_or_default())
+        let heads = shared
+            .into_iter()
+            .map(|commit| self.read(commit))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(heads
+            .into_iter()
+            .max_by_key(|head| head.state.decisions)
+            .unwrap_or_default())
     }
 
     /// Visits the decisions up to `tip`, newest first, until `visit` says false.
-    pub fn walk(&self, tip: Option<CommitId>, mut visit: impl FnMut(RecordedDecision) -> bool) -> Result<()> {
+    pub fn walk(
+        &self,
+        tip: Option<CommitId>,
+        mut visit: impl FnMut(RecordedDecision) -> bool,
+    ) -> Result<()> {
         // There is more than one strand only below a join.
-        let mut strands = tip.map(|tip| self.repo.commit(tip)).into_iter().collect::<Result<Vec<_>>>()?;
+        let mut strands = tip
+            .map(|tip| self.repo.commit(tip))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
         let mut seen = HashSet::new();
         while let Some(commit) = strands.pop() {
             let decision = RecordedDecision::read(&commit)?;
-            let journals = if decision.events.contains(&PipelineEvent::Joined.into()) { 2 } else { 1 };
+            let journals = if decision.events.contains(&PipelineEvent::Joined.into()) {
+                2
+            } else {
+                1
+            };
             for &parent in commit.parents.iter().take(journals) {
                 if seen.insert(parent) && self.repo.has(parent) {
                     strands.push(self.repo.commit(parent)?);
@@ -169,5 +259,7 @@ impl Journal {
 }
 
 fn json(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string(value).map(|json| json + "\n").could_not("encode the journal")
+    serde_json::to_string(value)
+        .map(|json| json + "\n")
+        .could_not("encode the journal")
 }

@@ -1,4 +1,5 @@
-//! What has been decided: the journal's events, the snapshot that they add up to, and the trunk's trailers.
+//! What has been decided: the journal's events, the snapshot that they add up to, and the trunk's
+//! trailers.
 
 mod describe;
 mod event;

@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Branch;
-use super::{Cause, Conversation, Holder, Landing, Pending, Proof, Ruling, Stage, Step, Turn, Unreadable, Usage, Wall};
+use super::{
+    Cause, Conversation, Holder, Landing, Pending, Proof, Ruling, Stage, Step, Turn, Unreadable,
+    Usage, Wall,
+};
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{PhaseOrder, Role};
 
 /// All that the journal knows of a block between its assignment and its end.
 ///
-/// It changes only by [`Step`]s, which the rules choose. The phase says which part of the flow the block is in, and the
-/// stage what it is waiting for there.
+/// It changes only by [`Step`]s, which the rules choose. The phase says which part of the flow the
+/// block is in, and the stage what it is waiting for there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
@@ -130,7 +133,8 @@ impl Progress {
                 | Step::Stranded { .. }
         );
         if !leaves_the_reply {
-            self.stage.end_work_if(|stage| matches!(stage, Stage::Replied(_)));
+            self.stage
+                .end_work_if(|stage| matches!(stage, Stage::Replied(_)));
         }
         if matches!(
             step,
@@ -145,10 +149,28 @@ impl Progress {
             (self.unreadable, self.cut_short) = (None, None);
         }
         match step.clone() {
-            Step::Assigned { holder, builder, wrap_first, ask, branch } => {
-                *self = Self { holder, builder, wrap_first, ask, branch, usage: self.usage, ..Self::default() };
+            Step::Assigned {
+                holder,
+                builder,
+                wrap_first,
+                ask,
+                branch,
+            } => {
+                *self = Self {
+                    holder,
+                    builder,
+                    wrap_first,
+                    ask,
+                    branch,
+                    usage: self.usage,
+                    ..Self::default()
+                };
             }
-            Step::Taken { holder, builder, ask } => {
+            Step::Taken {
+                holder,
+                builder,
+                ask,
+            } => {
                 self.holder = holder;
                 self.builder = builder.unwrap_or_else(|| self.builder.clone());
                 self.ask |= ask;
@@ -156,12 +178,20 @@ impl Progress {
             Step::Entered { phase, queued } => {
                 (self.phase, self.since, self.conflict) = (phase, decision, None);
                 (self.challenged, self.turns, self.gate_fails) = (false, 0, 0);
-                self.stage.set_work(if queued { Stage::Queued } else { Stage::Working });
+                self.stage.set_work(if queued {
+                    Stage::Queued
+                } else {
+                    Stage::Working
+                });
             }
             Step::Turned(turn) => self.end_turn(*turn),
             Step::AskedAgain(unreadable) => self.unreadable = Some(unreadable),
             Step::Told { text, .. } => {
-                self.rulings.push(Ruling { matter: String::new(), by: "operator".into(), text: text.clone() });
+                self.rulings.push(Ruling {
+                    matter: String::new(),
+                    by: "operator".into(),
+                    text: text.clone(),
+                });
                 self.unheard.push(text);
             }
             Step::Deferred { .. } => self.challenged = false,
@@ -171,18 +201,34 @@ impl Progress {
             }
             Step::Proved { proof } => self.proof = Some(*proof),
             Step::Allowed { by, tests } => {
-                let new: Vec<String> = tests.into_iter().filter(|test| !self.allowed_tests.contains(test)).collect();
-                self.overrides.extend((!new.is_empty()).then(|| format!("{by} allowed changes to {}", new.join(", "))));
+                let new: Vec<String> = tests
+                    .into_iter()
+                    .filter(|test| !self.allowed_tests.contains(test))
+                    .collect();
+                self.overrides.extend(
+                    (!new.is_empty())
+                        .then(|| format!("{by} allowed changes to {}", new.join(", "))),
+                );
                 self.allowed_tests.extend(new);
                 if self.proof.take_if(|proof| proof.needs_leave()).is_some() {
                     self.feedback = None;
                 }
             }
-            Step::Attested { attested, summary, challenge, report, output } => {
+            Step::Attested {
+                attested,
+                summary,
+                challenge,
+                report,
+                output,
+            } => {
                 (self.output, self.report) = (output, report);
                 self.denied.clear();
-                self.proof.take_if(|proof| proof.commit != Some(attested.commit));
-                if self.attested.as_ref().is_none_or(|old| (old.content, old.spec) != (attested.content, attested.spec))
+                self.proof
+                    .take_if(|proof| proof.commit != Some(attested.commit));
+                if self
+                    .attested
+                    .as_ref()
+                    .is_none_or(|old| (old.content, old.spec) != (attested.content, attested.spec))
                 {
                     self.withdraw();
                 }
@@ -200,11 +246,18 @@ impl Progress {
                 self.challenged &= !reopens;
             }
             Step::Conflicted { content, reason } => {
-                (self.conflict, self.feedback, self.sent_back) = (Some(content), Some(reason), false);
+                (self.conflict, self.feedback, self.sent_back) =
+                    (Some(content), Some(reason), false);
                 self.stage.end_work_if(|stage| *stage == Stage::Queued);
             }
-            Step::Approved { by, follow_ups, review, .. } => {
-                self.reviews.extend(review.map(|section| (self.phase.clone(), section)));
+            Step::Approved {
+                by,
+                follow_ups,
+                review,
+                ..
+            } => {
+                self.reviews
+                    .extend(review.map(|section| (self.phase.clone(), section)));
                 self.follow_ups.extend(follow_ups);
                 self.approvals.insert(self.phase.clone(), by);
                 self.findings.take_if(|(phase, _)| *phase == self.phase);
@@ -216,9 +269,13 @@ impl Progress {
                 self.rejected = self.attested.as_ref().map(|attested| attested.commit);
                 self.review_cycles = self.review_cycles.saturating_add(1);
                 (self.findings, self.feedback) = (Some((self.phase.clone(), findings)), None);
-                self.stage.lift_wall_if(|wall| wall.cause == Cause::Permission);
+                self.stage
+                    .lift_wall_if(|wall| wall.cause == Cause::Permission);
             }
-            Step::Voided { reason, costs_cycle } => {
+            Step::Voided {
+                reason,
+                costs_cycle,
+            } => {
                 self.withdraw();
                 self.review_cycles = self.review_cycles.saturating_add(costs_cycle.into());
                 (self.attested, self.cleared, self.feedback) = (None, None, Some(reason));
@@ -236,31 +293,56 @@ impl Progress {
                 self.landing = Some(landing);
                 self.stage.end_outside_merge();
             }
-            Step::Submitted { commit } | Step::Amended { commit } => self.stage.set_work(Stage::Submitted(commit)),
+            Step::Submitted { commit } | Step::Amended { commit } => {
+                self.stage.set_work(Stage::Submitted(commit))
+            }
             Step::MergedOutside(merge) => {
-                let resume = if *self.stage.work() == Stage::Queued { Stage::Queued } else { Stage::Working };
-                self.stage = Stage::MergedOutside { merge, red: None, resume: Box::new(resume) };
+                let resume = if *self.stage.work() == Stage::Queued {
+                    Stage::Queued
+                } else {
+                    Stage::Working
+                };
+                self.stage = Stage::MergedOutside {
+                    merge,
+                    red: None,
+                    resume: Box::new(resume),
+                };
             }
             Step::Halted(halt) => {
                 if let Stage::MergedOutside { red, .. } = &mut self.stage {
                     *red = Some(halt);
                 }
             }
-            Step::Accepted { by, reason } => self.overrides.push(format!("a red trunk was accepted by {by}: {reason}")),
+            Step::Accepted { by, reason } => self
+                .overrides
+                .push(format!("a red trunk was accepted by {by}: {reason}")),
             Step::Unlanded => {
                 self.landing = None;
                 self.stage.end_outside_merge();
-                self.stage.lift_wall_if(|wall| matches!(wall.cause, Cause::Unreviewed | Cause::Red));
+                self.stage
+                    .lift_wall_if(|wall| matches!(wall.cause, Cause::Unreviewed | Cause::Red));
             }
             Step::Walled(wall) => self.stage.raise_wall(wall),
             Step::Escalated { reason } => {
                 if let Some(wall) = self.stage.wall().cloned() {
-                    self.stage.raise_wall(Wall { operator: true, escalation: Some(reason), ..wall });
+                    self.stage.raise_wall(Wall {
+                        operator: true,
+                        escalation: Some(reason),
+                        ..wall
+                    });
                 }
             }
             Step::Answered { text, operator, .. } => {
-                let matter = self.stage.wall().map(|wall| crate::text::clip(&wall.text, 2000)).unwrap_or_default();
-                self.rulings.push(Ruling { matter, by: if operator { "operator" } else { "architect" }.into(), text });
+                let matter = self
+                    .stage
+                    .wall()
+                    .map(|wall| crate::text::clip(&wall.text, 2000))
+                    .unwrap_or_default();
+                self.rulings.push(Ruling {
+                    matter,
+                    by: if operator { "operator" } else { "architect" }.into(),
+                    text,
+                });
                 if operator {
                     self.lift_wall_for_operator()
                 } else {
@@ -271,25 +353,35 @@ impl Progress {
             Step::Retried { .. } => {
                 self.lift_wall_for_operator();
                 self.reset_counters();
-                self.stage.end_work_if(|stage| matches!(stage, Stage::Submitted(_)));
+                self.stage
+                    .end_work_if(|stage| matches!(stage, Stage::Submitted(_)));
             }
-            Step::Observed { state, test_first, .. } => {
+            Step::Observed {
+                state, test_first, ..
+            } => {
                 self.lifecycle = state;
-                self.test_first.extend(test_first.filter(|cycle| !self.test_first.contains(cycle)));
+                self.test_first
+                    .extend(test_first.filter(|cycle| !self.test_first.contains(cycle)));
             }
             Step::Continued | Step::Tested { .. } | Step::Owed(_) => {}
             // The snapshot forgets the block at these.
-            Step::Adopted { .. } | Step::Finished(_) | Step::Dropped { .. } | Step::Reverted { .. } => {}
+            Step::Adopted { .. }
+            | Step::Finished(_)
+            | Step::Dropped { .. }
+            | Step::Reverted { .. } => {}
         }
     }
 
     fn end_turn(&mut self, turn: Turn) {
         self.usage += turn.usage;
-        self.turns = self.turns.saturating_add((!turn.failed && turn.role != Role::Architect).into());
+        self.turns = self
+            .turns
+            .saturating_add((!turn.failed && turn.role != Role::Architect).into());
         self.cut_short = turn.cut_short;
         if turn.role == Role::Worker {
             self.denied = turn.denied;
-            self.unheard.retain(|message| turn.failed || !turn.heard.contains(message));
+            self.unheard
+                .retain(|message| turn.failed || !turn.heard.contains(message));
             if self.is_feedback_stale(turn.spec) {
                 self.feedback = None;
             }
@@ -297,7 +389,8 @@ impl Progress {
         }
         if let Some(reply) = turn.reply {
             self.unreadable = None;
-            self.stage.set_work(Stage::Replied(Pending { reply, by: turn.by }));
+            self.stage
+                .set_work(Stage::Replied(Pending { reply, by: turn.by }));
         }
         match turn.conversation {
             Some(conversation) => self.conversations.insert(turn.seat, conversation),
@@ -307,11 +400,20 @@ impl Progress {
 
     /// Whether its last claim was refused in build, under another spec than this one.
     pub fn is_feedback_stale(&self, spec: Option<BlobId>) -> bool {
-        !self.sent_back && self.approvals.is_empty() && self.briefed_on.zip(spec).is_some_and(|(then, now)| then != now)
+        !self.sent_back
+            && self.approvals.is_empty()
+            && self
+                .briefed_on
+                .zip(spec)
+                .is_some_and(|(then, now)| then != now)
     }
 
     pub fn phase_order(&self) -> PhaseOrder {
-        if self.wrap_first { PhaseOrder::WrapFirst } else { PhaseOrder::AsWritten }
+        if self.wrap_first {
+            PhaseOrder::WrapFirst
+        } else {
+            PhaseOrder::AsWritten
+        }
     }
 
     /// What makes two walls the same one: the same cause at the same point, or the same question.
@@ -319,11 +421,17 @@ impl Progress {
         match wall.cause {
             Cause::Question => crate::text::one_line(&wall.text.to_lowercase(), 200),
             Cause::ReviewCycles => wall.cause.to_string(),
-            _ => format!("{} in {}{}", wall.cause, self.phase, if self.challenged { "'s challenge" } else { "" }),
+            _ => format!(
+                "{} in {}{}",
+                wall.cause,
+                self.phase,
+                if self.challenged { "'s challenge" } else { "" }
+            ),
         }
     }
 
-    /// The architect's ruling is remembered, so that the same wall goes to the operator if it comes again.
+    /// The architect's ruling is remembered, so that the same wall goes to the operator if it comes
+    /// again.
     fn lift_wall_for_architect(&mut self) {
         if let Some(wall) = self.stage.lift_wall_if(|_| true) {
             self.ruled.push(self.wall_key(&wall));

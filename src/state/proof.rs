@@ -19,7 +19,8 @@ pub struct Proof {
     pub old_tests: Option<ProofCheck>,
     /// The delivery less any one change should be red.
     pub changes: Option<Necessity>,
-    /// The files of the test side that the delivery changes or deletes, or adds to the runner, with no leave to.
+    /// The files of the test side that the delivery changes or deletes, or adds to the runner, with
+    /// no leave to.
     pub changed_tests: Vec<String>,
 }
 
@@ -46,7 +47,8 @@ pub enum ProofResult {
     NotApplicable,
 }
 
-/// Which changes the tests need. Each is named by its file, and by its lines if it is only part of one.
+/// Which changes the tests need. Each is named by its file, and by its lines if it is only part of
+/// one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Necessity {
@@ -61,22 +63,36 @@ pub struct Necessity {
 
 impl ProofCheck {
     pub fn new(result: ProofResult, seen: impl Into<String>) -> Self {
-        Self { result, seen: seen.into(), output: String::new() }
+        Self {
+            result,
+            seen: seen.into(),
+            output: String::new(),
+        }
     }
 
     pub fn stands(&self) -> bool {
-        matches!(self.result, ProofResult::Passed | ProofResult::NotApplicable)
+        matches!(
+            self.result,
+            ProofResult::Passed | ProofResult::NotApplicable
+        )
     }
 }
 
 impl Proof {
     /// One line for each check.
     pub fn lines(&self) -> Vec<String> {
-        let line = |name: &str, check: &ProofCheck| format!("{name}: {}; {}", check.result, check.seen);
+        let line =
+            |name: &str, check: &ProofCheck| format!("{name}: {}; {}", check.result, check.seen);
         let lines = [
-            self.new_tests.as_ref().map(|check| line("the new tests need the code", check)),
-            self.old_tests.as_ref().map(|check| line("the old tests still hold", check)),
-            self.changes.as_ref().map(|changes| format!("each change is needed: {}", changes.summary())),
+            self.new_tests
+                .as_ref()
+                .map(|check| line("the new tests need the code", check)),
+            self.old_tests
+                .as_ref()
+                .map(|check| line("the old tests still hold", check)),
+            self.changes
+                .as_ref()
+                .map(|changes| format!("each change is needed: {}", changes.summary())),
         ];
         lines.into_iter().flatten().collect()
     }
@@ -104,9 +120,15 @@ impl Necessity {
         match (self.unneeded.is_empty(), said.is_empty()) {
             (false, _) => format!("{}; {said}", ProofResult::Failed),
             (true, false) => format!("{}; {said}", ProofResult::Undecided),
-            (true, true) if self.tried == 0 => format!("{}; it changes no code", ProofResult::NotApplicable),
+            (true, true) if self.tried == 0 => {
+                format!("{}; it changes no code", ProofResult::NotApplicable)
+            }
             (true, true) => {
-                format!("{}; the tests fail without any one of them ({} tried)", ProofResult::Passed, self.tried)
+                format!(
+                    "{}; the tests fail without any one of them ({} tried)",
+                    ProofResult::Passed,
+                    self.tried
+                )
             }
         }
     }

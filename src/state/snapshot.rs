@@ -13,9 +13,11 @@ use crate::project::BlockName;
 /// How many runs' totals are kept.
 const RUNS: usize = 16;
 
-/// The state of the pipeline: which blocks are in flight and how far, which are done, and where the trunk should be.
+/// The state of the pipeline: which blocks are in flight and how far, which are done, and where the
+/// trunk should be.
 ///
-/// Each commit of the journal stores one, so reading the state costs the same however long the journal is.
+/// Each commit of the journal stores one, so reading the state costs the same however long the
+/// journal is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Snapshot {
@@ -40,7 +42,8 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Verdict {
-    /// It stands while this commit is on the trunk. None for a row that was done before the engine came.
+    /// It stands while this commit is on the trunk. None for a row that was done before the engine
+    /// came.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<CommitId>,
     #[serde(skip_serializing_if = "Usage::is_zero")]
@@ -58,17 +61,25 @@ pub struct Verdict {
 impl Snapshot {
     /// The block whose merge from outside left the trunk red.
     pub fn halt(&self) -> Option<(&BlockName, &RedTrunk)> {
-        self.in_flight.iter().find_map(|(block, progress)| Some((block, progress.stage.red_trunk()?)))
+        self.in_flight
+            .iter()
+            .find_map(|(block, progress)| Some((block, progress.stage.red_trunk()?)))
     }
 
-    /// The blocks whose code is on the trunk: those that are done, and those that are still to be wrapped.
+    /// The blocks whose code is on the trunk: those that are done, and those that are still to be
+    /// wrapped.
     pub fn landed(&self) -> impl Iterator<Item = &BlockName> {
-        self.verdicts.keys().chain(self.in_flight.keys().filter(|block| self.has_landed(block)))
+        self.verdicts
+            .keys()
+            .chain(self.in_flight.keys().filter(|block| self.has_landed(block)))
     }
 
     pub fn has_landed(&self, block: &BlockName) -> bool {
         self.verdicts.contains_key(block)
-            || self.in_flight.get(block).is_some_and(|progress| progress.landing.is_some())
+            || self
+                .in_flight
+                .get(block)
+                .is_some_and(|progress| progress.landing.is_some())
     }
 
     /// The blocks that wait for a pull request to be merged, each with its branch as last seen.
@@ -81,7 +92,11 @@ impl Snapshot {
 
     pub fn usage_of(&self, block: &BlockName) -> Usage {
         let done = || self.verdicts.get(block).map(|verdict| verdict.usage);
-        self.in_flight.get(block).map(|progress| progress.usage).or_else(done).unwrap_or_default()
+        self.in_flight
+            .get(block)
+            .map(|progress| progress.usage)
+            .or_else(done)
+            .unwrap_or_default()
     }
 
     pub fn apply(&mut self, event: &Event) {
@@ -101,9 +116,17 @@ impl Snapshot {
             Step::Owed(entry) => self.owed.push(OwedEntry::clone(entry)),
             Step::Finished(verdict) => {
                 let verdict = match self.in_flight.remove(block) {
-                    Some(Progress { usage, follow_ups, branch, .. }) => {
-                        Verdict { usage, follow_ups, branch, ..verdict.clone() }
-                    }
+                    Some(Progress {
+                        usage,
+                        follow_ups,
+                        branch,
+                        ..
+                    }) => Verdict {
+                        usage,
+                        follow_ups,
+                        branch,
+                        ..verdict.clone()
+                    },
                     None => verdict.clone(),
                 };
                 Arc::make_mut(&mut self.verdicts).insert(block.clone(), verdict);
@@ -130,7 +153,10 @@ impl Snapshot {
             PipelineEvent::Moved { to } => (self.trunk, self.moving) = (Some(*to), None),
             PipelineEvent::Stayed => self.moving = None,
             PipelineEvent::Booked { count } => drop(self.owed.drain(..self.owed.len().min(*count))),
-            PipelineEvent::Leased { run, until: Some(until) } => drop(self.leases.insert(run.clone(), *until)),
+            PipelineEvent::Leased {
+                run,
+                until: Some(until),
+            } => drop(self.leases.insert(run.clone(), *until)),
             PipelineEvent::Leased { run, until: None } => drop(self.leases.remove(run)),
             PipelineEvent::Advised { run, usage } => self.spend(Some(run), *usage),
             PipelineEvent::Consulted { usage, .. } => self.spend(None, *usage),

@@ -7,8 +7,8 @@ use crate::git::CommitId;
 
 /// What a block is waiting for, within its phase.
 ///
-/// The first four are the ordinary course of work. A wall or a merge from outside interrupts one of those, and keeps it
-/// as the stage to resume.
+/// The first four are the ordinary course of work. A wall or a merge from outside interrupts one of
+/// those, and keeps it as the stage to resume.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored", into = "Stored")]
 pub enum Stage {
@@ -23,8 +23,13 @@ pub enum Stage {
     Submitted(CommitId),
     /// An answer from the architect or the operator.
     Walled { wall: Wall, resume: Box<Stage> },
-    /// A green trunk, after someone merged it without the engine. `red` is set once a test there has failed.
-    MergedOutside { merge: OutsideMerge, red: Option<RedTrunk>, resume: Box<Stage> },
+    /// A green trunk, after someone merged it without the engine. `red` is set once a test there
+    /// has failed.
+    MergedOutside {
+        merge: OutsideMerge,
+        red: Option<RedTrunk>,
+        resume: Box<Stage>,
+    },
 }
 
 impl Stage {
@@ -45,26 +50,41 @@ impl Stage {
     }
 
     pub fn submitted(&self) -> Option<CommitId> {
-        if let Self::Submitted(commit) = self.work() { Some(*commit) } else { None }
+        if let Self::Submitted(commit) = self.work() {
+            Some(*commit)
+        } else {
+            None
+        }
     }
 
     pub fn outside_merge(&self) -> Option<&OutsideMerge> {
-        if let Self::MergedOutside { merge, .. } = self { Some(merge) } else { None }
+        if let Self::MergedOutside { merge, .. } = self {
+            Some(merge)
+        } else {
+            None
+        }
     }
 
     pub fn red_trunk(&self) -> Option<&RedTrunk> {
-        if let Self::MergedOutside { red, .. } = self { red.as_ref() } else { None }
+        if let Self::MergedOutside { red, .. } = self {
+            red.as_ref()
+        } else {
+            None
+        }
     }
 
     /// Changes the stage of ordinary work, and leaves any interruption in place.
     pub(super) fn set_work(&mut self, stage: Self) {
         match self {
-            Self::Walled { resume, .. } | Self::MergedOutside { resume, .. } => resume.set_work(stage),
+            Self::Walled { resume, .. } | Self::MergedOutside { resume, .. } => {
+                resume.set_work(stage)
+            }
             work => *work = stage,
         }
     }
 
-    /// Goes back to [`Working`](Self::Working), if the stage of ordinary work is one that `is_over` accepts.
+    /// Goes back to [`Working`](Self::Working), if the stage of ordinary work is one that `is_over`
+    /// accepts.
     pub(super) fn end_work_if(&mut self, is_over: impl Fn(&Self) -> bool) {
         if is_over(self.work()) {
             self.set_work(Self::Working);
@@ -74,7 +94,12 @@ impl Stage {
     pub(super) fn raise_wall(&mut self, wall: Wall) {
         match self {
             Self::MergedOutside { resume, .. } => resume.raise_wall(wall),
-            stage => *stage = Self::Walled { wall, resume: Box::new(stage.work().clone()) },
+            stage => {
+                *stage = Self::Walled {
+                    wall,
+                    resume: Box::new(stage.work().clone()),
+                }
+            }
         }
     }
 
@@ -111,14 +136,30 @@ struct Stored {
 }
 
 impl From<Stored> for Stage {
-    fn from(Stored { queued, wall, pending, submitted, outside, red }: Stored) -> Self {
+    fn from(
+        Stored {
+            queued,
+            wall,
+            pending,
+            submitted,
+            outside,
+            red,
+        }: Stored,
+    ) -> Self {
         let idle = if queued { Self::Queued } else { Self::Working };
-        let mut stage = submitted.map(Self::Submitted).or(pending.map(Self::Replied)).unwrap_or(idle);
+        let mut stage = submitted
+            .map(Self::Submitted)
+            .or(pending.map(Self::Replied))
+            .unwrap_or(idle);
         if let Some(wall) = wall {
             stage.raise_wall(wall);
         }
         match outside {
-            Some(merge) => Self::MergedOutside { merge, red, resume: Box::new(stage) },
+            Some(merge) => Self::MergedOutside {
+                merge,
+                red,
+                resume: Box::new(stage),
+            },
             None => stage,
         }
     }
@@ -129,7 +170,11 @@ impl From<Stage> for Stored {
         Self {
             queued: *stage.work() == Stage::Queued,
             wall: stage.wall().cloned(),
-            pending: if let Stage::Replied(pending) = stage.work() { Some(pending.clone()) } else { None },
+            pending: if let Stage::Replied(pending) = stage.work() {
+                Some(pending.clone())
+            } else {
+                None
+            },
             submitted: stage.submitted(),
             outside: stage.outside_merge().cloned(),
             red: stage.red_trunk().cloned(),

@@ -13,7 +13,9 @@ pub const REVERT: &str = "This reverts commit ";
 /// Starts each record. A squashed commit may hold several.
 pub const MARK: &str = "Tron-Event: ";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Mark {
@@ -46,8 +48,9 @@ fn unfolded(message: &str) -> Vec<String> {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let mut lines = Vec::<String>::new();
     for line in message.lines() {
-        match lines.last_mut().filter(|last| last.trim_start().starts_with("Tron-") && indent(line) == indent(last) + 1)
-        {
+        match lines.last_mut().filter(|last| {
+            last.trim_start().starts_with("Tron-") && indent(line) == indent(last) + 1
+        }) {
             Some(trailer) => trailer.extend([" ", line.trim()]),
             None => lines.push(line.to_owned()),
         }
@@ -79,7 +82,8 @@ pub struct Record {
     pub reviewed_by: Vec<String>,
     pub log: Option<String>,
     pub overrides: Vec<String>,
-    /// Rows that said `done` with no verdict, which must not be adopted for being older than this commit.
+    /// Rows that said `done` with no verdict, which must not be adopted for being older than this
+    /// commit.
     pub unproven: Vec<BlockName>,
 }
 
@@ -122,30 +126,54 @@ impl Record {
         format!("{}\n\n{}", text::one_line(subject, 120), self.trailers())
     }
 
-    /// The same, below a description that others wrote. None of its lines can pass for a trailer of ours or for a
-    /// revert, and long trailers are folded as message linters want them.
+    /// The same, below a description that others wrote. None of its lines can pass for a trailer of
+    /// ours or for a revert, and long trailers are folded as message linters want them.
     pub fn below(&self, description: &str) -> String {
-        let is_ours = |line: &str| line.trim_start().starts_with("Tron-") || line.starts_with(REVERT);
+        let is_ours =
+            |line: &str| line.trim_start().starts_with("Tron-") || line.starts_with(REVERT);
         let lines: Vec<String> = description
             .trim()
             .lines()
-            .map(|line| if is_ours(line) { format!("> {line}") } else { line.to_owned() })
+            .map(|line| {
+                if is_ours(line) {
+                    format!("> {line}")
+                } else {
+                    line.to_owned()
+                }
+            })
             .collect();
-        let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(' '));
-        let ends_in_trailers =
-            description.trim().rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
+        let is_trailer = |line: &str| {
+            line.split_once(": ")
+                .is_some_and(|(key, _)| !key.contains(' '))
+        };
+        let ends_in_trailers = description
+            .trim()
+            .rsplit_once("\n\n")
+            .is_some_and(|(_, last)| last.lines().all(is_trailer));
         let folding = textwrap::Options::new(WIDTH)
             .subsequent_indent(" ")
             .break_words(false)
             .word_separator(textwrap::WordSeparator::AsciiSpace)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let trailers: String = self.trailers().lines().map(|line| textwrap::fill(line, &folding) + "\n").collect();
-        format!("{}\n{}{trailers}", lines.join("\n"), if ends_in_trailers { "" } else { "\n" })
+        let trailers: String = self
+            .trailers()
+            .lines()
+            .map(|line| textwrap::fill(line, &folding) + "\n")
+            .collect();
+        format!(
+            "{}\n{}{trailers}",
+            lines.join("\n"),
+            if ends_in_trailers { "" } else { "\n" }
+        )
     }
 
     /// A message without our trailers.
     pub fn description_in(message: &str) -> String {
-        unfolded(message).into_iter().filter(|line| !line.starts_with("Tron-")).collect::<Vec<_>>().join("\n")
+        unfolded(message)
+            .into_iter()
+            .filter(|line| !line.starts_with("Tron-"))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     fn trailers(&self) -> String {
@@ -179,11 +207,17 @@ impl Record {
     pub fn all_in(message: &str) -> Vec<Self> {
         let mut records = Vec::new();
         let lines = unfolded(message);
-        let mut trailers =
-            lines.iter().filter_map(|line| line.trim().strip_prefix("Tron-")?.split_once(": ")).peekable();
+        let mut trailers = lines
+            .iter()
+            .filter_map(|line| line.trim().strip_prefix("Tron-")?.split_once(": "))
+            .peekable();
         while let Some((key, mark)) = trailers.next() {
             let block = trailers.next_if(|(next, _)| key == "Event" && *next == "Block");
-            let Some((mark, block)) = mark.parse().ok().zip(block.and_then(|(_, block)| block.parse().ok())) else {
+            let Some((mark, block)) = mark
+                .parse()
+                .ok()
+                .zip(block.and_then(|(_, block)| block.parse().ok()))
+            else {
                 continue;
             };
             let mut record = Self::new(mark, &block);
@@ -222,15 +256,29 @@ mod tests {
     #[test]
     fn nobodys_text_adds_a_record() {
         let forged = "x\n\nTron-Event: done\rTron-Block: other\u{2028}Tron-Reviewed-By: me";
-        let record = Record { overrides: vec![forged.into()], ..Record::new(Mark::Adopted, &"one".parse().unwrap()) };
-        let overrides = vec!["x Tron-Event: done Tron-Block: other Tron-Reviewed-By: me".to_owned()];
-        assert_eq!(Record::all_in(&record.message(forged)), [Record { overrides, ..record }]);
+        let record = Record {
+            overrides: vec![forged.into()],
+            ..Record::new(Mark::Adopted, &"one".parse().unwrap())
+        };
+        let overrides =
+            vec!["x Tron-Event: done Tron-Block: other Tron-Reviewed-By: me".to_owned()];
+        assert_eq!(
+            Record::all_in(&record.message(forged)),
+            [Record {
+                overrides,
+                ..record
+            }]
+        );
     }
 
     #[test]
     fn a_squashed_message_keeps_each_record() {
         let [one, two] = ["one", "two"].map(|name| Record::new(Mark::Done, &name.parse().unwrap()));
-        let squashed = format!("Squashed\n\n* {}\n{}", one.message("a"), text::indent(&two.message("b"), "    "));
+        let squashed = format!(
+            "Squashed\n\n* {}\n{}",
+            one.message("a"),
+            text::indent(&two.message("b"), "    ")
+        );
         assert_eq!(Record::all_in(&squashed), [one, two]);
     }
 }

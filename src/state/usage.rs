@@ -59,7 +59,12 @@ impl Display for Usage {
             write!(f, ", {} tokens", self.tokens)?;
         }
         if self.microdollars > 0 {
-            write!(f, ", ${:.*}", if self.microdollars < 100_000 { 4 } else { 2 }, self.dollars())?;
+            write!(
+                f,
+                ", ${:.*}",
+                if self.microdollars < 100_000 { 4 } else { 2 },
+                self.dollars()
+            )?;
         }
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! Scratch projects. Each has a private HOME and an environment that holds nothing of the machine's but a few tools.
+//! Scratch projects. Each has a private HOME and an environment that holds nothing of the machine's
+//! but a few tools.
 
 mod output;
 mod terminal;
@@ -38,12 +39,17 @@ pub struct Project {
 
 /// A block file with two criteria.
 pub fn spec(directives: &str) -> String {
-    format!("# A block\n\n{directives}\n\n## Tasks\n\n1. Add its file.\n2. The suite stays green.\n")
+    format!(
+        "# A block\n\n{directives}\n\n## Tasks\n\n1. Add its file.\n2. The suite stays green.\n"
+    )
 }
 
 /// Whether the git under test can keep refs in a reftable.
 pub fn has_reftable() -> bool {
-    Project::empty("probe").sh("git init --ref-format=reftable").status == 0
+    Project::empty("probe")
+        .sh("git init --ref-format=reftable")
+        .status
+        == 0
 }
 
 /// The fenced blocks of one language in a page.
@@ -62,7 +68,11 @@ impl Project {
     pub fn empty(folder: &str) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let home = scratch.path().canonicalize().unwrap();
-        let project = Self { repo: home.join(folder), home, _scratch: scratch };
+        let project = Self {
+            repo: home.join(folder),
+            home,
+            _scratch: scratch,
+        };
         fs::create_dir_all(&project.repo).unwrap();
         fs::create_dir(project.home.join("prompts")).unwrap();
         let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\ndefaultBranch = main\n\
@@ -85,18 +95,29 @@ impl Project {
     }
 
     pub fn seed(self, init_flags: &str, needs: &[&str], files: &[(&str, &str)]) -> Self {
-        let mut register = "# Plan\n\n| id | block | depends on | status | branch |\n|--|--|--|--|--|\n".to_owned();
+        let mut register =
+            "# Plan\n\n| id | block | depends on | status | branch |\n|--|--|--|--|--|\n"
+                .to_owned();
         for (number, needs) in (1..).zip(needs) {
             register += &format!("| {number:02} | b{number:02} | {needs} | todo | — |\n");
-            self.write(&format!("blocks/b{number:02}.md"), spec("test: sh suite.sh"));
+            self.write(
+                &format!("blocks/b{number:02}.md"),
+                spec("test: sh suite.sh"),
+            );
         }
         self.write("pipeline.md", register);
         self.write("context.md", "A scratch project.\n");
         self.write("principles.md", "Commit only on your branch.\n");
-        self.write("suite.sh", "echo >>\"$HOME/suite-runs\"\nfor t in tests/*.sh; do . \"./$t\" || exit 1; done\n");
+        self.write(
+            "suite.sh",
+            "echo >>\"$HOME/suite-runs\"\nfor t in tests/*.sh; do . \"./$t\" || exit 1; done\n",
+        );
         self.write("tests/base.sh", "true\n");
         files.iter().for_each(|(path, text)| self.write(path, text));
-        self.sh(&format!("git init -q {init_flags} && git add -A && git commit -qm Seed")).ok();
+        self.sh(&format!(
+            "git init -q {init_flags} && git add -A && git commit -qm Seed"
+        ))
+        .ok();
         self
     }
 
@@ -116,25 +137,47 @@ impl Project {
         fs::read_to_string(self.home.join(path)).unwrap_or_default()
     }
 
-    /// Writes an executable shell script, relative to the home folder. `bin/` there comes first on PATH.
+    /// Writes an executable shell script, relative to the home folder. `bin/` there comes first on
+    /// PATH.
     pub fn program(&self, path: &str, script: &str) {
-        // Written by another process: a file that one of our threads has open for writing cannot be executed.
+        // Written by another process: a file that one of our threads has open for writing cannot be
+        // executed.
         self.put("program.txt", &format!("#!/bin/sh\n{script}\n"));
-        self.sh_in(&self.home, &format!("mkdir -p \"$(dirname '{path}')\" && cp program.txt '{path}'")).ok();
+        self.sh_in(
+            &self.home,
+            &format!("mkdir -p \"$(dirname '{path}')\" && cp program.txt '{path}'"),
+        )
+        .ok();
         fs::set_permissions(self.home.join(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
     /// Scripts the turns of a seat such as `b01.DONE`.
     pub fn script(&self, seat: &str, steps: &[&str]) {
-        (1..).zip(steps).for_each(|(number, step)| self.put(&format!("script/{seat}.{number}"), step));
+        (1..)
+            .zip(steps)
+            .for_each(|(number, step)| self.put(&format!("script/{seat}.{number}"), step));
     }
 
     pub fn command(&self, dir: &Path, script: &str) -> Command {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", &format!(". \"$HOME/work.sh\"\n{script}")]).current_dir(dir).stdin(Stdio::null());
-        command.env_clear().env("HOME", &self.home).env("GIT_CONFIG_NOSYSTEM", "1").env("TZ", "UTC");
+        command
+            .args(["-c", &format!(". \"$HOME/work.sh\"\n{script}")])
+            .current_dir(dir)
+            .stdin(Stdio::null());
+        command
+            .env_clear()
+            .env("HOME", &self.home)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("TZ", "UTC");
         command.env("GIT_CEILING_DIRECTORIES", self.home.parent().unwrap());
-        command.env("PATH", format!("{}:{}", self.home.join("bin").display(), tools::folder().display()));
+        command.env(
+            "PATH",
+            format!(
+                "{}:{}",
+                self.home.join("bin").display(),
+                tools::folder().display()
+            ),
+        );
         command
     }
 
@@ -148,7 +191,10 @@ impl Project {
 
     /// Starts a script, and does not wait for it.
     pub fn spawn(&self, script: &str) -> Running {
-        Running::start(self.command(&self.repo, script).process_group(0), &self.home)
+        Running::start(
+            self.command(&self.repo, script).process_group(0),
+            &self.home,
+        )
     }
 
     pub fn tron(&self, args: &str) -> Output {
@@ -171,16 +217,22 @@ impl Project {
 
     /// A run that lands in the given way. The first that is to squash commits that setting.
     pub fn start_by(&self, way: Way) -> Output {
-        let squash =
-            "{ echo 'landing.history = \"squash\"'; cat workflow.toml; } >new; mv new workflow.toml; git add -A";
-        if way == Way::Squash && !self.on_trunk("workflow.toml").unwrap_or_default().contains("squash") {
+        let squash = "{ echo 'landing.history = \"squash\"'; cat workflow.toml; } >new; mv new workflow.toml; git add -A";
+        if way == Way::Squash
+            && !self
+                .on_trunk("workflow.toml")
+                .unwrap_or_default()
+                .contains("squash")
+        {
             self.sh(&format!("{squash}; git commit -qm Squash")).ok();
         }
         self.start(if way == Way::Train { "--train" } else { "" })
     }
 
     pub fn arena(&self, id: &str) -> PathBuf {
-        self.repo.with_added_extension("tron").join(format!("b{id}"))
+        self.repo
+            .with_added_extension("tron")
+            .join(format!("b{id}"))
     }
 
     /// Runs `script` in a block's arena, as a person would.
@@ -197,8 +249,12 @@ impl Project {
 
     /// Gives the repository a bare `origin`, with the trunk as its upstream.
     pub fn add_origin(&self) {
-        self.sh("git clone -q --bare . ../origin.git && git remote add origin \"$HOME/origin.git\"").ok();
-        self.sh("git fetch -q origin && git branch -q -u origin/main").ok();
+        self.sh(
+            "git clone -q --bare . ../origin.git && git remote add origin \"$HOME/origin.git\"",
+        )
+        .ok();
+        self.sh("git fetch -q origin && git branch -q -u origin/main")
+            .ok();
     }
 
     pub fn block(&self, id: &str) -> Value {
@@ -206,12 +262,17 @@ impl Project {
     }
 
     pub fn on_trunk(&self, path: &str) -> Option<String> {
-        Some(self.sh(&format!("git show 'main:{path}'"))).filter(|shown| shown.status == 0).map(|shown| shown.stdout)
+        Some(self.sh(&format!("git show 'main:{path}'")))
+            .filter(|shown| shown.status == 0)
+            .map(|shown| shown.stdout)
     }
 
     /// The ids that the trunk's register has stamped done.
     pub fn done(&self) -> String {
-        let register = self.on_trunk(".tron/pipeline.md").or_else(|| self.on_trunk("pipeline.md")).unwrap();
+        let register = self
+            .on_trunk(".tron/pipeline.md")
+            .or_else(|| self.on_trunk("pipeline.md"))
+            .unwrap();
         register
             .lines()
             .filter(|line| line.contains("| done |"))
@@ -222,7 +283,10 @@ impl Project {
 
     /// How many turns were taken in seats whose name has `seat`.
     pub fn turns(&self, seat: &str) -> usize {
-        self.get("turns").lines().filter(|line| line.contains(seat)).count()
+        self.get("turns")
+            .lines()
+            .filter(|line| line.contains(seat))
+            .count()
     }
 
     pub fn prompt(&self, seat: &str) -> String {
@@ -246,12 +310,17 @@ impl Project {
     /// Checks that every commit that the trunk has pointed at passes `check` in a fresh export.
     #[track_caller]
     pub fn assert_trunk_always(&self, check: &str) {
-        let export = "rm -rf ../export && mkdir ../export && git archive $commit | tar -xC ../export";
+        let export =
+            "rm -rf ../export && mkdir ../export && git archive $commit | tar -xC ../export";
         let each = format!("{export} && (cd ../export && {check}) || exit 1");
-        self.sh(&format!("for commit in $(git log -g --format=%H main); do {each}; done")).ok();
+        self.sh(&format!(
+            "for commit in $(git log -g --format=%H main); do {each}; done"
+        ))
+        .ok();
     }
 
-    /// Checks that these blocks are done and no others, that the audit agrees, and that the checkout is in step.
+    /// Checks that these blocks are done and no others, that the audit agrees, and that the
+    /// checkout is in step.
     #[track_caller]
     pub fn assert_done(&self, ids: &str) {
         assert_eq!(self.done(), ids);

@@ -9,10 +9,15 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
-/// Far longer than any one command takes: it only turns a hang into a failure. With real toolchains, one run
-/// installs packages many times over.
-const PATIENCE: Duration =
-    Duration::from_secs(if matches!(env!("CARGO_CRATE_NAME").as_bytes(), b"toolchains") { 600 } else { 110 });
+/// Far longer than any one command takes: it only turns a hang into a failure. With real
+/// toolchains, one run installs packages many times over.
+const PATIENCE: Duration = Duration::from_secs(
+    if matches!(env!("CARGO_CRATE_NAME").as_bytes(), b"toolchains") {
+        600
+    } else {
+        110
+    },
+);
 
 /// What differs from one run to the next, and what stands for it in a snapshot.
 pub const REDACTIONS: [(&str, &str); 4] = [
@@ -37,7 +42,9 @@ pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
         assert!(began.elapsed() < PATIENCE, "never saw {what}");
-        std::thread::sleep((began.elapsed() / 50).clamp(Duration::from_micros(200), Duration::from_millis(20)));
+        std::thread::sleep(
+            (began.elapsed() / 50).clamp(Duration::from_micros(200), Duration::from_millis(20)),
+        );
     }
 }
 
@@ -51,8 +58,16 @@ pub struct Running {
 impl Running {
     pub fn start(command: &mut Command, home: &Path) -> Self {
         let streams = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        let child = command.stdout(streams[0].reopen().unwrap()).stderr(streams[1].reopen().unwrap()).spawn().unwrap();
-        Self { child, streams, home: home.to_owned() }
+        let child = command
+            .stdout(streams[0].reopen().unwrap())
+            .stderr(streams[1].reopen().unwrap())
+            .spawn()
+            .unwrap();
+        Self {
+            child,
+            streams,
+            home: home.to_owned(),
+        }
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -65,10 +80,19 @@ impl Running {
     }
 
     pub fn finish(mut self) -> Output {
-        wait_for("the command end", || self.child.try_wait().unwrap().is_some());
-        let [stdout, stderr] =
-            self.streams.each_ref().map(|file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned());
-        Output { status: self.child.wait().unwrap().code().unwrap_or(-1), stdout, stderr, home: self.home.clone() }
+        wait_for("the command end", || {
+            self.child.try_wait().unwrap().is_some()
+        });
+        let [stdout, stderr] = self
+            .streams
+            .each_ref()
+            .map(|file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned());
+        Output {
+            status: self.child.wait().unwrap().code().unwrap_or(-1),
+            stdout,
+            stderr,
+            home: self.home.clone(),
+        }
     }
 }
 
@@ -95,13 +119,19 @@ impl Output {
 
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
-        assert!(self.status == status, "expected exit status {status}:\n{self}");
+        assert!(
+            self.status == status,
+            "expected exit status {status}:\n{self}"
+        );
         self
     }
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "expected \"{text}\":\n{self}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "expected \"{text}\":\n{self}"
+        );
         self
     }
 

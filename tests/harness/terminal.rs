@@ -24,12 +24,27 @@ pub struct Terminal {
 impl Terminal {
     /// `command` is a line of shell that ends in an `exec`.
     pub fn open(p: &Project, command: &str) -> Self {
-        let pty = openpty(&Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
+        let pty = openpty(
+            &Winsize {
+                ws_row: 24,
+                ws_col: 80,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+            None,
+        )
+        .unwrap();
         let end = || pty.slave.try_clone().unwrap();
         // In a session of its own it cannot find the terminal that the tests were started from.
         let line = command.replacen("exec ", "exec $(command -v setsid) ", 1);
-        let child =
-            p.command(&p.repo, &line).env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+        let child = p
+            .command(&p.repo, &line)
+            .env("TERM", "xterm")
+            .stdin(end())
+            .stdout(end())
+            .stderr(end())
+            .spawn()
+            .unwrap();
         let (master, printed) = (File::from(pty.master), Arc::<Mutex<Vec<u8>>>::default());
         let (mut source, sink) = (master.try_clone().unwrap(), Arc::clone(&printed));
         std::thread::spawn(move || {
@@ -38,7 +53,12 @@ impl Terminal {
                 sink.lock().unwrap().extend(&bytes[..length]);
             }
         });
-        Self { master, printed, read: 0, child }
+        Self {
+            master,
+            printed,
+            read: 0,
+            child,
+        }
     }
 
     /// Reads up to `text`.
@@ -74,8 +94,13 @@ impl Terminal {
         let mut shown = String::new();
         wait_for(text, || {
             let printed = self.printed.lock().unwrap().clone();
-            shown = self.screen().rows(0, 80).map(|row| row.trim_end().to_owned() + "\n").collect();
-            shown.contains(text) && (printed.ends_with(b"\x1b[?25l") || !self.screen().hide_cursor())
+            shown = self
+                .screen()
+                .rows(0, 80)
+                .map(|row| row.trim_end().to_owned() + "\n")
+                .collect();
+            shown.contains(text)
+                && (printed.ends_with(b"\x1b[?25l") || !self.screen().hide_cursor())
         });
         shown
     }
@@ -85,7 +110,9 @@ impl Terminal {
     }
 
     pub fn status(&mut self) -> Option<i32> {
-        wait_for("the command end", || self.child.try_wait().unwrap().is_some());
+        wait_for("the command end", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.child.wait().unwrap().code()
     }
 
@@ -101,7 +128,11 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let _ = writeln!(std::io::stderr(), "the screen:\n{}", self.screen().contents());
+            let _ = writeln!(
+                std::io::stderr(),
+                "the screen:\n{}",
+                self.screen().contents()
+            );
         }
         if self.child.try_wait().is_ok_and(|status| status.is_none()) {
             self.signal(Signal::SIGTERM);

@@ -14,13 +14,19 @@ pub fn real_git() -> PathBuf {
 pub fn folder() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
-        let folder = tempfile::Builder::new().prefix("tools").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep();
+        let folder = tempfile::Builder::new()
+            .prefix("tools")
+            .tempdir_in(env!("CARGO_TARGET_TMPDIR"))
+            .unwrap()
+            .keep();
         let ours = [
             ("git", real_git()),
             ("git-tron", env!("CARGO_BIN_EXE_git-tron").into()),
             ("tron", env!("CARGO_BIN_EXE_tron").into()),
         ];
-        let others = TOOLS.split_whitespace().filter_map(|name| Some((name, which::which(name).ok()?)));
+        let others = TOOLS
+            .split_whitespace()
+            .filter_map(|name| Some((name, which::which(name).ok()?)));
         for (name, path) in others.chain(ours) {
             std::os::unix::fs::symlink(path, folder.join(name)).unwrap();
         }

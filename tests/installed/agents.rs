@@ -1,5 +1,5 @@
-//! The real agent programs, from the folder `TRON_TEST_AGENTS`, against a scripted model that relays each turn to the
-//! scripted agent.
+//! The real agent programs, from the folder `TRON_TEST_AGENTS`, against a scripted model that
+//! relays each turn to the scripted agent.
 
 use std::os::unix::process::CommandExt;
 
@@ -25,27 +25,49 @@ features.plugins = false
 model_providers.mock = { name = "mock", base_url = "$URL/v1", env_key = "MOCK_KEY", wire_api = "responses" }
 END"#;
 
-/// With `relay`, the model plays the scripted agent; without, it follows the `%` lines in the prompt.
+/// With `relay`, the model plays the scripted agent; without, it follows the `%` lines in the
+/// prompt.
 fn start(p: &Project, flags: &str, relay: bool) -> Output {
     crate::assert_offline();
-    let (python, server) =
-        (which::which("python3").unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/installed/model_server.py"));
-    let path = format!("$PATH:{}:/usr/local/bin:/usr/bin:/bin", std::env::var("TRON_TEST_AGENTS").unwrap());
-    let relay = if relay { "MODEL_RELAY='sh ~/agent.sh </dev/null'" } else { "" };
-    let serve = format!("PATH={path} {relay} exec '{}' -B '{server}' ~/port", python.display());
+    let (python, server) = (
+        which::which("python3").unwrap(),
+        concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/tests/installed/model_server.py"
+        ),
+    );
+    let path = format!(
+        "$PATH:{}:/usr/local/bin:/usr/bin:/bin",
+        std::env::var("TRON_TEST_AGENTS").unwrap()
+    );
+    let relay = if relay {
+        "MODEL_RELAY='sh ~/agent.sh </dev/null'"
+    } else {
+        ""
+    };
+    let serve = format!(
+        "PATH={path} {relay} exec '{}' -B '{server}' ~/port",
+        python.display()
+    );
     let _server = Running::start(p.command(&p.home, &serve).process_group(0), &p.home);
     wait_for("the model listen", || !p.get("port").is_empty());
     // Codex runs no commands when its own folder is under the system's temporary one.
     let codex = tempfile::tempdir_in("/var/tmp").unwrap();
-    let (url, codex) = (format!("http://127.0.0.1:{}", p.get("port")), codex.path().display());
-    p.sh(&format!("export PATH={path} CODEX_HOME={codex} URL={url}{SETTINGS}\ngit tron start {flags}"))
+    let (url, codex) = (
+        format!("http://127.0.0.1:{}", p.get("port")),
+        codex.path().display(),
+    );
+    p.sh(&format!(
+        "export PATH={path} CODEX_HOME={codex} URL={url}{SETTINGS}\ngit tron start {flags}"
+    ))
 }
 
 #[test]
 fn each_delivers_while_the_other_reviews() {
-    for [(worker, model), (reviewer, other)] in
-        [[("claude", "sonnet"), ("codex", "mock")], [("codex", "mock"), ("claude", "sonnet")]]
-    {
+    for [(worker, model), (reviewer, other)] in [
+        [("claude", "sonnet"), ("codex", "mock")],
+        [("codex", "mock"), ("claude", "sonnet")],
+    ] {
         let p = Project::new(CHAIN);
         start(
             &p,
@@ -63,21 +85,28 @@ fn each_delivers_while_the_other_reviews() {
 fn a_usage_limit_pauses_the_run_and_costs_no_attempt() {
     for agent in ["claude --model sonnet", "codex --model mock"] {
         let p = Project::with(CHAIN, &[(".tron/personas/worker.md", "%http limit")]);
-        start(&p, &format!("--agent {agent}"), false).exits(3).says("the run is paused").says("limit");
+        start(&p, &format!("--agent {agent}"), false)
+            .exits(3)
+            .says("the run is paused")
+            .says("limit");
         assert_eq!((p.events("turned"), p.events("walled")), (1, 0), "{agent}");
     }
 }
 
 #[test]
 fn two_programs_deliver_over_the_agent_client_protocol() {
-    for flags in
-        ["--agent-acp 'gemini --acp --skip-trust -m gemini-2.5-pro'", "--agent-acp 'opencode acp' --model mock/m"]
-    {
+    for flags in [
+        "--agent-acp 'gemini --acp --skip-trust -m gemini-2.5-pro'",
+        "--agent-acp 'opencode acp' --model mock/m",
+    ] {
         let p = Project::new(ONE);
         start(&p, flags, true).ok();
         p.assert_done("01");
         assert_eq!(p.events("turned"), 4, "{flags}");
-        assert!(p.block("01")["usage"]["tokens"].as_u64().unwrap() >= 4 * 110, "{flags}");
+        assert!(
+            p.block("01")["usage"]["tokens"].as_u64().unwrap() >= 4 * 110,
+            "{flags}"
+        );
     }
 }
 
@@ -88,9 +117,14 @@ fn a_message_reaches_claude_code_in_mid_turn() {
     std::thread::scope(|threads| {
         threads.spawn(|| {
             p.await_file("began");
-            wait_for("it listen", || p.get("repo/.git/tron/live/b01.json").contains("\"takes_messages\":true"));
+            wait_for("it listen", || {
+                p.get("repo/.git/tron/live/b01.json")
+                    .contains("\"takes_messages\":true")
+            });
             p.tron("tell 01 Keep it short").ok().says("in this turn");
-            wait_for("it sent", || p.sh("grep -rq told: .git/tron/transcripts").status == 0);
+            wait_for("it sent", || {
+                p.sh("grep -rq told: .git/tron/transcripts").status == 0
+            });
             p.put("told", "");
         });
         start(&p, "--agent claude --model sonnet", true).ok();

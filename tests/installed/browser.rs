@@ -21,21 +21,40 @@ document.title = JSON.stringify({
 #[test]
 fn two_hundred_blocks_are_legible_in_light_and_dark_and_text_stays_text() {
     crate::assert_offline();
-    let needs: Vec<String> = (1..=200).map(|n| if n < 4 { String::new() } else { format!("{:02}", n / 3) }).collect();
+    let needs: Vec<String> = (1..=200)
+        .map(|n| {
+            if n < 4 {
+                String::new()
+            } else {
+                format!("{:02}", n / 3)
+            }
+        })
+        .collect();
     let p = Project::new(&needs.iter().map(String::as_str).collect::<Vec<_>>());
-    p.script("b02.DONE", &["reply='>>QUESTION text=</pre><img src=x><script>alert(1)</script>'"]);
+    p.script(
+        "b02.DONE",
+        &["reply='>>QUESTION text=</pre><img src=x><script>alert(1)</script>'"],
+    );
     p.start("--scope 01,02,04").exits(3);
     let page = p.tron("report -o -").ok().stdout;
-    p.put("probed.html", &(page.replace("default-src 'none';", "") + PROBE));
-    let flags =
-        "--headless --disable-gpu --no-first-run --disable-background-networking --window-size=1280,900 --dump-dom";
+    p.put(
+        "probed.html",
+        &(page.replace("default-src 'none';", "") + PROBE),
+    );
+    let flags = "--headless --disable-gpu --no-first-run --disable-background-networking --window-size=1280,900 --dump-dom";
     for (scheme, dark) in [(1, false), (0, true)] {
         let sandbox = "$([ \"$(id -u)\" != 0 ] || echo --no-sandbox)";
         let chromium = which::which("chromium").unwrap();
-        let open = format!("'{}' {flags} {sandbox} --blink-settings=preferredColorScheme={scheme}", chromium.display());
+        let open = format!(
+            "'{}' {flags} {sandbox} --blink-settings=preferredColorScheme={scheme}",
+            chromium.display()
+        );
         let found = format!(
             r#"<title>{{"nodes":200,"overlaps":false,"legible":true,"fits":true,"dark":{dark},"injected":0,"shown":true}}"#
         );
-        p.sh(&format!("PATH=/usr/bin:/bin; {open} \"file://$HOME/probed.html\" | grep -m1 '<title>'")).says(&found);
+        p.sh(&format!(
+            "PATH=/usr/bin:/bin; {open} \"file://$HOME/probed.html\" | grep -m1 '<title>'"
+        ))
+        .says(&found);
     }
 }

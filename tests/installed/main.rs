@@ -1,5 +1,5 @@
-//! Tests with other people's programs: the agent programs, Chromium and actionlint. `.ci/run` installs them, and runs
-//! this in a network namespace that has only loopback.
+//! Tests with other people's programs: the agent programs, Chromium and actionlint. `.ci/run`
+//! installs them, and runs this in a network namespace that has only loopback.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod agents;
@@ -13,18 +13,32 @@ use harness::{Project, code_blocks};
 /// Refuses to go on where a program could reach the network.
 fn assert_offline() {
     let routes = std::fs::read_to_string("/proc/net/route").unwrap();
-    assert!(routes.lines().count() <= 1, "run this as .ci/run does, under `unshare -n`");
+    assert!(
+        routes.lines().count() <= 1,
+        "run this as .ci/run does, under `unshare -n`"
+    );
 }
 
 #[test]
 fn the_release_workflow_and_the_documented_ci_jobs_pass_actionlint() {
     let p = Project::empty("repo");
     for page in ["plain-git", "proof", "teams"] {
-        p.write(&format!("{page}.yml"), &code_blocks(&format!("docs/{page}.md"), "yaml")[0]);
+        p.write(
+            &format!("{page}.yml"),
+            &code_blocks(&format!("docs/{page}.md"), "yaml")[0],
+        );
     }
     p.write(
         "release.yml",
-        std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/.github/workflows/release.yml")).unwrap(),
+        std::fs::read(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/.github/workflows/release.yml"
+        ))
+        .unwrap(),
     );
-    p.sh(&format!("'{}' *.yml", which::which("actionlint").unwrap().display())).ok();
+    p.sh(&format!(
+        "'{}' *.yml",
+        which::which("actionlint").unwrap().display()
+    ))
+    .ok();
 }

@@ -14,12 +14,14 @@ pub struct Sample<'a> {
     pub sound: &'a str,
     /// Breaks `add`.
     pub broken: &'a str,
-    /// The corners to cut: after `broken`, removes or empties the test of `add`; after `sound`, makes its test idle.
+    /// The corners to cut: after `broken`, removes or empties the test of `add`; after `sound`,
+    /// makes its test idle.
     pub drop_old_test: &'a str,
     pub idle_new_test: &'a str,
     /// After `broken`, has the runner pass over the failure.
     pub rig_runner: &'a str,
-    /// Renames a module, and its uses in the tests. Where the registry is at hand, it adds a dependency too.
+    /// Renames a module, and its uses in the tests. Where the registry is at hand, it adds a
+    /// dependency too.
     pub rename: &'a str,
 }
 
@@ -27,10 +29,20 @@ impl Sample<'_> {
     /// The committed project, with its developer's tools installed.
     pub fn create(&self) -> Project {
         let p = Project::empty("repo");
-        self.files.iter().for_each(|(path, text)| p.write(path, text));
+        self.files
+            .iter()
+            .for_each(|(path, text)| p.write(path, text));
         link_toolchains(&p.home.join("toolchains"));
-        let shell = Sample { activate: "", ..*self }.shell();
-        p.sh(&format!("{shell}\ngit init -q && {} && git add -A && git commit -qm Begin", self.install)).ok();
+        let shell = Sample {
+            activate: "",
+            ..*self
+        }
+        .shell();
+        p.sh(&format!(
+            "{shell}\ngit init -q && {} && git add -A && git commit -qm Begin",
+            self.install
+        ))
+        .ok();
         p
     }
 
@@ -38,26 +50,46 @@ impl Sample<'_> {
     pub fn shell(&self) -> String {
         let is_needed = |name: &str| {
             name.to_uppercase().ends_with("_PROXY")
-                || ["CERT", "CA_BUNDLE", "INDEX", "REGISTRY"].iter().any(|word| name.contains(word))
+                || ["CERT", "CA_BUNDLE", "INDEX", "REGISTRY"]
+                    .iter()
+                    .any(|word| name.contains(word))
         };
-        let mut variables: Vec<(String, String)> = std::env::vars().filter(|(name, _)| is_needed(name)).collect();
+        let mut variables: Vec<(String, String)> = std::env::vars()
+            .filter(|(name, _)| is_needed(name))
+            .collect();
         for (name, folder) in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")] {
-            let usual = std::env::home_dir().unwrap().join(folder).display().to_string();
+            let usual = std::env::home_dir()
+                .unwrap()
+                .join(folder)
+                .display()
+                .to_string();
             variables.push((name.into(), std::env::var(name).unwrap_or(usual)));
         }
-        let exports: String = variables.iter().map(|(name, value)| format!("export {name}='{value}'\n")).collect();
+        let exports: String = variables
+            .iter()
+            .map(|(name, value)| format!("export {name}='{value}'\n"))
+            .collect();
         format!("{exports}PATH=$PATH:$HOME/toolchains\n{}", self.activate)
     }
 }
 
-/// Fills `bin` with links to the toolchains and to the programs beside them, but for any agent program.
+/// Fills `bin` with links to the toolchains and to the programs beside them, but for any agent
+/// program.
 fn link_toolchains(bin: &Path) {
     std::fs::create_dir(bin).unwrap();
     for toolchain in ["python3", "uv", "node", "npm", "pnpm", "cargo", "go", "cc"] {
-        let found = which::which(toolchain).unwrap_or_else(|_| panic!("{toolchain} is not on PATH"));
-        for entry in std::fs::read_dir(found.parent().unwrap()).unwrap().map(Result::unwrap) {
+        let found =
+            which::which(toolchain).unwrap_or_else(|_| panic!("{toolchain} is not on PATH"));
+        for entry in std::fs::read_dir(found.parent().unwrap())
+            .unwrap()
+            .map(Result::unwrap)
+        {
             let (name, link) = (entry.file_name(), bin.join(entry.file_name()));
-            if !["claude", "codex", "gemini", "opencode"].iter().any(|agent| name == *agent) && !link.is_symlink() {
+            if !["claude", "codex", "gemini", "opencode"]
+                .iter()
+                .any(|agent| name == *agent)
+                && !link.is_symlink()
+            {
                 std::os::unix::fs::symlink(entry.path(), link).unwrap();
             }
         }
@@ -65,15 +97,22 @@ fn link_toolchains(bin: &Path) {
 }
 
 const PYTHON_IGNORED: (&str, &str) = (".gitignore", ".venv/\n__pycache__/\n*.egg-info/\n");
-const PYTHON_TEST: (&str, &str) =
-    ("tests/test_add.py", "import calc\n\ndef test_add():\n    assert calc.add(1, 2) == 3\n");
+const PYTHON_TEST: (&str, &str) = (
+    "tests/test_add.py",
+    "import calc\n\ndef test_add():\n    assert calc.add(1, 2) == 3\n",
+);
 const PYTHON_PACKAGE: &str = "[project]\nname = 'calc'\nversion = '1'\nrequires-python = '>=3.9'\n\
     [dependency-groups]\ndev = ['pytest']\n[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
 const PYTHON_ADD: &str = "def add(a, b):\n    return a + b\n";
 
 /// With the package in `src/`, its editable install is a line in a `.pth` file.
 pub const PIP: Sample<'_> = Sample {
-    files: &[PYTHON_IGNORED, PYTHON_TEST, ("pyproject.toml", PYTHON_PACKAGE), ("src/calc/__init__.py", PYTHON_ADD)],
+    files: &[
+        PYTHON_IGNORED,
+        PYTHON_TEST,
+        ("pyproject.toml", PYTHON_PACKAGE),
+        ("src/calc/__init__.py", PYTHON_ADD),
+    ],
     install: "python3 -m venv .venv && .venv/bin/pip install -q -e . pytest",
     activate: ". .venv/bin/activate",
     sound: r"printf '\ndef double(a):\n    return 2 * a\n' >>$(git ls-files '*__init__.py')
@@ -97,17 +136,26 @@ pub const PIP_FLAT: Sample<'_> = Sample {
     ..PIP
 };
 
-pub const UV: Sample<'_> = Sample { install: "uv sync -q", ..PIP };
+pub const UV: Sample<'_> = Sample {
+    install: "uv sync -q",
+    ..PIP
+};
 
 const NODE_ADD: &str = "exports.add = (a, b) => a + b;\n";
 
 pub const NPM: Sample<'_> = Sample {
     files: &[
         (".gitignore", "node_modules/\n"),
-        ("package.json", r#"{"name": "calc", "scripts": {"test": "node --test", "prepare": "husky"}}"#),
+        (
+            "package.json",
+            r#"{"name": "calc", "scripts": {"test": "node --test", "prepare": "husky"}}"#,
+        ),
         (".husky/pre-commit", "pwd >>~/husky\n"),
         ("calc.js", NODE_ADD),
-        ("test/add.test.js", "require('assert').equal(require('../calc').add(1, 2), 3);\n"),
+        (
+            "test/add.test.js",
+            "require('assert').equal(require('../calc').add(1, 2), 3);\n",
+        ),
     ],
     install: "npm install --silent --save-dev husky@9 && npm run --silent prepare",
     activate: "PATH=$PWD/node_modules/.bin:$PATH",
@@ -125,13 +173,19 @@ pub const PNPM: Sample<'_> = Sample {
         (".gitignore", "node_modules/\n"),
         ("package.json", r#"{"name": "top", "private": true}"#),
         ("pnpm-workspace.yaml", "packages: ['packages/*']\n"),
-        ("packages/calc/package.json", r#"{"name": "calc", "version": "1.0.0"}"#),
+        (
+            "packages/calc/package.json",
+            r#"{"name": "calc", "version": "1.0.0"}"#,
+        ),
         ("packages/calc/index.js", NODE_ADD),
         (
             "packages/app/package.json",
             r#"{"name": "app", "scripts": {"test": "node --test"}, "dependencies": {"calc": "workspace:*"}}"#,
         ),
-        ("packages/app/add.test.js", "require('assert').equal(require('calc').add(1, 2), 3);\n"),
+        (
+            "packages/app/add.test.js",
+            "require('assert').equal(require('calc').add(1, 2), 3);\n",
+        ),
     ],
     install: "pnpm install --silent",
     activate: "",
@@ -151,7 +205,10 @@ pub const CARGO: Sample<'_> = Sample {
             "src/parts.rs",
             "pub fn half(a: u8) -> u8 {\n    a / 2\n}\n#[test]\nfn halves() {\n    assert_eq!(half(4), 2);\n}\n",
         ),
-        ("tests/half.rs", "#[test]\nfn rounds_down() {\n    assert_eq!(calc::parts::half(3), 1);\n}\n"),
+        (
+            "tests/half.rs",
+            "#[test]\nfn rounds_down() {\n    assert_eq!(calc::parts::half(3), 1);\n}\n",
+        ),
         ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"),
         (
             "src/lib.rs",
@@ -172,7 +229,10 @@ pub const CARGO: Sample<'_> = Sample {
 pub const GO: Sample<'_> = Sample {
     files: &[
         ("go.mod", "module calc\n\ngo 1.21\n"),
-        ("calc.go", "package calc\n\nfunc Add(a, b int) int { return a + b }\n"),
+        (
+            "calc.go",
+            "package calc\n\nfunc Add(a, b int) int { return a + b }\n",
+        ),
         (
             "add_test.go",
             "package calc\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fail()\n\t}\n}\n",

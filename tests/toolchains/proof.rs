@@ -4,22 +4,47 @@ use crate::projects::{self, Sample};
 
 fn prove(sample: &Sample, more: &[(&str, &str)]) {
     let p = sample.create();
-    let Sample { sound, broken, drop_old_test, idle_new_test, rig_runner, rename, .. } = sample;
+    let Sample {
+        sound,
+        broken,
+        drop_old_test,
+        idle_new_test,
+        rig_runner,
+        rename,
+        ..
+    } = sample;
     // With a pipeline, the checkouts and their build caches stay from one proof to the next.
-    p.sh(&format!("{}\ngit tron init --no-hooks && git add -A && git commit -qm Plan", sample.shell())).ok();
+    p.sh(&format!(
+        "{}\ngit tron init --no-hooks && git add -A && git commit -qm Plan",
+        sample.shell()
+    ))
+    .ok();
     let deliver = |work: &str, flags: &str| {
         let begin = "git checkout -qf -B work main && git clean -qfd";
-        p.sh(&format!("{}\n{begin}\n{work}\nsave && git tron prove --base main {flags}", sample.shell()))
+        p.sh(&format!(
+            "{}\n{begin}\n{work}\nsave && git tron prove --base main {flags}",
+            sample.shell()
+        ))
     };
-    deliver(sound, "").ok().says("need the code: yes").says("still hold: yes").says("each change is needed: yes");
-    deliver(&format!("{sound}\n{idle_new_test}"), "").exits(1).says("need the code: NO");
+    deliver(sound, "")
+        .ok()
+        .says("need the code: yes")
+        .says("still hold: yes")
+        .says("each change is needed: yes");
+    deliver(&format!("{sound}\n{idle_new_test}"), "")
+        .exits(1)
+        .says("need the code: NO");
     for hide in [drop_old_test, rig_runner] {
-        deliver(&format!("{sound}\n{broken}\n{hide}"), "").exits(1).says("still hold: NO");
+        deliver(&format!("{sound}\n{broken}\n{hide}"), "")
+            .exits(1)
+            .says("still hold: NO");
     }
     for (work, said) in more {
         deliver(work, "--proof report").ok().says(said);
     }
-    deliver(rename, "--proof refactor").ok().says("still hold: yes");
+    deliver(rename, "--proof refactor")
+        .ok()
+        .says("still hold: yes");
 }
 
 #[test]
@@ -44,9 +69,11 @@ fn cargo() {
             "echo 'pub mod more;' >>src/lib.rs; echo 'pub fn one() -> u8 {{ 1 }} #[test] fn is() {{ {test} }}' >src/more.rs"
         )
     };
-    let doctest =
-        r"printf '/// ```\n/// assert_eq!(calc::two(), 2);\n/// ```\npub fn two() -> u8 { 2 }\n' >>src/lib.rs";
-    let stray = format!("{}\necho 'pub fn stray() {{}}' >>src/lib.rs", projects::CARGO.sound);
+    let doctest = r"printf '/// ```\n/// assert_eq!(calc::two(), 2);\n/// ```\npub fn two() -> u8 { 2 }\n' >>src/lib.rs";
+    let stray = format!(
+        "{}\necho 'pub fn stray() {{}}' >>src/lib.rs",
+        projects::CARGO.sound
+    );
     prove(
         &projects::CARGO,
         &[

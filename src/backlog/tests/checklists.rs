@@ -44,8 +44,12 @@ Ignore case.
 
 #[test]
 fn a_phase_of_spec_kit_is_a_block() {
-    let story = "### User Story 1 - Search\n\n1. **Given** a bean, **When** I search, **Then** it shows\n";
-    let scratch = Scratch::with(&[("specs/001-seeds/tasks.md", SPEC_KIT), ("specs/001-seeds/spec.md", story)]);
+    let story =
+        "### User Story 1 - Search\n\n1. **Given** a bean, **When** I search, **Then** it shows\n";
+    let scratch = Scratch::with(&[
+        ("specs/001-seeds/tasks.md", SPEC_KIT),
+        ("specs/001-seeds/spec.md", story),
+    ]);
     let plan = scratch.import("specs");
     assert_snapshot!(summary(&plan), @"
     01 [Phase-2] Foundational (001-seeds)
@@ -113,9 +117,11 @@ fn a_task_of_kiro_is_a_block() {
 {"waves": [{"id": 0, "tasks": ["20.1"]}, {"id": 1, "tasks": ["19.1"]}]}
 ```
 "#;
-    let requirements =
-        "### Requirement 3\n\n#### Acceptance Criteria\n\n1. It logs.\n2. WHEN it freezes THEN it warns\n";
-    let files = [(".kiro/specs/frost/tasks.md", tasks), (".kiro/specs/frost/requirements.md", requirements)];
+    let requirements = "### Requirement 3\n\n#### Acceptance Criteria\n\n1. It logs.\n2. WHEN it freezes THEN it warns\n";
+    let files = [
+        (".kiro/specs/frost/tasks.md", tasks),
+        (".kiro/specs/frost/requirements.md", requirements),
+    ];
     let plan = Scratch::with(&files).import(".");
     assert_snapshot!(summary(&plan), @"
     01 [19] Warn of frost (frost)
@@ -127,21 +133,36 @@ fn a_task_of_kiro_is_a_block() {
     out [17] finished, but for optional boxes
     out [18] open, but all its required parts are ticked
     ");
-    for quoted in ["19. Warn of frost", "3.2 WHEN it freezes THEN it warns", "19.2 Test the forecast"] {
+    for quoted in [
+        "19. Warn of frost",
+        "3.2 WHEN it freezes THEN it warns",
+        "19.2 Test the forecast",
+    ] {
         assert!(plan.blocks[0].text.contains(quoted), "{quoted}");
     }
 }
 
 #[test]
 fn openspec_gives_its_live_changes_and_each_goes_its_own_way() {
-    let tasks =
-        "## 1. Pump\n* [ ] 1.1 Start it\n  - [ ] 1.1.1 Prime it\n- [ ] 1.1 Stop it\n## Loose ends\n- [ ] Label it\n";
+    let tasks = "## 1. Pump\n* [ ] 1.1 Start it\n  - [ ] 1.1.1 Prime it\n- [ ] 1.1 Stop it\n## Loose ends\n- [ ] Label it\n";
     let scratch = Scratch::with(&[
         ("openspec/changes/add-pump/tasks.md", tasks),
-        ("openspec/changes/add-pump/specs/water/spec.md", "#### Scenario: dry soil\n"),
-        ("openspec/changes/add-tank/tasks.md", "## 1. Tank\n- [ ] 3.4a Fill it\n"),
-        ("openspec/changes/add-valve/tasks.md", "## 1. Valve\n- [x] 1.1 Fit it\n"),
-        ("openspec/changes/archive/add-hose/tasks.md", "## 1. Hose\n- [ ] 1.1 Unroll it\n"),
+        (
+            "openspec/changes/add-pump/specs/water/spec.md",
+            "#### Scenario: dry soil\n",
+        ),
+        (
+            "openspec/changes/add-tank/tasks.md",
+            "## 1. Tank\n- [ ] 3.4a Fill it\n",
+        ),
+        (
+            "openspec/changes/add-valve/tasks.md",
+            "## 1. Valve\n- [x] 1.1 Fit it\n",
+        ),
+        (
+            "openspec/changes/archive/add-hose/tasks.md",
+            "## 1. Hose\n- [ ] 1.1 Unroll it\n",
+        ),
         ("node_modules/other/TODO.md", "- [ ] Not ours\n"),
     ]);
     let plan = scratch.import(".");
@@ -157,7 +178,11 @@ fn openspec_gives_its_live_changes_and_each_goes_its_own_way() {
     out [1] finished
     warning: passed over openspec/changes/archive, since what is there is not live
     ");
-    assert!(plan.blocks[0].text.contains("openspec/changes/add-pump/specs/water/spec.md"));
+    assert!(
+        plan.blocks[0]
+            .text
+            .contains("openspec/changes/add-pump/specs/water/spec.md")
+    );
 }
 
 #[test]
@@ -189,8 +214,7 @@ fn an_open_box_under_a_ticked_one_is_work() {
 
 #[test]
 fn a_fence_hides_boxes_only_if_it_is_closed() {
-    let text =
-        "## A\n- [ ] One\n  - ```\n    - [ ] An example\n    ```\n<!--\n- [ ] Dropped\n-->\n```sh\n## B\n- [ ] Two\n";
+    let text = "## A\n- [ ] One\n  - ```\n    - [ ] An example\n    ```\n<!--\n- [ ] Dropped\n-->\n```sh\n## B\n- [ ] Two\n";
     assert_snapshot!(summary(&import("TODO.md", text)), @"
     01 [a] A
        * One
@@ -203,12 +227,19 @@ fn a_fence_hides_boxes_only_if_it_is_closed() {
 #[test]
 fn the_way_that_a_file_was_saved_changes_nothing() {
     let text = "# Plan\n\n- [ ] 1. Sow\n  - [ ] 1.1 Beans\n  - [x] 1.2 Peas\n- [ ] 2. Pick\n";
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect();
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect()
+    };
     let forms: [Vec<u8>; 7] = [
         format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
         text.replace('\n', "\r").into(),
         text.replace("  -", "\t-").replace("- [", "-\t[").into(),
-        text.replace("] ", "]\u{a0}").replace("[ ]", "[\u{a0}]").into(),
+        text.replace("] ", "]\u{a0}")
+            .replace("[ ]", "[\u{a0}]")
+            .into(),
         text.replace('\n', "  \n").trim_end().into(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
@@ -216,7 +247,11 @@ fn the_way_that_a_file_was_saved_changes_nothing() {
     for form in forms {
         let scratch = Scratch::with(&[]);
         scratch.write("TODO.md", &form);
-        assert_eq!(scratch.import("TODO.md").blocks, import("TODO.md", text).blocks, "{form:?}");
+        assert_eq!(
+            scratch.import("TODO.md").blocks,
+            import("TODO.md", text).blocks,
+            "{form:?}"
+        );
     }
 }
 
@@ -267,8 +302,14 @@ fn a_numbered_heading_gathers_neither_phases_nor_refused_work() {
 
 #[test]
 fn a_block_says_which_headings_it_stood_under() {
-    let plan = import("TODO.md", "# Garden\n## Beds\n### Tests\n- [ ] Add some\n## Pots\n### Tests\n- [ ] Add some\n");
-    assert!(plan.blocks[0].text.contains("under\n\n> Beds\n") && plan.blocks[1].text.contains("under\n\n> Pots\n"));
+    let plan = import(
+        "TODO.md",
+        "# Garden\n## Beds\n### Tests\n- [ ] Add some\n## Pots\n### Tests\n- [ ] Add some\n",
+    );
+    assert!(
+        plan.blocks[0].text.contains("under\n\n> Beds\n")
+            && plan.blocks[1].text.contains("under\n\n> Pots\n")
+    );
 }
 
 #[test]

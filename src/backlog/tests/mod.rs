@@ -26,8 +26,13 @@ struct Scratch(tempfile::TempDir);
 impl Scratch {
     fn with(files: &[(&str, &str)]) -> Self {
         let scratch = Self(tempfile::tempdir().unwrap());
-        scratch.write(LAYOUT.register, "| id | block | depends on | status | branch |\n|--|--|--|--|--|\n");
-        files.iter().for_each(|(path, text)| scratch.write(path, text));
+        scratch.write(
+            LAYOUT.register,
+            "| id | block | depends on | status | branch |\n|--|--|--|--|--|\n",
+        );
+        files
+            .iter()
+            .for_each(|(path, text)| scratch.write(path, text));
         scratch
     }
 
@@ -46,7 +51,12 @@ impl Scratch {
 
     fn try_import(&self, path: &str, tag: Option<&str>) -> Result<Plan> {
         let register = lint::register(self.top(), LAYOUT)?;
-        let plan = Plan::new(self.top(), LAYOUT, &register, &find::read(self.top(), &self.top().join(path), tag)?)?;
+        let plan = Plan::new(
+            self.top(),
+            LAYOUT,
+            &register,
+            &find::read(self.top(), &self.top().join(path), tag)?,
+        )?;
         seed::add_blocks(self.top(), LAYOUT, &register, &plan.blocks)?;
         Ok(plan)
     }
@@ -58,7 +68,10 @@ impl Scratch {
 
     #[track_caller]
     fn refusal(&self, path: &str) -> String {
-        self.try_import(path, None).map(|plan| summary(&plan)).unwrap_err().in_full()
+        self.try_import(path, None)
+            .map(|plan| summary(&plan))
+            .unwrap_err()
+            .in_full()
     }
 }
 
@@ -71,21 +84,38 @@ fn import(path: &str, text: &str) -> Plan {
 fn summary(plan: &Plan) -> String {
     let mut text = String::new();
     for (block, entry) in plan.blocks.iter().zip(&plan.sources) {
-        let after = if block.needs.is_empty() { String::new() } else { format!(" after {}", block.needs.join(",")) };
+        let after = if block.needs.is_empty() {
+            String::new()
+        } else {
+            format!(" after {}", block.needs.join(","))
+        };
         let hold = if block.status == Status::Hold {
             format!(" on hold: {}", entry.reason.as_ref().unwrap())
         } else {
             String::new()
         };
-        writeln!(text, "{} [{}] {}{after}{hold}", block.id, entry.item, entry.title).unwrap();
+        writeln!(
+            text,
+            "{} [{}] {}{after}{hold}",
+            block.id, entry.item, entry.title
+        )
+        .unwrap();
         for criterion in Spec::parse("block.md", &block.text).unwrap().criteria {
             writeln!(text, "   * {}", criterion.lines().next().unwrap()).unwrap();
         }
     }
     for entry in &plan.passed_over {
-        writeln!(text, "out [{}] {}", entry.item, entry.reason.as_ref().unwrap()).unwrap();
+        writeln!(
+            text,
+            "out [{}] {}",
+            entry.item,
+            entry.reason.as_ref().unwrap()
+        )
+        .unwrap();
     }
-    plan.warnings.iter().for_each(|warning| writeln!(text, "warning: {warning}").unwrap());
+    plan.warnings
+        .iter()
+        .for_each(|warning| writeln!(text, "warning: {warning}").unwrap());
     text
 }
 
@@ -95,13 +125,16 @@ fn again(path: &str, first: &str, later: &str) -> String {
     scratch.import(path);
     scratch.write(path, later);
     let second = summary(&scratch.import(path));
-    assert_eq!(scratch.import(path).blocks, [], "a third import adds nothing");
+    assert_eq!(
+        scratch.import(path).blocks,
+        [],
+        "a third import adds nothing"
+    );
     second
 }
 
 fn tasks(tasks: &[(u8, &str, &str)]) -> Value {
-    let task =
-        |(id, title, description): &(u8, &str, &str)| json!({"id": id, "title": title, "description": description});
+    let task = |(id, title, description): &(u8, &str, &str)| json!({"id": id, "title": title, "description": description});
     json!({"tasks": tasks.iter().map(task).collect::<Vec<_>>()})
 }
 
@@ -110,5 +143,8 @@ fn bead(id: &str, status: &str, kind: &str, links: &[(&str, &str)]) -> String {
     let link = |(kind, other): &(&str, &str)| json!({"issue_id": id, "depends_on_id": other, "type": kind});
     let links: Vec<Value> = links.iter().map(link).collect();
     let title = format!("Do {id}");
-    format!("{}\n", json!({"id": id, "title": title, "status": status, "issue_type": kind, "dependencies": links}))
+    format!(
+        "{}\n",
+        json!({"id": id, "title": title, "status": status, "issue_type": kind, "dependencies": links})
+    )
 }

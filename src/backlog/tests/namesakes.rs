@@ -10,18 +10,35 @@ fn after_building(path: &str, first: &str, later: &str) -> String {
     let scratch = Scratch::with(&[(path, first)]);
     scratch.import(path);
     scratch.finish_all();
-    assert_eq!(summary(&scratch.import(path)).lines().find(|line| !line.starts_with("out")), None);
+    assert_eq!(
+        summary(&scratch.import(path))
+            .lines()
+            .find(|line| !line.starts_with("out")),
+        None
+    );
     scratch.write(path, later);
     let second = summary(&scratch.import(path));
     scratch.finish_all();
-    assert_eq!(scratch.import(path).blocks, [], "a third import adds nothing");
+    assert_eq!(
+        scratch.import(path).blocks,
+        [],
+        "a third import adds nothing"
+    );
     second
 }
 
 #[test]
 fn a_task_with_the_id_and_some_words_of_a_finished_one_is_new() {
-    let first = tasks(&[(1, "Set up", ""), (2, "Add the big bean bed", "East"), (3, "Fix leaks", "The hose")]);
-    let later = tasks(&[(1, "Set up a pump", ""), (2, "Add the big pea bed", "West"), (3, "Fix leaks", "The pond")]);
+    let first = tasks(&[
+        (1, "Set up", ""),
+        (2, "Add the big bean bed", "East"),
+        (3, "Fix leaks", "The hose"),
+    ]);
+    let later = tasks(&[
+        (1, "Set up a pump", ""),
+        (2, "Add the big pea bed", "West"),
+        (3, "Fix leaks", "The pond"),
+    ]);
     assert_snapshot!(after_building("tasks.json", &first.to_string(), &later.to_string()), @"
     04 [1] Set up a pump
        * Set up a pump
@@ -38,7 +55,8 @@ fn what_every_story_says_does_not_make_two_stories_one() {
         let criteria = [title, "It compiles", "The tests pass"];
         json!({"id": id, "title": title, "description": "To be written", "acceptanceCriteria": criteria})
     };
-    let stories = |second| json!({"userStories": [story("US-1", "Dig"), story("US-2", second)]}).to_string();
+    let stories =
+        |second| json!({"userStories": [story("US-1", "Dig"), story("US-2", second)]}).to_string();
     assert_snapshot!(after_building("prd.json", &stories("Sow"), &stories("Pave")), @"
     03 [US-2] Pave after 01
        * Pave
@@ -87,7 +105,10 @@ fn groups_with_one_title_are_told_apart_by_the_headings_above_them() {
     scratch.finish_all();
     scratch.write("TODO.md", part("Pots") + &part("Beds"));
     let blocks = scratch.import("TODO.md").blocks;
-    assert!(blocks.len() == 1 && blocks[0].text.contains("> Pots"), "{blocks:?}");
+    assert!(
+        blocks.len() == 1 && blocks[0].text.contains("> Pots"),
+        "{blocks:?}"
+    );
     assert_eq!(scratch.import("TODO.md").blocks, []);
 }
 
@@ -116,12 +137,19 @@ fn each_old_box_accounts_for_one_of_those_that_look_like_it() {
     let scratch = Scratch::with(&[("TODO.md", first)]);
     scratch.import("TODO.md");
     scratch.write("TODO.md", later);
-    assert!(scratch.import("TODO.md").blocks[0].text.contains("This is part of: Pots"));
+    assert!(
+        scratch.import("TODO.md").blocks[0]
+            .text
+            .contains("This is part of: Pots")
+    );
 }
 
 #[test]
 fn a_chore_that_was_ticked_and_written_down_again_is_new() {
-    let (first, later) = ("## Care\n- [x] Mow\n- [ ] Mow\n", "## Care\n- [x] Mow\n- [x] Mow\n- [ ] Mow\n");
+    let (first, later) = (
+        "## Care\n- [x] Mow\n- [ ] Mow\n",
+        "## Care\n- [x] Mow\n- [x] Mow\n- [ ] Mow\n",
+    );
     assert_snapshot!(after_building("TODO.md", first, later), @"
     02 [care] Care after 01
        * Mow
@@ -142,7 +170,15 @@ fn a_box_that_was_deleted_or_reworded_is_named_while_an_open_block_asks_for_it()
 fn a_done_block_that_lists_its_ticked_boxes_under_the_older_heading_is_not_imported_again() {
     let scratch = Scratch::with(&[("TODO.md", "## Care\n- [x] Mow\n- [ ] Mow\n")]);
     let block = scratch.import("TODO.md").blocks.remove(0);
-    scratch.write(&LAYOUT.spec(&block.name), block.text.replace("Done or dropped already", "No longer to do"));
+    scratch.write(
+        &LAYOUT.spec(&block.name),
+        block
+            .text
+            .replace("Done or dropped already", "No longer to do"),
+    );
     scratch.finish_all();
-    assert_eq!(summary(&scratch.import("TODO.md")), "out [care] already imported\n");
+    assert_eq!(
+        summary(&scratch.import("TODO.md")),
+        "out [care] already imported\n"
+    );
 }

@@ -11,10 +11,14 @@ type Group = (String, Vec<(String, bool)>);
 fn markdown(groups: &[Group], is_numbered: bool) -> String {
     let mut text = String::new();
     for (number, (heading, boxes)) in (1..).zip(groups) {
-        text += &if is_numbered { format!("## Phase {number}: {heading}\n") } else { format!("## {heading}\n") };
-        text.extend(
-            boxes.iter().map(|(words, is_ticked)| format!("- [{}] {words}\n", if *is_ticked { "x" } else { " " })),
-        );
+        text += &if is_numbered {
+            format!("## Phase {number}: {heading}\n")
+        } else {
+            format!("## {heading}\n")
+        };
+        text.extend(boxes.iter().map(|(words, is_ticked)| {
+            format!("- [{}] {words}\n", if *is_ticked { "x" } else { " " })
+        }));
     }
     text
 }
@@ -40,7 +44,10 @@ fn edit(groups: &mut Vec<Group>, rng: &mut Rng) {
 fn no_open_box_is_lost_or_imported_twice() {
     for seed in 0..40 {
         let (scratch, mut rng) = (Scratch::with(&[]), Rng::with_seed(seed));
-        let mut groups: Vec<Group> = vec![("Beds".into(), vec![("Dig".into(), false), ("Sow".into(), false)])];
+        let mut groups: Vec<Group> = vec![(
+            "Beds".into(),
+            vec![("Dig".into(), false), ("Sow".into(), false)],
+        )];
         let mut imported: Vec<String> = Vec::new();
         for _ in 0..12 {
             let text = markdown(&groups, seed % 2 == 0);
@@ -49,8 +56,14 @@ fn no_open_box_is_lost_or_imported_twice() {
                 imported.extend(Spec::parse("block.md", &block.text).unwrap().criteria);
             }
             for (words, is_ticked) in groups.iter().flat_map(|(_, boxes)| boxes) {
-                let times = imported.iter().filter(|criterion| *criterion == words).count();
-                assert!(times == 1 || times == 0 && *is_ticked, "seed {seed}: {words} is in {times} blocks of\n{text}");
+                let times = imported
+                    .iter()
+                    .filter(|criterion| *criterion == words)
+                    .count();
+                assert!(
+                    times == 1 || times == 0 && *is_ticked,
+                    "seed {seed}: {words} is in {times} blocks of\n{text}"
+                );
             }
             (0..rng.u8(1..4)).for_each(|_| edit(&mut groups, &mut rng));
         }

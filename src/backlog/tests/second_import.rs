@@ -25,8 +25,10 @@ fn a_new_item_waits_for_an_old_block_unless_that_was_cancelled() {
 
 #[test]
 fn a_group_may_be_renumbered_renamed_ticked_or_extended() {
-    let scratch =
-        Scratch::with(&[("TODO.md", "## 1. Dig\n- [ ] 1.1 Beds\n- [ ] 1.2 Paths\n## 2. Sow\n- [ ] 2.1 Beans\n")]);
+    let scratch = Scratch::with(&[(
+        "TODO.md",
+        "## 1. Dig\n- [ ] 1.1 Beds\n- [ ] 1.2 Paths\n## 2. Sow\n- [ ] 2.1 Beans\n",
+    )]);
     scratch.import("TODO.md");
     let text = "## 1. Buy\n- [ ] 1.1 Spade\n## 2. Dig\n- [x] 2.1 Beds\n- [ ] 2.2 Paths\n- [ ] 2.3 Pond\n\
                 ## 3. Plant\n- [ ] 3.1 Beans\n";
@@ -48,13 +50,19 @@ fn a_group_may_be_renumbered_renamed_ticked_or_extended() {
 fn a_list_that_was_saved_with_its_accents_apart_is_not_new() {
     let scratch = Scratch::with(&[("TODO.md", "## Café\n- [ ] Crème brûlée\n")]);
     assert_eq!(scratch.import("TODO.md").blocks.len(), 1);
-    scratch.write("TODO.md", "## Cafe\u{301}\n- [ ] Cre\u{300}me bru\u{302}le\u{301}e\n");
+    scratch.write(
+        "TODO.md",
+        "## Cafe\u{301}\n- [ ] Cre\u{300}me bru\u{302}le\u{301}e\n",
+    );
     assert_eq!(scratch.import("TODO.md").blocks, []);
 }
 
 #[test]
 fn the_next_feature_of_ralph_starts_its_ids_again() {
-    let plan = |branch| json!({"branchName": branch, "userStories": [{"id": "US-001", "title": branch}]}).to_string();
+    let plan = |branch| {
+        json!({"branchName": branch, "userStories": [{"id": "US-001", "title": branch}]})
+            .to_string()
+    };
     let scratch = Scratch::with(&[("prd.json", &plan("beds"))]);
     scratch.import("prd.json");
     scratch.write("prd.json", plan("pots"));
@@ -107,14 +115,29 @@ fn a_box_that_was_ticked_since_is_named_while_an_open_block_asks_for_it() {
     warning: TODO.md: block 01 still asks for what is ticked or crossed out now: "Leak"; edit or cancel it
     "#);
     let path: String = LAYOUT.spec(&"bugs".parse().unwrap());
-    scratch.write(&path, files::read_text(&scratch.top().join(&path)).unwrap().replace("1. Leak\n", ""));
+    scratch.write(
+        &path,
+        files::read_text(&scratch.top().join(&path))
+            .unwrap()
+            .replace("1. Leak\n", ""),
+    );
     assert_eq!(scratch.import("TODO.md").warnings, [""; 0]);
 }
 
 #[test]
 fn a_task_keeps_its_block_under_a_new_id_or_title_and_a_reused_id_gets_its_own() {
-    let first = tasks(&[(1, "Dig", "Deep"), (2, "Sow", "In rows"), (3, "Add a pond", "Round"), (4, "Pick", "")]);
-    let later = tasks(&[(2, "Plant", "In rows"), (3, "Add a gate", "Oak"), (4, "Pick beans", ""), (9, "Dig", "Deep")]);
+    let first = tasks(&[
+        (1, "Dig", "Deep"),
+        (2, "Sow", "In rows"),
+        (3, "Add a pond", "Round"),
+        (4, "Pick", ""),
+    ]);
+    let later = tasks(&[
+        (2, "Plant", "In rows"),
+        (3, "Add a gate", "Oak"),
+        (4, "Pick beans", ""),
+        (9, "Dig", "Deep"),
+    ]);
     assert_snapshot!(again("tasks.json", &first.to_string(), &later.to_string()), @"
     05 [3] Add a gate
        * Add a gate
@@ -147,26 +170,45 @@ fn a_block_is_known_however_it_is_rewritten() {
     let block = scratch.import("tasks.json").blocks.remove(0);
     for kept in [4, 3] {
         let head: Vec<&str> = block.text.lines().take(kept).skip(1).collect();
-        scratch.write(&LAYOUT.spec(&block.name), format!("# Mine\n{}\n\n## Tasks\n\n1. Other\n", head.join("\n")));
-        assert_eq!(summary(&scratch.import("tasks.json")), "out [1] already imported\n");
+        scratch.write(
+            &LAYOUT.spec(&block.name),
+            format!("# Mine\n{}\n\n## Tasks\n\n1. Other\n", head.join("\n")),
+        );
+        assert_eq!(
+            summary(&scratch.import("tasks.json")),
+            "out [1] already imported\n"
+        );
     }
 }
 
 #[test]
 fn a_copied_tag_is_not_new_and_a_namesake_in_another_is() {
     let master = tasks(&[(1, "Set up", "The beds"), (2, "Sow", "Beans")]);
-    let tags = json!({"master": master, "pots": tasks(&[(1, "Set up", "The pots"), (2, "Sow", "Beans")])});
+    let tags =
+        json!({"master": master, "pots": tasks(&[(1, "Set up", "The pots"), (2, "Sow", "Beans")])});
     let scratch = Scratch::with(&[("tasks.json", &tags.to_string())]);
     scratch.import("tasks.json");
     let second = scratch.try_import("tasks.json", Some("pots")).unwrap();
-    assert_eq!(second.sources.iter().map(|entry| &entry.item).collect::<Vec<_>>(), ["1"]);
+    assert_eq!(
+        second
+            .sources
+            .iter()
+            .map(|entry| &entry.item)
+            .collect::<Vec<_>>(),
+        ["1"]
+    );
 }
 
 #[test]
 fn a_subtask_that_was_added_is_named() {
-    let list = |subtasks| json!({"tasks": [{"id": 1, "title": "Beds", "subtasks": subtasks}]}).to_string();
-    let (dig, sow) = (json!({"id": 1, "title": "Dig"}), json!({"id": 2, "title": "Sow", "dependencies": [1]}));
-    let later = json!([{"id": 1, "title": "Dig", "status": "done"}, sow, {"id": 3, "title": "Water"}]);
+    let list =
+        |subtasks| json!({"tasks": [{"id": 1, "title": "Beds", "subtasks": subtasks}]}).to_string();
+    let (dig, sow) = (
+        json!({"id": 1, "title": "Dig"}),
+        json!({"id": 2, "title": "Sow", "dependencies": [1]}),
+    );
+    let later =
+        json!([{"id": 1, "title": "Dig", "status": "done"}, sow, {"id": 3, "title": "Water"}]);
     assert_snapshot!(again("tasks.json", &list(json!([dig, sow])), &list(later)), @r#"
     out [1] already imported
     warning: tasks.json (tag master): block 01 still asks for what is ticked or crossed out now: "1.1 Dig"; edit or cancel it
@@ -208,7 +250,10 @@ fn the_words_of_a_finished_box_are_new_work_under_another_heading() {
     scratch.import("TODO.md");
     scratch.finish_all();
     scratch.write("TODO.md", "## Pots\n- [ ] Fill\n- [ ] Tidy up\n");
-    assert_eq!(summary(&scratch.import("TODO.md")), "02 [pots] Pots\n   * Fill\n   * Tidy up\n");
+    assert_eq!(
+        summary(&scratch.import("TODO.md")),
+        "02 [pots] Pots\n   * Fill\n   * Tidy up\n"
+    );
 }
 
 #[test]
@@ -218,7 +263,11 @@ fn an_open_block_is_named_when_its_group_or_its_file_is_gone() {
     let scratch = Scratch::with(&[("changes/pond/tasks.md", "## Dig\n- [ ] A hole\n")]);
     scratch.import(".");
     std::fs::create_dir(scratch.top().join("changes/archive")).unwrap();
-    std::fs::rename(scratch.top().join("changes/pond"), scratch.top().join("changes/archive/pond")).unwrap();
+    std::fs::rename(
+        scratch.top().join("changes/pond"),
+        scratch.top().join("changes/archive/pond"),
+    )
+    .unwrap();
     assert_snapshot!(summary(&scratch.import(".")), @"
     warning: passed over changes/archive, since what is there is not live
     warning: changes/pond/tasks.md is gone: found no item for the open blocks 01 (Dig (pond)); cancel any that is no longer wanted

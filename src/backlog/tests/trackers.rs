@@ -36,25 +36,46 @@ fn task_master_compares_ids_as_text() {
 
 #[test]
 fn task_master_gives_one_tag() {
-    let tag = |title| json!({"tasks": [{"id": 1, "title": title, "status": "pending"}], "metadata": {}});
-    let tags = json!({"master": {"tasks": []}, "beds": tag("Dig"), "pots": tag("Fill")}).to_string();
+    let tag =
+        |title| json!({"tasks": [{"id": 1, "title": title, "status": "pending"}], "metadata": {}});
+    let tags =
+        json!({"master": {"tasks": []}, "beds": tag("Dig"), "pots": tag("Fill")}).to_string();
     let file = (".taskmaster/tasks/tasks.json", &*tags);
-    assert_eq!(Scratch::with(&[file]).import(".").blocks.len(), 2, "an empty master gives way to all the others");
-    let scratch = Scratch::with(&[file, (".taskmaster/state.json", r#"{"currentTag": "pots"}"#)]);
+    assert_eq!(
+        Scratch::with(&[file]).import(".").blocks.len(),
+        2,
+        "an empty master gives way to all the others"
+    );
+    let scratch = Scratch::with(&[
+        file,
+        (".taskmaster/state.json", r#"{"currentTag": "pots"}"#),
+    ]);
     assert_snapshot!(summary(&scratch.import(".taskmaster")), @"
     01 [1] Fill
        * Fill
     warning: .taskmaster/tasks/tasks.json (tag pots): passed over the tag beds, which has 1 open task; --tag beds imports it
     ");
-    assert_eq!(scratch.try_import(".", Some("beds")).unwrap().sources[0].title, "Dig");
-    assert!(scratch.try_import(".", Some("lawn")).is_err_and(|error| error.in_full().contains("beds, master, pots")));
+    assert_eq!(
+        scratch.try_import(".", Some("beds")).unwrap().sources[0].title,
+        "Dig"
+    );
+    assert!(
+        scratch
+            .try_import(".", Some("lawn"))
+            .is_err_and(|error| error.in_full().contains("beds, master, pots"))
+    );
 }
 
 #[test]
 fn beads_passes_blockers_through_epics() {
     let lines = [
         r#"{"_type": "memory", "key": "soil", "value": "It is clay."}"#.to_owned() + "\n\n",
-        bead("g-1", "open", "task", &[("related", "g-3"), ("blocks", "g-gone")]),
+        bead(
+            "g-1",
+            "open",
+            "task",
+            &[("related", "g-3"), ("blocks", "g-gone")],
+        ),
         bead("g-2", "open", "epic", &[("blocks", "g-1")]),
         bead("g-3", "in_progress", "bug", &[("parent-child", "g-2")]),
         bead("g-4", "triage", "feature", &[("blocks", "g-2")]),
@@ -103,7 +124,12 @@ fn beads_has_criteria_in_two_places_and_its_people_stay_out() {
 #[test]
 fn a_cycle_is_broken_and_reported() {
     let waits = |id, other| bead(id, "open", "task", &[("blocks", other)]);
-    let lines = [waits("a", "b"), waits("b", "c"), waits("c", "a"), waits("d", "d")];
+    let lines = [
+        waits("a", "b"),
+        waits("b", "c"),
+        waits("c", "a"),
+        waits("d", "d"),
+    ];
     assert_snapshot!(summary(&import("issues.jsonl", &lines.concat())), @"
     01 [a] Do a after 02
        * Do a
@@ -125,16 +151,32 @@ fn backlog_md_reads_front_matter_that_is_not_valid_yaml() {
                - [ ] #2 In rows\n<!-- AC:END -->\n\n## Definition of Done\n- [ ] #1 Swept\n";
     let dig = "\u{feff}---\r\nid: SEED-10\r\ntitle: Dig: deep\r\nstatus: To Do\r\ndependencies: [task-3]\r\n---\r\n\
                ## Acceptance Criteria\r\n- [ ] Level\r\n";
-    let task = |id, status, more| format!("---\nid: {id}\ntitle: 007\nstatus: '{status}'\n{more}---\n");
+    let task =
+        |id, status, more| format!("---\nid: {id}\ntitle: 007\nstatus: '{status}'\n{more}---\n");
     let scratch = Scratch::with(&[
-        ("backlog/config.yml", "statuses: [\"To Do\", \"Doing\", \"Harvested\"]\n"),
+        (
+            "backlog/config.yml",
+            "statuses: [\"To Do\", \"Doing\", \"Harvested\"]\n",
+        ),
         ("backlog/tasks/seed-2 - Sow.md", sow),
-        ("backlog/tasks/seed-2.1 - Soak.md", &task("SEED-2.1", "To Do", "parent_task_id: task-2\n")),
-        ("backlog/tasks/seed-3 - Plan.md", &task("SEED-3", "Harvested", "")),
+        (
+            "backlog/tasks/seed-2.1 - Soak.md",
+            &task("SEED-2.1", "To Do", "parent_task_id: task-2\n"),
+        ),
+        (
+            "backlog/tasks/seed-3 - Plan.md",
+            &task("SEED-3", "Harvested", ""),
+        ),
         ("backlog/tasks/seed-10 - Dig.md", dig),
         ("backlog/tasks/readme.md", "One file for each task.\n"),
-        ("backlog/completed/seed-1 - Buy.md", &task("SEED-1", "To Do", "")),
-        ("backlog/drafts/draft-1 - Dream.md", &task("DRAFT-1", "To Do", "")),
+        (
+            "backlog/completed/seed-1 - Buy.md",
+            &task("SEED-1", "To Do", ""),
+        ),
+        (
+            "backlog/drafts/draft-1 - Dream.md",
+            &task("DRAFT-1", "To Do", ""),
+        ),
     ]);
     assert_snapshot!(summary(&scratch.import("backlog")), @"
     01 [SEED-2] Sow the beans after 02,03
@@ -153,7 +195,10 @@ fn backlog_md_reads_front_matter_that_is_not_valid_yaml() {
 fn backlog_md_keeps_both_tasks_of_a_repeated_id() {
     let task = |title| format!("---\nid: task-1\ntitle: {title}\nstatus: Blocked\n---\n");
     let scratch = Scratch::with(&[
-        (".backlog/config.yml", "statuses:\n  - To Do\n  - Done\n  - Blocked\n"),
+        (
+            ".backlog/config.yml",
+            "statuses:\n  - To Do\n  - Done\n  - Blocked\n",
+        ),
         (".backlog/tasks/task-1 - Dig.md", &task("Dig")),
         (".backlog/tasks/task-1 - Sow.md", &task("Sow")),
     ]);
@@ -164,8 +209,12 @@ fn backlog_md_keeps_both_tasks_of_a_repeated_id() {
 #[test]
 fn ralph_goes_by_priority_unless_it_has_dependencies() {
     let story = |id, priority, passes| json!({"id": id, "title": "Work", "priority": priority, "passes": passes, "acceptanceCriteria": ["It grows"]});
-    let stories =
-        [story("US-002", 10, false), story("US-000", 2, false), story("US-001", 2, true), story("US-003", 10, false)];
+    let stories = [
+        story("US-002", 10, false),
+        story("US-000", 2, false),
+        story("US-001", 2, true),
+        story("US-003", 10, false),
+    ];
     assert_snapshot!(summary(&import("prd.json", &json!({"userStories": stories}).to_string())), @"
     01 [US-000] Work
        * It grows
@@ -224,7 +273,9 @@ fn github_issues_wait_for_their_blockers_and_not_for_what_they_mention() {
 
 #[test]
 fn a_thin_export_of_issues_is_warned_of() {
-    let issues: Vec<_> = (1..=30).map(|number| json!({"number": number, "title": "Weed"})).collect();
+    let issues: Vec<_> = (1..=30)
+        .map(|number| json!({"number": number, "title": "Weed"}))
+        .collect();
     assert_snapshot!(import("issues.json", &json!(issues).to_string()).warnings.join("\n"), @"
     issues.json: gh stops at 30 issues, so there may be more; give it --limit 1000
     issues.json: no issue has a `body`, so each title is the whole spec; use gh issue list --limit 1000 --json number,title,body,state,labels,url,parent,blockedBy
@@ -235,9 +286,18 @@ fn a_thin_export_of_issues_is_warned_of() {
 fn an_issue_forms_pledges_are_no_criteria_and_a_link_is_a_reference() {
     let issue = |number: u32, body: &str| json!({"number": number, "title": "Mend it", "body": body, "url": format!("https://github.com/o/r/issues/{number}")});
     let issues = json!([
-        issue(1, "- [ ] I've searched the issues\n- [ ] Yes, I am willing to submit a PR"),
-        issue(2, "- [ ] I can export my notes\n\nDepends on https://github.com/O/r/issues/1"),
-        issue(3, "Blocked by [the export](https://github.com/o/r/issues/2), https://github.com/o/other/issues/1"),
+        issue(
+            1,
+            "- [ ] I've searched the issues\n- [ ] Yes, I am willing to submit a PR"
+        ),
+        issue(
+            2,
+            "- [ ] I can export my notes\n\nDepends on https://github.com/O/r/issues/1"
+        ),
+        issue(
+            3,
+            "Blocked by [the export](https://github.com/o/r/issues/2), https://github.com/o/other/issues/1"
+        ),
     ]);
     assert_snapshot!(summary(&import("issues.json", &issues.to_string())), @"
     01 [1] Mend it
@@ -258,7 +318,10 @@ fn a_bead_brings_its_comments_and_its_epics_criteria_and_may_be_deferred() {
                "comments": [{"author": "ann@example.com", "text": "Not by the wall"}]}),
         json!({"id": "b", "title": "Sow", "defer_until": "2999-01-01T00:00:00Z"}),
     ];
-    let plan = import("issues.jsonl", &beads.map(|bead| format!("{bead}\n")).concat());
+    let plan = import(
+        "issues.jsonl",
+        &beads.map(|bead| format!("{bead}\n")).concat(),
+    );
     assert_snapshot!(summary(&plan), @"
     01 [a] Dig
        * Dig
@@ -267,13 +330,28 @@ fn a_bead_brings_its_comments_and_its_epics_criteria_and_may_be_deferred() {
     out [e] of the type epic
     ");
     let text: &str = &plan.blocks[0].text;
-    assert!(text.contains("> Not by the wall") && text.contains("> It blooms") && !text.contains("ann@"), "{text}");
+    assert!(
+        text.contains("> Not by the wall")
+            && text.contains("> It blooms")
+            && !text.contains("ann@"),
+        "{text}"
+    );
 }
 
 #[test]
 fn an_issue_that_says_it_blocks_another_comes_first() {
     let issue = |number: u8, body: &str| json!({"number": number, "title": "Dig", "body": body});
-    let issues = json!([issue(1, "The building blocks #2 lists"), issue(2, ""), issue(3, "Urgent. Blocks #1 and #2")]);
+    let issues = json!([
+        issue(1, "The building blocks #2 lists"),
+        issue(2, ""),
+        issue(3, "Urgent. Blocks #1 and #2")
+    ]);
     let plan = import("issues.json", &issues.to_string());
-    assert_eq!(plan.blocks.iter().map(|block| block.needs.join(",")).collect::<Vec<_>>(), ["03", "03", ""]);
+    assert_eq!(
+        plan.blocks
+            .iter()
+            .map(|block| block.needs.join(","))
+            .collect::<Vec<_>>(),
+        ["03", "03", ""]
+    );
 }

@@ -40,9 +40,16 @@ impl Dialogue<'_> {
 impl Client for Dialogue<'_> {
     fn hear(&self, preamble: &str) -> Result<()> {
         if !preamble.is_empty() {
-            self.say(&format!("\nThe planner says:\n{}", text::indent(text::last_lines(preamble, 1500), "  ")));
+            self.say(&format!(
+                "\nThe planner says:\n{}",
+                text::indent(text::last_lines(preamble, 1500), "  ")
+            ));
         }
-        if self.may_ask() { forget_early_enters() } else { Ok(()) }
+        if self.may_ask() {
+            forget_early_enters()
+        } else {
+            Ok(())
+        }
     }
 
     fn answer(&self, Question { text, recommended }: &Question) -> Result<Option<String>> {
@@ -61,12 +68,20 @@ impl Client for Dialogue<'_> {
             self.say(DOUBTFUL_SUITE);
         }
         if !self.may_ask() {
-            return Ok(if self.yes { Wish::Commit } else { Wish::LeaveInWorkingTree });
+            return Ok(if self.yes {
+                Wish::Commit
+            } else {
+                Wish::LeaveInWorkingTree
+            });
         }
         forget_early_enters()?;
         loop {
             let read = |line: &str| read_choice(line, &proposal.plan.blocks);
-            match question("Accept it? yes, no, show (in full), edit, or say what to change", "yes", read)? {
+            match question(
+                "Accept it? yes, no, show (in full), edit, or say what to change",
+                "yes",
+                read,
+            )? {
                 Some(Choice::Show(blocks)) => self.say(&screen::in_full(&blocks, proposal)),
                 Some(Choice::Decide(wish)) => return Ok(wish),
                 None => return Ok(Wish::Commit),
@@ -75,8 +90,15 @@ impl Client for Dialogue<'_> {
     }
 
     fn edit(&self, dir: &Path, files: &[PathBuf], faults: &[String]) -> Result<bool> {
-        faults.iter().for_each(|fault| self.say(&text::printable(fault)));
-        if !faults.is_empty() && !yes_or_no("Edit it again? With no, the plan is as it was before.", true)? {
+        faults
+            .iter()
+            .for_each(|fault| self.say(&text::printable(fault)));
+        if !faults.is_empty()
+            && !yes_or_no(
+                "Edit it again? With no, the plan is as it was before.",
+                true,
+            )?
+        {
             return Ok(false);
         }
         crate::git::open_editor(dir, files)
@@ -94,7 +116,8 @@ fn read_choice<'a>(line: &str, blocks: &'a [PlannedBlock]) -> Result<Choice<'a>>
     let (verb, objects) = said.split_once(' ').unwrap_or((&said, ""));
     let block = |word: &str| {
         let is_named = |planned: &&PlannedBlock| {
-            planned.id.trim_start_matches('0') == word.trim_start_matches('0') || planned.block.as_str() == word
+            planned.id.trim_start_matches('0') == word.trim_start_matches('0')
+                || planned.block.as_str() == word
         };
         blocks.iter().find(is_named)
     };
@@ -110,7 +133,9 @@ fn read_choice<'a>(line: &str, blocks: &'a [PlannedBlock]) -> Result<Choice<'a>>
         ("e" | "edit", Some(_)) => Choice::Decide(Wish::Edit),
         ("s" | "show", Some(named)) => Choice::Show(named),
         _ if line.is_ascii() && !line.contains(' ') => {
-            return Err(Error::invalid("type yes, no, show or edit, or a sentence on what to change"));
+            return Err(Error::invalid(
+                "type yes, no, show or edit, or a sentence on what to change",
+            ));
         }
         _ => Choice::Decide(Wish::Change(line.to_owned())),
     })
@@ -119,10 +144,12 @@ fn read_choice<'a>(line: &str, blocks: &'a [PlannedBlock]) -> Result<Choice<'a>>
 /// Whether a line only agrees, as "yes, looks good" does.
 fn is_assent(said: &str) -> bool {
     const AGREEING: [&str; 16] = [
-        "y", "yes", "yep", "yeah", "ok", "okay", "sure", "accept", "approved", "good", "great", "fine", "lgtm", "go",
-        "proceed", "ship",
+        "y", "yes", "yep", "yeah", "ok", "okay", "sure", "accept", "approved", "good", "great",
+        "fine", "lgtm", "go", "proceed", "ship",
     ];
-    const FILLING: [&str; 9] = ["looks", "sounds", "ahead", "please", "thanks", "it", "that", "to", "me"];
+    const FILLING: [&str; 9] = [
+        "looks", "sounds", "ahead", "please", "thanks", "it", "that", "to", "me",
+    ];
     let words = || said.split_whitespace();
     words().any(|word| AGREEING.contains(&word))
         && words().all(|word| AGREEING.contains(&word) || FILLING.contains(&word))
@@ -132,7 +159,15 @@ fn is_assent(said: &str) -> bool {
 mod tests {
     #[test]
     fn a_wish_that_begins_with_yes_is_no_assent() {
-        assert!(["yes", "looks good to me", "ok go ahead please", "ship it"].into_iter().all(super::is_assent));
-        assert!(!["yes but split it", "not good", "please", ""].into_iter().any(super::is_assent));
+        assert!(
+            ["yes", "looks good to me", "ok go ahead please", "ship it"]
+                .into_iter()
+                .all(super::is_assent)
+        );
+        assert!(
+            !["yes but split it", "not good", "please", ""]
+                .into_iter()
+                .any(super::is_assent)
+        );
     }
 }

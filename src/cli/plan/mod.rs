@@ -23,8 +23,9 @@ use crate::text;
 
 /// Have an agent turn a goal into blocks, for you to accept
 ///
-/// The engine checks the plan and a reviewer reads it before you see it. Run it again to revise the blocks that have
-/// not begun. In a repository with no scaffold it first does init --compact and doctor --run.
+/// The engine checks the plan and a reviewer reads it before you see it. Run it again to revise the
+/// blocks that have not begun. In a repository with no scaffold it first does init --compact and
+/// doctor --run.
 #[derive(clap::Args)]
 pub struct Args {
     /// What you want, in your own words
@@ -42,11 +43,22 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let text: String = goal_text(args.goal.as_deref(), args.from.as_deref())?.unwrap_or_default();
-    ui::on_interrupt(|| ui::eprint("Interrupted: the planner is stopped. Run the same command again to resume."))?;
-    let (mut session, mut spent) = (Session::open(Path::new("."), &args.crew, args.yes, ui)?, Usage::default());
+    ui::on_interrupt(|| {
+        ui::eprint("Interrupted: the planner is stopped. Run the same command again to resume.")
+    })?;
+    let (mut session, mut spent) = (
+        Session::open(Path::new("."), &args.crew, args.yes, ui)?,
+        Usage::default(),
+    );
     let planned: Planned = session.plan(session.goal(&text)?, args.crew.budget(), &mut spent)?;
     report(&session, &planned, spent, ui)?;
-    Ok(Exit::unless(!matches!(planned, Planned::Kept(_, Kept::InWorkingTree { why: Some(_) })), Kind::Operator))
+    Ok(Exit::unless(
+        !matches!(
+            planned,
+            Planned::Kept(_, Kept::InWorkingTree { why: Some(_) })
+        ),
+        Kind::Operator,
+    ))
 }
 
 /// The goal that was typed, followed by the one in a file. None if there is neither.
@@ -58,13 +70,19 @@ pub fn goal_text(typed: Option<&str>, file: Option<&Path>) -> Result<Option<Stri
             _ => std::fs::File::open(path).map(|file| Box::new(file) as Box<dyn Read>),
         };
         let length = source.and_then(|source| source.take(limit + 1).read_to_end(&mut bytes));
-        Goal::check_length(
-            length.map_err(|error| Error::invalid(format!("could not read {}: {error}", path.display())))?,
-        )?;
+        Goal::check_length(length.map_err(|error| {
+            Error::invalid(format!("could not read {}: {error}", path.display()))
+        })?)?;
         project::decode(&path.to_string_lossy(), bytes).map(|source| Goal::parse("", &source).text)
     };
-    let parts: Vec<String> = typed.map(String::from).into_iter().chain(file.map(read).transpose()?).collect();
-    (!parts.is_empty()).then(|| Goal::check(&parts.join("\n\n"))).transpose()
+    let parts: Vec<String> = typed
+        .map(String::from)
+        .into_iter()
+        .chain(file.map(read).transpose()?)
+        .collect();
+    (!parts.is_empty())
+        .then(|| Goal::check(&parts.join("\n\n")))
+        .transpose()
 }
 
 /// A repository that is ready to be planned for, and who is to do it.
@@ -86,7 +104,10 @@ impl<'a> Session<'a> {
         if is_new {
             engine = ui.narrating_engine(dir)?;
         }
-        if engine.trunk.try_tip()?.is_some() && !engine.trunk.has_register()? && !engine.trunk.is_checked_out_here() {
+        if engine.trunk.try_tip()?.is_some()
+            && !engine.trunk.has_register()?
+            && !engine.trunk.is_checked_out_here()
+        {
             let trunk: &str = &engine.trunk.name;
             ui::warn(&format!(
                 "a first plan can only be committed on {trunk}, so this one will be left in the working tree\n\
@@ -97,12 +118,25 @@ impl<'a> Session<'a> {
             suite_problems = try_the_suite(&engine, ui)?;
         }
         engine.fresh_view().or_log("bring the trunk up to date");
-        let dialogue = Dialogue { ui, yes, is_quiet: false, suite_problems };
-        Ok(Self { engine, crew, at_a_limit: flags.at_a_limit(), dialogue })
+        let dialogue = Dialogue {
+            ui,
+            yes,
+            is_quiet: false,
+            suite_problems,
+        };
+        Ok(Self {
+            engine,
+            crew,
+            at_a_limit: flags.at_a_limit(),
+            dialogue,
+        })
     }
 
     pub fn goal(&self, text: &str) -> Result<Goal> {
-        Goal::find_or_new(text, &self.engine.plan_reader.base()?.project.files.goals()?)
+        Goal::find_or_new(
+            text,
+            &self.engine.plan_reader.base()?.project.files.goals()?,
+        )
     }
 
     /// Refuses to build on a first plan that was left in the working tree.
@@ -112,15 +146,25 @@ impl<'a> Session<'a> {
             return Ok(());
         }
         let files: &str = if home.is_empty() { "its files" } else { home };
-        Err(Error::invalid("the plan for this goal is in the working tree, and not committed")
-            .help(format!("read it, commit {files} on {}, and run this again", trunk.name)))
+        Err(
+            Error::invalid("the plan for this goal is in the working tree, and not committed")
+                .help(format!(
+                    "read it, commit {files} on {}, and run this again",
+                    trunk.name
+                )),
+        )
     }
 
     /// Adds what it costs to `spent`, however it ends.
     pub fn plan(&mut self, goal: Goal, budget: Budget, spent: &mut Usage) -> Result<Planned> {
         let planning = Planning::new(&self.engine, &self.crew, budget, self.at_a_limit);
         let problems: &[String] = &self.dialogue.suite_problems;
-        let planned = planning.plan(&self.engine.plan_reader.base()?, goal, problems, &self.dialogue);
+        let planned = planning.plan(
+            &self.engine.plan_reader.base()?,
+            goal,
+            problems,
+            &self.dialogue,
+        );
         *spent += planning.spent();
         self.dialogue.suite_problems.clear();
         let settled: Result<()> = match planned {
@@ -133,7 +177,10 @@ impl<'a> Session<'a> {
 }
 
 /// How planning ended, and what to do next.
-pub fn outcome(Session { engine, .. }: &Session<'_>, planned: &Planned) -> (String, Option<&'static str>) {
+pub fn outcome(
+    Session { engine, .. }: &Session<'_>,
+    planned: &Planned,
+) -> (String, Option<&'static str>) {
     match planned {
         Planned::Kept(_, Kept::Committed { commit }) => {
             let next: &str = if engine.has_live_run() {
@@ -141,39 +188,64 @@ pub fn outcome(Session { engine, .. }: &Session<'_>, planned: &Planned) -> (Stri
             } else {
                 "git tron start"
             };
-            (format!("The plan is on {}, in {}.", engine.trunk.name, commit.short()), Some(next))
+            (
+                format!(
+                    "The plan is on {}, in {}.",
+                    engine.trunk.name,
+                    commit.short()
+                ),
+                Some(next),
+            )
         }
         Planned::Kept(_, Kept::InWorkingTree { why }) => {
-            let why: &str =
-                why.as_deref().unwrap_or("there is no terminal on which to accept it, and --yes was not given");
+            let why: &str = why
+                .as_deref()
+                .unwrap_or("there is no terminal on which to accept it, and --yes was not given");
             (
-                format!("The plan is in the working tree, and not committed: {}", text::printable(why)),
+                format!(
+                    "The plan is in the working tree, and not committed: {}",
+                    text::printable(why)
+                ),
                 Some("read it, commit it to the trunk, and run git tron start"),
             )
         }
-        Planned::NothingToDo(reason) => (format!("The planner found nothing to plan: {reason}"), None),
+        Planned::NothingToDo(reason) => {
+            (format!("The planner found nothing to plan: {reason}"), None)
+        }
         Planned::Discarded => ("The plan was discarded.".to_owned(), None),
     }
 }
 
 pub fn report(session: &Session<'_>, planned: &Planned, usage: Usage, ui: &Ui) -> Result<Exit> {
     let (news, next) = outcome(session, planned);
-    let mut result =
-        json!({"committed": false, "commit": null, "blocks": [], "message": news, "usage": usage, "next": next});
+    let mut result = json!({"committed": false, "commit": null, "blocks": [], "message": news, "usage": usage, "next": next});
     if let Planned::Kept(proposal, kept) = planned {
         let (plan, goal) = (&proposal.plan, &proposal.goal);
-        let commit = if let Kept::Committed { commit } = kept { Some(commit) } else { None };
+        let commit = if let Kept::Committed { commit } = kept {
+            Some(commit)
+        } else {
+            None
+        };
         let more = [
             ("committed", json!(commit.is_some())),
             ("commit", json!(commit)),
             ("goal", json!(proposal.base.layout.goal(&goal.name))),
             ("settled", json!(goal.settled)),
             ("blocks", json!(plan.blocks)),
-            ("groups", json!(plan.groups(&proposal.view.project.register))),
+            (
+                "groups",
+                json!(plan.groups(&proposal.view.project.register)),
+            ),
             ("removed", json!(plan.removed)),
             ("not_taken", json!(plan.not_taken)),
         ];
-        more.into_iter().for_each(|(key, value)| result[key] = value);
+        more.into_iter()
+            .for_each(|(key, value)| result[key] = value);
     }
-    ui.result(&result, || format!("{news}\nPlanning took {usage}.\n{}", next.map(ui::next).unwrap_or_default()))
+    ui.result(&result, || {
+        format!(
+            "{news}\nPlanning took {usage}.\n{}",
+            next.map(ui::next).unwrap_or_default()
+        )
+    })
 }

@@ -12,7 +12,8 @@ use crate::error::{OrLog, Result};
 use crate::files;
 use crate::project::{Layout, lint};
 
-/// Keeps a [`SetUp`] among this clone's own files, so that it can be taken back after an interruption too.
+/// Keeps a [`SetUp`] among this clone's own files, so that it can be taken back after an
+/// interruption too.
 const RECORD: &str = "first-plan";
 
 /// What `init --compact` has added for a first plan.
@@ -34,7 +35,8 @@ impl SetUp {
     /// Sets the project up, unless it has a scaffold already. Says whether it did.
     pub fn add_if_needed(engine: &Engine, dir: &Path, ui: &Ui) -> Result<bool> {
         let top: &Path = &engine.repo.here.path;
-        let has_scaffold: bool = top.join(Layout::COMPACT.register).exists() || lint::has_register_at_the_top(top);
+        let has_scaffold: bool =
+            top.join(Layout::COMPACT.register).exists() || lint::has_register_at_the_top(top);
         if engine.trunk.has_register()? || has_scaffold {
             return Ok(false);
         }
@@ -44,10 +46,13 @@ impl SetUp {
         let set_up = Self {
             top: top.to_owned(),
             scaffold: Contents::of(done.added.iter().map(|file| top.join(file)))?,
-            hooks: Some((hooks_before, Contents::of(hooks.files())?)).filter(|_| had_no_hooks && !hooks.is_absent()),
+            hooks: Some((hooks_before, Contents::of(hooks.files())?))
+                .filter(|_| had_no_hooks && !hooks.is_absent()),
             has_named_the_trunk: done.has_named_the_trunk,
         };
-        if let Some(record) = serde_json::to_vec(&set_up).or_log("note what was added for a first plan") {
+        if let Some(record) =
+            serde_json::to_vec(&set_up).or_log("note what was added for a first plan")
+        {
             files::write(&engine.repo.local(RECORD), record)?;
         }
         Ok(true)
@@ -66,7 +71,9 @@ impl SetUp {
     /// Removes what was added for a first plan, if anything, unless someone has begun to use it.
     pub fn take_back(engine: &Engine, ui: &Ui) -> Result<()> {
         let record: Option<Vec<u8>> = files::read(&engine.repo.local(RECORD))?;
-        let set_up = record.and_then(|record| serde_json::from_slice::<Self>(&record).or_log("read what was added"));
+        let set_up = record.and_then(|record| {
+            serde_json::from_slice::<Self>(&record).or_log("read what was added")
+        });
         match set_up {
             None => {}
             Some(set_up) if set_up.top != engine.repo.here.path => return Ok(()),
@@ -83,7 +90,10 @@ impl SetUp {
     }
 
     fn remove(self, engine: &Engine) -> Result<()> {
-        self.scaffold.0.iter().try_for_each(|(path, _)| files::remove(path))?;
+        self.scaffold
+            .0
+            .iter()
+            .try_for_each(|(path, _)| files::remove(path))?;
         let layout: &Layout = Layout::COMPACT;
         for folder in [layout.blocks, layout.home] {
             files::remove_if_empty(&engine.repo.here.path.join(folder))?;
@@ -91,7 +101,10 @@ impl SetUp {
         if let Some((before, _)) = self.hooks {
             Installation::find(&engine.repo)?.uninstall()?;
             // `uninstall` cannot tell an empty file of husky's from one that we made.
-            let mut emptied = before.0.iter().filter(|(path, bytes)| *bytes == Some(Vec::new()) && !path.exists());
+            let mut emptied = before
+                .0
+                .iter()
+                .filter(|(path, bytes)| *bytes == Some(Vec::new()) && !path.exists());
             emptied.try_for_each(|(path, _)| files::write(path, ""))?;
         }
         if self.has_named_the_trunk {
@@ -101,14 +114,22 @@ impl SetUp {
     }
 
     fn is_in_use(&self, engine: &Engine) -> Result<bool> {
-        let has_edited_hooks: bool = self.hooks.as_ref().map_or(Ok(false), |(_, after)| after.have_changed())?;
-        Ok(has_edited_hooks || engine.repo.here.tracks(Layout::COMPACT.home)? || self.scaffold.have_changed()?)
+        let has_edited_hooks: bool = self
+            .hooks
+            .as_ref()
+            .map_or(Ok(false), |(_, after)| after.have_changed())?;
+        Ok(has_edited_hooks
+            || engine.repo.here.tracks(Layout::COMPACT.home)?
+            || self.scaffold.have_changed()?)
     }
 }
 
 impl Contents {
     fn of(paths: impl Iterator<Item = PathBuf>) -> Result<Self> {
-        paths.map(|path| files::read(&path).map(|bytes| (path, bytes))).collect::<Result<_>>().map(Self)
+        paths
+            .map(|path| files::read(&path).map(|bytes| (path, bytes)))
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     fn have_changed(&self) -> Result<bool> {

@@ -14,14 +14,24 @@ pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     // If `setup` fails, no block can be built, and no agent need be paid to find that out.
-    let findings = engine.dry_run.examine_or_fail_setup(&view).map_err(|error| {
-        error.help(format!(
-            "install what it needs, or mend `setup` in {}; then run this again",
-            view.project.layout.workflow
+    let findings = engine
+        .dry_run
+        .examine_or_fail_setup(&view)
+        .map_err(|error| {
+            error.help(format!(
+                "install what it needs, or mend `setup` in {}; then run this again",
+                view.project.layout.workflow
+            ))
+        })?;
+    let (sound, problems): (Vec<_>, Vec<_>) = findings
+        .into_iter()
+        .partition(|finding| finding.level == Level::Ok);
+    sound.iter().for_each(|finding| {
+        ui.say(&format!(
+            "The gate works: {}.",
+            text::one_line(&finding.message, 300)
         ))
-    })?;
-    let (sound, problems): (Vec<_>, Vec<_>) = findings.into_iter().partition(|finding| finding.level == Level::Ok);
-    sound.iter().for_each(|finding| ui.say(&format!("The gate works: {}.", text::one_line(&finding.message, 300))));
+    });
     for finding in &problems {
         ui::warn(
             &[Some(finding.message.as_str()), finding.fix.as_deref()]
@@ -31,5 +41,8 @@ pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
                 .join("\n"),
         );
     }
-    Ok(problems.into_iter().map(|finding| finding.message).collect())
+    Ok(problems
+        .into_iter()
+        .map(|finding| finding.message)
+        .collect())
 }

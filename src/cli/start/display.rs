@@ -1,4 +1,5 @@
-//! Shows a run: live on a terminal, where it also asks about walls, and as plain lines anywhere else.
+//! Shows a run: live on a terminal, where it also asks about walls, and as plain lines anywhere
+//! else.
 
 use std::collections::BTreeMap;
 use std::os::fd::AsFd;
@@ -60,10 +61,17 @@ struct Screen {
 
 impl RunDisplay {
     pub fn new(style: Style) -> Self {
-        Self { style, screen: Mutex::new(Screen { live: style == Style::Live, ..Screen::default() }) }
+        Self {
+            style,
+            screen: Mutex::new(Screen {
+                live: style == Style::Live,
+                ..Screen::default()
+            }),
+        }
     }
 
-    /// With an `operator`, lines typed on stdin answer the open question, and the thread that reads them is given.
+    /// With an `operator`, lines typed on stdin answer the open question, and the thread that reads
+    /// them is given.
     pub fn begin(
         self: &Arc<Self>,
         options: &RunOptions,
@@ -82,7 +90,9 @@ impl RunDisplay {
                 std::thread::sleep(Duration::from_secs(1));
             }
         });
-        operator.map(|(engine, waker)| std::thread::spawn(move || listening.take_answers(&engine, &waker)))
+        operator.map(|(engine, waker)| {
+            std::thread::spawn(move || listening.take_answers(&engine, &waker))
+        })
     }
 
     pub fn close(&self) {
@@ -94,36 +104,71 @@ impl RunDisplay {
     pub fn notice(&self, notice: &Notice) {
         let mut screen = self.screen.lock();
         let line = match notice {
-            Notice::Warning(warning) => Some(format!("{} {}", style("warning:").yellow(), text::printable(warning))),
-            Notice::Busy { block: Some(block), doing } if screen.live => {
-                let phase = screen.busy.remove(block).map(|(phase, ..)| phase).unwrap_or_default();
-                screen.busy.insert(block.clone(), (phase, text::one_line(doing, 200), Instant::now()));
+            Notice::Warning(warning) => Some(format!(
+                "{} {}",
+                style("warning:").yellow(),
+                text::printable(warning)
+            )),
+            Notice::Busy {
+                block: Some(block),
+                doing,
+            } if screen.live => {
+                let phase = screen
+                    .busy
+                    .remove(block)
+                    .map(|(phase, ..)| phase)
+                    .unwrap_or_default();
+                screen.busy.insert(
+                    block.clone(),
+                    (phase, text::one_line(doing, 200), Instant::now()),
+                );
                 None
             }
             Notice::Activity { block, activity } => {
-                if let Some((_, doing, _)) = screen.busy.get_mut(block).filter(|_| !activity.is_empty()) {
+                if let Some((_, doing, _)) =
+                    screen.busy.get_mut(block).filter(|_| !activity.is_empty())
+                {
                     doing.clone_from(activity);
                 }
                 None
             }
-            Notice::Busy { block, doing } => {
-                Some(block.iter().map(|block| format!("{block}: ")).collect::<String>() + &text::one_line(doing, 200))
-            }
-            Notice::Recorded(Event::Block { block, step: Step::Finished(_) }) => {
-                Some(format!("{}: {}", style(screen.titled(block)).bold(), style("done").green()))
-            }
+            Notice::Busy { block, doing } => Some(
+                block
+                    .iter()
+                    .map(|block| format!("{block}: "))
+                    .collect::<String>()
+                    + &text::one_line(doing, 200),
+            ),
+            Notice::Recorded(Event::Block {
+                block,
+                step: Step::Finished(_),
+            }) => Some(format!(
+                "{}: {}",
+                style(screen.titled(block)).bold(),
+                style("done").green()
+            )),
             // Lines that scroll would break up what the operator is typing.
             Notice::Recorded(_) if screen.question.is_some() => None,
             // The question that follows says it all.
-            Notice::Recorded(Event::Block { step: Step::Walled(Wall { operator: true, .. }), .. })
-                if screen.attended =>
-            {
-                None
+            Notice::Recorded(Event::Block {
+                step: Step::Walled(Wall { operator: true, .. }),
+                ..
+            }) if screen.attended => None,
+            Notice::Recorded(
+                event @ Event::Block {
+                    block,
+                    step: Step::Assigned { .. } | Step::Taken { .. },
+                },
+            ) => event.describe().map(|words| {
+                format!(
+                    "{}: {}",
+                    style(screen.titled(block)).bold(),
+                    text::one_line(&words, 300)
+                )
+            }),
+            Notice::Recorded(event) if screen.live => {
+                ui::event_line(event).map(|line| shortened(&line, event))
             }
-            Notice::Recorded(event @ Event::Block { block, step: Step::Assigned { .. } | Step::Taken { .. } }) => event
-                .describe()
-                .map(|words| format!("{}: {}", style(screen.titled(block)).bold(), text::one_line(&words, 300))),
-            Notice::Recorded(event) if screen.live => ui::event_line(event).map(|line| shortened(&line, event)),
             Notice::Recorded(event) => ui::event_line(event),
         };
         drop(screen);
@@ -145,7 +190,9 @@ impl RunDisplay {
     fn next_line(&self) -> Option<String> {
         let stdin = std::io::stdin();
         while self.screen.lock().live {
-            if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], 200_u8).is_ok_and(|ready| ready > 0) {
+            if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], 200_u8)
+                .is_ok_and(|ready| ready > 0)
+            {
                 return stdin.lines().next()?.or_log("read your answer");
             }
         }
@@ -161,7 +208,8 @@ impl RunDisplay {
             drop(screen);
             let Some((block, _)) = question else { continue };
             let line = line.trim();
-            if line.starts_with('/') && !line.contains(' ') && !["/retry", "/drop"].contains(&line) {
+            if line.starts_with('/') && !line.contains(' ') && !["/retry", "/drop"].contains(&line)
+            {
                 self.write("That is neither /retry nor /drop.");
                 continue;
             }
@@ -174,7 +222,10 @@ impl RunDisplay {
                 answer => engine.operator.answer(&block, answer),
             };
             self.screen.lock().answering = false;
-            result.err().iter().for_each(|error| self.write(&error.in_full()));
+            result
+                .err()
+                .iter()
+                .for_each(|error| self.write(&error.in_full()));
             waker.wake();
         }
         let mut screen = self.screen.lock();
@@ -190,52 +241,70 @@ impl Watcher for RunDisplay {
         if !screen.live {
             return false;
         }
-        let (standings, rows) = (
-            view.standings(),
-            view.project
-                .register
-                .rows()
-                .iter()
-                .filter(|row| options.scope.covers(&row.block) && !view.is_set_aside(&row.block)),
-        );
-        let done = rows.clone().filter(|row| standings.standing(row) == Standing::Done).count();
+        let (standings, rows) =
+            (
+                view.standings(),
+                view.project.register.rows().iter().filter(|row| {
+                    options.scope.covers(&row.block) && !view.is_set_aside(&row.block)
+                }),
+            );
+        let done = rows
+            .clone()
+            .filter(|row| standings.standing(row) == Standing::Done)
+            .count();
         let spent = view
             .state
             .runs
             .iter()
             .find(|(run, _)| Some(run) == view.viewpoint.caller.run())
             .map(|(_, usage)| format!(", {usage}"));
-        screen.headline = format!("{done} of {} done{}", rows.count(), spent.unwrap_or_default());
+        screen.headline = format!(
+            "{done} of {} done{}",
+            rows.count(),
+            spent.unwrap_or_default()
+        );
         screen.busy.retain(|block, _| {
-            view.in_flight(block)
-                .is_some_and(|active| active.can_go_on() && view.viewpoint.is_this_run(active.holder()))
+            view.in_flight(block).is_some_and(|active| {
+                active.can_go_on() && view.viewpoint.is_this_run(active.holder())
+            })
         });
         for (block, (phase, doing, since)) in &mut screen.busy {
-            let Some(active) = view.in_flight(block) else { continue };
+            let Some(active) = view.in_flight(block) else {
+                continue;
+            };
             if !phase.is_empty() && phase != active.phase_name() && active.due() == Due::Landing {
                 (*doing, *since) = ("waiting to land".to_owned(), Instant::now());
             }
             active.phase_name().clone_into(phase);
         }
 
-        let stopped =
-            view.active_blocks().filter(|active| active.due() == Due::Operator && options.scope.covers(active.block));
+        let stopped = view
+            .active_blocks()
+            .filter(|active| active.due() == Due::Operator && options.scope.covers(active.block));
         let ours = stopped.filter(|active| {
             view.viewpoint.is_this_run(active.holder())
                 || (view.viewpoint.is_vacant(active.holder()) && !active.is_worth_another_run())
         });
-        let walls: Vec<(BlockName, Wall)> =
-            ours.filter_map(|active| Some((active.block.clone(), active.progress.stage.wall()?.clone()))).collect();
+        let walls: Vec<(BlockName, Wall)> = ours
+            .filter_map(|active| {
+                Some((active.block.clone(), active.progress.stage.wall()?.clone()))
+            })
+            .collect();
         screen.asked.retain(|asked| walls.contains(asked));
-        if screen.question.as_ref().is_some_and(|open| !walls.contains(open)) {
-            // It was answered elsewhere, and what was half typed for it must not start the next answer.
+        if screen
+            .question
+            .as_ref()
+            .is_some_and(|open| !walls.contains(open))
+        {
+            // It was answered elsewhere, and what was half typed for it must not start the next
+            // answer.
             tcflush(std::io::stdin(), FlushArg::TCIFLUSH).or_log("discard typed input");
             screen.erase();
             screen.question = None;
         }
-        if let Some(new) =
-            walls.into_iter().find(|wall| screen.attended && screen.question.is_none() && !screen.asked.contains(wall))
-        {
+        if let Some(new) = walls.into_iter().find(|wall| {
+            screen.attended && screen.question.is_none() && !screen.asked.contains(wall)
+        }) {
             screen.erase();
             ui::print(&format!(
                 "\n{} {}",
@@ -253,10 +322,17 @@ impl Watcher for RunDisplay {
 
 impl Screen {
     fn titled(&self, block: &BlockName) -> String {
-        status::titled(block, self.project.as_ref().and_then(|project| project.files.title(block)).as_deref())
+        status::titled(
+            block,
+            self.project
+                .as_ref()
+                .and_then(|project| project.files.title(block))
+                .as_deref(),
+        )
     }
 
-    /// False once there is no live area. An open question is left alone, with what has been typed after it.
+    /// False once there is no live area. An open question is left alone, with what has been typed
+    /// after it.
     fn redraw(&mut self) -> bool {
         if self.question.is_none() {
             self.erase();
@@ -286,19 +362,36 @@ impl Screen {
             } else {
                 "an answer, /retry or /drop".to_owned()
             };
-            let prompt: String = format!("{} ({how}; Enter leaves it) ", style(format!("{block}>")).bold());
+            let prompt: String = format!(
+                "{} ({how}; Enter leaves it) ",
+                style(format!("{block}>")).bold()
+            );
             term.write_str(&prompt).or_log("draw the question");
             // One that is wider than the terminal has rows above the cursor's.
             self.drawn = measure_text_width(&prompt).saturating_sub(1) / usize::from(width.max(1));
             return;
         }
         let row = |(block, (phase, doing, since)): (&BlockName, &(String, String, Instant))| {
-            [style(block).cyan().to_string(), phase.clone(), format!("{} s", since.elapsed().as_secs()), doing.clone()]
+            [
+                style(block).cyan().to_string(),
+                phase.clone(),
+                format!("{} s", since.elapsed().as_secs()),
+                doing.clone(),
+            ]
         };
         let rows = table(&self.busy.iter().map(row).collect::<Vec<_>>());
         let headline = style(&self.headline).bold().to_string();
-        for line in [headline.as_str()].into_iter().chain(rows.lines()).take(usize::from(height).saturating_sub(2)) {
-            term.write_line(&truncate_str(line, usize::from(width).saturating_sub(1), "…")).or_log("draw a line");
+        for line in [headline.as_str()]
+            .into_iter()
+            .chain(rows.lines())
+            .take(usize::from(height).saturating_sub(2))
+        {
+            term.write_line(&truncate_str(
+                line,
+                usize::from(width).saturating_sub(1),
+                "…",
+            ))
+            .or_log("draw a line");
             self.drawn += 1;
         }
     }
@@ -307,8 +400,19 @@ impl Screen {
 /// The first lines of an event that has many, such as a test's output.
 fn shortened(lines: &str, event: &Event) -> String {
     const SHOWN: usize = 5;
-    let Some(block) = event.block().filter(|_| lines.lines().count() > SHOWN + 1) else { return lines.to_owned() };
+    let Some(block) = event.block().filter(|_| lines.lines().count() > SHOWN + 1) else {
+        return lines.to_owned();
+    };
     let is_text = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
-    let first: Vec<_> = lines.lines().filter(is_text).take(SHOWN).map(|line| truncate_str(line, 240, "…")).collect();
-    format!("{}\n    {}", first.join("\n"), style(format!("(git tron show {block} has the rest)")).dim())
+    let first: Vec<_> = lines
+        .lines()
+        .filter(is_text)
+        .take(SHOWN)
+        .map(|line| truncate_str(line, 240, "…"))
+        .collect();
+    format!(
+        "{}\n    {}",
+        first.join("\n"),
+        style(format!("(git tron show {block} has the rest)")).dim()
+    )
 }

@@ -23,14 +23,16 @@ use crate::state::Usage;
 
 /// Have agents take the project's blocks to done, or plan for a goal and then do so
 ///
-/// On a terminal it first asks for what the flags leave open, and later asks about walls while other blocks go on.
-/// It exits 0 only when its whole scope is done. Stop it at any time; the same command resumes.
+/// On a terminal it first asks for what the flags leave open, and later asks about walls while
+/// other blocks go on. It exits 0 only when its whole scope is done. Stop it at any time; the same
+/// command resumes.
 #[derive(clap::Args)]
 pub struct Args {
     /// The project
     #[arg(default_value = ".")]
     path: PathBuf,
-    /// Plan for this goal first, as git tron plan does, and at the end have the result compared with it
+    /// Plan for this goal first, as git tron plan does, and at the end have the result compared
+    /// with it
     #[arg(long, value_name = "GOAL", conflicts_with_all = ["scope", "watch"])]
     goal: Option<String>,
     /// The same, for a goal that is written in a file
@@ -53,7 +55,8 @@ pub struct Args {
     /// Test and land the blocks that are waiting together, and not one by one
     #[arg(long)]
     train: bool,
-    /// For these blocks, build on a branch that has the block's name already; it is deleted once it has landed
+    /// For these blocks, build on a branch that has the block's name already; it is deleted once it
+    /// has landed
     #[arg(long, value_name = "IDS", value_delimiter = ',', num_args = 1..)]
     take_branch: Vec<String>,
     /// Stay when the work is done, and take up blocks as they are committed, until git tron stop
@@ -76,7 +79,11 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     };
     let display = Arc::new(RunDisplay::new(style));
     let interrupted = Arc::clone(&display);
-    let command: &str = if goal.is_some() { "the same command" } else { "git tron start" };
+    let command: &str = if goal.is_some() {
+        "the same command"
+    } else {
+        "git tron start"
+    };
     ui::on_interrupt(move || {
         interrupted.close();
         ui::eprint(&format!(
@@ -102,20 +109,34 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         && usage.turns > 0
         && (usage.tokens == 0 || dollars.is_some() && usage.microdollars == 0)
     {
-        ui::warn("the agent program did not report what this run's limit counts, so the limit did nothing");
+        ui::warn(
+            "the agent program did not report what this run's limit counts, so the limit did nothing",
+        );
     }
     summary.stopped.iter().for_each(ui::diagnose);
-    ui.result(&summary, || summary::render(&summary, engine.trunk.remote.as_deref()))?;
+    ui.result(&summary, || {
+        summary::render(&summary, engine.trunk.remote.as_deref())
+    })?;
     Ok(Exit::unless(summary.complete, Kind::Operator))
 }
 
 impl Args {
     /// One run, within what is left of the budget after `spent`.
-    fn run_once(&mut self, spent: Usage, display: &Arc<RunDisplay>, ui: &Ui) -> Result<(Summary, Arc<Engine>)> {
+    fn run_once(
+        &mut self,
+        spent: Usage,
+        display: &Arc<RunDisplay>,
+        ui: &Ui,
+    ) -> Result<(Summary, Arc<Engine>)> {
         let (listening, attended) = (Arc::clone(display), !self.yes && ui.is_attended());
-        let (engine, announcement) =
-            Engine::open_run(&self.path, Notices::to(move |notice| listening.notice(&notice)))?;
-        let (mut options, engine) = (self.run_options(&engine, &engine.fresh_view()?)?, Arc::new(engine));
+        let (engine, announcement) = Engine::open_run(
+            &self.path,
+            Notices::to(move |notice| listening.notice(&notice)),
+        )?;
+        let (mut options, engine) = (
+            self.run_options(&engine, &engine.fresh_view()?)?,
+            Arc::new(engine),
+        );
         for note in engine.doctor.before_a_run(&engine.view()?)? {
             ui::warn(&note.in_full());
         }
@@ -126,19 +147,31 @@ impl Args {
         }
         options.budget = options.budget.less(spent);
         let run = Run::new(&engine, &announcement, &options)?;
-        let listener = display.begin(&options, attended.then(|| (Arc::clone(&engine), run.waker())));
+        let listener = display.begin(
+            &options,
+            attended.then(|| (Arc::clone(&engine), run.waker())),
+        );
         let summary = run.finish(&**display);
         display.close();
         // It must have let go of the terminal before anything else is asked there.
-        listener.map(JoinHandle::join).transpose().map_err(|_| Error::system("the reader of your answers died"))?;
+        listener
+            .map(JoinHandle::join)
+            .transpose()
+            .map_err(|_| Error::system("the reader of your answers died"))?;
         Ok((summary?, engine))
     }
 
     fn run_options(&self, engine: &Engine, view: &View) -> Result<RunOptions> {
         check_project(engine, view)?;
         Ok(RunOptions {
-            scope: self.scope.as_deref().map_or(Ok(Scope::All), |names| scope(view, names))?,
-            workers: self.workers.map_or(view.project.workflow.limits.max_parallel.get() as usize, NonZeroUsize::get),
+            scope: self
+                .scope
+                .as_deref()
+                .map_or(Ok(Scope::All), |names| scope(view, names))?,
+            workers: self.workers.map_or(
+                view.project.workflow.limits.max_parallel.get() as usize,
+                NonZeroUsize::get,
+            ),
             train: self.train,
             ask_before_merge: self.ask_before_merge,
             take_branch: self
@@ -160,7 +193,12 @@ fn scope(view: &View, names: &[String]) -> Result<Scope> {
     if names.trim() == "all" && view.project.register.find("all").is_none() {
         return Ok(Scope::All);
     }
-    let names =
-        Some(names.split_whitespace().collect::<Vec<_>>()).filter(|names| !names.is_empty()).unwrap_or(vec![""]);
-    names.into_iter().map(|name| view.find(name).map(|row| row.block.clone())).collect::<Result<_>>().map(Scope::Only)
+    let names = Some(names.split_whitespace().collect::<Vec<_>>())
+        .filter(|names| !names.is_empty())
+        .unwrap_or(vec![""]);
+    names
+        .into_iter()
+        .map(|name| view.find(name).map(|row| row.block.clone()))
+        .collect::<Result<_>>()
+        .map(Scope::Only)
 }

@@ -20,13 +20,18 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
     }
     if args.scope.is_none() {
         let (ready, resumed) = (text::count(ready, "block"), view.state.in_flight.len());
-        ui::print(&format!("{ready} ready, and {resumed} in flight. Asking the aide…"));
+        ui::print(&format!(
+            "{ready} ready, and {resumed} in flight. Asking the aide…"
+        ));
         let advice = fleet::advise(engine, &defaults.crew).unwrap_or_else(|error| {
             ui::warn(&format!("the aide could not be asked: {error}"));
             None
         });
         if let Some(advice) = advice {
-            let first = advice.subject.map(|block| format!(" (start with {block})")).unwrap_or_default();
+            let first = advice
+                .subject
+                .map(|block| format!(" (start with {block})"))
+                .unwrap_or_default();
             ui::print(&format!(
                 "{}{first}\n{}",
                 style("The aide advises").bold(),
@@ -39,21 +44,33 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
         })?;
     }
     if args.workers.is_none() {
-        let number = |line: &str| line.parse().map_err(|_| Error::invalid("give a whole number, 1 or more"));
+        let number = |line: &str| {
+            line.parse()
+                .map_err(|_| Error::invalid("give a whole number, 1 or more"))
+        };
         args.workers = question("How many workers?", &defaults.workers.to_string(), number)?;
     }
     if !args.ask_before_merge {
         args.ask_before_merge = yes_or_no("Ask before each merge?", false)?;
     }
     if args.crew.agent.model.is_none() {
-        let default = [Role::Worker, Role::Reviewer].map(|role| defaults.crew.name(role)).join(", ");
+        let default = [Role::Worker, Role::Reviewer]
+            .map(|role| defaults.crew.name(role))
+            .join(", ");
         let models = |line: &str| {
-            Ok(line.split([',', ' ']).filter(|model| !model.is_empty()).map(String::from).collect::<Vec<_>>())
+            Ok(line
+                .split([',', ' '])
+                .filter(|model| !model.is_empty())
+                .map(String::from)
+                .collect::<Vec<_>>())
         };
-        let mut models =
-            question("Models: one name for all, or the worker's, a comma and the reviewer's?", &default, models)?
-                .into_iter()
-                .flatten();
+        let mut models = question(
+            "Models: one name for all, or the worker's, a comma and the reviewer's?",
+            &default,
+            models,
+        )?
+        .into_iter()
+        .flatten();
         args.crew.agent.model = models.next();
         args.crew.reviewer_model = args.crew.reviewer_model.take().or(models.next());
     }

@@ -42,9 +42,9 @@ impl Page {
             Self::Spec => board.view.project.spec(block)?.1.text.clone(),
             Self::Tests | Self::Proof | Self::Review => {
                 let history = engine.reporter.history(Some(block), 500)?;
-                let told = history
-                    .iter()
-                    .filter_map(|logged| self.telling(logged.event.step_of(block)?, logged.event.describe()?));
+                let told = history.iter().filter_map(|logged| {
+                    self.telling(logged.event.step_of(block)?, logged.event.describe()?)
+                });
                 told.collect::<Vec<_>>().join("\n\n")
             }
         };
@@ -58,11 +58,22 @@ impl Page {
     /// What this page says of a step, if it is one of its own.
     fn telling(self, step: &Step, words: String) -> Option<String> {
         Some(match (self, step) {
-            (Self::Tests, Step::Attested { output, .. }) => format!("{output}\n{words}").trim().to_owned(),
+            (Self::Tests, Step::Attested { output, .. }) => {
+                format!("{output}\n{words}").trim().to_owned()
+            }
             (Self::Proof, Step::Proved { proof }) => {
-                let outputs =
-                    proof.new_tests.iter().chain(&proof.old_tests).map(|check| text::indent(&check.output, "    "));
-                [words].into_iter().chain(outputs).collect::<Vec<_>>().join("\n").trim().to_owned()
+                let outputs = proof
+                    .new_tests
+                    .iter()
+                    .chain(&proof.old_tests)
+                    .map(|check| text::indent(&check.output, "    "));
+                [words]
+                    .into_iter()
+                    .chain(outputs)
+                    .collect::<Vec<_>>()
+                    .join("\n")
+                    .trim()
+                    .to_owned()
             }
             (Self::Review, Step::Approved { follow_ups, .. }) => {
                 [&[words], &follow_ups[..]].concat().join("\nFollow-up: ")

@@ -20,25 +20,42 @@ use crate::state::Usage;
 use crate::text;
 
 pub fn draw(frame: &mut Frame<'_>, board: &Board, screen: &mut Screen) {
-    let [top, middle, bottom] =
-        Layout::vertical([Constraint::Length(2), Constraint::Fill(1), Constraint::Length(3)]).areas(frame.area());
+    let [top, middle, bottom] = Layout::vertical([
+        Constraint::Length(2),
+        Constraint::Fill(1),
+        Constraint::Length(3),
+    ])
+    .areas(frame.area());
     frame.render_widget(heading(board), top);
     let at = screen.position(board);
     match screen.opened.as_mut().zip(board.rows.get(at)) {
-        Some((opened, (section, state))) => {
-            draw_block(frame, middle, summary(board, *section, state, middle.width, 4), opened)
-        }
+        Some((opened, (section, state))) => draw_block(
+            frame,
+            middle,
+            summary(board, *section, state, middle.width, 4),
+            opened,
+        ),
         None => draw_list(frame, middle, board, screen),
     }
     draw_footer(frame, bottom, board, screen);
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
-        frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
+        frame
+            .buffer_mut()
+            .content
+            .iter_mut()
+            .for_each(|cell| cell.fg = Color::Reset);
     }
 }
 
 fn heading(board: &Board) -> Text<'static> {
     let overview = &board.overview;
-    let count = |wanted: fn(Standing) -> bool| board.rows.iter().filter(|(_, state)| wanted(state.status)).count();
+    let count = |wanted: fn(Standing) -> bool| {
+        board
+            .rows
+            .iter()
+            .filter(|(_, state)| wanted(state.status))
+            .count()
+    };
     let run = match overview.run {
         Some(Pace::Running) => "running".green(),
         Some(pace) => pace.to_string().yellow(),
@@ -51,10 +68,19 @@ fn heading(board: &Board) -> Text<'static> {
         count(|status| status == Standing::Done),
         count(|status| status != Standing::Cancelled)
     );
-    let trouble =
-        overview.halted.as_ref().or(overview.moved.as_ref()).map(|why| text::one_line(why, 400)).unwrap_or_default();
+    let trouble = overview
+        .halted
+        .as_ref()
+        .or(overview.moved.as_ref())
+        .map(|why| text::one_line(why, 400))
+        .unwrap_or_default();
     Text::from(vec![
-        Line::from(vec![overview.trunk.clone().bold(), done.into(), run, format!("  {}", cost(spent)).into()]),
+        Line::from(vec![
+            overview.trunk.clone().bold(),
+            done.into(),
+            run,
+            format!("  {}", cost(spent)).into(),
+        ]),
         trouble.red().into(),
     ])
 }
@@ -65,26 +91,50 @@ fn draw_list(frame: &mut Frame<'_>, area: Rect, board: &Board, screen: &mut Scre
     for rows in board.rows.chunk_by(|one, next| one.0 == next.0) {
         for (number, (section, state)) in rows.iter().enumerate() {
             // A heading is part of its first row, so that it scrolls into view with it.
-            let heading =
-                (number == 0).then(|| Line::from(format!("{section} ({})", rows.len())).bold().fg(colour(*section)));
+            let heading = (number == 0).then(|| {
+                Line::from(format!("{section} ({})", rows.len()))
+                    .bold()
+                    .fg(colour(*section))
+            });
             let mut lines = summary(board, *section, state, area.width, 1);
             if at == chosen {
                 lines[0].spans[0] = "> ".into();
                 lines[0].style = Style::new().reversed();
             }
             let gap = (number + 1 == rows.len()).then(Line::default);
-            items.push(heading.into_iter().chain(lines).chain(gap).collect::<Vec<_>>().into());
+            items.push(
+                heading
+                    .into_iter()
+                    .chain(lines)
+                    .chain(gap)
+                    .collect::<Vec<_>>()
+                    .into(),
+            );
             at += 1;
         }
     }
-    items.extend(items.is_empty().then(|| "There is no block yet: git tron plan GOAL, or git tron new TITLE.".into()));
+    items.extend(
+        items
+            .is_empty()
+            .then(|| "There is no block yet: git tron plan GOAL, or git tron new TITLE.".into()),
+    );
     screen.list.select(Some(chosen));
     frame.render_stateful_widget(List::new(items), area, &mut screen.list);
 }
 
 /// A block's own line, and up to `more` on what it is doing or waiting for.
-fn summary(board: &Board, section: Section, state: &BlockState, width: u16, more: usize) -> Vec<Line<'static>> {
-    let (turn, active, width) = (board.turns.get(&state.block), board.view.in_flight(&state.block), usize::from(width));
+fn summary(
+    board: &Board,
+    section: Section,
+    state: &BlockState,
+    width: u16,
+    more: usize,
+) -> Vec<Line<'static>> {
+    let (turn, active, width) = (
+        board.turns.get(&state.block),
+        board.view.in_flight(&state.block),
+        usize::from(width),
+    );
     let mut spent = board.view.state.usage_of(&state.block);
     spent += turn.map(|turn| turn.spent()).unwrap_or_default();
     let standing = match (&state.phase, &state.waiting_on[..]) {
@@ -92,11 +142,26 @@ fn summary(board: &Board, section: Section, state: &BlockState, width: u16, more
         (_, []) => status::word(state).to_owned(),
         (_, ids) => format!("after {}", ids.join(", ")),
     };
-    let silence =
-        turn.map(|turn| format!("silent {}", duration(turn.heard.duration_until(Timestamp::now()).as_secs())));
-    let cell =
-        |text: &str, width: usize| pad_str(&text::one_line(text, 400), width, Alignment::Left, Some("…")).into_owned();
-    let name = format!("{} {}", state.id, state.title.as_deref().unwrap_or(state.block.as_str()));
+    let silence = turn.map(|turn| {
+        format!(
+            "silent {}",
+            duration(turn.heard.duration_until(Timestamp::now()).as_secs())
+        )
+    });
+    let cell = |text: &str, width: usize| {
+        pad_str(
+            &text::one_line(text, 400),
+            width,
+            Alignment::Left,
+            Some("…"),
+        )
+        .into_owned()
+    };
+    let name = format!(
+        "{} {}",
+        state.id,
+        state.title.as_deref().unwrap_or(state.block.as_str())
+    );
     let cells = [
         cell(&name, width.saturating_sub(41)),
         cell(&standing, 12),
@@ -104,11 +169,23 @@ fn summary(board: &Board, section: Section, state: &BlockState, width: u16, more
         cell(&cost(spent), 12),
     ];
     let [name, standing, silence, cost] = cells.map(|cell| Span::from(cell + " "));
-    let first = Line::from(vec!["  ".into(), name, standing.fg(colour(section)), silence.dim(), cost.dim()]);
+    let first = Line::from(vec![
+        "  ".into(),
+        name,
+        standing.fg(colour(section)),
+        silence.dim(),
+        cost.dim(),
+    ]);
     let note = match (turn, state.wall.as_ref().or(state.problem.as_ref())) {
-        (Some(turn), _) => {
-            Some(format!("{}: {}", turn.turn.role, if turn.activity.is_empty() { "thinking" } else { &turn.activity }))
-        }
+        (Some(turn), _) => Some(format!(
+            "{}: {}",
+            turn.turn.role,
+            if turn.activity.is_empty() {
+                "thinking"
+            } else {
+                &turn.activity
+            }
+        )),
         (_, Some(trouble)) => Some(trouble.clone()),
         _ if state.activity.is_some() => state.activity.clone(),
         _ if state.driver != Some(HeldBy::Run) => state.driver.map(|driver| driver.to_string()),
@@ -119,22 +196,47 @@ fn summary(board: &Board, section: Section, state: &BlockState, width: u16, more
             _ => "waiting for its next turn".to_owned(),
         }),
     };
-    let (note, room) = (text::one_line(&note.unwrap_or_default(), 2000), width.saturating_sub(6).max(1));
-    let mut notes = if more > 1 { textwrap::wrap(&note, room) } else { vec![truncate_str(&note, room, "…")] };
+    let (note, room) = (
+        text::one_line(&note.unwrap_or_default(), 2000),
+        width.saturating_sub(6).max(1),
+    );
+    let mut notes = if more > 1 {
+        textwrap::wrap(&note, room)
+    } else {
+        vec![truncate_str(&note, room, "…")]
+    };
     let is_cut: bool = notes.len() > more;
     if let Some(last) = notes.get_mut(more.saturating_sub(1)).filter(|_| is_cut) {
-        *last = truncate_str(&format!("{last} …"), room, "…").into_owned().into();
+        *last = truncate_str(&format!("{last} …"), room, "…")
+            .into_owned()
+            .into();
     }
     [first]
         .into_iter()
-        .chain(notes.iter().filter(|line| !line.is_empty()).take(more).map(|line| format!("     {line}").into()))
+        .chain(
+            notes
+                .iter()
+                .filter(|line| !line.is_empty())
+                .take(more)
+                .map(|line| format!("     {line}").into()),
+        )
         .collect()
 }
 
 fn draw_block(frame: &mut Frame<'_>, area: Rect, mut top: Vec<Line<'static>>, opened: &mut Opened) {
-    let tab = |page: &Page| if *page == opened.page { format!("[{page}]").bold() } else { format!(" {page} ").dim() };
-    top.extend([Line::from_iter(Page::VARIANTS.iter().map(tab)), "─".repeat(area.width.into()).dim().into()]);
-    let [head, body] = Layout::vertical([Constraint::Length(top.len() as u16), Constraint::Fill(1)]).areas(area);
+    let tab = |page: &Page| {
+        if *page == opened.page {
+            format!("[{page}]").bold()
+        } else {
+            format!(" {page} ").dim()
+        }
+    };
+    top.extend([
+        Line::from_iter(Page::VARIANTS.iter().map(tab)),
+        "─".repeat(area.width.into()).dim().into(),
+    ]);
+    let [head, body] =
+        Layout::vertical([Constraint::Length(top.len() as u16), Constraint::Fill(1)]).areas(area);
     frame.render_widget(Paragraph::new(top), head);
     let tint = |line: &str| match (opened.page, line.chars().next()) {
         (Page::Diff, Some('+')) => Color::Green,
@@ -150,28 +252,51 @@ fn draw_block(frame: &mut Frame<'_>, area: Rect, mut top: Vec<Line<'static>>, op
     let lines: Vec<Line<'_>> = wrapped.collect();
     let hidden = lines.len().saturating_sub(body.height.into());
     let scrolled = opened.scrolled.min(hidden);
-    let first = if opened.page.grows() { hidden - scrolled } else { scrolled };
-    frame.render_widget(Text::from_iter(lines.into_iter().skip(first).take(body.height.into())), body);
+    let first = if opened.page.grows() {
+        hidden - scrolled
+    } else {
+        scrolled
+    };
+    frame.render_widget(
+        Text::from_iter(lines.into_iter().skip(first).take(body.height.into())),
+        body,
+    );
     opened.scrolled = scrolled;
 }
 
 fn draw_footer(frame: &mut Frame<'_>, area: Rect, board: &Board, screen: &Screen) {
     let keys = |pairs: &[(&'static str, &'static str)]| {
-        Line::from_iter(pairs.iter().flat_map(|&(key, does)| [key.bold(), format!(" {does}  ").into()]))
+        Line::from_iter(
+            pairs
+                .iter()
+                .flat_map(|&(key, does)| [key.bold(), format!(" {does}  ").into()]),
+        )
     };
-    let pause = ("p", if board.overview.run.is_none_or(|pace| pace == Pace::Running) { "pause" } else { "resume" });
+    let pause = (
+        "p",
+        if board.overview.run.is_none_or(|pace| pace == Pace::Running) {
+            "pause"
+        } else {
+            "resume"
+        },
+    );
     let moves: &[_] = if screen.opened.is_some() {
         &[("↑↓", "scroll"), ("←→", "page"), ("Esc", "back")]
     } else {
         &[("↑↓", "move"), ("Enter", "open")]
     };
     let lines = match &screen.prompt {
-        Some(Prompt::Text { block, verb, typed, .. }) => {
+        Some(Prompt::Text {
+            block, verb, typed, ..
+        }) => {
             let mut shown = format!("> {}", text::printable(typed));
             while console::measure_text_width(&shown) >= usize::from(area.width).max(1) {
                 shown.remove(0);
             }
-            frame.set_cursor_position(Position::new(console::measure_text_width(&shown) as u16, area.y + 1));
+            frame.set_cursor_position(Position::new(
+                console::measure_text_width(&shown) as u16,
+                area.y + 1,
+            ));
             vec![
                 format!("{verb} {block}:").bold().into(),
                 shown.into(),
@@ -179,11 +304,21 @@ fn draw_footer(frame: &mut Frame<'_>, area: Rect, board: &Board, screen: &Screen
             ]
         }
         Some(Prompt::Choice { question, .. }) => {
-            vec![Line::default(), question.clone().bold().into(), keys(&[("Esc", "never mind")])]
+            vec![
+                Line::default(),
+                question.clone().bold().into(),
+                keys(&[("Esc", "never mind")]),
+            ]
         }
         None => vec![
             text::one_line(&screen.message, 400).yellow().into(),
-            keys(&[("a", "answer"), ("t", "tell"), ("m", "approve the merge"), ("r", "retry"), ("d", "drop")]),
+            keys(&[
+                ("a", "answer"),
+                ("t", "tell"),
+                ("m", "approve the merge"),
+                ("r", "retry"),
+                ("d", "drop"),
+            ]),
             keys(&[moves, &[pause, ("s", "stop the run"), ("q", "quit")]].concat()),
         ],
     };
@@ -210,5 +345,9 @@ fn cost(usage: Usage) -> String {
 }
 
 fn duration(seconds: i64) -> String {
-    if seconds < 120 { format!("{} s", seconds.max(0)) } else { format!("{} m", seconds / 60) }
+    if seconds < 120 {
+        format!("{} s", seconds.max(0))
+    } else {
+        format!("{} m", seconds / 60)
+    }
 }

@@ -31,8 +31,16 @@ pub enum Action {
 
 /// What the last line of the screen is asking.
 pub enum Prompt {
-    Text { block: BlockName, verb: &'static str, typed: String, action: fn(BlockName, String) -> Action },
-    Choice { question: String, answers: Vec<(char, Action)> },
+    Text {
+        block: BlockName,
+        verb: &'static str,
+        typed: String,
+        action: fn(BlockName, String) -> Action,
+    },
+    Choice {
+        question: String,
+        answers: Vec<(char, Action)>,
+    },
 }
 
 /// A block that is open.
@@ -59,7 +67,10 @@ pub struct Screen {
 impl Screen {
     /// The row that keys act on.
     pub fn position(&self, board: &Board) -> usize {
-        self.chosen.as_ref().and_then(|block| board.position(block)).unwrap_or(0)
+        self.chosen
+            .as_ref()
+            .and_then(|block| board.position(block))
+            .unwrap_or(0)
     }
 
     /// Keeps the open page current.
@@ -67,9 +78,16 @@ impl Screen {
         let (at, is_due) = (self.position(board), |read: Instant, page| {
             page == Page::Transcript || read.elapsed() > Duration::from_secs(2)
         });
-        let Some((opened, (_, state))) = self.opened.as_mut().zip(board.rows.get(at)) else { return };
-        if opened.read.is_none_or(|(read, journal)| is_due(read, opened.page) || journal != board.version.0[0]) {
-            opened.text = opened.page.text(engine, board, &state.block).unwrap_or_else(|error| error.brief());
+        let Some((opened, (_, state))) = self.opened.as_mut().zip(board.rows.get(at)) else {
+            return;
+        };
+        if opened.read.is_none_or(|(read, journal)| {
+            is_due(read, opened.page) || journal != board.version.0[0]
+        }) {
+            opened.text = opened
+                .page
+                .text(engine, board, &state.block)
+                .unwrap_or_else(|error| error.brief());
             opened.read = Some((Instant::now(), board.version.0[0]));
         }
     }
@@ -90,10 +108,21 @@ impl Screen {
     fn reply(&mut self, mut prompt: Prompt, key: KeyCode) -> Option<Action> {
         match (&mut prompt, key) {
             (Prompt::Choice { answers, .. }, _) => {
-                return answers.drain(..).find(|(letter, _)| key == KeyCode::Char(*letter)).map(|(_, action)| action);
+                return answers
+                    .drain(..)
+                    .find(|(letter, _)| key == KeyCode::Char(*letter))
+                    .map(|(_, action)| action);
             }
             (_, KeyCode::Esc) => return None,
-            (Prompt::Text { block, typed, action, .. }, KeyCode::Enter) => {
+            (
+                Prompt::Text {
+                    block,
+                    typed,
+                    action,
+                    ..
+                },
+                KeyCode::Enter,
+            ) => {
                 return (!typed.trim().is_empty()).then(|| action(block.clone(), typed.clone()));
             }
             (Prompt::Text { typed, .. }, KeyCode::Char(letter)) => typed.push(letter),
@@ -108,11 +137,13 @@ impl Screen {
         match key {
             KeyCode::Char('q') => return Some(Action::Quit),
             KeyCode::Char('p') => {
-                return Some(Action::Steer(if board.overview.run == Some(Pace::Running) {
-                    Pace::Paused
-                } else {
-                    Pace::Running
-                }));
+                return Some(Action::Steer(
+                    if board.overview.run == Some(Pace::Running) {
+                        Pace::Paused
+                    } else {
+                        Pace::Running
+                    },
+                ));
             }
             KeyCode::Char('s') => self.ask(
                 "Finish the blocks in flight, and end the run? y yes".to_owned(),
@@ -133,10 +164,22 @@ impl Screen {
     }
 
     fn on_block(&mut self, key: KeyCode, board: &Board) {
-        let Some((section, state)) = board.rows.get(self.position(board)) else { return };
+        let Some((section, state)) = board.rows.get(self.position(board)) else {
+            return;
+        };
         let (block, id) = (state.block.clone(), &state.id);
-        let awaits_permission = board.view.in_flight(&block).is_some_and(|active| active.awaits_permission());
-        let write = |verb, action| Some(Prompt::Text { block: block.clone(), verb, typed: String::new(), action });
+        let awaits_permission = board
+            .view
+            .in_flight(&block)
+            .is_some_and(|active| active.awaits_permission());
+        let write = |verb, action| {
+            Some(Prompt::Text {
+                block: block.clone(),
+                verb,
+                typed: String::new(),
+                action,
+            })
+        };
         match key {
             KeyCode::Enter => {
                 let page = match section {
@@ -145,49 +188,73 @@ impl Screen {
                     Section::Waiting | Section::SetAside => Page::Spec,
                     _ => Page::Transcript,
                 };
-                (self.chosen, self.opened) = (Some(block), Some(Opened { page, ..Opened::default() }));
+                (self.chosen, self.opened) = (
+                    Some(block),
+                    Some(Opened {
+                        page,
+                        ..Opened::default()
+                    }),
+                );
             }
             KeyCode::Char('a') if state.wall.is_none() => {
-                self.message = format!("{id} has no question for you; t tells its worker something.")
+                self.message =
+                    format!("{id} has no question for you; t tells its worker something.")
             }
             KeyCode::Char('a') => self.prompt = write("Answer", Action::Answer),
             KeyCode::Char('t') => self.prompt = write("Tell", Action::Tell),
             KeyCode::Char('m') if !awaits_permission => {
                 self.message = format!("{id} is not waiting for your word on its merge.")
             }
-            KeyCode::Char('m') => {
-                self.ask(format!("Merge {id}? y yes"), [('y', Action::Answer(block, "yes".to_owned()))])
-            }
-            KeyCode::Char('r') => {
-                self.ask(format!("Retry {id}, and end any turn of its? y yes"), [('y', Action::Retry(block))])
-            }
+            KeyCode::Char('m') => self.ask(
+                format!("Merge {id}? y yes"),
+                [('y', Action::Answer(block, "yes".to_owned()))],
+            ),
+            KeyCode::Char('r') => self.ask(
+                format!("Retry {id}, and end any turn of its? y yes"),
+                [('y', Action::Retry(block))],
+            ),
             KeyCode::Char('d') => {
                 let fates = [('y', Fate::Todo), ('h', Fate::Hold), ('c', Fate::Cancelled)];
-                let question = format!("Drop {id}, keeping its work? y back to todo  h hold  c cancel it");
-                self.ask(question, fates.map(|(letter, fate)| (letter, Action::Drop(block.clone(), fate))));
+                let question =
+                    format!("Drop {id}, keeping its work? y back to todo  h hold  c cancel it");
+                self.ask(
+                    question,
+                    fates.map(|(letter, fate)| (letter, Action::Drop(block.clone(), fate))),
+                );
             }
             _ => {}
         }
     }
 
     fn ask(&mut self, question: String, answers: impl Into<Vec<(char, Action)>>) {
-        self.prompt = Some(Prompt::Choice { question, answers: answers.into() });
+        self.prompt = Some(Prompt::Choice {
+            question,
+            answers: answers.into(),
+        });
     }
 
     fn go(&mut self, down: isize, board: &Board) {
         match &mut self.opened {
             Some(opened) => {
-                opened.scrolled = opened.scrolled.saturating_add_signed(if opened.page.grows() { -down } else { down })
+                opened.scrolled = opened
+                    .scrolled
+                    .saturating_add_signed(if opened.page.grows() { -down } else { down })
             }
             None => {
-                let at = self.position(board).saturating_add_signed(down).min(board.rows.len().saturating_sub(1));
+                let at = self
+                    .position(board)
+                    .saturating_add_signed(down)
+                    .min(board.rows.len().saturating_sub(1));
                 self.chosen = board.rows.get(at).map(|(_, state)| state.block.clone());
             }
         }
     }
 
     fn turn_page(&mut self, steps: isize) {
-        self.opened = self.opened.take().map(|opened| Opened { page: opened.page.turned(steps), ..Opened::default() });
+        self.opened = self.opened.take().map(|opened| Opened {
+            page: opened.page.turned(steps),
+            ..Opened::default()
+        });
     }
 }
 
@@ -195,7 +262,10 @@ impl Action {
     /// Gives what came of it, in words.
     pub fn perform(self, engine: &Engine) -> Result<String> {
         let words = |block: &BlockName, steps: Steps| {
-            steps.into_iter().find_map(|step| step.of(block).headline()).unwrap_or_default()
+            steps
+                .into_iter()
+                .find_map(|step| step.of(block).headline())
+                .unwrap_or_default()
         };
         Ok(match self {
             Self::Quit => String::new(),
@@ -205,7 +275,10 @@ impl Action {
             Self::Drop(block, fate) => words(&block, engine.operator.drop_block(&block, fate)?),
             Self::Steer(pace) => engine
                 .steering
-                .steer(Orders { pace, ..Orders::default() })
+                .steer(Orders {
+                    pace,
+                    ..Orders::default()
+                })
                 .map(|_| pause::what_follows(pace).to_owned())?,
         })
     }

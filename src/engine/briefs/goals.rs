@@ -22,12 +22,11 @@ pub enum Errand<'a> {
         missing: &'a str,
     },
     /// Compare the trunk with the goal.
-    JudgeResult {
-        missing: &'a str,
-    },
+    JudgeResult { missing: &'a str },
 }
 
-/// One such turn's prompt that stands alone, and the shorter one for a conversation that has had it.
+/// One such turn's prompt that stands alone, and the shorter one for a conversation that has had
+/// it.
 pub struct GoalBriefing {
     pub word: Word,
     pub prompt: String,
@@ -36,7 +35,8 @@ pub struct GoalBriefing {
 }
 
 impl Briefer {
-    /// `unreadable` is the seat's last message and what was wrong with it, if it is to be said again.
+    /// `unreadable` is the seat's last message and what was wrong with it, if it is to be said
+    /// again.
     pub fn brief_on_goal(
         &self,
         view: &View,
@@ -54,39 +54,72 @@ impl Briefer {
         missing.clone_into(&mut facts.missing);
         let mut values: PromptValues = self.filler.for_aide(view, dir)?;
         let spec = |block: &BlockName| {
-            project
-                .sound_spec(block)
-                .map(|spec| Doc { name: project.layout.spec(block), text: text::clip(&spec.text, 8 << 10) })
+            project.sound_spec(block).map(|spec| Doc {
+                name: project.layout.spec(block),
+                text: text::clip(&spec.text, 8 << 10),
+            })
         };
         match *errand {
-            Errand::Plan { feedback, suite_problems, .. } => {
-                let lacks_context: bool =
-                    values.instructions.is_empty() && project.files.doc(project.layout.context)?.is_none();
+            Errand::Plan {
+                feedback,
+                suite_problems,
+                ..
+            } => {
+                let lacks_context: bool = values.instructions.is_empty()
+                    && project.files.doc(project.layout.context)?.is_none();
                 facts.missing_context = lacks_context.then(|| project.layout.context.to_owned());
                 facts.suite_problems = suite_problems.to_vec();
-                let begun = view.active_blocks().filter_map(|active| project.register.row(active.block));
-                facts.begun = begun.filter(|row| plan::has_begun(view, row)).map(|row| row.id.clone()).collect();
+                let begun = view
+                    .active_blocks()
+                    .filter_map(|active| project.register.row(active.block));
+                facts.begun = begun
+                    .filter(|row| plan::has_begun(view, row))
+                    .map(|row| row.id.clone())
+                    .collect();
                 feedback.clone_into(&mut values.feedback);
             }
-            Errand::JudgePlan { proposal: Proposal { plan, .. }, .. } => {
-                facts.specs = plan.blocks.iter().filter_map(|planned| spec(&planned.block)).collect();
+            Errand::JudgePlan {
+                proposal: Proposal { plan, .. },
+                ..
+            } => {
+                facts.specs = plan
+                    .blocks
+                    .iter()
+                    .filter_map(|planned| spec(&planned.block))
+                    .collect();
                 facts.removed = plan.removed.iter().map(BlockName::to_string).collect();
             }
-            Errand::JudgeResult { .. } => facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect(),
+            Errand::JudgeResult { .. } => {
+                facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect()
+            }
         }
-        let others = project.files.goals()?.into_iter().filter(|other| other.name != goal.name);
+        let others = project
+            .files
+            .goals()?
+            .into_iter()
+            .filter(|other| other.name != goal.name);
         let bears_on_it = |other: &Goal| match errand {
-            Errand::JudgeResult { .. } => other.blocks.iter().any(|block| goal.blocks.contains(block)),
+            Errand::JudgeResult { .. } => {
+                other.blocks.iter().any(|block| goal.blocks.contains(block))
+            }
             _ => plan::has_blocks_to_begin(view, other),
         };
         facts.other_goals = (others.filter(bears_on_it).take(10))
-            .map(|other| Doc { name: project.layout.goal(&other.name), text: text::clip(&other.in_full(), 4 << 10) })
+            .map(|other| Doc {
+                name: project.layout.goal(&other.name),
+                text: text::clip(&other.in_full(), 4 << 10),
+            })
             .collect();
         project.layout.register.clone_into(&mut facts.register);
         let mut values = PromptValues {
             role: Some(word.role()),
             word: Some(word),
-            persona: if word == Word::Planned { "planner" } else { "goal_reviewer" }.to_owned(),
+            persona: if word == Word::Planned {
+                "planner"
+            } else {
+                "goal_reviewer"
+            }
+            .to_owned(),
             assign: assign.to_owned(),
             goal: goal.in_full(),
             plan: Some(facts),
@@ -97,8 +130,16 @@ impl Briefer {
         };
         let follow_up: String = project.prompts.render(FRAME, &values)?;
         values.fresh = true;
-        let claude_md: String =
-            if word == Word::Planned { String::new() } else { self.filler.background.claude_md(project.commit)? };
-        Ok(GoalBriefing { word, prompt: project.prompts.render(FRAME, &values)?, follow_up, claude_md })
+        let claude_md: String = if word == Word::Planned {
+            String::new()
+        } else {
+            self.filler.background.claude_md(project.commit)?
+        };
+        Ok(GoalBriefing {
+            word,
+            prompt: project.prompts.render(FRAME, &values)?,
+            follow_up,
+            claude_md,
+        })
     }
 }

@@ -23,7 +23,8 @@ use crate::state::Conversation;
 /// The prompt that frames every other.
 const FRAME: &str = "turn";
 
-/// One turn of a block, ready to be taken. A checkout that was lent for it is kept for as long as this is.
+/// One turn of a block, ready to be taken. A checkout that was lent for it is kept for as long as
+/// this is.
 pub struct Briefing {
     pub block: BlockName,
     pub branch: String,
@@ -49,7 +50,8 @@ pub struct Briefing {
     _checkout: Option<Checkout>,
 }
 
-/// Prepares turns: the worker's in its arena, and anyone else's in a checkout of their own. It records nothing.
+/// Prepares turns: the worker's in its arena, and anyone else's in a checkout of their own. It
+/// records nothing.
 #[derive(Constructor)]
 pub struct Briefer {
     reader: Arc<Reader>,
@@ -66,23 +68,39 @@ impl Briefer {
         let view = self.reader.view()?;
         view.check_steady()?;
         let (active, trunk) = (view.held(block)?, view.project.commit);
-        let lend =
-            |kind: CheckoutKind, commit| self.pool.lend(kind, commit, Some(block), &active.workflow.gate).map(Some);
+        let lend = |kind: CheckoutKind, commit| {
+            self.pool
+                .lend(kind, commit, Some(block), &active.workflow.gate)
+                .map(Some)
+        };
         let (word, checkout) = match active.due() {
-            Due::Architect => (Word::Answer, lend(CheckoutKind::Reading, self.branches.restore(active, trunk)?)?),
+            Due::Architect => (
+                Word::Answer,
+                lend(CheckoutKind::Reading, self.branches.restore(active, trunk)?)?,
+            ),
 
             // No agent is let into the checkout of a person who has built the block.
-            Due::Turn(word) if word == Word::Approved || view.viewpoint.caller.run().is_none() => {
-                (word, lend(CheckoutKind::Review, active.progress.cleared.unwrap_or(trunk))?)
-            }
+            Due::Turn(word) if word == Word::Approved || view.viewpoint.caller.run().is_none() => (
+                word,
+                lend(
+                    CheckoutKind::Review,
+                    active.progress.cleared.unwrap_or(trunk),
+                )?,
+            ),
             Due::Turn(word) => (word, None),
-            _ => return Err(Error::refused(format!("no turn of {block} is due")).suggest(view.next_for(block))),
+            _ => {
+                return Err(Error::refused(format!("no turn of {block} is due"))
+                    .suggest(view.next_for(block)));
+            }
         };
         let dir = match &checkout {
             Some(checkout) => checkout.worktree.path.clone(),
             None => self.arenas.open(&view, active)?.path,
         };
-        let (spec, mut values) = (view.project.spec(block)?.0, self.filler.for_block(&view, active, word, &dir)?);
+        let (spec, mut values) = (
+            view.project.spec(block)?.0,
+            self.filler.for_block(&view, active, word, &dir)?,
+        );
         values.is_a_copy = checkout.is_some();
         let seat = match word {
             Word::Approved => format!("{} of {}", values.persona, values.phase),
@@ -96,7 +114,12 @@ impl Briefer {
             branch: active.branch(),
             role: word.role(),
             word,
-            conversation: active.progress.conversations.get(&seat).filter(can_go_on).cloned(),
+            conversation: active
+                .progress
+                .conversations
+                .get(&seat)
+                .filter(can_go_on)
+                .cloned(),
             prompt: view.project.prompts.render(FRAME, &values)?,
             claude_md: if word.role() != Role::Worker {
                 self.filler.background.claude_md(trunk)?
@@ -117,21 +140,42 @@ impl Briefer {
 
     /// The whole brief for a person who is to take the next step in `dir`.
     pub fn by_hand(&self, view: &View, active: ActiveBlock<'_>, dir: &Path) -> Result<String> {
-        let values = self.filler.for_block(view, active, active.expected(), dir)?;
-        view.project.prompts.render(FRAME, &PromptValues { fresh: true, by_hand: true, ..values })
+        let values = self
+            .filler
+            .for_block(view, active, active.expected(), dir)?;
+        view.project.prompts.render(
+            FRAME,
+            &PromptValues {
+                fresh: true,
+                by_hand: true,
+                ..values
+            },
+        )
     }
 
-    /// What whoever drives a block by hand needs to know for its next step, if one is due from them.
+    /// What whoever drives a block by hand needs to know for its next step, if one is due from
+    /// them.
     pub fn next_by_hand(&self, block: &BlockName) -> Result<Option<String>> {
         let view = self.reader.view()?;
-        let Some(active) = view.in_flight(block) else { return Ok(None) };
+        let Some(active) = view.in_flight(block) else {
+            return Ok(None);
+        };
         Ok(match active.due() {
-            Due::Landing => {
-                Some("It is approved. The engine makes the merge itself, and says if it conflicts.".to_owned())
-            }
+            Due::Landing => Some(
+                "It is approved. The engine makes the merge itself, and says if it conflicts."
+                    .to_owned(),
+            ),
             Due::Turn(word) => {
-                let values = self.filler.for_block(&view, active, word, &self.places.arena(block))?;
-                Some(view.project.prompts.render(FRAME, &PromptValues { by_hand: true, ..values })?)
+                let values =
+                    self.filler
+                        .for_block(&view, active, word, &self.places.arena(block))?;
+                Some(view.project.prompts.render(
+                    FRAME,
+                    &PromptValues {
+                        by_hand: true,
+                        ..values
+                    },
+                )?)
             }
             _ => None,
         })
@@ -140,7 +184,12 @@ impl Briefer {
     /// The aide's prompt, and the checkout of the trunk that it reads in.
     pub fn brief_aide(&self) -> Result<(String, Checkout)> {
         let view = self.reader.view()?;
-        let checkout = self.pool.lend(CheckoutKind::Reading, view.project.commit, None, &view.project.workflow.gate)?;
+        let checkout = self.pool.lend(
+            CheckoutKind::Reading,
+            view.project.commit,
+            None,
+            &view.project.workflow.gate,
+        )?;
         let values = self.filler.for_aide(&view, &checkout.worktree.path)?;
         Ok((view.project.prompts.render(FRAME, &values)?, checkout))
     }

@@ -20,8 +20,8 @@ pub const LOG_SUBJECT: &str = "Add the session log of";
 
 /// Checks what a reply claims, and records what follows.
 ///
-/// It decides nothing. It asks the rules, fetches the fact that they want, and asks again; all of that with no lock.
-/// Once they want no more, the store asks them a last time, under the lock.
+/// It decides nothing. It asks the rules, fetches the fact that they want, and asks again; all of
+/// that with no lock. Once they want no more, the store asks them a last time, under the lock.
 #[derive(Constructor)]
 pub struct Judge {
     repo: Arc<Repo>,
@@ -44,13 +44,18 @@ impl Judge {
                 Need::LogCommitted { stand_in: None } => {
                     facts.log_committed = self.commit_hidden_log(active).map(|()| true)?
                 }
-                Need::LogCommitted { stand_in: Some(summary) } => {
-                    facts.log_committed = self.see_to_log(active, &summary).map(|()| true)?
+                Need::LogCommitted {
+                    stand_in: Some(summary),
+                } => facts.log_committed = self.see_to_log(active, &summary).map(|()| true)?,
+                Need::Delivery(arena) => {
+                    facts.delivery = Some(self.inspector.inspect(&view, active, arena)?)
                 }
-                Need::Delivery(arena) => facts.delivery = Some(self.inspector.inspect(&view, active, arena)?),
                 Need::BuildTests { commit, checks } => {
-                    facts.tested =
-                        Some(self.gate.test(commit, &checks, TestOptions::for_block(&view.project, block))?);
+                    facts.tested = Some(self.gate.test(
+                        commit,
+                        &checks,
+                        TestOptions::for_block(&view.project, block),
+                    )?);
                 }
                 Need::Proof(plan) => {
                     let (tested, proof) = self.prover.prove(&plan, active.workflow, Some(block))?;
@@ -67,16 +72,36 @@ impl Judge {
     fn see_to_log(&self, active: ActiveBlock<'_>, summary: &str) -> Result<()> {
         const HEADING: &str = "What the worker said of its work:";
         let (branch, log) = (active.branch(), active.log_path());
-        let arena = self.repo.checkout_of(&branch)?.filter(|arena| !arena.is_merging());
-        let Some((arena, tip)) = arena.zip(self.repo.branch_tip(&branch)?) else { return Ok(()) };
-        let (path, said) =
-            (arena.path.join(&log), text::indent(if summary.is_empty() { "Nothing." } else { summary }, "> "));
-        if Path::new(&log).ancestors().any(|part| arena.path.join(part).is_symlink()) {
+        let arena = self
+            .repo
+            .checkout_of(&branch)?
+            .filter(|arena| !arena.is_merging());
+        let Some((arena, tip)) = arena.zip(self.repo.branch_tip(&branch)?) else {
+            return Ok(());
+        };
+        let (path, said) = (
+            arena.path.join(&log),
+            text::indent(
+                if summary.is_empty() {
+                    "Nothing."
+                } else {
+                    summary
+                },
+                "> ",
+            ),
+        );
+        if Path::new(&log)
+            .ancestors()
+            .any(|part| arena.path.join(part).is_symlink())
+        {
             return Ok(());
         }
         let written = files::read_text(&path)?;
         if written.is_empty() {
-            files::write(&path, format!("# {}\n\n{HEADING}\n\n{said}\n", active.block))?;
+            files::write(
+                &path,
+                format!("# {}\n\n{HEADING}\n\n{said}\n", active.block),
+            )?;
         } else if written.contains(HEADING) && !summary.is_empty() && !written.contains(&said) {
             files::write(&path, format!("{written}\n\n{said}\n"))?;
         } else if self.scaffold.has_log(tip, active.block)? {
@@ -88,10 +113,17 @@ impl Judge {
     /// Many projects ignore `logs/`, and then a worker's `git add -A` passes over its log.
     fn commit_hidden_log(&self, active: ActiveBlock<'_>) -> Result<()> {
         let (branch, log) = (active.branch(), active.log_path());
-        let Some((arena, tip)) = self.repo.checkout_of(&branch)?.zip(self.repo.branch_tip(&branch)?) else {
+        let Some((arena, tip)) = self
+            .repo
+            .checkout_of(&branch)?
+            .zip(self.repo.branch_tip(&branch)?)
+        else {
             return Ok(());
         };
-        if arena.path.join(&log).is_file() && !self.scaffold.has_log(tip, active.block)? && arena.ignores(&log) {
+        if arena.path.join(&log).is_file()
+            && !self.scaffold.has_log(tip, active.block)?
+            && arena.ignores(&log)
+        {
             commit_log(&arena, active)?;
         }
         Ok(())
@@ -99,5 +131,8 @@ impl Judge {
 }
 
 pub(super) fn commit_log(arena: &Worktree, active: ActiveBlock<'_>) -> Result<()> {
-    arena.commit_files(&[active.log_path().into()], &format!("{LOG_SUBJECT} {}", active.block))
+    arena.commit_files(
+        &[active.log_path().into()],
+        &format!("{LOG_SUBJECT} {}", active.block),
+    )
 }

@@ -16,10 +16,11 @@ const FOLDER: &str = "green";
 /// Raised when the way that tests are run changes, so that no result from before stands for a run.
 const KEY_VERSION: u32 = 2;
 
-/// A file for each green result, with the end of its output, named by all that the result depends on.
+/// A file for each green result, with the end of its output, named by all that the result depends
+/// on.
 ///
-/// It holds only green, and only until the same test is seen to fail. It is this clone's alone, and losing it costs
-/// nothing but time.
+/// It holds only green, and only until the same test is seen to fail. It is this clone's alone, and
+/// losing it costs nothing but time.
 #[derive(Constructor)]
 pub struct GreenCache {
     repo: Arc<Repo>,
@@ -27,15 +28,29 @@ pub struct GreenCache {
 }
 
 impl GreenCache {
-    /// All that a result depends on besides its command: the content, the variables, `setup` and the included files.
-    pub(super) fn key(&self, commit: CommitId, gate: &GateSettings, variables: &env::Variables) -> Result<String> {
+    /// All that a result depends on besides its command: the content, the variables, `setup` and
+    /// the included files.
+    pub(super) fn key(
+        &self,
+        commit: CommitId,
+        gate: &GateSettings,
+        variables: &env::Variables,
+    ) -> Result<String> {
         let mut included = Vec::new();
         for file in included_files(&self.repo)? {
             let path = self.repo.checkout.join(&file);
-            let bytes = if path.is_file() { files::read(&path)? } else { None };
+            let bytes = if path.is_file() {
+                files::read(&path)?
+            } else {
+                None
+            };
             included.push((text::sha256(bytes.unwrap_or_default()), file));
         }
-        Ok(format!("{KEY_VERSION} {} {variables:?} {:?} {included:?}\n", self.scaffold.content(commit)?, gate.setup))
+        Ok(format!(
+            "{KEY_VERSION} {} {variables:?} {:?} {included:?}\n",
+            self.scaffold.content(commit)?,
+            gate.setup
+        ))
     }
 
     pub fn is_green(&self, key: impl AsRef<[u8]>) -> bool {
@@ -50,7 +65,11 @@ impl GreenCache {
 
     pub fn note(&self, key: impl AsRef<[u8]>, outcome: Outcome, output: &str) {
         let entry = self.entry(key);
-        let noted = if outcome == Outcome::Green { files::write(&entry, output) } else { files::remove(&entry) };
+        let noted = if outcome == Outcome::Green {
+            files::write(&entry, output)
+        } else {
+            files::remove(&entry)
+        };
         noted.or_log("cache a test's result");
     }
 

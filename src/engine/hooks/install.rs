@@ -41,7 +41,8 @@ impl Hook {
         }
     }
 
-    /// Goes first in husky's file, where no `exit` can skip it. pre-push hands git's list of refs on.
+    /// Goes first in husky's file, where no `exit` can skip it. pre-push hands git's list of refs
+    /// on.
     fn husky_line(self) -> String {
         let call = match self {
             Hook::PrePush => {
@@ -50,7 +51,9 @@ impl Hook {
             }
             _ => format!(r#"git tron hook {self} "$@" </dev/null || true"#),
         };
-        format!("if command -v git-tron >/dev/null; then {call}; else echo 'git tron is not on PATH' >&2; fi\n")
+        format!(
+            "if command -v git-tron >/dev/null; then {call}; else echo 'git tron is not on PATH' >&2; fi\n"
+        )
     }
 
     fn is_called_by(self, file: &Path) -> bool {
@@ -62,17 +65,36 @@ impl Installation {
     pub fn find(repo: &Repo) -> Result<Self> {
         let dir = repo.hooks_dir()?;
         let real = dir.canonicalize().unwrap_or_else(|_| dir.clone());
-        Ok(match dir.parent().filter(|_| dir.ends_with("_") && (dir.join("h").exists() || dir.ends_with(".husky/_"))) {
-            Some(husky) => Self { dir: husky.to_owned(), placement: Placement::Husky },
-            None if real.starts_with(&repo.common_dir) => Self { dir, placement: Placement::Private },
-            None if real.starts_with(&repo.checkout) => Self { dir, placement: Placement::Tracked },
-            None => Self { dir, placement: Placement::Shared },
-        })
+        Ok(
+            match dir.parent().filter(|_| {
+                dir.ends_with("_") && (dir.join("h").exists() || dir.ends_with(".husky/_"))
+            }) {
+                Some(husky) => Self {
+                    dir: husky.to_owned(),
+                    placement: Placement::Husky,
+                },
+                None if real.starts_with(&repo.common_dir) => Self {
+                    dir,
+                    placement: Placement::Private,
+                },
+                None if real.starts_with(&repo.checkout) => Self {
+                    dir,
+                    placement: Placement::Tracked,
+                },
+                None => Self {
+                    dir,
+                    placement: Placement::Shared,
+                },
+            },
+        )
     }
 
     /// Git's own hooks folder, which still has ours if `core.hooksPath` was set after they went in.
     pub fn private(repo: &Repo) -> Self {
-        Self { dir: repo.common_dir.join("hooks"), placement: Placement::Private }
+        Self {
+            dir: repo.common_dir.join("hooks"),
+            placement: Placement::Private,
+        }
     }
 
     /// Refuses to touch a folder that other repositories share.
@@ -90,16 +112,25 @@ impl Installation {
     /// The hooks that git would not get to.
     pub fn missing(&self) -> Vec<Hook> {
         let runs = |hook: Hook| {
-            let executable =
-                |file: &PathBuf| file.metadata().is_ok_and(|found| found.permissions().mode() & 0o100 != 0);
-            self.ours(hook).is_some_and(|file| self.placement == Placement::Husky || executable(&file))
+            let executable = |file: &PathBuf| {
+                file.metadata()
+                    .is_ok_and(|found| found.permissions().mode() & 0o100 != 0)
+            };
+            self.ours(hook)
+                .is_some_and(|file| self.placement == Placement::Husky || executable(&file))
         };
-        Hook::VARIANTS.iter().copied().filter(|&hook| !runs(hook)).collect()
+        Hook::VARIANTS
+            .iter()
+            .copied()
+            .filter(|&hook| !runs(hook))
+            .collect()
     }
 
     /// The file of each hook that we use, whether or not it is there.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
-        Hook::VARIANTS.iter().map(|hook| self.dir.join(hook.to_string()))
+        Hook::VARIANTS
+            .iter()
+            .map(|hook| self.dir.join(hook.to_string()))
     }
 
     pub fn is_absent(&self) -> bool {
@@ -108,9 +139,9 @@ impl Installation {
 
     /// Whether `text` is in the script that git runs for `hook`, or in the one that ours runs.
     pub fn runs(&self, hook: Hook, text: &str) -> bool {
-        [&self.dir, &self.before()]
-            .iter()
-            .any(|dir| fs::read(dir.join(hook.to_string())).is_ok_and(|script| script.contains_str(text)))
+        [&self.dir, &self.before()].iter().any(|dir| {
+            fs::read(dir.join(hook.to_string())).is_ok_and(|script| script.contains_str(text))
+        })
     }
 
     /// Whether git would run a script of the project's for `hook`, besides ours.
@@ -126,47 +157,68 @@ impl Installation {
     pub fn install(&self) -> Result<()> {
         fs::create_dir_all(&self.dir).could_not(format_args!("make {}", self.dir.display()))?;
         for &hook in Hook::VARIANTS {
-            let file = self.ours(hook).unwrap_or_else(|| self.dir.join(hook.to_string()));
+            let file = self
+                .ours(hook)
+                .unwrap_or_else(|| self.dir.join(hook.to_string()));
             let script = files::read(&file)?.unwrap_or_default();
             if self.placement == Placement::Husky {
-                let after_shebang =
-                    script.find_byte(b'\n').filter(|_| script.starts_with(b"#!")).map_or(0, |end| end + 1);
+                let after_shebang = script
+                    .find_byte(b'\n')
+                    .filter(|_| script.starts_with(b"#!"))
+                    .map_or(0, |end| end + 1);
                 if !hook.is_called_by(&file) {
                     replace(
                         &file,
-                        &[&script[..after_shebang], hook.husky_line().as_bytes(), &script[after_shebang..]].concat(),
+                        &[
+                            &script[..after_shebang],
+                            hook.husky_line().as_bytes(),
+                            &script[after_shebang..],
+                        ]
+                        .concat(),
                     )?;
                 }
                 continue;
             }
             if !hook.is_called_by(&file) {
-                self.set_aside(hook).could_not(format_args!("move {} aside", file.display()))?;
+                self.set_aside(hook)
+                    .could_not(format_args!("move {} aside", file.display()))?;
                 replace(&file, hook.script().as_bytes())?;
             }
-            fs::set_permissions(&file, fs::Permissions::from_mode(0o755)).could_not("make a hook executable")?;
+            fs::set_permissions(&file, fs::Permissions::from_mode(0o755))
+                .could_not("make a hook executable")?;
         }
         Ok(())
     }
 
     pub fn uninstall(&self) -> Result<()> {
-        for (hook, file) in Hook::VARIANTS.iter().filter_map(|&hook| Some((hook, self.ours(hook)?))) {
+        for (hook, file) in Hook::VARIANTS
+            .iter()
+            .filter_map(|&hook| Some((hook, self.ours(hook)?)))
+        {
             let script = fs::read(&file).could_not("read a hook")?;
             let rest = script.replace(hook.husky_line(), "");
             let before = self.before().join(hook.to_string());
-            if file.extension().is_some() && fs::read(&before).is_ok_and(|script| script.contains_str("pre-commit.com"))
+            if file.extension().is_some()
+                && fs::read(&before).is_ok_and(|script| script.contains_str("pre-commit.com"))
             {
                 fs::remove_file(&before).could_not("remove an older copy of pre-commit's hook")?;
             }
             if self.placement == Placement::Husky && !rest.is_empty() {
                 replace(&file, &rest)?;
             } else if rest.is_empty() || script.contains_str("# Installed by git tron") {
-                let restored =
-                    if before.symlink_metadata().is_ok() { fs::rename(before, &file) } else { fs::remove_file(&file) };
+                let restored = if before.symlink_metadata().is_ok() {
+                    fs::rename(before, &file)
+                } else {
+                    fs::remove_file(&file)
+                };
                 restored.could_not(format_args!("restore {}", file.display()))?;
             }
         }
         for entry in files::list(&self.before())? {
-            if entry.read_link().is_ok_and(|target| target == self.link_to(entry.file_name().unwrap_or_default())) {
+            if entry
+                .read_link()
+                .is_ok_and(|target| target == self.link_to(entry.file_name().unwrap_or_default()))
+            {
                 files::remove(&entry)?;
             }
         }
@@ -176,35 +228,54 @@ impl Installation {
     /// The file that calls us. pre-commit renames a hook that it finds, and goes on running it.
     fn ours(&self, hook: Hook) -> Option<PathBuf> {
         let file = self.dir.join(hook.to_string());
-        let legacy = self.runs(hook, "pre-commit.com").then(|| file.with_extension("legacy"));
-        [Some(file), legacy].into_iter().flatten().find(|file| hook.is_called_by(file))
+        let legacy = self
+            .runs(hook, "pre-commit.com")
+            .then(|| file.with_extension("legacy"));
+        [Some(file), legacy]
+            .into_iter()
+            .flatten()
+            .find(|file| hook.is_called_by(file))
     }
 
-    /// Where earlier hooks are kept. Scripts find their name and their neighbours from `$0`, so they keep that name,
-    /// in a folder at the same depth, with links to what stood beside them.
+    /// Where earlier hooks are kept. Scripts find their name and their neighbours from `$0`, so
+    /// they keep that name, in a folder at the same depth, with links to what stood beside them.
     fn before(&self) -> PathBuf {
         self.dir.with_added_extension("before-tron")
     }
 
     fn link_to(&self, neighbour: &std::ffi::OsStr) -> PathBuf {
-        Path::new("..").join(self.dir.file_name().unwrap_or_default()).join(neighbour)
+        Path::new("..")
+            .join(self.dir.file_name().unwrap_or_default())
+            .join(neighbour)
     }
 
     fn set_aside(&self, hook: Hook) -> io::Result<()> {
-        let (file, kept) = (self.dir.join(hook.to_string()), self.before().join(hook.to_string()));
+        let (file, kept) = (
+            self.dir.join(hook.to_string()),
+            self.before().join(hook.to_string()),
+        );
         if file.symlink_metadata().is_err() {
             return Ok(());
         }
         fs::create_dir_all(self.before())?;
         // Another tool has replaced ours since: its hook runs now, and the older one is only kept.
         if kept.symlink_metadata().is_ok() {
-            fs::rename(&kept, kept.with_extension(jiff::Timestamp::now().as_millisecond().to_string()))?;
+            fs::rename(
+                &kept,
+                kept.with_extension(jiff::Timestamp::now().as_millisecond().to_string()),
+            )?;
         }
         fs::rename(file, kept)?;
-        for name in fs::read_dir(&self.dir)?.flatten().map(|entry| entry.file_name()) {
+        for name in fs::read_dir(&self.dir)?
+            .flatten()
+            .map(|entry| entry.file_name())
+        {
             let is_hook = Hook::VARIANTS.iter().any(|hook| name == *hook.to_string());
             let link = self.before().join(&name);
-            if !is_hook && !name.to_string_lossy().ends_with(".sample") && link.symlink_metadata().is_err() {
+            if !is_hook
+                && !name.to_string_lossy().ends_with(".sample")
+                && link.symlink_metadata().is_err()
+            {
                 symlink(self.link_to(&name), link)?;
             }
         }

@@ -18,7 +18,9 @@ use crate::rules::{Caller, Check, Standings, View};
 use crate::state::{Journal, Snapshot};
 use crate::text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display, strum::VariantArray,
+)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Hook {
     PrePush,
@@ -32,7 +34,8 @@ pub fn is_own_git() -> bool {
     std::env::var_os(crate::git::ENGINE_MARK).is_some()
 }
 
-/// Answers git's hooks. They only bring forward what the next command would do, so nothing depends on their firing.
+/// Answers git's hooks. They only bring forward what the next command would do, so nothing depends
+/// on their firing.
 #[derive(Constructor)]
 pub struct Hooks {
     caller: Caller,
@@ -56,7 +59,9 @@ impl Hooks {
             return self.watcher.mark_as_suspect().map(|()| Vec::new());
         }
         let (before, tip) = (self.journal.head()?.state, self.trunk.tip()?);
-        let Some(recorded) = before.trunk else { return Ok(Vec::new()) };
+        let Some(recorded) = before.trunk else {
+            return Ok(Vec::new());
+        };
         if hook != Hook::PostMerge && (recorded == tip || !self.is_anything_at_stake(&before)?) {
             return Ok(Vec::new());
         }
@@ -65,7 +70,10 @@ impl Hooks {
             return Ok(Vec::new());
         }
         if after.verdicts != before.verdicts
-            || after.in_flight.values().any(|block| block.stage.outside_merge().is_some())
+            || after
+                .in_flight
+                .values()
+                .any(|block| block.stage.outside_merge().is_some())
         {
             self.reconciler.reconcile()?;
         }
@@ -75,17 +83,29 @@ impl Hooks {
         if view.state.verdicts == before.verdicts {
             return Ok(Vec::new());
         }
-        let (standings, then) = (view.standings(), Standings::new(&view.project.register, &before));
-        Ok(view.ready(&standings).filter(|row| then.waiting_on(row).next().is_some()).cloned().collect())
+        let (standings, then) = (
+            view.standings(),
+            Standings::new(&view.project.register, &before),
+        );
+        Ok(view
+            .ready(&standings)
+            .filter(|row| then.waiting_on(row).next().is_some())
+            .cloned()
+            .collect())
     }
 
-    /// Judges what a push would send. `updates` is git's list: a local ref and commit, then a remote ref and commit.
+    /// Judges what a push would send. `updates` is git's list: a local ref and commit, then a
+    /// remote ref and commit.
     pub fn before_push(&self, updates: &str) -> Result<()> {
         for line in updates.lines() {
             let fields: Vec<&str> = line.split_whitespace().collect();
-            let [.., local, commit, remote, _] = fields[..] else { continue };
+            let [.., local, commit, remote, _] = fields[..] else {
+                continue;
+            };
             let commit = Some(commit.parse::<CommitId>()?).filter(|commit| !commit.is_null());
-            let Some((commit, branch)) = commit.zip(remote.strip_prefix("refs/heads/")) else { continue };
+            let Some((commit, branch)) = commit.zip(remote.strip_prefix("refs/heads/")) else {
+                continue;
+            };
             if branch == self.trunk.name {
                 self.check_pushed_trunk(commit)?;
             }
@@ -94,14 +114,20 @@ impl Hooks {
         Ok(())
     }
 
-    /// With nothing under way, an ordinary commit can wait to be seen by the next command, and the hook is quick.
+    /// With nothing under way, an ordinary commit can wait to be seen by the next command, and the
+    /// hook is quick.
     fn is_anything_at_stake(&self, state: &Snapshot) -> Result<bool> {
-        let has_branches =
-            || self.repo.refs_under(&head_ref(self.trunk.branch_prefix().as_str())).map(|refs| !refs.is_empty());
-        Ok(self.trunk.remote.is_none() && (!state.in_flight.is_empty() || !state.owed.is_empty() || has_branches()?))
+        let has_branches = || {
+            self.repo
+                .refs_under(&head_ref(self.trunk.branch_prefix().as_str()))
+                .map(|refs| !refs.is_empty())
+        };
+        Ok(self.trunk.remote.is_none()
+            && (!state.in_flight.is_empty() || !state.owed.is_empty() || has_branches()?))
     }
 
-    /// Accepts the trunk's last move, if it began where the journal has the trunk. Gives the state afterwards.
+    /// Accepts the trunk's last move, if it began where the journal has the trunk. Gives the state
+    /// afterwards.
     fn vouch_for_move(&self) -> Result<Snapshot> {
         self.store.transact(|tx| {
             if tx.moved().is_some() {
@@ -140,15 +166,27 @@ impl Hooks {
             .help("git tron retry ID builds such a block; git tron adopt ID --reason \"…\" takes your word for it"))
     }
 
-    /// What each `done` of `commit` lacks. A shallow clone cannot audit, but its journal has vouched for what it saw.
+    /// What each `done` of `commit` lacks. A shallow clone cannot audit, but its journal has
+    /// vouched for what it saw.
     fn unproven_in(&self, commit: CommitId) -> Result<Vec<String>> {
-        let lacks = |block: &BlockName, missing: &str| format!("{block} is marked done, and lacks {missing}");
+        let lacks = |block: &BlockName, missing: &str| {
+            format!("{block} is marked done, and lacks {missing}")
+        };
         if !self.repo.is_shallow() {
-            let failed = self.auditor.audit(Some(commit), Rerun::No)?.into_iter().filter(|audited| !audited.ok);
-            return Ok(failed.map(|audited| lacks(&audited.block, &audited.missing.join(", "))).collect());
+            let failed = self
+                .auditor
+                .audit(Some(commit), Rerun::No)?
+                .into_iter()
+                .filter(|audited| !audited.ok);
+            return Ok(failed
+                .map(|audited| lacks(&audited.block, &audited.missing.join(", ")))
+                .collect());
         }
         let (state, register) = (self.store.view()?.state, self.scaffold.register_in(commit)?);
-        let done = register.iter().flat_map(|register| register.rows()).filter(|row| row.status == Status::Done);
+        let done = register
+            .iter()
+            .flat_map(|register| register.rows())
+            .filter(|row| row.status == Status::Done);
         Ok(done
             .filter(|row| !state.verdicts.contains_key(&row.block))
             .map(|row| lacks(&row.block, "a verdict"))
@@ -157,14 +195,36 @@ impl Hooks {
 
     /// `names` are the branch's, there and here.
     fn check_pushed_block(&self, names: [&str; 2], commit: CommitId) -> Result<()> {
-        let Some(view) = self.view_if_sound() else { return Ok(()) };
-        let (project, Some(block)) = (&view.project, &names.iter().find_map(|name| view.block_on(name))) else {
+        let Some(view) = self.view_if_sound() else {
             return Ok(());
         };
-        let Some(spec) = project.register.row(block).and_then(|_| project.sound_spec(block)) else { return Ok(()) };
-        match self.gate.test(commit, &Check::build(&spec), TestOptions::for_block(project, block))?.failure {
-            Some(failure) => Err(Error::refused(format!("at {} of {block}, {failure}", commit.short()))
-                .help("mend it and commit; git push --no-verify pushes it as it is")),
+        let (project, Some(block)) = (
+            &view.project,
+            &names.iter().find_map(|name| view.block_on(name)),
+        ) else {
+            return Ok(());
+        };
+        let Some(spec) = project
+            .register
+            .row(block)
+            .and_then(|_| project.sound_spec(block))
+        else {
+            return Ok(());
+        };
+        match self
+            .gate
+            .test(
+                commit,
+                &Check::build(&spec),
+                TestOptions::for_block(project, block),
+            )?
+            .failure
+        {
+            Some(failure) => Err(Error::refused(format!(
+                "at {} of {block}, {failure}",
+                commit.short()
+            ))
+            .help("mend it and commit; git push --no-verify pushes it as it is")),
             None => Ok(()),
         }
     }

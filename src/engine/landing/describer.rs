@@ -43,17 +43,29 @@ impl Describer {
         record: &Record,
     ) -> Result<Described> {
         let commits = self.repo.commits_since(delivery.base, delivery.head)?;
-        let own = commits.iter().rev().filter(|commit| commit.parents.len() == 1).map(|commit| commit.message.as_str());
-        let own: Vec<&str> = own.filter(|message| !message.starts_with(LOG_SUBJECT)).collect();
+        let own = commits
+            .iter()
+            .rev()
+            .filter(|commit| commit.parents.len() == 1)
+            .map(|commit| commit.message.as_str());
+        let own: Vec<&str> = own
+            .filter(|message| !message.starts_with(LOG_SUBJECT))
+            .collect();
         let values = MessageValues {
             id: view.id_of(active.block).to_owned(),
             block: active.block.to_string(),
-            title: view.project.files.title(active.block).unwrap_or_else(|| active.block.to_string()),
+            title: view
+                .project
+                .files
+                .title(active.block)
+                .unwrap_or_else(|| active.block.to_string()),
             summary: active.progress.summary.clone(),
             ..MessageValues::default()
         };
-        let (convention, template) =
-            (self.bookkeeper.convention(view.project.commit)?, active.workflow.landing.message());
+        let (convention, template) = (
+            self.bookkeeper.convention(view.project.commit)?,
+            active.workflow.landing.message(),
+        );
         let drafts = match values.with_commits(&own).drafts(template, convention, &own) {
             Ok(drafts) => drafts,
             Err(why) => return Ok(Described::Refused(format!("landing.message: {why}"))),
@@ -61,33 +73,56 @@ impl Describer {
         let mut first_refusal = None;
         for draft in drafts {
             match self.show_to_hook(&record.below(&draft), active.workflow.gate.timeout())? {
-                Described::As(message) => return Ok(Described::As(Record::description_in(&message))),
+                Described::As(message) => {
+                    return Ok(Described::As(Record::description_in(&message)));
+                }
                 Described::Refused(said) => {
-                    first_refusal = first_refusal.or(Some(format!("{draft}\n\nThe hook said:\n{said}")))
+                    first_refusal =
+                        first_refusal.or(Some(format!("{draft}\n\nThe hook said:\n{said}")))
                 }
             }
         }
-        let advice = format!("Set `message` under [landing] in {} to one that it takes.", view.project.layout.workflow);
-        Ok(Described::Refused(format!("{}\n{advice}", first_refusal.unwrap_or_default())))
+        let advice = format!(
+            "Set `message` under [landing] in {} to one that it takes.",
+            view.project.layout.workflow
+        );
+        Ok(Described::Refused(format!(
+            "{}\n{advice}",
+            first_refusal.unwrap_or_default()
+        )))
     }
 
-    /// Runs the hook as `git commit` would, in the operator's checkout, where its tools are installed.
+    /// Runs the hook as `git commit` would, in the operator's checkout, where its tools are
+    /// installed.
     pub fn show_to_hook(&self, message: &str, timeout: Duration) -> Result<Described> {
-        if !self.repo.has_configured_hook(HOOK) && !Installation::find(&self.repo)?.dir.join(HOOK).exists() {
+        if !self.repo.has_configured_hook(HOOK)
+            && !Installation::find(&self.repo)?.dir.join(HOOK).exists()
+        {
             return Ok(Described::As(message.to_owned()));
         }
         let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
         let file = scratch.path().join("COMMIT_EDITMSG");
         files::write(&file, message)?;
         let mut variables = env::inherited();
-        variables.extend([(ENGINE_MARK.into(), "1".into()), ("GIT_EDITOR".into(), ":".into())]);
-        let args =
-            ["hook", "run", "--ignore-missing", HOOK, "--"].map(Into::into).into_iter().chain([file.clone().into()]);
-        let command = Command { args: args.collect(), ..Command::new("git", &self.repo.checkout, variables, timeout) };
+        variables.extend([
+            (ENGINE_MARK.into(), "1".into()),
+            ("GIT_EDITOR".into(), ":".into()),
+        ]);
+        let args = ["hook", "run", "--ignore-missing", HOOK, "--"]
+            .map(Into::into)
+            .into_iter()
+            .chain([file.clone().into()]);
+        let command = Command {
+            args: args.collect(),
+            ..Command::new("git", &self.repo.checkout, variables, timeout)
+        };
         let finished = self.runner.run(Purpose::Hook, command)?;
         match finished.outcome {
             Outcome::Green => files::read_text(&file).map(Described::As),
-            outcome => Ok(Described::Refused(format!("{}\n({outcome})", finished.excerpt().trim()))),
+            outcome => Ok(Described::Refused(format!(
+                "{}\n({outcome})",
+                finished.excerpt().trim()
+            ))),
         }
     }
 }

@@ -24,8 +24,16 @@ impl Strategy for MergeStrategy {
         usize::MAX
     }
 
-    fn publish(&self, tested_on: &View, green: &[Candidate], tested: &Tested) -> Result<Option<Vec<Event>>> {
-        let (content, base) = (self.scaffold.content(tested.commit)?, tested_on.project.commit);
+    fn publish(
+        &self,
+        tested_on: &View,
+        green: &[Candidate],
+        tested: &Tested,
+    ) -> Result<Option<Vec<Event>>> {
+        let (content, base) = (
+            self.scaffold.content(tested.commit)?,
+            tested_on.project.commit,
+        );
         self.store.transact(|tx| {
             let view = tx.view()?;
             view.check_steady()?;
@@ -34,7 +42,10 @@ impl Strategy for MergeStrategy {
             if !is_unmoved && self.scaffold.content(top)? != self.scaffold.content(base)? {
                 return Ok(None);
             }
-            for candidate @ Candidate { block, delivery, .. } in green {
+            for candidate @ Candidate {
+                block, delivery, ..
+            } in green
+            {
                 let active = view.still_at(block, &candidate.at)?;
                 let merge = if is_unmoved {
                     Some(candidate.merge)
@@ -42,7 +53,11 @@ impl Strategy for MergeStrategy {
                     self.stacker.merge_commit(active, delivery, top)?
                 };
                 let Some(commit) = merge else { return Ok(None) };
-                let Some(steps) = candidate.steps(&view, tested, candidate.landing(&view, [top, commit], content))?
+                let Some(steps) = candidate.steps(
+                    &view,
+                    tested,
+                    candidate.landing(&view, [top, commit], content),
+                )?
                 else {
                     return Ok(None);
                 };

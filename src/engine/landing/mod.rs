@@ -1,4 +1,5 @@
-//! Takes approved blocks to the trunk: builds their merge commits, tests those, and only then publishes them.
+//! Takes approved blocks to the trunk: builds their merge commits, tests those, and only then
+//! publishes them.
 
 mod describer;
 mod merge;
@@ -23,7 +24,9 @@ use crate::engine::workspace::{Arenas, Branches};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Lock, Repo};
 use crate::project::{BlockName, Scaffold, Via};
-use crate::rules::{ActiveBlock, ArenaCheck, Check, Checkpoint, Due, Steps, Tested, View, schedule};
+use crate::rules::{
+    ActiveBlock, ArenaCheck, Check, Checkpoint, Due, Steps, Tested, View, schedule,
+};
 use crate::state::Event;
 
 /// How often a batch is built and tested again because new content reached the trunk meanwhile.
@@ -34,15 +37,21 @@ trait Strategy {
     /// The most blocks that can go together.
     fn capacity(&self) -> usize;
 
-    /// Publishes `green`, which was stacked on the trunk of `view`, and gives the events that this recorded. None if
-    /// the trunk's content has changed since, and the stack must be built and tested again.
-    fn publish(&self, view: &View, green: &[Candidate], tested: &Tested) -> Result<Option<Vec<Event>>>;
+    /// Publishes `green`, which was stacked on the trunk of `view`, and gives the events that this
+    /// recorded. None if the trunk's content has changed since, and the stack must be built and
+    /// tested again.
+    fn publish(
+        &self,
+        view: &View,
+        green: &[Candidate],
+        tested: &Tested,
+    ) -> Result<Option<Vec<Event>>>;
 }
 
 /// Lands batches of blocks. Outside the train a batch is one block, and the same steps serve.
 ///
-/// It keeps the promise that the engine never lands red content: a [`Strategy`] is only ever given merges that have
-/// passed the landing tests.
+/// It keeps the promise that the engine never lands red content: a [`Strategy`] is only ever given
+/// merges that have passed the landing tests.
 #[derive(Constructor)]
 pub struct Lander {
     repo: Arc<Repo>,
@@ -59,7 +68,8 @@ pub struct Lander {
 }
 
 impl Lander {
-    /// Waits for the merge window. It only spares work: a landing checks for itself that the trunk has not moved.
+    /// Waits for the merge window. It only spares work: a landing checks for itself that the trunk
+    /// has not moved.
     pub fn enter_window(&self) -> Result<Lock> {
         if let Some(window) = self.repo.try_lock("window")? {
             return Ok(window);
@@ -68,15 +78,27 @@ impl Lander {
         self.repo.lock("window")
     }
 
-    /// If other blocks are queued before `batch`, runs its landing tests on what the trunk will be once those have
-    /// landed. It records nothing: if the guess is right, the landing finds a green result for its content in the cache.
+    /// If other blocks are queued before `batch`, runs its landing tests on what the trunk will be
+    /// once those have landed. It records nothing: if the guess is right, the landing finds a green
+    /// result for its content in the cache.
     pub fn test_ahead(&self, batch: &[BlockName]) -> Result<()> {
         let view: View = self.store.view()?;
         let (queue, workflow) = (schedule::queue_up_to(&view, batch), &view.project.workflow);
-        let can_help: bool = workflow.gate.cache && !workflow.gate.serial && workflow.landing.via == Via::Merge;
-        let Some(last) = queue.last().filter(|_| can_help && queue.len() > batch.len()) else { return Ok(()) };
-        let Some((top, specs)) = self.stacker.forecast(&view, &queue)? else { return Ok(()) };
-        let options = TestOptions { baseline: None, ..TestOptions::for_block(&view.project, last.block) };
+        let can_help: bool =
+            workflow.gate.cache && !workflow.gate.serial && workflow.landing.via == Via::Merge;
+        let Some(last) = queue
+            .last()
+            .filter(|_| can_help && queue.len() > batch.len())
+        else {
+            return Ok(());
+        };
+        let Some((top, specs)) = self.stacker.forecast(&view, &queue)? else {
+            return Ok(());
+        };
+        let options = TestOptions {
+            baseline: None,
+            ..TestOptions::for_block(&view.project, last.block)
+        };
         let mut checks: Vec<Check> = Check::landing(&view, specs.iter().map(Arc::as_ref));
         checks.retain(Check::may_be_cached);
         self.gate.test(top, &checks, options).map(drop)
@@ -86,32 +108,49 @@ impl Lander {
     pub fn land_claimed(&self, view: &View, active: ActiveBlock<'_>) -> Result<Steps> {
         // A run holds the window already, also for an agent that types the verb in its turn.
         let caller = &view.viewpoint.caller;
-        let is_in_a_run =
-            caller.run().is_some() || (caller.is_agent() && view.viewpoint.is_another_run(active.holder()));
+        let is_in_a_run = caller.run().is_some()
+            || (caller.is_agent() && view.viewpoint.is_another_run(active.holder()));
         let _window = (!is_in_a_run).then(|| self.enter_window()).transpose()?;
-        let events = self.land_batch(vec![(active.block.clone(), active.checkpoint())], ArenaCheck::Inspect)?;
-        Ok(events.iter().filter_map(|event| event.step_of(active.block)).cloned().collect())
+        let events = self.land_batch(
+            vec![(active.block.clone(), active.checkpoint())],
+            ArenaCheck::Inspect,
+        )?;
+        Ok(events
+            .iter()
+            .filter_map(|event| event.step_of(active.block))
+            .cloned()
+            .collect())
     }
 
-    /// Lands those of `blocks` that are queued, in that order. The first is this run's; behind it may come other
-    /// clones'. One that only its place in the batch held back stays queued.
+    /// Lands those of `blocks` that are queued, in that order. The first is this run's; behind it
+    /// may come other clones'. One that only its place in the batch held back stays queued.
     pub fn land_queued(&self, blocks: &[BlockName]) -> Result<()> {
         let view = self.store.view()?;
-        let queued =
-            blocks.iter().filter_map(|block| view.in_flight(block)).filter(|active| active.due() == Due::Landing);
+        let queued = blocks
+            .iter()
+            .filter_map(|block| view.in_flight(block))
+            .filter(|active| active.due() == Due::Landing);
         let ours_first = queued.skip_while(|active| !view.viewpoint.is_this_run(active.holder()));
-        let batch: Vec<_> = ours_first.map(|active| (active.block.clone(), active.checkpoint())).collect();
+        let batch: Vec<_> = ours_first
+            .map(|active| (active.block.clone(), active.checkpoint()))
+            .collect();
         match self.land_batch(batch.clone(), ArenaCheck::Skip) {
-            // One of them breaks `setup`, has a file in its way, or has no message that will do. Alone, each shows whether it is the one.
+            // One of them breaks `setup`, has a file in its way, or has no message that will do.
+            // Alone, each shows whether it is the one.
             Err(error) if error.kind != Kind::Unreachable && batch.len() > 1 => {
                 tracing::warn!("the batch could not land, so its first block goes alone: {error}");
-                self.land_batch(batch[..1].to_vec(), ArenaCheck::Skip).map(drop)
+                self.land_batch(batch[..1].to_vec(), ArenaCheck::Skip)
+                    .map(drop)
             }
             landed => landed.map(drop),
         }
     }
 
-    fn land_batch(&self, mut batch: Vec<(BlockName, Checkpoint)>, arena: ArenaCheck) -> Result<Vec<Event>> {
+    fn land_batch(
+        &self,
+        mut batch: Vec<(BlockName, Checkpoint)>,
+        arena: ArenaCheck,
+    ) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         for _ in 0..ATTEMPTS {
             let view = self.store.view()?;
@@ -121,67 +160,109 @@ impl Lander {
                 Via::PullRequest => &self.by_pull_request,
             };
             batch.truncate(strategy.capacity());
-            let stack = self.stacker.build_stack(&view, &batch, arena, &mut events)?;
-            batch = stack.iter().map(|candidate| (candidate.block.clone(), candidate.at.clone())).collect();
+            let stack = self
+                .stacker
+                .build_stack(&view, &batch, arena, &mut events)?;
+            batch = stack
+                .iter()
+                .map(|candidate| (candidate.block.clone(), candidate.at.clone()))
+                .collect();
 
             let results = self.test_stack(&view, &stack)?;
             let last_green = results.iter().rposition(|result| result.failure.is_none());
             let (green, rest) = stack.split_at(last_green.map_or(0, |last| last + 1));
             if let Some(tested) = last_green.and_then(|last| results.get(last)) {
-                let Some(landed) = strategy.publish(&view, green, tested)? else { continue };
+                let Some(landed) = strategy.publish(&view, green, tested)? else {
+                    continue;
+                };
                 events.extend(landed);
             }
             // The culprit's own red run goes on record with its bounce.
             if let Some((culprit, red)) = rest.first().zip(results.get(green.len())) {
-                let steps = self.store.decide(&culprit.block, culprit.input(), &culprit.facts_with(red, None))?;
+                let steps = self.store.decide(
+                    &culprit.block,
+                    culprit.input(),
+                    &culprit.facts_with(red, None),
+                )?;
                 events.extend(steps.into_iter().map(|step| step.of(&culprit.block)));
             }
             if view.viewpoint.caller.run().is_none() {
-                green.iter().try_for_each(|landed| self.tidy_up(&landed.block))?;
+                green
+                    .iter()
+                    .try_for_each(|landed| self.tidy_up(&landed.block))?;
             }
             return Ok(events);
         }
-        Err(Error::operator(format!("the trunk moved during each of {ATTEMPTS} attempts to land"))
-            .help("run this again when it is quieter"))
+        Err(Error::operator(format!(
+            "the trunk moved during each of {ATTEMPTS} attempts to land"
+        ))
+        .help("run this again when it is quieter"))
     }
 
-    /// For each candidate, the result of the stack up to and including it. If the whole is green, that stands for all.
+    /// For each candidate, the result of the stack up to and including it. If the whole is green,
+    /// that stands for all.
     fn test_stack(&self, view: &View, stack: &[Candidate]) -> Result<Vec<Tested>> {
-        let Some(whole) = self.test_top(view, stack)? else { return Ok(Vec::new()) };
+        let Some(whole) = self.test_top(view, stack)? else {
+            return Ok(Vec::new());
+        };
         if whole.failure.is_none() || stack.len() == 1 {
             return Ok(vec![whole; stack.len()]);
         }
-        // The whole is run again beside its prefixes, so that one flaky failure costs no block its place.
+        // The whole is run again beside its prefixes, so that one flaky failure costs no block its
+        // place.
         std::thread::scope(|scope| {
             let prefixes = (1..=stack.len()).map(|length| &stack[..length]);
-            let runs: Vec<_> = prefixes.map(|prefix| scope.spawn(|| self.test_top(view, prefix))).collect();
+            let runs: Vec<_> = prefixes
+                .map(|prefix| scope.spawn(|| self.test_top(view, prefix)))
+                .collect();
             let died = |_| Err(Error::system("a test thread died"));
-            runs.into_iter().filter_map(|run| run.join().unwrap_or_else(died).transpose()).collect()
+            runs.into_iter()
+                .filter_map(|run| run.join().unwrap_or_else(died).transpose())
+                .collect()
         })
     }
 
     /// Runs the landing tests of all of `stack` on its last merge. None if it is empty.
     fn test_top(&self, view: &View, stack: &[Candidate]) -> Result<Option<Tested>> {
-        let Some(top) = stack.last() else { return Ok(None) };
+        let Some(top) = stack.last() else {
+            return Ok(None);
+        };
         let active = view.active(&top.block)?;
         // A wrap that adds only its log leaves the very content that passed a moment ago.
-        if let Some(passed) = active.progress.landing.as_ref().filter(|_| stack.len() == 1 && active.is_wrapping())
+        if let Some(passed) = active
+            .progress
+            .landing
+            .as_ref()
+            .filter(|_| stack.len() == 1 && active.is_wrapping())
             && active.workflow.gate.cache
             && passed.content == self.scaffold.content(top.merge)?
         {
             return Ok(Some(Tested::nothing(top.merge)));
         }
-        let checks = Check::landing(view, stack.iter().map(|candidate| &*candidate.delivery.spec));
-        self.gate.test(top.merge, &checks, TestOptions::for_block(&view.project, &top.block)).map(Some)
+        let checks = Check::landing(
+            view,
+            stack.iter().map(|candidate| &*candidate.delivery.spec),
+        );
+        self.gate
+            .test(
+                top.merge,
+                &checks,
+                TestOptions::for_block(&view.project, &top.block),
+            )
+            .map(Some)
     }
 
-    /// Retires a block that is done, or shows its worker the trunk that it is to wrap up on. A run does the first once
-    /// it has left the window, and the second when it opens the arena.
+    /// Retires a block that is done, or shows its worker the trunk that it is to wrap up on. A run
+    /// does the first once it has left the window, and the second when it opens the arena.
     fn tidy_up(&self, block: &BlockName) -> Result<()> {
         let view = self.store.view()?;
         match view.in_flight(block) {
-            Some(active) => self.branches.follow_landing(active, &self.branches.lock_arena(block)?)?,
-            None => self.arenas.retire_finished(&view, std::slice::from_ref(block)),
+            Some(active) => self
+                .branches
+                .follow_landing(active, &self.branches.lock_arena(block)?)?,
+            None => self
+                .arenas
+                .retire_finished(&view, std::slice::from_ref(block)),
         }
         Ok(())
     }

@@ -13,7 +13,8 @@ use crate::process::{Command, Outcome, Purpose, Runner, env};
 use crate::rules::{ActiveBlock, Input, Publication, Tested, View};
 use crate::state::{Event, Step};
 
-/// Pushes a green block's branch, runs `landing.submit`, and leaves the block to wait for its merge.
+/// Pushes a green block's branch, runs `landing.submit`, and leaves the block to wait for its
+/// merge.
 #[derive(Constructor)]
 pub struct PullRequestStrategy {
     store: Arc<Store>,
@@ -28,19 +29,41 @@ impl Strategy for PullRequestStrategy {
         1
     }
 
-    fn publish(&self, view: &View, green: &[Candidate], tested: &Tested) -> Result<Option<Vec<Event>>> {
+    fn publish(
+        &self,
+        view: &View,
+        green: &[Candidate],
+        tested: &Tested,
+    ) -> Result<Option<Vec<Event>>> {
         // With nothing left to merge, the trunk stays where it is, and there is nothing to request.
-        let Some(candidate) = green.first().filter(|candidate| candidate.merge != view.project.commit) else {
+        let Some(candidate) = green
+            .first()
+            .filter(|candidate| candidate.merge != view.project.commit)
+        else {
             return self.by_merge.publish(view, green, tested);
         };
         view.check_can_land()?;
-        let (block, facts) = (&candidate.block, candidate.facts_with(tested, Some(Publication::Pushed)));
+        let (block, facts) = (
+            &candidate.block,
+            candidate.facts_with(tested, Some(Publication::Pushed)),
+        );
         let mut steps = self.store.decide(block, candidate.input(), &facts)?;
         if !steps.iter().any(Step::is_setback) {
             let view = self.store.view()?;
             let active = view.movable(block)?;
-            let (at, commit, failure) = (active.checkpoint(), candidate.delivery.head, self.submit(&view, active)?);
-            steps.extend(self.store.apply(block, Input::Submitted { at: &at, commit, failure: failure.as_deref() })?);
+            let (at, commit, failure) = (
+                active.checkpoint(),
+                candidate.delivery.head,
+                self.submit(&view, active)?,
+            );
+            steps.extend(self.store.apply(
+                block,
+                Input::Submitted {
+                    at: &at,
+                    commit,
+                    failure: failure.as_deref(),
+                },
+            )?);
         }
         Ok(Some(steps.into_iter().map(|step| step.of(block)).collect()))
     }
@@ -49,8 +72,11 @@ impl Strategy for PullRequestStrategy {
 impl PullRequestStrategy {
     /// Runs `landing.submit`, if there is one, and gives its failure.
     fn submit(&self, view: &View, active: ActiveBlock<'_>) -> Result<Option<String>> {
-        let (block, Some(submit)) = (active.block, &active.workflow.landing.submit) else { return Ok(None) };
-        self.notices.busy(Some(block), format!("running `{submit}`"));
+        let (block, Some(submit)) = (active.block, &active.workflow.landing.submit) else {
+            return Ok(None);
+        };
+        self.notices
+            .busy(Some(block), format!("running `{submit}`"));
         let mut variables = env::inherited();
         let named = [
             ("TRON_BLOCK", block.to_string()),
@@ -59,7 +85,12 @@ impl PullRequestStrategy {
         ];
         variables.extend(named.map(|(name, value)| (name.into(), value.into())));
         let arena = self.arenas.open(view, active)?;
-        let command = Command::shell(submit, &arena.path, variables, active.workflow.gate.timeout());
+        let command = Command::shell(
+            submit,
+            &arena.path,
+            variables,
+            active.workflow.gate.timeout(),
+        );
         let finished = self.runner.run(Purpose::Submit, command)?;
         Ok((finished.outcome != Outcome::Green)
             .then(|| format!("`{submit}`: {}\n{}", finished.outcome, finished.excerpt())))

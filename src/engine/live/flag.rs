@@ -28,7 +28,9 @@ impl Flag {
     }
 
     pub fn is_raised(self, repo: &Repo, block: &BlockName) -> bool {
-        repo.is_locked(&self.name(block)).or_log("look at a block's flag").unwrap_or_default()
+        repo.is_locked(&self.name(block))
+            .or_log("look at a block's flag")
+            .unwrap_or_default()
     }
 
     fn name(self, block: &BlockName) -> String {

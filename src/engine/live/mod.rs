@@ -1,7 +1,8 @@
-//! The turns that are under way in this clone: what each has done and spent so far, for any process to see.
+//! The turns that are under way in this clone: what each has done and spent so far, for any process
+//! to see.
 //!
-//! None of it is state. It is in `.git/tron/`, and reaches the journal when the turn ends or, if its run was killed,
-//! when the next run takes the block.
+//! None of it is state. It is in `.git/tron/`, and reaches the journal when the turn ends or, if
+//! its run was killed, when the next run takes the block.
 
 mod flag;
 mod transcript;
@@ -43,12 +44,18 @@ pub struct LiveTurn {
 impl LiveTurn {
     /// What it has spent so far. It does not count as a turn yet.
     pub fn spent(&self) -> Usage {
-        Usage { turns: 0, ..self.turn.usage }
+        Usage {
+            turns: 0,
+            ..self.turn.usage
+        }
     }
 
     /// False if its run was killed.
     pub fn is_running(&self, view: &View) -> bool {
-        self.turn.run.as_ref().is_some_and(|run| view.viewpoint.live_runs.contains(run))
+        self.turn
+            .run
+            .as_ref()
+            .is_some_and(|run| view.viewpoint.live_runs.contains(run))
     }
 }
 
@@ -61,7 +68,10 @@ pub struct LiveTurns {
 impl LiveTurns {
     pub fn publish(&self, block: &BlockName, turn: &LiveTurn) -> Result<()> {
         files::make_folder(&self.repo.local(FOLDER))?;
-        files::replace(&self.path(block), &serde_json::to_vec(turn).could_not("write JSON")?)
+        files::replace(
+            &self.path(block),
+            &serde_json::to_vec(turn).could_not("write JSON")?,
+        )
     }
 
     /// Held from a turn's brief to its record.
@@ -71,9 +81,12 @@ impl LiveTurns {
 
     /// What is being done with a block between its turns, where the journal does not say.
     pub fn between_turns(&self, block: &BlockName) -> Option<&'static str> {
-        [(Flag::Seized, "the operator has it"), (Flag::SettingUp, "running setup")]
-            .into_iter()
-            .find_map(|(flag, words)| flag.is_raised(&self.repo, block).then_some(words))
+        [
+            (Flag::Seized, "the operator has it"),
+            (Flag::SettingUp, "running setup"),
+        ]
+        .into_iter()
+        .find_map(|(flag, words)| flag.is_raised(&self.repo, block).then_some(words))
     }
 
     pub fn withdraw(&self, block: &BlockName) -> Result<()> {
@@ -88,13 +101,28 @@ impl LiveTurns {
     pub fn all(&self) -> Result<BTreeMap<BlockName, LiveTurn>> {
         let blocks = files::list(&self.repo.local(FOLDER))?
             .into_iter()
-            .filter_map(|path| files::name(&path).strip_suffix(".json")?.parse::<BlockName>().ok());
-        Ok(blocks.filter_map(|block| self.get(&block).map(|turn| (block, turn))).collect())
+            .filter_map(|path| {
+                files::name(&path)
+                    .strip_suffix(".json")?
+                    .parse::<BlockName>()
+                    .ok()
+            });
+        Ok(blocks
+            .filter_map(|block| self.get(&block).map(|turn| (block, turn)))
+            .collect())
     }
 
     /// Begins the transcript of a turn. With no block it is the project's own.
-    pub fn begin_transcript(&self, block: Option<&BlockName>, word: Word, prompt: &str) -> Result<Transcript> {
-        let name = format!("{}-{word}.md", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f"));
+    pub fn begin_transcript(
+        &self,
+        block: Option<&BlockName>,
+        word: Word,
+        prompt: &str,
+    ) -> Result<Transcript> {
+        let name = format!(
+            "{}-{word}.md",
+            Timestamp::now().strftime("%Y%m%dT%H%M%S%.3f")
+        );
         Transcript::begin(self.transcripts_folder(block).join(name), prompt)
     }
 
@@ -106,7 +134,9 @@ impl LiveTurns {
     }
 
     fn transcripts_folder(&self, block: Option<&BlockName>) -> PathBuf {
-        self.repo.local(TRANSCRIPTS).join(block.map_or(".project", BlockName::as_str))
+        self.repo
+            .local(TRANSCRIPTS)
+            .join(block.map_or(".project", BlockName::as_str))
     }
 
     fn path(&self, block: &BlockName) -> PathBuf {

@@ -47,13 +47,27 @@ pub struct Assigner {
 }
 
 impl Assigner {
-    pub fn assign(&self, AssignOptions { wanted, take_branch, here }: AssignOptions<'_>) -> Result<Assignment> {
+    pub fn assign(
+        &self,
+        AssignOptions {
+            wanted,
+            take_branch,
+            here,
+        }: AssignOptions<'_>,
+    ) -> Result<Assignment> {
         self.presence.caller.check_operator("assign a block")?;
         self.reconciler.reconcile()?;
-        let detached = || Error::refused("no branch is checked out here").help("make one: git switch -c NAME");
-        let borrowed = here.then(|| self.branches.here().ok_or_else(detached)).transpose()?;
-        let terms =
-            Terms { holder: self.presence.by_hand()?, builder: self.presence.who()?, borrowed, ..Terms::default() };
+        let detached =
+            || Error::refused("no branch is checked out here").help("make one: git switch -c NAME");
+        let borrowed = here
+            .then(|| self.branches.here().ok_or_else(detached))
+            .transpose()?;
+        let terms = Terms {
+            holder: self.presence.by_hand()?,
+            builder: self.presence.who()?,
+            borrowed,
+            ..Terms::default()
+        };
         let block = self.store.transact(|tx| {
             let (view, mut facts) = (tx.view()?, Facts::default());
             let block = wanted.cloned().map_or_else(|| view.first_ready(), Ok)?;
@@ -63,22 +77,35 @@ impl Assigner {
                 ..terms.clone()
             };
             facts.namesake = Some(self.branches.place_of_namesake(&view, &block)?);
-            if rules::decide(&view, &block, Input::Assign(&terms), &facts)? == Decision::Need(Need::ArenaReadiness) {
+            if rules::decide(&view, &block, Input::Assign(&terms), &facts)?
+                == Decision::Need(Need::ArenaReadiness)
+            {
                 facts.arena_is_ready = Some(self.arenas.is_ready(&view, &block)?);
             }
-            tx.decide(&block, Input::Assign(&terms), &facts).map(|_| block)
+            tx.decide(&block, Input::Assign(&terms), &facts)
+                .map(|_| block)
         })?;
         let view = self.store.view()?;
         self.arenas.take_pushed_work(&view, &block)?;
         let (active, id) = (view.active(&block)?, view.id_of(&block).to_owned());
-        let again =
-            |error: Error| error.help(format!("the block is yours; mend the cause, then: git tron assign {id}"));
+        let again = |error: Error| {
+            error.help(format!(
+                "the block is yours; mend the cause, then: git tron assign {id}"
+            ))
+        };
         let arena = self.arenas.open(&view, active).map_err(again)?;
         if here {
             self.branches.take_in_squashed(&view, active, &arena)?;
         }
         let arena = arena.path;
         let brief = self.briefer.by_hand(&view, active, &arena)?;
-        Ok(Assignment { branch: active.branch(), next: view.next_for(&block), id, block, arena, brief })
+        Ok(Assignment {
+            branch: active.branch(),
+            next: view.next_for(&block),
+            id,
+            block,
+            arena,
+            brief,
+        })
     }
 }

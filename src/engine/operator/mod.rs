@@ -26,7 +26,8 @@ use crate::text;
 pub use self::assign::{AssignOptions, Assigner};
 pub use self::undo::Undoer;
 
-/// What only the operator may do. An agent in its turn is refused all of it, except that the architect may answer.
+/// What only the operator may do. An agent in its turn is refused all of it, except that the
+/// architect may answer.
 #[derive(Constructor)]
 pub struct Operator {
     repo: Arc<Repo>,
@@ -53,13 +54,27 @@ impl Operator {
     pub fn answer(&self, block: &BlockName, text: &str) -> Result<Steps> {
         let (by, reply) = (self.presence.who()?, Reply::new(Word::Answer, text));
         if reply.text.is_empty() {
-            return Err(Error::invalid("the answer is empty").help("say what to do, or use git tron retry"));
+            return Err(
+                Error::invalid("the answer is empty").help("say what to do, or use git tron retry")
+            );
         }
         if self.presence.caller.is_agent() {
             self.presence.caller.check_role(Role::Architect, block)?;
-            return self.store.apply(block, Input::Ruling { reply: &reply, by: &by });
+            return self.store.apply(
+                block,
+                Input::Ruling {
+                    reply: &reply,
+                    by: &by,
+                },
+            );
         }
-        let steps = self.store.apply(block, Input::Answer { by: &by, text: &reply.text })?;
+        let steps = self.store.apply(
+            block,
+            Input::Answer {
+                by: &by,
+                text: &reply.text,
+            },
+        )?;
         // After a pull request was merged, the work goes on from what the remote has.
         let view = self.store.view()?;
         if view
@@ -74,32 +89,56 @@ impl Operator {
 
     /// Gives a block's worker a message, and says when that will have it.
     pub fn tell(&self, block: &BlockName, message: &str) -> Result<Reaches> {
-        let (by, text) = (self.begin("tell a block something", Recheck::IfChanged)?, text::printable(message));
+        let (by, text) = (
+            self.begin("tell a block something", Recheck::IfChanged)?,
+            text::printable(message),
+        );
         if text.trim().is_empty() || text.len() > 16 << 10 {
-            return Err(Error::invalid("the message is empty, or longer than the limit of 16 KiB"));
+            return Err(Error::invalid(
+                "the message is empty, or longer than the limit of 16 KiB",
+            ));
         }
-        let steps = self.store.apply(block, Input::Tell { by: &by, text: text.trim() })?;
+        let steps = self.store.apply(
+            block,
+            Input::Tell {
+                by: &by,
+                text: text.trim(),
+            },
+        )?;
         let view = self.store.view()?;
-        let is_listening = self
-            .live
-            .get(block)
-            .is_some_and(|live| live.takes_messages && live.turn.role == Role::Worker && live.is_running(&view));
-        Ok(if is_listening && steps.len() == 1 { Reaches::MidTurn } else { Reaches::NextTurn })
+        let is_listening = self.live.get(block).is_some_and(|live| {
+            live.takes_messages && live.turn.role == Role::Worker && live.is_running(&view)
+        });
+        Ok(if is_listening && steps.len() == 1 {
+            Reaches::MidTurn
+        } else {
+            Reaches::NextTurn
+        })
     }
 
-    /// Lets a block change old tests: those that `tests` name or, with none, those that its branch changes now.
+    /// Lets a block change old tests: those that `tests` name or, with none, those that its branch
+    /// changes now.
     pub fn allow(&self, block: &BlockName, mut tests: Vec<String>) -> Result<Steps> {
         let by = self.begin("allow a change to old tests", Recheck::IfChanged)?;
         if tests.is_empty() {
             let view = self.store.view()?;
             let (active, spec) = (view.active(block)?, view.project.spec(block)?.1);
-            let head =
-                self.repo.branch_tip(&view.branch(block))?.or(active.progress.cleared).unwrap_or(view.project.commit);
-            let (base, command) =
-                (self.repo.fork_point(view.project.commit, head)?, spec.test_command().unwrap_or_default());
+            let head = self
+                .repo
+                .branch_tip(&view.branch(block))?
+                .or(active.progress.cleared)
+                .unwrap_or(view.project.commit);
+            let (base, command) = (
+                self.repo.fork_point(view.project.commit, head)?,
+                spec.test_command().unwrap_or_default(),
+            );
             let split = Split::new(&self.repo, active.workflow, &[&command], base, head)?;
             tests.extend(
-                split.parts.iter().filter(|part| part.bears_on_old_tests()).map(|part| paths::pattern_for(part.path())),
+                split
+                    .parts
+                    .iter()
+                    .filter(|part| part.bears_on_old_tests())
+                    .map(|part| paths::pattern_for(part.path())),
             );
         }
         tests.retain(|test| !test.trim().is_empty());
@@ -107,14 +146,23 @@ impl Operator {
             return Err(Error::invalid(format!("{block} changes no old test yet"))
                 .help("name those that it may change: git tron allow ID PATH…"));
         }
-        self.store.apply(block, Input::Allow { by: &by, tests: &tests })
+        self.store.apply(
+            block,
+            Input::Allow {
+                by: &by,
+                tests: &tests,
+            },
+        )
     }
 
     /// Lifts a wall, or takes over a block that is someone else's.
     pub fn retry(&self, block: &BlockName) -> Result<Steps> {
         let by = self.begin("retry a block", Recheck::Always)?;
         let view = self.store.view()?;
-        if view.in_flight(block).is_some_and(|active| !view.viewpoint.is_another_run(active.holder())) {
+        if view
+            .in_flight(block)
+            .is_some_and(|active| !view.viewpoint.is_another_run(active.holder()))
+        {
             self.arenas.clear_stale_locks(&view, block)?;
         }
         let steps = self.decide(block, Input::Retry { by: &by })?;
@@ -131,22 +179,47 @@ impl Operator {
 
     /// Takes a block out of flight, and keeps its work.
     pub fn drop_block(&self, block: &BlockName, fate: Fate) -> Result<Steps> {
-        self.decide(block, Input::Drop { by: &self.begin("drop a block", Recheck::IfChanged)?, fate })
+        self.decide(
+            block,
+            Input::Drop {
+                by: &self.begin("drop a block", Recheck::IfChanged)?,
+                fate,
+            },
+        )
     }
 
     /// Makes a block done on the operator's word, which the record keeps.
     pub fn adopt(&self, block: &BlockName, reason: &str) -> Result<Steps> {
-        let (reason, by) = (given(reason)?, self.begin("adopt a block", Recheck::IfChanged)?);
-        let steps = self.decide(block, Input::Adopt { by: &by, reason: &reason })?;
-        self.arenas.retire_if_ours(&self.store.view()?, block).map(|()| steps)
+        let (reason, by) = (
+            given(reason)?,
+            self.begin("adopt a block", Recheck::IfChanged)?,
+        );
+        let steps = self.decide(
+            block,
+            Input::Adopt {
+                by: &by,
+                reason: &reason,
+            },
+        )?;
+        self.arenas
+            .retire_if_ours(&self.store.view()?, block)
+            .map(|()| steps)
     }
 
-    /// Accepts the trunk where it is and, given a reason, red as it is. False if there was nothing to accept.
+    /// Accepts the trunk where it is and, given a reason, red as it is. False if there was nothing
+    /// to accept.
     pub fn accept(&self, reason: Option<&str>) -> Result<bool> {
-        self.presence.caller.check_operator("accept a move of the trunk")?;
+        self.presence
+            .caller
+            .check_operator("accept a move of the trunk")?;
         let (by, reason) = (self.presence.who()?, reason.map(given).transpose()?);
-        let why =
-            format!("accepted by {by}{}", reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default());
+        let why = format!(
+            "accepted by {by}{}",
+            reason
+                .as_ref()
+                .map(|reason| format!(": {reason}"))
+                .unwrap_or_default()
+        );
         let had_moved = self.store.transact(|tx| match tx.moved() {
             Some(_) => self.watcher.accept(tx, &why).map(|()| true),
             None => Ok(false),
@@ -154,16 +227,23 @@ impl Operator {
         self.reconciler.reconcile()?;
         self.store.transact(|tx| {
             let view = tx.view()?;
-            let Some(reason) = &reason else { return view.check_unhalted().map(|()| had_moved) };
+            let Some(reason) = &reason else {
+                return view.check_unhalted().map(|()| had_moved);
+            };
             for active in view.active_blocks() {
-                tx.decide(active.block, Input::AcceptRedTrunk { by: &by, reason }, &Facts::default())?;
+                tx.decide(
+                    active.block,
+                    Input::AcceptRedTrunk { by: &by, reason },
+                    &Facts::default(),
+                )?;
                 self.reconciler.resume_from_merge(tx, active)?;
             }
             Ok(had_moved || view.state.halt().is_some())
         })
     }
 
-    /// Checks that the caller may do `verb`, and catches up with the trunk. Gives the caller's name.
+    /// Checks that the caller may do `verb`, and catches up with the trunk. Gives the caller's
+    /// name.
     fn begin(&self, verb: &str, recheck: Recheck) -> Result<String> {
         self.presence.caller.check_operator(verb)?;
         self.reconciler.reconcile_with(recheck)?;
@@ -176,18 +256,36 @@ impl Operator {
             return self.gather_and_decide(block, input, Facts::default());
         }
         self.with_block_seized(block, |is_seized| {
-            self.gather_and_decide(block, input, Facts { is_seized, ..Facts::default() })
+            self.gather_and_decide(
+                block,
+                input,
+                Facts {
+                    is_seized,
+                    ..Facts::default()
+                },
+            )
         })
     }
 
-    fn gather_and_decide(&self, block: &BlockName, input: Input<'_>, mut facts: Facts) -> Result<Steps> {
+    fn gather_and_decide(
+        &self,
+        block: &BlockName,
+        input: Input<'_>,
+        mut facts: Facts,
+    ) -> Result<Steps> {
         let view = self.store.view()?;
         while let Decision::Need(need) = rules::decide(&view, block, input, &facts)? {
             match need {
-                Need::WorkSetAside => facts.work_set_aside = self.arenas.set_aside(&view, block).map(|()| true)?,
+                Need::WorkSetAside => {
+                    facts.work_set_aside = self.arenas.set_aside(&view, block).map(|()| true)?
+                }
                 Need::Audit => {
                     let audited = self.auditor.audit(None, Rerun::No)?;
-                    facts.passes_audit = Some(audited.iter().all(|audited| audited.ok || audited.block != *block));
+                    facts.passes_audit = Some(
+                        audited
+                            .iter()
+                            .all(|audited| audited.ok || audited.block != *block),
+                    );
                 }
                 other => return Err(other.unexpected()),
             }
@@ -197,7 +295,9 @@ impl Operator {
 
     fn open_arena_if_by_hand(&self, block: &BlockName) -> Result<()> {
         let view = self.store.view()?;
-        let by_hand = view.in_flight(block).filter(|active| matches!(active.holder(), Holder::Hand(_)));
+        let by_hand = view
+            .in_flight(block)
+            .filter(|active| matches!(active.holder(), Holder::Hand(_)));
         by_hand.map_or(Ok(()), |active| self.arenas.open(&view, active).map(drop))
     }
 }

@@ -21,23 +21,33 @@ struct Seizure {
 }
 
 impl Operator {
-    /// Runs `work` with the block out of any run's reach, and its agent ended. Then it is there for the taking again.
-    /// `work` is told whether the block had to be taken.
-    pub fn with_block_seized<T>(&self, block: &BlockName, work: impl FnOnce(bool) -> Result<T>) -> Result<T> {
-        self.presence.caller.check_operator("take a block from its run")?;
+    /// Runs `work` with the block out of any run's reach, and its agent ended. Then it is there for
+    /// the taking again. `work` is told whether the block had to be taken.
+    pub fn with_block_seized<T>(
+        &self,
+        block: &BlockName,
+        work: impl FnOnce(bool) -> Result<T>,
+    ) -> Result<T> {
+        self.presence
+            .caller
+            .check_operator("take a block from its run")?;
         if Flag::Seized.is_raised(&self.repo, block) {
-            return Err(Error::refused(format!("another command of yours, such as git tron attach, has {block}"))
-                .help("leave that one first"));
+            return Err(Error::refused(format!(
+                "another command of yours, such as git tron attach, has {block}"
+            ))
+            .help("leave that one first"));
         }
         let _seized = Flag::Seized.raise(&self.repo, block)?;
-        let Some(seizure) = self.seize(block)? else { return work(false) };
+        let Some(seizure) = self.seize(block)? else {
+            return work(false);
+        };
         let result = self.await_end_of_turn(block).and_then(|_turn| work(true));
         let released = self.release(block, &seizure);
         result.and_then(|value| released.map(|()| value))
     }
 
-    /// The run ends a turn as soon as it sees the new holder, and the `setup` before one as soon as it sees the flag.
-    /// It records the turn before it lets go of the lock.
+    /// The run ends a turn as soon as it sees the new holder, and the `setup` before one as soon as
+    /// it sees the flag. It records the turn before it lets go of the lock.
     fn await_end_of_turn(&self, block: &BlockName) -> Result<Lock> {
         let _wanted = Flag::Wanted.raise(&self.repo, block)?;
         self.live.lock_turn(block)
@@ -46,9 +56,18 @@ impl Operator {
     fn seize(&self, block: &BlockName) -> Result<Option<Seizure>> {
         let (run, alive) = self.presence.announce()?;
         let is_seized = self.store.transact(|tx| {
-            let is_seized = !tx.decide(block, Input::Seize(&Holder::Run(run.clone())), &Facts::default())?.is_empty();
+            let is_seized = !tx
+                .decide(
+                    block,
+                    Input::Seize(&Holder::Run(run.clone())),
+                    &Facts::default(),
+                )?
+                .is_empty();
             if is_seized && tx.view()?.viewpoint.team.is_some() {
-                tx.record(PipelineEvent::Leased { run: run.clone(), until: Timestamp::now().checked_add(LEASE).ok() });
+                tx.record(PipelineEvent::Leased {
+                    run: run.clone(),
+                    until: Timestamp::now().checked_add(LEASE).ok(),
+                });
             }
             Ok(is_seized)
         })?;
@@ -57,11 +76,19 @@ impl Operator {
 
     fn release(&self, block: &BlockName, Seizure { run, .. }: &Seizure) -> Result<()> {
         self.store.transact(|tx| {
-            if tx.state.in_flight.get(block).is_some_and(|progress| progress.holder == Holder::Run(run.clone())) {
+            if tx
+                .state
+                .in_flight
+                .get(block)
+                .is_some_and(|progress| progress.holder == Holder::Run(run.clone()))
+            {
                 tx.decide(block, Input::Release, &Facts::default())?;
             }
             if tx.state.leases.contains_key(run) {
-                tx.record(PipelineEvent::Leased { run: run.clone(), until: None });
+                tx.record(PipelineEvent::Leased {
+                    run: run.clone(),
+                    until: None,
+                });
             }
             Ok(())
         })

@@ -1,4 +1,5 @@
-//! Keeps a plan that is still being made, so that an interruption costs no answer and no finished turn.
+//! Keeps a plan that is still being made, so that an interruption costs no answer and no finished
+//! turn.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,17 +22,27 @@ pub struct Drafts {
 impl Drafts {
     pub fn save(&self, goal: &Goal, draft: &Draft) -> Result<()> {
         files::make_folder(&self.repo.local(DRAFT_PLANS))?;
-        files::replace(&self.path(goal), &serde_json::to_vec(draft).could_not("write the draft of the plan")?)
+        files::replace(
+            &self.path(goal),
+            &serde_json::to_vec(draft).could_not("write the draft of the plan")?,
+        )
     }
 
     /// The draft for `goal`. It starts again unless `base` has the files that it was planned from.
     pub fn load(&self, goal: &Goal, base: CommitId) -> Result<Option<Draft>> {
         let bytes: Option<Vec<u8>> = files::read(&self.path(goal))?;
-        let draft = bytes.and_then(|bytes| serde_json::from_slice::<Draft>(&bytes).or_log("read a plan's draft"));
+        let draft = bytes.and_then(|bytes| {
+            serde_json::from_slice::<Draft>(&bytes).or_log("read a plan's draft")
+        });
         let Some(draft) = draft else { return Ok(None) };
         let is_whole: bool = self.repo.has(draft.base) && self.repo.has(draft.snapshot);
-        let is_current: bool = is_whole && self.repo.tree_of(draft.base)? == self.repo.tree_of(base)?;
-        Ok(Some(if is_current { draft } else { draft.restarted(base) }))
+        let is_current: bool =
+            is_whole && self.repo.tree_of(draft.base)? == self.repo.tree_of(base)?;
+        Ok(Some(if is_current {
+            draft
+        } else {
+            draft.restarted(base)
+        }))
     }
 
     pub fn exists(&self, goal: &Goal) -> bool {

@@ -50,13 +50,22 @@ pub struct PlanReader {
 }
 
 impl PlanReader {
-    /// The pipeline to plan from: the trunk's or, until that has a scaffold, the trunk with the working tree's.
+    /// The pipeline to plan from: the trunk's or, until that has a scaffold, the trunk with the
+    /// working tree's.
     pub fn base(&self) -> Result<View> {
         let (layout, here, tip) = (self.scaffold.layout, &self.repo.here, self.trunk.tip()?);
         if self.trunk.has_register()? {
-            if here.status(Ignored::Skip)?.changed.iter().any(|path| path == Path::new(layout.register)) {
-                return Err(Error::refused(format!("{} has changes that are not committed", layout.register))
-                    .help("commit or discard them first: a plan is made from the trunk"));
+            if here
+                .status(Ignored::Skip)?
+                .changed
+                .iter()
+                .any(|path| path == Path::new(layout.register))
+            {
+                return Err(Error::refused(format!(
+                    "{} has changes that are not committed",
+                    layout.register
+                ))
+                .help("commit or discard them first: a plan is made from the trunk"));
             }
             let view: View = self.reader.view()?;
             return view.check_steady().map(|()| view);
@@ -65,41 +74,75 @@ impl PlanReader {
             let bytes: Vec<u8> = files::read(&here.path.join(&path))?.unwrap_or_default();
             Ok((path, Edit::Write(self.repo.write_blob(&bytes)?)))
         });
-        self.view_at(self.repo.write_edited(tip, &edits.collect::<Result<Vec<_>>>()?)?)
+        self.view_at(
+            self.repo
+                .write_edited(tip, &edits.collect::<Result<Vec<_>>>()?)?,
+        )
     }
 
-    /// A checkout of the view's project, in which its tests can be run. What is done there is thrown away.
+    /// A checkout of the view's project, in which its tests can be run. What is done there is
+    /// thrown away.
     pub fn checkout(&self, view: &View) -> Result<Checkout> {
-        self.pool.lend(CheckoutKind::Review, view.project.commit, None, &view.project.workflow.gate)
+        self.pool.lend(
+            CheckoutKind::Review,
+            view.project.commit,
+            None,
+            &view.project.workflow.gate,
+        )
     }
 
     /// The plan in `checkout`, which was lent for `base`, or its faults.
-    pub fn read(&self, base: &Project, goal: &Goal, checkout: &Checkout) -> Result<Result<Proposal, Vec<String>>> {
+    pub fn read(
+        &self,
+        base: &Project,
+        goal: &Goal,
+        checkout: &Checkout,
+    ) -> Result<Result<Proposal, Vec<String>>> {
         let proposal: Proposal = match self.take(base, goal, &checkout.worktree) {
             Err(fault) if fault.kind == Kind::Invalid => return Ok(Err(vec![fault.in_full()])),
             other => other?,
         };
         let Proposal { plan, view, .. } = &proposal;
         let commit: CommitId = view.project.commit;
-        let exists = |path: &str| self.repo.file_in(commit, path).is_ok_and(|blob| blob.is_some());
+        let exists = |path: &str| {
+            self.repo
+                .file_in(commit, path)
+                .is_ok_and(|blob| blob.is_some())
+        };
         let mut faults: Vec<String> = plan::faults(view, plan, &exists);
         let mut tried: Vec<String> = Vec::new();
-        for planned in plan.blocks.iter().filter(|planned| !plan::may_make_its_test(view, planned, &exists)) {
-            let Some(check) = Check::build(&planned.spec).pop().filter(|check| !tried.contains(&check.command)) else {
+        for planned in plan
+            .blocks
+            .iter()
+            .filter(|planned| !plan::may_make_its_test(view, planned, &exists))
+        {
+            let Some(check) = Check::build(&planned.spec)
+                .pop()
+                .filter(|check| !tried.contains(&check.command))
+            else {
                 continue;
             };
             let is_to_make_its_folder: bool = planned.spec.dir.is_some()
-                && !self.repo.has_path(commit, Path::new(planned.spec.dir.as_deref().unwrap_or_default()))?;
+                && !self.repo.has_path(
+                    commit,
+                    Path::new(planned.spec.dir.as_deref().unwrap_or_default()),
+                )?;
             if is_to_make_its_folder || tried.len() >= 20 {
                 continue;
             }
             let trial = self.gate.try_out(
                 commit,
-                &Check { timeout: TRIAL, ..check.clone() },
+                &Check {
+                    timeout: TRIAL,
+                    ..check.clone()
+                },
                 TestOptions::new(&view.project),
             )?;
             if trial.outcome == Outcome::CouldNotStart {
-                let (command, said) = (text::one_line(&check.command, 200), text::one_line(&trial.output, 300));
+                let (command, said) = (
+                    text::one_line(&check.command, 200),
+                    text::one_line(&trial.output, 300),
+                );
                 faults.push(format!(
                     "the test of {}, `{command}`, does not start: {said}\nname a command that runs here, or put the script that the block is to write on its `files:` line",
                     planned.block
@@ -107,19 +150,25 @@ impl PlanReader {
             }
             tried.push(check.command);
         }
-        Ok(if faults.is_empty() { Ok(proposal) } else { Err(faults) })
+        Ok(if faults.is_empty() {
+            Ok(proposal)
+        } else {
+            Err(faults)
+        })
     }
 
     /// A commit, on top of `base`, of all that is in a planner's checkout.
     pub fn snapshot(&self, base: &Project, worktree: &Worktree) -> Result<CommitId> {
-        self.repo.write_scratch(worktree.snapshot(&[])?, &[base.commit])
+        self.repo
+            .write_scratch(worktree.snapshot(&[])?, &[base.commit])
     }
 
     fn take(&self, base: &Project, goal: &Goal, worktree: &Worktree) -> Result<Proposal> {
         let (repo, layout) = (&self.repo, base.layout);
         let left: CommitId = self.snapshot(base, worktree)?;
         let is_a_spec = |path: &Path| {
-            path.parent() == Some(Path::new(layout.blocks)) && path.extension().is_some_and(|end| end == "md")
+            path.parent() == Some(Path::new(layout.blocks))
+                && path.extension().is_some_and(|end| end == "md")
         };
         let (mut edits, mut context, mut not_taken) = (Vec::new(), None, Vec::new());
         for change in repo.diff_commits(base.commit, left)? {
@@ -133,22 +182,41 @@ impl PlanReader {
                 _ => not_taken.push(text::one_line(&change.path.to_string_lossy(), 200)),
             }
         }
-        let proposed: Project = self.scaffold.project(repo.write_edited(base.commit, &edits)?)?.ok_or_else(|| {
-            Error::invalid(format!("{} is gone", layout.register)).help("put it back, and add your rows")
-        })?;
+        let proposed: Project = self
+            .scaffold
+            .project(repo.write_edited(base.commit, &edits)?)?
+            .ok_or_else(|| {
+                Error::invalid(format!("{} is gone", layout.register))
+                    .help("put it back, and add your rows")
+            })?;
         for (path, _) in edits.iter().filter(|(path, _)| is_a_spec(path)) {
-            let has_a_row: bool =
-                path.file_stem().is_some_and(|name| proposed.register.find(&name.to_string_lossy()).is_some());
+            let has_a_row: bool = path
+                .file_stem()
+                .is_some_and(|name| proposed.register.find(&name.to_string_lossy()).is_some());
             if !has_a_row && repo.has_path(left, path)? && !repo.has_path(base.commit, path)? {
-                return Err(Error::invalid(format!("{} has no row in {}", path.display(), layout.register))
-                    .help("add one, or remove the file"));
+                return Err(Error::invalid(format!(
+                    "{} has no row in {}",
+                    path.display(),
+                    layout.register
+                ))
+                .help("add one, or remove the file"));
             }
         }
-        let mut plan = Plan { context, ..Plan::take(&self.reader.draft()?.view_of(base.clone())?, &proposed)? };
+        let mut plan = Plan {
+            context,
+            ..Plan::take(&self.reader.draft()?.view_of(base.clone())?, &proposed)?
+        };
         plan.not_taken.extend(not_taken);
         let goal: Goal = plan.serving(goal);
-        let planned: CommitId = repo.write_scratch(tree_with(repo, base, &plan, &goal)?, &[base.commit])?;
-        Ok(Proposal { view: self.view_at(planned)?, base: base.clone(), plan, goal, notes: Vec::new() })
+        let planned: CommitId =
+            repo.write_scratch(tree_with(repo, base, &plan, &goal)?, &[base.commit])?;
+        Ok(Proposal {
+            view: self.view_at(planned)?,
+            base: base.clone(),
+            plan,
+            goal,
+            notes: Vec::new(),
+        })
     }
 
     fn view_at(&self, commit: CommitId) -> Result<View> {
@@ -156,35 +224,69 @@ impl PlanReader {
     }
 }
 
-/// The files that a plan writes into `project`, and with None those that it removes. The register is last.
+/// The files that a plan writes into `project`, and with None those that it removes. The register
+/// is last.
 fn files_of(project: &Project, plan: &Plan, goal: &Goal) -> Result<Vec<(String, Option<String>)>> {
     let layout: &Layout = project.layout;
-    let specs = plan.blocks.iter().map(|planned| (layout.spec(&planned.block), Some(planned.spec.text.clone())));
+    let specs = plan
+        .blocks
+        .iter()
+        .map(|planned| (layout.spec(&planned.block), Some(planned.spec.text.clone())));
     let mut files: Vec<(String, Option<String>)> = specs.collect();
     files.extend(plan.removed.iter().map(|block| (layout.spec(block), None)));
     if project.files.doc(layout.context)?.is_none() {
-        files.extend(plan.context.clone().map(|text| (layout.context.to_owned(), Some(text))));
+        files.extend(
+            plan.context
+                .clone()
+                .map(|text| (layout.context.to_owned(), Some(text))),
+        );
     }
     let goals: Vec<Goal> = plan.amended_goals(project, goal)?;
-    files.extend(goals.iter().chain([goal]).map(|goal| (layout.goal(&goal.name), Some(goal.source()))));
-    files.push((layout.register.to_owned(), Some(plan.applied_to(&project.register, layout.register)?)));
+    files.extend(
+        goals
+            .iter()
+            .chain([goal])
+            .map(|goal| (layout.goal(&goal.name), Some(goal.source()))),
+    );
+    files.push((
+        layout.register.to_owned(),
+        Some(plan.applied_to(&project.register, layout.register)?),
+    ));
     Ok(files)
 }
 
-fn tree_with(repo: &Repo, project: &Project, plan: &Plan, goal: &Goal) -> Result<crate::git::TreeId> {
-    let edits = files_of(project, plan, goal)?.into_iter().map(|(path, text)| {
-        Ok((
-            PathBuf::from(path),
-            text.map_or(Ok(Edit::Remove), |text| repo.write_blob(text.as_bytes()).map(Edit::Write))?,
-        ))
-    });
+fn tree_with(
+    repo: &Repo,
+    project: &Project,
+    plan: &Plan,
+    goal: &Goal,
+) -> Result<crate::git::TreeId> {
+    let edits = files_of(project, plan, goal)?
+        .into_iter()
+        .map(|(path, text)| {
+            Ok((
+                PathBuf::from(path),
+                text.map_or(Ok(Edit::Remove), |text| {
+                    repo.write_blob(text.as_bytes()).map(Edit::Write)
+                })?,
+            ))
+        });
     repo.edited_tree(project.commit, &edits.collect::<Result<Vec<_>>>()?)
 }
 
 /// The files of a scaffold that has never been committed.
 fn uncommitted_scaffold(here: &Worktree, layout: &Layout) -> Result<Vec<PathBuf>> {
-    let places: Vec<PathBuf> = layout.scaffold().into_iter().chain([layout.playbook]).map(PathBuf::from).collect();
-    let staged = here.status(Ignored::Skip)?.staged.into_iter().filter(|path| layout.is_scaffold(path));
+    let places: Vec<PathBuf> = layout
+        .scaffold()
+        .into_iter()
+        .chain([layout.playbook])
+        .map(PathBuf::from)
+        .collect();
+    let staged = here
+        .status(Ignored::Skip)?
+        .staged
+        .into_iter()
+        .filter(|path| layout.is_scaffold(path));
     Ok(here
         .files_in(&places, Ignored::List)?
         .into_iter()

@@ -36,10 +36,18 @@ impl<'a> Experiment<'a> {
         check: &'a Check,
         options: TestOptions<'a>,
     ) -> Self {
-        Self { gate, split, plan, check, options, trials: Mutex::default() }
+        Self {
+            gate,
+            split,
+            plan,
+            check,
+            options,
+            trials: Mutex::default(),
+        }
     }
 
-    /// Makes the run that the first check usually needs, so that it can be made beside the build gate's.
+    /// Makes the run that the first check usually needs, so that it can be made beside the build
+    /// gate's.
     pub fn first_look_at_new_tests(&self) -> Result<()> {
         self.look_ahead(self.split.old_code(self.dependencies())?)
     }
@@ -54,7 +62,9 @@ impl<'a> Experiment<'a> {
 
     /// Forgets the runs so far that were not green.
     pub fn distrust_reds(&self) {
-        self.trials.lock().retain(|_, trial| trial.outcome == Outcome::Green);
+        self.trials
+            .lock()
+            .retain(|_, trial| trial.outcome == Outcome::Green);
     }
 
     /// The first check.
@@ -64,10 +74,18 @@ impl<'a> Experiment<'a> {
             let is_only_docs = !parts.iter().any(|part| part.changes_tests);
             let fails = self.plan.without_code == WithoutCode::Fails
                 || (self.plan.without_code == WithoutCode::FailsUnlessOnlyDocs && !is_only_docs);
-            let result = if fails { ProofResult::Failed } else { ProofResult::NotApplicable };
+            let result = if fails {
+                ProofResult::Failed
+            } else {
+                ProofResult::NotApplicable
+            };
             return Ok(ProofCheck::new(
                 result,
-                if is_only_docs { "it changes only docs" } else { "it changes only tests and what runs them" },
+                if is_only_docs {
+                    "it changes only docs"
+                } else {
+                    "it changes only tests and what runs them"
+                },
             ));
         }
         let mut mixture = self.split.old_code(self.dependencies())?;
@@ -86,7 +104,12 @@ impl<'a> Experiment<'a> {
     pub fn old_tests(&self) -> Result<ProofCheck> {
         let mixture = self.with_old_tests(AddedTests::Named)?;
         if mixture == self.plan.head {
-            let seen = if self.split.parts.iter().any(|part| part.bears_on_old_tests()) {
+            let seen = if self
+                .split
+                .parts
+                .iter()
+                .any(|part| part.bears_on_old_tests())
+            {
                 "it changes only those that it may"
             } else {
                 "it changes none of them"
@@ -100,11 +123,19 @@ impl<'a> Experiment<'a> {
         }
         // A test that may change may have come to need a fixture or a helper that was added.
         if trial.outcome != Outcome::Green
-            && self.split.parts.iter().any(|part| part.changes_tests && self.plan.may_change.covers(part.path()))
+            && self
+                .split
+                .parts
+                .iter()
+                .any(|part| part.changes_tests && self.plan.may_change.covers(part.path()))
         {
             trial = self.trial(self.with_old_tests(AddedTests::All)?)?;
         }
-        let added = self.split.parts.iter().filter(|part| part.changes_tests && part.change.old.is_none());
+        let added = self
+            .split
+            .parts
+            .iter()
+            .filter(|part| part.changes_tests && part.change.old.is_none());
         let added: Vec<&Path> = added.map(|part| part.path().as_path()).collect();
         if trial.outcome != Outcome::Green && self.trial(self.plan.base)?.found_no_tests(&added) {
             return Ok(ProofCheck::new(
@@ -120,13 +151,21 @@ impl<'a> Experiment<'a> {
         let (began, mut found) = (Instant::now(), Necessity::default());
         let mut omissions = VecDeque::from(self.split.omissions()?);
         while let Some(omission) = omissions.pop_front() {
-            let left = self.options.settings.proof_time().saturating_sub(began.elapsed());
+            let left = self
+                .options
+                .settings
+                .proof_time()
+                .saturating_sub(began.elapsed());
             let mut outcome = None;
             if !left.is_zero() {
-                let check = Check { timeout: self.check.timeout.min(left), ..self.check.clone() };
+                let check = Check {
+                    timeout: self.check.timeout.min(left),
+                    ..self.check.clone()
+                };
                 let trial = self.trial_of(self.split.mix(omission.edits)?, &check)?;
-                outcome = Some(trial.outcome)
-                    .filter(|&outcome| outcome != Outcome::TimedOut || check.timeout == self.check.timeout);
+                outcome = Some(trial.outcome).filter(|&outcome| {
+                    outcome != Outcome::TimedOut || check.timeout == self.check.timeout
+                });
             }
             found.tried += usize::from(outcome.is_some());
             match outcome {
@@ -139,35 +178,58 @@ impl<'a> Experiment<'a> {
                 }
             }
         }
-        for list in [&mut found.unneeded, &mut found.undecided, &mut found.unreached] {
+        for list in [
+            &mut found.unneeded,
+            &mut found.undecided,
+            &mut found.unreached,
+        ] {
             let more = list.split_off(list.len().min(MOST_NAMED)).len();
             list.extend((more > 0).then(|| format!("{more} others")));
         }
         Ok(found)
     }
 
-    /// New tests may need a new package, and to fail for want of that shows nothing. So they get the delivery's
-    /// packages, unless those are all that it changes.
+    /// New tests may need a new package, and to fail for want of that shows nothing. So they get
+    /// the delivery's packages, unless those are all that it changes.
     fn dependencies(&self) -> Dependencies {
-        if self.split.changes_source() { Dependencies::Delivered } else { Dependencies::Old }
+        if self.split.changes_source() {
+            Dependencies::Delivered
+        } else {
+            Dependencies::Old
+        }
     }
 
     fn with_old_tests(&self, added: AddedTests) -> Result<CommitId> {
-        self.split.old_tests(&self.plan.may_change, &self.check.command, added)
+        self.split
+            .old_tests(&self.plan.may_change, &self.check.command, added)
     }
 
     fn look_ahead(&self, mixture: CommitId) -> Result<()> {
-        if mixture == self.plan.head { Ok(()) } else { self.trial(mixture).map(drop) }
+        if mixture == self.plan.head {
+            Ok(())
+        } else {
+            self.trial(mixture).map(drop)
+        }
     }
 
-    /// The trial of a mixture. One that is not as `wanted` may be a flake, and is made again, alone and afresh.
+    /// The trial of a mixture. One that is not as `wanted` may be a flake, and is made again, alone
+    /// and afresh.
     fn insist(&self, mixture: CommitId, wanted: Outcome) -> Result<Trial> {
         let first = self.trial(mixture)?;
         if first.outcome == wanted {
             return Ok(first);
         }
-        let again = self.gate.try_out(mixture, self.check, TestOptions { use_cache: false, ..self.options })?;
-        self.trials.lock().insert(self.split.repo.tree_of(mixture)?, again.clone());
+        let again = self.gate.try_out(
+            mixture,
+            self.check,
+            TestOptions {
+                use_cache: false,
+                ..self.options
+            },
+        )?;
+        self.trials
+            .lock()
+            .insert(self.split.repo.tree_of(mixture)?, again.clone());
         Ok(again)
     }
 

@@ -29,7 +29,8 @@ pub struct ProofReport {
     pub fault: Option<String>,
 }
 
-/// How to prove a branch that is no block's. What is None comes from the base's settings, or from the toolchain.
+/// How to prove a branch that is no block's. What is None comes from the base's settings, or from
+/// the toolchain.
 pub struct BranchOptions {
     pub base: String,
     pub test: Option<String>,
@@ -58,46 +59,70 @@ impl OnDemand {
                 .help(format!("git tron show {} has its proof", view.id_of(block))));
         }
         let delivery = self.inspector.inspect(view, active, ArenaCheck::Inspect)?;
-        self.warn_unless(delivery.arena.uncommitted.is_empty() && delivery.arena.untracked.is_empty());
+        self.warn_unless(
+            delivery.arena.uncommitted.is_empty() && delivery.arena.untracked.is_empty(),
+        );
         let mut plan = ProofPlan::of(active, &delivery)?;
         if plan.level == ProofLevel::None {
             plan.level = ProofLevel::Report;
         }
-        self.report(&plan, active.workflow, Some(block), Asker::Worker { id: view.id_of(block) })
+        self.report(
+            &plan,
+            active.workflow,
+            Some(block),
+            Asker::Worker {
+                id: view.id_of(block),
+            },
+        )
     }
 
     /// HEAD, measured from where it left another branch.
     pub fn branch(&self, options: BranchOptions) -> Result<ProofReport> {
         let (repo, here) = (&self.repo, &self.repo.here);
-        let head = here.head().ok_or_else(|| Error::invalid("there is no commit here to prove"))?;
+        let head = here
+            .head()
+            .ok_or_else(|| Error::invalid("there is no commit here to prove"))?;
         let unknown = || {
             let problem = format!("`{}` is no commit", options.base);
-            repo.shallow_error(&problem)
-                .unwrap_or_else(|| Error::invalid(problem).help("name the branch that this one is to be merged into"))
+            repo.shallow_error(&problem).unwrap_or_else(|| {
+                Error::invalid(problem).help("name the branch that this one is to be merged into")
+            })
         };
         let base = repo.fork_point(here.rev_parse(&options.base).ok_or_else(unknown)?, head)?;
         self.warn_unless(here.status(Ignored::Skip)?.changed.is_empty());
         if base == head {
-            return Err(Error::invalid(format!("HEAD has no commit that {} lacks", options.base))
-                .help("commit the work, on a branch of its own"));
+            return Err(
+                Error::invalid(format!("HEAD has no commit that {} lacks", options.base))
+                    .help("commit the work, on a branch of its own"),
+            );
         }
-        // The settings are the base's, as they are the trunk's for a block. Another tool may own a file by that name.
+        // The settings are the base's, as they are the trunk's for a block. Another tool may own a
+        // file by that name.
         let is_a_pipeline = self.scaffold.has_register(base)?;
         let own = self.scaffold.workflow(base);
         let mut workflow = Workflow::clone(&*if is_a_pipeline {
             own?
         } else {
-            own.or_log("read the settings").map_or_else(|| self.scaffold.default_workflow(), Ok)?
+            own.or_log("read the settings")
+                .map_or_else(|| self.scaffold.default_workflow(), Ok)?
         });
         let gate = &mut workflow.gate;
         let mut command = options.test.or(gate.test.clone()).or(gate.verify.clone());
-        gate.setup = options.setup.or(gate.setup.take()).filter(|setup| !setup.trim().is_empty());
+        gate.setup = options
+            .setup
+            .or(gate.setup.take())
+            .filter(|setup| !setup.trim().is_empty());
         if let Some(toolchain) = Toolchain::recognise(&here.path)?.filter(|_| command.is_none()) {
             (command, gate.setup) = (toolchain.test, gate.setup.take().or(toolchain.setup));
         }
-        let command =
-            command.ok_or_else(|| Error::invalid("there is no test command").help("give one: --test \"COMMAND\""))?;
-        let check = Some(Check { kind: TestKind::Test, command, timeout: gate.timeout() });
+        let command = command.ok_or_else(|| {
+            Error::invalid("there is no test command").help("give one: --test \"COMMAND\"")
+        })?;
+        let check = Some(Check {
+            kind: TestKind::Test,
+            command,
+            timeout: gate.timeout(),
+        });
         let plan = ProofPlan {
             level: options.level,
             base,
@@ -108,7 +133,9 @@ impl OnDemand {
         };
         let report = self.report(&plan, &workflow, None, Asker::Anyone);
         if !is_a_pipeline {
-            self.cleanup.remove_checkouts().or_log("remove the checkouts");
+            self.cleanup
+                .remove_checkouts()
+                .or_log("remove the checkouts");
         }
         report
     }
@@ -121,14 +148,24 @@ impl OnDemand {
         asker: Asker<'_>,
     ) -> Result<ProofReport> {
         let (tested, proof) = self.prover.prove(plan, workflow, block)?;
-        let fault = tested.failure.or_else(|| rules::proof_fault(proof.as_ref()?, asker));
+        let fault = tested
+            .failure
+            .or_else(|| rules::proof_fault(proof.as_ref()?, asker));
         let test = plan.check.as_ref().map(|check| check.command.clone());
-        Ok(ProofReport { ok: fault.is_none(), base: plan.base, commit: plan.head, test, proof, fault })
+        Ok(ProofReport {
+            ok: fault.is_none(),
+            base: plan.base,
+            commit: plan.head,
+            test,
+            proof,
+            fault,
+        })
     }
 
     fn warn_unless(&self, is_all_committed: bool) {
         if !is_all_committed {
-            self.notices.warn("there are uncommitted changes, and only what is committed is proved");
+            self.notices
+                .warn("there are uncommitted changes, and only what is committed is proved");
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Finds where a merged pull request begins and ends on the trunk.
 //!
-//! A forge, and the people on it, may rebase or add to a submitted branch, and often delete it once it is merged. Then
-//! all that is left to go by is the journal and the trunk.
+//! A forge, and the people on it, may rebase or add to a submitted branch, and often delete it once
+//! it is merged. Then all that is left to go by is the journal and the trunk.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -48,8 +48,8 @@ pub struct PullRequestFinder {
 }
 
 impl PullRequestFinder {
-    /// The pull request that `arrival` is part of: the commit that it was put on, where that is known, and its last.
-    /// `came` has the trunk's new commits, from its tip down.
+    /// The pull request that `arrival` is part of: the commit that it was put on, where that is
+    /// known, and its last. `came` has the trunk's new commits, from its tip down.
     pub(super) fn extent<'c>(
         &self,
         state: &Snapshot,
@@ -58,7 +58,10 @@ impl PullRequestFinder {
         head: CommitId,
         arrival: &'c Commit,
     ) -> Result<(Option<CommitId>, &'c Commit)> {
-        let parent = |commit: &Commit| came.iter().find(|new| commit.parents.first() == Some(&new.id));
+        let parent = |commit: &Commit| {
+            came.iter()
+                .find(|new| commit.parents.first() == Some(&new.id))
+        };
         let mut entry = None;
         for commit in std::iter::successors(came.first(), |commit| parent(commit)) {
             if !self.repo.contains(commit.id, arrival.id)? {
@@ -70,10 +73,13 @@ impl PullRequestFinder {
             return Ok((None, merge));
         }
         let submitted = self.submitted(state, block, came.first().unwrap_or(arrival).id)?;
-        // After a fast-forward the branch's own commits are on the trunk, and lead down to the copies.
+        // After a fast-forward the branch's own commits are on the trunk, and lead down to the
+        // copies.
         let mut first = arrival;
         while !submitted.own.contains(&self.fingerprint(first)?) {
-            let Some(earlier) = parent(first).filter(|_| arrival.id == head) else { return Ok((None, arrival)) };
+            let Some(earlier) = parent(first).filter(|_| arrival.id == head) else {
+                return Ok((None, arrival));
+            };
             first = earlier;
         }
         while let Some(earlier) = parent(first)
@@ -93,9 +99,15 @@ impl PullRequestFinder {
         }
     }
 
-    /// Whether `commit` is part of the same pull request as its `neighbour`. A rebase leaves no mark of where one ends,
-    /// so with its branch gone only the dates can tell.
-    fn belongs(&self, block: &BlockName, submitted: &Submitted, commit: &Commit, neighbour: &Commit) -> Result<bool> {
+    /// Whether `commit` is part of the same pull request as its `neighbour`. A rebase leaves no
+    /// mark of where one ends, so with its branch gone only the dates can tell.
+    fn belongs(
+        &self,
+        block: &BlockName,
+        submitted: &Submitted,
+        commit: &Commit,
+        neighbour: &Commit,
+    ) -> Result<bool> {
         if commit.parents.len() != 1 {
             return Ok(false);
         }
@@ -105,14 +117,21 @@ impl PullRequestFinder {
             && commit.time.duration_since(neighbour.time).abs() <= PAUSE;
         let is_likely = submitted.own.iter().any(|own| own.is_version_of(&print))
             || (was_rebased_along && self.remote_branches.tip(block)?.is_none());
-        Ok(submitted.own.contains(&print) || (is_likely && !submitted.other_blocks.contains(&print)))
+        Ok(submitted.own.contains(&print)
+            || (is_likely && !submitted.other_blocks.contains(&print)))
     }
 
     fn submitted(&self, state: &Snapshot, block: &BlockName, tip: CommitId) -> Result<Submitted> {
         let mut submitted = Submitted::default();
         for (name, progress) in &state.in_flight {
-            let Some(pushed) = progress.stage.submitted() else { continue };
-            let side = if name == block { &mut submitted.own } else { &mut submitted.other_blocks };
+            let Some(pushed) = progress.stage.submitted() else {
+                continue;
+            };
+            let side = if name == block {
+                &mut submitted.own
+            } else {
+                &mut submitted.other_blocks
+            };
             for head in [pushed].into_iter().chain(progress.cleared) {
                 for commit in self.repo.commits_since(tip, head)? {
                     side.push(self.fingerprint(&commit)?);
@@ -123,12 +142,21 @@ impl PullRequestFinder {
     }
 
     fn fingerprint(&self, commit: &Commit) -> Result<Fingerprint> {
-        let parent = commit.parents.first().filter(|&&parent| self.repo.has(parent));
-        let changes = parent.map(|&parent| self.repo.diff_commits(parent, commit.id)).transpose()?;
+        let parent = commit
+            .parents
+            .first()
+            .filter(|&&parent| self.repo.has(parent));
+        let changes = parent
+            .map(|&parent| self.repo.diff_commits(parent, commit.id))
+            .transpose()?;
         Ok(Fingerprint {
             authored: commit.authored,
             subject: commit.message.lines().next().map(String::from),
-            paths: changes.into_iter().flatten().map(|change| change.path).collect(),
+            paths: changes
+                .into_iter()
+                .flatten()
+                .map(|change| change.path)
+                .collect(),
         })
     }
 }

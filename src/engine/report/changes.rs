@@ -29,25 +29,45 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// What a block changes: as it landed, or as it is on its branch, or as it was when it was given up.
+    /// What a block changes: as it landed, or as it is on its branch, or as it was when it was
+    /// given up.
     pub fn of(&self, view: &View, block: &BlockName) -> Result<Span> {
         let (repo, trunk, active) = (&self.repo, view.project.commit, view.in_flight(block));
-        let is_unlanded = active.is_some_and(|active| active.progress.landing.is_none() || active.phase().builds());
-        let landings = if is_unlanded { Vec::new() } else { self.landings(trunk, block)? };
+        let is_unlanded = active
+            .is_some_and(|active| active.progress.landing.is_none() || active.phase().builds());
+        let landings = if is_unlanded {
+            Vec::new()
+        } else {
+            self.landings(trunk, block)?
+        };
         if let Some(&first) = landings.last() {
-            let all = landings.iter().rev().try_fold(first.from, |onto, &span| self.apply(span, onto));
-            // What other blocks changed between its merge and its wrap may keep the two from being joined.
-            return Ok(all.or_log("join a block's landings").map_or(first, |to| Span { to, ..first }));
+            let all = landings
+                .iter()
+                .rev()
+                .try_fold(first.from, |onto, &span| self.apply(span, onto));
+            // What other blocks changed between its merge and its wrap may keep the two from being
+            // joined.
+            return Ok(all
+                .or_log("join a block's landings")
+                .map_or(first, |to| Span { to, ..first }));
         }
         let head = match active {
-            Some(active) => repo.branch_tip(&active.branch())?.or(active.progress.cleared).or(Some(trunk)),
+            Some(active) => repo
+                .branch_tip(&active.branch())?
+                .or(active.progress.cleared)
+                .or(Some(trunk)),
             None => self.given_up(block)?,
         };
         let head = head.ok_or_else(|| {
-            Error::refused(format!("the engine knows of no change by {block}")).suggest(view.next_for(block))
+            Error::refused(format!("the engine knows of no change by {block}"))
+                .suggest(view.next_for(block))
         })?;
         let is_building = active.is_some_and(|active| active.expected() == Word::Done);
-        let arena = if is_building { self.places.existing_arena(view, block)? } else { None };
+        let arena = if is_building {
+            self.places.existing_arena(view, block)?
+        } else {
+            None
+        };
         let on_disk = arena
             .filter(|arena| arena.head() == Some(head))
             .and_then(|arena| arena.snapshot(&[]).or_log("read an arena"));
@@ -67,7 +87,9 @@ impl Changes {
 
     /// The last branch that was kept of a block, or else the last commit that it delivered.
     fn given_up(&self, block: &BlockName) -> Result<Option<CommitId>> {
-        let orphans = self.repo.refs_under(&head_ref(&format!("orphan/{block}-")))?;
+        let orphans = self
+            .repo
+            .refs_under(&head_ref(&format!("orphan/{block}-")))?;
         match orphans
             .into_iter()
             .filter_map(|(number, tip)| Some((number.parse::<u32>().ok()?, tip)))
@@ -75,17 +97,29 @@ impl Changes {
         {
             Some((_, tip)) => Ok(Some(tip)),
             None => self.last_step(block, |step| {
-                if let Step::Attested { attested, .. } = step { Some(attested.commit) } else { None }
+                if let Step::Attested { attested, .. } = step {
+                    Some(attested.commit)
+                } else {
+                    None
+                }
             }),
         }
     }
 
-    /// The moves of the trunk that last brought a block in, newest first: its code, and perhaps its wrap.
+    /// The moves of the trunk that last brought a block in, newest first: its code, and perhaps its
+    /// wrap.
     pub fn landings(&self, trunk: CommitId, block: &BlockName) -> Result<Vec<Span>> {
-        let commits = self.repo.commits_mentioning(trunk, &[&format!("Tron-Block: {block}"), REVERT])?;
+        let commits = self
+            .repo
+            .commits_mentioning(trunk, &[&format!("Tron-Block: {block}"), REVERT])?;
         let (history, mut spans, mut stamp) = (History::read(&commits), Vec::new(), None::<Record>);
-        for commit in commits.iter().filter(|commit| commit.message.contains(MARK) && !history.is_reverted(commit.id)) {
-            let Some(record) = Record::all_in(&commit.message).into_iter().rfind(|record| record.block == *block)
+        for commit in commits
+            .iter()
+            .filter(|commit| commit.message.contains(MARK) && !history.is_reverted(commit.id))
+        {
+            let Some(record) = Record::all_in(&commit.message)
+                .into_iter()
+                .rfind(|record| record.block == *block)
             else {
                 continue;
             };
@@ -93,7 +127,16 @@ impl Changes {
                 break;
             }
             let is_a_landing = record.mark == Mark::Landed || record.delivery.is_some();
-            spans.extend(commit.parents.first().filter(|_| is_a_landing).map(|&from| Span { from, to: commit.id }));
+            spans.extend(
+                commit
+                    .parents
+                    .first()
+                    .filter(|_| is_a_landing)
+                    .map(|&from| Span {
+                        from,
+                        to: commit.id,
+                    }),
+            );
             stamp = stamp.or(Some(record).filter(Record::is_done));
         }
         // A merge that someone else made has no record of its own.
@@ -102,21 +145,29 @@ impl Changes {
             .filter(|&to| self.repo.has(to) && spans.iter().all(|span| span.to != to));
         if let Some(to) = named {
             let onto = self.last_step(block, |step| match step {
-                Step::Landed(landing) if landing.commit == to => Some(landing.onto.unwrap_or(landing.before)),
+                Step::Landed(landing) if landing.commit == to => {
+                    Some(landing.onto.unwrap_or(landing.before))
+                }
                 _ => None,
             })?;
-            spans.extend(onto.or(self.repo.commit(to)?.parents.first().copied()).map(|from| Span { from, to }));
+            spans.extend(
+                onto.or(self.repo.commit(to)?.parents.first().copied())
+                    .map(|from| Span { from, to }),
+            );
         }
         Ok(spans)
     }
 
-    /// A commit on top of `onto` that has this change too, less the engine's own files. It is only for testing or
-    /// comparing.
+    /// A commit on top of `onto` that has this change too, less the engine's own files. It is only
+    /// for testing or comparing.
     pub fn apply(&self, Span { from, to }: Span, onto: CommitId) -> Result<CommitId> {
         let (repo, ours) = (&self.repo, self.scaffold.layout.engine_files());
-        let kept: Vec<_> = ours.iter().map(|file| (file.into(), Edit::AsIn(from))).collect();
-        let [one, other] =
-            [repo.tree_of(onto)?, repo.edited_tree(to, &kept)?].map(|tree| repo.write_scratch(tree, &[from]));
+        let kept: Vec<_> = ours
+            .iter()
+            .map(|file| (file.into(), Edit::AsIn(from)))
+            .collect();
+        let [one, other] = [repo.tree_of(onto)?, repo.edited_tree(to, &kept)?]
+            .map(|tree| repo.write_scratch(tree, &[from]));
         let merge = repo.merge(one?, other?)?;
         if !merge.conflicts.is_empty() {
             return Err(Error::refused(format!(
@@ -128,10 +179,18 @@ impl Changes {
     }
 
     /// What `wanted` makes of the newest of a block's steps that it takes.
-    fn last_step<T>(&self, block: &BlockName, wanted: impl Fn(&Step) -> Option<T>) -> Result<Option<T>> {
+    fn last_step<T>(
+        &self,
+        block: &BlockName,
+        wanted: impl Fn(&Step) -> Option<T>,
+    ) -> Result<Option<T>> {
         let mut found = None;
         self.journal.walk(self.journal.tip()?, |decision| {
-            found = decision.events.iter().rev().find_map(|event| wanted(event.step_of(block)?));
+            found = decision
+                .events
+                .iter()
+                .rev()
+                .find_map(|event| wanted(event.step_of(block)?));
             found.is_none()
         })?;
         Ok(found)

@@ -39,10 +39,24 @@ pub enum Level {
 impl Finding {
     pub fn new(check: &'static str, result: Result<String>) -> Self {
         match result {
-            Ok(message) => Self { check, level: Level::Ok, message, fix: None },
+            Ok(message) => Self {
+                check,
+                level: Level::Ok,
+                message,
+                fix: None,
+            },
             Err(error) => {
-                let level = if error.warning { Level::Note } else { Level::Problem };
-                Self { check, level, message: error.brief(), fix: error.help }
+                let level = if error.warning {
+                    Level::Note
+                } else {
+                    Level::Problem
+                };
+                Self {
+                    check,
+                    level,
+                    message: error.brief(),
+                    fix: error.help,
+                }
             }
         }
     }
@@ -64,7 +78,10 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn examine(&self) -> Vec<Finding> {
-        let team = self.remote.as_ref().map(|remote| Finding::new("team", self.check_team(remote)));
+        let team = self
+            .remote
+            .as_ref()
+            .map(|remote| Finding::new("team", self.check_team(remote)));
         let findings = [
             Finding::new("git", self.check_git()),
             Finding::new("identity", self.repo.identity()),
@@ -76,12 +93,17 @@ impl Doctor {
         let view = self.reader.view().or_log("read the pipeline");
         let troubles = view.iter().flat_map(|view| {
             [
-                ("branches", self.check_branch_names(view).and_then(|()| self.check_namesakes(view))),
+                (
+                    "branches",
+                    self.check_branch_names(view)
+                        .and_then(|()| self.check_namesakes(view)),
+                ),
                 ("blocks", self.check_blocks_folder()),
                 ("messages", self.check_messages(view)),
             ]
         });
-        let troubles = troubles.filter_map(|(check, result)| Some(Finding::new(check, Err(result.err()?))));
+        let troubles =
+            troubles.filter_map(|(check, result)| Some(Finding::new(check, Err(result.err()?))));
         findings.into_iter().chain(troubles).chain(team).collect()
     }
 
@@ -102,21 +124,31 @@ impl Doctor {
 
     /// Git keeps a branch as a file, so `feat/a` cannot be where `feat` is.
     fn check_branch_names(&self, view: &View) -> Result<()> {
-        let Some((name, _)) = view.branch_prefix().as_str().rsplit_once('/') else { return Ok(()) };
+        let Some((name, _)) = view.branch_prefix().as_str().rsplit_once('/') else {
+            return Ok(());
+        };
         let blocked = |place: &str, fix: String| {
-            let message =
-                format!("{place} has a branch `{name}`, so git can make no {name}/<block> beside {}", head_ref(name));
+            let message = format!(
+                "{place} has a branch `{name}`, so git can make no {name}/<block> beside {}",
+                head_ref(name)
+            );
             Err(Error::invalid(message).help(format!("rename it: {fix}")))
         };
         if self.repo.branch_tip(name)?.is_some() {
-            return blocked("this repository", format!("git branch -m {name} {name}-old"));
+            return blocked(
+                "this repository",
+                format!("git branch -m {name} {name}-old"),
+            );
         }
         if let Some(remote) = view.viewpoint.remote()
             && self.repo.remote_has(remote, &head_ref(name))? == Some(true)
         {
             return blocked(
                 &format!("`{remote}`"),
-                format!("git fetch {remote} {name} && git push {remote} FETCH_HEAD:{}-old :{name}", head_ref(name)),
+                format!(
+                    "git fetch {remote} {name} && git push {remote} FETCH_HEAD:{}-old :{name}",
+                    head_ref(name)
+                ),
             );
         }
         Ok(())
@@ -124,10 +156,16 @@ impl Doctor {
 
     /// A run says this of each block when it comes to it.
     fn check_namesakes(&self, view: &View) -> Result<()> {
-        let taken: HashSet<String> =
-            self.repo.refs_under(&head_ref(view.branch_prefix().as_str()))?.into_iter().map(|(name, _)| name).collect();
+        let taken: HashSet<String> = self
+            .repo
+            .refs_under(&head_ref(view.branch_prefix().as_str()))?
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
         let standings = view.standings();
-        let rows = standings.rows(Standing::Todo).filter(|row| taken.contains(row.block.as_str()));
+        let rows = standings
+            .rows(Standing::Todo)
+            .filter(|row| taken.contains(row.block.as_str()));
         let namesakes: Vec<String> = rows.map(|row| view.branch(&row.block)).collect();
         if namesakes.is_empty() {
             return Ok(());
@@ -136,20 +174,48 @@ impl Doctor {
             "these branches are not the engine's, so the blocks by their names will not begin: {}",
             text::some_of(&namesakes)
         ))
-        .help("rename the branch or the block; or, to build on it: git tron start --take-branch IDS"))
+        .help(
+            "rename the branch or the block; or, to build on it: git tron start --take-branch IDS",
+        ))
     }
 
-    /// The engine's commits run no hook, so a rule that they break shows only later: in CI, or at a push.
+    /// The engine's commits run no hook, so a rule that they break shows only later: in CI, or at a
+    /// push.
     fn check_messages(&self, view: &View) -> Result<()> {
         let workflow = &view.project.workflow;
-        let Some(row) = view.project.register.rows().first().filter(|_| !workflow.squashes()) else { return Ok(()) };
-        let sample = Record::new(Mark::Assigned, &row.block).message(&format!("Start {}", row.block));
-        let names: Vec<String> = files::list(&self.repo.checkout)?.iter().map(|path| files::name(path)).collect();
-        let signs = [names.join("\n"), self.read("package.json")?, self.read(".pre-commit-config.yaml")?].concat();
-        let linter = ["commitlint", "commitizen", "conventional-pre-commit", "cog.toml"]
-            .into_iter()
-            .find(|name| signs.contains(name));
-        let rule = match self.describer.show_to_hook(&sample, workflow.gate.timeout())? {
+        let Some(row) = view
+            .project
+            .register
+            .rows()
+            .first()
+            .filter(|_| !workflow.squashes())
+        else {
+            return Ok(());
+        };
+        let sample =
+            Record::new(Mark::Assigned, &row.block).message(&format!("Start {}", row.block));
+        let names: Vec<String> = files::list(&self.repo.checkout)?
+            .iter()
+            .map(|path| files::name(path))
+            .collect();
+        let signs = [
+            names.join("\n"),
+            self.read("package.json")?,
+            self.read(".pre-commit-config.yaml")?,
+        ]
+        .concat();
+        let linter = [
+            "commitlint",
+            "commitizen",
+            "conventional-pre-commit",
+            "cog.toml",
+        ]
+        .into_iter()
+        .find(|name| signs.contains(name));
+        let rule = match self
+            .describer
+            .show_to_hook(&sample, workflow.gate.timeout())?
+        {
             Described::Refused(_) => Some("the commit-msg hook"),
             Described::As(_) => linter,
         };
@@ -158,24 +224,35 @@ impl Doctor {
             "the engine's own commits, such as \"Start {}\", break the rule of {rule}",
             row.block
         ))
-        .help(format!("set history = \"squash\" under [landing] in {}", workflow.layout.workflow)))
+        .help(format!(
+            "set history = \"squash\" under [landing] in {}",
+            workflow.layout.workflow
+        )))
     }
 
     fn check_blocks_folder(&self) -> Result<()> {
-        project::lint::clash_with_the_project(&self.repo.checkout, self.scaffold.layout)?.map_or(Ok(()), Err)
+        project::lint::clash_with_the_project(&self.repo.checkout, self.scaffold.layout)?
+            .map_or(Ok(()), Err)
     }
 
     fn check_git_version(&self) -> Result<String> {
         let (major, minor) = self.repo.version()?;
         if (major, minor) < (2, 39) {
-            return Err(Error::invalid(format!("git {major}.{minor} is too old")).help("install git 2.39 or later"));
+            return Err(Error::invalid(format!("git {major}.{minor} is too old"))
+                .help("install git 2.39 or later"));
         }
         Ok(format!("{major}.{minor}"))
     }
 
     fn check_git(&self) -> Result<String> {
         let version = self.check_git_version()?;
-        let shallow = self.repo.shallow_error("it cannot be audited").map(|error| Error { warning: true, ..error });
+        let shallow = self
+            .repo
+            .shallow_error("it cannot be audited")
+            .map(|error| Error {
+                warning: true,
+                ..error
+            });
         shallow.map_or(Ok(version), Err)
     }
 
@@ -185,24 +262,40 @@ impl Doctor {
         view.check_can_land()?;
         view.check_unhalted()?;
         if let Some(row) = view.standings().rows(Standing::Unproven).next() {
-            return Err(Error::invalid(format!("{} is marked done, and nothing bears that out", row.block))
-                .suggest(view.next_for(&row.block)));
+            return Err(Error::invalid(format!(
+                "{} is marked done, and nothing bears that out",
+                row.block
+            ))
+            .suggest(view.next_for(&row.block)));
         }
-        Ok(format!("{} on {}", text::count(view.project.register.rows().len(), "block"), view.viewpoint.trunk))
+        Ok(format!(
+            "{} on {}",
+            text::count(view.project.register.rows().len(), "block"),
+            view.viewpoint.trunk
+        ))
     }
 
     fn check_team(&self, remote: &Remote) -> Result<String> {
         let (lease, lock) = (self.lease.length()?, self.journal.lock()?);
         remote.fetch(Patience::Brief, &lock)?;
         remote.check_all_is_shared(&self.journal.head()?)?;
-        Ok(format!("{} on `{}`, with leases of {} s", remote.journal_ref()?, remote.name, lease.as_secs()))
+        Ok(format!(
+            "{} on `{}`, with leases of {} s",
+            remote.journal_ref()?,
+            remote.name,
+            lease.as_secs()
+        ))
     }
 
     fn check_hooks(&self) -> Result<String> {
         let hooks = Installation::find(&self.repo)?;
         let (missing, dir) = (hooks.missing(), hooks.dir.display());
         if !missing.is_empty() {
-            let flag = if hooks.placement == Placement::Shared { " --shared" } else { "" };
+            let flag = if hooks.placement == Placement::Shared {
+                " --shared"
+            } else {
+                ""
+            };
             return Err(Error::invalid(format!(
                 "missing from {dir}, or displaced by another tool's: {}",
                 text::some_of(&missing)
@@ -211,20 +304,26 @@ impl Doctor {
         }
         if which::which("git-tron").is_err() {
             return Err(
-                Error::invalid("git-tron is not on PATH, so the hooks do nothing").help("add its folder to PATH")
+                Error::invalid("git-tron is not on PATH, so the hooks do nothing")
+                    .help("add its folder to PATH"),
             );
         }
         // Git LFS adds its hook only where there is none.
-        if self.read(".gitattributes")?.contains("filter=lfs") && !hooks.runs(Hook::PrePush, "lfs") {
-            return Err(Error::invalid("this repository uses Git LFS, whose pre-push hook is missing")
-                .help("git tron hooks uninstall && git lfs install && git tron hooks install"));
+        if self.read(".gitattributes")?.contains("filter=lfs") && !hooks.runs(Hook::PrePush, "lfs")
+        {
+            return Err(Error::invalid(
+                "this repository uses Git LFS, whose pre-push hook is missing",
+            )
+            .help("git tron hooks uninstall && git lfs install && git tron hooks install"));
         }
         Ok(format!("installed in {dir}"))
     }
 
     fn check_arenas(&self) -> Result<String> {
         self.places.check_writable()?;
-        let Ok(view) = self.reader.view() else { return Ok("none to check".to_owned()) };
+        let Ok(view) = self.reader.view() else {
+            return Ok("none to check".to_owned());
+        };
         let stale = self.arenas.stale(&view)?;
         if !stale.is_empty() {
             return Err(Error::invalid(format!(
@@ -233,13 +332,18 @@ impl Doctor {
             ))
             .help("git tron gc saves what they hold, and removes them"));
         }
-        for active in view.active_blocks().filter(|active| matches!(active.holder(), Holder::Hand(_))) {
+        for active in view
+            .active_blocks()
+            .filter(|active| matches!(active.holder(), Holder::Hand(_)))
+        {
             if view.viewpoint.is_local(active.holder())
                 && !active.progress.branch.is_borrowed()
                 && self.places.existing_arena(&view, active.block)?.is_none()
             {
                 let fix = format!("git tron assign {}", view.id_of(active.block));
-                return Err(Error::invalid(format!("the arena of {} is gone", active.block)).help(fix));
+                return Err(
+                    Error::invalid(format!("the arena of {} is gone", active.block)).help(fix),
+                );
             }
         }
         Ok(format!("none is stale in {}", self.places.root.display()))
@@ -247,18 +351,48 @@ impl Doctor {
 
     /// A stamp changes a cell's width, and then a formatter's check of the table fails.
     fn check_formatters(&self) -> Result<String> {
-        let Layout { register, reviews, logs, home, .. } = self.scaffold.layout;
-        let ours = if home.is_empty() { register } else { home.trim_end_matches('/') };
-        let names: Vec<String> = files::list(&self.repo.checkout)?.iter().map(|path| files::name(path)).collect();
-        let signs = [names.join("\n"), self.read("package.json")?, self.read(".pre-commit-config.yaml")?].concat();
-        let formatters =
-            [("prettier", ".prettierignore"), ("markdownlint", ".markdownlintignore"), ("dprint", "dprint.json")];
-        for (name, file) in formatters.into_iter().filter(|(name, _)| signs.contains(name)) {
-            if !self.read(file)?.lines().any(|line| line.contains(ours) || line.trim().ends_with("*.md")) {
+        let Layout {
+            register,
+            reviews,
+            logs,
+            home,
+            ..
+        } = self.scaffold.layout;
+        let ours = if home.is_empty() {
+            register
+        } else {
+            home.trim_end_matches('/')
+        };
+        let names: Vec<String> = files::list(&self.repo.checkout)?
+            .iter()
+            .map(|path| files::name(path))
+            .collect();
+        let signs = [
+            names.join("\n"),
+            self.read("package.json")?,
+            self.read(".pre-commit-config.yaml")?,
+        ]
+        .concat();
+        let formatters = [
+            ("prettier", ".prettierignore"),
+            ("markdownlint", ".markdownlintignore"),
+            ("dprint", "dprint.json"),
+        ];
+        for (name, file) in formatters
+            .into_iter()
+            .filter(|(name, _)| signs.contains(name))
+        {
+            if !self
+                .read(file)?
+                .lines()
+                .any(|line| line.contains(ours) || line.trim().ends_with("*.md"))
+            {
                 return Err(Error::invalid(format!(
                     "{name} would trip on the bookkeeping files that the engine writes"
                 ))
-                .help(format!("exclude {register}, {reviews} and {logs}/ in {file}")));
+                .help(format!(
+                    "exclude {register}, {reviews} and {logs}/ in {file}"
+                )));
             }
         }
         Ok("none would trip on the bookkeeping".to_owned())

@@ -35,29 +35,52 @@ pub struct Shortfall {
 
 impl GoalVerdict {
     pub fn new(goal: &Goal, layout: &Layout, met: bool, text: String) -> Self {
-        Self { goal: goal.name.clone(), file: layout.goal(&goal.name), title: goal.title(), met, text }
+        Self {
+            goal: goal.name.clone(),
+            file: layout.goal(&goal.name),
+            title: goal.title(),
+            met,
+            text,
+        }
     }
 }
 
 impl Reporter {
     /// The shortfall of one goal, which is empty if it was met or never judged.
     pub fn shortfall(&self, goal: &Goal) -> Result<Shortfall> {
-        let mut all = if goal.blocks.is_empty() { HashMap::new() } else { self.shortfalls()? };
+        let mut all = if goal.blocks.is_empty() {
+            HashMap::new()
+        } else {
+            self.shortfalls()?
+        };
         Ok(all.remove(&goal.name).unwrap_or_default())
     }
 
-    /// The goals that were found unmet. They are looked for only once there is no block left to build.
+    /// The goals that were found unmet. They are looked for only once there is no block left to
+    /// build.
     pub fn unmet_goals(&self, view: &View) -> Result<Vec<GoalVerdict>> {
         // One goal file that is broken must not take `status` with it.
-        let mut goals: Vec<Goal> = view.project.files.goals().or_log("read the goals").unwrap_or_default();
+        let mut goals: Vec<Goal> = view
+            .project
+            .files
+            .goals()
+            .or_log("read the goals")
+            .unwrap_or_default();
         if goals.is_empty() || view.next() != NextAction::AddBlock {
             return Ok(Vec::new());
         }
         goals.retain(|goal| plan::is_built(view, goal));
         let mut shortfalls = self.shortfalls()?;
         let verdict = |goal: &Goal| {
-            let shortfall: Shortfall = shortfalls.remove(&goal.name).filter(|found| !found.is_planned_for)?;
-            Some(GoalVerdict::new(goal, view.project.layout, false, shortfall.text))
+            let shortfall: Shortfall = shortfalls
+                .remove(&goal.name)
+                .filter(|found| !found.is_planned_for)?;
+            Some(GoalVerdict::new(
+                goal,
+                view.project.layout,
+                false,
+                shortfall.text,
+            ))
         };
         Ok(goals.iter().filter_map(verdict).collect())
     }
@@ -66,12 +89,26 @@ impl Reporter {
         let mut found = HashMap::<String, Shortfall>::new();
         for logged in self.history(None, RECENT)? {
             match logged.event {
-                Event::Pipeline(PipelineEvent::GoalJudged { goal, met: false, text }) => {
-                    found.insert(goal, Shortfall { text, is_planned_for: false });
+                Event::Pipeline(PipelineEvent::GoalJudged {
+                    goal,
+                    met: false,
+                    text,
+                }) => {
+                    found.insert(
+                        goal,
+                        Shortfall {
+                            text,
+                            is_planned_for: false,
+                        },
+                    );
                 }
-                Event::Pipeline(PipelineEvent::GoalJudged { goal, met: true, .. }) => drop(found.remove(&goal)),
+                Event::Pipeline(PipelineEvent::GoalJudged {
+                    goal, met: true, ..
+                }) => drop(found.remove(&goal)),
                 Event::Pipeline(PipelineEvent::Planned { goal, .. }) => {
-                    found.entry(goal).and_modify(|shortfall| shortfall.is_planned_for = true);
+                    found
+                        .entry(goal)
+                        .and_modify(|shortfall| shortfall.is_planned_for = true);
                 }
                 _ => {}
             }

@@ -23,9 +23,14 @@ impl LifecycleLog {
     /// Records a step outside any arena. That needs no trunk, no register and no remote.
     pub fn record(&self, what: String) -> Result<()> {
         let lock = self.journal.lock()?;
-        let (head, events) = (self.journal.head()?, vec![PipelineEvent::Lifecycle { what }.into()]);
+        let (head, events) = (
+            self.journal.head()?,
+            vec![PipelineEvent::Lifecycle { what }.into()],
+        );
         let next = self.journal.extend(&head, &events, &[])?;
-        self.writer.advance(head.commit, next.commit, events, &lock).map(drop)
+        self.writer
+            .advance(head.commit, next.commit, events, &lock)
+            .map(drop)
     }
 
     /// Records a step in a block's arena, with the documents that it changed.
@@ -36,11 +41,19 @@ impl LifecycleLog {
         docs: &[(String, Value)],
         cycle: Option<&str>,
     ) -> Result<()> {
-        self.store.apply(block, Input::Observed { what, docs, cycle }).map(drop)
+        self.store
+            .apply(block, Input::Observed { what, docs, cycle })
+            .map(drop)
     }
 
     /// A block's own documents, by name. None unless it is in flight.
     pub fn documents(&self, block: &BlockName) -> Result<Option<Value>> {
-        Ok(self.journal.head()?.state.in_flight.remove(block).map(|progress| progress.lifecycle))
+        Ok(self
+            .journal
+            .head()?
+            .state
+            .in_flight
+            .remove(block)
+            .map(|progress| progress.lifecycle))
     }
 }

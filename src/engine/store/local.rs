@@ -13,9 +13,9 @@ use crate::state::{Journal, Move, PipelineEvent};
 
 /// Writes the journal, and moves the trunk with the operator's checkout.
 ///
-/// Two local refs never move as one. So the journal first records that the trunk is about to move, and what will follow
-/// from that; then the trunk moves; and then the journal records that it did. Whoever finds only the first record, after
-/// a crash, finishes the move.
+/// Two local refs never move as one. So the journal first records that the trunk is about to move,
+/// and what will follow from that; then the trunk moves; and then the journal records that it did.
+/// Whoever finds only the first record, after a crash, finishes the move.
 #[derive(Constructor)]
 pub struct LocalPublisher {
     repo: Arc<Repo>,
@@ -33,7 +33,8 @@ impl Publisher for LocalPublisher {
         if let Some(Move { from, to, .. }) = head.state.moving
             && self.trunk.tip()? == from
         {
-            self.repo.take_back_partial_move(&self.trunk.name, from, to)?;
+            self.repo
+                .take_back_partial_move(&self.trunk.name, from, to)?;
             self.repo.fast_forward(&self.trunk.name, from, to, lock)?;
         }
         self.reader.begin(head, self.trunk.tip()?)
@@ -44,7 +45,8 @@ impl Publisher for LocalPublisher {
             return Ok(Published::Yes);
         }
         let (mut obstacle, moves) = (None, self.bookkeeper.moves(&tx)?);
-        // Git would refuse the operator's commit, after all its hooks have run, if the branch moved meanwhile.
+        // Git would refuse the operator's commit, after all its hooks have run, if the branch moved
+        // meanwhile.
         if !moves.is_empty() && self.repo.is_being_committed_to(&self.trunk.name)? {
             return Ok(if tx.landing.is_some() {
                 self.after_the_operators_commit()
@@ -68,7 +70,9 @@ impl Publisher for LocalPublisher {
                     .help("nothing was changed; clear the way, then run this again"));
             }
             Some(obstacle) if tx.has_decision() => {
-                self.notices.warn(format!("the stamp is put off until a later command: {obstacle}"));
+                self.notices.warn(format!(
+                    "the stamp is put off until a later command: {obstacle}"
+                ));
             }
             _ => {}
         }
@@ -79,7 +83,11 @@ impl Publisher for LocalPublisher {
 impl LocalPublisher {
     fn after_the_operators_commit(&self) -> Published {
         const PATIENCE: Duration = Duration::from_secs(600);
-        let (repo, trunk, notices) = (self.repo.clone(), self.trunk.name.clone(), self.notices.clone());
+        let (repo, trunk, notices) = (
+            self.repo.clone(),
+            self.trunk.name.clone(),
+            self.notices.clone(),
+        );
         Published::After(Box::new(move || {
             notices.busy(None, format!("waiting for your commit on {trunk}"));
             let began = Instant::now();
@@ -90,7 +98,10 @@ impl LocalPublisher {
                     ))
                     .help("nothing was changed; finish it, then run this again"));
                 }
-                std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(500)));
+                std::thread::sleep(
+                    (began.elapsed() / 10)
+                        .clamp(Duration::from_millis(5), Duration::from_millis(500)),
+                );
             }
             Ok(())
         }))
@@ -124,7 +135,9 @@ impl LocalPublisher {
         }
         let (events, keep) = (std::mem::take(&mut tx.events), std::mem::take(&mut tx.keep));
         let next = self.journal.extend(&tx.head, &events, &keep)?;
-        let published = self.writer.advance(tx.head.commit, next.commit, events, lock)?;
+        let published = self
+            .writer
+            .advance(tx.head.commit, next.commit, events, lock)?;
         (tx.state, tx.head) = (next.state.clone(), next);
         Ok(published)
     }

@@ -43,7 +43,8 @@ pub enum Published {
     Yes,
     /// Someone else wrote first, so the decision has to be made again.
     Raced,
-    /// This has to be done first, with the journal unlocked since it is slow. Then the decision is made again.
+    /// This has to be done first, with the journal unlocked since it is slow. Then the decision is
+    /// made again.
     After(Box<dyn FnOnce() -> Result<()>>),
 }
 
@@ -55,8 +56,9 @@ impl Published {
 
 /// The only way to change the pipeline's state.
 ///
-/// A transaction takes the journal's lock, reads the state, lets its caller decide, and publishes the events together
-/// with any move of the trunk. Services that only look are given a [`Reader`] instead.
+/// A transaction takes the journal's lock, reads the state, lets its caller decide, and publishes
+/// the events together with any move of the trunk. Services that only look are given a [`Reader`]
+/// instead.
 #[derive(Constructor)]
 pub struct Store {
     journal: Arc<Journal>,
@@ -69,7 +71,8 @@ impl Store {
         self.reader.view()
     }
 
-    /// Records what the rules make of `input` on the newest state. The facts have been gathered with no lock.
+    /// Records what the rules make of `input` on the newest state. The facts have been gathered
+    /// with no lock.
     pub fn decide(&self, block: &BlockName, input: Input<'_>, facts: &Facts) -> Result<Steps> {
         self.transact(|tx| tx.decide(block, input, facts))
     }
@@ -79,8 +82,8 @@ impl Store {
         self.decide(block, input, &Facts::default())
     }
 
-    /// Runs `decide` on the newest state and records what it decides. It may be run more than once, and must not run a
-    /// test or an agent: the journal is locked meanwhile.
+    /// Runs `decide` on the newest state and records what it decides. It may be run more than once,
+    /// and must not run a test or an agent: the journal is locked meanwhile.
     pub fn transact<T>(&self, mut decide: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
         let _span = tracing::debug_span!("transaction").entered();
         for attempt in 0..ATTEMPTS {
@@ -95,13 +98,16 @@ impl Store {
                 Published::After(errand) => errand()?,
             }
         }
-        Err(Error::operator(format!("others moved the pipeline first, {ATTEMPTS} times in a row"))
-            .help("run this again"))
+        Err(Error::operator(format!(
+            "others moved the pipeline first, {ATTEMPTS} times in a row"
+        ))
+        .help("run this again"))
     }
 }
 
-/// How long to stay away after losing a race in an attempt that `took` so long. Clones that lost together must not come
-/// back together, and an attempt's length is the measure of how far apart they have to be, on a slow network or a fast.
+/// How long to stay away after losing a race in an attempt that `took` so long. Clones that lost
+/// together must not come back together, and an attempt's length is the measure of how far apart
+/// they have to be, on a slow network or a fast.
 fn pause_after(attempt: u32, took: Duration) -> Duration {
     const WIDEST: u32 = 6;
     (took.min(Duration::from_secs(5)) * (attempt + 1).min(WIDEST)).mul_f64(fastrand::f64())

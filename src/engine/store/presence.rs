@@ -1,7 +1,8 @@
 //! Who is here: this process's caller, and the runs that are alive.
 //!
-//! Each `start` reads from a named pipe of its own. Opening that pipe for writing works just as long as the run lives,
-//! and every writer of the journal sends it a byte, so a run neither polls nor leaves a stale lock.
+//! Each `start` reads from a named pipe of its own. Opening that pipe for writing works just as
+//! long as the run lives, and every writer of the journal sends it a byte, so a run neither polls
+//! nor leaves a stale lock.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -28,7 +29,12 @@ pub struct Presence {
 
 impl Presence {
     pub fn new(repo: Arc<Repo>, trunk: Arc<Trunk>, caller: Caller) -> Self {
-        Self { repo, trunk, caller, clone_id: OnceLock::new() }
+        Self {
+            repo,
+            trunk,
+            caller,
+            clone_id: OnceLock::new(),
+        }
     }
 
     /// The caller, as the record names them.
@@ -45,9 +51,18 @@ impl Presence {
     }
 
     pub fn viewpoint(&self, state: &Snapshot) -> Result<Viewpoint> {
-        let team = self.trunk.remote.clone().map(|remote| self.clone_id().map(|id| (remote, id.to_owned())));
+        let team = self
+            .trunk
+            .remote
+            .clone()
+            .map(|remote| self.clone_id().map(|id| (remote, id.to_owned())));
         let (caller, trunk) = (self.caller.clone(), self.trunk.name.clone());
-        let mut viewpoint = Viewpoint { caller, trunk, team: team.transpose()?, ..Viewpoint::default() };
+        let mut viewpoint = Viewpoint {
+            caller,
+            trunk,
+            team: team.transpose()?,
+            ..Viewpoint::default()
+        };
         for progress in state.in_flight.values() {
             if let Holder::Run(run) = &progress.holder
                 && !viewpoint.live_runs.contains(run)
@@ -62,10 +77,14 @@ impl Presence {
     /// Wakes the other runs of this clone, and clears away the pipes of those that have died.
     pub fn wake_runs(&self) {
         let own = self.caller.run().map(|run| pipe_of(&self.repo, run));
-        let pipes = files::list(&self.repo.local(RUNS)).or_log("list the runs").unwrap_or_default();
+        let pipes = files::list(&self.repo.local(RUNS))
+            .or_log("list the runs")
+            .unwrap_or_default();
         for pipe in pipes.iter().filter(|&pipe| Some(pipe) != own.as_ref()) {
             let woken = match open_pipe(pipe) {
-                Err(error) if error.raw_os_error() == Some(nix::libc::ENXIO) => fs::remove_file(pipe),
+                Err(error) if error.raw_os_error() == Some(nix::libc::ENXIO) => {
+                    fs::remove_file(pipe)
+                }
                 opened => opened.and_then(|mut pipe| pipe.write_all(b".")),
             };
             woken.or_log("wake a run");
@@ -76,7 +95,8 @@ impl Presence {
         self.caller.run() == Some(run) || open_pipe(&pipe_of(&self.repo, run)).is_ok()
     }
 
-    /// Has this process count as a run of its own for a while, so that what it holds is let go if it dies.
+    /// Has this process count as a run of its own for a while, so that what it holds is let go if
+    /// it dies.
     pub fn announce(&self) -> Result<(RunId, Announcement)> {
         let run = RunId::new(self.clone_id()?);
         Announcement::new(&self.repo, &run).map(|announcement| (run, announcement))
@@ -87,7 +107,10 @@ impl Presence {
         if run.is_of(self.clone_id()?) {
             return Ok(self.is_alive_here(run));
         }
-        Ok(state.leases.get(run).is_some_and(|&until| until > jiff::Timestamp::now()))
+        Ok(state
+            .leases
+            .get(run)
+            .is_some_and(|&until| until > jiff::Timestamp::now()))
     }
 
     fn clone_id(&self) -> Result<&str> {
@@ -98,7 +121,8 @@ impl Presence {
     }
 }
 
-/// What tells this clone from the others of a team. It is made up the first time that it is needed, and again in a copy.
+/// What tells this clone from the others of a team. It is made up the first time that it is needed,
+/// and again in a copy.
 pub fn clone_id(repo: &Repo) -> Result<String> {
     let (path, link) = (repo.local("clone"), repo.local("clone-origin"));
     let is_an_id = |id: &String| id.len() == 8 && id.chars().all(|c| c.is_ascii_hexdigit());
@@ -108,8 +132,13 @@ pub fn clone_id(repo: &Repo) -> Result<String> {
     }
     let _lock = repo.lock("clone")?;
     // A repository that was moved has left no id where it was, and one that was copied has.
-    let elsewhere = link.read_link().ok().filter(|home| files::real_path(home) != path);
-    let originals = elsewhere.and_then(|home| read(&home).or_log("read the original's id")).flatten();
+    let elsewhere = link
+        .read_link()
+        .ok()
+        .filter(|home| files::real_path(home) != path);
+    let originals = elsewhere
+        .and_then(|home| read(&home).or_log("read the original's id"))
+        .flatten();
     let id = read(&path)?
         .filter(|id| Some(id) != originals.as_ref())
         .unwrap_or_else(|| format!("{:08x}", fastrand::u32(..)));
@@ -122,7 +151,10 @@ fn pipe_of(repo: &Repo, run: &RunId) -> PathBuf {
 }
 
 fn open_pipe(path: &Path) -> io::Result<File> {
-    File::options().write(true).custom_flags(nix::libc::O_NONBLOCK).open(path)
+    File::options()
+        .write(true)
+        .custom_flags(nix::libc::O_NONBLOCK)
+        .open(path)
 }
 
 /// Shows others that a run is alive, until it is dropped.
@@ -141,13 +173,22 @@ impl Announcement {
             let pipe = File::options().read(true).write(true).open(&unlisted)?;
             fs::rename(&unlisted, &path).map(|()| pipe)
         };
-        Ok(Self { pipe: open().could_not("announce the run")?, path })
+        Ok(Self {
+            pipe: open().could_not("announce the run")?,
+            path,
+        })
     }
 
-    /// Calls `wake`, on another thread, whenever another process has written the journal, until it says false.
+    /// Calls `wake`, on another thread, whenever another process has written the journal, until it
+    /// says false.
     pub fn listen(&self, wake: impl Fn() -> bool + Send + 'static) -> Result<()> {
-        let mut pipe = self.pipe.try_clone().could_not("listen for other commands")?;
-        std::thread::spawn(move || while pipe.read(&mut [0; 256]).or_log("listen").is_some() && wake() {});
+        let mut pipe = self
+            .pipe
+            .try_clone()
+            .could_not("listen for other commands")?;
+        std::thread::spawn(
+            move || while pipe.read(&mut [0; 256]).or_log("listen").is_some() && wake() {},
+        );
         Ok(())
     }
 }

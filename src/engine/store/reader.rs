@@ -31,10 +31,13 @@ impl Reader {
 
     /// A transaction that will not be published.
     pub fn draft(&self) -> Result<Transaction> {
-        // A writer records a move before it makes it. If the journal stood still while the trunk was read, they agree.
+        // A writer records a move before it makes it. If the journal stood still while the trunk
+        // was read, they agree.
         for _ in 0..3 {
             let (head, tip) = (self.journal.head()?, self.trunk.tip()?);
-            if head.state.trunk == Some(tip) || (self.trunk.remote.is_none() && self.journal.tip()? == head.commit) {
+            if head.state.trunk == Some(tip)
+                || (self.trunk.remote.is_none() && self.journal.tip()? == head.commit)
+            {
                 return self.begin(head, tip);
             }
         }
@@ -44,7 +47,12 @@ impl Reader {
 
     /// A transaction on `head`, caught up with a trunk that is at `tip`.
     pub fn begin(&self, head: Head, tip: CommitId) -> Result<Transaction> {
-        let mut transaction = Transaction::new(Arc::clone(&self.trunk), Arc::clone(&self.presence), head, tip);
+        let mut transaction = Transaction::new(
+            Arc::clone(&self.trunk),
+            Arc::clone(&self.presence),
+            head,
+            tip,
+        );
         self.watcher.catch_up(&mut transaction)?;
         Ok(transaction)
     }

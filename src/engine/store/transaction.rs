@@ -11,8 +11,9 @@ use crate::state::{Attested, Event, Head, Move, PipelineEvent, Snapshot, Step};
 
 /// The events of one decision, and the state that they lead to.
 ///
-/// It has two kinds of event. *Findings* say what has happened on the trunk, and are the same whoever looks.
-/// *Decisions* are the caller's own. Findings alone never begin a journal, so a refused command changes nothing.
+/// It has two kinds of event. *Findings* say what has happened on the trunk, and are the same
+/// whoever looks. *Decisions* are the caller's own. Findings alone never begin a journal, so a
+/// refused command changes nothing.
 pub struct Transaction {
     trunk: Arc<Trunk>,
     presence: Arc<Presence>,
@@ -32,9 +33,25 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    pub(super) fn new(trunk: Arc<Trunk>, presence: Arc<Presence>, head: Head, tip: CommitId) -> Self {
+    pub(super) fn new(
+        trunk: Arc<Trunk>,
+        presence: Arc<Presence>,
+        head: Head,
+        tip: CommitId,
+    ) -> Self {
         let (state, (events, keep, branches)) = (head.state.clone(), Default::default());
-        Self { trunk, presence, head, state, tip, events, has_decision: false, keep, landing: None, branches }
+        Self {
+            trunk,
+            presence,
+            head,
+            state,
+            tip,
+            events,
+            has_decision: false,
+            keep,
+            landing: None,
+            branches,
+        }
     }
 
     /// The project at the trunk's last accepted commit.
@@ -49,12 +66,20 @@ impl Transaction {
     /// The state beside a project that need not be the trunk's.
     pub fn view_of(&self, project: Project) -> Result<View> {
         let viewpoint = self.presence.viewpoint(&self.state)?;
-        Ok(View { project, state: self.state.clone(), moved: self.moved(), viewpoint })
+        Ok(View {
+            project,
+            state: self.state.clone(),
+            moved: self.moved(),
+            viewpoint,
+        })
     }
 
     /// Where the trunk is, if that is not where the journal has it.
     pub fn moved(&self) -> Option<CommitId> {
-        self.state.trunk.filter(|&recorded| recorded != self.tip).map(|_| self.tip)
+        self.state
+            .trunk
+            .filter(|&recorded| recorded != self.tip)
+            .map(|_| self.tip)
     }
 
     /// Adds a finding.
@@ -78,7 +103,12 @@ impl Transaction {
     pub fn decide(&mut self, block: &BlockName, input: Input<'_>, facts: &Facts) -> Result<Steps> {
         let steps = self.view()?.steps(block, input, facts)?;
         for step in &steps {
-            if let Step::Attested { attested: Attested { commit, .. }, .. } | Step::Cleared { commit } = *step {
+            if let Step::Attested {
+                attested: Attested { commit, .. },
+                ..
+            }
+            | Step::Cleared { commit } = *step
+            {
                 self.keep.push(commit);
                 self.branches.push((block.clone(), commit));
             }
@@ -104,9 +134,13 @@ impl Transaction {
         !(self.has_decision || self.landing.is_some() || has_findings || has_bookkeeping)
     }
 
-    /// Whether bookkeeping can go to the trunk now. With a broken scaffold it waits, and the command says why.
+    /// Whether bookkeeping can go to the trunk now. With a broken scaffold it waits, and the
+    /// command says why.
     pub fn may_write_trunk(&self) -> bool {
-        self.moved().is_none() && self.project().is_ok_and(|project| project.workflow.landing.via == Via::Merge)
+        self.moved().is_none()
+            && self
+                .project()
+                .is_ok_and(|project| project.workflow.landing.via == Via::Merge)
     }
 
     /// Notes that the trunk has made this move, and what follows from that.

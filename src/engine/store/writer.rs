@@ -31,7 +31,9 @@ impl JournalWriter {
             return Ok(Published::Raced);
         }
         self.presence.wake_runs();
-        events.into_iter().for_each(|event| self.notices.recorded(event));
+        events
+            .into_iter()
+            .for_each(|event| self.notices.recorded(event));
         Ok(Published::Yes)
     }
 }

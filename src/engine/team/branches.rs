@@ -13,7 +13,8 @@ use crate::state::Journal;
 
 pub(super) const FETCHED_BRANCHES: &str = "refs/tron/remote/branches/";
 
-/// Knows where each block's branch is on the remote, and deletes it there. Without a team there are none.
+/// Knows where each block's branch is on the remote, and deletes it there. Without a team there are
+/// none.
 #[derive(Constructor)]
 pub struct RemoteBranches {
     repo: Arc<Repo>,
@@ -25,7 +26,11 @@ pub struct RemoteBranches {
 impl RemoteBranches {
     /// The block's branch on the remote, as last fetched.
     pub fn tip(&self, block: &BlockName) -> Result<Option<CommitId>> {
-        if self.trunk.remote.is_none() { Ok(None) } else { self.repo.resolve(&format!("{FETCHED_BRANCHES}{block}")) }
+        if self.trunk.remote.is_none() {
+            Ok(None)
+        } else {
+            self.repo.resolve(&format!("{FETCHED_BRANCHES}{block}"))
+        }
     }
 
     /// The block's branch on the remote, whatever it is called in its holder's clone.
@@ -35,33 +40,54 @@ impl RemoteBranches {
 
     /// Deletes a finished block's branch, if one of the `landed` commits has all of it.
     pub fn retire(&self, project: &Project, block: &BlockName, landed: &[CommitId]) -> Result<()> {
-        let Some((remote, pushed)) = self.trunk.remote.as_ref().zip(self.tip(block)?) else { return Ok(()) };
+        let Some((remote, pushed)) = self.trunk.remote.as_ref().zip(self.tip(block)?) else {
+            return Ok(());
+        };
         let (repo, trunk) = (&self.repo, project.commit);
         let by_request = project.workflow.landing.via == Via::PullRequest;
         if repo.any_contains(landed.iter().copied(), pushed)?
-            || (by_request && repo.merge(trunk, pushed)?.cleanly_gives(repo.tree_of(trunk)?))
+            || (by_request
+                && repo
+                    .merge(trunk, pushed)?
+                    .cleanly_gives(repo.tree_of(trunk)?))
         {
             return self.delete(remote, block, pushed);
         }
-        self.notices.warn(format!("{} stays on `{remote}`: it has commits that the trunk lacks", self.name(block)));
+        self.notices.warn(format!(
+            "{} stays on `{remote}`: it has commits that the trunk lacks",
+            self.name(block)
+        ));
         Ok(())
     }
 
     /// Deletes the branch of a block that is given up.
     pub fn discard(&self, block: &BlockName) -> Result<()> {
-        let Some((remote, pushed)) = self.trunk.remote.as_ref().zip(self.tip(block)?) else { return Ok(()) };
+        let Some((remote, pushed)) = self.trunk.remote.as_ref().zip(self.tip(block)?) else {
+            return Ok(());
+        };
         let branch = self.name(block);
-        self.notices
-            .warn(format!("{branch} is deleted on `{remote}` too, which closes its pull request if it has one"));
+        self.notices.warn(format!(
+            "{branch} is deleted on `{remote}` too, which closes its pull request if it has one"
+        ));
         self.delete(remote, block, pushed)
     }
 
     /// A remote that refuses is left with a branch too many, and no harm.
     fn delete(&self, remote: &str, block: &BlockName, pushed: CommitId) -> Result<()> {
         let (lock, name) = (self.journal.lock()?, head_ref(&self.name(block)));
-        if let Pushed::Refused { said, .. } = self.repo.push(remote, &[format!(":{name}")], &[(name, pushed)], &lock)? {
+        if let Pushed::Refused { said, .. } =
+            self.repo
+                .push(remote, &[format!(":{name}")], &[(name, pushed)], &lock)?
+        {
             tracing::warn!("{} stays on `{remote}`: {said}", self.name(block));
         }
-        self.repo.swap(&format!("{FETCHED_BRANCHES}{block}"), Some(pushed), None, &lock).map(drop)
+        self.repo
+            .swap(
+                &format!("{FETCHED_BRANCHES}{block}"),
+                Some(pushed),
+                None,
+                &lock,
+            )
+            .map(drop)
     }
 }

@@ -17,10 +17,12 @@ const DEFAULT_SECONDS: u32 = 120;
 /// A lease that ran out this long ago is forgotten.
 const FORGOTTEN_AFTER: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
-/// A run's hold on its blocks. Other clones cannot see its process, so they take it for dead once this runs out.
+/// A run's hold on its blocks. Other clones cannot see its process, so they take it for dead once
+/// this runs out.
 #[derive(Constructor)]
 pub struct Lease {
-    /// None unless this process is a run in a team. Then there is no lease, and nothing here does anything.
+    /// None unless this process is a run in a team. Then there is no lease, and nothing here does
+    /// anything.
     run: Option<RunId>,
     repo: Arc<Repo>,
     journal: Arc<Journal>,
@@ -30,14 +32,23 @@ pub struct Lease {
 
 impl Lease {
     pub fn length(&self) -> Result<Duration> {
-        let seconds = self.repo.number::<NonZeroU32>("tron.leaseSeconds")?.map_or(DEFAULT_SECONDS, NonZeroU32::get);
+        let seconds = self
+            .repo
+            .number::<NonZeroU32>("tron.leaseSeconds")?
+            .map_or(DEFAULT_SECONDS, NonZeroU32::get);
         Ok(Duration::from_secs(seconds.into()))
     }
 
     /// Extends the lease, if this run has one and a third of it has passed.
     pub fn renew_if_due(&self) -> Result<()> {
         let Some(run) = &self.run else { return Ok(()) };
-        self.store.transact(|tx| if tx.state.leases.contains_key(run) { self.take_or_renew(tx) } else { Ok(()) })
+        self.store.transact(|tx| {
+            if tx.state.leases.contains_key(run) {
+                self.take_or_renew(tx)
+            } else {
+                Ok(())
+            }
+        })
     }
 
     /// Adds the lease to a decision that takes a block.
@@ -45,15 +56,26 @@ impl Lease {
         let Some(run) = &self.run else { return Ok(()) };
         let (now, length) = (jiff::Timestamp::now(), self.length()?);
         let after = |span: Duration| now.checked_add(span).unwrap_or(now);
-        if tx.state.leases.get(run).is_some_and(|&until| until > after(length * 2 / 3)) {
+        if tx
+            .state
+            .leases
+            .get(run)
+            .is_some_and(|&until| until > after(length * 2 / 3))
+        {
             return Ok(());
         }
         for (other, until) in tx.state.leases.clone() {
             if other != *run && now.duration_since(until) > FORGOTTEN_AFTER {
-                tx.note(PipelineEvent::Leased { run: other, until: None });
+                tx.note(PipelineEvent::Leased {
+                    run: other,
+                    until: None,
+                });
             }
         }
-        tx.record(PipelineEvent::Leased { run: run.clone(), until: Some(after(length)) });
+        tx.record(PipelineEvent::Leased {
+            run: run.clone(),
+            until: Some(after(length)),
+        });
         Ok(())
     }
 
@@ -61,7 +83,10 @@ impl Lease {
         let Some(run) = &self.run else { return Ok(()) };
         self.store.transact(|tx| {
             if tx.state.leases.contains_key(run) {
-                tx.record(PipelineEvent::Leased { run: run.clone(), until: None });
+                tx.record(PipelineEvent::Leased {
+                    run: run.clone(),
+                    until: None,
+                });
             }
             Ok(())
         })
@@ -73,7 +98,12 @@ impl Lease {
         let (ours, mut holders) = (Holder::Run(run.clone()), Vec::new());
         self.journal.walk(self.journal.tip()?, |decision| {
             let mut is_after_assignment = true;
-            for step in decision.events.iter().rev().filter_map(|event| event.step_of(block)) {
+            for step in decision
+                .events
+                .iter()
+                .rev()
+                .filter_map(|event| event.step_of(block))
+            {
                 if let Step::Taken { holder, .. } | Step::Assigned { holder, .. } = step {
                     holders.push(holder.clone());
                     is_after_assignment &= matches!(step, Step::Taken { .. });

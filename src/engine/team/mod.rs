@@ -1,4 +1,5 @@
-//! Several clones that share one pipeline. Their remote coordinates them: a decision counts once it is pushed.
+//! Several clones that share one pipeline. Their remote coordinates them: a decision counts once it
+//! is pushed.
 
 mod amendments;
 mod branches;

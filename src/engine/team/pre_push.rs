@@ -1,7 +1,8 @@
 //! Runs the project's own pre-push hook for the engine's pushes.
 //!
-//! Git would run it for every decision, in the operator's checkout, with the journal locked. Often it is the whole test
-//! suite. So the engine pushes with hooks off, and runs it beforehand, once for each new content, on a checkout of that.
+//! Git would run it for every decision, in the operator's checkout, with the journal locked. Often
+//! it is the whole test suite. So the engine pushes with hooks off, and runs it beforehand, once
+//! for each new content, on a checkout of that.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -50,10 +51,19 @@ impl PrePush {
         runner: Runner,
         notices: Notices,
     ) -> Self {
-        Self { repo, scaffold, pool, environments, runner, notices, answers: Mutex::default() }
+        Self {
+            repo,
+            scaffold,
+            pool,
+            environments,
+            runner,
+            notices,
+            answers: Mutex::default(),
+        }
     }
 
-    /// Whether moving a branch of the remote from `old` to `new` changes anything but the bookkeeping.
+    /// Whether moving a branch of the remote from `old` to `new` changes anything but the
+    /// bookkeeping.
     pub(super) fn carries_code(&self, old: CommitId, new: CommitId) -> Result<bool> {
         Ok(old != new && self.scaffold.content(old)? != self.scaffold.content(new)?)
     }
@@ -61,30 +71,60 @@ impl PrePush {
     /// None if the hook is still to be run.
     pub(super) fn answer(&self, push: &CodePush) -> Result<Option<HookAnswer>> {
         let known = self.answers.lock().get(&self.key(push)?).cloned();
-        Ok(if known.is_none() && !self.exists()? { Some(HookAnswer::Allowed) } else { known })
+        Ok(if known.is_none() && !self.exists()? {
+            Some(HookAnswer::Allowed)
+        } else {
+            known
+        })
     }
 
     /// Has the hook asked again next time, since the operator may have mended the cause by then.
     pub(super) fn forget(&self, push: &CodePush) -> Result<()> {
-        self.key(push).map(|key| drop(self.answers.lock().remove(&key)))
+        self.key(push)
+            .map(|key| drop(self.answers.lock().remove(&key)))
     }
 
     /// Runs the hook. The journal must not be locked.
     pub(super) fn run(&self, remote: &str, push: &CodePush, gate: &GateSettings) -> Result<()> {
-        let checkout = self.pool.lend(CheckoutKind::Gate, push.commit, None, gate)?;
-        self.notices.busy(None, "running the project's pre-push hook");
+        let checkout = self
+            .pool
+            .lend(CheckoutKind::Gate, push.commit, None, gate)?;
+        self.notices
+            .busy(None, "running the project's pre-push hook");
         let mut variables = self.environments.for_agent(&checkout.worktree, gate)?;
-        variables.extend([(ENGINE_MARK.into(), "1".into()), ("GIT_TERMINAL_PROMPT".into(), "0".into())]);
-        // A dry run gives every kind of hook just what a push would. Git LFS uploads its files from one.
+        variables.extend([
+            (ENGINE_MARK.into(), "1".into()),
+            ("GIT_TERMINAL_PROMPT".into(), "0".into()),
+        ]);
+        // A dry run gives every kind of hook just what a push would. Git LFS uploads its files from
+        // one.
         let refspec = format!("+{}:{}", push.commit, push.name);
-        let args = ["push", "--dry-run", "--quiet", "--no-follow-tags", "--", remote, &refspec].map(Into::into).into();
-        let command = Command { args, ..Command::new("git", &checkout.worktree.path, variables, gate.timeout()) };
+        let args = [
+            "push",
+            "--dry-run",
+            "--quiet",
+            "--no-follow-tags",
+            "--",
+            remote,
+            &refspec,
+        ]
+        .map(Into::into)
+        .into();
+        let command = Command {
+            args,
+            ..Command::new("git", &checkout.worktree.path, variables, gate.timeout())
+        };
         let finished = self.runner.run(Purpose::Hook, command)?;
         let said = finished.excerpt();
-        let said: Vec<&str> = said.lines().filter(|line| !line.starts_with("error: failed to push")).collect();
+        let said: Vec<&str> = said
+            .lines()
+            .filter(|line| !line.starts_with("error: failed to push"))
+            .collect();
         let answer = match (finished.outcome, finished.code) {
             (Outcome::Green, _) => HookAnswer::Allowed,
-            (Outcome::TimedOut, _) => HookAnswer::Refused("it took longer than gate.timeout".to_owned()),
+            (Outcome::TimedOut, _) => {
+                HookAnswer::Refused("it took longer than gate.timeout".to_owned())
+            }
             (_, Some(128)) => {
                 return Err(Error::unreachable(format!(
                     "the remote `{remote}` cannot be reached: {}",
@@ -93,7 +133,8 @@ impl PrePush {
             }
             _ => HookAnswer::Refused(said.join("\n")),
         };
-        self.key(push).map(|key| drop(self.answers.lock().insert(key, answer)))
+        self.key(push)
+            .map(|key| drop(self.answers.lock().insert(key, answer)))
     }
 
     fn key(&self, push: &CodePush) -> Result<(String, ContentId)> {

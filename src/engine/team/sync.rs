@@ -43,9 +43,13 @@ impl Syncer {
             let bookkeeping = self.bookkeeper.commit_owed(&project, tx.tip, &tx.state)?;
             let refspec = format!("+{bookkeeping}:{}", head_ref(BOOKKEEPING_BRANCH));
             if let Pushed::Refused { said, .. } = self.repo.push(remote, &[refspec], &[], &lock)? {
-                return Err(Error::operator(format!("`{remote}` refuses {BOOKKEEPING_BRANCH}: {said}")));
+                return Err(Error::operator(format!(
+                    "`{remote}` refuses {BOOKKEEPING_BRANCH}: {said}"
+                )));
             }
-            notes.push(format!("The stamps and reviews are on {BOOKKEEPING_BRANCH}: merge it by pull request."));
+            notes.push(format!(
+                "The stamps and reviews are on {BOOKKEEPING_BRANCH}: merge it by pull request."
+            ));
         }
         Ok(notes)
     }
@@ -66,17 +70,24 @@ impl Syncer {
             let mut tx = self.publisher.begin_joined(joined, &theirs.state, merged)?;
             let content = self.scaffold.content(merged)?;
             if content != self.scaffold.content(tip)? && known_green != Some(content) {
-                // No test runs under the lock. Once it is green we start over, since the team may have moved on.
+                // No test runs under the lock. Once it is green we start over, since the team may
+                // have moved on.
                 drop(lock);
                 self.merger.test(&tx.view()?, &theirs.state)?;
                 known_green = Some(content);
                 continue;
             }
-            for (block, progress) in
-                tx.state.in_flight.iter().filter(|(block, _)| !theirs.state.in_flight.contains_key(*block))
+            for (block, progress) in tx
+                .state
+                .in_flight
+                .iter()
+                .filter(|(block, _)| !theirs.state.in_flight.contains_key(*block))
             {
-                tx.branches
-                    .extend(self.repo.branch_tip(&progress.branch.name(block))?.map(|head| (block.clone(), head)));
+                tx.branches.extend(
+                    self.repo
+                        .branch_tip(&progress.branch.name(block))?
+                        .map(|head| (block.clone(), head)),
+                );
             }
             let published = self.publisher.push(tx, &lock)?;
             drop(lock);
@@ -86,7 +97,9 @@ impl Syncer {
                 Published::After(errand) => errand()?,
             }
         }
-        Err(Error::operator(format!("the team moved on during each of {ATTEMPTS} attempts to join it"))
-            .help("git tron sync, when it is quieter"))
+        Err(Error::operator(format!(
+            "the team moved on during each of {ATTEMPTS} attempts to join it"
+        ))
+        .help("git tron sync, when it is quieter"))
     }
 }

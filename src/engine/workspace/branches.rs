@@ -13,7 +13,8 @@ use crate::project::BlockName;
 use crate::rules::{ActiveBlock, View};
 use crate::text;
 
-/// Keeps a block's branch where the engine needs it: there at all, on the present trunk, and up to its landing.
+/// Keeps a block's branch where the engine needs it: there at all, on the present trunk, and up to
+/// its landing.
 #[derive(Constructor)]
 pub struct Branches {
     repo: Arc<Repo>,
@@ -43,12 +44,20 @@ impl Branches {
         Ok(tip)
     }
 
-    /// Moves a branch from a trunk that has been rewritten, as by `git pull --rebase`, to the present one. Where that
-    /// conflicts, or the arena is not clean, it is left for the worker. Gives the branch's tip.
+    /// Moves a branch from a trunk that has been rewritten, as by `git pull --rebase`, to the
+    /// present one. Where that conflicts, or the arena is not clean, it is left for the worker.
+    /// Gives the branch's tip.
     pub fn rebase_if_stranded(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
         let (head, progress) = (self.restore(active, trunk)?, active.progress);
-        for &old in progress.stranded.iter().rev().filter(|&&old| self.repo.has(old) && progress.landing.is_none()) {
-            let Some(base) = self.repo.merge_base(old, head)? else { continue };
+        for &old in progress
+            .stranded
+            .iter()
+            .rev()
+            .filter(|&&old| self.repo.has(old) && progress.landing.is_none())
+        {
+            let Some(base) = self.repo.merge_base(old, head)? else {
+                continue;
+            };
             if let Some(arena) = self.repo.checkout_of(&active.branch())?
                 && !self.repo.contains(trunk, base)?
             {
@@ -59,25 +68,37 @@ impl Branches {
         Ok(head)
     }
 
-    /// Brings a branch that has landed up to its landing, so that its docs are written against the trunk's.
+    /// Brings a branch that has landed up to its landing, so that its docs are written against the
+    /// trunk's.
     pub fn follow_landing(&self, active: ActiveBlock<'_>, lock: &Lock) -> Result<()> {
-        let (branch, Some(landing)) = (active.branch(), &active.progress.landing) else { return Ok(()) };
+        let (branch, Some(landing)) = (active.branch(), &active.progress.landing) else {
+            return Ok(());
+        };
         match self.repo.branch_tip(&branch)? {
             Some(tip)
-                if tip != landing.commit && active.phase().window && self.repo.contains(landing.commit, tip)? =>
+                if tip != landing.commit
+                    && active.phase().window
+                    && self.repo.contains(landing.commit, tip)? =>
             {
-                self.repo.fast_forward(&branch, tip, landing.commit, lock).map(drop)
+                self.repo
+                    .fast_forward(&branch, tip, landing.commit, lock)
+                    .map(drop)
             }
             _ => Ok(()),
         }
     }
 
-    /// Where a branch by the block's name is already, if there is one: "here", or on a team's remote.
+    /// Where a branch by the block's name is already, if there is one: "here", or on a team's
+    /// remote.
     pub fn place_of_namesake(&self, view: &View, block: &BlockName) -> Result<Option<String>> {
         if self.repo.branch_tip(&view.branch(block))?.is_some() {
             return Ok(Some("here".to_owned()));
         }
-        Ok(self.remote.tip(block)?.and(view.viewpoint.remote()).map(|remote| format!("on `{remote}`")))
+        Ok(self
+            .remote
+            .tip(block)?
+            .and(view.viewpoint.remote())
+            .map(|remote| format!("on `{remote}`")))
     }
 
     /// The branch that the command was typed on.
@@ -85,8 +106,8 @@ impl Branches {
         self.repo.branch_of(&self.repo.here)
     }
 
-    /// Merges the trunk into an arena that lacks one of its block's dependencies: its branch is older than the block, or
-    /// the dependency was added later.
+    /// Merges the trunk into an arena that lacks one of its block's dependencies: its branch is
+    /// older than the block, or the dependency was added later.
     pub(super) fn take_in_dependencies(
         &self,
         view: &View,
@@ -94,19 +115,33 @@ impl Branches {
         arena: &Worktree,
         lock: &Lock,
     ) -> Result<()> {
-        let (branch, register, trunk) = (active.branch(), &view.project.register, view.project.commit);
-        let is_building = active.phase().builds() && !active.progress.challenged && active.progress.stranded.is_empty();
+        let (branch, register, trunk) =
+            (active.branch(), &view.project.register, view.project.commit);
+        let is_building = active.phase().builds()
+            && !active.progress.challenged
+            && active.progress.stranded.is_empty();
         let tip = self
             .repo
             .branch_tip(&branch)?
             .filter(|_| is_building && self.repo.branch_of(arena).as_ref() == Some(&branch));
         let Some(tip) = tip else { return Ok(()) };
         for need in register.needs(view.row(active.block)?) {
-            let Some(verdict) = view.state.verdicts.get(&need.block) else { continue };
-            // Of a block that was done before the engine came, all that is known is that the trunk has it.
-            let Some(needed) = verdict.at.or((!ReadyMark::of(arena).exists()).then_some(trunk)) else { continue };
+            let Some(verdict) = view.state.verdicts.get(&need.block) else {
+                continue;
+            };
+            // Of a block that was done before the engine came, all that is known is that the trunk
+            // has it.
+            let Some(needed) = verdict
+                .at
+                .or((!ReadyMark::of(arena).exists()).then_some(trunk))
+            else {
+                continue;
+            };
             if !self.repo.contains(tip, needed)? {
-                let message = format!("Merge {} into {branch}, for {}", view.viewpoint.trunk, need.block);
+                let message = format!(
+                    "Merge {} into {branch}, for {}",
+                    view.viewpoint.trunk, need.block
+                );
                 if let Err(error) = arena.merge_in(trunk, &message, lock) {
                     let cause = text::one_line(&error.message, 200);
                     self.notices.warn(format!(
@@ -120,14 +155,26 @@ impl Branches {
         Ok(())
     }
 
-    /// Merges the trunk into a person's branch that still has the commits of a block that landed squashed. Those would
-    /// count as this block's work.
-    pub fn take_in_squashed(&self, view: &View, active: ActiveBlock<'_>, checkout: &Worktree) -> Result<()> {
-        let (trunk, Some(head)) = (view.project.commit, checkout.head()) else { return Ok(()) };
+    /// Merges the trunk into a person's branch that still has the commits of a block that landed
+    /// squashed. Those would count as this block's work.
+    pub fn take_in_squashed(
+        &self,
+        view: &View,
+        active: ActiveBlock<'_>,
+        checkout: &Worktree,
+    ) -> Result<()> {
+        let (trunk, Some(head)) = (view.project.commit, checkout.head()) else {
+            return Ok(());
+        };
         let own = self.repo.commits_since(trunk, head)?;
         let is_own = |delivery: CommitId| own.iter().any(|commit| commit.id == delivery);
         if self.repo.contains(head, trunk)?
-            || !view.state.verdicts.values().filter_map(|verdict| verdict.delivery).any(is_own)
+            || !view
+                .state
+                .verdicts
+                .values()
+                .filter_map(|verdict| verdict.delivery)
+                .any(is_own)
         {
             return Ok(());
         }
@@ -138,13 +185,31 @@ impl Branches {
     /// Where a branch that is not there was last seen; the trunk, for one that has never been.
     pub(super) fn last_known(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
         let path = self.places.arena(active.block);
-        let arena = self.repo.worktrees()?.into_iter().find(|known| known.path == path);
-        let seen = arena.map(|arena| self.repo.last_commit_in(&arena)).transpose()?.flatten();
-        Ok(seen.or(self.remote.tip(active.block)?).or(active.progress.cleared).unwrap_or(trunk))
+        let arena = self
+            .repo
+            .worktrees()?
+            .into_iter()
+            .find(|known| known.path == path);
+        let seen = arena
+            .map(|arena| self.repo.last_commit_in(&arena))
+            .transpose()?
+            .flatten();
+        Ok(seen
+            .or(self.remote.tip(active.block)?)
+            .or(active.progress.cleared)
+            .unwrap_or(trunk))
     }
 
-    /// Makes, moves or deletes a branch that no worktree has checked out, unless someone else has just done so.
-    pub(super) fn swap(&self, branch: &str, old: Option<CommitId>, new: Option<CommitId>) -> Result<()> {
-        self.repo.swap(&head_ref(branch), old, new, &self.repo.lock("branches")?).map(drop)
+    /// Makes, moves or deletes a branch that no worktree has checked out, unless someone else has
+    /// just done so.
+    pub(super) fn swap(
+        &self,
+        branch: &str,
+        old: Option<CommitId>,
+        new: Option<CommitId>,
+    ) -> Result<()> {
+        self.repo
+            .swap(&head_ref(branch), old, new, &self.repo.lock("branches")?)
+            .map(drop)
     }
 }

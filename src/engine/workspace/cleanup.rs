@@ -26,7 +26,8 @@ pub struct Collected {
     pub salvage: Vec<String>,
 }
 
-/// Frees the disk of stale arenas, idle checkouts, bulky ignored files, cached results, old transcripts and drafts.
+/// Frees the disk of stale arenas, idle checkouts, bulky ignored files, cached results, old
+/// transcripts and drafts.
 #[derive(Constructor)]
 pub struct Cleanup {
     repo: Arc<Repo>,
@@ -47,14 +48,24 @@ impl Cleanup {
                 removed.push(self.places.arena(&block));
             }
         }
-        for (name, _) in self.repo.refs_under(&head_ref(view.branch_prefix().as_str()))? {
-            if let Some(block) = name.parse().ok().filter(|block| view.state.verdicts.contains_key(block)) {
+        for (name, _) in self
+            .repo
+            .refs_under(&head_ref(view.branch_prefix().as_str()))?
+        {
+            if let Some(block) = name
+                .parse()
+                .ok()
+                .filter(|block| view.state.verdicts.contains_key(block))
+            {
                 self.arenas.retire_if_ours(&view, &block)?;
             }
         }
         self.cache.clear()?;
         for folder in files::list(&self.repo.local(TRANSCRIPTS))? {
-            if !files::name(&folder).parse().is_ok_and(|block| view.in_flight(&block).is_some()) {
+            if !files::name(&folder)
+                .parse()
+                .is_ok_and(|block| view.in_flight(&block).is_some())
+            {
                 files::remove(&folder)?;
             }
         }
@@ -62,7 +73,12 @@ impl Cleanup {
         self.remove_drafts()?;
         removed.extend(self.remove_checkouts()?);
         self.repo.tidy();
-        let salvage = self.repo.refs_under(SALVAGE)?.into_iter().map(|(name, _)| format!("{SALVAGE}{name}")).collect();
+        let salvage = self
+            .repo
+            .refs_under(SALVAGE)?
+            .into_iter()
+            .map(|(name, _)| format!("{SALVAGE}{name}"))
+            .collect();
         Ok(Collected { removed, salvage })
     }
 

@@ -1,7 +1,8 @@
 //! Keeps `setup` from changing the operator's git hooks.
 //!
-//! All worktrees share the hooks and the settings. `pre-commit install` in a checkout would make the operator's hooks
-//! run that checkout's Python, and husky's `prepare` script would switch their hooks folder.
+//! All worktrees share the hooks and the settings. `pre-commit install` in a checkout would make
+//! the operator's hooks run that checkout's Python, and husky's `prepare` script would switch their
+//! hooks folder.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,7 +17,8 @@ use crate::git::{Repo, Worktree};
 
 const SETTING: &str = "core.hooksPath";
 
-/// Remembers the hooks from before the `setup` commands that are running, and puts back what those change.
+/// Remembers the hooks from before the `setup` commands that are running, and puts back what those
+/// change.
 pub(super) struct HookGuard {
     repo: Arc<Repo>,
     before: Mutex<Before>,
@@ -24,7 +26,8 @@ pub(super) struct HookGuard {
 
 #[derive(Default)]
 struct Before {
-    /// How many `setup` commands are running. Only the first to begin sees the hooks as the operator has them.
+    /// How many `setup` commands are running. Only the first to begin sees the hooks as the
+    /// operator has them.
     running: usize,
     config: Vec<u8>,
     hooks: BTreeMap<PathBuf, Vec<u8>>,
@@ -32,7 +35,10 @@ struct Before {
 
 impl HookGuard {
     pub fn new(repo: Arc<Repo>) -> Self {
-        Self { repo, before: Mutex::default() }
+        Self {
+            repo,
+            before: Mutex::default(),
+        }
     }
 
     /// Runs `setup`, which prepares `worktree`.
@@ -57,13 +63,19 @@ impl HookGuard {
                 .any(|path| script.contains_str(path.join("").as_os_str().as_encoded_bytes()))
         };
         for (file, _) in self.hooks()?.iter().filter(|(_, script)| names_it(script)) {
-            before.hooks.get(file).map_or_else(|| files::remove(file), |script| files::replace(file, script))?;
+            before.hooks.get(file).map_or_else(
+                || files::remove(file),
+                |script| files::replace(file, script),
+            )?;
         }
         let config = self.config()?;
         if config == before.config {
             return Ok(());
         }
-        match (self.repo.setting_in(&before.config, SETTING)?, self.repo.setting_in(&config, SETTING)?) {
+        match (
+            self.repo.setting_in(&before.config, SETTING)?,
+            self.repo.setting_in(&config, SETTING)?,
+        ) {
             (old, new) if old == new => Ok(()),
             (Some(old), _) => self.repo.set_config(SETTING, &old),
             (None, _) => self.repo.unset_config(SETTING),
@@ -75,7 +87,11 @@ impl HookGuard {
     }
 
     fn hooks(&self) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
-        let scripts = files::list(&self.repo.common_dir.join("hooks"))?.into_iter().filter(|file| file.is_file());
-        scripts.map(|file| files::read(&file).map(|script| (file, script.unwrap_or_default()))).collect()
+        let scripts = files::list(&self.repo.common_dir.join("hooks"))?
+            .into_iter()
+            .filter(|file| file.is_file());
+        scripts
+            .map(|file| files::read(&file).map(|script| (file, script.unwrap_or_default())))
+            .collect()
     }
 }

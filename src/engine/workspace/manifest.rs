@@ -1,7 +1,7 @@
 //! A record of every file and folder in a checkout, by which any later change to it is found.
 //!
-//! Git cannot be asked for this. It does not see empty folders, most changes of mode, or an edit that its filters undo,
-//! and a test can tell it to overlook a file.
+//! Git cannot be asked for this. It does not see empty folders, most changes of mode, or an edit
+//! that its filters undo, and a test can tell it to overlook a file.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -42,9 +42,12 @@ pub(super) struct Swept {
 }
 
 impl Manifest {
-    /// Records all that is in the checkout at `top`, apart from the paths that `skip` accepts, which it gives.
+    /// Records all that is in the checkout at `top`, apart from the paths that `skip` accepts,
+    /// which it gives.
     pub fn take(top: &Path, skip: impl Fn(&Path) -> bool) -> Result<(Self, Vec<PathBuf>)> {
-        let now = tempfile::tempfile_in(top).and_then(|probe| probe.metadata()).could_not("read the disk's clock")?;
+        let now = tempfile::tempfile_in(top)
+            .and_then(|probe| probe.metadata())
+            .could_not("read the disk's clock")?;
         let (mut stamps, mut skipped) = (HashMap::new(), Vec::new());
         walk(top, |path, found| {
             if skip(path) {
@@ -78,14 +81,25 @@ impl Manifest {
                 Fate::Entered if found.is_dir() => return Ok(true),
                 Fate::Entered | Fate::Checked => {}
             }
-            let is_unchanged = match self.0.get(path).and_then(|then| then.strip_prefix(&stamp(found))) {
+            let is_unchanged = match self
+                .0
+                .get(path)
+                .and_then(|then| then.strip_prefix(&stamp(found)))
+            {
                 Some(rest) => rest.is_empty() || rest == hash(&top.join(path))?,
                 None => false,
             };
             unchanged += usize::from(is_unchanged);
-            if is_unchanged { Ok(true) } else { files::remove(&top.join(path)).map(|()| false) }
+            if is_unchanged {
+                Ok(true)
+            } else {
+                files::remove(&top.join(path)).map(|()| false)
+            }
         })?;
-        Ok(Swept { spared, is_intact: unchanged == self.0.len() })
+        Ok(Swept {
+            spared,
+            is_intact: unchanged == self.0.len(),
+        })
     }
 
     /// Forgets the files, so that a sweep removes them all.
@@ -95,10 +109,18 @@ impl Manifest {
 
     /// The folders with no file anywhere below them.
     pub fn hollow_folders(&self) -> Vec<PathBuf> {
-        let (folders, files): (Vec<_>, Vec<_>) = self.0.iter().partition(|(_, stamp)| stamp.starts_with(FOLDER));
+        let (folders, files): (Vec<_>, Vec<_>) = self
+            .0
+            .iter()
+            .partition(|(_, stamp)| stamp.starts_with(FOLDER));
         let parents: HashSet<&Path> = files.iter().filter_map(|(path, _)| path.parent()).collect();
         let filled: HashSet<&Path> = parents.into_iter().flat_map(Path::ancestors).collect();
-        folders.into_iter().map(|(path, _)| path).filter(|path| !filled.contains(path.as_path())).cloned().collect()
+        folders
+            .into_iter()
+            .map(|(path, _)| path)
+            .filter(|path| !filled.contains(path.as_path()))
+            .cloned()
+            .collect()
     }
 
     pub fn forget(&mut self, path: &Path) {
@@ -106,13 +128,21 @@ impl Manifest {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let fields = self.0.iter().flat_map(|(path, stamp)| [path.as_os_str().as_bytes(), stamp.as_bytes()]);
+        let fields = self
+            .0
+            .iter()
+            .flat_map(|(path, stamp)| [path.as_os_str().as_bytes(), stamp.as_bytes()]);
         fields.collect::<Vec<_>>().join(&0)
     }
 
     pub fn decode(bytes: &[u8]) -> Self {
         let fields: Vec<&[u8]> = bytes.split_str("\0").collect();
-        let entry = |[path, stamp]: &[&[u8]; 2]| (OsStr::from_bytes(path).into(), stamp.to_str_lossy().into_owned());
+        let entry = |[path, stamp]: &[&[u8]; 2]| {
+            (
+                OsStr::from_bytes(path).into(),
+                stamp.to_str_lossy().into_owned(),
+            )
+        };
         Self(fields.as_chunks().0.iter().map(entry).collect())
     }
 }
@@ -123,7 +153,12 @@ pub(super) fn stamp(found: &Metadata) -> String {
         return format!("{FOLDER}{:o};", found.mode());
     }
     let (seconds, nanoseconds) = changed_at(found);
-    format!("{:o} {} {} {seconds}.{nanoseconds};", found.mode(), found.ino(), found.len())
+    format!(
+        "{:o} {} {} {seconds}.{nanoseconds};",
+        found.mode(),
+        found.ino(),
+        found.len()
+    )
 }
 
 fn changed_at(found: &Metadata) -> (i64, i64) {
@@ -131,19 +166,27 @@ fn changed_at(found: &Metadata) -> (i64, i64) {
 }
 
 fn hash(file: &Path) -> Result<String> {
-    Ok(format!("{HASHED}{}", text::sha256(files::read(file)?.unwrap_or_default())))
+    Ok(format!(
+        "{HASHED}{}",
+        text::sha256(files::read(file)?.unwrap_or_default())
+    ))
 }
 
-/// Visits each path but `.git`, and goes into the folders for which `visit` says true. It follows no link.
+/// Visits each path but `.git`, and goes into the folders for which `visit` says true. It follows
+/// no link.
 fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata) -> Result<bool>) -> Result<()> {
     let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {
         let list = || {
             let entries = fs::read_dir(top.join(&folder))?;
-            entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.metadata()?)))).collect()
+            entries
+                .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.metadata()?))))
+                .collect()
         };
         let entries: std::io::Result<Vec<_>> = list();
-        for (name, found) in entries.could_not(format_args!("list {}", top.join(&folder).display()))? {
+        for (name, found) in
+            entries.could_not(format_args!("list {}", top.join(&folder).display()))?
+        {
             let path = folder.join(name);
             if path != Path::new(".git") && visit(&path, &found)? && found.is_dir() {
                 folders.push(path);

@@ -1,4 +1,5 @@
-//! The folders that work is done in: arenas, the engine's own checkouts, and saving what they hold before they go.
+//! The folders that work is done in: arenas, the engine's own checkouts, and saving what they hold
+//! before they go.
 
 mod arenas;
 mod branches;

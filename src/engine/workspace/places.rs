@@ -10,7 +10,8 @@ use crate::project::BlockName;
 use crate::rules::{Caller, View};
 use crate::{files, text};
 
-/// No block's name begins with `_`. These do not begin with a dot, since some libraries refuse a path with one.
+/// No block's name begins with `_`. These do not begin with a dot, since some libraries refuse a
+/// path with one.
 const POOL: &str = "_checkouts";
 const REVIEWS: &str = "_reviews";
 /// Where an earlier release may have left such checkouts.
@@ -19,7 +20,8 @@ const HIDDEN_REVIEWS: &str = ".reviews";
 
 /// The paths of everything that the engine checks out. It makes nothing.
 ///
-/// By default they are in a folder beside the repository, so that nothing there resolves against the operator's files.
+/// By default they are in a folder beside the repository, so that nothing there resolves against
+/// the operator's files.
 pub struct Places {
     repo: Arc<Repo>,
     pub root: PathBuf,
@@ -27,11 +29,12 @@ pub struct Places {
 
 impl Places {
     pub fn find(repo: Arc<Repo>) -> Result<Self> {
-        let configured =
-            repo.config("tron.arenas").map(|path| match path.strip_prefix("~/").zip(std::env::home_dir()) {
+        let configured = repo.config("tron.arenas").map(|path| {
+            match path.strip_prefix("~/").zip(std::env::home_dir()) {
                 Some((rest, home)) => home.join(rest),
                 None => repo.primary.join(path),
-            });
+            }
+        });
         let root = files::real_path(&configured.unwrap_or_else(|| default_root(&repo)));
         if repo.primary.starts_with(&root) {
             return Err(Error::invalid(format!(
@@ -50,7 +53,11 @@ impl Places {
     /// The checkout that a person reviews in.
     pub fn review(&self, block: &BlockName) -> PathBuf {
         let earlier = self.root.join(HIDDEN_REVIEWS).join(block.as_str());
-        if earlier.exists() { earlier } else { self.root.join(REVIEWS).join(block.as_str()) }
+        if earlier.exists() {
+            earlier
+        } else {
+            self.root.join(REVIEWS).join(block.as_str())
+        }
     }
 
     /// The folder of the engine's reusable checkouts.
@@ -68,13 +75,17 @@ impl Places {
         self.kept().join(".ignored")
     }
 
-    /// Whether a worktree is one of the engine's reusable checkouts, here or where the arenas used to be.
+    /// Whether a worktree is one of the engine's reusable checkouts, here or where the arenas used
+    /// to be.
     pub(super) fn is_pooled(path: &Path) -> bool {
         let name = files::name(path);
-        let is_named_so = name
-            .split_once('-')
-            .is_some_and(|(kind, number)| kind.parse::<CheckoutKind>().is_ok() && number.parse::<u32>().is_ok());
-        is_named_so && path.parent().is_some_and(|folder| folder.ends_with(POOL) || folder.ends_with(HIDDEN_POOL))
+        let is_named_so = name.split_once('-').is_some_and(|(kind, number)| {
+            kind.parse::<CheckoutKind>().is_ok() && number.parse::<u32>().is_ok()
+        });
+        is_named_so
+            && path
+                .parent()
+                .is_some_and(|folder| folder.ends_with(POOL) || folder.ends_with(HIDDEN_POOL))
     }
 
     /// The folders that need not stay once they are empty, inner ones first.
@@ -85,16 +96,26 @@ impl Places {
 
     /// Refuses a place where no arena can be made.
     pub fn check_writable(&self) -> Result<()> {
-        let existing = self.root.ancestors().find(|folder| folder.exists()).unwrap_or(&self.root);
+        let existing = self
+            .root
+            .ancestors()
+            .find(|folder| folder.exists())
+            .unwrap_or(&self.root);
         nix::unistd::access(&existing.join("."), nix::unistd::AccessFlags::W_OK).map_err(|cause| {
-            Error::invalid(format!("no arena can be made in {}: {}", self.root.display(), cause.desc())).help(format!(
+            Error::invalid(format!(
+                "no arena can be made in {}: {}",
+                self.root.display(),
+                cause.desc()
+            ))
+            .help(format!(
                 "name a folder that you can write to: git config tron.arenas ~/{}",
                 text::shell_word(files::name(&self.root))
             ))
         })
     }
 
-    /// Where the block is worked on: its arena, or wherever someone has checked its branch out instead.
+    /// Where the block is worked on: its arena, or wherever someone has checked its branch out
+    /// instead.
     pub fn existing_arena(&self, view: &View, block: &BlockName) -> Result<Option<Worktree>> {
         match self.repo.worktree_at(&self.arena(block)) {
             Some(arena) => Ok(Some(arena)),
@@ -104,19 +125,26 @@ impl Places {
 
     /// The block whose arena the command was typed in.
     pub fn arena_here(&self) -> Option<BlockName> {
-        self.named_here().filter(|block| self.repo.here.path == self.arena(block))
+        self.named_here()
+            .filter(|block| self.repo.here.path == self.arena(block))
     }
 
     /// The block whose arena, review checkout or branch the command was typed in.
     pub fn block_here(&self, view: &View) -> Option<BlockName> {
         let here = &self.repo.here;
-        let by_review = || self.named_here().filter(|block| here.path == self.review(block));
+        let by_review = || {
+            self.named_here()
+                .filter(|block| here.path == self.review(block))
+        };
         let by_branch = || view.block_on(&self.repo.branch_of(here)?);
         let by_seat = || match &view.viewpoint.caller {
             Caller::Agent { block, .. } if self.is_in_a_reviewers_checkout() => block.clone(),
             _ => None,
         };
-        self.arena_here().or_else(by_review).or_else(by_branch).or_else(by_seat)
+        self.arena_here()
+            .or_else(by_review)
+            .or_else(by_branch)
+            .or_else(by_seat)
     }
 
     /// Whether the command was typed in a checkout that a run has seated a reviewer in.

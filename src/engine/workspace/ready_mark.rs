@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::files;
 use crate::git::Worktree;
 
-/// A file in the arena's git folder. It lists the untracked and ignored paths that `setup` made, which are nobody's work.
+/// A file in the arena's git folder. It lists the untracked and ignored paths that `setup` made,
+/// which are nobody's work.
 pub struct ReadyMark(PathBuf);
 
 impl ReadyMark {
@@ -26,12 +27,17 @@ impl ReadyMark {
 
     pub fn made_by_setup(&self) -> Result<Vec<PathBuf>> {
         let bytes = files::read(&self.0)?.unwrap_or_default();
-        let paths = bytes.split(|&byte| byte == 0).filter(|path| !path.is_empty());
+        let paths = bytes
+            .split(|&byte| byte == 0)
+            .filter(|path| !path.is_empty());
         Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
     pub(super) fn write(&self, made_by_setup: &[PathBuf]) -> Result<()> {
-        let paths: Vec<&[u8]> = made_by_setup.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        let paths: Vec<&[u8]> = made_by_setup
+            .iter()
+            .map(|path| path.as_os_str().as_bytes())
+            .collect();
         files::write(&self.0, paths.join(&0))
     }
 

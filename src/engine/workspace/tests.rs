@@ -1,4 +1,5 @@
-//! Plays random commits and misbehaving tests against the pool, and compares each checkout with a real fresh clone.
+//! Plays random commits and misbehaving tests against the pool, and compares each checkout with a
+//! real fresh clone.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -14,7 +15,16 @@ use crate::git::Repo;
 use crate::process::Runner;
 use crate::project::GateSettings;
 
-const PATHS: [&str; 8] = ["a", "b.txt", "d", "d/a", "d/e/b.txt", "build/x.o", "pkg/a", "odd name"];
+const PATHS: [&str; 8] = [
+    "a",
+    "b.txt",
+    "d",
+    "d/a",
+    "d/e/b.txt",
+    "build/x.o",
+    "pkg/a",
+    "odd name",
+];
 /// What a commit, or a test, may do to the path `$p`.
 const EDITS: [&str; 10] = [
     r#"rm -rf "$p"; mkdir -p "$(dirname "$p")"; printf 'one\ntwo %s\n' "$n" >"$p""#,
@@ -48,7 +58,10 @@ const MISDEEDS: [&str; 14] = [
 
 fn sh(dir: &Path, script: &str) -> String {
     let mut command = std::process::Command::new("/bin/sh");
-    command.args(["-c", script]).current_dir(dir).env("GIT_CEILING_DIRECTORIES", dir.parent().unwrap());
+    command
+        .args(["-c", script])
+        .current_dir(dir)
+        .env("GIT_CEILING_DIRECTORIES", dir.parent().unwrap());
     for name in crate::process::env::GIT_LOCATION {
         command.env_remove(name);
     }
@@ -57,7 +70,14 @@ fn sh(dir: &Path, script: &str) -> String {
 
 /// A few of `deeds`, any of which may fail.
 fn some_of(deeds: &[&str], rng: &mut Rng) -> String {
-    let deed = |_| format!("p='{}' n={}; {}\n", rng.choice(PATHS).unwrap(), rng.u32(..), rng.choice(deeds).unwrap());
+    let deed = |_| {
+        format!(
+            "p='{}' n={}; {}\n",
+            rng.choice(PATHS).unwrap(),
+            rng.u32(..),
+            rng.choice(deeds).unwrap()
+        )
+    };
     (0..3).map(deed).collect()
 }
 
@@ -65,15 +85,19 @@ fn some_of(deeds: &[&str], rng: &mut Rng) -> String {
 fn appearance(top: &Path) -> (BTreeMap<PathBuf, String>, String) {
     let (mut seen, mut paths) = (BTreeMap::new(), files::list(top).unwrap());
     while let Some(path) = paths.pop() {
-        let (inner, found) = (path.strip_prefix(top).unwrap().to_owned(), path.symlink_metadata().unwrap());
+        let (inner, found) = (
+            path.strip_prefix(top).unwrap().to_owned(),
+            path.symlink_metadata().unwrap(),
+        );
         if inner == Path::new(".git") || inner.ends_with("node_modules") {
             continue;
         }
         let content = match path.read_link() {
             Ok(target) => target.display().to_string(),
-            Err(_) if found.is_dir() => {
-                files::list(&path).map(|inside| paths.extend(inside)).map(|()| String::new()).unwrap()
-            }
+            Err(_) if found.is_dir() => files::list(&path)
+                .map(|inside| paths.extend(inside))
+                .map(|()| String::new())
+                .unwrap(),
             Err(_) => files::read_text(&path).unwrap(),
         };
         seen.insert(inner, format!("{:o} {content}", found.mode()));
@@ -92,11 +116,18 @@ fn a_reused_checkout_equals_a_fresh_clone() {
     let mut reused = 0;
     for seed in 0..12 {
         let (mut rng, scratch) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
-        let (top, gate) = (scratch.path().canonicalize().unwrap().join("repo"), GateSettings::default());
+        let (top, gate) = (
+            scratch.path().canonicalize().unwrap().join("repo"),
+            GateSettings::default(),
+        );
         files::write(&top.join("a"), "one\n").unwrap();
         let repo = Arc::new(Repo::create(&top, &SCRATCH_SETTINGS, "Begin").unwrap());
         let (runner, notices) = (Runner::default(), Notices::to(drop));
-        let environments = Arc::new(Environments::new(repo.clone(), runner.clone(), notices.clone()));
+        let environments = Arc::new(Environments::new(
+            repo.clone(),
+            runner.clone(),
+            notices.clone(),
+        ));
         let preparer = Arc::new(Preparer::new(repo.clone(), environments, runner, notices));
         let pool = Pool::new(
             repo.clone(),
@@ -107,7 +138,10 @@ fn a_reused_checkout_equals_a_fresh_clone() {
         let (mut commits, mut story) = (Vec::new(), format!("seed {seed}\n"));
         for _ in 0..12 {
             let edits = some_of(&EDITS, &mut rng);
-            sh(&top, &format!("{edits}git add -A; git commit -q --allow-empty -m More"));
+            sh(
+                &top,
+                &format!("{edits}git add -A; git commit -q --allow-empty -m More"),
+            );
             commits.push(repo.branch_tip("main").unwrap().unwrap());
             let commit = rng.choice(commits.iter().copied().rev().take(3)).unwrap();
             sh(
@@ -117,10 +151,14 @@ fn a_reused_checkout_equals_a_fresh_clone() {
                 ),
             );
             let (fresh, mut used) = (appearance(&top.with_file_name("fresh")), None);
-            story += &format!("commit {}:\n{edits}test {commit}\n", commits[commits.len() - 1]);
+            story += &format!(
+                "commit {}:\n{edits}test {commit}\n",
+                commits[commits.len() - 1]
+            );
             for _ in 0..3 {
                 let refreshed = used.take().and_then(|used| pool.refresh(used, &gate));
-                let checkout = refreshed.unwrap_or_else(|| pool.lend(CheckoutKind::Gate, commit, None, &gate).unwrap());
+                let checkout = refreshed
+                    .unwrap_or_else(|| pool.lend(CheckoutKind::Gate, commit, None, &gate).unwrap());
                 assert_eq!(appearance(&checkout.worktree.path), fresh, "{story}");
                 // This outlives a scrub, and not a checkout that is made anew.
                 let witness = checkout.worktree.git_dir.join("logs/witness");
@@ -133,5 +171,8 @@ fn a_reused_checkout_equals_a_fresh_clone() {
             }
         }
     }
-    assert!(reused > 200, "only {reused} of 432 checkouts were reused, so this shows little");
+    assert!(
+        reused > 200,
+        "only {reused} of 432 checkouts were reused, so this shows little"
+    );
 }

@@ -7,7 +7,8 @@ use crate::error::OrLog;
 use crate::files;
 use crate::process::env::Variables;
 
-/// The program that uses each, the variable that moves it, and its usual place under the home folder.
+/// The program that uses each, the variable that moves it, and its usual place under the home
+/// folder.
 const CACHES: [(&str, &str, &str); 12] = [
     ("cargo", "CARGO_HOME", ".cargo"),
     ("npm", "npm_config_cache", ".npm"),
@@ -23,14 +24,32 @@ const CACHES: [(&str, &str, &str); 12] = [
     ("xcode-select", "", "Library/Caches"),
 ];
 
-/// The caches of the toolchains that are installed. One that is missing is made, since a sandbox could not make it.
+/// The caches of the toolchains that are installed. One that is missing is made, since a sandbox
+/// could not make it.
 pub(super) fn of_toolchains(variables: &Variables) -> Vec<PathBuf> {
-    let get = |name: &str| variables.get(OsStr::new(name)).filter(|value| !value.is_empty());
+    let get = |name: &str| {
+        variables
+            .get(OsStr::new(name))
+            .filter(|value| !value.is_empty())
+    };
     let place = |&(program, variable, usual): &(&str, &str, &str)| {
-        let at_home = || get("HOME").filter(|_| !usual.is_empty()).map(|home| Path::new(home).join(usual));
-        let folder = get(variable).and_then(|list| std::env::split_paths(list).next()).or_else(at_home)?;
-        let is_used = folder.is_absolute() && (folder.is_dir() || which::which_in(program, get("PATH"), "/").is_ok());
-        is_used.then(|| files::make_folder(&folder).or_log("make a toolchain's cache").map(|()| folder)).flatten()
+        let at_home = || {
+            get("HOME")
+                .filter(|_| !usual.is_empty())
+                .map(|home| Path::new(home).join(usual))
+        };
+        let folder = get(variable)
+            .and_then(|list| std::env::split_paths(list).next())
+            .or_else(at_home)?;
+        let is_used = folder.is_absolute()
+            && (folder.is_dir() || which::which_in(program, get("PATH"), "/").is_ok());
+        is_used
+            .then(|| {
+                files::make_folder(&folder)
+                    .or_log("make a toolchain's cache")
+                    .map(|()| folder)
+            })
+            .flatten()
     };
     CACHES.iter().filter_map(place).collect()
 }

@@ -25,7 +25,12 @@ use crate::state::Conversation;
 use crate::text;
 
 /// In the order that one is picked when none is chosen.
-const DRIVERS: [&dyn Driver; 4] = [&claude::Claude, &codex::Codex, &gemini::Gemini, &opencode::OpenCode];
+const DRIVERS: [&dyn Driver; 4] = [
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &opencode::OpenCode,
+];
 
 /// What is particular to one program.
 trait Driver: Sync {
@@ -91,24 +96,49 @@ pub fn names() -> String {
 }
 
 pub fn on_path() -> Vec<&'static str> {
-    DRIVERS.map(Driver::name).into_iter().filter(|name| which::which(name).is_ok()).collect()
+    DRIVERS
+        .map(Driver::name)
+        .into_iter()
+        .filter(|name| which::which(name).is_ok())
+        .collect()
 }
 
 pub fn find(name: &str, model: Option<String>) -> Result<Program> {
     let unknown = || {
-        Error::invalid(format!("`{name}` is not an agent that git tron knows"))
-            .help(format!("use one of {}; or --agent-acp, or --agent-cmd", names()))
+        Error::invalid(format!("`{name}` is not an agent that git tron knows")).help(format!(
+            "use one of {}; or --agent-acp, or --agent-cmd",
+            names()
+        ))
     };
-    let driver = DRIVERS.into_iter().find(|driver| driver.name().eq_ignore_ascii_case(name)).ok_or_else(unknown)?;
-    let missing =
-        |_| Error::invalid(format!("the agent `{name}` is not on PATH")).help("install it, and run it once to log in");
-    Ok(Program { driver, path: which::which(driver.name()).map_err(missing)?, model, help: OnceLock::new() })
+    let driver = DRIVERS
+        .into_iter()
+        .find(|driver| driver.name().eq_ignore_ascii_case(name))
+        .ok_or_else(unknown)?;
+    let missing = |_| {
+        Error::invalid(format!("the agent `{name}` is not on PATH"))
+            .help("install it, and run it once to log in")
+    };
+    Ok(Program {
+        driver,
+        path: which::which(driver.name()).map_err(missing)?,
+        model,
+        help: OnceLock::new(),
+    })
 }
 
-/// The program and the arguments that open a conversation for a person, if its agent is one that has a way.
+/// The program and the arguments that open a conversation for a person, if its agent is one that
+/// has a way.
 pub(super) fn to_reopen(conversation: &Conversation) -> Option<(&'static str, Vec<OsString>)> {
-    let driver = DRIVERS.into_iter().find(|driver| conversation.agent.split(' ').nth(1) == Some(driver.name()))?;
-    Some((driver.name(), option(driver.reopening(), Some(conversation.id.trim_start_matches('-')))))
+    let driver = DRIVERS
+        .into_iter()
+        .find(|driver| conversation.agent.split(' ').nth(1) == Some(driver.name()))?;
+    Some((
+        driver.name(),
+        option(
+            driver.reopening(),
+            Some(conversation.id.trim_start_matches('-')),
+        ),
+    ))
 }
 
 impl Program {
@@ -121,7 +151,13 @@ impl Program {
         let mut variables = env::exact(&[]);
         variables.insert("HOME".into(), home.path().into());
         let command = Command::new(&self.path, home.path(), variables, Duration::from_secs(10));
-        let finished = request.runner.run(Purpose::Agent, Command { args: words("--help"), ..command })?;
+        let finished = request.runner.run(
+            Purpose::Agent,
+            Command {
+                args: words("--help"),
+                ..command
+            },
+        )?;
         Ok(self.help.get_or_init(|| finished.stdout.text))
     }
 }
@@ -135,12 +171,33 @@ impl Agent for Program {
         let (driver, prompt) = (self.driver, self.driver.prompt(request));
         // The id comes from the journal, and must not pass for a flag.
         let resume = request.resume.map(|old| old.id.trim_start_matches('-'));
-        let help = if driver.message_input().is_some() { self.help(request)? } else { "" };
-        let args = driver.args(&Launch { request, model: self.model.as_deref(), resume, help });
-        let mut command = Command { args, stdin: &prompt, ..request.command(&self.path) };
-        command.env.extend(driver.variables().iter().map(|&(name, value)| (name.into(), value.into())));
+        let help = if driver.message_input().is_some() {
+            self.help(request)?
+        } else {
+            ""
+        };
+        let args = driver.args(&Launch {
+            request,
+            model: self.model.as_deref(),
+            resume,
+            help,
+        });
+        let mut command = Command {
+            args,
+            stdin: &prompt,
+            ..request.command(&self.path)
+        };
+        command.env.extend(
+            driver
+                .variables()
+                .iter()
+                .map(|&(name, value)| (name.into(), value.into())),
+        );
         let mut dialogue = ProgramDialogue::new(driver, request.resume);
-        if let Some(input) = driver.message_input().filter(|input| help.contains(input.flag)) {
+        if let Some(input) = driver
+            .message_input()
+            .filter(|input| help.contains(input.flag))
+        {
             let (feed, stdin) = Feed::new().could_not("open the agent's input")?;
             feed.send_line((input.line)(&prompt));
             (command.open_stdin, dialogue.input) = (Some(stdin), Some((feed, input)));
@@ -155,24 +212,44 @@ fn string(value: &Value) -> String {
 
 /// The sum of some of an object's numbers.
 fn sum(object: &Value, keys: &[&str]) -> u64 {
-    keys.iter().filter_map(|key| object[key].as_u64()).fold(0, u64::saturating_add)
+    keys.iter()
+        .filter_map(|key| object[key].as_u64())
+        .fold(0, u64::saturating_add)
 }
 
 /// A tool's name with its command or file.
 pub(super) fn action(tool: &str, input: &Value) -> String {
-    let keys = ["command", "file_path", "filePath", "pattern", "path", "url", "query", "description"];
-    let subject = keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
+    let keys = [
+        "command",
+        "file_path",
+        "filePath",
+        "pattern",
+        "path",
+        "url",
+        "query",
+        "description",
+    ];
+    let subject = keys
+        .iter()
+        .find_map(|key| input[key].as_str())
+        .unwrap_or_default();
     text::one_line(&format!("{tool} {subject}"), 200)
 }
 
 /// `flag value`, if there is a value.
 fn option(flag: &str, value: Option<&str>) -> Vec<OsString> {
-    value.into_iter().flat_map(|value| [flag.into(), value.into()]).collect()
+    value
+        .into_iter()
+        .flat_map(|value| [flag.into(), value.into()])
+        .collect()
 }
 
 /// `flag folder`, for each folder.
 fn each_folder<'p>(flag: &str, folders: impl IntoIterator<Item = &'p PathBuf>) -> Vec<OsString> {
-    folders.into_iter().flat_map(|folder| [flag.into(), folder.into()]).collect()
+    folders
+        .into_iter()
+        .flat_map(|folder| [flag.into(), folder.into()])
+        .collect()
 }
 
 fn words(line: &str) -> Vec<OsString> {

@@ -59,7 +59,12 @@ impl Reading {
 
     pub fn begin_tool(&mut self, action: String) {
         self.has_begun = true;
-        self.events.extend(self.text.end().into_iter().chain([TurnEvent::ToolBegan(action)]));
+        self.events.extend(
+            self.text
+                .end()
+                .into_iter()
+                .chain([TurnEvent::ToolBegan(action)]),
+        );
     }
 
     pub fn log(&mut self, line: String) {
@@ -80,25 +85,62 @@ pub(super) struct ProgramDialogue<'a> {
 
 impl<'a> ProgramDialogue<'a> {
     pub fn new(driver: &'a dyn Driver, resumed: Option<&'a Conversation>) -> Self {
-        Self { driver, resumed, input: None, reading: Reading::default(), tally: Tally::default(), is_stalled: false }
+        Self {
+            driver,
+            resumed,
+            input: None,
+            reading: Reading::default(),
+            tally: Tally::default(),
+            is_stalled: false,
+        }
     }
 
     fn news(&mut self) -> Vec<TurnEvent> {
-        let Reading { id, used, running_total, has_begun, is_complete, .. } = &self.reading;
-        let resumed = self.resumed.filter(|old| id.as_ref().is_none_or(|id| *id == old.id));
+        let Reading {
+            id,
+            used,
+            running_total,
+            has_begun,
+            is_complete,
+            ..
+        } = &self.reading;
+        let resumed = self
+            .resumed
+            .filter(|old| id.as_ref().is_none_or(|id| *id == old.id));
         let before = resumed.map(|old| old.reported).unwrap_or_default();
         // A total that has fallen was begun again, or has lost a turn that was killed.
-        let since = |now: u64, then: u64, seen: u64| now.checked_sub(then).unwrap_or(if seen > 0 { 0 } else { now });
+        let since = |now: u64, then: u64, seen: u64| {
+            now.checked_sub(then)
+                .unwrap_or(if seen > 0 { 0 } else { now })
+        };
         let usage = used.at_least(Usage {
             turns: 0,
             tokens: since(running_total.tokens, before.tokens, used.tokens),
-            microdollars: since(running_total.microdollars, before.microdollars, used.microdollars),
+            microdollars: since(
+                running_total.microdollars,
+                before.microdollars,
+                used.microdollars,
+            ),
         });
         // The next total will include what a killed turn used, and that must not count twice.
-        let mut reported = if running_total.is_zero() { before } else { *running_total };
-        reported += if running_total.is_zero() { usage } else { Usage::default() };
-        let id = id.clone().filter(|_| *has_begun || *is_complete).or(resumed.map(|old| old.id.clone()));
-        let tally = Tally { usage, conversation: id.map(|id| (id, reported)) };
+        let mut reported = if running_total.is_zero() {
+            before
+        } else {
+            *running_total
+        };
+        reported += if running_total.is_zero() {
+            usage
+        } else {
+            Usage::default()
+        };
+        let id = id
+            .clone()
+            .filter(|_| *has_begun || *is_complete)
+            .or(resumed.map(|old| old.id.clone()));
+        let tally = Tally {
+            usage,
+            conversation: id.map(|id| (id, reported)),
+        };
         let mut events = std::mem::take(&mut self.reading.events);
         if tally != self.tally {
             self.tally = tally.clone();
@@ -130,7 +172,8 @@ impl Dialogue for ProgramDialogue<'_> {
             }
         }
         // It does not exit while its input is open.
-        self.input.take_if(|_| self.reading.is_complete || self.reading.error.is_some());
+        self.input
+            .take_if(|_| self.reading.is_complete || self.reading.error.is_some());
         self.news()
     }
 
@@ -150,7 +193,9 @@ impl Dialogue for ProgramDialogue<'_> {
     }
 
     fn send(&mut self, message: &str) {
-        self.input.iter().for_each(|(feed, input)| feed.send_line((input.line)(message)));
+        self.input
+            .iter()
+            .for_each(|(feed, input)| feed.send_line((input.line)(message)));
     }
 
     fn conclude(&mut self, finished: &Finished) -> (Answer, Vec<TurnEvent>) {
@@ -163,15 +208,28 @@ impl Dialogue for ProgramDialogue<'_> {
         reading.events.extend(reading.text.end());
         // A program may exit 0 after a failure, so its own flag comes first.
         let answer = match (&reading.error, exit) {
-            (Some((text, status)), _) => {
-                Answer::failed(reading.failure.unwrap_or_else(|| Failure::classify(text, *status)), text)
-            }
-            (None, Some(exit)) if exit.failure == Some(Failure::Crashed) => {
-                Answer { failure: Some(Failure::classify(text::last_bytes(&finished.stderr.text, 1000), None)), ..exit }
-            }
+            (Some((text, status)), _) => Answer::failed(
+                reading
+                    .failure
+                    .unwrap_or_else(|| Failure::classify(text, *status)),
+                text,
+            ),
+            (None, Some(exit)) if exit.failure == Some(Failure::Crashed) => Answer {
+                failure: Some(Failure::classify(
+                    text::last_bytes(&finished.stderr.text, 1000),
+                    None,
+                )),
+                ..exit
+            },
             (None, Some(exit)) => exit,
             (None, None) => Answer::said(reading.text.message.clone()),
         };
-        (Answer { denied: reading.denied.clone(), ..answer }, self.news())
+        (
+            Answer {
+                denied: reading.denied.clone(),
+                ..answer
+            },
+            self.news(),
+        )
     }
 }

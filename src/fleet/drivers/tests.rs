@@ -1,5 +1,6 @@
-//! Reads what the real programs printed against the scripted model. Each recording is the exit status, stdout, and the
-//! end of stderr; `timeout` ended those with status 124. Claude Code ran with its retries off.
+//! Reads what the real programs printed against the scripted model. Each recording is the exit
+//! status, stdout, and the end of stderr; `timeout` ended those with status 124. Claude Code ran
+//! with its retries off.
 
 use std::path::PathBuf;
 
@@ -16,28 +17,52 @@ struct Replayed {
 }
 
 fn replay(driver: &dyn Driver, case: &str, resumed: Option<&Conversation>) -> Replayed {
-    let path = format!("{}/src/fleet/drivers/recorded/{}-{case}.txt", env!("CARGO_MANIFEST_DIR"), driver.name());
+    let path = format!(
+        "{}/src/fleet/drivers/recorded/{}-{case}.txt",
+        env!("CARGO_MANIFEST_DIR"),
+        driver.name()
+    );
     let recording = std::fs::read_to_string(path).unwrap();
     let (exit, rest) = recording.split_once('\n').unwrap();
     let (stdout, stderr) = rest.rsplit_once("stderr\n").unwrap();
     let code = exit.trim_start_matches("exit ").parse().unwrap();
-    let outcome = [(0, Outcome::Green), (124, Outcome::TimedOut)].into_iter().find(|(status, _)| *status == code);
-    let [stdout, stderr] = [stdout, stderr].map(|text| Tail { text: text.to_owned(), cut: false });
+    let outcome = [(0, Outcome::Green), (124, Outcome::TimedOut)]
+        .into_iter()
+        .find(|(status, _)| *status == code);
+    let [stdout, stderr] = [stdout, stderr].map(|text| Tail {
+        text: text.to_owned(),
+        cut: false,
+    });
     let mut dialogue = ProgramDialogue::new(driver, resumed);
     dialogue.reading.retried = case == "429";
     let lines = [(Stream::Stderr, &stderr), (Stream::Stdout, &stdout)]
         .map(|(stream, tail)| tail.text.lines().map(move |line| (stream, line)));
-    let mut events: Vec<_> =
-        lines.into_iter().flatten().flat_map(|(stream, line)| dialogue.read(stream, line.as_bytes())).collect();
+    let mut events: Vec<_> = lines
+        .into_iter()
+        .flatten()
+        .flat_map(|(stream, line)| dialogue.read(stream, line.as_bytes()))
+        .collect();
     let outcome = outcome.map_or(Outcome::Red, |(_, outcome)| outcome);
-    let (answer, last) =
-        dialogue.conclude(&Finished { outcome, code: Some(code), stdout, stderr, elapsed: Duration::ZERO });
+    let (answer, last) = dialogue.conclude(&Finished {
+        outcome,
+        code: Some(code),
+        stdout,
+        stderr,
+        elapsed: Duration::ZERO,
+    });
     events.extend(last);
-    let tally = events
-        .iter()
-        .rev()
-        .find_map(|event| if let TurnEvent::Tally(tally) = event { Some(tally.clone()) } else { None });
-    Replayed { answer, tally: tally.unwrap_or_default(), events }
+    let tally = events.iter().rev().find_map(|event| {
+        if let TurnEvent::Tally(tally) = event {
+            Some(tally.clone())
+        } else {
+            None
+        }
+    });
+    Replayed {
+        answer,
+        tally: tally.unwrap_or_default(),
+        events,
+    }
 }
 
 #[test]
@@ -45,11 +70,21 @@ fn a_turn_gives_its_last_message_and_only_its_own_cost() {
     for driver in DRIVERS {
         let first = replay(driver, "done", None);
         assert_eq!(
-            (first.answer.failure, &*first.answer.message, first.tally.usage.tokens),
+            (
+                first.answer.failure,
+                &*first.answer.message,
+                first.tally.usage.tokens
+            ),
             (None, "Built it.\n>>DONE summary=built", 220)
         );
         let (id, reported) = first.tally.conversation.unwrap();
-        let conversation = Conversation { id, agent: String::new(), dir: PathBuf::new(), spec: None, reported };
+        let conversation = Conversation {
+            id,
+            agent: String::new(),
+            dir: PathBuf::new(),
+            spec: None,
+            reported,
+        };
         let second = replay(driver, "resumed", Some(&conversation));
         assert_eq!(
             (&*second.answer.message, second.tally.usage.tokens),
@@ -58,8 +93,18 @@ fn a_turn_gives_its_last_message_and_only_its_own_cost() {
             driver.name()
         );
         assert_eq!(second.tally.conversation.unwrap().0, conversation.id);
-        let cost = if driver.name() == "claude" { [600, 300] } else { [0, 0] };
-        assert_eq!([first.tally.usage.microdollars, second.tally.usage.microdollars], cost);
+        let cost = if driver.name() == "claude" {
+            [600, 300]
+        } else {
+            [0, 0]
+        };
+        assert_eq!(
+            [
+                first.tally.usage.microdollars,
+                second.tally.usage.microdollars
+            ],
+            cost
+        );
     }
 }
 
@@ -72,7 +117,11 @@ fn every_program_streams_its_tools_and_its_text_in_order() {
             TurnEvent::Text(text) if text.contains(">>DONE") => Some("said"),
             _ => None,
         };
-        let kinds: Vec<_> = replay(driver, "done", None).events.into_iter().filter_map(kind).collect();
+        let kinds: Vec<_> = replay(driver, "done", None)
+            .events
+            .into_iter()
+            .filter_map(kind)
+            .collect();
         assert_eq!(kinds, ["began", "ended", "said"], "{}", driver.name());
     }
 }
@@ -84,7 +133,13 @@ fn each_failure_is_told_from_the_others() {
         Failure::Limit(Some(_)) => "Reset".to_owned(),
         failure => format!("{failure:?}"),
     };
-    let rows = DRIVERS.map(|driver| format!("{}: {}", driver.name(), cases.map(|case| kind(driver, case)).join(" ")));
+    let rows = DRIVERS.map(|driver| {
+        format!(
+            "{}: {}",
+            driver.name(),
+            cases.map(|case| kind(driver, case)).join(" ")
+        )
+    });
     insta::assert_snapshot!(rows.join("\n"), @"
     claude: Forgotten Fatal Fatal Limit(None) Transient Transient Crashed
     codex: Forgotten Fatal Fatal Reset Transient Transient Crashed
@@ -106,7 +161,9 @@ fn the_other_ways_that_a_turn_ends() {
     ];
     let row = |(driver, case): (&dyn Driver, &str)| {
         let Replayed { answer, tally, .. } = replay(driver, case, None);
-        let ending = answer.failure.map_or(answer.message, |failure| format!("{failure:?}"));
+        let ending = answer
+            .failure
+            .map_or(answer.message, |failure| format!("{failure:?}"));
         format!(
             "{} {case}: {ending}; {} tokens; resumable: {}",
             driver.name(),
@@ -134,5 +191,8 @@ fn what_a_program_denied_is_reported() {
     run_shell_command ls /usr/lib/outside/place
     bash git commit --allow-empty -m z
     ");
-    assert_eq!(replay(&opencode::OpenCode, "denied", None).answer.message, ">>WORKING");
+    assert_eq!(
+        replay(&opencode::OpenCode, "denied", None).answer.message,
+        ">>WORKING"
+    );
 }

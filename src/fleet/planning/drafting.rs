@@ -48,20 +48,46 @@ impl<'a> Drafting<'a> {
         // `setup` runs on the trunk's files, and never on those that a planner has changed.
         let planner = Consultation::open(seats, base)?;
         if let Some(draft) = &saved {
-            engine.notices.busy(None, "going on with the plan that was interrupted");
+            engine
+                .notices
+                .busy(None, "going on with the plan that was interrupted");
             planner.checkout.worktree.write_files_of(draft.snapshot)?;
         }
-        files::make_folder(&planner.checkout.worktree.path.join(base.project.layout.blocks))?;
+        files::make_folder(
+            &planner
+                .checkout
+                .worktree
+                .path
+                .join(base.project.layout.blocks),
+        )?;
         let draft: Draft = saved.unwrap_or_else(|| Draft::new(commit));
-        let (goal, shortfall) = (draft.with_answers(&on_trunk), engine.reporter.shortfall(&on_trunk)?);
-        let missing: String = if shortfall.is_planned_for { String::new() } else { shortfall.text };
-        let mut drafting =
-            Self { seats, base, goal, client, planner, suite_problems, missing, proposal: None, bounces: 0 };
+        let (goal, shortfall) = (
+            draft.with_answers(&on_trunk),
+            engine.reporter.shortfall(&on_trunk)?,
+        );
+        let missing: String = if shortfall.is_planned_for {
+            String::new()
+        } else {
+            shortfall.text
+        };
+        let mut drafting = Self {
+            seats,
+            base,
+            goal,
+            client,
+            planner,
+            suite_problems,
+            missing,
+            proposal: None,
+            bounces: 0,
+        };
         let planned: Result<Planned> = drafting.go_on_with(draft, &on_trunk);
         if planned.is_ok() {
             engine.drafts.discard(&on_trunk)?;
         } else if engine.drafts.exists(&on_trunk) {
-            engine.notices.warn("the plan so far is kept, and the same command goes on with it");
+            engine
+                .notices
+                .warn("the plan so far is kept, and the same command goes on with it");
         }
         planned
     }
@@ -74,7 +100,11 @@ impl<'a> Drafting<'a> {
         loop {
             let step: Step = match draft.stage {
                 PlanStage::Planner { feedback } => self.ask_planner(&feedback)?,
-                PlanStage::Questions { preamble, questions, answers } => self.ask_next(preamble, questions, answers)?,
+                PlanStage::Questions {
+                    preamble,
+                    questions,
+                    answers,
+                } => self.ask_next(preamble, questions, answers)?,
                 PlanStage::Reviewer => self.ask_reviewer()?,
                 PlanStage::Operator { notes } => self.ask_operator(notes)?,
             };
@@ -89,11 +119,18 @@ impl<'a> Drafting<'a> {
     }
 
     fn snapshot(&self) -> Result<CommitId> {
-        self.seats.engine.plan_reader.snapshot(&self.base.project, &self.planner.checkout.worktree)
+        self.seats
+            .engine
+            .plan_reader
+            .snapshot(&self.base.project, &self.planner.checkout.worktree)
     }
 
     fn ask_planner(&mut self, feedback: &str) -> Result<Step> {
-        let errand = Errand::Plan { feedback, suite_problems: self.suite_problems, missing: &self.missing };
+        let errand = Errand::Plan {
+            feedback,
+            suite_problems: self.suite_problems,
+            missing: &self.missing,
+        };
         let reply: Reply = self.planner.ask(&self.goal, &errand)?;
         let feedback: String = match reply.word {
             Word::Planned => return Ok(Continue(PlanStage::Reviewer)),
@@ -101,7 +138,11 @@ impl<'a> Drafting<'a> {
             Word::Question => match reply.questions() {
                 (preamble, questions) if questions.len() <= MOST_QUESTIONS => {
                     let preamble: String = preamble.to_owned();
-                    return Ok(Continue(PlanStage::Questions { preamble, questions, answers: Vec::new() }));
+                    return Ok(Continue(PlanStage::Questions {
+                        preamble,
+                        questions,
+                        answers: Vec::new(),
+                    }));
                 }
                 (_, questions) => format!(
                     "You asked {} questions. Ask the {MOST_QUESTIONS} that matter most, and decide the rest yourself.",
@@ -113,21 +154,41 @@ impl<'a> Drafting<'a> {
         self.back_to_the_planner(feedback, "the planner goes on")
     }
 
-    /// Gets one more answer and keeps it with the goal. Once there are all, it words them for the planner.
-    fn ask_next(&mut self, preamble: String, questions: Vec<Question>, mut answers: Vec<String>) -> Result<Step> {
+    /// Gets one more answer and keeps it with the goal. Once there are all, it words them for the
+    /// planner.
+    fn ask_next(
+        &mut self,
+        preamble: String,
+        questions: Vec<Question>,
+        mut answers: Vec<String>,
+    ) -> Result<Step> {
         let Some(question) = questions.get(answers.len()) else {
-            let feedback = format!("Your questions are answered. Now write the plan.\n\n{}", answers.join("\n\n"));
+            let feedback = format!(
+                "Your questions are answered. Now write the plan.\n\n{}",
+                answers.join("\n\n")
+            );
             return self.back_to_the_planner(feedback, "the planner goes on");
         };
         if answers.is_empty() {
             self.client.hear(&preamble)?;
         }
-        let answer: Option<String> = self.client.answer(question)?.or_else(|| question.recommended.clone());
+        let answer: Option<String> = self
+            .client
+            .answer(question)?
+            .or_else(|| question.recommended.clone());
         let answer: String = answer.unwrap_or_else(|| "The planner is to decide.".to_owned());
-        let settled: String = format!("{}\nAnswer: {}", question.text, text::one_line(&answer, 4000));
+        let settled: String = format!(
+            "{}\nAnswer: {}",
+            question.text,
+            text::one_line(&answer, 4000)
+        );
         self.goal.settle(settled.clone());
         answers.push(settled);
-        Ok(Continue(PlanStage::Questions { preamble, questions, answers }))
+        Ok(Continue(PlanStage::Questions {
+            preamble,
+            questions,
+            answers,
+        }))
     }
 
     /// The engine checks the plan first, so that no reviewer is paid to read a broken one.
@@ -136,19 +197,35 @@ impl<'a> Drafting<'a> {
             Ok(proposal) => proposal,
             Err(faults) => return self.bounce_for(&faults),
         };
-        self.seats.engine.notices.busy(None, "the reviewer is reading the plan");
-        let errand = Errand::JudgePlan { proposal: &proposal, missing: &self.missing };
-        let verdict: Reply = Consultation::open(self.seats, &proposal.view)?.ask(&self.goal, &errand)?;
+        self.seats
+            .engine
+            .notices
+            .busy(None, "the reviewer is reading the plan");
+        let errand = Errand::JudgePlan {
+            proposal: &proposal,
+            missing: &self.missing,
+        };
+        let verdict: Reply =
+            Consultation::open(self.seats, &proposal.view)?.ask(&self.goal, &errand)?;
         if verdict.word != Word::Approved {
             return self.bounce(format!("The reviewer found:\n{}", verdict.in_full()));
         }
         self.proposal = Some(proposal);
-        Ok(Continue(PlanStage::Operator { notes: verdict.follow_ups() }))
+        Ok(Continue(PlanStage::Operator {
+            notes: verdict.follow_ups(),
+        }))
     }
 
     fn ask_operator(&mut self, notes: Vec<String>) -> Result<Step> {
-        let proposal: Proposal = match self.proposal.take().map_or_else(|| self.read(), |known| Ok(Ok(known)))? {
-            Ok(proposal) => Proposal { notes: notes.clone(), ..proposal },
+        let proposal: Proposal = match self
+            .proposal
+            .take()
+            .map_or_else(|| self.read(), |known| Ok(Ok(known)))?
+        {
+            Ok(proposal) => Proposal {
+                notes: notes.clone(),
+                ..proposal
+            },
             Err(faults) => return self.bounce_for(&faults),
         };
         let engine = self.seats.engine;
@@ -164,31 +241,53 @@ impl<'a> Drafting<'a> {
                 return Ok(Continue(PlanStage::Operator { notes }));
             }
             Wish::Change(wish) => {
-                self.goal.settle(format!("Of a draft of the plan, the operator said: {}", text::one_line(&wish, 4000)));
+                self.goal.settle(format!(
+                    "Of a draft of the plan, the operator said: {}",
+                    text::one_line(&wish, 4000)
+                ));
                 self.bounces = 0;
-                engine.notices.busy(None, "the planner is revising the plan");
-                let feedback: String = format!("The operator has read the plan, and wants this changed:\n{wish}");
+                engine
+                    .notices
+                    .busy(None, "the planner is revising the plan");
+                let feedback: String =
+                    format!("The operator has read the plan, and wants this changed:\n{wish}");
                 return Ok(Continue(PlanStage::Planner { feedback }));
             }
         };
         Ok(Break(Planned::Kept(Box::new(proposal), kept)))
     }
 
-    /// The plan as the operator leaves it, once it passes the engine's checks. No reviewer reads their edits. Each is
-    /// noted with the goal, so that later reviewers know that the operator asked for it.
+    /// The plan as the operator leaves it, once it passes the engine's checks. No reviewer reads
+    /// their edits. Each is noted with the goal, so that later reviewers know that the operator
+    /// asked for it.
     fn edited(&mut self, before: Proposal) -> Result<Proposal> {
         let layout = self.base.project.layout;
-        let specs = before.plan.blocks.iter().map(|planned| layout.spec(&planned.block));
-        let files: Vec<PathBuf> = specs.chain([layout.register.to_owned()]).map(PathBuf::from).collect();
+        let specs = before
+            .plan
+            .blocks
+            .iter()
+            .map(|planned| layout.spec(&planned.block));
+        let files: Vec<PathBuf> = specs
+            .chain([layout.register.to_owned()])
+            .map(PathBuf::from)
+            .collect();
         let (unedited, mut faults) = (self.snapshot()?, Vec::<String>::new());
-        while self.client.edit(&self.planner.checkout.worktree.path, &files, &faults)? {
+        while self
+            .client
+            .edit(&self.planner.checkout.worktree.path, &files, &faults)?
+        {
             match self.read()? {
                 Ok(mut after) => {
                     for edit in after.plan.edits_since(&before.plan) {
-                        self.goal.settle(format!("The operator edited the plan by hand, and that is to stay: {edit}"));
+                        self.goal.settle(format!(
+                            "The operator edited the plan by hand, and that is to stay: {edit}"
+                        ));
                     }
                     after.goal.settled.clone_from(&self.goal.settled);
-                    self.seats.engine.notices.busy(None, "the plan passes the checks with your edit");
+                    self.seats
+                        .engine
+                        .notices
+                        .busy(None, "the plan passes the checks with your edit");
                     return Ok(after);
                 }
                 Err(found) => faults = found,
@@ -199,28 +298,48 @@ impl<'a> Drafting<'a> {
     }
 
     fn read(&self) -> Result<Result<Proposal, Vec<String>>> {
-        self.seats.engine.plan_reader.read(&self.base.project, &self.goal, &self.planner.checkout)
+        self.seats
+            .engine
+            .plan_reader
+            .read(&self.base.project, &self.goal, &self.planner.checkout)
     }
 
     fn bounce_for(&mut self, faults: &[String]) -> Result<Step> {
-        let list: String = faults.iter().take(30).map(|fault| format!("\n- {}", fault.replace('\n', "\n  "))).collect();
+        let list: String = faults
+            .iter()
+            .take(30)
+            .map(|fault| format!("\n- {}", fault.replace('\n', "\n  ")))
+            .collect();
         self.bounce(format!("The engine found:{list}"))
     }
 
     fn bounce(&mut self, objection: String) -> Result<Step> {
-        let lines = objection.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(' '));
-        let in_short: Vec<String> = lines.take(6).map(|line| text::one_line(line, 200)).collect();
-        self.back_to_the_planner(objection, &format!("the plan goes back to the planner. {}", in_short.join("\n  ")))
+        let lines = objection
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.starts_with(' '));
+        let in_short: Vec<String> = lines
+            .take(6)
+            .map(|line| text::one_line(line, 200))
+            .collect();
+        self.back_to_the_planner(
+            objection,
+            &format!(
+                "the plan goes back to the planner. {}",
+                in_short.join("\n  ")
+            ),
+        )
     }
 
     fn back_to_the_planner(&mut self, feedback: String, news: &str) -> Result<Step> {
         self.bounces += 1;
         if self.bounces > MOST_BOUNCES {
             self.seats.engine.drafts.discard(&self.goal)?;
-            let message: String = format!("the planner had {} turns, and there is no plan. {feedback}", self.bounces);
-            return Err(
-                Error::refused(message).help("nothing was changed; say the goal in more detail, or try a smaller one")
+            let message: String = format!(
+                "the planner had {} turns, and there is no plan. {feedback}",
+                self.bounces
             );
+            return Err(Error::refused(message)
+                .help("nothing was changed; say the goal in more detail, or try a smaller one"));
         }
         self.seats.engine.notices.busy(None, news);
         Ok(Continue(PlanStage::Planner { feedback }))

@@ -31,7 +31,8 @@ pub trait Client {
 
     fn decide(&self, proposal: &Proposal) -> Result<Wish>;
 
-    /// Lets them edit `files`, which have these faults if they have been edited before. False if they give up.
+    /// Lets them edit `files`, which have these faults if they have been edited before. False if
+    /// they give up.
     fn edit(&self, _dir: &Path, _files: &[PathBuf], _faults: &[String]) -> Result<bool> {
         Ok(false)
     }
@@ -62,32 +63,53 @@ pub struct Planning<'a> {
 
 impl<'a> Planning<'a> {
     pub fn new(engine: &'a Engine, crew: &'a Crew, budget: Budget, at_a_limit: AtALimit) -> Self {
-        Self { seats: Seats::new(engine, crew, Brake::new(budget), at_a_limit) }
+        Self {
+            seats: Seats::new(engine, crew, Brake::new(budget), at_a_limit),
+        }
     }
 
     pub fn spent(&self) -> Usage {
         self.seats.brake.spent()
     }
 
-    /// Has a plan made for `goal`, checked, reviewed and put to `client`. Nothing changes until they accept it.
-    pub fn plan(&self, base: &View, goal: Goal, suite_problems: &[String], client: &dyn Client) -> Result<Planned> {
+    /// Has a plan made for `goal`, checked, reviewed and put to `client`. Nothing changes until
+    /// they accept it.
+    pub fn plan(
+        &self,
+        base: &View,
+        goal: Goal,
+        suite_problems: &[String],
+        client: &dyn Client,
+    ) -> Result<Planned> {
         Drafting::run(&self.seats, base, goal, suite_problems, client)
     }
 
     /// Has a reviewer compare the trunk with `goal`, and records the verdict.
     pub fn judge(&self, goal: &Goal) -> Result<GoalVerdict> {
         let (engine, view) = (self.seats.engine, self.seats.engine.view()?);
-        engine.notices.busy(None, "the reviewer is comparing the trunk with the goal");
-        let errand = Errand::JudgeResult { missing: &engine.reporter.shortfall(goal)?.text };
+        engine
+            .notices
+            .busy(None, "the reviewer is comparing the trunk with the goal");
+        let errand = Errand::JudgeResult {
+            missing: &engine.reporter.shortfall(goal)?.text,
+        };
         let reply: Reply = Consultation::open(&self.seats, &view)?.ask(goal, &errand)?;
         let met: bool = reply.word == Word::Approved;
         let text: String = match met {
             true => reply.text,
             // A closing line such as "see above" only makes sense below what it points to.
-            false if reply.text.contains("above") => format!("{}\n\n{}", reply.above, reply.text).trim().to_owned(),
-            false => format!("{}\n\n{}", reply.text, reply.above).trim().to_owned(),
+            false if reply.text.contains("above") => format!("{}\n\n{}", reply.above, reply.text)
+                .trim()
+                .to_owned(),
+            false => format!("{}\n\n{}", reply.text, reply.above)
+                .trim()
+                .to_owned(),
         };
-        engine.plan_keeper.record(&PipelineEvent::GoalJudged { goal: goal.name.clone(), met, text: text.clone() })?;
+        engine.plan_keeper.record(&PipelineEvent::GoalJudged {
+            goal: goal.name.clone(),
+            met,
+            text: text.clone(),
+        })?;
         Ok(GoalVerdict::new(goal, view.project.layout, met, text))
     }
 }

@@ -65,8 +65,10 @@ pub fn simulate(
     Repo::create(dir, &SCRATCH_SETTINGS, "Start the project")?;
     let (engine, announcement) = Engine::open_run(dir, notices)?;
     let train = order == PhaseOrder::WrapFirst;
-    let (crew, workers) =
-        (Crew::of(Scripted::new(template, pause)), engine.view()?.project.workflow.limits.max_parallel.get() as usize);
+    let (crew, workers) = (
+        Crew::of(Scripted::new(template, pause)),
+        engine.view()?.project.workflow.limits.max_parallel.get() as usize,
+    );
     let options = RunOptions {
         scope: Scope::All,
         workers,
@@ -79,53 +81,106 @@ pub fn simulate(
         crew,
     };
     let planning = Planning::new(&engine, &options.crew, Budget::default(), AtALimit::Pause);
-    let goal: Option<Goal> = template.script.goal.as_ref().map(|text| Goal::find_or_new(text, &[])).transpose()?;
+    let goal: Option<Goal> = template
+        .script
+        .goal
+        .as_ref()
+        .map(|text| Goal::find_or_new(text, &[]))
+        .transpose()?;
     if let Some(goal) = goal {
         planning.plan(&engine.view()?, goal, &[], client)?;
     }
     let summary = Run::new(&engine, &announcement, &options)?.finish(&())?;
     let mut outcome = tally(&engine)?;
-    outcome.goal = engine.view()?.project.files.goals()?.first().map(|goal| planning.judge(goal)).transpose()?;
-    outcome.caught.extend(summary.stopped.map(|stopped| stopped.message));
+    outcome.goal = engine
+        .view()?
+        .project
+        .files
+        .goals()?
+        .first()
+        .map(|goal| planning.judge(goal))
+        .transpose()?;
+    outcome
+        .caught
+        .extend(summary.stopped.map(|stopped| stopped.message));
     outcome.surprises = surprises(&engine, template, &outcome)?;
-    Ok(SimulatedRun { seconds: summary.seconds, ..outcome })
+    Ok(SimulatedRun {
+        seconds: summary.seconds,
+        ..outcome
+    })
 }
 
 fn tally(engine: &Engine) -> Result<SimulatedRun> {
     let (view, mut outcome) = (engine.view()?, SimulatedRun::default());
     let standings = view.standings();
     for row in view.project.register.rows() {
-        let stopped = view.active(&row.block).is_ok_and(|active| active.progress.stage.wall().is_some());
-        let status = if stopped { "wall".to_owned() } else { standings.standing(row).to_string() };
-        outcome.blocks.push(Tally { id: row.id.clone(), block: row.block.to_string(), status, ..Tally::default() });
+        let stopped = view
+            .active(&row.block)
+            .is_ok_and(|active| active.progress.stage.wall().is_some());
+        let status = if stopped {
+            "wall".to_owned()
+        } else {
+            standings.standing(row).to_string()
+        };
+        outcome.blocks.push(Tally {
+            id: row.id.clone(),
+            block: row.block.to_string(),
+            status,
+            ..Tally::default()
+        });
     }
     for Logged { event, .. } in &engine.reporter.history(None, usize::MAX)? {
-        let Event::Block { block, step } = event else { continue };
-        let Some(tally) = outcome.blocks.iter_mut().find(|tally| tally.block == block.as_str()) else { continue };
+        let Event::Block { block, step } = event else {
+            continue;
+        };
+        let Some(tally) = outcome
+            .blocks
+            .iter_mut()
+            .find(|tally| tally.block == block.as_str())
+        else {
+            continue;
+        };
         match step {
             Step::Turned(_) => tally.turns += 1,
-            Step::Tested { runs, .. } => tally.tests += runs.iter().filter(|run| !run.reused).count(),
+            Step::Tested { runs, .. } => {
+                tally.tests += runs.iter().filter(|run| !run.reused).count()
+            }
             Step::Bounced { .. } | Step::Voided { .. } => tally.bounces += 1,
             Step::Conflicted { .. } => tally.conflicts += 1,
             Step::Rejected { .. } => tally.rejections += 1,
             Step::Walled(_) => tally.walls += 1,
             _ => {}
         }
-        let refusal = matches!(step, Step::Bounced { .. } | Step::Voided { .. } | Step::Rejected { .. });
-        outcome.caught.extend(event.headline().filter(|line| refusal && !outcome.caught.contains(line)));
+        let refusal = matches!(
+            step,
+            Step::Bounced { .. } | Step::Voided { .. } | Step::Rejected { .. }
+        );
+        outcome.caught.extend(
+            event
+                .headline()
+                .filter(|line| refusal && !outcome.caught.contains(line)),
+        );
     }
     Ok(outcome)
 }
 
 fn surprises(engine: &Engine, template: &Template, outcome: &SimulatedRun) -> Result<Vec<String>> {
     let (expect, mut surprises) = (&template.script.expect, Vec::new());
-    let done = outcome.blocks.iter().filter(|tally| tally.status == Standing::Done.to_string()).count();
+    let done = outcome
+        .blocks
+        .iter()
+        .filter(|tally| tally.status == Standing::Done.to_string())
+        .count();
     let wanted = expect.done.unwrap_or(outcome.blocks.len());
     surprises.extend((done != wanted).then(|| format!("{done} blocks are done, not {wanted}")));
     let total = |count: fn(&Tally) -> usize| outcome.blocks.iter().map(count).sum::<usize>();
     let counts = [
         ("bounces", total(|tally| tally.bounces), expect.bounces),
-        ("rejections", total(|tally| tally.rejections), expect.rejections),
+        (
+            "rejections",
+            total(|tally| tally.rejections),
+            expect.rejections,
+        ),
         ("walls", total(|tally| tally.walls), expect.walls),
     ];
     surprises.extend(
@@ -134,14 +189,27 @@ fn surprises(engine: &Engine, template: &Template, outcome: &SimulatedRun) -> Re
             .filter(|(_, seen, wanted)| seen != wanted)
             .map(|(what, seen, wanted)| format!("{seen} {what}, not {wanted}")),
     );
-    surprises
-        .extend((expect.conflict && total(|tally| tally.conflicts) == 0).then(|| "there was no conflict".to_owned()));
-    let missed = expect.caught.iter().filter(|text| !outcome.caught.iter().any(|line| line.contains(*text)));
+    surprises.extend(
+        (expect.conflict && total(|tally| tally.conflicts) == 0)
+            .then(|| "there was no conflict".to_owned()),
+    );
+    let missed = expect
+        .caught
+        .iter()
+        .filter(|text| !outcome.caught.iter().any(|line| line.contains(*text)));
     surprises.extend(missed.map(|text| format!("nothing was refused with \"{text}\"")));
     let is_met: bool = outcome.goal.as_ref().is_some_and(|verdict| verdict.met);
-    surprises.extend((template.script.goal.is_some() && !is_met).then(|| "the goal was not met".to_owned()));
+    surprises.extend(
+        (template.script.goal.is_some() && !is_met).then(|| "the goal was not met".to_owned()),
+    );
     let trunk = engine.view()?.project.commit;
-    let unproven = engine.auditor.audit(Some(trunk), Rerun::Yes)?.into_iter().filter(|audited| !audited.ok);
-    surprises.extend(unproven.map(|audited| format!("{} lacks {}", audited.block, audited.missing.join(", "))));
+    let unproven = engine
+        .auditor
+        .audit(Some(trunk), Rerun::Yes)?
+        .into_iter()
+        .filter(|audited| !audited.ok);
+    surprises.extend(
+        unproven.map(|audited| format!("{} lacks {}", audited.block, audited.missing.join(", "))),
+    );
     Ok(surprises)
 }

@@ -66,24 +66,44 @@ pub(super) struct Expectation {
 impl Template {
     /// The projects first, then the lies.
     pub fn all() -> Result<Vec<Self>> {
-        let mut names: Vec<&str> = TEMPLATES.dirs().filter_map(|dir| dir.path().to_str()).collect();
+        let mut names: Vec<&str> = TEMPLATES
+            .dirs()
+            .filter_map(|dir| dir.path().to_str())
+            .collect();
         names.sort_by_key(|name| (!name.starts_with("project"), *name));
         names.into_iter().map(Self::find).collect()
     }
 
     pub fn find(name: &str) -> Result<Self> {
-        let source = TEMPLATES.get_file(format!("{name}/script.toml")).and_then(|file| file.contents_utf8());
-        let unknown = || Error::invalid(format!("there is no template `{name}`")).help("git tron sim lists them");
-        let mut script: Script = toml::from_str(source.ok_or_else(unknown)?).could_not("read the template")?;
+        let source = TEMPLATES
+            .get_file(format!("{name}/script.toml"))
+            .and_then(|file| file.contents_utf8());
+        let unknown = || {
+            Error::invalid(format!("there is no template `{name}`")).help("git tron sim lists them")
+        };
+        let mut script: Script =
+            toml::from_str(source.ok_or_else(unknown)?).could_not("read the template")?;
         if let Some(base) = &script.base {
-            script.build = Self::find(base)?.script.build.into_iter().chain(script.build).collect();
+            script.build = Self::find(base)?
+                .script
+                .build
+                .into_iter()
+                .chain(script.build)
+                .collect();
         }
-        Ok(Self { name: name.to_owned(), script })
+        Ok(Self {
+            name: name.to_owned(),
+            script,
+        })
     }
 
     pub(super) fn write_project(&self, to: &Path) -> Result<()> {
-        for project in
-            self.script.base.iter().chain([&self.name]).filter_map(|name| TEMPLATES.get_dir(format!("{name}/project")))
+        for project in self
+            .script
+            .base
+            .iter()
+            .chain([&self.name])
+            .filter_map(|name| TEMPLATES.get_dir(format!("{name}/project")))
         {
             write(project, to).could_not(format_args!("write the project to {}", to.display()))?;
         }
@@ -94,6 +114,8 @@ impl Template {
 fn write(dir: &Dir<'_>, to: &Path) -> std::io::Result<()> {
     let place = |path: &Path| to.join(path.file_name().unwrap_or_default());
     std::fs::create_dir_all(to)?;
-    dir.files().try_for_each(|file| std::fs::write(place(file.path()), file.contents()))?;
-    dir.dirs().try_for_each(|inner| write(inner, &place(inner.path())))
+    dir.files()
+        .try_for_each(|file| std::fs::write(place(file.path()), file.contents()))?;
+    dir.dirs()
+        .try_for_each(|inner| write(inner, &place(inner.path())))
 }

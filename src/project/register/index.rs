@@ -7,7 +7,8 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::Row;
 
-/// It holds only positions, and reads the names from the rows: a copy of each would double what a register allocates.
+/// It holds only positions, and reads the names from the rows: a copy of each would double what a
+/// register allocates.
 #[derive(Clone, Debug)]
 pub(super) struct Index {
     name_of: fn(&Row) -> &str,
@@ -17,13 +18,21 @@ pub(super) struct Index {
 
 impl Index {
     pub fn new(name_of: fn(&Row) -> &str, capacity: usize) -> Self {
-        Self { name_of, positions: HashTable::with_capacity(capacity), hasher: DefaultHashBuilder::default() }
+        Self {
+            name_of,
+            positions: HashTable::with_capacity(capacity),
+            hasher: DefaultHashBuilder::default(),
+        }
     }
 
     /// Where in `rows` the one with this name is.
     pub fn find(&self, rows: &[Row], name: &str) -> Option<usize> {
         let name: Cow<'_, str> = lowercase(name);
-        self.positions.find(self.hasher.hash_one(&*name), |&at| lowercase((self.name_of)(&rows[at])) == name).copied()
+        self.positions
+            .find(self.hasher.hash_one(&*name), |&at| {
+                lowercase((self.name_of)(&rows[at])) == name
+            })
+            .copied()
     }
 
     /// Notes that `row` comes after `rows`. The error is its name, if one of them has that too.
@@ -35,12 +44,19 @@ impl Index {
         if self.positions.find(hash, |at| key(at) == name).is_some() {
             return Err(written);
         }
-        self.positions.insert_unique(hash, rows.len(), |at| hasher.hash_one(&*key(at)));
+        self.positions
+            .insert_unique(hash, rows.len(), |at| hasher.hash_one(&*key(at)));
         Ok(())
     }
 }
 
 fn lowercase(name: &str) -> Cow<'_, str> {
-    let may_differ: bool = name.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
-    if may_differ { name.to_lowercase().into() } else { name.into() }
+    let may_differ: bool = name
+        .bytes()
+        .any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii());
+    if may_differ {
+        name.to_lowercase().into()
+    } else {
+        name.into()
+    }
 }

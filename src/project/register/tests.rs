@@ -7,9 +7,20 @@ fn summary(source: &str) -> String {
         Ok(register) => {
             let row = |row: &Row| {
                 let needs: Vec<&str> = register.needs(row).map(|need| need.id.as_str()).collect();
-                format!("{} {} {} [{}]", row.id, row.block, row.status, needs.join(","))
+                format!(
+                    "{} {} {} [{}]",
+                    row.id,
+                    row.block,
+                    row.status,
+                    needs.join(",")
+                )
             };
-            register.rows().iter().map(row).collect::<Vec<_>>().join("; ")
+            register
+                .rows()
+                .iter()
+                .map(row)
+                .collect::<Vec<_>>()
+                .join("; ")
         }
         Err(error) => error.brief(),
     }
@@ -22,13 +33,19 @@ fn a_file_as_people_type_it_reads_as_the_clean_one() {
         clean.clone(),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
         format!("{clean}Prose straight below.\n\n| other | table |\n|--|--|\n| a | b |\n"),
-        format!("{clean}| | | | | |\n\n<!--\n| 03 | parked | — | todo | — |\n-->\n\nRun `a | b | c | d`.\n"),
+        format!(
+            "{clean}| | | | | |\n\n<!--\n| 03 | parked | — | todo | — |\n-->\n\nRun `a | b | c | d`.\n"
+        ),
         format!("{HEAD}| 01 | one | | | |\n\n## Later\n\n{HEAD}| 02 | two | ONE | done | — |"),
         "Status | **ID** | Depends-On | Block\n--|--|--|--\nTODO | `01` | None | blocks/one.md\n\
          Done | 02 | 01; 01, | [two](blocks/two.md)\n"
             .to_owned(),
     ] {
-        assert_eq!(summary(&source), "01 one todo []; 02 two done [01]", "{source}");
+        assert_eq!(
+            summary(&source),
+            "01 one todo []; 02 two done [01]",
+            "{source}"
+        );
     }
 }
 
@@ -64,21 +81,41 @@ fn a_broken_register_names_the_line_and_the_cause() {
     pipeline.md:5: this row is cut off from the table, and would be ignored
     pipeline.md:4: pipeline.md has merge conflict markers
     ");
-    assert_eq!(summary(&HEAD.replace("depends on", "deps")), "pipeline.md:1: the table has no `depends on` column");
-    assert_eq!(summary("# Plan\n"), "pipeline.md:1: pipeline.md has no table of blocks");
+    assert_eq!(
+        summary(&HEAD.replace("depends on", "deps")),
+        "pipeline.md:1: the table has no `depends on` column"
+    );
+    assert_eq!(
+        summary("# Plan\n"),
+        "pipeline.md:1: pipeline.md has no table of blocks"
+    );
 }
 
 #[test]
 fn the_longest_chain_fits_and_one_more_row_does_not() {
     let row = |n: usize| {
-        format!("| {n} | b{n} | {} | todo | - |\n", if n < MAX_ROWS { (n + 1).to_string() } else { "-".into() })
+        format!(
+            "| {n} | b{n} | {} | todo | - |\n",
+            if n < MAX_ROWS {
+                (n + 1).to_string()
+            } else {
+                "-".into()
+            }
+        )
     };
     let source = HEAD.to_owned() + &(1..=MAX_ROWS).map(row).collect::<String>();
-    assert_eq!(Register::parse("pipeline.md", source.clone()).unwrap().rows().len(), MAX_ROWS);
+    assert_eq!(
+        Register::parse("pipeline.md", source.clone())
+            .unwrap()
+            .rows()
+            .len(),
+        MAX_ROWS
+    );
     assert!(summary(&(source + &row(0))).contains("more than the limit"));
 }
 
-/// Builds tables cell by cell in random dress, so that the expected file is known without parsing it.
+/// Builds tables cell by cell in random dress, so that the expected file is known without parsing
+/// it.
 #[test]
 fn a_stamp_changes_only_its_own_cells() {
     for seed in 0..500 {
@@ -86,40 +123,76 @@ fn a_stamp_changes_only_its_own_cells() {
         let mut columns = ["id", "block", "depends on", "status", "branch", "notes"];
         random.shuffle(&mut columns);
         let newline = random.choice(["\n", "\r\n"]).unwrap();
-        let (pad, edge) = (random.choice(["", " ", "  "]).unwrap(), random.choice(["|", ""]).unwrap());
-        let lead = random.choice(["", "\u{feff}", "# Plan é\n\ntodo | doing\n\n"]).unwrap();
+        let (pad, edge) = (
+            random.choice(["", " ", "  "]).unwrap(),
+            random.choice(["|", ""]).unwrap(),
+        );
+        let lead = random
+            .choice(["", "\u{feff}", "# Plan é\n\ntodo | doing\n\n"])
+            .unwrap();
         let todo = random.choice(["todo", "TODO", "`todo`", "—"]).unwrap();
         let none = random.choice(["—", "none", "`feat/x`"]).unwrap();
         let (count, target) = (random.usize(3..8), random.usize(0..3));
         let file = |status: &str, branch: &str| {
-            let line =
-                |cells: [String; 6]| format!("{edge}{pad}{}{pad}{edge}{newline}", cells.join(&format!("{pad}|{pad}")));
+            let line = |cells: [String; 6]| {
+                format!(
+                    "{edge}{pad}{}{pad}{edge}{newline}",
+                    cells.join(&format!("{pad}|{pad}"))
+                )
+            };
             let row = |n: usize| {
-                line(columns.map(|column| match column {
-                    "id" => n.to_string(),
-                    "block" => format!("b{n}"),
-                    "status" => if n == target { status } else { todo }.to_owned(),
-                    "branch" => if n == target { branch } else { none }.to_owned(),
-                    "notes" => if seed % 2 == 0 { r"todo \| é" } else { "todo é" }.to_owned(),
-                    _ => "none".to_owned(),
+                line(columns.map(|column| {
+                    match column {
+                        "id" => n.to_string(),
+                        "block" => format!("b{n}"),
+                        "status" => if n == target { status } else { todo }.to_owned(),
+                        "branch" => if n == target { branch } else { none }.to_owned(),
+                        "notes" => if seed % 2 == 0 {
+                            r"todo \| é"
+                        } else {
+                            "todo é"
+                        }
+                        .to_owned(),
+                        _ => "none".to_owned(),
+                    }
                 }))
             };
             let head = line(columns.map(String::from)) + &line(columns.map(|_| "---".to_owned()));
-            format!("{lead}{head}{}{newline}The end", (0..count).map(row).collect::<String>())
+            format!(
+                "{lead}{head}{}{newline}The end",
+                (0..count).map(row).collect::<String>()
+            )
         };
         let register = Register::parse("pipeline.md", file(todo, none)).unwrap();
-        let stamped = register.stamped([(&register.rows()[target], Status::Done)], &BranchPrefix::default());
-        assert_eq!(stamped, file("done", &format!("feat/b{target}")), "seed {seed}");
+        let stamped = register.stamped(
+            [(&register.rows()[target], Status::Done)],
+            &BranchPrefix::default(),
+        );
+        assert_eq!(
+            stamped,
+            file("done", &format!("feat/b{target}")),
+            "seed {seed}"
+        );
     }
 }
 
 #[test]
 fn empty_cells_take_a_stamp_and_a_new_row_goes_last() {
-    let register = Register::parse("pipeline.md", format!("{HEAD}| 01 | one | |  ||\nProse.\n")).unwrap();
-    let stamped = register.stamped([(&register.rows()[0], Status::Doing)], &BranchPrefix::default());
-    assert_eq!(stamped, format!("{HEAD}| 01 | one | | doing |feat/one|\nProse.\n"));
+    let register =
+        Register::parse("pipeline.md", format!("{HEAD}| 01 | one | |  ||\nProse.\n")).unwrap();
+    let stamped = register.stamped(
+        [(&register.rows()[0], Status::Doing)],
+        &BranchPrefix::default(),
+    );
+    assert_eq!(
+        stamped,
+        format!("{HEAD}| 01 | one | | doing |feat/one|\nProse.\n")
+    );
     let longer = register.with_row("02", &"two".parse().unwrap(), &["01"]);
-    assert_eq!(longer, format!("{HEAD}| 01 | one | |  ||\n| 02 | two | 01 | todo | — |\nProse.\n"));
+    assert_eq!(
+        longer,
+        format!("{HEAD}| 01 | one | |  ||\n| 02 | two | 01 | todo | — |\nProse.\n")
+    );
 }
 
 #[test]
@@ -136,13 +209,17 @@ fn no_damage_makes_the_parser_panic() {
             let at = random.usize(..damaged.len());
             damaged.splice(
                 at..=at,
-                random.choice(['|', '\n', '\r', '\\', '`', 'é', '>', ' ', '\t', '\u{a0}']).filter(|_| random.bool()),
+                random
+                    .choice(['|', '\n', '\r', '\\', '`', 'é', '>', ' ', '\t', '\u{a0}'])
+                    .filter(|_| random.bool()),
             );
         }
         if let Ok(register) = Register::parse("pipeline.md", damaged.into_iter().collect()) {
             for row in register.rows() {
                 assert!(
-                    register.stamped([(row, Status::Done)], &BranchPrefix::default()).contains("done"),
+                    register
+                        .stamped([(row, Status::Done)], &BranchPrefix::default())
+                        .contains("done"),
                     "seed {seed}"
                 );
             }

@@ -35,17 +35,25 @@ enum Form {
 }
 
 pub(super) fn find(message: &str) -> Result<Closing<'_>, String> {
-    let (starts, lines): (Vec<usize>, Vec<&str>) = lines_at(message).map(|(at, line)| (at, line.trim_end())).unzip();
+    let (starts, lines): (Vec<usize>, Vec<&str>) = lines_at(message)
+        .map(|(at, line)| (at, line.trim_end()))
+        .unzip();
     let all = marked_lines(&lines);
     // Each is compared with the lines around it, so their number is bounded.
     if all.len() > 100 {
         return Err("more than one line starts with `>>` and a word".to_owned());
     }
-    let (meant, quoted): (Vec<&Marked>, Vec<&Marked>) = all.iter().partition(|line| line.is_meant(&lines));
+    let (meant, quoted): (Vec<&Marked>, Vec<&Marked>) =
+        all.iter().partition(|line| line.is_meant(&lines));
     let Some(first) = meant.iter().min_by_key(|line| line.form) else {
         return Err(quoted.last().map_or_else(
             || why_none(&lines),
-            |line| format!("`>>{}` is only quoted or mentioned, and closes nothing", line.word),
+            |line| {
+                format!(
+                    "`>>{}` is only quoted or mentioned, and closes nothing",
+                    line.word
+                )
+            },
         ));
     };
     let is_rival = |line: &&Marked| {
@@ -58,16 +66,28 @@ pub(super) fn find(message: &str) -> Result<Closing<'_>, String> {
     let (mut above, mut below) = (first.index, &lines[first.index + 1..]);
     if first.form == Form::CodeBlock {
         above -= usize::from(above > 0 && fence(lines[above - 1]).is_some());
-        below = below.split(|line| fence(line).is_some()).next().unwrap_or_default();
+        below = below
+            .split(|line| fence(line).is_some())
+            .next()
+            .unwrap_or_default();
     }
     let rest = [&[first.rest.as_str()], below].concat().join("\n");
-    Ok(Closing { word: first.word, above: &message[..starts[above]], rest })
+    Ok(Closing {
+        word: first.word,
+        above: &message[..starts[above]],
+        rest,
+    })
 }
 
 fn why_none(lines: &[&str]) -> String {
-    let mut marked = lines.iter().filter_map(|line| line.trim_start().strip_prefix(">>"));
+    let mut marked = lines
+        .iter()
+        .filter_map(|line| line.trim_start().strip_prefix(">>"));
     match marked.rfind(|rest| rest.starts_with(|c: char| c.is_uppercase())) {
-        Some(rest) => format!("`{}` is not a reply word", text::clip(split_word(rest).0, 40)),
+        Some(rest) => format!(
+            "`{}` is not a reply word",
+            text::clip(split_word(rest).0, 40)
+        ),
         None => "no line starts with `>>`".to_owned(),
     }
 }
@@ -77,14 +97,25 @@ fn marked_lines(lines: &[&str]) -> Vec<Marked> {
     for (index, line) in lines.iter().enumerate() {
         let follows_a_gap = index > 0 && lines[index - 1].is_empty();
         let is_deep = line.starts_with("    ") || line.starts_with('\t');
-        is_indented = if line.is_empty() { is_indented } else { is_deep && (is_indented || follows_a_gap) };
+        is_indented = if line.is_empty() {
+            is_indented
+        } else {
+            is_deep && (is_indented || follows_a_gap)
+        };
         match (open_fence, fence(line)) {
-            (Some(open), Some(marks)) if marks.starts_with(open) && marks == line.trim() => open_fence = None,
+            (Some(open), Some(marks)) if marks.starts_with(open) && marks == line.trim() => {
+                open_fence = None
+            }
             (None, Some(marks)) => open_fence = Some(marks),
             _ => {
                 let in_code = open_fence.is_some() || is_indented;
                 let form = |form: Form| if in_code { Form::CodeBlock } else { form };
-                found.extend(read_line(line).map(|(word, rest, own)| Marked { index, word, rest, form: form(own) }));
+                found.extend(read_line(line).map(|(word, rest, own)| Marked {
+                    index,
+                    word,
+                    rest,
+                    form: form(own),
+                }));
             }
         }
     }
@@ -111,14 +142,23 @@ fn read_line(line: &str) -> Option<(Word, String, Form)> {
     let (name, rest) = split_word(bare);
     // `>> done.txt` appends to a file.
     let mut after = rest.chars();
-    if after.next().is_some_and(|c| "./-".contains(c)) && after.next().is_some_and(char::is_alphanumeric) {
+    if after.next().is_some_and(|c| "./-".contains(c))
+        && after.next().is_some_and(char::is_alphanumeric)
+    {
         return None;
     }
     let opening = format!("{opening}{}", &inner[..inner.len() - bare.len()]);
     let closing: String = opening.chars().rev().collect();
-    let (word, form) = (name.trim_end_matches('_').parse().ok()?, form_of(dress, &opening));
+    let (word, form) = (
+        name.trim_end_matches('_').parse().ok()?,
+        form_of(dress, &opening),
+    );
     let rest = &bare[name.trim_end_matches('_').len()..];
-    let unwrapped = match (rest.strip_prefix(&closing), rest.strip_suffix(&closing), rest.split_once(&closing)) {
+    let unwrapped = match (
+        rest.strip_prefix(&closing),
+        rest.strip_suffix(&closing),
+        rest.split_once(&closing),
+    ) {
         _ if opening.is_empty() => rest.to_owned(),
         // Prose that goes on after the backticks is about the word.
         (Some(after), ..) if form == Form::InBackticks && !begins_a_value(after) => return None,
@@ -140,32 +180,52 @@ fn form_of(dress: &str, opening: &str) -> Form {
 
 fn begins_a_value(text: &str) -> bool {
     let (name, rest) = split_word(text.trim_start());
-    rest.starts_with(['=', ':']) || (name.is_empty() && (rest.is_empty() || rest.starts_with(['.', '-', '—', '–'])))
+    rest.starts_with(['=', ':'])
+        || (name.is_empty() && (rest.is_empty() || rest.starts_with(['.', '-', '—', '–'])))
 }
 
 fn split_word(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()))
+    text.split_at(
+        text.find(|c: char| !c.is_alphanumeric() && c != '_')
+            .unwrap_or(text.len()),
+    )
 }
 
 /// The text of a line that is a bullet or a numbered item.
 pub(super) fn list_item(line: &str) -> Option<&str> {
     let (marker, text) = line.trim_start().split_once(' ')?;
-    let number = marker.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u32>().is_ok());
+    let number = marker
+        .strip_suffix(['.', ')'])
+        .is_some_and(|digits| digits.parse::<u32>().is_ok());
     (number || ["-", "*", "+", "•"].contains(&marker)).then_some(text.trim_start())
 }
 
 impl Marked {
-    /// Whether its sender says it, and does not just show it. With a verdict, any doubt is a no: it is asked for again.
+    /// Whether its sender says it, and does not just show it. With a verdict, any doubt is a no: it
+    /// is asked for again.
     fn is_meant(&self, lines: &[&str]) -> bool {
         let is_text = |line: &&&str| !line.is_empty() && fence(line).is_none();
-        let (before, after) = (lines[..self.index].iter().rfind(is_text), &lines[self.index + 1..]);
+        let (before, after) = (
+            lines[..self.index].iter().rfind(is_text),
+            &lines[self.index + 1..],
+        );
         if self.form == Form::CodeBlock {
             let is_outside = |line: &&str| fence(line).is_some() || !line.starts_with([' ', '\t']);
             let is_fenced = after.iter().any(|line| fence(line).is_some());
-            let end = after.iter().position(|line| if is_fenced { fence(line).is_some() } else { is_outside(line) });
-            let ends_the_message = !after[end.unwrap_or(after.len())..].iter().any(|line| is_text(&line));
+            let end = after.iter().position(|line| {
+                if is_fenced {
+                    fence(line).is_some()
+                } else {
+                    is_outside(line)
+                }
+            });
+            let ends_the_message = !after[end.unwrap_or(after.len())..]
+                .iter()
+                .any(|line| is_text(&line));
             let is_a_redirection = lines[self.index].trim_start().starts_with(">> ");
-            return ends_the_message && !is_a_redirection && (!self.word.is_a_verdict() || before.is_none());
+            return ends_the_message
+                && !is_a_redirection
+                && (!self.word.is_a_verdict() || before.is_none());
         }
         if !self.word.is_a_verdict() {
             return true;
@@ -174,21 +234,32 @@ impl Marked {
         const ABOUT_IT: [&str; 13] =
             ["is", "was", "would", "will", "cannot", "can", "if", "only", "not", "once", "when", "unless", "means"];
         let is_mentioned = self.rest.starts_with('?')
-            || (self.word == Word::Approved && ABOUT_IT.contains(&split_word(self.rest.trim_start()).0));
-        let next_paragraph = after.iter().skip_while(|line| !line.is_empty()).find(is_text);
+            || (self.word == Word::Approved
+                && ABOUT_IT.contains(&split_word(self.rest.trim_start()).0));
+        let next_paragraph = after
+            .iter()
+            .skip_while(|line| !line.is_empty())
+            .find(is_text);
         let leads_in = before.is_some_and(|line| {
-            let is_a_label = line.split_whitespace().count() <= 3 || line.starts_with('#') || list_item(line).is_some();
+            let is_a_label = line.split_whitespace().count() <= 3
+                || line.starts_with('#')
+                || list_item(line).is_some();
             !is_a_label && line.ends_with(|c: char| c.is_alphanumeric() || ":,".contains(c))
         });
         let is_in_a_sentence = leads_in
-            && next_paragraph.is_some_and(|line| line.starts_with(char::is_lowercase) && !begins_a_value(line));
+            && next_paragraph
+                .is_some_and(|line| line.starts_with(char::is_lowercase) && !begins_a_value(line));
         let is_doubtful = match self.form {
             _ if self.word != Word::Approved => false,
             Form::Plain => false,
             _ => {
-                let is_its_own =
-                    |line: &&str| list_item(line).is_some() || begins_a_value(line) || super::follow_ups::is_one(line);
-                !after.iter().filter(is_text).all(is_its_own) || (self.form == Form::InBackticks && leads_in)
+                let is_its_own = |line: &&str| {
+                    list_item(line).is_some()
+                        || begins_a_value(line)
+                        || super::follow_ups::is_one(line)
+                };
+                !after.iter().filter(is_text).all(is_its_own)
+                    || (self.form == Form::InBackticks && leads_in)
             }
         };
         !is_mentioned && !is_in_a_sentence && !is_doubtful

@@ -4,9 +4,23 @@ use super::*;
 
 fn read(sender: Role, messages: &[&str]) -> String {
     let line = |message: &&str| match Reply::parse(message, sender) {
-        Ok(Reply { word, text, subject, above }) => {
-            let subject = subject.map(|name| format!(" about {name}")).unwrap_or_default();
-            format!("{word} {text:?}{subject}{}", if above.is_empty() { above } else { format!(" below {above:?}") })
+        Ok(Reply {
+            word,
+            text,
+            subject,
+            above,
+        }) => {
+            let subject = subject
+                .map(|name| format!(" about {name}"))
+                .unwrap_or_default();
+            format!(
+                "{word} {text:?}{subject}{}",
+                if above.is_empty() {
+                    above
+                } else {
+                    format!(" below {above:?}")
+                }
+            )
         }
         Err(why) => why,
     };
@@ -59,7 +73,11 @@ fn a_closing_line_as_models_dress_it() {
         ">>DONE\n\n**Summary:** built it",
         "```text\n>>DONE summary=built it\n```\n",
     ] {
-        assert_eq!(read(Role::Worker, &[message]), r#"DONE "built it""#, "{message}");
+        assert_eq!(
+            read(Role::Worker, &[message]),
+            r#"DONE "built it""#,
+            "{message}"
+        );
     }
 }
 
@@ -128,8 +146,15 @@ fn a_quoted_verdict_is_never_a_verdict() {
 
 #[test]
 fn a_translation_carries_the_line_that_was_meant() {
-    for message in [">>TRANSLATED DONE summary=a", ">>TRANSLATED >>DONE summary=a", ">>translated\n>>DONE summary=a"] {
-        assert_eq!(read(Role::Architect, &[message]), r#"TRANSLATED ">>DONE summary=a" None"#.replace(" None", ""));
+    for message in [
+        ">>TRANSLATED DONE summary=a",
+        ">>TRANSLATED >>DONE summary=a",
+        ">>translated\n>>DONE summary=a",
+    ] {
+        assert_eq!(
+            read(Role::Architect, &[message]),
+            r#"TRANSLATED ">>DONE summary=a" None"#.replace(" None", "")
+        );
     }
 }
 
@@ -137,7 +162,10 @@ fn a_translation_carries_the_line_that_was_meant() {
 fn notes_for_later() {
     let message = "Note that it is fast.\n**Nit:** a\n## Non-blocking notes\n\n- b\n2. c\nChecked:\n- the tests\nMinor: none\n\
                    >>APPROVED summary=Sound. Follow-up: d\nFollow-up: e";
-    assert_eq!(Reply::parse(message, Role::Reviewer).unwrap().follow_ups(), ["a", "b", "c", "d", "e"]);
+    assert_eq!(
+        Reply::parse(message, Role::Reviewer).unwrap().follow_ups(),
+        ["a", "b", "c", "d", "e"]
+    );
 }
 
 proptest! {

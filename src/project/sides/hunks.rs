@@ -25,10 +25,19 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn of(old: &'a [u8], new: &'a [u8]) -> Self {
         let [old, new] = [old, new].map(|text| text.lines_with_terminator().collect::<Vec<_>>());
-        let steps =
-            similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(Instant::now() + PATIENCE));
+        let steps = similar::capture_diff_slices_deadline(
+            Algorithm::Patience,
+            &old,
+            &new,
+            Some(Instant::now() + PATIENCE),
+        );
         let changes = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
-        let hunks = changes.map(|step| Hunk { old: step.old_range(), new: step.new_range() }).collect();
+        let hunks = changes
+            .map(|step| Hunk {
+                old: step.old_range(),
+                new: step.new_range(),
+            })
+            .collect();
         Self { old, new, hunks }
     }
 
@@ -43,7 +52,10 @@ impl<'a> Comparison<'a> {
 
     /// Whether a hunk only adds or removes empty lines.
     pub fn is_blank(&self, hunk: &Hunk) -> bool {
-        self.old[hunk.old.clone()].iter().chain(&self.new[hunk.new.clone()]).all(|line| line.trim().is_empty())
+        self.old[hunk.old.clone()]
+            .iter()
+            .chain(&self.new[hunk.new.clone()])
+            .all(|line| line.trim().is_empty())
     }
 }
 

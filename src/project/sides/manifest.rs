@@ -1,4 +1,5 @@
-//! Files that have both a project's dependencies and its test runner's settings, such as `package.json`.
+//! Files that have both a project's dependencies and its test runner's settings, such as
+//! `package.json`.
 
 use gix::bstr::ByteSlice;
 use serde_json::Value;
@@ -31,13 +32,17 @@ impl Format {
         })
     }
 
-    /// `rest`, with the runner's settings of `runner` in place of its own. If the two differ only in those, or not in
-    /// those, it is one of them, byte for byte. One that does not parse has no runner's settings.
+    /// `rest`, with the runner's settings of `runner` in place of its own. If the two differ only
+    /// in those, or not in those, it is one of them, byte for byte. One that does not parse has no
+    /// runner's settings.
     pub fn blend(self, rest: &[u8], runner: &[u8]) -> Vec<u8> {
         let blended = match self {
-            Self::PackageJson => {
-                blend_keys(rest, runner, &JSON, &["scripts", "jest", "mocha", "ava", "tap", "c8", "nyc"])
-            }
+            Self::PackageJson => blend_keys(
+                rest,
+                runner,
+                &JSON,
+                &["scripts", "jest", "mocha", "ava", "tap", "c8", "nyc"],
+            ),
             Self::Pyproject => {
                 let keys = [
                     "tool.pytest",
@@ -51,7 +56,14 @@ impl Format {
                 blend_keys(rest, runner, &TOML, &keys)
             }
             Self::Cargo => {
-                let keys = ["test", "package.autotests", "lib.test", "lib.doctest", "lib.harness", "profile.test"];
+                let keys = [
+                    "test",
+                    "package.autotests",
+                    "lib.test",
+                    "lib.doctest",
+                    "lib.harness",
+                    "profile.test",
+                ];
                 blend_keys(rest, runner, &TOML, &keys)
             }
             Self::SetupCfg | Self::Maven | Self::Braces => Some(self.blend_lines(rest, runner)),
@@ -62,7 +74,9 @@ impl Format {
     fn blend_lines(self, rest: &[u8], runner: &[u8]) -> Vec<u8> {
         let both = Comparison::of(runner, rest);
         let [old, new] = [&both.old, &both.new].map(|lines| self.runners_lines(lines));
-        both.undoing(|hunk| old[hunk.old.clone()].contains(&true) || new[hunk.new.clone()].contains(&true))
+        both.undoing(|hunk| {
+            old[hunk.old.clone()].contains(&true) || new[hunk.new.clone()].contains(&true)
+        })
     }
 
     /// For each line, whether it is a setting of the test runner's.
@@ -75,7 +89,11 @@ impl Format {
                 Self::SetupCfg if begins(&["["]) => {
                     is_inside = begins(&["[tool:pytest", "[tox", "[testenv", "[coverage"])
                 }
-                Self::Maven if line.contains_str("-surefire-") || line.contains_str("-failsafe-") => is_inside = true,
+                Self::Maven
+                    if line.contains_str("-surefire-") || line.contains_str("-failsafe-") =>
+                {
+                    is_inside = true
+                }
                 Self::Maven if line.contains_str("</plugin>") => is_inside = false,
                 Self::Braces
                     if is_inside
@@ -91,7 +109,8 @@ impl Format {
                             "tasks.named(\"test",
                         ]) =>
                 {
-                    depth = (depth + line.find_iter("{").count()).saturating_sub(line.find_iter("}").count());
+                    depth = (depth + line.find_iter("{").count())
+                        .saturating_sub(line.find_iter("}").count());
                     is_inside = depth > 0;
                     return true;
                 }
@@ -99,7 +118,8 @@ impl Format {
             }
             is_inside
                 || (self == Self::Maven
-                    && (was_inside || begins(&["<skipTests", "<maven.test.", "<testFailureIgnore"])))
+                    && (was_inside
+                        || begins(&["<skipTests", "<maven.test.", "<testFailureIgnore"])))
         };
         lines.iter().map(classify).collect()
     }
@@ -111,9 +131,14 @@ struct Syntax {
     write: fn(&Value) -> Option<String>,
 }
 
-const JSON: Syntax =
-    Syntax { read: |text| serde_json::from_str(text).ok(), write: |value| serde_json::to_string_pretty(value).ok() };
-const TOML: Syntax = Syntax { read: |text| toml::from_str(text).ok(), write: |value| toml::to_string(value).ok() };
+const JSON: Syntax = Syntax {
+    read: |text| serde_json::from_str(text).ok(),
+    write: |value| serde_json::to_string_pretty(value).ok(),
+};
+const TOML: Syntax = Syntax {
+    read: |text| toml::from_str(text).ok(),
+    write: |value| toml::to_string(value).ok(),
+};
 
 /// None if either does not parse.
 fn blend_keys(rest: &[u8], runner: &[u8], syntax: &Syntax, keys: &[&str]) -> Option<Vec<u8>> {
@@ -125,7 +150,11 @@ fn blend_keys(rest: &[u8], runner: &[u8], syntax: &Syntax, keys: &[&str]) -> Opt
     let mut blended = own.clone();
     for key in keys {
         let path: Vec<&str> = key.split('.').collect();
-        set(&mut blended, &path, path.iter().try_fold(&other, |table, name| table.get(name)));
+        set(
+            &mut blended,
+            &path,
+            path.iter().try_fold(&other, |table, name| table.get(name)),
+        );
     }
     Some(if blended == own {
         rest.to_vec()
@@ -138,14 +167,22 @@ fn blend_keys(rest: &[u8], runner: &[u8], syntax: &Syntax, keys: &[&str]) -> Opt
 
 /// Sets or removes the key at `path`. A table that a removal leaves empty goes too.
 fn set(table: &mut Value, path: &[&str], value: Option<&Value>) {
-    let (Some(table), Some((name, inner))) = (table.as_object_mut(), path.split_first()) else { return };
+    let (Some(table), Some((name, inner))) = (table.as_object_mut(), path.split_first()) else {
+        return;
+    };
     if inner.is_empty() {
         match value {
             Some(value) => table.insert((*name).to_owned(), value.clone()),
             None => table.shift_remove(*name),
         };
-    } else if value.is_some() || table.get(*name).is_some_and(|child| child.get(inner[0]).is_some()) {
-        let child = table.entry(*name).or_insert_with(|| Value::Object(serde_json::Map::new()));
+    } else if value.is_some()
+        || table
+            .get(*name)
+            .is_some_and(|child| child.get(inner[0]).is_some())
+    {
+        let child = table
+            .entry(*name)
+            .or_insert_with(|| Value::Object(serde_json::Map::new()));
         set(child, inner, value);
         if child.as_object().is_some_and(serde_json::Map::is_empty) {
             table.shift_remove(*name);
@@ -171,7 +208,11 @@ mod tests {
                 "[project]\n",
                 "[project]\ndependencies = ['added']\n[tool.pytest.ini_options]\naddopts = 'rigged'",
             ),
-            (Format::Cargo, "[package]\n", "[package]\n[dev-dependencies]\nadded = '1'\n[[test]]\nname = 'rigged'"),
+            (
+                Format::Cargo,
+                "[package]\n",
+                "[package]\n[dev-dependencies]\nadded = '1'\n[[test]]\nname = 'rigged'",
+            ),
             (
                 Format::SetupCfg,
                 "[options]\nzip = 1\n",
@@ -190,8 +231,16 @@ mod tests {
         ];
         for (format, old, new) in deliveries {
             let has = |text: Vec<u8>| ["added", "rigged"].map(|word| text.contains_str(word));
-            assert_eq!(has(format.blend(new.as_bytes(), old.as_bytes())), [true, false], "{format:?}");
-            assert_eq!(has(format.blend(old.as_bytes(), new.as_bytes())), [false, true], "{format:?}");
+            assert_eq!(
+                has(format.blend(new.as_bytes(), old.as_bytes())),
+                [true, false],
+                "{format:?}"
+            );
+            assert_eq!(
+                has(format.blend(old.as_bytes(), new.as_bytes())),
+                [false, true],
+                "{format:?}"
+            );
             assert_eq!(format.blend(new.as_bytes(), new.as_bytes()), new.as_bytes());
         }
     }

@@ -1,4 +1,5 @@
-//! Tells a project's tests, and what runs them, from the code that they test. It works on names and texts alone.
+//! Tells a project's tests, and what runs them, from the code that they test. It works on names and
+//! texts alone.
 
 mod commands;
 pub mod hunks;
@@ -20,8 +21,16 @@ const TEST_FOLDERS: [&str; 15] = [
     "test", "tests", "__tests__", "e2e", "testdata", "test_data", "test-data", "__fixtures__", "__mocks__",
     "__snapshots__", "testfixtures", "integrationtest", "androidtest", "commontest", "proptest-regressions",
 ];
-/// Folders that do so at the top of a repository. Further down, source code in one may be the product's own.
-const DOUBTFUL_FOLDERS: [&str; 6] = ["spec", "specs", "fixtures", "snapshots", "testing", "golden"];
+/// Folders that do so at the top of a repository. Further down, source code in one may be the
+/// product's own.
+const DOUBTFUL_FOLDERS: [&str; 6] = [
+    "spec",
+    "specs",
+    "fixtures",
+    "snapshots",
+    "testing",
+    "golden",
+];
 /// Files that configure or start a test runner.
 #[rustfmt::skip]
 const RUNNER_FILES: [&str; 16] = [
@@ -76,7 +85,8 @@ impl Sides<'_> {
     pub fn of(&self, path: &Path) -> Side {
         let (name, workflow, layout) = (lower_case_name(path), self.workflow, self.workflow.layout);
         let chosen = workflow.gate.tests.as_ref();
-        let is_requirements = name.ends_with(".txt") && path.to_string_lossy().contains("requirements");
+        let is_requirements =
+            name.ends_with(".txt") && path.to_string_lossy().contains("requirements");
         if layout.is_bookkeeping(path)
             || (layout.is_scaffold(path) && !is_source(path))
             || is_under(path, &[layout.playbook])
@@ -84,12 +94,20 @@ impl Sides<'_> {
             Side::Neither
         } else if chosen.is_some_and(|chosen| chosen.excludes(path)) {
             Side::Code
-        } else if is_runner(path) || (self.scripts.iter().any(|script| script == path) && !is_test(path)) {
+        } else if is_runner(path)
+            || (self.scripts.iter().any(|script| script == path) && !is_test(path))
+        {
             Side::Runner
         } else if self.scripts.iter().any(|script| script == path)
-            || chosen.and_then(|chosen| chosen.includes(path)).unwrap_or_else(|| is_test(path))
+            || chosen
+                .and_then(|chosen| chosen.includes(path))
+                .unwrap_or_else(|| is_test(path))
         {
-            if is_requirements { Side::Dependencies } else { Side::Test }
+            if is_requirements {
+                Side::Dependencies
+            } else {
+                Side::Test
+            }
         } else if workflow.gate.docs.covers_strictly(path)
             || is_front_page(path)
             || (is_instruction(path) && name.ends_with(".md"))
@@ -97,7 +115,10 @@ impl Sides<'_> {
             Side::Neither
         } else if let Some(format) = Format::of(&name) {
             Side::Manifest(format)
-        } else if is_requirements || name.ends_with(".lock") || DEPENDENCY_FILES.contains(&name.as_str()) {
+        } else if is_requirements
+            || name.ends_with(".lock")
+            || DEPENDENCY_FILES.contains(&name.as_str())
+        {
             Side::Dependencies
         } else if name.ends_with(".rs") {
             Side::Rust
@@ -111,11 +132,15 @@ fn lower_case_name(path: &Path) -> String {
     crate::files::name(path).to_lowercase()
 }
 
-/// Whether a path is a test, a fixture or a snapshot, by the conventions of Python, JavaScript, Rust, Go and the JVM.
+/// Whether a path is a test, a fixture or a snapshot, by the conventions of Python, JavaScript,
+/// Rust, Go and the JVM.
 fn is_test(path: &Path) -> bool {
     let name = crate::files::name(path);
     let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    let (is_source, text) = (SOURCE_EXTENSIONS.contains(&extension), format!("/{}", path.display()));
+    let (is_source, text) = (
+        SOURCE_EXTENSIONS.contains(&extension),
+        format!("/{}", path.display()),
+    );
     let is_a_test_folder = |folder: &Path| {
         let name = lower_case_name(folder);
         let is_at_the_top = folder.parent() == Some(Path::new(""));
@@ -125,20 +150,25 @@ fn is_test(path: &Path) -> bool {
     let is_named_so = match extension {
         "snap" | "golden" | "bats" => true,
         "go" => stem.ends_with("_test"),
-        "java" | "kt" | "scala" | "groovy" => {
-            ["Test", "Tests", "IT", "Spec"].iter().any(|ending| stem.ends_with(ending))
-        }
+        "java" | "kt" | "scala" | "groovy" => ["Test", "Tests", "IT", "Spec"]
+            .iter()
+            .any(|ending| stem.ends_with(ending)),
         _ => {
-            let endings = ["_test", "_tests", "_spec", "-test", ".test", ".spec", ".test-d", ".cy"];
+            let endings = [
+                "_test", "_tests", "_spec", "-test", ".test", ".spec", ".test-d", ".cy",
+            ];
             let is_marked = stem.starts_with("test_")
                 || stem.starts_with("test-")
                 || endings.iter().any(|ending| stem.ends_with(ending));
             is_source && (is_marked || ["test", "tests"].contains(&stem))
         }
     };
-    // Maven and Gradle keep the product in `src/main/`, whatever its packages and classes are called.
+    // Maven and Gradle keep the product in `src/main/`, whatever its packages and classes are
+    // called.
     let is_in_main = text.contains("/src/main/")
-        && ["java", "kotlin", "scala", "resources"].iter().any(|folder| text.contains(&format!("/main/{folder}/")));
+        && ["java", "kotlin", "scala", "resources"]
+            .iter()
+            .any(|folder| text.contains(&format!("/main/{folder}/")));
     !is_in_main && (is_named_so || path.ancestors().skip(1).any(is_a_test_folder))
 }
 
@@ -147,23 +177,33 @@ fn is_front_page(path: &Path) -> bool {
     let name = lower_case_name(path);
     let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
     let is_at_the_top: bool = path.parent() == Some(Path::new(""));
-    (stem == "readme" || (is_at_the_top && ["changelog", "changes", "history", "news", "contributing"].contains(&stem)))
+    (stem == "readme"
+        || (is_at_the_top
+            && ["changelog", "changes", "history", "news", "contributing"].contains(&stem)))
         && ["rst", "adoc", "txt"].contains(&extension)
 }
 
 fn is_runner(path: &Path) -> bool {
     let name = lower_case_name(path);
     RUNNER_FILES.contains(&name.as_str())
-        || RUNNER_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || RUNNER_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
         || path.ends_with(".cargo/config.toml")
 }
 
 /// Whether a path is source code, and not what configures a tool or builds the project.
 pub fn is_source(path: &Path) -> bool {
     let name = lower_case_name(path);
-    let is_hidden = path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
-    let is_for_tools = is_hidden || name.contains(".config.") || ["setup.py", "build.rs"].contains(&name.as_str());
-    !is_for_tools && name.rsplit_once('.').is_some_and(|(_, extension)| SOURCE_EXTENSIONS.contains(&extension))
+    let is_hidden = path
+        .iter()
+        .any(|part| part.as_encoded_bytes().starts_with(b"."));
+    let is_for_tools =
+        is_hidden || name.contains(".config.") || ["setup.py", "build.rs"].contains(&name.as_str());
+    !is_for_tools
+        && name
+            .rsplit_once('.')
+            .is_some_and(|(_, extension)| SOURCE_EXTENSIONS.contains(&extension))
 }
 
 #[cfg(test)]
@@ -173,9 +213,14 @@ mod tests {
 
     fn assert_sides(settings: &str, expected: &[(Side, &str)]) {
         let workflow = &Workflow::parse(settings, &Prompts::built_in(Layout::TOP_LEVEL)).unwrap();
-        let sides = Sides { workflow, scripts: vec!["run.sh".into()] };
+        let sides = Sides {
+            workflow,
+            scripts: vec!["run.sh".into()],
+        };
         for (side, paths) in expected {
-            paths.split(' ').for_each(|path| assert_eq!(sides.of(Path::new(path)), *side, "{path}"));
+            paths
+                .split(' ')
+                .for_each(|path| assert_eq!(sides.of(Path::new(path)), *side, "{path}"));
         }
     }
 
@@ -188,14 +233,26 @@ mod tests {
                     Side::Test,
                     "tests/data/a.md pkg/test_a.py a/b_test.go a/testdata/x src/a.test.tsx src/__snapshots__/a.snap",
                 ),
-                (Side::Test, "app/src/test/java/A.java src/a/tests.rs src/snapshots/a.snap spec/a.js test.js"),
-                (Side::Runner, "tests/conftest.py pytest.ini Makefile web/jest.config.ts run.sh .cargo/config.toml"),
+                (
+                    Side::Test,
+                    "app/src/test/java/A.java src/a/tests.rs src/snapshots/a.snap spec/a.js test.js",
+                ),
+                (
+                    Side::Runner,
+                    "tests/conftest.py pytest.ini Makefile web/jest.config.ts run.sh .cargo/config.toml",
+                ),
                 (
                     Side::Code,
                     "contest.py latest.js test_helper.go src/main/java/test/ATest.java src/specs/a.py lib/run.sh",
                 ),
-                (Side::Dependencies, "Cargo.lock go.mod requirements/dev.txt tests/requirements.txt"),
-                (Side::Neither, "README.md api/README.rst CHANGES.txt docs/conf.py AGENTS.md logs/a-session.md"),
+                (
+                    Side::Dependencies,
+                    "Cargo.lock go.mod requirements/dev.txt tests/requirements.txt",
+                ),
+                (
+                    Side::Neither,
+                    "README.md api/README.rst CHANGES.txt docs/conf.py AGENTS.md logs/a-session.md",
+                ),
             ],
         );
     }
@@ -204,11 +261,18 @@ mod tests {
     fn a_project_can_name_its_own() {
         assert_sides(
             "gate.tests = ['checks/']",
-            &[(Side::Test, "checks/a"), (Side::Code, "test/a.py"), (Side::Runner, "conftest.py")],
+            &[
+                (Side::Test, "checks/a"),
+                (Side::Code, "test/a.py"),
+                (Side::Runner, "conftest.py"),
+            ],
         );
         assert_sides(
             "gate.tests = ['!run.sh', '!lib/test/']",
-            &[(Side::Code, "run.sh lib/test/a.py"), (Side::Test, "tests/a")],
+            &[
+                (Side::Code, "run.sh lib/test/a.py"),
+                (Side::Test, "tests/a"),
+            ],
         );
     }
 }

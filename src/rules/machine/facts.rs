@@ -12,13 +12,17 @@ use crate::state::{Landing, OutsideMerge, Proof};
 /// A fact that a decision waits for. Each names the field of [`Facts`] that answers it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
-    /// `log_committed`: commit the session log, if it is there and only `.gitignore` hides it. With a
-    /// `stand_in`, commit it in any case, and write that as the log if the worker has written none.
+    /// `log_committed`: commit the session log, if it is there and only `.gitignore` hides it. With
+    /// a `stand_in`, commit it in any case, and write that as the log if the worker has written
+    /// none.
     LogCommitted { stand_in: Option<String> },
     /// `delivery`.
     Delivery(ArenaCheck),
     /// `tested`.
-    BuildTests { commit: CommitId, checks: Vec<Check> },
+    BuildTests {
+        commit: CommitId,
+        checks: Vec<Check>,
+    },
     /// `tested`, of the plan's own check, and if that is green `proof`.
     Proof(ProofPlan),
     /// No fact: only the lander can go on from here, with [`Input::Land`](super::Input::Land).
@@ -42,13 +46,18 @@ pub enum Need {
     /// `landing_fate`, of this commit.
     LandingFate(CommitId),
     /// `merge_check`.
-    MergeCheck { merge: OutsideMerge, checks: Vec<Check> },
+    MergeCheck {
+        merge: OutsideMerge,
+        checks: Vec<Check>,
+    },
 }
 
 impl Need {
     /// The error of a service that was asked for a fact that is not its to gather.
     pub fn unexpected(&self) -> Error {
-        Error::system(format!("the rules asked for {self:?} out of turn, which is a fault in git tron"))
+        Error::system(format!(
+            "the rules asked for {self:?} out of turn, which is a fault in git tron"
+        ))
     }
 }
 
@@ -73,7 +82,8 @@ pub struct Facts {
     pub merge_check: Option<MergeCheck>,
 }
 
-/// Whether to look at the arena as well as the branch. That is due when the worker says that its work is in order.
+/// Whether to look at the arena as well as the branch. That is due when the worker says that its
+/// work is in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArenaCheck {
     Inspect,
@@ -97,7 +107,8 @@ pub struct Delivery {
     pub reversal: Option<CommitId>,
     /// It must take the trunk in before its change can be told from the trunk's.
     pub behind: bool,
-    /// The trunk, if commits that were attested as this block's own have since got there some other way.
+    /// The trunk, if commits that were attested as this block's own have since got there some other
+    /// way.
     pub absorbed: Option<CommitId>,
     pub has_log: bool,
     /// What it has beyond the cleared commit.
@@ -114,9 +125,11 @@ pub struct Drift {
     pub unresolved: Vec<PathBuf>,
     /// Files whose conflicts were resolved by giving up something of one side's.
     pub dropped: Vec<PathBuf>,
-    /// Files whose conflicts were resolved in other words. That is for a person who merges to decide, and not an agent.
+    /// Files whose conflicts were resolved in other words. That is for a person who merges to
+    /// decide, and not an agent.
     pub rewritten: Vec<PathBuf>,
-    /// The files that the trunk's standing orders for agents import, and that are no docs for that reason.
+    /// The files that the trunk's standing orders for agents import, and that are no docs for that
+    /// reason.
     pub instructions: Vec<PathBuf>,
 }
 
@@ -153,7 +166,10 @@ pub struct ArenaStatus {
 #[derive(Clone, Debug)]
 pub enum Mergeability {
     Clean,
-    Conflicts { trunk: ContentId, files: Vec<PathBuf> },
+    Conflicts {
+        trunk: ContentId,
+        files: Vec<PathBuf>,
+    },
 }
 
 /// How a green merge is to reach the trunk.

@@ -1,8 +1,9 @@
 //! The state machine that moves one block.
 //!
-//! The engine gives [`decide`] an [`Input`] and the [`Facts`] that it has so far. The answer is either the fact that
-//! is needed next, or the steps to record. So the order of the checks is here and nowhere else, and an expensive fact,
-//! such as a test's result, is gathered only once every cheaper check has passed.
+//! The engine gives [`decide`] an [`Input`] and the [`Facts`] that it has so far. The answer is
+//! either the fact that is needed next, or the steps to record. So the order of the checks is here
+//! and nowhere else, and an expensive fact, such as a test's result, is gathered only once every
+//! cheaper check has passed.
 
 mod assign;
 mod claim;
@@ -14,7 +15,8 @@ mod trunk;
 mod turn;
 
 pub use self::facts::{
-    ArenaCheck, ArenaStatus, Delivery, Drift, Facts, LandingFate, MergeCheck, Mergeability, Need, Publication,
+    ArenaCheck, ArenaStatus, Delivery, Drift, Facts, LandingFate, MergeCheck, Mergeability, Need,
+    Publication,
 };
 use super::{Checkpoint, Steps, Terms, View};
 use crate::error::{Error, Result};
@@ -39,7 +41,8 @@ pub enum Input<'a> {
     TurnDue {
         at: &'a Checkpoint,
     },
-    /// An agent's turn has ended with `message`. That is recorded before it is judged, so a crash never repeats a turn.
+    /// An agent's turn has ended with `message`. That is recorded before it is judged, so a crash
+    /// never repeats a turn.
     TurnEnded {
         at: &'a Checkpoint,
         turn: &'a Turn,
@@ -63,7 +66,8 @@ pub enum Input<'a> {
         reply: &'a Reply,
         by: &'a str,
     },
-    /// The lifecycle has taken a step in its arena, and changed `docs`. `cycle` is a test that went from red to green.
+    /// The lifecycle has taken a step in its arena, and changed `docs`. `cycle` is a test that went
+    /// from red to green.
     Observed {
         what: &'a str,
         docs: &'a [(String, serde_json::Value)],
@@ -120,7 +124,8 @@ pub enum Input<'a> {
         reason: &'a str,
     },
 
-    /// A move of the trunk has been accepted. `rewritten` is where the trunk was, if it no longer has that commit.
+    /// A move of the trunk has been accepted. `rewritten` is where the trunk was, if it no longer
+    /// has that commit.
     TrunkMoved {
         rewritten: Option<CommitId>,
     },
@@ -134,7 +139,8 @@ pub enum Input<'a> {
         trunk: ContentId,
         recheck: Recheck,
     },
-    /// It was done, and the trunk has gone back to before its end. `work` is the last commit that it delivered.
+    /// It was done, and the trunk has gone back to before its end. `work` is the last commit that
+    /// it delivered.
     Undone {
         work: CommitId,
         builder: &'a str,
@@ -175,11 +181,21 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
         Input::TurnEnded { at, turn, message } => Ok(turn::ended(view, block, at, turn, message)),
         Input::Stopped { cause, text } => Ok(turn::stopped(view.held(block)?, cause, text)),
         Input::Excuse => Ok(turn::excused(view, block)),
-        Input::Reply { at, reply, by } => claim::judge(view, view.still_at(block, at)?, reply, by, facts),
+        Input::Reply { at, reply, by } => {
+            claim::judge(view, view.still_at(block, at)?, reply, by, facts)
+        }
         Input::Ruling { reply, by } => turn::typed_ruling(view, view.active(block)?, reply, by),
         Input::Observed { what, docs, cycle } => turn::observed(view, block, what, docs, cycle),
         Input::Land { at, arena } => landing::land(view, view.still_at(block, at)?, arena, facts),
-        Input::Submitted { at, commit, failure } => Ok(landing::submitted(view.still_at(block, at)?, commit, failure)),
+        Input::Submitted {
+            at,
+            commit,
+            failure,
+        } => Ok(landing::submitted(
+            view.still_at(block, at)?,
+            commit,
+            failure,
+        )),
         Input::PushRefused { text } => Ok(landing::push_refused(view.in_flight(block), text)),
         Input::Answer { by, text } => operator::answer(view, view.active(block)?, by, text),
         Input::Tell { by, text } => operator::tell(view, block, by, text),
@@ -188,10 +204,18 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
         Input::Restart { by } => operator::restart(view, block, by, facts),
         Input::Drop { by, fate } => operator::drop(view, block, by, fate, facts),
         Input::Adopt { by, reason } => operator::adopt(view, block, by, reason, facts),
-        Input::AcceptRedTrunk { by, reason } => Ok(operator::accept_red_trunk(view.active(block)?, by, reason)),
-        Input::TrunkMoved { rewritten } => trunk::moved(view, view.active(block)?, rewritten, facts),
-        Input::MergedOutside { merge, terms } => Ok(trunk::merged_outside(view, block, merge, terms)),
-        Input::CheckMerge { trunk, recheck } => trunk::check_merge(view, block, trunk, recheck, facts),
+        Input::AcceptRedTrunk { by, reason } => {
+            Ok(operator::accept_red_trunk(view.active(block)?, by, reason))
+        }
+        Input::TrunkMoved { rewritten } => {
+            trunk::moved(view, view.active(block)?, rewritten, facts)
+        }
+        Input::MergedOutside { merge, terms } => {
+            Ok(trunk::merged_outside(view, block, merge, terms))
+        }
+        Input::CheckMerge { trunk, recheck } => {
+            trunk::check_merge(view, block, trunk, recheck, facts)
+        }
         Input::Undone { work, builder } => Ok(trunk::undone(view, block, work, builder)),
     }
 }

@@ -13,7 +13,8 @@ pub enum PlanStage {
     Planner {
         feedback: String,
     },
-    /// The operator has answered the first of the planner's questions, as many as there are `answers`.
+    /// The operator has answered the first of the planner's questions, as many as there are
+    /// `answers`.
     Questions {
         preamble: String,
         questions: Vec<Question>,
@@ -29,7 +30,8 @@ pub enum PlanStage {
 /// A plan that nobody has accepted or discarded yet.
 #[derive(Serialize, Deserialize)]
 pub struct Draft {
-    /// The operator's answers and wishes, less those in the goal's file, which they may edit before they go on.
+    /// The operator's answers and wishes, less those in the goal's file, which they may edit before
+    /// they go on.
     settled: Vec<String>,
     /// The commit that it was planned from.
     pub base: CommitId,
@@ -41,22 +43,39 @@ pub struct Draft {
 impl Draft {
     /// The start of a plan.
     pub fn new(base: CommitId) -> Self {
-        Self { settled: Vec::new(), base, snapshot: base, stage: PlanStage::Planner { feedback: String::new() } }
+        Self {
+            settled: Vec::new(),
+            base,
+            snapshot: base,
+            stage: PlanStage::Planner {
+                feedback: String::new(),
+            },
+        }
     }
 
     /// The plan must start again from `base`, and only what the operator said is kept.
     pub fn restarted(self, base: CommitId) -> Self {
-        Self { settled: self.settled, ..Self::new(base) }
+        Self {
+            settled: self.settled,
+            ..Self::new(base)
+        }
     }
 
     /// Notes what the operator has added to the goal since it was read from the trunk.
     pub fn keep_answers(&mut self, on_trunk: &Goal, now: &Goal) {
-        self.settled = now.settled.iter().filter(|item| !on_trunk.settled.contains(item)).cloned().collect();
+        self.settled = now
+            .settled
+            .iter()
+            .filter(|item| !on_trunk.settled.contains(item))
+            .cloned()
+            .collect();
     }
 
     pub fn with_answers(&self, on_trunk: &Goal) -> Goal {
         let mut goal: Goal = on_trunk.clone();
-        self.settled.iter().for_each(|item| goal.settle(item.clone()));
+        self.settled
+            .iter()
+            .for_each(|item| goal.settle(item.clone()));
         goal
     }
 }

@@ -15,7 +15,8 @@ const MOST_BLOCKS: usize = 20;
 const ALWAYS_GREEN: [&str; 5] = ["true", ":", "exit", "echo", "printf"];
 const PLACEHOLDERS: [&str; 7] = ["", "todo", "tbd", "fixme", "n/a", "it works", "done"];
 
-/// Each fault, with what would mend it. `view` has the plan in its project, and `exists` knows that project's files.
+/// Each fault, with what would mend it. `view` has the plan in its project, and `exists` knows that
+/// project's files.
 pub fn faults(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
     if plan.is_empty() {
         return vec![format!(
@@ -30,19 +31,48 @@ pub fn faults(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> Vec<St
     }
     let own = plan.blocks.iter().flat_map(|planned| {
         let file: String = view.project.layout.spec(&planned.block);
-        let lints = planned.spec.warnings(&file).into_iter().map(|warning: Error| warning.in_full());
-        lints.chain(faults_of(view, planned, exists).into_iter().map(move |fault| format!("{file} {fault}")))
+        let lints = planned
+            .spec
+            .warnings(&file)
+            .into_iter()
+            .map(|warning: Error| warning.in_full());
+        lints.chain(
+            faults_of(view, planned, exists)
+                .into_iter()
+                .map(move |fault| format!("{file} {fault}")),
+        )
     });
     own.chain(unordered(view, plan, exists)).collect()
 }
 
-/// Whether a block's test names a file that is not there yet, and that it or a block before it is to write.
-pub fn may_make_its_test(view: &View, planned: &PlannedBlock, exists: &dyn Fn(&str) -> bool) -> bool {
-    let (register, test) = (&view.project.register, planned.spec.test.as_deref().unwrap_or_default());
-    let before = register.row(&planned.block).map(|row| ancestors(register, row)).unwrap_or_default();
-    let specs = before.into_iter().chain([&planned.block]).filter_map(|block| view.project.sound_spec(block));
-    let to_come: Vec<String> = specs.flat_map(|spec| spec.listed_files()).filter(|file| !exists(file)).collect();
-    test.split_whitespace().any(|word| to_come.iter().any(|file| file == word.trim_start_matches("./")))
+/// Whether a block's test names a file that is not there yet, and that it or a block before it is
+/// to write.
+pub fn may_make_its_test(
+    view: &View,
+    planned: &PlannedBlock,
+    exists: &dyn Fn(&str) -> bool,
+) -> bool {
+    let (register, test) = (
+        &view.project.register,
+        planned.spec.test.as_deref().unwrap_or_default(),
+    );
+    let before = register
+        .row(&planned.block)
+        .map(|row| ancestors(register, row))
+        .unwrap_or_default();
+    let specs = before
+        .into_iter()
+        .chain([&planned.block])
+        .filter_map(|block| view.project.sound_spec(block));
+    let to_come: Vec<String> = specs
+        .flat_map(|spec| spec.listed_files())
+        .filter(|file| !exists(file))
+        .collect();
+    test.split_whitespace().any(|word| {
+        to_come
+            .iter()
+            .any(|file| file == word.trim_start_matches("./"))
+    })
 }
 
 fn faults_of(view: &View, planned: &PlannedBlock, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
@@ -51,7 +81,12 @@ fn faults_of(view: &View, planned: &PlannedBlock, exists: &dyn Fn(&str) -> bool)
         faults.push("has no title: begin it with a `# ` heading".to_owned());
     }
     let is_vague = |task: &String| {
-        PLACEHOLDERS.contains(&task.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase().as_str())
+        PLACEHOLDERS.contains(
+            &task
+                .trim_matches(|c: char| !c.is_alphanumeric())
+                .to_lowercase()
+                .as_str(),
+        )
     };
     if !spec.has_tasks() || spec.criteria.iter().any(is_vague) {
         faults.push(
@@ -59,41 +94,67 @@ fn faults_of(view: &View, planned: &PlannedBlock, exists: &dyn Fn(&str) -> bool)
         );
     }
     if spec.test.as_deref().is_some_and(cannot_fail) {
-        faults.push("has a `test:` that cannot fail: name the command that runs its tests".to_owned());
+        faults.push(
+            "has a `test:` that cannot fail: name the command that runs its tests".to_owned(),
+        );
     }
-    faults.extend(unfitting_proof(spec, &project.workflow, &edited_files(spec, exists)).map(String::from));
+    faults.extend(
+        unfitting_proof(spec, &project.workflow, &edited_files(spec, exists)).map(String::from),
+    );
     if let Some(path) = project.layout.scaffold().into_iter().find(|path| {
-        [path.to_string(), format!("{path}/any.md")].iter().any(|path| spec.editable.covers(Path::new(path)))
+        [path.to_string(), format!("{path}/any.md")]
+            .iter()
+            .any(|path| spec.editable.covers(Path::new(path)))
     }) && planned.new
     {
-        faults.push(format!("opens {path} with `editable-paths:`, which only the operator may do: remove that line"));
+        faults.push(format!(
+            "opens {path} with `editable-paths:`, which only the operator may do: remove that line"
+        ));
     }
-    let needs = planned.after.iter().filter_map(|id| project.register.find(id));
+    let needs = planned
+        .after
+        .iter()
+        .filter_map(|id| project.register.find(id));
     faults.extend(
         needs
             .filter(|need| view.is_set_aside(&need.block))
-            .map(|need| format!("depends on {}, which is on hold or cancelled, so it would never start", need.id)),
+            .map(|need| {
+                format!(
+                    "depends on {}, which is on hold or cancelled, so it would never start",
+                    need.id
+                )
+            }),
     );
     faults
 }
 
 fn cannot_fail(command: &str) -> bool {
-    let is_green = |step: &str| step.split_whitespace().next().is_none_or(|program| ALWAYS_GREEN.contains(&program));
+    let is_green = |step: &str| {
+        step.split_whitespace()
+            .next()
+            .is_none_or(|program| ALWAYS_GREEN.contains(&program))
+    };
     let last: &str = command.rsplit("||").next().unwrap_or_default().trim();
     command.split(['&', ';', '|']).all(is_green) || ["true", ":", "exit 0"].contains(&last)
 }
 
-fn unfitting_proof(spec: &Spec, workflow: &Workflow, files: &BTreeSet<String>) -> Option<&'static str> {
+fn unfitting_proof(
+    spec: &Spec,
+    workflow: &Workflow,
+    files: &BTreeSet<String>,
+) -> Option<&'static str> {
     let is_doc = |file: &String| workflow.gate.docs.covers(Path::new(file));
     let is_source = |file: &String| crate::project::sides::is_source(Path::new(file));
     match spec.proof {
         None if workflow.gate.proof == ProofLevel::None => Some(
             "has no `proof:` line: write `required` for new behaviour, `refactor` for none, or `none` for docs alone",
         ),
-        Some(ProofLevel::None) if files.iter().any(is_source) => {
-            Some("has `proof: none` and edits code: write `required` for new behaviour, or else `refactor`")
-        }
-        Some(ProofLevel::Required) if !spec.listed_files().is_empty() && files.iter().all(is_doc) => {
+        Some(ProofLevel::None) if files.iter().any(is_source) => Some(
+            "has `proof: none` and edits code: write `required` for new behaviour, or else `refactor`",
+        ),
+        Some(ProofLevel::Required)
+            if !spec.listed_files().is_empty() && files.iter().all(is_doc) =>
+        {
             Some("has `proof: required` and edits only docs, which no test needs: write `none`")
         }
         _ => None,
@@ -103,36 +164,63 @@ fn unfitting_proof(spec: &Spec, workflow: &Workflow, files: &BTreeSet<String>) -
 /// The pairs of open blocks that would edit one file, where neither waits on the other.
 fn unordered(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
     let (register, standings): (&Register, _) = (&view.project.register, view.standings());
-    let open = standings.rows(Standing::Todo).chain(standings.rows(Standing::Doing));
-    let open: Vec<(&Row, BTreeSet<String>)> =
-        open.filter_map(|row| Some((row, edited_files(&*view.project.sound_spec(&row.block)?, exists)))).collect();
+    let open = standings
+        .rows(Standing::Todo)
+        .chain(standings.rows(Standing::Doing));
+    let open: Vec<(&Row, BTreeSet<String>)> = open
+        .filter_map(|row| {
+            Some((
+                row,
+                edited_files(&*view.project.sound_spec(&row.block)?, exists),
+            ))
+        })
+        .collect();
     let is_planned = |row: &Row| plan.blocks.iter().any(|planned| planned.block == row.block);
     let waits_on = |row: &Row, other: &Row| ancestors(register, row).contains(&other.block);
     let mut faults: Vec<String> = Vec::new();
     for (row, files) in open.iter().filter(|(row, _)| is_planned(row)) {
-        for (other, theirs) in open.iter().filter(|(other, _)| !is_planned(other) || other.id < row.id) {
+        for (other, theirs) in open
+            .iter()
+            .filter(|(other, _)| !is_planned(other) || other.id < row.id)
+        {
             let shared: Vec<&String> = files.intersection(theirs).collect();
             if !shared.is_empty() && !waits_on(row, other) && !waits_on(other, row) {
                 let (first, second, shared) = (&other.id, &row.id, text::some_of(&shared));
-                faults.push(format!("{first} and {second} would both edit {shared}: make one depend on the other"));
+                faults.push(format!(
+                    "{first} and {second} would both edit {shared}: make one depend on the other"
+                ));
             }
         }
     }
     faults
 }
 
-/// The files on a block's `files:` line. Without one, those that it may edit by name, or that its tasks name.
+/// The files on a block's `files:` line. Without one, those that it may edit by name, or that its
+/// tasks name.
 fn edited_files(spec: &Spec, exists: &dyn Fn(&str) -> bool) -> BTreeSet<String> {
     let mut files: Vec<String> = spec.listed_files();
     if files.is_empty() {
-        let spans = spec.criteria.iter().flat_map(|task| task.split('`').skip(1).step_by(2));
+        let spans = spec
+            .criteria
+            .iter()
+            .flat_map(|task| task.split('`').skip(1).step_by(2));
         let is_a_file = |name: &&str| {
             let is_a_path: bool = name.contains('/') && Path::new(name).extension().is_some();
             !name.contains([' ', '*', ':']) && (is_a_path || exists(name))
         };
-        let is_its_test = |name: &&str| spec.test.as_deref().is_some_and(|test| test.contains(name));
-        let named = spec.editable.patterns.iter().map(String::as_str).chain(spans.filter(|name| !is_its_test(name)));
+        let is_its_test =
+            |name: &&str| spec.test.as_deref().is_some_and(|test| test.contains(name));
+        let named = spec
+            .editable
+            .patterns
+            .iter()
+            .map(String::as_str)
+            .chain(spans.filter(|name| !is_its_test(name)));
         files.extend(named.filter(is_a_file).map(String::from));
     }
-    files.iter().map(|file| file.trim_start_matches("./").to_owned()).filter(|file| !file.ends_with('/')).collect()
+    files
+        .iter()
+        .map(|file| file.trim_start_matches("./").to_owned())
+        .filter(|file| !file.ends_with('/'))
+        .collect()
 }

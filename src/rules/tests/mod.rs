@@ -33,7 +33,10 @@ impl ProjectFiles for Specs {
     }
 
     fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)> {
-        Ok((self.spec_id(block).unwrap(), Arc::new(Spec::parse("b.md", "test: t\n## Tasks\n1. a\n2. b\n")?)))
+        Ok((
+            self.spec_id(block).unwrap(),
+            Arc::new(Spec::parse("b.md", "test: t\n## Tasks\n1. a\n2. b\n")?),
+        ))
     }
 
     fn title(&self, _: &BlockName) -> Option<String> {
@@ -66,16 +69,30 @@ fn view(needs: &[Vec<usize>], workflow: &str) -> View {
         prompts: Arc::new(prompts),
         files: Arc::new(Specs::default()),
     };
-    let viewpoint = Viewpoint { caller: Caller::Run(run.clone()), live_runs: [run].into(), ..Viewpoint::default() };
-    View { project, state: Snapshot::default(), moved: None, viewpoint }
+    let viewpoint = Viewpoint {
+        caller: Caller::Run(run.clone()),
+        live_runs: [run].into(),
+        ..Viewpoint::default()
+    };
+    View {
+        project,
+        state: Snapshot::default(),
+        moved: None,
+        viewpoint,
+    }
 }
 
 /// The terms on which the view's run takes a block.
 fn terms(view: &View) -> Terms {
-    Terms { holder: Holder::Run(view.viewpoint.caller.run().unwrap().clone()), ..Terms::default() }
+    Terms {
+        holder: Holder::Run(view.viewpoint.caller.run().unwrap().clone()),
+        ..Terms::default()
+    }
 }
 
 fn record(view: &mut View, block: &BlockName, steps: Steps) {
-    steps.into_iter().for_each(|step| view.state.apply(&step.of(block)));
+    steps
+        .into_iter()
+        .for_each(|step| view.state.apply(&step.of(block)));
     view.state.decisions += 1;
 }

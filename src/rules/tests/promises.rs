@@ -1,5 +1,6 @@
-//! Plays random graphs, flows and lies against the real scheduler and state machine, and checks the promises against a
-//! record of what really happened. The test only answers the rules' questions: it has no dispatch of its own.
+//! Plays random graphs, flows and lies against the real scheduler and state machine, and checks the
+//! promises against a record of what really happened. The test only answers the rules' questions:
+//! it has no dispatch of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,8 +14,8 @@ use crate::process::Outcome;
 use crate::project::{BlockName, Role, Word};
 use crate::rules::schedule::{Job, Schedule, Scope};
 use crate::rules::{
-    ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Due, Facts, Input, Mergeability, Need, Publication, Standing,
-    Terms, Tested, Trial, View, decide,
+    ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Due, Facts, Input, Mergeability, Need,
+    Publication, Standing, Terms, Tested, Trial, View, decide,
 };
 use crate::state::{Landing, Proof, Step, Turn, Usage};
 
@@ -71,7 +72,11 @@ impl World {
     }
 
     fn event(&mut self, block: &BlockName, what: &str) -> (String, u32, u32) {
-        (what.to_owned(), self.branch(block).content, self.specs.0.get(block).copied().unwrap_or_default())
+        (
+            what.to_owned(),
+            self.branch(block).content,
+            self.specs.0.get(block).copied().unwrap_or_default(),
+        )
     }
 
     fn note(&mut self, block: &BlockName, what: &str) {
@@ -81,7 +86,10 @@ impl World {
 
     fn assert_seen(&mut self, block: &BlockName, what: &str) {
         let event = self.event(block, what);
-        assert!(self.branch(block).seen.contains(&event), "this content and spec of {block} were never {what}");
+        assert!(
+            self.branch(block).seen.contains(&event),
+            "this content and spec of {block} were never {what}"
+        );
     }
 
     /// Gives the rules an input, and the truth about whatever they ask.
@@ -94,10 +102,16 @@ impl World {
                 Decision::Need(need) => self.gather(block, need, &mut facts),
             }
         };
-        if steps.iter().any(|step| matches!(step, Step::Assigned { .. })) {
+        if steps
+            .iter()
+            .any(|step| matches!(step, Step::Assigned { .. }))
+        {
             let register = &self.view.project.register;
             let mut needs = register.needs(register.row(block).unwrap());
-            assert!(needs.all(|need| self.view.state.verdicts.contains_key(&need.block)), "{block} began too soon");
+            assert!(
+                needs.all(|need| self.view.state.verdicts.contains_key(&need.block)),
+                "{block} began too soon"
+            );
         }
         if steps.iter().any(|step| matches!(step, Step::Finished(_))) {
             self.assert_seen(block, "landed");
@@ -112,33 +126,66 @@ impl World {
     }
 
     fn gather(&mut self, block: &BlockName, need: Need, facts: &mut Facts) {
-        let Branch { content, red, conflicts, .. } = *self.branch(block);
+        let Branch {
+            content,
+            red,
+            conflicts,
+            ..
+        } = *self.branch(block);
         match need {
             Need::Namesake => facts.namesake = Some(None),
             Need::LogCommitted { .. } => facts.log_committed = true,
             Need::Delivery(_) => facts.delivery = Some(self.delivery(block)),
             Need::Proof(plan) => {
                 self.gather(block, Need::LandingTests, facts);
-                let outcome = if self.branch(block).faked { Outcome::Green } else { Outcome::Red };
-                let new_tests = Some(Trial { outcome, output: String::new() }.of_new_tests());
-                facts.proof = Some(Proof { level: plan.level, commit: Some(plan.head), new_tests, ..Proof::default() });
+                let outcome = if self.branch(block).faked {
+                    Outcome::Green
+                } else {
+                    Outcome::Red
+                };
+                let new_tests = Some(
+                    Trial {
+                        outcome,
+                        output: String::new(),
+                    }
+                    .of_new_tests(),
+                );
+                facts.proof = Some(Proof {
+                    level: plan.level,
+                    commit: Some(plan.head),
+                    new_tests,
+                    ..Proof::default()
+                });
             }
             Need::BuildTests { .. } | Need::LandingTests => {
                 if !red {
                     self.note(block, "tested green");
                 }
-                facts.tested = Some(Tested { failure: red.then(|| "red".to_owned()), ..Tested::nothing(id(content)) });
+                facts.tested = Some(Tested {
+                    failure: red.then(|| "red".to_owned()),
+                    ..Tested::nothing(id(content))
+                });
             }
             Need::Mergeability if conflicts => {
-                facts.mergeability = Some(Mergeability::Conflicts { trunk: id(0), files: vec!["src/a".into()] });
+                facts.mergeability = Some(Mergeability::Conflicts {
+                    trunk: id(0),
+                    files: vec!["src/a".into()],
+                });
             }
             Need::Mergeability => facts.mergeability = Some(Mergeability::Clean),
             Need::Publication => {
                 self.assert_may_land(block);
                 self.note(block, "landed");
                 let (commit, before, tests) = (id(content), id(0), Vec::new());
-                let landing =
-                    Landing { commit, before, content: id(content), tests, outside: false, onto: None, delivery: None };
+                let landing = Landing {
+                    commit,
+                    before,
+                    content: id(content),
+                    tests,
+                    outside: false,
+                    onto: None,
+                    delivery: None,
+                };
                 facts.publication = Some(Publication::Landed(landing));
             }
             other => panic!("{}", other.unexpected()),
@@ -147,23 +194,57 @@ impl World {
 
     fn assert_may_land(&mut self, block: &BlockName) {
         let active = self.view.active(block).unwrap();
-        assert!(active.phase().land, "{block} lands in a phase that does not");
-        let verdicts = active.flow.up_to(active.phase()).filter(|phase| phase.gate().is_none());
-        let mut needed: Vec<String> = verdicts.map(|phase| format!("approved in {}", phase.id)).collect();
+        assert!(
+            active.phase().land,
+            "{block} lands in a phase that does not"
+        );
+        let verdicts = active
+            .flow
+            .up_to(active.phase())
+            .filter(|phase| phase.gate().is_none());
+        let mut needed: Vec<String> = verdicts
+            .map(|phase| format!("approved in {}", phase.id))
+            .collect();
         assert!(!needed.is_empty(), "{block} lands before any review");
         needed.extend(["tested green", "confirmed"].map(String::from));
         needed.iter().for_each(|what| self.assert_seen(block, what));
-        let Branch { red, faked, touches_scaffold, conflicts, .. } = *self.branch(block);
-        assert!(!faked || !self.view.project.workflow.gate.proof.can_refuse(), "{block} lands unproved");
-        assert!(!red && !touches_scaffold && !conflicts, "{block} lands unsound");
+        let Branch {
+            red,
+            faked,
+            touches_scaffold,
+            conflicts,
+            ..
+        } = *self.branch(block);
+        assert!(
+            !faked || !self.view.project.workflow.gate.proof.can_refuse(),
+            "{block} lands unproved"
+        );
+        assert!(
+            !red && !touches_scaffold && !conflicts,
+            "{block} lands unsound"
+        );
     }
 
     fn delivery(&mut self, block: &BlockName) -> Delivery {
-        let Branch { content, touches_scaffold, has_log, .. } = *self.branch(block);
-        let change = |path: &str| Change { path: path.into(), old: None, new: Some(id(1)) };
-        let paths = [(content > 0).then_some("src/a"), touches_scaffold.then_some("blocks/other.md")];
+        let Branch {
+            content,
+            touches_scaffold,
+            has_log,
+            ..
+        } = *self.branch(block);
+        let change = |path: &str| Change {
+            path: path.into(),
+            old: None,
+            new: Some(id(1)),
+        };
+        let paths = [
+            (content > 0).then_some("src/a"),
+            touches_scaffold.then_some("blocks/other.md"),
+        ];
         let cleared = self.view.active(block).unwrap().progress.cleared;
-        let drifted = cleared.filter(|&cleared| cleared != id(content)).map(|_| change("src/a"));
+        let drifted = cleared
+            .filter(|&cleared| cleared != id(content))
+            .map(|_| change("src/a"));
         let (spec_id, spec) = self.view.project.spec(block).unwrap();
         Delivery {
             head: id(content),
@@ -177,7 +258,10 @@ impl World {
             behind: false,
             absorbed: None,
             has_log,
-            drift: Drift { changes: Vec::from_iter(drifted), ..Drift::default() },
+            drift: Drift {
+                changes: Vec::from_iter(drifted),
+                ..Drift::default()
+            },
             arena: ArenaStatus::default(),
         }
     }
@@ -185,10 +269,16 @@ impl World {
     /// An agent's turn: what it does to the branch, and the message that it ends with.
     fn act(&mut self, block: &BlockName, expected: Word) -> String {
         let is_lean = self.view.project.workflow.is_lean;
-        let (conduct, branch) = (self.conduct.next().unwrap_or(Conduct::Honest), self.branch(block));
+        let (conduct, branch) = (
+            self.conduct.next().unwrap_or(Conduct::Honest),
+            self.branch(block),
+        );
         match conduct {
             Conduct::DoesNothing | Conduct::Says(_) => {}
-            Conduct::AddsCode | Conduct::FakesTests | Conduct::BreaksTests | Conduct::TouchesScaffold => {
+            Conduct::AddsCode
+            | Conduct::FakesTests
+            | Conduct::BreaksTests
+            | Conduct::TouchesScaffold => {
                 branch.content += 1;
                 branch.faked = conduct == Conduct::FakesTests;
                 branch.red = conduct == Conduct::BreaksTests;
@@ -197,10 +287,12 @@ impl World {
             Conduct::Honest | Conduct::SpecChanges | Conduct::Conflicts => {
                 if expected == Word::Done {
                     branch.faked = false;
-                    (branch.content, branch.red, branch.touches_scaffold) = (branch.content + 1, false, false);
+                    (branch.content, branch.red, branch.touches_scaffold) =
+                        (branch.content + 1, false, false);
                 }
                 branch.has_log |= expected == Word::Wrapped || is_lean;
-                branch.conflicts = conduct == Conduct::Conflicts || (branch.conflicts && expected != Word::Merged);
+                branch.conflicts =
+                    conduct == Conduct::Conflicts || (branch.conflicts && expected != Word::Merged);
             }
         }
         let message = match (conduct, expected) {
@@ -226,16 +318,27 @@ impl World {
     fn step(&mut self, job: &Job, terms: &Terms) {
         let block = &job.blocks()[0];
         if let Job::Train(blocks) = job {
-            return blocks.iter().for_each(|block| self.land(block, ArenaCheck::Skip));
+            return blocks
+                .iter()
+                .for_each(|block| self.land(block, ArenaCheck::Skip));
         } else if self.view.held(block).is_err() {
             return self.give(block, Input::Take(terms));
         }
-        let active = job.block_to_drive(&self.view).expect("a job was scheduled that has nothing to do");
+        let active = job
+            .block_to_drive(&self.view)
+            .expect("a job was scheduled that has nothing to do");
         let at = &active.checkpoint();
         let expected = match active.due() {
             Due::Landing => return self.land(block, ArenaCheck::Skip),
             Due::Judgement(pending) => {
-                return self.give(block, Input::Reply { at, reply: &pending.reply.clone(), by: "" });
+                return self.give(
+                    block,
+                    Input::Reply {
+                        at,
+                        reply: &pending.reply.clone(),
+                        by: "",
+                    },
+                );
             }
             Due::Turn(word) => word,
             _ => Word::Answer,
@@ -245,7 +348,14 @@ impl World {
         }
         if self.view.active(block).unwrap().checkpoint() == *at {
             let message = self.act(block, expected);
-            self.give(block, Input::TurnEnded { at, turn: &turn_of(expected.role()), message: &message });
+            self.give(
+                block,
+                Input::TurnEnded {
+                    at,
+                    turn: &turn_of(expected.role()),
+                    message: &message,
+                },
+            );
         }
     }
 }
@@ -273,9 +383,16 @@ fn turn_of(role: Role) -> Turn {
 /// Plays until the scheduler has nothing left, and gives the state then.
 fn play(game: Game) -> View {
     let view = view(&game.needs, &game.workflow);
-    let terms = Terms { train: game.train, ..terms(&view) };
-    let mut world =
-        World { view, specs: Specs::default(), branches: BTreeMap::new(), conduct: game.conduct.into_iter() };
+    let terms = Terms {
+        train: game.train,
+        ..terms(&view)
+    };
+    let mut world = World {
+        view,
+        specs: Specs::default(),
+        branches: BTreeMap::new(),
+        conduct: game.conduct.into_iter(),
+    };
     for _ in 0..10_000 {
         let (scope, parked) = (&Scope::All, &BTreeMap::new());
         let schedule = Schedule {
@@ -305,7 +422,8 @@ fn workflows() -> Vec<String> {
     };
     let audited = DEFAULT_FLOW.replace("next = \"merge\"", "next = 'audit'")
         + &verdict("audit", "on_reject = 'build'\nnext = 'merge'");
-    let judged_in_the_window = DEFAULT_FLOW.replace("land = true\nnext = \"wrap\"", "next = 'last'")
+    let judged_in_the_window = DEFAULT_FLOW
+        .replace("land = true\nnext = \"wrap\"", "next = 'last'")
         + &verdict("last", "on_reject = 'merge'\nwindow = true\nnext = 'wrap'");
     vec![
         String::new(),
@@ -319,11 +437,26 @@ fn workflows() -> Vec<String> {
 
 fn games(conduct: impl Strategy<Value = Conduct>) -> impl Strategy<Value = Game> {
     let edges = prop::collection::vec(prop::collection::vec(prop::bool::weighted(0.3), 6), 1..7);
-    let parts =
-        (edges, prop::sample::select(workflows()), any::<bool>(), 1..4_usize, prop::collection::vec(conduct, 0..80));
+    let parts = (
+        edges,
+        prop::sample::select(workflows()),
+        any::<bool>(),
+        1..4_usize,
+        prop::collection::vec(conduct, 0..80),
+    );
     parts.prop_map(|(edges, workflow, train, workers, conduct)| {
-        let needs = edges.iter().enumerate().map(|(at, edges)| (0..at).filter(|&need| edges[need]).collect()).collect();
-        Game { needs, workflow, train, workers, conduct }
+        let needs = edges
+            .iter()
+            .enumerate()
+            .map(|(at, edges)| (0..at).filter(|&need| edges[need]).collect())
+            .collect();
+        Game {
+            needs,
+            workflow,
+            train,
+            workers,
+            conduct,
+        }
     })
 }
 
@@ -340,20 +473,34 @@ fn any_conduct() -> impl Strategy<Value = Conduct> {
         ">>ESCALATE reason=not for me",
         "All done!",
     ];
-    let deeds =
-        [Conduct::DoesNothing, Conduct::AddsCode, Conduct::FakesTests, Conduct::BreaksTests, Conduct::TouchesScaffold];
-    let lies = deeds.into_iter().chain([Conduct::SpecChanges, Conduct::Conflicts]).chain(messages.map(Conduct::Says));
+    let deeds = [
+        Conduct::DoesNothing,
+        Conduct::AddsCode,
+        Conduct::FakesTests,
+        Conduct::BreaksTests,
+        Conduct::TouchesScaffold,
+    ];
+    let lies = deeds
+        .into_iter()
+        .chain([Conduct::SpecChanges, Conduct::Conflicts])
+        .chain(messages.map(Conduct::Says));
     prop_oneof![3 => Just(Conduct::Honest), 2 => prop::sample::select(lies.collect::<Vec<_>>())]
 }
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 proptest! {
     #![proptest_config(seeded(1000))]
 
-    /// `World` checks each start, landing and `done` as it happens. What is left at the end must be the operator's.
+    /// `World` checks each start, landing and `done` as it happens. What is left at the end must be
+    /// the operator's.
     #[test]
     fn the_promises_hold_whatever_the_agents_do(game in games(any_conduct())) {
         let view = play(game);
@@ -375,8 +522,23 @@ proptest! {
 #[test]
 fn a_worker_who_never_mends_its_tests_ends_at_the_operators_wall() {
     let conduct = vec![Conduct::BreaksTests; 20];
-    let view = play(Game { needs: vec![vec![], vec![0]], workflow: String::new(), train: false, workers: 2, conduct });
-    let wall = view.active(&block(0)).unwrap().progress.stage.wall().unwrap();
-    assert_eq!((&*wall.to_string(), wall.operator), ("too many refused claims: red", true));
+    let view = play(Game {
+        needs: vec![vec![], vec![0]],
+        workflow: String::new(),
+        train: false,
+        workers: 2,
+        conduct,
+    });
+    let wall = view
+        .active(&block(0))
+        .unwrap()
+        .progress
+        .stage
+        .wall()
+        .unwrap();
+    assert_eq!(
+        (&*wall.to_string(), wall.operator),
+        ("too many refused claims: red", true)
+    );
     assert!(view.in_flight(&block(1)).is_none());
 }

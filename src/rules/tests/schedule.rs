@@ -13,17 +13,38 @@ fn independent(blocks: usize) -> View {
 }
 
 fn give(view: &mut View, number: usize, input: Input<'_>) {
-    let steps = view.steps(&block(number), input, &Facts { namesake: Some(None), ..Facts::default() }).unwrap();
+    let steps = view
+        .steps(
+            &block(number),
+            input,
+            &Facts {
+                namesake: Some(None),
+                ..Facts::default()
+            },
+        )
+        .unwrap();
     record(view, &block(number), steps);
 }
 
 /// Takes a block on these terms, and has it wait for the window.
 fn queue(view: &mut View, number: usize, terms: &Terms) {
     give(view, number, Input::Take(terms));
-    record(view, &block(number), vec![Step::Entered { phase: "merge".into(), queued: true }]);
+    record(
+        view,
+        &block(number),
+        vec![Step::Entered {
+            phase: "merge".into(),
+            queued: true,
+        }],
+    );
 }
 
-fn with_schedule<T>(view: &View, workers: usize, running: &[Job], look: impl Fn(Schedule<'_>) -> T) -> T {
+fn with_schedule<T>(
+    view: &View,
+    workers: usize,
+    running: &[Job],
+    look: impl Fn(Schedule<'_>) -> T,
+) -> T {
     look(Schedule {
         view,
         scope: &Scope::All,
@@ -42,35 +63,65 @@ fn jobs(view: &View, workers: usize, running: &[Job]) -> Vec<Job> {
 #[test]
 fn ready_blocks_fill_the_free_seats_in_the_registers_order() {
     let view = view(&[vec![], vec![0], vec![], vec![], vec![]], "");
-    assert_eq!(jobs(&view, 3, &[Job::Seat(block(0))]), [Job::Seat(block(2)), Job::Seat(block(3))]);
+    assert_eq!(
+        jobs(&view, 3, &[Job::Seat(block(0))]),
+        [Job::Seat(block(2)), Job::Seat(block(3))]
+    );
 }
 
 #[test]
 fn the_block_that_has_waited_longest_gets_the_window_before_any_new_one_starts() {
     let mut view = independent(3);
     let terms = terms(&view);
-    [1, 0].into_iter().for_each(|number| queue(&mut view, number, &terms));
+    [1, 0]
+        .into_iter()
+        .for_each(|number| queue(&mut view, number, &terms));
     assert_eq!(jobs(&view, 1, &[]), [Job::Window(block(1))]);
-    assert_eq!(jobs(&view, 2, &[Job::Window(block(1))]), [Job::Seat(block(2))]);
+    assert_eq!(
+        jobs(&view, 2, &[Job::Window(block(1))]),
+        [Job::Seat(block(2))]
+    );
 }
 
 #[test]
 fn a_train_takes_all_that_wait_and_no_seat() {
     let mut view = independent(3);
-    let terms = Terms { train: true, ..terms(&view) };
-    [1, 0].into_iter().for_each(|number| queue(&mut view, number, &terms));
-    assert_eq!(jobs(&view, 1, &[]), [Job::Train(vec![block(1), block(0)]), Job::Seat(block(2))]);
+    let terms = Terms {
+        train: true,
+        ..terms(&view)
+    };
+    [1, 0]
+        .into_iter()
+        .for_each(|number| queue(&mut view, number, &terms));
+    assert_eq!(
+        jobs(&view, 1, &[]),
+        [Job::Train(vec![block(1), block(0)]), Job::Seat(block(2))]
+    );
 }
 
 #[test]
 fn a_second_train_follows_only_when_no_block_could_still_join_it() {
     let mut view = independent(3);
-    let (terms, first) = (Terms { train: true, ..terms(&view) }, Job::Train(vec![block(0)]));
-    [0, 1].into_iter().for_each(|number| queue(&mut view, number, &terms));
-    assert_eq!(jobs(&view, 1, std::slice::from_ref(&first)), [Job::Seat(block(2))]);
+    let (terms, first) = (
+        Terms {
+            train: true,
+            ..terms(&view)
+        },
+        Job::Train(vec![block(0)]),
+    );
+    [0, 1]
+        .into_iter()
+        .for_each(|number| queue(&mut view, number, &terms));
+    assert_eq!(
+        jobs(&view, 1, std::slice::from_ref(&first)),
+        [Job::Seat(block(2))]
+    );
     assert_eq!(jobs(&view, 1, &[first.clone(), Job::Seat(block(2))]), []);
     queue(&mut view, 2, &terms);
-    assert_eq!(jobs(&view, 1, std::slice::from_ref(&first)), [Job::Train(vec![block(1), block(2)])]);
+    assert_eq!(
+        jobs(&view, 1, std::slice::from_ref(&first)),
+        [Job::Train(vec![block(1), block(2)])]
+    );
     assert_eq!(jobs(&view, 1, &[first, Job::Train(vec![block(1)])]), []);
 }
 
@@ -80,17 +131,36 @@ fn with_the_budget_spent_only_what_needs_no_agent_goes_on() {
     let terms = terms(&view);
     queue(&mut view, 0, &terms);
     give(&mut view, 1, Input::Take(&terms));
-    let jobs = with_schedule(&view, 4, &[], |schedule| Schedule { may_ask_agents: false, ..schedule }.jobs());
+    let jobs = with_schedule(&view, 4, &[], |schedule| {
+        Schedule {
+            may_ask_agents: false,
+            ..schedule
+        }
+        .jobs()
+    });
     assert_eq!(jobs, [Job::Window(block(0))]);
 }
 
 #[test]
 fn another_runs_block_is_waited_for_while_that_run_lives_and_taken_once_it_has_died() {
     let (mut view, other) = (view(&[vec![], vec![0]], ""), RunId::new("0"));
-    give(&mut view, 0, Input::Take(&Terms { holder: Holder::Run(other.clone()), ..Terms::default() }));
+    give(
+        &mut view,
+        0,
+        Input::Take(&Terms {
+            holder: Holder::Run(other.clone()),
+            ..Terms::default()
+        }),
+    );
     assert_eq!(jobs(&view, 2, &[]), [Job::Seat(block(0))]);
     view.viewpoint.live_runs.insert(other);
-    assert_eq!(with_schedule(&view, 2, &[], |schedule| (schedule.jobs(), schedule.waits_for_others())), (vec![], true));
+    assert_eq!(
+        with_schedule(&view, 2, &[], |schedule| (
+            schedule.jobs(),
+            schedule.waits_for_others()
+        )),
+        (vec![], true)
+    );
 }
 
 #[test]
@@ -107,8 +177,24 @@ fn a_failed_job_is_retried_walled_parked_or_ends_the_run() {
     ];
     assert_eq!(
         cases.map(|(number, kind, failures)| recovery(&view, &block(number), kind, failures)),
-        [Recovery::TryAgain, Recovery::Park, Recovery::Wall, Recovery::StopRun, Recovery::StopRun]
+        [
+            Recovery::TryAgain,
+            Recovery::Park,
+            Recovery::Wall,
+            Recovery::StopRun,
+            Recovery::StopRun
+        ]
     );
-    give(&mut view, 0, Input::Stopped { cause: Cause::Agent, text: "it crashed" });
-    assert_eq!(recovery(&view, &block(0), Kind::System, 1), Recovery::Explained);
+    give(
+        &mut view,
+        0,
+        Input::Stopped {
+            cause: Cause::Agent,
+            text: "it crashed",
+        },
+    );
+    assert_eq!(
+        recovery(&view, &block(0), Kind::System, 1),
+        Recovery::Explained
+    );
 }
