@@ -1,6 +1,7 @@
 //! The one error type: what went wrong, where, and what to do next.
 
 use std::fmt::{self, Display};
+use std::io;
 use std::ops::Range;
 
 use miette::{
@@ -97,13 +98,13 @@ impl Error {
     }
 
     pub fn system(message: impl Into<String>) -> Self {
-        let error = Self::new(Kind::System, message);
-        if error.message.contains("No space left") || error.message.contains("quota exceeded") {
-            return error.help(
-                "the disk is full and the state is intact: free some space, then run this again",
-            );
-        }
-        error
+        Self::new(Kind::System, message)
+    }
+
+    /// A system error that a full disk or an exhausted quota has caused.
+    pub fn disk_full(message: impl Into<String>) -> Self {
+        Self::system(message)
+            .help("the disk is full and the state is intact: free some space, then run this again")
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
@@ -227,16 +228,34 @@ pub trait Context<T> {
     fn could_not(self, action: impl Display) -> Result<T>;
 }
 
-impl<T, E: std::error::Error> Context<T> for Result<T, E> {
+impl<T, E: std::error::Error + 'static> Context<T> for Result<T, E> {
     fn could_not(self, action: impl Display) -> Result<T> {
         self.map_err(|error| {
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| {
-                cause.source()
-            });
-            let causes: Vec<String> = causes.map(ToString::to_string).collect();
-            Error::system(format!("could not {action}: {}", causes.join(": ")))
+            let causes: Vec<String> = causes_of(&error).map(ToString::to_string).collect();
+            let message = format!("could not {action}: {}", causes.join(": "));
+            if causes_of(&error).any(is_disk_full) {
+                Error::disk_full(message)
+            } else {
+                Error::system(message)
+            }
         })
     }
+}
+
+/// A failure of a library, or of the operating system.
+type Cause = dyn std::error::Error + 'static;
+
+/// The failure itself, then its source, and so on.
+fn causes_of(error: &Cause) -> impl Iterator<Item = &Cause> {
+    std::iter::successors(Some(error), |&cause| cause.source())
+}
+
+fn is_disk_full(cause: &Cause) -> bool {
+    let kind = cause.downcast_ref::<io::Error>().map(io::Error::kind);
+    matches!(
+        kind,
+        Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+    )
 }
 
 /// For work that is only an optimisation or a tidying, and whose failure must not stop the command.

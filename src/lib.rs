@@ -5,7 +5,6 @@
 //! `docs/architecture.md` is the map of its modules.
 
 mod backlog;
-mod cache;
 mod cli;
 mod engine;
 mod error;

@@ -4,8 +4,6 @@ use std::fmt::{self, Display};
 
 use serde::{Serialize, Serializer};
 
-use crate::project::{BlockName, Word};
-
 /// The next thing for someone to do, apart from how it is put to them.
 ///
 /// The rules choose it. [`Display`] words it as commands to type, for the command line and its
@@ -21,7 +19,7 @@ pub enum NextAction {
     MendTrunk,
     TestOutsideMerge,
     AwaitPullRequest {
-        block: BlockName,
+        id: String,
         branch: String,
     },
     FollowRun,
@@ -72,7 +70,7 @@ pub enum BlockAction {
     AnswerWall,
     /// Do something in its arena, then close the phase with this word.
     Claim {
-        word: Word,
+        word: ClaimWord,
         after: Preparation,
     },
     /// It is built in the person's own checkout.
@@ -81,6 +79,15 @@ pub enum BlockAction {
     },
     Confirm,
     Review,
+}
+
+/// The reply word with which a worker closes a phase. The command of the same name says it too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum ClaimWord {
+    Done,
+    Merged,
+    Wrapped,
 }
 
 /// What has to be done before a claim.

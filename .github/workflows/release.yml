@@ -26,14 +26,14 @@ jobs:
       - name: Install Rust
         run: rustup toolchain install 1.95 --profile minimal --target "$TARGET" && rustup default 1.95
       - name: Build
-        run: cargo build --locked --release --target "$TARGET"
+        run: cargo build --locked --profile dist --target "$TARGET"
       - name: Play a whole run
         if: matrix.target != 'x86_64-apple-darwin'
-        run: PATH="$PWD/target/$TARGET/release:$PATH" git tron sim project-goal
+        run: PATH="$PWD/target/$TARGET/dist:$PATH" git tron sim project-goal
       - name: Pack
         run: |
           archive="git-tron-$GITHUB_REF_NAME-$TARGET.tar.gz"
-          tar -czf "$archive" -C "target/$TARGET/release" git-tron tron
+          tar -czf "$archive" -C "target/$TARGET/dist" git-tron tron
           shasum -a 256 "$archive" >"$archive.sha256"
       - uses: actions/upload-artifact@v4
         with:

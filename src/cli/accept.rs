@@ -13,7 +13,7 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let accepted = engine.operator.accept(args.reason.as_deref())?;
+    let accepted = engine.blocks.operator.accept(args.reason.as_deref())?;
     let commit = engine.view()?.project.commit;
     ui.result(
         &json!({"accepted": accepted, "trunk": engine.trunk.name, "commit": commit, "events": ui.events()}),

@@ -14,6 +14,6 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     verb::run(ui, Some(&args.id), |engine, block| {
-        engine.operator.adopt(block, &args.reason)
+        engine.blocks.operator.adopt(block, &args.reason)
     })
 }

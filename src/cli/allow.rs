@@ -17,6 +17,6 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     verb::run(ui, Some(&args.id), |engine, block| {
-        engine.operator.allow(block, args.paths)
+        engine.blocks.operator.allow(block, args.paths)
     })
 }

@@ -18,6 +18,6 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     verb::run(ui, Some(&args.id), |engine, block| {
-        engine.operator.answer(block, &args.text.join(" "))
+        engine.blocks.operator.answer(block, &args.text.join(" "))
     })
 }

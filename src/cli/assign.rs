@@ -21,7 +21,7 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let block = args.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let assignment = engine.assigner.assign(AssignOptions {
+    let assignment = engine.blocks.assigner.assign(AssignOptions {
         wanted: block.as_ref(),
         take_branch: args.take_branch,
         here: args.here,

@@ -19,6 +19,6 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let block = engine.block(args.target.id.as_deref())?;
     fleet::attach(&engine, &block)?;
-    let report = engine.reporter.report_on(&engine.view()?, &block)?;
+    let report = engine.reports.reporter.report_on(&engine.view()?, &block)?;
     ui.result(&json!(report), || ui::next(&report.next))
 }

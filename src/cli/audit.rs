@@ -28,7 +28,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             .rev_parse(&name)?
             .ok_or_else(|| Error::invalid(format!("`{name}` is no commit")))
     };
-    let audited = engine.auditor.audit(
+    let audited = engine.reports.auditor.audit(
         args.revision.map(resolve).transpose()?,
         if args.rerun { Rerun::Yes } else { Rerun::No },
     )?;

@@ -40,7 +40,7 @@ pub fn run(Args { mut words }: Args, ui: &Ui) -> Result<Exit> {
             .filter(|_| engine.block_here().is_none())
     });
     let block = engine.block_in(&view, id.map(|at| words.remove(at)).as_deref())?;
-    let Span { from, to } = engine.changes.of(&view, &block)?;
+    let Span { from, to } = engine.reports.changes.of(&view, &block)?;
     if ui.json {
         return ui.result(
             &json!({"block": block, "from": from, "to": to, "diff": engine.repo.whole_patch(from, to)?}),

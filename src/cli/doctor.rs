@@ -33,7 +33,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             crew.name(Role::Reviewer)
         )
     });
-    let mut findings = engine.doctor.examine();
+    let mut findings = engine.reports.doctor.examine();
     // Working by hand needs no agent.
     findings.push(Finding::new(
         "agents",
@@ -45,7 +45,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     if args.run {
         findings.extend(engine.view().map_or_else(
             |error| vec![Finding::new("suite", Err(error))],
-            |view| engine.dry_run.examine(&view),
+            |view| engine.reports.dry_run.examine(&view),
         ));
     }
     let ok = findings

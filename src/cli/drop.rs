@@ -1,7 +1,7 @@
 use super::ui::{Exit, Ui};
 use super::verb::{self, Target};
 use crate::error::Result;
-use crate::rules::Fate;
+use crate::rules::AfterDrop;
 
 /// Give a block back to todo, put it on hold, or cancel it
 ///
@@ -20,11 +20,11 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let fate = match (args.hold, args.cancel) {
-        (true, _) => Fate::Hold,
-        (_, true) => Fate::Cancelled,
-        _ => Fate::Todo,
+        (true, _) => AfterDrop::Hold,
+        (_, true) => AfterDrop::Cancelled,
+        _ => AfterDrop::Todo,
     };
     verb::run(ui, args.target.id.as_deref(), |engine, block| {
-        engine.operator.drop_block(block, fate)
+        engine.blocks.operator.drop_block(block, fate)
     })
 }

@@ -26,12 +26,15 @@ const RECENT_BYTES: u64 = 4000;
 /// Prints the last `earlier` events, and then all that follows, until nobody reads it.
 pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize) -> Result<Exit> {
     let is_wanted = |block: Option<&BlockName>| only.is_none() || block == only;
-    let (mut seen, mut events) = (engine.tips()?[0], engine.reporter.history(only, earlier)?);
+    let (mut seen, mut events) = (
+        engine.tips()?[0],
+        engine.reports.reporter.history(only, earlier)?,
+    );
     let view = engine.view()?;
     let mut blocks: Vec<BlockName> = view.state.in_flight.keys().cloned().collect();
     let (mut readers, mut fetched) = (BTreeMap::<PathBuf, TranscriptReader>::new(), Instant::now());
     for block in view.project.register.rows().iter().map(|row| &row.block) {
-        let paths: Vec<PathBuf> = engine.live.transcripts(block)?;
+        let paths: Vec<PathBuf> = engine.runs.live.transcripts(block)?;
         let latest: Option<PathBuf> = paths
             .last()
             .filter(|_| view.is_being_worked_on(block))
@@ -56,7 +59,7 @@ pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize
         blocks.sort();
         blocks.dedup();
         for block in blocks.iter().filter(|block| is_wanted(Some(block))) {
-            for path in engine.live.transcripts(block)? {
+            for path in engine.runs.live.transcripts(block)? {
                 let reader = readers
                     .entry(path.clone())
                     .or_insert_with(|| TranscriptReader::new(path, u64::MAX));
@@ -93,7 +96,7 @@ pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize
         events = if tip == seen {
             Vec::new()
         } else {
-            engine.reporter.history_between(seen, tip)?
+            engine.reports.reporter.history_between(seen, tip)?
         };
         seen = tip;
     }

@@ -17,19 +17,19 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     engine.caller.check_operator("collect garbage")?;
     // A first plan that was interrupted leaves its draft in a project that has no register yet.
     if !engine.trunk.has_register()?
-        && (engine.cleanup.remove_drafts()? || SetUp::is_pending(&engine))
+        && (engine.upkeep.cleanup.remove_drafts()? || SetUp::is_pending(&engine))
     {
         SetUp::take_back(&engine, ui)?;
         let collected = Collected {
-            removed: engine.cleanup.remove_checkouts()?,
+            removed: engine.upkeep.cleanup.remove_checkouts()?,
             salvage: Vec::new(),
         };
         return ui.result(&collected, || {
             "The plan that was interrupted is given up.".to_owned()
         });
     }
-    engine.reconciler.reconcile()?;
-    let collected = engine.cleanup.run()?;
+    engine.upkeep.reconciler.reconcile()?;
+    let collected = engine.upkeep.cleanup.run()?;
     ui.result(&collected, || {
         let mut lines = vec![format!(
             "Removed {}.",

@@ -31,11 +31,12 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             .read_to_end(&mut updates)
             .could_not("read git's list of refs")?;
         engine
+            .blocks
             .hooks
             .before_push(&String::from_utf8_lossy(&updates))?;
         return ui.result(&json!({"ok": true}), String::new);
     }
-    let rows = engine.hooks.after_move(args.name)?;
+    let rows = engine.blocks.hooks.after_move(args.name)?;
     let ready: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
     // The blocks that were merged, and that the merge did not finish.
     let mut unfinished = Vec::new();
@@ -45,7 +46,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             .or_log("read the pipeline")
             .filter(|view| view.in_flight(&block).is_some())
         {
-            unfinished.push(ui::next(&engine.reporter.next_for(&view, &block)?));
+            unfinished.push(ui::next(&engine.reports.reporter.next_for(&view, &block)?));
         }
     }
     ui.result(&json!({"ready": ready, "events": ui.events()}), || {

@@ -30,7 +30,7 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     engine.caller.check_operator("import blocks")?;
-    if engine.places.arena_here().is_some() {
+    if engine.workspace.places.arena_here().is_some() {
         return Err(Error::refused("a block's delivery may not add blocks")
             .help(format!("run this in {}", engine.repo.checkout.display())));
     }

@@ -14,6 +14,9 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     verb::run(ui, args.target.id.as_deref(), |engine, block| {
-        engine.claims.land(block, &args.summary.unwrap_or_default())
+        engine
+            .blocks
+            .claims
+            .land(block, &args.summary.unwrap_or_default())
     })
 }

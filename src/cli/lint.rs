@@ -23,6 +23,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     {
         linted.findings.extend(
             engine
+                .reports
                 .reporter
                 .slow_regression()
                 .or_log("read the last landing")

@@ -34,7 +34,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     if args.follow {
         return follow::follow(&engine, ui, block.as_ref(), args.max_count.unwrap_or(10));
     }
-    let events = engine.reporter.history(
+    let events = engine.reports.reporter.history(
         block.as_ref(),
         args.max_count
             .unwrap_or(if ui.json { usize::MAX } else { 200 }),

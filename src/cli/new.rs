@@ -59,7 +59,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 
 pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
     engine.caller.check_operator("add a block")?;
-    if engine.places.arena_here().is_some() {
+    if engine.workspace.places.arena_here().is_some() {
         return Err(Error::refused("a block's delivery may not add blocks")
             .help(format!("run this in {}", engine.repo.checkout.display())));
     }

@@ -8,7 +8,7 @@ pub struct Args {}
 
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let upcoming = engine.reporter.upcoming(&engine.fresh_view()?)?;
+    let upcoming = engine.reports.reporter.upcoming(&engine.fresh_view()?)?;
     // Scripts call this in a loop, and freeing a large register row by row would only delay the
     // exit.
     std::mem::forget(engine);

@@ -20,7 +20,7 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
 
 /// Gives the runs of this clone an order, and says what follows from it.
 pub fn steer(ui: &Ui, orders: Orders) -> Result<Exit> {
-    let runs = ui.engine()?.steering.steer(orders)?;
+    let runs = ui.engine()?.runs.steering.steer(orders)?;
     ui.result(
         &json!({"ok": true, "runs": runs, "run": orders.pace}),
         || what_follows(orders.pace).to_owned(),

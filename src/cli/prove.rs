@@ -43,7 +43,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                 args.proof.unwrap_or(ProofLevel::Required),
                 PathSet::try_from(args.changes_tests)?,
             );
-            engine.proofs.branch(BranchOptions {
+            engine.reports.proofs.branch(BranchOptions {
                 base,
                 test: args.test,
                 setup: args.setup,
@@ -58,7 +58,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                     "give a block's id, or run this in its arena; for any other branch: git tron prove --base main",
                 ),
             })?;
-            engine.proofs.block(&engine.view()?, &block)?
+            engine.reports.proofs.block(&engine.view()?, &block)?
         }
     };
     report.ok |= report.proof.is_some() && args.proof.is_some_and(|level| !level.can_refuse());

@@ -15,9 +15,9 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     verb::run(ui, args.target.id.as_deref(), |engine, block| {
         if args.fresh {
-            engine.operator.restart(block)
+            engine.blocks.operator.restart(block)
         } else {
-            engine.operator.retry(block)
+            engine.blocks.operator.retry(block)
         }
     })
 }

@@ -30,10 +30,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     let engine = ui.engine()?;
     let block = engine.block(id)?;
-    let view = engine.claims.ready_for_review(&block)?;
+    let view = engine.blocks.claims.ready_for_review(&block)?;
     let active = view.active(&block)?;
-    let checkout = engine.arenas.open_review(&view, active)?;
-    let brief = engine.briefer.by_hand(&view, active, &checkout)?;
+    let checkout = engine.workspace.arenas.open_review(&view, active)?;
+    let brief = engine.blocks.briefer.by_hand(&view, active, &checkout)?;
     let (id, commit) = (view.id_of(&block), active.progress.cleared);
     let next = format!("git tron approve {id}, or git tron reject {id} --findings \"…\"");
     let result = json!({

@@ -21,9 +21,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         .read_to_end(&mut message)
         .could_not("read the reply")?;
     verb::run(ui, args.target.id.as_deref(), |engine, block| {
-        engine.claims.say(
+        engine.blocks.claims.say(
             block,
             &engine
+                .blocks
                 .claims
                 .read_reply(block, &String::from_utf8_lossy(&message))?,
         )

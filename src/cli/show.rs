@@ -20,11 +20,14 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let view = engine.fresh_view()?;
     let block = engine.block_in(&view, args.target.id.as_deref())?;
-    let report = engine.reporter.report_on(&view, &block)?;
-    let (state, next) = (&report.state, engine.reporter.next_for(&view, &block)?);
+    let report = engine.reports.reporter.report_on(&view, &block)?;
+    let (state, next) = (
+        &report.state,
+        engine.reports.reporter.next_for(&view, &block)?,
+    );
     let (spec, history) = (
         view.project.sound_spec(&block),
-        engine.reporter.history(Some(&block), usize::MAX)?,
+        engine.reports.reporter.history(Some(&block), usize::MAX)?,
     );
     let level = spec
         .as_ref()
@@ -44,7 +47,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     result["spec"] = json!(spec.as_ref().map(|spec| {
         json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "dir": spec.dir, "proof": level, "changes_tests": spec.changes_tests.patterns, "criteria": spec.criteria})
     }));
-    let transcripts = engine.live.transcripts(&block)?;
+    let transcripts = engine.runs.live.transcripts(&block)?;
     result["transcripts"] = transcripts
         .iter()
         .map(|path| path.to_string_lossy())

@@ -35,8 +35,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                 ui::warn(&broken.brief());
                 None
             });
-            let overview: Overview = engine.reporter.overview(&view)?;
+            let overview: Overview = engine.reports.reporter.overview(&view)?;
             let next: String = engine
+                .reports
                 .reporter
                 .next_given(&view, &overview.unmet_goals)?
                 .to_string();

@@ -18,20 +18,20 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     engine.caller.check_operator("sync")?;
-    let notes = match &engine.syncer {
-        Some(syncer) => syncer.sync(if args.theirs {
-            OnClash::TakeTheirs
-        } else {
-            OnClash::Refuse
-        })?,
-        None => engine
-            .reconciler
-            .reconcile()
-            .map(|()| vec!["This clone has no tron.remote, so nothing was pushed.".to_owned()])?,
-    };
+    let notes =
+        match &engine.upkeep.syncer {
+            Some(syncer) => syncer.sync(if args.theirs {
+                OnClash::TakeTheirs
+            } else {
+                OnClash::Refuse
+            })?,
+            None => engine.upkeep.reconciler.reconcile().map(|()| {
+                vec!["This clone has no tron.remote, so nothing was pushed.".to_owned()]
+            })?,
+        };
     let view = engine.view()?;
     view.check_unhalted()?;
-    let next = engine.reporter.next(&view)?;
+    let next = engine.reports.reporter.next(&view)?;
     ui.result(&json!({"remote": engine.trunk.remote, "notes": notes, "events": ui.events(), "next": next}), || {
         let level = engine.trunk.remote.iter().map(|remote| format!("The journal is level with {remote}."));
         level.chain(notes.iter().cloned()).chain([ui::next(&next)]).collect::<Vec<_>>().join("\n")

@@ -19,7 +19,7 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let block = engine.block(Some(&args.id))?;
-    let reaches = engine.operator.tell(&block, &args.text.join(" "))?;
+    let reaches = engine.blocks.operator.tell(&block, &args.text.join(" "))?;
     ui.result(
         &json!({"ok": true, "block": block, "reaches": reaches}),
         || format!("{block}: {reaches}"),

@@ -20,7 +20,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     ui::on_interrupt(|| {
         ui::eprint("Interrupted, with nothing lost. Run the same command again to resume.")
     })?;
-    let undone = engine.undoer.undo(&block)?;
+    let undone = engine.blocks.undoer.undo(&block)?;
     let mut result = json!(undone);
     (result["ok"], result["block"]) = (json!(true), json!(block));
     ui.result(&result, || {

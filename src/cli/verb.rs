@@ -62,7 +62,7 @@ fn run_judging(
         .filter_map(failure)
         .max_by_key(|kind| kind.exit_status());
     let exit = worst.map_or(Exit::DONE, |kind| Exit::unless(false, kind));
-    let mut report = json!(engine.reporter.report_on(&engine.view()?, &block)?);
+    let mut report = json!(engine.reports.reporter.report_on(&engine.view()?, &block)?);
     report["ok"] = json!(exit == Exit::DONE);
     report["events"] = ui.events();
     ui.result(&report, || {
@@ -87,7 +87,7 @@ fn run_judging(
 /// Gives the engine a reply, as an agent would.
 pub fn say(ui: &Ui, target: &Target, reply: &Reply) -> Result<Exit> {
     run(ui, target.id.as_deref(), |engine, block| {
-        engine.claims.say(block, reply)
+        engine.blocks.claims.say(block, reply)
     })
 }
 

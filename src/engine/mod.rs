@@ -2,7 +2,7 @@
 //! kind of work.
 //!
 //! A service is a struct whose fields are all that it may touch. It gathers facts, asks the
-//! [rules](crate::rules), and acts on the answer. `wiring.rs` joins them, and [`Engine`] is the
+//! [rules](crate::rules), and acts on the answer. `wiring` builds them in groups, and [`Engine`] is the
 //! handle that the command line, the MCP server and the fleet hold.
 
 pub mod briefs;
@@ -28,22 +28,12 @@ pub mod workspace;
 use std::path::Path;
 use std::sync::Arc;
 
-use self::briefs::Briefer;
-use self::claims::{Claims, Judge, Turns};
-use self::gate::{Gate, GreenCache, Inspector};
-use self::hooks::Hooks;
-use self::landing::Lander;
-use self::live::LiveTurns;
 pub use self::notices::{Notice, Notices};
-use self::operator::{Assigner, Operator, Undoer};
-use self::planning::{Drafts, PlanKeeper, PlanReader};
-use self::proof::OnDemand;
-use self::reconcile::{Reconciler, TrunkWatcher};
-use self::report::{Auditor, Changes, Doctor, DryRun, Reporter};
-use self::steering::Steering;
-use self::store::{Announcement, LifecycleLog, Reader, Store, Trunk};
-use self::team::{Lease, Remote, Syncer};
-use self::workspace::{Arenas, Cleanup, Environments, Places, StashGuard};
+use self::store::{Announcement, Trunk};
+pub use self::wiring::{
+    BlockServices, PlanningServices, ReportServices, RunServices, StorageServices, TestingServices,
+    UpkeepServices, WorkspaceServices,
+};
 use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Repo};
 use crate::process::Runner;
@@ -83,52 +73,23 @@ pub struct Engine {
     pub runner: Runner,
     pub notices: Notices,
 
-    pub assigner: Assigner,
-    pub claims: Claims,
-    pub judge: Arc<Judge>,
-    pub turns: Turns,
-    pub live: Arc<LiveTurns>,
-    pub briefer: Arc<Briefer>,
-    pub operator: Operator,
-    pub steering: Arc<Steering>,
-    pub undoer: Undoer,
-    pub plan_reader: PlanReader,
-    pub plan_keeper: PlanKeeper,
-    pub drafts: Drafts,
-    pub changes: Arc<Changes>,
-    pub gate: Arc<Gate>,
-    pub inspector: Arc<Inspector>,
-    pub green_cache: Arc<GreenCache>,
-    pub proofs: OnDemand,
-    pub lander: Arc<Lander>,
-    pub reconciler: Arc<Reconciler>,
-    pub watcher: Arc<TrunkWatcher>,
-    pub hooks: Hooks,
-    pub places: Arc<Places>,
-    pub arenas: Arc<Arenas>,
-    pub environments: Arc<Environments>,
-    pub stash_guard: StashGuard,
-    pub cleanup: Arc<Cleanup>,
-    pub lease: Arc<Lease>,
-    /// None without a team.
-    pub syncer: Option<Syncer>,
-    pub lifecycle_log: LifecycleLog,
-    pub reporter: Arc<Reporter>,
-    pub auditor: Arc<Auditor>,
-    pub doctor: Doctor,
-    pub dry_run: DryRun,
+    pub workspace: WorkspaceServices,
+    pub storage: StorageServices,
+    pub testing: TestingServices,
+    pub runs: RunServices,
+    pub upkeep: UpkeepServices,
+    pub reports: ReportServices,
+    pub planning: PlanningServices,
+    pub blocks: BlockServices,
 
     journal: Arc<Journal>,
-    reader: Arc<Reader>,
-    store: Arc<Store>,
-    remote: Option<Arc<Remote>>,
 }
 
 impl Engine {
     /// Opens the repository around `dir`, for whoever typed the command. `runner` can cancel what
     /// it runs.
     pub fn open(dir: &Path, runner: Runner, notices: Notices) -> Result<Self> {
-        wiring::wire(
+        wiring::build_engine(
             Repo::discover(dir)?,
             caller_from_environment(),
             runner,
@@ -145,7 +106,7 @@ impl Engine {
         let announcement = Announcement::new(&repo, &run)?;
         repo.cache_objects();
         Ok((
-            wiring::wire(repo, Caller::Run(run), Runner::default(), notices)?,
+            wiring::build_engine(repo, Caller::Run(run), Runner::default(), notices)?,
             announcement,
         ))
     }
@@ -157,7 +118,7 @@ impl Engine {
 
     /// The pipeline as this clone knows it.
     pub fn view(&self) -> Result<View> {
-        self.reader.view()
+        self.storage.reader.view()
     }
 
     /// Whether a `git tron start` of this clone is under way.
@@ -199,6 +160,7 @@ impl Engine {
             return Ok(view.find(name)?.block.clone());
         }
         let block = self
+            .workspace
             .places
             .block_here(view)
             .filter(|block| view.project.register.row(block).is_some());
@@ -211,7 +173,8 @@ impl Engine {
     /// The block whose arena or branch the command was typed in, if there is a pipeline to have
     /// one.
     pub fn block_here(&self) -> Option<BlockName> {
-        self.places
+        self.workspace
+            .places
             .block_here(&self.view().or_log("read the pipeline")?)
     }
 
@@ -222,7 +185,7 @@ impl Engine {
         let accepted = if is_idle {
             self.trunk.try_tip()?
         } else {
-            self.reader.draft()?.state.trunk
+            self.storage.reader.draft()?.state.trunk
         };
         match accepted.or_else(|| self.repo.here.head()) {
             Some(commit) => self.scaffold.workflow(commit),
@@ -232,17 +195,18 @@ impl Engine {
 
     /// Begins the journal, if there is a trunk to begin it from.
     pub fn begin_journal(&self) -> Result<()> {
-        if self.remote.is_none() && self.trunk.try_tip()?.is_none() {
+        if self.storage.remote.is_none() && self.trunk.try_tip()?.is_none() {
             return Ok(());
         }
-        self.store.transact(|tx| {
+        self.storage.store.transact(|tx| {
             tx.begin_journal();
             Ok(())
         })
     }
 
     fn refresh(&self) -> Result<Option<String>> {
-        self.remote
+        self.storage
+            .remote
             .as_ref()
             .map_or(Ok(None), |remote| remote.refresh())
     }

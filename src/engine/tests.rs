@@ -45,7 +45,8 @@ impl Scratch {
         );
         let heard = Arc::clone(&notices);
         let listener = Notices::to(move |notice| heard.lock().push(notice));
-        let engine = wiring::wire(repo, Caller::Person, Runner::default(), listener).unwrap();
+        let engine =
+            wiring::build_engine(repo, Caller::Person, Runner::default(), listener).unwrap();
         Self {
             engine,
             block: "one".parse().unwrap(),
@@ -58,12 +59,14 @@ impl Scratch {
     fn build(&self) -> PathBuf {
         let arena = self
             .engine
+            .blocks
             .assigner
             .assign(AssignOptions::default())
             .unwrap()
             .arena;
         files::write(&arena.join("code"), "").unwrap();
         self.engine
+            .blocks
             .claims
             .commit_work(&self.block, "Build it")
             .unwrap();
@@ -72,6 +75,7 @@ impl Scratch {
 
     fn say(&self, word: Word) -> Vec<Step> {
         self.engine
+            .blocks
             .claims
             .say(&self.block, &Reply::new(word, "fine"))
             .unwrap()
@@ -92,6 +96,7 @@ fn the_store_records_nothing_on_facts_that_another_command_has_overtaken() {
         by: "someone",
     };
     let error = engine
+        .storage
         .store
         .decide(block, late, &Facts::default())
         .unwrap_err();
@@ -114,6 +119,7 @@ fn the_gate_remembers_green_and_never_red() {
     );
     let results = [project.commit, project.commit, built, built].map(|commit| {
         let tested = engine
+            .testing
             .gate
             .test(commit, &checks, TestOptions::new(&project))
             .unwrap();
@@ -133,13 +139,13 @@ fn the_pool_lends_a_checkout_to_one_borrower_at_a_time_and_cleans_it_in_between(
     let project = engine.view().unwrap().project;
     let preparer = Preparer::new(
         engine.repo.clone(),
-        engine.environments.clone(),
+        engine.workspace.environments.clone(),
         engine.runner.clone(),
         engine.notices.clone(),
     );
     let pool = Pool::new(
         engine.repo.clone(),
-        engine.places.clone(),
+        engine.workspace.places.clone(),
         Arc::new(preparer),
         Scrubber::new(engine.repo.clone()),
     );
@@ -189,8 +195,9 @@ fn dropping_a_block_saves_its_work_and_says_where() {
     } = &scratch;
     files::write(&scratch.build().join("draft"), "unsaved").unwrap();
     engine
+        .blocks
         .operator
-        .drop_block(block, crate::rules::Fate::Todo)
+        .drop_block(block, crate::rules::AfterDrop::Todo)
         .unwrap();
     let saved = engine
         .repo
@@ -219,6 +226,7 @@ fn cancelling_reaches_setup() {
     engine.runner.cancel();
     assert_eq!(
         engine
+            .blocks
             .assigner
             .assign(AssignOptions::default())
             .unwrap_err()
@@ -245,7 +253,7 @@ fn an_event_that_cannot_be_read_is_an_error_and_does_not_vanish() {
         &engine.journal.lock().unwrap(),
     )
     .unwrap();
-    let error = engine.reporter.history(None, 10).unwrap_err();
+    let error = engine.reports.reporter.history(None, 10).unwrap_err();
     assert!(
         error.message.starts_with(&format!(
             "decision {} of the journal cannot be read",

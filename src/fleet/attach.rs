@@ -12,11 +12,11 @@ use crate::project::{BlockName, Role};
 /// the block meanwhile.
 pub fn attach(engine: &Engine, block: &BlockName) -> Result<()> {
     engine.view()?.held(block)?;
-    engine.operator.with_block_seized(block, |_| {
+    engine.blocks.operator.with_block_seized(block, |_| {
         let view = engine.view()?;
         let active = view.held(block)?;
-        let arena = engine.arenas.open(&view, active)?;
-        let mut variables = engine.environments.for_agent(&arena, &active.workflow.gate)?;
+        let arena = engine.workspace.arenas.open(&view, active)?;
+        let mut variables = engine.workspace.environments.for_agent(&arena, &active.workflow.gate)?;
         let mut conversations = active.progress.conversations.values().filter(|conversation| conversation.dir == arena.path);
         let command = match conversations.find_map(drivers::to_reopen) {
             Some((program, args)) => {

@@ -23,7 +23,7 @@ pub struct Account {
 /// Seats one reviewer.
 pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> {
     engine.caller.check_operator("seat a reviewer")?;
-    engine.claims.ready_for_review(block)?;
+    engine.blocks.claims.ready_for_review(block)?;
     ask_for(engine, crew, block, Word::Approved)
 }
 
@@ -36,7 +36,7 @@ pub fn finish(
     account: &Account,
 ) -> Result<Steps> {
     engine.caller.check_operator("finish a block by hand")?;
-    engine.reconciler.reconcile()?;
+    engine.upkeep.reconciler.reconcile()?;
     engine.view()?.check_by_hand(block)?;
     warn_of_untracked_source(engine, block)?;
     let mut steps = Steps::new();
@@ -58,15 +58,19 @@ pub fn finish(
             .or(view.project.files.title(block));
         let more = match (active.due(), active.expected(), &account.evidence) {
             (Due::Judgement(pending), ..) => {
-                engine.judge.judge(block, &pending.reply, &pending.by)?
+                engine
+                    .blocks
+                    .judge
+                    .judge(block, &pending.reply, &pending.by)?
             }
             (_, Word::Confirmed, Some(evidence)) => engine
+                .blocks
                 .claims
                 .say(block, &Reply::new(Word::Confirmed, evidence))?,
             (Due::Turn(_), word @ (Word::Confirmed | Word::Approved), _) => {
                 ask_for(engine, &crew()?, block, word)?
             }
-            (_, word, _) => engine.claims.say(
+            (_, word, _) => engine.blocks.claims.say(
                 block,
                 &Reply::new(word, &summary.unwrap_or_else(|| block.to_string())),
             )?,
@@ -93,7 +97,7 @@ fn warn_of_untracked_source(engine: &Engine, block: &BlockName) -> Result<()> {
     else {
         return Ok(());
     };
-    let source: Vec<PathBuf> = engine.inspector.untracked_source(active)?;
+    let source: Vec<PathBuf> = engine.testing.inspector.untracked_source(active)?;
     if !source.is_empty() {
         engine.notices.warn(format!(
             "never added to git, and so not delivered: {}",
@@ -117,7 +121,12 @@ fn ask_for(engine: &Engine, crew: &Crew, block: &BlockName, word: Word) -> Resul
     }
     let active = view.active(block)?;
     match (active.due(), active.progress.stage.wall()) {
-        (Due::Judgement(pending), _) => engine.judge.judge(block, &pending.reply, &pending.by),
+        (Due::Judgement(pending), _) => {
+            engine
+                .blocks
+                .judge
+                .judge(block, &pending.reply, &pending.by)
+        }
         (_, Some(wall)) => {
             Err(Error::operator(format!("{block} is at a wall, {wall}"))
                 .suggest(view.next_for(block)))

@@ -28,7 +28,7 @@ impl<'a> Consultation<'a> {
         Ok(Self {
             seats,
             view,
-            checkout: seats.engine.plan_reader.checkout(view)?,
+            checkout: seats.engine.planning.plan_reader.checkout(view)?,
             conversation: None,
         })
     }
@@ -51,7 +51,7 @@ impl<'a> Consultation<'a> {
             let again = unreadable.as_ref().map(
                 |(message, why)| json!({"message": text::last_bytes(message, 8000), "why": why}),
             );
-            let briefing = engine.briefer.brief_on_goal(
+            let briefing = engine.blocks.briefer.brief_on_goal(
                 self.view,
                 goal,
                 errand,
@@ -144,7 +144,7 @@ impl<'a> Consultation<'a> {
         };
         let mut monitor = Monitor::new(engine, brake, None, briefing.word, prompt).told_aloud(role);
         let whose: String = format!("the {role}'s turn");
-        let answer = engine.stash_guard.around(self.view, &whose, || {
+        let answer = engine.workspace.stash_guard.around(self.view, &whose, || {
             crew.agent(role).turn(&request, &mut monitor)
         })?;
         let usage = monitor.end(&answer);
@@ -158,11 +158,14 @@ impl<'a> Consultation<'a> {
                 spec: None,
                 reported,
             });
-        engine.plan_keeper.record(&PipelineEvent::Consulted {
-            goal: goal.name.clone(),
-            by,
-            usage,
-        })?;
+        engine
+            .planning
+            .plan_keeper
+            .record(&PipelineEvent::Consulted {
+                goal: goal.name.clone(),
+                by,
+                usage,
+            })?;
         Ok(answer)
     }
 }

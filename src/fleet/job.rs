@@ -36,7 +36,7 @@ impl JobRunner<'_> {
     }
 
     fn work(&self, job: &Job) -> Result<()> {
-        let lander = &self.engine.lander;
+        let lander = &self.engine.blocks.lander;
         match job {
             Job::Seat(block) => self.take(block).and_then(|()| self.drive(job)),
             Job::Window(_) => lander.enter_window().and_then(|_window| self.drive(job)),
@@ -77,7 +77,7 @@ impl JobRunner<'_> {
             take_branch: self.options.take_branch.contains(block),
             borrowed: None,
         };
-        if engine.turns.take(block, &terms)? {
+        if engine.blocks.turns.take(block, &terms)? {
             self.taken.lock().push(block.clone());
         }
         Ok(())
@@ -95,12 +95,13 @@ impl JobRunner<'_> {
             };
             match active.due() {
                 Due::Judgement(pending) => engine
+                    .blocks
                     .judge
                     .judge(active.block, &pending.reply, &pending.by)
                     .map(drop)?,
-                Due::Landing => engine.lander.land_queued(job.blocks())?,
+                Due::Landing => engine.blocks.lander.land_queued(job.blocks())?,
                 _ if !self.seats.may_begin_turn() => return Ok(()),
-                Due::Turn(_) if engine.turns.wall_if_out_of_turns(&view, active)? => {}
+                Due::Turn(_) if engine.blocks.turns.wall_if_out_of_turns(&view, active)? => {}
                 _ => self.seats.take_turn(active.block)?,
             }
             self.waker.wake();

@@ -44,7 +44,7 @@ impl<'a> Monitor<'a> {
         word: Word,
         prompt: &str,
     ) -> Self {
-        let transcript = engine.live.begin_transcript(block, word, prompt);
+        let transcript = engine.runs.live.begin_transcript(block, word, prompt);
         let transcript = transcript.inspect_err(|error| {
             engine
                 .notices
@@ -214,7 +214,11 @@ impl<'a> BlockMonitor<'a> {
     pub fn end(mut self, answer: &Answer) -> Result<Turn> {
         self.monitor.end(answer);
         if self.published.is_some() {
-            self.monitor.engine.live.withdraw(&self.briefing.block)?;
+            self.monitor
+                .engine
+                .runs
+                .live
+                .withdraw(&self.briefing.block)?;
         }
         Ok(Turn {
             failed: answer.failure.is_some(),
@@ -293,6 +297,7 @@ impl<'a> BlockMonitor<'a> {
         });
         if is_news && engine.caller.run().is_some() {
             engine
+                .runs
                 .live
                 .publish(block, &live)
                 .or_log("show a turn under way");

@@ -27,7 +27,7 @@ pub struct RunOptions {
 /// Refuses a project that no agent could work on.
 pub fn check_project(engine: &Engine, view: &View) -> Result<()> {
     engine.repo.identity()?;
-    engine.lease.length()?;
+    engine.runs.lease.length()?;
     view.check_can_land()?;
     for doc in view.project.layout.required_docs() {
         if view.project.files.doc(doc)?.is_none() {

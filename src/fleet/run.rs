@@ -124,7 +124,7 @@ impl<'a> Run<'a> {
             waker: Waker(sender),
             taken: Default::default(),
         };
-        engine.steering.enlist()?;
+        engine.runs.steering.enlist()?;
         let waker = jobs.waker.clone();
         announcement
             .listen(move || waker.wake())
@@ -148,7 +148,7 @@ impl<'a> Run<'a> {
         ) = (&self.jobs, Instant::now());
         let before = engine.view()?;
         let (mut memory, mut notifier) = (Memory::default(), Notifier::new(engine, &before));
-        engine.reconciler.reconcile_with(Recheck::Always)?;
+        engine.upkeep.reconciler.reconcile_with(Recheck::Always)?;
         thread::scope(|threads| {
             let (_alive, over) = mpsc::channel::<()>();
             threads.spawn(|| keep_lease(jobs, over));
@@ -159,7 +159,7 @@ impl<'a> Run<'a> {
         if brake
             .reason()
             .is_none_or(|reason| reason.kind != Kind::Unreachable)
-            && let Err(error) = engine.lease.give_up()
+            && let Err(error) = engine.runs.lease.give_up()
         {
             engine
                 .notices
@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
         }
         let view = engine.view()?;
         if view.moved.is_some() {
-            engine.watcher.mark_as_suspect()?;
+            engine.storage.watcher.mark_as_suspect()?;
         }
         let stopped = options
             .scope
@@ -176,7 +176,7 @@ impl<'a> Run<'a> {
             .or_else(|| {
                 let asked = Error::operator("the run has stopped, as you asked")
                     .help("git tron start goes on from here");
-                (engine.steering.orders().pace == Pace::Stopping).then_some(asked)
+                (engine.runs.steering.orders().pace == Pace::Stopping).then_some(asked)
             });
         let summary = Summary::new(
             engine,
@@ -212,7 +212,7 @@ impl<'a> Run<'a> {
             // Before the view is read, so that the view is never older than a taking.
             memory.begun.extend(runner.taken.lock().drain(..));
             let view = engine.view()?;
-            let orders = engine.steering.orders();
+            let orders = engine.runs.steering.orders();
             brake.set_budget(Budget {
                 dollars: orders.max_cost.or(options.budget.dollars),
                 tokens: orders.max_tokens.or(options.budget.tokens),
@@ -285,6 +285,7 @@ impl<'a> Run<'a> {
                 schedule.arenas_to_shelve().into_iter().cloned().collect();
             for block in to_shelve.difference(&memory.shelved) {
                 engine
+                    .workspace
                     .arenas
                     .shelve(&view, block)
                     .or_log("remove a stopped block's arena");
@@ -300,7 +301,7 @@ impl<'a> Run<'a> {
                         .or_log("report a job's end");
                     engine
                         .view()
-                        .map(|view| engine.arenas.retire_finished(&view, job.blocks()))
+                        .map(|view| engine.workspace.arenas.retire_finished(&view, job.blocks()))
                         .or_log("retire arenas");
                 });
             }
@@ -317,7 +318,7 @@ impl<'a> Run<'a> {
             // made now.
             has_reconciled = signal.is_err() && brake.reason().is_none();
             if has_reconciled {
-                engine.reconciler.reconcile()?;
+                engine.upkeep.reconciler.reconcile()?;
             }
             for signal in signal.into_iter().chain(self.signals.try_iter()) {
                 if let Signal::Ended(job, result) = signal {
@@ -338,14 +339,14 @@ impl<'a> Run<'a> {
             // What has just landed may be what mends a red trunk.
             let may_lift_halt = view.state.halt().is_some() && !matches!(job, Job::Seat(_));
             return if may_lift_halt {
-                engine.reconciler.reconcile()
+                engine.upkeep.reconciler.reconcile()
             } else {
                 Ok(())
             };
         };
         let failures = memory.failures.entry(block.clone()).or_default();
         *failures += 1;
-        engine.lease.warn_if_taken_over(block)?;
+        engine.runs.lease.warn_if_taken_over(block)?;
         // A move of the trunk that has been accepted since only overtook the job.
         let met_a_move = matches!(error.next.as_deref(), Some(NextAction::ExamineMove { .. }));
         let recovery = schedule::recovery(
@@ -365,12 +366,17 @@ impl<'a> Run<'a> {
             Recovery::StopRun => self.jobs.seats.brake.pull(error),
             Recovery::Wall
                 if engine
+                    .blocks
                     .turns
                     .stop(block, Cause::Setup, &error.message)
                     .or_log("record a wall")
                     .is_some() => {}
             Recovery::Wall | Recovery::Park => {
-                engine.turns.release(block).or_log("let go of a block");
+                engine
+                    .blocks
+                    .turns
+                    .release(block)
+                    .or_log("let go of a block");
                 memory.parked.insert(block.clone(), error);
             }
         }
@@ -392,13 +398,13 @@ fn keep_lease(
     if engine.trunk.remote.is_none() {
         return;
     }
-    let interval = match engine.lease.length() {
+    let interval = match engine.runs.lease.length() {
         Ok(length) => (length / 6).min(Duration::from_secs(10)),
         Err(error) => return brake.pull(error),
     };
     let mut was_renewed = true;
     while over.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-        let renewed = engine.lease.renew_if_due();
+        let renewed = engine.runs.lease.renew_if_due();
         if let Some(error) = renewed.as_ref().err().filter(|_| was_renewed) {
             engine.notices.warn(format!(
                 "this run's lease was not renewed, so others may take its blocks: {error}"

@@ -46,14 +46,15 @@ impl<'a> Seats<'a> {
     }
 
     pub fn may_begin_turn(&self) -> bool {
-        self.brake.no_more_turns().is_none() && self.engine.steering.orders().pace != Pace::Paused
+        self.brake.no_more_turns().is_none()
+            && self.engine.runs.steering.orders().pace != Pace::Paused
     }
 
     /// Takes the turn that is due, and records it. A program that fails is run again, for as long
     /// as that may help.
     pub fn take_turn(&self, block: &BlockName) -> Result<()> {
-        let _turn = self.engine.live.lock_turn(block)?;
-        let (engine, mut briefing) = (self.engine, self.engine.briefer.brief(block)?);
+        let _turn = self.engine.runs.live.lock_turn(block)?;
+        let (engine, mut briefing) = (self.engine, self.engine.blocks.briefer.brief(block)?);
         let (mut patience, mut second_chance) = (self.patience()?, true);
         let (at, name, role) = (
             briefing.checkpoint.clone(),
@@ -107,7 +108,7 @@ impl<'a> Seats<'a> {
                     ));
                 }
                 Some(failure) => {
-                    let steps = engine.turns.stop(block, Cause::Agent, &cause)?;
+                    let steps = engine.blocks.turns.stop(block, Cause::Agent, &cause)?;
                     // Three blocks that each take too long are three long blocks.
                     let is_alike =
                         failure != Failure::TimedOut || answer.message.contains("silence");
@@ -123,7 +124,7 @@ impl<'a> Seats<'a> {
             }
             // Its checkout goes back first, so that the conversation can go on in the same one.
             drop(briefing);
-            briefing = engine.briefer.brief(block)?;
+            briefing = engine.blocks.briefer.brief(block)?;
         }
         Ok(())
     }
@@ -172,7 +173,7 @@ impl<'a> Seats<'a> {
         )));
         blocks
             .iter()
-            .try_for_each(|block| engine.turns.excuse(block))
+            .try_for_each(|block| engine.blocks.turns.excuse(block))
     }
 
     fn paused_by(&self, failure: Failure, cause: &str) -> Error {
@@ -243,9 +244,12 @@ impl<'a> Seats<'a> {
             format!("the {role}'s turn on {block}"),
             BlockMonitor::new(engine, &self.brake, briefing, prompt, by),
         );
-        let answer = engine.stash_guard.around(&engine.view()?, &whose, || {
-            self.crew.agent(*role).turn(&request, &mut monitor)
-        })?;
+        let answer = engine
+            .workspace
+            .stash_guard
+            .around(&engine.view()?, &whose, || {
+                self.crew.agent(*role).turn(&request, &mut monitor)
+            })?;
         let turn = monitor.end(&answer)?;
         let turn = match answer.failure {
             // What crashed a conversation may crash it again, so the next is begun afresh.
@@ -260,6 +264,7 @@ impl<'a> Seats<'a> {
             _ => turn,
         };
         engine
+            .blocks
             .turns
             .record(briefing, &turn, &answer.message)
             .map(|steps| (answer, steps))
@@ -276,10 +281,10 @@ impl<'a> Seats<'a> {
         let (engine, worktree) = (self.engine, self.engine.repo.worktree_at(dir));
         let variables = worktree.as_ref().map_or_else(
             || Ok(env::inherited()),
-            |own| engine.environments.for_agent(own, &workflow.gate),
+            |own| engine.workspace.environments.for_agent(own, &workflow.gate),
         )?;
         // A sandbox may run no command at all if a folder that it is given is missing.
-        let checkouts: PathBuf = engine.places.pool();
+        let checkouts: PathBuf = engine.workspace.places.pool();
         files::make_folder(&checkouts)?;
         Ok(Request {
             block: None,
@@ -346,7 +351,7 @@ fn clock(time: Timestamp) -> String {
 /// The aide's advice, if it gives any in time.
 pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
     const PATIENCE: Duration = Duration::from_secs(60);
-    let (prompt, checkout) = engine.briefer.brief_aide()?;
+    let (prompt, checkout) = engine.blocks.briefer.brief_aide()?;
     let seats = Seats::new(engine, crew, Brake::default(), AtALimit::Pause);
     let request = seats.request(
         Word::Advice,
@@ -365,7 +370,7 @@ pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
     )?;
     let usage = monitor.end(&answer);
     if let Some(run) = engine.caller.run() {
-        engine.turns.record_advice(run, usage)?;
+        engine.blocks.turns.record_advice(run, usage)?;
     }
     Ok(Reply::parse(&answer.message, Role::Aide)
         .or_log("read the advice")

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::agent::{Answer, Request, Tally};
 use super::failure::Failure;
 use crate::error::Result;
-use crate::process::{Attendant, Command, Finished, Outcome, Purpose, Stream};
+use crate::process::{Command, CommandObserver, Finished, Outcome, Purpose, Stream};
 
 /// How long a program that has answered, or has been asked to stop, is given to exit by itself.
 const TIME_TO_EXIT: Duration = Duration::from_secs(3);
@@ -143,7 +143,7 @@ impl Turn<'_> {
     }
 }
 
-impl Attendant for Turn<'_> {
+impl CommandObserver for Turn<'_> {
     fn hear(&mut self, stream: Stream, line: &[u8]) {
         let events = self.dialogue.read(stream, line);
         self.pass_on(events);

@@ -98,7 +98,10 @@ impl Summary {
             .iter()
             .filter(|row| options.scope.covers(&row.block))
         {
-            let mut state = engine.reporter.block_state(after, &standings, row)?;
+            let mut state = engine
+                .reports
+                .reporter
+                .block_state(after, &standings, row)?;
             if after.held(&row.block).is_ok() {
                 state.driver = Some(HeldBy::Nobody);
             }
@@ -108,14 +111,14 @@ impl Summary {
                 remaining.push(Remaining {
                     state,
                     error: parked.remove(&row.block),
-                    next: engine.reporter.next_for(after, &row.block)?,
+                    next: engine.reports.reporter.next_for(after, &row.block)?,
                 });
             } else if !was_done.contains(&row.block) {
                 done.push(state);
             }
         }
         let (complete, deferred) = (remaining.is_empty(), after.state.owed.len());
-        let mut follow_ups = engine.reporter.follow_ups(after);
+        let mut follow_ups = engine.reports.reporter.follow_ups(after);
         follow_ups
             .retain(|note| options.scope.covers(&note.block) && !was_done.contains(&note.block));
         // To say how to go on is no help if all that is left has been set aside.

@@ -160,11 +160,14 @@ impl<'a> Git<'a> {
     }
 
     pub fn failure(&self, output: &Output) -> Error {
-        Error::system(format!(
-            "{} failed: {}",
-            self.name(),
-            String::from_utf8_lossy(&output.stderr).trim()
-        ))
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let message = format!("{} failed: {}", self.name(), stderr.trim());
+        // Git has no exit status for a full disk. It only passes on the operating system's words.
+        if stderr.contains("No space left") || stderr.contains("quota exceeded") {
+            Error::disk_full(message)
+        } else {
+            Error::system(message)
+        }
     }
 
     fn name(&self) -> String {

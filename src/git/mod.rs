@@ -31,7 +31,7 @@ pub use self::lock::Lock;
 pub use self::objects::{Change, Commit, Folder};
 pub use self::reflog::ReflogEntry;
 pub use self::refs::{head_ref, is_ref_name};
-pub use self::remote::{Patience, Pushed};
+pub use self::remote::{Effort, Pushed};
 pub use self::submodule::{Submodule, submodules_in};
 pub use self::trunk::Moved;
 pub use self::worktree::{Ignored, Worktree};

@@ -17,7 +17,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 
 /// How hard to try to reach a remote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Patience {
+pub enum Effort {
     /// Once, and not for long: for a command that can do without.
     Brief,
     Full,
@@ -56,7 +56,7 @@ impl Repo {
         &self,
         remote: &str,
         refspecs: &[String],
-        patience: Patience,
+        patience: Effort,
         lock: &Lock,
     ) -> Result<()> {
         if !remote.contains(['/', ':']) && self.config(&format!("remote.{remote}.url")).is_none() {
@@ -78,8 +78,8 @@ impl Repo {
             .args(["--no-recurse-submodules", "--", remote])
             .args(refspecs);
         let (timeout, pauses) = match patience {
-            Patience::Brief => (Duration::from_secs(10), BACKOFF.with_max_times(0)),
-            Patience::Full => (TIMEOUT, BACKOFF),
+            Effort::Brief => (Duration::from_secs(10), BACKOFF.with_max_times(0)),
+            Effort::Full => (TIMEOUT, BACKOFF),
         };
         persist(
             remote,

@@ -95,14 +95,20 @@ impl Call<'_> {
 
     /// Runs `commands`, unless this very tree has passed them.
     pub(super) fn verify_unless_passed(&mut self, commands: &[String]) -> Result<()> {
-        if commands.is_empty() || self.engine.green_cache.is_green(self.cache_key(commands)?) {
+        if commands.is_empty()
+            || self
+                .engine
+                .testing
+                .green_cache
+                .is_green(self.cache_key(commands)?)
+        {
             return Ok(());
         }
         self.verify(commands)
     }
 
     fn verify(&mut self, commands: &[String]) -> Result<()> {
-        let (cache, key) = (&self.engine.green_cache, self.cache_key(commands)?);
+        let (cache, key) = (&self.engine.testing.green_cache, self.cache_key(commands)?);
         cache.note(&key, Outcome::Red, "");
         for command in commands {
             self.run(command, Expectation::Zero)?;
@@ -197,16 +203,17 @@ impl Call<'_> {
         let timeout = spec.map_or(gate.timeout(), |(_, spec)| spec.timeout);
         let mut variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
         if self.block.is_some() {
-            variables =
-                self.engine
-                    .environments
-                    .redirect(variables, &self.engine.repo.here, gate)?;
+            variables = self.engine.workspace.environments.redirect(
+                variables,
+                &self.engine.repo.here,
+                gate,
+            )?;
         }
         self.engine.notices.busy(
             self.block.as_ref(),
             format!("running `{}`", text::one_line(command, 200)),
         );
-        let finished = self.engine.gate.run(
+        let finished = self.engine.testing.gate.run(
             Command::shell(command, &self.root, variables, timeout),
             gate,
         )?;

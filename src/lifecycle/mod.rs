@@ -73,13 +73,14 @@ impl<'e> Call<'e> {
     pub fn new(engine: &'e Engine) -> Self {
         let is_in_flight = |block: &BlockName| {
             engine
+                .storage
                 .lifecycle_log
                 .documents(block)
                 .or_log("read the journal")
                 .flatten()
                 .is_some()
         };
-        let block = engine.places.arena_here().filter(is_in_flight);
+        let block = engine.workspace.places.arena_here().filter(is_in_flight);
         let receipt = Receipt {
             schema_version: 1,
             operation: "",
@@ -111,7 +112,12 @@ impl<'e> Call<'e> {
     /// Turns to a block's arena, from wherever the call was made.
     fn enter(&mut self, name: &str) -> Result<()> {
         let (block, view) = (self.engine.block(Some(name))?, self.engine.view()?);
-        self.root = self.engine.arenas.open(&view, view.active(&block)?)?.path;
+        self.root = self
+            .engine
+            .workspace
+            .arenas
+            .open(&view, view.active(&block)?)?
+            .path;
         self.block = Some(block);
         Ok(())
     }

@@ -138,6 +138,7 @@ impl Call<'_> {
 
     fn own_documents(&self, block: &BlockName) -> Result<Value> {
         self.engine
+            .storage
             .lifecycle_log
             .documents(block)?
             .ok_or_else(|| Error::refused(format!("{block} is not in flight")))
@@ -182,10 +183,12 @@ impl Call<'_> {
                 .iter()
                 .map(|(doc, value)| (doc.to_string(), value.clone()))
                 .collect();
-            return self
-                .engine
-                .lifecycle_log
-                .record_in(block, &what, &docs, proof.as_deref());
+            return self.engine.storage.lifecycle_log.record_in(
+                block,
+                &what,
+                &docs,
+                proof.as_deref(),
+            );
         }
         for (doc, value) in docs {
             let json = serde_json::to_string_pretty(value).could_not("write JSON")? + "\n";
@@ -198,7 +201,7 @@ impl Call<'_> {
         }
         // The files are the lifecycle's state. It goes on in a repository where no commit can be
         // made.
-        if let Err(error) = self.engine.lifecycle_log.record(what) {
+        if let Err(error) = self.engine.storage.lifecycle_log.record(what) {
             self.engine.notices.warn(format!(
                 "this step is not in the journal: {}",
                 error.message

@@ -38,17 +38,18 @@ pub(super) struct Say {
 }
 
 pub(super) fn status(engine: &Engine, _: Nothing) -> Result<Value> {
-    serde_json::to_value(engine.reporter.overview(&engine.fresh_view()?)?).could_not("write JSON")
+    serde_json::to_value(engine.reports.reporter.overview(&engine.fresh_view()?)?)
+        .could_not("write JSON")
 }
 
 pub(super) fn next(engine: &Engine, _: Nothing) -> Result<Value> {
-    let upcoming = engine.reporter.upcoming(&engine.fresh_view()?)?;
+    let upcoming = engine.reports.reporter.upcoming(&engine.fresh_view()?)?;
     with_next(&upcoming, &upcoming.next)
 }
 
 pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
     let block = arguments.id.map(|id| engine.block(Some(&id))).transpose()?;
-    let assignment = engine.assigner.assign(AssignOptions {
+    let assignment = engine.blocks.assigner.assign(AssignOptions {
         wanted: block.as_ref(),
         ..AssignOptions::default()
     })?;
@@ -57,20 +58,20 @@ pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
 
 pub(super) fn say(engine: &Engine, arguments: Say) -> Result<Value> {
     let block = engine.block(arguments.id.as_deref())?;
-    let reply = engine.claims.read_reply(&block, &arguments.reply)?;
+    let reply = engine.blocks.claims.read_reply(&block, &arguments.reply)?;
     arguments
         .commit
-        .map(|message| engine.claims.commit_work(&block, &message))
+        .map(|message| engine.blocks.claims.commit_work(&block, &message))
         .transpose()?;
-    let steps = engine.claims.say(&block, &reply)?;
-    let report = engine.reporter.report_on(&engine.view()?, &block)?;
+    let steps = engine.blocks.claims.say(&block, &reply)?;
+    let report = engine.reports.reporter.report_on(&engine.view()?, &block)?;
     let mut result = with_next(&report, &report.next)?;
     result["ok"] = json!(!steps.iter().any(Step::is_refusal));
     result["events"] = steps
         .into_iter()
         .filter_map(|step| step.of(&block).describe())
         .collect();
-    if let Some(brief) = engine.briefer.next_by_hand(&block)? {
+    if let Some(brief) = engine.blocks.briefer.next_by_hand(&block)? {
         result["brief"] = json!(brief);
     }
     Ok(result)
@@ -104,19 +105,19 @@ pub(super) struct Diff {
 
 pub(super) fn tell(engine: &Engine, Message { id, text }: Message) -> Result<Value> {
     let block = engine.block(Some(&id))?;
-    Ok(json!({"ok": true, "reaches": engine.operator.tell(&block, &text)?, "block": block}))
+    Ok(json!({"ok": true, "reaches": engine.blocks.operator.tell(&block, &text)?, "block": block}))
 }
 
 pub(super) fn answer(engine: &Engine, Message { id, text }: Message) -> Result<Value> {
     engine.caller.check_operator("answer a wall this way")?;
     let block = engine.block(Some(&id))?;
-    engine.operator.answer(&block, &text)?;
-    let report = engine.reporter.report_on(&engine.view()?, &block)?;
+    engine.blocks.operator.answer(&block, &text)?;
+    let report = engine.reports.reporter.report_on(&engine.view()?, &block)?;
     with_next(&report, &report.next)
 }
 
 pub(super) fn diff(engine: &Engine, Diff { id }: Diff) -> Result<Value> {
     let view = engine.fresh_view()?;
     let block = engine.block_in(&view, Some(&id))?;
-    Ok(json!({"diff": engine.changes.patch(&view, &block, 64 << 10)?, "block": block}))
+    Ok(json!({"diff": engine.reports.changes.patch(&view, &block, 64 << 10)?, "block": block}))
 }

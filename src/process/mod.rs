@@ -1,9 +1,9 @@
 //! The executor: the one place that runs a test, a setup command or an agent.
 
-mod attendant;
 pub mod env;
 mod family;
 mod group;
+mod observer;
 mod output;
 mod runner;
 mod table;
@@ -19,10 +19,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use self::attendant::Attendance;
-pub use self::attendant::{Attendant, Feed, Stream};
 use self::group::Group;
 pub use self::group::{has_daemons_from, stop_everything};
+use self::observer::Attendance;
+pub use self::observer::{CommandObserver, Feed, Stream};
 use self::output::Drain;
 pub use self::output::Tail;
 pub use self::runner::{Purpose, Runner};
@@ -105,14 +105,14 @@ impl<'a> Command<'a> {
     fn supervise(
         mut self,
         runner: &Runner,
-        attendant: Option<&mut dyn Attendant>,
+        observer: Option<&mut dyn CommandObserver>,
     ) -> io::Result<Finished> {
         let began = Instant::now();
         let mut group = Group::new(runner)?;
         group.add_variables(&mut self.env);
         self.env.insert("PWD".into(), self.dir.into());
         let (copy_to, pieces) = mpsc::sync_channel(64);
-        let mut attendance = attendant.map(|attendant| Attendance::new(attendant, pieces));
+        let mut attendance = observer.map(|observer| Attendance::new(observer, pieces));
         let copy_to = attendance.is_some().then_some(copy_to);
         let (stdout, stdout_end) = Drain::new(Stream::Stdout, self.stdout_bytes, copy_to.clone())?;
         let (stderr, stderr_end) = Drain::new(Stream::Stderr, TAIL_BYTES, copy_to)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Attendant, Command, Finished, group};
+use super::{Command, CommandObserver, Finished, group};
 use crate::error::{Context, Error, Result};
 
 /// Why a command is run.
@@ -39,27 +39,27 @@ impl Runner {
         self.run_with(purpose, command, None)
     }
 
-    /// Runs a command, until it exits or its attendant ends it. That counts as a timeout, and
+    /// Runs a command, until it exits or its observer ends it. That counts as a timeout, and
     /// touches no other command.
     pub fn attend(
         &self,
         purpose: Purpose,
         command: Command<'_>,
-        attendant: &mut dyn Attendant,
+        observer: &mut dyn CommandObserver,
     ) -> Result<Finished> {
-        self.run_with(purpose, command, Some(attendant))
+        self.run_with(purpose, command, Some(observer))
     }
 
     fn run_with(
         &self,
         purpose: Purpose,
         command: Command<'_>,
-        attendant: Option<&mut dyn Attendant>,
+        observer: Option<&mut dyn CommandObserver>,
     ) -> Result<Finished> {
         let _span =
             tracing::info_span!("command", %purpose, dir = %command.dir.display()).entered();
         let finished = command
-            .supervise(self, attendant)
+            .supervise(self, observer)
             .could_not(format_args!("run the {purpose} command"))?;
         tracing::debug!(outcome = %finished.outcome, code = finished.code, "ended");
         if self.is_cancelled() {

@@ -1,14 +1,12 @@
 //! `pipeline.md`: the blocks, what each waits on, and the stamps.
 
-mod index;
-
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use gix::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use self::index::Index;
 use super::BranchPrefix;
 use super::table::{self, Cell, Columns, End};
 use super::{BlockName, check_conflicts, name};
@@ -78,8 +76,10 @@ pub struct Register {
     /// The positions of the rows that the first row depends on, then of those for the second, and
     /// so on.
     needs: Vec<usize>,
-    by_id: Index,
-    by_block: Index,
+    /// The position of each row, by its id in lower case.
+    by_id: HashMap<String, usize>,
+    /// The position of each row, by its block name in lower case.
+    by_block: HashMap<String, usize>,
     end: End,
     /// For each row, those that depend on it. Few commands need it.
     dependents: OnceLock<Vec<Vec<usize>>>,
@@ -104,17 +104,16 @@ impl Register {
         // A row may depend on a later one, so the `depends on` cells are kept, end to end, until
         // all rows are known.
         let (mut wanted, mut cuts) = (String::new(), vec![0]);
-        let (mut by_id, mut by_block) = (
-            Index::new(|row| &row.id, lines),
-            Index::new(|row| row.block.as_str(), lines),
-        );
+        let mut by_id = HashMap::with_capacity(lines);
+        let mut by_block = HashMap::with_capacity(lines);
         let end = table::read(file, &source, |columns, cells| {
             let row = row(file, &source, columns, cells)?;
-            for (what, index, column) in [
-                ("id", &mut by_id, columns.id),
-                ("block", &mut by_block, columns.block),
+            for (what, name, index, column) in [
+                ("id", row.id.as_str(), &mut by_id, columns.id),
+                ("block", row.block.as_str(), &mut by_block, columns.block),
             ] {
-                if let Err(name) = index.add(&rows, &row) {
+                let earlier = index.insert(name.to_lowercase(), rows.len());
+                if earlier.is_some() {
                     return Err(Error::invalid(format!(
                         "duplicate {what}: an earlier row is `{name}` too"
                     ))
@@ -153,8 +152,8 @@ impl Register {
 
     pub fn row(&self, block: &BlockName) -> Option<&Row> {
         self.by_block
-            .find(&self.rows, block.as_str())
-            .map(|at| &self.rows[at])
+            .get(&block.as_str().to_lowercase())
+            .map(|&at| &self.rows[at])
             .filter(|row| row.block == *block)
     }
 
@@ -277,9 +276,11 @@ impl Register {
     }
 
     fn position(&self, name: &str) -> Option<usize> {
+        let name = name.to_lowercase();
         self.by_id
-            .find(&self.rows, name)
-            .or_else(|| self.by_block.find(&self.rows, name))
+            .get(&name)
+            .or_else(|| self.by_block.get(&name))
+            .copied()
     }
 
     fn positions_needed(&self, row: &Row) -> &[usize] {

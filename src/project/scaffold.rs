@@ -8,13 +8,13 @@ use super::{
     BlockName, Layout, Project, ProjectFiles, Prompts, Register, Spec, Workflow, block, decode,
     is_a_link, prompt, register, too_large, without_bom,
 };
-use crate::cache::{self, Cache};
 use crate::error::OrLog;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{BlobId, CommitId, ContentId, Folder, Repo, TreeId};
 use crate::project::Goal;
 use crate::text;
+use quick_cache::sync::Cache;
 
 /// The limit for every file of the scaffold but the register.
 pub(super) const FILE_BYTES: usize = block::MAX_BYTES;
@@ -63,11 +63,11 @@ impl Scaffold {
         let mut scaffold = Self {
             layout: Layout::in_folder(&repo.here.path).unwrap_or(Layout::TOP_LEVEL),
             repo,
-            registers: cache::holding(4),
-            settings: cache::holding(4),
-            folders: cache::holding(16),
-            specs: cache::holding(2048),
-            contents: cache::holding(64),
+            registers: Cache::new(4),
+            settings: Cache::new(4),
+            folders: Cache::new(16),
+            specs: Cache::new(2048),
+            contents: Cache::new(64),
         };
         if let Some(trunk) = trunk {
             scaffold.layout = scaffold.home(trunk)?.layout;

@@ -34,12 +34,12 @@ pub use self::checks::{Check, Tested, slow_regression};
 pub use self::conflicts::{Additions, Resolution, additions, resolution};
 pub use self::history::History;
 pub use self::machine::{
-    ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingFate, MergeCheck,
+    ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingAfterMove, MergeCheck,
     Mergeability, Need, Publication, Recheck, decide,
 };
 pub use self::paths::{forbidden, off_limits};
 pub use self::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};
-pub use self::records::{Fate, Terms, review_heading};
+pub use self::records::{AfterDrop, Terms, review_heading};
 pub use self::standings::{Standing, Standings};
 pub use self::streak::Streaks;
 pub use self::view::View;

@@ -1,7 +1,7 @@
 //! Chooses what someone should do next.
 
 use super::{ActiveBlock, Due, Standing, View};
-use crate::next_action::{BlockAction, NextAction, Preparation};
+use crate::next_action::{BlockAction, ClaimWord, NextAction, Preparation};
 use crate::project::{BlockName, Word};
 use crate::state::{Cause, Holder, Proof, Stage};
 
@@ -115,7 +115,7 @@ fn in_flight(id: &str, active: &ActiveBlock<'_>) -> NextAction {
         (Stage::MergedOutside { red: Some(_), .. }, _) => NextAction::MendTrunk,
         (Stage::MergedOutside { .. }, _) => NextAction::TestOutsideMerge,
         (Stage::Submitted(_), _) => NextAction::AwaitPullRequest {
-            block: active.block.clone(),
+            id: id.to_owned(),
             branch: active.workflow.landing.branch_prefix.branch(active.block),
         },
         (Stage::Walled { wall, .. }, _)
@@ -165,6 +165,11 @@ fn by_hand(active: &ActiveBlock<'_>) -> BlockAction {
         },
         _ if progress.landing.is_some() && progress.feedback.is_none() => Preparation::Nothing,
         _ => Preparation::CommitWork,
+    };
+    let word = match word {
+        Word::Merged => ClaimWord::Merged,
+        Word::Wrapped => ClaimWord::Wrapped,
+        _ => ClaimWord::Done,
     };
     BlockAction::Claim { word, after }
 }

@@ -83,7 +83,7 @@ pub(super) fn assignment(project: &Project, block: &BlockName, terms: &Terms) ->
 
 /// What becomes of a block that is dropped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Fate {
+pub enum AfterDrop {
     #[default]
     Todo,
     Hold,
@@ -91,18 +91,18 @@ pub enum Fate {
 }
 
 /// Takes a block out of flight, and stamps its fate.
-pub(super) fn dropping(project: &Project, block: &BlockName, by: &str, fate: Fate) -> Steps {
+pub(super) fn dropping(project: &Project, block: &BlockName, by: &str, fate: AfterDrop) -> Steps {
     let how = match fate {
-        Fate::Todo => "",
-        Fate::Hold => ", and put on hold",
-        Fate::Cancelled => ", and cancelled",
+        AfterDrop::Todo => "",
+        AfterDrop::Hold => ", and put on hold",
+        AfterDrop::Cancelled => ", and cancelled",
     };
     let is_unstamped = project.workflow.squashes()
         && project
             .register
             .row(block)
             .is_some_and(|row| row.status == Status::Todo);
-    let stamp = (fate != Fate::Todo || !is_unstamped).then(|| stamp(block, fate));
+    let stamp = (fate != AfterDrop::Todo || !is_unstamped).then(|| stamp(block, fate));
     [Step::Dropped {
         reason: format!("by {by}{how}"),
     }]
@@ -111,11 +111,11 @@ pub(super) fn dropping(project: &Project, block: &BlockName, by: &str, fate: Fat
     .collect()
 }
 
-pub(super) fn stamp(block: &BlockName, fate: Fate) -> Step {
+pub(super) fn stamp(block: &BlockName, fate: AfterDrop) -> Step {
     let (subject, mark) = match fate {
-        Fate::Todo => (format!("Put {block} back to todo"), Mark::Dropped),
-        Fate::Hold => (format!("Put {block} on hold"), Mark::Held),
-        Fate::Cancelled => (format!("Cancel {block}"), Mark::Cancelled),
+        AfterDrop::Todo => (format!("Put {block} back to todo"), Mark::Dropped),
+        AfterDrop::Hold => (format!("Put {block} on hold"), Mark::Held),
+        AfterDrop::Cancelled => (format!("Cancel {block}"), Mark::Cancelled),
     };
     owe(subject, Record::new(mark, block), None)
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::{Event, PipelineEvent, Snapshot, Verdict};
-use crate::cache::{self, Cache};
 use crate::error::{Context, Error, Result};
 use crate::git::{BlobId, Commit, CommitId, Lock, Repo};
 use crate::project::BlockName;
 use crate::text;
+use quick_cache::sync::Cache;
 
 pub const STATE_REF: &str = "refs/tron/state";
 /// All that version 2 adds is optional, so it reads version 1 as it is. `docs/architecture.md`
@@ -78,7 +78,7 @@ impl Journal {
     pub fn new(repo: Arc<Repo>) -> Self {
         Self {
             repo,
-            verdicts: cache::holding(4),
+            verdicts: Cache::new(4),
         }
     }
 

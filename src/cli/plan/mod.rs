@@ -135,7 +135,14 @@ impl<'a> Session<'a> {
     pub fn goal(&self, text: &str) -> Result<Goal> {
         Goal::find_or_new(
             text,
-            &self.engine.plan_reader.base()?.project.files.goals()?,
+            &self
+                .engine
+                .planning
+                .plan_reader
+                .base()?
+                .project
+                .files
+                .goals()?,
         )
     }
 
@@ -160,7 +167,7 @@ impl<'a> Session<'a> {
         let planning = Planning::new(&self.engine, &self.crew, budget, self.at_a_limit);
         let problems: &[String] = &self.dialogue.suite_problems;
         let planned = planning.plan(
-            &self.engine.plan_reader.base()?,
+            &self.engine.planning.plan_reader.base()?,
             goal,
             problems,
             &self.dialogue,

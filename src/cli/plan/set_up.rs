@@ -110,7 +110,7 @@ impl SetUp {
         if self.has_named_the_trunk {
             engine.trunk.forget_choice()?;
         }
-        engine.cleanup.remove_checkouts().map(drop)
+        engine.upkeep.cleanup.remove_checkouts().map(drop)
     }
 
     fn is_in_use(&self, engine: &Engine) -> Result<bool> {

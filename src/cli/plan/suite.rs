@@ -8,13 +8,14 @@ use crate::text;
 
 /// Does what `doctor --run` does, and gives what it found wrong.
 pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
-    let view = engine.plan_reader.base()?;
+    let view = engine.planning.plan_reader.base()?;
     if view.project.workflow.gate.test.is_none() {
         ui.say("No test command was recognised, so the planner will give each block one.");
         return Ok(Vec::new());
     }
     // If `setup` fails, no block can be built, and no agent need be paid to find that out.
     let findings = engine
+        .reports
         .dry_run
         .examine_or_fail_setup(&view)
         .map_err(|error| {

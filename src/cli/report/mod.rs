@@ -65,8 +65,8 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 fn page(engine: &Engine) -> Result<String> {
     let view = engine.fresh_view()?;
     let (overview, history) = (
-        engine.reporter.overview(&view)?,
-        engine.reporter.history(None, usize::MAX)?,
+        engine.reports.reporter.overview(&view)?,
+        engine.reports.reporter.history(None, usize::MAX)?,
     );
     let mut steps: HashMap<&BlockName, Vec<&Logged>> = HashMap::new();
     for logged in &history {
@@ -117,7 +117,7 @@ fn page(engine: &Engine) -> Result<String> {
             "criteria": criteria.map(|criterion| text::one_line(criterion, 2000)).collect::<Vec<_>>(),
             "needs": register.needs(row).map(|need| [need.id.as_str(), need.block.as_str()]).collect::<Vec<_>>(),
             "cost": (!state.usage.is_zero()).then(|| state.usage.to_string()),
-            "next": state.wall.as_ref().map(|_| engine.reporter.next_for(&view, &row.block)).transpose()?,
+            "next": state.wall.as_ref().map(|_| engine.reports.reporter.next_for(&view, &row.block)).transpose()?,
             "diff": diffs.remove(&row.block),
             "spans": clock.spans(&own),
             "events": own.iter().filter_map(|logged| event(logged)).collect::<Vec<_>>(),
@@ -165,6 +165,7 @@ fn diffs<'h>(
             Some((
                 block,
                 engine
+                    .reports
                     .changes
                     .patch(view, block, BYTES_EACH)
                     .or_log("find a block's change")?,

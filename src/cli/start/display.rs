@@ -20,7 +20,7 @@ use crate::error::OrLog;
 use crate::fleet::{RunOptions, Waker, Watcher};
 use crate::project::Project;
 use crate::project::{BlockName, Role};
-use crate::rules::Fate;
+use crate::rules::AfterDrop;
 use crate::rules::{Due, Standing, View};
 use crate::state::{Cause, Event, Step, Wall};
 use crate::text;
@@ -217,9 +217,9 @@ impl RunDisplay {
             self.screen.lock().question = None;
             let result = match line {
                 "" => Ok(Vec::new()),
-                "/retry" => engine.operator.retry(&block),
-                "/drop" => engine.operator.drop_block(&block, Fate::Todo),
-                answer => engine.operator.answer(&block, answer),
+                "/retry" => engine.blocks.operator.retry(&block),
+                "/drop" => engine.blocks.operator.drop_block(&block, AfterDrop::Todo),
+                answer => engine.blocks.operator.answer(&block, answer),
             };
             self.screen.lock().answering = false;
             result

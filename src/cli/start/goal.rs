@@ -58,7 +58,7 @@ pub fn pursue(
         else {
             break;
         };
-        if further == MOST_FURTHER_PLANS || engine.steering.orders().pace == Pace::Stopping {
+        if further == MOST_FURTHER_PLANS || engine.runs.steering.orders().pace == Pace::Stopping {
             break;
         }
         ui.say(&status::goal_verdict(unmet));

@@ -99,7 +99,7 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
             let (mut summary, engine) = args.run_once(Usage::default(), &display, ui)?;
             goal::judge_those_built(&mut summary, None, &args, &engine, ui)?;
             if summary.done.is_empty() && summary.complete {
-                summary.goals = engine.reporter.unmet_goals(&engine.view()?)?;
+                summary.goals = engine.reports.reporter.unmet_goals(&engine.view()?)?;
             }
             (summary, engine)
         }
@@ -137,7 +137,7 @@ impl Args {
             self.run_options(&engine, &engine.fresh_view()?)?,
             Arc::new(engine),
         );
-        for note in engine.doctor.before_a_run(&engine.view()?)? {
+        for note in engine.reports.doctor.before_a_run(&engine.view()?)? {
             ui::warn(&note.in_full());
         }
         // Whoever has just accepted a plan has been asked enough.

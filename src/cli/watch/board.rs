@@ -36,8 +36,11 @@ pub struct Board {
 
 impl Board {
     pub fn read(engine: &Engine) -> Result<Self> {
-        let (version, view) = ((engine.tips()?, engine.steering.pace()?), engine.view()?);
-        let mut overview = engine.reporter.overview(&view)?;
+        let (version, view) = (
+            (engine.tips()?, engine.runs.steering.pace()?),
+            engine.view()?,
+        );
+        let mut overview = engine.reports.reporter.overview(&view)?;
         let mut rows: Vec<_> = overview
             .blocks
             .drain(..)
@@ -55,7 +58,7 @@ impl Board {
 
     /// Looks for news. False if the screen would be as it is.
     pub fn refresh(&mut self, engine: &Engine) -> Result<bool> {
-        if self.version != (engine.tips()?, engine.steering.pace()?) {
+        if self.version != (engine.tips()?, engine.runs.steering.pace()?) {
             *self = Self::read(engine)?;
             return Ok(true);
         }
@@ -67,8 +70,11 @@ impl Board {
             .iter_mut()
             .filter(|(section, _)| *section == Section::InProgress);
         for (_, state) in in_progress.filter(|(_, state)| !self.turns.contains_key(&state.block)) {
-            let activity: Option<String> =
-                engine.live.between_turns(&state.block).map(String::from);
+            let activity: Option<String> = engine
+                .runs
+                .live
+                .between_turns(&state.block)
+                .map(String::from);
             is_news |= std::mem::replace(&mut state.activity, activity) != state.activity;
         }
         Ok(is_news)
@@ -83,6 +89,7 @@ impl Board {
 
 fn turns(engine: &Engine, view: &View) -> Result<BTreeMap<BlockName, LiveTurn>> {
     Ok(engine
+        .runs
         .live
         .all()?
         .into_iter()

@@ -38,10 +38,10 @@ impl Page {
     pub fn text(self, engine: &Engine, board: &Board, block: &BlockName) -> Result<String> {
         let text = match self {
             Self::Transcript => transcript(engine, block)?,
-            Self::Diff => engine.changes.patch(&board.view, block, BYTES)?,
+            Self::Diff => engine.reports.changes.patch(&board.view, block, BYTES)?,
             Self::Spec => board.view.project.spec(block)?.1.text.clone(),
             Self::Tests | Self::Proof | Self::Review => {
-                let history = engine.reporter.history(Some(block), 500)?;
+                let history = engine.reports.reporter.history(Some(block), 500)?;
                 let told = history.iter().filter_map(|logged| {
                     self.telling(logged.event.step_of(block)?, logged.event.describe()?)
                 });
@@ -95,7 +95,7 @@ impl Page {
 /// The last few turns.
 fn transcript(engine: &Engine, block: &BlockName) -> Result<String> {
     const TURNS: usize = 4;
-    let (paths, mut lines) = (engine.live.transcripts(block)?, Vec::new());
+    let (paths, mut lines) = (engine.runs.live.transcripts(block)?, Vec::new());
     for path in &paths[paths.len().saturating_sub(TURNS)..] {
         for line in TranscriptReader::new(path.clone(), (BYTES / TURNS) as u64).read()? {
             lines.push(match line.kind {

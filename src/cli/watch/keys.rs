@@ -13,7 +13,7 @@ use crate::engine::steering::{Orders, Pace};
 use crate::error::Result;
 use crate::git::CommitId;
 use crate::project::BlockName;
-use crate::rules::{Fate, Steps};
+use crate::rules::{AfterDrop, Steps};
 
 /// How many rows Page Up and Page Down move.
 const PAGE: isize = 15;
@@ -25,7 +25,7 @@ pub enum Action {
     Answer(BlockName, String),
     Tell(BlockName, String),
     Retry(BlockName),
-    Drop(BlockName, Fate),
+    Drop(BlockName, AfterDrop),
     Steer(Pace),
 }
 
@@ -214,7 +214,11 @@ impl Screen {
                 [('y', Action::Retry(block))],
             ),
             KeyCode::Char('d') => {
-                let fates = [('y', Fate::Todo), ('h', Fate::Hold), ('c', Fate::Cancelled)];
+                let fates = [
+                    ('y', AfterDrop::Todo),
+                    ('h', AfterDrop::Hold),
+                    ('c', AfterDrop::Cancelled),
+                ];
                 let question =
                     format!("Drop {id}, keeping its work? y back to todo  h hold  c cancel it");
                 self.ask(
@@ -269,11 +273,18 @@ impl Action {
         };
         Ok(match self {
             Self::Quit => String::new(),
-            Self::Answer(block, text) => words(&block, engine.operator.answer(&block, &text)?),
-            Self::Tell(block, text) => format!("{block}: {}", engine.operator.tell(&block, &text)?),
-            Self::Retry(block) => words(&block, engine.operator.retry(&block)?),
-            Self::Drop(block, fate) => words(&block, engine.operator.drop_block(&block, fate)?),
+            Self::Answer(block, text) => {
+                words(&block, engine.blocks.operator.answer(&block, &text)?)
+            }
+            Self::Tell(block, text) => {
+                format!("{block}: {}", engine.blocks.operator.tell(&block, &text)?)
+            }
+            Self::Retry(block) => words(&block, engine.blocks.operator.retry(&block)?),
+            Self::Drop(block, fate) => {
+                words(&block, engine.blocks.operator.drop_block(&block, fate)?)
+            }
             Self::Steer(pace) => engine
+                .runs
                 .steering
                 .steer(Orders {
                     pace,

@@ -46,7 +46,10 @@ impl Judge {
                 }
                 Need::LogCommitted {
                     stand_in: Some(summary),
-                } => facts.log_committed = self.see_to_log(active, &summary).map(|()| true)?,
+                } => {
+                    facts.log_committed =
+                        self.commit_session_log(active, &summary).map(|()| true)?
+                }
                 Need::Delivery(arena) => {
                     facts.delivery = Some(self.inspector.inspect(&view, active, arena)?)
                 }
@@ -69,7 +72,7 @@ impl Judge {
     }
 
     /// Commits the worker's log or, where it has written none, its summaries so far.
-    fn see_to_log(&self, active: ActiveBlock<'_>, summary: &str) -> Result<()> {
+    fn commit_session_log(&self, active: ActiveBlock<'_>, summary: &str) -> Result<()> {
         const HEADING: &str = "What the worker said of its work:";
         let (branch, log) = (active.branch(), active.log_path());
         let arena = self

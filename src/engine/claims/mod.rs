@@ -6,8 +6,6 @@ mod turns;
 
 use std::sync::Arc;
 
-use derive_more::Constructor;
-
 pub use self::judge::{Judge, LOG_SUBJECT};
 pub use self::turns::Turns;
 use crate::engine::reconcile::Reconciler;
@@ -25,16 +23,15 @@ use crate::text;
 ///
 /// Whoever types a command is there to type it again. So a verb that is not theirs, or not due, is
 /// refused here at no cost to the block, and only the rest goes on to the [`Judge`].
-#[derive(Constructor)]
 pub struct Claims {
-    repo: Arc<Repo>,
-    journal: Arc<Journal>,
-    presence: Arc<Presence>,
-    store: Arc<Store>,
-    reconciler: Arc<Reconciler>,
-    places: Arc<Places>,
-    arenas: Arc<Arenas>,
-    judge: Arc<Judge>,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) journal: Arc<Journal>,
+    pub(in crate::engine) presence: Arc<Presence>,
+    pub(in crate::engine) store: Arc<Store>,
+    pub(in crate::engine) reconciler: Arc<Reconciler>,
+    pub(in crate::engine) places: Arc<Places>,
+    pub(in crate::engine) arenas: Arc<Arenas>,
+    pub(in crate::engine) judge: Arc<Judge>,
 }
 
 impl Claims {

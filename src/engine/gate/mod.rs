@@ -1,7 +1,7 @@
 //! Finds out what is true of a delivery: what it changes, and whether its tests pass.
 
-mod bench;
 mod cache;
+mod commit_tester;
 mod drift;
 mod inspector;
 
@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use derive_more::Constructor;
 
-use self::bench::Bench;
+use self::commit_tester::CommitTester;
 use crate::engine::Notices;
 use crate::engine::workspace::{Environments, Pool};
 use crate::error::{Kind, Result};
@@ -86,20 +86,20 @@ impl Gate {
         if checks.is_empty() {
             return Ok(tested);
         }
-        let (mut bench, mut run_ahead) = (
-            Bench::new(self, commit, options)?,
+        let (mut tester, mut run_ahead) = (
+            CommitTester::new(self, commit, options)?,
             HashMap::<String, TestRun>::new(),
         );
         for (at, check) in checks.iter().enumerate() {
             let is_to_run = |check: &&Check| {
                 check.kind == TestKind::Regression
                     && !run_ahead.contains_key(&check.command)
-                    && bench.cached(check).is_none()
+                    && tester.cached(check).is_none()
             };
-            if is_to_run(&check) && bench.is_worth_more_lanes(checks.len() - at) {
+            if is_to_run(&check) && tester.is_worth_more_lanes(checks.len() - at) {
                 let rest: Vec<&Check> = checks[at..].iter().filter(is_to_run).collect();
                 run_ahead.extend(
-                    bench
+                    tester
                         .run_side_by_side(&rest)?
                         .into_iter()
                         .map(|run| (run.command.clone(), run)),
@@ -111,7 +111,7 @@ impl Gate {
                 .filter(|run| run.outcome == Outcome::Green);
             if let Some((run, output)) = green
                 .map(|run| (run, String::new()))
-                .or_else(|| bench.cached(check))
+                .or_else(|| tester.cached(check))
             {
                 if at == 0 {
                     tested.output = output;
@@ -119,7 +119,7 @@ impl Gate {
                 tested.runs.push(run);
                 continue;
             }
-            let (mut run, finished) = bench.run(check)?;
+            let (mut run, finished) = tester.run(check)?;
             if at == 0 {
                 tested.output = finished.ending();
             }
@@ -149,14 +149,14 @@ impl Gate {
         check: &Check,
         options: TestOptions<'_>,
     ) -> Result<Trial> {
-        let mut bench = Bench::new(self, commit, options)?;
-        if let Some((_, output)) = bench.cached(check) {
+        let mut tester = CommitTester::new(self, commit, options)?;
+        if let Some((_, output)) = tester.cached(check) {
             return Ok(Trial {
                 outcome: Outcome::Green,
                 output,
             });
         }
-        match bench.run_saying(check, None) {
+        match tester.run_saying(check, None) {
             Ok((run, finished)) => Ok(Trial {
                 outcome: run.outcome,
                 output: finished.ending(),
@@ -184,9 +184,9 @@ impl Gate {
         let Some(baseline) = options.baseline else {
             return Ok(false);
         };
-        let mut bench = Bench::new(self, baseline, options)?;
+        let mut tester = CommitTester::new(self, baseline, options)?;
         let mut is_red = || {
-            bench
+            tester
                 .run(check)
                 .map(|(run, _)| run.outcome != Outcome::Green)
         };

@@ -4,8 +4,6 @@ mod install;
 
 use std::sync::Arc;
 
-use derive_more::Constructor;
-
 pub use self::install::{Installation, Placement};
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::reconcile::{Reconciler, TrunkWatcher};
@@ -36,18 +34,17 @@ pub fn is_own_git() -> bool {
 
 /// Answers git's hooks. They only bring forward what the next command would do, so nothing depends
 /// on their firing.
-#[derive(Constructor)]
 pub struct Hooks {
-    caller: Caller,
-    repo: Arc<Repo>,
-    scaffold: Arc<Scaffold>,
-    trunk: Arc<Trunk>,
-    journal: Arc<Journal>,
-    store: Arc<Store>,
-    watcher: Arc<TrunkWatcher>,
-    reconciler: Arc<Reconciler>,
-    gate: Arc<Gate>,
-    auditor: Arc<Auditor>,
+    pub(in crate::engine) caller: Caller,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) scaffold: Arc<Scaffold>,
+    pub(in crate::engine) trunk: Arc<Trunk>,
+    pub(in crate::engine) journal: Arc<Journal>,
+    pub(in crate::engine) store: Arc<Store>,
+    pub(in crate::engine) watcher: Arc<TrunkWatcher>,
+    pub(in crate::engine) reconciler: Arc<Reconciler>,
+    pub(in crate::engine) gate: Arc<Gate>,
+    pub(in crate::engine) auditor: Arc<Auditor>,
 }
 
 impl Hooks {

@@ -9,8 +9,6 @@ mod stack;
 
 use std::sync::Arc;
 
-use derive_more::Constructor;
-
 pub use self::describer::{Described, Describer};
 pub use self::merge::MergeStrategy;
 pub use self::pull_request::PullRequestStrategy;
@@ -52,19 +50,18 @@ trait Strategy {
 ///
 /// It keeps the promise that the engine never lands red content: a [`Strategy`] is only ever given
 /// merges that have passed the landing tests.
-#[derive(Constructor)]
 pub struct Lander {
-    repo: Arc<Repo>,
-    scaffold: Arc<Scaffold>,
-    store: Arc<Store>,
-    gate: Arc<Gate>,
-    arenas: Arc<Arenas>,
-    branches: Arc<Branches>,
-    stacker: Arc<Stacker>,
-    by_merge: MergeStrategy,
-    by_squash: SquashStrategy,
-    by_pull_request: PullRequestStrategy,
-    notices: Notices,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) scaffold: Arc<Scaffold>,
+    pub(in crate::engine) store: Arc<Store>,
+    pub(in crate::engine) gate: Arc<Gate>,
+    pub(in crate::engine) arenas: Arc<Arenas>,
+    pub(in crate::engine) branches: Arc<Branches>,
+    pub(in crate::engine) stacker: Arc<Stacker>,
+    pub(in crate::engine) by_merge: MergeStrategy,
+    pub(in crate::engine) by_squash: SquashStrategy,
+    pub(in crate::engine) by_pull_request: PullRequestStrategy,
+    pub(in crate::engine) notices: Notices,
 }
 
 impl Lander {

@@ -6,8 +6,6 @@ mod undo;
 
 use std::sync::Arc;
 
-use derive_more::Constructor;
-
 use crate::engine::live::LiveTurns;
 use crate::engine::proof::Split;
 use crate::engine::reconcile::{Reconciler, TrunkWatcher};
@@ -18,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::project::paths::{self, PathSet};
 use crate::project::{BlockName, Reply, Role, Word};
-use crate::rules::Fate;
+use crate::rules::AfterDrop;
 use crate::rules::{self, Decision, Facts, Input, Need, Recheck, Steps};
 use crate::state::Holder;
 use crate::text;
@@ -28,16 +26,15 @@ pub use self::undo::Undoer;
 
 /// What only the operator may do. An agent in its turn is refused all of it, except that the
 /// architect may answer.
-#[derive(Constructor)]
 pub struct Operator {
-    repo: Arc<Repo>,
-    presence: Arc<Presence>,
-    store: Arc<Store>,
-    watcher: Arc<TrunkWatcher>,
-    reconciler: Arc<Reconciler>,
-    arenas: Arc<Arenas>,
-    auditor: Arc<Auditor>,
-    live: Arc<LiveTurns>,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) presence: Arc<Presence>,
+    pub(in crate::engine) store: Arc<Store>,
+    pub(in crate::engine) watcher: Arc<TrunkWatcher>,
+    pub(in crate::engine) reconciler: Arc<Reconciler>,
+    pub(in crate::engine) arenas: Arc<Arenas>,
+    pub(in crate::engine) auditor: Arc<Auditor>,
+    pub(in crate::engine) live: Arc<LiveTurns>,
 }
 
 /// When a worker gets a message.
@@ -178,7 +175,7 @@ impl Operator {
     }
 
     /// Takes a block out of flight, and keeps its work.
-    pub fn drop_block(&self, block: &BlockName, fate: Fate) -> Result<Steps> {
+    pub fn drop_block(&self, block: &BlockName, fate: AfterDrop) -> Result<Steps> {
         self.decide(
             block,
             Input::Drop {

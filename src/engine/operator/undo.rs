@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use derive_more::Constructor;
 use serde::Serialize;
 
 use crate::engine::gate::{Gate, TestOptions};
@@ -32,16 +31,15 @@ pub struct Undone {
 
 /// Takes a block's changes back in one commit, which is tested like any landing before the trunk
 /// moves to it.
-#[derive(Constructor)]
 pub struct Undoer {
-    repo: Arc<Repo>,
-    presence: Arc<Presence>,
-    store: Arc<Store>,
-    reconciler: Arc<Reconciler>,
-    bookkeeper: Arc<Bookkeeper>,
-    describer: Arc<Describer>,
-    gate: Arc<Gate>,
-    changes: Arc<Changes>,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) presence: Arc<Presence>,
+    pub(in crate::engine) store: Arc<Store>,
+    pub(in crate::engine) reconciler: Arc<Reconciler>,
+    pub(in crate::engine) bookkeeper: Arc<Bookkeeper>,
+    pub(in crate::engine) describer: Arc<Describer>,
+    pub(in crate::engine) gate: Arc<Gate>,
+    pub(in crate::engine) changes: Arc<Changes>,
 }
 
 impl Undoer {

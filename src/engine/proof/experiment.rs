@@ -93,7 +93,9 @@ impl<'a> Experiment<'a> {
         if self.trial(mixture)?.outcome == Outcome::CouldNotStart {
             mixture = self.split.old_code(Dependencies::Old)?;
         }
-        let mut check: ProofCheck = self.insist(mixture, Outcome::Red)?.of_new_tests();
+        let mut check: ProofCheck = self
+            .try_until_settled(mixture, Outcome::Red)?
+            .of_new_tests();
         if check.result == ProofResult::Failed && !parts.iter().any(|part| part.changes_tests) {
             check.seen += ", and no test was added or changed";
         }
@@ -117,7 +119,7 @@ impl<'a> Experiment<'a> {
             return Ok(ProofCheck::new(ProofResult::Passed, seen));
         }
         let first = self.trial(mixture)?.outcome;
-        let mut trial = self.insist(mixture, Outcome::Green)?;
+        let mut trial = self.try_until_settled(mixture, Outcome::Green)?;
         if trial.outcome != first {
             self.distrust_reds();
         }
@@ -214,7 +216,7 @@ impl<'a> Experiment<'a> {
 
     /// The trial of a mixture. One that is not as `wanted` may be a flake, and is made again, alone
     /// and afresh.
-    fn insist(&self, mixture: CommitId, wanted: Outcome) -> Result<Trial> {
+    fn try_until_settled(&self, mixture: CommitId, wanted: Outcome) -> Result<Trial> {
         let first = self.trial(mixture)?;
         if first.outcome == wanted {
             return Ok(first);

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use self::experiment::Experiment;
-pub use self::on_demand::{BranchOptions, OnDemand, ProofReport};
+pub use self::on_demand::{BranchOptions, OnDemandProver, ProofReport};
 pub use self::sides::sides_for;
 pub use self::split::{Part, Split};
 use super::Notices;

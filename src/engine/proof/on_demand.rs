@@ -41,7 +41,7 @@ pub struct BranchOptions {
 
 /// Proves what is committed, and records nothing.
 #[derive(Constructor)]
-pub struct OnDemand {
+pub struct OnDemandProver {
     repo: Arc<Repo>,
     scaffold: Arc<Scaffold>,
     inspector: Arc<Inspector>,
@@ -50,7 +50,7 @@ pub struct OnDemand {
     notices: Notices,
 }
 
-impl OnDemand {
+impl OnDemandProver {
     /// A block's branch as it is now. One whose level is `none` gets all three checks too.
     pub fn block(&self, view: &View, block: &BlockName) -> Result<ProofReport> {
         let active = view.active(block)?;

@@ -14,7 +14,7 @@ use crate::project::{BlockName, Project, Register, Scaffold, Status};
 use crate::rules::trunk_moves::{self, TrunkMove};
 use crate::rules::verdicts::{self, MovedCommits};
 use crate::rules::{
-    self, Decision, Facts, History, Input, LandingFate, Need, Standing, Terms, View,
+    self, Decision, Facts, History, Input, LandingAfterMove, Need, Standing, Terms, View,
 };
 use crate::state::REVERT;
 use crate::state::{Attested, Journal, MARK, OutsideMerge, PipelineEvent, Step};
@@ -108,7 +108,7 @@ impl TrunkWatcher {
         let (view, rewritten) = (tx.view()?, from.filter(|_| !moved.went.is_empty()));
         for block in view.state.in_flight.keys() {
             let (input, mut facts) = (Input::TrunkMoved { rewritten }, Facts::default());
-            if let Decision::Need(Need::LandingFate(landing)) =
+            if let Decision::Need(Need::LandingAfterMove(landing)) =
                 rules::decide(&view, block, input, &facts)?
             {
                 facts.landing_fate = Some(self.fate(landing, tx.tip, &moved.came)?);
@@ -186,13 +186,13 @@ impl TrunkWatcher {
         Ok(())
     }
 
-    fn fate(&self, landing: CommitId, tip: CommitId, came: &[Commit]) -> Result<LandingFate> {
+    fn fate(&self, landing: CommitId, tip: CommitId, came: &[Commit]) -> Result<LandingAfterMove> {
         Ok(if History::read(came).is_reverted(landing) {
-            LandingFate::Reverted
+            LandingAfterMove::Reverted
         } else if self.repo.contains(tip, landing)? {
-            LandingFate::Kept
+            LandingAfterMove::Kept
         } else {
-            LandingFate::Lost
+            LandingAfterMove::Lost
         })
     }
 

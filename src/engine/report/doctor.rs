@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use derive_more::Constructor;
 use serde::Serialize;
 
 use crate::engine::hooks::{Hook, Installation, Placement};
@@ -12,7 +11,7 @@ use crate::engine::store::Reader;
 use crate::engine::team::{Lease, Remote};
 use crate::engine::workspace::{Arenas, Places};
 use crate::error::{Error, OrLog, Result};
-use crate::git::{Patience, Repo, head_ref};
+use crate::git::{Effort, Repo, head_ref};
 use crate::project::{self, Layout, Scaffold};
 use crate::rules::{Standing, View};
 use crate::state::{Holder, Journal, Mark, Record};
@@ -63,17 +62,16 @@ impl Finding {
 }
 
 /// Checks the machine, the clone and the project, and says how to mend what it finds.
-#[derive(Constructor)]
 pub struct Doctor {
-    repo: Arc<Repo>,
-    scaffold: Arc<Scaffold>,
-    journal: Arc<Journal>,
-    reader: Arc<Reader>,
-    places: Arc<Places>,
-    arenas: Arc<Arenas>,
-    remote: Option<Arc<Remote>>,
-    lease: Arc<Lease>,
-    describer: Arc<Describer>,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) scaffold: Arc<Scaffold>,
+    pub(in crate::engine) journal: Arc<Journal>,
+    pub(in crate::engine) reader: Arc<Reader>,
+    pub(in crate::engine) places: Arc<Places>,
+    pub(in crate::engine) arenas: Arc<Arenas>,
+    pub(in crate::engine) remote: Option<Arc<Remote>>,
+    pub(in crate::engine) lease: Arc<Lease>,
+    pub(in crate::engine) describer: Arc<Describer>,
 }
 
 impl Doctor {
@@ -277,7 +275,7 @@ impl Doctor {
 
     fn check_team(&self, remote: &Remote) -> Result<String> {
         let (lease, lock) = (self.lease.length()?, self.journal.lock()?);
-        remote.fetch(Patience::Brief, &lock)?;
+        remote.fetch(Effort::Brief, &lock)?;
         remote.check_all_is_shared(&self.journal.head()?)?;
         Ok(format!(
             "{} on `{}`, with leases of {} s",

@@ -388,9 +388,10 @@ impl Reporter {
                 None => action,
             });
         }
-        let NextAction::AwaitPullRequest { block, .. } = &action else {
+        let NextAction::AwaitPullRequest { id, .. } = &action else {
             return Ok(action);
         };
+        let block = &view.find(id)?.block;
         let (repo, trunk) = (&self.repo, view.project.commit);
         let Some(cleared) = view
             .active(block)?

@@ -63,7 +63,7 @@ impl Published {
 pub struct Store {
     journal: Arc<Journal>,
     reader: Arc<Reader>,
-    publisher: Box<dyn Publisher>,
+    publisher: Arc<dyn Publisher>,
 }
 
 impl Store {

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use derive_more::Constructor;
-
 use super::branches::FETCHED_BRANCHES;
 use super::pre_push::{CodePush, HookAnswer};
 use super::remote::FETCHED_STATE;
@@ -14,26 +12,25 @@ use crate::engine::store::{
     Bookkeeper, FETCHED_TRUNK, JournalWriter, Published, Publisher, Reader, Transaction, Trunk,
 };
 use crate::error::{Error, OrLog, Result};
-use crate::git::{CommitId, Lock, Patience, Pushed, Repo, head_ref};
+use crate::git::{CommitId, Effort, Lock, Pushed, Repo, head_ref};
 use crate::project::BlockName;
-use crate::rules::{Facts, Input, LandingFate};
+use crate::rules::{Facts, Input, LandingAfterMove};
 use crate::state::{Event, Head, Journal, PipelineEvent, Snapshot, Step};
 use crate::text;
 
 /// Pushes the journal, the trunk and the blocks' branches together, all or none. A clone that loses
 /// the race fetches and decides again, so each block is built once and landed once.
-#[derive(Clone, Constructor)]
 pub struct TeamPublisher {
-    repo: Arc<Repo>,
-    trunk: Arc<Trunk>,
-    journal: Arc<Journal>,
-    reader: Arc<Reader>,
-    writer: Arc<JournalWriter>,
-    bookkeeper: Arc<Bookkeeper>,
-    remote: Arc<Remote>,
-    branches: Arc<RemoteBranches>,
-    pre_push: Arc<PrePush>,
-    notices: Notices,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) trunk: Arc<Trunk>,
+    pub(in crate::engine) journal: Arc<Journal>,
+    pub(in crate::engine) reader: Arc<Reader>,
+    pub(in crate::engine) writer: Arc<JournalWriter>,
+    pub(in crate::engine) bookkeeper: Arc<Bookkeeper>,
+    pub(in crate::engine) remote: Arc<Remote>,
+    pub(in crate::engine) branches: Arc<RemoteBranches>,
+    pub(in crate::engine) pre_push: Arc<PrePush>,
+    pub(in crate::engine) notices: Notices,
 }
 
 /// What to push for the blocks' branches.
@@ -48,7 +45,7 @@ struct BranchUpdates {
 
 impl Publisher for TeamPublisher {
     fn begin(&self, lock: &Lock) -> Result<Transaction> {
-        let theirs = self.remote.fetch(Patience::Full, lock)?;
+        let theirs = self.remote.fetch(Effort::Full, lock)?;
         let (ours, tip) = (self.journal.head()?, self.trunk.tip()?);
         if ours.commit == theirs.commit {
             return self.reader.begin(ours, tip);
@@ -100,7 +97,7 @@ impl TeamPublisher {
                 "{block} landed on a trunk that the team does not have, so it is not done"
             ));
             let facts = Facts {
-                landing_fate: Some(LandingFate::Lost),
+                landing_fate: Some(LandingAfterMove::Lost),
                 ..Facts::default()
             };
             match active {

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use derive_more::Constructor;
 use parking_lot::Mutex;
 
 use super::branches::FETCHED_BRANCHES;
 use super::{RemoteBranches, amendments};
 use crate::engine::store::{FETCHED_TRUNK, JournalWriter, Trunk};
 use crate::error::{Error, Result};
-use crate::git::{CommitId, Lock, Moved, Patience, Repo, head_ref, is_ref_name};
+use crate::git::{CommitId, Effort, Lock, Moved, Repo, head_ref, is_ref_name};
 use crate::rules::join::join;
 use crate::state::{Head, Journal, MARK, PipelineEvent, STATE_REF};
 use crate::text;
@@ -45,18 +44,17 @@ pub enum OnClash {
 
 /// The remote that coordinates a team. This fetches from it, and keeps the local journal and trunk
 /// up with it.
-#[derive(Constructor)]
 pub struct Remote {
     pub name: String,
-    repo: Arc<Repo>,
-    trunk: Arc<Trunk>,
-    journal: Arc<Journal>,
-    writer: Arc<JournalWriter>,
-    branches: Arc<RemoteBranches>,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) trunk: Arc<Trunk>,
+    pub(in crate::engine) journal: Arc<Journal>,
+    pub(in crate::engine) writer: Arc<JournalWriter>,
+    pub(in crate::engine) branches: Arc<RemoteBranches>,
     /// When this process last knew that what it had fetched was current.
-    last_contact: Mutex<Option<Instant>>,
+    pub(in crate::engine) last_contact: Mutex<Option<Instant>>,
     /// What had been fetched when a push last lost a race, and when a push first lost one on that.
-    last_race: Mutex<Option<(Fetched, Instant)>>,
+    pub(in crate::engine) last_race: Mutex<Option<(Fetched, Instant)>>,
 }
 
 impl Remote {
@@ -91,9 +89,9 @@ impl Remote {
     pub fn refresh(&self) -> Result<Option<String>> {
         let lock = self.journal.lock()?;
         let patience = if self.repo.resolve(FETCHED_TRUNK)?.is_some() {
-            Patience::Brief
+            Effort::Brief
         } else {
-            Patience::Full
+            Effort::Full
         };
         Ok(
             match self
@@ -114,7 +112,7 @@ impl Remote {
 
     /// Fetches, and brings the local journal up to the remote's if it is only behind. Gives the
     /// remote's journal.
-    pub fn fetch(&self, patience: Patience, lock: &Lock) -> Result<Head> {
+    pub fn fetch(&self, patience: Effort, lock: &Lock) -> Result<Head> {
         if self
             .last_contact
             .lock()
@@ -262,7 +260,7 @@ impl Remote {
             .write(theirs, state, &[PipelineEvent::Joined.into()], &[here])
     }
 
-    fn fetch_refs(&self, patience: Patience, lock: &Lock) -> Result<()> {
+    fn fetch_refs(&self, patience: Effort, lock: &Lock) -> Result<()> {
         // With a pattern, a ref that the remote lacks is no error, and is pruned here.
         let pairs = [
             (self.journal_ref()?, FETCHED_STATE),

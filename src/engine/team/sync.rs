@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use derive_more::Constructor;
-
 use super::{OfflineMerger, OnClash, Remote, TeamPublisher};
 use crate::engine::reconcile::Reconciler;
 use crate::engine::store::{Bookkeeper, Published, Reader, Trunk};
 use crate::error::{Error, Result};
-use crate::git::{Patience, Pushed, Repo, head_ref};
+use crate::git::{Effort, Pushed, Repo, head_ref};
 use crate::project::{Scaffold, Via};
 use crate::state::Journal;
 
@@ -16,18 +14,17 @@ const BOOKKEEPING_BRANCH: &str = "tron/bookkeeping";
 const ATTEMPTS: usize = 20;
 
 /// Joins this clone's journal and trunk to the team's.
-#[derive(Constructor)]
 pub struct Syncer {
-    repo: Arc<Repo>,
-    scaffold: Arc<Scaffold>,
-    trunk: Arc<Trunk>,
-    journal: Arc<Journal>,
-    reader: Arc<Reader>,
-    bookkeeper: Arc<Bookkeeper>,
-    remote: Arc<Remote>,
-    publisher: TeamPublisher,
-    merger: OfflineMerger,
-    reconciler: Arc<Reconciler>,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) scaffold: Arc<Scaffold>,
+    pub(in crate::engine) trunk: Arc<Trunk>,
+    pub(in crate::engine) journal: Arc<Journal>,
+    pub(in crate::engine) reader: Arc<Reader>,
+    pub(in crate::engine) bookkeeper: Arc<Bookkeeper>,
+    pub(in crate::engine) remote: Arc<Remote>,
+    pub(in crate::engine) publisher: Arc<TeamPublisher>,
+    pub(in crate::engine) merger: OfflineMerger,
+    pub(in crate::engine) reconciler: Arc<Reconciler>,
 }
 
 impl Syncer {
@@ -59,7 +56,7 @@ impl Syncer {
         let mut known_green = None;
         for _ in 0..ATTEMPTS {
             let lock = self.journal.lock()?;
-            let theirs = self.remote.fetch(Patience::Full, &lock)?;
+            let theirs = self.remote.fetch(Effort::Full, &lock)?;
             let (ours, tip) = (self.journal.head()?, self.trunk.tip()?);
             if ours.commit == theirs.commit {
                 return Ok(());

@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use derive_more::Constructor;
-
 use super::{Branches, Places, Pool, Preparer, ReadyMark, Salvage};
 use crate::engine::Notices;
 use crate::engine::team::RemoteBranches;
@@ -22,16 +20,15 @@ const RETIRING: &str = "retiring";
 ///
 /// Any of them, or its branch, may be deleted or left half made at any moment, so opening one
 /// always makes whatever is missing. Closing one always saves first what only it holds.
-#[derive(Constructor)]
 pub struct Arenas {
-    repo: Arc<Repo>,
-    places: Arc<Places>,
-    branches: Arc<Branches>,
-    remote_branches: Arc<RemoteBranches>,
-    preparer: Arc<Preparer>,
-    pool: Arc<Pool>,
-    salvage: Salvage,
-    notices: Notices,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) places: Arc<Places>,
+    pub(in crate::engine) branches: Arc<Branches>,
+    pub(in crate::engine) remote_branches: Arc<RemoteBranches>,
+    pub(in crate::engine) preparer: Arc<Preparer>,
+    pub(in crate::engine) pool: Arc<Pool>,
+    pub(in crate::engine) salvage: Salvage,
+    pub(in crate::engine) notices: Notices,
 }
 
 impl Arenas {

@@ -26,7 +26,7 @@ pub(super) struct Manifest(HashMap<PathBuf, String>);
 
 /// What a sweep does with one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum SweepAction {
     /// It goes, unless it is as the manifest has it.
     Checked,
     /// It stays, with all that is in it.
@@ -70,16 +70,16 @@ impl Manifest {
     }
 
     /// Removes from the checkout at `top` whatever is new or changed.
-    pub fn sweep(&self, top: &Path, fate: impl Fn(&Path) -> Result<Fate>) -> Result<Swept> {
+    pub fn sweep(&self, top: &Path, fate: impl Fn(&Path) -> Result<SweepAction>) -> Result<Swept> {
         let (mut spared, mut unchanged) = (Vec::new(), 0);
         walk(top, |path, found| {
             match fate(path)? {
-                Fate::Spared => {
+                SweepAction::Spared => {
                     spared.push(path.to_owned());
                     return Ok(false);
                 }
-                Fate::Entered if found.is_dir() => return Ok(true),
-                Fate::Entered | Fate::Checked => {}
+                SweepAction::Entered if found.is_dir() => return Ok(true),
+                SweepAction::Entered | SweepAction::Checked => {}
             }
             let is_unchanged = match self
                 .0

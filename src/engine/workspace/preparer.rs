@@ -12,7 +12,7 @@ use crate::engine::Notices;
 use crate::engine::live::Flag;
 use crate::error::{Error, Result};
 use crate::git::{Repo, Submodule, Worktree, submodules_in};
-use crate::process::{Attendant, Command, Outcome, Purpose, Runner, Stream};
+use crate::process::{Command, CommandObserver, Outcome, Purpose, Runner, Stream};
 use crate::project::{BlockName, GateSettings};
 use crate::text;
 
@@ -70,15 +70,16 @@ impl Preparer {
         let _flag = block
             .map(|block| Flag::SettingUp.try_raise(&self.repo, block))
             .transpose()?;
-        let mut lookout = Lookout {
+        let mut interrupter = SetupInterrupter {
             repo: &self.repo,
             block,
             has_seen_flag: false,
         };
         let finished = self.hook_guard.around(worktree, || {
-            self.runner.attend(Purpose::Setup, command, &mut lookout)
+            self.runner
+                .attend(Purpose::Setup, command, &mut interrupter)
         })?;
-        if lookout.has_seen_flag {
+        if interrupter.has_seen_flag {
             return Err(Error::refused(
                 "setup was ended, since the operator took the block",
             ));
@@ -137,13 +138,13 @@ impl Preparer {
 }
 
 /// Ends a block's `setup` when the operator wants the block.
-struct Lookout<'a> {
+struct SetupInterrupter<'a> {
     repo: &'a Repo,
     block: Option<&'a BlockName>,
     has_seen_flag: bool,
 }
 
-impl Attendant for Lookout<'_> {
+impl CommandObserver for SetupInterrupter<'_> {
     fn hear(&mut self, _: Stream, _: &[u8]) {}
 
     fn should_end(&mut self, _: Duration) -> bool {

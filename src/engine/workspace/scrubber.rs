@@ -9,7 +9,7 @@ use gix::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::environment::ENVIRONMENT;
-use super::manifest::{self, Fate, Manifest};
+use super::manifest::{self, Manifest, SweepAction};
 use crate::error::{Context, Error, Result};
 use crate::git::{CommitId, Ignored, Lock, Repo, Worktree};
 use crate::project::GateSettings;
@@ -90,7 +90,7 @@ impl Scrubber {
         };
         let fate = |path: &Path| {
             Ok(if is_submodule(path)? {
-                Fate::Spared
+                SweepAction::Spared
             } else {
                 fate(&manifest, path, gate)
             })
@@ -127,7 +127,7 @@ impl Scrubber {
             };
             manifest.sweep(top, |path| {
                 Ok(if is_spared(path) {
-                    Fate::Spared
+                    SweepAction::Spared
                 } else {
                     self::fate(&manifest, path, gate)
                 })
@@ -167,7 +167,7 @@ impl Scrubber {
         worktree: &Worktree,
         gate: &GateSettings,
     ) -> Result<Baseline> {
-        let is_cache = |path: &Path| fate(&clean.manifest, path, gate) == Fate::Spared;
+        let is_cache = |path: &Path| fate(&clean.manifest, path, gate) == SweepAction::Spared;
         let (manifest, caches) = Manifest::take(&worktree.path, is_cache)?;
         Ok(Baseline {
             manifest,
@@ -271,11 +271,11 @@ impl Scrubber {
     }
 }
 
-fn fate(manifest: &Manifest, path: &Path, gate: &GateSettings) -> Fate {
+fn fate(manifest: &Manifest, path: &Path, gate: &GateSettings) -> SweepAction {
     match manifest.has(path) {
-        false if gate.is_cache(path) => Fate::Spared,
-        false if gate.holds_cache(path) => Fate::Entered,
-        _ => Fate::Checked,
+        false if gate.is_cache(path) => SweepAction::Spared,
+        false if gate.holds_cache(path) => SweepAction::Entered,
+        _ => SweepAction::Checked,
     }
 }
 

@@ -44,7 +44,7 @@ impl<'a> Drafting<'a> {
         client: &'a dyn Client,
     ) -> Result<Planned> {
         let (engine, commit) = (seats.engine, base.project.commit);
-        let saved: Option<Draft> = engine.drafts.load(&on_trunk, commit)?;
+        let saved: Option<Draft> = engine.planning.drafts.load(&on_trunk, commit)?;
         // `setup` runs on the trunk's files, and never on those that a planner has changed.
         let planner = Consultation::open(seats, base)?;
         if let Some(draft) = &saved {
@@ -63,7 +63,7 @@ impl<'a> Drafting<'a> {
         let draft: Draft = saved.unwrap_or_else(|| Draft::new(commit));
         let (goal, shortfall) = (
             draft.with_answers(&on_trunk),
-            engine.reporter.shortfall(&on_trunk)?,
+            engine.reports.reporter.shortfall(&on_trunk)?,
         );
         let missing: String = if shortfall.is_planned_for {
             String::new()
@@ -83,8 +83,8 @@ impl<'a> Drafting<'a> {
         };
         let planned: Result<Planned> = drafting.go_on_with(draft, &on_trunk);
         if planned.is_ok() {
-            engine.drafts.discard(&on_trunk)?;
-        } else if engine.drafts.exists(&on_trunk) {
+            engine.planning.drafts.discard(&on_trunk)?;
+        } else if engine.planning.drafts.exists(&on_trunk) {
             engine
                 .notices
                 .warn("the plan so far is kept, and the same command goes on with it");
@@ -114,13 +114,14 @@ impl<'a> Drafting<'a> {
             };
             draft.snapshot = self.snapshot()?;
             draft.keep_answers(on_trunk, &self.goal);
-            engine.drafts.save(on_trunk, &draft)?;
+            engine.planning.drafts.save(on_trunk, &draft)?;
         }
     }
 
     fn snapshot(&self) -> Result<CommitId> {
         self.seats
             .engine
+            .planning
             .plan_reader
             .snapshot(&self.base.project, &self.planner.checkout.worktree)
     }
@@ -230,11 +231,11 @@ impl<'a> Drafting<'a> {
         };
         let engine = self.seats.engine;
         let kept: Kept = match self.client.decide(&proposal)? {
-            Wish::Commit => match engine.plan_keeper.commit(&proposal)? {
+            Wish::Commit => match engine.planning.plan_keeper.commit(&proposal)? {
                 Ok(kept) => kept,
                 Err(Overtaken(how)) => return self.bounce(how),
             },
-            Wish::LeaveInWorkingTree => engine.plan_keeper.leave(&proposal)?,
+            Wish::LeaveInWorkingTree => engine.planning.plan_keeper.leave(&proposal)?,
             Wish::Discard => return Ok(Break(Planned::Discarded)),
             Wish::Edit => {
                 self.proposal = Some(self.edited(proposal)?);
@@ -298,10 +299,11 @@ impl<'a> Drafting<'a> {
     }
 
     fn read(&self) -> Result<Result<Proposal, Vec<String>>> {
-        self.seats
-            .engine
-            .plan_reader
-            .read(&self.base.project, &self.goal, &self.planner.checkout)
+        self.seats.engine.planning.plan_reader.read(
+            &self.base.project,
+            &self.goal,
+            &self.planner.checkout,
+        )
     }
 
     fn bounce_for(&mut self, faults: &[String]) -> Result<Step> {
@@ -333,7 +335,7 @@ impl<'a> Drafting<'a> {
     fn back_to_the_planner(&mut self, feedback: String, news: &str) -> Result<Step> {
         self.bounces += 1;
         if self.bounces > MOST_BOUNCES {
-            self.seats.engine.drafts.discard(&self.goal)?;
+            self.seats.engine.planning.drafts.discard(&self.goal)?;
             let message: String = format!(
                 "the planner had {} turns, and there is no plan. {feedback}",
                 self.bounces

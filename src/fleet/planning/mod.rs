@@ -91,7 +91,7 @@ impl<'a> Planning<'a> {
             .notices
             .busy(None, "the reviewer is comparing the trunk with the goal");
         let errand = Errand::JudgeResult {
-            missing: &engine.reporter.shortfall(goal)?.text,
+            missing: &engine.reports.reporter.shortfall(goal)?.text,
         };
         let reply: Reply = Consultation::open(&self.seats, &view)?.ask(goal, &errand)?;
         let met: bool = reply.word == Word::Approved;
@@ -105,11 +105,14 @@ impl<'a> Planning<'a> {
                 .trim()
                 .to_owned(),
         };
-        engine.plan_keeper.record(&PipelineEvent::GoalJudged {
-            goal: goal.name.clone(),
-            met,
-            text: text.clone(),
-        })?;
+        engine
+            .planning
+            .plan_keeper
+            .record(&PipelineEvent::GoalJudged {
+                goal: goal.name.clone(),
+                met,
+                text: text.clone(),
+            })?;
         Ok(GoalVerdict::new(goal, view.project.layout, met, text))
     }
 }

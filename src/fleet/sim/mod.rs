@@ -129,7 +129,7 @@ fn tally(engine: &Engine) -> Result<SimulatedRun> {
             ..Tally::default()
         });
     }
-    for Logged { event, .. } in &engine.reporter.history(None, usize::MAX)? {
+    for Logged { event, .. } in &engine.reports.reporter.history(None, usize::MAX)? {
         let Event::Block { block, step } = event else {
             continue;
         };
@@ -204,6 +204,7 @@ fn surprises(engine: &Engine, template: &Template, outcome: &SimulatedRun) -> Re
     );
     let trunk = engine.view()?.project.commit;
     let unproven = engine
+        .reports
         .auditor
         .audit(Some(trunk), Rerun::Yes)?
         .into_iter()

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::hunks::Comparison;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum ManifestFormat {
     PackageJson,
     Pyproject,
     Cargo,
@@ -17,7 +17,7 @@ pub enum Format {
     Braces,
 }
 
-impl Format {
+impl ManifestFormat {
     /// `name` is in lower case.
     pub(super) fn of(name: &str) -> Option<Self> {
         Some(match name {
@@ -199,32 +199,32 @@ mod tests {
     fn a_new_dependency_is_parted_from_a_rigged_runner() {
         let deliveries = [
             (
-                Format::PackageJson,
+                ManifestFormat::PackageJson,
                 r#"{"scripts": {"test": "jest"}}"#,
                 r#"{"scripts": {"test": "rigged"}, "dependencies": {"added": "1"}}"#,
             ),
             (
-                Format::Pyproject,
+                ManifestFormat::Pyproject,
                 "[project]\n",
                 "[project]\ndependencies = ['added']\n[tool.pytest.ini_options]\naddopts = 'rigged'",
             ),
             (
-                Format::Cargo,
+                ManifestFormat::Cargo,
                 "[package]\n",
                 "[package]\n[dev-dependencies]\nadded = '1'\n[[test]]\nname = 'rigged'",
             ),
             (
-                Format::SetupCfg,
+                ManifestFormat::SetupCfg,
                 "[options]\nzip = 1\n",
                 "[options]\ninstall_requires = added\nzip = 1\n[tool:pytest]\naddopts = rigged\n",
             ),
             (
-                Format::Maven,
+                ManifestFormat::Maven,
                 "<a>\n<id>maven-surefire-plugin</id>\n</plugin>\n",
                 "<a>\n<added/>\n<id>maven-surefire-plugin</id>\n<rigged/>\n</plugin>\n",
             ),
             (
-                Format::Braces,
+                ManifestFormat::Braces,
                 "test {\n}\ndependencies {\n}\n",
                 "test {\n  rigged()\n}\ndependencies {\n  testImplementation 'added'\n}\n",
             ),

@@ -10,7 +10,7 @@ pub mod rust;
 use std::path::{Path, PathBuf};
 
 pub use self::commands::{is_module, scripts_named, test_scripts_in};
-use self::manifest::Format;
+use self::manifest::ManifestFormat;
 use super::Workflow;
 use super::instructions::is_instruction;
 use super::paths::is_under;
@@ -71,7 +71,7 @@ pub enum Side {
     /// A list of the packages that are needed, or their lock file.
     Dependencies,
     /// It has both the dependencies and the runner's settings.
-    Manifest(Format),
+    Manifest(ManifestFormat),
 }
 
 /// Knows the side of each path, for one project and its test commands.
@@ -113,7 +113,7 @@ impl Sides<'_> {
             || (is_instruction(path) && name.ends_with(".md"))
         {
             Side::Neither
-        } else if let Some(format) = Format::of(&name) {
+        } else if let Some(format) = ManifestFormat::of(&name) {
             Side::Manifest(format)
         } else if is_requirements
             || name.ends_with(".lock")

@@ -44,7 +44,7 @@ pub enum Need {
     /// `passes_audit`.
     Audit,
     /// `landing_fate`, of this commit.
-    LandingFate(CommitId),
+    LandingAfterMove(CommitId),
     /// `merge_check`.
     MergeCheck {
         merge: OutsideMerge,
@@ -78,7 +78,7 @@ pub struct Facts {
     pub is_seized: bool,
     pub work_set_aside: bool,
     pub passes_audit: Option<bool>,
-    pub landing_fate: Option<LandingFate>,
+    pub landing_fate: Option<LandingAfterMove>,
     pub merge_check: Option<MergeCheck>,
 }
 
@@ -183,7 +183,7 @@ pub enum Publication {
 
 /// What a move of the trunk has done to a landing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LandingFate {
+pub enum LandingAfterMove {
     Kept,
     Reverted,
     /// The trunk was reset or rewritten, and no longer has it.

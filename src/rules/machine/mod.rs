@@ -15,14 +15,14 @@ mod trunk;
 mod turn;
 
 pub use self::facts::{
-    ArenaCheck, ArenaStatus, Delivery, Drift, Facts, LandingFate, MergeCheck, Mergeability, Need,
-    Publication,
+    ArenaCheck, ArenaStatus, Delivery, Drift, Facts, LandingAfterMove, MergeCheck, Mergeability,
+    Need, Publication,
 };
 use super::{Checkpoint, Steps, Terms, View};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, ContentId};
 use crate::project::{BlockName, Reply};
-use crate::rules::Fate;
+use crate::rules::AfterDrop;
 use crate::state::{Cause, Holder, OutsideMerge, Turn};
 
 /// Something that may move a block on.
@@ -113,7 +113,7 @@ pub enum Input<'a> {
     },
     Drop {
         by: &'a str,
-        fate: Fate,
+        fate: AfterDrop,
     },
     Adopt {
         by: &'a str,

@@ -3,7 +3,7 @@
 use super::{Decided, Facts, Need, Undecided, assign, claim};
 use crate::error::{Error, Result};
 use crate::project::BlockName;
-use crate::rules::Fate;
+use crate::rules::AfterDrop;
 use crate::rules::active_block::Blame;
 use crate::rules::{ActiveBlock, Standing, Steps, Terms, View, records};
 use crate::state::{Cause, Holder, Stage, Step};
@@ -117,7 +117,7 @@ pub(super) fn retry(view: &View, block: &BlockName, by: &str) -> Decided {
     if view.is_set_aside(block) {
         return Ok(vec![
             Step::Retried { by: by.to_owned() },
-            records::stamp(block, Fate::Todo),
+            records::stamp(block, AfterDrop::Todo),
         ]);
     }
     check_reopenable(view, block)?;
@@ -141,14 +141,20 @@ pub(super) fn restart(view: &View, block: &BlockName, by: &str, facts: &Facts) -
 }
 
 /// A block that has not begun can be put on hold or cancelled too.
-pub(super) fn drop(view: &View, block: &BlockName, by: &str, fate: Fate, facts: &Facts) -> Decided {
+pub(super) fn drop(
+    view: &View,
+    block: &BlockName,
+    by: &str,
+    fate: AfterDrop,
+    facts: &Facts,
+) -> Decided {
     let standing = view.standings().standing(view.row(block)?);
     let is_idle = view.in_flight(block).is_none()
-        && (standing.is_set_aside() || (standing == Standing::Todo && fate != Fate::Todo));
+        && (standing.is_set_aside() || (standing == Standing::Todo && fate != AfterDrop::Todo));
     if is_idle
         && matches!(
             (standing, fate),
-            (Standing::Hold, Fate::Hold) | (Standing::Cancelled, Fate::Cancelled)
+            (Standing::Hold, AfterDrop::Hold) | (Standing::Cancelled, AfterDrop::Cancelled)
         )
     {
         return Ok(Steps::new());

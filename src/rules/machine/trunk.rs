@@ -1,6 +1,6 @@
 //! What a move of the trunk that the engine did not make means for a block.
 
-use super::{Decided, Facts, LandingFate, MergeCheck, Need, Recheck};
+use super::{Decided, Facts, LandingAfterMove, MergeCheck, Need, Recheck};
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{BlockName, Spec};
 use crate::rules::active_block::Blame;
@@ -35,14 +35,14 @@ pub(super) fn moved(
         ));
     };
     Ok(
-        match facts.landing_fate.ok_or(Need::LandingFate(landing))? {
-            LandingFate::Kept => Steps::new(),
-            LandingFate::Reverted => [
+        match facts.landing_fate.ok_or(Need::LandingAfterMove(landing))? {
+            LandingAfterMove::Kept => Steps::new(),
+            LandingAfterMove::Reverted => [
                 vec![Step::Unlanded],
                 active.rebuild_on(view.project.commit, "its landing was reverted"),
             ]
             .concat(),
-            LandingFate::Lost => {
+            LandingAfterMove::Lost => {
                 let merge_phase = active
                     .flow
                     .phases()

@@ -18,7 +18,7 @@ const LANES: std::ops::RangeInclusive<usize> = 4..=8;
 
 /// One commit, and the checkout of it that its tests take turns in. The checkout is borrowed only
 /// if a test has to run.
-pub(super) struct Bench<'a> {
+pub(super) struct CommitTester<'a> {
     gate: &'a Gate,
     commit: CommitId,
     options: TestOptions<'a>,
@@ -30,7 +30,7 @@ pub(super) struct Bench<'a> {
     last: Duration,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> CommitTester<'a> {
     pub fn new(gate: &'a Gate, commit: CommitId, options: TestOptions<'a>) -> Result<Self> {
         let cache_key =
             gate.cache
@@ -95,12 +95,12 @@ impl<'a> Bench<'a> {
             ),
         );
         let (next, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let work = |bench: &mut Self| {
+        let work = |tester: &mut Self| {
             let mut runs = Vec::new();
             while !has_failed.load(Ordering::Relaxed)
                 && let Some(check) = checks.get(next.fetch_add(1, Ordering::Relaxed))
             {
-                let run = bench.run_saying(check, None).map(|(run, _)| run);
+                let run = tester.run_saying(check, None).map(|(run, _)| run);
                 has_failed.fetch_or(
                     !run.as_ref().is_ok_and(|run| run.outcome == Outcome::Green),
                     Ordering::Relaxed,
@@ -120,7 +120,7 @@ impl<'a> Bench<'a> {
             let threads: Vec<_> = others
                 .iter_mut()
                 .chain([self])
-                .map(|bench| scope.spawn(|| work(bench)))
+                .map(|tester| scope.spawn(|| work(tester)))
                 .collect();
             let died = |_| Err(Error::system("a test thread died"));
             let runs: Result<Vec<Vec<TestRun>>> = threads

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use crate::error::OrLog;
 
-/// How often an attendant is asked whether its command is to go on.
+/// How often an observer is asked whether its command is to go on.
 const TICK: Duration = Duration::from_millis(100);
-/// A longer line reaches an attendant in pieces.
+/// A longer line reaches an observer in pieces.
 const LINE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Stream {
 }
 
 /// Whoever follows a command. It is called on the thread that runs the command.
-pub trait Attendant {
+pub trait CommandObserver {
     /// One line, with its line end.
     fn hear(&mut self, stream: Stream, line: &[u8]);
 
@@ -49,9 +49,9 @@ impl Feed {
     }
 }
 
-/// Passes what a command prints to its attendant, line by line.
+/// Passes what a command prints to its observer, line by line.
 pub(super) struct Attendance<'a> {
-    attendant: &'a mut dyn Attendant,
+    observer: &'a mut dyn CommandObserver,
     pieces: Receiver<(Stream, Vec<u8>)>,
     /// For each stream, the line that has not ended yet.
     unfinished: [Vec<u8>; 2],
@@ -59,16 +59,16 @@ pub(super) struct Attendance<'a> {
 }
 
 impl<'a> Attendance<'a> {
-    pub fn new(attendant: &'a mut dyn Attendant, pieces: Receiver<(Stream, Vec<u8>)>) -> Self {
+    pub fn new(observer: &'a mut dyn CommandObserver, pieces: Receiver<(Stream, Vec<u8>)>) -> Self {
         Self {
-            attendant,
+            observer,
             pieces,
             unfinished: Default::default(),
             last_heard: Instant::now(),
         }
     }
 
-    /// Waits for the command's exit. None if its time runs out, or the attendant ends it.
+    /// Waits for the command's exit. None if its time runs out, or the observer ends it.
     pub fn wait(
         &mut self,
         handle: &duct::Handle,
@@ -82,7 +82,7 @@ impl<'a> Attendance<'a> {
                 handle.wait_timeout(tick.saturating_duration_since(Instant::now()))?
             {
                 return Ok(Some(output.status));
-            } else if self.attendant.should_end(self.last_heard.elapsed())
+            } else if self.observer.should_end(self.last_heard.elapsed())
                 || Instant::now() >= deadline
             {
                 return Ok(None);
@@ -118,7 +118,7 @@ impl<'a> Attendance<'a> {
                 || line.len() >= LINE_BYTES
                 || (part.is_empty() && !line.is_empty())
             {
-                self.attendant.hear(stream, line);
+                self.observer.hear(stream, line);
                 line.clear();
             }
         }

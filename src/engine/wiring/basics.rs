@@ -1,0 +1,52 @@
+//! What nearly every service is built from.
+
+use std::sync::Arc;
+
+use crate::engine::Notices;
+use crate::engine::store::{Presence, Trunk};
+use crate::engine::team::RemoteBranches;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::process::Runner;
+use crate::project::Scaffold;
+use crate::rules::Caller;
+use crate::state::Journal;
+
+/// The repository, the refs that the pipeline lives in, and who is asking.
+pub(super) struct Basics {
+    pub repo: Arc<Repo>,
+    pub journal: Arc<Journal>,
+    pub trunk: Arc<Trunk>,
+    pub scaffold: Arc<Scaffold>,
+    pub remote_branches: Arc<RemoteBranches>,
+    pub presence: Arc<Presence>,
+    pub caller: Caller,
+    pub runner: Runner,
+    pub notices: Notices,
+}
+
+impl Basics {
+    pub fn new(repo: Repo, caller: Caller, runner: Runner, notices: Notices) -> Result<Self> {
+        let repo = Arc::new(repo);
+        let journal = Arc::new(Journal::new(repo.clone()));
+        let trunk = Arc::new(Trunk::find(repo.clone())?);
+        let presence = Presence::new(repo.clone(), trunk.clone(), caller.clone());
+        let remote_branches = RemoteBranches::new(
+            repo.clone(),
+            trunk.clone(),
+            journal.clone(),
+            notices.clone(),
+        );
+        Ok(Self {
+            repo,
+            journal,
+            scaffold: trunk.scaffold.clone(),
+            trunk,
+            remote_branches: Arc::new(remote_branches),
+            presence: Arc::new(presence),
+            caller,
+            runner,
+            notices,
+        })
+    }
+}
