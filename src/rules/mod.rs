@@ -1,48 +1,49 @@
 //! Every decision, as pure functions from a [`View`] and some facts to steps for the journal.
 //! Nothing here does I/O.
 //!
-//! Start with [`decide`], the state machine that moves one block. The other files decide about the
-//! pipeline as a whole.
+//! Start with [`decide`], the state machine that moves one block.
+//!
+//! | module | subject |
+//! |---|---|
+//! | `view` | the project and the state as the rules see them |
+//! | `machine` | the state machine |
+//! | `gate` | what a delivery must pass |
+//! | `trunk` | what is written to the trunk, and read back from it |
+//! | `run` | what `git tron start` does next |
+//! | `plan` | what is taken of a planner's work |
+//! | `join` | how two journals are joined |
 
-mod active_block;
-mod caller;
-mod checks;
-mod conflicts;
-mod evidence;
-mod history;
+mod gate;
 pub mod join;
 mod machine;
-mod next;
-mod paths;
 pub mod plan;
-mod proof;
-mod records;
-pub mod schedule;
-mod standings;
-mod streak;
+mod run;
 pub mod test_output;
 #[cfg(test)]
 mod tests;
-pub mod trunk_moves;
-pub mod undo;
-pub mod verdicts;
+mod trunk;
 mod view;
 
-pub use self::active_block::{ActiveBlock, Checkpoint, Due};
-pub use self::caller::{Caller, Viewpoint};
-pub use self::checks::{Check, Tested, slow_regression};
-pub use self::conflicts::{Additions, Resolution, additions, resolution};
-pub use self::history::History;
+pub use self::gate::checks::{Check, Tested, slow_regression};
+pub use self::gate::conflicts::{Additions, Resolution, additions, resolution};
+pub use self::gate::delivery::{ArenaStatus, Delivery, Drift};
+pub use self::gate::paths::{forbidden, off_limits};
+pub use self::gate::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};
 pub use self::machine::{
-    ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Facts, Input, LandingAfterMove, MergeCheck,
+    ArenaCheck, Decision, Facts, Input, LandingAfterMove, MergeCheck,
     Mergeability, Need, Publication, Recheck, decide,
 };
-pub use self::paths::{forbidden, off_limits};
-pub use self::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};
-pub use self::records::{AfterDrop, Terms, review_heading};
-pub use self::standings::{Standing, Standings};
-pub use self::streak::Streaks;
-pub use self::view::View;
+pub use self::run::schedule;
+pub use self::run::streak::Streaks;
+pub use self::trunk::history::History;
+pub use self::trunk::records::{AfterDrop, Terms, review_heading};
+pub use self::trunk::{trunk_moves, undo, verdicts};
+pub use self::view::{ActiveBlock, Caller, Checkpoint, Due, Standing, Standings, View, Viewpoint};
+
+use self::gate::evidence;
+use self::run::streak;
+use self::trunk::records;
+use self::view::Blame;
 
 /// What a decision adds to the journal about one block, in order.
 pub type Steps = Vec<crate::state::Step>;

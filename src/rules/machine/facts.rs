@@ -1,12 +1,12 @@
 //! What the state machine can ask for, and the answers.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::error::Error;
-use crate::git::{BlobId, Change, CommitId, ContentId};
-use crate::project::{Spec, Workflow};
-use crate::rules::{Check, ProofPlan, Tested};
+use crate::git::{CommitId, ContentId};
+use crate::project::Spec;
+use crate::rules::{Check, Delivery, ProofPlan, Tested};
 use crate::state::{Landing, OutsideMerge, Proof};
 
 /// A fact that a decision waits for. Each names the field of [`Facts`] that answers it.
@@ -88,78 +88,6 @@ pub struct Facts {
 pub enum ArenaCheck {
     Inspect,
     Skip,
-}
-
-/// A block's branch, and how it differs from the trunk and from what was last checked.
-#[derive(Clone, Debug)]
-pub struct Delivery {
-    pub head: CommitId,
-    pub content: ContentId,
-    /// The trunk commit that it is measured from, and what it changes from there.
-    pub base: CommitId,
-    pub changes: Vec<Change>,
-    /// The spec that is on the trunk now.
-    pub spec_id: BlobId,
-    pub spec: Arc<Spec>,
-    /// A commit of its own that carries the engine's trailers.
-    pub forgery: Option<CommitId>,
-    /// A commit of its own that reverts one of the engine's.
-    pub reversal: Option<CommitId>,
-    /// It must take the trunk in before its change can be told from the trunk's.
-    pub behind: bool,
-    /// The trunk, if commits that were attested as this block's own have since got there some other
-    /// way.
-    pub absorbed: Option<CommitId>,
-    pub has_log: bool,
-    /// What it has beyond the cleared commit.
-    pub drift: Drift,
-    pub arena: ArenaStatus,
-}
-
-/// How a commit differs from a plain merge of a reviewed commit with the trunk.
-#[derive(Clone, Debug, Default)]
-pub struct Drift {
-    /// The content that is neither side's, nor the resolution of a conflict between them.
-    pub changes: Vec<Change>,
-    /// Files that still have their conflict markers.
-    pub unresolved: Vec<PathBuf>,
-    /// Files whose conflicts were resolved by giving up something of one side's.
-    pub dropped: Vec<PathBuf>,
-    /// Files whose conflicts were resolved in other words. That is for a person who merges to
-    /// decide, and not an agent.
-    pub rewritten: Vec<PathBuf>,
-    /// The files that the trunk's standing orders for agents import, and that are no docs for that
-    /// reason.
-    pub instructions: Vec<PathBuf>,
-}
-
-impl Drift {
-    pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.unresolved.is_empty() && self.dropped.is_empty()
-    }
-
-    pub fn extend(&mut self, more: Self) {
-        self.changes.extend(more.changes);
-        self.unresolved.extend(more.unresolved);
-        self.dropped.extend(more.dropped);
-        self.rewritten.extend(more.rewritten);
-        self.instructions.extend(more.instructions);
-    }
-
-    /// Whether a wrap may change `path` with no review.
-    pub(in crate::rules) fn is_doc(&self, workflow: &Workflow, path: &Path) -> bool {
-        workflow.is_doc(path) && !self.instructions.iter().any(|orders| orders == path)
-    }
-}
-
-/// What is amiss in an arena.
-#[derive(Clone, Debug, Default)]
-pub struct ArenaStatus {
-    pub off_branch: bool,
-    /// A merge has been begun there, and not committed.
-    pub is_merging: bool,
-    pub uncommitted: Vec<PathBuf>,
-    pub untracked: Vec<PathBuf>,
 }
 
 /// Whether a branch merges with the trunk.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::objection::objection;
 use super::{ArenaCheck, Decided, Facts, Mergeability, Need, Publication};
 use crate::git::{CommitId, ContentId};
-use crate::rules::active_block::Blame;
+use crate::rules::Blame;
 use crate::rules::{ActiveBlock, Caller, Steps, View};
 use crate::state::{Cause, Landing, Step};
 use crate::text::some_of_paths;

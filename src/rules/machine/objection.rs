@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{ArenaStatus, Delivery};
 use crate::git::CommitId;
 use crate::project::{GateKind, Phase, Word};
-use crate::rules::active_block::Blame;
+use crate::rules::Blame;
 use crate::rules::{ActiveBlock, Steps, forbidden};
 use crate::text::some_of_paths;
 

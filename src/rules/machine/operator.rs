@@ -4,7 +4,7 @@ use super::{Decided, Facts, Need, Undecided, assign, claim};
 use crate::error::{Error, Result};
 use crate::project::BlockName;
 use crate::rules::AfterDrop;
-use crate::rules::active_block::Blame;
+use crate::rules::Blame;
 use crate::rules::{ActiveBlock, Standing, Steps, Terms, View, records};
 use crate::state::{Cause, Holder, Stage, Step};
 

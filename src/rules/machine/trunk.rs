@@ -3,7 +3,7 @@
 use super::{Decided, Facts, LandingAfterMove, MergeCheck, Need, Recheck};
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{BlockName, Spec};
-use crate::rules::active_block::Blame;
+use crate::rules::Blame;
 use crate::rules::{ActiveBlock, Check, Steps, Terms, View, records};
 use crate::state::{Cause, OutsideMerge, Progress, RedTrunk, Stage, Step};
 

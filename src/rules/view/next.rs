@@ -1,6 +1,6 @@
 //! Chooses what someone should do next.
 
-use super::{ActiveBlock, Due, Standing, View};
+use crate::rules::{ActiveBlock, Due, Standing, View};
 use crate::next_action::{BlockAction, ClaimWord, NextAction, Preparation};
 use crate::project::{BlockName, Word};
 use crate::state::{Cause, Holder, Proof, Stage};

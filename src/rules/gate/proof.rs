@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{ActiveBlock, Check, Delivery};
+use crate::rules::{ActiveBlock, Check, Delivery};
 use crate::error::Result;
 use crate::git::CommitId;
 use crate::process::Outcome;

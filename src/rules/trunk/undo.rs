@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Check, Standing, Steps, View};
+use crate::rules::{Check, Standing, Steps, View};
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Row};
 use crate::state::{Mark, OwedEntry, Record, Step};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::{Standing, View};
+use crate::rules::{Standing, View};
 use crate::error::Error;
 use crate::git::CommitId;
 use crate::process::Outcome;
@@ -42,7 +42,7 @@ impl Tested {
 
     /// The step that records it. The green regression tests are one line, since there is one for
     /// each landed block.
-    pub(super) fn step(&self) -> Step {
+    pub(in crate::rules) fn step(&self) -> Step {
         let is_routine =
             |run: &TestRun| run.kind == TestKind::Regression && run.outcome == Outcome::Green;
         let (routine, mut runs): (Vec<TestRun>, Vec<TestRun>) =

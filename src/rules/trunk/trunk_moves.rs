@@ -3,7 +3,7 @@
 //! The trunk is read-only to agents, and git does not say who moved a branch. So a move is accepted
 //! unasked only where it is most unlikely to have been an agent's.
 
-use super::{ActiveBlock, Drift, Viewpoint, forbidden};
+use crate::rules::{ActiveBlock, Drift, Viewpoint, forbidden};
 use crate::error::Result;
 use crate::git::{BlobId, Change, CommitId};
 use crate::project::{BlockName, Spec};

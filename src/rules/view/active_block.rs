@@ -1,6 +1,6 @@
 //! A block in flight, read in the light of its flow.
 
-use super::Steps;
+use crate::rules::Steps;
 use crate::error::{Error, Result};
 use crate::git::CommitId;
 use crate::project::paths::PathSet;
@@ -52,7 +52,7 @@ pub struct Checkpoint {
 
 /// Whether being sent back counts against `review_cycles`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Blame {
+pub(in crate::rules) enum Blame {
     Worker,
     Nobody,
 }
@@ -193,14 +193,14 @@ impl<'a> ActiveBlock<'a> {
 
     /// Whether the attested content has its evidence, and the approval of every verdict among
     /// `phases`.
-    pub(super) fn is_approved_in<'p>(&self, phases: impl Iterator<Item = &'p Phase>) -> bool {
+    pub(in crate::rules) fn is_approved_in<'p>(&self, phases: impl Iterator<Item = &'p Phase>) -> bool {
         let mut verdicts = phases.filter(|phase| phase.gate().is_none());
         self.progress.evidence.is_some()
             && verdicts.all(|verdict| self.progress.approvals.contains_key(&verdict.id))
     }
 
     /// The architect gets a wall first, unless it recurs or only the operator could lift it.
-    pub(super) fn wall(&self, cause: Cause, text: &str) -> Step {
+    pub(in crate::rules) fn wall(&self, cause: Cause, text: &str) -> Step {
         let text = text::clip(text::printable(text).trim_end(), 16 << 10);
         let wall = Wall {
             cause,
@@ -227,7 +227,7 @@ impl<'a> ActiveBlock<'a> {
     }
 
     /// Refuses a claim. The block stays in its phase.
-    pub(super) fn bounce(&self, reason: String) -> Steps {
+    pub(in crate::rules) fn bounce(&self, reason: String) -> Steps {
         let wall = self.wall_if_out_of_bounces(&reason);
         [Step::Bounced {
             reason,
@@ -239,7 +239,7 @@ impl<'a> ActiveBlock<'a> {
     }
 
     /// Refuses evidence, and withdraws the attestation that it was for.
-    pub(super) fn bounce_and_reopen(&self, reason: String) -> Steps {
+    pub(in crate::rules) fn bounce_and_reopen(&self, reason: String) -> Steps {
         let wall = self.wall_if_out_of_bounces(&reason);
         [Step::Bounced {
             reason,
@@ -251,7 +251,7 @@ impl<'a> ActiveBlock<'a> {
     }
 
     /// Sends the block back to its first phase, with nothing attested.
-    pub(super) fn send_back(&self, reason: String, blame: Blame) -> Steps {
+    pub(in crate::rules) fn send_back(&self, reason: String, blame: Blame) -> Steps {
         let costs_cycle = blame == Blame::Worker;
         let wall = self.wall_if_out_of_cycles(&reason).filter(|_| costs_cycle);
         [
@@ -268,7 +268,7 @@ impl<'a> ActiveBlock<'a> {
 
     /// Git merges no commit twice, so what the trunk has had and lost must be made again on top of
     /// it.
-    pub(super) fn rebuild_on(&self, trunk: CommitId, why: &str) -> Steps {
+    pub(in crate::rules) fn rebuild_on(&self, trunk: CommitId, why: &str) -> Steps {
         let reason = format!(
             "{why}; merge the trunk in, and make again whatever of the block's work that takes away"
         );
@@ -280,14 +280,14 @@ impl<'a> ActiveBlock<'a> {
     }
 
     /// `because`, and then the next phase.
-    pub(super) fn advance(&self, because: Step) -> Steps {
+    pub(in crate::rules) fn advance(&self, because: Step) -> Steps {
         [because]
             .into_iter()
             .chain(self.flow.after(self.phase()).map(|next| self.enter(next)))
             .collect()
     }
 
-    pub(super) fn enter(&self, phase: &Phase) -> Step {
+    pub(in crate::rules) fn enter(&self, phase: &Phase) -> Step {
         let queued = phase.gate() == Some(GateKind::Merged)
             && phase.land
             && self.workflow.landing.auto_merge;
@@ -297,7 +297,7 @@ impl<'a> ActiveBlock<'a> {
         }
     }
 
-    pub(super) fn wall_if_out_of_cycles(&self, reason: &str) -> Option<Step> {
+    pub(in crate::rules) fn wall_if_out_of_cycles(&self, reason: &str) -> Option<Step> {
         let is_past_limit = self.progress.review_cycles >= self.workflow.limits.review_cycles.get();
         is_past_limit.then(|| self.wall(Cause::ReviewCycles, reason))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::View;
+use crate::rules::View;
 use crate::project::{BlockName, Role};
 use crate::state::Cause;
 use crate::text;
@@ -54,7 +54,7 @@ impl Streaks {
     }
 }
 
-pub(super) fn is_stopped_by_its_agent(view: &View, block: &BlockName) -> bool {
+pub(in crate::rules) fn is_stopped_by_its_agent(view: &View, block: &BlockName) -> bool {
     let wall = view
         .in_flight(block)
         .and_then(|active| active.progress.stage.wall());

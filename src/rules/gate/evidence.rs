@@ -6,7 +6,7 @@ use crate::project::Reply;
 
 /// The criteria that a reply has no evidence for. A numbered list above its line counts, if its own
 /// text has none.
-pub(super) fn missing_from(reply: &Reply, criteria: usize) -> Vec<usize> {
+pub(in crate::rules) fn missing_from(reply: &Reply, criteria: usize) -> Vec<usize> {
     let is_numbered = |text: &str| text.lines().any(|line| numbered(line).is_some());
     let own = missing(&reply.text, criteria);
     if own.is_empty() || is_numbered(&reply.text) || !is_numbered(&reply.above) {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{History, records};
+use crate::rules::{History, records};
 use crate::error::Result;
 use crate::git::{Commit, CommitId};
 use crate::project::{BlockName, Register, Status};

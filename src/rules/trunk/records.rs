@@ -1,6 +1,6 @@
 //! What the trunk is told: the entries for its bookkeeping, and the trailers that go with them.
 
-use super::{ActiveBlock, Steps};
+use crate::rules::{ActiveBlock, Steps};
 use crate::git::{BlobId, ContentId};
 use crate::project::BranchPrefix;
 use crate::project::Status;
@@ -32,7 +32,7 @@ fn owe(subject: String, record: Record, review: Option<String>) -> Step {
 }
 
 /// Puts a block in flight, in the first phase of its flow.
-pub(super) fn assignment(project: &Project, block: &BlockName, terms: &Terms) -> Steps {
+pub(in crate::rules) fn assignment(project: &Project, block: &BlockName, terms: &Terms) -> Steps {
     let (
         Terms {
             holder,
@@ -91,7 +91,7 @@ pub enum AfterDrop {
 }
 
 /// Takes a block out of flight, and stamps its fate.
-pub(super) fn dropping(project: &Project, block: &BlockName, by: &str, fate: AfterDrop) -> Steps {
+pub(in crate::rules) fn dropping(project: &Project, block: &BlockName, by: &str, fate: AfterDrop) -> Steps {
     let how = match fate {
         AfterDrop::Todo => "",
         AfterDrop::Hold => ", and put on hold",
@@ -111,7 +111,7 @@ pub(super) fn dropping(project: &Project, block: &BlockName, by: &str, fate: Aft
     .collect()
 }
 
-pub(super) fn stamp(block: &BlockName, fate: AfterDrop) -> Step {
+pub(in crate::rules) fn stamp(block: &BlockName, fate: AfterDrop) -> Step {
     let (subject, mark) = match fate {
         AfterDrop::Todo => (format!("Put {block} back to todo"), Mark::Dropped),
         AfterDrop::Hold => (format!("Put {block} on hold"), Mark::Held),
@@ -121,7 +121,7 @@ pub(super) fn stamp(block: &BlockName, fate: AfterDrop) -> Step {
 }
 
 /// Makes a block done on the operator's word.
-pub(super) fn adoption(project: &Project, block: &BlockName, by: &str, reason: &str) -> Steps {
+pub(in crate::rules) fn adoption(project: &Project, block: &BlockName, by: &str, reason: &str) -> Steps {
     let overrides = vec![format!("adopted by {by}: {reason}")];
     let record = Record {
         spec: project.spec_id(block),
@@ -142,7 +142,7 @@ pub(super) fn adoption(project: &Project, block: &BlockName, by: &str, reason: &
 }
 
 /// Puts a verdict back on the trunk, after a rewrite lost the commit that carried it.
-pub(super) fn restoration(record: Record) -> Step {
+pub(in crate::rules) fn restoration(record: Record) -> Step {
     owe(
         format!("Restore the verdict of {}", record.block),
         record,
@@ -196,7 +196,7 @@ impl ActiveBlock<'_> {
     }
 
     /// The commit of a verdict. A squashed block has none.
-    pub(super) fn review_entry(&self, word: Word, by: &str, said: &str) -> Option<Step> {
+    pub(in crate::rules) fn review_entry(&self, word: Word, by: &str, said: &str) -> Option<Step> {
         let record = Record {
             reviewed_by: vec![by.to_owned()],
             ..self.record(Mark::Reviewed)
@@ -206,7 +206,7 @@ impl ActiveBlock<'_> {
             .then(|| owe(subject, record, Some(self.review_section(word, by, said))))
     }
 
-    pub(super) fn review_section(&self, word: Word, by: &str, said: &str) -> String {
+    pub(in crate::rules) fn review_section(&self, word: Word, by: &str, said: &str) -> String {
         let mut section = format!(
             "{}\n\n- phase: {}\n",
             review_heading(self.block, word),
@@ -228,7 +228,7 @@ impl ActiveBlock<'_> {
 
     /// Makes the block done. `landing` is what makes that true. `corrected` is its spec, if the
     /// directives were corrected after it was merged.
-    pub(super) fn finish(&self, landing: &Landing, corrected: Option<BlobId>) -> Steps {
+    pub(in crate::rules) fn finish(&self, landing: &Landing, corrected: Option<BlobId>) -> Steps {
         let mut record = Record {
             content: Some(landing.content),
             tests: landing.tests.clone(),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{ActiveBlock, Due, Standing, View};
+use crate::rules::{ActiveBlock, Due, Standing, View};
 use crate::error::{Error, Kind};
 use crate::project::{BlockName, Row};
 

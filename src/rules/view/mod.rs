@@ -1,6 +1,6 @@
 //! The project and the state at one moment.
 
-use super::{
+use crate::rules::{
     ActiveBlock, Caller, Checkpoint, Decision, Due, Facts, Input, Standing, Standings, Steps,
     Viewpoint, decide,
 };
@@ -123,7 +123,7 @@ impl View {
             .is_some_and(|row| self.standings().standing(row).is_set_aside())
     }
 
-    pub(super) fn check_not_set_aside(&self, block: &BlockName) -> Result<()> {
+    pub(in crate::rules) fn check_not_set_aside(&self, block: &BlockName) -> Result<()> {
         if self.is_set_aside(block) {
             Err(self.why_not_in_flight(block))
         } else {
@@ -290,7 +290,7 @@ impl View {
             .unwrap_or_default()
     }
 
-    pub(super) fn check_dependencies(&self, active: ActiveBlock<'_>) -> Result<()> {
+    pub(in crate::rules) fn check_dependencies(&self, active: ActiveBlock<'_>) -> Result<()> {
         let unmet: Vec<&str> = self
             .unmet_dependencies(active)
             .into_iter()
@@ -309,7 +309,7 @@ impl View {
 
     /// Refuses to begin a block that is not `todo`, that waits on another, or whose file is not
     /// sound.
-    pub(super) fn check_ready(&self, block: &BlockName) -> Result<()> {
+    pub(in crate::rules) fn check_ready(&self, block: &BlockName) -> Result<()> {
         let (standings, row) = (self.standings(), self.row(block)?);
         if standings.standing(row) != Standing::Todo {
             return Err(self.why_not_in_flight(block));
@@ -330,7 +330,7 @@ impl View {
         })
     }
 
-    pub(super) fn why_not_in_flight(&self, block: &BlockName) -> Error {
+    pub(in crate::rules) fn why_not_in_flight(&self, block: &BlockName) -> Error {
         let why = match self.row(block).map(|row| self.standings().standing(row)) {
             Err(unknown) => return unknown,
             Ok(Standing::Done) => "is done",
