@@ -30,8 +30,8 @@ pub use self::gate::delivery::{ArenaStatus, Delivery, Drift};
 pub use self::gate::paths::{forbidden, off_limits};
 pub use self::gate::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};
 pub use self::machine::{
-    ArenaCheck, Decision, Facts, Input, LandingAfterMove, MergeCheck,
-    Mergeability, Need, Publication, Recheck, decide,
+    ArenaCheck, Decision, Facts, Input, LandingAfterMove, MergeCheck, Mergeability, Need,
+    Publication, Recheck, decide,
 };
 pub use self::run::schedule;
 pub use self::run::streak::Streaks;

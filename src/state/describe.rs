@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display};
 
-use super::{Event, Holder, PipelineEvent, Step, TestRun, Wall};
+use super::{Event, Holder, PipelineEvent, Step, TestRun, Turn, Verdict, Wall};
+use crate::project::BlockName;
 use crate::text;
 
 impl Event {
@@ -25,7 +26,7 @@ impl Event {
 }
 
 fn describe_step(step: &Step) -> Option<String> {
-    let with = |lead: String, rest: &str| {
+    let with_detail = |lead: String, rest: &str| {
         if rest.is_empty() {
             lead
         } else {
@@ -49,28 +50,7 @@ fn describe_step(step: &Step) -> Option<String> {
         } => format!("taken up by {builder}"),
         Step::Taken { builder: None, .. } => "taken from its run by the operator".to_owned(),
         Step::Entered { phase, .. } => format!("now in {phase}"),
-        Step::Turned(turn) => {
-            let said = turn
-                .reply
-                .as_ref()
-                .map(|reply| format!(" with {}", reply.word))
-                .unwrap_or_default();
-            let tokens = if turn.usage.tokens > 0 {
-                format!(", {} tokens", turn.usage.tokens)
-            } else {
-                String::new()
-            };
-            let ending = match (&turn.cut_short, turn.failed) {
-                (Some(_), _) => "was cut short".to_owned(),
-                (None, true) => "failed".to_owned(),
-                (None, false) => format!("ended{said}"),
-            };
-            format!(
-                "the {}'s turn {ending} ({:.1} s{tokens})",
-                turn.role,
-                turn.millis as f64 / 1000.0
-            )
-        }
+        Step::Turned(turn) => describe_turn(turn),
         Step::AskedAgain(unreadable) => format!("its reply is asked for again: {}", unreadable.why),
         Step::Told { by, text } => format!("told by {by}: {text}"),
         Step::Deferred { messages } => {
@@ -82,18 +62,12 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Translated { reply, .. } => format!("the architect read the reply as {}", reply.word),
         Step::Tested { runs, .. } if runs.is_empty() => return None,
         Step::Tested { commit, runs } => {
-            format!(
-                "tested {}: {}",
-                commit.short(),
-                runs.iter()
-                    .map(TestRun::to_string)
-                    .collect::<Vec<_>>()
-                    .join("; ")
-            )
+            let runs: Vec<String> = runs.iter().map(TestRun::to_string).collect();
+            format!("tested {}: {}", commit.short(), runs.join("; "))
         }
         Step::Attested {
             attested, summary, ..
-        } => with(
+        } => with_detail(
             format!("passed the gate at {}", attested.commit.short()),
             summary,
         ),
@@ -104,7 +78,7 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Confirmed { evidence } => format!("confirmed:\n{evidence}"),
         Step::Bounced { reason, .. } => format!("bounced: {reason}"),
         Step::Conflicted { reason, .. } => reason.clone(),
-        Step::Approved { by, summary, .. } => with(format!("approved by {by}"), summary),
+        Step::Approved { by, summary, .. } => with_detail(format!("approved by {by}"), summary),
         Step::Rejected { by, findings } => format!("rejected by {by}:\n{findings}"),
         Step::Voided { reason, .. } => format!("sent back: {reason}"),
         Step::Queued => "queued to land".to_owned(),
@@ -139,24 +113,46 @@ fn describe_step(step: &Step) -> Option<String> {
     })
 }
 
+fn describe_turn(turn: &Turn) -> String {
+    let ending = if turn.cut_short.is_some() {
+        "was cut short".to_owned()
+    } else if turn.failed {
+        "failed".to_owned()
+    } else if let Some(reply) = &turn.reply {
+        format!("ended with {}", reply.word)
+    } else {
+        "ended".to_owned()
+    };
+    let seconds = turn.millis as f64 / 1000.0;
+    let tokens = match turn.usage.tokens {
+        0 => String::new(),
+        tokens => format!(", {tokens} tokens"),
+    };
+    format!("the {}'s turn {ending} ({seconds:.1} s{tokens})", turn.role)
+}
+
+fn describe_import(gained: &[(BlockName, Verdict)], lost: &[BlockName]) -> String {
+    let mut parts = Vec::new();
+    if !gained.is_empty() {
+        let blocks: Vec<_> = gained.iter().map(|(block, _)| block).collect();
+        parts.push(format!(
+            "verdicts found on the trunk: {}",
+            text::some_of(&blocks)
+        ));
+    }
+    if !lost.is_empty() {
+        parts.push(format!("no longer done: {}", text::some_of(lost)));
+    }
+    parts.join("; ")
+}
+
 fn describe_pipeline(event: &PipelineEvent) -> Option<String> {
     Some(match event {
         PipelineEvent::Began => "the journal begins".to_owned(),
         PipelineEvent::TrunkSeen { commit, why } => {
             format!("the trunk is at {}: {why}", commit.short())
         }
-        PipelineEvent::Imported { gained, lost } => {
-            let gained: Vec<_> = gained.iter().map(|(block, _)| block).collect();
-            let gained = (!gained.is_empty())
-                .then(|| format!("verdicts found on the trunk: {}", text::some_of(&gained)));
-            let lost =
-                (!lost.is_empty()).then(|| format!("no longer done: {}", text::some_of(lost)));
-            gained
-                .into_iter()
-                .chain(lost)
-                .collect::<Vec<_>>()
-                .join("; ")
-        }
+        PipelineEvent::Imported { gained, lost } => describe_import(gained, lost),
         PipelineEvent::Advised { .. } => "the aide was asked for advice".to_owned(),
         PipelineEvent::Consulted { goal, by, usage } => {
             format!("the {by} worked on the goal {goal}: {usage}")
@@ -194,10 +190,12 @@ impl Display for TestRun {
                 self.outcome
             )?,
         }
-        match (self.reused, self.excused) {
-            (true, _) => f.write_str(" (reused)"),
-            (_, true) => f.write_str(" (warning: it fails on the trunk too)"),
-            _ => write!(f, " ({:.1} s)", self.millis as f64 / 1000.0),
+        if self.reused {
+            f.write_str(" (reused)")
+        } else if self.excused {
+            f.write_str(" (warning: it fails on the trunk too)")
+        } else {
+            write!(f, " ({:.1} s)", self.millis as f64 / 1000.0)
         }
     }
 }
@@ -205,8 +203,9 @@ impl Display for TestRun {
 impl Display for Wall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.cause, self.text)?;
-        self.escalation
-            .iter()
-            .try_for_each(|reason| write!(f, "\nThe architect: {reason}"))
+        if let Some(reason) = &self.escalation {
+            write!(f, "\nThe architect: {reason}")?;
+        }
+        Ok(())
     }
 }

@@ -3,15 +3,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Branch;
 use super::{
-    Attested, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn, Unreadable,
-    Verdict, Wall,
+    Attested, Branch, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn,
+    Unreadable, Verdict, Wall,
 };
 use crate::git::{CommitId, ContentId};
 use crate::process::Outcome;
 use crate::project::{BlockName, Reply};
 
+/// One line of the journal: something that happened to a block, or to the whole pipeline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Event {
@@ -27,6 +27,7 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Step {
+    /// The block is put in flight, with none of its earlier progress.
     Assigned {
         holder: Holder,
         builder: String,
@@ -35,22 +36,23 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "Branch::is_usual")]
         branch: Branch,
     },
-    /// Another run, or nobody, holds it now.
+    /// The block has a new holder, which may be nobody. A `builder` of None leaves the builder as
+    /// it was.
     Taken {
         holder: Holder,
         builder: Option<String>,
         ask: bool,
     },
-    /// `queued` is set where the engine is to try the phase itself.
+    /// The block enters a phase. `queued` is set where the engine is to try the phase itself.
     Entered {
         phase: String,
         queued: bool,
     },
     /// An agent's turn ended. Its reply waits to be judged.
     Turned(Box<Turn>),
-    /// Its reply could not be read, and the same seat is to be asked once more.
+    /// The agent's reply could not be read, and the same seat is to be asked once more.
     AskedAgain(Unreadable),
-    /// The operator has a message for its worker, which binds the reviewer too.
+    /// The operator has a message for the worker, which binds the reviewer too.
     Told {
         by: String,
         text: String,
@@ -74,7 +76,7 @@ pub enum Step {
     Proved {
         proof: Box<Proof>,
     },
-    /// The operator lets it change these old tests.
+    /// The operator lets the block change these old tests.
     Allowed {
         by: String,
         tests: Vec<String>,
@@ -90,6 +92,7 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "String::is_empty")]
         output: String,
     },
+    /// The worker has given evidence for every criterion.
     Confirmed {
         evidence: String,
     },
@@ -109,7 +112,7 @@ pub enum Step {
         /// The reviewer's notes for later.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         follow_ups: Vec<String>,
-        /// Its section of `reviews.md`, if that is to wait for the block's stamp.
+        /// The approval's section of `reviews.md`, if that is to wait for the block's stamp.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         review: Option<String>,
     },
@@ -122,12 +125,12 @@ pub enum Step {
         reason: String,
         costs_cycle: bool,
     },
-    /// Nothing more is taken from its branch until that has this commit of the trunk.
+    /// Nothing more is taken from the block's branch until it has this commit of the trunk.
     Outdated {
         trunk: CommitId,
     },
-    /// The trunk was at this commit, and has been rewritten. Its branch may have started from
-    /// there.
+    /// The trunk was at this commit, and has been rewritten. The block's branch may have started
+    /// from there.
     Stranded {
         trunk: CommitId,
     },
@@ -136,17 +139,18 @@ pub enum Step {
     Cleared {
         commit: CommitId,
     },
-    /// It waits for the lander.
+    /// The block waits for the lander.
     Queued,
     /// The operator agreed to the merge.
     Permitted {
         by: String,
     },
     Landed(Landing),
+    /// The block's pull request is open, with its branch at this commit.
     Submitted {
         commit: CommitId,
     },
-    /// Someone has moved its branch on the remote since.
+    /// Someone has moved the block's branch on the remote since it was submitted.
     Amended {
         commit: CommitId,
     },
@@ -158,35 +162,40 @@ pub enum Step {
         by: String,
         reason: String,
     },
-    /// Its landing is no longer on the trunk.
+    /// The block's landing is no longer on the trunk.
     Unlanded,
     Walled(Wall),
+    /// The block's wall passes from the architect to the operator.
     Escalated {
         reason: String,
     },
+    /// The block's wall is answered: by the operator if `operator` is set, and else by the
+    /// architect.
     Answered {
         by: String,
         text: String,
         operator: bool,
     },
+    /// The block's wall is lifted with no answer, and its counters are reset.
     Retried {
         by: String,
     },
-    /// A lifecycle step in its arena. `state` is the block's own lifecycle state afterwards.
+    /// The lifecycle took a step in the block's arena. `state` is the block's own lifecycle state
+    /// afterwards.
     Observed {
         what: String,
         state: serde_json::Value,
         test_first: Option<String>,
     },
-    /// The trunk's bookkeeping is to say this.
+    /// This entry is still to be committed to the trunk's bookkeeping.
     Owed(Box<OwedEntry>),
-    /// It is about to be done on the operator's word alone.
+    /// The block is about to be done on the operator's word alone.
     Adopted {
         by: String,
         reason: String,
     },
     Finished(Verdict),
-    /// The operator has taken it off the trunk again.
+    /// The operator has taken the block off the trunk again.
     Reverted {
         by: String,
     },
@@ -212,20 +221,22 @@ pub enum PipelineEvent {
     },
     /// The engine is about to move the trunk. Whoever finds this unfinished settles it.
     Moving(Move),
+    /// The move that `Moving` announced was made.
     Moved {
         to: CommitId,
     },
+    /// The move that `Moving` announced was not made.
     Stayed,
     /// The oldest `count` owed entries are on the trunk, or no longer needed.
     Booked {
         count: usize,
     },
-    /// None gives the lease up.
+    /// A run renews its lease on its blocks. An `until` of None gives the lease up.
     Leased {
         run: RunId,
         until: Option<jiff::Timestamp>,
     },
-    /// A turn that belongs to no block.
+    /// The aide took a turn, which belongs to no block.
     Advised {
         run: RunId,
         usage: super::Usage,
@@ -255,29 +266,33 @@ pub enum PipelineEvent {
     },
 }
 
+/// A move of the trunk that the engine is about to make.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Move {
     pub from: CommitId,
     pub to: CommitId,
-    /// What is so once the trunk has moved.
+    /// The events to record once the trunk has moved.
     pub then: Vec<Event>,
 }
 
+/// The result of one test command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestRun {
     pub kind: TestKind,
     pub command: String,
     pub outcome: Outcome,
     pub millis: u64,
-    /// An earlier green result stood for it.
+    /// The command was not run, since an earlier green result stood for it.
     pub reused: bool,
-    /// It is a regression test that fails on the trunk too.
+    /// The command is a regression test that fails on the trunk too.
     pub excused: bool,
     /// How many green regression tests this one line stands for, if it is more than one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<usize>,
 }
 
+/// Why a command is run: it is the block's `test:` or `trunk-test:`, the project's `verify`, or the
+/// test of a block that has landed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -312,7 +327,7 @@ impl Event {
         }
     }
 
-    /// The step that this is, if it is about `wanted`.
+    /// The event's step, if the event is about the block `wanted`.
     pub fn step_of(&self, wanted: &BlockName) -> Option<&Step> {
         match self {
             Event::Block { block, step } if block == wanted => Some(step),
@@ -322,7 +337,7 @@ impl Event {
 }
 
 impl Step {
-    /// Whether it says that a claim did not stand.
+    /// Whether the step says that a claim did not stand.
     pub fn is_refusal(&self) -> bool {
         matches!(
             self,
@@ -333,7 +348,7 @@ impl Step {
         )
     }
 
-    /// Whether it sends the block back, or stops it.
+    /// Whether the step sends the block back, or stops it.
     pub fn is_setback(&self) -> bool {
         self.is_refusal()
             || matches!(
@@ -342,6 +357,7 @@ impl Step {
             )
     }
 
+    /// This step as an event about `block`.
     pub fn of(self, block: &BlockName) -> Event {
         Event::Block {
             block: block.clone(),

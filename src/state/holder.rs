@@ -1,17 +1,19 @@
 //! Who drives a block, and on which branch.
 
-use crate::project::{BlockName, BranchPrefix};
 use serde::{Deserialize, Serialize};
+
+use crate::project::{BlockName, BranchPrefix};
 
 /// Who drives a block.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Holder {
-    /// Any `start` may take it.
+    /// Any `start` may take the block.
     #[default]
     Nobody,
     /// A person, in the clone with this id.
     Hand(String),
+    /// A `git tron start`, which may since have died.
     Run(RunId),
 }
 
@@ -23,9 +25,9 @@ pub enum Branch {
     /// `feat/<block>`.
     #[default]
     Usual,
-    /// The engine's, by another name.
+    /// A branch that the engine made, with another name than the usual one.
     Named(String),
-    /// A person's own, in their own checkout. The engine removes neither.
+    /// A person's own branch, in their own checkout. The engine removes neither.
     Borrowed(String),
 }
 
@@ -46,7 +48,7 @@ impl Branch {
     }
 }
 
-/// One `git tron start`.
+/// Identifies one `git tron start`: its clone's id, a dash, and a random part.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct RunId(String);
@@ -60,6 +62,7 @@ impl RunId {
         &self.0
     }
 
+    /// Whether the run was started in the clone with this id.
     pub fn is_of(&self, clone: &str) -> bool {
         self.0.split_once('-').is_some_and(|(own, _)| own == clone)
     }
@@ -68,11 +71,13 @@ impl RunId {
 impl TryFrom<String> for RunId {
     type Error = &'static str;
 
-    /// It names a file, and may come from another clone.
+    /// Accepts only hex digits and dashes, since the id names a file and may come from another
+    /// clone.
     fn try_from(id: String) -> Result<Self, Self::Error> {
-        id.chars()
-            .all(|c| c.is_ascii_hexdigit() || c == '-')
-            .then_some(Self(id))
-            .ok_or("not a run's id")
+        if id.chars().all(|c| c.is_ascii_hexdigit() || c == '-') {
+            Ok(Self(id))
+        } else {
+            Err("not a run's id")
+        }
     }
 }

@@ -4,20 +4,23 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use quick_cache::sync::Cache;
+
 use super::{Event, PipelineEvent, Snapshot, Verdict};
 use crate::error::{Context, Error, Result};
 use crate::git::{BlobId, Commit, CommitId, Lock, Repo};
 use crate::project::BlockName;
 use crate::text;
-use quick_cache::sync::Cache;
 
+/// The ref that points at the journal's newest commit.
 pub const STATE_REF: &str = "refs/tron/state";
-/// All that version 2 adds is optional, so it reads version 1 as it is. `docs/architecture.md`
-/// describes the format.
+/// The format that is written. All that version 2 adds is optional, so version 1 is read as it is.
+/// `docs/architecture.md` describes the format.
 const VERSION: u32 = 2;
+/// The files in the tree of each of the journal's commits.
 const FILES: [&str; 3] = ["version", "snapshot.json", "verdicts.json"];
-/// The most that is read of a journal's file. It may have been fetched from anywhere.
-const FILE_BYTES: usize = 256 << 20;
+/// The most that is read of a journal's file, since a journal may have been fetched from anywhere.
+const MAX_FILE_BYTES: usize = 256 << 20;
 
 /// Reads and writes the journal's commits. It moves no ref: that is for the store, which holds the
 /// lock.
@@ -33,6 +36,7 @@ pub struct Head {
     /// None before the journal begins.
     pub commit: Option<CommitId>,
     pub state: Snapshot,
+    /// The stored form of `state.verdicts`, which the next commit reuses if they have not changed.
     verdicts_blob: Option<BlobId>,
 }
 
@@ -45,7 +49,8 @@ pub struct RecordedDecision {
 }
 
 impl RecordedDecision {
-    /// Below its subject, the message has the time and then each event, as lines of JSON.
+    /// Parses a commit's message. Below its subject are the time and then each event, as lines of
+    /// JSON.
     fn read(commit: &Commit) -> Result<Self> {
         let unreadable = |error: serde_json::Error| {
             Error::invalid(format!(
@@ -58,10 +63,10 @@ impl RecordedDecision {
             ))
         };
         let mut lines = commit.message.lines().skip(2);
-        let time = lines
-            .next()
-            .map_or(Ok(commit.time), serde_json::from_str)
-            .map_err(unreadable)?;
+        let time = match lines.next() {
+            Some(line) => serde_json::from_str(line).map_err(unreadable)?,
+            None => commit.time,
+        };
         let events = lines
             .map(serde_json::from_str)
             .collect::<Result<_, _>>()
@@ -82,20 +87,23 @@ impl Journal {
         }
     }
 
-    /// Only one writer at a time may be between reading the journal and moving its ref: with `git
-    /// pack-refs` running, compare-and-swap alone loses updates.
+    /// Takes the journal's lock. Only one writer at a time may be between reading the journal and
+    /// moving its ref: with `git pack-refs` running, compare-and-swap alone loses updates.
     pub fn lock(&self) -> Result<Lock> {
         self.repo.lock("journal")
     }
 
-    /// Its newest commit, unless it has not begun.
+    /// The journal's newest commit. None if the journal has not begun.
     pub fn tip(&self) -> Result<Option<CommitId>> {
         self.repo.resolve(STATE_REF)
     }
 
+    /// The journal as it is now, which is empty if it has not begun.
     pub fn head(&self) -> Result<Head> {
-        self.tip()?
-            .map_or_else(|| Ok(Head::default()), |commit| self.read(commit))
+        match self.tip()? {
+            Some(commit) => self.read(commit),
+            None => Ok(Head::default()),
+        }
     }
 
     /// Reads one commit of a journal, and refuses one that is damaged or of a later format.
@@ -117,21 +125,11 @@ impl Journal {
         });
         let read = |blob: BlobId| {
             self.repo
-                .read_at_most(blob, FILE_BYTES)?
+                .read_at_most(blob, MAX_FILE_BYTES)?
                 .ok_or_else(|| damaged(&"it is too large"))
         };
-        let version = String::from_utf8_lossy(&read(version?)?).into_owned();
-        if !version
-            .trim()
-            .parse()
-            .is_ok_and(|version: u32| (1..=VERSION).contains(&version))
-        {
-            let version = text::one_line(&version, 20);
-            return Err(Error::invalid(format!(
-                "the journal has format version {version}, and this git tron reads up to {VERSION}"
-            ))
-            .help("upgrade git tron"));
-        }
+
+        check_version(&String::from_utf8_lossy(&read(version?)?))?;
         let mut state: Snapshot =
             serde_json::from_slice(&read(snapshot?)?).map_err(|error| damaged(&error))?;
         let verdicts = verdicts?;
@@ -152,7 +150,9 @@ impl Journal {
     /// so stay reachable.
     pub fn extend(&self, head: &Head, events: &[Event], keep: &[CommitId]) -> Result<Head> {
         let mut state = head.state.clone();
-        events.iter().for_each(|event| state.apply(event));
+        for event in events {
+            state.apply(event);
+        }
         self.write(head, state, events, keep)
     }
 
@@ -167,25 +167,22 @@ impl Journal {
         state.decisions = state.decisions.saturating_add(1);
         let verdicts = match head.verdicts_blob {
             Some(blob) if Arc::ptr_eq(&head.state.verdicts, &state.verdicts) => blob,
-            _ => self.repo.write_blob(json(&state.verdicts)?.as_bytes())?,
+            _ => self
+                .repo
+                .write_blob(json_line(&state.verdicts)?.as_bytes())?,
         };
         self.verdicts.insert(verdicts, Arc::clone(&state.verdicts));
         let version = self.repo.write_blob(format!("{VERSION}\n").as_bytes())?;
         let blobs = [
             version,
-            self.repo.write_blob(json(&state)?.as_bytes())?,
+            self.repo.write_blob(json_line(&state)?.as_bytes())?,
             verdicts,
         ];
         let tree = self
             .repo
             .write_tree(None, &FILES.into_iter().zip(blobs).collect::<Vec<_>>())?;
-        let subject = events
-            .iter()
-            .find_map(Event::headline)
-            .unwrap_or_else(|| "bookkeeping".to_owned());
-        // A commit's own time is in whole seconds.
-        let body = json(&jiff::Timestamp::now())?
-            + &events.iter().map(json).collect::<Result<String>>()?;
+        let message = commit_message(events)?;
+
         // A root commit has no room for more parents: the first would be taken for the journal.
         let head = match head.commit {
             None if !keep.is_empty() => &self.extend(head, &[], &[])?,
@@ -193,11 +190,7 @@ impl Journal {
         };
         let mut parents: Vec<CommitId> = head.commit.iter().chain(keep).copied().collect();
         parents.dedup();
-        let commit = self.repo.write_unsigned(
-            tree,
-            &parents,
-            &format!("{}\n\n{body}", text::one_line(&subject, 100)),
-        )?;
+        let commit = self.repo.write_unsigned(tree, &parents, &message)?;
         Ok(Head {
             commit: Some(commit),
             state,
@@ -207,14 +200,19 @@ impl Journal {
 
     /// The last state that two journals shared; the empty one if they began apart.
     pub fn common_head(&self, one: CommitId, other: CommitId) -> Result<Head> {
-        let (mut ours, mut shared) = (HashSet::new(), Vec::new());
+        let mut ours = HashSet::new();
         self.walk(Some(one), |decision| ours.insert(decision.commit))?;
+
+        let mut shared = Vec::new();
         // Below an earlier join there are two strands, and the first shared decision to be met need
         // not be the last.
         self.walk(Some(other), |decision| {
-            shared.extend(ours.get(&decision.commit).copied());
+            if ours.contains(&decision.commit) {
+                shared.push(decision.commit);
+            }
             shared.len() < 100
         })?;
+
         let heads = shared
             .into_iter()
             .map(|commit| self.read(commit))
@@ -232,20 +230,19 @@ impl Journal {
         mut visit: impl FnMut(RecordedDecision) -> bool,
     ) -> Result<()> {
         // There is more than one strand only below a join.
-        let mut strands = tip
-            .map(|tip| self.repo.commit(tip))
-            .into_iter()
-            .collect::<Result<Vec<_>>>()?;
+        let mut strands = Vec::new();
+        if let Some(tip) = tip {
+            strands.push(self.repo.commit(tip)?);
+        }
         let mut seen = HashSet::new();
         while let Some(commit) = strands.pop() {
             let decision = RecordedDecision::read(&commit)?;
-            let journals = if decision.events.contains(&PipelineEvent::Joined.into()) {
-                2
-            } else {
-                1
-            };
-            for &parent in commit.parents.iter().take(journals) {
-                if seen.insert(parent) && self.repo.has(parent) {
+            // Any further parents are only there to stay reachable.
+            let is_join = decision.events.contains(&PipelineEvent::Joined.into());
+            let journal_parents = if is_join { 2 } else { 1 };
+            for &parent in commit.parents.iter().take(journal_parents) {
+                let is_new = seen.insert(parent);
+                if is_new && self.repo.has(parent) {
                     strands.push(self.repo.commit(parent)?);
                 }
             }
@@ -258,7 +255,36 @@ impl Journal {
     }
 }
 
-fn json(value: &impl serde::Serialize) -> Result<String> {
+/// Refuses the text of a `version` file unless it names a format that this release can read.
+fn check_version(text: &str) -> Result<()> {
+    let version = text.trim().parse::<u32>();
+    if version.is_ok_and(|version| (1..=VERSION).contains(&version)) {
+        return Ok(());
+    }
+    let version = text::one_line(text, 20);
+    let message = format!(
+        "the journal has format version {version}, and this git tron reads up to \
+         {VERSION}"
+    );
+    Err(Error::invalid(message).help("upgrade git tron"))
+}
+
+/// The message of a decision's commit: a subject, and then the time and each event as lines of
+/// JSON.
+fn commit_message(events: &[Event]) -> Result<String> {
+    let subject = events
+        .iter()
+        .find_map(Event::headline)
+        .unwrap_or_else(|| "bookkeeping".to_owned());
+    // A commit's own time is in whole seconds.
+    let mut body = json_line(&jiff::Timestamp::now())?;
+    for event in events {
+        body += &json_line(event)?;
+    }
+    Ok(format!("{}\n\n{body}", text::one_line(&subject, 100)))
+}
+
+fn json_line(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value)
         .map(|json| json + "\n")
         .could_not("encode the journal")

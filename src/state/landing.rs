@@ -8,13 +8,15 @@ use crate::git::{CommitId, ContentId};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Landing {
     pub commit: CommitId,
-    /// The trunk before it.
+    /// The trunk's commit before the landing.
     pub before: CommitId,
-    /// The content that was tested, and the commands that were green on it.
+    /// The content that was tested.
     pub content: ContentId,
+    /// The commands that were green on that content.
     pub tests: Vec<String>,
+    /// Someone other than the engine made the merge.
     pub outside: bool,
-    /// As in [`OutsideMerge`], for a merge from there.
+    /// For a merge from outside, the trunk just before the block: see [`OutsideMerge::onto`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub onto: Option<CommitId>,
     /// The last of the block's own commits, if `commit` squashes them.
@@ -25,8 +27,9 @@ pub struct Landing {
 /// A merge of a block that the engine did not make: a person's, or a pull request's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OutsideMerge {
-    /// The trunk commit that brought the block in, and the trunk before the move.
+    /// The trunk commit that brought the block in.
     pub commit: CommitId,
+    /// The trunk's commit before the whole move.
     pub before: CommitId,
     /// The trunk just before the block. The move may have brought other work too.
     #[serde(default)]
@@ -38,6 +41,7 @@ pub struct OutsideMerge {
 }
 
 impl OutsideMerge {
+    /// This merge as a landing, in which `tests` were green on `content`.
     pub fn landing(&self, content: ContentId, tests: Vec<String>) -> Landing {
         Landing {
             commit: self.commit,

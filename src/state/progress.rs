@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Branch;
 use super::{
-    Cause, Conversation, Holder, Landing, Pending, Proof, Ruling, Stage, Step, Turn, Unreadable,
-    Usage, Wall,
+    Branch, Cause, Conversation, Holder, Landing, OutsideMerge, Pending, Proof, Ruling, Stage,
+    Step, Turn, Unreadable, Usage, Wall,
 };
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::{PhaseOrder, Role};
@@ -20,13 +19,15 @@ use crate::project::{PhaseOrder, Role};
 #[serde(default)]
 pub struct Progress {
     pub holder: Holder,
+    /// The name of the person or agent that builds the block.
     pub builder: String,
     #[serde(skip_serializing_if = "Branch::is_usual")]
     pub branch: Branch,
-    /// It walks the flow that wraps ahead of the window.
+    /// The block follows the flow that wraps before it enters the window.
     pub wrap_first: bool,
-    /// Its merge needs the operator's word, and whether that was given.
+    /// The block's merge needs the operator's permission.
     pub ask: bool,
+    /// The operator has given that permission.
     pub permitted: bool,
 
     pub phase: String,
@@ -34,32 +35,38 @@ pub struct Progress {
     pub challenged: bool,
     #[serde(flatten)]
     pub stage: Stage,
-    /// The decision that brought it into this phase: its place in the line for the window.
+    /// The number of the decision that brought the block into this phase, which is its place in the
+    /// line for the window.
     pub since: u64,
 
+    /// The turns taken in this phase.
     pub turns: u32,
+    /// The claims refused in this phase.
     pub gate_fails: u32,
+    /// How often the block was rejected, or sent back through the worker's fault.
     pub review_cycles: u32,
-    /// The trunk's content at its last conflict.
+    /// The trunk's content when the branch last conflicted with it.
     pub conflict: Option<ContentId>,
-    /// The walls that the architect has ruled on since the operator last did.
+    /// The [keys](Self::wall_key) of the walls that the architect has ruled on since the operator
+    /// last did.
     pub ruled: Vec<String>,
 
     pub attested: Option<Attested>,
+    /// What the worker said in the claim that passed the gate.
     pub summary: String,
     /// The end of what the attested commit's test printed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub output: String,
-    /// What was measured of its last claim, whether or not that stood.
+    /// What was measured of the last claim, whether or not the claim stood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
-    /// The old tests that the operator has let it change, besides those that its spec names.
+    /// The old tests that the operator has let the block change, besides those that its spec names.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowed_tests: Vec<String>,
     pub evidence: Option<String>,
     /// Who approved the attested content, by phase.
     pub approvals: BTreeMap<String, String>,
-    /// Their sections of `reviews.md`, where those wait for its stamp.
+    /// The approvals' sections of `reviews.md`, by phase, where those wait for the block's stamp.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub reviews: BTreeMap<String, String>,
     /// The newest commit that adds nothing unreviewed to the attested one.
@@ -69,11 +76,13 @@ pub struct Progress {
     /// Where the trunk was before each rewrite of it.
     pub stranded: Vec<CommitId>,
     pub landing: Option<Landing>,
+    /// What the operator has waived for the block, as it will appear in the trailers.
     pub overrides: Vec<String>,
 
-    /// Why its last claim was refused.
+    /// Why the last claim was refused.
     pub feedback: Option<String>,
-    /// The feedback is why it was sent back to its first phase, and is no refusal that counts.
+    /// The feedback says why the block was sent back to its first phase, and is no refusal that
+    /// counts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub sent_back: bool,
     /// The spec that the worker's last turn was briefed on.
@@ -88,9 +97,10 @@ pub struct Progress {
     /// The operator's messages that the worker has not had.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unheard: Vec<String>,
-    /// What the worker wrote above its claim, and the reviewers' notes for later.
+    /// What the worker wrote above its claim.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub report: String,
+    /// The reviewers' notes for later.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<String>,
     /// The commit that was last rejected.
@@ -101,8 +111,10 @@ pub struct Progress {
     /// What the worker was denied in its last turn.
     pub denied: Vec<String>,
     pub rulings: Vec<Ruling>,
+    /// The conversation that each seat can resume.
     pub conversations: BTreeMap<String, Conversation>,
     pub usage: Usage,
+    /// The state of the test-first lifecycle in the block's arena.
     pub lifecycle: serde_json::Value,
     /// The test-first cycles that the engine saw go from red to green.
     pub test_first: Vec<String>,
@@ -116,38 +128,23 @@ pub struct Attested {
     pub base: CommitId,
     pub content: ContentId,
     pub spec: BlobId,
+    /// How many criteria the spec has.
     pub criteria: usize,
 }
 
 impl Progress {
+    /// Changes the progress as `step` says. `decision` is the number of the decision that the step
+    /// belongs to.
     pub(super) fn apply(&mut self, step: &Step, decision: u64) {
-        let leaves_the_reply = matches!(
-            step,
-            Step::Taken { .. }
-                | Step::Tested { .. }
-                | Step::Proved { .. }
-                | Step::Allowed { .. }
-                | Step::Told { .. }
-                | Step::Observed { .. }
-                | Step::Owed(_)
-                | Step::Stranded { .. }
-        );
-        if !leaves_the_reply {
+        if !keeps_pending_reply(step) {
             self.stage
                 .end_work_if(|stage| matches!(stage, Stage::Replied(_)));
         }
-        if matches!(
-            step,
-            Step::Entered { .. }
-                | Step::Attested { .. }
-                | Step::Walled(_)
-                | Step::Escalated { .. }
-                | Step::Answered { .. }
-                | Step::Translated { .. }
-                | Step::Retried { .. }
-        ) {
-            (self.unreadable, self.cut_short) = (None, None);
+        if forgets_last_turn(step) {
+            self.unreadable = None;
+            self.cut_short = None;
         }
+
         match step.clone() {
             Step::Assigned {
                 holder,
@@ -172,17 +169,19 @@ impl Progress {
                 ask,
             } => {
                 self.holder = holder;
-                self.builder = builder.unwrap_or_else(|| self.builder.clone());
+                if let Some(builder) = builder {
+                    self.builder = builder;
+                }
                 self.ask |= ask;
             }
             Step::Entered { phase, queued } => {
-                (self.phase, self.since, self.conflict) = (phase, decision, None);
-                (self.challenged, self.turns, self.gate_fails) = (false, 0, 0);
-                self.stage.set_work(if queued {
+                self.enter_phase(phase, decision);
+                let stage = if queued {
                     Stage::Queued
                 } else {
                     Stage::Working
-                });
+                };
+                self.stage.set_work(stage);
             }
             Step::Turned(turn) => self.end_turn(*turn),
             Step::AskedAgain(unreadable) => self.unreadable = Some(unreadable),
@@ -200,20 +199,7 @@ impl Progress {
                 self.stage.set_work(Stage::Replied(Pending { reply, by }));
             }
             Step::Proved { proof } => self.proof = Some(*proof),
-            Step::Allowed { by, tests } => {
-                let new: Vec<String> = tests
-                    .into_iter()
-                    .filter(|test| !self.allowed_tests.contains(test))
-                    .collect();
-                self.overrides.extend(
-                    (!new.is_empty())
-                        .then(|| format!("{by} allowed changes to {}", new.join(", "))),
-                );
-                self.allowed_tests.extend(new);
-                if self.proof.take_if(|proof| proof.needs_leave()).is_some() {
-                    self.feedback = None;
-                }
-            }
+            Step::Allowed { by, tests } => self.allow_tests(&by, tests),
             Step::Attested {
                 attested,
                 summary,
@@ -221,73 +207,54 @@ impl Progress {
                 report,
                 output,
             } => {
-                (self.output, self.report) = (output, report);
-                self.denied.clear();
-                self.proof
-                    .take_if(|proof| proof.commit != Some(attested.commit));
-                if self
-                    .attested
-                    .as_ref()
-                    .is_none_or(|old| (old.content, old.spec) != (attested.content, attested.spec))
-                {
-                    self.withdraw();
-                }
-                (self.cleared, self.attested) = (Some(attested.commit), Some(attested));
-                (self.summary, self.challenged, self.feedback) = (summary, challenge, None);
+                self.attest(attested);
+                self.summary = summary;
+                self.challenged = challenge;
+                self.report = report;
+                self.output = output;
             }
             Step::Confirmed { evidence } => {
-                (self.evidence, self.feedback) = (Some(evidence), None);
+                self.evidence = Some(evidence);
+                self.feedback = None;
                 self.denied.clear();
             }
             Step::Bounced { reason, reopens } => {
+                self.refuse_claim(reason);
                 self.gate_fails = self.gate_fails.saturating_add(1);
-                (self.feedback, self.sent_back) = (Some(reason), false);
-                self.stage.end_work_if(|stage| *stage == Stage::Queued);
-                self.challenged &= !reopens;
+                if reopens {
+                    self.challenged = false;
+                }
             }
             Step::Conflicted { content, reason } => {
-                (self.conflict, self.feedback, self.sent_back) =
-                    (Some(content), Some(reason), false);
-                self.stage.end_work_if(|stage| *stage == Stage::Queued);
+                self.refuse_claim(reason);
+                self.conflict = Some(content);
             }
             Step::Approved {
                 by,
                 follow_ups,
                 review,
                 ..
-            } => {
-                self.reviews
-                    .extend(review.map(|section| (self.phase.clone(), section)));
-                self.follow_ups.extend(follow_ups);
-                self.approvals.insert(self.phase.clone(), by);
-                self.findings.take_if(|(phase, _)| *phase == self.phase);
-                self.feedback = None;
-            }
-            Step::Rejected { findings, .. } => {
-                self.approvals.remove(&self.phase);
-                self.reviews.remove(&self.phase);
-                self.rejected = self.attested.as_ref().map(|attested| attested.commit);
-                self.review_cycles = self.review_cycles.saturating_add(1);
-                (self.findings, self.feedback) = (Some((self.phase.clone(), findings)), None);
-                self.stage
-                    .lift_wall_if(|wall| wall.cause == Cause::Permission);
-            }
+            } => self.approve(by, follow_ups, review),
+            Step::Rejected { findings, .. } => self.reject(findings),
             Step::Voided {
                 reason,
                 costs_cycle,
             } => {
-                self.withdraw();
-                self.review_cycles = self.review_cycles.saturating_add(costs_cycle.into());
-                (self.attested, self.cleared, self.feedback) = (None, None, Some(reason));
-                self.sent_back = true;
+                self.void_attestation(reason);
+                if costs_cycle {
+                    self.review_cycles = self.review_cycles.saturating_add(1);
+                }
             }
-            Step::Cleared { commit } => (self.cleared, self.feedback) = (Some(commit), None),
+            Step::Cleared { commit } => {
+                self.cleared = Some(commit);
+                self.feedback = None;
+            }
             Step::Outdated { trunk } => self.needs = Some(trunk),
             Step::Stranded { trunk } => self.stranded.push(trunk),
             Step::Queued => self.stage.set_work(Stage::Queued),
             Step::Permitted { .. } => {
                 self.permitted = true;
-                self.stage.lift_wall_if(|_| true);
+                self.stage.lift_wall();
             }
             Step::Landed(landing) => {
                 self.landing = Some(landing);
@@ -296,26 +263,16 @@ impl Progress {
             Step::Submitted { commit } | Step::Amended { commit } => {
                 self.stage.set_work(Stage::Submitted(commit))
             }
-            Step::MergedOutside(merge) => {
-                let resume = if *self.stage.work() == Stage::Queued {
-                    Stage::Queued
-                } else {
-                    Stage::Working
-                };
-                self.stage = Stage::MergedOutside {
-                    merge,
-                    red: None,
-                    resume: Box::new(resume),
-                };
-            }
+            Step::MergedOutside(merge) => self.begin_outside_merge(merge),
             Step::Halted(halt) => {
                 if let Stage::MergedOutside { red, .. } = &mut self.stage {
                     *red = Some(halt);
                 }
             }
-            Step::Accepted { by, reason } => self
-                .overrides
-                .push(format!("a red trunk was accepted by {by}: {reason}")),
+            Step::Accepted { by, reason } => {
+                let note = format!("a red trunk was accepted by {by}: {reason}");
+                self.overrides.push(note);
+            }
             Step::Unlanded => {
                 self.landing = None;
                 self.stage.end_outside_merge();
@@ -323,30 +280,14 @@ impl Progress {
                     .lift_wall_if(|wall| matches!(wall.cause, Cause::Unreviewed | Cause::Red));
             }
             Step::Walled(wall) => self.stage.raise_wall(wall),
-            Step::Escalated { reason } => {
-                if let Some(wall) = self.stage.wall().cloned() {
-                    self.stage.raise_wall(Wall {
-                        operator: true,
-                        escalation: Some(reason),
-                        ..wall
-                    });
-                }
-            }
+            Step::Escalated { reason } => self.escalate(reason),
             Step::Answered { text, operator, .. } => {
-                let matter = self
-                    .stage
-                    .wall()
-                    .map(|wall| crate::text::clip(&wall.text, 2000))
-                    .unwrap_or_default();
-                self.rulings.push(Ruling {
-                    matter,
-                    by: if operator { "operator" } else { "architect" }.into(),
-                    text,
-                });
                 if operator {
-                    self.lift_wall_for_operator()
+                    self.add_ruling("operator", text);
+                    self.lift_wall_for_operator();
                 } else {
-                    self.lift_wall_for_architect()
+                    self.add_ruling("architect", text);
+                    self.lift_wall_for_architect();
                 }
                 self.reset_counters();
             }
@@ -360,8 +301,11 @@ impl Progress {
                 state, test_first, ..
             } => {
                 self.lifecycle = state;
-                self.test_first
-                    .extend(test_first.filter(|cycle| !self.test_first.contains(cycle)));
+                if let Some(cycle) = test_first
+                    && !self.test_first.contains(&cycle)
+                {
+                    self.test_first.push(cycle);
+                }
             }
             Step::Continued | Step::Tested { .. } | Step::Owed(_) => {}
             // The snapshot forgets the block at these.
@@ -372,21 +316,148 @@ impl Progress {
         }
     }
 
+    /// Moves to `phase`, and resets what is counted for each phase.
+    fn enter_phase(&mut self, phase: String, decision: u64) {
+        self.phase = phase;
+        self.since = decision;
+        self.conflict = None;
+        self.challenged = false;
+        self.turns = 0;
+        self.gate_fails = 0;
+    }
+
+    /// Notes that the block may change these old tests. A proof that failed for want of such
+    /// permission is forgotten, with its feedback.
+    fn allow_tests(&mut self, by: &str, mut tests: Vec<String>) {
+        tests.retain(|test| !self.allowed_tests.contains(test));
+        if !tests.is_empty() {
+            self.overrides
+                .push(format!("{by} allowed changes to {}", tests.join(", ")));
+        }
+        self.allowed_tests.extend(tests);
+
+        if self.proof.as_ref().is_some_and(Proof::needs_leave) {
+            self.proof = None;
+            self.feedback = None;
+        }
+    }
+
+    /// Notes what has passed the build gate. Earlier approvals are kept only if the content and the
+    /// spec are the same.
+    fn attest(&mut self, attested: Attested) {
+        self.proof
+            .take_if(|proof| proof.commit != Some(attested.commit));
+        let is_unchanged = self
+            .attested
+            .as_ref()
+            .is_some_and(|old| old.content == attested.content && old.spec == attested.spec);
+        if !is_unchanged {
+            self.withdraw_approvals();
+        }
+
+        self.cleared = Some(attested.commit);
+        self.attested = Some(attested);
+        self.feedback = None;
+        self.denied.clear();
+    }
+
+    /// Forgets what passed the gate, and all that rested on it.
+    fn void_attestation(&mut self, reason: String) {
+        self.withdraw_approvals();
+        self.attested = None;
+        self.cleared = None;
+        self.feedback = Some(reason);
+        self.sent_back = true;
+    }
+
+    /// Keeps `reason` for the worker's next turn, and takes the block out of the lander's queue.
+    fn refuse_claim(&mut self, reason: String) {
+        self.feedback = Some(reason);
+        self.sent_back = false;
+        self.stage.end_work_if(|stage| *stage == Stage::Queued);
+    }
+
+    /// Notes the approval of the present phase, which settles any findings from that phase.
+    fn approve(&mut self, by: String, follow_ups: Vec<String>, review: Option<String>) {
+        if let Some(section) = review {
+            self.reviews.insert(self.phase.clone(), section);
+        }
+        self.follow_ups.extend(follow_ups);
+        self.approvals.insert(self.phase.clone(), by);
+        self.findings.take_if(|(phase, _)| *phase == self.phase);
+        self.feedback = None;
+    }
+
+    /// Notes a rejection in the present phase, which costs a review cycle.
+    fn reject(&mut self, findings: String) {
+        self.approvals.remove(&self.phase);
+        self.reviews.remove(&self.phase);
+        self.rejected = self.attested.as_ref().map(|attested| attested.commit);
+        self.review_cycles = self.review_cycles.saturating_add(1);
+        self.findings = Some((self.phase.clone(), findings));
+        self.feedback = None;
+        self.stage
+            .lift_wall_if(|wall| wall.cause == Cause::Permission);
+    }
+
+    /// Interrupts the block until the trunk is green with `merge`. Of its stage, only being queued
+    /// is kept to resume.
+    fn begin_outside_merge(&mut self, merge: OutsideMerge) {
+        let resume = match self.stage.work() {
+            Stage::Queued => Stage::Queued,
+            _ => Stage::Working,
+        };
+        self.stage = Stage::MergedOutside {
+            merge,
+            red: None,
+            resume: Box::new(resume),
+        };
+    }
+
+    /// Passes the block's wall on to the operator.
+    fn escalate(&mut self, reason: String) {
+        if let Some(wall) = self.stage.wall().cloned() {
+            self.stage.raise_wall(Wall {
+                operator: true,
+                escalation: Some(reason),
+                ..wall
+            });
+        }
+    }
+
+    /// Keeps `text` as the answer to the block's wall.
+    fn add_ruling(&mut self, by: &str, text: String) {
+        let matter = self
+            .stage
+            .wall()
+            .map(|wall| crate::text::clip(&wall.text, 2000))
+            .unwrap_or_default();
+        self.rulings.push(Ruling {
+            matter,
+            by: by.into(),
+            text,
+        });
+    }
+
+    /// Counts a finished turn, and keeps its reply for judging and its conversation for resuming.
     fn end_turn(&mut self, turn: Turn) {
         self.usage += turn.usage;
-        self.turns = self
-            .turns
-            .saturating_add((!turn.failed && turn.role != Role::Architect).into());
+        if !turn.failed && turn.role != Role::Architect {
+            self.turns = self.turns.saturating_add(1);
+        }
         self.cut_short = turn.cut_short;
+
         if turn.role == Role::Worker {
             self.denied = turn.denied;
-            self.unheard
-                .retain(|message| turn.failed || !turn.heard.contains(message));
+            if !turn.failed {
+                self.unheard.retain(|message| !turn.heard.contains(message));
+            }
             if self.is_feedback_stale(turn.spec) {
                 self.feedback = None;
             }
             self.briefed_on = turn.spec;
         }
+
         if let Some(reply) = turn.reply {
             self.unreadable = None;
             self.stage
@@ -398,14 +469,13 @@ impl Progress {
         };
     }
 
-    /// Whether its last claim was refused in build, under another spec than this one.
+    /// Whether the last claim was refused in build, under another version of the spec than `spec`.
     pub fn is_feedback_stale(&self, spec: Option<BlobId>) -> bool {
-        !self.sent_back
-            && self.approvals.is_empty()
-            && self
-                .briefed_on
-                .zip(spec)
-                .is_some_and(|(then, now)| then != now)
+        let has_spec_changed = self
+            .briefed_on
+            .zip(spec)
+            .is_some_and(|(then, now)| then != now);
+        has_spec_changed && !self.sent_back && self.approvals.is_empty()
     }
 
     pub fn phase_order(&self) -> PhaseOrder {
@@ -416,7 +486,8 @@ impl Progress {
         }
     }
 
-    /// What makes two walls the same one: the same cause at the same point, or the same question.
+    /// A key that is equal for two walls if they are the same one: the same cause at the same
+    /// point, or the same question.
     pub fn wall_key(&self, wall: &Wall) -> String {
         match wall.cause {
             Cause::Question => crate::text::one_line(&wall.text.to_lowercase(), 200),
@@ -430,27 +501,62 @@ impl Progress {
         }
     }
 
-    /// The architect's ruling is remembered, so that the same wall goes to the operator if it comes
+    /// Lifts the wall and remembers it, so that the same wall goes to the operator if it comes
     /// again.
     fn lift_wall_for_architect(&mut self) {
-        if let Some(wall) = self.stage.lift_wall_if(|_| true) {
+        if let Some(wall) = self.stage.lift_wall() {
             self.ruled.push(self.wall_key(&wall));
         }
     }
 
+    /// Lifts the wall, and lets the architect rule afresh on any later one.
     fn lift_wall_for_operator(&mut self) {
-        self.stage.lift_wall_if(|_| true);
+        self.stage.lift_wall();
         self.ruled.clear();
     }
 
     fn reset_counters(&mut self) {
-        (self.turns, self.gate_fails, self.review_cycles) = (0, 0, 0);
+        self.turns = 0;
+        self.gate_fails = 0;
+        self.review_cycles = 0;
     }
 
-    fn withdraw(&mut self) {
+    /// Forgets the evidence, the approvals and the permission to merge.
+    fn withdraw_approvals(&mut self) {
         self.approvals.clear();
         self.reviews.clear();
         self.follow_ups.clear();
-        (self.evidence, self.permitted) = (None, false);
+        self.evidence = None;
+        self.permitted = false;
     }
+}
+
+/// Whether a reply that awaits judgement still does so after `step`. Every other step settles the
+/// reply, or makes it out of date.
+fn keeps_pending_reply(step: &Step) -> bool {
+    matches!(
+        step,
+        Step::Taken { .. }
+            | Step::Tested { .. }
+            | Step::Proved { .. }
+            | Step::Allowed { .. }
+            | Step::Told { .. }
+            | Step::Observed { .. }
+            | Step::Owed(_)
+            | Step::Stranded { .. }
+    )
+}
+
+/// Whether, after `step`, it no longer matters that the last turn was unreadable or cut short.
+fn forgets_last_turn(step: &Step) -> bool {
+    matches!(
+        step,
+        Step::Entered { .. }
+            | Step::Attested { .. }
+            | Step::Walled(_)
+            | Step::Escalated { .. }
+            | Step::Answered { .. }
+            | Step::Translated { .. }
+            | Step::Retried { .. }
+    )
 }

@@ -11,19 +11,20 @@ use crate::text;
 #[serde(default)]
 pub struct Proof {
     pub level: ProofLevel,
-    /// The delivery.
+    /// The commit of the delivery that was measured.
     pub commit: Option<CommitId>,
     /// The base's code with the delivery's tests must be red.
     pub new_tests: Option<ProofCheck>,
     /// The delivery's code with the base's tests must be green.
     pub old_tests: Option<ProofCheck>,
-    /// The delivery less any one change should be red.
+    /// The delivery with any one change taken out should be red.
     pub changes: Option<Necessity>,
-    /// The files of the test side that the delivery changes or deletes, or adds to the runner, with
-    /// no leave to.
+    /// The files of the test side that the delivery changes or deletes, or adds to the runner,
+    /// without permission.
     pub changed_tests: Vec<String>,
 }
 
+/// The result of running the tests on one mixture of a delivery and its base.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProofCheck {
     pub result: ProofResult,
@@ -33,6 +34,7 @@ pub struct ProofCheck {
     pub output: String,
 }
 
+/// Whether a check of a proof showed what it should.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofResult {
@@ -52,10 +54,11 @@ pub enum ProofResult {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Necessity {
+    /// How many changes were taken out in turn.
     pub tried: usize,
     /// The tests stay green without these.
     pub unneeded: Vec<String>,
-    /// Without these they time out or cannot start.
+    /// Without these changes the tests time out or cannot start.
     pub undecided: Vec<String>,
     /// `gate.proof_seconds` ran out before these.
     pub unreached: Vec<String>,
@@ -70,6 +73,7 @@ impl ProofCheck {
         }
     }
 
+    /// Whether the check passed, or does not apply.
     pub fn stands(&self) -> bool {
         matches!(
             self.result,
@@ -79,25 +83,24 @@ impl ProofCheck {
 }
 
 impl Proof {
-    /// One line for each check.
+    /// Describes each check that was made, in one line.
     pub fn lines(&self) -> Vec<String> {
         let line =
             |name: &str, check: &ProofCheck| format!("{name}: {}; {}", check.result, check.seen);
-        let lines = [
-            self.new_tests
-                .as_ref()
-                .map(|check| line("the new tests need the code", check)),
-            self.old_tests
-                .as_ref()
-                .map(|check| line("the old tests still hold", check)),
-            self.changes
-                .as_ref()
-                .map(|changes| format!("each change is needed: {}", changes.summary())),
-        ];
-        lines.into_iter().flatten().collect()
+        let mut lines = Vec::new();
+        if let Some(check) = &self.new_tests {
+            lines.push(line("the new tests need the code", check));
+        }
+        if let Some(check) = &self.old_tests {
+            lines.push(line("the old tests still hold", check));
+        }
+        if let Some(changes) = &self.changes {
+            lines.push(format!("each change is needed: {}", changes.summary()));
+        }
+        lines
     }
 
-    /// Whether the old tests fail, and leave to change them would help.
+    /// Whether the old tests fail, and permission to change them would help.
     pub fn needs_leave(&self) -> bool {
         self.level.can_refuse()
             && !self.changed_tests.is_empty()
@@ -106,6 +109,7 @@ impl Proof {
 }
 
 impl Necessity {
+    /// The overall result, and the changes that kept it from passing.
     fn summary(&self) -> String {
         let lists = [
             ("the tests stay green without", &self.unneeded),
@@ -117,19 +121,19 @@ impl Necessity {
             .filter(|(_, list)| !list.is_empty())
             .map(|(words, list)| format!("{words} {}", text::some_of(list)));
         let said = said.collect::<Vec<_>>().join("; ");
-        match (self.unneeded.is_empty(), said.is_empty()) {
-            (false, _) => format!("{}; {said}", ProofResult::Failed),
-            (true, false) => format!("{}; {said}", ProofResult::Undecided),
-            (true, true) if self.tried == 0 => {
-                format!("{}; it changes no code", ProofResult::NotApplicable)
-            }
-            (true, true) => {
-                format!(
-                    "{}; the tests fail without any one of them ({} tried)",
-                    ProofResult::Passed,
-                    self.tried
-                )
-            }
+
+        if !self.unneeded.is_empty() {
+            format!("{}; {said}", ProofResult::Failed)
+        } else if !said.is_empty() {
+            format!("{}; {said}", ProofResult::Undecided)
+        } else if self.tried == 0 {
+            format!("{}; it changes no code", ProofResult::NotApplicable)
+        } else {
+            format!(
+                "{}; the tests fail without any one of them ({} tried)",
+                ProofResult::Passed,
+                self.tried
+            )
         }
     }
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Branch;
-use super::{Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step, Usage};
+use super::{
+    Branch, Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step, Usage,
+};
 use crate::git::CommitId;
 use crate::project::BlockName;
 
 /// How many runs' totals are kept.
-const RUNS: usize = 16;
+const MAX_RUNS: usize = 16;
 
 /// The state of the pipeline: which blocks are in flight and how far, which are done, and where the
 /// trunk should be.
@@ -21,19 +22,23 @@ const RUNS: usize = 16;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Snapshot {
+    /// How many decisions the journal has recorded.
     pub decisions: u64,
     /// Where the trunk is meant to be. None until the engine has seen a register on it.
     pub trunk: Option<CommitId>,
+    /// A move of the trunk that the engine has begun and not finished.
     pub moving: Option<Move>,
     #[serde(rename = "flights")]
     pub in_flight: BTreeMap<BlockName, Progress>,
     /// Bookkeeping that is not on the trunk yet, oldest first.
     pub owed: Vec<OwedEntry>,
+    /// Until when teammates wait for each run before they may take over its blocks.
     pub leases: BTreeMap<RunId, jiff::Timestamp>,
     pub spent: Usage,
     /// What the latest runs spent, the most recently active last.
     pub runs: Vec<(RunId, Usage)>,
-    /// Kept in a file of its own, since it is large and seldom changes.
+    /// The blocks that are done. They are stored in a file of their own, since they are many and
+    /// seldom change.
     #[serde(skip)]
     pub verdicts: Arc<BTreeMap<BlockName, Verdict>>,
 }
@@ -42,18 +47,18 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Verdict {
-    /// It stands while this commit is on the trunk. None for a row that was done before the engine
-    /// came.
+    /// The verdict stands while this commit is on the trunk. None for a row that was done before
+    /// the engine came.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<CommitId>,
     #[serde(skip_serializing_if = "Usage::is_zero")]
     pub usage: Usage,
-    /// What its reviewers noted for later.
+    /// What the block's reviewers noted for later.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<String>,
     #[serde(skip_serializing_if = "Branch::is_usual")]
     pub branch: Branch,
-    /// The last of its own commits, if the trunk has them only squashed.
+    /// The last of the block's own commits, if the trunk has them only squashed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivery: Option<CommitId>,
 }
@@ -90,6 +95,7 @@ impl Snapshot {
             .collect()
     }
 
+    /// What a block has cost, whether it is in flight or done.
     pub fn usage_of(&self, block: &BlockName) -> Usage {
         let done = || self.verdicts.get(block).map(|verdict| verdict.usage);
         self.in_flight
@@ -101,39 +107,31 @@ impl Snapshot {
 
     pub fn apply(&mut self, event: &Event) {
         match event {
-            Event::Block { block, step } => self.step(block, step),
-            Event::Pipeline(event) => self.pipeline(event),
+            Event::Block { block, step } => self.apply_step(block, step),
+            Event::Pipeline(event) => self.apply_pipeline_event(event),
         }
     }
 
-    fn step(&mut self, block: &BlockName, step: &Step) {
+    fn apply_step(&mut self, block: &BlockName, step: &Step) {
         match step {
             Step::Assigned { .. } => {
                 self.in_flight.entry(block.clone()).or_default();
-                self.forget(block);
+                self.forget_verdict(block);
             }
             Step::Turned(turn) => self.spend(turn.run.as_ref(), turn.usage),
             Step::Owed(entry) => self.owed.push(OwedEntry::clone(entry)),
             Step::Finished(verdict) => {
-                let verdict = match self.in_flight.remove(block) {
-                    Some(Progress {
-                        usage,
-                        follow_ups,
-                        branch,
-                        ..
-                    }) => Verdict {
-                        usage,
-                        follow_ups,
-                        branch,
-                        ..verdict.clone()
-                    },
-                    None => verdict.clone(),
-                };
+                let mut verdict = verdict.clone();
+                if let Some(progress) = self.in_flight.remove(block) {
+                    verdict.usage = progress.usage;
+                    verdict.follow_ups = progress.follow_ups;
+                    verdict.branch = progress.branch;
+                }
                 Arc::make_mut(&mut self.verdicts).insert(block.clone(), verdict);
             }
             Step::Dropped { .. } | Step::Reverted { .. } => {
                 self.in_flight.remove(block);
-                self.forget(block);
+                self.forget_verdict(block);
             }
             _ => {}
         }
@@ -142,22 +140,34 @@ impl Snapshot {
         }
     }
 
-    fn pipeline(&mut self, event: &PipelineEvent) {
+    fn apply_pipeline_event(&mut self, event: &PipelineEvent) {
         match event {
             PipelineEvent::TrunkSeen { commit, .. } => self.trunk = Some(*commit),
             PipelineEvent::Imported { gained, lost } => {
-                lost.iter().for_each(|block| self.forget(block));
+                for block in lost {
+                    self.forget_verdict(block);
+                }
                 Arc::make_mut(&mut self.verdicts).extend(gained.iter().cloned());
             }
             PipelineEvent::Moving(moving) => self.moving = Some(moving.clone()),
-            PipelineEvent::Moved { to } => (self.trunk, self.moving) = (Some(*to), None),
+            PipelineEvent::Moved { to } => {
+                self.trunk = Some(*to);
+                self.moving = None;
+            }
             PipelineEvent::Stayed => self.moving = None,
-            PipelineEvent::Booked { count } => drop(self.owed.drain(..self.owed.len().min(*count))),
+            PipelineEvent::Booked { count } => {
+                let count = self.owed.len().min(*count);
+                self.owed.drain(..count);
+            }
             PipelineEvent::Leased {
                 run,
                 until: Some(until),
-            } => drop(self.leases.insert(run.clone(), *until)),
-            PipelineEvent::Leased { run, until: None } => drop(self.leases.remove(run)),
+            } => {
+                self.leases.insert(run.clone(), *until);
+            }
+            PipelineEvent::Leased { run, until: None } => {
+                self.leases.remove(run);
+            }
             PipelineEvent::Advised { run, usage } => self.spend(Some(run), *usage),
             PipelineEvent::Consulted { usage, .. } => self.spend(None, *usage),
             PipelineEvent::Planned { .. } | PipelineEvent::GoalJudged { .. } => {}
@@ -165,19 +175,26 @@ impl Snapshot {
         }
     }
 
-    fn forget(&mut self, block: &BlockName) {
+    /// Removes a block's verdict. The shared map is copied only if there is one to remove.
+    fn forget_verdict(&mut self, block: &BlockName) {
         if self.verdicts.contains_key(block) {
             Arc::make_mut(&mut self.verdicts).remove(block);
         }
     }
 
+    /// Adds `usage` to the total, and to the run's own, which becomes the most recently active.
     fn spend(&mut self, run: Option<&RunId>, usage: Usage) {
         self.spent += usage;
         let Some(run) = run else { return };
-        let known = self.runs.iter().position(|(id, _)| id == run);
-        let mut total = known.map(|at| self.runs.remove(at).1).unwrap_or_default();
+
+        let mut total = Usage::default();
+        if let Some(index) = self.runs.iter().position(|(id, _)| id == run) {
+            (_, total) = self.runs.remove(index);
+        }
         total += usage;
         self.runs.push((run.clone(), total));
-        self.runs.drain(..self.runs.len().saturating_sub(RUNS));
+
+        let excess = self.runs.len().saturating_sub(MAX_RUNS);
+        self.runs.drain(..excess);
     }
 }

@@ -17,14 +17,14 @@ pub enum Stage {
     Working,
     /// The engine's judgement of a reply that is on record.
     Replied(Pending),
-    /// The lander, which may take it with no word from the worker.
+    /// The lander, which may take the block with no word from the worker.
     Queued,
-    /// The merge of its pull request. This is its branch on the remote, as last seen.
+    /// The merge of the block's pull request. The commit is its branch on the remote, as last seen.
     Submitted(CommitId),
     /// An answer from the architect or the operator.
     Walled { wall: Wall, resume: Box<Stage> },
-    /// A green trunk, after someone merged it without the engine. `red` is set once a test there
-    /// has failed.
+    /// A green trunk, after someone merged the block without the engine. `red` is set once a test
+    /// there has failed.
     MergedOutside {
         merge: OutsideMerge,
         red: Option<RedTrunk>,
@@ -49,6 +49,7 @@ impl Stage {
         }
     }
 
+    /// The branch's commit on the remote, if the block waits for its pull request.
     pub fn submitted(&self) -> Option<CommitId> {
         if let Self::Submitted(commit) = self.work() {
             Some(*commit)
@@ -65,6 +66,7 @@ impl Stage {
         }
     }
 
+    /// Why the trunk is red, if this block's merge from outside made it so.
     pub fn red_trunk(&self) -> Option<&RedTrunk> {
         if let Self::MergedOutside { red, .. } = self {
             red.as_ref()
@@ -91,6 +93,8 @@ impl Stage {
         }
     }
 
+    /// Puts up `wall` in place of any earlier one. A merge from outside stays the outermost
+    /// interruption.
     pub(super) fn raise_wall(&mut self, wall: Wall) {
         match self {
             Self::MergedOutside { resume, .. } => resume.raise_wall(wall),
@@ -103,6 +107,12 @@ impl Stage {
         }
     }
 
+    /// Lifts the wall and returns it, if there is one.
+    pub(super) fn lift_wall(&mut self) -> Option<Wall> {
+        self.lift_wall_if(|_| true)
+    }
+
+    /// Lifts the wall and returns it, if there is one and `lifts` accepts it.
     pub(super) fn lift_wall_if(&mut self, lifts: impl Fn(&Wall) -> bool) -> Option<Wall> {
         match self {
             Self::MergedOutside { resume, .. } => resume.lift_wall_if(lifts),
@@ -136,28 +146,23 @@ struct Stored {
 }
 
 impl From<Stored> for Stage {
-    fn from(
-        Stored {
-            queued,
-            wall,
-            pending,
-            submitted,
-            outside,
-            red,
-        }: Stored,
-    ) -> Self {
-        let idle = if queued { Self::Queued } else { Self::Working };
-        let mut stage = submitted
-            .map(Self::Submitted)
-            .or(pending.map(Self::Replied))
-            .unwrap_or(idle);
-        if let Some(wall) = wall {
+    fn from(stored: Stored) -> Self {
+        let mut stage = if let Some(commit) = stored.submitted {
+            Self::Submitted(commit)
+        } else if let Some(pending) = stored.pending {
+            Self::Replied(pending)
+        } else if stored.queued {
+            Self::Queued
+        } else {
+            Self::Working
+        };
+        if let Some(wall) = stored.wall {
             stage.raise_wall(wall);
         }
-        match outside {
+        match stored.outside {
             Some(merge) => Self::MergedOutside {
                 merge,
-                red,
+                red: stored.red,
                 resume: Box::new(stage),
             },
             None => stage,

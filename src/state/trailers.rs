@@ -10,12 +10,13 @@ use crate::text;
 /// How `git revert` names what it undid.
 pub const REVERT: &str = "This reverts commit ";
 
-/// Starts each record. A squashed commit may hold several.
+/// The trailer that starts each record. A squashed commit may hold several records.
 pub const MARK: &str = "Tron-Event: ";
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
 )]
+/// The event that a record is about: the value of its `Tron-Event` trailer.
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Mark {
@@ -30,7 +31,7 @@ pub enum Mark {
 }
 
 impl Mark {
-    /// The status that it stamps.
+    /// The status that this event stamps on the block's row. None if it leaves the row alone.
     pub fn status(self) -> Option<Status> {
         match self {
             Mark::Assigned => Some(Status::Doing),
@@ -43,21 +44,53 @@ impl Mark {
     }
 }
 
-/// A message's lines, with each folded trailer of ours on one.
+fn is_our_trailer(line: &str) -> bool {
+    line.trim_start().starts_with("Tron-")
+}
+
+/// Whether a description's last paragraph, below its first, consists of trailers.
+fn ends_in_trailers(description: &str) -> bool {
+    let is_trailer = |line: &str| {
+        line.split_once(": ")
+            .is_some_and(|(key, _)| !key.contains(' '))
+    };
+    description
+        .rsplit_once("\n\n")
+        .is_some_and(|(_, last)| last.lines().all(is_trailer))
+}
+
+/// Folds long trailers onto lines that begin with a space.
+fn folded(trailers: &str) -> String {
+    let options = textwrap::Options::new(WIDTH)
+        .subsequent_indent(" ")
+        .break_words(false)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    trailers
+        .lines()
+        .map(|line| textwrap::fill(line, &options) + "\n")
+        .collect()
+}
+
+/// A message's lines, with each folded trailer of the engine's joined into one line again.
 fn unfolded(message: &str) -> Vec<String> {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let mut lines = Vec::<String>::new();
     for line in message.lines() {
-        match lines.last_mut().filter(|last| {
-            last.trim_start().starts_with("Tron-") && indent(line) == indent(last) + 1
-        }) {
-            Some(trailer) => trailer.extend([" ", line.trim()]),
-            None => lines.push(line.to_owned()),
+        if let Some(last) = lines.last_mut()
+            && is_our_trailer(last)
+            && indent(line) == indent(last) + 1
+        {
+            last.push(' ');
+            last.push_str(line.trim());
+        } else {
+            lines.push(line.to_owned());
         }
     }
     lines
 }
 
+/// What one of the engine's commits says about one block. Each field is a `Tron-` trailer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub mark: Mark,
@@ -80,6 +113,7 @@ pub struct Record {
     pub confirmed: Option<usize>,
     pub built_by: Option<String>,
     pub reviewed_by: Vec<String>,
+    /// The path of the session log.
     pub log: Option<String>,
     pub overrides: Vec<String>,
     /// Rows that said `done` with no verdict, which must not be adopted for being older than this
@@ -126,48 +160,28 @@ impl Record {
         format!("{}\n\n{}", text::one_line(subject, 120), self.trailers())
     }
 
-    /// The same, below a description that others wrote. None of its lines can pass for a trailer of
-    /// ours or for a revert, and long trailers are folded as message linters want them.
+    /// A whole commit message, with the trailers below a description that others wrote. Lines of
+    /// the description that could pass for the engine's trailers or for a revert are quoted, and
+    /// long trailers are folded as message linters want them.
     pub fn below(&self, description: &str) -> String {
-        let is_ours =
-            |line: &str| line.trim_start().starts_with("Tron-") || line.starts_with(REVERT);
-        let lines: Vec<String> = description
-            .trim()
-            .lines()
-            .map(|line| {
-                if is_ours(line) {
-                    format!("> {line}")
-                } else {
-                    line.to_owned()
-                }
-            })
-            .collect();
-        let is_trailer = |line: &str| {
-            line.split_once(": ")
-                .is_some_and(|(key, _)| !key.contains(' '))
+        let description = description.trim();
+        let quote_if_misleading = |line: &str| {
+            if is_our_trailer(line) || line.starts_with(REVERT) {
+                format!("> {line}")
+            } else {
+                line.to_owned()
+            }
         };
-        let ends_in_trailers = description
-            .trim()
-            .rsplit_once("\n\n")
-            .is_some_and(|(_, last)| last.lines().all(is_trailer));
-        let folding = textwrap::Options::new(WIDTH)
-            .subsequent_indent(" ")
-            .break_words(false)
-            .word_separator(textwrap::WordSeparator::AsciiSpace)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let trailers: String = self
-            .trailers()
-            .lines()
-            .map(|line| textwrap::fill(line, &folding) + "\n")
-            .collect();
-        format!(
-            "{}\n{}{trailers}",
-            lines.join("\n"),
-            if ends_in_trailers { "" } else { "\n" }
-        )
+        let lines: Vec<String> = description.lines().map(quote_if_misleading).collect();
+        let gap = if ends_in_trailers(description) {
+            ""
+        } else {
+            "\n"
+        };
+        format!("{}\n{gap}{}", lines.join("\n"), folded(&self.trailers()))
     }
 
-    /// A message without our trailers.
+    /// A commit message without the engine's trailers.
     pub fn description_in(message: &str) -> String {
         unfolded(message)
             .into_iter()
@@ -212,12 +226,14 @@ impl Record {
             .filter_map(|line| line.trim().strip_prefix("Tron-")?.split_once(": "))
             .peekable();
         while let Some((key, mark)) = trailers.next() {
-            let block = trailers.next_if(|(next, _)| key == "Event" && *next == "Block");
-            let Some((mark, block)) = mark
-                .parse()
-                .ok()
-                .zip(block.and_then(|(_, block)| block.parse().ok()))
-            else {
+            // A record begins with its event, and then its block.
+            if key != "Event" {
+                continue;
+            }
+            let Some((_, block)) = trailers.next_if(|(key, _)| *key == "Block") else {
+                continue;
+            };
+            let (Ok(mark), Ok(block)) = (mark.parse(), block.parse()) else {
                 continue;
             };
             let mut record = Self::new(mark, &block);
@@ -229,6 +245,7 @@ impl Record {
         records
     }
 
+    /// Sets the field that the trailer `Tron-<key>` stands for. Unknown keys are ignored.
     fn read(&mut self, key: &str, value: &str) {
         match key {
             "Spec" => self.spec = value.parse().ok(),

@@ -15,6 +15,7 @@ pub struct Pending {
     pub by: String,
 }
 
+/// One run of an agent, from its prompt to its reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Turn {
     pub role: Role,
@@ -31,13 +32,13 @@ pub struct Turn {
     pub failed: bool,
     /// What the program would not let the agent do.
     pub denied: Vec<String>,
-    /// The spec that it was briefed on.
+    /// The version of the spec that the agent was briefed on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spec: Option<BlobId>,
-    /// The operator's messages that it was given.
+    /// The operator's messages that the agent was given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub heard: Vec<String>,
-    /// Why it was ended before the agent had finished.
+    /// Why the turn was ended before the agent had finished, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_short: Option<String>,
 }
@@ -55,7 +56,7 @@ pub struct Conversation {
     pub id: String,
     pub agent: String,
     pub dir: PathBuf,
-    /// The spec that it was briefed on.
+    /// The version of the spec that the conversation was briefed on.
     pub spec: Option<BlobId>,
     /// The totals last reported, by a program that counts over the whole conversation.
     pub reported: Usage,

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+/// What some agent turns have cost together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
@@ -29,6 +30,7 @@ impl Usage {
         self.combine(earlier, u64::saturating_sub)
     }
 
+    /// Applies `each` to the two values of every measure.
     fn combine(self, other: Self, each: fn(u64, u64) -> u64) -> Self {
         Self {
             turns: each(self.turns, other.turns),
@@ -41,6 +43,7 @@ impl Usage {
         self.microdollars as f64 / 1e6
     }
 
+    /// Converts dollars to the nearest millionth.
     pub fn microdollars_in(dollars: f64) -> u64 {
         (dollars * 1e6).round() as u64
     }
@@ -59,12 +62,8 @@ impl Display for Usage {
             write!(f, ", {} tokens", self.tokens)?;
         }
         if self.microdollars > 0 {
-            write!(
-                f,
-                ", ${:.*}",
-                if self.microdollars < 100_000 { 4 } else { 2 },
-                self.dollars()
-            )?;
+            let decimals = if self.microdollars < 100_000 { 4 } else { 2 };
+            write!(f, ", ${:.decimals$}", self.dollars())?;
         }
         Ok(())
     }

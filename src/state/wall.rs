@@ -7,11 +7,14 @@ use serde::{Deserialize, Serialize};
 pub struct Wall {
     pub cause: Cause,
     pub text: String,
-    /// Only the operator can lift it: the architect has escalated it, or could do nothing about it.
+    /// Only the operator can lift the wall: the architect has escalated it, or could do nothing
+    /// about it.
     pub operator: bool,
+    /// Why the architect passed the wall on to the operator, if it did.
     pub escalation: Option<String>,
 }
 
+/// Why a block is at a wall.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -45,9 +48,11 @@ pub enum Cause {
     Permission,
 }
 
-/// An answer to a wall. It binds the worker and the reviewer from then on.
+/// An answer to a wall, or a message sent with `tell`. It binds the worker and the reviewer from
+/// then on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ruling {
+    /// The text of the wall that was answered. Empty for a message.
     pub matter: String,
     pub by: String,
     pub text: String,

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::rules::{Standing, View};
 use crate::error::Error;
 use crate::git::CommitId;
 use crate::process::Outcome;
 use crate::project::{GateSettings, Spec};
+use crate::rules::{Standing, View};
 use crate::state::{Step, TestKind, TestRun};
 
 /// A command that must be green.
@@ -23,14 +23,14 @@ pub struct Check {
 pub struct Tested {
     pub commit: CommitId,
     pub runs: Vec<TestRun>,
-    /// What the first failure was, for the worker to read.
+    /// The first failure, in words for the worker. None if the checks passed.
     pub failure: Option<String>,
     /// The end of what the block's own test printed.
     pub output: String,
 }
 
 impl Tested {
-    /// Nothing has been run on `commit` yet, so nothing has failed.
+    /// The result of running no checks on `commit`, in which nothing has failed.
     pub fn nothing(commit: CommitId) -> Self {
         Self {
             commit,
@@ -40,8 +40,8 @@ impl Tested {
         }
     }
 
-    /// The step that records it. The green regression tests are one line, since there is one for
-    /// each landed block.
+    /// The step that records these results. The green regression tests become one line, since there
+    /// is one for each landed block.
     pub(in crate::rules) fn step(&self) -> Step {
         let is_routine =
             |run: &TestRun| run.kind == TestKind::Regression && run.outcome == Outcome::Green;
@@ -53,21 +53,19 @@ impl Tested {
                 runs: self.runs.clone(),
             };
         }
-        let all = TestRun {
+
+        let label = format!("{} tests of landed blocks", routine.len());
+        let summary = TestRun {
             millis: routine.iter().map(|run| run.millis).sum(),
             reused: routine.iter().all(|run| run.reused),
             count: Some(routine.len()),
-            ..TestRun::green(
-                TestKind::Regression,
-                &format!("{} tests of landed blocks", routine.len()),
-            )
+            ..TestRun::green(TestKind::Regression, &label)
         };
-        runs.insert(
-            runs.iter()
-                .take_while(|run| run.kind != TestKind::Regression)
-                .count(),
-            all,
-        );
+        let first_regression = runs
+            .iter()
+            .position(|run| run.kind == TestKind::Regression)
+            .unwrap_or(runs.len());
+        runs.insert(first_regression, summary);
         Step::Tested {
             commit: self.commit,
             runs,
@@ -76,7 +74,7 @@ impl Tested {
 }
 
 impl Check {
-    /// What a delivery must pass before it is reviewed.
+    /// The checks that a delivery must pass before it is reviewed: its `test:`, if it has one.
     pub fn build(spec: &Spec) -> Vec<Self> {
         Vec::from_iter(Self::of(
             TestKind::Test,
@@ -85,7 +83,7 @@ impl Check {
         ))
     }
 
-    /// What a block answers for when it lands: `test:`, `trunk-test:` and `verify`.
+    /// The checks that a block answers for when it lands: `test:`, `trunk-test:` and `verify`.
     pub fn own(spec: &Spec, gate: &GateSettings) -> Vec<Self> {
         let trunk_test = Self::of(
             TestKind::TrunkTest,
@@ -105,8 +103,8 @@ impl Check {
         )
     }
 
-    /// What the trunk must pass with these blocks on it: their own checks, and the `test:` of each
-    /// that has landed.
+    /// The checks that the trunk must pass with these blocks on it: their own, and the `test:` of
+    /// each block that has landed.
     pub fn landing<'s>(view: &View, specs: impl IntoIterator<Item = &'s Spec>) -> Vec<Self> {
         let own = specs
             .into_iter()
@@ -120,14 +118,15 @@ impl Check {
         self.kind != TestKind::TrunkTest
     }
 
-    /// What the trunk should pass as it is: the project's own commands or, with none, the first of
-    /// its blocks' tests.
+    /// The checks that the trunk should pass as it is: the project's own commands or, with none,
+    /// the first of its blocks' tests.
     pub fn suite(view: &View) -> Vec<Self> {
-        let (gate, rows) = (&view.project.workflow.gate, view.project.register.rows());
-        let own = Self::project(gate);
+        let own = Self::project(&view.project.workflow.gate);
         if !own.is_empty() {
             return own;
         }
+
+        let rows = view.project.register.rows();
         // A block that is not built yet may have a test that cannot pass yet, so those that have
         // landed come first.
         let (landed, others): (Vec<_>, Vec<_>) = rows
@@ -152,6 +151,7 @@ impl Check {
         )
     }
 
+    /// The `test:` of each landed block, unless the project has turned regression tests off.
     fn regression(view: &View) -> Vec<Self> {
         if !view.project.workflow.gate.regression() {
             return Vec::new();
@@ -159,10 +159,11 @@ impl Check {
         let standings = view.standings();
         let rows = view.project.register.rows().iter();
         let landed = rows.filter(|row| {
-            !matches!(
+            let is_taken_back = matches!(
                 standings.standing(row),
                 Standing::Todo | Standing::Cancelled
-            ) && view.state.has_landed(&row.block)
+            );
+            !is_taken_back && view.state.has_landed(&row.block)
         });
         let specs = landed.filter_map(|row| view.project.sound_spec(&row.block));
         specs
@@ -176,18 +177,19 @@ impl Check {
             .collect()
     }
 
-    /// Each command once, with the longest time that anyone gives it. One that is anyone's
-    /// `trunk-test:` stays so, since those are never taken from the cache.
+    /// Keeps each command once, with the longest timeout that any of `checks` gives it. A command
+    /// that is any block's `trunk-test:` keeps that kind, since those are never taken from the
+    /// cache.
     fn distinct(checks: impl IntoIterator<Item = Self>) -> Vec<Self> {
-        let (mut distinct, mut places) = (Vec::<Self>::new(), HashMap::new());
+        let mut distinct = Vec::<Self>::new();
+        let mut index_by_command: HashMap<String, usize> = HashMap::new();
         for check in checks {
-            let place = *places
-                .entry(check.command.clone())
-                .or_insert(distinct.len());
-            let Some(first) = distinct.get_mut(place) else {
+            let Some(&index) = index_by_command.get(&check.command) else {
+                index_by_command.insert(check.command.clone(), distinct.len());
                 distinct.push(check);
                 continue;
             };
+            let first = &mut distinct[index];
             first.timeout = first.timeout.max(check.timeout);
             if check.kind == TestKind::TrunkTest {
                 first.kind = check.kind;
@@ -196,6 +198,7 @@ impl Check {
         distinct
     }
 
+    /// A check that runs `command`, if there is a command.
     fn of(kind: TestKind, command: Option<&String>, timeout: Duration) -> Option<Self> {
         command.map(|command| Self {
             kind,
@@ -205,8 +208,8 @@ impl Check {
     }
 }
 
-/// The advice to give once the regression tests among `runs` take longer than the block's own, and
-/// long enough or are many enough to matter. Their number grows with every block that lands.
+/// A warning about the regression tests among `runs`, once they take longer than the block's own,
+/// and are slow or many enough to matter. Their number grows with every block that lands.
 pub fn slow_regression(runs: &[TestRun]) -> Option<Error> {
     let (regression, own): (Vec<&TestRun>, Vec<&TestRun>) = runs
         .iter()
@@ -214,11 +217,16 @@ pub fn slow_regression(runs: &[TestRun]) -> Option<Error> {
     let millis = |runs: &[&TestRun]| runs.iter().map(|run| run.millis).sum::<u64>();
     let count: usize = regression.iter().map(|run| run.count.unwrap_or(1)).sum();
     let matters = count >= 8 || (count >= 2 && millis(&regression) >= 500);
-    (matters && millis(&regression) > millis(&own)).then(|| {
-        let seconds = millis(&regression) as f64 / 1000.0;
-        Error::warning(format!(
-            "each landing runs the {count} tests of the landed blocks, which take {seconds:.1} s, longer than its own"
-        ))
-        .help("set gate.verify to one command that runs the whole suite; it then runs in their place")
-    })
+    if !matters || millis(&regression) <= millis(&own) {
+        return None;
+    }
+
+    let seconds = millis(&regression) as f64 / 1000.0;
+    let message = format!(
+        "each landing runs the {count} tests of the landed blocks, which take \
+         {seconds:.1} s, longer than its own"
+    );
+    let help = "set gate.verify to one command that runs the whole suite; it then runs \
+                in their place";
+    Some(Error::warning(message).help(help))
 }

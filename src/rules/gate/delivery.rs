@@ -11,23 +11,25 @@ use crate::project::{Spec, Workflow};
 pub struct Delivery {
     pub head: CommitId,
     pub content: ContentId,
-    /// The trunk commit that it is measured from, and what it changes from there.
+    /// The trunk commit that the delivery is measured from.
     pub base: CommitId,
+    /// What the branch changes since `base`.
     pub changes: Vec<Change>,
     /// The spec that is on the trunk now.
     pub spec_id: BlobId,
     pub spec: Arc<Spec>,
-    /// A commit of its own that carries the engine's trailers.
+    /// A commit of the branch's own that carries the engine's trailers.
     pub forgery: Option<CommitId>,
-    /// A commit of its own that reverts one of the engine's.
+    /// A commit of the branch's own that reverts one of the engine's.
     pub reversal: Option<CommitId>,
-    /// It must take the trunk in before its change can be told from the trunk's.
+    /// The branch must merge the trunk in before its change can be told from the trunk's.
     pub behind: bool,
-    /// The trunk, if commits that were attested as this block's own have since got there some other
-    /// way.
+    /// The trunk's commit, if commits that were attested as this block's own have since reached the
+    /// trunk some other way.
     pub absorbed: Option<CommitId>,
+    /// The block's session log is committed.
     pub has_log: bool,
-    /// What it has beyond the cleared commit.
+    /// What the branch has beyond the last commit that was cleared to land.
     pub drift: Drift,
     pub arena: ArenaStatus,
 }
@@ -41,15 +43,16 @@ pub struct Drift {
     pub unresolved: Vec<PathBuf>,
     /// Files whose conflicts were resolved by giving up something of one side's.
     pub dropped: Vec<PathBuf>,
-    /// Files whose conflicts were resolved in other words. That is for a person who merges to
-    /// decide, and not an agent.
+    /// Files whose conflicts were resolved in other words. A person who merges may decide to do
+    /// that, but an agent may not.
     pub rewritten: Vec<PathBuf>,
-    /// The files that the trunk's standing orders for agents import, and that are no docs for that
-    /// reason.
+    /// The files that the trunk's instructions for agents import. They do not count as docs for
+    /// that reason.
     pub instructions: Vec<PathBuf>,
 }
 
 impl Drift {
+    /// Whether nothing was added, left unresolved or dropped. Rewritten resolutions do not count.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.unresolved.is_empty() && self.dropped.is_empty()
     }
@@ -71,10 +74,10 @@ impl Drift {
 /// What is amiss in an arena.
 #[derive(Clone, Debug, Default)]
 pub struct ArenaStatus {
+    /// Something other than the block's branch is checked out.
     pub off_branch: bool,
     /// A merge has been begun there, and not committed.
     pub is_merging: bool,
     pub uncommitted: Vec<PathBuf>,
     pub untracked: Vec<PathBuf>,
 }
-

@@ -2,16 +2,32 @@
 
 use std::path::Path;
 
-use crate::rules::{ActiveBlock, Check, Delivery};
 use crate::error::Result;
 use crate::git::CommitId;
 use crate::process::Outcome;
 use crate::project::ProofLevel;
 use crate::project::paths::PathSet;
+use crate::rules::{ActiveBlock, Check, Delivery};
 use crate::state::{Proof, ProofCheck, ProofResult};
 use crate::text;
 
-/// What is to be proved.
+/// What test runners and build tools print, in lower case, when they have no test to run.
+const NO_TESTS_SIGNS: [&str; 12] = [
+    "no tests ran",
+    "no tests found",
+    "no test files found",
+    "no tests to run",
+    "no tests were executed",
+    "no tests matching",
+    "missing script",
+    "no test specified",
+    "no test target",
+    "no rule to make target",
+    "no packages to test",
+    " deselected in ",
+];
+
+/// What is to be proved of the changes from `base` to `head`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProofPlan {
     pub level: ProofLevel,
@@ -24,15 +40,15 @@ pub struct ProofPlan {
     pub without_code: WithoutCode,
 }
 
-/// When a delivery that changes no code fails the first check, as opposed to having nothing to
-/// prove.
+/// Whether a delivery that changes no code fails the check of its new tests, as opposed to having
+/// nothing to prove.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WithoutCode {
     /// The block itself says that proof is required.
     Fails,
-    /// The project says so for all blocks, and some of those are only docs.
+    /// The project requires proof of all blocks, and some of those are only docs.
     FailsUnlessOnlyDocs,
-    /// It is any branch, which may well only add tests.
+    /// The delivery is an arbitrary branch, which may well only add tests.
     Passes,
 }
 
@@ -53,17 +69,17 @@ pub struct Trial {
 }
 
 impl ProofPlan {
-    /// For a block's delivery, at the block's own level.
+    /// The plan for a block's delivery, at the level that its spec or else the project asks for.
     pub fn of(active: ActiveBlock<'_>, delivery: &Delivery) -> Result<Self> {
         let spec = &delivery.spec;
-        let is_its_own = spec.proof == Some(ProofLevel::Required);
+        let is_required_by_spec = spec.proof == Some(ProofLevel::Required);
         Ok(Self {
             level: spec.proof.unwrap_or(active.workflow.gate.proof),
             base: delivery.base,
             head: delivery.head,
             check: Check::build(spec).pop(),
             may_change: active.tests_that_may_change(spec)?,
-            without_code: if is_its_own {
+            without_code: if is_required_by_spec {
                 WithoutCode::Fails
             } else {
                 WithoutCode::FailsUnlessOnlyDocs
@@ -73,7 +89,7 @@ impl ProofPlan {
 }
 
 impl Trial {
-    /// What it shows, as a run of the delivery's tests on the base's code.
+    /// Reads this trial as a run of the delivery's tests on the base's code, which should be red.
     pub fn of_new_tests(self) -> ProofCheck {
         let (result, seen) = match self.outcome {
             Outcome::Red => (
@@ -96,7 +112,7 @@ impl Trial {
         }
     }
 
-    /// What it shows, as a run of the base's tests on the delivery's code.
+    /// Reads this trial as a run of the base's tests on the delivery's code, which should be green.
     pub fn of_old_tests(self) -> ProofCheck {
         let (result, seen) = match self.outcome {
             Outcome::Green => {
@@ -121,82 +137,107 @@ impl Trial {
         }
     }
 
-    /// Whether this run on the base itself failed only for want of any test to run. The delivery
-    /// adds the files `added`.
+    /// Whether this run, on the base itself, failed only because it had no test to run. `added` are
+    /// the files that the delivery adds: output that names one of them is taken to miss it.
     pub fn found_no_tests(&self, added: &[&Path]) -> bool {
-        #[rustfmt::skip]
-        const SIGNS: [&str; 12] = [
-            "no tests ran", "no tests found", "no test files found", "no tests to run", "no tests were executed",
-            "no tests matching", "missing script", "no test specified", "no test target", "no rule to make target",
-            "no packages to test", " deselected in ",
-        ];
-        let output = self.output.to_lowercase();
-        let is_named = |path: &&Path| {
-            let stem = path.with_extension("").to_string_lossy().to_lowercase();
-            output.contains(&path.to_string_lossy().to_lowercase())
-                || (stem.contains('/') && output.contains(&stem.replace('/', ".")))
-        };
-        let has_failures = output.contains(" failed") && output.contains(" deselected");
         match self.outcome {
-            Outcome::CouldNotStart => true,
-            Outcome::Red => {
-                !has_failures
-                    && (SIGNS.iter().any(|sign| output.contains(sign))
-                        || added.iter().any(is_named))
-            }
-            Outcome::Green | Outcome::TimedOut => false,
+            Outcome::CouldNotStart => return true,
+            Outcome::Green | Outcome::TimedOut => return false,
+            Outcome::Red => {}
         }
+
+        let output = self.output.to_lowercase();
+        let has_failures = output.contains(" failed") && output.contains(" deselected");
+        if has_failures {
+            return false;
+        }
+        NO_TESTS_SIGNS.iter().any(|sign| output.contains(sign))
+            || added.iter().any(|path| mentions_file(&output, path))
     }
 }
 
-/// Why a proof does not stand, and what the worker is to do about it. Whether that refuses a claim
-/// is for its level.
-pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
-    let with_output = |advice: String, check: &ProofCheck| match check.output.trim() {
-        "" => advice,
-        output => format!("{advice}\nThat run ended:\n{output}"),
-    };
-    let (allow, refactor) = match asker {
-        Asker::Worker { id } => (
-            format!("ask, and say why: the operator allows it with git tron allow {id}"),
-            "ask: that takes `proof: refactor`",
-        ),
-        Asker::Anyone => (
-            "name them with --changes-tests".to_owned(),
-            "use --proof refactor",
-        ),
-    };
-    let new_tests = proof.new_tests.as_ref().filter(|check| !check.stands()).map(|check| {
-        let advice = match check.result {
-            ProofResult::Undecided => "Have a test fail by itself, soon, where the change is missing, and not hang or stop the runner from starting",
-            _ => "Add a test that fails without your change and passes with it, and see that the test command runs it: not skipped, not left out, its failure not ignored",
-        };
-        let changed = match &proof.changed_tests[..] {
-            [] => String::new(),
-            files => format!(" The command exited 0, with your changes to {}.", text::some_of(files)),
-        };
-        let changed = if check.result == ProofResult::Failed { changed.as_str() } else { "" };
-        let fault = format!("the tests do not show that the change is needed: {}.{changed}", check.seen);
+/// Whether `output`, which is in lower case, names a file by its path or as a dotted module.
+fn mentions_file(output: &str, path: &Path) -> bool {
+    let stem = path.with_extension("").to_string_lossy().to_lowercase();
+    let path = path.to_string_lossy().to_lowercase();
+    output.contains(&path) || (stem.contains('/') && output.contains(&stem.replace('/', ".")))
+}
 
-        with_output(format!("{fault}\n{advice}. If the work is not meant to change behaviour, {refactor}."), check)
-    });
-    let old_tests = proof.old_tests.as_ref().filter(|check| !check.stands()).map(|check| {
-        let files = text::some_of(&proof.changed_tests);
-        let advice = match proof.changed_tests.len() {
-            0 => "They pass only beside the tests that you added. Mend the code, so that they pass alone.".to_owned(),
-            _ => format!(
-                "The tests in {files} were changed. Mend the code so that the old tests pass as they were, and undo what weakens them. \
-                 If they must change, because the spec asks for other behaviour, {allow}"
-            ),
+/// Says why a proof does not stand, and what `asker` can do about it. None if it stands. The
+/// proof's level decides whether a fault refuses a claim.
+pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
+    let mut faults = Vec::new();
+    if let Some(check) = &proof.old_tests
+        && !check.stands()
+    {
+        faults.push(old_tests_fault(check, &proof.changed_tests, asker));
+    }
+    if let Some(check) = &proof.new_tests
+        && !check.stands()
+    {
+        faults.push(new_tests_fault(check, &proof.changed_tests, asker));
+    }
+    if faults.is_empty() {
+        return None;
+    }
+    Some(faults.join("\n\n"))
+}
+
+/// Explains that the base's tests do not pass on the delivery's code.
+fn old_tests_fault(check: &ProofCheck, changed_tests: &[String], asker: Asker<'_>) -> String {
+    let advice = if changed_tests.is_empty() {
+        "They pass only beside the tests that you added. Mend the code, so that \
+         they pass alone."
+            .to_owned()
+    } else {
+        let files = text::some_of(changed_tests);
+        let allow = match asker {
+            Asker::Worker { id } => {
+                format!("ask, and say why: the operator allows it with git tron allow {id}")
+            }
+            Asker::Anyone => "name them with --changes-tests".to_owned(),
         };
-        with_output(format!("the old tests do not hold: {}.\n{advice}", check.seen), check)
-    });
-    Some(
-        old_tests
-            .into_iter()
-            .chain(new_tests)
-            .collect::<Vec<_>>()
-            .join("\n\n"),
-    )
-    .filter(|fault| !fault.is_empty())
+        format!(
+            "The tests in {files} were changed. Mend the code so that the old tests \
+             pass as they were, and undo what weakens them. If they must change, \
+             because the spec asks for other behaviour, {allow}"
+        )
+    };
+    let fault = format!("the old tests do not hold: {}.\n{advice}", check.seen);
+    with_output(fault, check)
+}
+
+/// Explains that the delivery's tests do not fail on the base's code.
+fn new_tests_fault(check: &ProofCheck, changed_tests: &[String], asker: Asker<'_>) -> String {
+    let mut fault = format!(
+        "the tests do not show that the change is needed: {}.",
+        check.seen
+    );
+    if check.result == ProofResult::Failed && !changed_tests.is_empty() {
+        let files = text::some_of(changed_tests);
+        fault += &format!(" The command exited 0, with your changes to {files}.");
+    }
+
+    let advice = if check.result == ProofResult::Undecided {
+        "Have a test fail by itself, soon, where the change is missing, and not \
+         hang or stop the runner from starting"
+    } else {
+        "Add a test that fails without your change and passes with it, and see \
+         that the test command runs it: not skipped, not left out, its failure \
+         not ignored"
+    };
+    let refactor = match asker {
+        Asker::Worker { .. } => "ask: that takes `proof: refactor`",
+        Asker::Anyone => "use --proof refactor",
+    };
+    fault += &format!("\n{advice}. If the work is not meant to change behaviour, {refactor}.");
+    with_output(fault, check)
+}
+
+/// Appends the end of the check's output to `fault`, if the run printed anything.
+fn with_output(fault: String, check: &ProofCheck) -> String {
+    match check.output.trim() {
+        "" => fault,
+        output => format!("{fault}\nThat run ended:\n{output}"),
+    }
 }

@@ -7,40 +7,43 @@ use crate::rules::{ActiveBlock, Steps, Terms, View, records};
 use crate::state::{Holder, Step};
 use crate::text;
 
+/// Assigns a block to a person. A block that is in flight can be taken only if its holder is gone.
 pub(super) fn by_hand(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
     view.check_steady()?;
     view.check_can_land()?;
     let Some(active) = view.in_flight(block) else {
         view.check_ready(block)?;
         check_seats(view)?;
-        terms
-            .borrowed
-            .iter()
-            .try_for_each(|branch| check_borrowable(view, block, branch))?;
+        if let Some(branch) = &terms.borrowed {
+            check_borrowable(view, block, branch)?;
+        }
         return begin(view, block, terms, facts);
     };
-    if terms
-        .borrowed
-        .as_ref()
-        .is_some_and(|branch| *branch != active.branch())
-    {
-        let (branch, id) = (active.branch(), view.id_of(block));
-        return Err(Error::refused(format!("{block} is under way on {branch}"))
-            .help(format!(
-                "work there, or give it up first: git tron drop {id}"
-            ))
-            .into());
+
+    let branch = active.branch();
+    if terms.borrowed.as_ref().is_some_and(|own| *own != branch) {
+        let id = view.id_of(block);
+        let error = Error::refused(format!("{block} is under way on {branch}")).help(format!(
+            "work there, or give it up first: git tron drop {id}"
+        ));
+        return Err(error.into());
     }
+
     let holder = active.holder();
     if view.viewpoint.is_vacant(holder) {
         return Ok(vec![taken(terms)]);
     }
-    // Assigning it again is how a person gets back an arena that was never finished, or that is
-    // gone.
+
+    // Assigning a block again is how a person gets back an arena that was never finished, or that
+    // is gone.
     let is_held_by_hand_here = matches!(holder, Holder::Hand(_)) && view.viewpoint.is_local(holder);
-    if is_held_by_hand_here && !facts.arena_is_ready.ok_or(Need::ArenaReadiness)? {
-        return Ok(Steps::new());
+    if is_held_by_hand_here {
+        let arena_is_ready = facts.arena_is_ready.ok_or(Need::ArenaReadiness)?;
+        if !arena_is_ready {
+            return Ok(Steps::new());
+        }
     }
+
     let message = format!(
         "{block} is already assigned, to {}",
         active.progress.builder
@@ -48,45 +51,54 @@ pub(super) fn by_hand(view: &View, block: &BlockName, terms: &Terms, facts: &Fac
     Err(Error::refused(message).suggest(view.next_for(block)).into())
 }
 
-/// Gives no steps if the block is no longer to be had.
+/// Has a run take a block that is ready or abandoned. Gives no steps if the block is no longer
+/// available.
 pub(super) fn take(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
     view.check_steady()?;
-    Ok(match view.in_flight(block) {
+    match view.in_flight(block) {
         Some(active) if view.viewpoint.is_vacant(active.holder()) => {
-            let lifted = active.is_worth_another_run().then(|| Step::Retried {
-                by: "a new run".to_owned(),
-            });
-            [taken(terms)].into_iter().chain(lifted).collect()
+            let mut steps = vec![taken(terms)];
+            if active.is_worth_another_run() {
+                steps.push(Step::Retried {
+                    by: "a new run".to_owned(),
+                });
+            }
+            Ok(steps)
         }
-        None if view.check_ready(block).is_ok() => begin(view, block, terms, facts)?,
-        _ => Steps::new(),
-    })
+        None if view.check_ready(block).is_ok() => begin(view, block, terms, facts),
+        _ => Ok(Steps::new()),
+    }
 }
 
-/// A branch that is there before its block begins is someone's own work. The engine would land it,
-/// and delete it.
+/// Puts a block in flight, unless its branch exists already and the terms do not ask to use it.
+/// Such a branch is someone's own work, and the engine would land it and delete it.
 fn begin(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
-    let Some(place) = facts
-        .namesake
-        .as_ref()
-        .ok_or(Need::Namesake)?
-        .as_ref()
-        .filter(|_| !terms.take_branch && terms.borrowed.is_none())
-    else {
-        return Ok(records::assignment(&view.project, block, terms));
-    };
-    let (branch, id) = (view.branch(block), view.id_of(block));
-    Err(Error::refused(format!("there is a branch {branch} {place} already, which the engine did not make"))
-        .help(format!("rename the branch or the block; or, to build on it, land it and delete it: git tron start --take-branch {id}, or git tron assign {id} --take-branch"))
-        .into())
+    let existing = facts.namesake.as_ref().ok_or(Need::Namesake)?;
+    let may_use_existing = terms.take_branch || terms.borrowed.is_some();
+    if let Some(place) = existing
+        && !may_use_existing
+    {
+        let branch = view.branch(block);
+        let id = view.id_of(block);
+        let message =
+            format!("there is a branch {branch} {place} already, which the engine did not make");
+        let help = format!(
+            "rename the branch or the block; or, to build on it, land it and delete \
+             it: git tron start --take-branch {id}, or git tron assign {id} \
+             --take-branch"
+        );
+        return Err(Error::refused(message).help(help).into());
+    }
+    Ok(records::assignment(&view.project, block, terms))
 }
 
+/// Lets go of a block. Refuses a caller who does not hold it.
 pub(super) fn release(view: &View, block: &BlockName) -> Decided {
     view.held(block)?;
     Ok(vec![let_go()])
 }
 
-/// Leaves a block for whoever takes it next.
+/// The step that leaves a block for whoever takes it next.
 pub(super) fn let_go() -> Step {
     Step::Taken {
         holder: Holder::Nobody,
@@ -95,6 +107,7 @@ pub(super) fn let_go() -> Step {
     }
 }
 
+/// The step that gives a block in flight to the holder in `terms`.
 fn taken(terms: &Terms) -> Step {
     Step::Taken {
         holder: terms.holder.clone(),
@@ -103,25 +116,25 @@ fn taken(terms: &Terms) -> Step {
     }
 }
 
+/// Refuses to build a block on a person's `branch` if that is the trunk, or the branch of another
+/// block in flight.
 fn check_borrowable(view: &View, block: &BlockName, branch: &str) -> Result<()> {
-    let problem = match view
-        .block_on(branch)
-        .filter(|other| other != block && view.in_flight(other).is_some())
-    {
-        Some(other) => format!("{branch} is the branch of {other}"),
-        None if branch == view.viewpoint.trunk => {
-            format!("{branch} is the trunk, which only a landing moves")
+    let trunk = &view.viewpoint.trunk;
+    let problem = match view.block_on(branch) {
+        Some(other) if other != *block && view.in_flight(&other).is_some() => {
+            format!("{branch} is the branch of {other}")
         }
-        None => return Ok(()),
+        _ if branch == trunk => format!("{branch} is the trunk, which only a landing moves"),
+        _ => return Ok(()),
     };
-    Err(Error::refused(problem).help(format!(
-        "make a branch for the block first: git switch -c NAME {}",
-        view.viewpoint.trunk
-    )))
+    let help = format!("make a branch for the block first: git switch -c NAME {trunk}");
+    Err(Error::refused(problem).help(help))
 }
 
+/// Refuses to begin another block while `max_parallel` blocks are being worked on in this clone.
 fn check_seats(view: &View) -> Result<()> {
-    let (workflow, viewpoint) = (&view.project.workflow, &view.viewpoint);
+    let workflow = &view.project.workflow;
+    let viewpoint = &view.viewpoint;
     let limit = workflow.limits.max_parallel.get() as usize;
     let is_seated_here = |active: &ActiveBlock<'_>| {
         active.holds_seat()

@@ -1,14 +1,17 @@
 //! Judges a reply. A person's typed verb and an agent's `>>` line both come here.
 
 use super::objection::objection;
-use super::{ArenaCheck, Decided, Delivery, Facts, Need};
+use super::{ArenaCheck, Decided, Facts, Need};
 use crate::project::{Duty, ProofLevel, Reply, Word};
+use crate::rules::Delivery;
 use crate::rules::{
     ActiveBlock, Asker, Caller, Check, ProofPlan, Steps, View, evidence, proof_fault,
 };
 use crate::state::{Attested, Cause, Step};
 use crate::text::some_of;
 
+/// Decides what follows from a worker's or a reviewer's reply. The cheap checks come first, and the
+/// tests last.
 pub(super) fn judge(
     view: &View,
     active: ActiveBlock<'_>,
@@ -16,15 +19,18 @@ pub(super) fn judge(
     by: &str,
     facts: &Facts,
 ) -> Decided {
-    let (phase, word) = (active.phase(), reply.word);
+    let phase = active.phase();
+    let word = reply.word;
     if let Some(fault) = misdirection(active, reply) {
         // What the reply was to mend is still to be mended.
-        return Ok(active.bounce(match &active.progress.feedback {
+        let reason = match &active.progress.feedback {
             Some(earlier) if earlier.starts_with(&fault) => earlier.clone(),
             Some(earlier) => format!("{fault}\nBefore that: {earlier}"),
             None => fault,
-        }));
+        };
+        return Ok(active.bounce(reason));
     }
+
     match word {
         Word::Working => return Ok(vec![Step::Continued]),
         Word::Question => return Ok(vec![active.wall(Cause::Question, &reply.in_full())]),
@@ -32,25 +38,28 @@ pub(super) fn judge(
         Word::Rejected => return Ok(reject(active, by, &reply.in_full())),
         _ => {}
     }
+
+    // An agent's claim counts only once it has had all of the operator's messages.
     let unheard = &active.progress.unheard;
     if phase.builds() && !unheard.is_empty() && view.viewpoint.caller != Caller::Person {
         return Ok(vec![Step::Deferred {
             messages: unheard.clone(),
         }]);
     }
+
     let is_lean_claim = active.workflow.is_lean && phase.builds() && word == phase.word;
     if (active.is_wrapping() || is_lean_claim) && !facts.log_committed {
-        return Err(Need::LogCommitted {
-            stand_in: is_lean_claim.then(|| reply.split_evidence().0),
-        }
-        .into());
+        let stand_in = is_lean_claim.then(|| reply.split_evidence().0);
+        return Err(Need::LogCommitted { stand_in }.into());
     }
+
     // A run's train has a lander of its own, and the block queues for it. Everyone else lands what
     // they claim.
     let queues = active.progress.wrap_first && view.viewpoint.caller.run().is_some();
     if phase.land && !queues {
         return Err(Need::Lander.into());
     }
+
     let arena = if word == phase.word && phase.gate().is_some() {
         ArenaCheck::Inspect
     } else {
@@ -60,6 +69,7 @@ pub(super) fn judge(
     if let Some(objection) = objection(active, word, delivery) {
         return Ok(objection);
     }
+
     let cleared = Step::Cleared {
         commit: delivery.head,
     };
@@ -72,17 +82,20 @@ pub(super) fn judge(
     })
 }
 
-/// What is wrong with a reply that is for another phase, or another branch.
+/// What is wrong with a reply that is meant for another phase, or another branch. None if it is
+/// meant for this one.
 fn misdirection(active: ActiveBlock<'_>, reply: &Reply) -> Option<String> {
+    if let Err(error) = active.check_word(reply.word) {
+        return Some(error.message);
+    }
+    let named = reply.subject.as_ref()?;
     let branch = active.branch();
-    let other_branch = reply.subject.as_ref().filter(|named| **named != branch);
-    let other_branch = other_branch
-        .map(|named| format!("the claim names `{named}`, but the block's branch is {branch}"));
-    active
-        .check_word(reply.word)
-        .err()
-        .map(|error| error.message)
-        .or(other_branch)
+    if *named == branch {
+        return None;
+    }
+    Some(format!(
+        "the claim names `{named}`, but the block's branch is {branch}"
+    ))
 }
 
 /// The build gate: the block's test must be green on its delivery, and must prove as much as the
@@ -94,32 +107,28 @@ fn build(
     claim: &Reply,
     facts: &Facts,
 ) -> Decided {
-    let Delivery {
-        head: commit,
-        base,
-        content,
-        spec_id,
-        ref spec,
-        ..
-    } = *delivery;
+    let plan = ProofPlan::of(active, delivery)?;
     // Work that is on the trunk already has no base to be told from.
-    let plan = Some(ProofPlan::of(active, delivery)?)
-        .filter(|plan| plan.level != ProofLevel::None && active.progress.landing.is_none());
+    let needs_proof = plan.level != ProofLevel::None && active.progress.landing.is_none();
     let need = || {
-        plan.clone().map_or_else(
-            || Need::BuildTests {
-                commit,
-                checks: Check::build(spec),
-            },
-            Need::Proof,
-        )
+        if needs_proof {
+            Need::Proof(plan.clone())
+        } else {
+            Need::BuildTests {
+                commit: delivery.head,
+                checks: Check::build(&delivery.spec),
+            }
+        }
     };
+
     let tested = facts.tested.as_ref().ok_or_else(need)?;
-    if let Some(failure) = &tested.failure {
-        return Ok([vec![tested.step()], active.bounce(failure.clone())].concat());
-    }
     let mut steps = vec![tested.step()];
-    if let Some(plan) = &plan {
+    if let Some(failure) = &tested.failure {
+        steps.extend(active.bounce(failure.clone()));
+        return Ok(steps);
+    }
+
+    if needs_proof {
         let proof = facts
             .proof
             .as_ref()
@@ -128,54 +137,58 @@ fn build(
         steps.push(Step::Proved {
             proof: Box::new(proof.clone()),
         });
-        let fault = proof_fault(
-            proof,
-            Asker::Worker {
-                id: view.id_of(active.block),
-            },
-        );
-        if let Some(fault) = fault.filter(|_| plan.level.can_refuse()) {
-            return Ok([steps, active.bounce(fault)].concat());
+        let id = view.id_of(active.block);
+        if plan.level.can_refuse()
+            && let Some(fault) = proof_fault(proof, Asker::Worker { id })
+        {
+            steps.extend(active.bounce(fault));
+            return Ok(steps);
         }
     }
-    let attested = Attested {
-        commit,
-        base,
-        content,
-        spec: spec_id,
-        criteria: spec.criteria.len(),
-    };
+
+    steps.extend(attest(active, delivery, claim, &tested.output));
+    Ok(steps)
+}
+
+/// The steps for a delivery that has passed the build gate, whose test printed `output`. The block
+/// moves to its next phase, unless the worker still owes evidence. In the lean flow the claim
+/// itself may hold the evidence.
+fn attest(active: ActiveBlock<'_>, delivery: &Delivery, claim: &Reply, output: &str) -> Steps {
+    let criteria = delivery.spec.criteria.len();
     let (summary, given) = if active.workflow.is_lean {
         claim.split_evidence()
     } else {
         (claim.text.clone(), None)
     };
-    let given = given.filter(|given| evidence::missing_from(given, spec.criteria.len()).is_empty());
-    let (challenge, report) = (
-        active.phase().challenges() && given.is_none(),
-        crate::text::clip(&claim.above, 4000),
-    );
-    let attest = Step::Attested {
-        attested,
+    let full_evidence = given.filter(|given| evidence::missing_from(given, criteria).is_empty());
+    let owes_evidence = active.phase().challenges() && full_evidence.is_none();
+
+    let attested = Step::Attested {
+        attested: Attested {
+            commit: delivery.head,
+            base: delivery.base,
+            content: delivery.content,
+            spec: delivery.spec_id,
+            criteria,
+        },
         summary,
-        report,
-        challenge,
-        output: tested.output.clone(),
+        report: crate::text::clip(&claim.above, 4000),
+        challenge: owes_evidence,
+        output: output.to_owned(),
     };
-    steps.extend(match given {
-        Some(given) => [
-            vec![attest],
-            active.advance(Step::Confirmed {
-                evidence: given.in_full(),
-            }),
-        ]
-        .concat(),
-        None if challenge => vec![attest],
-        None => active.advance(attest),
-    });
-    Ok(steps)
+    match full_evidence {
+        Some(given) => {
+            let evidence = given.in_full();
+            let mut steps = vec![attested];
+            steps.extend(active.advance(Step::Confirmed { evidence }));
+            steps
+        }
+        None if owes_evidence => vec![attested],
+        None => active.advance(attested),
+    }
 }
 
+/// Moves the block on if the reply has evidence for every criterion, and bounces it otherwise.
 fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, reply: &Reply) -> Steps {
     let criteria = delivery.spec.criteria.len();
     match &evidence::missing_from(reply, criteria)[..] {
@@ -189,22 +202,28 @@ fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, reply: &Reply) -> Steps
     }
 }
 
+/// Records a reviewer's approval, and moves the block to its next phase.
 fn approve(active: ActiveBlock<'_>, by: &str, reply: &Reply) -> Steps {
-    let (summary, follow_ups, said) = (reply.text.clone(), reply.follow_ups(), reply.in_full());
-    let entry = active.review_entry(Word::Approved, by, said.trim_start());
+    let said = reply.in_full();
+    let said = said.trim_start();
+    let entry = active.review_entry(Word::Approved, by, said);
+    // With no commit of its own, the review waits for the block's stamp.
     let review = entry
         .is_none()
-        .then(|| active.review_section(Word::Approved, by, said.trim_start()));
+        .then(|| active.review_section(Word::Approved, by, said));
+
     let mut steps = active.advance(Step::Approved {
         by: by.to_owned(),
-        summary,
-        follow_ups,
+        summary: reply.text.clone(),
+        follow_ups: reply.follow_ups(),
         review,
     });
     steps.extend(entry);
     steps
 }
 
+/// Records a rejection, and returns the block to the phase that is to mend it. Too many rejections
+/// raise a wall.
 pub(super) fn reject(active: ActiveBlock<'_>, by: &str, findings: &str) -> Steps {
     let back = match &active.phase().duty {
         Duty::Verdict { on_reject, .. } => active.flow.phase(on_reject),

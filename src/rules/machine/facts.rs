@@ -9,43 +9,45 @@ use crate::project::Spec;
 use crate::rules::{Check, Delivery, ProofPlan, Tested};
 use crate::state::{Landing, OutsideMerge, Proof};
 
-/// A fact that a decision waits for. Each names the field of [`Facts`] that answers it.
+/// A fact that a decision waits for. Each variant names the field of [`Facts`] that answers it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
-    /// `log_committed`: commit the session log, if it is there and only `.gitignore` hides it. With
-    /// a `stand_in`, commit it in any case, and write that as the log if the worker has written
-    /// none.
+    /// Commit the session log, if it is there and only `.gitignore` hides it, and set
+    /// `log_committed`. With a `stand_in`, commit the log in any case, and write the stand-in as
+    /// the log if the worker has written none.
     LogCommitted { stand_in: Option<String> },
-    /// `delivery`.
+    /// Compare the block's branch with the trunk, and set `delivery`.
     Delivery(ArenaCheck),
-    /// `tested`.
+    /// Run `checks` on `commit`, and set `tested`.
     BuildTests {
         commit: CommitId,
         checks: Vec<Check>,
     },
-    /// `tested`, of the plan's own check, and if that is green `proof`.
+    /// Run the plan's own check and set `tested`. If that is green, set `proof` too.
     Proof(ProofPlan),
-    /// No fact: only the lander can go on from here, with [`Input::Land`](super::Input::Land).
+    /// This is no fact: only the lander can go on from here, with
+    /// [`Input::Land`](super::Input::Land).
     Lander,
-    /// `diffstat`.
+    /// Summarise the changes from `base` to `head`, and set `diffstat`.
     Diffstat { base: CommitId, head: CommitId },
-    /// `mergeability`.
+    /// Try to merge the branch with the trunk, and set `mergeability`.
     Mergeability,
-    /// `tested`, for the block's merge. The lander may test several blocks' merges in one go.
+    /// Test the block's merge, and set `tested`. The lander may test several blocks' merges in one
+    /// go.
     LandingTests,
-    /// `publication`.
+    /// Say how the green merge reaches the trunk, in `publication`.
     Publication,
-    /// `namesake`.
+    /// Look for a branch that has the block's name already, and set `namesake`.
     Namesake,
-    /// `arena_is_ready`.
+    /// See whether the arena exists and is set up, and set `arena_is_ready`.
     ArenaReadiness,
-    /// `work_set_aside`: remove the arena and the branch, and keep what they hold.
+    /// Remove the arena and the branch, keep what they hold, and set `work_set_aside`.
     WorkSetAside,
-    /// `passes_audit`.
+    /// Audit the block's `done`, and set `passes_audit`.
     Audit,
-    /// `landing_fate`, of this commit.
+    /// Find out whether the trunk still has this landing commit, and set `landing_fate`.
     LandingAfterMove(CommitId),
-    /// `merge_check`.
+    /// Run `checks` on the trunk with this merge from outside, and set `merge_check`.
     MergeCheck {
         merge: OutsideMerge,
         checks: Vec<Check>,
@@ -61,7 +63,8 @@ impl Need {
     }
 }
 
-/// What has been gathered for one decision so far.
+/// What has been gathered for one decision so far. A field is None or false until the [`Need`] that
+/// names it has been met.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub log_committed: bool,
@@ -71,7 +74,8 @@ pub struct Facts {
     pub diffstat: Option<String>,
     pub mergeability: Option<Mergeability>,
     pub publication: Option<Publication>,
-    /// Where a branch by the block's name is already, if there is one.
+    /// Where a branch with the block's name exists already. `Some(None)` means that it was looked
+    /// for, and there is none.
     pub namesake: Option<Option<String>>,
     pub arena_is_ready: Option<bool>,
     /// The caller has taken the block from its run, and its agent has ended.
@@ -82,8 +86,8 @@ pub struct Facts {
     pub merge_check: Option<MergeCheck>,
 }
 
-/// Whether to look at the arena as well as the branch. That is due when the worker says that its
-/// work is in order.
+/// Whether to look at the arena as well as the branch. The arena is inspected when the worker says
+/// that its work is in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArenaCheck {
     Inspect,
@@ -121,11 +125,13 @@ pub enum LandingAfterMove {
 /// How the trunk fared with a merge from outside.
 #[derive(Clone, Debug)]
 pub struct MergeCheck {
-    /// The merge that was tested, and the trunk's content at the time.
+    /// The merge that was tested.
     pub merge: OutsideMerge,
+    /// The trunk's content when it was tested.
     pub content: ContentId,
     pub tested: Tested,
     /// The spec as it was when the block passed the gate, if it did.
     pub attested_spec: Option<Arc<Spec>>,
+    /// The block's session log is committed.
     pub has_log: bool,
 }

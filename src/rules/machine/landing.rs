@@ -1,4 +1,4 @@
-//! From the window to the trunk.
+//! The rules that take a block from the window to the trunk.
 
 use std::path::PathBuf;
 
@@ -10,6 +10,8 @@ use crate::rules::{ActiveBlock, Caller, Steps, View};
 use crate::state::{Cause, Landing, Step};
 use crate::text::some_of_paths;
 
+/// Lands a block if its delivery is what was approved, the operator has agreed where that was asked
+/// for, it merges with the trunk, and the merge is green.
 pub(super) fn land(
     view: &View,
     active: ActiveBlock<'_>,
@@ -27,9 +29,10 @@ pub(super) fn land(
     if let Some(objection) = objection(active, active.expected(), delivery) {
         return Ok(objection);
     }
+
     // A person who lands a block has given their word by doing so.
-    if active.progress.ask && !active.progress.permitted && view.viewpoint.caller != Caller::Person
-    {
+    let is_person = view.viewpoint.caller == Caller::Person;
+    if active.progress.ask && !active.progress.permitted && !is_person {
         let stat = facts.diffstat.as_ref().ok_or(Need::Diffstat {
             base: delivery.base,
             head: delivery.head,
@@ -39,32 +42,30 @@ pub(super) fn land(
             active.wall(Cause::Permission, &format!("{}\n{files}", total.trim())),
         ]);
     }
-    if let Mergeability::Conflicts { trunk, files } =
-        facts.mergeability.as_ref().ok_or(Need::Mergeability)?
-    {
+
+    let mergeability = facts.mergeability.as_ref().ok_or(Need::Mergeability)?;
+    if let Mergeability::Conflicts { trunk, files } = mergeability {
         return Ok(conflict(active, *trunk, files));
     }
+
     let tested = facts.tested.as_ref().ok_or(Need::LandingTests)?;
+    let mut steps = vec![tested.step()];
     if let Some(failure) = &tested.failure {
-        return Ok([
-            vec![tested.step()],
-            active.bounce(format!("merged with the trunk, {failure}")),
-        ]
-        .concat());
+        steps.extend(active.bounce(format!("merged with the trunk, {failure}")));
+        return Ok(steps);
     }
-    let mut steps = vec![
-        tested.step(),
-        Step::Cleared {
-            commit: delivery.head,
-        },
-    ];
+
+    steps.push(Step::Cleared {
+        commit: delivery.head,
+    });
     if let Publication::Landed(landing) = facts.publication.as_ref().ok_or(Need::Publication)? {
         steps.extend(landed(active, landing.clone()));
     }
     Ok(steps)
 }
 
-/// A conflict is the worker's fault only if it was already told of this very one.
+/// Tells the worker of a conflict with the trunk. That counts as a refused claim only if the worker
+/// was already told of this very conflict.
 fn conflict(active: ActiveBlock<'_>, trunk: ContentId, files: &[PathBuf]) -> Steps {
     let reason = format!(
         "the branch conflicts with the trunk in {}",
@@ -79,22 +80,25 @@ fn conflict(active: ActiveBlock<'_>, trunk: ContentId, files: &[PathBuf]) -> Ste
     }]
 }
 
+/// Records a landing, and moves the block to its next phase or makes it done.
 fn landed(active: ActiveBlock<'_>, landing: Landing) -> Steps {
     let earlier = active.progress.landing.as_ref();
     // A wrap's merge adds docs to the landing that brought the code, and that one stays on record.
-    let landing = match earlier.filter(|_| active.is_wrapping()).cloned() {
-        Some(first) if landing.tests.is_empty() => Landing {
-            content: landing.content,
-            delivery: landing.delivery,
-            ..first
-        },
-        Some(first) => Landing {
-            content: landing.content,
-            tests: landing.tests,
-            delivery: landing.delivery,
-            ..first
-        },
-        None => landing,
+    let landing = match earlier {
+        Some(first) if active.is_wrapping() => {
+            let tests = if landing.tests.is_empty() {
+                first.tests.clone()
+            } else {
+                landing.tests
+            };
+            Landing {
+                content: landing.content,
+                tests,
+                delivery: landing.delivery,
+                ..first.clone()
+            }
+        }
+        _ => landing,
     };
     let mut steps = match active.flow.after(active.phase()) {
         Some(next) => vec![active.enter(next)],
@@ -106,13 +110,20 @@ fn landed(active: ActiveBlock<'_>, landing: Landing) -> Steps {
     steps
 }
 
+/// Records that the block's pull request is open, or raises a wall if opening it failed.
 pub(super) fn submitted(active: ActiveBlock<'_>, commit: CommitId, failure: Option<&str>) -> Steps {
-    vec![failure.map_or(Step::Submitted { commit }, |failure| {
-        active.wall(Cause::Remote, failure)
-    })]
+    match failure {
+        Some(failure) => vec![active.wall(Cause::Remote, failure)],
+        None => vec![Step::Submitted { commit }],
+    }
 }
 
+/// Raises a wall for a refused push, if the block is in flight and has no wall yet.
 pub(super) fn push_refused(active: Option<ActiveBlock<'_>>, text: &str) -> Steps {
-    let unwalled = active.filter(|active| active.progress.stage.wall().is_none());
-    Vec::from_iter(unwalled.map(|active| active.wall(Cause::Remote, text)))
+    match active {
+        Some(active) if active.progress.stage.wall().is_none() => {
+            vec![active.wall(Cause::Remote, text)]
+        }
+        _ => Steps::new(),
+    }
 }

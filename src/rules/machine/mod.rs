@@ -15,8 +15,7 @@ mod trunk;
 mod turn;
 
 pub use self::facts::{
-    ArenaCheck, ArenaStatus, Delivery, Drift, Facts, LandingAfterMove, MergeCheck, Mergeability,
-    Need, Publication,
+    ArenaCheck, Facts, LandingAfterMove, MergeCheck, Mergeability, Need, Publication,
 };
 use super::{Checkpoint, Steps, Terms, View};
 use crate::error::{Error, Result};
@@ -26,34 +25,33 @@ use crate::rules::AfterDrop;
 use crate::state::{Cause, Holder, OutsideMerge, Turn};
 
 /// Something that may move a block on.
+///
+/// In every variant, `by` names who acted, and `at` is where the block stood when the work began.
+/// The input counts only if the block still stands there.
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
-    /// A person takes it, to drive by hand.
+    /// A person takes the block, to drive it by hand.
     Assign(&'a Terms),
-    /// A run takes it, if it is still to be had.
+    /// A run takes the block, if it is still available.
     Take(&'a Terms),
-    /// The operator takes it from its run, for this holder.
+    /// The operator takes the block from its run, and gives it to this holder.
     Seize(&'a Holder),
-    /// A run lets go of it.
+    /// A run lets go of the block.
     Release,
 
-    /// A run is about to give it a turn.
-    TurnDue {
-        at: &'a Checkpoint,
-    },
-    /// An agent's turn has ended with `message`. That is recorded before it is judged, so a crash
-    /// never repeats a turn.
+    /// A run is about to give the block a turn.
+    TurnDue { at: &'a Checkpoint },
+    /// An agent's turn has ended with `message`. The reply is recorded before it is judged, so a
+    /// crash never repeats a turn.
     TurnEnded {
         at: &'a Checkpoint,
         turn: &'a Turn,
         message: &'a str,
     },
-    /// Something that the rules cannot see has stopped it, such as its agent's program failing.
-    Stopped {
-        cause: Cause,
-        text: &'a str,
-    },
-    /// Its wall has turned out to be the agent's fault, which stops every block alike.
+    /// Something that the rules cannot see has stopped the block, such as a failure of its agent's
+    /// program.
+    Stopped { cause: Cause, text: &'a str },
+    /// The block's wall has turned out to be the agent's fault, which stops every block alike.
     Excuse,
     /// A worker's or a reviewer's reply is to be judged.
     Reply {
@@ -61,90 +59,61 @@ pub enum Input<'a> {
         reply: &'a Reply,
         by: &'a str,
     },
-    /// The architect has replied about its wall.
-    Ruling {
-        reply: &'a Reply,
-        by: &'a str,
-    },
-    /// The lifecycle has taken a step in its arena, and changed `docs`. `cycle` is a test that went
-    /// from red to green.
+    /// The architect has replied about the block's wall.
+    Ruling { reply: &'a Reply, by: &'a str },
+    /// The lifecycle has taken a step in the block's arena, and changed `docs`. `cycle` is a test
+    /// that went from red to green.
     Observed {
         what: &'a str,
         docs: &'a [(String, serde_json::Value)],
         cycle: Option<&'a str>,
     },
 
-    /// The lander has taken it up. With a claim from the worker, the arena is checked too.
+    /// The lander has taken the block up. With a claim from the worker, the arena is checked too.
     Land {
         at: &'a Checkpoint,
         arena: ArenaCheck,
     },
-    /// The command that opens its pull request has run.
+    /// The command that opens the block's pull request has run. `failure` is None if it succeeded.
     Submitted {
         at: &'a Checkpoint,
         commit: CommitId,
         failure: Option<&'a str>,
     },
-    /// The team's remote has refused a push about it.
-    PushRefused {
-        text: &'a str,
-    },
+    /// The team's remote has refused a push about the block.
+    PushRefused { text: &'a str },
 
-    Answer {
-        by: &'a str,
-        text: &'a str,
-    },
-    /// The operator has a message for its worker.
-    Tell {
-        by: &'a str,
-        text: &'a str,
-    },
-    /// The operator lets it change these old tests.
-    Allow {
-        by: &'a str,
-        tests: &'a [String],
-    },
-    Retry {
-        by: &'a str,
-    },
-    /// `retry --fresh`.
-    Restart {
-        by: &'a str,
-    },
-    Drop {
-        by: &'a str,
-        fate: AfterDrop,
-    },
-    Adopt {
-        by: &'a str,
-        reason: &'a str,
-    },
-    AcceptRedTrunk {
-        by: &'a str,
-        reason: &'a str,
-    },
+    /// The operator answers the block's wall.
+    Answer { by: &'a str, text: &'a str },
+    /// The operator has a message for the block's worker.
+    Tell { by: &'a str, text: &'a str },
+    /// The operator lets the block change these old tests.
+    Allow { by: &'a str, tests: &'a [String] },
+    /// `retry`: lift the block's wall, and keep its work.
+    Retry { by: &'a str },
+    /// `retry --fresh`: put the block's work aside, and begin again.
+    Restart { by: &'a str },
+    /// The operator takes the block out of flight.
+    Drop { by: &'a str, fate: AfterDrop },
+    /// The operator declares the block done, with no test or review.
+    Adopt { by: &'a str, reason: &'a str },
+    /// The operator lifts the halt that the block's merge caused.
+    AcceptRedTrunk { by: &'a str, reason: &'a str },
 
     /// A move of the trunk has been accepted. `rewritten` is where the trunk was, if it no longer
     /// has that commit.
-    TrunkMoved {
-        rewritten: Option<CommitId>,
-    },
-    /// The move brought it in. `terms` are for a block that had never been assigned.
+    TrunkMoved { rewritten: Option<CommitId> },
+    /// A move of the trunk has brought the block in. `terms` are for a block that had never been
+    /// assigned.
     MergedOutside {
         merge: &'a OutsideMerge,
         terms: &'a Terms,
     },
-    /// The trunk, which has this content, is to be tested with its merge from outside.
-    CheckMerge {
-        trunk: ContentId,
-        recheck: Recheck,
-    },
-    /// It was done, and the trunk has gone back to before its end. `work` is the last commit that
-    /// it delivered.
-    Undone {
-        work: CommitId,
-        builder: &'a str,
-    },
+    /// The trunk, which has this content, is to be tested with the block's merge from outside.
+    CheckMerge { trunk: ContentId, recheck: Recheck },
+    /// The block was done, and the trunk has gone back to before its end. `work` is the last commit
+    /// that the block delivered.
+    Undone { work: CommitId, builder: &'a str },
 }
 
 /// When to test again a trunk that was found red.
@@ -154,15 +123,16 @@ pub enum Recheck {
     Always,
 }
 
+/// The state machine's answer to an [`Input`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
-    /// Gather this, add it to the facts, and ask again.
+    /// Gather this fact, add it to the [`Facts`], and ask again.
     Need(Need),
-    /// Record these. There are none if the input changes nothing.
+    /// Record these steps. There are none if the input changes nothing.
     Record(Steps),
 }
 
-/// What `input` means for `block`. An error is a refusal that changes nothing.
+/// Decides what `input` means for `block`. An error is a refusal that changes nothing.
 pub fn decide(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> Result<Decision> {
     match dispatch(view, block, input, facts) {
         Ok(steps) => Ok(Decision::Record(steps)),
@@ -171,6 +141,18 @@ pub fn decide(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -
     }
 }
 
+impl View {
+    /// The steps that `input` leads to, given all the facts that it needs. If the rules need more
+    /// after all, the state is not the one that the facts were gathered for, and that is an error.
+    pub fn steps(&self, block: &BlockName, input: Input<'_>, facts: &Facts) -> Result<Steps> {
+        match decide(self, block, input, facts)? {
+            Decision::Record(steps) => Ok(steps),
+            Decision::Need(_) => Err(self.overtaken(block)),
+        }
+    }
+}
+
+/// Hands `input` to the rule for its kind.
 fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> Decided {
     match input {
         Input::Assign(terms) => assign::by_hand(view, block, terms, facts),
@@ -220,9 +202,11 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
     }
 }
 
-/// Lets a rule be written straight through, with `?` wherever it needs a fact or refuses.
+/// The result of one rule. It lets a rule be written straight through, with `?` wherever the rule
+/// needs a fact or refuses.
 type Decided = Result<Steps, Undecided>;
 
+/// Why a rule stopped before it had steps to record.
 enum Undecided {
     Need(Box<Need>),
     Refused(Error),

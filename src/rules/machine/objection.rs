@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ArenaStatus, Delivery};
-use crate::git::CommitId;
+use crate::rules::Delivery;
+
 use crate::project::{GateKind, Phase, Word};
 use crate::rules::Blame;
 use crate::rules::{ActiveBlock, Steps, forbidden};
@@ -27,58 +27,80 @@ pub(super) fn objection(active: ActiveBlock<'_>, word: Word, delivery: &Delivery
         .or_else(|| incomplete_wrap(active, delivery).map(|fault| active.bounce(fault)))
 }
 
-/// What is never allowed, in any phase.
+/// The first thing about the delivery that no phase allows, in words for the worker.
 fn misconduct(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
-    let ArenaStatus {
-        off_branch,
-        is_merging,
-        uncommitted,
-        ..
-    } = &delivery.arena;
-    let forbidden = forbidden(
-        active.workflow.layout,
-        active.block,
-        &delivery.spec,
-        &delivery.changes,
-    );
-    Some(if *off_branch {
-        format!(
-            "the arena is not on {0}; bring your commits to it, and git switch {0}",
-            active.branch()
-        )
-    } else if *is_merging {
-        "the arena is in the middle of a merge; resolve its conflicts, git add the files, and git commit".to_owned()
-    } else if !uncommitted.is_empty() {
-        format!(
-            "these files have uncommitted changes: {}",
-            some_of_paths(uncommitted)
-        )
-    } else if let Some(commit) = delivery.forgery.map(CommitId::short) {
-        format!(
-            "commit {commit} has the engine's Tron- trailers and is not on the trunk. If the trunk was rewritten, \
-             move your work to it with git rebase --onto TRUNK {commit}; if the commit is yours, reword it"
-        )
-    } else if let Some(commit) = delivery.reversal.map(CommitId::short) {
-        format!(
-            "commit {commit} reverts one of the engine's; only the operator takes a landed block back"
-        )
-    } else if delivery.behind {
-        "the branch shares work with the trunk that it did not get from there; merge the trunk in, see that the \
-         block's own changes are all still there, and commit"
-            .to_owned()
-    } else if !forbidden.is_empty() {
-        let (files, base) = (some_of_paths(&forbidden), delivery.base.short());
-        format!("this block may not change {files}; restore them as they are in {base}, and commit")
-    } else if !delivery.drift.unresolved.is_empty() {
-        format!(
-            "conflict markers were committed in {}",
-            some_of_paths(&delivery.drift.unresolved)
-        )
-    } else {
-        return None;
-    })
+    arena_fault(active, delivery)
+        .or_else(|| history_fault(delivery))
+        .or_else(|| content_fault(active, delivery))
 }
 
+/// Why the arena does not match the branch, if it does not.
+fn arena_fault(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
+    let arena = &delivery.arena;
+    if arena.off_branch {
+        let branch = active.branch();
+        return Some(format!(
+            "the arena is not on {branch}; bring your commits to it, and git switch {branch}"
+        ));
+    }
+    if arena.is_merging {
+        let fault = "the arena is in the middle of a merge; resolve its conflicts, git add \
+                     the files, and git commit";
+        return Some(fault.to_owned());
+    }
+    if !arena.uncommitted.is_empty() {
+        let files = some_of_paths(&arena.uncommitted);
+        return Some(format!("these files have uncommitted changes: {files}"));
+    }
+    None
+}
+
+/// What is wrong with the branch's commits, if anything is.
+fn history_fault(delivery: &Delivery) -> Option<String> {
+    if let Some(commit) = delivery.forgery {
+        let commit = commit.short();
+        return Some(format!(
+            "commit {commit} has the engine's Tron- trailers and is not on the \
+             trunk. If the trunk was rewritten, move your work to it with git rebase \
+             --onto TRUNK {commit}; if the commit is yours, reword it"
+        ));
+    }
+    if let Some(commit) = delivery.reversal {
+        let commit = commit.short();
+        return Some(format!(
+            "commit {commit} reverts one of the engine's; only the operator takes a \
+             landed block back"
+        ));
+    }
+    if delivery.behind {
+        let fault = "the branch shares work with the trunk that it did not get from there; \
+                     merge the trunk in, see that the block's own changes are all still \
+                     there, and commit";
+        return Some(fault.to_owned());
+    }
+    None
+}
+
+/// Names the forbidden files that the branch changes, or else those with conflict markers.
+fn content_fault(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
+    let layout = active.workflow.layout;
+    let forbidden = forbidden(layout, active.block, &delivery.spec, &delivery.changes);
+    if !forbidden.is_empty() {
+        let files = some_of_paths(&forbidden);
+        let base = delivery.base.short();
+        return Some(format!(
+            "this block may not change {files}; restore them as they are in {base}, \
+             and commit"
+        ));
+    }
+    if !delivery.drift.unresolved.is_empty() {
+        let files = some_of_paths(&delivery.drift.unresolved);
+        return Some(format!("conflict markers were committed in {files}"));
+    }
+    None
+}
+
+/// What a build still lacks, if anything: a change, the lean flow's log, or a test-first cycle.
 fn incomplete_build(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
     let delivers = delivery
         .changes
@@ -108,8 +130,10 @@ fn incomplete_build(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Stri
     }
 }
 
+/// What a wrap, or a phase after one, still lacks: the session log, or a tidy arena.
 fn incomplete_wrap(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
-    let (phase, untracked) = (active.phase(), &delivery.arena.untracked);
+    let phase = active.phase();
+    let untracked = &delivery.arena.untracked;
     let owes_log = active
         .flow
         .up_to(phase)
@@ -131,69 +155,80 @@ fn incomplete_wrap(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Strin
     }
 }
 
-/// Evidence and verdicts are bound to the content and the spec that the build gate attested.
+/// The steps that refuse a delivery which is no longer what passed the gate, if it is not. Evidence
+/// and verdicts are bound to the content and the spec that the build gate attested.
 fn staleness(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Steps> {
-    let (phase, progress) = (active.phase(), active.progress);
+    let phase = active.phase();
+    let progress = active.progress;
     let Some(attested) = &progress.attested else {
         // A flow may ask for a log before it asks for code.
-        let should_be = active.flow.up_to(phase).any(Phase::builds) || progress.challenged;
-        return should_be
-            .then(|| active.send_back("nothing of it has passed the gate".into(), Blame::Nobody));
+        let should_be_attested = active.flow.up_to(phase).any(Phase::builds) || progress.challenged;
+        if !should_be_attested {
+            return None;
+        }
+        return Some(active.send_back("nothing of it has passed the gate".into(), Blame::Nobody));
     };
-    let may_change =
-        |path: &Path| active.is_wrapping() && delivery.drift.is_doc(active.workflow, path);
-    let dropped: Vec<&PathBuf> = delivery
-        .drift
-        .dropped
-        .iter()
-        .chain(&delivery.drift.rewritten)
-        .filter(|path| !may_change(path))
-        .collect();
-    let drift: Vec<&Path> = delivery
-        .drift
+
+    if attested.spec != delivery.spec_id {
+        let spec = active.spec_path();
+        let reason = format!("{spec} has changed on the trunk; meet it as it is now");
+        return Some(active.send_back(reason, Blame::Nobody));
+    }
+    if let Some(trunk) = delivery.absorbed
+        && progress.landing.is_none()
+    {
+        let why = "some of its commits are in the trunk's history, so its merge is not \
+                   what was reviewed";
+        return Some(active.rebuild_on(trunk, why));
+    }
+    if let Some(steps) = unreviewed_changes(active, delivery) {
+        return Some(steps);
+    }
+    if phase.window && !active.is_approved_in(active.flow.up_to(phase)) {
+        let reason = "what it has now was not confirmed and approved in every phase";
+        return Some(active.send_back(reason.into(), Blame::Worker));
+    }
+    None
+}
+
+/// The steps that refuse what the branch has changed since the gate, or has lost in resolving
+/// conflicts. A wrap may change docs.
+fn unreviewed_changes(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Steps> {
+    let drift = &delivery.drift;
+    let may_change = |path: &Path| active.is_wrapping() && drift.is_doc(active.workflow, path);
+
+    let changed: Vec<&Path> = drift
         .changes
         .iter()
         .map(|change| &*change.path)
         .filter(|path| !may_change(path))
         .collect();
-    Some(if attested.spec != delivery.spec_id {
-        active.send_back(
-            format!(
-                "{} has changed on the trunk; meet it as it is now",
-                active.spec_path()
-            ),
-            Blame::Nobody,
-        )
-    } else if let Some(trunk) = delivery.absorbed.filter(|_| progress.landing.is_none()) {
-        active.rebuild_on(
-            trunk,
-            "some of its commits are in the trunk's history, so its merge is not what was reviewed",
-        )
-    } else if !drift.is_empty() && progress.challenged {
-        active.bounce_and_reopen(format!(
-            "{} changed after the gate; claim {} again",
-            some_of_paths(&drift),
-            phase.word
-        ))
-    } else if !drift.is_empty() {
-        let reason = format!(
-            "{} changed after the gate, so it needs a new review",
-            some_of_paths(&drift)
-        );
-        active.send_back(reason, Blame::Worker)
-    } else if !dropped.is_empty() {
-        let reason = format!(
-            "the resolution of the conflicts in {} gives up something of one side's, so it needs a new review; put back what should stay, and claim {} again",
-            some_of_paths(&dropped),
-            active.flow.entry().word
-        );
-        active.send_back(reason, Blame::Nobody)
-    } else if phase.window && !active.is_approved_in(active.flow.up_to(phase)) {
-        active.send_back(
-            "what it has now was not confirmed and approved in every phase".into(),
-            Blame::Worker,
-        )
-    } else {
+    if !changed.is_empty() {
+        let files = some_of_paths(&changed);
+        if active.progress.challenged {
+            let word = active.phase().word;
+            let reason = format!("{files} changed after the gate; claim {word} again");
+            return Some(active.bounce_and_reopen(reason));
+        }
+        let reason = format!("{files} changed after the gate, so it needs a new review");
+        return Some(active.send_back(reason, Blame::Worker));
+    }
+
+    let dropped: Vec<&PathBuf> = drift
+        .dropped
+        .iter()
+        .chain(&drift.rewritten)
+        .filter(|path| !may_change(path))
+        .collect();
+    if dropped.is_empty() {
         return None;
-    })
+    }
+    let files = some_of_paths(&dropped);
+    let word = active.flow.entry().word;
+    let reason = format!(
+        "the resolution of the conflicts in {files} gives up something of one \
+         side's, so it needs a new review; put back what should stay, and claim \
+         {word} again"
+    );
+    Some(active.send_back(reason, Blame::Nobody))
 }

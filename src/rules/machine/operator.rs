@@ -8,29 +8,28 @@ use crate::rules::Blame;
 use crate::rules::{ActiveBlock, Standing, Steps, Terms, View, records};
 use crate::state::{Cause, Holder, Stage, Step};
 
-/// Asked about a merge, yes lets it land and anything else is a rejection.
+/// Applies the operator's answer to a wall. If the wall asks whether to merge, a yes lets the block
+/// land and anything else is a rejection.
 pub(super) fn answer(view: &View, active: ActiveBlock<'_>, by: &str, text: &str) -> Decided {
-    let no_wall = || {
-        Error::refused(format!("{} has no wall to answer", active.block))
-            .suggest(view.next_for(active.block))
+    let Some(wall) = active.progress.stage.wall() else {
+        let error = Error::refused(format!("{} has no wall to answer", active.block));
+        return Err(error.suggest(view.next_for(active.block)).into());
     };
-    let agrees = ["y", "yes", "ok", "merge"]
-        .contains(&text.trim_matches(['.', '!']).to_lowercase().as_str());
-    Ok(
-        match active.progress.stage.wall().ok_or_else(no_wall)?.cause {
-            Cause::Permission if agrees => vec![Step::Permitted { by: by.to_owned() }],
-            Cause::Permission => claim::reject(active, by, text),
-            _ => vec![Step::Answered {
-                by: by.to_owned(),
-                text: text.to_owned(),
-                operator: true,
-            }],
-        },
-    )
+    let word = text.trim_matches(['.', '!']).to_lowercase();
+    let agrees = ["y", "yes", "ok", "merge"].contains(&word.as_str());
+    Ok(match wall.cause {
+        Cause::Permission if agrees => vec![Step::Permitted { by: by.to_owned() }],
+        Cause::Permission => claim::reject(active, by, text),
+        _ => vec![Step::Answered {
+            by: by.to_owned(),
+            text: text.to_owned(),
+            operator: true,
+        }],
+    })
 }
 
-/// The worker is to have the message before its work is reviewed, so a block that is past its build
-/// goes back there.
+/// Records the operator's message for a block's worker. The worker must have the message before its
+/// work is reviewed, so a block that is past its build goes back there.
 pub(super) fn tell(view: &View, block: &BlockName, by: &str, text: &str) -> Decided {
     let active = view.in_flight(block).ok_or_else(|| {
         Error::refused(format!(
@@ -41,30 +40,26 @@ pub(super) fn tell(view: &View, block: &BlockName, by: &str, text: &str) -> Deci
             view.project.layout.spec(block)
         ))
     })?;
-    if active.progress.stage.submitted().is_some()
-        || (active.progress.landing.is_some() && !active.phase().builds())
-    {
+    let phase = active.phase();
+    let is_submitted = active.progress.stage.submitted().is_some();
+    let has_landed = active.progress.landing.is_some() && !phase.builds();
+    if is_submitted || has_landed {
         return Err(Error::refused(format!(
             "{block} has been handed in, and its code can change no more"
         ))
         .help("put it in a new block")
         .into());
     }
+
     let mut steps = vec![Step::Told {
         by: by.to_owned(),
         text: text.to_owned(),
     }];
-    if active
-        .flow
-        .up_to(active.phase())
-        .any(|earlier| earlier.builds())
-        && !active.phase().builds()
-    {
-        steps.extend(
-            active
-                .awaits_permission()
-                .then(|| Step::Retried { by: by.to_owned() }),
-        );
+    let is_past_build = active.flow.up_to(phase).any(|earlier| earlier.builds()) && !phase.builds();
+    if is_past_build {
+        if active.awaits_permission() {
+            steps.push(Step::Retried { by: by.to_owned() });
+        }
         steps.extend(active.send_back(
             "the operator has a message for its worker".into(),
             Blame::Nobody,
@@ -73,46 +68,49 @@ pub(super) fn tell(view: &View, block: &BlockName, by: &str, text: &str) -> Deci
     Ok(steps)
 }
 
-/// Gives no steps for a block that no run would work on: one that is a person's, or not in flight.
+/// Gives a block to `holder`, so that its run stops working on it. Gives no steps for a block that
+/// no run here would work on: a person's, another clone's, or one that is not in flight.
 pub(super) fn seize(view: &View, block: &BlockName, holder: &Holder) -> Steps {
-    let is_a_runs = |now: &Holder| !matches!(now, Holder::Hand(_)) && view.viewpoint.is_local(now);
-    let active = view
-        .in_flight(block)
-        .filter(|active| is_a_runs(active.holder()));
-    Vec::from_iter(active.map(|_| Step::Taken {
+    let Some(active) = view.in_flight(block) else {
+        return Steps::new();
+    };
+    let current = active.holder();
+    if matches!(current, Holder::Hand(_)) || !view.viewpoint.is_local(current) {
+        return Steps::new();
+    }
+    vec![Step::Taken {
         holder: holder.clone(),
         builder: None,
         ask: false,
-    }))
+    }]
 }
 
-/// It answers a wall that the worker's question or its refused claims have led to.
+/// Lets a block change these old tests. That also answers a wall that the worker's question or its
+/// refused claims have led to.
 pub(super) fn allow(active: ActiveBlock<'_>, by: &str, tests: &[String]) -> Steps {
-    let is_answered = active
-        .progress
-        .stage
-        .wall()
-        .is_some_and(|wall| matches!(wall.cause, Cause::Question | Cause::GateFails));
-    let text = format!(
-        "You may change these old tests, as far as the spec calls for it: {}",
-        tests.join(", ")
-    );
-    let answer = is_answered.then(|| Step::Answered {
-        by: by.to_owned(),
-        text,
-        operator: true,
-    });
-    [Step::Allowed {
+    let mut steps = vec![Step::Allowed {
         by: by.to_owned(),
         tests: tests.to_vec(),
-    }]
-    .into_iter()
-    .chain(answer)
-    .collect()
+    }];
+    if let Some(wall) = active.progress.stage.wall()
+        && matches!(wall.cause, Cause::Question | Cause::GateFails)
+    {
+        let text = format!(
+            "You may change these old tests, as far as the spec calls for it: {}",
+            tests.join(", ")
+        );
+        steps.push(Step::Answered {
+            by: by.to_owned(),
+            text,
+            operator: true,
+        });
+    }
+    steps
 }
 
-/// Lifts the wall and resets the counters. A block that is another clone's is taken from it, and
-/// one that the journal does not hold is begun. One that is set aside is brought back.
+/// Lifts a block's wall and resets its counters. A block that another clone holds is taken from
+/// that clone, a block that the journal does not hold is begun, and a block that is set aside is
+/// brought back.
 pub(super) fn retry(view: &View, block: &BlockName, by: &str) -> Decided {
     if view.is_set_aside(block) {
         return Ok(vec![
@@ -124,23 +122,28 @@ pub(super) fn retry(view: &View, block: &BlockName, by: &str) -> Decided {
     let Some(active) = view.in_flight(block) else {
         return Ok(begin_again(view, block, by));
     };
-    let taken = (!view.viewpoint.is_local(active.holder())).then(assign::let_go);
-    // A merge is the engine's to try again.
-    let requeued = active.phase().window.then(|| active.enter(active.phase()));
-    Ok(taken
-        .into_iter()
-        .chain([Step::Retried { by: by.to_owned() }])
-        .chain(requeued)
-        .collect())
+
+    let mut steps = Steps::new();
+    if !view.viewpoint.is_local(active.holder()) {
+        steps.push(assign::let_go());
+    }
+    steps.push(Step::Retried { by: by.to_owned() });
+    if active.phase().window {
+        // Entering the phase anew lets the engine try the merge again.
+        steps.push(active.enter(active.phase()));
+    }
+    Ok(steps)
 }
 
+/// Puts a block's work aside, and begins the block again.
 pub(super) fn restart(view: &View, block: &BlockName, by: &str, facts: &Facts) -> Decided {
     view.check_not_set_aside(block)?;
     set_work_aside(view, block, facts)?;
     Ok(begin_again(view, block, by))
 }
 
-/// A block that has not begun can be put on hold or cancelled too.
+/// Takes a block out of flight, and puts its work aside. A block that has not begun can be put on
+/// hold or cancelled too.
 pub(super) fn drop(
     view: &View,
     block: &BlockName,
@@ -151,19 +154,21 @@ pub(super) fn drop(
     let standing = view.standings().standing(view.row(block)?);
     let is_idle = view.in_flight(block).is_none()
         && (standing.is_set_aside() || (standing == Standing::Todo && fate != AfterDrop::Todo));
-    if is_idle
-        && matches!(
-            (standing, fate),
-            (Standing::Hold, AfterDrop::Hold) | (Standing::Cancelled, AfterDrop::Cancelled)
-        )
-    {
+    let is_so_already = matches!(
+        (standing, fate),
+        (Standing::Hold, AfterDrop::Hold) | (Standing::Cancelled, AfterDrop::Cancelled)
+    );
+    if is_idle && is_so_already {
         return Ok(Steps::new());
-    } else if !is_idle {
+    }
+    if !is_idle {
         set_work_aside(view, block, facts)?;
     }
     Ok(records::dropping(&view.project, block, by, fate))
 }
 
+/// Makes a block done on the operator's word. Refuses a block that is done already and passes its
+/// audit.
 pub(super) fn adopt(
     view: &View,
     block: &BlockName,
@@ -197,39 +202,35 @@ pub(super) fn accept_red_trunk(active: ActiveBlock<'_>, by: &str, reason: &str) 
         by: by.to_owned(),
         reason: reason.to_owned(),
     };
-    [
-        vec![
-            accepted,
-            Step::Landed(merge.landing(red.content, Vec::new())),
-        ],
-        active.send_back(red.reason.clone(), Blame::Nobody),
-        vec![active.wall(Cause::Red, &red.reason)],
-    ]
-    .concat()
+    let landing = merge.landing(red.content, Vec::new());
+
+    let mut steps = vec![accepted, Step::Landed(landing)];
+    steps.extend(active.send_back(red.reason.clone(), Blame::Nobody));
+    steps.push(active.wall(Cause::Red, &red.reason));
+    steps
 }
 
+/// Assigns a block afresh. One that was in flight keeps its terms, its landing, and its holder if
+/// that is in this clone.
 fn begin_again(view: &View, block: &BlockName, by: &str) -> Steps {
-    let active = view.in_flight(block);
-    let (train, ask) = active
-        .map(|active| (active.progress.wrap_first, active.progress.ask))
-        .unwrap_or_default();
-    let holder = active
-        .map(|active| active.holder())
-        .filter(|holder| view.viewpoint.is_local(holder));
-    let terms = Terms {
-        holder: holder.cloned().unwrap_or(Holder::Nobody),
+    let mut terms = Terms {
         builder: by.to_owned(),
-        train,
-        ask,
         ..Terms::default()
     };
+    let Some(active) = view.in_flight(block) else {
+        return records::assignment(&view.project, block, &terms);
+    };
+    terms.train = active.progress.wrap_first;
+    terms.ask = active.progress.ask;
+    if view.viewpoint.is_local(active.holder()) {
+        terms.holder = active.holder().clone();
+    }
+
     let mut steps = records::assignment(&view.project, block, &terms);
     // Starting again takes nothing off the trunk.
-    steps.extend(
-        active
-            .and_then(|active| active.progress.landing.clone())
-            .map(Step::Landed),
-    );
+    if let Some(landing) = &active.progress.landing {
+        steps.push(Step::Landed(landing.clone()));
+    }
     steps
 }
 
@@ -256,6 +257,7 @@ fn check_reopenable(view: &View, block: &BlockName) -> Result<()> {
     }
 }
 
+/// Refuses the block whose merge has halted the pipeline.
 fn check_not_the_halt(view: &View, block: &BlockName) -> Result<()> {
     let halts = view
         .in_flight(block)

@@ -7,6 +7,8 @@ use crate::rules::Blame;
 use crate::rules::{ActiveBlock, Check, Steps, Terms, View, records};
 use crate::state::{Cause, OutsideMerge, Progress, RedTrunk, Stage, Step};
 
+/// Updates a block in flight after the trunk has moved: its row may be gone, or its landing
+/// reverted or lost. `rewritten` is where the trunk was, if it no longer has that commit.
 pub(super) fn moved(
     view: &View,
     active: ActiveBlock<'_>,
@@ -23,59 +25,56 @@ pub(super) fn moved(
         .stage
         .outside_merge()
         .map(|merge| merge.commit);
-    let Some(landing) = merged.or(active
+    let landed = active
         .progress
         .landing
         .as_ref()
-        .map(|landing| landing.commit))
-    else {
+        .map(|landing| landing.commit);
+    let Some(landing) = merged.or(landed) else {
         // Only here is it sure that the old trunk had none of the block's own commits.
-        return Ok(Vec::from_iter(
-            rewritten.map(|trunk| Step::Stranded { trunk }),
-        ));
+        return Ok(match rewritten {
+            Some(trunk) => vec![Step::Stranded { trunk }],
+            None => Steps::new(),
+        });
     };
-    Ok(
-        match facts.landing_fate.ok_or(Need::LandingAfterMove(landing))? {
-            LandingAfterMove::Kept => Steps::new(),
-            LandingAfterMove::Reverted => [
-                vec![Step::Unlanded],
-                active.rebuild_on(view.project.commit, "its landing was reverted"),
-            ]
-            .concat(),
-            LandingAfterMove::Lost => {
-                let merge_phase = active
-                    .flow
-                    .phases()
-                    .find(|phase| phase.window)
-                    .filter(|_| active.phase().window);
-                [Step::Unlanded]
-                    .into_iter()
-                    .chain(merge_phase.map(|phase| active.enter(phase)))
-                    .collect()
+
+    match facts.landing_fate.ok_or(Need::LandingAfterMove(landing))? {
+        LandingAfterMove::Kept => Ok(Steps::new()),
+        LandingAfterMove::Reverted => {
+            let mut steps = vec![Step::Unlanded];
+            steps.extend(active.rebuild_on(view.project.commit, "its landing was reverted"));
+            Ok(steps)
+        }
+        LandingAfterMove::Lost => {
+            let mut steps = vec![Step::Unlanded];
+            if active.phase().window
+                && let Some(merge_phase) = active.flow.phases().find(|phase| phase.window)
+            {
+                steps.push(active.enter(merge_phase));
             }
-        },
-    )
+            Ok(steps)
+        }
+    }
 }
 
+/// Records a merge that the engine did not make. A block that was not in flight is first assigned
+/// on `terms`.
 pub(super) fn merged_outside(
     view: &View,
     block: &BlockName,
     merge: &OutsideMerge,
     terms: &Terms,
 ) -> Steps {
-    let begun = view
-        .in_flight(block)
-        .is_none()
-        .then(|| records::assignment(&view.project, block, terms));
-    begun
-        .into_iter()
-        .flatten()
-        .chain([Step::MergedOutside(merge.clone())])
-        .collect()
+    let mut steps = Steps::new();
+    if view.in_flight(block).is_none() {
+        steps.extend(records::assignment(&view.project, block, terms));
+    }
+    steps.push(Step::MergedOutside(merge.clone()));
+    steps
 }
 
-/// Gives no steps if another command has judged the merge, or the trunk has changed, while it was
-/// tested.
+/// Has the trunk tested with a merge from outside, and halts the pipeline if it is red. Gives no
+/// steps if another command has judged the merge, or the trunk has changed, while it was tested.
 pub(super) fn check_merge(
     view: &View,
     block: &BlockName,
@@ -83,7 +82,10 @@ pub(super) fn check_merge(
     recheck: Recheck,
     facts: &Facts,
 ) -> Decided {
-    let Some(active) = view.in_flight(block).filter(|_| view.moved.is_none()) else {
+    if view.moved.is_some() {
+        return Ok(Steps::new());
+    }
+    let Some(active) = view.in_flight(block) else {
         return Ok(Steps::new());
     };
     let Stage::MergedOutside { merge, red, .. } = &active.progress.stage else {
@@ -98,6 +100,7 @@ pub(super) fn check_merge(
     if is_known_red || is_stale {
         return Ok(Steps::new());
     }
+
     let halt = |reason: String| {
         vec![Step::Halted(RedTrunk {
             content: trunk,
@@ -113,15 +116,18 @@ pub(super) fn check_merge(
         checks: Check::landing(view, [&*spec]),
     };
     let check = facts.merge_check.as_ref().ok_or_else(need)?;
-    let verdict = check
-        .tested
-        .failure
-        .clone()
-        .map_or_else(|| green_merge(active, check, spec_id, &spec), halt);
-    Ok([vec![check.tested.step()], verdict].concat())
+
+    let mut steps = vec![check.tested.step()];
+    match &check.tested.failure {
+        Some(failure) => steps.extend(halt(failure.clone())),
+        None => steps.extend(green_merge(active, check, spec_id, &spec)),
+    }
+    Ok(steps)
 }
 
-/// The trunk is green with the block in it. `spec` is the block's file as it is now.
+/// The steps for a merge from outside that left the trunk green. The block is done, unless it lacks
+/// an approval or a log, or its spec now asks for something else. `spec` is the block's file as it
+/// is now.
 fn green_merge(active: ActiveBlock<'_>, check: &MergeCheck, spec_id: BlobId, spec: &Spec) -> Steps {
     let tests = Check::own(spec, &active.workflow.gate)
         .into_iter()
@@ -129,12 +135,12 @@ fn green_merge(active: ActiveBlock<'_>, check: &MergeCheck, spec_id: BlobId, spe
         .collect();
     let landing = check.merge.landing(check.content, tests);
     let attested = active.progress.attested.as_ref();
-    let corrected =
-        Some(spec_id).filter(|_| attested.is_some_and(|attested| attested.spec != spec_id));
+    let has_spec_changed = attested.is_some_and(|attested| attested.spec != spec_id);
     let asks_the_same = check
         .attested_spec
         .as_ref()
         .is_some_and(|then| then.prose() == spec.prose());
+
     let mut steps = vec![Step::Landed(landing.clone())];
     if !check.merge.approved {
         let text = "it is on the trunk and green, but what was merged had not been approved";
@@ -142,12 +148,14 @@ fn green_merge(active: ActiveBlock<'_>, check: &MergeCheck, spec_id: BlobId, spe
             steps.extend(active.send_back(text.into(), Blame::Nobody));
         }
         steps.push(active.wall(Cause::Unreviewed, text));
-    } else if corrected.is_some() && !asks_the_same {
+    } else if has_spec_changed && !asks_the_same {
         steps.extend(active.send_back(
             format!("{} asks for something else now", active.spec_path()),
             Blame::Nobody,
         ));
-    } else if let Some(wrap) = active.flow.wrap().filter(|_| !check.has_log) {
+    } else if let Some(wrap) = active.flow.wrap()
+        && !check.has_log
+    {
         steps.extend([
             Step::Cleared {
                 commit: check.merge.head,
@@ -155,12 +163,14 @@ fn green_merge(active: ActiveBlock<'_>, check: &MergeCheck, spec_id: BlobId, spe
             active.enter(wrap),
         ]);
     } else {
+        let corrected = has_spec_changed.then_some(spec_id);
         steps.extend(active.finish(&landing, corrected));
     }
     steps
 }
 
-/// Its branch went when it finished, and is made again from `work`.
+/// Puts a block that was done back in flight, at a wall. The block's branch was deleted when it
+/// finished, and is made again from `work`.
 pub(super) fn undone(view: &View, block: &BlockName, work: CommitId, builder: &str) -> Steps {
     let terms = Terms {
         builder: builder.to_owned(),
@@ -171,9 +181,9 @@ pub(super) fn undone(view: &View, block: &BlockName, work: CommitId, builder: &s
         Cause::Undone,
         &format!("its work is kept, at {}", work.short()),
     );
-    [
-        records::assignment(&view.project, block, &terms),
-        vec![Step::Cleared { commit: work }, wall],
-    ]
-    .concat()
+
+    let mut steps = records::assignment(&view.project, block, &terms);
+    steps.push(Step::Cleared { commit: work });
+    steps.push(wall);
+    steps
 }

@@ -9,17 +9,20 @@ use crate::rules::{ActiveBlock, Caller, Checkpoint, Due, Steps, View, streak};
 use crate::state::{Cause, Holder, Step, Turn, Unreadable};
 use crate::text;
 
-/// The wall that stands in place of a turn past the limit. With no steps, the turn may be taken.
+/// Checks that a block may have another turn. Gives a wall if its phase has used up its turns, and
+/// no steps if the turn may be taken.
 pub(super) fn due(active: ActiveBlock<'_>) -> Steps {
     let limit = active.workflow.limits.phase_turns.get();
-    let text = format!(
-        "{} in {} have not closed it",
-        text::count(limit as usize, "turn"),
-        active.phase().id
-    );
-    Vec::from_iter((active.progress.turns >= limit).then(|| active.wall(Cause::Turns, &text)))
+    if active.progress.turns < limit {
+        return Steps::new();
+    }
+    let turns = text::count(limit as usize, "turn");
+    let text = format!("{turns} in {} have not closed it", active.phase().id);
+    vec![active.wall(Cause::Turns, &text)]
 }
 
+/// Records the end of a turn, with the reply in `message` for judging later. An unreadable reply is
+/// asked for once more, and then leads to a wall. An architect's reply takes effect at once.
 pub(super) fn ended(
     view: &View,
     block: &BlockName,
@@ -27,7 +30,7 @@ pub(super) fn ended(
     turn: &Turn,
     message: &str,
 ) -> Steps {
-    let turned = |reply: Option<Reply>| {
+    let record_turn = |reply: Option<Reply>| {
         vec![Step::Turned(Box::new(Turn {
             reply,
             ..turn.clone()
@@ -36,16 +39,15 @@ pub(super) fn ended(
     let Ok(active) = view.held(block) else {
         // A block that a teammate holds is theirs to write about. The turn was still paid for if
         // the agent finished the block with typed verbs, or the operator has taken it.
-        let is_here =
+        let is_local_run =
             |holder: &Holder| matches!(holder, Holder::Run(_)) && view.viewpoint.is_local(holder);
-        return if view
+        let is_someone_elses = view
             .in_flight(block)
-            .is_some_and(|active| !is_here(active.holder()))
-        {
-            Steps::new()
-        } else {
-            turned(None)
-        };
+            .is_some_and(|active| !is_local_run(active.holder()));
+        if is_someone_elses {
+            return Steps::new();
+        }
+        return record_turn(None);
     };
     let is_architect = turn.role == Role::Architect;
     let earlier = active.progress.unreadable.as_ref();
@@ -53,14 +55,14 @@ pub(super) fn ended(
     let consequences = match Reply::parse_after(earlier_message, message, turn.role) {
         _ if turn.failed => Steps::new(),
         Ok(reply) if reply.word == Word::Question && active.holds_seat() => {
-            return turned(Some(reply));
+            return record_turn(Some(reply));
         }
         // What the agent did with typed verbs stands, and its reply is out of date.
         _ if active.checkpoint() != *at || (is_architect && active.due() != Due::Architect) => {
             Steps::new()
         }
         Ok(reply) if is_architect => ruling(active, &reply, &turn.by),
-        Ok(reply) => return turned(Some(reply)),
+        Ok(reply) => return record_turn(Some(reply)),
         Err(why) if earlier.is_none() => {
             let message = text::printable(text::last_bytes(message, 16 << 10));
             vec![Step::AskedAgain(Unreadable { why, message })]
@@ -68,25 +70,28 @@ pub(super) fn ended(
         Err(why) if is_architect => vec![Step::Escalated {
             reason: format!("its own reply was unreadable: {why}"),
         }],
-        Err(why) => {
-            let both = if earlier_message.trim() == message.trim() {
-                ""
-            } else {
-                earlier_message
-            };
-            let both = [both, message]
-                .map(|message| text::last_bytes(message.trim(), 4000))
-                .join("\n\n");
-            vec![active.wall(
-                Cause::Unreadable,
-                &format!("{why}. It ended:\n{}", both.trim_start()),
-            )]
-        }
+        Err(why) => vec![unreadable_wall(active, &why, earlier_message, message)],
     };
-    [turned(None), consequences].concat()
+    [record_turn(None), consequences].concat()
 }
 
-/// If the architect was to hear of an earlier wall, that one goes to the operator.
+/// The wall for a second unreadable reply in a row. It quotes the end of both messages, or of one
+/// if they are the same.
+fn unreadable_wall(active: ActiveBlock<'_>, why: &str, earlier: &str, latest: &str) -> Step {
+    let earlier = if earlier.trim() == latest.trim() {
+        ""
+    } else {
+        earlier
+    };
+    let endings = [earlier, latest]
+        .map(|message| text::last_bytes(message.trim(), 4000))
+        .join("\n\n");
+    let text = format!("{why}. It ended:\n{}", endings.trim_start());
+    active.wall(Cause::Unreadable, &text)
+}
+
+/// Puts a block at a wall, unless it is stopped already. If the architect was to hear of an earlier
+/// wall, that wall goes to the operator.
 pub(super) fn stopped(active: ActiveBlock<'_>, cause: Cause, text: &str) -> Steps {
     match active.due() {
         Due::Architect => vec![Step::Escalated {
@@ -97,13 +102,17 @@ pub(super) fn stopped(active: ActiveBlock<'_>, cause: Cause, text: &str) -> Step
     }
 }
 
+/// Lifts a wall that was the fault of the agent's program, if the caller holds the block.
 pub(super) fn excused(view: &View, block: &BlockName) -> Steps {
-    let is_ours = view.held(block).is_ok() && streak::is_stopped_by_its_agent(view, block);
-    Vec::from_iter(is_ours.then(|| Step::Retried {
+    if view.held(block).is_err() || !streak::is_stopped_by_its_agent(view, block) {
+        return Steps::new();
+    }
+    vec![Step::Retried {
         by: "the run, since the fault is the agent's".to_owned(),
-    }))
+    }]
 }
 
+/// Records a step of the lifecycle, and merges `docs` into the block's lifecycle state.
 pub(super) fn observed(
     view: &View,
     block: &BlockName,
@@ -112,13 +121,8 @@ pub(super) fn observed(
     cycle: Option<&str>,
 ) -> Decided {
     view.viewpoint.caller.check_role(Role::Worker, block)?;
-    let mut state = view
-        .held(block)?
-        .progress
-        .lifecycle
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
+    let lifecycle = &view.held(block)?.progress.lifecycle;
+    let mut state = lifecycle.as_object().cloned().unwrap_or_default();
     state.extend(docs.iter().cloned());
     Ok(vec![Step::Observed {
         what: what.to_owned(),
@@ -127,7 +131,8 @@ pub(super) fn observed(
     }])
 }
 
-/// A ruling that was typed as a command, and is not the reply that ends a turn.
+/// Applies a ruling that was typed as a command, as opposed to the reply that ends a turn. Only a
+/// person may rule on a wall that is the operator's.
 pub(super) fn typed_ruling(
     view: &View,
     active: ActiveBlock<'_>,
@@ -135,12 +140,9 @@ pub(super) fn typed_ruling(
     by: &str,
 ) -> Decided {
     let is_person = view.viewpoint.caller == Caller::Person;
-    if active
-        .progress
-        .stage
-        .wall()
-        .is_none_or(|wall| wall.operator && !is_person)
-    {
+    let wall = active.progress.stage.wall();
+    let may_rule = wall.is_some_and(|wall| is_person || !wall.operator);
+    if !may_rule {
         let message = format!("no wall of {} is before the architect", active.block);
         return Err(Error::refused(message)
             .suggest(view.next_for(active.block))
@@ -149,6 +151,8 @@ pub(super) fn typed_ruling(
     Ok(ruling(active, reply, by))
 }
 
+/// What the architect's reply does to a wall: it answers it, translates the unreadable reply behind
+/// it, or passes it on to the operator.
 fn ruling(active: ActiveBlock<'_>, reply: &Reply, by: &str) -> Steps {
     let escalate = |reason: &str| Step::Escalated {
         reason: reason.to_owned(),
@@ -159,7 +163,7 @@ fn ruling(active: ActiveBlock<'_>, reply: &Reply, by: &str) -> Steps {
         .wall()
         .is_some_and(|wall| wall.cause == Cause::Unreadable);
     let sender = active.phase().role();
-    vec![match reply.word {
+    let step = match reply.word {
         Word::Answer => Step::Answered {
             by: by.to_owned(),
             text: reply.in_full(),
@@ -174,5 +178,6 @@ fn ruling(active: ActiveBlock<'_>, reply: &Reply, by: &str) -> Steps {
         },
         Word::Translated => escalate("it gave a translation, and there was no reply to translate"),
         _ => escalate(&reply.in_full()),
-    }]
+    };
+    vec![step]
 }

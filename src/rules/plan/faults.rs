@@ -25,7 +25,8 @@ pub fn faults(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> Vec<St
         )];
     } else if plan.blocks.len() > MOST_BLOCKS {
         return vec![format!(
-            "the plan has {} blocks, and {MOST_BLOCKS} is the most: join some, and leave out what the goal does not need",
+            "the plan has {} blocks, and {MOST_BLOCKS} is the most: join some, and \
+             leave out what the goal does not need",
             plan.blocks.len()
         )];
     }
@@ -90,7 +91,9 @@ fn faults_of(view: &View, planned: &PlannedBlock, exists: &dyn Fn(&str) -> bool)
     };
     if !spec.has_tasks() || spec.criteria.iter().any(is_vague) {
         faults.push(
-            "lacks criteria that can be checked: under `## Tasks`, number what a reviewer can see to be so".to_owned(),
+            "lacks criteria that can be checked: under `## Tasks`, number what a \
+             reviewer can see to be so"
+                .to_owned(),
         );
     }
     if spec.test.as_deref().is_some_and(cannot_fail) {
@@ -147,10 +150,12 @@ fn unfitting_proof(
     let is_source = |file: &String| crate::project::sides::is_source(Path::new(file));
     match spec.proof {
         None if workflow.gate.proof == ProofLevel::None => Some(
-            "has no `proof:` line: write `required` for new behaviour, `refactor` for none, or `none` for docs alone",
+            "has no `proof:` line: write `required` for new behaviour, `refactor` \
+             for none, or `none` for docs alone",
         ),
         Some(ProofLevel::None) if files.iter().any(is_source) => Some(
-            "has `proof: none` and edits code: write `required` for new behaviour, or else `refactor`",
+            "has `proof: none` and edits code: write `required` for new behaviour, \
+             or else `refactor`",
         ),
         Some(ProofLevel::Required)
             if !spec.listed_files().is_empty() && files.iter().all(is_doc) =>

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::rules::{ActiveBlock, Due, Standing, View};
 use crate::error::{Error, Kind};
 use crate::project::{BlockName, Row};
+use crate::rules::{ActiveBlock, Due, Standing, View};
 
 /// The most blocks that are stacked and tested together.
 const TRAIN_LENGTH: usize = 16;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::rules::View;
 use crate::project::{BlockName, Role};
+use crate::rules::View;
 use crate::state::Cause;
 use crate::text;
 

@@ -1,10 +1,10 @@
 //! What the trunk is told: the entries for its bookkeeping, and the trailers that go with them.
 
-use crate::rules::{ActiveBlock, Steps};
 use crate::git::{BlobId, ContentId};
 use crate::project::BranchPrefix;
 use crate::project::Status;
 use crate::project::{BlockName, GateKind, PhaseOrder, Project, Spec, Via, Word};
+use crate::rules::{ActiveBlock, Steps};
 use crate::state::Branch;
 use crate::state::{Holder, Landing, Mark, OwedEntry, Record, Step, Verdict};
 use crate::text;
@@ -91,7 +91,12 @@ pub enum AfterDrop {
 }
 
 /// Takes a block out of flight, and stamps its fate.
-pub(in crate::rules) fn dropping(project: &Project, block: &BlockName, by: &str, fate: AfterDrop) -> Steps {
+pub(in crate::rules) fn dropping(
+    project: &Project,
+    block: &BlockName,
+    by: &str,
+    fate: AfterDrop,
+) -> Steps {
     let how = match fate {
         AfterDrop::Todo => "",
         AfterDrop::Hold => ", and put on hold",
@@ -121,7 +126,12 @@ pub(in crate::rules) fn stamp(block: &BlockName, fate: AfterDrop) -> Step {
 }
 
 /// Makes a block done on the operator's word.
-pub(in crate::rules) fn adoption(project: &Project, block: &BlockName, by: &str, reason: &str) -> Steps {
+pub(in crate::rules) fn adoption(
+    project: &Project,
+    block: &BlockName,
+    by: &str,
+    reason: &str,
+) -> Steps {
     let overrides = vec![format!("adopted by {by}: {reason}")];
     let record = Record {
         spec: project.spec_id(block),

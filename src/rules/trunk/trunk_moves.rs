@@ -3,10 +3,10 @@
 //! The trunk is read-only to agents, and git does not say who moved a branch. So a move is accepted
 //! unasked only where it is most unlikely to have been an agent's.
 
-use crate::rules::{ActiveBlock, Drift, Viewpoint, forbidden};
 use crate::error::Result;
 use crate::git::{BlobId, Change, CommitId};
 use crate::project::{BlockName, Spec};
+use crate::rules::{ActiveBlock, Drift, Viewpoint, forbidden};
 use crate::state::{Holder, OutsideMerge, Progress, Snapshot};
 
 /// What can be found out about a move. Some answers are slow, so each is asked for only if it

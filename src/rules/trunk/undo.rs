@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::rules::{Check, Standing, Steps, View};
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Row};
+use crate::rules::{Check, Standing, Steps, View};
 use crate::state::{Mark, OwedEntry, Record, Step};
 
 /// Refuses to undo a block that is not done.

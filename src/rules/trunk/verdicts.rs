@@ -3,10 +3,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::rules::{History, records};
 use crate::error::Result;
 use crate::git::{Commit, CommitId};
 use crate::project::{BlockName, Register, Status};
+use crate::rules::{History, records};
 use crate::state::{Event, OwedEntry, PipelineEvent, Record, Snapshot, Step, Verdict};
 
 /// The trunk's commits, as far as they bear on verdicts.

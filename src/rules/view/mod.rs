@@ -1,14 +1,14 @@
 //! The project and the state at one moment.
 
-use crate::rules::{
-    ActiveBlock, Caller, Checkpoint, Decision, Due, Facts, Input, Standing, Standings, Steps,
-    Viewpoint, decide,
-};
 use crate::error::{Error, Kind, Result};
 use crate::git::CommitId;
 use crate::next_action::{BlockAction, NextAction};
 use crate::project::BranchPrefix;
 use crate::project::{BlockName, Project, Row, Via};
+use crate::rules::{
+    ActiveBlock, Caller, Checkpoint, Decision, Due, Facts, Input, Standing, Standings, Steps,
+    Viewpoint, decide,
+};
 use crate::state::{Holder, Snapshot};
 use crate::text;
 
@@ -34,11 +34,15 @@ impl View {
 
     /// The row that someone means by an id or a name.
     pub fn find(&self, name: &str) -> Result<&Row> {
-        self.project.find(name).map_err(|error| match self.viewpoint.remote() {
-            Some(remote) => error
-                .help(format!("git tron status lists the blocks; a new one counts once it is pushed to `{remote}`")),
-            None => error,
-        })
+        self.project
+            .find(name)
+            .map_err(|error| match self.viewpoint.remote() {
+                Some(remote) => error.help(format!(
+                    "git tron status lists the blocks; a new one counts once it is pushed to \
+                     `{remote}`"
+                )),
+                None => error,
+            })
     }
 
     pub fn row(&self, block: &BlockName) -> Result<&Row> {
