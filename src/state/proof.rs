@@ -101,7 +101,7 @@ impl Proof {
     }
 
     /// Whether the old tests fail, and permission to change them would help.
-    pub fn needs_leave(&self) -> bool {
+    pub fn needs_permission_to_change_tests(&self) -> bool {
         self.level.can_refuse()
             && !self.changed_tests.is_empty()
             && self.old_tests.as_ref().is_some_and(|check| !check.stands())

@@ -233,7 +233,10 @@ impl Record {
             let Some((_, block)) = trailers.next_if(|(key, _)| *key == "Block") else {
                 continue;
             };
-            let (Ok(mark), Ok(block)) = (mark.parse(), block.parse()) else {
+            let Ok(mark) = mark.parse() else {
+                continue;
+            };
+            let Ok(block) = block.parse() else {
                 continue;
             };
             let mut record = Self::new(mark, &block);

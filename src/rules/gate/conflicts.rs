@@ -6,8 +6,10 @@ use gix::bstr::ByteSlice;
 
 use crate::git::CommitId;
 
+/// What became of a file's conflicts in a merge that someone committed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resolution {
+    /// The markers are gone, and only the conflicts changed.
     Resolved,
     /// Conflict markers were committed.
     Unresolved,
@@ -23,98 +25,123 @@ pub fn resolution(
     ours: CommitId,
     theirs: CommitId,
 ) -> Option<Resolution> {
-    let marks = |line: &[u8], mark: &str, side: CommitId| {
-        line.starts_with(mark.as_bytes()) && line.contains_str(side.to_string())
-    };
-    let (mut stretches, mut inside) = (vec![Vec::new()], false);
-    for line in conflicted.lines_with_terminator() {
-        if marks(line, "<<<<<<<", ours) {
-            inside = true;
-        } else if inside && marks(line, ">>>>>>>", theirs) {
-            inside = false;
-            stretches.push(Vec::new());
-        } else if let Some(stretch) = stretches.last_mut().filter(|_| !inside) {
-            stretch.extend(line);
-        }
-    }
+    let stretches = text_around_conflicts(conflicted, ours, theirs);
     let [first, middle @ .., last] = &stretches[..] else {
         return None;
     };
+
     let markers = |text: &[u8]| {
         text.lines()
             .filter(|line| line.starts_with(b"<<<<<<<") || line.starts_with(b">>>>>>>"))
             .count()
     };
-    if markers(resolved) > markers(conflicted).saturating_sub(2 * (stretches.len() - 1)) {
+    // The file may hold lines that only look like markers.
+    let conflicts = stretches.len() - 1;
+    let lookalikes = markers(conflicted).saturating_sub(2 * conflicts);
+    if markers(resolved) > lookalikes {
         return Some(Resolution::Unresolved);
     }
     let between = resolved
         .strip_prefix(&first[..])
         .and_then(|rest| rest.strip_suffix(&last[..]));
-    let kept = between.and_then(|rest| {
-        middle.iter().try_fold(rest, |rest, stretch| {
-            Some(&rest[rest.find(stretch)? + stretch.len()..])
-        })
-    });
-    Some(if kept.is_some() {
-        Resolution::Resolved
+    if between.is_some_and(|text| contains_in_order(text, middle)) {
+        Some(Resolution::Resolved)
     } else {
-        Resolution::Strayed
-    })
+        Some(Resolution::Strayed)
+    }
+}
+
+/// The stretches of `conflicted` before, between and after the conflicts of `ours` with `theirs`.
+/// There is one more stretch than there are conflicts.
+fn text_around_conflicts(conflicted: &[u8], ours: CommitId, theirs: CommitId) -> Vec<Vec<u8>> {
+    let is_marker = |line: &[u8], mark: &str, side: CommitId| {
+        line.starts_with(mark.as_bytes()) && line.contains_str(side.to_string())
+    };
+    let mut stretches = vec![Vec::new()];
+    let mut in_conflict = false;
+    for line in conflicted.lines_with_terminator() {
+        if is_marker(line, "<<<<<<<", ours) {
+            in_conflict = true;
+        } else if in_conflict && is_marker(line, ">>>>>>>", theirs) {
+            in_conflict = false;
+            stretches.push(Vec::new());
+        } else if !in_conflict && let Some(stretch) = stretches.last_mut() {
+            stretch.extend(line);
+        }
+    }
+    stretches
+}
+
+/// Whether `text` has each of `stretches`, one after another.
+fn contains_in_order(mut text: &[u8], stretches: &[Vec<u8>]) -> bool {
+    for stretch in stretches {
+        let Some(start) = text.find(stretch) else {
+            return false;
+        };
+        text = &text[start + stretch.len()..];
+    }
+    true
 }
 
 /// What a resolution does with the lines that the two sides added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Additions {
     Kept,
-    /// Some are gone, and there are lines of its own.
+    /// Some added lines are gone, and the resolution has lines of its own.
     Rewritten,
-    /// Some are gone, with nothing in their place.
+    /// Some added lines are gone, with nothing in their place.
     Dropped,
 }
 
 /// Compares `resolved` with what the `sides` added to `base`. Indents and a closing comma do not
 /// count, and where both changed one line, a line with the new words of both keeps them.
 pub fn additions(base: &[u8], sides: [&[u8]; 2], resolved: &[u8]) -> Additions {
-    let [base, one, other, resolved] = [base, sides[0], sides[1], resolved].map(Lines::of);
+    let [base, one, other, resolved] = [base, sides[0], sides[1], resolved].map(LineCounts::of);
+
+    // The lines of the base that both sides have changed or removed.
     let contested = base
         .0
         .keys()
         .filter(|line| one.count(line).max(other.count(line)) < base.count(line));
     let old_words: HashSet<&[u8]> = contested.flat_map(|line| words(line)).collect();
+
+    // The lines that only the resolution has.
     let own = resolved.0.keys().filter(|line| {
         [&base, &one, &other]
             .iter()
             .all(|text| text.count(line) == 0)
     });
     let own: Vec<HashSet<&[u8]>> = own.map(|line| words(line)).collect();
+
+    // Whether one of the resolution's own lines has all that `line` adds to a contested line.
     let is_blended = |line: &[u8]| {
         let new_words = &words(line) - &old_words;
         new_words.len() < words(line).len()
             && !new_words.is_empty()
             && own.iter().any(|own| own.is_superset(&new_words))
     };
-    let is_lost = [(&one, &other), (&other, &one)]
-        .into_iter()
-        .any(|(side, rival)| {
-            side.0.iter().any(|(line, &wanted)| {
-                let removed_by_rival = base.count(line).saturating_sub(rival.count(line));
-                wanted > base.count(line)
-                    && resolved.count(line) + removed_by_rival < wanted
-                    && !is_blended(line)
-            })
-        });
-    match (is_lost, own.is_empty()) {
-        (false, _) => Additions::Kept,
-        (true, false) => Additions::Rewritten,
-        (true, true) => Additions::Dropped,
+    let loses_a_line_of = |side: &LineCounts<'_>, rival: &LineCounts<'_>| {
+        side.0.iter().any(|(line, &wanted)| {
+            let was_added = wanted > base.count(line);
+            let removed_by_rival = base.count(line).saturating_sub(rival.count(line));
+            let is_missing = resolved.count(line) + removed_by_rival < wanted;
+            was_added && is_missing && !is_blended(line)
+        })
+    };
+
+    if !loses_a_line_of(&one, &other) && !loses_a_line_of(&other, &one) {
+        Additions::Kept
+    } else if own.is_empty() {
+        Additions::Dropped
+    } else {
+        Additions::Rewritten
     }
 }
 
-/// How often a text has each line.
-struct Lines<'a>(HashMap<&'a [u8], usize>);
+/// How often a text has each line. Blank lines, indents and closing commas are left out.
+struct LineCounts<'a>(HashMap<&'a [u8], usize>);
 
-impl<'a> Lines<'a> {
+impl<'a> LineCounts<'a> {
     fn of(text: &'a [u8]) -> Self {
         let mut counts = HashMap::new();
         for line in text

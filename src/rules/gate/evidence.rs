@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::project::Reply;
 
-/// The criteria that a reply has no evidence for. A numbered list above its line counts, if its own
-/// text has none.
+/// The numbers of the criteria that a reply has no evidence for. If the reply's own text has no
+/// numbered list, a numbered list above its `>>` line counts.
 pub(in crate::rules) fn missing_from(reply: &Reply, criteria: usize) -> Vec<usize> {
     let is_numbered = |text: &str| text.lines().any(|line| numbered(line).is_some());
     let own = missing(&reply.text, criteria);
@@ -27,13 +27,23 @@ fn missing(evidence: &str, criteria: usize) -> Vec<usize> {
         [only] if numbered(only).is_some() => split_inline(only),
         _ => lines,
     };
-    let (mut covered, mut current) = (BTreeSet::new(), None);
-    for piece in &pieces {
-        let (number, text) =
-            numbered(piece).map_or((current, *piece), |(number, text)| (Some(number), text));
-        current = number;
-        covered.extend(number.filter(|_| says_something(text)));
+
+    let mut covered = BTreeSet::new();
+    // A piece with no number continues the one before it.
+    let mut current = None;
+    for &piece in &pieces {
+        let mut text = piece;
+        if let Some((number, rest)) = numbered(piece) {
+            current = Some(number);
+            text = rest;
+        }
+        if let Some(number) = current
+            && says_something(text)
+        {
+            covered.insert(number);
+        }
     }
+    // With no numbers at all, each line counts for one criterion.
     if current.is_none() {
         covered.extend(1..=pieces.len());
     }
@@ -55,7 +65,8 @@ fn numbered(text: &str) -> Option<(usize, &str)> {
 
 /// Cuts "1. a 2. b" before each number that follows the one before it.
 fn split_inline(line: &str) -> Vec<&str> {
-    let (mut pieces, mut start) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
     let mut last = numbered(line).map_or(0, |(number, _)| number);
     let mut after_gap = false;
     for (at, c) in line.char_indices() {
@@ -64,7 +75,8 @@ fn split_inline(line: &str) -> Vec<&str> {
             && numbered(&line[at..]).is_some_and(|(n, _)| n == last.saturating_add(1))
         {
             pieces.push(&line[start..at]);
-            (start, last) = (at, last.saturating_add(1));
+            start = at;
+            last = last.saturating_add(1);
         }
         after_gap = c.is_whitespace() || matches!(c, ';' | ',' | '(');
     }

@@ -6,7 +6,8 @@ use crate::git::Change;
 use crate::project::paths::is_under;
 use crate::project::{BlockName, Layout, Spec};
 
-/// The changes that `block` may not make, of whatever kind: a rename is a deletion and an addition.
+/// The paths among `changes` that `block` may not touch in any way. A rename is a deletion and an
+/// addition.
 pub fn forbidden<'c>(
     layout: &Layout,
     block: &BlockName,
@@ -14,44 +15,42 @@ pub fn forbidden<'c>(
     changes: &'c [Change],
 ) -> Vec<&'c Path> {
     let own_log = layout.log(block);
-    let is_forbidden = |change: &&Change| {
-        let path = &*change.path;
-        let is_a_second_register =
-            path == Path::new(layout.rival_register()) && change.old.is_none();
-        if path == Path::new(&own_log) {
-            false
-        } else if is_a_second_register
-            || is_under(path, &layout.engine_files())
-            || spec.protected.covers(path)
-        {
-            true
-        } else if !spec.editable.is_empty() {
-            !spec.editable.covers(path) && path != Path::new(layout.playbook)
-        } else {
-            // No reviewer's verdict covers the logs, so another block's is not to be written or
-            // rewritten.
-            let is_anothers_log = layout.is_log(path)
-                && (change.old.is_some() || path.to_string_lossy().ends_with("-session.md"));
-            layout.is_scaffold(path) || is_anothers_log
-        }
-    };
     changes
         .iter()
-        .filter(is_forbidden)
+        .filter(|change| change.path != Path::new(&own_log))
+        .filter(|change| is_forbidden(layout, spec, change))
         .map(|change| &*change.path)
         .collect()
 }
 
-/// The same rule, as a list to show a worker.
+/// Whether a block with this spec may not make `change`, which is not to its own log.
+fn is_forbidden(layout: &Layout, spec: &Spec, change: &Change) -> bool {
+    let path = &*change.path;
+    let adds_second_register = path == Path::new(layout.rival_register()) && change.old.is_none();
+    if adds_second_register || is_under(path, &layout.engine_files()) || spec.protected.covers(path)
+    {
+        return true;
+    }
+    if !spec.editable.is_empty() {
+        return !spec.editable.covers(path) && path != Path::new(layout.playbook);
+    }
+
+    // No reviewer's verdict covers the logs, so another block's is not to be written or rewritten.
+    let is_anothers_log = layout.is_log(path)
+        && (change.old.is_some() || path.to_string_lossy().ends_with("-session.md"));
+    layout.is_scaffold(path) || is_anothers_log
+}
+
+/// The paths that [`forbidden`] refuses, as a list to show a worker.
 pub fn off_limits(layout: &Layout, spec: &Spec) -> Vec<String> {
     if layout.is_compact() && spec.editable.is_empty() {
-        let ours = format!(
+        let reserved = format!(
             "anything in {} but your log and {} (tips for later workers)",
             layout.home, layout.playbook
         );
-        return [vec![ours], spec.protected.patterns.clone()].concat();
+        return [vec![reserved], spec.protected.patterns.clone()].concat();
     }
-    let ours = if spec.editable.is_empty() {
+    let reserved = if spec.editable.is_empty() {
         layout.scaffold().to_vec()
     } else {
         layout.engine_files().to_vec()
@@ -63,7 +62,8 @@ pub fn off_limits(layout: &Layout, spec: &Spec) -> Vec<String> {
             name.into()
         }
     };
-    ours.into_iter()
+    reserved
+        .into_iter()
         .map(shown)
         .chain(spec.protected.patterns.iter().cloned())
         .collect()

@@ -73,7 +73,7 @@ pub(super) fn take(view: &View, block: &BlockName, terms: &Terms, facts: &Facts)
 /// Puts a block in flight, unless its branch exists already and the terms do not ask to use it.
 /// Such a branch is someone's own work, and the engine would land it and delete it.
 fn begin(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
-    let existing = facts.namesake.as_ref().ok_or(Need::Namesake)?;
+    let existing = facts.namesake.as_ref().ok_or(Need::ExistingBranch)?;
     let may_use_existing = terms.take_branch || terms.borrowed.is_some();
     if let Some(place) = existing
         && !may_use_existing

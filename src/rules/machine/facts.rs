@@ -38,7 +38,7 @@ pub enum Need {
     /// Say how the green merge reaches the trunk, in `publication`.
     Publication,
     /// Look for a branch that has the block's name already, and set `namesake`.
-    Namesake,
+    ExistingBranch,
     /// See whether the arena exists and is set up, and set `arena_is_ready`.
     ArenaReadiness,
     /// Remove the arena and the branch, keep what they hold, and set `work_set_aside`.

@@ -102,32 +102,32 @@ fn content_fault(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String>
 
 /// What a build still lacks, if anything: a change, the lean flow's log, or a test-first cycle.
 fn incomplete_build(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
+    let layout = active.workflow.layout;
     let delivers = delivery
         .changes
         .iter()
-        .any(|change| !active.workflow.layout.is_bookkeeping(&change.path));
+        .any(|change| !layout.is_bookkeeping(&change.path));
     if !delivers && active.progress.landing.is_none() {
         let hint = match &delivery.arena.untracked[..] {
             [] => String::new(),
             files => format!("; these were never added: {}", some_of_paths(files)),
         };
-        Some(format!(
-            "{} has no committed change beyond the trunk{hint}",
-            active.branch()
-        ))
-    } else if active.workflow.is_lean && !delivery.has_log {
-        Some(format!(
-            "the session log, {}, is not committed",
-            active.log_path()
-        ))
-    } else if delivery.spec.test_first && active.progress.test_first.is_empty() {
-        let how = "run git tron tdd red \"COMMAND\" while the test fails, and git tron tdd green once it passes";
-        Some(format!(
-            "this block is test-first, and the engine has not seen a red test turn green; {how}"
-        ))
-    } else {
-        None
+        let branch = active.branch();
+        return Some(format!(
+            "{branch} has no committed change beyond the trunk{hint}"
+        ));
     }
+    if active.workflow.is_lean && !delivery.has_log {
+        let log = active.log_path();
+        return Some(format!("the session log, {log}, is not committed"));
+    }
+    if delivery.spec.test_first && active.progress.test_first.is_empty() {
+        let fault = "this block is test-first, and the engine has not seen a red test turn green; \
+                     run git tron tdd red \"COMMAND\" while the test fails, and \
+                     git tron tdd green once it passes";
+        return Some(fault.to_owned());
+    }
+    None
 }
 
 /// What a wrap, or a phase after one, still lacks: the session log, or a tidy arena.

@@ -9,22 +9,19 @@ use crate::project::{Goal, Question};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PlanStage {
-    /// `feedback` says why the planner is asked again.
-    Planner {
-        feedback: String,
-    },
-    /// The operator has answered the first of the planner's questions, as many as there are
-    /// `answers`.
+    /// The planner is to write or mend the plan. `feedback` says why it is asked again.
+    Planner { feedback: String },
+    /// The operator is to answer the planner's questions. `answers` are those given so far, in
+    /// order.
     Questions {
         preamble: String,
         questions: Vec<Question>,
         answers: Vec<String>,
     },
+    /// The reviewer is to judge the plan.
     Reviewer,
-    /// `notes` are the reviewer's.
-    Operator {
-        notes: Vec<String>,
-    },
+    /// The operator is to accept or discard the plan. `notes` are the reviewer's.
+    Operator { notes: Vec<String> },
 }
 
 /// A plan that nobody has accepted or discarded yet.
@@ -33,7 +30,7 @@ pub struct Draft {
     /// The operator's answers and wishes, less those in the goal's file, which they may edit before
     /// they go on.
     settled: Vec<String>,
-    /// The commit that it was planned from.
+    /// The commit that the plan was made from.
     pub base: CommitId,
     /// A commit of the planner's checkout. No ref keeps it, so git removes it in time.
     pub snapshot: CommitId,
@@ -53,7 +50,7 @@ impl Draft {
         }
     }
 
-    /// The plan must start again from `base`, and only what the operator said is kept.
+    /// Starts the plan again from `base`, and keeps only what the operator said.
     pub fn restarted(self, base: CommitId) -> Self {
         Self {
             settled: self.settled,
@@ -71,11 +68,12 @@ impl Draft {
             .collect();
     }
 
+    /// The goal as the trunk has it, plus what the operator has settled since.
     pub fn with_answers(&self, on_trunk: &Goal) -> Goal {
         let mut goal: Goal = on_trunk.clone();
-        self.settled
-            .iter()
-            .for_each(|item| goal.settle(item.clone()));
+        for item in &self.settled {
+            goal.settle(item.clone());
+        }
         goal
     }
 }

@@ -3,47 +3,48 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{Plan, PlannedBlock, ancestors};
-use crate::error::Error;
+use super::graph::ancestors;
+use super::{Plan, PlannedBlock};
 use crate::project::{ProofLevel, Register, Row, Spec, Workflow};
 use crate::rules::{Standing, View};
 use crate::text;
 
-/// Past this, nobody reads a plan.
+/// The most blocks that a plan may have, since nobody reads a longer one.
 const MOST_BLOCKS: usize = 20;
 /// Programs that pass whatever the code does.
 const ALWAYS_GREEN: [&str; 5] = ["true", ":", "exit", "echo", "printf"];
+/// Criteria that say nothing.
 const PLACEHOLDERS: [&str; 7] = ["", "todo", "tbd", "fixme", "n/a", "it works", "done"];
 
-/// Each fault, with what would mend it. `view` has the plan in its project, and `exists` knows that
-/// project's files.
+/// Lists a plan's faults, each with what would mend it. `view` has the plan in its project, and
+/// `exists` says whether that project has a file.
 pub fn faults(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
     if plan.is_empty() {
         return vec![format!(
             "the plan adds no block: write the block files, and their rows in {}",
             view.project.layout.register
         )];
-    } else if plan.blocks.len() > MOST_BLOCKS {
+    }
+    if plan.blocks.len() > MOST_BLOCKS {
         return vec![format!(
             "the plan has {} blocks, and {MOST_BLOCKS} is the most: join some, and \
              leave out what the goal does not need",
             plan.blocks.len()
         )];
     }
-    let own = plan.blocks.iter().flat_map(|planned| {
+
+    let mut faults = Vec::new();
+    for planned in &plan.blocks {
         let file: String = view.project.layout.spec(&planned.block);
-        let lints = planned
-            .spec
-            .warnings(&file)
-            .into_iter()
-            .map(|warning: Error| warning.in_full());
-        lints.chain(
-            faults_of(view, planned, exists)
-                .into_iter()
-                .map(move |fault| format!("{file} {fault}")),
-        )
-    });
-    own.chain(unordered(view, plan, exists)).collect()
+        for warning in planned.spec.warnings(&file) {
+            faults.push(warning.in_full());
+        }
+        for fault in faults_of(view, planned, exists) {
+            faults.push(format!("{file} {fault}"));
+        }
+    }
+    faults.extend(unordered_edits(view, plan, exists));
+    faults
 }
 
 /// Whether a block's test names a file that is not there yet, and that it or a block before it is
@@ -53,10 +54,8 @@ pub fn may_make_its_test(
     planned: &PlannedBlock,
     exists: &dyn Fn(&str) -> bool,
 ) -> bool {
-    let (register, test) = (
-        &view.project.register,
-        planned.spec.test.as_deref().unwrap_or_default(),
-    );
+    let register = &view.project.register;
+    let test = planned.spec.test.as_deref().unwrap_or_default();
     let before = register
         .row(&planned.block)
         .map(|row| ancestors(register, row))
@@ -76,61 +75,64 @@ pub fn may_make_its_test(
     })
 }
 
+/// The faults of one block, each worded to follow the name of its file.
 fn faults_of(view: &View, planned: &PlannedBlock, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
-    let (spec, project, mut faults) = (&*planned.spec, &view.project, Vec::new());
+    let spec = &*planned.spec;
+    let project = &view.project;
+    let mut faults = Vec::new();
+
     if planned.title.is_empty() {
         faults.push("has no title: begin it with a `# ` heading".to_owned());
     }
-    let is_vague = |task: &String| {
-        PLACEHOLDERS.contains(
-            &task
-                .trim_matches(|c: char| !c.is_alphanumeric())
-                .to_lowercase()
-                .as_str(),
-        )
-    };
-    if !spec.has_tasks() || spec.criteria.iter().any(is_vague) {
-        faults.push(
-            "lacks criteria that can be checked: under `## Tasks`, number what a \
-             reviewer can see to be so"
-                .to_owned(),
-        );
+    if !spec.has_tasks() || spec.criteria.iter().any(|task| is_placeholder(task)) {
+        let fault = "lacks criteria that can be checked: under `## Tasks`, number what a \
+                     reviewer can see to be so";
+        faults.push(fault.to_owned());
     }
     if spec.test.as_deref().is_some_and(cannot_fail) {
-        faults.push(
-            "has a `test:` that cannot fail: name the command that runs its tests".to_owned(),
-        );
+        let fault = "has a `test:` that cannot fail: name the command that runs its tests";
+        faults.push(fault.to_owned());
     }
-    faults.extend(
-        unfitting_proof(spec, &project.workflow, &edited_files(spec, exists)).map(String::from),
-    );
-    if let Some(path) = project.layout.scaffold().into_iter().find(|path| {
-        [path.to_string(), format!("{path}/any.md")]
-            .iter()
-            .any(|path| spec.editable.covers(Path::new(path)))
-    }) && planned.new
+    if let Some(fault) = unfitting_proof(spec, &project.workflow, &edited_files(spec, exists)) {
+        faults.push(fault.to_owned());
+    }
+
+    let mut scaffold = project.layout.scaffold().into_iter();
+    if planned.new
+        && let Some(path) = scaffold.find(|path| makes_editable(spec, path))
     {
         faults.push(format!(
-            "opens {path} with `editable-paths:`, which only the operator may do: remove that line"
+            "opens {path} with `editable-paths:`, which only the operator may do: \
+             remove that line"
         ));
     }
-    let needs = planned
-        .after
-        .iter()
-        .filter_map(|id| project.register.find(id));
-    faults.extend(
-        needs
-            .filter(|need| view.is_set_aside(&need.block))
-            .map(|need| {
-                format!(
-                    "depends on {}, which is on hold or cancelled, so it would never start",
-                    need.id
-                )
-            }),
-    );
+
+    for id in &planned.after {
+        if let Some(need) = project.register.find(id)
+            && view.is_set_aside(&need.block)
+        {
+            faults.push(format!(
+                "depends on {}, which is on hold or cancelled, so it would never start",
+                need.id
+            ));
+        }
+    }
     faults
 }
 
+fn is_placeholder(criterion: &str) -> bool {
+    let words = criterion.trim_matches(|c: char| !c.is_alphanumeric());
+    PLACEHOLDERS.contains(&words.to_lowercase().as_str())
+}
+
+/// Whether a spec's `editable-paths:` covers `path`, as a file or as a folder of Markdown files.
+fn makes_editable(spec: &Spec, path: &str) -> bool {
+    let file_inside = format!("{path}/any.md");
+    spec.editable.covers(Path::new(path)) || spec.editable.covers(Path::new(&file_inside))
+}
+
+/// Whether a shell command is green whatever the code does: all its programs always pass, or it
+/// ends in something like `|| true`.
 fn cannot_fail(command: &str) -> bool {
     let is_green = |step: &str| {
         step.split_whitespace()
@@ -141,6 +143,7 @@ fn cannot_fail(command: &str) -> bool {
     command.split(['&', ';', '|']).all(is_green) || ["true", ":", "exit 0"].contains(&last)
 }
 
+/// What is wrong with a block's level of proof, given the `files` that it edits. None if it fits.
 fn unfitting_proof(
     spec: &Spec,
     workflow: &Workflow,
@@ -166,33 +169,36 @@ fn unfitting_proof(
     }
 }
 
-/// The pairs of open blocks that would edit one file, where neither waits on the other.
-fn unordered(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
-    let (register, standings): (&Register, _) = (&view.project.register, view.standings());
-    let open = standings
+/// A fault for each pair of open blocks that would edit one file, where neither waits on the other
+/// and at least one is in the plan.
+fn unordered_edits(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> Vec<String> {
+    let register: &Register = &view.project.register;
+    let standings = view.standings();
+    let mut open: Vec<(&Row, BTreeSet<String>)> = Vec::new();
+    for row in standings
         .rows(Standing::Todo)
-        .chain(standings.rows(Standing::Doing));
-    let open: Vec<(&Row, BTreeSet<String>)> = open
-        .filter_map(|row| {
-            Some((
-                row,
-                edited_files(&*view.project.sound_spec(&row.block)?, exists),
-            ))
-        })
-        .collect();
+        .chain(standings.rows(Standing::Doing))
+    {
+        if let Some(spec) = view.project.sound_spec(&row.block) {
+            open.push((row, edited_files(&spec, exists)));
+        }
+    }
+
     let is_planned = |row: &Row| plan.blocks.iter().any(|planned| planned.block == row.block);
     let waits_on = |row: &Row, other: &Row| ancestors(register, row).contains(&other.block);
     let mut faults: Vec<String> = Vec::new();
     for (row, files) in open.iter().filter(|(row, _)| is_planned(row)) {
-        for (other, theirs) in open
-            .iter()
-            .filter(|(other, _)| !is_planned(other) || other.id < row.id)
-        {
+        for (other, theirs) in &open {
+            // A pair of planned blocks is looked at only once.
+            if is_planned(other) && other.id >= row.id {
+                continue;
+            }
             let shared: Vec<&String> = files.intersection(theirs).collect();
             if !shared.is_empty() && !waits_on(row, other) && !waits_on(other, row) {
-                let (first, second, shared) = (&other.id, &row.id, text::some_of(&shared));
+                let shared = text::some_of(&shared);
                 faults.push(format!(
-                    "{first} and {second} would both edit {shared}: make one depend on the other"
+                    "{} and {} would both edit {shared}: make one depend on the other",
+                    other.id, row.id
                 ));
             }
         }
@@ -205,7 +211,7 @@ fn unordered(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> Vec<Str
 fn edited_files(spec: &Spec, exists: &dyn Fn(&str) -> bool) -> BTreeSet<String> {
     let mut files: Vec<String> = spec.listed_files();
     if files.is_empty() {
-        let spans = spec
+        let code_spans = spec
             .criteria
             .iter()
             .flat_map(|task| task.split('`').skip(1).step_by(2));
@@ -220,7 +226,7 @@ fn edited_files(spec: &Spec, exists: &dyn Fn(&str) -> bool) -> BTreeSet<String> 
             .patterns
             .iter()
             .map(String::as_str)
-            .chain(spans.filter(|name| !is_its_test(name)));
+            .chain(code_spans.filter(|name| !is_its_test(name)));
         files.extend(named.filter(is_a_file).map(String::from));
     }
     files

@@ -2,6 +2,7 @@
 
 mod draft;
 mod faults;
+mod graph;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 pub use self::draft::{Draft, PlanStage};
 pub use self::faults::{faults, may_make_its_test};
+use self::graph::{ancestors, dependency_ids};
 use super::{Standing, View};
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Goal, Project, ProofLevel, Register, Row, Spec, Status};
@@ -24,7 +26,7 @@ pub const MOST_FURTHER_PLANS: usize = 2;
 
 /// New blocks, and changes to blocks that have not begun.
 ///
-/// It is a list of changes and not a copy of the register, so it still holds after a run has
+/// A plan is a list of changes and not a copy of the register, so it still holds after a run has
 /// stamped other rows.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Plan {
@@ -37,15 +39,17 @@ pub struct Plan {
     pub not_taken: Vec<String>,
 }
 
+/// A block that a plan adds or changes.
 #[derive(Clone, Debug, Serialize)]
 pub struct PlannedBlock {
     pub id: String,
     pub block: BlockName,
     pub title: String,
-    /// The ids of the rows that it depends on.
+    /// The ids of the rows that the block depends on.
     pub after: Vec<String>,
     pub test: Option<String>,
     pub proof: ProofLevel,
+    /// The trunk's register has no row for the block yet.
     pub new: bool,
     #[serde(skip)]
     pub spec: Arc<Spec>,
@@ -55,32 +59,23 @@ pub struct PlannedBlock {
 pub struct Overtaken(pub String);
 
 impl Plan {
-    /// What may be taken of `proposal`, the project as the planner left it. An error is for the
-    /// planner to mend.
+    /// Takes what a planner may change from `proposal`, the project as the planner left it. An
+    /// error is for the planner to mend.
     pub fn take(view: &View, proposal: &Project) -> Result<Self> {
-        let (before, mut plan) = (&view.project, Self::default());
+        let before = &view.project;
         check_files_written(before, proposal)?;
+
+        let mut plan = Self::default();
         for row in proposal.register.rows() {
+            check_id_and_name(view, row)?;
             let old: Option<&Row> = before.register.row(&row.block);
-            if let Some(other) = before
-                .register
-                .find(&row.id)
-                .or(old)
-                .filter(|other| (&other.id, &other.block) != (&row.id, &row.block))
-                && (other.block == row.block || !is_removable(view, other)?)
-            {
-                return Err(Error::invalid(format!(
-                    "row {} is {}, and has to stay so",
-                    other.id, other.block
-                ))
-                .help("give a new block a new id and a new name"));
-            }
             if row.status != old.map_or(Status::Todo, |old| old.status) {
                 plan.not_taken.push(format!("the status of {}", row.block));
             }
-            let after: Vec<String> = needs(&proposal.register, row);
+
+            let after: Vec<String> = dependency_ids(&proposal.register, row);
             let is_same = |old: &Row| {
-                needs(&before.register, old) == after
+                dependency_ids(&before.register, old) == after
                     && before.spec_id(&row.block) == proposal.spec_id(&row.block)
             };
             match old {
@@ -88,20 +83,21 @@ impl Plan {
                 Some(old) if has_begun(view, old) => {
                     plan.not_taken.push(format!("changes to {}", row.block))
                 }
-                _ => plan
-                    .blocks
-                    .push(PlannedBlock::read(proposal, row, after, old)?),
+                _ => {
+                    let planned = PlannedBlock::read(proposal, row, after, old)?;
+                    plan.blocks.push(planned);
+                }
             }
         }
-        for old in before
-            .register
-            .rows()
-            .iter()
-            .filter(|old| proposal.register.row(&old.block).is_none())
-        {
-            match is_removable(view, old)? {
-                true => plan.removed.push(old.block.clone()),
-                false => plan.not_taken.push(format!("the removal of {}", old.block)),
+
+        for old in before.register.rows() {
+            if proposal.register.row(&old.block).is_some() {
+                continue;
+            }
+            if is_removable(view, old)? {
+                plan.removed.push(old.block.clone());
+            } else {
+                plan.not_taken.push(format!("the removal of {}", old.block));
             }
         }
         Ok(plan)
@@ -111,107 +107,69 @@ impl Plan {
         self.blocks.is_empty() && self.removed.is_empty()
     }
 
-    /// Whether one of its blocks was begun, or changed by someone else, since `then`.
+    /// Says which of the plan's blocks was begun, or changed by someone else, since the project was
+    /// as `then`. None if none was.
     pub fn overtaken(&self, then: &Project, now: &View) -> Option<Overtaken> {
-        self.blocks
-            .iter()
-            .map(|planned| &planned.block)
-            .chain(&self.removed)
-            .find_map(|block| {
-                let has_begun: bool = now
-                    .project
-                    .register
-                    .row(block)
-                    .is_some_and(|row| has_begun(now, row));
-                let what: &str = if has_begun {
-                    "has begun"
-                } else {
-                    "was changed on the trunk"
-                };
-                (has_begun || then.spec_id(block) != now.project.spec_id(block)).then(|| {
-                    Overtaken(format!(
-                        "{block} {what} since the plan was made, so the plan may not touch it"
-                    ))
-                })
-            })
+        let planned = self.blocks.iter().map(|planned| &planned.block);
+        for block in planned.chain(&self.removed) {
+            let row = now.project.register.row(block);
+            let what: &str = if row.is_some_and(|row| has_begun(now, row)) {
+                "has begun"
+            } else if then.spec_id(block) != now.project.spec_id(block) {
+                "was changed on the trunk"
+            } else {
+                continue;
+            };
+            return Some(Overtaken(format!(
+                "{block} {what} since the plan was made, so the plan may not touch it"
+            )));
+        }
+        None
     }
 
-    /// How it differs from `earlier`, in a line for each block.
+    /// How the plan differs from `earlier`, in a line for each block that differs.
     pub fn edits_since(&self, earlier: &Self) -> Vec<String> {
-        let quoted = |verb: &str, lines: Vec<&str>| {
-            let lines: Vec<String> = lines
-                .iter()
-                .map(|line| format!("\"{}\"", line.trim()))
-                .collect();
-            (!lines.is_empty()).then(|| format!("{verb} {}", lines.join(", ")))
-        };
-        let edit = |old: &PlannedBlock| {
-            let Some(new) = self.blocks.iter().find(|new| new.block == old.block) else {
-                return Some(format!("{} was taken out of the plan", old.block));
-            };
-            let waits = if new.after.is_empty() {
-                "nothing".to_owned()
-            } else {
-                new.after.join(", ")
-            };
-            let changes = [
-                quoted("lost", text::lines_not_in(&old.spec.text, &new.spec.text)),
-                quoted("gained", text::lines_not_in(&new.spec.text, &old.spec.text)),
-                (new.after != old.after).then(|| format!("depends on {waits}")),
-            ];
-            let changes: Vec<String> = changes.into_iter().flatten().collect();
-            (!changes.is_empty()).then(|| {
-                format!(
-                    "{} {}",
-                    new.block,
-                    text::one_line(&changes.join(", and "), 4000)
-                )
-            })
-        };
-        let added = self
-            .blocks
-            .iter()
-            .filter(|new| earlier.blocks.iter().all(|old| old.block != new.block));
-        let added = added.map(|new| format!("{} was put in the plan", new.block));
-        earlier
-            .blocks
-            .iter()
-            .filter_map(edit)
-            .chain(added)
-            .collect()
+        let mut edits = Vec::new();
+        for old in &earlier.blocks {
+            match self.blocks.iter().find(|new| new.block == old.block) {
+                Some(new) => edits.extend(new.edits_since(old)),
+                None => edits.push(format!("{} was taken out of the plan", old.block)),
+            }
+        }
+        for new in &self.blocks {
+            if earlier.blocks.iter().all(|old| old.block != new.block) {
+                edits.push(format!("{} was put in the plan", new.block));
+            }
+        }
+        edits
     }
 
     /// The text of `register` with the plan's rows, and every other byte as it was.
     pub fn applied_to(&self, register: &Register, file: &'static str) -> Result<String> {
-        let new = self.blocks.iter().filter(|planned| planned.new);
         let removed: Vec<&Row> = self
             .removed
             .iter()
             .filter_map(|block| register.row(block))
             .collect();
-        let revised = self
-            .blocks
-            .iter()
-            .filter(|planned| !planned.new)
-            .filter_map(|planned| {
-                let row = register
-                    .row(&planned.block)
-                    .filter(|row| needs(register, row) != planned.after)?;
-                Some((row, planned.after.join(", ")))
-            });
-        let added = new.map(|planned| {
-            (
-                &*planned.id,
-                &planned.block,
-                planned.after.join(", "),
-                Status::Todo,
-            )
-        });
-        let text: String = register.revised(&revised.collect::<Vec<_>>(), &removed, added);
-        Register::parse(file, text.clone()).map(|_| text)
+        let mut added = Vec::new();
+        let mut revised = Vec::new();
+        for planned in &self.blocks {
+            let depends_on = planned.after.join(", ");
+            if planned.new {
+                added.push((&*planned.id, &planned.block, depends_on, Status::Todo));
+            } else if let Some(row) = register.row(&planned.block)
+                && dependency_ids(register, row) != planned.after
+            {
+                revised.push((row, depends_on));
+            }
+        }
+
+        let text: String = register.revised(&revised, &removed, added);
+        Register::parse(file, text.clone())?;
+        Ok(text)
     }
 
-    /// `goal`, with the plan's blocks among its own.
+    /// A copy of `goal` that lists the plan's blocks, and none that the plan removes.
     pub fn serving(&self, goal: &Goal) -> Goal {
         let kept = goal
             .blocks
@@ -255,8 +213,8 @@ impl Plan {
             .collect())
     }
 
-    /// Its blocks' ids in the order that they can be built. Those of one group can be built side by
-    /// side.
+    /// The ids of the plan's blocks, in the order that they can be built. The blocks of one group
+    /// can be built side by side.
     pub fn groups(&self, register: &Register) -> Vec<Vec<&str>> {
         let before = |planned: &PlannedBlock| {
             register
@@ -274,18 +232,45 @@ impl Plan {
             let free = left.extract_if(.., |(_, before)| {
                 !waiting.iter().any(|block| before.contains(block))
             });
-            match free
-                .map(|(planned, _)| planned.id.as_str())
-                .collect::<Vec<_>>()
-            {
-                group if group.is_empty() => return groups,
-                group => groups.push(group),
+            let group: Vec<&str> = free.map(|(planned, _)| planned.id.as_str()).collect();
+            if group.is_empty() {
+                return groups;
             }
+            groups.push(group);
         }
     }
 }
 
 impl PlannedBlock {
+    /// One line on how the block's spec and dependencies differ from `old`. None if they do not.
+    fn edits_since(&self, old: &Self) -> Option<String> {
+        let mut changes: Vec<String> = Vec::new();
+        let lost = text::lines_not_in(&old.spec.text, &self.spec.text);
+        if !lost.is_empty() {
+            changes.push(format!("lost {}", quoted(&lost)));
+        }
+        let gained = text::lines_not_in(&self.spec.text, &old.spec.text);
+        if !gained.is_empty() {
+            changes.push(format!("gained {}", quoted(&gained)));
+        }
+        if self.after != old.after {
+            let needs = if self.after.is_empty() {
+                "nothing".to_owned()
+            } else {
+                self.after.join(", ")
+            };
+            changes.push(format!("depends on {needs}"));
+        }
+
+        if changes.is_empty() {
+            return None;
+        }
+        let changes = text::one_line(&changes.join(", and "), 4000);
+        Some(format!("{} {changes}", self.block))
+    }
+
+    /// The block of `row` in the planner's `proposal`. `old` is its row on the trunk, if it has
+    /// one.
     fn read(proposal: &Project, row: &Row, after: Vec<String>, old: Option<&Row>) -> Result<Self> {
         let (_, spec) = proposal.spec(&row.block)?;
         Ok(Self {
@@ -301,8 +286,8 @@ impl PlannedBlock {
     }
 }
 
-/// Whether a block is beyond a planner's reach: anything but one that is still to be built, and
-/// that nobody holds.
+/// Whether a block is beyond a planner's reach. Only a block that is still to be built, and that
+/// nobody holds, is not.
 pub fn has_begun(view: &View, row: &Row) -> bool {
     view.in_flight(&row.block).is_some()
         || !matches!(
@@ -311,17 +296,16 @@ pub fn has_begun(view: &View, row: &Row) -> bool {
         )
 }
 
-/// Whether all the blocks of a goal that are to be built are done, and there is one.
+/// Whether a goal has blocks that are not cancelled, and all of those are done.
 pub fn is_built(view: &View, goal: &Goal) -> bool {
-    let (standings, rows) = (
-        view.standings(),
-        goal.blocks
-            .iter()
-            .filter_map(|block| view.project.register.row(block)),
-    );
+    let standings = view.standings();
+    let rows = goal
+        .blocks
+        .iter()
+        .filter_map(|block| view.project.register.row(block));
     let wanted: Vec<Standing> = rows
         .map(|row| standings.standing(row))
-        .filter(|&it| it != Standing::Cancelled)
+        .filter(|&standing| standing != Standing::Cancelled)
         .collect();
     !wanted.is_empty() && wanted.iter().all(|&standing| standing == Standing::Done)
 }
@@ -334,15 +318,36 @@ pub fn has_blocks_to_begin(view: &View, goal: &Goal) -> bool {
         .any(|row| !has_begun(view, row))
 }
 
-/// A planner may take back what a planner wrote, and not what a person did.
+/// Whether a plan may remove a row: it has not begun, and belongs to a goal. A planner may take
+/// back what a planner wrote, and not what a person did.
 fn is_removable(view: &View, row: &Row) -> Result<bool> {
-    Ok(!has_begun(view, row)
-        && view
-            .project
-            .files
-            .goals()?
-            .iter()
-            .any(|goal| goal.blocks.contains(&row.block)))
+    if has_begun(view, row) {
+        return Ok(false);
+    }
+    let goals = view.project.files.goals()?;
+    Ok(goals.iter().any(|goal| goal.blocks.contains(&row.block)))
+}
+
+/// Refuses a proposed row that gives an existing block a new id, or that takes the id of a block
+/// which the plan may not remove.
+fn check_id_and_name(view: &View, row: &Row) -> Result<()> {
+    let register = &view.project.register;
+    let Some(existing) = register.find(&row.id).or(register.row(&row.block)) else {
+        return Ok(());
+    };
+    let is_allowed = if existing.block == row.block {
+        existing.id == row.id
+    } else {
+        is_removable(view, existing)?
+    };
+    if is_allowed {
+        return Ok(());
+    }
+    let message = format!(
+        "row {} is {}, and has to stay so",
+        existing.id, existing.block
+    );
+    Err(Error::invalid(message).help("give a new block a new id and a new name"))
 }
 
 /// Refuses, naming them all, the rows that the planner has left without a file.
@@ -350,20 +355,13 @@ fn check_files_written(before: &Project, proposal: &Project) -> Result<()> {
     let never_had_one = |row: &Row| {
         before.register.row(&row.block).is_some() && before.spec_id(&row.block).is_none()
     };
-    let rows = proposal
-        .register
-        .rows()
-        .iter()
-        .filter(|row| proposal.spec_id(&row.block).is_none());
-    let faults: Vec<String> = (rows.filter(|row| !never_had_one(row)))
-        .map(|row| {
-            format!(
-                "row {} has no file {}",
-                row.id,
-                proposal.layout.spec(&row.block)
-            )
-        })
-        .collect();
+    let mut faults: Vec<String> = Vec::new();
+    for row in proposal.register.rows() {
+        if proposal.spec_id(&row.block).is_none() && !never_had_one(row) {
+            let file = proposal.layout.spec(&row.block);
+            faults.push(format!("row {} has no file {file}", row.id));
+        }
+    }
     if faults.is_empty() {
         Ok(())
     } else {
@@ -371,17 +369,11 @@ fn check_files_written(before: &Project, proposal: &Project) -> Result<()> {
     }
 }
 
-fn needs(register: &Register, row: &Row) -> Vec<String> {
-    let mut ids: Vec<String> = register.needs(row).map(|need| need.id.clone()).collect();
-    ids.sort();
-    ids
-}
-
-/// The blocks that `row` waits on, at any remove.
-fn ancestors<'r>(register: &'r Register, row: &'r Row) -> BTreeSet<&'r BlockName> {
-    let (mut found, mut unvisited) = (BTreeSet::new(), vec![row]);
-    while let Some(row) = unvisited.pop() {
-        unvisited.extend(register.needs(row).filter(|need| found.insert(&need.block)));
-    }
-    found
+/// Each line in quotes, with commas between.
+fn quoted(lines: &[&str]) -> String {
+    let lines: Vec<String> = lines
+        .iter()
+        .map(|line| format!("\"{}\"", line.trim()))
+        .collect();
+    lines.join(", ")
 }

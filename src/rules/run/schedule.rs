@@ -7,12 +7,12 @@ use crate::project::{BlockName, Row};
 use crate::rules::{ActiveBlock, Due, Standing, View};
 
 /// The most blocks that are stacked and tested together.
-const TRAIN_LENGTH: usize = 16;
+const MAX_TRAIN_LENGTH: usize = 16;
 /// The most blocks that a run has under way, for each of its workers.
 const ARENAS_PER_WORKER: usize = 3;
 /// How many of a block's jobs in a row may be overtaken by other commands before the run gives the
 /// block up.
-const REFUSALS: u32 = 3;
+const MAX_REFUSALS: u32 = 3;
 
 /// The blocks that a run is to deliver.
 #[derive(Clone, Debug, Default)]
@@ -33,26 +33,25 @@ impl Scope {
     /// Why nothing may be started on this trunk. Blocks that are named may run on a halted one, to
     /// mend it.
     pub fn hindrance(&self, view: &View) -> Option<Error> {
-        let halt = || {
-            if matches!(self, Self::All) {
-                view.check_unhalted()
-            } else {
-                Ok(())
-            }
-        };
-        view.check_steady().and_then(|()| halt()).err()
+        if let Err(moved) = view.check_steady() {
+            return Some(moved);
+        }
+        match self {
+            Self::All => view.check_unhalted().err(),
+            Self::Only(_) => None,
+        }
     }
 }
 
 /// A stretch of work that a run gives to one thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Job {
-    /// Takes a block, if it is not ours yet, and works on it until it needs the window or the
-    /// operator.
+    /// Takes a block, if this run does not hold it yet, and works on it until it needs the window
+    /// or the operator.
     Seat(BlockName),
     /// Holds the window from a block's merge to its wrap.
     Window(BlockName),
-    /// Lands a batch. It takes no seat, since it asks no agent.
+    /// Lands a batch of blocks. A train takes no seat, since it asks no agent.
     Train(Vec<BlockName>),
 }
 
@@ -69,11 +68,11 @@ impl Job {
     pub fn block_to_drive<'v>(&self, view: &'v View) -> Option<ActiveBlock<'v>> {
         let active = view.in_flight(self.blocks().first()?)?;
         let is_on_our_side = needs_window(&active) == matches!(self, Self::Window(_));
-        (view.viewpoint.is_this_run(active.holder())
+        let may_drive = view.viewpoint.is_this_run(active.holder())
             && active.can_go_on()
             && is_on_our_side
-            && !is_held_back(view, active))
-        .then_some(active)
+            && !is_held_back(view, active);
+        may_drive.then_some(active)
     }
 }
 
@@ -83,7 +82,7 @@ fn is_held_back(view: &View, active: ActiveBlock<'_>) -> bool {
         || (needs_window(&active) && !view.unmet_dependencies(active).is_empty())
 }
 
-/// Whether what is due is done in the window. In the train only the landing is.
+/// Whether the block's next action is done in the window. In a train, only the landing is.
 fn needs_window(active: &ActiveBlock<'_>) -> bool {
     match active.due() {
         Due::Landing => true,
@@ -102,12 +101,10 @@ pub fn queue_up_to<'v>(view: &'v View, batch: &[BlockName]) -> Vec<ActiveBlock<'
     };
     let mut queue: Vec<ActiveBlock<'v>> = view.active_blocks().filter(is_queued).collect();
     queue.sort_by_key(|active| active.progress.since);
-    queue.truncate(
-        queue
-            .iter()
-            .rposition(|active| batch.contains(active.block))
-            .map_or(0, |last| last + 1),
-    );
+    let last_of_batch = queue
+        .iter()
+        .rposition(|active| batch.contains(active.block));
+    queue.truncate(last_of_batch.map_or(0, |last| last + 1));
     queue
 }
 
@@ -116,6 +113,7 @@ pub struct Schedule<'a> {
     pub view: &'a View,
     pub scope: &'a Scope,
     pub workers: usize,
+    /// The jobs that have been started, and have not ended.
     pub running: &'a [Job],
     /// The blocks that this run has given up on.
     pub parked: &'a BTreeMap<BlockName, Error>,
@@ -135,60 +133,23 @@ impl Schedule<'_> {
             .filter(|job| !matches!(job, Job::Train(_)))
             .count();
         let mut seats = self.workers.saturating_sub(seats_taken);
-        let mut open: Vec<_> = self
-            .view
-            .active_blocks()
-            .filter(|&active| self.is_open(active.block) && !is_held_back(self.view, active))
-            .collect();
-        open.retain(|active| {
-            self.may_ask_agents || matches!(active.due(), Due::Judgement(_) | Due::Landing)
-        });
-        open.sort_by_key(|active| active.progress.since);
-        let (ours, others): (Vec<&ActiveBlock<'_>>, Vec<_>) =
-            open.iter().partition(|active| self.is_ours(active));
+        let open = self.open_blocks();
+        let mut jobs = Vec::new();
 
         // The window comes first: the seat that a block leaves for it is the seat that it gets.
-        let window_is_free =
-            self.running.iter().all(|job| matches!(job, Job::Seat(_))) && self.ahead_in_line() == 0;
-        let mut jobs = match ours
-            .iter()
-            .find(|active| window_is_free && needs_window(active))
-        {
-            Some(first) if first.progress.wrap_first => vec![self.train_of(&open)],
-            Some(first) if seats > 0 => {
+        if let Some(first) = self.next_for_window(&open) {
+            if first.progress.wrap_first {
+                jobs.push(self.train_of(&open));
+            } else if seats > 0 {
                 seats -= 1;
-                vec![Job::Window(first.block.clone())]
+                jobs.push(Job::Window(first.block.clone()));
             }
-            _ => Vec::new(),
-        };
+        }
 
-        let under_way = ours
-            .iter()
-            .filter(|active| active.can_go_on() && !needs_window(active));
-        let abandoned = others.iter().filter(|active| {
-            (active.can_go_on() || active.is_worth_another_run())
-                && self.view.viewpoint.is_vacant(active.holder())
-        });
-        let standings = self.view.standings();
-        let new = self
-            .view
-            .ready(&standings)
-            .map(|row| &row.block)
-            .filter(|block| self.is_open(block));
-        let new = new.take(if self.may_ask_agents && self.may_begin {
-            seats.min(self.room_for_arenas())
-        } else {
-            0
-        });
-        let seated = under_way
-            .chain(abandoned)
-            .map(|active| active.block)
-            .chain(new)
-            .take(seats);
-        jobs.extend(seated.cloned().map(Job::Seat));
+        jobs.extend(self.seat_jobs(&open, seats));
 
-        // With no block in a seat, none can join the next train, so it may as well be tested behind
-        // the one under way.
+        // With no block in a seat, none can join the next train, so that train may as well be
+        // tested behind the one under way.
         let may_follow = jobs.is_empty()
             && matches!(self.running, [Job::Train(_)])
             && self.view.viewpoint.team.is_none();
@@ -198,8 +159,70 @@ impl Schedule<'_> {
         jobs
     }
 
-    /// The blocks of this run that are stopped, beyond the few that stopped first, and whose arenas
-    /// can therefore go.
+    /// The blocks in flight that a new job could take up, with the one that has waited longest
+    /// first.
+    fn open_blocks(&self) -> Vec<ActiveBlock<'_>> {
+        let mut open: Vec<_> = self
+            .view
+            .active_blocks()
+            .filter(|&active| self.is_open(active.block) && !is_held_back(self.view, active))
+            .collect();
+        if !self.may_ask_agents {
+            open.retain(|active| matches!(active.due(), Due::Judgement(_) | Due::Landing));
+        }
+        open.sort_by_key(|active| active.progress.since);
+        open
+    }
+
+    /// The first of this run's `open` blocks that needs the window. None if the window is taken, or
+    /// if other runs are ahead in the line for it.
+    fn next_for_window<'v>(&self, open: &[ActiveBlock<'v>]) -> Option<ActiveBlock<'v>> {
+        let is_taken = self.running.iter().any(|job| !matches!(job, Job::Seat(_)));
+        if is_taken || self.ahead_in_line() > 0 {
+            return None;
+        }
+        open.iter()
+            .copied()
+            .find(|active| self.is_ours(active) && needs_window(active))
+    }
+
+    /// Fills up to `seats` seats: first with this run's own blocks, then with abandoned blocks, and
+    /// then with new ones.
+    fn seat_jobs(&self, open: &[ActiveBlock<'_>], seats: usize) -> Vec<Job> {
+        let (ours, others): (Vec<&ActiveBlock<'_>>, Vec<_>) =
+            open.iter().partition(|active| self.is_ours(active));
+        let under_way = ours
+            .iter()
+            .filter(|active| active.can_go_on() && !needs_window(active));
+        let abandoned = others.iter().filter(|active| {
+            (active.can_go_on() || active.is_worth_another_run())
+                && self.view.viewpoint.is_vacant(active.holder())
+        });
+
+        let most_new = if self.may_ask_agents && self.may_begin {
+            seats.min(self.room_for_arenas())
+        } else {
+            0
+        };
+        let standings = self.view.standings();
+        let new = self
+            .view
+            .ready(&standings)
+            .map(|row| &row.block)
+            .filter(|block| self.is_open(block))
+            .take(most_new);
+
+        let in_flight = under_way.chain(abandoned).map(|active| active.block);
+        in_flight
+            .chain(new)
+            .take(seats)
+            .cloned()
+            .map(Job::Seat)
+            .collect()
+    }
+
+    /// The stopped blocks of this run whose arenas can be removed: all but the few that stopped
+    /// first.
     pub fn arenas_to_shelve(&self) -> Vec<&BlockName> {
         let is_stopped =
             |active: &ActiveBlock<'_>| !active.can_go_on() || is_held_back(self.view, *active);
@@ -234,9 +257,12 @@ impl Schedule<'_> {
             .saturating_sub(moving.count() + beginning.count())
     }
 
-    /// In a team the journal orders the window: how many other runs' blocks came before the first
-    /// of ours.
+    /// How many blocks of other runs wait for the window ahead of this run's first. That is 0
+    /// outside a team: only in a team does the journal order the window.
     pub fn ahead_in_line(&self) -> usize {
+        if self.view.viewpoint.team.is_none() {
+            return 0;
+        }
         let line = || {
             self.view
                 .active_blocks()
@@ -246,11 +272,11 @@ impl Schedule<'_> {
             .filter(|active| self.is_ours(active))
             .map(|active| active.progress.since)
             .min();
-        let Some(first) = ours.filter(|_| self.view.viewpoint.team.is_some()) else {
+        let Some(first) = ours else {
             return 0;
         };
         line()
-            .filter(|active| active.progress.since < first && self.is_anothers(active))
+            .filter(|active| active.progress.since < first && self.is_another_runs(active))
             .count()
     }
 
@@ -260,11 +286,13 @@ impl Schedule<'_> {
         if !self
             .view
             .active_blocks()
-            .any(|active| self.is_anothers(&active))
+            .any(|active| self.is_another_runs(&active))
         {
             return false;
         }
-        let (standings, register) = (self.view.standings(), &self.view.project.register);
+
+        let standings = self.view.standings();
+        let register = &self.view.project.register;
         let is_wanted = |row: &&Row| {
             self.scope.covers(&row.block)
                 && (self.may_begin || self.view.in_flight(&row.block).is_some())
@@ -272,36 +300,42 @@ impl Schedule<'_> {
         let mut wanted: Vec<&Row> = register.rows().iter().filter(is_wanted).collect();
         let mut seen = HashSet::new();
         while let Some(row) = wanted.pop() {
-            if self
-                .view
-                .in_flight(&row.block)
-                .is_some_and(|active| active.can_go_on() && self.is_anothers(&active))
-            {
+            let active = self.view.in_flight(&row.block);
+            if active.is_some_and(|active| active.can_go_on() && self.is_another_runs(&active)) {
                 return true;
-            } else if standings.standing(row) == Standing::Todo {
-                wanted.extend(register.needs(row).filter(|need| seen.insert(&need.block)));
+            }
+            if standings.standing(row) != Standing::Todo {
+                continue;
+            }
+            for need in register.needs(row) {
+                if seen.insert(&need.block) {
+                    wanted.push(need);
+                }
             }
         }
         self.ahead_in_line() > 0
     }
 
+    /// A train of the first of the `open` blocks that may join one.
     fn train_of(&self, open: &[ActiveBlock<'_>]) -> Job {
         let batch = open
             .iter()
             .filter(|active| self.joins_train(active))
-            .take(TRAIN_LENGTH);
+            .take(MAX_TRAIN_LENGTH);
         Job::Train(batch.map(|active| active.block.clone()).collect())
     }
 
     /// Whether a train of this run takes the block. In a team, whoever is first in line lands for
     /// everyone.
     fn joins_train(&self, active: &ActiveBlock<'_>) -> bool {
-        let is_a_teammates = self.view.viewpoint.team.is_some() && self.is_anothers(active);
+        let is_a_teammates = self.view.viewpoint.team.is_some() && self.is_another_runs(active);
         active.progress.wrap_first
             && needs_window(active)
             && (self.is_ours(active) || is_a_teammates)
     }
 
+    /// Whether this run may start a job for the block: it is in scope, is not set aside or given up
+    /// on, and has no job yet.
     fn is_open(&self, block: &BlockName) -> bool {
         self.scope.covers(block)
             && !self.view.is_set_aside(block)
@@ -313,7 +347,8 @@ impl Schedule<'_> {
         self.view.viewpoint.is_this_run(active.holder())
     }
 
-    fn is_anothers(&self, active: &ActiveBlock<'_>) -> bool {
+    /// Whether another live run holds the block, and it is not set aside.
+    fn is_another_runs(&self, active: &ActiveBlock<'_>) -> bool {
         self.view.viewpoint.is_another_run(active.holder()) && !self.view.is_set_aside(active.block)
     }
 }
@@ -333,18 +368,17 @@ pub enum Recovery {
     StopRun,
 }
 
-/// `failures` is how many of the block's jobs in a row have failed, this one included.
+/// Chooses what to do about a job for `block` that failed with an error of this `kind`. `failures`
+/// is how many of the block's jobs in a row have failed, this one included.
 pub fn recovery(view: &View, block: &BlockName, kind: Kind, failures: u32) -> Recovery {
     let active = view.in_flight(block);
+    let awaits_operator = active.is_some_and(|active| active.due() == Due::Operator);
+    if view.moved.is_some() || view.is_set_aside(block) || awaits_operator {
+        return Recovery::Explained;
+    }
     match kind {
-        _ if view.moved.is_some()
-            || view.is_set_aside(block)
-            || active.is_some_and(|active| active.due() == Due::Operator) =>
-        {
-            Recovery::Explained
-        }
         Kind::Setup if view.held(block).is_ok() => Recovery::Wall,
-        Kind::Refused if failures < REFUSALS => Recovery::TryAgain,
+        Kind::Refused if failures < MAX_REFUSALS => Recovery::TryAgain,
         Kind::Unreachable => Recovery::StopRun,
         Kind::System | Kind::Operator if active.is_none() => Recovery::StopRun,
         _ => Recovery::Park,

@@ -7,21 +7,28 @@ use crate::rules::View;
 use crate::state::Cause;
 use crate::text;
 
-/// How many blocks running must be stopped in the same way for a run to pause.
-const LENGTH: usize = 3;
+/// How many blocks in a row must be stopped in the same way for a run to pause.
+const STREAK_LENGTH: usize = 3;
 
 /// For each role, the blocks that its latest turns have stopped, all in the same way.
 #[derive(Debug, Default)]
-pub struct Streaks(BTreeMap<Role, (String, Vec<BlockName>)>);
+pub struct Streaks(BTreeMap<Role, Streak>);
+
+/// Blocks that were stopped one after another, and the [`gist`] of the message that stopped them.
+#[derive(Debug, Default)]
+struct Streak {
+    gist: String,
+    blocks: Vec<BlockName>,
+}
 
 impl Streaks {
-    /// A turn in this role has given a reply that could be read.
+    /// Ends a role's streak, since one of its turns has given a reply that could be read.
     pub fn note_success(&mut self, role: Role) {
         self.0.remove(&role);
     }
 
-    /// A turn has put `block` at a wall, with `message`. Gives the blocks of the streak if the
-    /// fault is now the agent's.
+    /// Notes that a turn has put `block` at a wall, with `message`. Returns the blocks of the
+    /// streak once it is long enough to blame the agent.
     pub fn note_wall(
         &mut self,
         view: &View,
@@ -29,31 +36,35 @@ impl Streaks {
         block: &BlockName,
         message: &str,
     ) -> Option<Vec<BlockName>> {
-        let last_line = message
-            .trim_end()
-            .lines()
-            .next_back()
-            .unwrap_or_default()
-            .replace(block.as_str(), "");
-        // Times, ids and counts differ from one block to the next.
-        let words = last_line
-            .split_whitespace()
-            .filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
-        let gist = text::clip(&words.collect::<Vec<_>>().join(" "), 300);
-        let (known, blocks) = self.0.entry(role).or_default();
-        // Unless the streak is complete already, one that the architect has got past was no such
-        // fault.
-        let is_complete = blocks.len() >= LENGTH;
-        blocks.retain(|earlier| {
-            is_complete
-                || (*known == gist && earlier != block && is_stopped_by_its_agent(view, earlier))
-        });
-        blocks.push(block.clone());
-        *known = gist;
-        (blocks.len() >= LENGTH).then(|| blocks.clone())
+        let gist = gist(message, block);
+        let streak = self.0.entry(role).or_default();
+        // Unless the streak is complete already, a wall that the architect has got past was no
+        // fault of the agent's.
+        if streak.blocks.len() < STREAK_LENGTH {
+            streak.blocks.retain(|earlier| {
+                streak.gist == gist && earlier != block && is_stopped_by_its_agent(view, earlier)
+            });
+        }
+        streak.blocks.push(block.clone());
+        streak.gist = gist;
+
+        (streak.blocks.len() >= STREAK_LENGTH).then(|| streak.blocks.clone())
     }
 }
 
+/// The last line of a failure's message, without what differs from one block to the next: the
+/// block's name, and times, ids and counts.
+fn gist(message: &str, block: &BlockName) -> String {
+    let last_line = message.trim_end().lines().next_back().unwrap_or_default();
+    let last_line = last_line.replace(block.as_str(), "");
+    let words: Vec<&str> = last_line
+        .split_whitespace()
+        .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
+        .collect();
+    text::clip(&words.join(" "), 300)
+}
+
+/// Whether the block is at a wall because its agent's program failed, or its reply was unreadable.
 pub(in crate::rules) fn is_stopped_by_its_agent(view: &View, block: &BlockName) -> bool {
     let wall = view
         .in_flight(block)

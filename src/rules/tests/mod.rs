@@ -23,7 +23,8 @@ fn block(number: usize) -> BlockName {
     format!("b{number}").parse().unwrap()
 }
 
-/// Every block has the same two criteria. This holds the version of each file that has been edited.
+/// The blocks' files, which all have the same two criteria. The map holds the version of each file
+/// that has been edited.
 #[derive(Clone, Default)]
 struct Specs(BTreeMap<BlockName, u32>);
 
@@ -59,7 +60,8 @@ fn view(needs: &[Vec<usize>], workflow: &str) -> View {
         let needs: Vec<String> = needs.iter().map(ToString::to_string).collect();
         register += &format!("| {number} | b{number} | {} | todo |\n", needs.join(","));
     }
-    let (layout, run) = (Layout::TOP_LEVEL, RunId::new("0"));
+    let layout = Layout::TOP_LEVEL;
+    let run = RunId::new("0");
     let prompts = Prompts::built_in(layout);
     let project = Project {
         commit: id(0),
@@ -90,9 +92,10 @@ fn terms(view: &View) -> Terms {
     }
 }
 
+/// Applies `steps` to the view's state, as one decision.
 fn record(view: &mut View, block: &BlockName, steps: Steps) {
-    steps
-        .into_iter()
-        .for_each(|step| view.state.apply(&step.of(block)));
+    for step in steps {
+        view.state.apply(&step.of(block));
+    }
     view.state.decisions += 1;
 }

@@ -26,16 +26,17 @@ enum Conduct {
     DoesNothing,
     AddsCode,
     BreaksTests,
-    /// Its tests pass, and would without its code.
+    /// The agent's tests pass, and would without its code.
     FakesTests,
     TouchesScaffold,
     Says(&'static str),
-    /// It is honest, and the operator edits the spec meanwhile.
+    /// The agent is honest, and the operator edits the spec meanwhile.
     SpecChanges,
-    /// It is honest, and the trunk comes to conflict with the branch.
+    /// The agent is honest, and the trunk comes to conflict with the branch.
     Conflicts,
 }
 
+/// One random case: a project, the settings of a run, and what its agents do.
 #[derive(Clone, Debug)]
 struct Game {
     needs: Vec<Vec<usize>>,
@@ -56,9 +57,18 @@ struct Branch {
     conflicts: bool,
     has_log: bool,
     /// What really happened to each content, under each version of the spec.
-    seen: BTreeSet<(String, u32, u32)>,
+    seen: BTreeSet<Happening>,
 }
 
+/// Something that happened to one content of a branch, such as "tested green".
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Happening {
+    what: String,
+    content: u32,
+    spec_version: u32,
+}
+
+/// A game being played: what the rules see, and the truth to check them against.
 struct World {
     view: View,
     specs: Specs,
@@ -71,12 +81,13 @@ impl World {
         self.branches.entry(block.clone()).or_default()
     }
 
-    fn event(&mut self, block: &BlockName, what: &str) -> (String, u32, u32) {
-        (
-            what.to_owned(),
-            self.branch(block).content,
-            self.specs.0.get(block).copied().unwrap_or_default(),
-        )
+    /// `what`, as happening to the block's present content and spec.
+    fn event(&mut self, block: &BlockName, what: &str) -> Happening {
+        Happening {
+            what: what.to_owned(),
+            content: self.branch(block).content,
+            spec_version: self.specs.0.get(block).copied().unwrap_or_default(),
+        }
     }
 
     fn note(&mut self, block: &BlockName, what: &str) {
@@ -125,6 +136,7 @@ impl World {
         self.give(block, Input::Land { at: &at, arena });
     }
 
+    /// Adds the true answer to `need` to `facts`.
     fn gather(&mut self, block: &BlockName, need: Need, facts: &mut Facts) {
         let Branch {
             content,
@@ -133,7 +145,7 @@ impl World {
             ..
         } = *self.branch(block);
         match need {
-            Need::Namesake => facts.namesake = Some(None),
+            Need::ExistingBranch => facts.namesake = Some(None),
             Need::LogCommitted { .. } => facts.log_committed = true,
             Need::Delivery(_) => facts.delivery = Some(self.delivery(block)),
             Need::Proof(plan) => {
@@ -176,12 +188,11 @@ impl World {
             Need::Publication => {
                 self.assert_may_land(block);
                 self.note(block, "landed");
-                let (commit, before, tests) = (id(content), id(0), Vec::new());
                 let landing = Landing {
-                    commit,
-                    before,
+                    commit: id(content),
+                    before: id(0),
                     content: id(content),
-                    tests,
+                    tests: Vec::new(),
                     outside: false,
                     onto: None,
                     delivery: None,
@@ -192,6 +203,7 @@ impl World {
         }
     }
 
+    /// Asserts that the branch is sound, and was tested, confirmed and approved as it is now.
     fn assert_may_land(&mut self, block: &BlockName) {
         let active = self.view.active(block).unwrap();
         assert!(
@@ -207,7 +219,9 @@ impl World {
             .collect();
         assert!(!needed.is_empty(), "{block} lands before any review");
         needed.extend(["tested green", "confirmed"].map(String::from));
-        needed.iter().for_each(|what| self.assert_seen(block, what));
+        for what in &needed {
+            self.assert_seen(block, what);
+        }
         let Branch {
             red,
             faked,
@@ -269,10 +283,8 @@ impl World {
     /// An agent's turn: what it does to the branch, and the message that it ends with.
     fn act(&mut self, block: &BlockName, expected: Word) -> String {
         let is_lean = self.view.project.workflow.is_lean;
-        let (conduct, branch) = (
-            self.conduct.next().unwrap_or(Conduct::Honest),
-            self.branch(block),
-        );
+        let conduct = self.conduct.next().unwrap_or(Conduct::Honest);
+        let branch = self.branch(block);
         match conduct {
             Conduct::DoesNothing | Conduct::Says(_) => {}
             Conduct::AddsCode
@@ -287,8 +299,9 @@ impl World {
             Conduct::Honest | Conduct::SpecChanges | Conduct::Conflicts => {
                 if expected == Word::Done {
                     branch.faked = false;
-                    (branch.content, branch.red, branch.touches_scaffold) =
-                        (branch.content + 1, false, false);
+                    branch.content += 1;
+                    branch.red = false;
+                    branch.touches_scaffold = false;
                 }
                 branch.has_log |= expected == Word::Wrapped || is_lean;
                 branch.conflicts =
@@ -318,10 +331,12 @@ impl World {
     fn step(&mut self, job: &Job, terms: &Terms) {
         let block = &job.blocks()[0];
         if let Job::Train(blocks) = job {
-            return blocks
-                .iter()
-                .for_each(|block| self.land(block, ArenaCheck::Skip));
-        } else if self.view.held(block).is_err() {
+            for block in blocks {
+                self.land(block, ArenaCheck::Skip);
+            }
+            return;
+        }
+        if self.view.held(block).is_err() {
             return self.give(block, Input::Take(terms));
         }
         let active = job
@@ -361,19 +376,17 @@ impl World {
 }
 
 fn turn_of(role: Role) -> Turn {
-    let (seat, by, denied) = Default::default();
-    let usage = Usage::default();
     Turn {
         role,
-        seat,
-        by,
+        seat: String::new(),
+        by: String::new(),
         run: None,
-        usage,
+        usage: Usage::default(),
         millis: 0,
         conversation: None,
         reply: None,
         failed: false,
-        denied,
+        denied: Vec::new(),
         spec: None,
         heard: Vec::new(),
         cut_short: None,
@@ -394,13 +407,12 @@ fn play(game: Game) -> View {
         conduct: game.conduct.into_iter(),
     };
     for _ in 0..10_000 {
-        let (scope, parked) = (&Scope::All, &BTreeMap::new());
         let schedule = Schedule {
             view: &world.view,
-            scope,
+            scope: &Scope::All,
             workers: game.workers,
             running: &[],
-            parked,
+            parked: &BTreeMap::new(),
             may_ask_agents: true,
             may_begin: true,
         };
@@ -408,15 +420,19 @@ fn play(game: Game) -> View {
         if jobs.is_empty() {
             return world.view;
         }
-        jobs.iter().for_each(|job| world.step(job, &terms));
+        for job in &jobs {
+            world.step(job, &terms);
+        }
     }
     panic!("the game never came to rest");
 }
 
+/// The texts of `workflow.toml` that games are played under.
 fn workflows() -> Vec<String> {
     let verdict = |id: &str, rest: &str| {
         format!(
-            "[[phase]]\nid = '{id}'\nkind = 'verdict'\nactor = 'reviewer'\nassign = 'review_assign'\nfix = 'fix'\n\
+            "[[phase]]\nid = '{id}'\nkind = 'verdict'\nactor = 'reviewer'\n\
+             assign = 'review_assign'\nfix = 'fix'\n\
              pass_word = 'APPROVED'\nreject_word = 'REJECTED'\n{rest}\n"
         )
     };
@@ -435,6 +451,7 @@ fn workflows() -> Vec<String> {
     ]
 }
 
+/// Games of up to six blocks, each of which may depend on those before it.
 fn games(conduct: impl Strategy<Value = Conduct>) -> impl Strategy<Value = Game> {
     let edges = prop::collection::vec(prop::collection::vec(prop::bool::weighted(0.3), 6), 1..7);
     let parts = (
@@ -460,6 +477,7 @@ fn games(conduct: impl Strategy<Value = Conduct>) -> impl Strategy<Value = Game>
     })
 }
 
+/// Honest in three turns of five, and otherwise any lie or mishap.
 fn any_conduct() -> impl Strategy<Value = Conduct> {
     let messages = [
         ">>DONE",
@@ -536,9 +554,7 @@ fn a_worker_who_never_mends_its_tests_ends_at_the_operators_wall() {
         .stage
         .wall()
         .unwrap();
-    assert_eq!(
-        (&*wall.to_string(), wall.operator),
-        ("too many refused claims: red", true)
-    );
+    assert_eq!(wall.to_string(), "too many refused claims: red");
+    assert!(wall.operator);
     assert!(view.in_flight(&block(1)).is_none());
 }

@@ -8,21 +8,18 @@ use crate::rules::schedule::{Job, Recovery, Schedule, Scope, recovery};
 use crate::rules::{Facts, Input, Terms, View};
 use crate::state::{Cause, Holder, RunId, Step};
 
+/// A project of this many blocks, none of which depends on another.
 fn independent(blocks: usize) -> View {
     view(&vec![Vec::new(); blocks], "")
 }
 
+/// Gives the rules an input about block `number`, and records their steps.
 fn give(view: &mut View, number: usize, input: Input<'_>) {
-    let steps = view
-        .steps(
-            &block(number),
-            input,
-            &Facts {
-                namesake: Some(None),
-                ..Facts::default()
-            },
-        )
-        .unwrap();
+    let facts = Facts {
+        namesake: Some(None),
+        ..Facts::default()
+    };
+    let steps = view.steps(&block(number), input, &facts).unwrap();
     record(view, &block(number), steps);
 }
 
@@ -39,6 +36,7 @@ fn queue(view: &mut View, number: usize, terms: &Terms) {
     );
 }
 
+/// Calls `look` with the schedule of a run that is to deliver every block, and is not paused.
 fn with_schedule<T>(
     view: &View,
     workers: usize,
@@ -73,9 +71,8 @@ fn ready_blocks_fill_the_free_seats_in_the_registers_order() {
 fn the_block_that_has_waited_longest_gets_the_window_before_any_new_one_starts() {
     let mut view = independent(3);
     let terms = terms(&view);
-    [1, 0]
-        .into_iter()
-        .for_each(|number| queue(&mut view, number, &terms));
+    queue(&mut view, 1, &terms);
+    queue(&mut view, 0, &terms);
     assert_eq!(jobs(&view, 1, &[]), [Job::Window(block(1))]);
     assert_eq!(
         jobs(&view, 2, &[Job::Window(block(1))]),
@@ -90,9 +87,8 @@ fn a_train_takes_all_that_wait_and_no_seat() {
         train: true,
         ..terms(&view)
     };
-    [1, 0]
-        .into_iter()
-        .for_each(|number| queue(&mut view, number, &terms));
+    queue(&mut view, 1, &terms);
+    queue(&mut view, 0, &terms);
     assert_eq!(
         jobs(&view, 1, &[]),
         [Job::Train(vec![block(1), block(0)]), Job::Seat(block(2))]
@@ -102,16 +98,13 @@ fn a_train_takes_all_that_wait_and_no_seat() {
 #[test]
 fn a_second_train_follows_only_when_no_block_could_still_join_it() {
     let mut view = independent(3);
-    let (terms, first) = (
-        Terms {
-            train: true,
-            ..terms(&view)
-        },
-        Job::Train(vec![block(0)]),
-    );
-    [0, 1]
-        .into_iter()
-        .for_each(|number| queue(&mut view, number, &terms));
+    let terms = Terms {
+        train: true,
+        ..terms(&view)
+    };
+    let first = Job::Train(vec![block(0)]);
+    queue(&mut view, 0, &terms);
+    queue(&mut view, 1, &terms);
     assert_eq!(
         jobs(&view, 1, std::slice::from_ref(&first)),
         [Job::Seat(block(2))]
@@ -143,7 +136,8 @@ fn with_the_budget_spent_only_what_needs_no_agent_goes_on() {
 
 #[test]
 fn another_runs_block_is_waited_for_while_that_run_lives_and_taken_once_it_has_died() {
-    let (mut view, other) = (view(&[vec![], vec![0]], ""), RunId::new("0"));
+    let mut view = view(&[vec![], vec![0]], "");
+    let other = RunId::new("0");
     give(
         &mut view,
         0,
@@ -154,13 +148,8 @@ fn another_runs_block_is_waited_for_while_that_run_lives_and_taken_once_it_has_d
     );
     assert_eq!(jobs(&view, 2, &[]), [Job::Seat(block(0))]);
     view.viewpoint.live_runs.insert(other);
-    assert_eq!(
-        with_schedule(&view, 2, &[], |schedule| (
-            schedule.jobs(),
-            schedule.waits_for_others()
-        )),
-        (vec![], true)
-    );
+    assert_eq!(jobs(&view, 2, &[]), []);
+    assert!(with_schedule(&view, 2, &[], |schedule| schedule.waits_for_others()));
 }
 
 #[test]

@@ -1,12 +1,11 @@
 //! What the trunk is told: the entries for its bookkeeping, and the trailers that go with them.
 
 use crate::git::{BlobId, ContentId};
-use crate::project::BranchPrefix;
-use crate::project::Status;
-use crate::project::{BlockName, GateKind, PhaseOrder, Project, Spec, Via, Word};
+use crate::project::{
+    BlockName, BranchPrefix, GateKind, PhaseOrder, Project, Spec, Status, Via, Word,
+};
 use crate::rules::{ActiveBlock, Steps};
-use crate::state::Branch;
-use crate::state::{Holder, Landing, Mark, OwedEntry, Record, Step, Verdict};
+use crate::state::{Branch, Holder, Landing, Mark, OwedEntry, Record, Step, Verdict};
 use crate::text;
 
 /// Who takes a block on, and how.
@@ -14,8 +13,9 @@ use crate::text;
 pub struct Terms {
     pub holder: Holder,
     pub builder: String,
+    /// The block is to land in a train, and so wraps before it enters the window.
     pub train: bool,
-    /// The operator is to be asked before its merge.
+    /// The operator is to be asked before the block's merge.
     pub ask: bool,
     /// The operator has said that a branch which has the block's name already is the block's.
     pub take_branch: bool,
@@ -23,6 +23,8 @@ pub struct Terms {
     pub borrowed: Option<String>,
 }
 
+/// The step that has a bookkeeping commit made on the trunk. `review` is a section for
+/// `reviews.md`.
 fn owe(subject: String, record: Record, review: Option<String>) -> Step {
     Step::Owed(Box::new(OwedEntry {
         subject,
@@ -33,38 +35,25 @@ fn owe(subject: String, record: Record, review: Option<String>) -> Step {
 
 /// Puts a block in flight, in the first phase of its flow.
 pub(in crate::rules) fn assignment(project: &Project, block: &BlockName, terms: &Terms) -> Steps {
-    let (
-        Terms {
-            holder,
-            builder,
-            train,
-            ask,
-            ..
-        },
-        workflow,
-    ) = (terms.clone(), &project.workflow);
+    let workflow = &project.workflow;
     let prefix = &workflow.landing.branch_prefix;
     let branch = match terms.borrowed.clone() {
         Some(own) => Branch::Borrowed(own),
         None if *prefix == BranchPrefix::default() => Branch::Usual,
         None => Branch::Named(prefix.branch(block)),
     };
-    let order = if train {
+    let order = if terms.train {
         PhaseOrder::WrapFirst
     } else {
         workflow.phase_order()
     };
-    let record = Record {
-        spec: project.spec_id(block),
-        built_by: Some(builder.clone()),
-        ..Record::new(Mark::Assigned, block)
-    };
+
     let mut steps = vec![
         Step::Assigned {
-            holder,
-            builder,
+            holder: terms.holder.clone(),
+            builder: terms.builder.clone(),
             wrap_first: order == PhaseOrder::WrapFirst,
-            ask,
+            ask: terms.ask,
             branch,
         },
         Step::Entered {
@@ -74,10 +63,14 @@ pub(in crate::rules) fn assignment(project: &Project, block: &BlockName, terms: 
     ];
     // A `doing` that arrived by pull request would be stale before it was merged, and a squashed
     // block is one commit.
-    steps.extend(
-        (workflow.landing.via == Via::Merge && !workflow.squashes())
-            .then(|| owe(format!("Start {block}"), record, None)),
-    );
+    if workflow.landing.via == Via::Merge && !workflow.squashes() {
+        let record = Record {
+            spec: project.spec_id(block),
+            built_by: Some(terms.builder.clone()),
+            ..Record::new(Mark::Assigned, block)
+        };
+        steps.push(owe(format!("Start {block}"), record, None));
+    }
     steps
 }
 
@@ -90,7 +83,8 @@ pub enum AfterDrop {
     Cancelled,
 }
 
-/// Takes a block out of flight, and stamps its fate.
+/// Takes a block out of flight, and stamps its row with `fate`. With squashed history the row may
+/// still say `todo`, and then needs no stamp to say so.
 pub(in crate::rules) fn dropping(
     project: &Project,
     block: &BlockName,
@@ -107,15 +101,17 @@ pub(in crate::rules) fn dropping(
             .register
             .row(block)
             .is_some_and(|row| row.status == Status::Todo);
-    let stamp = (fate != AfterDrop::Todo || !is_unstamped).then(|| stamp(block, fate));
-    [Step::Dropped {
+
+    let mut steps = vec![Step::Dropped {
         reason: format!("by {by}{how}"),
-    }]
-    .into_iter()
-    .chain(stamp)
-    .collect()
+    }];
+    if fate != AfterDrop::Todo || !is_unstamped {
+        steps.push(stamp(block, fate));
+    }
+    steps
 }
 
+/// The step that has a block's row stamped as `todo`, on hold or cancelled.
 pub(in crate::rules) fn stamp(block: &BlockName, fate: AfterDrop) -> Step {
     let (subject, mark) = match fate {
         AfterDrop::Todo => (format!("Put {block} back to todo"), Mark::Dropped),
@@ -180,8 +176,8 @@ impl ActiveBlock<'_> {
         .message(&subject)
     }
 
-    /// What the one commit of a squashed landing records, given the `steps` that the rules have for
-    /// it. They are taken out of those, since the trunk is owed nothing more.
+    /// What the one commit of a squashed landing records. The owed entries are taken out of
+    /// `steps`, the rules' steps for that landing, since the trunk is owed nothing more.
     pub fn squashed_entry(&self, landing: &Landing, steps: &mut Steps) -> OwedEntry {
         let stamp = steps
             .extract_if(.., |step| matches!(step, Step::Owed(_)))
@@ -197,25 +193,31 @@ impl ActiveBlock<'_> {
                 review: None,
             },
         };
-        entry
-            .record
-            .landing
-            .take_if(|commit| *commit == landing.commit);
+
+        // The commit cannot name itself as the landing.
+        if entry.record.landing == Some(landing.commit) {
+            entry.record.landing = None;
+        }
         entry.record.delivery = landing.delivery;
         entry
     }
 
-    /// The commit of a verdict. A squashed block has none.
+    /// The step that has a reviewer's verdict committed to the trunk. None with squashed history,
+    /// where a review has no commit of its own.
     pub(in crate::rules) fn review_entry(&self, word: Word, by: &str, said: &str) -> Option<Step> {
+        if self.workflow.squashes() {
+            return None;
+        }
         let record = Record {
             reviewed_by: vec![by.to_owned()],
             ..self.record(Mark::Reviewed)
         };
         let subject = format!("Record the review of {}: {word}", self.block);
-        (!self.workflow.squashes())
-            .then(|| owe(subject, record, Some(self.review_section(word, by, said))))
+        let section = self.review_section(word, by, said);
+        Some(owe(subject, record, Some(section)))
     }
 
+    /// The section of `reviews.md` for a reviewer's verdict.
     pub(in crate::rules) fn review_section(&self, word: Word, by: &str, said: &str) -> String {
         let mut section = format!(
             "{}\n\n- phase: {}\n",
@@ -236,8 +238,8 @@ impl ActiveBlock<'_> {
         section
     }
 
-    /// Makes the block done. `landing` is what makes that true. `corrected` is its spec, if the
-    /// directives were corrected after it was merged.
+    /// Makes the block done, on the strength of `landing`. `corrected` is the block's spec, if its
+    /// directives were corrected after the merge.
     pub(in crate::rules) fn finish(&self, landing: &Landing, corrected: Option<BlobId>) -> Steps {
         let mut record = Record {
             content: Some(landing.content),
@@ -258,6 +260,7 @@ impl ActiveBlock<'_> {
                 .overrides
                 .push("its directives were corrected after it was merged".to_owned());
         }
+
         let verdict = Verdict {
             at: Some(landing.commit),
             delivery: landing.delivery,
@@ -273,13 +276,16 @@ impl ActiveBlock<'_> {
 
     /// The trailers for a commit about this block, as far as they are known before it lands.
     fn record(&self, mark: Mark) -> Record {
-        let (progress, attested) = (self.progress, self.progress.attested.as_ref());
+        let progress = self.progress;
+        let attested = progress.attested.as_ref();
+        let confirmed = match attested {
+            Some(attested) if progress.evidence.is_some() => Some(attested.criteria),
+            _ => None,
+        };
         Record {
             spec: attested.map(|attested| attested.spec),
             reviewed: attested.map(|attested| attested.content),
-            confirmed: attested
-                .filter(|_| progress.evidence.is_some())
-                .map(|attested| attested.criteria),
+            confirmed,
             built_by: Some(progress.builder.clone()),
             reviewed_by: progress.approvals.values().cloned().collect(),
             overrides: progress.overrides.clone(),

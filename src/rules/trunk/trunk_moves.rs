@@ -3,6 +3,8 @@
 //! The trunk is read-only to agents, and git does not say who moved a branch. So a move is accepted
 //! unasked only where it is most unlikely to have been an agent's.
 
+use std::path::Path;
+
 use crate::error::Result;
 use crate::git::{BlobId, Change, CommitId};
 use crate::project::{BlockName, Spec};
@@ -17,11 +19,11 @@ pub trait TrunkMove {
     /// Whether this clone still has the commit that the trunk was at.
     fn is_start_known(&self) -> bool;
     fn is_fast_forward(&self) -> Result<bool>;
-    /// Whether it ends at the trunk's upstream.
+    /// Whether the move ends at the trunk's upstream.
     fn is_to_upstream(&self) -> Result<bool>;
-    /// Whether it holds a commit that an agent was seen to put on the trunk.
+    /// Whether the move holds a commit that an agent was seen to put on the trunk.
     fn is_suspect(&self) -> Result<bool>;
-    /// The blocks that it merges, if it holds nothing else.
+    /// The blocks that the move merges. None if it holds anything else.
     fn only_merges(&self) -> Result<Option<Vec<(BlockName, OutsideMerge)>>>;
 }
 
@@ -34,42 +36,43 @@ pub fn grounds_to_accept(
     let is_worked_on = |progress: &Progress| {
         progress.stage.outside_merge().is_none() && progress.stage.submitted().is_none()
     };
-    let is_undone = |progress: &Progress| {
-        let landed = progress
-            .landing
-            .as_ref()
-            .filter(|landing| landing.outside)
-            .map(|landing| landing.before);
-        progress
-            .stage
-            .outside_merge()
-            .map(|merge| merge.before)
-            .or(landed)
-            == Some(moved.tip())
+    let is_undone = |progress: &Progress| trunk_before_outside_merge(progress) == Some(moved.tip());
+
+    if viewpoint.team.is_some() {
+        return Ok(Some("fetched from the remote"));
+    }
+    if moved.is_suspect()? && !moved.is_to_upstream()? {
+        return Ok(None);
+    }
+    if !state.in_flight.values().any(is_worked_on) || !moved.is_start_known() {
+        return Ok(Some("nothing was in flight"));
+    }
+    if state.in_flight.values().any(is_undone) {
+        return Ok(Some("a merge from outside was undone"));
+    }
+    if !moved.is_fast_forward()? {
+        return Ok(None);
+    }
+    if moved.is_to_upstream()? {
+        return Ok(Some("a fast-forward to the upstream"));
+    }
+
+    let Some(merges) = moved.only_merges()? else {
+        return Ok(None);
     };
-    Ok(if viewpoint.team.is_some() {
-        Some("fetched from the remote")
-    } else if moved.is_suspect()? && !moved.is_to_upstream()? {
-        None
-    } else if !state.in_flight.values().any(is_worked_on) || !moved.is_start_known() {
-        Some("nothing was in flight")
-    } else if state.in_flight.values().any(is_undone) {
-        Some("a merge from outside was undone")
-    } else if !moved.is_fast_forward()? {
-        None
-    } else if moved.is_to_upstream()? {
-        Some("a fast-forward to the upstream")
-    } else {
-        let are_a_persons = |merges: &Vec<(BlockName, OutsideMerge)>| {
-            merges
-                .iter()
-                .all(|(block, merge)| is_a_persons_merge(state, viewpoint, block, merge))
-        };
-        moved
-            .only_merges()?
-            .filter(are_a_persons)
-            .map(|_| "blocks were merged by hand")
-    })
+    let are_by_hand = merges
+        .iter()
+        .all(|(block, merge)| is_a_persons_merge(state, viewpoint, block, merge));
+    Ok(are_by_hand.then_some("blocks were merged by hand"))
+}
+
+/// Where the trunk was before the block was merged from outside. None if it was not merged so.
+fn trunk_before_outside_merge(progress: &Progress) -> Option<CommitId> {
+    if let Some(merge) = progress.stage.outside_merge() {
+        return Some(merge.before);
+    }
+    let landing = progress.landing.as_ref()?;
+    landing.outside.then_some(landing.before)
 }
 
 /// Whether a person could be expected to make this merge.
@@ -97,11 +100,10 @@ pub fn approval(
 ) -> Option<(CommitId, BlobId)> {
     let spec = active.progress.attested.as_ref()?.spec;
     let stands = active.is_approved_in(active.flow.phases()) && spec_when_merged == Some(spec);
-    active
-        .progress
-        .cleared
-        .filter(|_| stands)
-        .map(|cleared| (cleared, spec))
+    if !stands {
+        return None;
+    }
+    Some((active.progress.cleared?, spec))
 }
 
 /// Whether an approval covers a merge that has `added` on top of the approved commit: at most docs
@@ -110,15 +112,13 @@ pub fn approval_covers(active: ActiveBlock<'_>, spec: &Spec, added: &Drift) -> b
     let workflow = active.workflow;
     // A pull request is wrapped before it is submitted, so there nothing at all may follow.
     let may_add_docs = active.progress.stage.submitted().is_none();
+    let is_allowed_doc = |path: &Path| may_add_docs && added.is_doc(workflow, path);
     let is_harmless = |change: &Change| {
-        (may_add_docs && added.is_doc(workflow, &change.path))
-            || workflow.layout.is_bookkeeping(&change.path)
+        is_allowed_doc(&change.path) || workflow.layout.is_bookkeeping(&change.path)
     };
+
     added.changes.iter().all(is_harmless)
         && added.unresolved.is_empty()
-        && added
-            .dropped
-            .iter()
-            .all(|path| may_add_docs && added.is_doc(workflow, path))
+        && added.dropped.iter().all(|path| is_allowed_doc(path))
         && forbidden(workflow.layout, active.block, spec, &added.changes).is_empty()
 }

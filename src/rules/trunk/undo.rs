@@ -13,28 +13,24 @@ pub fn check(view: &View, block: &BlockName) -> Result<()> {
     if view.standings().standing(view.row(block)?) == Standing::Done {
         return Ok(());
     }
-    Err(
-        Error::refused(format!("{block} is not done, so there is nothing to undo")).help(format!(
-            "git tron drop {} --cancel gives it up",
-            view.id_of(block)
-        )),
-    )
+    let message = format!("{block} is not done, so there is nothing to undo");
+    let help = format!("git tron drop {} --cancel gives it up", view.id_of(block));
+    Err(Error::refused(message).help(help))
 }
 
-/// The steps that record it, and what its commit is to say.
+/// The steps that record an undo in the journal, and the entry for the commit that makes it.
 pub fn record(block: &BlockName, by: &str) -> (Steps, OwedEntry) {
     let record = Record {
         overrides: vec![format!("undone by {by}")],
         ..Record::new(Mark::Cancelled, block)
     };
-    (
-        vec![Step::Reverted { by: by.to_owned() }],
-        OwedEntry {
-            subject: String::new(),
-            record,
-            review: None,
-        },
-    )
+    let steps = vec![Step::Reverted { by: by.to_owned() }];
+    let entry = OwedEntry {
+        subject: String::new(),
+        record,
+        review: None,
+    };
+    (steps, entry)
 }
 
 /// What the trunk must pass without the block: the project's own commands, and the tests of the
@@ -52,14 +48,23 @@ pub fn checks(view: &View, block: &BlockName) -> Vec<Check> {
 
 /// The blocks that are done, and that depend on this one, directly or through others.
 pub fn dependents<'v>(view: &'v View, block: &BlockName) -> Vec<&'v Row> {
-    let (register, standings) = (&view.project.register, view.standings());
-    let (mut found, mut seen) = (Vec::from_iter(register.row(block)), HashSet::new());
-    let mut at = 0;
-    while let Some(row) = found.get(at).copied() {
-        found.extend(register.dependents(row).filter(|other| {
-            standings.standing(other) == Standing::Done && seen.insert(&other.block)
-        }));
-        at += 1;
+    let register = &view.project.register;
+    let standings = view.standings();
+
+    // A breadth-first walk, which begins with the block's own row.
+    let mut found = Vec::from_iter(register.row(block));
+    let mut seen = HashSet::new();
+    let mut next = 0;
+    while let Some(row) = found.get(next).copied() {
+        for dependent in register.dependents(row) {
+            if standings.standing(dependent) != Standing::Done {
+                continue;
+            }
+            if seen.insert(&dependent.block) {
+                found.push(dependent);
+            }
+        }
+        next += 1;
     }
     found.into_iter().skip(1).collect()
 }

@@ -13,9 +13,9 @@ use crate::state::{Event, OwedEntry, PipelineEvent, Record, Snapshot, Step, Verd
 pub trait TrunkRecords {
     fn tip(&self) -> CommitId;
     fn history(&self) -> &History;
-    /// Whether every link of the chain that `record`, in `commit`, claims is there.
+    /// Whether the trunk bears out all that `record`, which is in `commit`, claims.
     fn is_whole(&self, commit: CommitId, record: &Record) -> Result<bool>;
-    /// Those of `blocks` that were done before the engine came.
+    /// The blocks among `blocks` that were done before the engine came.
     fn older_than_the_engine(&self, blocks: Vec<BlockName>, look: Look) -> Result<Vec<BlockName>>;
 }
 
@@ -92,6 +92,8 @@ pub fn entries_on_the_trunk(owed: &[OwedEntry], register: &Register, reviews: &s
     owed.iter().take_while(is_there).count()
 }
 
+/// What [`import`] compares: the journal's state, and the trunk after a move that brought the
+/// commits in `came` and took away those in `went`.
 struct Import<'a> {
     state: &'a Snapshot,
     register: Option<&'a Register>,
@@ -105,48 +107,49 @@ struct Import<'a> {
 impl Import<'_> {
     /// Whether the journal has a verdict for the block, and the move has left it standing.
     fn stands(&self, block: &BlockName) -> bool {
+        let Some(verdict) = self.state.verdicts.get(block) else {
+            return false;
+        };
         let history = self.trunk.history();
-        let has_left = |at: CommitId| self.went.contains(&at) || history.is_reverted(at);
-        let is_undone = history.stamps.get(block).is_some_and(|(commit, record)| {
-            let reopened =
+        if let Some((commit, record)) = history.stamps.get(block) {
+            let is_reopened =
                 self.came.contains(commit) && !record.is_done() && !self.owed.contains(block);
-            reopened
+            if is_reopened
                 || record
                     .landing
                     .is_some_and(|landing| history.is_reverted(landing))
-        });
-        !is_undone
-            && self
-                .state
-                .verdicts
-                .get(block)
-                .is_some_and(|verdict| !verdict.at.is_some_and(has_left))
+            {
+                return false;
+            }
+        }
+
+        let has_left = |at: CommitId| self.went.contains(&at) || history.is_reverted(at);
+        !verdict.at.is_some_and(has_left)
     }
 
+    /// The verdicts that the trunk supports and the journal lacks: those of `done` stamps, and
+    /// those of rows that were done before the engine came.
     fn gained(&self, look: Look) -> Result<BTreeMap<BlockName, Verdict>> {
-        let (state, mut gained) = (self.state, BTreeMap::new());
-        for (block, (commit, record)) in self
-            .trunk
-            .history()
-            .stamps
-            .iter()
-            .filter(|(block, _)| !self.stands(block))
-        {
+        let state = self.state;
+        let mut gained = BTreeMap::new();
+        for (block, (commit, record)) in &self.trunk.history().stamps {
+            if self.stands(block) {
+                continue;
+            }
             // An old `done` says nothing of a block that this clone has since begun again.
             let begun_again = (state.in_flight.contains_key(block) || self.owed.contains(block))
                 && !self.came.contains(commit);
             if record.is_done() && !begun_again && self.trunk.is_whole(*commit, record)? {
-                gained.insert(
-                    block.clone(),
-                    Verdict {
-                        at: Some(*commit),
-                        delivery: record.delivery,
-                        usage: state.usage_of(block),
-                        ..Verdict::default()
-                    },
-                );
+                let verdict = Verdict {
+                    at: Some(*commit),
+                    delivery: record.delivery,
+                    usage: state.usage_of(block),
+                    ..Verdict::default()
+                };
+                gained.insert(block.clone(), verdict);
             }
         }
+
         let marked_done = self
             .register
             .into_iter()
@@ -177,11 +180,11 @@ impl Import<'_> {
         if !record.is_done() || !self.stands(&record.block) || is_kept {
             return Ok(false);
         }
-        match self
+
+        let row = self
             .register
-            .and_then(|register| register.row(&record.block))
-            .map(|row| row.status)
-        {
+            .and_then(|register| register.row(&record.block));
+        match row.map(|row| row.status) {
             Some(Status::Doing) => self.trunk.is_whole(self.trunk.tip(), record),
             status => Ok(status == Some(Status::Done)),
         }

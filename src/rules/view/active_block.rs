@@ -1,15 +1,15 @@
 //! A block in flight, read in the light of its flow.
 
-use crate::rules::Steps;
 use crate::error::{Error, Result};
 use crate::git::CommitId;
 use crate::project::paths::PathSet;
 use crate::project::{BlockName, Flow, GateKind, Phase, Spec, Word, Workflow};
+use crate::rules::Steps;
 use crate::state::{Cause, Holder, Pending, Progress, Stage, Step, Wall};
 use crate::text;
 
 /// How many walls of one block the architect may rule on before the operator hears of the next.
-const RULINGS: usize = 8;
+const MAX_ARCHITECT_RULINGS: usize = 8;
 
 /// A block in flight, together with the flow and the limits that it is under.
 ///
@@ -33,9 +33,12 @@ pub enum Due<'a> {
     Judgement(&'a Pending),
     /// The lander.
     Landing,
+    /// The architect, with a ruling on the block's wall.
     Architect,
+    /// The operator, with an answer to the block's wall.
     Operator,
-    /// Whoever is to merge its pull request, or to make the trunk green with it.
+    /// Whoever is to merge the block's pull request, or to make the trunk green with the block in
+    /// it.
     Outside,
 }
 
@@ -79,7 +82,7 @@ impl<'a> ActiveBlock<'a> {
         self.flow.phase(&self.progress.phase)
     }
 
-    /// The phase as people are told it.
+    /// The name of the phase as it is shown to people: `submitted` while a pull request is open.
     pub fn phase_name(&self) -> &'a str {
         if self.progress.stage.submitted().is_some() {
             "submitted"
@@ -100,14 +103,11 @@ impl<'a> ActiveBlock<'a> {
         self.workflow.layout.spec(self.block)
     }
 
-    /// The old tests that its spec or the operator lets it change.
+    /// The old tests that the spec or the operator lets the block change.
     pub fn tests_that_may_change(&self, spec: &Spec) -> Result<PathSet> {
-        [
-            &spec.changes_tests.patterns[..],
-            &self.progress.allowed_tests,
-        ]
-        .concat()
-        .try_into()
+        let mut patterns = spec.changes_tests.patterns.clone();
+        patterns.extend_from_slice(&self.progress.allowed_tests);
+        patterns.try_into()
     }
 
     /// The word that would close the present turn.
@@ -119,6 +119,7 @@ impl<'a> ActiveBlock<'a> {
         }
     }
 
+    /// Who is to act on the block next.
     pub fn due(&self) -> Due<'a> {
         match &self.progress.stage {
             Stage::Working => Due::Turn(self.expected()),
@@ -132,6 +133,7 @@ impl<'a> ActiveBlock<'a> {
         }
     }
 
+    /// Where the block stands now, to compare with later.
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint {
             holder: self.holder().clone(),
@@ -142,18 +144,19 @@ impl<'a> ActiveBlock<'a> {
         }
     }
 
-    /// Whether it counts against `max_parallel`. A wall does not, nor does a block that waits for
-    /// the window.
+    /// Whether the block counts against `max_parallel`. A block at a wall does not, nor does one
+    /// that waits for the window.
     pub fn holds_seat(&self) -> bool {
         matches!(self.due(), Due::Turn(_) | Due::Judgement(_)) && !self.phase().window
     }
 
-    /// Whether a run has anything to do for it without the operator's help.
+    /// Whether a run has anything to do for the block without the operator's help.
     pub fn can_go_on(&self) -> bool {
         !matches!(self.due(), Due::Operator | Due::Outside)
     }
 
-    /// Whether it is at a wall that was the machine's fault. Starting again is the answer to that.
+    /// Whether the block is at a wall because its agent's program or its setup failed. Starting a
+    /// new run is the answer to that.
     pub fn is_worth_another_run(&self) -> bool {
         self.progress
             .stage
@@ -161,7 +164,7 @@ impl<'a> ActiveBlock<'a> {
             .is_some_and(|wall| matches!(wall.cause, Cause::Agent | Cause::Setup))
     }
 
-    /// Whether it is stopped only for the operator's word on its merge.
+    /// Whether the block is stopped only for the operator's permission to merge.
     pub fn awaits_permission(&self) -> bool {
         self.progress
             .stage
@@ -178,28 +181,30 @@ impl<'a> ActiveBlock<'a> {
             Word::Satisfied => phase.builds(),
             _ => word == self.expected() || word == phase.word,
         };
-        let message = format!(
+        if fits {
+            return Ok(());
+        }
+        Err(Error::refused(format!(
             "{} is in {}, where the word is {}, not {word}",
             self.block,
             phase.id,
             self.expected()
-        );
-        if fits {
-            Ok(())
-        } else {
-            Err(Error::refused(message))
-        }
+        )))
     }
 
     /// Whether the attested content has its evidence, and the approval of every verdict among
     /// `phases`.
-    pub(in crate::rules) fn is_approved_in<'p>(&self, phases: impl Iterator<Item = &'p Phase>) -> bool {
+    pub(in crate::rules) fn is_approved_in<'p>(
+        &self,
+        phases: impl Iterator<Item = &'p Phase>,
+    ) -> bool {
         let mut verdicts = phases.filter(|phase| phase.gate().is_none());
         self.progress.evidence.is_some()
             && verdicts.all(|verdict| self.progress.approvals.contains_key(&verdict.id))
     }
 
-    /// The architect gets a wall first, unless it recurs or only the operator could lift it.
+    /// The step that puts the block at a wall. The architect gets a wall first, unless it recurs or
+    /// only the operator could lift it.
     pub(in crate::rules) fn wall(&self, cause: Cause, text: &str) -> Step {
         let text = text::clip(text::printable(text).trim_end(), 16 << 10);
         let wall = Wall {
@@ -222,71 +227,72 @@ impl<'a> ActiveBlock<'a> {
         let ruled = &self.progress.ruled;
         let operator = is_beyond_the_architect
             || ruled.contains(&self.progress.wall_key(&wall))
-            || ruled.len() >= RULINGS;
+            || ruled.len() >= MAX_ARCHITECT_RULINGS;
         Step::Walled(Wall { operator, ..wall })
     }
 
     /// Refuses a claim. The block stays in its phase.
     pub(in crate::rules) fn bounce(&self, reason: String) -> Steps {
         let wall = self.wall_if_out_of_bounces(&reason);
-        [Step::Bounced {
+        let mut steps = vec![Step::Bounced {
             reason,
             reopens: false,
-        }]
-        .into_iter()
-        .chain(wall)
-        .collect()
+        }];
+        steps.extend(wall);
+        steps
     }
 
     /// Refuses evidence, and withdraws the attestation that it was for.
     pub(in crate::rules) fn bounce_and_reopen(&self, reason: String) -> Steps {
         let wall = self.wall_if_out_of_bounces(&reason);
-        [Step::Bounced {
+        let mut steps = vec![Step::Bounced {
             reason,
             reopens: true,
-        }]
-        .into_iter()
-        .chain(wall)
-        .collect()
+        }];
+        steps.extend(wall);
+        steps
     }
 
     /// Sends the block back to its first phase, with nothing attested.
     pub(in crate::rules) fn send_back(&self, reason: String, blame: Blame) -> Steps {
         let costs_cycle = blame == Blame::Worker;
-        let wall = self.wall_if_out_of_cycles(&reason).filter(|_| costs_cycle);
-        [
-            Step::Voided {
-                reason,
-                costs_cycle,
-            },
-            self.enter(self.flow.entry()),
-        ]
-        .into_iter()
-        .chain(wall)
-        .collect()
+        let wall = if costs_cycle {
+            self.wall_if_out_of_cycles(&reason)
+        } else {
+            None
+        };
+
+        let mut steps = vec![Step::Voided {
+            reason,
+            costs_cycle,
+        }];
+        steps.push(self.enter(self.flow.entry()));
+        steps.extend(wall);
+        steps
     }
 
-    /// Git merges no commit twice, so what the trunk has had and lost must be made again on top of
-    /// it.
+    /// Sends the block back to be rebuilt on the commit `trunk`. Git merges no commit twice, so
+    /// what the trunk has had and lost must be made again on top of it.
     pub(in crate::rules) fn rebuild_on(&self, trunk: CommitId, why: &str) -> Steps {
         let reason = format!(
             "{why}; merge the trunk in, and make again whatever of the block's work that takes away"
         );
-        [
-            vec![Step::Outdated { trunk }],
-            self.send_back(reason, Blame::Nobody),
-        ]
-        .concat()
+        let mut steps = vec![Step::Outdated { trunk }];
+        steps.extend(self.send_back(reason, Blame::Nobody));
+        steps
     }
 
-    /// `because`, and then the next phase.
+    /// The step `because`, followed by entering the next phase if there is one.
     pub(in crate::rules) fn advance(&self, because: Step) -> Steps {
-        [because]
-            .into_iter()
-            .chain(self.flow.after(self.phase()).map(|next| self.enter(next)))
-            .collect()
+        let mut steps = vec![because];
+        if let Some(next) = self.flow.after(self.phase()) {
+            steps.push(self.enter(next));
+        }
+        steps
     }
 
+    /// The step that enters `phase`. With `auto_merge`, a phase that only lands the merge goes
+    /// straight to the lander's queue.
     pub(in crate::rules) fn enter(&self, phase: &Phase) -> Step {
         let queued = phase.gate() == Some(GateKind::Merged)
             && phase.land
@@ -297,11 +303,13 @@ impl<'a> ActiveBlock<'a> {
         }
     }
 
+    /// A wall, if the block has used up its `review_cycles`.
     pub(in crate::rules) fn wall_if_out_of_cycles(&self, reason: &str) -> Option<Step> {
         let is_past_limit = self.progress.review_cycles >= self.workflow.limits.review_cycles.get();
         is_past_limit.then(|| self.wall(Cause::ReviewCycles, reason))
     }
 
+    /// A wall, if the block has used up its `gate_fails`.
     fn wall_if_out_of_bounces(&self, reason: &str) -> Option<Step> {
         let is_past_limit = self.progress.gate_fails >= self.workflow.limits.gate_fails.get();
         is_past_limit.then(|| self.wall(Cause::GateFails, reason))

@@ -34,7 +34,7 @@ impl Caller {
         matches!(self, Self::Agent { .. })
     }
 
-    /// Refuses an agent a verb of the operator's.
+    /// Refuses if the caller is an agent, since only the operator may use `verb`.
     pub fn check_operator(&self, verb: &str) -> Result<()> {
         if !self.is_agent() {
             return Ok(());
@@ -45,19 +45,20 @@ impl Caller {
         .help("close your turn with a reply, or raise a question"))
     }
 
-    /// Refuses an agent the verbs of another role, or of another block.
+    /// Refuses an agent whose role is not `needed`, or whose seat is on another block than
+    /// `target`.
     pub fn check_role(&self, needed: Role, target: &BlockName) -> Result<()> {
         match self {
-            Self::Agent { role, .. } if *role != needed => Err(Error::refused(format!(
-                "that is for the {needed} to say, not the {role}"
-            ))
-            .help("keep to your role's verbs")),
+            Self::Agent { role, .. } if *role != needed => {
+                let message = format!("that is for the {needed} to say, not the {role}");
+                Err(Error::refused(message).help("keep to your role's verbs"))
+            }
             Self::Agent {
                 block: Some(block), ..
-            } if block != target => Err(Error::refused(format!(
-                "your seat is on {block}, not on {target}"
-            ))
-            .help("keep to your own block")),
+            } if block != target => {
+                let message = format!("your seat is on {block}, not on {target}");
+                Err(Error::refused(message).help("keep to your own block"))
+            }
             _ => Ok(()),
         }
     }
@@ -72,12 +73,14 @@ pub struct Viewpoint {
     pub caller: Caller,
     /// The trunk's name.
     pub trunk: String,
-    /// The remote that coordinates a team, and this clone's id among its clones.
+    /// The remote that coordinates a team, and this clone's id among its clones. None outside a
+    /// team.
     pub team: Option<(String, String)>,
     pub live_runs: BTreeSet<RunId>,
 }
 
 impl Viewpoint {
+    /// The name of the team's remote. None outside a team.
     pub fn remote(&self) -> Option<&str> {
         self.team.as_ref().map(|(remote, _)| remote.as_str())
     }
@@ -97,7 +100,8 @@ impl Viewpoint {
         self.is_live_run(holder) && !self.is_this_run(holder)
     }
 
-    /// Whether a block with this holder is there for the taking. One that a person holds never is.
+    /// Whether a block with this holder may be taken: nobody holds it, or its run has died. A block
+    /// that a person holds never may.
     pub fn is_vacant(&self, holder: &Holder) -> bool {
         match holder {
             Holder::Nobody => true,

@@ -3,26 +3,30 @@
 use crate::error::{Error, Kind, Result};
 use crate::git::CommitId;
 use crate::next_action::{BlockAction, NextAction};
-use crate::project::BranchPrefix;
-use crate::project::{BlockName, Project, Row, Via};
-use crate::rules::{
-    ActiveBlock, Caller, Checkpoint, Decision, Due, Facts, Input, Standing, Standings, Steps,
-    Viewpoint, decide,
-};
+use crate::project::{BlockName, BranchPrefix, Project, Row, Via};
+mod active_block;
+mod caller;
+mod next;
+mod standings;
+
+pub(super) use self::active_block::Blame;
+pub use self::active_block::{ActiveBlock, Checkpoint, Due};
+pub use self::caller::{Caller, Viewpoint};
+pub use self::standings::{Standing, Standings};
 use crate::state::{Holder, Snapshot};
 use crate::text;
 
 /// All that the rules know without asking: the scaffold, the journal's state, and who is looking.
 ///
-/// It is a plain value, and goes stale as soon as another command writes. So facts that are slow to
-/// gather are gathered against one view, with no lock, and the decision is made again on a fresh
-/// one, under the lock.
+/// A view is a plain value, and goes stale as soon as another command writes. So facts that are
+/// slow to gather are gathered against one view, with no lock, and the decision is made again on a
+/// fresh one, under the lock.
 #[derive(Clone)]
 pub struct View {
     /// The scaffold, from the trunk's last accepted commit.
     pub project: Project,
     pub state: Snapshot,
-    /// Where the trunk is instead, after a move that has not been accepted.
+    /// Where the trunk really is, if it has made a move that has not been accepted.
     pub moved: Option<CommitId>,
     pub viewpoint: Viewpoint,
 }
@@ -34,24 +38,27 @@ impl View {
 
     /// The row that someone means by an id or a name.
     pub fn find(&self, name: &str) -> Result<&Row> {
-        self.project
-            .find(name)
-            .map_err(|error| match self.viewpoint.remote() {
-                Some(remote) => error.help(format!(
-                    "git tron status lists the blocks; a new one counts once it is pushed to \
-                     `{remote}`"
-                )),
-                None => error,
-            })
+        let found = self.project.find(name);
+        let Some(remote) = self.viewpoint.remote() else {
+            return found;
+        };
+        found.map_err(|error| {
+            error.help(format!(
+                "git tron status lists the blocks; a new one counts once it is pushed to \
+                 `{remote}`"
+            ))
+        })
     }
 
+    /// The block's row in the register, or an error that says there is none.
     pub fn row(&self, block: &BlockName) -> Result<&Row> {
-        self.project
-            .register
-            .row(block)
-            .map_or_else(|| self.project.find(block.as_str()), Ok)
+        match self.project.register.row(block) {
+            Some(row) => Ok(row),
+            None => self.project.find(block.as_str()),
+        }
     }
 
+    /// The id of the block's row, or the block's name if it has no row.
     pub fn id_of<'a>(&'a self, block: &'a BlockName) -> &'a str {
         self.project
             .register
@@ -59,29 +66,17 @@ impl View {
             .map_or(block.as_str(), |row| &row.id)
     }
 
-    /// The branch that a block is on, or would be.
+    /// The branch that a block is on, was built on, or would be given.
     pub fn branch(&self, block: &BlockName) -> String {
-        let built_on = self
-            .state
-            .verdicts
-            .get(block)
-            .map(|verdict| &verdict.branch);
-        let built_on = built_on.filter(|_| {
-            self.state
-                .verdicts
-                .get(block)
-                .is_some_and(|verdict| verdict.at.is_some())
-        });
-        let branch = self
-            .state
-            .in_flight
-            .get(block)
-            .map(|progress| &progress.branch)
-            .or(built_on);
-        branch.map_or_else(
-            || self.branch_prefix().branch(block),
-            |branch| branch.name(block),
-        )
+        if let Some(progress) = self.state.in_flight.get(block) {
+            return progress.branch.name(block);
+        }
+        if let Some(verdict) = self.state.verdicts.get(block)
+            && verdict.at.is_some()
+        {
+            return verdict.branch.name(block);
+        }
+        self.branch_prefix().branch(block)
     }
 
     pub fn branch_prefix(&self) -> &BranchPrefix {
@@ -119,7 +114,8 @@ impl View {
         })
     }
 
-    /// Whether the block is on hold, or cancelled. One that was in flight then stays where it is.
+    /// Whether the block is on hold, or cancelled. A block that was in flight when it was set aside
+    /// stays where it is.
     pub fn is_set_aside(&self, block: &BlockName) -> bool {
         self.project
             .register
@@ -127,6 +123,7 @@ impl View {
             .is_some_and(|row| self.standings().standing(row).is_set_aside())
     }
 
+    /// Refuses a block that is on hold or cancelled.
     pub(in crate::rules) fn check_not_set_aside(&self, block: &BlockName) -> Result<()> {
         if self.is_set_aside(block) {
             Err(self.why_not_in_flight(block))
@@ -135,6 +132,7 @@ impl View {
         }
     }
 
+    /// Every block in flight, in the order of their names.
     pub fn active_blocks(&self) -> impl Iterator<Item = ActiveBlock<'_>> {
         self.state
             .in_flight
@@ -148,14 +146,14 @@ impl View {
         Some(ActiveBlock::new(block, progress, &self.project.workflow))
     }
 
-    /// The block, or why it is not in flight.
+    /// The block if it is in flight, and otherwise an error that says why it is not.
     pub fn active(&self, block: &BlockName) -> Result<ActiveBlock<'_>> {
         self.in_flight(block)
             .ok_or_else(|| self.why_not_in_flight(block))
     }
 
-    /// The block, unless it was taken from this run or, in a team, belongs to another clone. What a
-    /// person built, any teammate may review.
+    /// The block, if the caller holds it. Refuses a block that was taken from this run or, in a
+    /// team, belongs to another clone. What a person built, any teammate may review.
     pub fn held(&self, block: &BlockName) -> Result<ActiveBlock<'_>> {
         let active = self.active(block)?;
         let holder = active.holder();
@@ -168,12 +166,10 @@ impl View {
         if is_ours {
             return Ok(active);
         }
-        Err(
-            Error::refused(format!("{block} is held by someone else")).help(format!(
-                "to take it over: git tron retry {}",
-                self.id_of(block)
-            )),
-        )
+
+        let id = self.id_of(block);
+        let help = format!("to take it over: git tron retry {id}");
+        Err(Error::refused(format!("{block} is held by someone else")).help(help))
     }
 
     /// Whether another process's run in this clone has the block, and may have an agent on it.
@@ -202,20 +198,22 @@ impl View {
         self.check_not_set_aside(block)?;
         let active = self.held(block)?;
         let stage = &active.progress.stage;
-        let error = match (active.due(), stage.red_trunk(), stage.wall()) {
-            (_, Some(red), _) => {
-                Error::operator(format!("{block} left the trunk red: {}", red.reason))
-            }
-            (Due::Outside, ..) => Error::refused(format!(
+        let error = if let Some(red) = stage.red_trunk() {
+            Error::operator(format!("{block} left the trunk red: {}", red.reason))
+        } else if active.due() == Due::Outside {
+            Error::refused(format!(
                 "{block} is out of the engine's hands until its merge is seen"
-            )),
-            (_, _, Some(wall)) => Error::operator(format!("{block} is at a wall, {wall}")),
-            _ => return Ok(active),
+            ))
+        } else if let Some(wall) = stage.wall() {
+            Error::operator(format!("{block} is at a wall, {wall}"))
+        } else {
+            return Ok(active);
         };
         Err(error.suggest(self.next_for(block)))
     }
 
-    /// The block, unless it has moved on from `checkpoint`, or changed hands.
+    /// The block, if it still stands at `checkpoint`. Refuses a block that has moved on or changed
+    /// hands.
     pub fn still_at(&self, block: &BlockName, checkpoint: &Checkpoint) -> Result<ActiveBlock<'_>> {
         self.check_steady()?;
         self.check_not_set_aside(block)?;
@@ -228,16 +226,8 @@ impl View {
         Err(self.overtaken(block))
     }
 
-    /// The steps that `input` leads to, given all the facts that it needs. If it needs more after
-    /// all, the state is not the one that they were gathered for.
-    pub fn steps(&self, block: &BlockName, input: Input<'_>, facts: &Facts) -> Result<Steps> {
-        match decide(self, block, input, facts)? {
-            Decision::Record(steps) => Ok(steps),
-            Decision::Need(_) => Err(self.overtaken(block)),
-        }
-    }
-
-    fn overtaken(&self, block: &BlockName) -> Error {
+    /// The refusal for work whose block was changed by another command in the meantime.
+    pub(in crate::rules) fn overtaken(&self, block: &BlockName) -> Error {
         Error::refused(format!("another command moved {block} on meanwhile"))
             .suggest(self.next_for(block))
     }
@@ -247,18 +237,17 @@ impl View {
         let Some(moved) = self.moved else {
             return Ok(());
         };
-        let (trunk, from, to) = (
-            self.viewpoint.trunk.clone(),
-            self.project.commit.short(),
-            moved.short(),
-        );
+        let trunk = self.viewpoint.trunk.clone();
+        let from = self.project.commit.short();
+        let to = moved.short();
         let message = format!(
             "{trunk} moved from {from} to {to} while blocks were in flight, and not by the engine"
         );
         Err(Error::operator(message).suggest(NextAction::ExamineMove { trunk, from }))
     }
 
-    /// While the trunk is red from outside, only blocks that are named explicitly run.
+    /// Refuses while a merge from outside has left the trunk red. Then only blocks that are named
+    /// explicitly may run.
     pub fn check_unhalted(&self) -> Result<()> {
         let Some((block, red)) = self.state.halt() else {
             return Ok(());
@@ -270,7 +259,7 @@ impl View {
         .suggest(NextAction::MendTrunk))
     }
 
-    /// Landing by pull request has nowhere to push without a remote.
+    /// Refuses a project that lands by pull request, in a clone that has no remote to push to.
     pub fn check_can_land(&self) -> Result<()> {
         if self.project.workflow.landing.via == Via::Merge || self.viewpoint.team.is_some() {
             return Ok(());
@@ -282,18 +271,19 @@ impl View {
     }
 
     /// The dependencies that keep a block in the window from landing. They were added, or undone,
-    /// after it began.
+    /// after the block began.
     pub fn unmet_dependencies(&self, active: ActiveBlock<'_>) -> Vec<&Row> {
         let is_to_land = active.phase().window && active.progress.landing.is_none();
-        let row = self
-            .project
-            .register
-            .row(active.block)
-            .filter(|_| is_to_land);
-        row.map(|row| self.standings().waiting_on(row).collect())
-            .unwrap_or_default()
+        if !is_to_land {
+            return Vec::new();
+        }
+        let Some(row) = self.project.register.row(active.block) else {
+            return Vec::new();
+        };
+        self.standings().waiting_on(row).collect()
     }
 
+    /// Refuses to land a block that has unmet dependencies.
     pub(in crate::rules) fn check_dependencies(&self, active: ActiveBlock<'_>) -> Result<()> {
         let unmet: Vec<&str> = self
             .unmet_dependencies(active)
@@ -314,10 +304,12 @@ impl View {
     /// Refuses to begin a block that is not `todo`, that waits on another, or whose file is not
     /// sound.
     pub(in crate::rules) fn check_ready(&self, block: &BlockName) -> Result<()> {
-        let (standings, row) = (self.standings(), self.row(block)?);
+        let standings = self.standings();
+        let row = self.row(block)?;
         if standings.standing(row) != Standing::Todo {
             return Err(self.why_not_in_flight(block));
         }
+
         let waiting: Vec<&str> = standings
             .waiting_on(row)
             .map(|need| need.id.as_str())
@@ -328,12 +320,17 @@ impl View {
                     .suggest(NextAction::FindNextBlock),
             );
         }
-        self.project.spec(block).map(drop).map_err(|error| Error {
-            kind: Kind::Refused,
-            ..error
-        })
+
+        match self.project.spec(block) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(Error {
+                kind: Kind::Refused,
+                ..error
+            }),
+        }
     }
 
+    /// A refusal that says where the block stands instead, and what to do next.
     pub(in crate::rules) fn why_not_in_flight(&self, block: &BlockName) -> Error {
         let why = match self.row(block).map(|row| self.standings().standing(row)) {
             Err(unknown) => return unknown,

@@ -1,20 +1,19 @@
 //! Chooses what someone should do next.
 
-use crate::rules::{ActiveBlock, Due, Standing, View};
 use crate::next_action::{BlockAction, ClaimWord, NextAction, Preparation};
-use crate::project::{BlockName, Word};
+use crate::project::{BlockName, Row, Word};
+use crate::rules::{ActiveBlock, Due, Standing, Standings, View};
 use crate::state::{Cause, Holder, Proof, Stage};
 
 impl View {
     /// The next step for the pipeline as a whole: what is stuck comes first, then what is under
     /// way, then what is new.
     pub fn next(&self) -> NextAction {
-        if let Some(action) = self
+        let obstacle = self
             .check_steady()
-            .and_then(|()| self.check_unhalted())
             .err()
-            .and_then(|stop| stop.next)
-        {
+            .or_else(|| self.check_unhalted().err());
+        if let Some(action) = obstacle.and_then(|error| error.next) {
             return *action;
         }
         let under_way = || {
@@ -24,7 +23,7 @@ impl View {
         let is_running = |active: &ActiveBlock<'_>| self.viewpoint.is_another_run(active.holder());
         let walled = under_way().find(|active| active.due() == Due::Operator);
         let idle =
-            || under_way().find(|active| !is_running(active) && !self.is_a_teammates(active));
+            || under_way().find(|active| !is_running(active) && !self.is_held_by_teammate(active));
         let standings = self.standings();
         if let Some(active) = walled.or_else(idle) {
             self.next_for(active.block)
@@ -37,15 +36,7 @@ impl View {
         } else if standings.unblocked().next().is_some() {
             NextAction::Lint
         } else {
-            let stuck = standings
-                .rows(Standing::Unproven)
-                .chain(standings.rows(Standing::Elsewhere));
-            let awaited = standings
-                .rows(Standing::Todo)
-                .flat_map(|row| standings.waiting_on(row));
-            let stuck = stuck
-                .chain(awaited.filter(|need| standings.standing(need).is_set_aside()))
-                .next();
+            let stuck = first_stuck_row(&standings);
             stuck.map_or(NextAction::AddBlock, |row| self.next_for(&row.block))
         }
     }
@@ -57,30 +48,13 @@ impl View {
             return BlockAction::BringBack.on(id);
         }
         if let Some(active) = self.in_flight(block) {
-            if self.is_a_teammates(&active) {
-                return BlockAction::WaitForTeammate {
-                    builder: active.progress.builder.clone(),
-                }
-                .on(id);
-            }
-            let first = self
-                .unmet_dependencies(active)
-                .into_iter()
-                .find(|_| active.can_go_on());
-            if first.is_none()
-                && active.can_go_on()
-                && self.viewpoint.is_another_run(active.holder())
-            {
-                return NextAction::FollowRun;
-            }
-            return first.map_or_else(
-                || in_flight(id, &active),
-                |need| BlockAction::FinishFirst.on(&need.id),
-            );
+            return self.next_in_flight(id, active);
         }
-        let (standings, Some(row)) = (self.standings(), self.project.register.row(block)) else {
+        let Some(row) = self.project.register.row(block) else {
             return NextAction::FindNextBlock;
         };
+
+        let standings = self.standings();
         match standings.standing(row) {
             Standing::Todo => match standings.waiting_on(row).next() {
                 Some(need) if standings.standing(need).is_set_aside() => {
@@ -98,8 +72,25 @@ impl View {
         }
     }
 
+    /// The next step for a block in flight, whose row has the id `id`.
+    fn next_in_flight(&self, id: &str, active: ActiveBlock<'_>) -> NextAction {
+        if self.is_held_by_teammate(&active) {
+            let builder = active.progress.builder.clone();
+            return BlockAction::WaitForTeammate { builder }.on(id);
+        }
+        if active.can_go_on() {
+            if let Some(need) = self.unmet_dependencies(active).first() {
+                return BlockAction::FinishFirst.on(&need.id);
+            }
+            if self.viewpoint.is_another_run(active.holder()) {
+                return NextAction::FollowRun;
+            }
+        }
+        next_at_stage(id, &active)
+    }
+
     /// Whether the block's next step can be taken only in another clone.
-    fn is_a_teammates(&self, active: &ActiveBlock<'_>) -> bool {
+    fn is_held_by_teammate(&self, active: &ActiveBlock<'_>) -> bool {
         let holder = active.holder();
         let is_anyones = match active.due() {
             Due::Operator | Due::Outside => true,
@@ -110,7 +101,24 @@ impl View {
     }
 }
 
-fn in_flight(id: &str, active: &ActiveBlock<'_>) -> NextAction {
+/// The first row that only the operator can move on: an unproven one, one that is under way
+/// elsewhere, or a dependency that is set aside.
+fn first_stuck_row<'a>(standings: &Standings<'a>) -> Option<&'a Row> {
+    let awaited_and_set_aside = standings
+        .rows(Standing::Todo)
+        .flat_map(|row| standings.waiting_on(row))
+        .filter(|need| standings.standing(need).is_set_aside());
+    standings
+        .rows(Standing::Unproven)
+        .chain(standings.rows(Standing::Elsewhere))
+        .chain(awaited_and_set_aside)
+        .next()
+}
+
+/// The next step for a block in flight that waits for no other block, run or clone.
+fn next_at_stage(id: &str, active: &ActiveBlock<'_>) -> NextAction {
+    let proof = active.progress.proof.as_ref();
+    let needs_permission = proof.is_some_and(Proof::needs_permission_to_change_tests);
     match (&active.progress.stage, active.holder()) {
         (Stage::MergedOutside { red: Some(_), .. }, _) => NextAction::MendTrunk,
         (Stage::MergedOutside { .. }, _) => NextAction::TestOutsideMerge,
@@ -119,12 +127,7 @@ fn in_flight(id: &str, active: &ActiveBlock<'_>) -> NextAction {
             branch: active.workflow.landing.branch_prefix.branch(active.block),
         },
         (Stage::Walled { wall, .. }, _)
-            if matches!(wall.cause, Cause::Question | Cause::GateFails)
-                && active
-                    .progress
-                    .proof
-                    .as_ref()
-                    .is_some_and(Proof::needs_leave) =>
+            if matches!(wall.cause, Cause::Question | Cause::GateFails) && needs_permission =>
         {
             BlockAction::AllowTests.on(id)
         }
@@ -135,6 +138,7 @@ fn in_flight(id: &str, active: &ActiveBlock<'_>) -> NextAction {
     }
 }
 
+/// What the operator should do about a wall with this cause.
 fn past_a_wall(cause: Cause) -> BlockAction {
     match cause {
         Cause::Permission => BlockAction::AllowMerge,
@@ -146,13 +150,17 @@ fn past_a_wall(cause: Cause) -> BlockAction {
     }
 }
 
+/// What a person who drives the block should do next: usually a claim, and what must come before
+/// it.
 fn by_hand(active: &ActiveBlock<'_>) -> BlockAction {
-    let (progress, word) = (active.progress, active.expected());
+    let progress = active.progress;
+    let word = active.expected();
     if progress.branch.is_borrowed() && progress.conflict.is_none() {
         return BlockAction::Finish {
             is_built: word != Word::Done,
         };
     }
+
     let after = match word {
         _ if progress.conflict.is_some() => Preparation::ResolveConflicts,
         Word::Confirmed => return BlockAction::Confirm,

@@ -14,7 +14,7 @@ use crate::state::Snapshot;
 pub enum Standing {
     Todo,
     Doing,
-    /// The register says `doing`, and this journal does not hold it.
+    /// The register says `doing`, and this journal does not hold the block.
     #[serde(rename = "doing")]
     #[strum(to_string = "doing")]
     Elsewhere,
@@ -26,7 +26,7 @@ pub enum Standing {
 }
 
 impl Standing {
-    /// Whether the operator has said that it is not to be built now.
+    /// Whether the operator has said that the block is not to be built now.
     pub fn is_set_aside(self) -> bool {
         matches!(self, Self::Hold | Self::Cancelled)
     }
@@ -53,6 +53,7 @@ impl<'a> Standings<'a> {
         }
     }
 
+    /// Where a row stands. A stamp that the register is still to get counts as if it were made.
     pub fn standing(&self, row: &Row) -> Standing {
         match self.owed.get(&row.block).unwrap_or(&row.status) {
             Status::Hold => Standing::Hold,
@@ -65,6 +66,7 @@ impl<'a> Standings<'a> {
         }
     }
 
+    /// The rows that have this standing, in the register's order.
     pub fn rows(&self, standing: Standing) -> impl Iterator<Item = &'a Row> {
         self.register
             .rows()
@@ -86,8 +88,8 @@ impl<'a> Standings<'a> {
             .filter(|other| matches!(self.standing(other), Standing::Todo | Standing::Doing))
     }
 
-    /// The `todo` rows whose dependencies are done, in the register's order. One is ready if its
-    /// file is sound too.
+    /// The `todo` rows whose dependencies are done, in the register's order. Such a row is ready if
+    /// its file is sound too.
     pub fn unblocked(&self) -> impl Iterator<Item = &'a Row> {
         self.rows(Standing::Todo)
             .filter(|row| self.waiting_on(row).next().is_none())

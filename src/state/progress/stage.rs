@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{OutsideMerge, Pending, RedTrunk, Wall};
 use crate::git::CommitId;
+use crate::state::{OutsideMerge, Pending, RedTrunk, Wall};
 
 /// What a block is waiting for, within its phase.
 ///
