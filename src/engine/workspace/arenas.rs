@@ -7,13 +7,13 @@ use super::{Branches, Places, Pool, Preparer, ReadyMark, Salvage};
 use crate::engine::Notices;
 use crate::engine::team::RemoteBranches;
 use crate::error::{Error, Result};
-use crate::git::{CommitId, Ignored, Moved, Repo, Worktree};
+use crate::git::{CommitId, Ignored, Lock, Moved, Repo, Worktree};
 use crate::project::BlockName;
 use crate::rules::{ActiveBlock, Standing, View};
 use crate::{files, text};
 
-/// Has a folder for each block whose retirement is under way. Once the arena is gone, only that
-/// tells a successor that there is more to do.
+/// A folder among this clone's own files, with an entry for each block whose retirement is under
+/// way. Once the arena is gone, only that entry tells a later command that there is more to do.
 const RETIRING: &str = "retiring";
 
 /// The worktrees that blocks are built in, one for each block in flight.
@@ -32,72 +32,79 @@ pub struct Arenas {
 }
 
 impl Arenas {
-    /// The block's arena, ready for work.
+    /// Gives the block's arena, ready for work: it is made if it is missing, has the block's
+    /// dependencies, and has been prepared.
     pub fn open(&self, view: &View, active: ActiveBlock<'_>) -> Result<Worktree> {
-        let (block, path, trunk) = (
-            active.block,
-            self.places.arena(active.block),
-            view.project.commit,
-        );
+        let block = active.block;
+        let path = self.places.arena(block);
         let lock = self.branches.lock_arena(block)?;
         if active.progress.branch.is_borrowed() && !view.viewpoint.is_this_run(active.holder()) {
-            let branch = active.branch();
-            let elsewhere = || {
-                Error::refused(format!(
-                    "{block} is built on {branch}, which is not checked out"
-                ))
-                .help(format!("git switch {}", text::shell_word(&branch)))
-            };
-            let checkout = self.repo.checkout_of(&branch)?.ok_or_else(elsewhere)?;
-            return self
-                .branches
-                .take_in_dependencies(view, active, &checkout, &lock)
-                .map(|()| checkout);
+            return self.open_borrowed(view, active, &lock);
         }
+
         let arena = match self.places.existing_arena(view, block)? {
-            Some(arena) if self.repo.branch_of(&arena).is_none() => arena,
-            Some(arena) => self.branches.restore(active, trunk).map(|_| arena)?,
+            Some(arena) => {
+                if self.repo.branch_of(&arena).is_some() {
+                    self.branches.restore(active, view.project.commit)?;
+                }
+                arena
+            }
             None => self.create(view, active, &path)?,
         };
+        let branch = view.branch(block);
         let is_ready = ReadyMark::of(&arena).exists();
+        let is_in_place = arena.path == path;
+
         // A spare comes detached, at the commit that the branch is at or is to start from.
         if !is_ready && self.repo.branch_of(&arena).is_none() {
-            self.branches
-                .swap(&view.branch(block), None, arena.head())?;
-            arena.attach(&view.branch(block))?;
+            self.branches.swap(&branch, None, arena.head())?;
+            arena.attach(&branch)?;
         }
+
+        let is_the_engines = is_in_place || is_ready;
         if view.viewpoint.caller.run().is_some() {
-            if arena.path != path && !is_ready {
-                let (branch, place) = (view.branch(block), arena.path.display());
+            if !is_the_engines {
+                let place = arena.path.display();
                 return Err(Error::setup(format!(
-                    "{branch} is checked out in {place}, where no agent is let in; switch to another branch there"
+                    "{branch} is checked out in {place}, where no agent is let in; \
+                 switch to another branch there"
                 )));
             }
             self.branches.follow_landing(active, &lock)?;
         }
-        if arena.path == path || is_ready {
+        if is_the_engines {
             self.branches
                 .take_in_dependencies(view, active, &arena, &lock)?;
         }
-        if arena.path == path && !is_ready {
+        if is_in_place && !is_ready {
             self.prepare(&arena, active)?;
         }
         Ok(arena)
     }
 
+    /// Gives the checkout of a person's own branch, which serves the block in place of an arena.
+    /// Fails if that branch is not checked out.
+    fn open_borrowed(&self, view: &View, active: ActiveBlock<'_>, lock: &Lock) -> Result<Worktree> {
+        let branch = active.branch();
+        let Some(checkout) = self.repo.checkout_of(&branch)? else {
+            let block = active.block;
+            return Err(Error::refused(format!(
+                "{block} is built on {branch}, which is not checked out"
+            ))
+            .help(format!("git switch {}", text::shell_word(&branch))));
+        };
+        self.branches
+            .take_in_dependencies(view, active, &checkout, lock)?;
+        Ok(checkout)
+    }
+
     /// Pins a checkout of the block's attested commit for a person to review in, and gives its
     /// folder.
     pub fn open_review(&self, view: &View, active: ActiveBlock<'_>) -> Result<PathBuf> {
-        let (path, commit) = (
-            self.places.review(active.block),
-            active.progress.cleared.unwrap_or(view.project.commit),
-        );
-        if self
-            .repo
-            .worktree_at(&path)
-            .and_then(|checkout| checkout.head())
-            != Some(commit)
-        {
+        let path = self.places.review(active.block);
+        let commit = active.progress.cleared.unwrap_or(view.project.commit);
+        let existing = self.repo.worktree_at(&path);
+        if existing.and_then(|checkout| checkout.head()) != Some(commit) {
             self.close_review(view, active.block)?;
             let checkout = self.repo.add_worktree(&path, None, commit)?;
             self.preparer
@@ -106,46 +113,50 @@ impl Arenas {
         Ok(path)
     }
 
+    /// Removes the block's review checkout, after saving any work that only it holds.
     pub fn close_review(&self, view: &View, block: &BlockName) -> Result<()> {
         self.remove(view, block, &self.places.review(block))
     }
 
+    /// Whether the block has a worktree that needs no more preparing. One outside the arena's place
+    /// counts as ready, since the engine does not prepare those.
     pub fn is_ready(&self, view: &View, block: &BlockName) -> Result<bool> {
-        let is_ready = |arena: Worktree| {
-            arena.path != self.places.arena(block) || ReadyMark::of(&arena).exists()
+        let Some(arena) = self.places.existing_arena(view, block)? else {
+            return Ok(false);
         };
-        Ok(self
-            .places
-            .existing_arena(view, block)?
-            .is_some_and(is_ready))
+        Ok(arena.path != self.places.arena(block) || ReadyMark::of(&arena).exists())
     }
 
     /// Removes the lock files of git commands that were killed in the arena. Nothing may be running
     /// there.
     pub fn clear_stale_locks(&self, view: &View, block: &BlockName) -> Result<()> {
-        let arena = self.repo.worktree_at(&self.places.arena(block));
-        arena.map_or(Ok(()), |arena| {
-            arena.clear_locks(&self.repo.common_dir, &view.branch(block))
-        })
+        match self.repo.worktree_at(&self.places.arena(block)) {
+            Some(arena) => arena.clear_locks(&self.repo.common_dir, &view.branch(block)),
+            None => Ok(()),
+        }
     }
 
-    /// Makes the local branch what the block's last holder pushed, keeping whatever else it had.
+    /// Brings the local branch up to what the block's last holder pushed. A local branch that has
+    /// diverged is kept under `orphan/`, and replaced.
     pub fn take_pushed_work(&self, view: &View, block: &BlockName) -> Result<()> {
-        let (repo, branch) = (&self.repo, view.branch(block));
-        let Some(pushed) = self
-            .remote_branches
-            .tip(block)?
-            .filter(|_| !is_borrowed(view, block) || view.viewpoint.caller.run().is_some())
-        else {
+        let Some(pushed) = self.remote_branches.tip(block)? else {
             return Ok(());
         };
-        if let Some(local) = repo.branch_tip(&branch)? {
-            let catch_up =
-                || repo.fast_forward(&branch, local, pushed, &self.branches.lock_arena(block)?);
-            if repo.contains(local, pushed)?
-                || (repo.contains(pushed, local)? && catch_up()? == Moved::Yes)
-            {
+        if is_borrowed(view, block) && view.viewpoint.caller.run().is_none() {
+            return Ok(());
+        }
+
+        let branch = view.branch(block);
+        if let Some(local) = self.repo.branch_tip(&branch)? {
+            if self.repo.contains(local, pushed)? {
                 return Ok(());
+            }
+            if self.repo.contains(pushed, local)? {
+                let lock = self.branches.lock_arena(block)?;
+                let moved = self.repo.fast_forward(&branch, local, pushed, &lock)?;
+                if moved == Moved::Yes {
+                    return Ok(());
+                }
             }
             self.notices.warn(format!(
                 "{branch} here has gone another way than the team's, which takes its place"
@@ -153,22 +164,21 @@ impl Arenas {
             self.close(view, block)?;
             self.salvage.orphan_branch(view, block, local)?;
         }
-        self.branches.swap(&view.branch(block), None, Some(pushed))
+        self.branches.swap(&branch, None, Some(pushed))
     }
 
     /// Removes the arena and the branch of a block that is given up or begun again, and keeps what
     /// they held.
     pub fn set_aside(&self, view: &View, block: &BlockName) -> Result<()> {
         if is_borrowed(view, block) {
-            return self
-                .close_review(view, block)
-                .and_then(|()| self.remote_branches.discard(block));
+            self.close_review(view, block)?;
+            return self.remote_branches.discard(block);
         }
-        let (branch, own) = (view.branch(block), self.own_arena(view, block)?);
-        if let Some(other) = self
-            .repo
-            .checkout_of(&branch)?
-            .filter(|other| Some(other) != own.as_ref())
+
+        let branch = view.branch(block);
+        let own = self.own_arena(view, block)?;
+        if let Some(other) = self.repo.checkout_of(&branch)?
+            && Some(&other) != own.as_ref()
         {
             return Err(Error::operator(format!(
                 "{branch} is checked out in {}",
@@ -176,6 +186,7 @@ impl Arenas {
             ))
             .help("switch to another branch there"));
         }
+        // What the team has of the branch is taken first, so that it is kept too.
         self.take_pushed_work(view, block)?;
         self.close(view, block)?;
         let delivered = view
@@ -189,29 +200,23 @@ impl Arenas {
 
     /// Removes a finished block's arena, and its branch if the trunk has all of it.
     pub fn retire(&self, view: &View, block: &BlockName) -> Result<()> {
-        let (mark, branch) = (
-            self.repo.local(RETIRING).join(block.as_str()),
-            view.branch(block),
-        );
+        let mark = self.repo.local(RETIRING).join(block.as_str());
         files::make_folder(&mark)?;
-        // After a squash, it is the journal that has the branch's own commits.
-        let delivery = view
-            .state
-            .verdicts
-            .get(block)
-            .and_then(|verdict| verdict.delivery);
-        let landed: Vec<CommitId> = [view.project.commit].into_iter().chain(delivery).collect();
         self.close(view, block)?;
+
+        let verdict = view.state.verdicts.get(block);
+        let mut landed: Vec<CommitId> = vec![view.project.commit];
+        // After a squash, it is the journal that has the branch's own commits.
+        landed.extend(verdict.and_then(|verdict| verdict.delivery));
+
+        let branch = view.branch(block);
+        let was_borrowed = verdict.is_some_and(|verdict| verdict.branch.is_borrowed());
         if let Some(tip) = self.repo.branch_tip(&branch)?
-            && !view
-                .state
-                .verdicts
-                .get(block)
-                .is_some_and(|verdict| verdict.branch.is_borrowed())
+            && !was_borrowed
             && self.repo.any_contains(landed.iter().copied(), tip)?
             && self.repo.checkout_of(&branch)?.is_none()
         {
-            self.branches.swap(&view.branch(block), Some(tip), None)?;
+            self.branches.swap(&branch, Some(tip), None)?;
         }
         self.remote_branches.retire(&view.project, block, &landed)?;
         files::remove(&mark)
@@ -235,10 +240,8 @@ impl Arenas {
         let Some(arena) = self.own_arena(view, block)? else {
             return Ok(());
         };
-        let (status, made_by_setup) = (
-            arena.status(Ignored::Skip)?,
-            ReadyMark::of(&arena).made_by_setup()?,
-        );
+        let status = arena.status(Ignored::Skip)?;
+        let made_by_setup = ReadyMark::of(&arena).made_by_setup()?;
         let is_clean = status.changed.is_empty()
             && status
                 .untracked
@@ -251,25 +254,25 @@ impl Arenas {
         }
     }
 
-    /// Retires those of `blocks` that are done. An arena that cannot go now is no reason to stop.
+    /// Retires those of `blocks` that are done. An arena that cannot be removed now gets only a
+    /// warning.
     pub fn retire_finished(&self, view: &View, blocks: &[BlockName]) {
         let standings = view.standings();
-        let rows = blocks
-            .iter()
-            .filter_map(|block| view.project.register.row(block));
-        for row in rows.filter(|row| standings.standing(row) == Standing::Done) {
-            self.retire(view, &row.block)
-                .unwrap_or_else(|error| self.notices.warn(error.message));
+        for block in blocks {
+            let row = view.project.register.row(block);
+            let Some(row) = row.filter(|row| standings.standing(row) == Standing::Done) else {
+                continue;
+            };
+            if let Err(error) = self.retire(view, &row.block) {
+                self.notices.warn(error.message);
+            }
         }
     }
 
     /// Retires the blocks that are done and still have a folder, or whose retirement was cut short.
     pub fn retire_leftovers(&self, view: &View) -> Result<()> {
-        let folders = [
-            files::list(&self.places.root)?,
-            files::list(&self.repo.local(RETIRING))?,
-        ]
-        .concat();
+        let mut folders = files::list(&self.places.root)?;
+        folders.extend(files::list(&self.repo.local(RETIRING))?);
         let blocks: Vec<BlockName> = folders
             .iter()
             .filter_map(|folder| files::name(folder).parse().ok())
@@ -283,31 +286,27 @@ impl Arenas {
     pub fn repair(&self, view: &View) -> Result<()> {
         let is_the_engines =
             |known: &Worktree| ReadyMark::of(known).exists() || Places::is_pooled(&known.path);
-        let recorded = self
-            .repo
-            .worktrees()?
-            .into_iter()
-            .filter(is_the_engines)
-            .map(|known| known.path);
-        let expected = view
-            .state
-            .in_flight
-            .keys()
-            .flat_map(|block| [self.places.arena(block), self.places.review(block)]);
-        for path in expected
-            .chain(files::list(&self.places.pool())?)
-            .chain(recorded)
-        {
+        let recorded = self.repo.worktrees()?;
+        let pooled = files::list(&self.places.pool())?;
+
+        for block in view.state.in_flight.keys() {
+            self.repo.relink_worktree(&self.places.arena(block))?;
+            self.repo.relink_worktree(&self.places.review(block))?;
+        }
+        for path in pooled {
             self.repo.relink_worktree(&path)?;
         }
-        let originals = self
-            .repo
-            .worktrees_of_the_original()?
-            .into_iter()
-            .filter(is_the_engines);
-        originals
-            .into_iter()
-            .try_for_each(|record| self.repo.forget_worktree(&record.path))
+        for worktree in recorded.into_iter().filter(is_the_engines) {
+            self.repo.relink_worktree(&worktree.path)?;
+        }
+
+        // A copy of a repository still lists the worktrees of its original.
+        for worktree in self.repo.worktrees_of_the_original()? {
+            if is_the_engines(&worktree) {
+                self.repo.forget_worktree(&worktree.path)?;
+            }
+        }
+        Ok(())
     }
 
     /// The blocks that the engine has made an arena or a review checkout for, and that are not in
@@ -327,62 +326,69 @@ impl Arenas {
             .collect())
     }
 
-    /// Removes the block's arena and review checkout.
+    /// Removes the block's arena and review checkout, after saving any work that only they hold.
     pub(super) fn close(&self, view: &View, block: &BlockName) -> Result<()> {
         let _lock = self.branches.lock_arena(block)?;
-        let arena = self
-            .own_arena(view, block)?
-            .map_or_else(|| self.places.arena(block), |arena| arena.path);
-        self.remove(view, block, &arena)?;
+        let path = match self.own_arena(view, block)? {
+            Some(arena) => arena.path,
+            None => self.places.arena(block),
+        };
+        self.remove(view, block, &path)?;
         self.close_review(view, block)
     }
 
+    /// Makes the block's arena at `path`, from a spare if the pool has one.
     fn create(&self, view: &View, active: ActiveBlock<'_>, path: &Path) -> Result<Worktree> {
         let branch = active.branch();
         self.places.check_writable()?;
         self.salvage.move_out_of_the_way(path)?;
-        let start = self.repo.branch_tip(&branch)?;
-        let start =
-            start.map_or_else(|| self.branches.last_known(active, view.project.commit), Ok)?;
+        let start = match self.repo.branch_tip(&branch)? {
+            Some(tip) => tip,
+            None => self.branches.last_known(active, view.project.commit)?,
+        };
         let spare = self.pool.reuse_spare(path, start, &active.workflow.gate)?;
         if let Some(spare) = spare {
             return Ok(spare);
         }
         let arena = self.repo.add_worktree(path, Some(&branch), start)?;
         if view.viewpoint.caller.run().is_some() {
-            self.pool.enrol(&arena, start)?;
+            self.pool.make_reusable(&arena, start)?;
         }
         Ok(arena)
     }
 
-    /// Prepares an arena, and sees to it that nothing that `setup` does there is taken for the
-    /// worker's doing.
+    /// Prepares an arena and marks it ready. Nothing that `setup` does there may be taken for the
+    /// worker's doing, so its edits of tracked files are undone, and the files that it adds are
+    /// listed in the mark.
     fn prepare(&self, arena: &Worktree, active: ActiveBlock<'_>) -> Result<()> {
-        let (block, gate) = (active.block, &active.workflow.gate);
-        let before = gate
-            .setup
-            .as_ref()
-            .map(|_| arena.status(Ignored::List))
-            .transpose()?;
+        let block = active.block;
+        let gate = &active.workflow.gate;
+        if gate.setup.is_none() {
+            self.preparer.prepare(arena, Some(block), gate)?;
+            return ReadyMark::of(arena).write(&[]);
+        }
+
+        let before = arena.status(Ignored::List)?;
         let prepared = self.preparer.prepare(arena, Some(block), gate);
-        let Some(before) = before else {
-            return prepared.and_then(|_| ReadyMark::of(arena).write(&[]));
-        };
         let mut after = arena.status(Ignored::List)?;
+
+        // The edits are undone even if `setup` has failed.
         after.changed.retain(|path| !before.changed.contains(path));
         if !after.changed.is_empty() {
             arena.restore(&after.changed)?;
             let files = text::some_of_paths(&after.changed);
             self.notices.warn(format!(
-                "setup changes {files}; in the arena of {block} that is undone, so that it does not land"
+                "setup changes {files}; in the arena of {block} that is undone, \
+             so that it does not land"
             ));
         }
+        prepared?;
+
         after
             .untracked
             .retain(|path| !before.untracked.contains(path));
         after.ignored.retain(|path| !before.ignored.contains(path));
-        prepared
-            .and_then(|_| ReadyMark::of(arena).write(&[after.untracked, after.ignored].concat()))
+        ReadyMark::of(arena).write(&[after.untracked, after.ignored].concat())
     }
 
     /// The arena that the engine made for the block: in its place, or where it was before the
@@ -395,6 +401,8 @@ impl Arenas {
         Ok(self.places.existing_arena(view, block)?.filter(is_ours))
     }
 
+    /// Saves the work that only the worktree at `path` holds, and then removes the worktree or
+    /// keeps it as a spare. A folder there that is no worktree is left alone.
     fn remove(&self, view: &View, block: &BlockName, path: &Path) -> Result<()> {
         let Some(worktree) = self.repo.worktree_at(path) else {
             return if path.exists() {
@@ -411,15 +419,20 @@ impl Arenas {
         // Only a run's own arenas are reused: a person's shell may still be in theirs.
         let is_reusable =
             view.viewpoint.caller.run().is_some() && view.state.verdicts.contains_key(block);
-        // One for each block that is still to begin, and two for those that will be added.
-        let wanted = || view.standings().rows(Standing::Todo).count() + 2;
-        if is_reusable && path.exists() && self.pool.keep_spare(&worktree, wanted())? {
-            return Ok(());
+        if is_reusable && path.exists() {
+            // One spare for each block that is still to begin, and two for those that will be
+            // added.
+            let wanted = view.standings().rows(Standing::Todo).count() + 2;
+            let was_kept = self.pool.keep_spare(&worktree, wanted)?;
+            if was_kept {
+                return Ok(());
+            }
         }
         self.repo.remove_worktree(path)
     }
 }
 
+/// Whether the block is being built on a person's own branch, which the engine did not make.
 fn is_borrowed(view: &View, block: &BlockName) -> bool {
     view.in_flight(block)
         .is_some_and(|active| active.progress.branch.is_borrowed())

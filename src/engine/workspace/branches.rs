@@ -13,8 +13,8 @@ use crate::project::BlockName;
 use crate::rules::{ActiveBlock, View};
 use crate::text;
 
-/// Keeps a block's branch where the engine needs it: there at all, on the present trunk, and up to
-/// its landing.
+/// Keeps a block's branch where the engine needs it: restores one that was deleted, moves one off a
+/// trunk that was rewritten, and brings one up to its dependencies and its landing.
 #[derive(Constructor)]
 pub struct Branches {
     repo: Arc<Repo>,
@@ -24,7 +24,7 @@ pub struct Branches {
 }
 
 impl Branches {
-    /// Held while a block's arena is made, moved or removed.
+    /// Takes the lock that is held while a block's arena is made, moved or removed.
     pub fn lock_arena(&self, block: &BlockName) -> Result<Lock> {
         self.repo.lock(&format!("arena-{block}"))
     }
@@ -48,14 +48,16 @@ impl Branches {
     /// present one. Where that conflicts, or the arena is not clean, it is left for the worker.
     /// Gives the branch's tip.
     pub fn rebase_if_stranded(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
-        let (head, progress) = (self.restore(active, trunk)?, active.progress);
-        for &old in progress
-            .stranded
-            .iter()
-            .rev()
-            .filter(|&&old| self.repo.has(old) && progress.landing.is_none())
-        {
-            let Some(base) = self.repo.merge_base(old, head)? else {
+        let head = self.restore(active, trunk)?;
+        if active.progress.landing.is_some() {
+            return Ok(head);
+        }
+
+        for &old_trunk in active.progress.stranded.iter().rev() {
+            if !self.repo.has(old_trunk) {
+                continue;
+            }
+            let Some(base) = self.repo.merge_base(old_trunk, head)? else {
                 continue;
             };
             if let Some(arena) = self.repo.checkout_of(&active.branch())?
@@ -71,37 +73,34 @@ impl Branches {
     /// Brings a branch that has landed up to its landing, so that its docs are written against the
     /// trunk's.
     pub fn follow_landing(&self, active: ActiveBlock<'_>, lock: &Lock) -> Result<()> {
-        let (branch, Some(landing)) = (active.branch(), &active.progress.landing) else {
+        let Some(landing) = &active.progress.landing else {
             return Ok(());
         };
-        match self.repo.branch_tip(&branch)? {
-            Some(tip)
-                if tip != landing.commit
-                    && active.phase().window
-                    && self.repo.contains(landing.commit, tip)? =>
-            {
-                self.repo
-                    .fast_forward(&branch, tip, landing.commit, lock)
-                    .map(drop)
-            }
-            _ => Ok(()),
+        let branch = active.branch();
+        if let Some(tip) = self.repo.branch_tip(&branch)?
+            && tip != landing.commit
+            && active.phase().window
+            && self.repo.contains(landing.commit, tip)?
+        {
+            self.repo.fast_forward(&branch, tip, landing.commit, lock)?;
         }
+        Ok(())
     }
 
-    /// Where a branch by the block's name is already, if there is one: "here", or on a team's
-    /// remote.
+    /// Says where a branch with the block's name exists already, in words for a message: "here", or
+    /// on a team's remote. None if there is no such branch.
     pub fn place_of_namesake(&self, view: &View, block: &BlockName) -> Result<Option<String>> {
         if self.repo.branch_tip(&view.branch(block))?.is_some() {
             return Ok(Some("here".to_owned()));
         }
-        Ok(self
-            .remote
-            .tip(block)?
-            .and(view.viewpoint.remote())
-            .map(|remote| format!("on `{remote}`")))
+        if self.remote.tip(block)?.is_none() {
+            return Ok(None);
+        }
+        let remote = view.viewpoint.remote();
+        Ok(remote.map(|remote| format!("on `{remote}`")))
     }
 
-    /// The branch that the command was typed on.
+    /// The branch that the command was typed on. None if HEAD is detached.
     pub fn here(&self) -> Option<String> {
         self.repo.branch_of(&self.repo.here)
     }
@@ -115,44 +114,57 @@ impl Branches {
         arena: &Worktree,
         lock: &Lock,
     ) -> Result<()> {
-        let (branch, register, trunk) =
-            (active.branch(), &view.project.register, view.project.commit);
+        let branch = active.branch();
         let is_building = active.phase().builds()
             && !active.progress.challenged
             && active.progress.stranded.is_empty();
-        let tip = self
-            .repo
-            .branch_tip(&branch)?
-            .filter(|_| is_building && self.repo.branch_of(arena).as_ref() == Some(&branch));
-        let Some(tip) = tip else { return Ok(()) };
-        for need in register.needs(view.row(active.block)?) {
+        let Some(tip) = self.repo.branch_tip(&branch)? else {
+            return Ok(());
+        };
+        if !is_building || self.repo.branch_of(arena).as_ref() != Some(&branch) {
+            return Ok(());
+        }
+        let Some(missing) = self.missing_dependency(view, active.block, arena, tip)? else {
+            return Ok(());
+        };
+
+        let message = format!(
+            "Merge {} into {branch}, for {missing}",
+            view.viewpoint.trunk
+        );
+        if let Err(error) = arena.merge_in(view.project.commit, &message, lock) {
+            let cause = text::one_line(&error.message, 200);
+            self.notices.warn(format!(
+                "{branch} lacks {missing}, and the trunk must be merged into it by hand: {cause}"
+            ));
+        }
+        Ok(())
+    }
+
+    /// The first of the block's dependencies that is done, and that its branch at `tip` lacks.
+    fn missing_dependency(
+        &self,
+        view: &View,
+        block: &BlockName,
+        arena: &Worktree,
+        tip: CommitId,
+    ) -> Result<Option<BlockName>> {
+        for need in view.project.register.needs(view.row(block)?) {
             let Some(verdict) = view.state.verdicts.get(&need.block) else {
                 continue;
             };
-            // Of a block that was done before the engine came, all that is known is that the trunk
-            // has it.
-            let Some(needed) = verdict
-                .at
-                .or((!ReadyMark::of(arena).exists()).then_some(trunk))
-            else {
-                continue;
+            let needed = match verdict.at {
+                Some(commit) => commit,
+                None if ReadyMark::of(arena).exists() => continue,
+                // Of a block that was done before the engine came, all that is known is that the
+                // trunk has it.
+                None => view.project.commit,
             };
             if !self.repo.contains(tip, needed)? {
-                let message = format!(
-                    "Merge {} into {branch}, for {}",
-                    view.viewpoint.trunk, need.block
-                );
-                if let Err(error) = arena.merge_in(trunk, &message, lock) {
-                    let cause = text::one_line(&error.message, 200);
-                    self.notices.warn(format!(
-                        "{branch} lacks {}, and the trunk must be merged into it by hand: {cause}",
-                        need.block
-                    ));
-                }
-                break;
+                return Ok(Some(need.block.clone()));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Merges the trunk into a person's branch that still has the commits of a block that landed
@@ -163,53 +175,49 @@ impl Branches {
         active: ActiveBlock<'_>,
         checkout: &Worktree,
     ) -> Result<()> {
-        let (trunk, Some(head)) = (view.project.commit, checkout.head()) else {
+        let Some(head) = checkout.head() else {
             return Ok(());
         };
-        let own = self.repo.commits_since(trunk, head)?;
-        let is_own = |delivery: CommitId| own.iter().any(|commit| commit.id == delivery);
-        if self.repo.contains(head, trunk)?
-            || !view
-                .state
-                .verdicts
-                .values()
-                .filter_map(|verdict| verdict.delivery)
-                .any(is_own)
-        {
+        let trunk = view.project.commit;
+        let on_branch = self.repo.commits_since(trunk, head)?;
+        if self.repo.contains(head, trunk)? {
+            return Ok(());
+        }
+        let verdicts = view.state.verdicts.values();
+        let has_squashed_work = verdicts
+            .filter_map(|verdict| verdict.delivery)
+            .any(|delivery| on_branch.iter().any(|commit| commit.id == delivery));
+        if !has_squashed_work {
             return Ok(());
         }
         let message = format!("Merge {} into {}", view.viewpoint.trunk, active.branch());
         checkout.merge_in(trunk, &message, &self.lock_arena(active.block)?)
     }
 
-    /// Where a branch that is not there was last seen; the trunk, for one that has never been.
+    /// Where a missing branch was last seen: in its arena, on the remote, or in the journal. For a
+    /// branch that has never existed, this is `trunk`.
     pub(super) fn last_known(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
         let path = self.places.arena(active.block);
-        let arena = self
-            .repo
-            .worktrees()?
-            .into_iter()
-            .find(|known| known.path == path);
-        let seen = arena
-            .map(|arena| self.repo.last_commit_in(&arena))
-            .transpose()?
-            .flatten();
-        Ok(seen
-            .or(self.remote.tip(active.block)?)
-            .or(active.progress.cleared)
-            .unwrap_or(trunk))
+        let worktrees = self.repo.worktrees()?;
+        let in_arena = match worktrees.iter().find(|known| known.path == path) {
+            Some(arena) => self.repo.last_commit_in(arena)?,
+            None => None,
+        };
+        let on_remote = self.remote.tip(active.block)?;
+        let last_seen = in_arena.or(on_remote).or(active.progress.cleared);
+        Ok(last_seen.unwrap_or(trunk))
     }
 
-    /// Makes, moves or deletes a branch that no worktree has checked out, unless someone else has
-    /// just done so.
+    /// Moves a branch that no worktree has checked out from `old` to `new`, where None means that
+    /// it does not exist. Does nothing if someone else has just moved it.
     pub(super) fn swap(
         &self,
         branch: &str,
         old: Option<CommitId>,
         new: Option<CommitId>,
     ) -> Result<()> {
-        self.repo
-            .swap(&head_ref(branch), old, new, &self.repo.lock("branches")?)
-            .map(drop)
+        let lock = self.repo.lock("branches")?;
+        self.repo.swap(&head_ref(branch), old, new, &lock)?;
+        Ok(())
     }
 }

@@ -13,14 +13,17 @@ use crate::engine::store::Reader;
 use crate::error::{OrLog, Result};
 use crate::files;
 use crate::git::{Repo, head_ref};
+use crate::rules::View;
 
 /// The folder of agents' transcripts, among this clone's own files.
 pub const TRANSCRIPTS: &str = "transcripts";
 /// The folder of interrupted plans, among this clone's own files.
 pub const DRAFT_PLANS: &str = "plans";
 
+/// What `gc` has removed, and what it has left.
 #[derive(Debug, Default, Serialize)]
 pub struct Collected {
+    /// The folders of the arenas and checkouts that were removed.
     pub removed: Vec<PathBuf>,
     /// The salvage refs that there are. Those are never removed.
     pub salvage: Vec<String>,
@@ -39,57 +42,74 @@ pub struct Cleanup {
 }
 
 impl Cleanup {
+    /// Removes all that is no longer needed.
     pub fn run(&self) -> Result<Collected> {
-        let (view, mut removed) = (self.reader.view()?, Vec::new());
-        for block in self.arenas.stale(&view)? {
-            // It may have been assigned since we looked.
-            if self.reader.view()?.in_flight(&block).is_none() {
-                self.arenas.close(&view, &block)?;
-                removed.push(self.places.arena(&block));
-            }
-        }
-        for (name, _) in self
-            .repo
-            .refs_under(&head_ref(view.branch_prefix().as_str()))?
-        {
-            if let Some(block) = name
-                .parse()
-                .ok()
-                .filter(|block| view.state.verdicts.contains_key(block))
-            {
-                self.arenas.retire_if_ours(&view, &block)?;
-            }
-        }
+        let view = self.reader.view()?;
+        let mut removed = self.remove_stale_arenas(&view)?;
+        self.retire_finished_branches(&view)?;
         self.cache.clear()?;
-        for folder in files::list(&self.repo.local(TRANSCRIPTS))? {
-            if !files::name(&folder)
-                .parse()
-                .is_ok_and(|block| view.in_flight(&block).is_some())
-            {
-                files::remove(&folder)?;
-            }
-        }
+        self.remove_old_transcripts(&view)?;
         files::remove(&self.places.bulky())?;
         self.remove_drafts()?;
         removed.extend(self.remove_checkouts()?);
         self.repo.tidy();
-        let salvage = self
-            .repo
-            .refs_under(SALVAGE)?
-            .into_iter()
+
+        let salvage_refs = self.repo.refs_under(SALVAGE)?;
+        let salvage = salvage_refs
+            .iter()
             .map(|(name, _)| format!("{SALVAGE}{name}"))
             .collect();
         Ok(Collected { removed, salvage })
+    }
+
+    /// Removes the arenas of blocks that are not in flight, and gives their paths.
+    fn remove_stale_arenas(&self, view: &View) -> Result<Vec<PathBuf>> {
+        let mut removed = Vec::new();
+        for block in self.arenas.stale(view)? {
+            // The block may have been assigned since `view` was read.
+            if self.reader.view()?.in_flight(&block).is_none() {
+                self.arenas.close(view, &block)?;
+                removed.push(self.places.arena(&block));
+            }
+        }
+        Ok(removed)
+    }
+
+    /// Retires each block that is done and still has a branch.
+    fn retire_finished_branches(&self, view: &View) -> Result<()> {
+        let prefix = head_ref(view.branch_prefix().as_str());
+        for (name, _) in self.repo.refs_under(&prefix)? {
+            if let Ok(block) = name.parse()
+                && view.state.verdicts.contains_key(&block)
+            {
+                self.arenas.retire_if_ours(view, &block)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes all transcripts but those of the blocks in flight.
+    fn remove_old_transcripts(&self, view: &View) -> Result<()> {
+        for folder in files::list(&self.repo.local(TRANSCRIPTS))? {
+            let block = files::name(&folder).parse();
+            let is_in_flight = block.is_ok_and(|block| view.in_flight(&block).is_some());
+            if !is_in_flight {
+                files::remove(&folder)?;
+            }
+        }
+        Ok(())
     }
 
     /// Removes the plans that were interrupted, and says whether there were any.
     pub fn remove_drafts(&self) -> Result<bool> {
         let folder: PathBuf = self.repo.local(DRAFT_PLANS);
         let had_some: bool = !files::list(&folder)?.is_empty();
-        files::remove(&folder).map(|()| had_some)
+        files::remove(&folder)?;
+        Ok(had_some)
     }
 
     /// Removes the engine's checkouts that nobody is using, and the folders that this leaves empty.
+    /// Gives the paths of the checkouts.
     pub fn remove_checkouts(&self) -> Result<Vec<PathBuf>> {
         let removed = self.pool.remove_idle()?;
         for folder in self.places.folders() {

@@ -24,19 +24,19 @@ pub fn included_files(repo: &Repo) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// The ignored files in a hooks folder that git looks for in each worktree, as it does husky's.
+/// The ignored files of the hooks folder, if `core.hooksPath` names one inside the checkout, as
+/// husky does. Git looks for such a folder in each worktree.
 pub(super) fn hook_files(repo: &Repo) -> Result<Vec<PathBuf>> {
-    let is_inside = |folder: &String| {
-        !folder.starts_with(['/', '~']) && !folder.contains("..") && !folder.starts_with(".git/")
+    let Some(folder) = repo.config("core.hooksPath") else {
+        return Ok(Vec::new());
     };
-    let folder = repo
-        .config("core.hooksPath")
-        .filter(is_inside)
-        .filter(|folder| repo.checkout.join(folder).is_dir());
-    folder.map_or_else(
-        || Ok(Vec::new()),
-        |folder| repo.ignored_in(Path::new(&folder)),
-    )
+    let is_inside =
+        !folder.starts_with(['/', '~']) && !folder.contains("..") && !folder.starts_with(".git/");
+    if is_inside && repo.checkout.join(&folder).is_dir() {
+        repo.ignored_in(Path::new(&folder))
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 /// Copies `paths` from the checkout at `from` to the one at `to`, so that nothing in the copies
@@ -49,43 +49,53 @@ pub(super) fn copy(paths: &[PathBuf], from: &Path, to: &Path) -> Result<()> {
         .filter_map(|path| path.parent())
         .collect();
     for path in paths {
-        let (source, copy) = (from.join(path), to.join(path));
-        // The commit may have its own there, or a link that would lead the copy outside.
+        let source = from.join(path);
+        let copy = to.join(path);
+        // The commit may have a file of its counterpart there, or a link that would lead the copy
+        // outside.
         if copy.symlink_metadata().is_ok() || !files::real_path(&copy).starts_with(to) {
             continue;
         }
         let is_in_a_venv = venvs.iter().any(|venv| path.starts_with(venv));
-        if let Ok(written) = source.read_link() {
+        if let Ok(link_text) = source.read_link() {
             let target = files::real_path(&source);
+            // A link to something in the old checkout is led to the same place in the new one.
             let inner = target.strip_prefix(from).ok();
-            let own = inner.filter(|inner| {
+            let counterpart = inner.filter(|inner| {
                 copied.contains(inner) || to.join(inner).exists() || target.is_dir()
             });
-            match own {
+            match counterpart {
                 Some(inner) => files::link(&to.join(inner), &copy)?,
-                None if !source.exists() => files::link(&written, &copy)?,
+                None if !source.exists() => files::link(&link_text, &copy)?,
                 None if target.is_dir() || is_in_a_venv => files::link(&target, &copy)?,
                 None => copy_file(&source, &copy)?,
             }
         } else if source.is_file() {
             copy_file(&source, &copy)?;
-            if is_in_a_venv
-                && (is_pointer(path) || path.parent().is_some_and(|folder| folder.ends_with("bin")))
-            {
-                let text = files::read(&copy)?.filter(|bytes| !bytes.contains(&0));
-                let [old, new] = [from, to].map(|top| top.as_os_str().as_encoded_bytes());
-                text.map_or(Ok(()), |text| {
-                    files::replace(&copy, &text.replace(old, new))
-                })?;
+            let is_program = path.parent().is_some_and(|folder| folder.ends_with("bin"));
+            if is_in_a_venv && (is_pointer(path) || is_program) {
+                replace_path_in(&copy, from, to)?;
             }
         }
     }
     Ok(())
 }
 
+/// Replaces each mention of the path `old` in `file` with `new`. A binary file is left as it is.
+fn replace_path_in(file: &Path, old: &Path, new: &Path) -> Result<()> {
+    let Some(text) = files::read(file)?.filter(|bytes| !bytes.contains(&0)) else {
+        return Ok(());
+    };
+    let old = old.as_os_str().as_encoded_bytes();
+    let new = new.as_os_str().as_encoded_bytes();
+    files::replace(file, &text.replace(old, new))
+}
+
+/// Copies a file, and makes the folders that the copy needs.
 fn copy_file(source: &Path, copy: &Path) -> Result<()> {
-    copy.parent().map_or(Ok(()), files::make_folder)?;
-    fs::copy(source, copy)
-        .map(drop)
-        .could_not(format_args!("copy {}", source.display()))
+    if let Some(folder) = copy.parent() {
+        files::make_folder(folder)?;
+    }
+    fs::copy(source, copy).could_not(format_args!("copy {}", source.display()))?;
+    Ok(())
 }

@@ -1,10 +1,10 @@
-//! A record of every file and folder in a checkout, by which any later change to it is found.
+//! A record of every file and folder in a checkout, by which any later change to it is detected.
 //!
 //! Git cannot be asked for this. It does not see empty folders, most changes of mode, or an edit
 //! that its filters undo, and a test can tell it to overlook a file.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -20,43 +20,47 @@ const FOLDER: char = 'd';
 /// In a stamp, this comes before a hash of the file's content.
 const HASHED: char = '#';
 
-/// The stamp of each path, from the top of a checkout. A file cannot change and keep its stamp.
+/// The stamp of each path in a checkout, relative to its top. A stamp sums up a file's metadata, so
+/// that the file cannot change and keep its stamp.
 #[derive(Clone, Default)]
 pub(super) struct Manifest(HashMap<PathBuf, String>);
 
 /// What a sweep does with one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum SweepAction {
-    /// It goes, unless it is as the manifest has it.
-    Checked,
-    /// It stays, with all that is in it.
-    Spared,
-    /// It stays, and what is in it is swept.
-    Entered,
+    /// Remove the path, unless it is as the manifest has it.
+    Check,
+    /// Leave the path, with all that is in it.
+    Spare,
+    /// Leave the folder, and sweep what is in it.
+    Enter,
 }
 
+/// The result of a sweep.
 pub(super) struct Swept {
+    /// The paths that were left without a look inside.
     pub spared: Vec<PathBuf>,
-    /// Nothing that the manifest has was changed or missing.
+    /// Whether everything in the manifest was there, unchanged.
     pub is_intact: bool,
 }
 
 impl Manifest {
-    /// Records all that is in the checkout at `top`, apart from the paths that `skip` accepts,
-    /// which it gives.
+    /// Records all that is in the checkout at `top`, apart from the paths that `skip` accepts.
+    /// Gives the manifest, and the paths that were skipped.
     pub fn take(top: &Path, skip: impl Fn(&Path) -> bool) -> Result<(Self, Vec<PathBuf>)> {
         let now = tempfile::tempfile_in(top)
             .and_then(|probe| probe.metadata())
             .could_not("read the disk's clock")?;
-        let (mut stamps, mut skipped) = (HashMap::new(), Vec::new());
-        walk(top, |path, found| {
+        let mut stamps = HashMap::new();
+        let mut skipped = Vec::new();
+        walk(top, |path, metadata| {
             if skip(path) {
                 skipped.push(path.to_owned());
                 return Ok(false);
             }
-            let mut stamp = stamp(found);
+            let mut stamp = stamp(metadata);
             // A file that was written in this tick of the clock could be written again in it.
-            if found.is_file() && changed_at(found) >= changed_at(&now) {
+            if metadata.is_file() && changed_at(metadata) >= changed_at(&now) {
                 stamp += &hash(&top.join(path))?;
             }
             stamps.insert(path.to_owned(), stamp);
@@ -69,31 +73,30 @@ impl Manifest {
         self.0.contains_key(path)
     }
 
-    /// Removes from the checkout at `top` whatever is new or changed.
-    pub fn sweep(&self, top: &Path, fate: impl Fn(&Path) -> Result<SweepAction>) -> Result<Swept> {
-        let (mut spared, mut unchanged) = (Vec::new(), 0);
-        walk(top, |path, found| {
-            match fate(path)? {
-                SweepAction::Spared => {
+    /// Removes from the checkout at `top` whatever is new or changed. `action_for` may exempt a
+    /// path.
+    pub fn sweep(
+        &self,
+        top: &Path,
+        action_for: impl Fn(&Path) -> Result<SweepAction>,
+    ) -> Result<Swept> {
+        let mut spared = Vec::new();
+        let mut unchanged = 0;
+        walk(top, |path, metadata| {
+            match action_for(path)? {
+                SweepAction::Spare => {
                     spared.push(path.to_owned());
                     return Ok(false);
                 }
-                SweepAction::Entered if found.is_dir() => return Ok(true),
-                SweepAction::Entered | SweepAction::Checked => {}
+                SweepAction::Enter if metadata.is_dir() => return Ok(true),
+                SweepAction::Enter | SweepAction::Check => {}
             }
-            let is_unchanged = match self
-                .0
-                .get(path)
-                .and_then(|then| then.strip_prefix(&stamp(found)))
-            {
-                Some(rest) => rest.is_empty() || rest == hash(&top.join(path))?,
-                None => false,
-            };
-            unchanged += usize::from(is_unchanged);
-            if is_unchanged {
+            if self.is_unchanged(top, path, metadata)? {
+                unchanged += 1;
                 Ok(true)
             } else {
-                files::remove(&top.join(path)).map(|()| false)
+                files::remove(&top.join(path))?;
+                Ok(false)
             }
         })?;
         Ok(Swept {
@@ -102,13 +105,24 @@ impl Manifest {
         })
     }
 
+    /// Whether `path`, which now has `metadata`, is as it was recorded.
+    fn is_unchanged(&self, top: &Path, path: &Path, metadata: &Metadata) -> Result<bool> {
+        let Some(recorded) = self.0.get(path) else {
+            return Ok(false);
+        };
+        let Some(recorded_hash) = recorded.strip_prefix(&stamp(metadata)) else {
+            return Ok(false);
+        };
+        Ok(recorded_hash.is_empty() || recorded_hash == hash(&top.join(path))?)
+    }
+
     /// Forgets the files, so that a sweep removes them all.
-    pub fn distrust_files(&mut self) {
+    pub fn forget_files(&mut self) {
         self.0.retain(|_, stamp| stamp.starts_with(FOLDER));
     }
 
     /// The folders with no file anywhere below them.
-    pub fn hollow_folders(&self) -> Vec<PathBuf> {
+    pub fn folders_without_files(&self) -> Vec<PathBuf> {
         let (folders, files): (Vec<_>, Vec<_>) = self
             .0
             .iter()
@@ -127,6 +141,7 @@ impl Manifest {
         self.0.remove(path);
     }
 
+    /// The manifest as bytes: each path and then its stamp, with NUL between the fields.
     pub fn encode(&self) -> Vec<u8> {
         let fields = self
             .0
@@ -147,24 +162,27 @@ impl Manifest {
     }
 }
 
-/// No program can set a file's time of change, as it can its time of modification.
-pub(super) fn stamp(found: &Metadata) -> String {
-    if found.is_dir() {
-        return format!("{FOLDER}{:o};", found.mode());
+/// Sums up a file's mode, inode, size and time of change, or a folder's mode. It uses the time of
+/// change because no program can set that, as it can the time of modification.
+pub(super) fn stamp(metadata: &Metadata) -> String {
+    if metadata.is_dir() {
+        return format!("{FOLDER}{:o};", metadata.mode());
     }
-    let (seconds, nanoseconds) = changed_at(found);
+    let (seconds, nanoseconds) = changed_at(metadata);
     format!(
         "{:o} {} {} {seconds}.{nanoseconds};",
-        found.mode(),
-        found.ino(),
-        found.len()
+        metadata.mode(),
+        metadata.ino(),
+        metadata.len()
     )
 }
 
-fn changed_at(found: &Metadata) -> (i64, i64) {
-    (found.ctime(), found.ctime_nsec())
+/// A file's ctime, in seconds and nanoseconds.
+fn changed_at(metadata: &Metadata) -> (i64, i64) {
+    (metadata.ctime(), metadata.ctime_nsec())
 }
 
+/// The end of a stamp that also covers the file's content.
 fn hash(file: &Path) -> Result<String> {
     Ok(format!(
         "{HASHED}{}",
@@ -177,21 +195,28 @@ fn hash(file: &Path) -> Result<String> {
 fn walk(top: &Path, mut visit: impl FnMut(&Path, &Metadata) -> Result<bool>) -> Result<()> {
     let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {
-        let list = || {
-            let entries = fs::read_dir(top.join(&folder))?;
-            entries
-                .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.metadata()?))))
-                .collect()
-        };
-        let entries: std::io::Result<Vec<_>> = list();
-        for (name, found) in
-            entries.could_not(format_args!("list {}", top.join(&folder).display()))?
-        {
+        let full_path = top.join(&folder);
+        let entries = list_with_metadata(&full_path)
+            .could_not(format_args!("list {}", full_path.display()))?;
+        for (name, metadata) in entries {
             let path = folder.join(name);
-            if path != Path::new(".git") && visit(&path, &found)? && found.is_dir() {
+            if path == Path::new(".git") {
+                continue;
+            }
+            let should_enter = visit(&path, &metadata)?;
+            if should_enter && metadata.is_dir() {
                 folders.push(path);
             }
         }
     }
     Ok(())
+}
+
+fn list_with_metadata(folder: &Path) -> std::io::Result<Vec<(OsString, Metadata)>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        entries.push((entry.file_name(), entry.metadata()?));
+    }
+    Ok(entries)
 }

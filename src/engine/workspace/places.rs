@@ -3,39 +3,51 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::CheckoutKind;
 use crate::error::{Error, Result};
 use crate::git::{Repo, Worktree};
 use crate::project::BlockName;
 use crate::rules::{Caller, View};
 use crate::{files, text};
 
-/// No block's name begins with `_`. These do not begin with a dot, since some libraries refuse a
-/// path with one.
+// The folders beside the arenas. Their names begin with `_`, as no block's name does. They do not
+// begin with a dot, since some libraries refuse a path that has one.
 const POOL: &str = "_checkouts";
 const REVIEWS: &str = "_reviews";
-/// Where an earlier release may have left such checkouts.
-const HIDDEN_POOL: &str = ".checkouts";
-const HIDDEN_REVIEWS: &str = ".reviews";
 
-/// The paths of everything that the engine checks out. It makes nothing.
+/// What a checkout of the pool is for. The kind begins the name of its folder, as in `gate-1`.
 ///
-/// By default they are in a folder beside the repository, so that nothing there resolves against
-/// the operator's files.
+/// Agents never sit where tests run, so that nothing they leave in a build cache reaches the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum CheckoutKind {
+    /// For running tests.
+    Gate,
+    /// For an agent that reviews.
+    Review,
+    /// For the architect and the aide. No `setup` runs there: its failure may be what they are
+    /// asked about.
+    Reading,
+    /// An arena that a run has finished with. Making one anew would write every file of the
+    /// project.
+    Spare,
+}
+
+/// Knows the path of everything that the engine checks out, and creates none of it.
+///
+/// By default the paths are in a folder beside the repository, so that nothing there resolves
+/// against the operator's files.
 pub struct Places {
     repo: Arc<Repo>,
+    /// The folder that holds the arenas and all other checkouts.
     pub root: PathBuf,
 }
 
 impl Places {
+    /// Finds the root: the `tron.arenas` setting, or a folder beside the repository. A root that
+    /// holds the repository itself is refused.
     pub fn find(repo: Arc<Repo>) -> Result<Self> {
-        let configured = repo.config("tron.arenas").map(|path| {
-            match path.strip_prefix("~/").zip(std::env::home_dir()) {
-                Some((rest, home)) => home.join(rest),
-                None => repo.primary.join(path),
-            }
-        });
-        let root = files::real_path(&configured.unwrap_or_else(|| default_root(&repo)));
+        let root = configured_root(&repo).unwrap_or_else(|| default_root(&repo));
+        let root = files::real_path(&root);
         if repo.primary.starts_with(&root) {
             return Err(Error::invalid(format!(
                 "tron.arenas is {}, which holds the repository itself",
@@ -46,18 +58,14 @@ impl Places {
         Ok(Self { repo, root })
     }
 
+    /// The folder of the block's arena, whether or not it exists.
     pub fn arena(&self, block: &BlockName) -> PathBuf {
         self.root.join(block.as_str())
     }
 
-    /// The checkout that a person reviews in.
+    /// The folder of the checkout that a person reviews the block in.
     pub fn review(&self, block: &BlockName) -> PathBuf {
-        let earlier = self.root.join(HIDDEN_REVIEWS).join(block.as_str());
-        if earlier.exists() {
-            earlier
-        } else {
-            self.root.join(REVIEWS).join(block.as_str())
-        }
+        self.root.join(REVIEWS).join(block.as_str())
     }
 
     /// The folder of the engine's reusable checkouts.
@@ -75,26 +83,29 @@ impl Places {
         self.kept().join(".ignored")
     }
 
-    /// Whether a worktree is one of the engine's reusable checkouts, here or where the arenas used
-    /// to be.
+    /// Whether the worktree at `path` is one of the engine's reusable checkouts, under the present
+    /// root or an earlier one.
     pub(super) fn is_pooled(path: &Path) -> bool {
         let name = files::name(path);
-        let is_named_so = name.split_once('-').is_some_and(|(kind, number)| {
-            kind.parse::<CheckoutKind>().is_ok() && number.parse::<u32>().is_ok()
-        });
-        is_named_so
-            && path
-                .parent()
-                .is_some_and(|folder| folder.ends_with(POOL) || folder.ends_with(HIDDEN_POOL))
+        let Some((kind, number)) = name.split_once('-') else {
+            return false;
+        };
+        kind.parse::<CheckoutKind>().is_ok()
+            && number.parse::<u32>().is_ok()
+            && path.parent().is_some_and(|folder| folder.ends_with(POOL))
     }
 
     /// The folders that need not stay once they are empty, inner ones first.
     pub(super) fn folders(&self) -> Vec<PathBuf> {
-        let inner = [POOL, REVIEWS, HIDDEN_POOL, HIDDEN_REVIEWS].map(|name| self.root.join(name));
-        [&inner[..], &[self.kept(), self.root.clone()]].concat()
+        vec![
+            self.pool(),
+            self.root.join(REVIEWS),
+            self.kept(),
+            self.root.clone(),
+        ]
     }
 
-    /// Refuses a place where no arena can be made.
+    /// Fails if the root is a place where no arena can be made.
     pub fn check_writable(&self) -> Result<()> {
         let existing = self
             .root
@@ -114,8 +125,8 @@ impl Places {
         })
     }
 
-    /// Where the block is worked on: its arena, or wherever someone has checked its branch out
-    /// instead.
+    /// The worktree that the block is worked on in: its arena, or else wherever someone has checked
+    /// its branch out. None if there is neither.
     pub fn existing_arena(&self, view: &View, block: &BlockName) -> Result<Option<Worktree>> {
         match self.repo.worktree_at(&self.arena(block)) {
             Some(arena) => Ok(Some(arena)),
@@ -125,15 +136,16 @@ impl Places {
 
     /// The block whose arena the command was typed in.
     pub fn arena_here(&self) -> Option<BlockName> {
-        self.named_here()
+        self.folder_name_here()
             .filter(|block| self.repo.here.path == self.arena(block))
     }
 
-    /// The block whose arena, review checkout or branch the command was typed in.
+    /// The block whose arena, review checkout or branch the command was typed in. For an agent in a
+    /// reviewer's checkout, it is the block that the agent was seated on.
     pub fn block_here(&self, view: &View) -> Option<BlockName> {
         let here = &self.repo.here;
         let by_review = || {
-            self.named_here()
+            self.folder_name_here()
                 .filter(|block| here.path == self.review(block))
         };
         let by_branch = || view.block_on(&self.repo.branch_of(here)?);
@@ -153,15 +165,29 @@ impl Places {
         Self::is_pooled(here) && files::name(here).starts_with(&CheckoutKind::Review.to_string())
     }
 
-    fn named_here(&self) -> Option<BlockName> {
+    /// The name of the current worktree's folder, if that could be a block's name.
+    fn folder_name_here(&self) -> Option<BlockName> {
         files::name(&self.repo.here.path).parse().ok()
     }
 }
 
-/// A bare repository is often a hidden folder, such as `.bare`, and its arenas must not be.
+/// The `tron.arenas` setting as a path. A relative one is taken from the primary checkout.
+fn configured_root(repo: &Repo) -> Option<PathBuf> {
+    let setting = repo.config("tron.arenas")?;
+    if let Some(below_home) = setting.strip_prefix("~/")
+        && let Some(home) = std::env::home_dir()
+    {
+        return Some(home.join(below_home));
+    }
+    Some(repo.primary.join(setting))
+}
+
+/// `<repository>.tron`, beside the repository. A bare repository is often a hidden folder, such as
+/// `.bare`, and its arenas must not be hidden, so there the leading dot is dropped.
 fn default_root(repo: &Repo) -> PathBuf {
     let beside = repo.primary.with_added_extension("tron");
-    if repo.primary != repo.common_dir || beside.exists() {
+    let is_bare = repo.primary == repo.common_dir;
+    if !is_bare || beside.exists() {
         return beside;
     }
     beside.with_file_name(files::name(&beside).trim_start_matches('.'))

@@ -1,4 +1,4 @@
-//! The engine's own checkouts.
+//! The engine's own checkouts, which are lent out and reused.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,28 +6,16 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use super::scrubber::Baseline;
-use super::{Places, Preparer, ReadyMark, Scrubber};
+use super::{CheckoutKind, Places, Preparer, ReadyMark, Scrubber};
 use crate::error::{OrLog, Result};
 use crate::git::{CommitId, Lock, Repo, Worktree};
 use crate::project::{BlockName, GateSettings};
 use crate::{files, process};
 
-const SPARES: usize = 16;
+/// The most finished arenas that are kept for reuse.
+const MAX_SPARES: usize = 16;
 
-/// Agents never sit where tests run, so that nothing they leave in a build cache reaches the gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "snake_case")]
-pub enum CheckoutKind {
-    Gate,
-    Review,
-    /// For the architect and the aide. No `setup` runs there: its failure may be what they are
-    /// asked about.
-    Reading,
-    /// Arenas that a run has finished with. Making one anew would write every file of the project.
-    Spare,
-}
-
-/// A checkout that is ours until it is dropped.
+/// A checkout on loan from the pool. Nobody else gets it until this value is dropped.
 pub struct Checkout {
     pub worktree: Worktree,
     commit: CommitId,
@@ -47,7 +35,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// A clean, prepared checkout of `commit`.
+    /// Lends a clean, prepared checkout of `commit`. `block` is the block that it is for, if any.
     pub fn lend(
         &self,
         kind: CheckoutKind,
@@ -56,15 +44,16 @@ impl Pool {
         gate: &GateSettings,
     ) -> Result<Checkout> {
         let (path, lock) = self.first_idle(kind)?;
-        let scrubbed = self.repo.worktree_at(&path).and_then(|used| {
-            self.scrubber
-                .scrub(&used, commit, &path, gate, &lock)
-                .or_log("reuse a checkout")?
-                .map(|clean| (used, clean))
-        });
-        let (worktree, mut baseline) = scrubbed.map_or_else(|| self.make(&path, commit), Ok)?;
-        if kind != CheckoutKind::Reading && self.preparer.prepare(&worktree, block, gate)? {
-            baseline = self.scrubber.extend(&baseline, &worktree, gate)?;
+        let (worktree, mut baseline) = match self.reuse(&path, commit, gate, &lock) {
+            Some(reused) => reused,
+            None => self.make(&path, commit)?,
+        };
+
+        if kind != CheckoutKind::Reading {
+            let has_additions = self.preparer.prepare(&worktree, block, gate)?;
+            if has_additions {
+                baseline = self.scrubber.extend(&baseline, &worktree, gate)?;
+            }
         }
         Ok(Checkout {
             worktree,
@@ -74,50 +63,53 @@ impl Pool {
         })
     }
 
-    /// Puts a checkout back as it was lent, before the next command runs there. None if it takes a
-    /// new one.
+    /// Puts a checkout back as it was lent, before the next command runs there. Returns None if
+    /// that cannot be done, and the caller must borrow another.
     pub fn refresh(&self, mut checkout: Checkout, gate: &GateSettings) -> Option<Checkout> {
-        let Checkout {
-            worktree,
-            commit,
-            baseline,
-            ..
-        } = &mut checkout;
-        let is_restored = !process::has_daemons_from(&worktree.path)
-            && self
-                .scrubber
-                .restore(baseline, worktree, *commit, gate)
-                .or_log("refresh a checkout")?;
+        if process::has_daemons_from(&checkout.worktree.path) {
+            return None;
+        }
+        let is_restored = self
+            .scrubber
+            .restore(
+                &mut checkout.baseline,
+                &checkout.worktree,
+                checkout.commit,
+                gate,
+            )
+            .or_log("refresh a checkout")?;
         is_restored.then_some(checkout)
     }
 
     /// Lets an arena that git has just made of `commit` serve as a spare later.
-    pub(super) fn enrol(&self, arena: &Worktree, commit: CommitId) -> Result<()> {
-        self.scrubber.seal(arena, commit).map(drop)
+    pub(super) fn make_reusable(&self, arena: &Worktree, commit: CommitId) -> Result<()> {
+        self.scrubber.seal(arena, commit)?;
+        Ok(())
     }
 
     /// Keeps a finished arena, whose work has been saved, for a later block. False if it cannot be
     /// kept, or there are `wanted` spares already.
     pub(super) fn keep_spare(&self, arena: &Worktree, wanted: usize) -> Result<bool> {
         let _lock = self.lock_spares()?;
-        if self.spares().filter(|path| path.exists()).count() >= wanted {
+        if self.spare_paths().filter(|path| path.exists()).count() >= wanted {
             return Ok(false);
         }
-        let free = self.spares().find(|path| !path.exists()).filter(|_| {
-            arena.is_plain()
-                && Scrubber::has_sealed(arena)
-                && !process::has_daemons_from(&arena.path)
-        });
-        Ok(free
-            .and_then(|path| {
-                self.repo
-                    .move_worktree(arena, &path)
-                    .or_log("keep a spare arena")
-            })
-            .is_some())
+        let Some(free) = self.spare_paths().find(|path| !path.exists()) else {
+            return Ok(false);
+        };
+        let is_reusable = arena.is_plain()
+            && Scrubber::has_sealed(arena)
+            && !process::has_daemons_from(&arena.path);
+        if !is_reusable {
+            return Ok(false);
+        }
+
+        let moved = self.repo.move_worktree(arena, &free);
+        Ok(moved.or_log("keep a spare arena").is_some())
     }
 
-    /// Makes a spare arena a clean, detached checkout of `commit` at `path`, if there is one.
+    /// Turns a spare arena into a clean, detached checkout of `commit` at `path`. Returns None if
+    /// there is no spare, or if it proves unfit, in which case it is removed.
     pub(super) fn reuse_spare(
         &self,
         path: &Path,
@@ -125,7 +117,10 @@ impl Pool {
         gate: &GateSettings,
     ) -> Result<Option<Worktree>> {
         let lock = self.lock_spares()?;
-        let Some(spare) = self.spares().find_map(|path| self.repo.worktree_at(&path)) else {
+        let Some(spare) = self
+            .spare_paths()
+            .find_map(|path| self.repo.worktree_at(&path))
+        else {
             return Ok(None);
         };
         ReadyMark::of(&spare).remove()?;
@@ -135,22 +130,23 @@ impl Pool {
             .scrub(&spare, commit, path, gate, &lock)
             .or_log("scrub a spare arena")
             .flatten();
-        let moved = scrubbed.map(|_| self.repo.move_worktree(&spare, path));
-        match moved.and_then(|moved| moved.or_log("reuse a spare arena")) {
-            Some(arena) => Ok(Some(arena)),
-            None => self.repo.remove_worktree(&spare.path).map(|()| None),
+        if scrubbed.is_some() {
+            let moved = self.repo.move_worktree(&spare, path);
+            if let Some(arena) = moved.or_log("reuse a spare arena") {
+                return Ok(Some(arena));
+            }
         }
+        self.repo.remove_worktree(&spare.path)?;
+        Ok(None)
     }
 
     /// Removes the checkouts that nobody is using, and gives their paths.
     pub(super) fn remove_idle(&self) -> Result<Vec<PathBuf>> {
         let mut removed = Vec::new();
-        for checkout in self
-            .repo
-            .worktrees()?
-            .into_iter()
-            .filter(|worktree| Places::is_pooled(&worktree.path))
-        {
+        for checkout in self.repo.worktrees()? {
+            if !Places::is_pooled(&checkout.path) {
+                continue;
+            }
             let _no_reuse = self.lock_spares()?;
             if let Some(_idle) = self.repo.try_lock(&files::name(&checkout.path))? {
                 self.repo.remove_worktree(&checkout.path)?;
@@ -160,32 +156,48 @@ impl Pool {
         Ok(removed)
     }
 
+    /// Locks the lowest-numbered checkout of this kind that nobody is using, and gives its path.
+    /// The checkout need not exist yet.
     fn first_idle(&self, kind: CheckoutKind) -> Result<(PathBuf, Lock)> {
         let mut number = 0_u32;
         loop {
             number += 1;
             let name = format!("{kind}-{number}");
             let path = self.places.pool().join(&name);
-            if let Some(lock) = self
-                .repo
-                .try_lock(&name)?
-                .filter(|_| !process::has_daemons_from(&path))
+            if let Some(lock) = self.repo.try_lock(&name)?
+                && !process::has_daemons_from(&path)
             {
                 return Ok((path, lock));
             }
         }
     }
 
+    /// Scrubs the used checkout at `path` into a clean one of `commit`. Returns None if there is
+    /// none, or if it cannot be relied on.
+    fn reuse(
+        &self,
+        path: &Path,
+        commit: CommitId,
+        gate: &GateSettings,
+        lock: &Lock,
+    ) -> Option<(Worktree, Baseline)> {
+        let used = self.repo.worktree_at(path)?;
+        let scrubbed = self.scrubber.scrub(&used, commit, path, gate, lock);
+        let baseline = scrubbed.or_log("reuse a checkout").flatten()?;
+        Some((used, baseline))
+    }
+
+    /// Makes a new checkout of `commit` in place of whatever is at `path`.
     fn make(&self, path: &Path, commit: CommitId) -> Result<(Worktree, Baseline)> {
         self.repo.remove_worktree(path)?;
         let worktree = self.repo.add_worktree(path, None, commit)?;
-        self.scrubber
-            .seal(&worktree, commit)
-            .map(|clean| (worktree, clean))
+        let baseline = self.scrubber.seal(&worktree, commit)?;
+        Ok((worktree, baseline))
     }
 
-    fn spares(&self) -> impl Iterator<Item = PathBuf> {
-        (1..=SPARES).map(|number| {
+    /// Every path that a spare may be at, whether or not one is.
+    fn spare_paths(&self) -> impl Iterator<Item = PathBuf> {
+        (1..=MAX_SPARES).map(|number| {
             self.places
                 .pool()
                 .join(format!("{}-{number}", CheckoutKind::Spare))

@@ -44,7 +44,8 @@ impl Preparer {
         }
     }
 
-    /// False if there was nothing to add.
+    /// Adds the submodules and the operator's files to `worktree`, and runs `setup` there. Returns
+    /// false if there was nothing to add.
     pub(super) fn prepare(
         &self,
         worktree: &Worktree,
@@ -60,6 +61,19 @@ impl Preparer {
         let Some(setup) = &gate.setup else {
             return Ok(has_submodules || !copied.is_empty());
         };
+        self.run_setup(setup, worktree, block, gate)?;
+        Ok(true)
+    }
+
+    /// Runs the command `setup` in `worktree`. Fails if the command does, or if the operator takes
+    /// `block` meanwhile.
+    fn run_setup(
+        &self,
+        setup: &str,
+        worktree: &Worktree,
+        block: Option<&BlockName>,
+        gate: &GateSettings,
+    ) -> Result<()> {
         self.notices.busy(block, format!("running setup `{setup}`"));
         let command = Command::shell(
             setup,
@@ -73,21 +87,23 @@ impl Preparer {
         let mut interrupter = SetupInterrupter {
             repo: &self.repo,
             block,
-            has_seen_flag: false,
+            was_interrupted: false,
         };
         let finished = self.hook_guard.around(worktree, || {
             self.runner
                 .attend(Purpose::Setup, command, &mut interrupter)
         })?;
-        if interrupter.has_seen_flag {
+        if interrupter.was_interrupted {
             return Err(Error::refused(
                 "setup was ended, since the operator took the block",
             ));
         }
         if finished.outcome == Outcome::Green {
-            return Ok(true);
+            return Ok(());
         }
-        let (place, outcome) = (worktree.path.display(), finished.outcome);
+
+        let place = worktree.path.display();
+        let outcome = finished.outcome;
         let limit: String = match outcome {
             Outcome::TimedOut => {
                 format!(" after the {} s of gate.timeout", gate.timeout().as_secs())
@@ -104,36 +120,35 @@ impl Preparer {
         ))
     }
 
-    /// False if there are none.
+    /// Checks out the worktree's submodules, and returns false if it has none. A submodule that
+    /// cannot be fetched is an error, unless the operator's checkout does without it too.
     fn check_out_submodules(&self, worktree: &Worktree) -> Result<bool> {
         let submodules = submodules_in(&worktree.path)?;
-        for submodule in submodules
-            .iter()
-            .filter(|submodule| !self.left_out.lock().contains(submodule))
-        {
+        if submodules.is_empty() {
+            return Ok(false);
+        }
+
+        for submodule in &submodules {
+            if self.left_out.lock().contains(submodule) {
+                continue;
+            }
             let Err(error) = self.repo.update_submodule(worktree, submodule) else {
                 continue;
             };
-            let is_checked_out = self
-                .repo
-                .checkout
-                .join(&submodule.path)
-                .join(".git")
-                .exists();
+            let operators_copy = self.repo.checkout.join(&submodule.path);
+            let is_checked_out = operators_copy.join(".git").exists();
             if is_checked_out || !submodules_in(&self.repo.checkout)?.contains(submodule) {
                 return Err(error);
             }
             self.left_out.lock().push(submodule.clone());
-            let (path, cause) = (&submodule.path, text::one_line(&error.message, 200));
+            let path = &submodule.path;
+            let cause = text::one_line(&error.message, 200);
             self.notices.warn(format!(
                 "the submodule {path} stays empty, as it is in your checkout: {cause}"
             ));
         }
-        if submodules.is_empty() {
-            Ok(false)
-        } else {
-            worktree.clean_submodules().map(|()| true)
-        }
+        worktree.clean_submodules()?;
+        Ok(true)
     }
 }
 
@@ -141,16 +156,16 @@ impl Preparer {
 struct SetupInterrupter<'a> {
     repo: &'a Repo,
     block: Option<&'a BlockName>,
-    has_seen_flag: bool,
+    was_interrupted: bool,
 }
 
 impl CommandObserver for SetupInterrupter<'_> {
     fn hear(&mut self, _: Stream, _: &[u8]) {}
 
     fn should_end(&mut self, _: Duration) -> bool {
-        self.has_seen_flag |= self
+        self.was_interrupted |= self
             .block
             .is_some_and(|block| Flag::Wanted.is_raised(self.repo, block));
-        self.has_seen_flag
+        self.was_interrupted
     }
 }

@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::files;
 use crate::git::Worktree;
 
-/// A file in the arena's git folder. It lists the untracked and ignored paths that `setup` made,
-/// which are nobody's work.
+/// A file in an arena's git folder, which exists once the arena has been prepared. The file lists
+/// the untracked and ignored paths that `setup` made, which are nobody's work.
 pub struct ReadyMark(PathBuf);
 
 impl ReadyMark {
@@ -21,10 +21,12 @@ impl ReadyMark {
         self.0.exists()
     }
 
+    /// When the arena became ready. None if it is not ready.
     pub(super) fn time(&self) -> Option<std::time::SystemTime> {
         self.0.metadata().and_then(|found| found.modified()).ok()
     }
 
+    /// The paths that `setup` made. The list is empty if the arena is not ready.
     pub fn made_by_setup(&self) -> Result<Vec<PathBuf>> {
         let bytes = files::read(&self.0)?.unwrap_or_default();
         let paths = bytes

@@ -15,11 +15,12 @@ use crate::project::BlockName;
 use crate::project::paths::{is_coverage_report, is_litter};
 use crate::rules::View;
 
+/// The prefix of the refs that hold saved work.
 pub(super) const SALVAGE: &str = "refs/tron/salvage/";
 
-/// The most of an arena's ignored files that is saved in git.
-const IGNORED_BYTES: u64 = 1 << 20;
-const IGNORED_FILES: usize = 1000;
+// The limits on how much of an arena's ignored files is saved in git.
+const MAX_IGNORED_BYTES: u64 = 1 << 20;
+const MAX_IGNORED_FILES: usize = 1000;
 
 /// Keeps the promise that no work is lost. It only adds refs and moves folders, and says where each
 /// thing went.
@@ -37,14 +38,13 @@ impl Salvage {
     pub(super) fn save(&self, view: &View, block: &BlockName, worktree: &Worktree) -> Result<()> {
         let path = &worktree.path;
         for stray in self.repo.strays_of(worktree, &view.branch(block))? {
-            self.keep_unless_held(view, block, worktree, stray)?;
+            self.keep_unless_reachable(view, block, worktree, stray)?;
         }
         worktree.unhide_edits(&self.repo)?;
         let mut status = worktree.status(Ignored::List)?;
-        let (gate, made_by_setup) = (
-            &view.project.workflow.gate,
-            ReadyMark::of(worktree).made_by_setup()?,
-        );
+        // Leave out what is nobody's work.
+        let gate = &view.project.workflow.gate;
+        let made_by_setup = ReadyMark::of(worktree).made_by_setup()?;
         let is_work = |file: &PathBuf| {
             !is_litter(file) && !is_untouched_since_setup(worktree, file, &made_by_setup)
         };
@@ -67,20 +67,15 @@ impl Salvage {
         ignored.retain(|file| !is_repository(file));
         let ignored = self.move_bulk_aside(block, worktree, ignored)?;
 
-        if !(status.changed.is_empty() && status.untracked.is_empty() && ignored.is_empty()) {
-            self.keep(
-                block,
-                worktree,
-                self.commit_files(block, worktree, &ignored)?,
-            )?;
-        } else if let Some(head) = self
-            .repo
-            .branch_of(worktree)
-            .is_none()
-            .then(|| worktree.head())
-            .flatten()
+        let has_uncommitted_work =
+            !status.changed.is_empty() || !status.untracked.is_empty() || !ignored.is_empty();
+        if has_uncommitted_work {
+            let commit = self.commit_files(block, worktree, &ignored)?;
+            self.keep(block, worktree, commit)?;
+        } else if self.repo.branch_of(worktree).is_none()
+            && let Some(head) = worktree.head()
         {
-            self.keep_unless_held(view, block, worktree, head)?;
+            self.keep_unless_reachable(view, block, worktree, head)?;
         }
         // No commit of ours can hold another repository's work, so the folder itself is kept.
         if has_repositories || worktree.submodules_hold_work() {
@@ -91,7 +86,8 @@ impl Salvage {
         Ok(())
     }
 
-    /// Moves the block's branch to `orphan/`, unless it has nothing that the trunk lacks.
+    /// Deletes the block's branch, which is at `tip`. Commits that the trunk lacks are kept on a
+    /// branch under `orphan/`.
     pub(super) fn orphan_branch(
         &self,
         view: &View,
@@ -115,11 +111,11 @@ impl Salvage {
             return Ok(());
         }
         self.repo.check_not_anothers(path)?;
-        let kept = self.places.kept().join(format!(
-            "{}-{}",
-            files::name(path),
-            jiff::Timestamp::now().as_millisecond()
-        ));
+        let now = jiff::Timestamp::now().as_millisecond();
+        let kept = self
+            .places
+            .kept()
+            .join(format!("{}-{now}", files::name(path)));
         files::make_folder(&self.places.kept())?;
         fs::rename(path, &kept).could_not(format_args!("move {} aside", path.display()))?;
         self.notices.warn(format!(
@@ -130,8 +126,8 @@ impl Salvage {
         Ok(())
     }
 
-    /// Moves to the disk those of a worktree's ignored files that are too bulky for git, which
-    /// would keep them for good. Gives the rest. Small files come first, since those are the ones
+    /// Moves out of the worktree those of its ignored files that are too bulky for git, which would
+    /// keep them for good. Gives the rest. Small files go to git first, since those are the ones
     /// that people write.
     fn move_bulk_aside(
         &self,
@@ -140,34 +136,26 @@ impl Salvage {
         mut ignored: Vec<PathBuf>,
     ) -> Result<Vec<PathBuf>> {
         let size = |file: &PathBuf| {
-            worktree
-                .path
-                .join(file)
-                .symlink_metadata()
-                .map_or(0, |found| found.len())
+            let metadata = worktree.path.join(file).symlink_metadata();
+            metadata.map_or(0, |metadata| metadata.len())
         };
         ignored.sort_by_cached_key(size);
-        let totals = ignored.iter().scan(0, |total, file| {
-            *total += size(file);
-            Some(*total)
-        });
-        let fitting = totals
-            .take(IGNORED_FILES)
-            .take_while(|&total| total <= IGNORED_BYTES)
-            .count();
+
+        let mut fitting = 0;
+        let mut total_size = 0;
+        for file in ignored.iter().take(MAX_IGNORED_FILES) {
+            total_size += size(file);
+            if total_size > MAX_IGNORED_BYTES {
+                break;
+            }
+            fitting += 1;
+        }
         let bulk = ignored.split_off(fitting);
-        let kept = self.places.bulky().join(format!(
-            "{block}-{}",
-            jiff::Timestamp::now().as_millisecond()
-        ));
+
+        let now = jiff::Timestamp::now().as_millisecond();
+        let kept = self.places.bulky().join(format!("{block}-{now}"));
         for file in &bulk {
-            kept.join(file)
-                .parent()
-                .map_or(Ok(()), files::make_folder)?;
-            let (from, to) = (worktree.path.join(file), kept.join(file));
-            // A read-only folder lets nothing out, and an arena may be on another disk.
-            let moved = fs::rename(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop));
-            moved.could_not(format_args!("move {} aside", from.display()))?;
+            move_or_copy(&worktree.path.join(file), &kept.join(file))?;
         }
         if !bulk.is_empty() {
             self.notices.warn(format!(
@@ -186,23 +174,26 @@ impl Salvage {
         worktree: &Worktree,
         ignored: &[PathBuf],
     ) -> Result<CommitId> {
-        let (repo, head) = (&self.repo, worktree.head());
-        let (tree, mut parents) = (worktree.snapshot(ignored)?, Vec::from_iter(head));
+        let repo = &self.repo;
+        let head = worktree.head();
+        let tree = worktree.snapshot(ignored)?;
         let committed = head.map(|head| repo.tree_of(head)).transpose()?;
-        if let Some(staged) = worktree
-            .staged_tree()
-            .filter(|&staged| staged != tree && Some(staged) != committed)
+
+        let mut parents = Vec::from_iter(head);
+        if let Some(staged) = worktree.staged_tree()
+            && staged != tree
+            && Some(staged) != committed
         {
-            parents.push(repo.write_unsigned(
-                staged,
-                &parents,
-                &format!("What was staged in {block}\n"),
-            )?);
+            let message = format!("What was staged in {block}\n");
+            let staged_commit = repo.write_unsigned(staged, &parents, &message)?;
+            parents.push(staged_commit);
         }
         repo.write_unsigned(tree, &parents, &format!("Salvage from {block}\n"))
     }
 
-    fn keep_unless_held(
+    /// Saves `commit`, unless the trunk, the block's branch or the journal already keeps it
+    /// reachable.
+    fn keep_unless_reachable(
         &self,
         view: &View,
         block: &BlockName,
@@ -225,6 +216,7 @@ impl Salvage {
         }
     }
 
+    /// Points a salvage ref at `commit`, and tells the operator how to get the work back.
     fn keep(&self, block: &BlockName, worktree: &Worktree, commit: CommitId) -> Result<()> {
         let name = self.numbered_ref(&format!("{SALVAGE}{block}/"), commit)?;
         self.notices.warn(format!(
@@ -234,15 +226,21 @@ impl Salvage {
         Ok(())
     }
 
-    /// Points the first unused `<prefix><number>` at `commit`.
+    /// Points the first unused `<prefix><number>` at `commit`, and gives that name. A ref that is
+    /// at `commit` already is used again.
     fn numbered_ref(&self, prefix: &str, commit: CommitId) -> Result<String> {
         let lock = self.repo.lock("branches")?;
         for number in 1..100_000 {
             let name = format!("{prefix}{number}");
             match self.repo.resolve(&name)? {
                 Some(kept) if kept == commit => return Ok(name),
-                None if self.repo.swap(&name, None, Some(commit), &lock)? => return Ok(name),
-                _ => {}
+                Some(_) => {}
+                None => {
+                    let was_created = self.repo.swap(&name, None, Some(commit), &lock)?;
+                    if was_created {
+                        return Ok(name);
+                    }
+                }
             }
         }
         Err(
@@ -252,22 +250,35 @@ impl Salvage {
     }
 }
 
-/// Whether `setup` made this untracked file, and nobody has written it since. In doubt it is saved.
+/// Whether `setup` made this untracked file, and nobody has written it since. In doubt the answer
+/// is false, so that the file is saved.
 fn is_untouched_since_setup(arena: &Worktree, file: &PathBuf, made_by_setup: &[PathBuf]) -> bool {
-    let written = arena
-        .path
-        .join(file)
-        .symlink_metadata()
-        .ok()
-        .filter(fs::Metadata::is_file)
-        .and_then(|found| found.modified().ok());
-    made_by_setup.contains(file)
-        && written
-            .zip(ReadyMark::of(arena).time())
-            .is_some_and(|(written, ready)| written <= ready)
+    if !made_by_setup.contains(file) {
+        return false;
+    }
+    let Ok(metadata) = arena.path.join(file).symlink_metadata() else {
+        return false;
+    };
+    match (metadata.modified(), ReadyMark::of(arena).time()) {
+        (Ok(written), Some(ready)) => metadata.is_file() && written <= ready,
+        _ => false,
+    }
 }
 
-/// False if either cannot be read, so that in doubt the file is saved.
+/// Moves a file, or copies it where it cannot be moved: a read-only folder lets nothing out, and an
+/// arena may be on another disk.
+fn move_or_copy(from: &Path, to: &Path) -> Result<()> {
+    if let Some(folder) = to.parent() {
+        files::make_folder(folder)?;
+    }
+    if fs::rename(from, to).is_err() {
+        fs::copy(from, to).could_not(format_args!("move {} aside", from.display()))?;
+    }
+    Ok(())
+}
+
+/// Whether two files have the same content. The answer is false if either cannot be read, so that
+/// in doubt the file is saved.
 fn has_same_bytes(one: &Path, other: &Path) -> bool {
     let length = |path: &Path| {
         path.metadata()

@@ -15,34 +15,55 @@ use crate::git::{CommitId, Ignored, Lock, Repo, Worktree};
 use crate::project::GateSettings;
 use crate::{files, text};
 
-/// In a checkout's git folder: its [`Seal`] and its manifest, and its index as git first wrote it.
+/// The file, in a checkout's git folder, that holds its [`Seal`] and its manifest.
 const SEAL: &str = "tron-seal";
+/// The file, in a checkout's git folder, that holds a copy of its index as git first wrote it.
 const INDEX: &str = "tron-index";
 /// What belongs in a checkout's git folder. Anything else, such as a rebase under way, was left by
 /// a command.
-#[rustfmt::skip]
-const FIXTURES: [&str; 13] = [
-    "HEAD", "commondir", "gitdir", "index", "config.worktree", "locked", "logs", "refs", "reftable", "modules",
-    "git-crypt", INDEX, ENVIRONMENT,
+const GIT_DIR_ENTRIES: [&str; 13] = [
+    "HEAD",
+    "commondir",
+    "gitdir",
+    "index",
+    "config.worktree",
+    "locked",
+    "logs",
+    "refs",
+    "reftable",
+    "modules",
+    "git-crypt",
+    INDEX,
+    ENVIRONMENT,
 ];
-/// A cache that has one of these holds its own absolute path: a virtualenv, CMake's build folder,
-/// pnpm's packages.
-const BOUND_TO_ITS_PLACE: [&str; 3] = ["pyvenv.cfg", "CMakeCache.txt", ".modules.yaml"];
+/// Files that mark a cache as one that holds its own absolute path, and so cannot be moved: a
+/// virtualenv, CMake's build folder, pnpm's packages.
+const UNMOVABLE_CACHE_MARKERS: [&str; 3] = ["pyvenv.cfg", "CMakeCache.txt", ".modules.yaml"];
 
 /// What a checkout was when it was last known to be clean.
 #[derive(Serialize, Deserialize)]
 struct Seal {
     commit: CommitId,
-    /// Hashes of its path, and of the git settings that are its own.
+    /// A hash of the checkout's path.
     place: String,
+    /// A hash of the git settings that are the checkout's own.
     settings: String,
 }
 
 /// A checkout as it was once prepared, for putting it back so between two commands.
 pub(super) struct Baseline {
     manifest: Manifest,
+    /// The build caches, which the manifest leaves out.
     caches: Vec<PathBuf>,
+    /// The stamps of the files in the checkout's git folder.
     git_state: BTreeSet<String>,
+}
+
+/// What a scrub leaves in a checkout without looking inside.
+#[derive(Default)]
+struct Spared {
+    submodules: Vec<PathBuf>,
+    caches: Vec<PathBuf>,
 }
 
 /// Keeps the promise that a test sees its commit and nothing else, apart from the `gate.keep`
@@ -58,7 +79,8 @@ impl Scrubber {
         worktree.git_dir.join(INDEX).exists()
     }
 
-    /// Records a checkout that git has just made of `commit`.
+    /// Records a checkout that git has just made of `commit` as clean, so that it can be scrubbed
+    /// later.
     pub(super) fn seal(&self, worktree: &Worktree, commit: CommitId) -> Result<Baseline> {
         let (manifest, caches) = Manifest::take(&worktree.path, |_| false)?;
         self.write_seal(worktree, commit, &worktree.path, manifest, caches)
@@ -77,97 +99,116 @@ impl Scrubber {
         let Some((seal, mut manifest)) = break_seal(worktree)? else {
             return Ok(None);
         };
-        let (top, changes) = (&worktree.path, self.repo.diff_commits(seal.commit, commit)?);
+        let top = &worktree.path;
+        let changes = self.repo.diff_commits(seal.commit, commit)?;
         let has_changed = |name: &str| changes.iter().any(|change| change.path.ends_with(name));
-        if seal.settings != own_settings(worktree)? || has_changed(".gitmodules") {
+        if seal.settings != hash_of_settings(worktree)? || has_changed(".gitmodules") {
             return Ok(None);
         }
-        let has_submodules = worktree.git_dir.join("modules").exists();
-        let is_submodule = |path: &Path| {
-            Ok(has_submodules
-                && top.join(path).join(".git").is_file()
-                && self.repo.has_submodule(commit, path)?)
-        };
-        let fate = |path: &Path| {
-            Ok(if is_submodule(path)? {
-                SweepAction::Spared
-            } else {
-                fate(&manifest, path, gate)
-            })
-        };
-        let (mut submodules, mut caches) = (Vec::new(), Vec::new());
-        for path in manifest.sweep(top, fate)?.spared {
-            if is_submodule(&path)? {
-                submodules.push(path)
-            } else {
-                caches.push(path)
-            }
-        }
-        let is_moving = seal.place != hash_of(place);
+
+        let mut spared = self.remove_changes(worktree, &manifest, commit, gate)?;
+        let is_moving = seal.place != hash_of_path(place);
         if is_moving {
-            let is_bound = |cache: &PathBuf| {
-                BOUND_TO_ITS_PLACE
-                    .iter()
-                    .any(|sign| top.join(cache).join(sign).exists())
-            };
-            caches
-                .extract_if(.., |cache| is_bound(cache))
-                .try_for_each(|cache| files::remove(&top.join(cache)))?;
+            remove_unmovable_caches(top, &mut spared.caches)?;
         }
         // Git does not write a file again for its attributes alone. And what was built at another
         // path may hold that path, so new times make build tools build the project's own code
         // again.
-        if has_changed(".gitattributes") || (is_moving && !caches.is_empty()) {
-            manifest.distrust_files();
-            let is_spared = |path: &Path| {
-                caches
-                    .iter()
-                    .chain(&submodules)
-                    .any(|spared| spared == path)
-            };
-            manifest.sweep(top, |path| {
-                Ok(if is_spared(path) {
-                    SweepAction::Spared
-                } else {
-                    self::fate(&manifest, path, gate)
-                })
-            })?;
+        if has_changed(".gitattributes") || (is_moving && !spared.caches.is_empty()) {
+            remove_all_files(top, &mut manifest, &spared, gate)?;
         }
+
         clear_git_dir(worktree)?;
         worktree.force_checkout(commit, lock)?;
+        let baseline = self.reseal(worktree, commit, place, spared, gate)?;
+        Ok(Some(baseline))
+    }
 
-        let mut spared = self.keep_only_ignored(worktree, commit, caches)?;
-        spared.extend(submodules.iter().cloned());
-        let (mut manifest, mut spared) =
-            Manifest::take(top, |path| spared.iter().any(|spared| spared == path))?;
-        let hollow = manifest.hollow_folders();
-        for folder in &hollow {
+    /// Removes whatever differs from `manifest`, apart from build caches and the submodules of
+    /// `commit`.
+    fn remove_changes(
+        &self,
+        worktree: &Worktree,
+        manifest: &Manifest,
+        commit: CommitId,
+        gate: &GateSettings,
+    ) -> Result<Spared> {
+        let top = &worktree.path;
+        let has_submodules = worktree.git_dir.join("modules").exists();
+        let is_submodule = |path: &Path| -> Result<bool> {
+            Ok(has_submodules
+                && top.join(path).join(".git").is_file()
+                && self.repo.has_submodule(commit, path)?)
+        };
+        let swept = manifest.sweep(top, |path| {
+            if is_submodule(path)? {
+                Ok(SweepAction::Spare)
+            } else {
+                Ok(sweep_action(manifest, path, gate))
+            }
+        })?;
+
+        let mut spared = Spared::default();
+        for path in swept.spared {
+            if is_submodule(&path)? {
+                spared.submodules.push(path);
+            } else {
+                spared.caches.push(path);
+            }
+        }
+        Ok(spared)
+    }
+
+    /// Seals a used worktree in which git has just checked out `commit`. First it removes what a
+    /// fresh clone would not have: caches that git does not ignore, and folders with no file in
+    /// them.
+    fn reseal(
+        &self,
+        worktree: &Worktree,
+        commit: CommitId,
+        place: &Path,
+        spared: Spared,
+        gate: &GateSettings,
+    ) -> Result<Baseline> {
+        let top = &worktree.path;
+        let Spared {
+            mut submodules,
+            caches,
+        } = spared;
+        let mut to_skip = self.keep_only_ignored(worktree, commit, caches)?;
+        to_skip.extend(submodules.iter().cloned());
+        let (mut manifest, mut skipped) =
+            Manifest::take(top, |path| to_skip.iter().any(|other| other == path))?;
+
+        // A fresh clone has an empty folder for each submodule.
+        let empty_folders = manifest.folders_without_files();
+        for folder in &empty_folders {
             if self.repo.has_submodule(commit, folder)? {
                 submodules.push(folder.clone());
             }
         }
-        for folder in hollow
-            .iter()
-            .filter(|folder| !submodules.iter().any(|path| path.starts_with(folder)))
-        {
+        for folder in &empty_folders {
+            if submodules.iter().any(|path| path.starts_with(folder)) {
+                continue;
+            }
             manifest.forget(folder);
             if !gate.holds_cache(folder) {
                 files::remove(&top.join(folder))?;
-                spared.retain(|cache| !cache.starts_with(folder));
+                skipped.retain(|cache| !cache.starts_with(folder));
             }
         }
-        self.write_seal(worktree, commit, place, manifest, spared)
-            .map(Some)
+        self.write_seal(worktree, commit, place, manifest, skipped)
     }
 
-    /// Takes in what has been added to a clean checkout to prepare it.
+    /// Gives a new baseline for a checkout that was `clean`, and has been prepared since.
     pub(super) fn extend(
         &self,
         clean: &Baseline,
         worktree: &Worktree,
         gate: &GateSettings,
     ) -> Result<Baseline> {
-        let is_cache = |path: &Path| fate(&clean.manifest, path, gate) == SweepAction::Spared;
+        let is_cache =
+            |path: &Path| sweep_action(&clean.manifest, path, gate) == SweepAction::Spare;
         let (manifest, caches) = Manifest::take(&worktree.path, is_cache)?;
         Ok(Baseline {
             manifest,
@@ -176,8 +217,8 @@ impl Scrubber {
         })
     }
 
-    /// Removes what a command has added. False if it has changed anything else, and only a scrub
-    /// will do.
+    /// Puts a checkout back to `baseline` by removing what a command has added, apart from new
+    /// caches. Returns false if the command has changed anything else, and only a scrub will do.
     pub(super) fn restore(
         &self,
         baseline: &mut Baseline,
@@ -191,24 +232,20 @@ impl Scrubber {
             return Ok(false);
         }
         let swept = baseline.manifest.sweep(&worktree.path, |path| {
-            Ok(fate(&baseline.manifest, path, gate))
+            Ok(sweep_action(&baseline.manifest, path, gate))
         })?;
-        if !swept.is_intact
-            || baseline
-                .caches
-                .iter()
-                .any(|cache| !swept.spared.contains(cache))
-        {
+        let has_all_caches = baseline
+            .caches
+            .iter()
+            .all(|cache| swept.spared.contains(cache));
+        if !swept.is_intact || !has_all_caches {
             return Ok(false);
         }
-        let new = swept
-            .spared
-            .into_iter()
-            .filter(|cache| !baseline.caches.contains(cache))
-            .collect();
-        baseline
-            .caches
-            .extend(self.keep_only_ignored(worktree, commit, new)?);
+
+        let mut new_caches = swept.spared;
+        new_caches.retain(|cache| !baseline.caches.contains(cache));
+        let kept = self.keep_only_ignored(worktree, commit, new_caches)?;
+        baseline.caches.extend(kept);
         Ok(true)
     }
 
@@ -231,10 +268,11 @@ impl Scrubber {
                     "the commit now tracks {}",
                     cache.display()
                 )));
-            } else if untracked
+            }
+            let has_untracked_files = untracked
                 .iter()
-                .any(|path| path.starts_with(&cache) || cache.starts_with(path))
-            {
+                .any(|path| path.starts_with(&cache) || cache.starts_with(path));
+            if has_untracked_files {
                 files::remove(&worktree.path.join(cache))?;
             } else {
                 kept.push(cache);
@@ -243,6 +281,7 @@ impl Scrubber {
         Ok(kept)
     }
 
+    /// Stores the seal, the manifest and a copy of the index in the checkout's git folder.
     fn write_seal(
         &self,
         worktree: &Worktree,
@@ -253,8 +292,8 @@ impl Scrubber {
     ) -> Result<Baseline> {
         let seal = Seal {
             commit,
-            place: hash_of(place),
-            settings: own_settings(worktree)?,
+            place: hash_of_path(place),
+            settings: hash_of_settings(worktree)?,
         };
         std::fs::copy(worktree.git_dir.join("index"), worktree.git_dir.join(INDEX))
             .could_not("copy an index")?;
@@ -271,67 +310,104 @@ impl Scrubber {
     }
 }
 
-fn fate(manifest: &Manifest, path: &Path, gate: &GateSettings) -> SweepAction {
-    match manifest.has(path) {
-        false if gate.is_cache(path) => SweepAction::Spared,
-        false if gate.holds_cache(path) => SweepAction::Entered,
-        _ => SweepAction::Checked,
+/// What a sweep does with `path`. Build caches, and the folders above them, are exempt from the
+/// check, unless they are part of what `manifest` records.
+fn sweep_action(manifest: &Manifest, path: &Path, gate: &GateSettings) -> SweepAction {
+    if manifest.has(path) {
+        SweepAction::Check
+    } else if gate.is_cache(path) {
+        SweepAction::Spare
+    } else if gate.holds_cache(path) {
+        SweepAction::Enter
+    } else {
+        SweepAction::Check
     }
 }
 
-/// Reads the seal and removes it, so that a scrub that is cut short is never trusted.
+/// Removes the caches that would not work at another path, both from the checkout at `top` and from
+/// `caches`.
+fn remove_unmovable_caches(top: &Path, caches: &mut Vec<PathBuf>) -> Result<()> {
+    let is_unmovable = |cache: &mut PathBuf| {
+        let folder = top.join(cache);
+        UNMOVABLE_CACHE_MARKERS
+            .iter()
+            .any(|marker| folder.join(marker).exists())
+    };
+    for cache in caches.extract_if(.., is_unmovable) {
+        files::remove(&top.join(cache))?;
+    }
+    Ok(())
+}
+
+/// Removes every file from the checkout at `top`, apart from what is `spared`, so that git writes
+/// them all again.
+fn remove_all_files(
+    top: &Path,
+    manifest: &mut Manifest,
+    spared: &Spared,
+    gate: &GateSettings,
+) -> Result<()> {
+    manifest.forget_files();
+    manifest.sweep(top, |path| {
+        let mut spared_paths = spared.caches.iter().chain(&spared.submodules);
+        if spared_paths.any(|other| other == path) {
+            Ok(SweepAction::Spare)
+        } else {
+            Ok(sweep_action(manifest, path, gate))
+        }
+    })?;
+    Ok(())
+}
+
+/// Reads the seal and removes it, so that a scrub that is cut short is never trusted. Returns None
+/// if the checkout has no seal.
 fn break_seal(worktree: &Worktree) -> Result<Option<(Seal, Manifest)>> {
     let bytes = files::read(&worktree.git_dir.join(SEAL))?.unwrap_or_default();
     files::remove(&worktree.git_dir.join(SEAL))?;
     let Some((seal, manifest)) = bytes.split_once_str("\n") else {
         return Ok(None);
     };
-    Ok(Some((
-        serde_json::from_slice(seal).could_not("read a checkout's seal")?,
-        Manifest::decode(manifest),
-    )))
+    let seal = serde_json::from_slice(seal).could_not("read a checkout's seal")?;
+    Ok(Some((seal, Manifest::decode(manifest))))
 }
 
+/// Removes what commands have left in the worktree's git folder, and puts back the sealed index.
 fn clear_git_dir(worktree: &Worktree) -> Result<()> {
     for path in files::list(&worktree.git_dir)? {
         let name = files::name(&path);
-        if name == "index"
-            || !(FIXTURES.contains(&name.as_str()) || name.starts_with("sharedindex."))
-        {
+        let belongs = GIT_DIR_ENTRIES.contains(&name.as_str()) || name.starts_with("sharedindex.");
+        if name == "index" || !belongs {
             files::remove(&path)?;
         }
     }
     std::fs::copy(worktree.git_dir.join(INDEX), worktree.git_dir.join("index"))
-        .could_not("copy an index")
-        .map(drop)
+        .could_not("copy an index")?;
+    Ok(())
 }
 
-/// Changes whenever git writes this worktree's HEAD, its index or anything else of its own.
+/// The name and stamp of each entry in the worktree's git folder. The set changes whenever git
+/// writes the worktree's HEAD, its index or anything else of its own.
 fn git_state(worktree: &Worktree) -> Result<BTreeSet<String>> {
-    let paths = [
-        files::list(&worktree.git_dir)?,
-        files::list(&worktree.git_dir.join("reftable"))?,
-    ]
-    .concat();
-    let stamp = |path: &PathBuf| {
-        let found = path
+    let mut paths = files::list(&worktree.git_dir)?;
+    paths.extend(files::list(&worktree.git_dir.join("reftable"))?);
+
+    let mut state = BTreeSet::new();
+    for path in paths.iter().filter(|path| !path.ends_with(ENVIRONMENT)) {
+        let metadata = path
             .symlink_metadata()
             .could_not(format_args!("look at {}", path.display()))?;
-        Ok(format!("{} {}", files::name(path), manifest::stamp(&found)))
-    };
-    paths
-        .iter()
-        .filter(|path| !path.ends_with(ENVIRONMENT))
-        .map(stamp)
-        .collect()
+        let stamp = manifest::stamp(&metadata);
+        state.insert(format!("{} {stamp}", files::name(path)));
+    }
+    Ok(state)
 }
 
-fn own_settings(worktree: &Worktree) -> Result<String> {
-    Ok(text::sha256(
-        files::read(&worktree.git_dir.join("config.worktree"))?.unwrap_or_default(),
-    ))
+/// A hash of the git settings that apply to this worktree alone.
+fn hash_of_settings(worktree: &Worktree) -> Result<String> {
+    let settings = files::read(&worktree.git_dir.join("config.worktree"))?;
+    Ok(text::sha256(settings.unwrap_or_default()))
 }
 
-fn hash_of(place: &Path) -> String {
+fn hash_of_path(place: &Path) -> String {
     text::sha256(place.as_os_str().as_encoded_bytes())
 }

@@ -19,7 +19,8 @@ pub struct StashGuard {
 }
 
 impl StashGuard {
-    /// Runs `turn`. `whose` names it in a warning.
+    /// Runs `turn`, and then puts back the operator's stash entries that went missing during it.
+    /// `whose` names the turn in a warning.
     pub fn around<T>(
         &self,
         view: &View,
@@ -31,45 +32,49 @@ impl StashGuard {
         self.put_back(view, whose, &before).and(result)
     }
 
+    /// Restores the operator's entries of `before` that are gone, and warns of entries that agents
+    /// have left.
     fn put_back(&self, view: &View, whose: &str, before: &[ReflogEntry]) -> Result<()> {
         if self.repo.stash()? == before {
             return Ok(());
         }
-        // Agents in other arenas, and tools such as lint-staged, make entries for a moment and take
-        // them again.
-        let is_an_agents = |entry: &ReflogEntry| {
-            let is_on = |branch: &str| entry.message.contains(&format!("n {branch}: "));
-            view.state
-                .in_flight
-                .keys()
-                .any(|block| is_on(&view.branch(block)))
-                || ["lint-staged", "lefthook"]
-                    .iter()
-                    .any(|tool| entry.message.starts_with(tool))
-        };
-        let (_lock, now) = (self.repo.lock("stash")?, self.repo.stash()?);
-        let is_gone = |entry: &&ReflogEntry| now.iter().all(|other| other.commit != entry.commit);
-        for entry in before
-            .iter()
-            .filter(is_gone)
-            .filter(|entry| !is_an_agents(entry))
-        {
-            self.repo.put_back_in_stash(entry)?;
-            self.notices.warn(format!(
-                "your stash entry \"{}\" was taken during {whose}, and is back on top of the stash; unless you took it \
-                 yourself, see that its changes are not in the delivery",
-                text::one_line(&entry.message, 100)
-            ));
+        let _lock = self.repo.lock("stash")?;
+        let now = self.repo.stash()?;
+
+        for entry in before {
+            let is_gone = now.iter().all(|other| other.commit != entry.commit);
+            if is_gone && !is_an_agents(view, entry) {
+                self.repo.put_back_in_stash(entry)?;
+                self.notices.warn(format!(
+                    "your stash entry \"{}\" was taken during {whose}, and is back on top of the \
+                 stash; unless you took it yourself, see that its changes are not in the \
+                 delivery",
+                    text::one_line(&entry.message, 100)
+                ));
+            }
         }
-        for entry in now
-            .iter()
-            .filter(|entry| !before.contains(entry) && is_an_agents(entry))
-        {
-            let message = text::one_line(&entry.message, 100);
-            self.notices.warn(format!(
-                "\"{message}\" was added to your stash during {whose}; git stash list shows it"
-            ));
+
+        for entry in &now {
+            if !before.contains(entry) && is_an_agents(view, entry) {
+                let message = text::one_line(&entry.message, 100);
+                self.notices.warn(format!(
+                    "\"{message}\" was added to your stash during {whose}; git stash list shows it"
+                ));
+            }
         }
         Ok(())
     }
+}
+
+/// Whether a stash entry was made on a block's branch or by a tool, and so is not the operator's.
+/// Agents in other arenas, and tools such as lint-staged, make entries for a moment and take them
+/// again.
+fn is_an_agents(view: &View, entry: &ReflogEntry) -> bool {
+    // Git writes "On <branch>: " or "WIP on <branch>: ".
+    let is_on = |branch: &str| entry.message.contains(&format!("n {branch}: "));
+    let mut blocks = view.state.in_flight.keys();
+    blocks.any(|block| is_on(&view.branch(block)))
+        || ["lint-staged", "lefthook"]
+            .iter()
+            .any(|tool| entry.message.starts_with(tool))
 }

@@ -11,10 +11,11 @@ use fastrand::Rng;
 use super::{CheckoutKind, Environments, Places, Pool, Preparer, Scrubber};
 use crate::engine::{Notices, SCRATCH_SETTINGS};
 use crate::files;
-use crate::git::Repo;
+use crate::git::{CommitId, Repo};
 use crate::process::Runner;
 use crate::project::GateSettings;
 
+/// The paths that the random scripts act on.
 const PATHS: [&str; 8] = [
     "a",
     "b.txt",
@@ -28,7 +29,10 @@ const PATHS: [&str; 8] = [
 /// What a commit, or a test, may do to the path `$p`.
 const EDITS: [&str; 10] = [
     r#"rm -rf "$p"; mkdir -p "$(dirname "$p")"; printf 'one\ntwo %s\n' "$n" >"$p""#,
-    r#"test -f "$p" && ! test -h "$p" && cp -p "$p" ../when && tr o 0 <../when >"$p" && touch -r ../when "$p""#,
+    concat!(
+        r#"test -f "$p" && ! test -h "$p" && cp -p "$p" ../when && "#,
+        r#"tr o 0 <../when >"$p" && touch -r ../when "$p""#,
+    ),
     r#"rm -rf "$p""#,
     r#"rm -rf "$p"; mkdir -p "$(dirname "$p")"; ln -s /nowhere/$n "$p""#,
     r#"test -h "$p" || chmod +x "$p""#,
@@ -39,7 +43,7 @@ const EDITS: [&str; 10] = [
     "echo node_modules/ >.gitignore",
 ];
 /// What only a test would do.
-const MISDEEDS: [&str; 14] = [
+const MISBEHAVIOURS: [&str; 14] = [
     r#"mkdir -p "$p/empty""#,
     r#"mkdir -p "$p/locked/in" && chmod 500 "$p/locked""#,
     r#"test -h "$p" || chmod go-r "$p""#,
@@ -56,6 +60,7 @@ const MISDEEDS: [&str; 14] = [
     "rm .git",
 ];
 
+/// Runs `script` in `dir`, and gives what it printed, whether or not it failed.
 fn sh(dir: &Path, script: &str) -> String {
     let mut command = std::process::Command::new("/bin/sh");
     command
@@ -68,105 +73,120 @@ fn sh(dir: &Path, script: &str) -> String {
     String::from_utf8(command.output().unwrap().stdout).unwrap()
 }
 
-/// A few of `deeds`, any of which may fail.
-fn some_of(deeds: &[&str], rng: &mut Rng) -> String {
-    let deed = |_| {
+/// A script of three random `commands`, each on a random path. Any of them may fail.
+fn random_script(commands: &[&str], rng: &mut Rng) -> String {
+    let random_line = |_| {
         format!(
             "p='{}' n={}; {}\n",
             rng.choice(PATHS).unwrap(),
             rng.u32(..),
-            rng.choice(deeds).unwrap()
+            rng.choice(commands).unwrap()
         )
     };
-    (0..3).map(deed).collect()
+    (0..3).map(random_line).collect()
 }
 
 /// All that a test could see of a checkout, apart from the caches that are meant to be kept.
-fn appearance(top: &Path) -> (BTreeMap<PathBuf, String>, String) {
-    let (mut seen, mut paths) = (BTreeMap::new(), files::list(top).unwrap());
+#[derive(Debug, PartialEq)]
+struct Appearance {
+    /// The mode and the content of each path.
+    files: BTreeMap<PathBuf, String>,
+    /// What git says of HEAD, the index and the worktree.
+    git: String,
+}
+
+fn appearance(top: &Path) -> Appearance {
+    let mut seen = BTreeMap::new();
+    let mut paths = files::list(top).unwrap();
     while let Some(path) = paths.pop() {
-        let (inner, found) = (
-            path.strip_prefix(top).unwrap().to_owned(),
-            path.symlink_metadata().unwrap(),
-        );
+        let inner = path.strip_prefix(top).unwrap().to_owned();
+        let metadata = path.symlink_metadata().unwrap();
         if inner == Path::new(".git") || inner.ends_with("node_modules") {
             continue;
         }
         let content = match path.read_link() {
             Ok(target) => target.display().to_string(),
-            Err(_) if found.is_dir() => files::list(&path)
-                .map(|inside| paths.extend(inside))
-                .map(|()| String::new())
-                .unwrap(),
+            Err(_) if metadata.is_dir() => {
+                paths.extend(files::list(&path).unwrap());
+                String::new()
+            }
             Err(_) => files::read_text(&path).unwrap(),
         };
-        seen.insert(inner, format!("{:o} {content}", found.mode()));
+        seen.insert(inner, format!("{:o} {content}", metadata.mode()));
     }
-    (
-        seen,
-        sh(
-            top,
-            "git rev-parse HEAD --abbrev-ref HEAD; git ls-files -v --stage; git status --porcelain; git bisect log",
-        ),
-    )
+
+    let script = "git rev-parse HEAD --abbrev-ref HEAD; git ls-files -v --stage; \
+                  git status --porcelain; git bisect log";
+    Appearance {
+        files: seen,
+        git: sh(top, script),
+    }
+}
+
+/// The appearance of a fresh clone of the repository at `top`, at `commit`.
+fn fresh_clone(top: &Path, commit: CommitId) -> Appearance {
+    let script = format!(
+        "rm -rf ../fresh; git clone -q -n -c core.autocrlf=false . ../fresh; \
+         git -C ../fresh checkout -q {commit}"
+    );
+    sh(top, &script);
+    appearance(&top.with_file_name("fresh"))
+}
+
+fn pool_of(repo: &Arc<Repo>) -> Pool {
+    let runner = Runner::default();
+    let notices = Notices::to(drop);
+    let environments = Arc::new(Environments::new(
+        repo.clone(),
+        runner.clone(),
+        notices.clone(),
+    ));
+    let preparer = Arc::new(Preparer::new(repo.clone(), environments, runner, notices));
+    let places = Arc::new(Places::find(repo.clone()).unwrap());
+    Pool::new(repo.clone(), places, preparer, Scrubber::new(repo.clone()))
 }
 
 #[test]
 fn a_reused_checkout_equals_a_fresh_clone() {
     let mut reused = 0;
     for seed in 0..12 {
-        let (mut rng, scratch) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
-        let (top, gate) = (
-            scratch.path().canonicalize().unwrap().join("repo"),
-            GateSettings::default(),
-        );
+        let mut rng = Rng::with_seed(seed);
+        let scratch = tempfile::tempdir().unwrap();
+        let top = scratch.path().canonicalize().unwrap().join("repo");
         files::write(&top.join("a"), "one\n").unwrap();
         let repo = Arc::new(Repo::create(&top, &SCRATCH_SETTINGS, "Begin").unwrap());
-        let (runner, notices) = (Runner::default(), Notices::to(drop));
-        let environments = Arc::new(Environments::new(
-            repo.clone(),
-            runner.clone(),
-            notices.clone(),
-        ));
-        let preparer = Arc::new(Preparer::new(repo.clone(), environments, runner, notices));
-        let pool = Pool::new(
-            repo.clone(),
-            Arc::new(Places::find(repo.clone()).unwrap()),
-            preparer,
-            Scrubber::new(repo.clone()),
-        );
-        let (mut commits, mut story) = (Vec::new(), format!("seed {seed}\n"));
+        let pool = pool_of(&repo);
+        let gate = GateSettings::default();
+
+        let mut commits = Vec::new();
+        // All that has been done so far, for the message of a failure.
+        let mut story = format!("seed {seed}\n");
         for _ in 0..12 {
-            let edits = some_of(&EDITS, &mut rng);
+            let edits = random_script(&EDITS, &mut rng);
             sh(
                 &top,
                 &format!("{edits}git add -A; git commit -q --allow-empty -m More"),
             );
             commits.push(repo.branch_tip("main").unwrap().unwrap());
             let commit = rng.choice(commits.iter().copied().rev().take(3)).unwrap();
-            sh(
-                &top,
-                &format!(
-                    "rm -rf ../fresh; git clone -q -n -c core.autocrlf=false . ../fresh; git -C ../fresh checkout -q {commit}"
-                ),
-            );
-            let (fresh, mut used) = (appearance(&top.with_file_name("fresh")), None);
+            let fresh = fresh_clone(&top, commit);
             story += &format!(
                 "commit {}:\n{edits}test {commit}\n",
                 commits[commits.len() - 1]
             );
+            let mut used = None;
             for _ in 0..3 {
                 let refreshed = used.take().and_then(|used| pool.refresh(used, &gate));
                 let checkout = refreshed
                     .unwrap_or_else(|| pool.lend(CheckoutKind::Gate, commit, None, &gate).unwrap());
                 assert_eq!(appearance(&checkout.worktree.path), fresh, "{story}");
-                // This outlives a scrub, and not a checkout that is made anew.
+                // This file outlives a scrub, but not a checkout that is made anew.
                 let witness = checkout.worktree.git_dir.join("logs/witness");
                 reused += usize::from(witness.exists());
                 files::write(&witness, "").unwrap();
-                let misdeeds = some_of(&[&EDITS[..], &MISDEEDS].concat(), &mut rng);
-                sh(&checkout.worktree.path, &misdeeds);
-                story += &format!("a test:\n{misdeeds}");
+                let script = random_script(&[&EDITS[..], &MISBEHAVIOURS].concat(), &mut rng);
+                sh(&checkout.worktree.path, &script);
+                story += &format!("a test:\n{script}");
                 used = Some(checkout);
             }
         }

@@ -24,14 +24,15 @@ use crate::{files, text};
 
 /// The folder, in a checkout's git folder, of what stands in for the operator's tools there.
 pub(super) const ENVIRONMENT: &str = "tron-env";
-/// An agent's own `git tron` starts again from the operator's values of these, which it is given
-/// under this prefix.
+/// The variables for which an agent's own `git tron` starts again from the operator's values.
 const RESTORED: [&str; 2] = ["PATH", "VIRTUAL_ENV"];
-const OPERATORS: &str = "TRON_OPERATOR_";
-/// Tools make these folders, so they are redirected before they exist.
+/// The prefix under which an agent is given the operator's values of [`RESTORED`].
+const OPERATOR_PREFIX: &str = "TRON_OPERATOR_";
+/// The variables that name folders which tools make. These are redirected even before the folders
+/// exist.
 const OUTPUT_FOLDERS: [&str; 3] = ["CARGO_TARGET_DIR", "UV_PROJECT_ENVIRONMENT", "GOBIN"];
 
-/// Lists of folders to search, besides those with names like `PYTHONPATH`.
+/// The variables that are lists of folders to search, besides those with names like `PYTHONPATH`.
 const SEARCH_PATHS: [&str; 6] = [
     "NODE_PATH",
     "LD_LIBRARY_PATH",
@@ -41,12 +42,31 @@ const SEARCH_PATHS: [&str; 6] = [
     "RUBYLIB",
 ];
 
-/// One file of a checkout's environment.
+/// The variables that say where installers put programs, each with its folder among a checkout's
+/// tools.
+const INSTALL_FOLDERS: [(&str, &str); 6] = [
+    ("CARGO_INSTALL_ROOT", ""),
+    ("GOBIN", "bin"),
+    ("PIPX_HOME", "pipx"),
+    ("PIPX_BIN_DIR", "bin"),
+    ("UV_TOOL_DIR", "uv"),
+    ("UV_TOOL_BIN_DIR", "bin"),
+];
+
+/// One file in the folder of a checkout's tools.
 #[derive(Debug)]
-enum Item {
+enum ToolFile {
     Text(String),
+    /// An executable shell script with this body.
     Script(String),
+    /// A symbolic link to this target.
     Link(PathBuf),
+}
+
+/// A program on PATH that is a link into a worktree, as `npm link` makes them.
+struct LinkedProgram {
+    name: String,
+    target: PathBuf,
 }
 
 /// Gives each command variables that lead to the checkout that it runs in, and to no other.
@@ -54,10 +74,9 @@ pub struct Environments {
     repo: Arc<Repo>,
     runner: Runner,
     notices: Notices,
+    // Both are looked for once, when first needed.
     python: OnceLock<Option<Python>>,
-    /// The programs on PATH that are links into a worktree, as `npm link` makes them, with their
-    /// targets.
-    linked_programs: OnceLock<Vec<(String, PathBuf)>>,
+    linked_programs: OnceLock<Vec<LinkedProgram>>,
 }
 
 impl Environments {
@@ -71,64 +90,52 @@ impl Environments {
         }
     }
 
+    /// The variables for a test: the few that every command gets, and those that `gate.env` names.
     pub fn for_test(&self, worktree: &Worktree, gate: &GateSettings) -> Result<Variables> {
         self.redirect(env::exact(&gate.env), worktree, gate)
     }
 
+    /// The variables for `setup`: those of a test, those that downloads need, and those that have
+    /// installers write among the checkout's tools and not the operator's.
     pub fn for_setup(&self, worktree: &Worktree, gate: &GateSettings) -> Result<Variables> {
-        let names = [
-            gate.env.clone(),
-            env::FOR_DOWNLOADS.iter().map(ToString::to_string).collect(),
-        ]
-        .concat();
-        let (mut variables, tools) = (
-            self.redirect(env::exact(&names), worktree, gate)?,
-            tools_of(worktree),
-        );
-        let words: Vec<&str> = gate
-            .setup
-            .iter()
-            .flat_map(|setup| setup.split_whitespace())
-            .collect();
+        let mut names = gate.env.clone();
+        names.extend(env::FOR_DOWNLOADS.iter().map(ToString::to_string));
+        let mut variables = self.redirect(env::exact(&names), worktree, gate)?;
+
+        let tools = tools_of(worktree);
+        for (name, folder) in INSTALL_FOLDERS {
+            variables.insert(name.into(), tools.join(folder).into());
+        }
+
         // npm also reads its machine-wide settings from its prefix, so that moves only where it is
         // needed.
-        let is_global = ["-g", "--global", "link"]
-            .iter()
-            .any(|word| words.contains(word));
-        let places = [
-            ("CARGO_INSTALL_ROOT", ""),
-            ("GOBIN", "bin"),
-            ("PIPX_HOME", "pipx"),
-            ("PIPX_BIN_DIR", "bin"),
-        ];
-        let more = [("UV_TOOL_DIR", "uv"), ("UV_TOOL_BIN_DIR", "bin")]
-            .into_iter()
-            .chain(is_global.then_some(("npm_config_prefix", "")));
-        variables.extend(
-            places
-                .into_iter()
-                .chain(more)
-                .map(|(name, folder)| (name.into(), tools.join(folder).into())),
-        );
+        let setup = gate.setup.as_deref().unwrap_or_default();
+        let installs_globally = setup
+            .split_whitespace()
+            .any(|word| ["-g", "--global", "link"].contains(&word));
+        if installs_globally {
+            variables.insert("npm_config_prefix".into(), tools.join("").into());
+        }
         Ok(variables)
     }
 
-    /// All of the operator's variables: for an agent, or for a command of theirs.
+    /// The variables for an agent, or for a command of the operator's: all that the operator has,
+    /// redirected to `worktree`.
     pub fn for_agent(&self, worktree: &Worktree, gate: &GateSettings) -> Result<Variables> {
-        let (operators, mut variables) = (
-            restored(env::inherited()),
-            self.redirect(env::inherited(), worktree, gate)?,
-        );
+        let operators = with_operators_values(env::inherited());
+        let mut variables = self.redirect(env::inherited(), worktree, gate)?;
         for name in RESTORED.map(OsString::from) {
             if variables.get(&name) != operators.get(&name) {
                 let value = operators.get(&name).cloned().unwrap_or_default();
-                variables.insert(format!("{OPERATORS}{}", name.display()).into(), value);
+                let saved_name = format!("{OPERATOR_PREFIX}{}", name.display());
+                variables.insert(saved_name.into(), value);
             }
         }
         Ok(variables)
     }
 
-    /// `variables`, led to `worktree`. In the operator's own checkout they are right as they are.
+    /// Rewrites `variables` so that paths into other worktrees lead into `worktree`. In the
+    /// operator's own checkout they are right as they are.
     pub fn redirect(
         &self,
         variables: Variables,
@@ -138,149 +145,194 @@ impl Environments {
         if worktree.path == self.repo.checkout {
             return Ok(variables);
         }
-        let tops = self
-            .repo
-            .worktrees()?
-            .into_iter()
-            .map(|known| known.path)
-            .collect();
+        let worktrees = self.repo.worktrees()?;
+        let tops = worktrees.into_iter().map(|known| known.path).collect();
         let redirect = Redirect::new(
             tops,
             &self.repo.common_dir,
             std::env::home_dir(),
             &worktree.path,
         );
-        let mut variables = restored(variables);
+
+        let mut variables = with_operators_values(variables);
         let path = variables.remove(OsStr::new("PATH"));
         for (name, value) in &mut variables {
             redirect_variable(&name.to_string_lossy(), value, &redirect);
         }
-        let Some(path) = path else {
-            return Ok(variables);
+        if let Some(path) = path {
+            self.provide_tools(&mut variables, &path, worktree, gate, &redirect)?;
+        }
+        Ok(variables)
+    }
+
+    /// Writes the checkout's stand-ins for the operator's linked programs and Python, and sets
+    /// `PATH` and `VIRTUAL_ENV` to find them. `path` is the operator's `PATH`.
+    fn provide_tools(
+        &self,
+        variables: &mut Variables,
+        path: &OsStr,
+        worktree: &Worktree,
+        gate: &GateSettings,
+        redirect: &Redirect,
+    ) -> Result<()> {
+        let mut folders = redirect.search_path(path);
+        let tools = tools_of(worktree);
+        let needs_overlay = |python: &&Python| {
+            python.venv.is_some() || gate.setup.is_some() || python.leads_elsewhere(redirect)
         };
-        let (mut folders, tools) = (redirect.search_path(&path), tools_of(worktree));
-        let is_needed = |python: &&Python| {
-            python.venv.is_some() || gate.setup.is_some() || python.leads_elsewhere(&redirect)
-        };
-        let python = self.python().filter(is_needed);
-        let mut items = self.stand_ins(&path, &redirect);
-        let has_tools = gate.setup.is_some() || !items.is_empty();
+        let python = self.python().filter(needs_overlay);
+        let mut tool_files = self.stand_ins(path, redirect);
+        let has_tools = gate.setup.is_some() || !tool_files.is_empty();
+
         if let Some(python) = python {
             let overlay = tools.join("python");
-            let inside = |(path, item): (PathBuf, Item)| (Path::new("python").join(path), item);
-            items.extend(python.overlay(&overlay, &redirect).into_iter().map(inside));
-            let at = folders
+            for (path, file) in python.overlay(&overlay, redirect) {
+                tool_files.insert(Path::new("python").join(path), file);
+            }
+            let position = folders
                 .iter()
                 .position(|folder| python.is_reached_through(folder));
-            folders.insert(at.unwrap_or(0), overlay.join("bin"));
-            // A virtualenv in the operator's checkout has a counterpart here, if `setup` makes one.
-            let is_made = |own: &PathBuf| {
-                own.join("pyvenv.cfg").exists()
-                    || gate
-                        .setup
-                        .as_ref()
-                        .is_some_and(|setup| setup.contains("venv") || setup.contains("uv sync"))
-            };
-            let own = python
-                .venv
-                .as_ref()
-                .and_then(|venv| redirect.counterpart(venv))
-                .filter(is_made);
-            if python.venv.is_some() {
-                variables.insert("VIRTUAL_ENV".into(), own.unwrap_or(overlay).into());
+            folders.insert(position.unwrap_or(0), overlay.join("bin"));
+            if let Some(venv) = &python.venv {
+                let venv = own_venv(venv, gate, redirect).unwrap_or(overlay);
+                variables.insert("VIRTUAL_ENV".into(), venv.into());
             }
         }
+
         if has_tools {
             folders.insert(0, tools.join("bin"));
         }
         if has_tools || python.is_some() {
-            write_unless_current(&tools, &items, &worktree.path)?;
+            write_unless_current(&tools, &tool_files, &worktree.path)?;
         }
-        variables.insert("PATH".into(), join(folders));
-        Ok(variables)
+        variables.insert("PATH".into(), join_search_path(folders));
+        Ok(())
     }
 
+    /// The operator's Python. None if the project has no use for one, or if it did not answer.
     fn python(&self) -> Option<&Python> {
-        let find = || {
-            Python::find(&restored(env::exact(&[])), &self.repo.checkout, &self.runner).unwrap_or_else(|error| {
+        self.python.get_or_init(|| self.find_python()).as_ref()
+    }
+
+    fn find_python(&self) -> Option<Python> {
+        let variables = with_operators_values(env::exact(&[]));
+        match Python::find(&variables, &self.repo.checkout, &self.runner) {
+            Ok(python) => python,
+            Err(error) => {
                 self.notices.warn(format!(
-                    "an editable install may lead tests to your own checkout, since Python did not answer: {error}"
+                    "an editable install may lead tests to your own checkout, \
+                 since Python did not answer: {error}"
                 ));
                 None
-            })
-        };
-        self.python.get_or_init(find).as_ref()
+            }
+        }
     }
 
     /// A script for each linked program, which runs the checkout's own copy.
-    fn stand_ins(&self, path: &OsStr, redirect: &Redirect) -> BTreeMap<PathBuf, Item> {
-        let stand_in = |(name, target): &(String, PathBuf)| {
-            let own = redirect
-                .counterpart(target)
-                .filter(|own| own.exists() || !redirect.is_among_tools(target))?;
-            Some((
-                Path::new("bin").join(name),
-                Item::Script(format!("exec {} \"$@\"", text::shell_word(own))),
-            ))
-        };
-        self.linked_programs
-            .get_or_init(|| self.find_linked_programs(path))
-            .iter()
-            .filter_map(stand_in)
-            .collect()
+    fn stand_ins(&self, path: &OsStr, redirect: &Redirect) -> BTreeMap<PathBuf, ToolFile> {
+        let programs = self
+            .linked_programs
+            .get_or_init(|| self.find_linked_programs(path));
+        let mut scripts = BTreeMap::new();
+        for LinkedProgram { name, target } in programs {
+            if let Some(own) = redirect.source_counterpart(target) {
+                let body = format!("exec {} \"$@\"", text::shell_word(own));
+                scripts.insert(Path::new("bin").join(name), ToolFile::Script(body));
+            }
+        }
+        scripts
     }
 
-    fn find_linked_programs(&self, path: &OsStr) -> Vec<(String, PathBuf)> {
-        let (mut found, tops) = (Vec::new(), [&self.repo.checkout, &self.repo.here.path]);
+    /// The programs on the search path `path` that are links into the operator's checkout or the
+    /// current one. `git tron` itself is left out, as is a link that an earlier program of the same
+    /// name hides.
+    fn find_linked_programs(&self, path: &OsStr) -> Vec<LinkedProgram> {
         // The system's own folders hold thousands of programs, and only its package manager writes
         // there.
-        let is_the_systems = |folder: &PathBuf| {
-            ["/bin", "/sbin", "/usr/bin", "/usr/sbin"]
-                .iter()
-                .any(|own| folder == Path::new(own))
-        };
-        for folder in std::env::split_paths(path)
-            .filter(|folder| folder.is_absolute() && !is_the_systems(folder))
-        {
-            let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
-            for link in entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
-                .map(|entry| entry.path())
-            {
-                let (name, target) = (files::name(&link), files::real_path(&link));
-                let is_linked = tops.iter().any(|top| target.starts_with(top))
-                    && !["git-tron", "tron"].contains(&name.as_str());
-                if is_linked
-                    && which::which_in(&name, Some(path), "/").or_log("find a program")
-                        == Some(link)
-                {
-                    found.push((name, target));
+        let system_folders = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"].map(Path::new);
+        let tops = [&self.repo.checkout, &self.repo.here.path];
+
+        let mut programs = Vec::new();
+        for folder in std::env::split_paths(path) {
+            if !folder.is_absolute() || system_folders.contains(&folder.as_path()) {
+                continue;
+            }
+            for link in links_in(&folder) {
+                let name = files::name(&link);
+                let target = files::real_path(&link);
+                let is_linked = tops.iter().any(|top| target.starts_with(top));
+                if !is_linked || ["git-tron", "tron"].contains(&name.as_str()) {
+                    continue;
+                }
+                let first_on_path = which::which_in(&name, Some(path), "/");
+                if first_on_path.or_log("find a program") == Some(link) {
+                    programs.push(LinkedProgram { name, target });
                 }
             }
         }
-        found
+        programs
     }
 }
 
+/// The symbolic links in `folder`. What cannot be read is passed over.
+fn links_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+        .map(|entry| entry.path())
+}
+
+/// The checkout's counterpart of a virtualenv in the operator's checkout, if it exists or `setup`
+/// seems to make it.
+fn own_venv(venv: &Path, gate: &GateSettings, redirect: &Redirect) -> Option<PathBuf> {
+    let own = redirect.counterpart(venv)?;
+    let setup = gate.setup.as_deref().unwrap_or_default();
+    let is_made =
+        own.join("pyvenv.cfg").exists() || setup.contains("venv") || setup.contains("uv sync");
+    is_made.then_some(own)
+}
+
+/// The folder of the worktree's own tools.
 fn tools_of(worktree: &Worktree) -> PathBuf {
     worktree.git_dir.join(ENVIRONMENT)
 }
 
-/// `variables` with the operator's values, if we are ourselves in an agent's turn.
-fn restored(mut variables: Variables) -> Variables {
+/// Puts the operator's values back into `variables`, if this process was started in an agent's
+/// turn.
+fn with_operators_values(mut variables: Variables) -> Variables {
     for name in RESTORED {
-        match std::env::var_os(format!("{OPERATORS}{name}")) {
-            Some(value) if value.is_empty() => drop(variables.remove(OsStr::new(name))),
-            Some(value) => drop(variables.insert(name.into(), value)),
-            None => {}
+        let Some(value) = std::env::var_os(format!("{OPERATOR_PREFIX}{name}")) else {
+            continue;
+        };
+        if value.is_empty() {
+            variables.remove(OsStr::new(name));
+        } else {
+            variables.insert(name.into(), value);
         }
     }
     variables
 }
 
+/// Rewrites the paths in one variable's value, in the way that suits the variable.
 fn redirect_variable(name: &str, value: &mut OsString, redirect: &Redirect) {
-    // Downloads and settings are no part of the commit, wherever they are kept.
-    let is_shared = [
+    if is_shared(name) {
+        return;
+    }
+    if OUTPUT_FOLDERS.contains(&name)
+        && let Some(own) = redirect.counterpart(Path::new(value))
+    {
+        *value = own.into();
+    } else if is_search_path(name) {
+        *value = join_search_path(redirect.search_path(value));
+    } else {
+        *value = redirect.value(value);
+    }
+}
+
+/// Whether the variable is left as it is in every checkout. Downloads and settings are no part of
+/// the commit, wherever they are kept.
+fn is_shared(name: &str) -> bool {
+    let names = [
         "HOME",
         "PWD",
         "OLDPWD",
@@ -288,29 +340,19 @@ fn redirect_variable(name: &str, value: &mut OsString, redirect: &Redirect) {
         "SHELL",
         "GOPATH",
         "VIRTUAL_ENV",
-    ]
-    .contains(&name)
+    ];
+    let prefixes = ["TRON_", "GIT_", "SSL_", "DIRENV_"];
+    names.contains(&name)
         || name.ends_with("_HOME")
         || name.contains("CACHE")
-        || ["TRON_", "GIT_", "SSL_", "DIRENV_"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix));
-    if is_shared {
-        return;
-    }
-    let output = redirect
-        .counterpart(Path::new(value))
-        .filter(|_| OUTPUT_FOLDERS.contains(&name));
-    let is_a_search_path =
-        (name.ends_with("PATH") && !name.ends_with("_PATH")) || SEARCH_PATHS.contains(&name);
-    *value = match output {
-        Some(own) => own.into(),
-        None if is_a_search_path => join(redirect.search_path(value)),
-        None => redirect.value(value),
-    };
+        || prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
-fn join(folders: Vec<PathBuf>) -> OsString {
+fn is_search_path(name: &str) -> bool {
+    (name.ends_with("PATH") && !name.ends_with("_PATH")) || SEARCH_PATHS.contains(&name)
+}
+
+fn join_search_path(folders: Vec<PathBuf>) -> OsString {
     folders
         .into_iter()
         .map(PathBuf::into_os_string)
@@ -318,27 +360,27 @@ fn join(folders: Vec<PathBuf>) -> OsString {
         .join(OsStr::new(":"))
 }
 
-/// Makes `folder` hold `items`. What has been installed there since stays for as long as they are
-/// the same.
+/// Makes `folder` hold `tool_files`. If it was last written with the same files, for the same
+/// `checkout`, it is left alone, so that what has been installed there since stays.
 fn write_unless_current(
     folder: &Path,
-    items: &BTreeMap<PathBuf, Item>,
+    tool_files: &BTreeMap<PathBuf, ToolFile>,
     checkout: &Path,
 ) -> Result<()> {
-    let (file, signature) = (
-        folder.join("signature"),
-        text::sha256(format!("{checkout:?} {items:?}")),
-    );
-    if files::read_text(&file)? == signature {
+    let signature_file = folder.join("signature");
+    let signature = text::sha256(format!("{checkout:?} {tool_files:?}"));
+    if files::read_text(&signature_file)? == signature {
         return Ok(());
     }
+
     files::remove(folder)?;
-    for (path, item) in items {
-        match item {
-            Item::Text(text) => files::write(&folder.join(path), text),
-            Item::Script(body) => files::write_script(&folder.join(path), body),
-            Item::Link(target) => files::link(target, &folder.join(path)),
-        }?;
+    for (path, file) in tool_files {
+        let path = folder.join(path);
+        match file {
+            ToolFile::Text(text) => files::write(&path, text)?,
+            ToolFile::Script(body) => files::write_script(&path, body)?,
+            ToolFile::Link(target) => files::link(target, &path)?,
+        }
     }
-    files::write(&file, signature)
+    files::write(&signature_file, signature)
 }

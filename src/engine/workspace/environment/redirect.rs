@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use crate::files;
 
-/// Maps paths for one checkout.
+/// Maps a path in any other worktree to the same place in one checkout.
 #[derive(Debug)]
 pub(super) struct Redirect {
     /// The tops of all worktrees, the deepest first, since one may lie in another.
     tops: Vec<PathBuf>,
+    /// The repository's git folder. Paths in it are never mapped.
     git_dir: PathBuf,
     home: Option<PathBuf>,
+    /// The top of the checkout that paths are led to.
     pub to: PathBuf,
 }
 
@@ -36,69 +38,91 @@ impl Redirect {
         (!holds_home || counterpart.exists()).then_some(counterpart)
     }
 
+    /// The checkout's own copy of some source code in another worktree. None for an installed tool
+    /// that the checkout has no copy of.
+    pub fn source_counterpart(&self, path: &Path) -> Option<PathBuf> {
+        self.counterpart(path)
+            .filter(|counterpart| counterpart.exists() || !self.is_among_tools(path))
+    }
+
     /// Whether a path in another worktree is among tools that were installed there, as opposed to
     /// the project's own code and what is built from it.
-    pub fn is_among_tools(&self, path: &Path) -> bool {
+    fn is_among_tools(&self, path: &Path) -> bool {
         let Some((top, inner)) = self.split(path) else {
             return false;
         };
         inner
             .ancestors()
             .filter(|folder| folder.file_name().is_some())
-            .any(|folder| {
-                let name = files::name(folder);
-                name.starts_with('.')
-                    || ["node_modules", "vendor"].contains(&name.as_str())
-                    || ["pyvenv.cfg", "conda-meta"]
-                        .iter()
-                        .any(|sign| top.join(folder).join(sign).exists())
-            })
+            .any(|folder| is_tool_folder(&top.join(folder)))
     }
 
-    /// A list of folders to search. The operator's installed tools stay on it, behind the
-    /// checkout's own.
+    /// Redirects a list of folders to search, such as `PATH`. The operator's installed tools stay
+    /// on the list, behind the checkout's own.
     pub fn search_path(&self, list: &OsStr) -> Vec<PathBuf> {
-        let entries = std::env::split_paths(list).flat_map(|entry| {
-            let counterpart = self.counterpart(&entry);
-            let stays = counterpart.is_none()
-                || self.is_among_tools(&entry)
-                || entry.join("git-tron").exists();
-            counterpart.into_iter().chain(stays.then_some(entry))
-        });
-        entries.collect()
+        let mut folders = Vec::new();
+        for entry in std::env::split_paths(list) {
+            let Some(counterpart) = self.counterpart(&entry) else {
+                folders.push(entry);
+                continue;
+            };
+            folders.push(counterpart);
+            if self.is_among_tools(&entry) || entry.join("git-tron").exists() {
+                folders.push(entry);
+            }
+        }
+        folders
     }
 
-    /// Any other variable's value. Only a path that the checkout has too is changed.
+    /// Redirects the paths in a value that is no search path. Only a path that the checkout has too
+    /// is changed.
     pub fn value(&self, value: &OsStr) -> OsString {
         let existing = |path: &Path| {
             self.counterpart(path)
                 .filter(|counterpart| counterpart.exists())
         };
-        match (existing(Path::new(value)), value.to_str()) {
-            (Some(whole), _) => whole.into(),
-            (None, Some(text)) => replace_paths(text, &[' ', ':', '=', ','], |path| {
-                Some(existing(path)?.to_str()?.into())
-            })
-            .into(),
-            (None, None) => value.to_owned(),
+        if let Some(whole) = existing(Path::new(value)) {
+            return whole.into();
         }
+        let Some(text) = value.to_str() else {
+            return value.to_owned();
+        };
+        let replace = |path: &Path| Some(existing(path)?.to_str()?.into());
+        replace_paths(text, &[' ', ':', '=', ','], replace).into()
     }
 
-    /// The other worktree that a path is in, and the rest of the path.
+    /// Splits `path` into the top of the other worktree that it is in, and the rest. None if it is
+    /// relative, in no worktree, or in the checkout at hand.
     fn split(&self, path: &Path) -> Option<(&Path, PathBuf)> {
-        let in_a_worktree = |path: &Path| {
-            let top = self
-                .tops
-                .iter()
-                .find(|top| path.starts_with(top))
-                .filter(|_| !path.starts_with(&self.git_dir))?;
-            Some((top.as_path(), path.strip_prefix(top).ok()?.to_owned()))
-        };
-        let found = path
-            .is_absolute()
-            .then(|| in_a_worktree(path).or_else(|| in_a_worktree(&files::real_path(path))));
-        found.flatten().filter(|(top, _)| *top != self.to)
+        if !path.is_absolute() {
+            return None;
+        }
+        let (top, inner) = self
+            .split_as_written(path)
+            .or_else(|| self.split_as_written(&files::real_path(path)))?;
+        (top != self.to).then_some((top, inner))
     }
+
+    /// Splits `path` at the top of any worktree that it is in, without following links.
+    fn split_as_written(&self, path: &Path) -> Option<(&Path, PathBuf)> {
+        if path.starts_with(&self.git_dir) {
+            return None;
+        }
+        let top = self.tops.iter().find(|top| path.starts_with(top))?;
+        let inner = path.strip_prefix(top).ok()?;
+        Some((top, inner.to_owned()))
+    }
+}
+
+/// Whether a folder is of a kind that tools are installed in: hidden, vendored, or a Python
+/// environment.
+fn is_tool_folder(folder: &Path) -> bool {
+    let name = files::name(folder);
+    name.starts_with('.')
+        || ["node_modules", "vendor"].contains(&name.as_str())
+        || ["pyvenv.cfg", "conda-meta"]
+            .iter()
+            .any(|marker| folder.join(marker).exists())
 }
 
 /// `text`, with each absolute path that stands between `delimiters` replaced, where `replace` has
@@ -108,14 +132,20 @@ pub(super) fn replace_paths(
     delimiters: &[char],
     replace: impl Fn(&Path) -> Option<String>,
 ) -> String {
-    let pieces = text.split_inclusive(delimiters).map(|piece| {
+    let mut result = String::new();
+    for piece in text.split_inclusive(delimiters) {
         let word = piece.trim_end_matches(delimiters);
-        let new = Some(Path::new(word))
-            .filter(|path| path.is_absolute())
-            .and_then(&replace);
-        new.map_or_else(|| piece.to_owned(), |new| new + &piece[word.len()..])
-    });
-    pieces.collect()
+        let path = Path::new(word);
+        if path.is_absolute()
+            && let Some(new) = replace(path)
+        {
+            result.push_str(&new);
+            result.push_str(&piece[word.len()..]);
+        } else {
+            result.push_str(piece);
+        }
+    }
+    result
 }
 
 #[cfg(test)]
@@ -136,10 +166,12 @@ mod tests {
 
     #[test]
     fn a_search_path_leads_to_the_checkout_and_keeps_only_installed_tools_behind_it() {
-        let list = "/no/repo/bin:/no/repo/node_modules/.bin:/no/repo2/bin:/no/repo/arenas/a/bin:/no/repo/.git/x:bin";
+        let list = "/no/repo/bin:/no/repo/node_modules/.bin:/no/repo2/bin:\
+                    /no/repo/arenas/a/bin:/no/repo/.git/x:bin";
         assert_eq!(
             std::env::join_paths(redirect().search_path(list.as_ref())).unwrap(),
-            "/no/gate/bin:/no/gate/node_modules/.bin:/no/repo/node_modules/.bin:/no/repo2/bin:/no/gate/bin:/no/repo/.git/x:bin"
+            "/no/gate/bin:/no/gate/node_modules/.bin:/no/repo/node_modules/.bin:\
+             /no/repo2/bin:/no/gate/bin:/no/repo/.git/x:bin"
         );
     }
 
