@@ -4,7 +4,7 @@ mod install;
 
 use std::sync::Arc;
 
-pub use self::install::{Installation, Placement};
+pub use self::install::{Hook, Installation, Placement};
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::reconcile::{Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Rerun};
@@ -15,17 +15,6 @@ use crate::project::{BlockName, Row, Scaffold, Status};
 use crate::rules::{Caller, Check, Standings, View};
 use crate::state::{Journal, Snapshot};
 use crate::text;
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display, strum::VariantArray,
-)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Hook {
-    PrePush,
-    PostMerge,
-    PostCommit,
-    PostRewrite,
-}
 
 /// Whether the git that fired this hook is the engine's own, which holds the journal's lock.
 pub fn is_own_git() -> bool {
@@ -52,26 +41,29 @@ impl Hooks {
     pub fn after_move(&self, hook: Hook) -> Result<Vec<Row>> {
         if !self.trunk.is_checked_out_here() {
             return Ok(Vec::new());
-        } else if self.caller != Caller::Person {
-            return self.watcher.mark_as_suspect().map(|()| Vec::new());
         }
-        let (before, tip) = (self.journal.head()?.state, self.trunk.tip()?);
+        if self.caller != Caller::Person {
+            self.watcher.mark_as_suspect()?;
+            return Ok(Vec::new());
+        }
+
+        let before = self.journal.head()?.state;
+        let tip = self.trunk.tip()?;
         let Some(recorded) = before.trunk else {
             return Ok(Vec::new());
         };
-        if hook != Hook::PostMerge && (recorded == tip || !self.is_anything_at_stake(&before)?) {
+        if hook != Hook::PostMerge && (recorded == tip || !self.has_work_under_way(&before)?) {
             return Ok(Vec::new());
         }
-        let after = self.vouch_for_move()?;
+        let after = self.accept_operators_move()?;
         if !self.trunk.has_register()? {
             return Ok(Vec::new());
         }
-        if after.verdicts != before.verdicts
-            || after
-                .in_flight
-                .values()
-                .any(|block| block.stage.outside_merge().is_some())
-        {
+        let has_outside_merge = after
+            .in_flight
+            .values()
+            .any(|progress| progress.stage.outside_merge().is_some());
+        if after.verdicts != before.verdicts || has_outside_merge {
             self.reconciler.reconcile()?;
         }
         let view = self.store.view()?;
@@ -80,56 +72,59 @@ impl Hooks {
         if view.state.verdicts == before.verdicts {
             return Ok(Vec::new());
         }
-        let (standings, then) = (
-            view.standings(),
-            Standings::new(&view.project.register, &before),
-        );
-        Ok(view
+        let standings = view.standings();
+        let old_standings = Standings::new(&view.project.register, &before);
+        let newly_ready = view
             .ready(&standings)
-            .filter(|row| then.waiting_on(row).next().is_some())
-            .cloned()
-            .collect())
+            .filter(|row| old_standings.waiting_on(row).next().is_some());
+        Ok(newly_ready.cloned().collect())
     }
 
-    /// Judges what a push would send. `updates` is git's list: a local ref and commit, then a
-    /// remote ref and commit.
+    /// Refuses a push of a trunk that fails its audit, or of a block that fails its tests. Each
+    /// line of `updates` is git's: a local ref and commit, then a remote ref and commit.
     pub fn before_push(&self, updates: &str) -> Result<()> {
         for line in updates.lines() {
             let fields: Vec<&str> = line.split_whitespace().collect();
             let [.., local, commit, remote, _] = fields[..] else {
                 continue;
             };
-            let commit = Some(commit.parse::<CommitId>()?).filter(|commit| !commit.is_null());
-            let Some((commit, branch)) = commit.zip(remote.strip_prefix("refs/heads/")) else {
+            let commit = commit.parse::<CommitId>()?;
+            let is_deletion = commit.is_null();
+            if is_deletion {
+                continue;
+            }
+            let Some(branch) = remote.strip_prefix("refs/heads/") else {
                 continue;
             };
             if branch == self.trunk.name {
                 self.check_pushed_trunk(commit)?;
             }
-            self.check_pushed_block([branch, local.trim_start_matches("refs/heads/")], commit)?;
+            self.check_pushed_block(branch, local.trim_start_matches("refs/heads/"), commit)?;
         }
         Ok(())
     }
 
-    /// With nothing under way, an ordinary commit can wait to be seen by the next command, and the
-    /// hook is quick.
-    fn is_anything_at_stake(&self, state: &Snapshot) -> Result<bool> {
-        let has_branches = || {
-            self.repo
-                .refs_under(&head_ref(self.trunk.branch_prefix().as_str()))
-                .map(|refs| !refs.is_empty())
-        };
-        Ok(self.trunk.remote.is_none()
-            && (!state.in_flight.is_empty() || !state.owed.is_empty() || has_branches()?))
+    /// Whether a clone with no team has any work under way. With none, an ordinary commit can wait
+    /// to be seen by the next command, and the hook is quick.
+    fn has_work_under_way(&self, state: &Snapshot) -> Result<bool> {
+        if self.trunk.remote.is_some() {
+            return Ok(false);
+        }
+        if !state.in_flight.is_empty() || !state.owed.is_empty() {
+            return Ok(true);
+        }
+        let prefix = head_ref(self.trunk.branch_prefix().as_str());
+        Ok(!self.repo.refs_under(&prefix)?.is_empty())
     }
 
     /// Accepts the trunk's last move, if it began where the journal has the trunk. Gives the state
     /// afterwards.
-    fn vouch_for_move(&self) -> Result<Snapshot> {
+    fn accept_operators_move(&self) -> Result<Snapshot> {
         self.store.transact(|tx| {
             if tx.moved().is_some() {
                 let parent = self.repo.commit(tx.tip)?.parents.first().copied();
-                if self.repo.previous_tip(&self.trunk.name)?.or(parent) == tx.state.trunk {
+                let began_at = self.repo.previous_tip(&self.trunk.name)?.or(parent);
+                if began_at == tx.state.trunk {
                     self.watcher.accept(tx, "moved by the operator")?;
                 }
             }
@@ -137,11 +132,14 @@ impl Hooks {
         })
     }
 
-    /// A trunk that has no pipeline, or a broken one, is no reason to refuse a push.
+    /// The pipeline's state. None if the trunk has no pipeline, or a broken one, which is no reason
+    /// to refuse a push.
     fn view_if_sound(&self) -> Option<View> {
         self.store.view().or_log("read the pipeline")
     }
 
+    /// Refuses to push the trunk at `commit` during a halt, after a move that the engine has not
+    /// accepted, or with a `done` that lacks its proof.
     fn check_pushed_trunk(&self, commit: CommitId) -> Result<()> {
         if !self.scaffold.has_register(commit)? {
             return Ok(());
@@ -159,12 +157,16 @@ impl Hooks {
         if unproven.is_empty() {
             return Ok(());
         }
-        Err(Error::refused(format!("{} fails its audit: {}", self.trunk.name, text::some_of(&unproven)))
-            .help("git tron retry ID builds such a block; git tron adopt ID --reason \"…\" takes your word for it"))
+        let trunk = &self.trunk.name;
+        let message = format!("{trunk} fails its audit: {}", text::some_of(&unproven));
+        Err(Error::refused(message).help(
+            "git tron retry ID builds such a block; \
+     git tron adopt ID --reason \"…\" takes your word for it",
+        ))
     }
 
-    /// What each `done` of `commit` lacks. A shallow clone cannot audit, but its journal has
-    /// vouched for what it saw.
+    /// A sentence for each block that `commit` marks as done without proof, saying what it lacks. A
+    /// shallow clone cannot audit, but its journal has vouched for what it saw.
     fn unproven_in(&self, commit: CommitId) -> Result<Vec<String>> {
         let lacks = |block: &BlockName, missing: &str| {
             format!("{block} is marked done, and lacks {missing}")
@@ -179,7 +181,8 @@ impl Hooks {
                 .map(|audited| lacks(&audited.block, &audited.missing.join(", ")))
                 .collect());
         }
-        let (state, register) = (self.store.view()?.state, self.scaffold.register_in(commit)?);
+        let state = self.store.view()?.state;
+        let register = self.scaffold.register_in(commit)?;
         let done = register
             .iter()
             .flat_map(|register| register.rows())
@@ -190,39 +193,38 @@ impl Hooks {
             .collect())
     }
 
-    /// `names` are the branch's, there and here.
-    fn check_pushed_block(&self, names: [&str; 2], commit: CommitId) -> Result<()> {
+    /// Refuses to push `commit` if either name is that of a block's branch, and the block's tests
+    /// fail there.
+    fn check_pushed_block(
+        &self,
+        remote_branch: &str,
+        local_branch: &str,
+        commit: CommitId,
+    ) -> Result<()> {
         let Some(view) = self.view_if_sound() else {
             return Ok(());
         };
-        let (project, Some(block)) = (
-            &view.project,
-            &names.iter().find_map(|name| view.block_on(name)),
-        ) else {
-            return Ok(());
-        };
-        let Some(spec) = project
-            .register
-            .row(block)
-            .and_then(|_| project.sound_spec(block))
+        let Some(block) = view
+            .block_on(remote_branch)
+            .or_else(|| view.block_on(local_branch))
         else {
             return Ok(());
         };
-        match self
-            .gate
-            .test(
-                commit,
-                &Check::build(&spec),
-                TestOptions::for_block(project, block),
-            )?
-            .failure
-        {
-            Some(failure) => Err(Error::refused(format!(
-                "at {} of {block}, {failure}",
-                commit.short()
-            ))
-            .help("mend it and commit; git push --no-verify pushes it as it is")),
-            None => Ok(()),
+        let project = &view.project;
+        if project.register.row(&block).is_none() {
+            return Ok(());
         }
+        let Some(spec) = project.sound_spec(&block) else {
+            return Ok(());
+        };
+
+        let checks = Check::build(&spec);
+        let options = TestOptions::for_block(project, &block);
+        let Some(failure) = self.gate.test(commit, &checks, options)?.failure else {
+            return Ok(());
+        };
+        let message = format!("at {} of {block}, {failure}", commit.short());
+        Err(Error::refused(message)
+            .help("mend it and commit; git push --no-verify pushes it as it is"))
     }
 }

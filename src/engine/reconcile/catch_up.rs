@@ -10,7 +10,7 @@ use crate::engine::team::amended_head;
 use crate::error::{OrLog, Result};
 use crate::files;
 use crate::git::{Commit, CommitId, Repo};
-use crate::project::{BlockName, Project, Register, Scaffold, Status};
+use crate::project::{BlockName, Project, Register, Row, Scaffold, Status};
 use crate::rules::trunk_moves::{self, TrunkMove};
 use crate::rules::verdicts::{self, MovedCommits};
 use crate::rules::{
@@ -19,14 +19,15 @@ use crate::rules::{
 use crate::state::REVERT;
 use crate::state::{Attested, Journal, MARK, OutsideMerge, PipelineEvent, Step};
 
-/// Names a commit that the trunk was seen at when only an agent is likely to have put it there.
+/// The file, among this clone's own, that names a commit at which the trunk was seen when only an
+/// agent is likely to have put it there.
 const SUSPECT: &str = "suspect";
 
 /// Looks at the trunk at the start of every transaction.
 ///
-/// It closes a move that a crash cut short, asks the rules whether to accept a move that the engine
-/// did not make, and notes what such a move brought and took away: verdicts, merges, reverts. It
-/// adds findings, and writes no ref.
+/// The watcher closes a move that a crash cut short, asks the rules whether to accept a move that
+/// the engine did not make, and notes what such a move brought and took away: verdicts, merges,
+/// reverts. It adds findings, and writes no ref.
 #[derive(Constructor)]
 pub struct TrunkWatcher {
     repo: Arc<Repo>,
@@ -42,6 +43,7 @@ impl CatchUp for TrunkWatcher {
         if tx.head.commit.is_none() {
             tx.note(PipelineEvent::Began);
         }
+        // Close a move that a crash has cut short.
         match tx.state.moving.clone() {
             Some(planned) if self.repo.contains(tx.tip, planned.to)? => tx.complete_move(planned),
             Some(_) => tx.note(PipelineEvent::Stayed),
@@ -53,85 +55,102 @@ impl CatchUp for TrunkWatcher {
                 tx.note(Step::Amended { commit }.of(&block));
             }
         }
-        let grounds = match tx.state.trunk {
-            Some(from) if from == tx.tip => None,
-            Some(from) => {
-                let moved = UnseenMove {
-                    watcher: self,
-                    tx,
-                    from,
-                };
-                trunk_moves::grounds_to_accept(
-                    &tx.state,
-                    &self.presence.viewpoint(&tx.state)?,
-                    &moved,
-                )?
-            }
-            // What is done already can be adopted only once there is a register to read.
-            None => self
-                .sound_project(tx.tip)
-                .map(|_| "the engine's first look"),
-        };
-        grounds.map_or(Ok(()), |why| self.accept(tx, why))
+        match self.grounds_to_accept(tx)? {
+            Some(why) => self.accept(tx, why),
+            None => Ok(()),
+        }
     }
 }
 
 impl TrunkWatcher {
-    /// Sees to it that the trunk's present place will not pass, later on, for a person's merge or
-    /// commit.
+    /// Notes the trunk's present commit as suspect, so that it will not pass later for a person's
+    /// merge or commit.
     pub fn mark_as_suspect(&self) -> Result<()> {
         files::write(&self.repo.local(SUSPECT), self.trunk.tip()?.to_string())
     }
 
-    /// Accepts the trunk where it is, and takes in what came and went with the move.
+    /// Accepts the trunk where it is, for the reason `why`, and takes in what came and went with
+    /// the move.
     pub fn accept(&self, tx: &mut Transaction, why: &str) -> Result<()> {
         let from = tx.state.trunk.filter(|&from| self.repo.has(from));
-        let moved = from.map_or_else(
-            || Ok(MovedCommits::default()),
-            |from| self.commits_between(from, tx.tip),
-        )?;
+        let moved = match from {
+            Some(from) => self.commits_between(from, tx.tip)?,
+            None => MovedCommits::default(),
+        };
         tx.note(PipelineEvent::TrunkSeen {
             commit: tx.tip,
             why: why.to_owned(),
         });
-        let (project, were_done) = (self.sound_project(tx.tip), Arc::clone(&tx.state.verdicts));
-        self.import_verdicts(
-            tx,
-            from,
-            &moved,
-            project.as_ref().map(|project| &*project.register),
-        )?;
+
+        let project = self.sound_project(tx.tip);
+        let were_done = Arc::clone(&tx.state.verdicts);
+        let register = project.as_ref().map(|project| &*project.register);
+        self.import_verdicts(tx, from, &moved, register)?;
         let Some(project) = project else {
             return Ok(());
         };
 
-        let (view, rewritten) = (tx.view()?, from.filter(|_| !moved.went.is_empty()));
+        let view = tx.view()?;
+        let rewritten = if moved.went.is_empty() { None } else { from };
+        self.note_effects_in_flight(tx, &view, rewritten, &moved.came)?;
+        for Row { block, .. } in view.standings().rows(Standing::Elsewhere) {
+            let is_undone =
+                were_done.contains_key(block) && !view.state.verdicts.contains_key(block);
+            if is_undone {
+                self.reopen(tx, &view, block)?;
+            }
+        }
+
+        self.note_bookkeeping_merged(tx, &project.register)?;
+        if let Some(from) = from {
+            self.note_merges(tx, &project, from)?;
+        }
+        Ok(())
+    }
+
+    /// The reason to accept the trunk where it is. None if it has not moved, or if its move is not
+    /// to be accepted.
+    fn grounds_to_accept(&self, tx: &Transaction) -> Result<Option<&'static str>> {
+        let Some(from) = tx.state.trunk else {
+            // What is done already can be adopted only once there is a register to read.
+            let has_project = self.sound_project(tx.tip).is_some();
+            return Ok(has_project.then_some("the engine's first look"));
+        };
+        if from == tx.tip {
+            return Ok(None);
+        }
+        let moved = UnseenMove {
+            watcher: self,
+            tx,
+            from,
+        };
+        let viewpoint = self.presence.viewpoint(&tx.state)?;
+        trunk_moves::grounds_to_accept(&tx.state, &viewpoint, &moved)
+    }
+
+    /// Notes what the trunk's move means for each block in flight. `rewritten` is the old tip, if
+    /// the move took commits away, and `came` has the commits that it brought.
+    fn note_effects_in_flight(
+        &self,
+        tx: &mut Transaction,
+        view: &View,
+        rewritten: Option<CommitId>,
+        came: &[Commit],
+    ) -> Result<()> {
         for block in view.state.in_flight.keys() {
-            let (input, mut facts) = (Input::TrunkMoved { rewritten }, Facts::default());
-            if let Decision::Need(Need::LandingAfterMove(landing)) =
-                rules::decide(&view, block, input, &facts)?
-            {
-                facts.landing_fate = Some(self.fate(landing, tx.tip, &moved.came)?);
+            let input = Input::TrunkMoved { rewritten };
+            let mut facts = Facts::default();
+            let decision = rules::decide(view, block, input, &facts)?;
+            if let Decision::Need(Need::LandingAfterMove(landing)) = decision {
+                facts.landing_fate = Some(self.landing_after_move(landing, tx.tip, came)?);
             }
             tx.note_steps(block, view.steps(block, input, &facts)?);
         }
-        let is_undone = |block: &&BlockName| {
-            were_done.contains_key(*block) && !view.state.verdicts.contains_key(*block)
-        };
-        for block in view
-            .standings()
-            .rows(Standing::Elsewhere)
-            .map(|row| &row.block)
-            .filter(is_undone)
-        {
-            self.reopen(tx, &view, block)?;
-        }
-        self.note_bookkeeping_merged(tx, &project.register)?;
-        from.map_or(Ok(()), |from| self.note_merges(tx, &project, from))
+        Ok(())
     }
 
-    /// None if the scaffold is missing or broken. That is for the command to report, and no reason
-    /// to lose track.
+    /// The project at `commit`. None if the scaffold is missing or broken: that is for the command
+    /// to report, and no reason to lose track of the trunk.
     fn sound_project(&self, commit: CommitId) -> Option<Project> {
         self.scaffold
             .project(commit)
@@ -139,6 +158,7 @@ impl TrunkWatcher {
             .flatten()
     }
 
+    /// The commits that a move of the trunk brought, and those that it took away.
     fn commits_between(&self, from: CommitId, to: CommitId) -> Result<MovedCommits> {
         let went = if self.repo.contains(to, from)? {
             Vec::new()
@@ -151,7 +171,8 @@ impl TrunkWatcher {
         })
     }
 
-    /// `from` is where the journal last saw the trunk, if it has.
+    /// Notes the verdicts that the trunk's move has brought or taken away. `from` is where the
+    /// journal last saw the trunk, if it has.
     fn import_verdicts(
         &self,
         tx: &mut Transaction,
@@ -168,10 +189,10 @@ impl TrunkWatcher {
                 .flat_map(Register::rows)
                 .any(|row| row.status == Status::Done)
         };
-        if moved.went.is_empty()
-            && !moved.came.iter().any(bears_on_verdicts)
-            && (from.is_some() || !has_done_rows())
-        {
+        let may_change_verdicts = !moved.went.is_empty()
+            || moved.came.iter().any(bears_on_verdicts)
+            || (from.is_none() && has_done_rows());
+        if !may_change_verdicts {
             return Ok(());
         }
         let chains = Chains::read(&self.repo, &self.scaffold, tx.tip)?;
@@ -180,13 +201,20 @@ impl TrunkWatcher {
         } else {
             verdicts::Look::Later
         };
-        verdicts::import(&tx.state, register, moved, look, &chains)?
-            .into_iter()
-            .for_each(|event| tx.note(event));
+        for event in verdicts::import(&tx.state, register, moved, look, &chains)? {
+            tx.note(event);
+        }
         Ok(())
     }
 
-    fn fate(&self, landing: CommitId, tip: CommitId, came: &[Commit]) -> Result<LandingAfterMove> {
+    /// What has become of the commit `landing`, now that the commits `came` have brought the trunk
+    /// to `tip`.
+    fn landing_after_move(
+        &self,
+        landing: CommitId,
+        tip: CommitId,
+        came: &[Commit],
+    ) -> Result<LandingAfterMove> {
         Ok(if History::read(came).is_reverted(landing) {
             LandingAfterMove::Reverted
         } else if self.repo.contains(tip, landing)? {
@@ -199,14 +227,12 @@ impl TrunkWatcher {
     /// Puts a block back in flight, if this journal saw it delivered, after the trunk has gone back
     /// to before its end.
     fn reopen(&self, tx: &mut Transaction, view: &View, block: &BlockName) -> Result<()> {
-        let (mut work, mut builder) = (None, None);
+        // Walk back to the block's assignment, and keep the newest commit that was delivered.
+        let mut work = None;
+        let mut builder = None;
         self.journal.walk(tx.head.commit, |decision| {
-            for step in decision
-                .events
-                .iter()
-                .rev()
-                .filter_map(|event| event.step_of(block))
-            {
+            let newest_first = decision.events.iter().rev();
+            for step in newest_first.filter_map(|event| event.step_of(block)) {
                 match step {
                     Step::Cleared { commit }
                     | Step::Attested {
@@ -225,17 +251,11 @@ impl TrunkWatcher {
         let Some((work, builder)) = work.zip(builder) else {
             return Ok(());
         };
-        tx.note_steps(
-            block,
-            view.steps(
-                block,
-                Input::Undone {
-                    work,
-                    builder: &builder,
-                },
-                &Facts::default(),
-            )?,
-        );
+        let input = Input::Undone {
+            work,
+            builder: &builder,
+        };
+        tx.note_steps(block, view.steps(block, input, &Facts::default())?);
         Ok(())
     }
 
@@ -304,10 +324,12 @@ impl TrunkMove for UnseenMove<'_> {
         let suspect = files::read_text(&repo.local(SUSPECT))?
             .parse::<CommitId>()
             .ok();
-        let Some(suspect) = suspect.filter(|_| self.is_start_known()) else {
+        let Some(suspect) = suspect else {
             return Ok(false);
         };
-        Ok(repo.contains(self.tx.tip, suspect)? && !repo.contains(self.from, suspect)?)
+        Ok(self.is_start_known()
+            && repo.contains(self.tx.tip, suspect)?
+            && !repo.contains(self.from, suspect)?)
     }
 
     fn only_merges(&self) -> Result<Option<Vec<(BlockName, OutsideMerge)>>> {

@@ -8,27 +8,28 @@ use crate::git::{Change, CommitId, Folder, Repo};
 use crate::project::{BlockName, Register, Scaffold, Status, Word};
 use crate::rules::verdicts::{Look, TrunkRecords};
 use crate::rules::{self, History};
-use crate::state::REVERT;
-use crate::state::{MARK, Mark, Record};
+use crate::state::{MARK, Mark, REVERT, Record};
 
-/// The trunk's history up to one commit, ready for checking one record after another.
+/// The trunk's history up to one commit, ready for checking one record after another. A record's
+/// *chain* is all that must back up its `done`.
 pub struct Chains<'a> {
     repo: &'a Repo,
     scaffold: &'a Scaffold,
     tip: CommitId,
     history: History,
-    /// What the tip has. Nearly every record is borne out there, without a look at its own commit.
+    // Nearly every record is borne out by what the tip has, without a look at its own commit.
+    /// The headings of `reviews.md` at the tip.
     approvals: HashSet<String>,
+    /// The folder of session logs at the tip.
     logs: Folder,
 }
 
 impl<'a> Chains<'a> {
+    /// Reads the engine's records, and the reverts, in the history up to `tip`.
     pub fn read(repo: &'a Repo, scaffold: &'a Scaffold, tip: CommitId) -> Result<Self> {
         let logs = repo.folder_in(tip, scaffold.layout.logs)?;
-        let (history, reviews) = (
-            History::read(&repo.commits_mentioning(tip, &[MARK, REVERT])?),
-            scaffold.reviews(tip)?,
-        );
+        let history = History::read(&repo.commits_mentioning(tip, &[MARK, REVERT])?);
+        let reviews = scaffold.reviews(tip)?;
         let mut chains = Self {
             repo,
             scaffold,
@@ -42,67 +43,76 @@ impl<'a> Chains<'a> {
         Ok(chains)
     }
 
-    /// What is missing from the chain that `record`, in `commit`, claims.
+    /// Names each link that is missing from the chain that `record`, in `commit`, claims. An empty
+    /// list means that the chain is whole.
     pub fn gaps(&self, commit: CommitId, record: &Record) -> Result<Vec<String>> {
-        let (repo, scaffold, block) = (self.repo, self.scaffold, &record.block);
-        if record.mark == Mark::Adopted {
-            return Ok(Vec::from_iter(
-                record
-                    .overrides
-                    .is_empty()
-                    .then(|| "a reason for the adoption".to_owned()),
-            ));
-        }
-        let mut spec_matches = false;
-        for at in [Some(self.tip), Some(commit), record.landing]
-            .into_iter()
-            .flatten()
-            .filter(|&at| repo.has(at))
-        {
-            spec_matches = spec_matches
-                || (record.spec.is_some() && scaffold.spec_id(at, block)? == record.spec);
-        }
-        let approval = rules::review_heading(block, Word::Approved);
-        let is_reviewed = self.approvals.contains(&approval)
-            || headings(&scaffold.reviews(commit)?).contains(&approval);
-        let is_logged = match &record.log {
-            Some(log) => {
-                let name = log
-                    .strip_prefix(scaffold.layout.logs)
-                    .and_then(|rest| rest.strip_prefix('/'));
-                name.and_then(|name| self.logs.file(name)).is_some()
-                    || repo.file_in(commit, log)?.is_some()
+        let mut gaps = Vec::new();
+        let mut require = |holds: bool, link: &str| {
+            if !holds {
+                gaps.push(link.to_owned());
             }
-            None => true,
         };
-        let links = [
-            (spec_matches, "a spec that matches the block's file"),
-            (record.content.is_some(), "the content that was tested"),
-            (record.confirmed.is_some(), "evidence for its criteria"),
-            (
-                !record.reviewed_by.is_empty() && is_reviewed,
-                "an approval in reviews.md",
-            ),
-            (record.landing.is_some(), "a landing"),
-            (
-                !record
-                    .landing
-                    .is_some_and(|at| self.history.is_reverted(at)),
-                "its landing, which was reverted",
-            ),
-            (
-                !self.was_rewritten_away(commit, record)?,
-                "its work, which a rewrite of the trunk has lost",
-            ),
-            (is_logged, "its session log"),
-        ];
-        Ok(links
-            .into_iter()
-            .filter(|(holds, _)| !holds)
-            .map(|(_, link)| link.to_owned())
-            .collect())
+        if record.mark == Mark::Adopted {
+            require(!record.overrides.is_empty(), "a reason for the adoption");
+            return Ok(gaps);
+        }
+
+        let spec_matches = self.spec_matches(commit, record)?;
+        let has_approval = self.has_approval(commit, &record.block)?;
+        let is_reviewed = has_approval && !record.reviewed_by.is_empty();
+        let has_log = self.has_log(commit, record)?;
+        let is_reverted = record
+            .landing
+            .is_some_and(|at| self.history.is_reverted(at));
+        let is_lost = self.was_rewritten_away(commit, record)?;
+
+        require(spec_matches, "a spec that matches the block's file");
+        require(record.content.is_some(), "the content that was tested");
+        require(record.confirmed.is_some(), "evidence for its criteria");
+        require(is_reviewed, "an approval in reviews.md");
+        require(record.landing.is_some(), "a landing");
+        require(!is_reverted, "its landing, which was reverted");
+        require(!is_lost, "its work, which a rewrite of the trunk has lost");
+        require(has_log, "its session log");
+        Ok(gaps)
     }
 
+    /// Whether the spec that `record` names is the block's file at the tip, at `commit`, or at the
+    /// landing.
+    fn spec_matches(&self, commit: CommitId, record: &Record) -> Result<bool> {
+        if record.spec.is_none() {
+            return Ok(false);
+        }
+        for at in [self.tip, commit].into_iter().chain(record.landing) {
+            if self.repo.has(at) && self.scaffold.spec_id(at, &record.block)? == record.spec {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether `reviews.md` has an approval of `block`, at the tip or at `commit`.
+    fn has_approval(&self, commit: CommitId, block: &BlockName) -> Result<bool> {
+        let approval = rules::review_heading(block, Word::Approved);
+        Ok(self.approvals.contains(&approval)
+            || headings(&self.scaffold.reviews(commit)?).contains(&approval))
+    }
+
+    /// Whether the session log that `record` names is at the tip or at `commit`. A record that
+    /// names none needs none.
+    fn has_log(&self, commit: CommitId, record: &Record) -> Result<bool> {
+        let Some(log) = &record.log else {
+            return Ok(true);
+        };
+        let name = log
+            .strip_prefix(self.scaffold.layout.logs)
+            .and_then(|rest| rest.strip_prefix('/'));
+        let is_at_tip = name.and_then(|name| self.logs.file(name)).is_some();
+        Ok(is_at_tip || self.repo.file_in(commit, log)?.is_some())
+    }
+
+    /// Whether a rewrite of the trunk has lost the work that the commit `stamp` vouches for.
+    ///
     /// A rebase keeps a stamp even when it drops the work below it. Then landing that work again
     /// would change something. Only a clone that still has the old landing can tell.
     fn was_rewritten_away(&self, stamp: CommitId, record: &Record) -> Result<bool> {
@@ -125,8 +135,9 @@ impl<'a> Chains<'a> {
         Ok(repo.diff(tree, again.tree)?.iter().any(is_lost))
     }
 
-    /// Two sides of a merge may each have stamped a block, and git lists either first. A `done`
-    /// that no later stamp took back stands, if the merge kept it in the register.
+    /// Makes a block's `done` its newest stamp, where no later stamp took it back and the register
+    /// still has it. Two sides of a merge may each have stamped a block, and git lists either
+    /// first.
     fn prefer_standing_verdicts(&mut self) -> Result<()> {
         let register = self
             .scaffold
@@ -155,8 +166,8 @@ impl<'a> Chains<'a> {
         Ok(())
     }
 
-    /// A host that squashes the bookkeeping's pull request may drop its messages, so there
-    /// `reviews.md` has the records.
+    /// Adds the records that were `written` in `reviews.md`, for the blocks that have none in a
+    /// commit's message. A host that squashes the bookkeeping's pull request may drop its messages.
     fn add_written_records(&mut self, written: &[Record]) -> Result<()> {
         for record in written.iter().rev() {
             self.history
@@ -164,7 +175,9 @@ impl<'a> Chains<'a> {
                 .entry(record.block.clone())
                 .or_insert_with(|| (self.tip, record.clone()));
         }
-        if let Some(first) = written.first().filter(|_| self.history.beginning.is_none()) {
+        if self.history.beginning.is_none()
+            && let Some(first) = written.first()
+        {
             let commit = self
                 .repo
                 .first_to_add(self.tip, self.scaffold.layout.reviews, MARK)?;
@@ -215,13 +228,13 @@ impl TrunkRecords for Chains<'_> {
                 Vec::new()
             });
         };
-        let then = self
+        let old_register = self
             .scaffold
             .register_in(*parent)
             .or_log("read an old register")
             .flatten();
         blocks.retain(|block| {
-            is_marked_done(then.as_deref(), block)
+            is_marked_done(old_register.as_deref(), block)
                 && !unproven.contains(block)
                 && !self.history.stamps.contains_key(block)
         });
@@ -235,6 +248,7 @@ fn is_marked_done(register: Option<&Register>, block: &BlockName) -> bool {
         .is_some_and(|row| row.status == Status::Done)
 }
 
+/// The second-level headings of `reviews.md`, each as its whole line.
 fn headings(reviews: &str) -> HashSet<String> {
     reviews
         .lines()

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::PullRequestFinder;
+use super::pull_requests::{Extent, PullRequestFinder};
 use crate::engine::gate::drift;
 use crate::engine::store::Trunk;
 use crate::error::Result;
@@ -33,11 +33,30 @@ struct Search<'a> {
     from: CommitId,
     /// The files that the move changes.
     touched: HashSet<PathBuf>,
-    /// Its commits, children before parents. They are read only if some block has changed one of
-    /// those files.
+    /// The move's commits, children before parents. They are read only if some block has changed
+    /// one of the touched files.
     came: OnceCell<Vec<Commit>>,
 }
 
+impl Search<'_> {
+    /// The commits that the move brought, children before parents.
+    fn new_commits(&self, repo: &Repo) -> Result<&[Commit]> {
+        if let Some(came) = self.came.get() {
+            return Ok(came);
+        }
+        let came = repo.commits_since(self.from, self.project.commit)?;
+        Ok(self.came.get_or_init(|| came))
+    }
+}
+
+/// A block that may have been merged.
+struct Candidate {
+    block: BlockName,
+    /// The commits that may stand for the block's work, newest first.
+    heads: Vec<CommitId>,
+}
+
+/// A block whose work the move has brought in.
 struct Found {
     block: BlockName,
     merge: OutsideMerge,
@@ -53,14 +72,12 @@ impl MergeFinder {
         state: &Snapshot,
         from: CommitId,
     ) -> Result<Vec<(BlockName, OutsideMerge)>> {
-        let found = self.search(&self.begin(project, state, from)?)?;
-        Ok(found
-            .into_iter()
-            .map(|found| (found.block, found.merge))
-            .collect())
+        let search = self.begin(project, state, from)?;
+        Ok(merges_by_block(self.search(&search)?))
     }
 
-    /// The same, unless the move holds anything besides those merges.
+    /// Like [`find`](Self::find), but returns None if the move merges no block, or holds anything
+    /// besides those merges.
     pub(super) fn find_if_that_is_all(
         &self,
         project: &Project,
@@ -75,31 +92,32 @@ impl MergeFinder {
             .map(|change| &change.path)
             .collect();
         let is_explained = search.touched.iter().all(|path| explained.contains(path));
-        let Some((last, earlier)) = found.split_last().filter(|_| is_explained) else {
+        if !is_explained {
+            return Ok(None);
+        }
+
+        // Merge the blocks again ourselves, and see whether the trunk has anything more.
+        let Some((last, earlier)) = found.split_last() else {
             return Ok(None);
         };
-        let Some(onto) = self
-            .repo
-            .merge_all(from, earlier.iter().map(|found| found.merge.head))?
-        else {
+        let earlier_heads = earlier.iter().map(|found| found.merge.head);
+        let Some(onto) = self.repo.merge_all(from, earlier_heads)? else {
             return Ok(None);
         };
-        let is_all = drift(
+        let extra = drift(
             &self.repo,
             project.layout,
             last.merge.head,
             onto,
             project.commit,
-        )?
-        .is_empty();
-        Ok(is_all.then(|| {
-            found
-                .into_iter()
-                .map(|found| (found.block, found.merge))
-                .collect()
-        }))
+        )?;
+        if !extra.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(merges_by_block(found)))
     }
 
+    /// Begins a search of the move from `from` to the project's commit.
     fn begin<'a>(
         &self,
         project: &'a Project,
@@ -121,29 +139,29 @@ impl MergeFinder {
         })
     }
 
+    /// Finds each block that the move has merged, by the newest of its heads that came in.
     fn search(&self, search: &Search<'_>) -> Result<Vec<Found>> {
         let mut found = Vec::new();
-        for (block, heads) in self.candidates(search)? {
-            let mut merges = heads
-                .iter()
-                .map(|&head| self.merge_of(search, &block, head, &heads).transpose());
-            found.extend(merges.find_map(|merge| merge).transpose()?);
+        for candidate in self.candidates(search)? {
+            for &head in &candidate.heads {
+                if let Some(merge) = self.merge_of(search, &candidate, head)? {
+                    found.push(merge);
+                    break;
+                }
+            }
         }
         Ok(found)
     }
 
-    /// The blocks that may have been merged, each with the commits that may stand for it, newest
-    /// first.
-    fn candidates(
-        &self,
-        Search { project, state, .. }: &Search<'_>,
-    ) -> Result<Vec<(BlockName, Vec<CommitId>)>> {
-        let (standings, mut candidates) = (Standings::new(&project.register, state), Vec::new());
-        for (block, progress) in state
-            .in_flight
-            .iter()
-            .filter(|(_, progress)| progress.stage.outside_merge().is_none())
-        {
+    /// The blocks that may have been merged: those in flight, and those still to do that have a
+    /// branch.
+    fn candidates(&self, search: &Search<'_>) -> Result<Vec<Candidate>> {
+        let Search { project, state, .. } = search;
+        let mut candidates = Vec::new();
+        for (block, progress) in &state.in_flight {
+            if progress.stage.outside_merge().is_some() {
+                continue;
+            }
             let heads = [
                 progress.stage.submitted(),
                 self.repo.branch_tip(&progress.branch.name(block))?,
@@ -151,84 +169,90 @@ impl MergeFinder {
             ];
             let mut heads: Vec<CommitId> = heads.into_iter().flatten().collect();
             heads.dedup();
-            candidates.push((block.clone(), heads));
+            candidates.push(Candidate {
+                block: block.clone(),
+                heads,
+            });
         }
-        for (name, head) in self
-            .repo
-            .refs_under(&head_ref(project.workflow.landing.branch_prefix.as_str()))?
-        {
-            let row = name
-                .parse()
-                .ok()
-                .and_then(|block| project.register.row(&block));
-            let todo = row.filter(|row| standings.standing(row) == Standing::Todo);
-            candidates.extend(todo.map(|row| (row.block.clone(), vec![head])));
+
+        let standings = Standings::new(&project.register, state);
+        let prefix = head_ref(project.workflow.landing.branch_prefix.as_str());
+        for (name, head) in self.repo.refs_under(&prefix)? {
+            if let Ok(block) = name.parse()
+                && let Some(row) = project.register.row(&block)
+                && standings.standing(row) == Standing::Todo
+            {
+                candidates.push(Candidate {
+                    block: row.block.clone(),
+                    heads: vec![head],
+                });
+            }
         }
         Ok(candidates)
     }
 
-    /// The merge of `head`, which is one of the block's `heads`, if the move has it.
+    /// The merge of `head`, which is one of the candidate's heads, if the move has it.
     fn merge_of(
         &self,
         search: &Search<'_>,
-        block: &BlockName,
+        candidate: &Candidate,
         head: CommitId,
-        heads: &[CommitId],
     ) -> Result<Option<Found>> {
-        let (
-            Search {
-                project,
-                state,
-                from,
-                ..
-            },
-            tip,
-        ) = (search, search.project.commit);
+        let Search {
+            project,
+            state,
+            from,
+            ..
+        } = *search;
+        let block = &candidate.block;
+        let tip = project.commit;
         let active = state
             .in_flight
             .get(block)
             .map(|progress| ActiveBlock::new(block, progress, &project.workflow));
-        let Some(base) = self.repo.merge_base(*from, head)? else {
+
+        let Some(base) = self.repo.merge_base(from, head)? else {
             return Ok(None);
         };
         let changes = self.repo.diff_commits(base, head)?;
-        if !changes
+        let shares_a_file = changes
             .iter()
-            .any(|change| search.touched.contains(&change.path))
-            || !self.is_own_work(project, block, active, head, tip)?
-        {
+            .any(|change| search.touched.contains(&change.path));
+        if !shares_a_file || !self.is_own_work(project, block, active, head, tip)? {
             return Ok(None);
         }
-        let came = match search.came.get() {
-            Some(came) => came,
-            None => self
-                .repo
-                .commits_since(*from, tip)
-                .map(|came| search.came.get_or_init(|| came))?,
-        };
+
+        // Find the commit that brought the work in.
+        let came = search.new_commits(&self.repo)?;
         let is_submitted = active.is_some_and(|active| active.progress.stage.submitted().is_some());
+        let is_last_head = candidate.heads.last() == Some(&head);
         let mut arrival = self.arrival(came, tip, head, &changes)?;
-        if arrival.is_none() && is_submitted && heads.last() == Some(&head) {
+        if arrival.is_none() && is_submitted && is_last_head {
             arrival = self.arrival_of_edited(block, came, tip, head, &changes)?;
         }
         let Some(arrival) = arrival else {
             return Ok(None);
         };
-        let (onto, last) = if is_submitted {
+
+        // Find where the work begins and ends on the trunk, and whether that is what was approved.
+        let Extent { onto, last } = if is_submitted {
             self.pull_requests
                 .extent(state, block, came, head, arrival)?
         } else {
-            (None, arrival)
+            Extent::ending_at(arrival)
         };
-        let onto = onto
-            .map_or_else(|| self.trunk_below(came, head, last), |onto| Ok(Some(onto)))?
-            .unwrap_or(*from);
-        let approved = active.map_or(Ok(false), |active| {
-            self.was_approved(active, head, onto, last)
-        })?;
+        let onto = match onto {
+            Some(onto) => onto,
+            None => self.trunk_below(came, head, last)?.unwrap_or(from),
+        };
+        let approved = match active {
+            Some(active) => self.was_approved(active, head, onto, last)?,
+            None => false,
+        };
+
         let merge = OutsideMerge {
             commit: last.id,
-            before: *from,
+            before: from,
             onto: Some(onto),
             head,
             approved,
@@ -240,8 +264,8 @@ impl MergeFinder {
         }))
     }
 
-    /// A branch that has only been brought up to the trunk is on the trunk too, and was never
-    /// merged.
+    /// Whether `head` has work of the block's own. A branch that has only been brought up to the
+    /// trunk is on the trunk too, and was never merged.
     fn is_own_work(
         &self,
         project: &Project,
@@ -250,23 +274,26 @@ impl MergeFinder {
         head: CommitId,
         tip: CommitId,
     ) -> Result<bool> {
-        let (repo, progress) = (&self.repo, active.map(|active| active.progress));
-        if let Some(landed) = progress
-            .filter(|progress| progress.landing.is_some() && progress.stage.submitted().is_none())
-        {
-            return Ok(self.scaffold.has_log(head, block)? && landed.cleared != Some(head));
+        if let Some(ActiveBlock { progress, .. }) = active {
+            let has_landed = progress.landing.is_some() && progress.stage.submitted().is_none();
+            if has_landed {
+                return Ok(self.scaffold.has_log(head, block)? && progress.cleared != Some(head));
+            }
+            if let Some(cleared) = progress.cleared
+                && self.repo.contains(head, cleared)?
+            {
+                return Ok(true);
+            }
         }
-        let is_attested = progress
-            .and_then(|progress| progress.cleared)
-            .map_or(Ok(false), |cleared| repo.contains(head, cleared))?;
-        let branch = active.map_or_else(
-            || project.workflow.landing.branch_prefix.branch(block),
-            |active| active.branch(),
-        );
-        Ok(is_attested || !repo.contains(tip, head)? || repo.was_committed_to(&branch))
+        let branch = match active {
+            Some(active) => active.branch(),
+            None => project.workflow.landing.branch_prefix.branch(block),
+        };
+        Ok(!self.repo.contains(tip, head)? || self.repo.was_committed_to(&branch))
     }
 
-    /// The first of the new commits that has all that `head` changes.
+    /// The first of the trunk's new commits, `came`, that has all the `changes` of `head`. That is
+    /// a merge of `head`, or `head` itself, or else a squash or a rebase of it.
     fn arrival<'c>(
         &self,
         came: &'c [Commit],
@@ -298,25 +325,15 @@ impl MergeFinder {
             if repo.merge(commit.id, head)?.cleanly_gives(commit.tree) {
                 return Ok(Some(commit));
             }
-            // A squash that was edited, or had conflicts: it touches every file, and shares one or
-            // names the commit.
-            let is_same = |change: &Change| {
-                own.iter()
-                    .find(|other| other.path == change.path)
-                    .map(|other| other.new == change.new)
-            };
-            let matches: Option<Vec<bool>> = changes.iter().map(is_same).collect();
-            if matches.is_some_and(|matches| {
-                matches.contains(&true) || commit.message.contains(&head.to_string())
-            }) {
+            if is_edited_squash(commit, &own, head, changes) {
                 return Ok(Some(commit));
             }
         }
         Ok(None)
     }
 
-    /// The new commit that brought in a pull request, whatever was done to it. Its log gives it
-    /// away or, with that gone, its code.
+    /// The new commit that brought in a pull request, however it was edited. That is the commit
+    /// that adds the block's session log or, with the log gone, the one that brings its code.
     fn arrival_of_edited<'c>(
         &self,
         block: &BlockName,
@@ -326,14 +343,13 @@ impl MergeFinder {
         changes: &[Change],
     ) -> Result<Option<&'c Commit>> {
         for commit in came.iter().rev() {
-            let parents = commit
-                .parents
-                .iter()
-                .filter(|&&parent| self.repo.has(parent));
-            let had_log = parents
-                .map(|&parent| self.scaffold.has_log(parent, block))
-                .collect::<Result<Vec<_>>>()?;
-            if self.scaffold.has_log(commit.id, block)? && !had_log.contains(&true) {
+            let mut parent_has_log = false;
+            for &parent in &commit.parents {
+                if self.repo.has(parent) && self.scaffold.has_log(parent, block)? {
+                    parent_has_log = true;
+                }
+            }
+            if self.scaffold.has_log(commit.id, block)? && !parent_has_log {
                 return Ok(Some(commit));
             }
         }
@@ -373,30 +389,54 @@ impl MergeFinder {
         onto: CommitId,
         commit: &Commit,
     ) -> Result<bool> {
-        let (repo, layout) = (&self.repo, self.scaffold.layout);
-        let Some((approved, spec)) =
-            trunk_moves::approval(active, self.scaffold.spec_id(onto, active.block)?)
-        else {
+        let repo = &self.repo;
+        let layout = self.scaffold.layout;
+        let trunks_spec = self.scaffold.spec_id(onto, active.block)?;
+        let Some((approved, spec)) = trunk_moves::approval(active, trunks_spec) else {
             return Ok(false);
         };
+        // Collect what was added since the approval: on the branch, and then in the merge.
         let mut added = drift(repo, layout, approved, repo.fork_point(onto, head)?, head)?;
         if commit.id != head {
             // An octopus merge brings other branches in beside this one.
             let is_beside =
                 |other: &CommitId| commit.parents.len() > 2 && *other != onto && *other != head;
             let beside = repo.merge_all(onto, commit.parents.iter().copied().filter(is_beside))?;
-            added.extend(drift(
-                repo,
-                layout,
-                head,
-                beside.unwrap_or(onto),
-                commit.id,
-            )?);
+            let base = beside.unwrap_or(onto);
+            added.extend(drift(repo, layout, head, base, commit.id)?);
         }
-        Ok(trunk_moves::approval_covers(
-            active,
-            &*self.scaffold.spec(active.block, spec)?,
-            &added,
-        ))
+        let spec = self.scaffold.spec(active.block, spec)?;
+        Ok(trunk_moves::approval_covers(active, &spec, &added))
     }
+}
+
+fn merges_by_block(found: Vec<Found>) -> Vec<(BlockName, OutsideMerge)> {
+    found
+        .into_iter()
+        .map(|found| (found.block, found.merge))
+        .collect()
+}
+
+/// Whether `commit` looks like a squash of `head` that was edited, or had conflicts. Such a commit
+/// touches every file that the branch does, and either has one of them just as the branch has it,
+/// or names `head`.
+fn is_edited_squash(
+    commit: &Commit,
+    commit_changes: &[Change],
+    head: CommitId,
+    branch_changes: &[Change],
+) -> bool {
+    let mut shares_a_file = false;
+    for change in branch_changes {
+        let Some(other) = commit_changes
+            .iter()
+            .find(|other| other.path == change.path)
+        else {
+            return false;
+        };
+        if other.new == change.new {
+            shares_a_file = true;
+        }
+    }
+    shares_a_file || commit.message.contains(&head.to_string())
 }

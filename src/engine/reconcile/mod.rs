@@ -27,14 +27,22 @@ use crate::rules::{
 use crate::state::{OutsideMerge, TestKind};
 
 /// The results so far on one commit of the trunk, so that blocks that were merged together share
-/// each run. What is excused as a regression test is not excused as a block's own, so the key says
-/// which it was.
-type SharedResults = HashMap<(String, bool), Tested>;
+/// each run.
+type SharedResults = HashMap<ResultKey, Tested>;
+
+/// What makes two test runs on one commit the same.
+#[derive(PartialEq, Eq, Hash)]
+struct ResultKey {
+    command: String,
+    /// A failure that is excused in a regression test is not excused in a block's own.
+    is_regression: bool,
+}
 
 /// What every acting command does first, and what the hooks do early.
 ///
 /// Each transaction catches up with the trunk as far as that takes no test; see [`TrunkWatcher`].
-/// This does the rest: it tests what was merged from outside, and clears up after a crash.
+/// The reconciler does the rest: it tests what was merged from outside, and clears up after a
+/// crash.
 #[derive(Constructor)]
 pub struct Reconciler {
     repo: Arc<Repo>,
@@ -46,11 +54,17 @@ pub struct Reconciler {
 }
 
 impl Reconciler {
+    /// Reconciles, and tests an outside merge again only if something has changed since its last
+    /// test.
     pub fn reconcile(&self) -> Result<()> {
         self.reconcile_with(Recheck::IfChanged)
     }
 
+    /// Records what has happened on the trunk, repairs the arenas, tests the blocks that were
+    /// merged from outside, and retires those that are done. `recheck` says whether a merge that
+    /// was tested before is tested again.
     pub fn reconcile_with(&self, recheck: Recheck) -> Result<()> {
+        // This fails early if git does not know who the user is.
         self.repo.identity()?;
         self.store
             .transact(|tx| self.check_journal_is_not_lost(tx))?;
@@ -62,9 +76,9 @@ impl Reconciler {
         let merged: Vec<BlockName> = merged.map(|active| active.block.clone()).collect();
         if !merged.is_empty() {
             let mut results = SharedResults::new();
-            merged
-                .iter()
-                .try_for_each(|block| self.check_merge(&view, block, recheck, &mut results))?;
+            for block in &merged {
+                self.check_merge(&view, block, recheck, &mut results)?;
+            }
             view = self.store.view()?;
         }
         self.arenas.retire_leftovers(&view)
@@ -75,20 +89,22 @@ impl Reconciler {
     /// conflict with them. `before` is the block as it was before this transaction judged its
     /// merge.
     pub fn resume_from_merge(&self, tx: &mut Transaction, before: ActiveBlock<'_>) -> Result<()> {
-        let (repo, block, view) = (&self.repo, before.block, tx.view()?);
+        let repo = &self.repo;
+        let block = before.block;
+        let view = tx.view()?;
         let goes_on = view
             .in_flight(block)
             .is_some_and(|active| active.progress.stage.outside_merge().is_none());
         let by_request =
             view.viewpoint.team.is_some() && before.workflow.landing.via == Via::PullRequest;
-        let Some(merge) = before
-            .progress
-            .stage
-            .outside_merge()
-            .filter(|_| goes_on && by_request)
-        else {
+        if !goes_on || !by_request {
+            return Ok(());
+        }
+        let Some(merge) = before.progress.stage.outside_merge() else {
             return Ok(());
         };
+
+        // The branch gets the trunk's files, and keeps its old commits as ancestors.
         let mut parents = vec![tx.tip];
         for head in [Some(merge.head), before.progress.cleared]
             .into_iter()
@@ -110,6 +126,8 @@ impl Reconciler {
         Ok(())
     }
 
+    /// Has the rules judge a block that was merged from outside, after running the tests that they
+    /// ask for.
     fn check_merge(
         &self,
         view: &View,
@@ -139,11 +157,15 @@ impl Reconciler {
                 return Ok(());
             };
             tx.decide(block, input(&view)?, &facts)?;
-            view.in_flight(block)
-                .map_or(Ok(()), |before| self.resume_from_merge(tx, before))
+            match view.in_flight(block) {
+                Some(before) => self.resume_from_merge(tx, before),
+                None => Ok(()),
+            }
         })
     }
 
+    /// Runs `checks` on the trunk until one fails, and gathers the other facts that the rules need
+    /// about `merge`. A failure of `setup` counts as a failed check.
     fn test_merge(
         &self,
         view: &View,
@@ -152,16 +174,23 @@ impl Reconciler {
         checks: &[Check],
         results: &mut SharedResults,
     ) -> Result<MergeCheck> {
-        let (block, trunk) = (active.block, view.project.commit);
+        let block = active.block;
+        let trunk = view.project.commit;
         let options = TestOptions {
             baseline: Some(merge.before),
             ..TestOptions::for_block(&view.project, block)
         };
         let mut tested = Tested::nothing(trunk);
         for check in checks {
-            let key = (check.command.clone(), check.kind == TestKind::Regression);
-            let run = || self.gate.test(trunk, std::slice::from_ref(check), options);
-            let result = match results.get(&key).cloned().map_or_else(run, Ok) {
+            let key = ResultKey {
+                command: check.command.clone(),
+                is_regression: check.kind == TestKind::Regression,
+            };
+            let outcome = match results.get(&key) {
+                Some(known) => Ok(known.clone()),
+                None => self.gate.test(trunk, std::slice::from_ref(check), options),
+            };
+            let result = match outcome {
                 Err(error) if error.kind == Kind::Setup => Tested {
                     failure: Some(error.message),
                     ..Tested::nothing(trunk)
@@ -189,23 +218,24 @@ impl Reconciler {
         })
     }
 
-    /// Where blocks land by pull request, only the journal knows of those that are not stamped yet.
-    /// A clone that began a new one would build them again.
+    /// Refuses to begin a new journal where the remote shows that there was one. Where blocks land
+    /// by pull request, only the journal knows of those that are not stamped yet, so a clone that
+    /// began a new one would build them again.
     fn check_journal_is_not_lost(&self, tx: &Transaction) -> Result<()> {
         let View {
             project, viewpoint, ..
         } = tx.view()?;
         let is_at_risk =
             tx.head.commit.is_none() && project.workflow.landing.via == Via::PullRequest;
-        let Some(remote) = viewpoint.remote().filter(|_| is_at_risk) else {
+        if !is_at_risk {
+            return Ok(());
+        }
+        let Some(remote) = viewpoint.remote() else {
             return Ok(());
         };
-        for Row { block, .. } in project
-            .register
-            .rows()
-            .iter()
-            .filter(|row| row.status == Status::Todo)
-        {
+
+        let rows = project.register.rows();
+        for Row { block, .. } in rows.iter().filter(|row| row.status == Status::Todo) {
             if self.remote_branches.tip(block)?.is_some() || self.scaffold.has_log(tx.tip, block)? {
                 return Err(Error::operator(format!(
                     "`{remote}` has work on {block}, and no journal"

@@ -15,8 +15,10 @@ use crate::rules::{Standing, Standings, View};
 use crate::state::{Move, OwedEntry, PipelineEvent, Record, Snapshot};
 use crate::text;
 
+/// What a new `reviews.md` begins with.
 pub const REVIEWS_TITLE: &str = "# Reviews\n\nThe Orchestrator adds every verdict here.\n";
 
+/// Changes to a tree, each with its path.
 type Edits = Vec<(PathBuf, Edit)>;
 
 /// Makes commits of the entries that the journal owes the trunk. It moves no ref.
@@ -30,31 +32,32 @@ impl Bookkeeper {
     /// The moves of the trunk to try, best first: a landing with the bookkeeping on top, then the
     /// landing alone.
     pub fn moves(&self, tx: &Transaction) -> Result<Vec<Move>> {
-        let (from, (base, then)) = (tx.tip, tx.landing.clone().unwrap_or((tx.tip, Vec::new())));
+        let from = tx.tip;
+        let (base, landing_events) = tx.landing.clone().unwrap_or((from, Vec::new()));
         let mut after = tx.state.clone();
-        then.iter().for_each(|event| after.apply(event));
+        for event in &landing_events {
+            after.apply(event);
+        }
+
         let mut moves = Vec::new();
         if !after.owed.is_empty() && tx.may_write_trunk() {
-            let booked = PipelineEvent::Booked {
-                count: after.owed.len(),
-            }
-            .into();
             let to = self.commit_owed(&tx.project()?, base, &after)?;
+            let count = after.owed.len();
+            let mut then = landing_events.clone();
+            then.push(PipelineEvent::Booked { count }.into());
+            moves.push(Move { from, to, then });
+        }
+        if tx.landing.is_some() {
             moves.push(Move {
                 from,
-                to,
-                then: then.iter().cloned().chain([booked]).collect(),
+                to: base,
+                then: landing_events,
             });
         }
-        moves.extend(tx.landing.is_some().then_some(Move {
-            from,
-            to: base,
-            then,
-        }));
         Ok(moves)
     }
 
-    /// One commit on top of `base` for each entry that `state` owes. Gives the last.
+    /// Writes one commit on top of `base` for each entry that `state` owes, and gives the last.
     pub fn commit_owed(
         &self,
         project: &Project,
@@ -66,7 +69,8 @@ impl Bookkeeper {
         } else {
             Convention::Plain
         };
-        state.owed.iter().try_fold(base, |parent, entry| {
+        let mut tip = base;
+        for entry in &state.owed {
             let record = Record {
                 unproven: unproven(project, state),
                 ..entry.record.clone()
@@ -77,15 +81,16 @@ impl Bookkeeper {
                     record.below(&convention.subject("chore", &entry.subject))
                 }
             };
-            let Some(edits) = self.edits_for(project, parent, entry, &message)? else {
-                return Ok(parent);
-            };
-            self.repo
-                .write_commit(self.repo.edited_tree(parent, &edits)?, &[parent], &message)
-        })
+            if let Some(edits) = self.edits_for(project, tip, entry, &message)? {
+                let tree = self.repo.edited_tree(tip, &edits)?;
+                tip = self.repo.write_commit(tree, &[tip], &message)?;
+            }
+        }
+        Ok(tip)
     }
 
-    /// One commit on `parent` that has both `changes` and the bookkeeping of `entry`.
+    /// Writes one commit on `parent` that has both `changes` and the bookkeeping of `entry`.
+    /// `message` words the commit's message from the entry's record.
     pub fn commit_with(
         &self,
         view: &View,
@@ -98,41 +103,38 @@ impl Bookkeeper {
             unproven: unproven(&view.project, &view.state),
             ..entry.record.clone()
         });
-        changes.extend(
-            self.edits_for(&view.project, parent, entry, &message)?
-                .unwrap_or_default(),
-        );
-        self.repo.write_commit(
-            self.repo.edited_tree(parent, &changes)?,
-            &[parent],
-            &message,
-        )
+        if let Some(edits) = self.edits_for(&view.project, parent, entry, &message)? {
+            changes.extend(edits);
+        }
+        let tree = self.repo.edited_tree(parent, &changes)?;
+        self.repo.write_commit(tree, &[parent], &message)
     }
 
     /// How the last commits up to `tip` are worded. Merges, and the engine's own bookkeeping, do
     /// not count.
     pub fn convention(&self, tip: CommitId) -> Result<Convention> {
         const LOOKED_AT: usize = 30;
-        let (mut messages, mut next) = (Vec::new(), Some(tip));
+        let mut messages = Vec::new();
+        let mut next = Some(tip);
         for _ in 0..LOOKED_AT {
-            let Some(commit) = next
-                .filter(|&id| self.repo.has(id))
-                .map(|id| self.repo.commit(id))
-                .transpose()?
-            else {
+            let Some(id) = next.filter(|&id| self.repo.has(id)) else {
                 break;
             };
+            let commit = self.repo.commit(id)?;
             next = commit.parents.first().copied();
             let is_bookkeeping = Record::all_in(&commit.message)
                 .iter()
                 .any(|record| record.delivery.is_none());
-            messages
-                .extend((commit.parents.len() < 2 && !is_bookkeeping).then_some(commit.message));
+            let is_merge = commit.parents.len() > 1;
+            if !is_merge && !is_bookkeeping {
+                messages.push(commit.message);
+            }
         }
         Ok(Convention::of(messages.iter().map(String::as_str)))
     }
 
-    /// What `entry` changes in `parent`. None if its row has left the register.
+    /// The edits of the register and of `reviews.md` that `entry` makes in `parent`. None if its
+    /// row has left the register. `message` is that of the commit that will have the edits.
     fn edits_for(
         &self,
         project: &Project,
@@ -140,13 +142,10 @@ impl Bookkeeper {
         entry: &OwedEntry,
         message: &str,
     ) -> Result<Option<Edits>> {
-        let (
-            repo,
-            Project {
-                layout, workflow, ..
-            },
-            record,
-        ) = (&self.repo, project, &entry.record);
+        let Project {
+            layout, workflow, ..
+        } = project;
+        let record = &entry.record;
         let mut files = Vec::new();
         if let Some(status) = record.mark.status()
             && let Some(register) = self.scaffold.register_in(parent)?
@@ -154,42 +153,36 @@ impl Bookkeeper {
             let Some(row) = register.row(&record.block) else {
                 return Ok(None);
             };
-            files.push((
-                layout.register,
-                register
-                    .stamped([(row, status)], &workflow.landing.branch_prefix)
-                    .into_bytes(),
-            ));
+            let stamped = register.stamped([(row, status)], &workflow.landing.branch_prefix);
+            files.push((layout.register, stamped.into_bytes()));
         }
+
+        let mut sections = Vec::from_iter(entry.review.clone());
         // A host may drop the messages of a pull request that it squashes, and it keeps the files.
-        let needs_copy = workflow.landing.via == Via::PullRequest && record.is_done();
-        let copy = needs_copy.then(|| {
-            format!(
-                "## {}: done\n\n{}\n",
-                record.block,
-                text::indent(message, "    ")
-            )
-        });
-        if entry.review.is_some() || needs_copy {
-            let reviews = repo
-                .file_in(parent, layout.reviews)?
-                .map_or_else(|| Ok(REVIEWS_TITLE.into()), |blob| repo.read(blob))?;
-            files.push((
-                layout.reviews,
-                entry
-                    .review
-                    .iter()
-                    .chain(&copy)
-                    .fold(reviews, |reviews, section| appended(reviews, section)),
-            ));
+        if workflow.landing.via == Via::PullRequest && record.is_done() {
+            let copy = text::indent(message, "    ");
+            sections.push(format!("## {}: done\n\n{copy}\n", record.block));
         }
-        let edit = |(path, bytes): (&str, Vec<u8>)| {
-            Ok((path.into(), Edit::Write(repo.write_blob(&bytes)?)))
-        };
-        files.into_iter().map(edit).collect::<Result<_>>().map(Some)
+        if !sections.is_empty() {
+            let mut reviews = match self.repo.file_in(parent, layout.reviews)? {
+                Some(blob) => self.repo.read(blob)?,
+                None => REVIEWS_TITLE.into(),
+            };
+            for section in &sections {
+                append_section(&mut reviews, section);
+            }
+            files.push((layout.reviews, reviews));
+        }
+
+        let mut edits = Edits::new();
+        for (path, bytes) in files {
+            edits.push((path.into(), Edit::Write(self.repo.write_blob(&bytes)?)));
+        }
+        Ok(Some(edits))
     }
 }
 
+/// The blocks that the register calls done, with no verdict to back that up.
 fn unproven(project: &Project, state: &Snapshot) -> Vec<BlockName> {
     Standings::new(&project.register, state)
         .rows(Standing::Unproven)
@@ -197,8 +190,8 @@ fn unproven(project: &Project, state: &Snapshot) -> Vec<BlockName> {
         .collect()
 }
 
-/// `reviews.md` with one more section, in the file's own line ends.
-fn appended(mut reviews: Vec<u8>, section: &str) -> Vec<u8> {
+/// Adds a section to the bytes of `reviews.md`, with the file's own line ends.
+fn append_section(reviews: &mut Vec<u8>, section: &str) {
     let newline = if reviews.contains_str("\r\n") {
         "\r\n"
     } else {
@@ -210,5 +203,4 @@ fn appended(mut reviews: Vec<u8>, section: &str) -> Vec<u8> {
         "\n\n"
     };
     reviews.extend(format!("{gap}{section}").replace('\n', newline).bytes());
-    reviews
 }

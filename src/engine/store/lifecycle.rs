@@ -23,14 +23,12 @@ impl LifecycleLog {
     /// Records a step outside any arena. That needs no trunk, no register and no remote.
     pub fn record(&self, what: String) -> Result<()> {
         let lock = self.journal.lock()?;
-        let (head, events) = (
-            self.journal.head()?,
-            vec![PipelineEvent::Lifecycle { what }.into()],
-        );
+        let head = self.journal.head()?;
+        let events = vec![PipelineEvent::Lifecycle { what }.into()];
         let next = self.journal.extend(&head, &events, &[])?;
         self.writer
-            .advance(head.commit, next.commit, events, &lock)
-            .map(drop)
+            .advance(head.commit, next.commit, events, &lock)?;
+        Ok(())
     }
 
     /// Records a step in a block's arena, with the documents that it changed.
@@ -42,18 +40,14 @@ impl LifecycleLog {
         cycle: Option<&str>,
     ) -> Result<()> {
         self.store
-            .apply(block, Input::Observed { what, docs, cycle })
-            .map(drop)
+            .apply(block, Input::Observed { what, docs, cycle })?;
+        Ok(())
     }
 
-    /// A block's own documents, by name. None unless it is in flight.
+    /// A block's own lifecycle documents, by name. None unless the block is in flight.
     pub fn documents(&self, block: &BlockName) -> Result<Option<Value>> {
-        Ok(self
-            .journal
-            .head()?
-            .state
-            .in_flight
-            .remove(block)
-            .map(|progress| progress.lifecycle))
+        let mut state = self.journal.head()?.state;
+        let progress = state.in_flight.remove(block);
+        Ok(progress.map(|progress| progress.lifecycle))
     }
 }

@@ -30,6 +30,7 @@ pub struct LocalPublisher {
 impl Publisher for LocalPublisher {
     fn begin(&self, lock: &Lock) -> Result<Transaction> {
         let head = self.journal.head()?;
+        // Finish a move that a crash has cut short.
         if let Some(Move { from, to, .. }) = head.state.moving
             && self.trunk.tip()? == from
         {
@@ -44,16 +45,17 @@ impl Publisher for LocalPublisher {
         if tx.is_idle() {
             return Ok(Published::Yes);
         }
-        let (mut obstacle, moves) = (None, self.bookkeeper.moves(&tx)?);
+        let moves = self.bookkeeper.moves(&tx)?;
         // Git would refuse the operator's commit, after all its hooks have run, if the branch moved
         // meanwhile.
         if !moves.is_empty() && self.repo.is_being_committed_to(&self.trunk.name)? {
-            return Ok(if tx.landing.is_some() {
-                self.after_the_operators_commit()
-            } else {
-                self.flush(&mut tx, lock)?
-            });
+            if tx.landing.is_some() {
+                return Ok(self.after_the_operators_commit());
+            }
+            return self.flush(&mut tx, lock);
         }
+
+        let mut obstacle = None;
         for planned in moves {
             match self.try_move(&mut tx, planned, lock)? {
                 None => return Ok(Published::Raced),
@@ -63,66 +65,60 @@ impl Publisher for LocalPublisher {
                 Some(Moved::Blocked(why)) => obstacle = Some(why),
             }
         }
+
+        // The trunk stays where it is, and only the journal is written.
         let published = self.flush(&mut tx, lock)?;
-        match obstacle.filter(|_| published.is_yes()) {
-            Some(obstacle) if tx.landing.is_some() => {
+        if published.is_yes()
+            && let Some(obstacle) = obstacle
+        {
+            if tx.landing.is_some() {
                 return Err(Error::operator(format!("the landing waits: {obstacle}"))
                     .help("nothing was changed; clear the way, then run this again"));
             }
-            Some(obstacle) if tx.has_decision() => {
+            if tx.has_decision() {
                 self.notices.warn(format!(
                     "the stamp is put off until a later command: {obstacle}"
                 ));
             }
-            _ => {}
         }
         Ok(published)
     }
 }
 
 impl LocalPublisher {
+    /// Asks the store to wait for the operator's commit with the journal unlocked, and then to
+    /// decide again.
     fn after_the_operators_commit(&self) -> Published {
-        const PATIENCE: Duration = Duration::from_secs(600);
-        let (repo, trunk, notices) = (
-            self.repo.clone(),
-            self.trunk.name.clone(),
-            self.notices.clone(),
-        );
+        let repo = self.repo.clone();
+        let trunk = self.trunk.name.clone();
+        let notices = self.notices.clone();
         Published::After(Box::new(move || {
             notices.busy(None, format!("waiting for your commit on {trunk}"));
-            let began = Instant::now();
-            while repo.is_being_committed_to(&trunk)? {
-                if began.elapsed() > PATIENCE {
-                    return Err(Error::operator(format!(
-                        "the landing waits: a commit on {trunk} has been under way for ten minutes"
-                    ))
-                    .help("nothing was changed; finish it, then run this again"));
-                }
-                std::thread::sleep(
-                    (began.elapsed() / 10)
-                        .clamp(Duration::from_millis(5), Duration::from_millis(500)),
-                );
-            }
-            Ok(())
+            wait_for_commit(&repo, &trunk)
         }))
     }
 
-    /// None if someone else wrote the journal first.
+    /// Records that the trunk is about to move, tries the move, and records whether it happened.
+    /// Returns None if someone else wrote the journal first.
     fn try_move(&self, tx: &mut Transaction, planned: Move, lock: &Lock) -> Result<Option<Moved>> {
-        let (trunk, Move { from, to, .. }) = (&self.trunk.name, &planned);
-        if let Some(obstacle) = self.repo.obstacle(trunk, *from, *to)? {
+        let trunk = &self.trunk.name;
+        let Move { from, to, .. } = planned;
+        if let Some(obstacle) = self.repo.obstacle(trunk, from, to)? {
             return Ok(Some(Moved::Blocked(obstacle)));
         }
-        tx.keep.push(*to);
+
+        tx.keep.push(to);
         tx.note(PipelineEvent::Moving(planned.clone()));
-        if !self.flush(tx, lock)?.is_yes() {
+        let announced = self.flush(tx, lock)?;
+        if !announced.is_yes() {
             return Ok(None);
         }
-        let moved = self.repo.move_branch(trunk, *from, *to, lock)?;
+
+        let moved = self.repo.move_branch(trunk, from, to, lock)?;
         if moved == Moved::Yes {
-            tx.complete_move(planned)
+            tx.complete_move(planned);
         } else {
-            tx.note(PipelineEvent::Stayed)
+            tx.note(PipelineEvent::Stayed);
         }
         self.flush(tx, lock)?;
         Ok(Some(moved))
@@ -133,12 +129,31 @@ impl LocalPublisher {
         if tx.events.is_empty() {
             return Ok(Published::Yes);
         }
-        let (events, keep) = (std::mem::take(&mut tx.events), std::mem::take(&mut tx.keep));
+        let events = std::mem::take(&mut tx.events);
+        let keep = std::mem::take(&mut tx.keep);
         let next = self.journal.extend(&tx.head, &events, &keep)?;
         let published = self
             .writer
             .advance(tx.head.commit, next.commit, events, lock)?;
-        (tx.state, tx.head) = (next.state.clone(), next);
+        tx.state = next.state.clone();
+        tx.head = next;
         Ok(published)
     }
+}
+
+/// Waits until no commit is under way on the branch `trunk`. Fails after ten minutes.
+fn wait_for_commit(repo: &Repo, trunk: &str) -> Result<()> {
+    const TIMEOUT: Duration = Duration::from_secs(600);
+    let began = Instant::now();
+    while repo.is_being_committed_to(trunk)? {
+        if began.elapsed() > TIMEOUT {
+            return Err(Error::operator(format!(
+                "the landing waits: a commit on {trunk} has been under way for ten minutes"
+            ))
+            .help("nothing was changed; finish it, then run this again"));
+        }
+        let pause = began.elapsed() / 10;
+        std::thread::sleep(pause.clamp(Duration::from_millis(5), Duration::from_millis(500)));
+    }
+    Ok(())
 }

@@ -36,15 +36,18 @@ pub trait Publisher: Send + Sync {
     /// Begins a transaction on the newest state.
     fn begin(&self, lock: &Lock) -> Result<Transaction>;
 
+    /// Records the transaction's events, and makes any move of the trunk that goes with them.
     fn publish(&self, transaction: Transaction, lock: &Lock) -> Result<Published>;
 }
 
+/// What came of an attempt to publish a transaction.
 pub enum Published {
+    /// The decision counts.
     Yes,
     /// Someone else wrote first, so the decision has to be made again.
     Raced,
-    /// This has to be done first, with the journal unlocked since it is slow. Then the decision is
-    /// made again.
+    /// This step has to be taken first, with the journal unlocked since it is slow. Then the
+    /// decision is made again.
     After(Box<dyn FnOnce() -> Result<()>>),
 }
 
@@ -67,6 +70,7 @@ pub struct Store {
 }
 
 impl Store {
+    /// The newest state. Reading it records nothing.
     pub fn view(&self) -> Result<View> {
         self.reader.view()
     }
@@ -87,7 +91,8 @@ impl Store {
     pub fn transact<T>(&self, mut decide: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
         let _span = tracing::debug_span!("transaction").entered();
         for attempt in 0..ATTEMPTS {
-            let (lock, began) = (self.journal.lock()?, Instant::now());
+            let lock = self.journal.lock()?;
+            let began = Instant::now();
             let mut tx = self.publisher.begin(&lock)?;
             let value = decide(&mut tx)?;
             let published = self.publisher.publish(tx, &lock)?;
@@ -95,7 +100,7 @@ impl Store {
             match published {
                 Published::Yes => return Ok(value),
                 Published::Raced => std::thread::sleep(pause_after(attempt, began.elapsed())),
-                Published::After(errand) => errand()?,
+                Published::After(slow_step) => slow_step()?,
             }
         }
         Err(Error::operator(format!(
@@ -109,6 +114,8 @@ impl Store {
 /// together must not come back together, and an attempt's length is the measure of how far apart
 /// they have to be, on a slow network or a fast.
 fn pause_after(attempt: u32, took: Duration) -> Duration {
-    const WIDEST: u32 = 6;
-    (took.min(Duration::from_secs(5)) * (attempt + 1).min(WIDEST)).mul_f64(fastrand::f64())
+    const MAX_FACTOR: u32 = 6;
+    let unit = took.min(Duration::from_secs(5));
+    let longest = unit * (attempt + 1).min(MAX_FACTOR);
+    longest.mul_f64(fastrand::f64())
 }

@@ -17,6 +17,7 @@ use crate::git::Repo;
 use crate::rules::{Caller, Viewpoint};
 use crate::state::{Holder, RunId, Snapshot};
 
+/// The folder of the runs' pipes, among this clone's own files.
 const RUNS: &str = "runs";
 
 /// Knows who is asking and which runs are alive, and can wake those of this clone.
@@ -50,17 +51,17 @@ impl Presence {
         Ok(Holder::Hand(self.clone_id()?.to_owned()))
     }
 
+    /// What the rules need to know about this process: its caller, its team, and which of the runs
+    /// that hold blocks in `state` are alive.
     pub fn viewpoint(&self, state: &Snapshot) -> Result<Viewpoint> {
-        let team = self
-            .trunk
-            .remote
-            .clone()
-            .map(|remote| self.clone_id().map(|id| (remote, id.to_owned())));
-        let (caller, trunk) = (self.caller.clone(), self.trunk.name.clone());
+        let team = match &self.trunk.remote {
+            Some(remote) => Some((remote.clone(), self.clone_id()?.to_owned())),
+            None => None,
+        };
         let mut viewpoint = Viewpoint {
-            caller,
-            trunk,
-            team: team.transpose()?,
+            caller: self.caller.clone(),
+            trunk: self.trunk.name.clone(),
+            team,
             ..Viewpoint::default()
         };
         for progress in state.in_flight.values() {
@@ -82,6 +83,7 @@ impl Presence {
             .unwrap_or_default();
         for pipe in pipes.iter().filter(|&pipe| Some(pipe) != own.as_ref()) {
             let woken = match open_pipe(pipe) {
+                // The pipe has no reader, so its run is dead.
                 Err(error) if error.raw_os_error() == Some(nix::libc::ENXIO) => {
                     fs::remove_file(pipe)
                 }
@@ -91,6 +93,7 @@ impl Presence {
         }
     }
 
+    /// Whether `run` is a live process in this clone.
     pub fn is_alive_here(&self, run: &RunId) -> bool {
         self.caller.run() == Some(run) || open_pipe(&pipe_of(&self.repo, run)).is_ok()
     }
@@ -99,7 +102,8 @@ impl Presence {
     /// it dies.
     pub fn announce(&self) -> Result<(RunId, Announcement)> {
         let run = RunId::new(self.clone_id()?);
-        Announcement::new(&self.repo, &run).map(|announcement| (run, announcement))
+        let announcement = Announcement::new(&self.repo, &run)?;
+        Ok((run, announcement))
     }
 
     /// A run of this clone is alive while its process is; another clone's, while its lease lasts.
@@ -114,42 +118,55 @@ impl Presence {
     }
 
     fn clone_id(&self) -> Result<&str> {
-        match self.clone_id.get() {
-            Some(id) => Ok(id),
-            None => clone_id(&self.repo).map(|id| self.clone_id.get_or_init(|| id).as_str()),
+        if let Some(id) = self.clone_id.get() {
+            return Ok(id);
         }
+        let id = clone_id(&self.repo)?;
+        Ok(self.clone_id.get_or_init(|| id))
     }
 }
 
-/// What tells this clone from the others of a team. It is made up the first time that it is needed,
-/// and again in a copy.
+/// The id that tells this clone from the others of a team. It is made up the first time that it is
+/// needed, and again in a copy of the repository.
 pub fn clone_id(repo: &Repo) -> Result<String> {
-    let (path, link) = (repo.local("clone"), repo.local("clone-origin"));
-    let is_an_id = |id: &String| id.len() == 8 && id.chars().all(|c| c.is_ascii_hexdigit());
-    let read = |path: &Path| files::read_text(path).map(|id| Some(id).filter(is_an_id));
-    if let Some(id) = read(&path)?.filter(|_| link.read_link().is_ok_and(|home| home == path)) {
+    let path = repo.local("clone");
+    // This link holds the path that the id was written at, so it shows a move or a copy.
+    let link = repo.local("clone-origin");
+    if let Some(id) = read_id(&path)?
+        && link.read_link().is_ok_and(|origin| origin == path)
+    {
         return Ok(id);
     }
+
     let _lock = repo.lock("clone")?;
     // A repository that was moved has left no id where it was, and one that was copied has.
-    let elsewhere = link
-        .read_link()
-        .ok()
-        .filter(|home| files::real_path(home) != path);
-    let originals = elsewhere
-        .and_then(|home| read(&home).or_log("read the original's id"))
-        .flatten();
-    let id = read(&path)?
-        .filter(|id| Some(id) != originals.as_ref())
-        .unwrap_or_else(|| format!("{:08x}", fastrand::u32(..)));
+    let originals_id = match link.read_link() {
+        Ok(origin) if files::real_path(&origin) != path => {
+            read_id(&origin).or_log("read the original's id").flatten()
+        }
+        _ => None,
+    };
+    let id = match read_id(&path)? {
+        Some(id) if Some(&id) != originals_id.as_ref() => id,
+        _ => format!("{:08x}", fastrand::u32(..)),
+    };
     files::replace(&path, id.as_bytes())?;
-    files::link(&path, &link).map(|()| id)
+    files::link(&path, &link)?;
+    Ok(id)
+}
+
+/// The clone's id in the file at `path`. None if the file is missing, or holds anything else.
+fn read_id(path: &Path) -> Result<Option<String>> {
+    let id = files::read_text(path)?;
+    let is_valid = id.len() == 8 && id.chars().all(|c| c.is_ascii_hexdigit());
+    Ok(is_valid.then_some(id))
 }
 
 fn pipe_of(repo: &Repo, run: &RunId) -> PathBuf {
     repo.local(RUNS).join(run.as_str())
 }
 
+/// Opens a run's pipe for writing. This fails at once if no process is reading it.
 fn open_pipe(path: &Path) -> io::Result<File> {
     File::options()
         .write(true)
@@ -164,14 +181,18 @@ pub struct Announcement {
 }
 
 impl Announcement {
+    /// Makes the run's pipe, and holds it open.
     pub fn new(repo: &Repo, run: &RunId) -> Result<Self> {
-        let (path, unlisted) = (pipe_of(repo, run), repo.local(run.as_str()));
-        let open = || {
+        let path = pipe_of(repo, run);
+        let unlisted = repo.local(run.as_str());
+        let open = || -> io::Result<File> {
             fs::create_dir_all(repo.local(RUNS))?;
             nix::unistd::mkfifo(&unlisted, nix::sys::stat::Mode::from_bits_truncate(0o666))?;
-            // It is listed only once it has a reader: until then it would look like a dead run's.
+            // The pipe is listed only once it has a reader: until then it would look like a dead
+            // run's.
             let pipe = File::options().read(true).write(true).open(&unlisted)?;
-            fs::rename(&unlisted, &path).map(|()| pipe)
+            fs::rename(&unlisted, &path)?;
+            Ok(pipe)
         };
         Ok(Self {
             pipe: open().could_not("announce the run")?,
@@ -179,16 +200,21 @@ impl Announcement {
         })
     }
 
-    /// Calls `wake`, on another thread, whenever another process has written the journal, until it
-    /// says false.
+    /// Calls `wake`, on another thread, whenever another process has written the journal. The
+    /// listening ends when `wake` returns false.
     pub fn listen(&self, wake: impl Fn() -> bool + Send + 'static) -> Result<()> {
         let mut pipe = self
             .pipe
             .try_clone()
             .could_not("listen for other commands")?;
-        std::thread::spawn(
-            move || while pipe.read(&mut [0; 256]).or_log("listen").is_some() && wake() {},
-        );
+        std::thread::spawn(move || {
+            while pipe.read(&mut [0; 256]).or_log("listen").is_some() {
+                let is_still_wanted = wake();
+                if !is_still_wanted {
+                    break;
+                }
+            }
+        });
         Ok(())
     }
 }

@@ -25,19 +25,22 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// The newest state, caught up with the trunk.
     pub fn view(&self) -> Result<View> {
         self.draft()?.view()
     }
 
-    /// A transaction that will not be published.
+    /// A transaction on the newest state that will not be published. The journal is locked only if
+    /// it keeps moving while it is read.
     pub fn draft(&self) -> Result<Transaction> {
         // A writer records a move before it makes it. If the journal stood still while the trunk
         // was read, they agree.
         for _ in 0..3 {
-            let (head, tip) = (self.journal.head()?, self.trunk.tip()?);
-            if head.state.trunk == Some(tip)
-                || (self.trunk.remote.is_none() && self.journal.tip()? == head.commit)
-            {
+            let head = self.journal.head()?;
+            let tip = self.trunk.tip()?;
+            let is_consistent = head.state.trunk == Some(tip)
+                || (self.trunk.remote.is_none() && self.journal.tip()? == head.commit);
+            if is_consistent {
                 return self.begin(head, tip);
             }
         }

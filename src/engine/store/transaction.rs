@@ -11,22 +11,24 @@ use crate::state::{Attested, Event, Head, Move, PipelineEvent, Snapshot, Step};
 
 /// The events of one decision, and the state that they lead to.
 ///
-/// It has two kinds of event. *Findings* say what has happened on the trunk, and are the same
-/// whoever looks. *Decisions* are the caller's own. Findings alone never begin a journal, so a
+/// A transaction has two kinds of event. *Findings* say what has happened on the trunk, and are the
+/// same whoever looks. *Decisions* are the caller's own. Findings alone never begin a journal, so a
 /// refused command changes nothing.
 pub struct Transaction {
     trunk: Arc<Trunk>,
     presence: Arc<Presence>,
+    /// The journal's commit that the events are to follow.
     pub head: Head,
     /// The head's state, with `events` applied.
     pub state: Snapshot,
     /// Where the trunk really is.
     pub tip: CommitId,
+    /// The findings and decisions that are not written yet, in order.
     pub events: Vec<Event>,
     has_decision: bool,
     /// Commits for the journal to keep reachable.
     pub keep: Vec<CommitId>,
-    /// The commit that the trunk is to move to, and what is so once it has.
+    /// The commit that the trunk is to move to, and the events to record once it has.
     pub landing: Option<(CommitId, Vec<Event>)>,
     /// Branches that a team's remote is to get along with the decision.
     pub branches: Vec<(BlockName, CommitId)>,
@@ -39,18 +41,17 @@ impl Transaction {
         head: Head,
         tip: CommitId,
     ) -> Self {
-        let (state, (events, keep, branches)) = (head.state.clone(), Default::default());
         Self {
             trunk,
             presence,
+            state: head.state.clone(),
             head,
-            state,
             tip,
-            events,
+            events: Vec::new(),
             has_decision: false,
-            keep,
+            keep: Vec::new(),
             landing: None,
-            branches,
+            branches: Vec::new(),
         }
     }
 
@@ -59,11 +60,12 @@ impl Transaction {
         self.trunk.project(self.state.trunk.unwrap_or(self.tip))
     }
 
+    /// What the rules see: the project, and the state with the events so far applied.
     pub fn view(&self) -> Result<View> {
         self.view_of(self.project()?)
     }
 
-    /// The state beside a project that need not be the trunk's.
+    /// Like [`view`](Self::view), with a project that need not be the trunk's.
     pub fn view_of(&self, project: Project) -> Result<View> {
         let viewpoint = self.presence.viewpoint(&self.state)?;
         Ok(View {
@@ -76,10 +78,8 @@ impl Transaction {
 
     /// Where the trunk is, if that is not where the journal has it.
     pub fn moved(&self) -> Option<CommitId> {
-        self.state
-            .trunk
-            .filter(|&recorded| recorded != self.tip)
-            .map(|_| self.tip)
+        let recorded = self.state.trunk?;
+        (recorded != self.tip).then_some(self.tip)
     }
 
     /// Adds a finding.
@@ -89,8 +89,11 @@ impl Transaction {
         self.events.push(event);
     }
 
+    /// Adds a block's steps as findings.
     pub fn note_steps(&mut self, block: &BlockName, steps: Steps) {
-        steps.into_iter().for_each(|step| self.note(step.of(block)));
+        for step in steps {
+            self.note(step.of(block));
+        }
     }
 
     /// Adds a decision about the pipeline as a whole.
@@ -99,7 +102,8 @@ impl Transaction {
         self.note(event);
     }
 
-    /// Adds what the rules decide about a block.
+    /// Adds what the rules decide about a block, and gives those steps. A commit that they accept
+    /// as its delivery is kept reachable, and goes to a team's remote.
     pub fn decide(&mut self, block: &BlockName, input: Input<'_>, facts: &Facts) -> Result<Steps> {
         let steps = self.view()?.steps(block, input, facts)?;
         for step in &steps {
@@ -123,6 +127,7 @@ impl Transaction {
         self.has_decision |= self.head.commit.is_none();
     }
 
+    /// Whether the caller has decided anything, as opposed to only finding things.
     pub fn has_decision(&self) -> bool {
         self.has_decision
     }
@@ -146,6 +151,8 @@ impl Transaction {
     /// Notes that the trunk has made this move, and what follows from that.
     pub fn complete_move(&mut self, Move { to, then, .. }: Move) {
         self.note(PipelineEvent::Moved { to });
-        then.into_iter().for_each(|event| self.note(event));
+        for event in then {
+            self.note(event);
+        }
     }
 }

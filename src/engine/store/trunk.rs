@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::error::OrLog;
-use crate::error::{Error, Result};
+use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Repo};
-use crate::project::BranchPrefix;
-use crate::project::{Project, Scaffold};
+use crate::project::{BranchPrefix, Project, Scaffold};
 
 /// Where a team's trunk was at the last fetch.
 pub const FETCHED_TRUNK: &str = "refs/tron/remote/trunk";
+/// The git setting that names the trunk.
 const SETTING: &str = "tron.trunk";
 const USUAL_NAMES: [&str; 2] = ["main", "master"];
 
@@ -19,18 +18,16 @@ pub struct Trunk {
     repo: Arc<Repo>,
     pub scaffold: Arc<Scaffold>,
     pub name: String,
-    /// The remote that coordinates a team's clones.
+    /// The remote that coordinates a team's clones. None if there is no team.
     pub remote: Option<String>,
 }
 
 impl Trunk {
     pub fn find(repo: Arc<Repo>) -> Result<Self> {
         let remote = repo.config("tron.remote");
-        let name = name(&repo, remote.as_deref())?;
-        let scaffold = Arc::new(Scaffold::new(
-            repo.clone(),
-            tip(&repo, &name, remote.as_deref())?,
-        )?);
+        let name = find_name(&repo, remote.as_deref())?;
+        let tip = find_tip(&repo, &name, remote.as_deref())?;
+        let scaffold = Arc::new(Scaffold::new(repo.clone(), tip)?);
         Ok(Self {
             repo,
             scaffold,
@@ -39,28 +36,32 @@ impl Trunk {
         })
     }
 
-    /// What the branches of new blocks begin with.
+    /// What the branches of new blocks begin with. Where the settings cannot be read, this is the
+    /// default prefix.
     pub fn branch_prefix(&self) -> BranchPrefix {
-        let workflow = self
-            .try_tip()
-            .and_then(|tip| tip.map(|tip| self.scaffold.workflow(tip)).transpose());
-        workflow
-            .or_log("read the settings")
-            .flatten()
-            .map(|workflow| workflow.landing.branch_prefix.clone())
-            .unwrap_or_default()
+        let configured = || -> Result<BranchPrefix> {
+            let Some(tip) = self.try_tip()? else {
+                return Ok(BranchPrefix::default());
+            };
+            Ok(self.scaffold.workflow(tip)?.landing.branch_prefix.clone())
+        };
+        configured().or_log("read the settings").unwrap_or_default()
     }
 
-    /// In a repository that has no trunk by the usual names, sets the branch that is checked out,
-    /// and gives its name. It counts from the next time that the engine is opened.
+    /// In a repository that has no trunk by the usual names, makes the branch that is checked out
+    /// the trunk, and gives its name. The choice counts from the next time that the engine is
+    /// opened.
     pub fn choose_if_missing(&self) -> Result<Option<String>> {
         let is_missing =
             self.repo.config(SETTING).is_none() && self.repo.branch_tip(&self.name)?.is_none();
-        let here = self.repo.branch_of(&self.repo.here);
-        let chosen = here.filter(|branch| is_missing && !USUAL_NAMES.contains(&branch.as_str()));
-        chosen
-            .map(|branch| self.repo.set_config(SETTING, &branch).map(|()| branch))
-            .transpose()
+        let Some(branch) = self.repo.branch_of(&self.repo.here) else {
+            return Ok(None);
+        };
+        if !is_missing || USUAL_NAMES.contains(&branch.as_str()) {
+            return Ok(None);
+        }
+        self.repo.set_config(SETTING, &branch)?;
+        Ok(Some(branch))
     }
 
     /// Takes back what `choose_if_missing` chose.
@@ -68,16 +69,17 @@ impl Trunk {
         self.repo.unset_config(SETTING)
     }
 
-    /// Whether the command was run in a checkout of its branch.
+    /// Whether the command was run in a checkout of the trunk.
     pub fn is_checked_out_here(&self) -> bool {
         self.repo.branch_of(&self.repo.here).as_ref() == Some(&self.name)
     }
 
-    /// Where it is, unless it has no commit yet.
+    /// The trunk's newest commit. None if the branch does not exist yet.
     pub fn try_tip(&self) -> Result<Option<CommitId>> {
-        tip(&self.repo, &self.name, self.remote.as_deref())
+        find_tip(&self.repo, &self.name, self.remote.as_deref())
     }
 
+    /// The trunk's newest commit. Where there is none, the error says how to make one.
     pub fn tip(&self) -> Result<CommitId> {
         if let Some(tip) = self.try_tip()? {
             return Ok(tip);
@@ -104,9 +106,12 @@ impl Trunk {
         )
     }
 
+    /// Whether the trunk has a register, and so a pipeline.
     pub fn has_register(&self) -> Result<bool> {
-        self.try_tip()?
-            .map_or(Ok(false), |tip| self.scaffold.has_register(tip))
+        match self.try_tip()? {
+            Some(tip) => self.scaffold.has_register(tip),
+            None => Ok(false),
+        }
     }
 
     /// The project as one of the trunk's commits has it.
@@ -124,6 +129,8 @@ impl Trunk {
         })
     }
 
+    /// Whether the current worktree has a register on disk. This is asked only when the trunk has
+    /// none.
     fn has_uncommitted_register(&self) -> bool {
         self.repo
             .here
@@ -133,15 +140,20 @@ impl Trunk {
     }
 }
 
-fn tip(repo: &Repo, name: &str, remote: Option<&str>) -> Result<Option<CommitId>> {
-    let fetched = remote
-        .map(|_| repo.resolve(FETCHED_TRUNK))
-        .transpose()?
-        .flatten();
-    fetched.map_or_else(|| repo.branch_tip(name), |fetched| Ok(Some(fetched)))
+/// In a team, the remote's trunk as last fetched. Otherwise, and before the first fetch, the local
+/// branch `name`.
+fn find_tip(repo: &Repo, name: &str, remote: Option<&str>) -> Result<Option<CommitId>> {
+    if remote.is_some()
+        && let Some(fetched) = repo.resolve(FETCHED_TRUNK)?
+    {
+        return Ok(Some(fetched));
+    }
+    repo.branch_tip(name)
 }
 
-fn name(repo: &Repo, remote: Option<&str>) -> Result<String> {
+/// The trunk's name: the setting, or a local branch with one of the usual names, or the remote's
+/// default branch, or else `main`.
+fn find_name(repo: &Repo, remote: Option<&str>) -> Result<String> {
     if let Some(name) = repo.config(SETTING) {
         return Ok(name);
     }

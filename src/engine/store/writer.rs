@@ -19,7 +19,9 @@ pub struct JournalWriter {
 }
 
 impl JournalWriter {
-    /// `events` are those that this process has decided or found, and that `to` adds.
+    /// Moves the journal's ref from `from` to `to`, unless someone else has moved it first. Then
+    /// wakes the runs and reports `events`: those that `to` adds, and that this process has decided
+    /// or found.
     pub fn advance(
         &self,
         from: Option<CommitId>,
@@ -27,13 +29,14 @@ impl JournalWriter {
         events: Vec<Event>,
         lock: &Lock,
     ) -> Result<Published> {
-        if !self.repo.swap_own(STATE_REF, from, to, lock)? {
+        let was_moved = self.repo.swap_own(STATE_REF, from, to, lock)?;
+        if !was_moved {
             return Ok(Published::Raced);
         }
         self.presence.wake_runs();
-        events
-            .into_iter()
-            .for_each(|event| self.notices.recorded(event));
+        for event in events {
+            self.notices.recorded(event);
+        }
         Ok(Published::Yes)
     }
 }

@@ -31,6 +31,7 @@ pub struct Lease {
 }
 
 impl Lease {
+    /// How long a lease lasts: the `tron.leaseSeconds` setting, or its default.
     pub fn length(&self) -> Result<Duration> {
         let seconds = self
             .repo
@@ -51,17 +52,16 @@ impl Lease {
         })
     }
 
-    /// Adds the lease to a decision that takes a block.
+    /// Adds a full lease to a decision, such as one that takes a block, unless more than two thirds
+    /// of the present lease are left. Other runs' leases that ran out long ago are forgotten along
+    /// with it.
     pub fn take_or_renew(&self, tx: &mut Transaction) -> Result<()> {
         let Some(run) = &self.run else { return Ok(()) };
-        let (now, length) = (jiff::Timestamp::now(), self.length()?);
+        let now = jiff::Timestamp::now();
+        let length = self.length()?;
         let after = |span: Duration| now.checked_add(span).unwrap_or(now);
-        if tx
-            .state
-            .leases
-            .get(run)
-            .is_some_and(|&until| until > after(length * 2 / 3))
-        {
+        let present = tx.state.leases.get(run);
+        if present.is_some_and(|&until| until > after(length * 2 / 3)) {
             return Ok(());
         }
         for (other, until) in tx.state.leases.clone() {
@@ -79,6 +79,7 @@ impl Lease {
         Ok(())
     }
 
+    /// Ends this run's lease, so that others need not wait for it to run out.
     pub fn give_up(&self) -> Result<()> {
         let Some(run) = &self.run else { return Ok(()) };
         self.store.transact(|tx| {
@@ -92,29 +93,37 @@ impl Lease {
         })
     }
 
-    /// Says so if someone else has taken `block` from this run.
+    /// Warns if someone else has taken `block` from this run.
     pub fn warn_if_taken_over(&self, block: &BlockName) -> Result<()> {
         let Some(run) = &self.run else { return Ok(()) };
-        let (ours, mut holders) = (Holder::Run(run.clone()), Vec::new());
-        self.journal.walk(self.journal.tip()?, |decision| {
-            let mut is_after_assignment = true;
-            for step in decision
-                .events
-                .iter()
-                .rev()
-                .filter_map(|event| event.step_of(block))
-            {
-                if let Step::Taken { holder, .. } | Step::Assigned { holder, .. } = step {
-                    holders.push(holder.clone());
-                    is_after_assignment &= matches!(step, Step::Taken { .. });
-                }
-            }
-            is_after_assignment
-        })?;
+        let ours = Holder::Run(run.clone());
+        let holders = self.holders_of(block)?;
         if holders.first() != Some(&ours) && holders.contains(&ours) {
-            self.notices
-                .warn(format!("{block} was taken over, by retry or when this run's lease ran out; this run leaves it"));
+            self.notices.warn(format!(
+                "{block} was taken over, by retry or when this run's lease ran out; \
+             this run leaves it"
+            ));
         }
         Ok(())
+    }
+
+    /// All who have held `block` since it was last assigned, newest first.
+    fn holders_of(&self, block: &BlockName) -> Result<Vec<Holder>> {
+        let mut holders = Vec::new();
+        self.journal.walk(self.journal.tip()?, |decision| {
+            let mut has_reached_assignment = false;
+            for event in decision.events.iter().rev() {
+                match event.step_of(block) {
+                    Some(Step::Taken { holder, .. }) => holders.push(holder.clone()),
+                    Some(Step::Assigned { holder, .. }) => {
+                        holders.push(holder.clone());
+                        has_reached_assignment = true;
+                    }
+                    _ => {}
+                }
+            }
+            !has_reached_assignment
+        })?;
+        Ok(holders)
     }
 }

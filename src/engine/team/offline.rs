@@ -14,7 +14,15 @@ use crate::rules::{Check, View};
 use crate::state::Snapshot;
 use crate::text;
 
+/// The new status of each block whose row was stamped.
 type Stamps<'r> = HashMap<&'r BlockName, Status>;
+
+/// The stamps and reviews of both trunks together.
+struct Bookkeeping<'r> {
+    stamps: Stamps<'r>,
+    /// The merged `reviews.md`. None leaves that file for git to merge.
+    reviews: Option<BlobId>,
+}
 
 /// Makes and tests the commit that has both trunks. It moves no ref.
 #[derive(Constructor)]
@@ -27,67 +35,69 @@ pub struct OfflineMerger {
 }
 
 impl OfflineMerger {
+    /// Gives a commit that has both our trunk and the team's.
+    ///
     /// Stamps on neighbouring rows, and reviews added at the same end, would always conflict. So
-    /// both sides and their base first get all of them, and git merges what people wrote.
+    /// both sides and their base first get all of them, and git merges only what people wrote.
     pub(super) fn merge(&self, ours: CommitId, theirs: CommitId) -> Result<CommitId> {
-        let (repo, layout) = (&self.repo, self.scaffold.layout);
-        let base = repo.fork_point(theirs, ours)?;
+        let base = self.repo.fork_point(theirs, ours)?;
         if base == theirs {
             return Ok(ours);
         }
-        let [before, here, there] =
-            [base, ours, theirs].map(|commit| self.scaffold.register_in(commit));
-        let (before, here, there) = (before?, here?, there?);
+        let before = self.scaffold.register_in(base)?;
+        let here = self.scaffold.register_in(ours)?;
+        let there = self.scaffold.register_in(theirs)?;
+
         let mut stamps = new_stamps(before.as_deref(), here.as_deref());
-        stamps
-            .keys()
-            .try_for_each(|block| self.check_same_block(block, [base, ours, theirs]))?;
+        for block in stamps.keys() {
+            self.check_same_block(block, base, ours, theirs)?;
+        }
         for (block, status) in new_stamps(before.as_deref(), there.as_deref()) {
-            if stamps.insert(block, status) == Some(Status::Done) {
-                return Err(self.take_theirs(&format!(
+            let our_status = stamps.insert(block, status);
+            if our_status == Some(Status::Done) {
+                return Err(self.take_theirs_error(&format!(
                     "{block} has landed here, and the team has taken it on too"
                 )));
             }
         }
         let reviews = self.merge_reviews(base, ours, theirs)?;
-        let with_all_bookkeeping =
-            |commit: CommitId, register: Option<&Register>, parents: &[CommitId]| {
-                let mut files =
-                    Vec::from_iter(reviews.map(|blob| (layout.reviews.into(), Edit::Write(blob))));
-                if let Some(register) = register {
-                    let rows = stamps
-                        .iter()
-                        .filter_map(|(block, &status)| Some((register.row(block)?, status)));
-                    files.push((
-                        layout.register.into(),
-                        Edit::Write(
-                            repo.write_blob(
-                                register
-                                    .stamped(rows, &self.trunk.branch_prefix())
-                                    .as_bytes(),
-                            )?,
-                        ),
-                    ));
-                }
-                repo.write_scratch(repo.edited_tree(commit, &files)?, parents)
-            };
-        let root = [with_all_bookkeeping(base, before.as_deref(), &[])?];
-        let their_side = with_all_bookkeeping(theirs, there.as_deref(), &root)?;
-        let merge = repo.merge(
-            their_side,
-            with_all_bookkeeping(ours, here.as_deref(), &root)?,
-        )?;
+        let all = Bookkeeping { stamps, reviews };
+
+        let root = self.with_bookkeeping(base, before.as_deref(), &all, &[])?;
+        let their_side = self.with_bookkeeping(theirs, there.as_deref(), &all, &[root])?;
+        let our_side = self.with_bookkeeping(ours, here.as_deref(), &all, &[root])?;
+        let merge = self.repo.merge(their_side, our_side)?;
         if !merge.conflicts.is_empty() {
-            return Err(self.merge_by_hand(&format!(
-                "they conflict in {}",
-                text::some_of_paths(&merge.conflicts)
-            )));
+            let paths = text::some_of_paths(&merge.conflicts);
+            return Err(self.merge_by_hand_error(&format!("they conflict in {paths}")));
         }
-        repo.write_commit(
-            merge.tree,
-            &[theirs, ours],
-            "Merge the work that was done offline\n",
-        )
+        let message = "Merge the work that was done offline\n";
+        self.repo.write_commit(merge.tree, &[theirs, ours], message)
+    }
+
+    /// A scratch commit on `parents` that has the files of `commit`, with `bookkeeping` applied.
+    /// `register` is the register of `commit`.
+    fn with_bookkeeping(
+        &self,
+        commit: CommitId,
+        register: Option<&Register>,
+        bookkeeping: &Bookkeeping<'_>,
+        parents: &[CommitId],
+    ) -> Result<CommitId> {
+        let layout = self.scaffold.layout;
+        let mut edits = Vec::new();
+        if let Some(blob) = bookkeeping.reviews {
+            edits.push((layout.reviews.into(), Edit::Write(blob)));
+        }
+        if let Some(register) = register {
+            let stamps = bookkeeping.stamps.iter();
+            let rows = stamps.filter_map(|(block, &status)| Some((register.row(block)?, status)));
+            let stamped = register.stamped(rows, &self.trunk.branch_prefix());
+            let blob = self.repo.write_blob(stamped.as_bytes())?;
+            edits.push((layout.register.into(), Edit::Write(blob)));
+        }
+        let tree = self.repo.edited_tree(commit, &edits)?;
+        self.repo.write_scratch(tree, parents)
     }
 
     /// Runs the landing tests of the blocks that `merged` brings to the team, whose state is
@@ -106,17 +116,25 @@ impl OfflineMerger {
             ..TestOptions::new(&merged.project)
         };
         let tested = self.gate.test(merged.project.commit, &checks, options)?;
-        tested.failure.map_or(Ok(()), |failure| {
-            Err(self.merge_by_hand(&format!("merged, {failure}")))
-        })
+        match tested.failure {
+            Some(failure) => Err(self.merge_by_hand_error(&format!("merged, {failure}"))),
+            None => Ok(()),
+        }
     }
 
     /// Refuses a name that each side has given to a new block of its own.
-    fn check_same_block(&self, block: &BlockName, commits: [CommitId; 3]) -> Result<()> {
-        let [before, here, there] = commits.map(|commit| self.scaffold.spec_id(commit, block));
-        let (before, here, there) = (before?, here?, there?);
+    fn check_same_block(
+        &self,
+        block: &BlockName,
+        base: CommitId,
+        ours: CommitId,
+        theirs: CommitId,
+    ) -> Result<()> {
+        let before = self.scaffold.spec_id(base, block)?;
+        let here = self.scaffold.spec_id(ours, block)?;
+        let there = self.scaffold.spec_id(theirs, block)?;
         if before.is_none() && there.is_some() && here != there {
-            return Err(self.take_theirs(&format!(
+            return Err(self.take_theirs_error(&format!(
                 "the team has added another block by the name of {block}"
             )));
         }
@@ -130,30 +148,41 @@ impl OfflineMerger {
         ours: CommitId,
         theirs: CommitId,
     ) -> Result<Option<BlobId>> {
-        let read = |commit: CommitId| {
-            let blob = self.repo.file_in(commit, self.scaffold.layout.reviews)?;
-            blob.map_or_else(|| Ok(REVIEWS_TITLE.into()), |blob| self.repo.read(blob))
-        };
-        let (before, here, there) = (read(base)?, read(ours)?, read(theirs)?);
-        let added = here
-            .strip_prefix(&*before)
-            .filter(|added| !added.is_empty());
-        added
-            .map(|added| self.repo.write_blob(&[&there, added].concat()))
-            .transpose()
+        let before = self.reviews_in(base)?;
+        let here = self.reviews_in(ours)?;
+        let there = self.reviews_in(theirs)?;
+        match here.strip_prefix(&*before) {
+            Some(added) if !added.is_empty() => {
+                let merged = [&there, added].concat();
+                Ok(Some(self.repo.write_blob(&merged)?))
+            }
+            _ => Ok(None),
+        }
     }
 
-    fn take_theirs(&self, problem: &str) -> Error {
-        let (trunk, remote) = (&self.trunk.name, &self.remote);
+    /// The bytes of `reviews.md` in `commit`, or just its title if there is no such file yet.
+    fn reviews_in(&self, commit: CommitId) -> Result<Vec<u8>> {
+        match self.repo.file_in(commit, self.scaffold.layout.reviews)? {
+            Some(blob) => self.repo.read(blob),
+            None => Ok(REVIEWS_TITLE.into()),
+        }
+    }
+
+    /// An error that tells the operator how to give up the local trunk for the team's.
+    fn take_theirs_error(&self, problem: &str) -> Error {
+        let trunk = &self.trunk.name;
+        let remote = &self.remote;
         Error::operator(problem).help(format!(
             "to take the team's {trunk}, and keep yours as a branch:\n\
-             git branch offline {trunk} && git fetch {remote} && git reset --keep {remote}/{trunk} && \
-             git tron sync --theirs"
+         git branch offline {trunk} && git fetch {remote} && \
+         git reset --keep {remote}/{trunk} && git tron sync --theirs"
         ))
     }
 
-    fn merge_by_hand(&self, problem: &str) -> Error {
-        let (trunk, remote) = (&self.trunk.name, &self.remote);
+    /// An error that tells the operator how to merge the two trunks themselves.
+    fn merge_by_hand_error(&self, problem: &str) -> Error {
+        let trunk = &self.trunk.name;
+        let remote = &self.remote;
         Error::operator(format!(
             "{trunk} here cannot join {trunk} on `{remote}`: {problem}"
         ))
@@ -164,15 +193,16 @@ impl OfflineMerger {
     }
 }
 
-/// The statuses that `side` has, and `base` had not.
+/// The statuses in the register `side` that differ from those in `base`. A row that `base` lacks
+/// counts as `todo` there.
 fn new_stamps<'r>(base: Option<&Register>, side: Option<&'r Register>) -> Stamps<'r> {
-    let was = |block: &BlockName| {
+    let old_status = |block: &BlockName| {
         base.and_then(|base| base.row(block))
             .map_or(Status::Todo, |row| row.status)
     };
     let rows = side.map(Register::rows).unwrap_or_default();
     rows.iter()
-        .filter(|row| row.status != was(&row.block))
+        .filter(|row| row.status != old_status(&row.block))
         .map(|row| (&row.block, row.status))
         .collect()
 }

@@ -20,7 +20,7 @@ use crate::project::{GateSettings, Scaffold};
 /// A branch on the remote that a push would give new content.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodePush {
-    /// Its full name.
+    /// The branch's full ref name.
     pub name: String,
     pub commit: CommitId,
 }
@@ -29,9 +29,18 @@ pub struct CodePush {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum HookAnswer {
     Allowed,
+    /// The hook refuses, with these words.
     Refused(String),
 }
 
+/// What an answer of the hook holds for: this content, on the branch with this full ref name.
+#[derive(PartialEq, Eq, Hash)]
+struct AnswerKey {
+    name: String,
+    content: ContentId,
+}
+
+/// Runs the project's pre-push hook, and remembers its answers for as long as this process lives.
 pub struct PrePush {
     repo: Arc<Repo>,
     scaffold: Arc<Scaffold>,
@@ -39,7 +48,7 @@ pub struct PrePush {
     environments: Arc<Environments>,
     runner: Runner,
     notices: Notices,
-    answers: Mutex<HashMap<(String, ContentId), HookAnswer>>,
+    answers: Mutex<HashMap<AnswerKey, HookAnswer>>,
 }
 
 impl PrePush {
@@ -68,23 +77,27 @@ impl PrePush {
         Ok(old != new && self.scaffold.content(old)? != self.scaffold.content(new)?)
     }
 
-    /// None if the hook is still to be run.
+    /// What the hook has said of `push`, or None if it is still to be run. A project with no hook
+    /// allows every push.
     pub(super) fn answer(&self, push: &CodePush) -> Result<Option<HookAnswer>> {
-        let known = self.answers.lock().get(&self.key(push)?).cloned();
-        Ok(if known.is_none() && !self.exists()? {
-            Some(HookAnswer::Allowed)
-        } else {
-            known
-        })
+        let key = self.key(push)?;
+        let known = self.answers.lock().get(&key).cloned();
+        if known.is_none() && !self.project_has_hook()? {
+            return Ok(Some(HookAnswer::Allowed));
+        }
+        Ok(known)
     }
 
-    /// Has the hook asked again next time, since the operator may have mended the cause by then.
+    /// Forgets the answer for `push`, so that the hook is asked again next time. The operator may
+    /// have mended the cause by then.
     pub(super) fn forget(&self, push: &CodePush) -> Result<()> {
-        self.key(push)
-            .map(|key| drop(self.answers.lock().remove(&key)))
+        let key = self.key(push)?;
+        self.answers.lock().remove(&key);
+        Ok(())
     }
 
-    /// Runs the hook. The journal must not be locked.
+    /// Runs the hook on a clean checkout of the pushed commit, and remembers its answer. The
+    /// journal must not be locked.
     pub(super) fn run(&self, remote: &str, push: &CodePush, gate: &GateSettings) -> Result<()> {
         let checkout = self
             .pool
@@ -133,15 +146,19 @@ impl PrePush {
             }
             _ => HookAnswer::Refused(said.join("\n")),
         };
-        self.key(push)
-            .map(|key| drop(self.answers.lock().insert(key, answer)))
+        let key = self.key(push)?;
+        self.answers.lock().insert(key, answer);
+        Ok(())
     }
 
-    fn key(&self, push: &CodePush) -> Result<(String, ContentId)> {
-        Ok((push.name.clone(), self.scaffold.content(push.commit)?))
+    fn key(&self, push: &CodePush) -> Result<AnswerKey> {
+        Ok(AnswerKey {
+            name: push.name.clone(),
+            content: self.scaffold.content(push.commit)?,
+        })
     }
 
-    fn exists(&self) -> Result<bool> {
+    fn project_has_hook(&self) -> Result<bool> {
         Ok(self.repo.has_configured_hook("pre-push")
             || Installation::find(&self.repo)?.has_the_projects_own(Hook::PrePush)?)
     }

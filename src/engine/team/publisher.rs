@@ -39,23 +39,30 @@ struct BranchUpdates {
     refspecs: Vec<String>,
     /// The refs that may be rewritten, each with where it must be.
     replacing: Vec<(String, CommitId)>,
-    /// The new branches that keep what other people had pushed to those.
+    /// The new branches that keep what other people had pushed to the rewritten refs.
     orphans: Vec<String>,
+}
+
+/// A branch on the remote that a push would move.
+struct BranchMove {
+    /// The block whose branch it is. None for the trunk.
+    block: Option<BlockName>,
+    branch: String,
+    from: CommitId,
+    to: CommitId,
 }
 
 impl Publisher for TeamPublisher {
     fn begin(&self, lock: &Lock) -> Result<Transaction> {
         let theirs = self.remote.fetch(Effort::Full, lock)?;
-        let (ours, tip) = (self.journal.head()?, self.trunk.tip()?);
+        let ours = self.journal.head()?;
+        let tip = self.trunk.tip()?;
         if ours.commit == theirs.commit {
             return self.reader.begin(ours, tip);
         }
         self.remote.check_all_is_shared(&ours)?;
-        self.begin_joined(
-            self.remote.join_journals(ours, &theirs, OnClash::Refuse)?,
-            &theirs.state,
-            tip,
-        )
+        let joined = self.remote.join_journals(ours, &theirs, OnClash::Refuse)?;
+        self.begin_joined(joined, &theirs.state, tip)
     }
 
     fn publish(&self, tx: Transaction, lock: &Lock) -> Result<Published> {
@@ -70,8 +77,9 @@ impl Publisher for TeamPublisher {
 }
 
 impl TeamPublisher {
-    /// Begins a transaction on a joined journal. It may bring landings from a trunk that was given
-    /// up for the team's, and those are taken back.
+    /// Begins a transaction on a journal that was joined with the team's, whose state is `theirs`.
+    /// The journal may bring landings from a local trunk that was given up for the team's, and
+    /// those are taken back.
     pub(super) fn begin_joined(
         &self,
         joined: Head,
@@ -79,18 +87,20 @@ impl TeamPublisher {
         tip: CommitId,
     ) -> Result<Transaction> {
         let mut tx = self.reader.begin(joined, tip)?;
-        let (view, mut lost) = (tx.view()?, Vec::new());
-        for block in view
-            .state
-            .landed()
-            .filter(|block| !theirs.has_landed(block))
-        {
+        let view = tx.view()?;
+        let mut lost = Vec::new();
+        for block in view.state.landed() {
+            if theirs.has_landed(block) {
+                continue;
+            }
             let active = view.in_flight(block);
             let landing = active
                 .and_then(|active| active.progress.landing.as_ref())
                 .map(|landing| landing.commit);
-            let at = landing.or_else(|| view.state.verdicts.get(block)?.at);
-            if at.map_or(Ok(true), |at| self.repo.contains(tip, at))? {
+            let Some(landed_at) = landing.or_else(|| view.state.verdicts.get(block)?.at) else {
+                continue;
+            };
+            if self.repo.contains(tip, landed_at)? {
                 continue;
             }
             self.notices.warn(format!(
@@ -100,12 +110,11 @@ impl TeamPublisher {
                 landing_fate: Some(LandingAfterMove::Lost),
                 ..Facts::default()
             };
-            match active {
-                Some(_) => tx.note_steps(
-                    block,
-                    view.steps(block, Input::TrunkMoved { rewritten: None }, &facts)?,
-                ),
-                None => lost.push(block.clone()),
+            if active.is_some() {
+                let steps = view.steps(block, Input::TrunkMoved { rewritten: None }, &facts)?;
+                tx.note_steps(block, steps);
+            } else {
+                lost.push(block.clone());
             }
         }
         if !lost.is_empty() {
@@ -117,6 +126,8 @@ impl TeamPublisher {
         Ok(tx)
     }
 
+    /// Pushes the transaction's journal, trunk and branches, and then has the local journal follow.
+    /// The local trunk is left as it is.
     pub(super) fn push(&self, mut tx: Transaction, lock: &Lock) -> Result<Published> {
         if tx.is_idle() && tx.head.commit == self.repo.resolve(FETCHED_STATE)? {
             return Ok(Published::Yes);
@@ -130,6 +141,7 @@ impl TeamPublisher {
         if let Some(not_yet) = self.consult_hook(&tx, trunk, &mut branches, lock)? {
             return Ok(not_yet);
         }
+
         let next = if tx.events.is_empty() {
             tx.head.clone()
         } else {
@@ -143,41 +155,49 @@ impl TeamPublisher {
         // The trunk goes along even when it stays: if it has moved on the remote, the decision was
         // made on stale facts.
         refspecs.push(format!("{trunk}:{}", head_ref(&self.trunk.name)));
-        let (remote, journal_ref) = (&self.remote.name, self.remote.journal_ref()?);
-        refspecs.extend(next.commit.map(|commit| format!("{commit}:{journal_ref}")));
+        let journal_ref = self.remote.journal_ref()?;
+        if let Some(commit) = next.commit {
+            refspecs.push(format!("{commit}:{journal_ref}"));
+        }
 
+        let remote = &self.remote.name;
         self.remote.expect_change();
         match self.repo.push(remote, &refspecs, &replacing, lock)? {
             Pushed::Yes => {}
-            Pushed::Raced(said) if self.remote.has_stood_still_too_long()? => {
-                return self.put_up_walls(&tx, self.refusal(&tx, &[], &said)?, lock);
+            Pushed::Raced(said) => {
+                let is_really_refused = self.remote.wait_out_standstill()?;
+                if is_really_refused {
+                    return self.put_up_walls(&tx, self.refusal(&tx, &[], &said)?, lock);
+                }
+                return Ok(Published::Raced);
             }
-            Pushed::Raced(_) => return Ok(Published::Raced),
             Pushed::Refused { refs, said } => {
                 return self.put_up_walls(&tx, self.refusal(&tx, &refs, &said)?, lock);
             }
         }
+
         for orphan in orphans {
             self.notices.warn(format!(
-                "someone else had pushed to the block's branch; their commits are on `{remote}` as {orphan}"
+                "someone else had pushed to the block's branch; \
+             their commits are on `{remote}` as {orphan}"
             ));
         }
-        let pushed = [
+        let mut pushed = vec![
             (FETCHED_TRUNK.to_owned(), Some(trunk)),
             (FETCHED_STATE.to_owned(), next.commit),
         ];
-        let branches = branches
-            .iter()
-            .map(|(block, &head)| (format!("{FETCHED_BRANCHES}{block}"), Some(head)));
-        self.remote
-            .note_pushed(pushed.into_iter().chain(branches), lock)?;
+        for (block, head) in branches {
+            pushed.push((format!("{FETCHED_BRANCHES}{block}"), Some(head)));
+        }
+        self.remote.note_pushed(pushed.into_iter(), lock)?;
         self.writer
             .advance(self.journal.tip()?, next.commit, tx.events, lock)?;
         Ok(Published::Yes)
     }
 
-    /// What has to happen before the push, for the sake of the project's pre-push hook. None if it
-    /// can go ahead.
+    /// Looks up what the project's pre-push hook says of the push. Returns None if the push can go
+    /// ahead, and otherwise what has to happen first, such as running the hook. Unfinished work
+    /// that the hook refuses is taken out of `branches`.
     fn consult_hook(
         &self,
         tx: &Transaction,
@@ -185,66 +205,88 @@ impl TeamPublisher {
         branches: &mut BTreeMap<BlockName, CommitId>,
         lock: &Lock,
     ) -> Result<Option<Published>> {
-        let fetched = self.trunk.tip()?;
-        let mut moves = vec![(None, self.trunk.name.clone(), fetched, trunk)];
-        // A branch that goes along with its own landing brings nothing that the trunk does not.
-        for (block, &head) in branches.iter() {
-            if !self.repo.contains(trunk, head)? {
-                moves.push((
-                    Some(block.clone()),
-                    self.branches.name(block),
-                    self.branches.tip(block)?.unwrap_or(fetched),
-                    head,
-                ));
+        for BranchMove {
+            block,
+            branch,
+            from,
+            to,
+        } in self.branch_moves(trunk, branches)?
+        {
+            if !self.pre_push.carries_code(from, to)? {
+                continue;
             }
-        }
-        let is_claim = |event: &Event| {
-            matches!(
-                event,
-                Event::Block {
-                    step: Step::Attested { .. } | Step::Cleared { .. },
-                    ..
-                }
-            )
-        };
-        for (block, branch, old, commit) in moves {
             let push = CodePush {
                 name: head_ref(&branch),
-                commit,
+                commit: to,
             };
-            let answer = if self.pre_push.carries_code(old, commit)? {
-                self.pre_push.answer(&push)?
-            } else {
+            let said = match self.pre_push.answer(&push)? {
+                Some(HookAnswer::Allowed) => continue,
+                Some(HookAnswer::Refused(said)) => said,
+                None => return Ok(Some(self.after_running_hook(tx, push)?)),
+            };
+
+            // Unfinished work is pushed only for whoever may take the block over, and its turn is
+            // recorded without it.
+            if let Some(block) = block
+                && !tx.events.iter().any(is_claim)
+            {
+                branches.remove(&block);
                 continue;
-            };
-            match (answer, block) {
-                (Some(HookAnswer::Allowed), _) => {}
-                (None, _) => {
-                    let (hook, remote, workflow) = (
-                        self.pre_push.clone(),
-                        self.remote.name.clone(),
-                        tx.project()?.workflow,
-                    );
-                    return Ok(Some(Published::After(Box::new(move || {
-                        hook.run(&remote, &push, &workflow.gate)
-                    }))));
-                }
-                // Unfinished work is pushed only for whoever may take the block over, and its turn
-                // is recorded without it.
-                (Some(HookAnswer::Refused(_)), Some(block)) if !tx.events.iter().any(is_claim) => {
-                    branches.remove(&block);
-                }
-                (Some(HookAnswer::Refused(said)), _) => {
-                    self.pre_push.forget(&push)?;
-                    let error = Error::operator(format!("the project's own pre-push hook refuses {} for {branch}: {said}", commit.short()))
-                    .help("it ran on a clean checkout of that commit; mend what it objects to, or answer with what the worker is to change");
-                    return self.put_up_walls(tx, error, lock).map(Some);
-                }
             }
+
+            self.pre_push.forget(&push)?;
+            let error = Error::operator(format!(
+                "the project's own pre-push hook refuses {} for {branch}: {said}",
+                to.short()
+            ))
+            .help(
+                "it ran on a clean checkout of that commit; mend what it objects to, \
+             or answer with what the worker is to change",
+            );
+            return self.put_up_walls(tx, error, lock).map(Some);
         }
         Ok(None)
     }
 
+    /// The moves that pushing `trunk` and `branches` would make on the remote, the trunk's first.
+    fn branch_moves(
+        &self,
+        trunk: CommitId,
+        branches: &BTreeMap<BlockName, CommitId>,
+    ) -> Result<Vec<BranchMove>> {
+        let fetched = self.trunk.tip()?;
+        let mut moves = vec![BranchMove {
+            block: None,
+            branch: self.trunk.name.clone(),
+            from: fetched,
+            to: trunk,
+        }];
+        for (block, &head) in branches {
+            // A branch that goes along with its own landing brings nothing that the trunk does not.
+            if !self.repo.contains(trunk, head)? {
+                moves.push(BranchMove {
+                    block: Some(block.clone()),
+                    branch: self.branches.name(block),
+                    from: self.branches.tip(block)?.unwrap_or(fetched),
+                    to: head,
+                });
+            }
+        }
+        Ok(moves)
+    }
+
+    /// Asks the store to run the hook for `push` with the journal unlocked, and then to decide
+    /// again.
+    fn after_running_hook(&self, tx: &Transaction, push: CodePush) -> Result<Published> {
+        let hook = self.pre_push.clone();
+        let remote = self.remote.name.clone();
+        let workflow = tx.project()?.workflow;
+        let run_hook = move || hook.run(&remote, &push, &workflow.gate);
+        Ok(Published::After(Box::new(run_hook)))
+    }
+
+    /// What to push so that the remote has `branches`. Commits that someone else pushed to one of
+    /// them are kept on a branch under `orphan/`.
     fn branch_updates(
         &self,
         state: &Snapshot,
@@ -254,10 +296,10 @@ impl TeamPublisher {
         for (block, &head) in branches {
             let name = head_ref(&self.branches.name(block));
             updates.refspecs.push(format!("{head}:{name}"));
-            let local = state.in_flight.get(block).map_or_else(
-                || self.branches.name(block),
-                |progress| progress.branch.name(block),
-            );
+            let local = match state.in_flight.get(block) {
+                Some(progress) => progress.branch.name(block),
+                None => self.branches.name(block),
+            };
             // The journal in the same push says that the block is ours, but someone may have added
             // to its branch.
             let Some(theirs) = self.branches.tip(block)? else {
@@ -276,37 +318,35 @@ impl TeamPublisher {
         Ok(updates)
     }
 
-    /// The error for a push of which the remote turned down `refs`, saying this.
+    /// The error for a push of which the remote turned down `refs`, with the words `said`. An empty
+    /// `refs` means that it is not known which.
     fn refusal(&self, tx: &Transaction, refs: &[String], said: &str) -> Result<Error> {
-        let (trunk, journal) = (&self.trunk.name, self.remote.journal_ref()?);
+        let trunk = &self.trunk.name;
+        let journal = self.remote.journal_ref()?;
         let moves_trunk = tx.state.trunk != Some(tx.tip);
-        let (what, help) = if refs.contains(&journal)
-            && !(moves_trunk && refs.contains(&head_ref(trunk)))
-        {
-            (
-                journal,
-                "if it takes only branches, in every clone: git config tron.stateRef refs/heads/tron/state",
+        let is_trunk_refused = moves_trunk && (refs.is_empty() || refs.contains(&head_ref(trunk)));
+
+        let refusal_of = |what: &str| {
+            let remote = &self.remote.name;
+            Error::operator(format!("`{remote}` refuses the push of {what}: {said}"))
+        };
+        Ok(if is_trunk_refused {
+            refusal_of(trunk).help(
+                "if the trunk is protected, get landing.via = \"pull-request\" \
+             into its workflow.toml",
             )
-        } else if moves_trunk && (refs.is_empty() || refs.contains(&head_ref(trunk))) {
-            (
-                trunk.clone(),
-                "if the trunk is protected, get landing.via = \"pull-request\" into its workflow.toml",
+        } else if refs.contains(&journal) {
+            refusal_of(&journal).help(
+                "if it takes only branches, in every clone: \
+             git config tron.stateRef refs/heads/tron/state",
             )
         } else {
-            (
-                text::some_of(refs),
-                "mend what it objects to, then git tron retry",
-            )
-        };
-        Ok(Error::operator(format!(
-            "`{}` refuses the push of {what}: {said}",
-            self.remote.name
-        ))
-        .help(help))
+            refusal_of(&text::some_of(refs)).help("mend what it objects to, then git tron retry")
+        })
     }
 
-    /// A refusal that concerns blocks is their wall, recorded in place of the decision. Either way
-    /// it is an error.
+    /// Records a wall, in place of the `refused` decision, on each block that it would have landed
+    /// or pushed. Then fails with `error`, unless the push of the walls has to be tried again.
     fn put_up_walls(&self, refused: &Transaction, error: Error, lock: &Lock) -> Result<Published> {
         let landed = refused
             .landing
@@ -320,21 +360,26 @@ impl TeamPublisher {
             return Err(error);
         }
         let mut walls = self.reader.begin(refused.head.clone(), refused.tip)?;
+        let text = error.in_full();
         for block in blocks {
-            walls.decide(
-                block,
-                Input::PushRefused {
-                    text: &error.in_full(),
-                },
-                &Facts::default(),
-            )?;
+            walls.decide(block, Input::PushRefused { text: &text }, &Facts::default())?;
         }
-        match self
-            .push(walls, lock)
-            .or_log("record the refusal as a wall")
-        {
+
+        let published = self.push(walls, lock);
+        match published.or_log("record the refusal as a wall") {
             Some(Published::Yes) | None => Err(error),
             Some(not_yet) => Ok(not_yet),
         }
     }
+}
+
+/// Whether the event accepts a commit as a block's delivery.
+fn is_claim(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::Block {
+            step: Step::Attested { .. } | Step::Cleared { .. },
+            ..
+        }
+    )
 }

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use super::{OfflineMerger, OnClash, Remote, TeamPublisher};
 use crate::engine::reconcile::Reconciler;
-use crate::engine::store::{Bookkeeper, Published, Reader, Trunk};
+use crate::engine::store::{Bookkeeper, Published, Reader, Transaction, Trunk};
 use crate::error::{Error, Result};
 use crate::git::{Effort, Pushed, Repo, head_ref};
 use crate::project::{Scaffold, Via};
-use crate::state::Journal;
+use crate::state::{Journal, Snapshot};
 
+/// The branch on which stamps and reviews are offered to a trunk that takes only pull requests.
 const BOOKKEEPING_BRANCH: &str = "tron/bookkeeping";
+/// How many times `sync` starts over before it gives up.
 const ATTEMPTS: usize = 20;
 
 /// Joins this clone's journal and trunk to the team's.
@@ -28,18 +30,21 @@ pub struct Syncer {
 }
 
 impl Syncer {
-    /// Gives what the operator should know.
+    /// Publishes what was decided offline, brings the local trunk up to the team's, and pushes any
+    /// bookkeeping that needs a pull request. Gives notes for the operator.
     pub fn sync(&self, on_clash: OnClash) -> Result<Vec<String>> {
         self.publish_offline_work(on_clash)?;
         self.reconciler.reconcile()?;
-        let (lock, remote) = (self.journal.lock()?, &self.remote.name);
+        let lock = self.journal.lock()?;
         let mut notes = Vec::from_iter(self.remote.update_local_trunk(&lock)?);
         let tx = self.reader.begin(self.journal.head()?, self.trunk.tip()?)?;
         let project = tx.project()?;
         if !tx.state.owed.is_empty() && project.workflow.landing.via == Via::PullRequest {
             let bookkeeping = self.bookkeeper.commit_owed(&project, tx.tip, &tx.state)?;
             let refspec = format!("+{bookkeeping}:{}", head_ref(BOOKKEEPING_BRANCH));
-            if let Pushed::Refused { said, .. } = self.repo.push(remote, &[refspec], &[], &lock)? {
+            let remote = &self.remote.name;
+            let pushed = self.repo.push(remote, &[refspec], &[], &lock)?;
+            if let Pushed::Refused { said, .. } = pushed {
                 return Err(Error::operator(format!(
                     "`{remote}` refuses {BOOKKEEPING_BRANCH}: {said}"
                 )));
@@ -57,13 +62,17 @@ impl Syncer {
         for _ in 0..ATTEMPTS {
             let lock = self.journal.lock()?;
             let theirs = self.remote.fetch(Effort::Full, &lock)?;
-            let (ours, tip) = (self.journal.head()?, self.trunk.tip()?);
+            let ours = self.journal.head()?;
+            let tip = self.trunk.tip()?;
             if ours.commit == theirs.commit {
                 return Ok(());
             }
             let unshared = self.remote.unshared_trunk(&ours)?;
             let joined = self.remote.join_journals(ours, &theirs, on_clash)?;
-            let merged = unshared.map_or(Ok(tip), |local| self.merger.merge(local, tip))?;
+            let merged = match unshared {
+                Some(local) => self.merger.merge(local, tip)?,
+                None => tip,
+            };
             let mut tx = self.publisher.begin_joined(joined, &theirs.state, merged)?;
             let content = self.scaffold.content(merged)?;
             if content != self.scaffold.content(tip)? && known_green != Some(content) {
@@ -74,29 +83,31 @@ impl Syncer {
                 known_green = Some(content);
                 continue;
             }
-            for (block, progress) in tx
-                .state
-                .in_flight
-                .iter()
-                .filter(|(block, _)| !theirs.state.in_flight.contains_key(*block))
-            {
-                tx.branches.extend(
-                    self.repo
-                        .branch_tip(&progress.branch.name(block))?
-                        .map(|head| (block.clone(), head)),
-                );
-            }
+            self.add_new_branches(&mut tx, &theirs.state)?;
             let published = self.publisher.push(tx, &lock)?;
             drop(lock);
             match published {
                 Published::Yes => return Ok(()),
                 Published::Raced => {}
-                Published::After(errand) => errand()?,
+                Published::After(slow_step) => slow_step()?,
             }
         }
         Err(Error::operator(format!(
             "the team moved on during each of {ATTEMPTS} attempts to join it"
         ))
         .help("git tron sync, when it is quieter"))
+    }
+
+    /// Has the push take along the branches of the blocks that are in flight here, and not in the
+    /// team's state `theirs`.
+    fn add_new_branches(&self, tx: &mut Transaction, theirs: &Snapshot) -> Result<()> {
+        for (block, progress) in &tx.state.in_flight {
+            if !theirs.in_flight.contains_key(block)
+                && let Some(head) = self.repo.branch_tip(&progress.branch.name(block))?
+            {
+                tx.branches.push((block.clone(), head));
+            }
+        }
+        Ok(())
     }
 }

@@ -51,8 +51,7 @@ pub(super) fn copy(paths: &[PathBuf], from: &Path, to: &Path) -> Result<()> {
     for path in paths {
         let source = from.join(path);
         let copy = to.join(path);
-        // The commit may have a file of its counterpart there, or a link that would lead the copy
-        // outside.
+        // The commit may have its own file there, or a link that would lead the copy outside.
         if copy.symlink_metadata().is_ok() || !files::real_path(&copy).starts_with(to) {
             continue;
         }
