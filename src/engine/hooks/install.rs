@@ -72,7 +72,7 @@ impl Hook {
         };
         format!(
             "if command -v git-tron >/dev/null; then {call}; \
-         else echo 'git tron is not on PATH' >&2; fi\n"
+             else echo 'git tron is not on PATH' >&2; fi\n"
         )
     }
 

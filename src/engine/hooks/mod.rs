@@ -55,6 +55,7 @@ impl Hooks {
         if hook != Hook::PostMerge && (recorded == tip || !self.has_work_under_way(&before)?) {
             return Ok(Vec::new());
         }
+
         let after = self.accept_operators_move()?;
         if !self.trunk.has_register()? {
             return Ok(Vec::new());
@@ -72,6 +73,7 @@ impl Hooks {
         if view.state.verdicts == before.verdicts {
             return Ok(Vec::new());
         }
+
         let standings = view.standings();
         let old_standings = Standings::new(&view.project.register, &before);
         let newly_ready = view
@@ -161,7 +163,7 @@ impl Hooks {
         let message = format!("{trunk} fails its audit: {}", text::some_of(&unproven));
         Err(Error::refused(message).help(
             "git tron retry ID builds such a block; \
-     git tron adopt ID --reason \"…\" takes your word for it",
+             git tron adopt ID --reason \"…\" takes your word for it",
         ))
     }
 

@@ -49,12 +49,14 @@ impl CatchUp for TrunkWatcher {
             Some(_) => tx.note(PipelineEvent::Stayed),
             None => {}
         }
+
         for (block, submitted) in tx.state.submitted() {
             if let Some(commit) = amended_head(&self.repo, submitted)? {
                 tx.keep.push(commit);
                 tx.note(Step::Amended { commit }.of(&block));
             }
         }
+
         match self.grounds_to_accept(tx)? {
             Some(why) => self.accept(tx, why),
             None => Ok(()),

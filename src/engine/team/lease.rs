@@ -64,6 +64,7 @@ impl Lease {
         if present.is_some_and(|&until| until > after(length * 2 / 3)) {
             return Ok(());
         }
+
         for (other, until) in tx.state.leases.clone() {
             if other != *run && now.duration_since(until) > FORGOTTEN_AFTER {
                 tx.note(PipelineEvent::Leased {
@@ -101,7 +102,7 @@ impl Lease {
         if holders.first() != Some(&ours) && holders.contains(&ours) {
             self.notices.warn(format!(
                 "{block} was taken over, by retry or when this run's lease ran out; \
-             this run leaves it"
+                 this run leaves it"
             ));
         }
         Ok(())

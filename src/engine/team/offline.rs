@@ -174,8 +174,8 @@ impl OfflineMerger {
         let remote = &self.remote;
         Error::operator(problem).help(format!(
             "to take the team's {trunk}, and keep yours as a branch:\n\
-         git branch offline {trunk} && git fetch {remote} && \
-         git reset --keep {remote}/{trunk} && git tron sync --theirs"
+             git branch offline {trunk} && git fetch {remote} && \
+             git reset --keep {remote}/{trunk} && git tron sync --theirs"
         ))
     }
 

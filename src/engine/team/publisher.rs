@@ -179,7 +179,7 @@ impl TeamPublisher {
         for orphan in orphans {
             self.notices.warn(format!(
                 "someone else had pushed to the block's branch; \
-             their commits are on `{remote}` as {orphan}"
+                 their commits are on `{remote}` as {orphan}"
             ));
         }
         let mut pushed = vec![
@@ -241,7 +241,7 @@ impl TeamPublisher {
             ))
             .help(
                 "it ran on a clean checkout of that commit; mend what it objects to, \
-             or answer with what the worker is to change",
+                 or answer with what the worker is to change",
             );
             return self.put_up_walls(tx, error, lock).map(Some);
         }
@@ -333,12 +333,12 @@ impl TeamPublisher {
         Ok(if is_trunk_refused {
             refusal_of(trunk).help(
                 "if the trunk is protected, get landing.via = \"pull-request\" \
-             into its workflow.toml",
+                 into its workflow.toml",
             )
         } else if refs.contains(&journal) {
             refusal_of(&journal).help(
                 "if it takes only branches, in every clone: \
-             git config tron.stateRef refs/heads/tron/state",
+                 git config tron.stateRef refs/heads/tron/state",
             )
         } else {
             refusal_of(&text::some_of(refs)).help("mend what it objects to, then git tron retry")

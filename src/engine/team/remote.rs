@@ -137,6 +137,7 @@ impl Remote {
             self.fetch_refs(effort, lock)?;
             theirs = self.fetched_journal()?;
         }
+
         amendments::remember(&self.repo, &self.branches, &theirs.state, lock)?;
         let ours = self.journal.tip()?;
         let is_behind = match (ours, theirs.commit) {

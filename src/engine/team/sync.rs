@@ -67,6 +67,7 @@ impl Syncer {
             if ours.commit == theirs.commit {
                 return Ok(());
             }
+
             let unshared = self.remote.unshared_trunk(&ours)?;
             let joined = self.remote.join_journals(ours, &theirs, on_clash)?;
             let merged = match unshared {
@@ -74,6 +75,7 @@ impl Syncer {
                 None => tip,
             };
             let mut tx = self.publisher.begin_joined(joined, &theirs.state, merged)?;
+
             let content = self.scaffold.content(merged)?;
             if content != self.scaffold.content(tip)? && known_green != Some(content) {
                 // No test runs under the lock. Once it is green we start over, since the team may
@@ -84,6 +86,7 @@ impl Syncer {
                 continue;
             }
             self.add_new_branches(&mut tx, &theirs.state)?;
+
             let published = self.publisher.push(tx, &lock)?;
             drop(lock);
             match published {

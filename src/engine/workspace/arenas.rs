@@ -67,7 +67,7 @@ impl Arenas {
                 let place = arena.path.display();
                 return Err(Error::setup(format!(
                     "{branch} is checked out in {place}, where no agent is let in; \
-                 switch to another branch there"
+                     switch to another branch there"
                 )));
             }
             self.branches.follow_landing(active, &lock)?;
@@ -379,7 +379,7 @@ impl Arenas {
             let files = text::some_of_paths(&after.changed);
             self.notices.warn(format!(
                 "setup changes {files}; in the arena of {block} that is undone, \
-             so that it does not land"
+                 so that it does not land"
             ));
         }
         prepared?;

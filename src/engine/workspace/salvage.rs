@@ -42,6 +42,7 @@ impl Salvage {
         }
         worktree.unhide_edits(&self.repo)?;
         let mut status = worktree.status(Ignored::List)?;
+
         // Leave out what is nobody's work.
         let gate = &view.project.workflow.gate;
         let made_by_setup = ReadyMark::of(worktree).made_by_setup()?;
@@ -77,6 +78,7 @@ impl Salvage {
         {
             self.keep_unless_reachable(view, block, worktree, head)?;
         }
+
         // No commit of ours can hold another repository's work, so the folder itself is kept.
         if has_repositories || worktree.submodules_hold_work() {
             worktree.bundle_submodules()?;

@@ -47,8 +47,8 @@ impl StashGuard {
                 self.repo.put_back_in_stash(entry)?;
                 self.notices.warn(format!(
                     "your stash entry \"{}\" was taken during {whose}, and is back on top of the \
-                 stash; unless you took it yourself, see that its changes are not in the \
-                 delivery",
+                     stash; unless you took it yourself, see that its changes are not in the \
+                     delivery",
                     text::one_line(&entry.message, 100)
                 ));
             }

@@ -221,7 +221,7 @@ impl Environments {
             Err(error) => {
                 self.notices.warn(format!(
                     "an editable install may lead tests to your own checkout, \
-                 since Python did not answer: {error}"
+                     since Python did not answer: {error}"
                 ));
                 None
             }

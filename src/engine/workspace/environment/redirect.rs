@@ -28,7 +28,7 @@ impl Redirect {
         }
     }
 
-    /// The same place in the checkout at hand, if `path` is in another worktree.
+    /// If `path` is in another worktree, gives the same place in the checkout at hand.
     pub fn counterpart(&self, path: &Path) -> Option<PathBuf> {
         let (top, inner) = self.split(path)?;
         let counterpart: PathBuf = self.to.join(inner).components().collect();

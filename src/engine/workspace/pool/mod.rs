@@ -1,12 +1,18 @@
 //! The engine's own checkouts, which are lent out and reused.
 
+mod manifest;
+mod scrubber;
+#[cfg(test)]
+mod tests;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::scrubber::Baseline;
-use super::{CheckoutKind, Places, Preparer, ReadyMark, Scrubber};
+use self::scrubber::Baseline;
+pub use self::scrubber::Scrubber;
+use super::{CheckoutKind, Places, Preparer, ReadyMark};
 use crate::error::{OrLog, Result};
 use crate::git::{CommitId, Lock, Repo, Worktree};
 use crate::project::{BlockName, GateSettings};

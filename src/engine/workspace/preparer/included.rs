@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gix::bstr::ByteSlice;
 
-use super::environment::is_pointer;
+use crate::engine::workspace::environment::is_pointer;
 use crate::error::{Context, Result};
 use crate::files;
 use crate::git::Repo;

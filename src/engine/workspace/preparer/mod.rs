@@ -1,13 +1,17 @@
 //! Gives a worktree what a plain checkout lacks.
 
+mod hook_guard;
+mod included;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use self::hook_guard::HookGuard;
+use self::included::hook_files;
+pub use self::included::included_files;
 use super::Environments;
-use super::hook_guard::HookGuard;
-use super::included::{self, hook_files, included_files};
 use crate::engine::Notices;
 use crate::engine::live::Flag;
 use crate::error::{Error, Result};

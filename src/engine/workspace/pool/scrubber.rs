@@ -8,8 +8,8 @@ use derive_more::Constructor;
 use gix::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::environment::ENVIRONMENT;
 use super::manifest::{self, Manifest, SweepAction};
+use crate::engine::workspace::environment::ENVIRONMENT;
 use crate::error::{Context, Error, Result};
 use crate::git::{CommitId, Ignored, Lock, Repo, Worktree};
 use crate::project::GateSettings;

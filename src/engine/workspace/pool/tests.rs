@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{CheckoutKind, Environments, Places, Pool, Preparer, Scrubber};
+use super::{Pool, Scrubber};
+use crate::engine::workspace::{CheckoutKind, Environments, Places, Preparer};
 use crate::engine::{Notices, SCRATCH_SETTINGS};
 use crate::files;
 use crate::git::{CommitId, Repo};

@@ -53,6 +53,7 @@ impl HookGuard {
         }
         before.running += 1;
         drop(before);
+
         let result = setup();
 
         // The hooks are put back even if `setup` has failed.
