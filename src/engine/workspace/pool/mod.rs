@@ -1,0 +1,216 @@
+//! The engine's own checkouts, which are lent out and reused.
+
+mod manifest;
+mod scrubber;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use derive_more::Constructor;
+
+use self::scrubber::Baseline;
+pub use self::scrubber::Scrubber;
+use super::{CheckoutKind, Places, Preparer, ReadyMark};
+use crate::error::{OrLog, Result};
+use crate::git::{CommitId, Lock, Repo, Worktree};
+use crate::project::{BlockName, GateSettings};
+use crate::{files, process};
+
+/// The most finished arenas that are kept for reuse.
+const MAX_SPARES: usize = 16;
+
+/// A checkout on loan from the pool. Nobody else gets it until this value is dropped.
+pub struct Checkout {
+    pub worktree: Worktree,
+    commit: CommitId,
+    baseline: Baseline,
+    _lock: Lock,
+}
+
+/// Lends out clean, detached checkouts. They are reused, so that a run writes only the files that
+/// differ, and builds with warm caches. Each is guarded by a kernel lock, so any number of
+/// processes can share the pool.
+#[derive(Constructor)]
+pub struct Pool {
+    repo: Arc<Repo>,
+    places: Arc<Places>,
+    preparer: Arc<Preparer>,
+    scrubber: Scrubber,
+}
+
+impl Pool {
+    /// Lends a clean, prepared checkout of `commit`. `block` is the block that it is for, if any.
+    pub fn lend(
+        &self,
+        kind: CheckoutKind,
+        commit: CommitId,
+        block: Option<&BlockName>,
+        gate: &GateSettings,
+    ) -> Result<Checkout> {
+        let (path, lock) = self.first_idle(kind)?;
+        let (worktree, mut baseline) = match self.reuse(&path, commit, gate, &lock) {
+            Some(reused) => reused,
+            None => self.make(&path, commit)?,
+        };
+
+        if kind != CheckoutKind::Reading {
+            let has_additions = self.preparer.prepare(&worktree, block, gate)?;
+            if has_additions {
+                baseline = self.scrubber.extend(&baseline, &worktree, gate)?;
+            }
+        }
+        Ok(Checkout {
+            worktree,
+            commit,
+            baseline,
+            _lock: lock,
+        })
+    }
+
+    /// Puts a checkout back as it was lent, before the next command runs there. Returns None if
+    /// that cannot be done, and the caller must borrow another.
+    pub fn refresh(&self, mut checkout: Checkout, gate: &GateSettings) -> Option<Checkout> {
+        if process::has_daemons_from(&checkout.worktree.path) {
+            return None;
+        }
+        let is_restored = self
+            .scrubber
+            .restore(
+                &mut checkout.baseline,
+                &checkout.worktree,
+                checkout.commit,
+                gate,
+            )
+            .or_log("refresh a checkout")?;
+        is_restored.then_some(checkout)
+    }
+
+    /// Lets an arena that git has just made of `commit` serve as a spare later.
+    pub(super) fn make_reusable(&self, arena: &Worktree, commit: CommitId) -> Result<()> {
+        self.scrubber.seal(arena, commit)?;
+        Ok(())
+    }
+
+    /// Keeps a finished arena, whose work has been saved, for a later block. False if it cannot be
+    /// kept, or there are `wanted` spares already.
+    pub(super) fn keep_spare(&self, arena: &Worktree, wanted: usize) -> Result<bool> {
+        let _lock = self.lock_spares()?;
+        if self.spare_paths().filter(|path| path.exists()).count() >= wanted {
+            return Ok(false);
+        }
+        let Some(free) = self.spare_paths().find(|path| !path.exists()) else {
+            return Ok(false);
+        };
+        let is_reusable = arena.is_plain()
+            && Scrubber::has_sealed(arena)
+            && !process::has_daemons_from(&arena.path);
+        if !is_reusable {
+            return Ok(false);
+        }
+
+        let moved = self.repo.move_worktree(arena, &free);
+        Ok(moved.or_log("keep a spare arena").is_some())
+    }
+
+    /// Turns a spare arena into a clean, detached checkout of `commit` at `path`. Returns None if
+    /// there is no spare, or if it proves unfit, in which case it is removed.
+    pub(super) fn reuse_spare(
+        &self,
+        path: &Path,
+        commit: CommitId,
+        gate: &GateSettings,
+    ) -> Result<Option<Worktree>> {
+        let lock = self.lock_spares()?;
+        let Some(spare) = self
+            .spare_paths()
+            .find_map(|path| self.repo.worktree_at(&path))
+        else {
+            return Ok(None);
+        };
+        ReadyMark::of(&spare).remove()?;
+        self.repo.forget_worktree(path)?;
+        let scrubbed = self
+            .scrubber
+            .scrub(&spare, commit, path, gate, &lock)
+            .or_log("scrub a spare arena")
+            .flatten();
+        if scrubbed.is_some() {
+            let moved = self.repo.move_worktree(&spare, path);
+            if let Some(arena) = moved.or_log("reuse a spare arena") {
+                return Ok(Some(arena));
+            }
+        }
+        self.repo.remove_worktree(&spare.path)?;
+        Ok(None)
+    }
+
+    /// Removes the checkouts that nobody is using, and gives their paths.
+    pub(super) fn remove_idle(&self) -> Result<Vec<PathBuf>> {
+        let mut removed = Vec::new();
+        for checkout in self.repo.worktrees()? {
+            if !Places::is_pooled(&checkout.path) {
+                continue;
+            }
+            let _no_reuse = self.lock_spares()?;
+            if let Some(_idle) = self.repo.try_lock(&files::name(&checkout.path))? {
+                self.repo.remove_worktree(&checkout.path)?;
+                removed.push(checkout.path);
+            }
+        }
+        Ok(removed)
+    }
+
+    /// Locks the lowest-numbered checkout of this kind that nobody is using, and gives its path.
+    /// The checkout need not exist yet.
+    fn first_idle(&self, kind: CheckoutKind) -> Result<(PathBuf, Lock)> {
+        let mut number = 0_u32;
+        loop {
+            number += 1;
+            let name = format!("{kind}-{number}");
+            let path = self.places.pool().join(&name);
+            if let Some(lock) = self.repo.try_lock(&name)?
+                && !process::has_daemons_from(&path)
+            {
+                return Ok((path, lock));
+            }
+        }
+    }
+
+    /// Scrubs the used checkout at `path` into a clean one of `commit`. Returns None if there is
+    /// none, or if it cannot be relied on.
+    fn reuse(
+        &self,
+        path: &Path,
+        commit: CommitId,
+        gate: &GateSettings,
+        lock: &Lock,
+    ) -> Option<(Worktree, Baseline)> {
+        let used = self.repo.worktree_at(path)?;
+        let scrubbed = self.scrubber.scrub(&used, commit, path, gate, lock);
+        let baseline = scrubbed.or_log("reuse a checkout").flatten()?;
+        Some((used, baseline))
+    }
+
+    /// Makes a new checkout of `commit` in place of whatever is at `path`.
+    fn make(&self, path: &Path, commit: CommitId) -> Result<(Worktree, Baseline)> {
+        self.repo.remove_worktree(path)?;
+        let worktree = self.repo.add_worktree(path, None, commit)?;
+        let baseline = self.scrubber.seal(&worktree, commit)?;
+        Ok((worktree, baseline))
+    }
+
+    /// Every path that a spare may be at, whether or not one is.
+    fn spare_paths(&self) -> impl Iterator<Item = PathBuf> {
+        (1..=MAX_SPARES).map(|number| {
+            self.places
+                .pool()
+                .join(format!("{}-{number}", CheckoutKind::Spare))
+        })
+    }
+
+    fn lock_spares(&self) -> Result<Lock> {
+        self.repo.lock(&CheckoutKind::Spare.to_string())
+    }
+}
