@@ -1,4 +1,5 @@
-//! What the rest of the project knows that bears on a turn: other blocks' logs, specs and rulings.
+//! Reads what the rest of the project knows that bears on a turn: other blocks' logs, specs and
+//! rulings.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,8 +15,9 @@ use crate::rules::{ActiveBlock, View};
 use crate::state::{Event, Journal, Record, Step};
 use crate::text;
 
-/// The most other blocks that a prompt tells of, and how much it has of each.
-const BLOCKS: usize = 8;
+/// The most other blocks that a prompt tells of.
+const MAX_BLOCKS: usize = 8;
+/// The most bytes that a prompt has of each log, spec or diff.
 const BYTES_EACH: usize = 3000;
 
 /// Reads the trunk and the journal for what other blocks have left behind.
@@ -26,54 +28,50 @@ pub struct Background {
 }
 
 impl Background {
-    /// The session logs of the blocks that this one depends on.
+    /// Returns the session logs of the blocks that `block` depends on.
     pub(super) fn dependency_logs(&self, view: &View, block: &BlockName) -> Result<Vec<Doc>> {
-        let (project, mut logs) = (&view.project, Vec::new());
+        let project = &view.project;
         let Ok(row) = view.row(block) else {
-            return Ok(logs);
+            return Ok(Vec::new());
         };
-        for name in project
-            .register
-            .needs(row)
-            .take(BLOCKS)
-            .map(|need| project.layout.log(&need.block))
-        {
-            logs.extend(self.text(project.commit, &name)?.map(|text| Doc {
-                name,
-                text: text::clip(&text, BYTES_EACH),
-            }));
+        let mut logs = Vec::new();
+        for need in project.register.needs(row).take(MAX_BLOCKS) {
+            let name = project.layout.log(&need.block);
+            if let Some(log) = self.read_text(project.commit, &name)? {
+                let text = text::clip(&log, BYTES_EACH);
+                logs.push(Doc { name, text });
+            }
         }
         Ok(logs)
     }
 
-    /// The goals that the block was planned for. Empty if it has none.
-    pub(super) fn goals_of(
-        &self,
-        View { project, .. }: &View,
-        block: &BlockName,
-    ) -> Result<String> {
+    /// Returns the text of the goals that `block` was planned for, which is empty if it has none.
+    pub(super) fn goals_of(&self, view: &View, block: &BlockName) -> Result<String> {
         const SHOWN: usize = 16 << 10;
-        let goals = project
-            .files
-            .goals()?
-            .into_iter()
-            .filter(|goal| goal.blocks.contains(block));
-        let shown = goals.map(|goal| match goal.in_full() {
-            long if long.len() > SHOWN => {
-                format!(
-                    "{}\n\n(Read the rest in {}.)",
-                    text::clip(&long, SHOWN),
-                    project.layout.goal(&goal.name)
-                )
+        let project = &view.project;
+        let mut texts = Vec::new();
+        for goal in project.files.goals()? {
+            if !goal.blocks.contains(block) {
+                continue;
             }
-            whole => whole,
-        });
-        Ok(shown.collect::<Vec<_>>().join("\n\n"))
+            let whole = goal.in_full();
+            if whole.len() > SHOWN {
+                let start = text::clip(&whole, SHOWN);
+                let path = project.layout.goal(&goal.name);
+                texts.push(format!("{start}\n\n(Read the rest in {path}.)"));
+            } else {
+                texts.push(whole);
+            }
+        }
+        Ok(texts.join("\n\n"))
     }
 
-    /// How the block's spec has changed on the trunk since its branch left it. Empty if it has not.
+    /// Returns the diff of the block's spec on the trunk since its branch left the trunk. The diff
+    /// is empty if the spec has not changed.
     pub(super) fn spec_change(&self, view: &View, active: ActiveBlock<'_>) -> Result<String> {
-        let (repo, trunk, path) = (&self.repo, view.project.commit, active.spec_path());
+        let repo = &self.repo;
+        let trunk = view.project.commit;
+        let path = active.spec_path();
         let Some(tip) = repo.branch_tip(&active.branch())? else {
             return Ok(String::new());
         };
@@ -83,64 +81,70 @@ impl Background {
         let Some(fork) = repo.merge_base(trunk, tip)? else {
             return Ok(String::new());
         };
-        Ok(text::clip(
-            &repo.patch(fork, trunk, &[&PathBuf::from(path)])?,
-            BYTES_EACH,
-        ))
+        let patch = repo.patch(fork, trunk, &[&PathBuf::from(path)])?;
+        Ok(text::clip(&patch, BYTES_EACH))
     }
 
-    /// The specs of the landed blocks whose changes this one's branch conflicts with.
+    /// Returns the specs of the landed blocks whose changes conflict with the branch of `block`.
     pub(super) fn conflicting_specs(&self, view: &View, block: &BlockName) -> Result<Vec<Doc>> {
-        let (repo, project, mut specs) = (&self.repo, &view.project, BTreeMap::new());
+        let repo = &self.repo;
+        let project = &view.project;
         let Some(tip) = repo.branch_tip(&view.branch(block))? else {
             return Ok(Vec::new());
         };
         let conflicts = repo.merge(project.commit, tip)?.conflicts;
-        for commit in repo
-            .commits_since(tip, project.commit)?
-            .iter()
-            .take(1000)
-            .filter(|_| !conflicts.is_empty())
-        {
-            let (Some(record), Some(&parent)) = (
-                Record::all_in(&commit.message).pop(),
-                commit.parents.first(),
-            ) else {
+        let commits = repo.commits_since(tip, project.commit)?;
+        if conflicts.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let mut specs = BTreeMap::new();
+        for commit in commits.iter().take(1000) {
+            let Some(record) = Record::all_in(&commit.message).pop() else {
                 continue;
             };
-            if record.block != *block
-                && repo
-                    .diff_commits(parent, commit.id)?
-                    .iter()
-                    .any(|change| conflicts.contains(&change.path))
-            {
-                let spec = project
-                    .sound_spec(&record.block)
-                    .map(|spec| text::clip(&spec.text, BYTES_EACH));
-                specs.extend(spec.map(|text| (project.layout.spec(&record.block), text)));
+            let Some(&parent) = commit.parents.first() else {
+                continue;
+            };
+            if record.block == *block {
+                continue;
+            }
+            let changes = repo.diff_commits(parent, commit.id)?;
+            let is_in_conflict = changes
+                .iter()
+                .any(|change| conflicts.contains(&change.path));
+            if is_in_conflict && let Some(spec) = project.sound_spec(&record.block) {
+                let text = text::clip(&spec.text, BYTES_EACH);
+                specs.insert(project.layout.spec(&record.block), text);
             }
         }
         Ok(specs
             .into_iter()
-            .take(BLOCKS)
+            .take(MAX_BLOCKS)
             .map(|(name, text)| Doc { name, text })
             .collect())
     }
 
-    /// The latest rulings on other blocks, oldest first, each with its matter.
+    /// Returns the latest rulings on blocks other than `own`, oldest first, each with the wall that
+    /// it answered.
     pub(super) fn other_rulings(&self, own: &BlockName) -> Result<Vec<Doc>> {
-        const RULINGS: usize = 20;
-        const DECISIONS: usize = 20_000;
-        // The journal is read backwards, so a ruling is met before its wall.
-        let (mut rulings, mut unmatched, mut seen) = (Vec::<Doc>::new(), BTreeMap::new(), 0);
+        const MAX_RULINGS: usize = 20;
+        const MAX_DECISIONS_READ: usize = 20_000;
+        let mut rulings = Vec::<Doc>::new();
+        // The journal is read backwards, so a ruling is met before its wall. This holds, for each
+        // block, the index of the ruling whose wall is still to come.
+        let mut unmatched = BTreeMap::new();
+        let mut seen = 0;
         self.journal.walk(self.journal.tip()?, |decision| {
             for event in decision.events.into_iter().rev() {
-                match event {
-                    Event::Block { block, .. } if block == *own => {}
-                    Event::Block {
-                        block,
-                        step: Step::Answered { text, operator, .. },
-                    } if rulings.len() < RULINGS => {
+                let Event::Block { block, step } = event else {
+                    continue;
+                };
+                if block == *own {
+                    continue;
+                }
+                match step {
+                    Step::Answered { text, operator, .. } if rulings.len() < MAX_RULINGS => {
                         let who = if operator { "operator" } else { "architect" };
                         let text = format!("The {who} ruled: {}", text::clip(&text, 1000));
                         rulings.push(Doc {
@@ -149,44 +153,35 @@ impl Background {
                         });
                         unmatched.insert(block, rulings.len() - 1);
                     }
-                    Event::Block {
-                        block,
-                        step: Step::Walled(wall),
-                    } => {
-                        if let Some(ruling) =
-                            unmatched.remove(&block).and_then(|at| rulings.get_mut(at))
-                        {
-                            ruling.text = format!(
-                                "The matter: {}\n{}",
-                                text::one_line(&wall.text, 500),
-                                ruling.text
-                            );
+                    Step::Walled(wall) => {
+                        let index = unmatched.remove(&block);
+                        if let Some(ruling) = index.and_then(|index| rulings.get_mut(index)) {
+                            let matter = text::one_line(&wall.text, 500);
+                            ruling.text = format!("The matter: {matter}\n{}", ruling.text);
                         }
                     }
                     _ => {}
                 }
             }
             seen += 1;
-            seen < DECISIONS && (rulings.len() < RULINGS || !unmatched.is_empty())
+            seen < MAX_DECISIONS_READ && (rulings.len() < MAX_RULINGS || !unmatched.is_empty())
         })?;
         rulings.reverse();
         Ok(rulings)
     }
 
-    /// The trunk's `CLAUDE.md`, with the files that it imports.
+    /// Returns the text of the trunk's `CLAUDE.md`, followed by the files that it imports.
     pub(super) fn claude_md(&self, trunk: CommitId) -> Result<String> {
         const MOST_FILES: usize = 10;
-        let (mut paths, mut texts) = (
-            ["CLAUDE.md", ".claude/CLAUDE.md"]
-                .map(PathBuf::from)
-                .to_vec(),
-            Vec::new(),
-        );
+        let mut paths = ["CLAUDE.md", ".claude/CLAUDE.md"]
+            .map(PathBuf::from)
+            .to_vec();
+        let mut texts = Vec::new();
         for at in 0..MOST_FILES {
             let Some(path) = paths.get(at).cloned() else {
                 break;
             };
-            let Some(mut text) = self.text(trunk, &path.to_string_lossy())? else {
+            let Some(mut text) = self.read_text(trunk, &path.to_string_lossy())? else {
                 continue;
             };
             // A link's text is the path that it leads to.
@@ -195,30 +190,26 @@ impl Background {
             }
             for import in instructions::imports(&text) {
                 let import = instructions::resolve(path.parent().unwrap_or(Path::new("")), import);
-                paths.extend(
-                    Some(import)
-                        .filter(|import| !paths.contains(import) && import.extension().is_some()),
-                );
+                if !paths.contains(&import) && import.extension().is_some() {
+                    paths.push(import);
+                }
             }
             texts.push(text::clip(&text, 40 << 10));
         }
         Ok(texts.join("\n\n"))
     }
 
-    fn text(&self, commit: CommitId, path: &str) -> Result<Option<String>> {
-        let blob = self
-            .repo
-            .file_in(commit, path)?
-            .filter(|&blob| self.repo.has_blob(blob));
-        let bytes = blob
-            .map(|blob| self.repo.read_at_most(blob, 1 << 20))
-            .transpose()?
-            .flatten();
-        Ok(bytes.map(|bytes| {
-            bytes
-                .to_str_lossy()
-                .trim_start_matches('\u{feff}')
-                .to_owned()
-        }))
+    /// Reads a file of `commit` as text, without any byte order mark. Returns None if there is no
+    /// such file, or if it is over 1 MiB.
+    fn read_text(&self, commit: CommitId, path: &str) -> Result<Option<String>> {
+        let blob = self.repo.file_in(commit, path)?;
+        let Some(blob) = blob.filter(|&blob| self.repo.has_blob(blob)) else {
+            return Ok(None);
+        };
+        let Some(bytes) = self.repo.read_at_most(blob, 1 << 20)? else {
+            return Ok(None);
+        };
+        let text = bytes.to_str_lossy();
+        Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))
     }
 }

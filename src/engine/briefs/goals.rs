@@ -1,4 +1,4 @@
-//! The prompts of the turns that belong to a goal, and to no block.
+//! Writes the prompts of the turns that belong to a goal, and to no block.
 
 use std::path::Path;
 
@@ -9,14 +9,17 @@ use crate::project::{BlockName, Doc, Goal, PlanValues, PromptValues, Word};
 use crate::rules::{View, plan};
 use crate::text;
 
-/// What a turn about a goal is for. `missing` is what its last review found, if that was unmet.
+/// What a turn about a goal is for. In each case, `missing` is what the goal's last review found
+/// lacking, if it found the goal unmet.
 pub enum Errand<'a> {
+    /// Plan blocks that reach the goal.
     Plan {
         /// Why the planner is asked again. Empty in its first turn.
         feedback: &'a str,
         suite_problems: &'a [String],
         missing: &'a str,
     },
+    /// Review the planner's proposal.
     JudgePlan {
         proposal: &'a Proposal,
         missing: &'a str,
@@ -25,18 +28,21 @@ pub enum Errand<'a> {
     JudgeResult { missing: &'a str },
 }
 
-/// One such turn's prompt that stands alone, and the shorter one for a conversation that has had
-/// it.
+/// What a seat is told for one turn about a goal.
 pub struct GoalBriefing {
+    /// The reply word that would end the turn.
     pub word: Word,
+    /// The prompt that stands alone, for a new conversation.
     pub prompt: String,
+    /// The shorter prompt for a conversation that goes on.
     pub follow_up: String,
+    /// The trunk's `CLAUDE.md` for a reviewer, and empty for the planner.
     pub claude_md: String,
 }
 
 impl Briefer {
-    /// `unreadable` is the seat's last message and what was wrong with it, if it is to be said
-    /// again.
+    /// Writes the prompts for one turn about `goal`, which is taken in `dir`. `unreadable` is the
+    /// seat's last message and what was wrong with it, if the seat is to say it again.
     pub fn brief_on_goal(
         &self,
         view: &View,
@@ -45,13 +51,17 @@ impl Briefer {
         dir: &Path,
         unreadable: Option<serde_json::Value>,
     ) -> Result<GoalBriefing> {
-        let (project, mut facts) = (&view.project, PlanValues::default());
+        let project = &view.project;
         let (word, assign, missing) = match *errand {
             Errand::Plan { missing, .. } => (Word::Planned, "plan_assign", missing),
             Errand::JudgePlan { missing, .. } => (Word::Approved, "plan_review", missing),
             Errand::JudgeResult { missing } => (Word::Approved, "goal_review", missing),
         };
-        missing.clone_into(&mut facts.missing);
+        let mut facts = PlanValues {
+            missing: missing.to_owned(),
+            register: project.layout.register.to_owned(),
+            ..PlanValues::default()
+        };
         let mut values: PromptValues = self.filler.for_aide(view, dir)?;
         let spec = |block: &BlockName| {
             project.sound_spec(block).map(|spec| Doc {
@@ -59,6 +69,7 @@ impl Briefer {
                 text: text::clip(&spec.text, 8 << 10),
             })
         };
+
         match *errand {
             Errand::Plan {
                 feedback,
@@ -93,33 +104,17 @@ impl Briefer {
                 facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect()
             }
         }
-        let others = project
-            .files
-            .goals()?
-            .into_iter()
-            .filter(|other| other.name != goal.name);
-        let bears_on_it = |other: &Goal| match errand {
-            Errand::JudgeResult { .. } => {
-                other.blocks.iter().any(|block| goal.blocks.contains(block))
-            }
-            _ => plan::has_blocks_to_begin(view, other),
+        facts.other_goals = related_goals(view, goal, errand)?;
+
+        let persona = if word == Word::Planned {
+            "planner"
+        } else {
+            "goal_reviewer"
         };
-        facts.other_goals = (others.filter(bears_on_it).take(10))
-            .map(|other| Doc {
-                name: project.layout.goal(&other.name),
-                text: text::clip(&other.in_full(), 4 << 10),
-            })
-            .collect();
-        project.layout.register.clone_into(&mut facts.register);
         let mut values = PromptValues {
             role: Some(word.role()),
             word: Some(word),
-            persona: if word == Word::Planned {
-                "planner"
-            } else {
-                "goal_reviewer"
-            }
-            .to_owned(),
+            persona: persona.to_owned(),
             assign: assign.to_owned(),
             goal: goal.in_full(),
             plan: Some(facts),
@@ -142,4 +137,23 @@ impl Briefer {
             claude_md,
         })
     }
+}
+
+/// Returns the other goals that bear on a turn about `goal`. When a result is judged, those are the
+/// goals that share a block with it; otherwise, those that have blocks still to begin.
+fn related_goals(view: &View, goal: &Goal, errand: &Errand<'_>) -> Result<Vec<Doc>> {
+    let project = &view.project;
+    let is_related = |other: &Goal| match errand {
+        Errand::JudgeResult { .. } => other.blocks.iter().any(|block| goal.blocks.contains(block)),
+        _ => plan::has_blocks_to_begin(view, other),
+    };
+    let goals = project.files.goals()?;
+    let related = goals
+        .into_iter()
+        .filter(|other| other.name != goal.name && is_related(other));
+    let docs = related.take(10).map(|other| Doc {
+        name: project.layout.goal(&other.name),
+        text: text::clip(&other.in_full(), 4 << 10),
+    });
+    Ok(docs.collect())
 }

@@ -16,29 +16,31 @@ use crate::engine::store::Reader;
 use crate::engine::workspace::{Arenas, Branches, Checkout, CheckoutKind, Places, Pool};
 use crate::error::{Error, Result};
 use crate::git::BlobId;
-use crate::project::{BlockName, PromptValues, Role, Word};
+use crate::project::{BlockName, Role, Word};
 use crate::rules::{ActiveBlock, Checkpoint, Due, View};
 use crate::state::Conversation;
 
 /// The prompt that frames every other.
 const FRAME: &str = "turn";
 
-/// One turn of a block, ready to be taken. A checkout that was lent for it is kept for as long as
-/// this is.
+/// One turn of a block, ready to be taken. A checkout that was lent for the turn is kept until the
+/// briefing is dropped.
 pub struct Briefing {
     pub block: BlockName,
     pub branch: String,
     pub role: Role,
     pub persona: String,
-    /// The word that would close it.
+    /// The reply word that would end the turn.
     pub word: Word,
     pub dir: PathBuf,
-    /// Names the seat's conversation, and that conversation if it can go on.
+    /// The name under which the seat's conversation is kept.
     pub seat: String,
+    /// The seat's earlier conversation, if it can go on: it has the same folder and the same spec.
     pub conversation: Option<Conversation>,
     pub spec: BlobId,
-    /// The prompt that stands alone, and the shorter one for a conversation that has had it.
+    /// The prompt that stands alone, for a new conversation.
     pub prompt: String,
+    /// The shorter prompt for a conversation that goes on.
     pub follow_up: String,
     /// The trunk, as the agent should name it to git.
     pub trunk: String,
@@ -50,8 +52,8 @@ pub struct Briefing {
     _checkout: Option<Checkout>,
 }
 
-/// Prepares turns: the worker's in its arena, and anyone else's in a checkout of their own. It
-/// records nothing.
+/// Prepares turns: the worker's in its arena, and anyone else's in a checkout of their own. The
+/// briefer records nothing.
 #[derive(Constructor)]
 pub struct Briefer {
     reader: Arc<Reader>,
@@ -67,65 +69,45 @@ impl Briefer {
     pub fn brief(&self, block: &BlockName) -> Result<Briefing> {
         let view = self.reader.view()?;
         view.check_steady()?;
-        let (active, trunk) = (view.held(block)?, view.project.commit);
-        let lend = |kind: CheckoutKind, commit| {
-            self.pool
-                .lend(kind, commit, Some(block), &active.workflow.gate)
-                .map(Some)
-        };
-        let (word, checkout) = match active.due() {
-            Due::Architect => (
-                Word::Answer,
-                lend(CheckoutKind::Reading, self.branches.restore(active, trunk)?)?,
-            ),
-
-            // No agent is let into the checkout of a person who has built the block.
-            Due::Turn(word) if word == Word::Approved || view.viewpoint.caller.run().is_none() => (
-                word,
-                lend(
-                    CheckoutKind::Review,
-                    active.progress.cleared.unwrap_or(trunk),
-                )?,
-            ),
-            Due::Turn(word) => (word, None),
-            _ => {
-                return Err(Error::refused(format!("no turn of {block} is due"))
-                    .suggest(view.next_for(block)));
-            }
-        };
+        let active = view.held(block)?;
+        let trunk = view.project.commit;
+        let (word, checkout) = self.turn_due(&view, active)?;
         let dir = match &checkout {
             Some(checkout) => checkout.worktree.path.clone(),
             None => self.arenas.open(&view, active)?.path,
         };
-        let (spec, mut values) = (
-            view.project.spec(block)?.0,
-            self.filler.for_block(&view, active, word, &dir)?,
-        );
+
+        let (spec, _) = view.project.spec(block)?;
+        let mut values = self.filler.for_block(&view, active, word, &dir)?;
         values.is_a_copy = checkout.is_some();
         let seat = match word {
             Word::Approved => format!("{} of {}", values.persona, values.phase),
             _ => values.persona.clone(),
         };
         let can_go_on = |old: &&Conversation| old.dir == dir && old.spec == Some(spec);
+        let conversation = active
+            .progress
+            .conversations
+            .get(&seat)
+            .filter(can_go_on)
+            .cloned();
+
         let follow_up = view.project.prompts.render(FRAME, &values)?;
         values.fresh = true;
+        let prompt = view.project.prompts.render(FRAME, &values)?;
+        let claude_md = if word.role() == Role::Worker {
+            String::new()
+        } else {
+            self.filler.background.claude_md(trunk)?
+        };
         Ok(Briefing {
             block: block.clone(),
             branch: active.branch(),
             role: word.role(),
             word,
-            conversation: active
-                .progress
-                .conversations
-                .get(&seat)
-                .filter(can_go_on)
-                .cloned(),
-            prompt: view.project.prompts.render(FRAME, &values)?,
-            claude_md: if word.role() != Role::Worker {
-                self.filler.background.claude_md(trunk)?
-            } else {
-                String::new()
-            },
+            conversation,
+            prompt,
+            claude_md,
             messages: values.messages,
             trunk: values.trunk,
             persona: values.persona,
@@ -138,23 +120,44 @@ impl Briefer {
         })
     }
 
-    /// The whole brief for a person who is to take the next step in `dir`.
-    pub fn by_hand(&self, view: &View, active: ActiveBlock<'_>, dir: &Path) -> Result<String> {
-        let values = self
-            .filler
-            .for_block(view, active, active.expected(), dir)?;
-        view.project.prompts.render(
-            FRAME,
-            &PromptValues {
-                fresh: true,
-                by_hand: true,
-                ..values
-            },
-        )
+    /// Returns the word that would end the turn that is due, and the checkout that is lent for it.
+    /// The checkout is None for a turn in the block's arena. Refuses if no turn is due.
+    fn turn_due(&self, view: &View, active: ActiveBlock<'_>) -> Result<(Word, Option<Checkout>)> {
+        let block = active.block;
+        let trunk = view.project.commit;
+        let lend = |kind: CheckoutKind, commit| {
+            self.pool
+                .lend(kind, commit, Some(block), &active.workflow.gate)
+        };
+        match active.due() {
+            Due::Architect => {
+                let tip = self.branches.restore(active, trunk)?;
+                Ok((Word::Answer, Some(lend(CheckoutKind::Reading, tip)?)))
+            }
+            // No agent is let into the checkout of a person who has built the block.
+            Due::Turn(word) if word == Word::Approved || view.viewpoint.caller.run().is_none() => {
+                let commit = active.progress.cleared.unwrap_or(trunk);
+                Ok((word, Some(lend(CheckoutKind::Review, commit)?)))
+            }
+            Due::Turn(word) => Ok((word, None)),
+            _ => {
+                let error = Error::refused(format!("no turn of {block} is due"));
+                Err(error.suggest(view.next_for(block)))
+            }
+        }
     }
 
-    /// What whoever drives a block by hand needs to know for its next step, if one is due from
-    /// them.
+    /// Writes the whole brief for a person who is to take the block's next step in `dir`.
+    pub fn by_hand(&self, view: &View, active: ActiveBlock<'_>, dir: &Path) -> Result<String> {
+        let word = active.expected();
+        let mut values = self.filler.for_block(view, active, word, dir)?;
+        values.fresh = true;
+        values.by_hand = true;
+        view.project.prompts.render(FRAME, &values)
+    }
+
+    /// Writes the short brief for a person who drives a block by hand and has had the whole one.
+    /// Returns None if no step is due from them.
     pub fn next_by_hand(&self, block: &BlockName) -> Result<Option<String>> {
         let view = self.reader.view()?;
         let Some(active) = view.in_flight(block) else {
@@ -166,22 +169,16 @@ impl Briefer {
                     .to_owned(),
             ),
             Due::Turn(word) => {
-                let values =
-                    self.filler
-                        .for_block(&view, active, word, &self.places.arena(block))?;
-                Some(view.project.prompts.render(
-                    FRAME,
-                    &PromptValues {
-                        by_hand: true,
-                        ..values
-                    },
-                )?)
+                let arena = self.places.arena(block);
+                let mut values = self.filler.for_block(&view, active, word, &arena)?;
+                values.by_hand = true;
+                Some(view.project.prompts.render(FRAME, &values)?)
             }
             _ => None,
         })
     }
 
-    /// The aide's prompt, and the checkout of the trunk that it reads in.
+    /// Returns the aide's prompt, and the checkout of the trunk that the aide reads in.
     pub fn brief_aide(&self) -> Result<(String, Checkout)> {
         let view = self.reader.view()?;
         let checkout = self.pool.lend(

@@ -10,10 +10,18 @@ use super::Background;
 use crate::engine::proof::{Part, Split};
 use crate::error::Result;
 use crate::git::{CommitId, Repo};
+use crate::project::paths::PathSet;
 use crate::project::{Doc, Duty, PromptValues, Role, Row, Spec, WallValues, Word};
 use crate::rules::{self, ActiveBlock, Standing, View};
-use crate::state::{Attested, Cause, Landing, ProofResult};
+use crate::state::{Attested, Cause, Landing, Proof, ProofResult, Wall};
 use crate::text;
+
+/// The two commits that a diff compares.
+#[derive(Clone, Copy)]
+struct DiffRange {
+    base: CommitId,
+    head: CommitId,
+}
 
 /// Reads the project and a block's history for what an agent should be told.
 #[derive(Constructor)]
@@ -23,7 +31,7 @@ pub struct PromptFiller {
 }
 
 impl PromptFiller {
-    /// The values for the turn of `active` that `word` would close, and that is taken in `dir`.
+    /// Returns the values for the block's turn that `word` would end, and that is taken in `dir`.
     pub(super) fn for_block(
         &self,
         view: &View,
@@ -31,17 +39,16 @@ impl PromptFiller {
         word: Word,
         dir: &Path,
     ) -> Result<PromptValues> {
-        let (
-            ActiveBlock {
-                block, progress, ..
-            },
-            phase,
-        ) = (active, active.phase());
+        let ActiveBlock {
+            block, progress, ..
+        } = active;
+        let phase = active.phase();
         let (spec_id, spec) = view.project.spec(block)?;
-        let feedback = progress
-            .feedback
-            .as_ref()
-            .filter(|_| !progress.is_feedback_stale(Some(spec_id)));
+        let feedback = if progress.is_feedback_stale(Some(spec_id)) {
+            None
+        } else {
+            progress.feedback.as_ref()
+        };
         let spec_diff = self.background.spec_change(view, active)?;
         let mut values = PromptValues {
             persona: phase.persona.clone(),
@@ -94,48 +101,84 @@ impl PromptFiller {
                 .collect(),
             ..self.for_project(view, word, dir)?
         };
-        match (&phase.duty, progress.stage.wall()) {
-            (_, Some(wall)) if word == Word::Answer => {
-                let text = if wall.cause == Cause::Question {
-                    wall.text.clone()
-                } else {
-                    wall.to_string()
-                };
-                values.wall = Some(WallValues {
-                    cause: json!(wall.cause),
-                    text,
-                    role: phase.role(),
-                    word: active.expected(),
-                });
-                (values.persona, values.assign, values.note) =
-                    (Role::Architect.to_string(), "wall".to_owned(), None);
-                values.other_rulings = self.background.other_rulings(block)?;
-            }
-            (Duty::Work { bounce, .. }, _) => {
-                let rejected_in = progress.findings.as_ref().filter(|_| !progress.challenged);
-                values.follow_ups.extend(rejected_in.map(|(phase, _)| {
-                    match &active.flow.phase(phase).duty {
-                        Duty::Verdict { fix, .. } => fix.clone(),
-                        Duty::Work { .. } => "fix".to_owned(),
-                    }
-                }));
-                values.follow_ups.extend(feedback.map(|_| bounce.clone()));
-                values.messages.clone_from(&progress.unheard);
-                if phase.builds() && !progress.challenged {
-                    values.dependency_logs = self.background.dependency_logs(view, block)?;
-                }
-                if progress.conflict.is_some() {
-                    values.conflicting_specs = self.background.conflicting_specs(view, block)?;
-                }
-                if progress.challenged {
-                    values.assign = "challenge".to_owned();
+
+        if word == Word::Answer
+            && let Some(wall) = progress.stage.wall()
+        {
+            self.add_wall(active, wall, &mut values)?;
+            return Ok(values);
+        }
+        match &phase.duty {
+            Duty::Work { bounce, .. } => {
+                self.add_work(view, active, &mut values)?;
+                if feedback.is_some() {
+                    values.follow_ups.push(bounce.clone());
                 }
             }
-            (Duty::Verdict { .. }, _) => self.add_change(active, &spec, &mut values)?,
+            Duty::Verdict { .. } => self.add_change(active, &spec, &mut values)?,
         }
         Ok(values)
     }
 
+    /// Addresses the turn to the architect, and adds the wall that it is to answer.
+    fn add_wall(
+        &self,
+        active: ActiveBlock<'_>,
+        wall: &Wall,
+        values: &mut PromptValues,
+    ) -> Result<()> {
+        let text = if wall.cause == Cause::Question {
+            wall.text.clone()
+        } else {
+            wall.to_string()
+        };
+        values.wall = Some(WallValues {
+            cause: json!(wall.cause),
+            text,
+            role: active.phase().role(),
+            word: active.expected(),
+        });
+        values.persona = Role::Architect.to_string();
+        values.assign = "wall".to_owned();
+        values.note = None;
+        values.other_rulings = self.background.other_rulings(active.block)?;
+        Ok(())
+    }
+
+    /// Adds what a worker needs: the prompt for fixing a rejection, the operator's messages, and
+    /// what other blocks have left that bears on its work.
+    fn add_work(
+        &self,
+        view: &View,
+        active: ActiveBlock<'_>,
+        values: &mut PromptValues,
+    ) -> Result<()> {
+        let ActiveBlock {
+            block, progress, ..
+        } = active;
+        if !progress.challenged
+            && let Some((rejected_in, _)) = &progress.findings
+        {
+            let fix = match &active.flow.phase(rejected_in).duty {
+                Duty::Verdict { fix, .. } => fix.clone(),
+                Duty::Work { .. } => "fix".to_owned(),
+            };
+            values.follow_ups.push(fix);
+        }
+        values.messages.clone_from(&progress.unheard);
+        if active.phase().builds() && !progress.challenged {
+            values.dependency_logs = self.background.dependency_logs(view, block)?;
+        }
+        if progress.conflict.is_some() {
+            values.conflicting_specs = self.background.conflicting_specs(view, block)?;
+        }
+        if progress.challenged {
+            values.assign = "challenge".to_owned();
+        }
+        Ok(())
+    }
+
+    /// Returns the values for the aide's turn, which list the blocks that are still to do.
     pub(super) fn for_aide(&self, view: &View, dir: &Path) -> Result<PromptValues> {
         let standings = view.standings();
         let describe = |row: &Row| {
@@ -163,36 +206,31 @@ impl PromptFiller {
         })
     }
 
-    fn for_project(
-        &self,
-        View {
+    /// Returns the values that every turn has, whatever its block: the project's documents and
+    /// settings.
+    fn for_project(&self, view: &View, word: Word, dir: &Path) -> Result<PromptValues> {
+        let View {
             project, viewpoint, ..
-        }: &View,
-        word: Word,
-        dir: &Path,
-    ) -> Result<PromptValues> {
+        } = view;
+        let layout = project.layout;
         let mut docs = Vec::new();
-        for name in [
-            project.layout.context,
-            project.layout.principles,
-            project.layout.playbook,
-        ] {
-            docs.extend(project.files.doc(name)?.map(|text| Doc {
-                name: name.to_owned(),
-                text,
-            }));
+        for name in [layout.context, layout.principles, layout.playbook] {
+            if let Some(text) = project.files.doc(name)? {
+                docs.push(Doc {
+                    name: name.to_owned(),
+                    text,
+                });
+            }
         }
         let mut instructions = Vec::new();
-        for name in ["AGENTS.md", "CLAUDE.md"]
-            .into_iter()
-            .filter(|_| project.layout.is_compact())
-        {
-            instructions.extend(
-                self.repo
-                    .file_in(project.commit, name)?
-                    .map(|_| name.to_owned()),
-            );
+        if layout.is_compact() {
+            for name in ["AGENTS.md", "CLAUDE.md"] {
+                if self.repo.file_in(project.commit, name)?.is_some() {
+                    instructions.push(name.to_owned());
+                }
+            }
         }
+
         // In a team the local branch may be behind the trunk, or beside it.
         let is_current = viewpoint.team.is_none()
             || self.repo.branch_tip(&viewpoint.trunk)? == Some(project.commit);
@@ -217,7 +255,8 @@ impl PromptFiller {
         })
     }
 
-    /// Adds what a reviewer is to look at.
+    /// Adds what a reviewer is to look at: the attested change, what it does to the old tests, and
+    /// the results of the gate. Adds nothing if no commit is attested.
     fn add_change(
         &self,
         active: ActiveBlock<'_>,
@@ -231,14 +270,11 @@ impl PromptFiller {
             Some(landing) if landing.outside => self.base_without(attested, landing)?,
             _ => attested.base,
         };
-        let (commands, progress) = (
-            [
-                &values.test,
-                &values.trunk_test,
-                &active.workflow.gate.verify,
-            ],
-            active.progress,
-        );
+        let commands = [
+            &values.test,
+            &values.trunk_test,
+            &active.workflow.gate.verify,
+        ];
         let commands: Vec<&str> = commands.into_iter().flatten().map(String::as_str).collect();
         let split = Split::new(
             &self.repo,
@@ -247,114 +283,148 @@ impl PromptFiller {
             base,
             attested.commit,
         )?;
-        let may_change = active.tests_that_may_change(spec)?;
-        let old_tests = split
-            .parts
-            .iter()
-            .filter(|part| part.bears_on_old_tests())
-            .take(200);
-        let (runner, tests): (Vec<&Part>, Vec<&Part>) =
-            old_tests.partition(|part| part.changes_the_runner());
-        let (allowed, others): (Vec<&Part>, Vec<&Part>) = tests
-            .into_iter()
-            .partition(|part| may_change.covers(part.path()));
-        let line = |part: &Part| {
-            format!(
-                "{} ({})",
-                part.path().display(),
-                if part.change.new.is_some() {
-                    "changed"
-                } else {
-                    "deleted"
-                }
-            )
+        let range = DiffRange {
+            base,
+            head: attested.commit,
         };
-        values.changed_tests = others.into_iter().map(line).collect();
-        (values.changed_runner, values.runner_diff) = self.show(base, attested.commit, &runner)?;
-        (values.allowed_tests, values.allowed_diff) = self.show(base, attested.commit, &allowed)?;
-        if let Some(rejected) = progress
-            .rejected
-            .filter(|&old| progress.findings.is_some() && self.repo.has(old))
+
+        let may_change = active.tests_that_may_change(spec)?;
+        self.add_changed_tests(&split, range, &may_change, values)?;
+        let progress = active.progress;
+        if progress.findings.is_some()
+            && let Some(rejected) = progress.rejected
+            && self.repo.has(rejected)
         {
-            // Only the block's own files, since the trunk may have been merged in.
-            let before = self.repo.diff_commits(
-                self.repo.merge_base(base, rejected)?.unwrap_or(base),
-                rejected,
-            )?;
-            let own = before
-                .iter()
-                .chain(split.parts.iter().map(|part| &part.change))
-                .map(|change| &change.path);
-            let paths: Vec<&PathBuf> = own.take(400).collect();
-            (values.rejected, values.since_rejection) = (
-                rejected.short(),
-                self.patch(rejected, attested.commit, &paths)?,
-            );
+            values.rejected = rejected.short();
+            values.since_rejection = self.patch_since(rejected, &split, range)?;
         }
         values.test_output.clone_from(&progress.output);
         if let Some(proof) = &progress.proof {
-            values.proof = proof.lines();
-            values.unneeded = proof
-                .changes
-                .as_ref()
-                .map(|changes| changes.unneeded.clone())
-                .unwrap_or_default();
-            values.need_is_measured = proof.new_tests.as_ref().is_some_and(|check| {
-                matches!(check.result, ProofResult::Passed | ProofResult::Failed)
-            });
+            add_proof(proof, values);
         }
-        (values.base, values.diffstat) = (base.short(), self.repo.diffstat(base, attested.commit)?);
+        values.base = base.short();
+        values.diffstat = self.repo.diffstat(base, attested.commit)?;
         Ok(())
     }
 
-    /// The names of some changed files, and their diff.
-    fn show(
+    /// Adds the changed files that bear on the old tests, in three groups: what runs the tests, the
+    /// tests in `may_change`, and the other tests. The first two come with their diffs.
+    fn add_changed_tests(
         &self,
-        base: CommitId,
-        head: CommitId,
-        parts: &[&Part],
-    ) -> Result<(Vec<String>, String)> {
-        let paths: Vec<&PathBuf> = parts.iter().map(|part| part.path()).collect();
-        Ok((
-            paths
-                .iter()
-                .map(|path| path.display().to_string())
-                .collect(),
-            self.patch(base, head, &paths)?,
-        ))
-    }
-
-    /// The diff of some files, cut to fit a prompt.
-    fn patch(&self, base: CommitId, head: CommitId, paths: &[&PathBuf]) -> Result<String> {
-        const SHOWN: usize = 16 << 10;
-        let patch = if paths.is_empty() {
-            String::new()
-        } else {
-            self.repo.patch(base, head, paths)?
-        };
-        Ok(text::clip(&patch, SHOWN)
-            + if patch.len() > SHOWN {
-                "\n(git diff has the rest.)"
+        split: &Split<'_>,
+        range: DiffRange,
+        may_change: &PathSet,
+        values: &mut PromptValues,
+    ) -> Result<()> {
+        let mut runner = Vec::new();
+        let mut allowed = Vec::new();
+        let mut others = Vec::new();
+        let parts = split.parts.iter().filter(|part| part.bears_on_old_tests());
+        for part in parts.take(200) {
+            if part.changes_the_runner() {
+                runner.push(part.path());
+            } else if may_change.covers(part.path()) {
+                allowed.push(part.path());
             } else {
-                ""
-            })
+                others.push(describe_change(part));
+            }
+        }
+
+        values.changed_tests = others;
+        values.changed_runner = names_of(&runner);
+        values.runner_diff = self.patch(range, &runner)?;
+        values.allowed_tests = names_of(&allowed);
+        values.allowed_diff = self.patch(range, &allowed)?;
+        Ok(())
     }
 
-    /// What to measure a block from that is on the trunk already: its base, less what it brought
-    /// there.
+    /// Returns the diff from the `rejected` commit to the delivery. It has only the block's own
+    /// files, since the trunk may have been merged in.
+    fn patch_since(
+        &self,
+        rejected: CommitId,
+        split: &Split<'_>,
+        range: DiffRange,
+    ) -> Result<String> {
+        let fork = self.repo.merge_base(range.base, rejected)?;
+        let earlier = self
+            .repo
+            .diff_commits(fork.unwrap_or(range.base), rejected)?;
+        let current = split.parts.iter().map(|part| &part.change);
+        let paths: Vec<&PathBuf> = earlier
+            .iter()
+            .chain(current)
+            .map(|change| &change.path)
+            .take(400)
+            .collect();
+        self.patch(
+            DiffRange {
+                base: rejected,
+                ..range
+            },
+            &paths,
+        )
+    }
+
+    /// Returns the diff of `paths`, cut to fit a prompt. With no paths, the diff is empty.
+    fn patch(&self, range: DiffRange, paths: &[&PathBuf]) -> Result<String> {
+        const SHOWN: usize = 16 << 10;
+        if paths.is_empty() {
+            return Ok(String::new());
+        }
+        let patch = self.repo.patch(range.base, range.head, paths)?;
+        let mut shown = text::clip(&patch, SHOWN);
+        if patch.len() > SHOWN {
+            shown.push_str("\n(git diff has the rest.)");
+        }
+        Ok(shown)
+    }
+
+    /// Returns the commit to measure a block from when it is on the trunk already: its base, less
+    /// what the block brought there.
     fn base_without(&self, attested: &Attested, landing: &Landing) -> Result<CommitId> {
-        let (repo, onto) = (&self.repo, landing.onto.unwrap_or(landing.before));
+        let repo = &self.repo;
+        let onto = landing.onto.unwrap_or(landing.before);
         if attested.base != landing.commit && repo.contains(attested.base, landing.commit)? {
-            let undone = repo.merge(
-                attested.base,
-                repo.write_scratch(repo.tree_of(onto)?, &[landing.commit])?,
-            )?;
+            let revert = repo.write_scratch(repo.tree_of(onto)?, &[landing.commit])?;
+            let undone = repo.merge(attested.base, revert)?;
             if undone.conflicts.is_empty() {
                 return repo.write_scratch(undone.tree, &[attested.base]);
             }
         }
         repo.fork_point(onto, attested.commit)
     }
+}
+
+/// Adds the results of the proof's checks, for a reviewer.
+fn add_proof(proof: &Proof, values: &mut PromptValues) {
+    values.proof = proof.lines();
+    values.unneeded = proof
+        .changes
+        .as_ref()
+        .map(|changes| changes.unneeded.clone())
+        .unwrap_or_default();
+    values.need_is_measured = proof
+        .new_tests
+        .as_ref()
+        .is_some_and(|check| matches!(check.result, ProofResult::Passed | ProofResult::Failed));
+}
+
+/// Names a file, and says whether it was changed or deleted.
+fn describe_change(part: &Part) -> String {
+    let how = if part.change.new.is_some() {
+        "changed"
+    } else {
+        "deleted"
+    };
+    format!("{} ({how})", part.path().display())
+}
+
+fn names_of(paths: &[&PathBuf]) -> Vec<String> {
+    paths
+        .iter()
+        .map(|path| path.display().to_string())
+        .collect()
 }
 
 fn time_in_words(seconds: u32) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use crate::engine::gate::{Gate, Inspector, TestOptions};
-use crate::engine::landing::Lander;
+use crate::engine::landing::{LOG_SUBJECT, Lander};
 use crate::engine::proof::Prover;
 use crate::engine::store::Store;
 use crate::error::Result;
@@ -15,13 +15,11 @@ use crate::project::{BlockName, Reply, Scaffold};
 use crate::rules::{self, ActiveBlock, Decision, Facts, Input, Need, Steps};
 use crate::{files, text};
 
-/// How the subject begins where the engine commits a log for its worker.
-pub const LOG_SUBJECT: &str = "Add the session log of";
-
 /// Checks what a reply claims, and records what follows.
 ///
-/// It decides nothing. It asks the rules, fetches the fact that they want, and asks again; all of
-/// that with no lock. Once they want no more, the store asks them a last time, under the lock.
+/// The judge decides nothing. It asks the rules, fetches the fact that they want, and asks again;
+/// all of that with no lock. Once they want no more, the store asks them a last time, under the
+/// lock.
 #[derive(Constructor)]
 pub struct Judge {
     repo: Arc<Repo>,
@@ -34,35 +32,33 @@ pub struct Judge {
 }
 
 impl Judge {
+    /// Judges the `reply` that `by` gave about `block`, and returns the steps that were recorded.
     pub fn judge(&self, block: &BlockName, reply: &Reply, by: &str) -> Result<Steps> {
         let view = self.store.view()?;
         let active = view.movable(block)?;
-        let (at, mut facts) = (active.checkpoint(), Facts::default());
+        let at = active.checkpoint();
+        let mut facts = Facts::default();
         let input = Input::Reply { at: &at, reply, by };
         while let Decision::Need(need) = rules::decide(&view, block, input, &facts)? {
             match need {
-                Need::LogCommitted { stand_in: None } => {
-                    facts.log_committed = self.commit_hidden_log(active).map(|()| true)?
-                }
-                Need::LogCommitted {
-                    stand_in: Some(summary),
-                } => {
-                    facts.log_committed =
-                        self.commit_session_log(active, &summary).map(|()| true)?
+                Need::LogCommitted { stand_in } => {
+                    match stand_in {
+                        Some(summary) => self.commit_session_log(active, &summary)?,
+                        None => self.commit_ignored_log(active)?,
+                    }
+                    facts.log_committed = true;
                 }
                 Need::Delivery(arena) => {
                     facts.delivery = Some(self.inspector.inspect(&view, active, arena)?)
                 }
                 Need::BuildTests { commit, checks } => {
-                    facts.tested = Some(self.gate.test(
-                        commit,
-                        &checks,
-                        TestOptions::for_block(&view.project, block),
-                    )?);
+                    let options = TestOptions::for_block(&view.project, block);
+                    facts.tested = Some(self.gate.test(commit, &checks, options)?);
                 }
                 Need::Proof(plan) => {
                     let (tested, proof) = self.prover.prove(&plan, active.workflow, Some(block))?;
-                    (facts.tested, facts.proof) = (Some(tested), proof);
+                    facts.tested = Some(tested);
+                    facts.proof = proof;
                 }
                 Need::Lander => return self.lander.land_claimed(&view, active),
                 other => return Err(other.unexpected()),
@@ -71,10 +67,13 @@ impl Judge {
         self.store.decide(block, input, &facts)
     }
 
-    /// Commits the worker's log or, where it has written none, its summaries so far.
+    /// Commits the worker's log or, if it has written none, a log made of its summaries so far.
+    /// Does nothing if the arena is missing or in a merge, or if the log's path goes through a
+    /// link.
     fn commit_session_log(&self, active: ActiveBlock<'_>, summary: &str) -> Result<()> {
         const HEADING: &str = "What the worker said of its work:";
-        let (branch, log) = (active.branch(), active.log_path());
+        let branch = active.branch();
+        let log = active.log_path();
         let arena = self
             .repo
             .checkout_of(&branch)?
@@ -82,23 +81,20 @@ impl Judge {
         let Some((arena, tip)) = arena.zip(self.repo.branch_tip(&branch)?) else {
             return Ok(());
         };
-        let (path, said) = (
-            arena.path.join(&log),
-            text::indent(
-                if summary.is_empty() {
-                    "Nothing."
-                } else {
-                    summary
-                },
-                "> ",
-            ),
-        );
-        if Path::new(&log)
+        let is_behind_a_link = Path::new(&log)
             .ancestors()
-            .any(|part| arena.path.join(part).is_symlink())
-        {
+            .any(|part| arena.path.join(part).is_symlink());
+        if is_behind_a_link {
             return Ok(());
         }
+
+        let path = arena.path.join(&log);
+        let said = if summary.is_empty() {
+            "Nothing."
+        } else {
+            summary
+        };
+        let said = text::indent(said, "> ");
         let written = files::read_text(&path)?;
         if written.is_empty() {
             files::write(
@@ -113,14 +109,14 @@ impl Judge {
         commit_log(&arena, active)
     }
 
-    /// Many projects ignore `logs/`, and then a worker's `git add -A` passes over its log.
-    fn commit_hidden_log(&self, active: ActiveBlock<'_>) -> Result<()> {
-        let (branch, log) = (active.branch(), active.log_path());
-        let Some((arena, tip)) = self
-            .repo
-            .checkout_of(&branch)?
-            .zip(self.repo.branch_tip(&branch)?)
-        else {
+    /// Commits the worker's log if git ignores it. Many projects ignore `logs/`, and then a
+    /// worker's `git add -A` passes over its log.
+    fn commit_ignored_log(&self, active: ActiveBlock<'_>) -> Result<()> {
+        let branch = active.branch();
+        let log = active.log_path();
+        let arena = self.repo.checkout_of(&branch)?;
+        let tip = self.repo.branch_tip(&branch)?;
+        let Some((arena, tip)) = arena.zip(tip) else {
             return Ok(());
         };
         if arena.path.join(&log).is_file()
@@ -133,6 +129,7 @@ impl Judge {
     }
 }
 
+/// Commits the block's session log in `arena`, and no other file.
 pub(super) fn commit_log(arena: &Worktree, active: ActiveBlock<'_>) -> Result<()> {
     arena.commit_files(
         &[active.log_path().into()],

@@ -1,12 +1,12 @@
-//! What workers, reviewers and the architect say about a block: typed as commands, or as the reply
-//! that ends a turn.
+//! Handles what workers, reviewers and the architect say about a block, whether it is typed as a
+//! command or is the reply that ends a turn.
 
 mod judge;
 mod turns;
 
 use std::sync::Arc;
 
-pub use self::judge::{Judge, LOG_SUBJECT};
+pub use self::judge::Judge;
 pub use self::turns::Turns;
 use crate::engine::reconcile::Reconciler;
 use crate::engine::store::{Presence, Store};
@@ -19,7 +19,7 @@ use crate::rules::{ActiveBlock, Caller, Input, Steps, View};
 use crate::state::{Journal, Move, Step};
 use crate::text;
 
-/// The verbs that move a block on when they are typed, from `done` to `wrapped`.
+/// Carries out the typed commands that move a block on, from `done` to `wrapped`.
 ///
 /// Whoever types a command is there to type it again. So a verb that is not theirs, or not due, is
 /// refused here at no cost to the block, and only the rest goes on to the [`Judge`].
@@ -35,34 +35,39 @@ pub struct Claims {
 }
 
 impl Claims {
-    /// Acts on a typed reply, and gives the steps that it led to.
+    /// Acts on a typed reply, and returns the steps that it led to. There are none if the same
+    /// claim was killed while it landed, and its landing has now been finished.
     pub fn say(&self, block: &BlockName, reply: &Reply) -> Result<Steps> {
-        let (caller, role) = (&self.presence.caller, reply.word.role());
+        let caller = &self.presence.caller;
+        let role = reply.word.role();
         caller.check_role(role, block)?;
-        let (by, cut_short) = (self.presence.who()?, self.journal.head()?.state.moving);
+        let by = self.presence.who()?;
+
+        let interrupted_move = self.journal.head()?.state.moving;
         self.reconciler.reconcile()?;
         let mut view = self.store.view()?;
-        if cut_short.map_or(Ok(false), |planned| {
-            self.has_just_landed(&view, block, reply.word, &planned)
-        })? {
+        if let Some(planned) = interrupted_move
+            && self.has_just_landed(&view, block, reply.word, &planned)?
+        {
             return Ok(Steps::new());
         }
+
+        // A person who claims the merge thereby gives the permission that it was waiting for.
         if view.active(block)?.awaits_permission()
             && reply.word == Word::Merged
             && *caller == Caller::Person
         {
-            self.store.apply(
-                block,
-                Input::Answer {
-                    by: &by,
-                    text: "yes",
-                },
-            )?;
+            let permission = Input::Answer {
+                by: &by,
+                text: "yes",
+            };
+            self.store.apply(block, permission)?;
             view = self.store.view()?;
         }
         if role == Role::Architect {
             return self.store.apply(block, Input::Ruling { reply, by: &by });
         }
+
         let active = self.check_due(&view, block, reply.word)?;
         if role == Role::Reviewer {
             self.check_review_checkout(active)?;
@@ -79,26 +84,36 @@ impl Claims {
         Ok(steps)
     }
 
-    /// Claims the merge and the wrap, in the order that the block's flow has them, for as long as
-    /// they stand.
+    /// Claims the merge and the wrap, in the order that the block's flow has them, and stops at the
+    /// first setback.
     pub fn land(&self, block: &BlockName, summary: &str) -> Result<Steps> {
-        let due = || -> Result<Option<Word>> {
-            let view = self.store.view()?;
-            let active = view
-                .in_flight(block)
-                .filter(|active| active.progress.stage.submitted().is_none());
-            Ok(active
-                .map(|active| active.expected())
-                .filter(|word| matches!(word, Word::Merged | Word::Wrapped)))
-        };
-        let mut steps = self.say(block, &Reply::new(due()?.unwrap_or(Word::Merged), summary))?;
-        while let Some(word) = due()?.filter(|_| !steps.iter().any(Step::is_setback)) {
+        let first = self.landing_word_due(block)?.unwrap_or(Word::Merged);
+        let mut steps = self.say(block, &Reply::new(first, summary))?;
+        while let Some(word) = self.landing_word_due(block)? {
+            if steps.iter().any(Step::is_setback) {
+                break;
+            }
             steps.extend(self.say(block, &Reply::new(word, summary))?);
         }
         Ok(steps)
     }
 
-    /// Reads a whole message, as an agent would write it.
+    /// Returns `MERGED` or `WRAPPED` if the block expects that word next. Returns None if it
+    /// expects another, is not in flight, or waits for its pull request.
+    fn landing_word_due(&self, block: &BlockName) -> Result<Option<Word>> {
+        let view = self.store.view()?;
+        let Some(active) = view.in_flight(block) else {
+            return Ok(None);
+        };
+        if active.progress.stage.submitted().is_some() {
+            return Ok(None);
+        }
+        let word = active.expected();
+        Ok(matches!(word, Word::Merged | Word::Wrapped).then_some(word))
+    }
+
+    /// Parses a whole message, as an agent would write it, into a reply of any role. If it is none,
+    /// the error says what is wrong with it for the role whose turn it is.
     pub fn read_reply(&self, block: &BlockName, message: &str) -> Result<Reply> {
         if message.len() > REPLY_BYTES {
             return Err(
@@ -108,18 +123,15 @@ impl Claims {
         }
         let view = self.store.view()?;
         let active = view.active(block)?;
-        let any_role =
-            [Role::Worker, Role::Reviewer, Role::Architect].map(|role| Reply::parse(message, role));
-        any_role
-            .into_iter()
-            .find(Result::is_ok)
-            .unwrap_or_else(|| Reply::parse(message, active.phase().role()))
-            .map_err(|why| {
-                Error::refused(format!("the reply is unreadable: {why}")).help(format!(
-                    "have one line that starts with >>{}",
-                    active.expected()
-                ))
-            })
+        for role in [Role::Worker, Role::Reviewer, Role::Architect] {
+            if let Ok(reply) = Reply::parse(message, role) {
+                return Ok(reply);
+            }
+        }
+        Reply::parse(message, active.phase().role()).map_err(|why| {
+            let help = format!("have one line that starts with >>{}", active.expected());
+            Error::refused(format!("the reply is unreadable: {why}")).help(help)
+        })
     }
 
     /// Commits all that has changed in a block's arena, for a worker that has no shell to do it
@@ -132,7 +144,8 @@ impl Claims {
             .commit_all(&text::printable(message))
     }
 
-    /// Refuses unless a verdict on `block` is due, and is this caller's to seek.
+    /// Returns a fresh view if a verdict on `block` is due and the caller may give it, and refuses
+    /// otherwise.
     pub fn ready_for_review(&self, block: &BlockName) -> Result<View> {
         self.presence.caller.check_role(Role::Reviewer, block)?;
         self.reconciler.reconcile()?;
@@ -141,6 +154,7 @@ impl Claims {
         Ok(view)
     }
 
+    /// Returns the block if the caller may say `word` about it now, and refuses otherwise.
     fn check_due<'v>(
         &self,
         view: &'v View,
@@ -174,40 +188,45 @@ impl Claims {
         word: Word,
         planned: &Move,
     ) -> Result<bool> {
-        Ok(matches!(word, Word::Merged | Word::Wrapped)
-            && planned
-                .then
-                .iter()
-                .any(|event| matches!(event.step_of(block), Some(Step::Cleared { .. })))
-            && view
-                .in_flight(block)
-                .is_none_or(|active| active.expected() != word)
-            && self.repo.contains(view.project.commit, planned.to)?)
+        let is_landing_claim = matches!(word, Word::Merged | Word::Wrapped);
+        let move_clears_block = planned
+            .then
+            .iter()
+            .any(|event| matches!(event.step_of(block), Some(Step::Cleared { .. })));
+        if !is_landing_claim || !move_clears_block {
+            return Ok(false);
+        }
+        let has_moved_on = view
+            .in_flight(block)
+            .is_none_or(|active| active.expected() != word);
+        Ok(has_moved_on && self.repo.contains(view.project.commit, planned.to)?)
     }
 
-    /// A verdict is on the commit that the reviewer was shown.
+    /// Refuses if the review checkout lacks the newest delivery, because a verdict is on the commit
+    /// that the reviewer was shown.
     fn check_review_checkout(&self, active: ActiveBlock<'_>) -> Result<()> {
         let block = active.block;
         let shown = self
             .repo
             .worktree_at(&self.places.review(block))
             .and_then(|checkout| checkout.head());
-        match shown.zip(active.progress.cleared) {
-            Some((shown, cleared)) if !self.repo.contains(shown, cleared)? => Err(Error::refused(
-                format!("{block} has a newer delivery than the one in the review checkout"),
-            )
-            .help(format!("git tron review {block}"))),
-            _ => Ok(()),
+        if let Some(shown) = shown
+            && let Some(cleared) = active.progress.cleared
+            && !self.repo.contains(shown, cleared)?
+        {
+            let problem =
+                format!("{block} has a newer delivery than the one in the review checkout");
+            return Err(Error::refused(problem).help(format!("git tron review {block}")));
         }
+        Ok(())
     }
 
+    /// Commits `summary` as the block's session log, unless the arena has a log already or is not
+    /// on the block's branch.
     fn write_missing_log(&self, view: &View, active: ActiveBlock<'_>, summary: &str) -> Result<()> {
-        let (block, arena, log) = (
-            active.block,
-            self.arenas.open(view, active)?,
-            active.log_path(),
-        );
-        let path = arena.path.join(&log);
+        let block = active.block;
+        let arena = self.arenas.open(view, active)?;
+        let path = arena.path.join(active.log_path());
         if path.symlink_metadata().is_ok() || self.repo.branch_of(&arena) != Some(active.branch()) {
             return Ok(());
         }

@@ -15,7 +15,17 @@ use crate::project::{BlockName, Role};
 use crate::rules::{self, ActiveBlock, Decision, Facts, Input, Steps, Terms, View};
 use crate::state::{Cause, PipelineEvent, RunId, Turn, Usage};
 
-/// The fleet's door to the journal: taking a block, recording a turn, and letting go.
+/// What came of a run's attempt to take a block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Taking {
+    Unavailable,
+    /// The block was taken, and nobody has worked on it.
+    Fresh,
+    /// The block was taken, and may have earlier work: it was in flight, or has a branch already.
+    Resumed,
+}
+
+/// Writes to the journal for a run: taking a block, recording its turns, and letting it go.
 #[derive(Constructor)]
 pub struct Turns {
     repo: Arc<Repo>,
@@ -27,28 +37,32 @@ pub struct Turns {
 }
 
 impl Turns {
-    /// Takes `block` for this run, if it is still to be had. False if it is not.
+    /// Takes `block` for this run. Returns false if the block is no longer to be had.
     pub fn take(&self, block: &BlockName, terms: &Terms) -> Result<bool> {
-        let may_have_work = self.store.transact(|tx| {
+        let taking = self.store.transact(|tx| {
             let was_in_flight = tx.state.in_flight.contains_key(block);
             let facts = Facts {
                 namesake: Some(self.branches.place_of_namesake(&tx.view()?, block)?),
                 ..Facts::default()
             };
             if tx.decide(block, Input::Take(terms), &facts)?.is_empty() {
-                return Ok(None);
+                return Ok(Taking::Unavailable);
             }
-            self.lease
-                .take_or_renew(tx)
-                .map(|()| Some(was_in_flight || terms.take_branch))
+            self.lease.take_or_renew(tx)?;
+            if was_in_flight || terms.take_branch {
+                Ok(Taking::Resumed)
+            } else {
+                Ok(Taking::Fresh)
+            }
         })?;
-        if may_have_work == Some(true) {
+
+        if taking == Taking::Resumed {
             self.record_killed_turn(block)?;
             let view = self.store.view()?;
             self.arenas.clear_stale_locks(&view, block)?;
             self.arenas.take_pushed_work(&view, block)?;
         }
-        Ok(may_have_work.is_some())
+        Ok(taking != Taking::Unavailable)
     }
 
     /// Records what a turn had spent when its run was killed, and the conversation that can go on
@@ -62,69 +76,64 @@ impl Turns {
             return Ok(());
         }
         let at = self.store.view()?.held(block)?.checkpoint();
-        self.store
-            .apply(
-                block,
-                Input::TurnEnded {
-                    at: &at,
-                    turn: &turn,
-                    message: "",
-                },
-            )
-            .map(drop)
+        let input = Input::TurnEnded {
+            at: &at,
+            turn: &turn,
+            message: "",
+        };
+        self.store.apply(block, input)?;
+        Ok(())
     }
 
     /// Lifts a wall that was the agent's fault.
     pub fn excuse(&self, block: &BlockName) -> Result<()> {
-        self.store.apply(block, Input::Excuse).map(drop)
+        self.store.apply(block, Input::Excuse)?;
+        Ok(())
     }
 
+    /// Gives up this run's hold on `block`.
     pub fn release(&self, block: &BlockName) -> Result<()> {
-        self.store.apply(block, Input::Release).map(drop)
+        self.store.apply(block, Input::Release)?;
+        Ok(())
     }
 
-    /// Puts up the wall that is due in place of a turn. False if none is.
+    /// Puts up a wall if the block may have no more turns. Returns whether it did.
     pub fn wall_if_out_of_turns(&self, view: &View, active: ActiveBlock<'_>) -> Result<bool> {
         let input = Input::TurnDue {
             at: &active.checkpoint(),
         };
-        if rules::decide(view, active.block, input, &Facts::default())?
-            == Decision::Record(Vec::new())
-        {
+        let decision = rules::decide(view, active.block, input, &Facts::default())?;
+        if decision == Decision::Record(Vec::new()) {
             return Ok(false);
         }
-        self.store.apply(active.block, input).map(|_| true)
+        self.store.apply(active.block, input)?;
+        Ok(true)
     }
 
-    /// `message` is the agent's last, or why its program failed if `turn.failed`.
+    /// Records a turn that has ended, and returns the steps that followed. `message` is the agent's
+    /// last message or, if `turn.failed`, why its program failed.
     pub fn record(&self, briefing: &Briefing, turn: &Turn, message: &str) -> Result<Steps> {
-        let (block, input) = (
-            &briefing.block,
-            Input::TurnEnded {
-                at: &briefing.checkpoint,
-                turn,
-                message,
-            },
-        );
+        let block = &briefing.block;
+        let input = Input::TurnEnded {
+            at: &briefing.checkpoint,
+            turn,
+            message,
+        };
         let (was_held, steps) = self.store.transact(|tx| {
             let view = tx.view()?;
             let is_held = view.held(block).is_ok();
             let steps = tx.decide(block, input, &Facts::default())?;
             // In a team, whoever takes the block over resumes from here.
             if is_held && turn.role == Role::Worker {
-                tx.branches.extend(
-                    self.repo
-                        .branch_tip(&view.branch(block))?
-                        .map(|head| (block.clone(), head)),
-                );
+                let tip = self.repo.branch_tip(&view.branch(block))?;
+                tx.branches.extend(tip.map(|head| (block.clone(), head)));
             }
             Ok((is_held, steps))
         })?;
-        if was_held {
-            Ok(steps)
-        } else {
-            self.lease.warn_if_taken_over(block).map(|()| steps)
+        if !was_held {
+            self.lease.warn_if_taken_over(block)?;
         }
+        Ok(steps)
     }
 
     /// Stops a block for a reason that the rules cannot see, such as its agent's program failing.

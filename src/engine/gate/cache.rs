@@ -13,14 +13,15 @@ use crate::project::{GateSettings, Scaffold};
 use crate::{files, text};
 
 const FOLDER: &str = "green";
-/// Raised when the way that tests are run changes, so that no result from before stands for a run.
+/// The first part of every key. Raise it when the way that tests are run changes, so that no result
+/// from before is reused.
 const KEY_VERSION: u32 = 2;
 
-/// A file for each green result, with the end of its output, named by all that the result depends
-/// on.
+/// The cache of green test results. Each result is a file that holds the end of the test's output,
+/// and is named by a hash of all that the result depends on.
 ///
-/// It holds only green, and only until the same test is seen to fail. It is this clone's alone, and
-/// losing it costs nothing but time.
+/// A result stays only until the same test is seen to fail. The cache belongs to this clone alone,
+/// and losing it costs nothing but time.
 #[derive(Constructor)]
 pub struct GreenCache {
     repo: Arc<Repo>,
@@ -28,8 +29,8 @@ pub struct GreenCache {
 }
 
 impl GreenCache {
-    /// All that a result depends on besides its command: the content, the variables, `setup` and
-    /// the included files.
+    /// Describes all that a test's result depends on besides its command: the commit's content, the
+    /// variables, `setup` and the included files.
     pub(super) fn key(
         &self,
         commit: CommitId,
@@ -54,17 +55,19 @@ impl GreenCache {
     }
 
     pub fn is_green(&self, key: impl AsRef<[u8]>) -> bool {
-        self.entry(key).exists()
+        self.entry_path(key).exists()
     }
 
-    /// What a green run printed, if there has been one.
+    /// Returns the end of what the green run under `key` printed, or None if none is cached.
     pub(super) fn output_of(&self, key: impl AsRef<[u8]>) -> Option<String> {
-        let bytes = files::read(&self.entry(key)).or_log("read a cached result")??;
+        let bytes = files::read(&self.entry_path(key)).or_log("read a cached result")??;
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
+    /// Caches a green result, or forgets the cached one if `outcome` is not green. A failure to do
+    /// so is only logged.
     pub fn note(&self, key: impl AsRef<[u8]>, outcome: Outcome, output: &str) {
-        let entry = self.entry(key);
+        let entry = self.entry_path(key);
         let noted = if outcome == Outcome::Green {
             files::write(&entry, output)
         } else {
@@ -77,7 +80,7 @@ impl GreenCache {
         files::remove(&self.repo.local(FOLDER))
     }
 
-    fn entry(&self, key: impl AsRef<[u8]>) -> PathBuf {
+    fn entry_path(&self, key: impl AsRef<[u8]>) -> PathBuf {
         self.repo.local(FOLDER).join(text::sha256(key))
     }
 }

@@ -3,21 +3,29 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Gate, TestOptions};
+use super::{Gate, TestOptions, join_test_thread};
 use crate::engine::workspace::{Checkout, CheckoutKind};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::CommitId;
 use crate::process::{Command, Finished, Outcome, env};
 use crate::rules::Check;
 use crate::state::TestRun;
 use crate::text;
 
-/// How many tests run side by side, unless there are more processors. Most of a small test's time
-/// is waiting.
+/// The bounds on how many tests run side by side; between them, there is one lane for each
+/// processor. Even a small machine gets several, because most of a small test's time is waiting.
 const LANES: std::ops::RangeInclusive<usize> = 4..=8;
 
-/// One commit, and the checkout of it that its tests take turns in. The checkout is borrowed only
-/// if a test has to run.
+/// The checks that several lanes share out among themselves.
+struct CheckQueue<'a> {
+    checks: &'a [&'a Check],
+    /// The index of the first check that no lane has taken.
+    next: AtomicUsize,
+    has_failed: AtomicBool,
+}
+
+/// Runs tests on one commit, which take turns in one checkout of it. The checkout is borrowed from
+/// the pool only if a test has to run.
 pub(super) struct CommitTester<'a> {
     gate: &'a Gate,
     commit: CommitId,
@@ -27,14 +35,14 @@ pub(super) struct CommitTester<'a> {
     /// How long the first test took, with its checkout and whatever it built: about what another
     /// lane would cost.
     warm_up: Option<Duration>,
-    last: Duration,
+    /// How long the latest test took.
+    last_duration: Duration,
 }
 
 impl<'a> CommitTester<'a> {
     pub fn new(gate: &'a Gate, commit: CommitId, options: TestOptions<'a>) -> Result<Self> {
-        let cache_key =
-            gate.cache
-                .key(commit, options.settings, &env::exact(&options.settings.env))?;
+        let variables = env::exact(&options.settings.env);
+        let cache_key = gate.cache.key(commit, options.settings, &variables)?;
         Ok(Self {
             gate,
             commit,
@@ -42,42 +50,41 @@ impl<'a> CommitTester<'a> {
             cache_key,
             checkout: None,
             warm_up: None,
-            last: Duration::ZERO,
+            last_duration: Duration::ZERO,
         })
     }
 
-    /// The earlier green result that may stand for a run, if there is one, and the end of its
-    /// output.
+    /// Returns an earlier green result of `check`, with the end of its output. Returns None if
+    /// there is none, or if the check must be run afresh.
     pub fn cached(&self, check: &Check) -> Option<(TestRun, String)> {
         let may_reuse = self.options.use_cache && check.may_be_cached();
-        let output = may_reuse.then(|| self.gate.cache.output_of(self.key_of(check)))??;
-        Some((
-            TestRun {
-                reused: true,
-                ..TestRun::green(check.kind, &check.command)
-            },
-            output,
-        ))
+        if !may_reuse {
+            return None;
+        }
+        let output = self.gate.cache.output_of(self.key_of(check))?;
+        let run = TestRun {
+            reused: true,
+            ..TestRun::green(check.kind, &check.command)
+        };
+        Some((run, output))
     }
 
-    /// Runs one check on a clean checkout, and says so.
+    /// Runs one check on a clean checkout, and tells those who are watching that it is running.
     pub fn run(&mut self, check: &Check) -> Result<(TestRun, Finished)> {
-        let doing = format!(
-            "running {} `{}`",
-            check.kind,
-            text::one_line(&check.command, 120)
-        );
-        self.run_saying(check, Some(doing))
+        let command = text::one_line(&check.command, 120);
+        let notice = format!("running {} `{command}`", check.kind);
+        self.run_with_notice(check, Some(notice))
     }
 
-    /// Whether so many more tests like the last would take longer than it takes to open more lanes.
+    /// Whether running this many more `tests`, each as slow as the latest, would take longer than
+    /// opening more lanes. Always false if the project's tests must run one at a time.
     pub fn is_worth_more_lanes(&self, tests: usize) -> bool {
-        let ahead = self
-            .last
-            .saturating_mul(u32::try_from(tests).unwrap_or(u32::MAX));
-        !self.options.settings.serial
-            && tests > 1
-            && self.warm_up.is_some_and(|warm_up| ahead > warm_up)
+        if self.options.settings.serial || tests <= 1 {
+            return false;
+        }
+        let count = u32::try_from(tests).unwrap_or(u32::MAX);
+        let time_ahead = self.last_duration.saturating_mul(count);
+        self.warm_up.is_some_and(|warm_up| time_ahead > warm_up)
     }
 
     /// Runs `checks` side by side, each lane in a checkout of its own, and begins no more once one
@@ -87,27 +94,16 @@ impl<'a> CommitTester<'a> {
         let lanes = processors
             .clamp(*LANES.start(), *LANES.end())
             .min(checks.len());
+        let tests = text::count(checks.len(), "test");
         self.gate.notices.busy(
             self.options.block,
-            format!(
-                "running {} of landed blocks",
-                text::count(checks.len(), "test")
-            ),
+            format!("running {tests} of landed blocks"),
         );
-        let (next, has_failed) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let work = |tester: &mut Self| {
-            let mut runs = Vec::new();
-            while !has_failed.load(Ordering::Relaxed)
-                && let Some(check) = checks.get(next.fetch_add(1, Ordering::Relaxed))
-            {
-                let run = tester.run_saying(check, None).map(|(run, _)| run);
-                has_failed.fetch_or(
-                    !run.as_ref().is_ok_and(|run| run.outcome == Outcome::Green),
-                    Ordering::Relaxed,
-                );
-                runs.push(run?);
-            }
-            Ok(runs)
+
+        let queue = CheckQueue {
+            checks,
+            next: AtomicUsize::new(0),
+            has_failed: AtomicBool::new(false),
         };
         let mut others: Vec<Self> = (1..lanes)
             .map(|_| Self {
@@ -117,70 +113,74 @@ impl<'a> CommitTester<'a> {
             })
             .collect();
         std::thread::scope(|scope| {
-            let threads: Vec<_> = others
-                .iter_mut()
-                .chain([self])
-                .map(|tester| scope.spawn(|| work(tester)))
+            let testers = others.iter_mut().chain([self]);
+            let threads: Vec<_> = testers
+                .map(|tester| scope.spawn(|| tester.run_lane(&queue)))
                 .collect();
-            let died = |_| Err(Error::system("a test thread died"));
-            let runs: Result<Vec<Vec<TestRun>>> = threads
-                .into_iter()
-                .map(|lane| lane.join().unwrap_or_else(died))
-                .collect();
+            let runs: Result<Vec<Vec<TestRun>>> =
+                threads.into_iter().map(join_test_thread).collect();
             Ok(runs?.concat())
         })
     }
 
-    pub fn run_saying(
+    /// Runs checks from `queue` until it is empty, or until a check has failed in any lane.
+    fn run_lane(&mut self, queue: &CheckQueue<'_>) -> Result<Vec<TestRun>> {
+        let mut runs = Vec::new();
+        while !queue.has_failed.load(Ordering::Relaxed) {
+            let index = queue.next.fetch_add(1, Ordering::Relaxed);
+            let Some(check) = queue.checks.get(index) else {
+                break;
+            };
+            let run = self.run_with_notice(check, None).map(|(run, _)| run);
+            let is_green = run.as_ref().is_ok_and(|run| run.outcome == Outcome::Green);
+            if !is_green {
+                queue.has_failed.store(true, Ordering::Relaxed);
+            }
+            runs.push(run?);
+        }
+        Ok(runs)
+    }
+
+    /// Runs one check on a clean checkout, and updates the cache with its result. The `notice`, if
+    /// any, is shown once the checkout is ready.
+    pub fn run_with_notice(
         &mut self,
         check: &Check,
-        doing: Option<String>,
+        notice: Option<String>,
     ) -> Result<(TestRun, Finished)> {
         let _span = tracing::info_span!("test", commit = %self.commit, check.command).entered();
-        let (
-            Self {
-                gate,
-                commit,
-                options: TestOptions {
-                    settings, block, ..
-                },
-                ..
-            },
-            began,
-        ) = (&*self, Instant::now());
-        let (gate, commit, settings, block) = (*gate, *commit, *settings, *block);
-        let clean = match self
-            .checkout
-            .take()
-            .and_then(|used| gate.pool.refresh(used, settings))
-        {
+        let began = Instant::now();
+        let gate = self.gate;
+        let TestOptions {
+            settings, block, ..
+        } = self.options;
+
+        let used = self.checkout.take();
+        let clean = match used.and_then(|used| gate.pool.refresh(used, settings)) {
             Some(clean) => clean,
             None => gate
                 .pool
-                .lend(CheckoutKind::Gate, commit, block, settings)?,
+                .lend(CheckoutKind::Gate, self.commit, block, settings)?,
         };
-        doing
-            .into_iter()
-            .for_each(|doing| gate.notices.busy(block, doing));
+        if let Some(notice) = notice {
+            gate.notices.busy(block, notice);
+        }
+
         let worktree = &self.checkout.insert(clean).worktree;
         let variables = gate.environments.for_test(worktree, settings)?;
-        let finished = gate.run(
-            Command::shell(&check.command, &worktree.path, variables, check.timeout),
-            settings,
-        )?;
+        let command = Command::shell(&check.command, &worktree.path, variables, check.timeout);
+        let finished = gate.run(command, settings)?;
+
         gate.cache
             .note(self.key_of(check), finished.outcome, &finished.ending());
         self.warm_up.get_or_insert(began.elapsed());
-        self.last = finished.elapsed;
-        let (outcome, millis) = (finished.outcome, finished.elapsed.as_millis() as u64);
-        Ok((
-            TestRun {
-                outcome,
-                millis,
-                ..TestRun::green(check.kind, &check.command)
-            },
-            finished,
-        ))
+        self.last_duration = finished.elapsed;
+        let run = TestRun {
+            outcome: finished.outcome,
+            millis: finished.elapsed.as_millis() as u64,
+            ..TestRun::green(check.kind, &check.command)
+        };
+        Ok((run, finished))
     }
 
     fn key_of(&self, check: &Check) -> String {

@@ -7,8 +7,9 @@ use crate::git::{BlobId, CommitId, Repo};
 use crate::project::{Layout, instructions};
 use crate::rules::{self, Additions, Drift, Resolution};
 
-/// The content in `result` that is neither `reviewed`, nor `trunk`, nor a resolution that keeps
-/// both.
+/// Finds what `result` has besides the merge of `reviewed` and `trunk`: content that comes from
+/// neither, and conflicts that were not resolved by keeping both sides. Bookkeeping files are
+/// ignored.
 pub fn drift(
     repo: &Repo,
     layout: &Layout,
@@ -19,71 +20,63 @@ pub fn drift(
     let merge = repo.merge(reviewed, trunk)?;
     let mut changes = repo.diff(merge.tree, repo.tree_of(result)?)?;
     let mut drift = Drift::default();
-    for path in merge
-        .conflicts
-        .iter()
-        .filter(|path| !layout.is_bookkeeping(path))
-    {
+
+    for path in &merge.conflicts {
+        if layout.is_bookkeeping(path) {
+            continue;
+        }
         let blob_in = |commit: CommitId| repo.file_in(commit, &path.to_string_lossy());
-        let read =
-            |blob: Option<BlobId>| blob.map_or_else(|| Ok(Vec::new()), |blob| repo.read(blob));
-        let change = changes
-            .iter()
-            .position(|change| change.path == *path)
-            .map(|at| changes.remove(at));
-        let (resolved, sides) = (blob_in(result)?, [blob_in(reviewed)?, blob_in(trunk)?]);
-        let conflicted = change.as_ref().map_or(resolved, |change| change.old);
-        let compare = || -> Result<Additions> {
-            let base = read(blob_in(repo.fork_point(reviewed, trunk)?)?)?;
-            Ok(rules::additions(
-                &base,
-                [&read(sides[0])?, &read(sides[1])?],
-                &read(resolved)?,
-            ))
+        let read = |blob: Option<BlobId>| match blob {
+            Some(blob) => repo.read(blob),
+            None => Ok(Vec::new()),
         };
-        let additions =
-            match rules::resolution(&read(conflicted)?, &read(resolved)?, reviewed, trunk) {
-                Some(Resolution::Resolved) => compare()?,
-                Some(Resolution::Unresolved) => {
-                    drift.unresolved.push(path.clone());
-                    continue;
+
+        // A conflicted file is judged here, so its change leaves the list of the others.
+        let position = changes.iter().position(|change| change.path == *path);
+        let change = position.map(|at| changes.remove(at));
+        let resolved = blob_in(result)?;
+        let ours = blob_in(reviewed)?;
+        let theirs = blob_in(trunk)?;
+        let conflicted = change.as_ref().map_or(resolved, |change| change.old);
+
+        let resolution = rules::resolution(&read(conflicted)?, &read(resolved)?, reviewed, trunk);
+        match resolution {
+            Some(Resolution::Resolved) => {
+                let base = read(blob_in(repo.fork_point(reviewed, trunk)?)?)?;
+                match rules::additions(&base, [&read(ours)?, &read(theirs)?], &read(resolved)?) {
+                    Additions::Kept => {}
+                    Additions::Rewritten => drift.rewritten.push(path.clone()),
+                    Additions::Dropped => drift.dropped.push(path.clone()),
                 }
-                // A conflict with no hunks, over a deleted or a binary file, is resolved by giving
-                // up one side.
-                None if sides.contains(&resolved) => Additions::Dropped,
-                Some(Resolution::Strayed) | None => {
-                    drift.changes.extend(change);
-                    continue;
-                }
-            };
-        match additions {
-            Additions::Kept => {}
-            Additions::Rewritten => drift.rewritten.push(path.clone()),
-            Additions::Dropped => drift.dropped.push(path.clone()),
+            }
+            Some(Resolution::Unresolved) => drift.unresolved.push(path.clone()),
+            // A conflict with no hunks, over a deleted or a binary file, is resolved by giving up
+            // one side.
+            None if resolved == ours || resolved == theirs => drift.dropped.push(path.clone()),
+            Some(Resolution::Strayed) | None => drift.changes.extend(change),
         }
     }
-    drift.changes.extend(
-        changes
-            .into_iter()
-            .filter(|change| !layout.is_bookkeeping(&change.path)),
-    );
+
+    changes.retain(|change| !layout.is_bookkeeping(&change.path));
+    drift.changes.extend(changes);
     if !drift.is_empty() || !drift.rewritten.is_empty() {
         drift.instructions = imported_instructions(repo, trunk)?;
     }
     Ok(drift)
 }
 
-/// The files that a commit's standing orders for agents link to or import, and that are therefore
-/// such orders too.
+/// Lists the files that instruct agents at `commit`: the usual entry points, such as `CLAUDE.md`,
+/// and every file that those link to or import.
 fn imported_instructions(repo: &Repo, commit: CommitId) -> Result<Vec<PathBuf>> {
-    const MOST: usize = 200;
+    const MAX_FILES_READ: usize = 200;
     let mut found: Vec<PathBuf> = instructions::ENTRY_POINTS
         .iter()
         .map(PathBuf::from)
         .collect();
-    let mut read = 0;
-    while let Some(file) = found.get(read).filter(|_| read < MOST).cloned() {
-        read += 1;
+    for index in 0..MAX_FILES_READ {
+        let Some(file) = found.get(index).cloned() else {
+            break;
+        };
         let Some(blob) = repo.file_in(commit, &file.to_string_lossy())? else {
             continue;
         };
@@ -93,11 +86,12 @@ fn imported_instructions(repo: &Repo, commit: CommitId) -> Result<Vec<PathBuf>> 
         } else {
             instructions::imports(&text).collect()
         };
-        let paths = named
-            .into_iter()
-            .map(|name| instructions::resolve(file.parent().unwrap_or(Path::new("")), name));
-        for path in paths {
-            found.extend(Some(path).filter(|path| !found.contains(path)));
+        let folder = file.parent().unwrap_or(Path::new(""));
+        for name in named {
+            let path = instructions::resolve(folder, name);
+            if !found.contains(&path) {
+                found.push(path);
+            }
         }
     }
     Ok(found)

@@ -15,7 +15,8 @@ use crate::project::sides::is_source;
 use crate::rules::{ActiveBlock, ArenaCheck, ArenaStatus, Delivery, Drift, History, View};
 use crate::state::{Attested, Record};
 
-/// Describes a delivery to the rules. It runs no test.
+/// Describes a block's delivery to the rules, from its branch and its arena. The inspector runs no
+/// test.
 #[derive(Constructor)]
 pub struct Inspector {
     repo: Arc<Repo>,
@@ -25,19 +26,24 @@ pub struct Inspector {
 }
 
 impl Inspector {
+    /// Gathers the facts about what the block's branch changes, measured from the trunk. The
+    /// arena's status is left empty unless `arena` asks for it.
     pub fn inspect(
         &self,
         view: &View,
         active: ActiveBlock<'_>,
         arena: ArenaCheck,
     ) -> Result<Delivery> {
-        let (repo, progress, trunk) = (&self.repo, active.progress, view.project.commit);
+        let repo = &self.repo;
+        let progress = active.progress;
+        let trunk = view.project.commit;
         let (spec_id, spec) = view.project.spec(active.block)?;
         let head = match progress.cleared {
             // Another clone's block joins our train as its holder queued it.
             Some(queued) if !view.viewpoint.is_local(active.holder()) => queued,
             _ => self.branches.rebase_if_stranded(active, trunk)?,
         };
+
         let base = repo.fork_point(trunk, head)?;
         let commits = if head == base {
             Vec::new()
@@ -49,13 +55,11 @@ impl Inspector {
         let is_tangled = commits.iter().any(|commit| commit.parents.len() > 1)
             && repo.merge_bases(trunk, head)?.len() > 1;
         let own_commits = if is_tangled { Vec::new() } else { commits };
-        let lacks = |needed: CommitId| {
-            Ok::<_, Error>(repo.contains(trunk, needed)? && !repo.contains(head, needed)?)
+        let is_absorbed = match &progress.attested {
+            Some(attested) => self.is_absorbed(attested, trunk)?,
+            None => false,
         };
-        let is_absorbed = progress
-            .attested
-            .as_ref()
-            .map_or(Ok(false), |attested| self.is_absorbed(attested, trunk))?;
+
         Ok(Delivery {
             head,
             content: self.scaffold.content(head)?,
@@ -68,16 +72,10 @@ impl Inspector {
                 .find(|commit| has_trailers(commit))
                 .map(|commit| commit.id),
             reversal: self.reversal(&own_commits)?,
-            behind: is_tangled || progress.needs.map_or(Ok(false), lacks)?,
+            behind: is_tangled || self.lacks_needed_commit(active, trunk, head)?,
             absorbed: is_absorbed.then_some(trunk),
             has_log: self.scaffold.has_log(head, active.block)?,
-            drift: match progress.cleared.filter(|&cleared| cleared != head) {
-                Some(cleared) if repo.has(cleared) => {
-                    drift(repo, view.project.layout, cleared, base, head)?
-                }
-                Some(cleared) => return Err(Error::system(format!("commit {cleared} is missing"))),
-                None => Drift::default(),
-            },
+            drift: self.drift_since_cleared(view, active, base, head)?,
             arena: if arena == ArenaCheck::Inspect {
                 self.arena_status(active)?
             } else {
@@ -86,32 +84,62 @@ impl Inspector {
         })
     }
 
-    /// The one of `commits` that reverts a commit of the engine's.
+    /// Whether the block has to build on a commit that the trunk has and `head` does not.
+    fn lacks_needed_commit(
+        &self,
+        active: ActiveBlock<'_>,
+        trunk: CommitId,
+        head: CommitId,
+    ) -> Result<bool> {
+        let Some(needed) = active.progress.needs else {
+            return Ok(false);
+        };
+        Ok(self.repo.contains(trunk, needed)? && !self.repo.contains(head, needed)?)
+    }
+
+    /// Finds what `head` adds to the commit that was last cleared, other than by merging `base`.
+    /// The result is empty if no commit was cleared, or if `head` is that commit.
+    fn drift_since_cleared(
+        &self,
+        view: &View,
+        active: ActiveBlock<'_>,
+        base: CommitId,
+        head: CommitId,
+    ) -> Result<Drift> {
+        let Some(cleared) = active.progress.cleared.filter(|&cleared| cleared != head) else {
+            return Ok(Drift::default());
+        };
+        if !self.repo.has(cleared) {
+            return Err(Error::system(format!("commit {cleared} is missing")));
+        }
+        drift(&self.repo, view.project.layout, cleared, base, head)
+    }
+
+    /// Finds a commit among `commits` that reverts one of the engine's own commits.
     fn reversal(&self, commits: &[Commit]) -> Result<Option<CommitId>> {
         for id in History::read(commits).reverted {
             let Some(undone) = self.repo.rev_parse(&id)? else {
                 continue;
             };
             if has_trailers(&self.repo.commit(undone)?) {
-                return Ok(commits
-                    .iter()
-                    .find(|commit| commit.message.contains(&id))
-                    .map(|commit| commit.id));
+                let revert = commits.iter().find(|commit| commit.message.contains(&id));
+                return Ok(revert.map(|commit| commit.id));
             }
         }
         Ok(None)
     }
 
-    /// Whether the trunk has come to share commits with the attested one that were the block's own
-    /// then.
+    /// Whether the trunk now has commits that were the block's own when it was attested.
     fn is_absorbed(&self, attested: &Attested, trunk: CommitId) -> Result<bool> {
-        let bases = self.repo.merge_bases(trunk, attested.commit)?;
-        bases.into_iter().try_fold(false, |absorbed, base| {
-            Ok(absorbed || !self.repo.contains(attested.base, base)?)
-        })
+        for base in self.repo.merge_bases(trunk, attested.commit)? {
+            if !self.repo.contains(attested.base, base)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
-    /// The source files in a block's checkout that git neither tracks nor ignores.
+    /// Lists the source files in a block's checkout that git neither tracks nor ignores.
     pub fn untracked_source(&self, active: ActiveBlock<'_>) -> Result<Vec<PathBuf>> {
         let Some(checkout) = self.repo.checkout_of(&active.branch())? else {
             return Ok(Vec::new());
@@ -122,8 +150,11 @@ impl Inspector {
         Ok(files)
     }
 
+    /// Reads what is uncommitted in the block's checkout, leaving out litter, caches and what
+    /// `setup` made. The status is empty if the block has no checkout.
     fn arena_status(&self, active: ActiveBlock<'_>) -> Result<ArenaStatus> {
-        let (branch, caches) = (active.branch(), &active.workflow.gate.keep);
+        let branch = active.branch();
+        let caches = &active.workflow.gate.keep;
         let arena = self
             .repo
             .checkout_of(&branch)?
@@ -131,6 +162,7 @@ impl Inspector {
         let Some(arena) = arena else {
             return Ok(ArenaStatus::default());
         };
+
         let mut status = arena.status(Ignored::Skip)?;
         let made_by_setup = ReadyMark::of(&arena).made_by_setup()?;
         status.untracked.retain(|path| {
@@ -149,6 +181,7 @@ impl Inspector {
     }
 }
 
+/// Whether the commit's message has `Tron-` trailers, which only the engine should write.
 fn has_trailers(commit: &Commit) -> bool {
     !Record::all_in(&commit.message).is_empty()
 }

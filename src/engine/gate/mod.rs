@@ -7,6 +7,7 @@ mod inspector;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Once};
+use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
 use derive_more::Constructor;
@@ -14,7 +15,7 @@ use derive_more::Constructor;
 use self::commit_tester::CommitTester;
 use crate::engine::Notices;
 use crate::engine::workspace::{Environments, Pool};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Repo};
 use crate::process::{Command, Finished, Outcome, Purpose, Runner};
 use crate::project::{BlockName, GateSettings, Project};
@@ -30,15 +31,17 @@ pub use self::inspector::Inspector;
 #[derive(Clone, Copy)]
 pub struct TestOptions<'a> {
     pub settings: &'a GateSettings,
-    /// The block that it is for, to tell those who are watching.
+    /// The block that the tests are run for, which is named to those who are watching.
     pub block: Option<&'a BlockName>,
-    /// A regression test that fails on this commit too is no one's fault.
+    /// The commit to compare with: a regression test that fails there too is excused. With None, no
+    /// failure is excused.
     pub baseline: Option<CommitId>,
     /// Whether an earlier green result may stand for a run.
     pub use_cache: bool,
 }
 
 impl<'a> TestOptions<'a> {
+    /// Returns the options for tests that belong to no block, with the trunk as the baseline.
     pub fn new(project: &'a Project) -> Self {
         let settings = &project.workflow.gate;
         Self {
@@ -60,8 +63,8 @@ impl<'a> TestOptions<'a> {
 /// Runs tests on a clean checkout of a commit, never in an arena, so that only what was committed
 /// can make them pass.
 ///
-/// It reports results and records nothing: what a red test means for a block is for the rules to
-/// say.
+/// The gate reports results and records nothing: what a red test means for a block is for the rules
+/// to say.
 #[derive(Constructor)]
 pub struct Gate {
     repo: Arc<Repo>,
@@ -75,7 +78,8 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// Runs `checks` on `commit`, up to the first that fails.
+    /// Runs `checks` on `commit`, up to the first that fails and is not excused. Only the first
+    /// check's output is kept.
     pub fn test(
         &self,
         commit: CommitId,
@@ -86,33 +90,19 @@ impl Gate {
         if checks.is_empty() {
             return Ok(tested);
         }
-        let (mut tester, mut run_ahead) = (
-            CommitTester::new(self, commit, options)?,
-            HashMap::<String, TestRun>::new(),
-        );
+
+        let mut tester = CommitTester::new(self, commit, options)?;
+        // The results of the checks that were run early, side by side, by command.
+        let mut run_ahead = HashMap::<String, TestRun>::new();
         for (at, check) in checks.iter().enumerate() {
-            let is_to_run = |check: &&Check| {
-                check.kind == TestKind::Regression
-                    && !run_ahead.contains_key(&check.command)
-                    && tester.cached(check).is_none()
+            run_regressions_ahead(&mut tester, &checks[at..], &mut run_ahead)?;
+
+            // A test that failed beside others is run again alone: they may have shared a port.
+            let known_green = match run_ahead.remove(&check.command) {
+                Some(run) if run.outcome == Outcome::Green => Some((run, String::new())),
+                _ => tester.cached(check),
             };
-            if is_to_run(&check) && tester.is_worth_more_lanes(checks.len() - at) {
-                let rest: Vec<&Check> = checks[at..].iter().filter(is_to_run).collect();
-                run_ahead.extend(
-                    tester
-                        .run_side_by_side(&rest)?
-                        .into_iter()
-                        .map(|run| (run.command.clone(), run)),
-                );
-            }
-            // One that failed beside others is run again alone: they may have shared a port.
-            let green = run_ahead
-                .remove(&check.command)
-                .filter(|run| run.outcome == Outcome::Green);
-            if let Some((run, output)) = green
-                .map(|run| (run, String::new()))
-                .or_else(|| tester.cached(check))
-            {
+            if let Some((run, output)) = known_green {
                 if at == 0 {
                     tested.output = output;
                 }
@@ -126,14 +116,16 @@ impl Gate {
             if run.outcome != Outcome::Green {
                 run.excused =
                     check.kind == TestKind::Regression && self.fails_on_baseline(check, options)?;
-                tested.failure =
-                    (!run.excused).then(|| describe_failure(&run, &finished, check.timeout));
+                if !run.excused {
+                    tested.failure = Some(describe_failure(&run, &finished, check.timeout));
+                }
             }
             tested.runs.push(run);
             if tested.failure.is_some() {
                 break;
             }
         }
+
         if let Some(advice) = rules::slow_regression(&tested.runs) {
             self.slowness_warning
                 .call_once(|| self.notices.warn(advice.in_full()));
@@ -141,8 +133,8 @@ impl Gate {
         Ok(tested)
     }
 
-    /// Runs one check on a commit that was made up to see what it does there. There `setup` may
-    /// well fail.
+    /// Runs one check on a made-up commit, such as a proof's mixture. `setup` may well fail there,
+    /// so that counts as a test that could not start, and not as an error.
     pub fn try_out(
         &self,
         commit: CommitId,
@@ -156,7 +148,7 @@ impl Gate {
                 output,
             });
         }
-        match tester.run_saying(check, None) {
+        match tester.run_with_notice(check, None) {
             Ok((run, finished)) => Ok(Trial {
                 outcome: run.outcome,
                 output: finished.ending(),
@@ -169,31 +161,64 @@ impl Gate {
         }
     }
 
-    /// Runs one test, wherever it says, and one at a time if the project asks for that.
+    /// Runs one test command in the folder that it names. If the project's tests must run one at a
+    /// time, this first waits for any other.
     pub fn run(&self, command: Command<'_>, settings: &GateSettings) -> Result<Finished> {
-        let _alone = settings
-            .serial
-            .then(|| self.repo.lock("serial"))
-            .transpose()?;
+        let _serial_lock = if settings.serial {
+            Some(self.repo.lock("serial")?)
+        } else {
+            None
+        };
         self.runner.run(Purpose::Test, command)
     }
 
-    /// An excuse lets a red test land, so it takes two fresh reds: no flake decides it, and no
-    /// cached green.
+    /// Whether `check` fails on the baseline too, which excuses its failure. An excuse lets a red
+    /// test land, so it takes two fresh reds: neither a flake nor a cached result decides it.
     fn fails_on_baseline(&self, check: &Check, options: TestOptions<'_>) -> Result<bool> {
         let Some(baseline) = options.baseline else {
             return Ok(false);
         };
         let mut tester = CommitTester::new(self, baseline, options)?;
-        let mut is_red = || {
-            tester
-                .run(check)
-                .map(|(run, _)| run.outcome != Outcome::Green)
-        };
-        Ok(is_red()? && is_red()?)
+        for _ in 0..2 {
+            let (run, _) = tester.run(check)?;
+            if run.outcome == Outcome::Green {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
+/// If the first of `remaining` is a regression test with no result yet, and more lanes would save
+/// time, runs all such tests side by side and adds their results to `run_ahead`.
+fn run_regressions_ahead(
+    tester: &mut CommitTester<'_>,
+    remaining: &[Check],
+    run_ahead: &mut HashMap<String, TestRun>,
+) -> Result<()> {
+    let needs_run = |check: &Check| {
+        check.kind == TestKind::Regression
+            && !run_ahead.contains_key(&check.command)
+            && tester.cached(check).is_none()
+    };
+    if remaining.first().is_some_and(needs_run) && tester.is_worth_more_lanes(remaining.len()) {
+        let pending: Vec<&Check> = remaining.iter().filter(|check| needs_run(check)).collect();
+        for run in tester.run_side_by_side(&pending)? {
+            run_ahead.insert(run.command.clone(), run);
+        }
+    }
+    Ok(())
+}
+
+/// Waits for a thread that runs tests, and turns its panic into an error.
+pub(super) fn join_test_thread<T>(thread: ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
+    thread
+        .join()
+        .unwrap_or_else(|_| Err(Error::system("a test thread died")))
+}
+
+/// Says how a test failed, followed by the end of its output and any failures that it printed
+/// earlier.
 fn describe_failure(run: &TestRun, finished: &Finished, timeout: Duration) -> String {
     let how = match (run.outcome, finished.code) {
         (Outcome::TimedOut, _) => format!("timed out after {} s", timeout.as_secs()),
@@ -201,12 +226,11 @@ fn describe_failure(run: &TestRun, finished: &Finished, timeout: Duration) -> St
         (_, Some(code)) => format!("is red (exit status {code})"),
         (_, None) => "is red (killed by a signal)".to_owned(),
     };
-    let (kind, command) = (run.kind, text::clip(&run.command, 500));
-    let (end, all) = (
-        finished.excerpt(),
-        text::printable(&[&*finished.stdout.text, &finished.stderr.text].join("\n")),
-    );
-    let earlier: String = test_output::failures_left_out(&all, &end);
+    let kind = run.kind;
+    let command = text::clip(&run.command, 500);
+    let end = finished.excerpt();
+    let output = text::printable(&[&*finished.stdout.text, &finished.stderr.text].join("\n"));
+    let earlier: String = test_output::failures_left_out(&output, &end);
     let gap: &str = if earlier.is_empty() { "" } else { "\n…\n" };
     format!("{kind} `{command}` {how} on a clean checkout\n{earlier}{gap}{end}")
         .trim_end()

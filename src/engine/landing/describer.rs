@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use derive_more::Constructor;
 
-use crate::engine::claims::LOG_SUBJECT;
 use crate::engine::hooks::Installation;
 use crate::engine::store::Bookkeeper;
 use crate::error::{Context, Result};
@@ -16,16 +15,21 @@ use crate::project::message::MessageValues;
 use crate::rules::{ActiveBlock, Delivery, View};
 use crate::state::Record;
 
+/// The start of the subject of a commit in which the engine adds a session log for its worker. Such
+/// a commit is left out when a block's commits are summed up.
+pub const LOG_SUBJECT: &str = "Add the session log of";
+
 const HOOK: &str = "commit-msg";
 
+/// What came of showing a commit message to the commit-msg hook.
 pub enum Described {
     /// The message, as the hook has left it.
     As(String),
-    /// Why there is none that will do.
+    /// Why no message will do.
     Refused(String),
 }
 
-/// Drafts messages, and shows them to the hook. It commits nothing.
+/// Drafts commit messages, and shows them to the hook. The describer commits nothing.
 #[derive(Constructor)]
 pub struct Describer {
     repo: Arc<Repo>,
@@ -34,7 +38,8 @@ pub struct Describer {
 }
 
 impl Describer {
-    /// The message to put above `record`.
+    /// Drafts the message that goes above the trailers of `record`, and returns the first draft
+    /// that the hook accepts. If it accepts none, the refusal quotes what it said of the first.
     pub(super) fn describe(
         &self,
         view: &View,
@@ -43,12 +48,11 @@ impl Describer {
         record: &Record,
     ) -> Result<Described> {
         let commits = self.repo.commits_since(delivery.base, delivery.head)?;
-        let own = commits
+        let own: Vec<&str> = commits
             .iter()
             .rev()
             .filter(|commit| commit.parents.len() == 1)
-            .map(|commit| commit.message.as_str());
-        let own: Vec<&str> = own
+            .map(|commit| commit.message.as_str())
             .filter(|message| !message.starts_with(LOG_SUBJECT))
             .collect();
         let values = MessageValues {
@@ -62,14 +66,13 @@ impl Describer {
             summary: active.progress.summary.clone(),
             ..MessageValues::default()
         };
-        let (convention, template) = (
-            self.bookkeeper.convention(view.project.commit)?,
-            active.workflow.landing.message(),
-        );
+        let convention = self.bookkeeper.convention(view.project.commit)?;
+        let template = active.workflow.landing.message();
         let drafts = match values.with_commits(&own).drafts(template, convention, &own) {
             Ok(drafts) => drafts,
             Err(why) => return Ok(Described::Refused(format!("landing.message: {why}"))),
         };
+
         let mut first_refusal = None;
         for draft in drafts {
             match self.show_to_hook(&record.below(&draft), active.workflow.gate.timeout())? {
@@ -77,8 +80,9 @@ impl Describer {
                     return Ok(Described::As(Record::description_in(&message)));
                 }
                 Described::Refused(said) => {
-                    first_refusal =
-                        first_refusal.or(Some(format!("{draft}\n\nThe hook said:\n{said}")))
+                    if first_refusal.is_none() {
+                        first_refusal = Some(format!("{draft}\n\nThe hook said:\n{said}"));
+                    }
                 }
             }
         }
@@ -92,14 +96,15 @@ impl Describer {
         )))
     }
 
-    /// Runs the hook as `git commit` would, in the operator's checkout, where its tools are
-    /// installed.
+    /// Runs the hook on `message` as `git commit` would, in the operator's checkout, where its
+    /// tools are installed. With no hook, the message is accepted as it is.
     pub fn show_to_hook(&self, message: &str, timeout: Duration) -> Result<Described> {
         if !self.repo.has_configured_hook(HOOK)
             && !Installation::find(&self.repo)?.dir.join(HOOK).exists()
         {
             return Ok(Described::As(message.to_owned()));
         }
+
         let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
         let file = scratch.path().join("COMMIT_EDITMSG");
         files::write(&file, message)?;

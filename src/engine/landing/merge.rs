@@ -1,4 +1,4 @@
-//! Landing by moving the trunk to the merge commits.
+//! Lands blocks by moving the trunk to their merge commits.
 
 use std::sync::Arc;
 
@@ -30,40 +30,36 @@ impl Strategy for MergeStrategy {
         green: &[Candidate],
         tested: &Tested,
     ) -> Result<Option<Vec<Event>>> {
-        let (content, base) = (
-            self.scaffold.content(tested.commit)?,
-            tested_on.project.commit,
-        );
+        let content = self.scaffold.content(tested.commit)?;
+        let base = tested_on.project.commit;
         self.store.transact(|tx| {
             let view = tx.view()?;
             view.check_steady()?;
-            let (mut top, mut events) = (view.project.commit, Vec::new());
+            let mut top = view.project.commit;
             let is_unmoved = top == base;
             if !is_unmoved && self.scaffold.content(top)? != self.scaffold.content(base)? {
                 return Ok(None);
             }
-            for candidate @ Candidate {
-                block, delivery, ..
-            } in green
-            {
+
+            let mut events = Vec::new();
+            for candidate in green {
+                let block = &candidate.block;
                 let active = view.still_at(block, &candidate.at)?;
                 let merge = if is_unmoved {
                     Some(candidate.merge)
                 } else {
-                    self.stacker.merge_commit(active, delivery, top)?
+                    self.stacker
+                        .merge_commit(active, &candidate.delivery, top)?
                 };
                 let Some(commit) = merge else { return Ok(None) };
-                let Some(steps) = candidate.steps(
-                    &view,
-                    tested,
-                    candidate.landing(&view, [top, commit], content),
-                )?
-                else {
+                let landing = candidate.landing(&view, top, commit, content);
+                let Some(steps) = candidate.steps(&view, tested, landing)? else {
                     return Ok(None);
                 };
                 events.extend(steps.into_iter().map(|step| step.of(block)));
                 top = commit;
             }
+
             if self.scaffold.content(top)? != content {
                 return Ok(None);
             }

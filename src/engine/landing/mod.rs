@@ -9,22 +9,20 @@ mod stack;
 
 use std::sync::Arc;
 
-pub use self::describer::{Described, Describer};
+pub use self::describer::{Described, Describer, LOG_SUBJECT};
 pub use self::merge::MergeStrategy;
 pub use self::pull_request::PullRequestStrategy;
 pub use self::squash::SquashStrategy;
-use self::stack::Candidate;
 pub use self::stack::Stacker;
+use self::stack::{BatchEntry, Candidate};
 use crate::engine::Notices;
-use crate::engine::gate::{Gate, TestOptions};
+use crate::engine::gate::{Gate, TestOptions, join_test_thread};
 use crate::engine::store::Store;
 use crate::engine::workspace::{Arenas, Branches};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Lock, Repo};
 use crate::project::{BlockName, Scaffold, Via};
-use crate::rules::{
-    ActiveBlock, ArenaCheck, Check, Checkpoint, Due, Steps, Tested, View, schedule,
-};
+use crate::rules::{ActiveBlock, ArenaCheck, Check, Due, Steps, Tested, View, schedule};
 use crate::state::Event;
 
 /// How often a batch is built and tested again because new content reached the trunk meanwhile.
@@ -48,8 +46,8 @@ trait Strategy {
 
 /// Lands batches of blocks. Outside the train a batch is one block, and the same steps serve.
 ///
-/// It keeps the promise that the engine never lands red content: a [`Strategy`] is only ever given
-/// merges that have passed the landing tests.
+/// The lander keeps the promise that the engine never lands red content: a [`Strategy`] is only
+/// ever given merges that have passed the landing tests.
 pub struct Lander {
     pub(in crate::engine) repo: Arc<Repo>,
     pub(in crate::engine) scaffold: Arc<Scaffold>,
@@ -65,8 +63,8 @@ pub struct Lander {
 }
 
 impl Lander {
-    /// Waits for the merge window. It only spares work: a landing checks for itself that the trunk
-    /// has not moved.
+    /// Waits for the merge window, which is held until the lock is dropped. The window only spares
+    /// work: a landing checks for itself that the trunk has not moved.
     pub fn enter_window(&self) -> Result<Lock> {
         if let Some(window) = self.repo.try_lock("window")? {
             return Ok(window);
@@ -80,38 +78,41 @@ impl Lander {
     /// result for its content in the cache.
     pub fn test_ahead(&self, batch: &[BlockName]) -> Result<()> {
         let view: View = self.store.view()?;
-        let (queue, workflow) = (schedule::queue_up_to(&view, batch), &view.project.workflow);
+        let queue = schedule::queue_up_to(&view, batch);
+        let workflow = &view.project.workflow;
         let can_help: bool =
             workflow.gate.cache && !workflow.gate.serial && workflow.landing.via == Via::Merge;
-        let Some(last) = queue
-            .last()
-            .filter(|_| can_help && queue.len() > batch.len())
-        else {
+        if !can_help || queue.len() <= batch.len() {
+            return Ok(());
+        }
+        let Some(last) = queue.last() else {
             return Ok(());
         };
-        let Some((top, specs)) = self.stacker.forecast(&view, &queue)? else {
+        let Some(forecast) = self.stacker.forecast(&view, &queue)? else {
             return Ok(());
         };
         let options = TestOptions {
             baseline: None,
             ..TestOptions::for_block(&view.project, last.block)
         };
-        let mut checks: Vec<Check> = Check::landing(&view, specs.iter().map(Arc::as_ref));
+        let mut checks: Vec<Check> = Check::landing(&view, forecast.specs.iter().map(Arc::as_ref));
         checks.retain(Check::may_be_cached);
-        self.gate.test(top, &checks, options).map(drop)
+        self.gate.test(forecast.commit, &checks, options)?;
+        Ok(())
     }
 
-    /// Lands a block on its worker's word.
+    /// Lands a block whose worker has claimed the merge, and returns the steps recorded about it.
     pub fn land_claimed(&self, view: &View, active: ActiveBlock<'_>) -> Result<Steps> {
         // A run holds the window already, also for an agent that types the verb in its turn.
         let caller = &view.viewpoint.caller;
         let is_in_a_run = caller.run().is_some()
             || (caller.is_agent() && view.viewpoint.is_another_run(active.holder()));
-        let _window = (!is_in_a_run).then(|| self.enter_window()).transpose()?;
-        let events = self.land_batch(
-            vec![(active.block.clone(), active.checkpoint())],
-            ArenaCheck::Inspect,
-        )?;
+        let _window = if is_in_a_run {
+            None
+        } else {
+            Some(self.enter_window()?)
+        };
+        let events = self.land_batch(vec![BatchEntry::of(active)], ArenaCheck::Inspect)?;
         Ok(events
             .iter()
             .filter_map(|event| event.step_of(active.block))
@@ -119,8 +120,9 @@ impl Lander {
             .collect())
     }
 
-    /// Lands those of `blocks` that are queued, in that order. The first is this run's; behind it
-    /// may come other clones'. One that only its place in the batch held back stays queued.
+    /// Lands those of `blocks` that are queued, in that order. The batch starts at the first that
+    /// this run holds, and other clones' blocks may come behind it. A block that only its place in
+    /// the batch held back stays queued.
     pub fn land_queued(&self, blocks: &[BlockName]) -> Result<()> {
         let view = self.store.view()?;
         let queued = blocks
@@ -128,42 +130,34 @@ impl Lander {
             .filter_map(|block| view.in_flight(block))
             .filter(|active| active.due() == Due::Landing);
         let ours_first = queued.skip_while(|active| !view.viewpoint.is_this_run(active.holder()));
-        let batch: Vec<_> = ours_first
-            .map(|active| (active.block.clone(), active.checkpoint()))
-            .collect();
-        match self.land_batch(batch.clone(), ArenaCheck::Skip) {
-            // One of them breaks `setup`, has a file in its way, or has no message that will do.
-            // Alone, each shows whether it is the one.
-            Err(error) if error.kind != Kind::Unreachable && batch.len() > 1 => {
-                tracing::warn!("the batch could not land, so its first block goes alone: {error}");
-                self.land_batch(batch[..1].to_vec(), ArenaCheck::Skip)
-                    .map(drop)
-            }
-            landed => landed.map(drop),
+        let batch: Vec<_> = ours_first.map(BatchEntry::of).collect();
+        let Err(error) = self.land_batch(batch.clone(), ArenaCheck::Skip) else {
+            return Ok(());
+        };
+        if error.kind == Kind::Unreachable || batch.len() <= 1 {
+            return Err(error);
         }
+
+        // One of the blocks breaks `setup`, has a file in its way, or has no message that will do.
+        // Alone, each shows whether it is the one.
+        tracing::warn!("the batch could not land, so its first block goes alone: {error}");
+        self.land_batch(batch[..1].to_vec(), ArenaCheck::Skip)?;
+        Ok(())
     }
 
-    fn land_batch(
-        &self,
-        mut batch: Vec<(BlockName, Checkpoint)>,
-        arena: ArenaCheck,
-    ) -> Result<Vec<Event>> {
+    /// Stacks `batch` on the trunk, tests it, publishes its longest green prefix, and sends back
+    /// the block after that. Starts over if the trunk's content changes meanwhile. Returns all the
+    /// events that were recorded.
+    fn land_batch(&self, mut batch: Vec<BatchEntry>, arena: ArenaCheck) -> Result<Vec<Event>> {
         let mut events = Vec::new();
         for _ in 0..ATTEMPTS {
             let view = self.store.view()?;
-            let strategy: &dyn Strategy = match view.project.workflow.landing.via {
-                Via::Merge if view.project.workflow.squashes() => &self.by_squash,
-                Via::Merge => &self.by_merge,
-                Via::PullRequest => &self.by_pull_request,
-            };
+            let strategy: &dyn Strategy = self.strategy(&view);
             batch.truncate(strategy.capacity());
             let stack = self
                 .stacker
                 .build_stack(&view, &batch, arena, &mut events)?;
-            batch = stack
-                .iter()
-                .map(|candidate| (candidate.block.clone(), candidate.at.clone()))
-                .collect();
+            batch = stack.iter().map(Candidate::batch_entry).collect();
 
             let results = self.test_stack(&view, &stack)?;
             let last_green = results.iter().rposition(|result| result.failure.is_none());
@@ -174,19 +168,17 @@ impl Lander {
                 };
                 events.extend(landed);
             }
-            // The culprit's own red run goes on record with its bounce.
+
+            // The first block that is red is sent back, and its own red run goes on record.
             if let Some((culprit, red)) = rest.first().zip(results.get(green.len())) {
-                let steps = self.store.decide(
-                    &culprit.block,
-                    culprit.input(),
-                    &culprit.facts_with(red, None),
-                )?;
+                let facts = culprit.facts_with(red, None);
+                let steps = self.store.decide(&culprit.block, culprit.input(), &facts)?;
                 events.extend(steps.into_iter().map(|step| step.of(&culprit.block)));
             }
             if view.viewpoint.caller.run().is_none() {
-                green
-                    .iter()
-                    .try_for_each(|landed| self.tidy_up(&landed.block))?;
+                for landed in green {
+                    self.tidy_up(&landed.block)?;
+                }
             }
             return Ok(events);
         }
@@ -196,8 +188,18 @@ impl Lander {
         .help("run this again when it is quieter"))
     }
 
-    /// For each candidate, the result of the stack up to and including it. If the whole is green,
-    /// that stands for all.
+    /// Chooses the way of reaching the trunk that the project's settings ask for.
+    fn strategy(&self, view: &View) -> &dyn Strategy {
+        let workflow = &view.project.workflow;
+        match workflow.landing.via {
+            Via::Merge if workflow.squashes() => &self.by_squash,
+            Via::Merge => &self.by_merge,
+            Via::PullRequest => &self.by_pull_request,
+        }
+    }
+
+    /// Returns, for each candidate, the test result of the stack up to and including it. If the
+    /// whole stack is green, that result stands for all.
     fn test_stack(&self, view: &View, stack: &[Candidate]) -> Result<Vec<Tested>> {
         let Some(whole) = self.test_top(view, stack)? else {
             return Ok(Vec::new());
@@ -212,9 +214,8 @@ impl Lander {
             let runs: Vec<_> = prefixes
                 .map(|prefix| scope.spawn(|| self.test_top(view, prefix)))
                 .collect();
-            let died = |_| Err(Error::system("a test thread died"));
             runs.into_iter()
-                .filter_map(|run| run.join().unwrap_or_else(died).transpose())
+                .filter_map(|run| join_test_thread(run).transpose())
                 .collect()
         })
     }
@@ -226,27 +227,19 @@ impl Lander {
         };
         let active = view.active(&top.block)?;
         // A wrap that adds only its log leaves the very content that passed a moment ago.
-        if let Some(passed) = active
-            .progress
-            .landing
-            .as_ref()
-            .filter(|_| stack.len() == 1 && active.is_wrapping())
+        if stack.len() == 1
+            && let Some(passed) = &active.progress.landing
+            && active.is_wrapping()
             && active.workflow.gate.cache
             && passed.content == self.scaffold.content(top.merge)?
         {
             return Ok(Some(Tested::nothing(top.merge)));
         }
-        let checks = Check::landing(
-            view,
-            stack.iter().map(|candidate| &*candidate.delivery.spec),
-        );
-        self.gate
-            .test(
-                top.merge,
-                &checks,
-                TestOptions::for_block(&view.project, &top.block),
-            )
-            .map(Some)
+
+        let specs = stack.iter().map(|candidate| &*candidate.delivery.spec);
+        let checks = Check::landing(view, specs);
+        let options = TestOptions::for_block(&view.project, &top.block);
+        Ok(Some(self.gate.test(top.merge, &checks, options)?))
     }
 
     /// Retires a block that is done, or shows its worker the trunk that it is to wrap up on. A run

@@ -1,4 +1,4 @@
-//! Landing by pull request, where the trunk is protected.
+//! Lands blocks by pull request, for a trunk that is protected.
 
 use std::sync::Arc;
 
@@ -43,36 +43,32 @@ impl Strategy for PullRequestStrategy {
             return self.by_merge.publish(view, green, tested);
         };
         view.check_can_land()?;
-        let (block, facts) = (
-            &candidate.block,
-            candidate.facts_with(tested, Some(Publication::Pushed)),
-        );
+
+        let block = &candidate.block;
+        let facts = candidate.facts_with(tested, Some(Publication::Pushed));
         let mut steps = self.store.decide(block, candidate.input(), &facts)?;
         if !steps.iter().any(Step::is_setback) {
             let view = self.store.view()?;
             let active = view.movable(block)?;
-            let (at, commit, failure) = (
-                active.checkpoint(),
-                candidate.delivery.head,
-                self.submit(&view, active)?,
-            );
-            steps.extend(self.store.apply(
-                block,
-                Input::Submitted {
-                    at: &at,
-                    commit,
-                    failure: failure.as_deref(),
-                },
-            )?);
+            let at = active.checkpoint();
+            let failure = self.submit(&view, active)?;
+            let submitted = Input::Submitted {
+                at: &at,
+                commit: candidate.delivery.head,
+                failure: failure.as_deref(),
+            };
+            steps.extend(self.store.apply(block, submitted)?);
         }
         Ok(Some(steps.into_iter().map(|step| step.of(block)).collect()))
     }
 }
 
 impl PullRequestStrategy {
-    /// Runs `landing.submit`, if there is one, and gives its failure.
+    /// Runs the `landing.submit` command, and returns a description of its failure. Returns None if
+    /// it succeeded, or if the project has no such command.
     fn submit(&self, view: &View, active: ActiveBlock<'_>) -> Result<Option<String>> {
-        let (block, Some(submit)) = (active.block, &active.workflow.landing.submit) else {
+        let block = active.block;
+        let Some(submit) = &active.workflow.landing.submit else {
             return Ok(None);
         };
         self.notices
@@ -92,7 +88,10 @@ impl PullRequestStrategy {
             active.workflow.gate.timeout(),
         );
         let finished = self.runner.run(Purpose::Submit, command)?;
-        Ok((finished.outcome != Outcome::Green)
-            .then(|| format!("`{submit}`: {}\n{}", finished.outcome, finished.excerpt())))
+        if finished.outcome == Outcome::Green {
+            return Ok(None);
+        }
+        let failure = format!("`{submit}`: {}\n{}", finished.outcome, finished.excerpt());
+        Ok(Some(failure))
     }
 }

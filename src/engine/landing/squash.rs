@@ -1,4 +1,4 @@
-//! Landing each block as one commit, with its stamp and its review.
+//! Lands each block as one commit, which also holds its stamp and its review.
 
 use std::sync::Arc;
 
@@ -9,12 +9,12 @@ use super::describer::{Described, Describer};
 use super::stack::Candidate;
 use crate::engine::store::{Bookkeeper, Store};
 use crate::error::{Error, Result};
-use crate::git::{Edit, Repo};
+use crate::git::{ContentId, Edit, Repo};
 use crate::project::Scaffold;
 use crate::rules::{Input, Tested, View};
 use crate::state::{Cause, Event, PipelineEvent};
 
-/// Makes of each tested merge a commit with one parent, and with the same content.
+/// Turns each tested merge into a commit with one parent and the same content.
 #[derive(Constructor)]
 pub struct SquashStrategy {
     repo: Arc<Repo>,
@@ -35,72 +35,85 @@ impl Strategy for SquashStrategy {
         green: &[Candidate],
         tested: &Tested,
     ) -> Result<Option<Vec<Event>>> {
-        let (content, base) = (
-            self.scaffold.content(tested.commit)?,
-            tested_on.project.commit,
-        );
+        let content = self.scaffold.content(tested.commit)?;
+
         // The project's hook may be slow, so the messages are settled before the journal is locked.
         let mut descriptions = Vec::new();
-        for candidate @ Candidate {
-            block, delivery, ..
-        } in green
-        {
-            let (active, landing) = (
-                tested_on.active(block)?,
-                candidate.landing(tested_on, [candidate.onto, candidate.merge], content),
-            );
+        for candidate in green {
+            let block = &candidate.block;
+            let active = tested_on.active(block)?;
+            let landing = candidate.landing(tested_on, candidate.onto, candidate.merge, content);
             let Some(mut steps) = candidate.steps(tested_on, tested, landing.clone())? else {
                 return Ok(None);
             };
-            match self.describer.describe(
-                tested_on,
-                active,
-                delivery,
-                &active.squashed_entry(&landing, &mut steps).record,
-            )? {
+            let record = active.squashed_entry(&landing, &mut steps).record;
+            match self
+                .describer
+                .describe(tested_on, active, &candidate.delivery, &record)?
+            {
                 Described::As(description) => descriptions.push(description),
                 Described::Refused(_) if green.len() > 1 => {
-                    return Err(Error::refused(format!(
-                        "the message of {block} was refused"
-                    )));
+                    let problem = format!("the message of {block} was refused");
+                    return Err(Error::refused(problem));
                 }
                 Described::Refused(text) => {
-                    let steps = self.store.apply(
-                        block,
-                        Input::Stopped {
-                            cause: Cause::Message,
-                            text: &text,
-                        },
-                    )?;
+                    let stop = Input::Stopped {
+                        cause: Cause::Message,
+                        text: &text,
+                    };
+                    let steps = self.store.apply(block, stop)?;
                     return Ok(Some(steps.into_iter().map(|step| step.of(block)).collect()));
                 }
             }
         }
+        self.commit_stack(tested_on, green, &descriptions, tested, content)
+    }
+}
+
+impl SquashStrategy {
+    /// Writes one commit for each of `green`, with the message at the same index of `descriptions`,
+    /// and moves the trunk to the last. Returns None if the result would not have the `content`
+    /// that was tested, or if the rules now object to a block.
+    fn commit_stack(
+        &self,
+        tested_on: &View,
+        green: &[Candidate],
+        descriptions: &[String],
+        tested: &Tested,
+        content: ContentId,
+    ) -> Result<Option<Vec<Event>>> {
+        let base = tested_on.project.commit;
         self.store.transact(|tx| {
             let view = tx.view()?;
             view.check_steady()?;
-            if self.scaffold.content(view.project.commit)? != self.scaffold.content(base)? {
+            let trunk = view.project.commit;
+            if self.scaffold.content(trunk)? != self.scaffold.content(base)? {
                 return Ok(None);
             }
+
             // What is owed already is older, and must not come on top of these stamps.
-            let mut top =
-                self.bookkeeper
-                    .commit_owed(&view.project, view.project.commit, &view.state)?;
+            let mut top = self
+                .bookkeeper
+                .commit_owed(&view.project, trunk, &view.state)?;
+            let mut events: Vec<Event> = Vec::new();
             let count = view.state.owed.len();
-            let mut events =
-                Vec::from_iter((count > 0).then(|| PipelineEvent::Booked { count }.into()));
-            for (candidate, description) in green.iter().zip(&descriptions) {
+            if count > 0 {
+                events.push(PipelineEvent::Booked { count }.into());
+            }
+
+            for (candidate, description) in green.iter().zip(descriptions) {
                 let active = view.still_at(&candidate.block, &candidate.at)?;
-                let judge = |commit| {
-                    let landing = candidate.landing(&view, [top, commit], content);
-                    let steps = candidate.steps(&view, tested, landing.clone());
-                    steps.map(|steps| {
-                        steps.map(|mut steps| (active.squashed_entry(&landing, &mut steps), steps))
-                    })
+                let decide_landing = |commit| -> Result<Option<_>> {
+                    let landing = candidate.landing(&view, top, commit, content);
+                    let Some(mut steps) = candidate.steps(&view, tested, landing.clone())? else {
+                        return Ok(None);
+                    };
+                    let entry = active.squashed_entry(&landing, &mut steps);
+                    Ok(Some((entry, steps)))
                 };
                 // The commit holds its own record, so the rules are asked once before it has an id,
                 // and once after.
-                let Some((entry, _)) = judge(candidate.merge)? else {
+                let Some((entry, _)) = decide_landing(candidate.merge)? else {
                     return Ok(None);
                 };
                 let changes = self.repo.diff_commits(candidate.onto, candidate.merge)?;
@@ -113,13 +126,14 @@ impl Strategy for SquashStrategy {
                     .commit_with(&view, top, edits, &entry, |record| {
                         record.below(description)
                     })?;
-                let Some((_, steps)) = judge(commit)? else {
+                let Some((_, steps)) = decide_landing(commit)? else {
                     return Ok(None);
                 };
                 events.extend(steps.into_iter().map(|step| step.of(&candidate.block)));
                 tx.keep.push(candidate.delivery.head);
                 top = commit;
             }
+
             if self.scaffold.content(top)? != content {
                 return Ok(None);
             }

@@ -15,17 +15,49 @@ use crate::rules::{
 };
 use crate::state::{Event, Landing, Step};
 
+/// A block that is to land, and where it stood when it joined the batch.
+#[derive(Clone)]
+pub(super) struct BatchEntry {
+    block: BlockName,
+    at: Checkpoint,
+}
+
+impl BatchEntry {
+    pub fn of(active: ActiveBlock<'_>) -> Self {
+        Self {
+            block: active.block.clone(),
+            at: active.checkpoint(),
+        }
+    }
+}
+
+/// What the trunk would be if some queued blocks landed.
+pub(super) struct Forecast {
+    /// A scratch commit with all of the blocks merged.
+    pub commit: CommitId,
+    pub specs: Vec<Arc<Spec>>,
+}
+
 /// A block that nothing but the landing tests can now keep from the trunk.
 pub(super) struct Candidate {
     pub block: BlockName,
     pub at: Checkpoint,
     pub delivery: Delivery,
-    /// Its merge commit, on top of the candidate before it.
+    /// The block's merge commit.
     pub merge: CommitId,
+    /// The commit that it was merged into: the merge of the candidate before, or else the trunk.
     pub onto: CommitId,
 }
 
 impl Candidate {
+    pub fn batch_entry(&self) -> BatchEntry {
+        BatchEntry {
+            block: self.block.clone(),
+            at: self.at.clone(),
+        }
+    }
+
+    /// Returns the input that asks the rules to land this candidate.
     pub fn input(&self) -> Input<'_> {
         Input::Land {
             at: &self.at,
@@ -33,22 +65,19 @@ impl Candidate {
         }
     }
 
-    /// Its arrival as `commit`, on a trunk that was at `before`, and that has the `content` that
-    /// was tested.
+    /// Describes the candidate's arrival as `commit`, on a trunk that was at `before`. `content` is
+    /// the content that was tested.
     pub fn landing(
         &self,
         view: &View,
-        [before, commit]: [CommitId; 2],
+        before: CommitId,
+        commit: CommitId,
         content: ContentId,
     ) -> Landing {
-        let tests = Check::own(&self.delivery.spec, &view.project.workflow.gate)
-            .into_iter()
-            .map(|check| check.command);
-        let delivery = view
-            .project
-            .workflow
-            .squashes()
-            .then_some(self.delivery.head);
+        let workflow = &view.project.workflow;
+        let checks = Check::own(&self.delivery.spec, &workflow.gate);
+        let tests = checks.into_iter().map(|check| check.command);
+        let delivery = workflow.squashes().then_some(self.delivery.head);
         Landing {
             commit,
             before,
@@ -60,18 +89,18 @@ impl Candidate {
         }
     }
 
-    /// The rules' steps for that landing. None if they have found something against it, on this
-    /// newer view.
+    /// Asks the rules which steps would record `landing`. Returns None if they find something
+    /// against it on `view`, which may be newer than the one that was tested.
     pub fn steps(&self, view: &View, tested: &Tested, landing: Landing) -> Result<Option<Steps>> {
-        let steps = view.steps(
-            &self.block,
-            self.input(),
-            &self.facts_with(tested, Some(Publication::Landed(landing))),
-        )?;
-        Ok(Some(steps).filter(|steps| !steps.iter().any(Step::is_setback)))
+        let facts = self.facts_with(tested, Some(Publication::Landed(landing)));
+        let steps = view.steps(&self.block, self.input(), &facts)?;
+        if steps.iter().any(Step::is_setback) {
+            return Ok(None);
+        }
+        Ok(Some(steps))
     }
 
-    /// All that is known of it, once the landing tests have run.
+    /// Returns all that is known of the candidate once the landing tests have run.
     pub fn facts_with(&self, tested: &Tested, publication: Option<Publication>) -> Facts {
         Facts {
             delivery: Some(self.delivery.clone()),
@@ -86,10 +115,10 @@ impl Candidate {
 /// What became of one block of a batch.
 enum Stacking {
     Stacked(Box<Candidate>),
-    /// The rules sent it back, or stopped it, with these events.
+    /// The rules sent the block back, or stopped it, with these events.
     TurnedBack(Vec<Event>),
-    /// It clashes only with a block ahead of it, which may yet fail. It stays queued for the next
-    /// batch.
+    /// The block conflicts only with a block ahead of it, which may yet fail. So it stays queued
+    /// for the next batch.
     Deferred,
 }
 
@@ -104,20 +133,21 @@ pub struct Stacker {
 }
 
 impl Stacker {
-    /// The blocks that can land. What is recorded about the others is added to `events`.
+    /// Stacks the blocks of `batch` that can land, and returns them in order. What is recorded
+    /// about the others is added to `events`.
     pub(super) fn build_stack(
         &self,
         view: &View,
-        batch: &[(BlockName, Checkpoint)],
+        batch: &[BatchEntry],
         arena: ArenaCheck,
         events: &mut Vec<Event>,
     ) -> Result<Vec<Candidate>> {
         let mut stack = Vec::<Candidate>::new();
-        for (block, at) in batch {
+        for BatchEntry { block, at } in batch {
             let onto = stack
                 .last()
                 .map_or(view.project.commit, |below| below.merge);
-            match self.add(view, block, at, arena, onto)? {
+            match self.stack_block(view, block, at, arena, onto)? {
                 Stacking::TurnedBack(recorded) => events.extend(recorded),
                 Stacking::Deferred => {}
                 Stacking::Stacked(candidate) => {
@@ -126,7 +156,7 @@ impl Stacker {
                         .iter()
                         .any(|change| view.project.layout.is_scaffold(&change.path));
                     stack.push(*candidate);
-                    // Those behind it are to be judged by the scaffold as it leaves it.
+                    // The blocks behind must be judged by the changed scaffold, so they wait.
                     if changes_scaffold {
                         break;
                     }
@@ -136,14 +166,14 @@ impl Stacker {
         Ok(stack)
     }
 
-    /// A scratch commit with what the trunk would hold if all of `queue` landed, and their specs.
-    /// None at a conflict.
+    /// Works out what the trunk would hold if all of `queue` landed. Returns None at a conflict.
     pub(super) fn forecast(
         &self,
         view: &View,
         queue: &[ActiveBlock<'_>],
-    ) -> Result<Option<(CommitId, Vec<Arc<Spec>>)>> {
-        let (mut top, mut specs) = (view.project.commit, Vec::new());
+    ) -> Result<Option<Forecast>> {
+        let mut top = view.project.commit;
+        let mut specs = Vec::new();
         for &active in queue {
             let delivery: Delivery = self.inspector.inspect(view, active, ArenaCheck::Skip)?;
             let merge = self.repo.merge(top, delivery.head)?;
@@ -153,11 +183,11 @@ impl Stacker {
             top = self.repo.write_scratch(merge.tree, &[top, delivery.head])?;
             specs.push(delivery.spec);
         }
-        Ok(Some((top, specs)))
+        Ok(Some(Forecast { commit: top, specs }))
     }
 
-    /// The `--no-ff` merge of a delivery into `onto`, or None if it conflicts. With nothing to
-    /// merge it is `onto`.
+    /// Writes the `--no-ff` merge of a delivery into `onto`. Returns None if it conflicts, and
+    /// `onto` itself if there is nothing to merge.
     pub(super) fn merge_commit(
         &self,
         active: ActiveBlock<'_>,
@@ -176,20 +206,21 @@ impl Stacker {
         if was_requested && merge.tree == self.repo.tree_of(onto)? {
             return Ok(Some(onto));
         }
-        if active.workflow.squashes() {
-            return self
-                .repo
-                .write_scratch(merge.tree, &[onto, delivery.head])
-                .map(Some);
-        }
-        let message =
-            active.merge_message(&delivery.spec, self.scaffold.content_of_tree(merge.tree)?);
-        self.repo
-            .write_commit(merge.tree, &[onto, delivery.head], &message)
-            .map(Some)
+
+        let parents = [onto, delivery.head];
+        let commit = if active.workflow.squashes() {
+            self.repo.write_scratch(merge.tree, &parents)?
+        } else {
+            let content = self.scaffold.content_of_tree(merge.tree)?;
+            let message = active.merge_message(&delivery.spec, content);
+            self.repo.write_commit(merge.tree, &parents, &message)?
+        };
+        Ok(Some(commit))
     }
 
-    fn add(
+    /// Takes one block through the rules' checks, and merges it into `onto` if it passes them. If
+    /// the rules turn it back, that is recorded.
+    fn stack_block(
         &self,
         view: &View,
         block: &BlockName,
@@ -197,11 +228,9 @@ impl Stacker {
         arena: ArenaCheck,
         onto: CommitId,
     ) -> Result<Stacking> {
-        let (active, input, trunk) = (
-            view.still_at(block, at)?,
-            Input::Land { at, arena },
-            view.project.commit,
-        );
+        let active = view.still_at(block, at)?;
+        let input = Input::Land { at, arena };
+        let trunk = view.project.commit;
         let delivery = self.inspector.inspect(view, active, arena)?;
         let mut facts = Facts {
             delivery: Some(delivery.clone()),

@@ -1,4 +1,4 @@
-//! The commits that mix a delivery with its base.
+//! Writes mixtures: the commits that have part of a delivery and part of its base.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ pub(super) enum Dependencies {
 /// Which of the test files that the delivery adds are in a mixture with the old tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum AddedTests {
-    /// Those that the command names, since it would not run without them.
+    /// Only the files that the test command names, since it would not run without them.
     Named,
     All,
 }
@@ -30,7 +30,7 @@ pub(super) enum AddedTests {
 pub(super) struct Omission {
     pub name: String,
     pub edits: Vec<(PathBuf, Edit)>,
-    /// Its hunks, if it has several. They are worth trying only if the whole is needed.
+    /// The change's hunks, if it has several. They are worth trying only if the whole is needed.
     pub pieces: Vec<Omission>,
 }
 
@@ -42,20 +42,20 @@ impl Split<'_> {
             .any(|part| part.changes_code && !part.is_about_dependencies())
     }
 
-    /// The base's code with the delivery's tests.
+    /// Writes the mixture of the base's code and the delivery's tests.
     pub(super) fn old_code(&self, dependencies: Dependencies) -> Result<CommitId> {
         let is_undone =
             |part: &&Part| dependencies == Dependencies::Old || !part.is_about_dependencies();
-        self.mix(
-            self.parts
-                .iter()
-                .filter(is_undone)
-                .filter_map(|part| Some((part.path().clone(), part.undo_code?)))
-                .collect(),
-        )
+        let edits = self
+            .parts
+            .iter()
+            .filter(is_undone)
+            .filter_map(|part| Some((part.path().clone(), part.undo_code?)));
+        self.mix(edits.collect())
     }
 
-    /// The delivery's code with the base's tests, but for those that may change.
+    /// Writes the mixture of the delivery's code and the base's tests. The tests in `may_change`
+    /// stay as they were delivered, and so do the new test files that `added` chooses.
     pub(super) fn old_tests(
         &self,
         may_change: &PathSet,
@@ -80,43 +80,34 @@ impl Split<'_> {
             };
             may_change.covers(part.path()) || (is_added && is_named)
         };
-        self.mix(
-            self.parts
-                .iter()
-                .filter(|part| !stays(part))
-                .filter_map(|part| Some((part.path().clone(), part.undo_tests?)))
-                .collect(),
-        )
+        let edits = self
+            .parts
+            .iter()
+            .filter(|part| !stays(part))
+            .filter_map(|part| Some((part.path().clone(), part.undo_tests?)));
+        self.mix(edits.collect())
     }
 
-    /// Each file's change of code. A lock file only follows its manifest, so it is none by itself.
+    /// Lists the changes to the code, one for each file. A renamed file's old path goes with its
+    /// new one. A lock file only follows its manifest, so it is no change by itself.
     pub(super) fn omissions(&self) -> Result<Vec<Omission>> {
         let is_origin = |part: &Part| {
             self.parts
                 .iter()
                 .any(|other| other.renamed_from.as_ref() == Some(part.path()))
         };
-        let is_lock = |part: &Part| {
-            ["lock", "go.sum"].iter().any(|word| {
-                part.side == Side::Dependencies && crate::files::name(part.path()).contains(word)
-            })
-        };
         let mut omissions = Vec::new();
-        for part in self
-            .parts
-            .iter()
-            .filter(|part| part.changes_code && !is_origin(part) && !is_lock(part))
-        {
-            let origin = part
-                .renamed_from
-                .iter()
-                .map(|origin| (origin.clone(), Edit::AsIn(self.base)));
-            let edits = part
-                .undo_code
-                .map(|edit| (part.path().clone(), edit))
-                .into_iter()
-                .chain(origin)
-                .collect();
+        for part in &self.parts {
+            if !part.changes_code || is_origin(part) || is_lock_file(part) {
+                continue;
+            }
+            let mut edits = Vec::new();
+            if let Some(edit) = part.undo_code {
+                edits.push((part.path().clone(), edit));
+            }
+            if let Some(origin) = &part.renamed_from {
+                edits.push((origin.clone(), Edit::AsIn(self.base)));
+            }
             omissions.push(Omission {
                 name: part.path().display().to_string(),
                 edits,
@@ -126,7 +117,8 @@ impl Split<'_> {
         Ok(omissions)
     }
 
-    /// The delivery with these edits.
+    /// Writes a commit of the delivery with these edits. With no edits, returns the delivery
+    /// itself.
     pub(super) fn mix(&self, edits: Vec<(PathBuf, Edit)>) -> Result<CommitId> {
         if edits.is_empty() {
             Ok(self.head)
@@ -135,57 +127,64 @@ impl Split<'_> {
         }
     }
 
+    /// Splits one file's change of code into hunks that can be left out one at a time. The list is
+    /// empty if the file cannot be split, or if that would only repeat leaving out the whole file.
     fn hunks_of(&self, part: &Part) -> Result<Vec<Omission>> {
-        const MOST: usize = 200;
+        const MAX_PIECES: usize = 200;
         let origin = self
             .parts
             .iter()
             .find(|other| part.renamed_from.as_ref() == Some(other.path()))
             .unwrap_or(part);
-        let texts = self
-            .text(origin.change.old)?
-            .zip(self.text(part.change.new)?)
-            .filter(|_| !part.is_about_dependencies());
-        let Some((old, new)) = texts else {
+        let old = self.text(origin.change.old)?;
+        let new = self.text(part.change.new)?;
+        let Some((old, new)) = old.zip(new) else {
             return Ok(Vec::new());
         };
-        let rust = (part.side == Side::Rust).then(|| RustFile::parse(&new));
-        let code = rust
-            .as_ref()
-            .map(|new| (RustFile::parse(&old).code(), new.code()));
-        let both = code.as_ref().map_or_else(
-            || Comparison::of(&old, &new),
-            |(old, new)| Comparison::of(old, new),
-        );
-        let hunks: Vec<_> = both
-            .hunks
-            .iter()
-            .filter(|hunk| !both.is_blank(hunk))
-            .collect();
-        if hunks.len() < if part.renamed_from.is_some() { 1 } else { 2 } {
+        if part.is_about_dependencies() {
             return Ok(Vec::new());
         }
-        // In a file with very many, neighbours are tried together.
-        let pieces = hunks.chunks(hunks.len().div_ceil(MOST)).map(|some| {
-            let mut text = both.undoing(|hunk| some.contains(&hunk));
-            if let Some(tests) = &rust {
+
+        // In a Rust file only the code is compared, and the new tests are put back afterwards.
+        let new_rust = (part.side == Side::Rust).then(|| RustFile::parse(&new));
+        let code = new_rust
+            .as_ref()
+            .map(|new| (RustFile::parse(&old).code(), new.code()));
+        let comparison = match &code {
+            Some((old_code, new_code)) => Comparison::of(old_code, new_code),
+            None => Comparison::of(&old, &new),
+        };
+        let hunks: Vec<_> = comparison
+            .hunks
+            .iter()
+            .filter(|hunk| !comparison.is_blank(hunk))
+            .collect();
+        let fewest_hunks = if part.renamed_from.is_some() { 1 } else { 2 };
+        if hunks.len() < fewest_hunks {
+            return Ok(Vec::new());
+        }
+
+        // In a file with very many hunks, neighbours are tried together.
+        let mut pieces = Vec::new();
+        for group in hunks.chunks(hunks.len().div_ceil(MAX_PIECES)) {
+            let mut text = comparison.undoing(|hunk| group.contains(&hunk));
+            if let Some(tests) = &new_rust {
                 text = RustFile::parse(&text).with_tests_of(tests, &HashSet::new());
             }
-            let places: Vec<String> = some.iter().map(|hunk| hunk.place()).collect();
-            let name = format!(
-                "{} ({})",
-                part.path().display(),
-                crate::text::some_of(&places)
-            );
-            Ok(Omission {
-                name,
-                edits: vec![(
-                    part.path().clone(),
-                    Edit::Write(self.repo.write_blob(&text)?),
-                )],
+            let places: Vec<String> = group.iter().map(|hunk| hunk.place()).collect();
+            let places = crate::text::some_of(&places);
+            let edit = Edit::Write(self.repo.write_blob(&text)?);
+            pieces.push(Omission {
+                name: format!("{} ({places})", part.path().display()),
+                edits: vec![(part.path().clone(), edit)],
                 pieces: Vec::new(),
-            })
-        });
-        pieces.collect()
+            });
+        }
+        Ok(pieces)
     }
+}
+
+fn is_lock_file(part: &Part) -> bool {
+    let name = crate::files::name(part.path());
+    part.side == Side::Dependencies && (name.contains("lock") || name.contains("go.sum"))
 }

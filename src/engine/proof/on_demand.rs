@@ -1,4 +1,4 @@
-//! `prove`: the checks when someone asks for them, of a block or of any branch.
+//! Runs the checks of a proof for `git tron prove`, on a block or on any branch.
 
 use std::sync::Arc;
 
@@ -12,11 +12,12 @@ use crate::engine::workspace::Cleanup;
 use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Ignored, Repo};
 use crate::project::paths::PathSet;
-use crate::project::{BlockName, ProofLevel, Scaffold, Toolchain, Workflow};
+use crate::project::{BlockName, GateSettings, ProofLevel, Scaffold, Toolchain, Workflow};
 use crate::rules::Asker;
 use crate::rules::{self, ArenaCheck, Check, ProofPlan, View, WithoutCode};
 use crate::state::{Proof, TestKind};
 
+/// What `git tron prove` found.
 #[derive(Debug, Serialize)]
 pub struct ProofReport {
     pub ok: bool,
@@ -29,8 +30,8 @@ pub struct ProofReport {
     pub fault: Option<String>,
 }
 
-/// How to prove a branch that is no block's. What is None comes from the base's settings, or from
-/// the toolchain.
+/// How to prove a branch that belongs to no block. A command that is None comes from the base's
+/// settings, or from the toolchain.
 pub struct BranchOptions {
     pub base: String,
     pub test: Option<String>,
@@ -51,7 +52,8 @@ pub struct OnDemandProver {
 }
 
 impl OnDemandProver {
-    /// A block's branch as it is now. One whose level is `none` gets all three checks too.
+    /// Proves a block's branch as it is now. A block whose level is `none` gets all three checks
+    /// too.
     pub fn block(&self, view: &View, block: &BlockName) -> Result<ProofReport> {
         let active = view.active(block)?;
         if active.progress.landing.is_some() {
@@ -59,26 +61,23 @@ impl OnDemandProver {
                 .help(format!("git tron show {} has its proof", view.id_of(block))));
         }
         let delivery = self.inspector.inspect(view, active, ArenaCheck::Inspect)?;
-        self.warn_unless(
-            delivery.arena.uncommitted.is_empty() && delivery.arena.untracked.is_empty(),
-        );
+        if !delivery.arena.uncommitted.is_empty() || !delivery.arena.untracked.is_empty() {
+            self.warn_of_uncommitted_changes();
+        }
         let mut plan = ProofPlan::of(active, &delivery)?;
         if plan.level == ProofLevel::None {
             plan.level = ProofLevel::Report;
         }
-        self.report(
-            &plan,
-            active.workflow,
-            Some(block),
-            Asker::Worker {
-                id: view.id_of(block),
-            },
-        )
+        let asker = Asker::Worker {
+            id: view.id_of(block),
+        };
+        self.report(&plan, active.workflow, Some(block), asker)
     }
 
-    /// HEAD, measured from where it left another branch.
+    /// Proves HEAD, measured from where it left the branch `options.base`.
     pub fn branch(&self, options: BranchOptions) -> Result<ProofReport> {
-        let (repo, here) = (&self.repo, &self.repo.here);
+        let repo = &self.repo;
+        let here = &repo.here;
         let head = here
             .head()
             .ok_or_else(|| Error::invalid("there is no commit here to prove"))?;
@@ -89,35 +88,31 @@ impl OnDemandProver {
             })
         };
         let base = repo.fork_point(here.rev_parse(&options.base).ok_or_else(unknown)?, head)?;
-        self.warn_unless(here.status(Ignored::Skip)?.changed.is_empty());
+        if !here.status(Ignored::Skip)?.changed.is_empty() {
+            self.warn_of_uncommitted_changes();
+        }
         if base == head {
             return Err(
                 Error::invalid(format!("HEAD has no commit that {} lacks", options.base))
                     .help("commit the work, on a branch of its own"),
             );
         }
-        // The settings are the base's, as they are the trunk's for a block. Another tool may own a
-        // file by that name.
+
+        // The settings are the base's, as they are the trunk's for a block.
         let is_a_pipeline = self.scaffold.has_register(base)?;
-        let own = self.scaffold.workflow(base);
-        let mut workflow = Workflow::clone(&*if is_a_pipeline {
-            own?
+        let own_workflow = self.scaffold.workflow(base);
+        let workflow = if is_a_pipeline {
+            own_workflow?
         } else {
-            own.or_log("read the settings")
-                .map_or_else(|| self.scaffold.default_workflow(), Ok)?
-        });
+            // Outside a pipeline, another tool may own a file by the same name.
+            match own_workflow.or_log("read the settings") {
+                Some(workflow) => workflow,
+                None => self.scaffold.default_workflow()?,
+            }
+        };
+        let mut workflow = Workflow::clone(&workflow);
         let gate = &mut workflow.gate;
-        let mut command = options.test.or(gate.test.clone()).or(gate.verify.clone());
-        gate.setup = options
-            .setup
-            .or(gate.setup.take())
-            .filter(|setup| !setup.trim().is_empty());
-        if let Some(toolchain) = Toolchain::recognise(&here.path)?.filter(|_| command.is_none()) {
-            (command, gate.setup) = (toolchain.test, gate.setup.take().or(toolchain.setup));
-        }
-        let command = command.ok_or_else(|| {
-            Error::invalid("there is no test command").help("give one: --test \"COMMAND\"")
-        })?;
+        let command = self.choose_commands(gate, options.test, options.setup)?;
         let check = Some(Check {
             kind: TestKind::Test,
             command,
@@ -140,6 +135,32 @@ impl OnDemandProver {
         report
     }
 
+    /// Returns the test command, and sets `gate.setup`. Each is the one that was given, or else the
+    /// one in the settings. If that leaves no test command, the toolchain's commands fill the gaps.
+    fn choose_commands(
+        &self,
+        gate: &mut GateSettings,
+        test: Option<String>,
+        setup: Option<String>,
+    ) -> Result<String> {
+        let mut command = test.or(gate.test.clone()).or(gate.verify.clone());
+        let mut setup = setup
+            .or(gate.setup.clone())
+            .filter(|setup| !setup.trim().is_empty());
+        let toolchain = Toolchain::recognise(&self.repo.here.path)?;
+        if command.is_none()
+            && let Some(toolchain) = toolchain
+        {
+            command = toolchain.test;
+            setup = setup.or(toolchain.setup);
+        }
+        gate.setup = setup;
+        command.ok_or_else(|| {
+            Error::invalid("there is no test command").help("give one: --test \"COMMAND\"")
+        })
+    }
+
+    /// Carries out `plan`, and words any fault for `asker`.
     fn report(
         &self,
         plan: &ProofPlan,
@@ -162,10 +183,8 @@ impl OnDemandProver {
         })
     }
 
-    fn warn_unless(&self, is_all_committed: bool) {
-        if !is_all_committed {
-            self.notices
-                .warn("there are uncommitted changes, and only what is committed is proved");
-        }
+    fn warn_of_uncommitted_changes(&self) {
+        self.notices
+            .warn("there are uncommitted changes, and only what is committed is proved");
     }
 }

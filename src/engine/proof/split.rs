@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::sides::sides_for;
+use super::sides::{READ_BYTES, sides_for};
 use crate::error::Result;
 use crate::files;
 use crate::git::{BlobId, Change, CommitId, Edit, Repo};
@@ -12,21 +12,21 @@ use crate::project::sides::renames::Renames;
 use crate::project::sides::rust::RustFile;
 use crate::project::sides::{Side, Sides};
 
-/// A larger file is taken whole, and not looked into.
-pub(super) const READ_BYTES: usize = 4 << 20;
-
-/// One changed file, and how to take either side of its change back. None where it has no change on
-/// that side.
+/// One changed file of a delivery, and how to take back either side of its change.
 pub struct Part {
     pub change: Change,
     pub side: Side,
-    /// Where it was, if it is code that was renamed.
+    /// The file's old path, if it is code that was renamed.
     pub renamed_from: Option<PathBuf>,
+    /// The edit that takes back the change to the file's code. None if there is nothing to take
+    /// back.
     pub(super) undo_code: Option<Edit>,
+    /// The edit that takes back the change to the file's tests. None if there is nothing to take
+    /// back.
     pub(super) undo_tests: Option<Edit>,
     pub changes_code: bool,
     pub changes_tests: bool,
-    /// The base has tests in it, or settings of the runner.
+    /// Whether the base's version of the file has tests, or settings of the test runner.
     pub had_tests: bool,
 }
 
@@ -43,11 +43,12 @@ impl Part {
         &self.change.path
     }
 
+    /// Whether the change is to what runs the tests, such as a script or a manifest's settings.
     pub fn changes_the_runner(&self) -> bool {
         self.changes_tests && matches!(self.side, Side::Runner | Side::Manifest(_))
     }
 
-    /// Whether it could make a test of the base's pass that should not.
+    /// Whether the change could make one of the base's tests pass when it should not.
     pub fn bears_on_old_tests(&self) -> bool {
         self.changes_the_runner() || (self.changes_tests && self.had_tests)
     }
@@ -55,10 +56,17 @@ impl Part {
     pub(super) fn is_about_dependencies(&self) -> bool {
         matches!(self.side, Side::Dependencies | Side::Manifest(_))
     }
+
+    /// Marks the whole change as code, which is taken back by restoring the file from `base`.
+    fn mark_all_as_code(&mut self, base: CommitId) {
+        self.undo_code = Some(Edit::AsIn(base));
+        self.changes_code = true;
+    }
 }
 
 impl<'a> Split<'a> {
-    /// `commands` are those that test it.
+    /// Splits the changes from `base` to `head`. `commands` are the delivery's test commands, which
+    /// show what scripts run its tests.
     pub fn new(
         repo: &'a Repo,
         workflow: &Workflow,
@@ -66,10 +74,8 @@ impl<'a> Split<'a> {
         base: CommitId,
         head: CommitId,
     ) -> Result<Self> {
-        let (sides, changes) = (
-            sides_for(repo, workflow, commands, &[base, head])?,
-            repo.diff_commits(base, head)?,
-        );
+        let sides = sides_for(repo, workflow, commands, &[base, head])?;
+        let changes = repo.diff_commits(base, head)?;
         let may_have_renames = changes.iter().any(|change| change.new.is_none())
             && changes.iter().any(|change| change.old.is_none());
         let mut moves = if may_have_renames {
@@ -86,6 +92,7 @@ impl<'a> Split<'a> {
         moves.retain(|(old, new)| {
             sides.of(old) == sides.of(new) && (is_code(old) || renames.explains_move(old, new))
         });
+
         let mut split = Self {
             repo,
             base,
@@ -109,43 +116,46 @@ impl<'a> Split<'a> {
         Ok(split)
     }
 
-    /// A file's text. None if there is no such file, or it is binary, too large or a submodule.
+    /// Reads a file's text. Returns None if there is no such file, or if it is binary, too large or
+    /// a submodule.
     pub(super) fn text(&self, blob: Option<BlobId>) -> Result<Option<Vec<u8>>> {
-        let bytes = blob
-            .filter(|&blob| self.repo.has_blob(blob))
-            .map(|blob| self.repo.read_at_most(blob, READ_BYTES));
-        Ok(bytes
-            .transpose()?
-            .flatten()
-            .filter(|bytes| !bytes.contains(&0)))
+        let Some(blob) = blob.filter(|&blob| self.repo.has_blob(blob)) else {
+            return Ok(None);
+        };
+        let bytes = self.repo.read_at_most(blob, READ_BYTES)?;
+        Ok(bytes.filter(|bytes| !bytes.contains(&0)))
     }
 }
 
-/// What splitting one file needs to know of the others.
+/// Splits one file at a time, and holds what that needs to know of the other files.
 struct Splitter<'a> {
     split: &'a Split<'a>,
     changes: &'a [Change],
-    /// The renamed code, and the tests that moved along with it.
+    /// The old and new paths of the renamed code, and of the tests that moved along with it.
     moves: Vec<(PathBuf, PathBuf)>,
     renames: Renames,
-    /// The Rust modules that must be there for the new tests to be run, and those for the old ones.
+    /// The added Rust modules, which must be there for the new tests to run. Empty if none has
+    /// tests.
     added: HashSet<String>,
+    /// The deleted Rust modules that had tests, which must be there for the old tests to run.
     deleted: HashSet<String>,
 }
 
 impl Splitter<'_> {
+    /// Fills in `added` and `deleted`.
     fn find_modules_with_tests(&mut self, sides: &Sides<'_>) -> Result<()> {
         let mut adds_tests = false;
-        for Change { path, old, new } in self
-            .changes
-            .iter()
-            .filter(|change| sides.of(&change.path) == Side::Rust)
-        {
-            let ((None, blob @ Some(_)) | (blob @ Some(_), None)) = (*old, *new) else {
+        for Change { path, old, new } in self.changes {
+            if sides.of(path) != Side::Rust {
                 continue;
+            }
+            // Only a file that was added or deleted counts.
+            let blob = match (*old, *new) {
+                (None, Some(blob)) | (Some(blob), None) => blob,
+                _ => continue,
             };
-            let has_tests =
-                RustFile::parse(&self.split.text(blob)?.unwrap_or_default()).has_tests();
+            let text = self.split.text(Some(blob))?.unwrap_or_default();
+            let has_tests = RustFile::parse(&text).has_tests();
             if old.is_none() {
                 adds_tests |= has_tests;
                 self.added.insert(module_name(path));
@@ -153,104 +163,132 @@ impl Splitter<'_> {
                 self.deleted.insert(module_name(path));
             }
         }
-        self.added.retain(|_| adds_tests);
+        if !adds_tests {
+            self.added.clear();
+        }
         Ok(())
     }
 
+    /// Works out which sides one file's change has, and how to take each back.
     fn part(&self, change: &Change, side: Side) -> Result<Part> {
-        let (path, as_it_was) = (&change.path, Some(Edit::AsIn(self.split.base)));
+        let path = &change.path;
         let origin = self
             .moves
             .iter()
             .find(|(_, new)| new == path)
             .map(|(old, _)| old);
-        let before = origin.map_or(change.old, |origin| {
-            self.changes
+        // The file as the base has it, under its old name if it has moved.
+        let before = match origin {
+            Some(origin) => self
+                .changes
                 .iter()
                 .find(|other| other.path == *origin)
-                .and_then(|other| other.old)
-        });
+                .and_then(|other| other.old),
+            None => change.old,
+        };
+        let is_code = matches!(side, Side::Code | Side::Rust);
         let mut part = Part {
             change: change.clone(),
             side,
-            renamed_from: origin
-                .filter(|_| matches!(side, Side::Code | Side::Rust))
-                .cloned(),
+            renamed_from: if is_code { origin.cloned() } else { None },
             undo_code: None,
             undo_tests: None,
             changes_code: false,
             changes_tests: false,
             had_tests: before.is_some(),
         };
+
         match side {
             Side::Neither => {}
-            Side::Code | Side::Dependencies => {
-                (part.undo_code, part.changes_code) = (as_it_was, true)
-            }
+            Side::Code | Side::Dependencies => part.mark_all_as_code(self.split.base),
             Side::Test | Side::Runner if self.has_moved_away(path) => {}
-            Side::Test | Side::Runner if self.moves.is_empty() => {
-                (part.undo_tests, part.changes_tests) = (as_it_was, true)
-            }
             Side::Test | Side::Runner => {
-                let followed = self
-                    .followed(before, change.new)?
-                    .map(|text| self.split.repo.write_blob(&text))
-                    .transpose()?;
-                let is_as_it_was = followed.is_none() || (followed == before && origin.is_none());
-                part.undo_tests = if is_as_it_was && origin.is_none() {
-                    as_it_was
-                } else {
-                    self.edit(followed.or(before), change)
-                };
+                part.undo_tests = self.undo_test_file(change, before, origin)?;
                 part.changes_tests = part.undo_tests.is_some();
             }
             Side::Manifest(format) => {
-                let (old, new) = (self.split.text(change.old)?, self.split.text(change.new)?);
-                let followed = self.followed(change.old, change.new)?.unwrap_or_default();
+                let old = self.split.text(change.old)?;
+                let new = self.split.text(change.new)?;
+                let followed = self
+                    .follow_renames(change.old, change.new)?
+                    .unwrap_or_default();
                 part.undo_code = match old {
-                    Some(old) => {
-                        self.write(&format.blend(&old, new.as_deref().unwrap_or(&old)), change)?
-                    }
-                    None => as_it_was,
+                    Some(old) => self.edit_to_text(
+                        &format.blend(&old, new.as_deref().unwrap_or(&old)),
+                        change,
+                    )?,
+                    None => Some(Edit::AsIn(self.split.base)),
                 };
-                part.undo_tests = new
-                    .map(|new| self.write(&format.blend(&new, &followed), change))
-                    .transpose()?
-                    .flatten();
-                (part.changes_code, part.changes_tests) =
-                    (part.undo_code.is_some(), part.undo_tests.is_some());
+                if let Some(new) = new {
+                    part.undo_tests = self.edit_to_text(&format.blend(&new, &followed), change)?;
+                }
+                part.changes_code = part.undo_code.is_some();
+                part.changes_tests = part.undo_tests.is_some();
             }
             Side::Rust => self.split_rust(&mut part, before)?,
         }
         Ok(part)
     }
 
+    /// Returns the edit that gives a test file its text from `before`, but with the new names of
+    /// renamed modules. `origin` is its old path, if it has moved. Returns None if the delivery has
+    /// just that text.
+    fn undo_test_file(
+        &self,
+        change: &Change,
+        before: Option<BlobId>,
+        origin: Option<&PathBuf>,
+    ) -> Result<Option<Edit>> {
+        let restore = Some(Edit::AsIn(self.split.base));
+        if self.moves.is_empty() {
+            return Ok(restore);
+        }
+        let followed = match self.follow_renames(before, change.new)? {
+            Some(text) => Some(self.split.repo.write_blob(&text)?),
+            None => None,
+        };
+        if origin.is_none() && (followed.is_none() || followed == before) {
+            return Ok(restore);
+        }
+        Ok(followed
+            .or(before)
+            .and_then(|blob| edit_to_blob(blob, change)))
+    }
+
+    /// Fills in `part` for a Rust file, which may hold both code and tests. `before` is the file as
+    /// the base has it.
     fn split_rust(&self, part: &mut Part, before: Option<BlobId>) -> Result<()> {
-        let (change, as_it_was) = (&part.change, Some(Edit::AsIn(self.split.base)));
-        let texts = [
-            self.split.text(change.old)?,
-            self.split.text(change.new)?,
-            self.followed(before, change.new)?,
-        ];
-        if (change.old.is_some() && texts[0].is_none())
-            || (change.new.is_some() && texts[1].is_none())
-        {
-            (part.undo_code, part.changes_code) = (as_it_was, true);
+        let change = &part.change;
+        let old_text = self.split.text(change.old)?;
+        let new_text = self.split.text(change.new)?;
+        let followed_text = self.follow_renames(before, change.new)?.unwrap_or_default();
+        let is_unreadable = (change.old.is_some() && old_text.is_none())
+            || (change.new.is_some() && new_text.is_none());
+        if is_unreadable {
+            part.mark_all_as_code(self.split.base);
             return Ok(());
         }
-        let texts = texts.map(Option::unwrap_or_default);
-        let [old, new, followed] = texts.each_ref().map(|text| RustFile::parse(text));
-        part.changes_code = !old.has_same_code(&new) || texts[0] == texts[1];
+
+        let old_text = old_text.unwrap_or_default();
+        let new_text = new_text.unwrap_or_default();
+        let old = RustFile::parse(&old_text);
+        let new = RustFile::parse(&new_text);
+        let followed = RustFile::parse(&followed_text);
+        part.changes_code = !old.has_same_code(&new) || old_text == new_text;
         part.changes_tests = !followed.has_same_tests(&new) && !self.has_moved_away(&change.path);
         part.had_tests = followed.has_tests();
-        part.undo_code = match (change.old, change.new) {
-            (_, None) => as_it_was,
-            (None, _) if !self.added.contains(&module_name(&change.path)) => as_it_was,
-            _ if !part.changes_code => None,
-            _ => self.write(&old.with_tests_of(&new, &self.added), change)?,
-        };
-        if change.new.is_some() || self.deleted.contains(&module_name(&change.path)) {
-            part.undo_tests = self.write(&new.with_tests_of(&followed, &self.deleted), change)?;
+
+        let module = module_name(&change.path);
+        let is_deleted = change.new.is_none();
+        let new_tests_can_do_without = change.old.is_none() && !self.added.contains(&module);
+        if is_deleted || new_tests_can_do_without {
+            part.undo_code = Some(Edit::AsIn(self.split.base));
+        } else if part.changes_code {
+            part.undo_code = self.edit_to_text(&old.with_tests_of(&new, &self.added), change)?;
+        }
+        if !is_deleted || self.deleted.contains(&module) {
+            part.undo_tests =
+                self.edit_to_text(&new.with_tests_of(&followed, &self.deleted), change)?;
         }
         Ok(())
     }
@@ -259,30 +297,36 @@ impl Splitter<'_> {
         self.moves.iter().any(|(old, _)| old == path)
     }
 
-    /// The text of `old`, with the new names of the renamed modules.
-    fn followed(&self, old: Option<BlobId>, new: Option<BlobId>) -> Result<Option<Vec<u8>>> {
+    /// Returns the text of `old`, with the new names of the renamed modules. Returns None if `old`
+    /// cannot be read as text.
+    fn follow_renames(&self, old: Option<BlobId>, new: Option<BlobId>) -> Result<Option<Vec<u8>>> {
         let Some(old) = self.split.text(old)? else {
             return Ok(None);
         };
-        Ok(Some(if self.moves.is_empty() {
-            old
-        } else {
-            self.renames
-                .follow(&old, &self.split.text(new)?.unwrap_or_default())
-        }))
+        if self.moves.is_empty() {
+            return Ok(Some(old));
+        }
+        let new = self.split.text(new)?.unwrap_or_default();
+        Ok(Some(self.renames.follow(&old, &new)))
     }
 
-    /// The edit that gives a file this text, unless the delivery has just that.
-    fn write(&self, text: &[u8], change: &Change) -> Result<Option<Edit>> {
-        Ok(self.edit(Some(self.split.repo.write_blob(text)?), change))
-    }
-
-    fn edit(&self, blob: Option<BlobId>, change: &Change) -> Option<Edit> {
-        blob.filter(|_| blob != change.new).map(Edit::Write)
+    /// Returns the edit that gives a changed file this text, or None if the delivery has just that.
+    fn edit_to_text(&self, text: &[u8], change: &Change) -> Result<Option<Edit>> {
+        let blob = self.split.repo.write_blob(text)?;
+        Ok(edit_to_blob(blob, change))
     }
 }
 
-/// The name by which `mod` leads to a Rust file.
+/// Returns the edit that gives a changed file this blob, or None if the delivery has just that.
+fn edit_to_blob(blob: BlobId, change: &Change) -> Option<Edit> {
+    if change.new == Some(blob) {
+        None
+    } else {
+        Some(Edit::Write(blob))
+    }
+}
+
+/// Returns the name that a `mod` item uses for the Rust file at `path`.
 fn module_name(path: &Path) -> String {
     let named = if path.ends_with("mod.rs") {
         path.parent().unwrap_or(path)
