@@ -2,8 +2,8 @@
 //! kind of work.
 //!
 //! A service is a struct whose fields are all that it may touch. It gathers facts, asks the
-//! [rules](crate::rules), and acts on the answer. `wiring` builds them in groups, and [`Engine`] is the
-//! handle that the command line, the MCP server and the fleet hold.
+//! [rules](crate::rules), and acts on the answer. `wiring` builds them in groups, and [`Engine`] is
+//! the handle that the command line, the MCP server and the fleet hold.
 
 pub mod briefs;
 pub mod claims;
@@ -17,7 +17,6 @@ pub mod planning;
 pub mod proof;
 pub mod reconcile;
 pub mod report;
-pub mod steering;
 pub mod store;
 pub mod team;
 #[cfg(test)]
@@ -28,6 +27,7 @@ pub mod workspace;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use self::live::steering;
 pub use self::notices::{Notice, Notices};
 use self::store::{Announcement, Trunk};
 pub use self::wiring::{
@@ -41,10 +41,12 @@ use crate::project::{BlockName, Layout, Role, Scaffold, Workflow};
 use crate::rules::{Caller, View};
 use crate::state::{Journal, RunId};
 
-/// The variables that tell an agent its seat, and by which its own commands are known for an
-/// agent's.
+/// The variable that tells an agent its role. The engine knows an agent's own commands by this
+/// variable and the next.
 pub const ROLE_VARIABLE: &str = "TRON_ROLE";
+/// The variable that tells an agent which reply is expected of it.
 pub const EXPECT_VARIABLE: &str = "TRON_EXPECT";
+/// The variable that tells an agent which block it is working on.
 pub const BLOCK_VARIABLE: &str = "TRON_BLOCK";
 
 /// The git settings of a scratch repository, which the operator's own must not reach.
@@ -63,8 +65,8 @@ pub const SCRATCH_SETTINGS: [(&str, &str); 10] = [
 
 /// One repository's services, joined for one caller.
 ///
-/// It holds no state of the pipeline's, which is all in git, so it is cheap to open and any number
-/// may be open at once.
+/// The pipeline's state is all in git, and none of it is here. So an engine is cheap to open and
+/// any number may be open at once.
 pub struct Engine {
     pub repo: Arc<Repo>,
     pub scaffold: Arc<Scaffold>,
@@ -97,18 +99,16 @@ impl Engine {
         )
     }
 
-    /// Opens it for a run, which acts for the agents that it seats, and is alive until the
-    /// announcement is dropped.
+    /// Opens the repository for a run, which acts for the agents that it seats, and is alive until
+    /// the announcement is dropped.
     pub fn open_run(dir: &Path, notices: Notices) -> Result<(Self, Announcement)> {
         let repo = Repo::discover(dir)?;
         caller_from_environment().check_operator("start a run")?;
         let run = RunId::new(&store::clone_id(&repo)?);
         let announcement = Announcement::new(&repo, &run)?;
         repo.cache_objects();
-        Ok((
-            wiring::build_engine(repo, Caller::Run(run), Runner::default(), notices)?,
-            announcement,
-        ))
+        let engine = wiring::build_engine(repo, Caller::Run(run), Runner::default(), notices)?;
+        Ok((engine, announcement))
     }
 
     /// The layout of the working tree, which may be ahead of the trunk's.
@@ -128,30 +128,31 @@ impl Engine {
             .is_some_and(|view| !view.viewpoint.live_runs.is_empty())
     }
 
-    /// Where the journal and the trunk are. A view is out of date only if this has changed, or a
-    /// run has ended.
+    /// Returns the tips of the journal and of the trunk. A view is out of date only if these have
+    /// changed, or a run has ended.
     pub fn tips(&self) -> Result<[Option<CommitId>; 2]> {
         Ok([self.journal.tip()?, self.trunk.try_tip()?])
     }
 
     /// A view for a command that only looks: in a team, as fresh as the remote allows.
     pub fn fresh_view(&self) -> Result<View> {
-        self.refresh()?
-            .into_iter()
-            .for_each(|caveat| self.notices.warn(caveat));
+        if let Some(caveat) = self.refresh()? {
+            self.notices.warn(caveat);
+        }
         self.view()
     }
 
-    /// The block that an acting command is about. Once it is found, trouble with the remote is for
-    /// that to report.
+    /// Finds the block that an acting command is about, after fetching in a team. Trouble with the
+    /// remote is warned of only if the block is not found; otherwise the command itself reports it.
     pub fn block(&self, name: Option<&str>) -> Result<BlockName> {
         let caveat = self.refresh()?;
         let block = self.view().and_then(|view| self.block_in(&view, name));
-        block.inspect_err(|_| {
-            caveat
-                .into_iter()
-                .for_each(|caveat| self.notices.warn(caveat))
-        })
+        if block.is_err()
+            && let Some(caveat) = caveat
+        {
+            self.notices.warn(caveat);
+        }
+        block
     }
 
     /// The block that is named, else the one whose arena or branch the command was typed in.
@@ -204,14 +205,17 @@ impl Engine {
         })
     }
 
+    /// In a team, fetches from the remote. Returns a caveat for the user if there was trouble with
+    /// that.
     fn refresh(&self) -> Result<Option<String>> {
-        self.storage
-            .remote
-            .as_ref()
-            .map_or(Ok(None), |remote| remote.refresh())
+        match &self.storage.remote {
+            Some(remote) => remote.refresh(),
+            None => Ok(None),
+        }
     }
 }
 
+/// Tells from the environment's variables whether a person or an agent typed this command.
 fn caller_from_environment() -> Caller {
     let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
     let role = variable(ROLE_VARIABLE);

@@ -1,12 +1,14 @@
-//! What the engine tells whoever is watching, as it works. It never prints.
+//! What the engine tells whoever is watching, as it works. The engine itself never prints.
 
 use std::sync::Arc;
 
 use crate::project::BlockName;
 use crate::state::Event;
 
+/// One piece of news from the engine, for a front end to show.
 #[derive(Clone, Debug)]
 pub enum Notice {
+    /// An event was written to the journal.
     Recorded(Event),
     /// Something slow has begun.
     Busy {

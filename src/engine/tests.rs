@@ -20,6 +20,7 @@ use crate::state::{STATE_REF, Step};
 const REGISTER: &str =
     "| id | block | depends on | status | branch |\n|-|-|-|-|-|\n| 1 | one | — | todo | — |\n";
 
+/// An engine on a temporary repository, with the notices that it has sent.
 struct Scratch {
     engine: Engine,
     block: BlockName,
@@ -39,10 +40,8 @@ impl Scratch {
         ] {
             files::write(&top.join(file), text).unwrap();
         }
-        let (repo, notices) = (
-            Repo::create(&top, &SCRATCH_SETTINGS, "Begin").unwrap(),
-            Arc::<Mutex<Vec<Notice>>>::default(),
-        );
+        let repo = Repo::create(&top, &SCRATCH_SETTINGS, "Begin").unwrap();
+        let notices = Arc::<Mutex<Vec<Notice>>>::default();
         let heard = Arc::clone(&notices);
         let listener = Notices::to(move |notice| heard.lock().push(notice));
         let engine =
@@ -55,7 +54,7 @@ impl Scratch {
         }
     }
 
-    /// Assigns the block, and commits the file that its test looks for. Gives the arena.
+    /// Assigns the block, and commits the file that its test looks for. Returns the arena.
     fn build(&self) -> PathBuf {
         let arena = self
             .engine
@@ -113,10 +112,9 @@ fn the_gate_remembers_green_and_never_red() {
     let Scratch { engine, block, .. } = &scratch;
     scratch.build();
     let project = engine.view().unwrap().project;
-    let (checks, built) = (
-        Check::build(&project.spec(block).unwrap().1),
-        engine.repo.branch_tip("feat/one").unwrap().unwrap(),
-    );
+    let (_, spec) = project.spec(block).unwrap();
+    let checks = Check::build(&spec);
+    let built = engine.repo.branch_tip("feat/one").unwrap().unwrap();
     let results = [project.commit, project.commit, built, built].map(|commit| {
         let tested = engine
             .testing
@@ -158,24 +156,24 @@ fn the_pool_lends_a_checkout_to_one_borrower_at_a_time_and_cleans_it_in_between(
         )
         .unwrap()
     };
-    let (first, second) = (lend(), lend());
+    let first = lend();
+    let second = lend();
     let path = first.worktree.path.clone();
     assert_ne!(path, second.worktree.path);
     files::write(&path.join("left/behind"), "").unwrap();
     drop(first);
-    assert_eq!(
-        (lend().worktree.path, path.join("left").exists()),
-        (path, false)
-    );
+    let again = lend();
+    assert_eq!(again.worktree.path, path);
+    assert!(!path.join("left").exists());
 }
 
 #[test]
 fn the_lander_leaves_the_trunk_alone_when_the_merge_is_red() {
     let scratch = Scratch::new("gate.verify = 'test ! -f code'");
     scratch.build();
-    [Word::Done, Word::Confirmed, Word::Approved]
-        .into_iter()
-        .for_each(|word| drop(scratch.say(word)));
+    for word in [Word::Done, Word::Confirmed, Word::Approved] {
+        scratch.say(word);
+    }
     let trunk = scratch.engine.trunk.tip().unwrap();
     assert!(matches!(
         scratch.say(Word::Merged)[..],
@@ -241,7 +239,8 @@ fn an_event_that_cannot_be_read_is_an_error_and_does_not_vanish() {
         engine, _folder, ..
     } = Scratch::new("");
     engine.begin_journal().unwrap();
-    let (repo, tip) = (&engine.repo, engine.journal.tip().unwrap().unwrap());
+    let repo = &engine.repo;
+    let tip = engine.journal.tip().unwrap().unwrap();
     let message = "Later\n\n\"2030-01-01T00:00:00Z\"\n{\"event\":\"unheard_of\"}\n";
     let later = repo
         .write_unsigned(repo.tree_of(tip).unwrap(), &[tip], message)

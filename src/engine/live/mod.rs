@@ -1,10 +1,12 @@
 //! The turns that are under way in this clone: what each has done and spent so far, for any process
 //! to see.
 //!
-//! None of it is state. It is in `.git/tron/`, and reaches the journal when the turn ends or, if
-//! its run was killed, when the next run takes the block.
+//! None of this is the pipeline's state. It is kept in `.git/tron/`, and reaches the journal when
+//! the turn ends or, if its run was killed, when the next run takes the block. The flags on blocks,
+//! and the orders that steer a run, are kept there too.
 
 mod flag;
+pub mod steering;
 mod transcript;
 
 use std::collections::BTreeMap;
@@ -30,19 +32,20 @@ const FOLDER: &str = "live";
 /// A turn that has not ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LiveTurn {
-    /// What to record of it if it never does.
+    /// What to record of the turn if it never ends.
     pub turn: Turn,
     pub transcript: PathBuf,
-    /// The last thing that its agent did, on one line.
+    /// The last thing that the agent did, on one line.
     pub activity: String,
     pub began: Timestamp,
-    /// When its program last printed anything.
+    /// When the agent's program last printed anything.
     pub heard: Timestamp,
+    /// Whether the agent's program can be given a message in the middle of the turn.
     pub takes_messages: bool,
 }
 
 impl LiveTurn {
-    /// What it has spent so far. It does not count as a turn yet.
+    /// Returns what the turn has spent so far. It does not add to the count of turns until it ends.
     pub fn spent(&self) -> Usage {
         Usage {
             turns: 0,
@@ -50,7 +53,7 @@ impl LiveTurn {
         }
     }
 
-    /// False if its run was killed.
+    /// Whether the turn's run is still alive. If it is not, the run was killed.
     pub fn is_running(&self, view: &View) -> bool {
         self.turn
             .run
@@ -66,6 +69,7 @@ pub struct LiveTurns {
 }
 
 impl LiveTurns {
+    /// Writes the file that shows other processes the turn under way on `block`.
     pub fn publish(&self, block: &BlockName, turn: &LiveTurn) -> Result<()> {
         files::make_folder(&self.repo.local(FOLDER))?;
         files::replace(
@@ -74,45 +78,51 @@ impl LiveTurns {
         )
     }
 
-    /// Held from a turn's brief to its record.
+    /// Takes the lock that a run holds from a turn's brief to its record, and so waits for any turn
+    /// of `block` to end.
     pub fn lock_turn(&self, block: &BlockName) -> Result<Lock> {
         self.repo.lock(&format!("turn-{block}"))
     }
 
-    /// What is being done with a block between its turns, where the journal does not say.
+    /// Says what is being done with a block between its turns, where the journal does not. Returns
+    /// None if no flag tells of anything.
     pub fn between_turns(&self, block: &BlockName) -> Option<&'static str> {
-        [
-            (Flag::Seized, "the operator has it"),
-            (Flag::SettingUp, "running setup"),
-        ]
-        .into_iter()
-        .find_map(|(flag, words)| flag.is_raised(&self.repo, block).then_some(words))
+        if Flag::Seized.is_raised(&self.repo, block) {
+            Some("the operator has it")
+        } else if Flag::SettingUp.is_raised(&self.repo, block) {
+            Some("running setup")
+        } else {
+            None
+        }
     }
 
+    /// Removes the file that [`Self::publish`] wrote.
     pub fn withdraw(&self, block: &BlockName) -> Result<()> {
         files::remove(&self.path(block))
     }
 
+    /// Returns the turn that was published for `block`, even if its run has been killed since.
+    /// Returns None if there is none, or if it cannot be read.
     pub fn get(&self, block: &BlockName) -> Option<LiveTurn> {
         let bytes = files::read(&self.path(block)).or_log("read a turn under way")??;
         serde_json::from_slice(&bytes).or_log("read a turn under way")
     }
 
     pub fn all(&self) -> Result<BTreeMap<BlockName, LiveTurn>> {
-        let blocks = files::list(&self.repo.local(FOLDER))?
-            .into_iter()
-            .filter_map(|path| {
-                files::name(&path)
-                    .strip_suffix(".json")?
-                    .parse::<BlockName>()
-                    .ok()
-            });
-        Ok(blocks
-            .filter_map(|block| self.get(&block).map(|turn| (block, turn)))
-            .collect())
+        let mut turns = BTreeMap::new();
+        for path in files::list(&self.repo.local(FOLDER))? {
+            if let Some(name) = files::name(&path).strip_suffix(".json")
+                && let Ok(block) = name.parse::<BlockName>()
+                && let Some(turn) = self.get(&block)
+            {
+                turns.insert(block, turn);
+            }
+        }
+        Ok(turns)
     }
 
-    /// Begins the transcript of a turn. With no block it is the project's own.
+    /// Begins the transcript of a turn. With no block, the transcript belongs to the project as a
+    /// whole.
     pub fn begin_transcript(
         &self,
         block: Option<&BlockName>,

@@ -15,6 +15,7 @@ use crate::next_action::NextAction;
 use crate::project::BlockName;
 use crate::rules::{self, Decision, Facts, Input, Need, Terms};
 
+/// A block that was just given to a person: where to work on it, and what to do.
 #[derive(Debug, Serialize)]
 pub struct Assignment {
     pub id: String,
@@ -25,9 +26,10 @@ pub struct Assignment {
     pub next: NextAction,
 }
 
+/// Which block to assign, and where it is to be built.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AssignOptions<'a> {
-    /// None for the first block that is ready.
+    /// The block to assign, or None for the first that is ready.
     pub wanted: Option<&'a BlockName>,
     /// Whether a branch that has the block's name already is to be the block's.
     pub take_branch: bool,
@@ -47,54 +49,24 @@ pub struct Assigner {
 }
 
 impl Assigner {
-    pub fn assign(
-        &self,
-        AssignOptions {
-            wanted,
-            take_branch,
-            here,
-        }: AssignOptions<'_>,
-    ) -> Result<Assignment> {
+    pub fn assign(&self, options: AssignOptions<'_>) -> Result<Assignment> {
         self.presence.caller.check_operator("assign a block")?;
         self.reconciler.reconcile()?;
-        let detached =
-            || Error::refused("no branch is checked out here").help("make one: git switch -c NAME");
-        let borrowed = here
-            .then(|| self.branches.here().ok_or_else(detached))
-            .transpose()?;
-        let terms = Terms {
-            holder: self.presence.by_hand()?,
-            builder: self.presence.who()?,
-            borrowed,
-            ..Terms::default()
-        };
-        let block = self.store.transact(|tx| {
-            let (view, mut facts) = (tx.view()?, Facts::default());
-            let block = wanted.cloned().map_or_else(|| view.first_ready(), Ok)?;
-            // To type this on that very branch says as much.
-            let terms = Terms {
-                take_branch: take_branch || self.branches.here() == Some(view.branch(&block)),
-                ..terms.clone()
-            };
-            facts.namesake = Some(self.branches.place_of_namesake(&view, &block)?);
-            if rules::decide(&view, &block, Input::Assign(&terms), &facts)?
-                == Decision::Need(Need::ArenaReadiness)
-            {
-                facts.arena_is_ready = Some(self.arenas.is_ready(&view, &block)?);
-            }
-            tx.decide(&block, Input::Assign(&terms), &facts)
-                .map(|_| block)
-        })?;
+        let block = self.record_assignment(options)?;
         let view = self.store.view()?;
         self.arenas.take_pushed_work(&view, &block)?;
-        let (active, id) = (view.active(&block)?, view.id_of(&block).to_owned());
-        let again = |error: Error| {
+        let active = view.active(&block)?;
+        let id = view.id_of(&block).to_owned();
+        let advise_assigning_again = |error: Error| {
             error.help(format!(
                 "the block is yours; mend the cause, then: git tron assign {id}"
             ))
         };
-        let arena = self.arenas.open(&view, active).map_err(again)?;
-        if here {
+        let arena = self
+            .arenas
+            .open(&view, active)
+            .map_err(advise_assigning_again)?;
+        if options.here {
             self.branches.take_in_squashed(&view, active, &arena)?;
         }
         let arena = arena.path;
@@ -106,6 +78,49 @@ impl Assigner {
             block,
             arena,
             brief,
+        })
+    }
+
+    /// Records that the chosen block is the caller's, and returns its name.
+    fn record_assignment(&self, options: AssignOptions<'_>) -> Result<BlockName> {
+        let detached =
+            || Error::refused("no branch is checked out here").help("make one: git switch -c NAME");
+        let borrowed = if options.here {
+            Some(self.branches.here().ok_or_else(detached)?)
+        } else {
+            None
+        };
+        let terms = Terms {
+            holder: self.presence.by_hand()?,
+            builder: self.presence.who()?,
+            borrowed,
+            ..Terms::default()
+        };
+        self.store.transact(|tx| {
+            let view = tx.view()?;
+            let block = match options.wanted {
+                Some(block) => block.clone(),
+                None => view.first_ready()?,
+            };
+            // Typing the command on the block's own branch also asks for that branch to be taken.
+            let take_branch =
+                options.take_branch || self.branches.here() == Some(view.branch(&block));
+            let terms = Terms {
+                take_branch,
+                ..terms.clone()
+            };
+            let input = Input::Assign(&terms);
+
+            let mut facts = Facts {
+                namesake: Some(self.branches.place_of_namesake(&view, &block)?),
+                ..Facts::default()
+            };
+            let decision = rules::decide(&view, &block, input, &facts)?;
+            if decision == Decision::Need(Need::ArenaReadiness) {
+                facts.arena_is_ready = Some(self.arenas.is_ready(&view, &block)?);
+            }
+            tx.decide(&block, input, &facts)?;
+            Ok(block)
         })
     }
 }

@@ -48,8 +48,11 @@ pub enum Reaches {
 }
 
 impl Operator {
+    /// Answers the wall that stops `block`: as the operator, or as the architect if an agent is
+    /// calling.
     pub fn answer(&self, block: &BlockName, text: &str) -> Result<Steps> {
-        let (by, reply) = (self.presence.who()?, Reply::new(Word::Answer, text));
+        let by = self.presence.who()?;
+        let reply = Reply::new(Word::Answer, text);
         if reply.text.is_empty() {
             return Err(
                 Error::invalid("the answer is empty").help("say what to do, or use git tron retry")
@@ -57,39 +60,32 @@ impl Operator {
         }
         if self.presence.caller.is_agent() {
             self.presence.caller.check_role(Role::Architect, block)?;
-            return self.store.apply(
-                block,
-                Input::Ruling {
-                    reply: &reply,
-                    by: &by,
-                },
-            );
-        }
-        let steps = self.store.apply(
-            block,
-            Input::Answer {
+            let ruling = Input::Ruling {
+                reply: &reply,
                 by: &by,
-                text: &reply.text,
-            },
-        )?;
+            };
+            return self.store.apply(block, ruling);
+        }
+        let answer = Input::Answer {
+            by: &by,
+            text: &reply.text,
+        };
+        let steps = self.store.apply(block, answer)?;
         // After a pull request was merged, the work goes on from what the remote has.
         let view = self.store.view()?;
-        if view
+        let landing = view
             .in_flight(block)
-            .and_then(|active| active.progress.landing.as_ref())
-            .is_some_and(|landing| landing.outside)
-        {
+            .and_then(|active| active.progress.landing.as_ref());
+        if landing.is_some_and(|landing| landing.outside) {
             self.arenas.take_pushed_work(&view, block)?;
         }
         Ok(steps)
     }
 
-    /// Gives a block's worker a message, and says when that will have it.
+    /// Gives a block's worker a message, and returns when the worker will get it.
     pub fn tell(&self, block: &BlockName, message: &str) -> Result<Reaches> {
-        let (by, text) = (
-            self.begin("tell a block something", Recheck::IfChanged)?,
-            text::printable(message),
-        );
+        let by = self.begin("tell a block something", Recheck::IfChanged)?;
+        let text = text::printable(message);
         if text.trim().is_empty() || text.len() > 16 << 10 {
             return Err(Error::invalid(
                 "the message is empty, or longer than the limit of 16 KiB",
@@ -118,25 +114,7 @@ impl Operator {
     pub fn allow(&self, block: &BlockName, mut tests: Vec<String>) -> Result<Steps> {
         let by = self.begin("allow a change to old tests", Recheck::IfChanged)?;
         if tests.is_empty() {
-            let view = self.store.view()?;
-            let (active, spec) = (view.active(block)?, view.project.spec(block)?.1);
-            let head = self
-                .repo
-                .branch_tip(&view.branch(block))?
-                .or(active.progress.cleared)
-                .unwrap_or(view.project.commit);
-            let (base, command) = (
-                self.repo.fork_point(view.project.commit, head)?,
-                spec.test_command().unwrap_or_default(),
-            );
-            let split = Split::new(&self.repo, active.workflow, &[&command], base, head)?;
-            tests.extend(
-                split
-                    .parts
-                    .iter()
-                    .filter(|part| part.bears_on_old_tests())
-                    .map(|part| paths::pattern_for(part.path())),
-            );
+            tests = self.changed_old_tests(block)?;
         }
         tests.retain(|test| !test.trim().is_empty());
         if PathSet::try_from(tests.clone())?.is_empty() {
@@ -152,80 +130,93 @@ impl Operator {
         )
     }
 
+    /// Returns a pattern for each file that the block's branch changes and that bears on the old
+    /// tests.
+    fn changed_old_tests(&self, block: &BlockName) -> Result<Vec<String>> {
+        let view = self.store.view()?;
+        let trunk = view.project.commit;
+        let active = view.active(block)?;
+        let (_, spec) = view.project.spec(block)?;
+        let tip = self.repo.branch_tip(&view.branch(block))?;
+        let head = tip.or(active.progress.cleared).unwrap_or(trunk);
+        let base = self.repo.fork_point(trunk, head)?;
+        let command = spec.test_command().unwrap_or_default();
+
+        let split = Split::new(&self.repo, active.workflow, &[&command], base, head)?;
+        let changed = split.parts.iter().filter(|part| part.bears_on_old_tests());
+        Ok(changed
+            .map(|part| paths::pattern_for(part.path()))
+            .collect())
+    }
+
     /// Lifts a wall, or takes over a block that is someone else's.
     pub fn retry(&self, block: &BlockName) -> Result<Steps> {
         let by = self.begin("retry a block", Recheck::Always)?;
         let view = self.store.view()?;
-        if view
-            .in_flight(block)
-            .is_some_and(|active| !view.viewpoint.is_another_run(active.holder()))
+        if let Some(active) = view.in_flight(block)
+            && !view.viewpoint.is_another_run(active.holder())
         {
             self.arenas.clear_stale_locks(&view, block)?;
         }
         let steps = self.decide(block, Input::Retry { by: &by })?;
         self.arenas.take_pushed_work(&self.store.view()?, block)?;
-        self.open_arena_if_by_hand(block).map(|()| steps)
+        self.open_arena_if_by_hand(block)?;
+        Ok(steps)
     }
 
     /// Starts a block again from the trunk, and keeps its work.
     pub fn restart(&self, block: &BlockName) -> Result<Steps> {
         let by = self.begin("retry a block", Recheck::Always)?;
         let steps = self.decide(block, Input::Restart { by: &by })?;
-        self.open_arena_if_by_hand(block).map(|()| steps)
+        self.open_arena_if_by_hand(block)?;
+        Ok(steps)
     }
 
     /// Takes a block out of flight, and keeps its work.
     pub fn drop_block(&self, block: &BlockName, fate: AfterDrop) -> Result<Steps> {
-        self.decide(
-            block,
-            Input::Drop {
-                by: &self.begin("drop a block", Recheck::IfChanged)?,
-                fate,
-            },
-        )
+        let by = self.begin("drop a block", Recheck::IfChanged)?;
+        self.decide(block, Input::Drop { by: &by, fate })
     }
 
     /// Makes a block done on the operator's word, which the record keeps.
     pub fn adopt(&self, block: &BlockName, reason: &str) -> Result<Steps> {
-        let (reason, by) = (
-            given(reason)?,
-            self.begin("adopt a block", Recheck::IfChanged)?,
-        );
-        let steps = self.decide(
-            block,
-            Input::Adopt {
-                by: &by,
-                reason: &reason,
-            },
-        )?;
-        self.arenas
-            .retire_if_ours(&self.store.view()?, block)
-            .map(|()| steps)
+        let reason = checked_reason(reason)?;
+        let by = self.begin("adopt a block", Recheck::IfChanged)?;
+        let input = Input::Adopt {
+            by: &by,
+            reason: &reason,
+        };
+        let steps = self.decide(block, input)?;
+        self.arenas.retire_if_ours(&self.store.view()?, block)?;
+        Ok(steps)
     }
 
-    /// Accepts the trunk where it is and, given a reason, red as it is. False if there was nothing
-    /// to accept.
+    /// Accepts a move of the trunk. With a `reason`, also accepts that the trunk is red, which ends
+    /// a halt. Returns false if there was nothing to accept.
     pub fn accept(&self, reason: Option<&str>) -> Result<bool> {
         self.presence
             .caller
             .check_operator("accept a move of the trunk")?;
-        let (by, reason) = (self.presence.who()?, reason.map(given).transpose()?);
-        let why = format!(
-            "accepted by {by}{}",
-            reason
-                .as_ref()
-                .map(|reason| format!(": {reason}"))
-                .unwrap_or_default()
-        );
-        let had_moved = self.store.transact(|tx| match tx.moved() {
-            Some(_) => self.watcher.accept(tx, &why).map(|()| true),
-            None => Ok(false),
+        let by = self.presence.who()?;
+        let reason = reason.map(checked_reason).transpose()?;
+        let why = match &reason {
+            Some(reason) => format!("accepted by {by}: {reason}"),
+            None => format!("accepted by {by}"),
+        };
+        let had_moved = self.store.transact(|tx| {
+            let has_moved = tx.moved().is_some();
+            if has_moved {
+                self.watcher.accept(tx, &why)?;
+            }
+            Ok(has_moved)
         })?;
+
         self.reconciler.reconcile()?;
         self.store.transact(|tx| {
             let view = tx.view()?;
             let Some(reason) = &reason else {
-                return view.check_unhalted().map(|()| had_moved);
+                view.check_unhalted()?;
+                return Ok(had_moved);
             };
             for active in view.active_blocks() {
                 tx.decide(
@@ -239,7 +230,7 @@ impl Operator {
         })
     }
 
-    /// Checks that the caller may do `verb`, and catches up with the trunk. Gives the caller's
+    /// Checks that the caller may do `verb`, and catches up with the trunk. Returns the caller's
     /// name.
     fn begin(&self, verb: &str, recheck: Recheck) -> Result<String> {
         self.presence.caller.check_operator(verb)?;
@@ -247,23 +238,21 @@ impl Operator {
         self.presence.who()
     }
 
-    /// Decides, once any agent that is at work on the block has been ended.
+    /// Has the rules decide on `input`, after ending any agent that is at work on the block.
     fn decide(&self, block: &BlockName, input: Input<'_>) -> Result<Steps> {
         if !self.store.view()?.is_being_worked_on(block) {
             return self.gather_and_decide(block, input, Facts::default());
         }
         self.with_block_seized(block, |is_seized| {
-            self.gather_and_decide(
-                block,
-                input,
-                Facts {
-                    is_seized,
-                    ..Facts::default()
-                },
-            )
+            let facts = Facts {
+                is_seized,
+                ..Facts::default()
+            };
+            self.gather_and_decide(block, input, facts)
         })
     }
 
+    /// Adds to `facts` whatever the rules ask for, and then records their decision.
     fn gather_and_decide(
         &self,
         block: &BlockName,
@@ -274,15 +263,13 @@ impl Operator {
         while let Decision::Need(need) = rules::decide(&view, block, input, &facts)? {
             match need {
                 Need::WorkSetAside => {
-                    facts.work_set_aside = self.arenas.set_aside(&view, block).map(|()| true)?
+                    self.arenas.set_aside(&view, block)?;
+                    facts.work_set_aside = true;
                 }
                 Need::Audit => {
                     let audited = self.auditor.audit(None, Rerun::No)?;
-                    facts.passes_audit = Some(
-                        audited
-                            .iter()
-                            .all(|audited| audited.ok || audited.block != *block),
-                    );
+                    let fails = audited.iter().any(|row| row.block == *block && !row.ok);
+                    facts.passes_audit = Some(!fails);
                 }
                 other => return Err(other.unexpected()),
             }
@@ -290,16 +277,20 @@ impl Operator {
         self.store.decide(block, input, &facts)
     }
 
+    /// Makes sure that the block has its arena, if a person holds it. A run opens the arena itself.
     fn open_arena_if_by_hand(&self, block: &BlockName) -> Result<()> {
         let view = self.store.view()?;
-        let by_hand = view
-            .in_flight(block)
-            .filter(|active| matches!(active.holder(), Holder::Hand(_)));
-        by_hand.map_or(Ok(()), |active| self.arenas.open(&view, active).map(drop))
+        if let Some(active) = view.in_flight(block)
+            && matches!(active.holder(), Holder::Hand(_))
+        {
+            self.arenas.open(&view, active)?;
+        }
+        Ok(())
     }
 }
 
-fn given(reason: &str) -> Result<String> {
+/// Puts the operator's reason on one line for the record, and refuses an empty one.
+fn checked_reason(reason: &str) -> Result<String> {
     let reason = text::one_line(reason, 400);
     if reason.is_empty() {
         return Err(Error::invalid("the reason is empty").help("say why: it goes on the record"));

@@ -21,8 +21,8 @@ struct Seizure {
 }
 
 impl Operator {
-    /// Runs `work` with the block out of any run's reach, and its agent ended. Then it is there for
-    /// the taking again. `work` is told whether the block had to be taken.
+    /// Runs `work` with the block out of any run's reach and its agent ended, and then lets runs
+    /// take the block again. `work` is passed whether the block had to be taken.
     pub fn with_block_seized<T>(
         &self,
         block: &BlockName,
@@ -41,11 +41,19 @@ impl Operator {
         let Some(seizure) = self.seize(block)? else {
             return work(false);
         };
-        let result = self.await_end_of_turn(block).and_then(|_turn| work(true));
+        let result = match self.await_end_of_turn(block) {
+            Ok(_turn_lock) => work(true),
+            Err(error) => Err(error),
+        };
+        // The block is released even if the work failed, and the work's error comes first.
         let released = self.release(block, &seizure);
-        result.and_then(|value| released.map(|()| value))
+        let value = result?;
+        released?;
+        Ok(value)
     }
 
+    /// Waits until the run has let go of the block's turn, and returns the turn's lock.
+    ///
     /// The run ends a turn as soon as it sees the new holder, and the `setup` before one as soon as
     /// it sees the flag. It records the turn before it lets go of the lock.
     fn await_end_of_turn(&self, block: &BlockName) -> Result<Lock> {
@@ -53,16 +61,14 @@ impl Operator {
         self.live.lock_turn(block)
     }
 
+    /// Makes this process the block's holder, with a lease in a team. Returns None if the rules
+    /// find nothing to take.
     fn seize(&self, block: &BlockName) -> Result<Option<Seizure>> {
         let (run, alive) = self.presence.announce()?;
         let is_seized = self.store.transact(|tx| {
-            let is_seized = !tx
-                .decide(
-                    block,
-                    Input::Seize(&Holder::Run(run.clone())),
-                    &Facts::default(),
-                )?
-                .is_empty();
+            let holder = Holder::Run(run.clone());
+            let steps = tx.decide(block, Input::Seize(&holder), &Facts::default())?;
+            let is_seized = !steps.is_empty();
             if is_seized && tx.view()?.viewpoint.team.is_some() {
                 tx.record(PipelineEvent::Leased {
                     run: run.clone(),
@@ -74,14 +80,11 @@ impl Operator {
         Ok(is_seized.then_some(Seizure { run, _alive: alive }))
     }
 
+    /// Gives up the block, if this process still holds it, and ends its lease.
     fn release(&self, block: &BlockName, Seizure { run, .. }: &Seizure) -> Result<()> {
         self.store.transact(|tx| {
-            if tx
-                .state
-                .in_flight
-                .get(block)
-                .is_some_and(|progress| progress.holder == Holder::Run(run.clone()))
-            {
+            let progress = tx.state.in_flight.get(block);
+            if progress.is_some_and(|progress| progress.holder == Holder::Run(run.clone())) {
                 tx.decide(block, Input::Release, &Facts::default())?;
             }
             if tx.state.leases.contains_key(run) {

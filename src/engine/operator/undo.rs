@@ -16,17 +16,25 @@ use crate::rules::{Check, View, undo};
 use crate::state::{TestKind, TestRun};
 use crate::text;
 
-/// How often it is built and tested again because the trunk moved meanwhile.
+/// How often a revert is built and tested again because the trunk moved meanwhile.
 const ATTEMPTS: usize = 8;
 
+/// The result of undoing a block.
 #[derive(Debug, Serialize)]
 pub struct Undone {
     pub commit: CommitId,
     /// Where the trunk takes only pull requests, the branch that has the commit.
     pub branch: Option<String>,
     pub tests: Vec<TestRun>,
-    /// The ids of the done blocks that depended on it.
+    /// The ids of the done blocks that depended on the undone one.
     pub dependents: Vec<String>,
+}
+
+/// A revert's commit, and where it was put.
+struct Published {
+    commit: CommitId,
+    /// The branch that has the commit, or None if the trunk does.
+    branch: Option<String>,
 }
 
 /// Takes a block's changes back in one commit, which is tested like any landing before the trunk
@@ -54,21 +62,10 @@ impl Undoer {
                 .into_iter()
                 .map(|row| row.id.clone())
                 .collect();
-            let explain = |error: Error| match &dependents[..] {
-                _ if error.help.is_some() => error,
-                [] => error.help("nothing was changed; add a block that takes it out"),
-                ids => error.help(format!(
-                    "nothing was changed; undo first what depends on it: {}",
-                    text::some_of(ids)
-                )),
-            };
-            let (reverted, tests) = self.revert_and_test(&view, block).map_err(|error| {
-                explain(Error {
-                    message: format!("{block} cannot be undone: {}", error.message),
-                    ..error
-                })
-            })?;
-            if let Some((commit, branch)) = self.publish(&view, block, reverted)? {
+            let (reverted, tests) = self
+                .revert_and_test(&view, block)
+                .map_err(|error| explain_failure(error, block, &dependents))?;
+            if let Some(Published { commit, branch }) = self.publish(&view, block, reverted)? {
                 return Ok(Undone {
                     commit,
                     branch,
@@ -83,35 +80,32 @@ impl Undoer {
         .help("run this again when it is quieter"))
     }
 
+    /// Writes a scratch commit of the trunk without the block's changes, and tests it. Returns the
+    /// commit and its test runs, and refuses if one is red.
     fn revert_and_test(&self, view: &View, block: &BlockName) -> Result<(CommitId, Vec<TestRun>)> {
-        let (trunk, options) = (
-            view.project.commit,
-            TestOptions::for_block(&view.project, block),
-        );
+        let trunk = view.project.commit;
+        let options = TestOptions::for_block(&view.project, block);
         let landings = self.changes.landings(trunk, block)?;
         let unknown = || {
             Error::refused("the engine did not land it, and does not know its commits")
                 .help("revert them with git, and mark it `cancelled` in the register")
         };
         let before = landings.last().ok_or_else(unknown)?.from;
-        let reverted = landings.iter().try_fold(trunk, |onto, span| {
-            self.changes.apply(
-                Span {
-                    from: span.to,
-                    to: span.from,
-                },
-                onto,
-            )
-        })?;
+        let mut reverted = trunk;
+        for span in &landings {
+            let backwards = Span {
+                from: span.to,
+                to: span.from,
+            };
+            reverted = self.changes.apply(backwards, reverted)?;
+        }
         let mut tested = self
             .gate
             .test(reverted, &undo::checks(view, block), options)?;
-        // Its own test may be the project's whole suite. If that was red before the block came, it
-        // is not.
-        if let Some(spec) = view
-            .project
-            .sound_spec(block)
-            .filter(|_| tested.runs.is_empty())
+        // With no other test, the block's own is run, since it may be the project's whole suite. If
+        // it was red before the block came, it is not the suite, and the baseline excuses it.
+        if let Some(spec) = view.project.sound_spec(block)
+            && tested.runs.is_empty()
         {
             let own: Vec<Check> = Check::build(&spec)
                 .into_iter()
@@ -129,15 +123,14 @@ impl Undoer {
                 },
             )?;
         }
-        tested
-            .failure
-            .map_or(Ok((reverted, tested.runs)), |failure| {
-                Err(Error::refused(format!("without it, {failure}")))
-            })
+        match tested.failure {
+            Some(failure) => Err(Error::refused(format!("without it, {failure}"))),
+            None => Ok((reverted, tested.runs)),
+        }
     }
 
-    /// The project's usual wording, unless its commit-msg hook takes only git's own, as linters do
-    /// with any rules.
+    /// Chooses the revert's subject. That is the project's usual wording, unless its commit-msg
+    /// hook takes only git's own `Revert "…"`, which linters accept under any rules.
     fn subject(&self, view: &View, title: &str) -> Result<String> {
         let usual: String = self
             .bookkeeper
@@ -157,18 +150,17 @@ impl Undoer {
         Ok(usual)
     }
 
-    /// Gives the commit, and its branch if the trunk is not ours to move. None if the trunk has
+    /// Commits the files of `reverted` with the block's record, and moves the trunk there. Where
+    /// the trunk takes only pull requests, it makes a branch instead. Returns None if the trunk has
     /// moved since the test.
     fn publish(
         &self,
         view: &View,
         block: &BlockName,
         reverted: CommitId,
-    ) -> Result<Option<(CommitId, Option<String>)>> {
-        let ((steps, entry), trunk) = (
-            undo::record(block, &self.presence.who()?),
-            view.project.commit,
-        );
+    ) -> Result<Option<Published>> {
+        let (steps, entry) = undo::record(block, &self.presence.who()?);
+        let trunk = view.project.commit;
         let title = view
             .project
             .files
@@ -185,6 +177,7 @@ impl Undoer {
                 .commit_with(view, trunk, edits.collect(), &entry, |record| {
                     record.below(&subject)
                 })?;
+
         if view.project.workflow.landing.via == Via::PullRequest {
             let branch = format!("undo/{block}-{}", commit.short());
             self.repo.swap(
@@ -193,29 +186,49 @@ impl Undoer {
                 Some(commit),
                 &self.repo.lock("branches")?,
             )?;
-            return Ok(Some((commit, Some(branch))));
+            return Ok(Some(Published {
+                commit,
+                branch: Some(branch),
+            }));
         }
         self.store.transact(|tx| {
             let now = tx.view()?;
             undo::check(&now, block)?;
             if now.project.commit != trunk {
                 return Ok(None);
-            } else if now
-                .state
-                .owed
-                .iter()
-                .any(|owed| owed.record.block == *block)
-            {
+            }
+            let owed = &now.state.owed;
+            if owed.iter().any(|entry| entry.record.block == *block) {
                 return Err(Error::operator(format!(
                     "the stamp of {block} is not on the trunk yet"
                 ))
                 .help("git tron sync says what is in its way"));
             }
-            tx.landing = Some((
+            let events = steps.iter().map(|step| step.clone().of(block)).collect();
+            tx.landing = Some((commit, events));
+            Ok(Some(Published {
                 commit,
-                steps.iter().map(|step| step.clone().of(block)).collect(),
-            ));
-            Ok(Some((commit, None)))
+                branch: None,
+            }))
         })
+    }
+}
+
+/// Rewords `error` to say that `block` cannot be undone, and adds advice if it has none.
+/// `dependents` are the ids of the done blocks that depend on it.
+fn explain_failure(error: Error, block: &BlockName, dependents: &[String]) -> Error {
+    let error = Error {
+        message: format!("{block} cannot be undone: {}", error.message),
+        ..error
+    };
+    if error.help.is_some() {
+        error
+    } else if dependents.is_empty() {
+        error.help("nothing was changed; add a block that takes it out")
+    } else {
+        let ids = text::some_of(dependents);
+        error.help(format!(
+            "nothing was changed; undo first what depends on it: {ids}"
+        ))
     }
 }

@@ -28,7 +28,8 @@ impl Drafts {
         )
     }
 
-    /// The draft for `goal`. It starts again unless `base` has the files that it was planned from.
+    /// Loads the draft for `goal`, or None if there is no readable one. The draft is restarted
+    /// unless `base` has the very files that it was planned from.
     pub fn load(&self, goal: &Goal, base: CommitId) -> Result<Option<Draft>> {
         let bytes: Option<Vec<u8>> = files::read(&self.path(goal))?;
         let draft = bytes.and_then(|bytes| {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::{Proposal, files_of, tree_with, uncommitted_scaffold};
+use super::Proposal;
+use super::scaffold_files::{PlannedFile, files_of, tree_with, uncommitted_scaffold};
 use crate::engine::landing::{Described, Describer};
 use crate::engine::store::{Bookkeeper, Store, Trunk};
 use crate::error::{Error, Kind, Result};
@@ -15,13 +16,13 @@ use crate::rules::plan::Overtaken;
 use crate::state::PipelineEvent;
 use crate::text;
 
-/// Where a plan is.
+/// Where an accepted plan was put.
 #[derive(Debug)]
 pub enum Kept {
     Committed {
         commit: CommitId,
     },
-    /// `why` says what stopped a commit that was asked for.
+    /// The plan is in the working tree. If a commit was asked for, `why` says what stopped it.
     InWorkingTree {
         why: Option<String>,
     },
@@ -38,78 +39,76 @@ pub struct PlanKeeper {
 }
 
 impl PlanKeeper {
-    /// Commits the plan to the trunk. Where the trunk will not take it, it is left in the working
-    /// tree.
+    /// Commits the plan to the trunk. Where the trunk will not take it, the plan is left in the
+    /// working tree. The inner error says that the pipeline has moved on in a way that the plan
+    /// does not allow for.
     pub fn commit(&self, proposal: &Proposal) -> Result<Result<Kept, Overtaken>> {
-        let committed =
-            self.message(proposal)
-                .and_then(|message| match self.trunk.has_register()? {
-                    true => self.add_to_trunk(proposal, &message),
-                    false => self.commit_with_scaffold(proposal, &message).map(Ok),
-                });
-        match committed {
+        match self.commit_to_trunk(proposal) {
             Ok(commit) => Ok(commit.map(|commit| Kept::Committed { commit })),
             Err(obstacle) if matches!(obstacle.kind, Kind::Operator | Kind::Unreachable) => {
-                self.leave(proposal).map(|_| {
-                    Ok(Kept::InWorkingTree {
-                        why: Some(obstacle.message),
-                    })
-                })
+                self.leave(proposal)?;
+                let why = Some(obstacle.message);
+                Ok(Ok(Kept::InWorkingTree { why }))
             }
             Err(error) => Err(error),
         }
     }
 
-    /// Writes the plan into the working tree, and overwrites nothing that is not committed.
-    pub fn leave(
-        &self,
-        Proposal {
-            plan,
-            goal,
-            base,
-            view,
-            ..
-        }: &Proposal,
-    ) -> Result<Kept> {
-        let (top, _lock) = (&self.repo.here.path, self.repo.lock("scaffold")?);
+    /// Commits the plan, together with the scaffold if the trunk has none yet.
+    fn commit_to_trunk(&self, proposal: &Proposal) -> Result<Result<CommitId, Overtaken>> {
+        let message = self.message(proposal)?;
+        if self.trunk.has_register()? {
+            self.add_to_trunk(proposal, &message)
+        } else {
+            self.commit_with_scaffold(proposal, &message).map(Ok)
+        }
+    }
+
+    /// Writes the plan into the working tree. Refuses if that would overwrite anything that is not
+    /// committed.
+    pub fn leave(&self, proposal: &Proposal) -> Result<Kept> {
+        let Proposal {
+            plan, goal, base, ..
+        } = proposal;
+        let top = &self.repo.here.path;
+        let _lock = self.repo.lock("scaffold")?;
+        // The plan's rows are added to the working tree's register, so its edits are kept.
         let here = Project {
             register: Arc::new(lint::register(top, base.layout)?),
             ..base.clone()
         };
-        let planned: Vec<(String, Option<String>)> = files_of(&here, plan, goal)?;
-        for (path, _) in planned
-            .iter()
-            .filter(|(path, _)| path != base.layout.register)
-        {
-            let plain = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).replace('\r', "");
-            let known = self
-                .repo
-                .file_in(base.commit, path)?
-                .map(|blob| self.repo.read(blob))
-                .transpose()?
-                .map(plain);
-            if files::read(&top.join(path))?
-                .map(plain)
-                .is_some_and(|text| Some(text) != known)
-            {
-                return Err(Error::refused(format!(
-                    "the plan would overwrite {path}, which is not committed"
-                ))
-                .help(format!(
-                    "nothing was changed; git show {} has the plan",
-                    view.project.commit.short()
-                )));
+        let planned: Vec<PlannedFile> = files_of(&here, plan, goal)?;
+
+        for PlannedFile { path, .. } in &planned {
+            if path != base.layout.register && self.is_uncommitted(base.commit, path)? {
+                let problem = format!("the plan would overwrite {path}, which is not committed");
+                let commit = proposal.view.project.commit.short();
+                let help = format!("nothing was changed; git show {commit} has the plan");
+                return Err(Error::refused(problem).help(help));
             }
         }
-        for (path, text) in planned {
-            let path = top.join(path);
+
+        for file in planned {
+            let path = top.join(file.path);
             files::make_folder(path.parent().unwrap_or(top))?;
-            text.map_or_else(
-                || files::remove(&path),
-                |text| files::replace(&path, text.as_bytes()),
-            )?;
+            match file.text {
+                Some(text) => files::replace(&path, text.as_bytes())?,
+                None => files::remove(&path)?,
+            }
         }
         Ok(Kept::InWorkingTree { why: None })
+    }
+
+    /// Whether the working tree has a file at `path` that differs from the one in `commit`, other
+    /// than in its line endings.
+    fn is_uncommitted(&self, commit: CommitId, path: &str) -> Result<bool> {
+        let plain = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).replace('\r', "");
+        let committed = match self.repo.file_in(commit, path)? {
+            Some(blob) => Some(plain(self.repo.read(blob)?)),
+            None => None,
+        };
+        let on_disk = files::read(&self.repo.here.path.join(path))?.map(plain);
+        Ok(on_disk.is_some() && on_disk != committed)
     }
 
     /// Adds an event about a goal to the journal.
@@ -120,13 +119,12 @@ impl PlanKeeper {
         })
     }
 
-    /// The first wording that the project's commit-msg hook takes.
-    fn message(
-        &self,
-        Proposal {
+    /// Words the plan's commit, and returns the first wording that the project's commit-msg hook
+    /// takes.
+    fn message(&self, proposal: &Proposal) -> Result<String> {
+        let Proposal {
             goal, base, plan, ..
-        }: &Proposal,
-    ) -> Result<String> {
+        } = proposal;
         let sentence: String = format!("Plan: {}", goal.title());
         let usual: String = self
             .bookkeeper
@@ -153,15 +151,16 @@ impl PlanKeeper {
         )))
     }
 
-    /// One transaction checks that no block of the plan has begun and moves the trunk, so a run
-    /// cannot come between.
+    /// Commits the plan on top of the trunk. One transaction both checks that no block of the plan
+    /// has begun and moves the trunk, so a run cannot come between.
     fn add_to_trunk(
         &self,
-        proposal @ Proposal {
-            plan, goal, base, ..
-        }: &Proposal,
+        proposal: &Proposal,
         message: &str,
     ) -> Result<Result<CommitId, Overtaken>> {
+        let Proposal {
+            plan, goal, base, ..
+        } = proposal;
         if base.workflow.landing.via == Via::PullRequest {
             return Err(Error::operator(
                 "this project's trunk takes only pull requests",
@@ -177,14 +176,15 @@ impl PlanKeeper {
             let commit: CommitId = self
                 .repo
                 .write_commit(tree, &[now.project.commit], message)?;
-            tx.landing = Some((commit, vec![event_of(proposal).into()]));
+            tx.landing = Some((commit, vec![planned_event(proposal).into()]));
             Ok(Ok(commit))
         })
     }
 
-    /// The first plan of a project goes in one commit with the scaffold.
+    /// Commits a project's first plan, which goes in one commit with the scaffold.
     fn commit_with_scaffold(&self, proposal: &Proposal, message: &str) -> Result<CommitId> {
-        let (here, trunk) = (&self.repo.here, &self.trunk.name);
+        let here = &self.repo.here;
+        let trunk = &self.trunk.name;
         if !self.trunk.is_checked_out_here() || self.trunk.remote.is_some() {
             return Err(Error::operator(format!(
                 "the scaffold has to reach {trunk} first"
@@ -192,12 +192,12 @@ impl PlanKeeper {
         }
         self.leave(proposal)?;
         here.commit_files(&uncommitted_scaffold(here, proposal.base.layout)?, message)?;
-        self.record(&event_of(proposal))?;
+        self.record(&planned_event(proposal))?;
         self.trunk.tip()
     }
 }
 
-fn event_of(Proposal { plan, goal, .. }: &Proposal) -> PipelineEvent {
+fn planned_event(Proposal { plan, goal, .. }: &Proposal) -> PipelineEvent {
     PipelineEvent::Planned {
         goal: goal.name.clone(),
         blocks: plan

@@ -2,8 +2,9 @@
 
 mod drafts;
 mod keeper;
+mod scaffold_files;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,19 +12,21 @@ use derive_more::Constructor;
 
 pub use self::drafts::Drafts;
 pub use self::keeper::{Kept, PlanKeeper};
+use self::scaffold_files::{tree_with, uncommitted_scaffold};
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::store::{Reader, Trunk};
 use crate::engine::workspace::{Checkout, CheckoutKind, Pool};
 use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Edit, Ignored, Repo, Worktree};
 use crate::process::Outcome;
-use crate::project::{self, Goal, Layout, Project, Scaffold};
+use crate::project::{self, BlockName, Goal, Project, Scaffold};
 use crate::rules::plan::{self, Plan};
 use crate::rules::{Check, View};
 use crate::{files, text};
 
-/// A test that is still running after this has started.
-const TRIAL: Duration = Duration::from_secs(20);
+/// How long a planned test is given to show that it starts. A test that is still running after this
+/// has started.
+const START_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A plan that has passed the engine's checks.
 pub struct Proposal {
@@ -34,7 +37,7 @@ pub struct Proposal {
     pub base: Project,
     /// The pipeline as it would be with the plan.
     pub view: View,
-    /// What its reviewer noted, and did not reject it for.
+    /// What the plan's reviewer noted, and did not reject it for.
     pub notes: Vec<String>,
 }
 
@@ -50,14 +53,15 @@ pub struct PlanReader {
 }
 
 impl PlanReader {
-    /// The pipeline to plan from: the trunk's or, until that has a scaffold, the trunk with the
-    /// working tree's.
+    /// Returns the pipeline to plan from. That is the trunk's or, until the trunk has a scaffold,
+    /// the trunk with the working tree's scaffold added.
     pub fn base(&self) -> Result<View> {
-        let (layout, here, tip) = (self.scaffold.layout, &self.repo.here, self.trunk.tip()?);
+        let layout = self.scaffold.layout;
+        let here = &self.repo.here;
+        let tip = self.trunk.tip()?;
         if self.trunk.has_register()? {
-            if here
-                .status(Ignored::Skip)?
-                .changed
+            let changed = here.status(Ignored::Skip)?.changed;
+            if changed
                 .iter()
                 .any(|path| path == Path::new(layout.register))
             {
@@ -68,16 +72,16 @@ impl PlanReader {
                 .help("commit or discard them first: a plan is made from the trunk"));
             }
             let view: View = self.reader.view()?;
-            return view.check_steady().map(|()| view);
+            view.check_steady()?;
+            return Ok(view);
         }
-        let edits = uncommitted_scaffold(here, layout)?.into_iter().map(|path| {
+
+        let mut edits = Vec::new();
+        for path in uncommitted_scaffold(here, layout)? {
             let bytes: Vec<u8> = files::read(&here.path.join(&path))?.unwrap_or_default();
-            Ok((path, Edit::Write(self.repo.write_blob(&bytes)?)))
-        });
-        self.view_at(
-            self.repo
-                .write_edited(tip, &edits.collect::<Result<Vec<_>>>()?)?,
-        )
+            edits.push((path, Edit::Write(self.repo.write_blob(&bytes)?)));
+        }
+        self.view_at(self.repo.write_edited(tip, &edits)?)
     }
 
     /// A checkout of the view's project, in which its tests can be run. What is done there is
@@ -91,14 +95,15 @@ impl PlanReader {
         )
     }
 
-    /// The plan in `checkout`, which was lent for `base`, or its faults.
+    /// Reads and checks the plan in `checkout`, which was lent for `base`. The inner error lists
+    /// the plan's faults, for the planner to mend.
     pub fn read(
         &self,
         base: &Project,
         goal: &Goal,
         checkout: &Checkout,
     ) -> Result<Result<Proposal, Vec<String>>> {
-        let proposal: Proposal = match self.take(base, goal, &checkout.worktree) {
+        let proposal: Proposal = match self.extract_proposal(base, goal, &checkout.worktree) {
             Err(fault) if fault.kind == Kind::Invalid => return Ok(Err(vec![fault.in_full()])),
             other => other?,
         };
@@ -110,44 +115,27 @@ impl PlanReader {
                 .is_ok_and(|blob| blob.is_some())
         };
         let mut faults: Vec<String> = plan::faults(view, plan, &exists);
+
+        // Each test command is tried once, unless its block is still to make what it runs.
         let mut tried: Vec<String> = Vec::new();
-        for planned in plan
-            .blocks
-            .iter()
-            .filter(|planned| !plan::may_make_its_test(view, planned, &exists))
-        {
-            let Some(check) = Check::build(&planned.spec)
-                .pop()
-                .filter(|check| !tried.contains(&check.command))
-            else {
+        for planned in &plan.blocks {
+            if plan::may_make_its_test(view, planned, &exists) {
+                continue;
+            }
+            let Some(check) = Check::build(&planned.spec).pop() else {
                 continue;
             };
-            let is_to_make_its_folder: bool = planned.spec.dir.is_some()
-                && !self.repo.has_path(
-                    commit,
-                    Path::new(planned.spec.dir.as_deref().unwrap_or_default()),
-                )?;
+            if tried.contains(&check.command) {
+                continue;
+            }
+            let is_to_make_its_folder: bool = match planned.spec.dir.as_deref() {
+                Some(dir) => !self.repo.has_path(commit, Path::new(dir))?,
+                None => false,
+            };
             if is_to_make_its_folder || tried.len() >= 20 {
                 continue;
             }
-            let trial = self.gate.try_out(
-                commit,
-                &Check {
-                    timeout: TRIAL,
-                    ..check.clone()
-                },
-                TestOptions::new(&view.project),
-            )?;
-            if trial.outcome == Outcome::CouldNotStart {
-                let (command, said) = (
-                    text::one_line(&check.command, 200),
-                    text::one_line(&trial.output, 300),
-                );
-                faults.push(format!(
-                    "the test of {}, `{command}`, does not start: {said}\nname a command that runs here, or put the script that the block is to write on its `files:` line",
-                    planned.block
-                ));
-            }
+            faults.extend(self.fault_in_starting(&view.project, &planned.block, &check)?);
             tried.push(check.command);
         }
         Ok(if faults.is_empty() {
@@ -157,24 +145,60 @@ impl PlanReader {
         })
     }
 
+    /// Tries the test of a planned `block`, and returns a fault if it does not even start.
+    fn fault_in_starting(
+        &self,
+        project: &Project,
+        block: &BlockName,
+        check: &Check,
+    ) -> Result<Option<String>> {
+        let brief_check = Check {
+            timeout: START_TIMEOUT,
+            ..check.clone()
+        };
+        let options = TestOptions::new(project);
+        let trial = self.gate.try_out(project.commit, &brief_check, options)?;
+        if trial.outcome != Outcome::CouldNotStart {
+            return Ok(None);
+        }
+        let command = text::one_line(&check.command, 200);
+        let said = text::one_line(&trial.output, 300);
+        Ok(Some(format!(
+            "the test of {block}, `{command}`, does not start: {said}\n\
+             name a command that runs here, or put the script that the block is to write on its \
+             `files:` line"
+        )))
+    }
+
     /// A commit, on top of `base`, of all that is in a planner's checkout.
     pub fn snapshot(&self, base: &Project, worktree: &Worktree) -> Result<CommitId> {
         self.repo
             .write_scratch(worktree.snapshot(&[])?, &[base.commit])
     }
 
-    fn take(&self, base: &Project, goal: &Goal, worktree: &Worktree) -> Result<Proposal> {
-        let (repo, layout) = (&self.repo, base.layout);
-        let left: CommitId = self.snapshot(base, worktree)?;
+    /// Makes a proposal of what the planner changed in `worktree`. Only the register, the specs and
+    /// a new context file are taken; any other file is listed in the plan as not taken.
+    fn extract_proposal(
+        &self,
+        base: &Project,
+        goal: &Goal,
+        worktree: &Worktree,
+    ) -> Result<Proposal> {
+        let repo = &self.repo;
+        let layout = base.layout;
+        let written: CommitId = self.snapshot(base, worktree)?;
         let is_a_spec = |path: &Path| {
             path.parent() == Some(Path::new(layout.blocks))
                 && path.extension().is_some_and(|end| end == "md")
         };
-        let (mut edits, mut context, mut not_taken) = (Vec::new(), None, Vec::new());
-        for change in repo.diff_commits(base.commit, left)? {
+
+        let mut edits = Vec::new();
+        let mut context = None;
+        let mut not_taken = Vec::new();
+        for change in repo.diff_commits(base.commit, written)? {
             match change.new {
                 _ if change.path == Path::new(layout.register) || is_a_spec(&change.path) => {
-                    edits.push((change.path, Edit::AsIn(left)))
+                    edits.push((change.path, Edit::AsIn(written)))
                 }
                 Some(blob) if change.path == Path::new(layout.context) && change.old.is_none() => {
                     context = Some(project::decode(layout.context, repo.read(blob)?)?);
@@ -182,6 +206,7 @@ impl PlanReader {
                 _ => not_taken.push(text::one_line(&change.path.to_string_lossy(), 200)),
             }
         }
+
         let proposed: Project = self
             .scaffold
             .project(repo.write_edited(base.commit, &edits)?)?
@@ -193,7 +218,7 @@ impl PlanReader {
             let has_a_row: bool = path
                 .file_stem()
                 .is_some_and(|name| proposed.register.find(&name.to_string_lossy()).is_some());
-            if !has_a_row && repo.has_path(left, path)? && !repo.has_path(base.commit, path)? {
+            if !has_a_row && repo.has_path(written, path)? && !repo.has_path(base.commit, path)? {
                 return Err(Error::invalid(format!(
                     "{} has no row in {}",
                     path.display(),
@@ -202,10 +227,10 @@ impl PlanReader {
                 .help("add one, or remove the file"));
             }
         }
-        let mut plan = Plan {
-            context,
-            ..Plan::take(&self.reader.draft()?.view_of(base.clone())?, &proposed)?
-        };
+
+        let base_view = self.reader.draft()?.view_of(base.clone())?;
+        let mut plan = Plan::take(&base_view, &proposed)?;
+        plan.context = context;
         plan.not_taken.extend(not_taken);
         let goal: Goal = plan.serving(goal);
         let planned: CommitId =
@@ -219,78 +244,8 @@ impl PlanReader {
         })
     }
 
+    /// Returns the pipeline as it would be if the trunk were at `commit`.
     fn view_at(&self, commit: CommitId) -> Result<View> {
         self.reader.draft()?.view_of(self.trunk.project(commit)?)
     }
-}
-
-/// The files that a plan writes into `project`, and with None those that it removes. The register
-/// is last.
-fn files_of(project: &Project, plan: &Plan, goal: &Goal) -> Result<Vec<(String, Option<String>)>> {
-    let layout: &Layout = project.layout;
-    let specs = plan
-        .blocks
-        .iter()
-        .map(|planned| (layout.spec(&planned.block), Some(planned.spec.text.clone())));
-    let mut files: Vec<(String, Option<String>)> = specs.collect();
-    files.extend(plan.removed.iter().map(|block| (layout.spec(block), None)));
-    if project.files.doc(layout.context)?.is_none() {
-        files.extend(
-            plan.context
-                .clone()
-                .map(|text| (layout.context.to_owned(), Some(text))),
-        );
-    }
-    let goals: Vec<Goal> = plan.amended_goals(project, goal)?;
-    files.extend(
-        goals
-            .iter()
-            .chain([goal])
-            .map(|goal| (layout.goal(&goal.name), Some(goal.source()))),
-    );
-    files.push((
-        layout.register.to_owned(),
-        Some(plan.applied_to(&project.register, layout.register)?),
-    ));
-    Ok(files)
-}
-
-fn tree_with(
-    repo: &Repo,
-    project: &Project,
-    plan: &Plan,
-    goal: &Goal,
-) -> Result<crate::git::TreeId> {
-    let edits = files_of(project, plan, goal)?
-        .into_iter()
-        .map(|(path, text)| {
-            Ok((
-                PathBuf::from(path),
-                text.map_or(Ok(Edit::Remove), |text| {
-                    repo.write_blob(text.as_bytes()).map(Edit::Write)
-                })?,
-            ))
-        });
-    repo.edited_tree(project.commit, &edits.collect::<Result<Vec<_>>>()?)
-}
-
-/// The files of a scaffold that has never been committed.
-fn uncommitted_scaffold(here: &Worktree, layout: &Layout) -> Result<Vec<PathBuf>> {
-    let places: Vec<PathBuf> = layout
-        .scaffold()
-        .into_iter()
-        .chain([layout.playbook])
-        .map(PathBuf::from)
-        .collect();
-    let staged = here
-        .status(Ignored::Skip)?
-        .staged
-        .into_iter()
-        .filter(|path| layout.is_scaffold(path));
-    Ok(here
-        .files_in(&places, Ignored::List)?
-        .into_iter()
-        .chain(staged)
-        .filter(|path| here.path.join(path).is_file() && !here.ignores(&path.to_string_lossy()))
-        .collect())
 }

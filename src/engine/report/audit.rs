@@ -37,19 +37,24 @@ pub struct Audited {
     /// The last of the worker's own commits, if they were squashed.
     pub delivery: Option<CommitId>,
     pub log: Option<String>,
+    /// Whether whoever built the block also reviewed it.
     pub self_review: bool,
     pub overrides: Vec<String>,
+    /// The links of the chain that were not found. Empty if the row is `ok`.
     pub missing: Vec<String>,
 }
 
+/// What a row's `done` rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
+    /// A verdict that the engine stamped on the trunk.
     Verdict,
     /// The operator's override.
     Adopted,
-    /// It was done before the engine came.
+    /// The block was done before the project used the engine.
     Predates,
+    /// Nothing bears the status out.
     None,
 }
 
@@ -81,24 +86,24 @@ impl Auditor {
         {
             return Err(error);
         }
-        let tip = commit
-            .or(self.repo.branch_tip(&self.trunk.name)?)
-            .map_or_else(|| self.trunk.tip(), Ok)?;
-        // As a fresh clone would see it. Only what was done when a journal began is for that
-        // journal to say.
-        let (fresh, journal) = (
-            self.reader.begin(Head::default(), tip)?,
-            self.journal.head()?.state,
-        );
-        let (project, chains) = (
-            fresh.project()?,
-            Chains::read(&self.repo, &self.scaffold, tip)?,
-        );
+        let local_tip = self.repo.branch_tip(&self.trunk.name)?;
+        let tip = match commit.or(local_tip) {
+            Some(tip) => tip,
+            None => self.trunk.tip()?,
+        };
+
+        // The trunk is read as a fresh clone would see it. This clone's journal is asked only which
+        // blocks were done already when it began.
+        let fresh = self.reader.begin(Head::default(), tip)?;
+        let journal = self.journal.head()?.state;
+        let project = fresh.project()?;
+        let chains = Chains::read(&self.repo, &self.scaffold, tip)?;
         let baseline = if chains.history().beginning.is_none() && journal.trunk.is_some() {
             &journal
         } else {
             &fresh.state
         };
+
         let done = project
             .register
             .rows()
@@ -113,6 +118,8 @@ impl Auditor {
         Ok(audited)
     }
 
+    /// Runs each audited block's own tests again, each command once, and adds every failure to what
+    /// the block is missing.
     fn rerun(&self, project: &Project, audited: &mut [Audited]) -> Result<()> {
         let mut failures = HashMap::<String, Option<String>>::new();
         for entry in audited {
@@ -125,19 +132,16 @@ impl Auditor {
                 ..TestOptions::for_block(project, &entry.block)
             };
             for check in Check::own(&spec, options.settings) {
-                let run = || {
-                    self.gate
-                        .test(project.commit, std::slice::from_ref(&check), options)
+                let failure = match failures.get(&check.command) {
+                    Some(known) => known.clone(),
+                    None => {
+                        let checks = std::slice::from_ref(&check);
+                        self.gate.test(project.commit, checks, options)?.failure
+                    }
                 };
-                let failure = failures
-                    .get(&check.command)
-                    .cloned()
-                    .map_or_else(|| run().map(|tested| tested.failure), Ok)?;
-                entry.missing.extend(
-                    failure
-                        .iter()
-                        .map(|failure| format!("a green run: {failure}")),
-                );
+                if let Some(failure) = &failure {
+                    entry.missing.push(format!("a green run: {failure}"));
+                }
                 failures.insert(check.command, failure);
             }
             entry.ok = entry.missing.is_empty();
@@ -146,6 +150,8 @@ impl Auditor {
     }
 }
 
+/// Audits one `done` row against the trunk's history. `baseline` says which blocks were done before
+/// the project used the engine.
 fn audit_row(
     chains: &Chains<'_>,
     project: &Project,
@@ -157,22 +163,20 @@ fn audit_row(
         .stamps
         .get(block)
         .filter(|(_, record)| record.is_done());
+    let predates_engine = baseline
+        .verdicts
+        .get(block)
+        .is_some_and(|verdict| verdict.at.is_none());
     let (basis, missing) = match stamp {
-        Some((commit, record)) => (
-            if record.mark == Mark::Adopted {
+        Some((commit, record)) => {
+            let basis = if record.mark == Mark::Adopted {
                 Basis::Adopted
             } else {
                 Basis::Verdict
-            },
-            chains.gaps(*commit, record)?,
-        ),
-        None if baseline
-            .verdicts
-            .get(block)
-            .is_some_and(|verdict| verdict.at.is_none()) =>
-        {
-            (Basis::Predates, Vec::new())
+            };
+            (basis, chains.gaps(*commit, record)?)
         }
+        None if predates_engine => (Basis::Predates, Vec::new()),
         None => (
             Basis::None,
             vec!["a verdict: the status was not stamped by the engine".to_owned()],

@@ -29,10 +29,12 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// What a block changes: as it landed, or as it is on its branch, or as it was when it was
-    /// given up.
+    /// Finds what a block changes: as it landed, or as it is on its branch, or as it was when it
+    /// was given up. While it is being built, that includes what is uncommitted in its arena.
     pub fn of(&self, view: &View, block: &BlockName) -> Result<Span> {
-        let (repo, trunk, active) = (&self.repo, view.project.commit, view.in_flight(block));
+        let repo = &self.repo;
+        let trunk = view.project.commit;
+        let active = view.in_flight(block);
         let is_unlanded = active
             .is_some_and(|active| active.progress.landing.is_none() || active.phase().builds());
         let landings = if is_unlanded {
@@ -51,6 +53,7 @@ impl Changes {
                 .or_log("join a block's landings")
                 .map_or(first, |to| Span { to, ..first }));
         }
+
         let head = match active {
             Some(active) => repo
                 .branch_tip(&active.branch())?
@@ -71,13 +74,15 @@ impl Changes {
         let on_disk = arena
             .filter(|arena| arena.head() == Some(head))
             .and_then(|arena| arena.snapshot(&[]).or_log("read an arena"));
-        Ok(Span {
-            from: repo.fork_point(trunk, head)?,
-            to: on_disk.map_or(Ok(head), |tree| repo.write_scratch(tree, &[head]))?,
-        })
+        let from = repo.fork_point(trunk, head)?;
+        let to = match on_disk {
+            Some(tree) => repo.write_scratch(tree, &[head])?,
+            None => head,
+        };
+        Ok(Span { from, to })
     }
 
-    /// The same as a patch, cut to `limit` bytes.
+    /// Returns what a block changes as a patch, cut to `limit` bytes.
     pub fn patch(&self, view: &View, block: &BlockName, limit: usize) -> Result<String> {
         let Span { from, to } = self.of(view, block)?;
         let patch = text::printable(&self.repo.whole_patch(from, to)?);
@@ -85,25 +90,22 @@ impl Changes {
         Ok(text::clip(&patch, limit) + if patch.len() > limit { &rest } else { "" })
     }
 
-    /// The last branch that was kept of a block, or else the last commit that it delivered.
+    /// Finds the work of a block that was given up: the last branch that was kept of it, or else
+    /// the last commit that it delivered.
     fn given_up(&self, block: &BlockName) -> Result<Option<CommitId>> {
-        let orphans = self
-            .repo
-            .refs_under(&head_ref(&format!("orphan/{block}-")))?;
-        match orphans
+        let prefix = head_ref(&format!("orphan/{block}-"));
+        let orphans = self.repo.refs_under(&prefix)?;
+        let latest = orphans
             .into_iter()
             .filter_map(|(number, tip)| Some((number.parse::<u32>().ok()?, tip)))
-            .max_by_key(|(number, _)| *number)
-        {
-            Some((_, tip)) => Ok(Some(tip)),
-            None => self.last_step(block, |step| {
-                if let Step::Attested { attested, .. } = step {
-                    Some(attested.commit)
-                } else {
-                    None
-                }
-            }),
+            .max_by_key(|(number, _)| *number);
+        if let Some((_, tip)) = latest {
+            return Ok(Some(tip));
         }
+        self.last_step(block, |step| match step {
+            Step::Attested { attested, .. } => Some(attested.commit),
+            _ => None,
+        })
     }
 
     /// The moves of the trunk that last brought a block in, newest first: its code, and perhaps its
@@ -112,32 +114,33 @@ impl Changes {
         let commits = self
             .repo
             .commits_mentioning(trunk, &[&format!("Tron-Block: {block}"), REVERT])?;
-        let (history, mut spans, mut stamp) = (History::read(&commits), Vec::new(), None::<Record>);
-        for commit in commits
-            .iter()
-            .filter(|commit| commit.message.contains(MARK) && !history.is_reverted(commit.id))
-        {
+        let history = History::read(&commits);
+        let mut spans = Vec::new();
+        let mut stamp = None::<Record>;
+        for commit in &commits {
+            if !commit.message.contains(MARK) || history.is_reverted(commit.id) {
+                continue;
+            }
             let Some(record) = Record::all_in(&commit.message)
                 .into_iter()
                 .rfind(|record| record.block == *block)
             else {
                 continue;
             };
+            // An older change of status is where this arrival of the block began.
             if record.mark.status().is_some() && (stamp.is_some() || !spans.is_empty()) {
                 break;
             }
             let is_a_landing = record.mark == Mark::Landed || record.delivery.is_some();
-            spans.extend(
-                commit
-                    .parents
-                    .first()
-                    .filter(|_| is_a_landing)
-                    .map(|&from| Span {
-                        from,
-                        to: commit.id,
-                    }),
-            );
-            stamp = stamp.or(Some(record).filter(Record::is_done));
+            if is_a_landing && let Some(&from) = commit.parents.first() {
+                spans.push(Span {
+                    from,
+                    to: commit.id,
+                });
+            }
+            if stamp.is_none() && record.is_done() {
+                stamp = Some(record);
+            }
         }
         // A merge that someone else made has no record of its own.
         let named = stamp
@@ -150,25 +153,30 @@ impl Changes {
                 }
                 _ => None,
             })?;
-            spans.extend(
-                onto.or(self.repo.commit(to)?.parents.first().copied())
-                    .map(|from| Span { from, to }),
-            );
+            let first_parent = self.repo.commit(to)?.parents.first().copied();
+            if let Some(from) = onto.or(first_parent) {
+                spans.push(Span { from, to });
+            }
         }
         Ok(spans)
     }
 
-    /// A commit on top of `onto` that has this change too, less the engine's own files. It is only
-    /// for testing or comparing.
+    /// Writes a scratch commit on top of `onto` that has this change too, less the engine's own
+    /// files. The commit is only for testing or comparing. Refuses if the change conflicts.
     pub fn apply(&self, Span { from, to }: Span, onto: CommitId) -> Result<CommitId> {
-        let (repo, ours) = (&self.repo, self.scaffold.layout.engine_files());
-        let kept: Vec<_> = ours
+        let repo = &self.repo;
+        let engine_files = self.scaffold.layout.engine_files();
+        let kept: Vec<_> = engine_files
             .iter()
             .map(|file| (file.into(), Edit::AsIn(from)))
             .collect();
-        let [one, other] = [repo.tree_of(onto)?, repo.edited_tree(to, &kept)?]
-            .map(|tree| repo.write_scratch(tree, &[from]));
-        let merge = repo.merge(one?, other?)?;
+        let onto_tree = repo.tree_of(onto)?;
+        let changed_tree = repo.edited_tree(to, &kept)?;
+
+        // Both sides get `from` as their parent, which makes it the base of the merge.
+        let ours = repo.write_scratch(onto_tree, &[from])?;
+        let theirs = repo.write_scratch(changed_tree, &[from])?;
+        let merge = repo.merge(ours, theirs)?;
         if !merge.conflicts.is_empty() {
             return Err(Error::refused(format!(
                 "later changes conflict with it in {}",
@@ -178,7 +186,8 @@ impl Changes {
         repo.write_scratch(merge.tree, &[onto])
     }
 
-    /// What `wanted` makes of the newest of a block's steps that it takes.
+    /// Searches the block's steps in the journal, newest first, and returns the first value that
+    /// `wanted` gives.
     fn last_step<T>(
         &self,
         block: &BlockName,

@@ -17,6 +17,7 @@ use crate::rules::{Standing, View};
 use crate::state::{Holder, Journal, Mark, Record};
 use crate::{files, text};
 
+/// The result of one of `doctor`'s checks.
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub check: &'static str,
@@ -25,17 +26,19 @@ pub struct Finding {
     pub fix: Option<String>,
 }
 
+/// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Level {
     Ok,
-    /// It matters only for some ways of working.
+    /// The finding matters only for some ways of working.
     Note,
     Problem,
 }
 
 impl Finding {
+    /// Turns a check's result into a finding: a warning is a note, and any other error a problem.
     pub fn new(check: &'static str, result: Result<String>) -> Self {
         match result {
             Ok(message) => Self {
@@ -75,12 +78,14 @@ pub struct Doctor {
 }
 
 impl Doctor {
+    /// Makes every check. Those of the branches, the blocks' folder and the commit messages are
+    /// listed only if they find something.
     pub fn examine(&self) -> Vec<Finding> {
         let team = self
             .remote
             .as_ref()
             .map(|remote| Finding::new("team", self.check_team(remote)));
-        let findings = [
+        let mut findings = vec![
             Finding::new("git", self.check_git()),
             Finding::new("identity", self.repo.identity()),
             Finding::new("project", self.check_project()),
@@ -88,39 +93,48 @@ impl Doctor {
             Finding::new("arenas", self.check_arenas()),
             Finding::new("formatter", self.check_formatters()),
         ];
-        let view = self.reader.view().or_log("read the pipeline");
-        let troubles = view.iter().flat_map(|view| {
-            [
-                (
-                    "branches",
-                    self.check_branch_names(view)
-                        .and_then(|()| self.check_namesakes(view)),
-                ),
+        if let Some(view) = self.reader.view().or_log("read the pipeline") {
+            let quiet_checks = [
+                ("branches", self.check_branches(&view)),
                 ("blocks", self.check_blocks_folder()),
-                ("messages", self.check_messages(view)),
-            ]
-        });
-        let troubles =
-            troubles.filter_map(|(check, result)| Some(Finding::new(check, Err(result.err()?))));
-        findings.into_iter().chain(troubles).chain(team).collect()
+                ("messages", self.check_messages(&view)),
+            ];
+            for (check, result) in quiet_checks {
+                if let Err(error) = result {
+                    findings.push(Finding::new(check, Err(error)));
+                }
+            }
+        }
+        findings.extend(team);
+        findings
     }
 
-    /// The quick checks, so that no agent is paid for work that cannot land. Gives the warnings.
+    /// Makes the quick checks, so that no agent is paid for work that cannot land. Fails at the
+    /// first problem, and otherwise returns the warnings.
     pub fn before_a_run(&self, view: &View) -> Result<Vec<Error>> {
-        let checks = [
-            self.check_git_version().map(drop),
-            self.places.check_writable(),
-            self.check_branch_names(view),
-            self.check_blocks_folder(),
+        let errors = [
+            self.check_git_version().err(),
+            self.places.check_writable().err(),
+            self.check_branch_names(view).err(),
+            self.check_blocks_folder().err(),
         ];
-        checks
-            .into_iter()
-            .filter_map(Result::err)
-            .map(|error| if error.warning { Ok(error) } else { Err(error) })
-            .collect()
+        let mut warnings = Vec::new();
+        for error in errors.into_iter().flatten() {
+            if !error.warning {
+                return Err(error);
+            }
+            warnings.push(error);
+        }
+        Ok(warnings)
     }
 
-    /// Git keeps a branch as a file, so `feat/a` cannot be where `feat` is.
+    fn check_branches(&self, view: &View) -> Result<()> {
+        self.check_branch_names(view)?;
+        self.check_branches_in_the_way(view)
+    }
+
+    /// Checks that no branch, here or on the remote, has the name of the blocks' branch prefix. Git
+    /// keeps a branch as a file, so `feat/a` cannot be where `feat` is.
     fn check_branch_names(&self, view: &View) -> Result<()> {
         let Some((name, _)) = view.branch_prefix().as_str().rsplit_once('/') else {
             return Ok(());
@@ -152,8 +166,9 @@ impl Doctor {
         Ok(())
     }
 
-    /// A run says this of each block when it comes to it.
-    fn check_namesakes(&self, view: &View) -> Result<()> {
+    /// Warns of branches that already have the name of a block that is still to do. A run says the
+    /// same of each block when it comes to it.
+    fn check_branches_in_the_way(&self, view: &View) -> Result<()> {
         let taken: HashSet<String> = self
             .repo
             .refs_under(&head_ref(view.branch_prefix().as_str()))?
@@ -164,44 +179,32 @@ impl Doctor {
         let rows = standings
             .rows(Standing::Todo)
             .filter(|row| taken.contains(row.block.as_str()));
-        let namesakes: Vec<String> = rows.map(|row| view.branch(&row.block)).collect();
-        if namesakes.is_empty() {
+        let in_the_way: Vec<String> = rows.map(|row| view.branch(&row.block)).collect();
+        if in_the_way.is_empty() {
             return Ok(());
         }
         Err(Error::warning(format!(
             "these branches are not the engine's, so the blocks by their names will not begin: {}",
-            text::some_of(&namesakes)
+            text::some_of(&in_the_way)
         ))
         .help(
             "rename the branch or the block; or, to build on it: git tron start --take-branch IDS",
         ))
     }
 
-    /// The engine's commits run no hook, so a rule that they break shows only later: in CI, or at a
-    /// push.
+    /// Warns if the engine's own commits would break the project's rules for commit messages. Those
+    /// commits run no hook, so a rule that they break shows only later: in CI, or at a push.
     fn check_messages(&self, view: &View) -> Result<()> {
         let workflow = &view.project.workflow;
-        let Some(row) = view
-            .project
-            .register
-            .rows()
-            .first()
-            .filter(|_| !workflow.squashes())
-        else {
+        if workflow.squashes() {
+            return Ok(());
+        }
+        let Some(row) = view.project.register.rows().first() else {
             return Ok(());
         };
         let sample =
             Record::new(Mark::Assigned, &row.block).message(&format!("Start {}", row.block));
-        let names: Vec<String> = files::list(&self.repo.checkout)?
-            .iter()
-            .map(|path| files::name(path))
-            .collect();
-        let signs = [
-            names.join("\n"),
-            self.read("package.json")?,
-            self.read(".pre-commit-config.yaml")?,
-        ]
-        .concat();
+        let signs = self.signs_of_tools()?;
         let linter = [
             "commitlint",
             "commitizen",
@@ -228,9 +231,12 @@ impl Doctor {
         )))
     }
 
+    /// Checks that the scaffold's folders do not clash with the project's own.
     fn check_blocks_folder(&self) -> Result<()> {
-        project::lint::clash_with_the_project(&self.repo.checkout, self.scaffold.layout)?
-            .map_or(Ok(()), Err)
+        match project::lint::clash_with_the_project(&self.repo.checkout, self.scaffold.layout)? {
+            Some(clash) => Err(clash),
+            None => Ok(()),
+        }
     }
 
     fn check_git_version(&self) -> Result<String> {
@@ -242,18 +248,19 @@ impl Doctor {
         Ok(format!("{major}.{minor}"))
     }
 
+    /// Checks git's version, and warns of a shallow clone.
     fn check_git(&self) -> Result<String> {
         let version = self.check_git_version()?;
-        let shallow = self
-            .repo
-            .shallow_error("it cannot be audited")
-            .map(|error| Error {
+        match self.repo.shallow_error("it cannot be audited") {
+            Some(error) => Err(Error {
                 warning: true,
                 ..error
-            });
-        shallow.map_or(Ok(version), Err)
+            }),
+            None => Ok(version),
+        }
     }
 
+    /// Checks that blocks can land on the trunk, and that no row is `done` without a record.
     fn check_project(&self) -> Result<String> {
         let view = self.reader.view()?;
         view.check_steady()?;
@@ -273,8 +280,10 @@ impl Doctor {
         ))
     }
 
+    /// Checks that the remote can be reached, and that this clone has shared everything with it.
     fn check_team(&self, remote: &Remote) -> Result<String> {
-        let (lease, lock) = (self.lease.length()?, self.journal.lock()?);
+        let lease = self.lease.length()?;
+        let lock = self.journal.lock()?;
         remote.fetch(Effort::Brief, &lock)?;
         remote.check_all_is_shared(&self.journal.head()?)?;
         Ok(format!(
@@ -285,9 +294,11 @@ impl Doctor {
         ))
     }
 
+    /// Checks that the git hooks are installed, can find `git-tron`, and leave Git LFS working.
     fn check_hooks(&self) -> Result<String> {
         let hooks = Installation::find(&self.repo)?;
-        let (missing, dir) = (hooks.missing(), hooks.dir.display());
+        let missing = hooks.missing();
+        let dir = hooks.dir.display();
         if !missing.is_empty() {
             let flag = if hooks.placement == Placement::Shared {
                 " --shared"
@@ -317,6 +328,8 @@ impl Doctor {
         Ok(format!("installed in {dir}"))
     }
 
+    /// Checks that arenas can be made, that none is stale, and that each block that is held by hand
+    /// in this clone still has its own.
     fn check_arenas(&self) -> Result<String> {
         self.places.check_writable()?;
         let Ok(view) = self.reader.view() else {
@@ -347,7 +360,8 @@ impl Doctor {
         Ok(format!("none is stale in {}", self.places.root.display()))
     }
 
-    /// A stamp changes a cell's width, and then a formatter's check of the table fails.
+    /// Checks that the project's Markdown formatters ignore the bookkeeping. A stamp changes a
+    /// cell's width, and then a formatter's check of the table fails.
     fn check_formatters(&self) -> Result<String> {
         let Layout {
             register,
@@ -361,30 +375,15 @@ impl Doctor {
         } else {
             home.trim_end_matches('/')
         };
-        let names: Vec<String> = files::list(&self.repo.checkout)?
-            .iter()
-            .map(|path| files::name(path))
-            .collect();
-        let signs = [
-            names.join("\n"),
-            self.read("package.json")?,
-            self.read(".pre-commit-config.yaml")?,
-        ]
-        .concat();
+        let signs = self.signs_of_tools()?;
         let formatters = [
             ("prettier", ".prettierignore"),
             ("markdownlint", ".markdownlintignore"),
             ("dprint", "dprint.json"),
         ];
-        for (name, file) in formatters
-            .into_iter()
-            .filter(|(name, _)| signs.contains(name))
-        {
-            if !self
-                .read(file)?
-                .lines()
-                .any(|line| line.contains(ours) || line.trim().ends_with("*.md"))
-            {
+        let covers_ours = |line: &str| line.contains(ours) || line.trim().ends_with("*.md");
+        for (name, file) in formatters {
+            if signs.contains(name) && !self.read(file)?.lines().any(covers_ours) {
                 return Err(Error::invalid(format!(
                     "{name} would trip on the bookkeeping files that the engine writes"
                 ))
@@ -396,6 +395,19 @@ impl Doctor {
         Ok("none would trip on the bookkeeping".to_owned())
     }
 
+    /// Returns a text to search for the names of the tools that the project uses: the names of its
+    /// top-level files, its `package.json` and its pre-commit settings.
+    fn signs_of_tools(&self) -> Result<String> {
+        let names: Vec<String> = files::list(&self.repo.checkout)?
+            .iter()
+            .map(|path| files::name(path))
+            .collect();
+        let package = self.read("package.json")?;
+        let pre_commit = self.read(".pre-commit-config.yaml")?;
+        Ok([names.join("\n"), package, pre_commit].concat())
+    }
+
+    /// Reads a file of the operator's checkout. A missing file reads as empty.
     fn read(&self, file: &str) -> Result<String> {
         files::read_text(&self.repo.checkout.join(file))
     }

@@ -29,37 +29,37 @@ pub struct DryRun {
 }
 
 impl DryRun {
+    /// Tries the suite, and returns every result as a finding, even a failure of `setup`.
     pub fn examine(&self, view: &View) -> Vec<Finding> {
         self.examine_or_fail_setup(view)
             .unwrap_or_else(|error| vec![Finding::new("suite", Err(error))])
     }
 
-    /// The same, but it is an error if the trunk cannot even be set up.
+    /// Tries the suite as [`Self::examine`] does, but returns an error if the trunk cannot be set
+    /// up.
     pub fn examine_or_fail_setup(&self, view: &View) -> Result<Vec<Finding>> {
-        let (project, checks) = (&view.project, Check::suite(view));
+        let project = &view.project;
+        let checks = Check::suite(view);
         let output: String = match self.check_green(project, &checks) {
             Ok(output) => output,
             Err(error) if error.kind == Kind::Setup => return Err(error),
             Err(error) => return Ok(vec![Finding::new("suite", Err(error))]),
         };
-        let green = Finding::new(
-            "suite",
-            Ok(format!(
-                "{} passes on a clean checkout of the trunk",
-                named(&checks)
-            )),
-        );
-        let counted =
-            TestCounts::read(&output).map(|counts| Finding::new("tests", check_counts(&counts)));
-        let spoiled = Finding::new("spoiled", self.check_spoiled(project, &checks));
-        Ok([green]
-            .into_iter()
-            .chain(counted)
-            .chain([spoiled])
-            .collect())
+
+        let suite = list_commands(&checks);
+        let passes = format!("{suite} passes on a clean checkout of the trunk");
+        let mut findings = vec![Finding::new("suite", Ok(passes))];
+        if let Some(counts) = TestCounts::read(&output) {
+            findings.push(Finding::new("tests", check_counts(&counts)));
+        }
+        findings.push(Finding::new(
+            "spoiled",
+            self.check_spoiled(project, &checks),
+        ));
+        Ok(findings)
     }
 
-    /// Gives the end of the suite's output.
+    /// Checks that the suite passes on the trunk, and returns the end of its output.
     fn check_green(&self, project: &Project, checks: &[Check]) -> Result<String> {
         let file = project.layout.workflow;
         if checks.is_empty() {
@@ -71,14 +71,17 @@ impl DryRun {
         } = self.test(project, project.commit, checks)?;
         if let Some(failure) = failure {
             return Err(Error::refused(failure).help(format!(
-                "a clean checkout has only what is committed: in {file}, have gate.setup install or build the rest, and \
-                 name the variables that it needs in gate.env\nlist the ignored files that it needs in .worktreeinclude"
+                "a clean checkout has only what is committed: in {file}, have gate.setup install \
+                 or build the rest, and name the variables that it needs in gate.env\n\
+                 list the ignored files that it needs in .worktreeinclude"
             )));
         }
         Ok(output)
     }
 
-    fn check_spoiled(&self, project: &Project, checks: &[Check]) -> Result<String> {
+    /// Lists the files to spoil: the source code or, if there is none in a known language, every
+    /// other file on the code side. Paths that begin with a dot are left alone.
+    fn files_to_spoil(&self, project: &Project, checks: &[Check]) -> Result<Vec<PathBuf>> {
         let commands: Vec<&str> = checks
             .iter()
             .map(|check| check.command.as_str())
@@ -96,33 +99,45 @@ impl DryRun {
         });
         let (source, others): (Vec<PathBuf>, Vec<PathBuf>) =
             code.partition(|path| sides::is_source(path));
-        let source = if source.is_empty() { others } else { source };
+        Ok(if source.is_empty() { others } else { source })
+    }
+
+    /// Checks that the suite fails when the source is spoiled, which shows that it tests the
+    /// commit.
+    fn check_spoiled(&self, project: &Project, checks: &[Check]) -> Result<String> {
+        let source = self.files_to_spoil(project, checks)?;
         if source.is_empty() {
             return Err(Error::warning("there is no source code to spoil yet"));
         }
         let (source, result) = self.test_spoiled(project, checks, source);
         let files = text::count(source.len(), "source file");
         match result {
-            Ok(Some(_)) => Ok(format!("it fails with {files} spoiled, so it tests the commit")),
+            Ok(Some(_)) => Ok(format!(
+                "it fails with {files} spoiled, so it tests the commit"
+            )),
             Err(error) if error.kind == Kind::Setup => Err(Error::warning(format!(
-                "setup fails with {files} spoiled, so it builds the commit; whether the suite tests it is not shown"
+                "setup fails with {files} spoiled, so it builds the commit; \
+                 whether the suite tests it is not shown"
             ))
-            .help("break some behaviour on a branch, and see that git tron prove --base finds the suite red")),
+            .help(
+                "break some behaviour on a branch, \
+                 and see that git tron prove --base finds the suite red",
+            )),
             Err(error) => Err(error),
             Ok(None) => Err(Error::refused(format!(
                 "{} passes with {files} spoiled, so broken work would land",
-                named(checks)
+                list_commands(checks)
             ))
             .help(
-                "it runs no test, or it tests a copy that is installed elsewhere: have gate.setup install from the \
-                 checkout, and keep absolute paths out of the command",
+                "it runs no test, or it tests a copy that is installed elsewhere: have gate.setup \
+                 install from the checkout, and keep absolute paths out of the command",
             )),
         }
     }
 
-    /// Runs the suite with `source` spoiled. If `setup` reads some of that itself, as for a version
-    /// number, those files are spared in a second run. Gives the files of the last run, and its
-    /// failure.
+    /// Runs the suite with `source` spoiled. If `setup` reads some of those files itself, as for a
+    /// version number, they are spared in a second run. Returns the files that the last run
+    /// spoiled, and that run's failure, which is None if the suite passed.
     fn test_spoiled(
         &self,
         project: &Project,
@@ -135,17 +150,18 @@ impl DryRun {
                 .iter()
                 .map(|path| (path.clone(), Edit::Write(blob)))
                 .collect();
-            self.test(
-                project,
-                self.repo.write_edited(project.commit, &edits)?,
-                checks,
-            )
-            .map(|tested| tested.failure)
+            let spoiled = self.repo.write_edited(project.commit, &edits)?;
+            self.test(project, spoiled, checks)
+                .map(|tested| tested.failure)
         };
         let error = match test(&source) {
             Err(error) if error.kind == Kind::Setup => error,
             result => return (source, result),
         };
+
+        // The message of a setup error quotes what the project's setup command printed. That
+        // output, and not our wording around it, is searched for the files that the command tripped
+        // on.
         let is_read_by_setup = |path: &PathBuf| {
             let name = files::name(path);
             error.message.contains(&name)
@@ -165,6 +181,7 @@ impl DryRun {
         (rest, result)
     }
 
+    /// Runs `checks` afresh, with no cached result and no excuse for a failure.
     fn test(&self, project: &Project, commit: CommitId, checks: &[Check]) -> Result<Tested> {
         let options = TestOptions {
             baseline: None,
@@ -175,14 +192,17 @@ impl DryRun {
     }
 }
 
-/// A linter in the test command can turn a suite red with the source spoiled, although no test
-/// runs.
+/// Warns if the suite's summary shows that it ran no test, or skipped many. Spoiling cannot show
+/// that: a linter in the test command can turn a suite red although no test runs.
 fn check_counts(counts @ TestCounts { passed, skipped }: &TestCounts) -> Result<String> {
     let said: String = format!("its summary counts {passed} passed and {skipped} skipped");
     if counts.skips_many() {
-        Err(Error::warning(format!("{said}, and work that breaks a skipped test would land")).help(
-            "if fewer are skipped in your own checkout, list the ignored files that they need in .worktreeinclude, \
-             and their variables in gate.env",
+        Err(Error::warning(format!(
+            "{said}, and work that breaks a skipped test would land"
+        ))
+        .help(
+            "if fewer are skipped in your own checkout, list the ignored files that they need in \
+             .worktreeinclude, and their variables in gate.env",
         ))
     } else if *passed == 0 {
         Err(
@@ -194,11 +214,11 @@ fn check_counts(counts @ TestCounts { passed, skipped }: &TestCounts) -> Result<
     }
 }
 
-fn named(checks: &[Check]) -> String {
-    text::some_of(
-        &checks
-            .iter()
-            .map(|check| format!("`{}`", check.command))
-            .collect::<Vec<_>>(),
-    )
+/// Lists the commands of `checks` for a message.
+fn list_commands(checks: &[Check]) -> String {
+    let commands: Vec<_> = checks
+        .iter()
+        .map(|check| format!("`{}`", check.command))
+        .collect();
+    text::some_of(&commands)
 }

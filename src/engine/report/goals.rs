@@ -71,20 +71,19 @@ impl Reporter {
         }
         goals.retain(|goal| plan::is_built(view, goal));
         let mut shortfalls = self.shortfalls()?;
-        let verdict = |goal: &Goal| {
-            let shortfall: Shortfall = shortfalls
-                .remove(&goal.name)
-                .filter(|found| !found.is_planned_for)?;
-            Some(GoalVerdict::new(
-                goal,
-                view.project.layout,
-                false,
-                shortfall.text,
-            ))
-        };
-        Ok(goals.iter().filter_map(verdict).collect())
+        let mut unmet = Vec::new();
+        for goal in &goals {
+            if let Some(shortfall) = shortfalls.remove(&goal.name)
+                && !shortfall.is_planned_for
+            {
+                let layout = view.project.layout;
+                unmet.push(GoalVerdict::new(goal, layout, false, shortfall.text));
+            }
+        }
+        Ok(unmet)
     }
 
+    /// Reads from the recent events each goal whose last review found it unmet, by the goal's name.
     fn shortfalls(&self) -> Result<HashMap<String, Shortfall>> {
         let mut found = HashMap::<String, Shortfall>::new();
         for logged in self.history(None, RECENT)? {
@@ -94,21 +93,21 @@ impl Reporter {
                     met: false,
                     text,
                 }) => {
-                    found.insert(
-                        goal,
-                        Shortfall {
-                            text,
-                            is_planned_for: false,
-                        },
-                    );
+                    let shortfall = Shortfall {
+                        text,
+                        is_planned_for: false,
+                    };
+                    found.insert(goal, shortfall);
                 }
                 Event::Pipeline(PipelineEvent::GoalJudged {
                     goal, met: true, ..
-                }) => drop(found.remove(&goal)),
+                }) => {
+                    found.remove(&goal);
+                }
                 Event::Pipeline(PipelineEvent::Planned { goal, .. }) => {
-                    found
-                        .entry(goal)
-                        .and_modify(|shortfall| shortfall.is_planned_for = true);
+                    if let Some(shortfall) = found.get_mut(&goal) {
+                        shortfall.is_planned_for = true;
+                    }
                 }
                 _ => {}
             }

@@ -1,4 +1,5 @@
-//! Tells where things stand: `status`, `log`, `audit` and `doctor`. Nothing here changes the state.
+//! Tells where things stand: `status`, `log`, `diff`, `audit` and `doctor`. Nothing here changes
+//! the state.
 
 mod audit;
 mod changes;

@@ -17,8 +17,9 @@ use crate::git::{CommitId, Repo};
 use crate::next_action::{BlockAction, NextAction};
 use crate::project::{BlockName, Row};
 use crate::rules::{self, Standing, Standings, View};
-use crate::state::{Event, Holder, Journal, Step, TestKind, Usage};
+use crate::state::{Event, Holder, Journal, Step, TestKind, TestRun, Usage};
 
+/// The whole pipeline, as `status` shows it.
 #[derive(Debug, Default, Serialize)]
 pub struct Overview {
     pub trunk: String,
@@ -45,6 +46,7 @@ pub struct FollowUp {
     pub text: String,
 }
 
+/// Where one block stands.
 #[derive(Debug, Serialize)]
 pub struct BlockState {
     pub id: String,
@@ -54,16 +56,16 @@ pub struct BlockState {
     pub phase: Option<String>,
     pub ready: bool,
     pub waiting_on: Vec<String>,
-    /// If it is on hold or cancelled, the blocks that wait on it.
+    /// The blocks that wait on this one, if it is on hold or cancelled.
     pub holds_up: Vec<String>,
     pub branch: Option<String>,
     pub arena: Option<PathBuf>,
     pub wall: Option<String>,
-    /// What is wrong with its file.
+    /// What is wrong with the block's spec.
     pub problem: Option<String>,
     pub driver: Option<HeldBy>,
-    /// The last thing that its agent did in a turn that is under way, or what is being done between
-    /// two turns.
+    /// The last thing that the block's agent did in a turn that is under way, or what is being done
+    /// between two turns.
     pub activity: Option<String>,
     pub usage: Usage,
 }
@@ -82,6 +84,20 @@ pub enum HeldBy {
     Elsewhere,
 }
 
+impl HeldBy {
+    fn of(holder: &Holder, view: &View) -> Self {
+        if view.viewpoint.is_vacant(holder) {
+            Self::Nobody
+        } else if !view.viewpoint.is_local(holder) {
+            Self::Elsewhere
+        } else if matches!(holder, Holder::Hand(_)) {
+            Self::Hand
+        } else {
+            Self::Run
+        }
+    }
+}
+
 /// The block that would start next. Its fields are null if there is none.
 #[derive(Debug, Serialize)]
 pub struct Upcoming {
@@ -91,6 +107,7 @@ pub struct Upcoming {
     pub next: NextAction,
 }
 
+/// An event of the journal, with the time of its decision.
 #[derive(Debug, Serialize)]
 pub struct Logged {
     pub time: jiff::Timestamp,
@@ -118,6 +135,7 @@ pub struct Reporter {
 }
 
 impl Reporter {
+    /// Describes the whole pipeline. The usage includes what the turns under way have spent so far.
     pub fn overview(&self, view: &View) -> Result<Overview> {
         let standings = view.standings();
         let blocks = view
@@ -130,9 +148,8 @@ impl Reporter {
         let mut last_run = view.state.runs.last().cloned();
         for live in self.live.all()?.values() {
             usage += live.spent();
-            if let Some((_, spent)) = last_run
-                .as_mut()
-                .filter(|(run, _)| live.turn.run.as_ref() == Some(run))
+            if let Some((run, spent)) = &mut last_run
+                && live.turn.run.as_ref() == Some(&*run)
             {
                 *spent += live.spent();
             }
@@ -154,40 +171,47 @@ impl Reporter {
         })
     }
 
+    /// Describes the block in `row`.
     pub fn block_state<'a>(
         &self,
         view: &View,
         standings: &Standings<'a>,
         row: &'a Row,
     ) -> Result<BlockState> {
-        let (status, block, viewpoint) = (standings.standing(row), &row.block, &view.viewpoint);
+        let status = standings.standing(row);
+        let block = &row.block;
         let active = view.in_flight(block);
-        let waiting_on: Vec<String> = standings
-            .waiting_on(row)
-            .filter(|_| status == Standing::Todo)
-            .chain(
-                active
-                    .into_iter()
-                    .flat_map(|active| view.unmet_dependencies(active)),
-            )
-            .map(|need| need.id.clone())
-            .collect();
+
+        let mut waiting_on: Vec<String> = Vec::new();
+        if status == Standing::Todo {
+            waiting_on.extend(standings.waiting_on(row).map(|need| need.id.clone()));
+        }
+        if let Some(active) = active {
+            for need in view.unmet_dependencies(active) {
+                waiting_on.push(need.id.clone());
+            }
+        }
         let is_unblocked = status == Standing::Todo && waiting_on.is_empty();
-        let problem = (is_unblocked || active.is_some())
-            .then(|| view.project.spec(block).err())
-            .flatten();
-        let driver = match active.map(|active| active.holder()) {
-            Some(holder) if viewpoint.is_vacant(holder) => Some(HeldBy::Nobody),
-            Some(holder) if !viewpoint.is_local(holder) => Some(HeldBy::Elsewhere),
-            Some(Holder::Hand(_)) => Some(HeldBy::Hand),
-            Some(_) => Some(HeldBy::Run),
+        let problem = if is_unblocked || active.is_some() {
+            view.project.spec(block).err()
+        } else {
+            None
+        };
+        let driver = match active {
+            Some(active) => Some(HeldBy::of(active.holder(), view)),
             None => (status == Standing::Elsewhere).then_some(HeldBy::Elsewhere),
         };
-        let (live, mut usage) = (
-            active.and_then(|_| self.live.get(block)),
-            view.state.usage_of(block),
-        );
-        usage += live.as_ref().map(LiveTurn::spent).unwrap_or_default();
+        let has_branch = active.is_some() || !(status == Standing::Todo || status.is_set_aside());
+
+        let mut usage = view.state.usage_of(block);
+        let mut arena = None;
+        let mut activity = None;
+        if active.is_some() {
+            let live = self.live.get(block);
+            usage += live.as_ref().map(LiveTurn::spent).unwrap_or_default();
+            arena = self.places.existing_arena(view, block)?;
+            activity = self.activity(view, block, live);
+        }
         Ok(BlockState {
             id: row.id.clone(),
             block: block.clone(),
@@ -204,53 +228,45 @@ impl Reporter {
             } else {
                 Vec::new()
             },
-            branch: (active.is_some() || !(status == Standing::Todo || status.is_set_aside()))
-                .then(|| view.branch(block)),
-            arena: active
-                .map(|_| self.places.existing_arena(view, block))
-                .transpose()?
-                .flatten()
-                .map(|arena| arena.path),
+            branch: has_branch.then(|| view.branch(block)),
+            arena: arena.map(|arena| arena.path),
             wall: active
                 .and_then(|active| active.progress.stage.wall())
                 .map(ToString::to_string),
             problem: problem.map(|error| error.brief()),
             driver,
-            activity: match live.filter(|live| live.is_running(view)) {
-                Some(live) => Some(live.activity).filter(|activity| !activity.is_empty()),
-                None => active
-                    .and_then(|_| self.live.between_turns(block))
-                    .map(String::from),
-            },
+            activity,
             usage,
         })
     }
 
-    /// The reviewers' notes, in the register's order.
-    pub fn follow_ups(&self, view: &View) -> Vec<FollowUp> {
-        let notes_on = |row: &Row| {
-            let notes = view
-                .state
-                .verdicts
-                .get(&row.block)
-                .into_iter()
-                .flat_map(|verdict| &verdict.follow_ups);
-            notes
-                .map(|text| FollowUp {
-                    id: row.id.clone(),
-                    block: row.block.clone(),
-                    text: text.clone(),
-                })
-                .collect::<Vec<_>>()
-        };
-        view.project
-            .register
-            .rows()
-            .iter()
-            .flat_map(notes_on)
-            .collect()
+    /// Says what the agent last did, if the `live` turn is running, or else what is being done with
+    /// the block between turns. Returns None if there is nothing to tell.
+    fn activity(&self, view: &View, block: &BlockName, live: Option<LiveTurn>) -> Option<String> {
+        match live.filter(|live| live.is_running(view)) {
+            Some(live) if live.activity.is_empty() => None,
+            Some(live) => Some(live.activity),
+            None => self.live.between_turns(block).map(String::from),
+        }
     }
 
+    /// The reviewers' notes, in the register's order.
+    pub fn follow_ups(&self, view: &View) -> Vec<FollowUp> {
+        let mut notes = Vec::new();
+        for row in view.project.register.rows() {
+            let Some(verdict) = view.state.verdicts.get(&row.block) else {
+                continue;
+            };
+            notes.extend(verdict.follow_ups.iter().map(|text| FollowUp {
+                id: row.id.clone(),
+                block: row.block.clone(),
+                text: text.clone(),
+            }));
+        }
+        notes
+    }
+
+    /// Describes one block, with what to do next for it or, if it is done, for the pipeline.
     pub fn report_on(&self, view: &View, block: &BlockName) -> Result<BlockReport> {
         let state = self.block_state(view, &view.standings(), view.row(block)?)?;
         let next = if state.status == Standing::Done {
@@ -261,12 +277,15 @@ impl Reporter {
         Ok(BlockReport { state, next })
     }
 
+    /// Finds the block that would start next. There is none while the trunk has moved or is halted.
     pub fn upcoming(&self, view: &View) -> Result<Upcoming> {
         let standings = view.standings();
-        let row = view
-            .ready(&standings)
-            .next()
-            .filter(|_| view.moved.is_none() && view.state.halt().is_none());
+        let can_start = view.moved.is_none() && view.state.halt().is_none();
+        let row = if can_start {
+            view.ready(&standings).next()
+        } else {
+            None
+        };
         Ok(Upcoming {
             id: row.map(|row| row.id.clone()),
             block: row.map(|row| row.block.clone()),
@@ -275,7 +294,7 @@ impl Reporter {
                 .map(|spec| spec.title.clone()),
             next: row.map_or_else(
                 || self.next(view),
-                |row| self.unless_futile(view, BlockAction::StartOrAssign.on(&row.id)),
+                |row| self.correct_advice(view, BlockAction::StartOrAssign.on(&row.id)),
             )?,
         })
     }
@@ -285,19 +304,19 @@ impl Reporter {
         self.next_given(view, &self.unmet_goals(view)?)
     }
 
-    /// The same, for a caller that has looked the unmet goals up already.
+    /// Does what [`Self::next`] does, for a caller that has looked the unmet goals up already.
     pub fn next_given(&self, view: &View, unmet_goals: &[GoalVerdict]) -> Result<NextAction> {
         match unmet_goals.first() {
             Some(unmet) => Ok(NextAction::PlanWhatIsMissing {
                 goal_file: unmet.file.clone(),
             }),
-            None => self.unless_futile(view, view.next()),
+            None => self.correct_advice(view, view.next()),
         }
     }
 
     /// What to do next for one block.
     pub fn next_for(&self, view: &View, block: &BlockName) -> Result<NextAction> {
-        self.unless_futile(view, view.next_for(block))
+        self.correct_advice(view, view.next_for(block))
     }
 
     /// The last `limit` events, of one block or of all, oldest first. The engine's own housekeeping
@@ -331,7 +350,9 @@ impl Reporter {
         let mut decisions = Vec::new();
         self.journal.walk(tip, |decision| {
             let is_new = Some(decision.commit) != seen;
-            decisions.extend(is_new.then_some(decision));
+            if is_new {
+                decisions.push(decision);
+            }
             is_new
         })?;
         let logged = decisions.into_iter().rev().flat_map(|decision| {
@@ -348,31 +369,27 @@ impl Reporter {
     /// The advice to set `gate.verify`, if the last landing's regression tests were slow.
     pub fn slow_regression(&self) -> Result<Option<Error>> {
         const RECENT: usize = 200;
-        let (mut last, mut seen) = (None, 0);
+        let is_fresh_regression = |run: &TestRun| run.kind == TestKind::Regression && !run.reused;
+        let mut last = None;
+        let mut seen = 0;
         self.journal.walk(self.journal.tip()?, |decision| {
-            last = decision
-                .events
-                .into_iter()
-                .rev()
-                .find_map(|event| match event {
-                    Event::Block {
-                        step: Step::Tested { runs, .. },
-                        ..
-                    } => Some(runs).filter(|runs| {
-                        runs.iter()
-                            .any(|run| run.kind == TestKind::Regression && !run.reused)
-                    }),
-                    _ => None,
-                });
+            let mut newest_first = decision.events.into_iter().rev();
+            last = newest_first.find_map(|event| match event {
+                Event::Block {
+                    step: Step::Tested { runs, .. },
+                    ..
+                } if runs.iter().any(is_fresh_regression) => Some(runs),
+                _ => None,
+            });
             seen += 1;
             last.is_none() && seen < RECENT
         })?;
         Ok(last.and_then(|runs| rules::slow_regression(&runs)))
     }
 
-    /// The rules cannot see a run that holds no block, nor when a branch makes it no use to wait
-    /// for its pull request.
-    fn unless_futile(&self, view: &View, action: NextAction) -> Result<NextAction> {
+    /// Replaces the rules' `action` where it would be of no use. The rules cannot see a run that
+    /// holds no block, nor a branch that makes it futile to wait for its pull request.
+    fn correct_advice(&self, view: &View, action: NextAction) -> Result<NextAction> {
         if matches!(
             action,
             NextAction::StartRun
@@ -392,37 +409,35 @@ impl Reporter {
             return Ok(action);
         };
         let block = &view.find(id)?.block;
-        let (repo, trunk) = (&self.repo, view.project.commit);
-        let Some(cleared) = view
-            .active(block)?
-            .progress
-            .cleared
-            .filter(|_| view.viewpoint.team.is_some())
-        else {
+        let Some(trouble) = self.pull_request_trouble(view, block)? else {
             return Ok(action);
         };
-        let trouble = match self.remote_branches.tip(block)? {
-            None => "is gone, and the trunk lacks its work",
-            Some(head)
-                if !drift(
-                    repo,
-                    view.project.layout,
-                    cleared,
-                    repo.fork_point(trunk, head)?,
-                    head,
-                )?
-                .is_empty() =>
-            {
-                "has changed after its review"
-            }
-            Some(head) if !repo.merge(trunk, head)?.conflicts.is_empty() => {
-                "conflicts with the trunk"
-            }
-            Some(_) => return Ok(action),
+        let reason = format!("{} {trouble}", self.remote_branches.name(block));
+        Ok(BlockAction::Resubmit { reason }.on(view.id_of(block)))
+    }
+
+    /// Says why the remote's branch of a submitted block cannot land as it is. Returns None if
+    /// nothing is known against it.
+    fn pull_request_trouble(&self, view: &View, block: &BlockName) -> Result<Option<&'static str>> {
+        let repo = &self.repo;
+        let trunk = view.project.commit;
+        let Some(cleared) = view.active(block)?.progress.cleared else {
+            return Ok(None);
         };
-        Ok(BlockAction::Resubmit {
-            reason: format!("{} {trouble}", self.remote_branches.name(block)),
+        if view.viewpoint.team.is_none() {
+            return Ok(None);
         }
-        .on(view.id_of(block)))
+
+        let Some(head) = self.remote_branches.tip(block)? else {
+            return Ok(Some("is gone, and the trunk lacks its work"));
+        };
+        let base = repo.fork_point(trunk, head)?;
+        if !drift(repo, view.project.layout, cleared, base, head)?.is_empty() {
+            return Ok(Some("has changed after its review"));
+        }
+        if !repo.merge(trunk, head)?.conflicts.is_empty() {
+            return Ok(Some("conflicts with the trunk"));
+        }
+        Ok(None)
     }
 }

@@ -50,7 +50,7 @@ impl UpkeepServices {
     }
 }
 
-/// None without a team.
+/// Builds the service behind `git tron sync`. Returns None without a team.
 fn syncer(
     basics: &Basics,
     storage: &StorageServices,

@@ -1,7 +1,7 @@
 //! What the operator has asked of the runs in this clone: to pause, to go on, to stop.
 //!
-//! None of it is state. Each run has a file in `.git/tron/steering/`, which it reads whenever it is
-//! woken.
+//! Orders are not the pipeline's state. Each run has a file in `.git/tron/steering/`, which it
+//! reads whenever it is woken.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 use serde::{Deserialize, Serialize};
 
-use super::store::Presence;
+use crate::engine::store::Presence;
 use crate::error::{Context, Error, OrLog, Result};
 use crate::files;
 use crate::git::Repo;
@@ -22,21 +22,22 @@ const FOLDER: &str = "steering";
 #[serde(default)]
 pub struct Orders {
     pub pace: Pace,
-    /// Each takes the place of the run's own flag.
+    /// This limit and the two below each replace the run's own flag. None leaves the flag in force.
     pub workers: Option<usize>,
     pub max_cost: Option<f64>,
     pub max_tokens: Option<u64>,
 }
 
+/// Whether a run is to begin new work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Pace {
     #[default]
     Running,
-    /// It begins no turn.
+    /// The run begins no turn.
     Paused,
-    /// It begins no block, and ends when those in flight have.
+    /// The run begins no block, and ends when those in flight have.
     Stopping,
 }
 
@@ -51,14 +52,15 @@ impl Steering {
     /// Lets the calling run be steered, and clears away the files of runs that are over.
     pub fn enlist(&self) -> Result<()> {
         let _lock = self.repo.lock(FOLDER)?;
-        self.listed()?
-            .iter()
-            .filter(|run| !self.presence.is_alive_here(run))
-            .try_for_each(|run| files::remove(&self.path(run)))?;
-        self.presence
-            .caller
-            .run()
-            .map_or(Ok(()), |run| self.write(run, Orders::default()))
+        for run in self.runs_with_orders()? {
+            if !self.presence.is_alive_here(&run) {
+                files::remove(&self.path(&run))?;
+            }
+        }
+        if let Some(run) = self.presence.caller.run() {
+            self.write(run, Orders::default())?;
+        }
+        Ok(())
     }
 
     /// The orders for the calling run.
@@ -70,58 +72,59 @@ impl Steering {
             .unwrap_or_default()
     }
 
-    /// How the other runs of this clone are going, if there are any. One that works speaks for all.
+    /// Returns the pace of the other runs of this clone, or None if there are none. It is `Running`
+    /// if any of them is running.
     pub fn pace(&self) -> Result<Option<Pace>> {
-        Ok(self
-            .others()?
-            .iter()
-            .map(|run| self.read(run).pace)
-            .min_by_key(|pace| *pace != Pace::Running))
+        let runs = self.other_live_runs()?;
+        let paces = runs.iter().map(|run| self.read(run).pace);
+        Ok(paces.min_by_key(|pace| *pace != Pace::Running))
     }
 
-    /// Gives every run these orders, on top of its earlier ones. Gives the number of runs.
+    /// Gives every run these orders, on top of its earlier ones. Returns the number of runs, and
+    /// refuses if there is none.
     pub fn steer(&self, new: Orders) -> Result<usize> {
         self.presence.caller.check_operator("steer a run")?;
-        let (_lock, runs) = (self.repo.lock(FOLDER)?, self.others()?);
+        let _lock = self.repo.lock(FOLDER)?;
+        let runs = self.other_live_runs()?;
         if runs.is_empty() {
             return Err(Error::refused("no run is under way in this clone")
                 .help("git tron start begins one"));
         }
         for run in &runs {
-            let Orders {
-                workers,
-                max_cost,
-                max_tokens,
-                ..
-            } = self.read(run);
-            self.write(
-                run,
-                Orders {
-                    workers: new.workers.or(workers),
-                    max_cost: new.max_cost.or(max_cost),
-                    max_tokens: new.max_tokens.or(max_tokens),
-                    ..new
-                },
-            )?;
+            let old = self.read(run);
+            let merged = Orders {
+                workers: new.workers.or(old.workers),
+                max_cost: new.max_cost.or(old.max_cost),
+                max_tokens: new.max_tokens.or(old.max_tokens),
+                ..new
+            };
+            self.write(run, merged)?;
         }
         self.presence.wake_runs();
         Ok(runs.len())
     }
 
-    fn others(&self) -> Result<Vec<RunId>> {
+    /// Lists the live runs of this clone, other than the caller.
+    fn other_live_runs(&self) -> Result<Vec<RunId>> {
         let is_another = |run: &RunId| {
             Some(run) != self.presence.caller.run() && self.presence.is_alive_here(run)
         };
-        Ok(self.listed()?.into_iter().filter(is_another).collect())
+        Ok(self
+            .runs_with_orders()?
+            .into_iter()
+            .filter(is_another)
+            .collect())
     }
 
-    fn listed(&self) -> Result<Vec<RunId>> {
+    /// Lists the runs that have a file of orders, whether or not they are alive.
+    fn runs_with_orders(&self) -> Result<Vec<RunId>> {
         Ok(files::list(&self.repo.local(FOLDER))?
             .iter()
             .filter_map(|path| files::name(path).try_into().ok())
             .collect())
     }
 
+    /// Reads a run's orders. A file that is missing or unreadable gives the defaults.
     fn read(&self, run: &RunId) -> Orders {
         let bytes = files::read(&self.path(run))
             .or_log("read a run's orders")
