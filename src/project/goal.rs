@@ -1,18 +1,21 @@
 //! A goal: what the operator asked for, and the blocks that were planned for it.
 
-use super::{BlockName, block, seed, without_bom};
+use super::BlockName;
+use super::name::slug;
+use super::source::normalize_newlines;
+use super::spec::Directive;
 use crate::error::{Error, Result};
 use crate::text;
 
-/// Parts what the operator asked for from what was settled afterwards.
+/// The heading that separates what the operator asked for from what was settled afterwards.
 const SETTLED: &str = "\n\n## Settled while planning\n\n";
 
-/// One file in the layout's folder of goals. Its first line lists the blocks, and the rest is
-/// prose.
+/// A goal, as one file in the layout's folder of goals has it. The file's first line lists the blocks, and the rest is prose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Goal {
-    /// The name of its file, without `.md`.
+    /// The name of the goal's file, without `.md`.
     pub name: String,
+    /// What the operator asked for.
     pub text: String,
     /// The operator's answers and wishes, one paragraph each.
     pub settled: Vec<String>,
@@ -34,28 +37,25 @@ impl Goal {
             settled: Vec::new(),
             blocks: Vec::new(),
         };
-        let stem: String = seed::slug(&goal.title()).unwrap_or_else(|| "goal".to_owned());
-        let mut names = (1..).map(|number: u64| {
-            if number == 1 {
-                stem.clone()
-            } else {
-                format!("{stem}-{number}")
-            }
-        });
-        goal.name = names
-            .find(|name| known.iter().all(|other| other.name != *name))
-            .unwrap_or_default();
+        let stem: String = slug(&goal.title()).unwrap_or_else(|| "goal".to_owned());
+        goal.name = stem.clone();
+        let mut number: u64 = 1;
+        while known.iter().any(|other| other.name == goal.name) {
+            number += 1;
+            goal.name = format!("{stem}-{number}");
+        }
         Ok(goal)
     }
 
-    /// A goal's text as it is kept, unless it is empty or too long.
+    /// Returns a goal's text in the form in which it is stored. Refuses one that is empty or too long.
     pub fn check(text: &str) -> Result<String> {
         Self::check_length(text.len())?;
-        Some(plain(text).replace(SETTLED, &SETTLED.replace("##", "###")))
-            .filter(|text| !text.is_empty())
-            .ok_or_else(|| {
-                Error::invalid("the goal is empty").help("git tron plan \"What you want\"")
-            })
+        // Our own heading is demoted, or the text would be split there when it is read back.
+        let text = clean(text).replace(SETTLED, &SETTLED.replace("##", "###"));
+        if text.is_empty() {
+            return Err(Error::invalid("the goal is empty").help("git tron plan \"What you want\""));
+        }
+        Ok(text)
     }
 
     pub fn check_length(bytes: usize) -> Result<()> {
@@ -69,11 +69,11 @@ impl Goal {
         .help("commit the long document, and name it in a short goal"))
     }
 
-    /// Any text is a goal. Without a `blocks:` line at its top, it is the goal of no block.
+    /// Reads a goal's file. Any text is a goal; without a `blocks:` line at its top, the goal has no blocks.
     pub fn parse(name: &str, source: &str) -> Self {
-        let source: String = plain(source);
+        let source: String = clean(source);
         let (first, rest) = source.split_once('\n').unwrap_or((&source, ""));
-        let listed: Option<&str> = block::directive(first, "blocks").map(|(names, _)| names);
+        let listed: Option<&str> = Directive::find(first, "blocks").map(|blocks| blocks.value);
         let prose: &str = if first.to_lowercase().starts_with("blocks:") {
             rest
         } else {
@@ -96,41 +96,38 @@ impl Goal {
         }
     }
 
-    /// Its file.
+    /// The text of the goal's file.
     pub fn source(&self) -> String {
         let blocks: Vec<&str> = self.blocks.iter().map(BlockName::as_str).collect();
         format!("blocks: {}\n\n{}\n", blocks.join(", "), self.in_full())
     }
 
-    /// The goal, with all that was settled.
+    /// The goal's text, followed by all that was settled.
     pub fn in_full(&self) -> String {
-        match self.settled.is_empty() {
-            true => self.text.clone(),
-            false => format!("{}{SETTLED}{}", self.text, self.settled.join("\n\n")),
+        if self.settled.is_empty() {
+            return self.text.clone();
         }
+        format!("{}{SETTLED}{}", self.text, self.settled.join("\n\n"))
     }
 
-    /// The goal with a note of `later`, for which some of its blocks were changed.
+    /// Returns this goal with a note that quotes `later`, a goal for which some of this one's blocks were changed.
     pub fn amended_by(mut self, later: &Self) -> Self {
-        let said: String = text::one_line(
-            &[std::slice::from_ref(&later.text), &later.settled]
-                .concat()
-                .join(" — "),
-            4000,
-        );
+        let mut paragraphs = vec![later.text.as_str()];
+        paragraphs.extend(later.settled.iter().map(String::as_str));
+        let said: String = text::one_line(&paragraphs.join(" — "), 4000);
         self.settle(format!(
             "Later the operator asked for this, which holds where the two differ: {said}"
         ));
         self
     }
 
-    /// Adds one paragraph to what is settled. If it was there already, it is the latest word now.
+    /// Adds one paragraph to what is settled. A paragraph that was there already moves to the end, as the latest word.
     pub fn settle(&mut self, item: String) {
         self.settled.retain(|earlier| *earlier != item);
         self.settled.push(item);
     }
 
-    /// The start of its first line of prose, unless front matter gives it a title.
+    /// The `title:` in the goal's front matter or, without one, the start of its first line of prose.
     pub fn title(&self) -> String {
         let (head, prose) = text::front_matter(&self.text).unwrap_or(("", &self.text));
         let given = head
@@ -144,15 +141,9 @@ impl Goal {
     }
 }
 
-fn plain(text: &str) -> String {
-    text::printable(
-        &without_bom(text)
-            .0
-            .replace("\r\n", "\n")
-            .replace('\r', "\n"),
-    )
-    .trim()
-    .to_owned()
+/// Removes unprintable characters and outer space, and makes every line end in `\n`.
+fn clean(text: &str) -> String {
+    text::printable(&normalize_newlines(text)).trim().to_owned()
 }
 
 #[cfg(test)]
@@ -192,7 +183,7 @@ mod tests {
     }
 
     #[test]
-    fn the_same_text_is_the_same_goal_and_a_namesake_is_numbered() {
+    fn the_same_text_is_the_same_goal_and_a_taken_name_is_numbered() {
         let known = [Goal::find_or_new("Export CSV", &[]).unwrap()];
         assert_eq!(
             Goal::find_or_new(" Export CSV\n", &known).unwrap().name,

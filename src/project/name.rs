@@ -7,20 +7,14 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::text;
 
+/// A block's name, checked to be safe in a path, in a ref and as an argument.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct BlockName(String);
 
-/// Refuses a name or an id that is unsafe as a path, a ref or an argument.
+/// Refuses a name or an id that is unsafe as a path, a ref or an argument. `what` is what the error calls it, such as "block name".
 pub(super) fn check(what: &str, name: &str) -> Result<(), Error> {
-    let has_safe_dots = || !(name.contains("..") || name.ends_with('.') || name.ends_with(".lock"));
-    let safe = name.len() <= 100
-        && name.starts_with(char::is_alphanumeric)
-        && name
-            .chars()
-            .all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+'))
-        && (!name.contains('.') || has_safe_dots());
-    if safe {
+    if is_safe(name) {
         return Ok(());
     }
     let message = match name {
@@ -34,6 +28,39 @@ pub(super) fn check(what: &str, name: &str) -> Result<(), Error> {
         .help("start with a letter or a digit, and use up to 100 letters, digits, `-`, `_`, `+` and inner single dots"))
 }
 
+fn is_safe(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '+');
+    name.len() <= 100
+        && name.starts_with(char::is_alphanumeric)
+        && name.chars().all(is_allowed)
+        && !name.contains("..")
+        && !name.ends_with('.')
+        && !name.ends_with(".lock")
+}
+
+/// Joins the first words of a title with hyphens, in lower case. Returns None if they would not make a name, or could pass for an id.
+pub fn slug(title: &str) -> Option<String> {
+    const MAX_BYTES: usize = 40;
+    let title = title.to_lowercase().replace(['\'', '’'], "");
+    let words = title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+
+    let mut slug = String::new();
+    for word in words {
+        if slug.len() + word.len() >= MAX_BYTES {
+            break;
+        }
+        if !slug.is_empty() {
+            slug.push('-');
+        }
+        slug.push_str(word);
+    }
+
+    let is_reserved = ["all", "none", "readme"].contains(&slug.as_str());
+    (slug.contains(char::is_alphabetic) && !is_reserved).then_some(slug)
+}
+
 impl BlockName {
     pub fn as_str(&self) -> &str {
         &self.0
@@ -44,7 +71,8 @@ impl TryFrom<String> for BlockName {
     type Error = Error;
 
     fn try_from(name: String) -> Result<Self, Error> {
-        check("block name", &name).map(|()| Self(name))
+        check("block name", &name)?;
+        Ok(Self(name))
     }
 }
 
@@ -62,7 +90,7 @@ impl Display for BlockName {
     }
 }
 
-/// What the branch of a block begins with.
+/// The text that comes before a block's name in the name of its branch, such as `feat/`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct BranchPrefix(String);
@@ -76,6 +104,7 @@ impl BranchPrefix {
         format!("{}{block}", self.0)
     }
 
+    /// The block that a branch is named after, or None if the branch is not named like a block's.
     pub fn block_of(&self, branch: &str) -> Option<BlockName> {
         branch.strip_prefix(&self.0)?.parse().ok()
     }
@@ -94,9 +123,7 @@ impl TryFrom<String> for BranchPrefix {
         let is_sound = prefix.ends_with(['/', '-', '_'])
             && !prefix.starts_with("orphan/")
             && !prefix.starts_with("refs/")
-            && format!("{prefix}x")
-                .split('/')
-                .all(|part| check("prefix", part).is_ok());
+            && format!("{prefix}x").split('/').all(is_safe);
         if is_sound {
             Ok(Self(prefix))
         } else {

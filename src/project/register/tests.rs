@@ -1,7 +1,11 @@
+//! Tests of reading and stamping the register.
+
 use super::*;
+use crate::project::BranchPrefix;
 
 const HEAD: &str = "| id | block | depends on | status | branch |\n|--|--|--|--|--|\n";
 
+/// Parses a register, and describes its rows or its error on one line.
 fn summary(source: &str) -> String {
     match Register::parse("pipeline.md", source.to_owned()) {
         Ok(register) => {
@@ -114,7 +118,7 @@ fn the_longest_chain_fits_and_one_more_row_does_not() {
     assert!(summary(&(source + &row(0))).contains("more than the limit"));
 }
 
-/// Builds tables cell by cell in random dress, so that the expected file is known without parsing
+/// Builds tables cell by cell in random styles, so that the expected file is known without parsing
 /// it.
 #[test]
 fn a_stamp_changes_only_its_own_cells() {
@@ -123,16 +127,20 @@ fn a_stamp_changes_only_its_own_cells() {
         let mut columns = ["id", "block", "depends on", "status", "branch", "notes"];
         random.shuffle(&mut columns);
         let newline = random.choice(["\n", "\r\n"]).unwrap();
-        let (pad, edge) = (
-            random.choice(["", " ", "  "]).unwrap(),
-            random.choice(["|", ""]).unwrap(),
-        );
+        let pad = random.choice(["", " ", "  "]).unwrap();
+        let edge = random.choice(["|", ""]).unwrap();
         let lead = random
             .choice(["", "\u{feff}", "# Plan é\n\ntodo | doing\n\n"])
             .unwrap();
         let todo = random.choice(["todo", "TODO", "`todo`", "—"]).unwrap();
         let none = random.choice(["—", "none", "`feat/x`"]).unwrap();
-        let (count, target) = (random.usize(3..8), random.usize(0..3));
+        let count = random.usize(3..8);
+        let target = random.usize(0..3);
+        let notes = if seed % 2 == 0 {
+            r"todo \| é"
+        } else {
+            "todo é"
+        };
         let file = |status: &str, branch: &str| {
             let line = |cells: [String; 6]| {
                 format!(
@@ -141,20 +149,13 @@ fn a_stamp_changes_only_its_own_cells() {
                 )
             };
             let row = |n: usize| {
-                line(columns.map(|column| {
-                    match column {
-                        "id" => n.to_string(),
-                        "block" => format!("b{n}"),
-                        "status" => if n == target { status } else { todo }.to_owned(),
-                        "branch" => if n == target { branch } else { none }.to_owned(),
-                        "notes" => if seed % 2 == 0 {
-                            r"todo \| é"
-                        } else {
-                            "todo é"
-                        }
-                        .to_owned(),
-                        _ => "none".to_owned(),
-                    }
+                line(columns.map(|column| match column {
+                    "id" => n.to_string(),
+                    "block" => format!("b{n}"),
+                    "status" => if n == target { status } else { todo }.to_owned(),
+                    "branch" => if n == target { branch } else { none }.to_owned(),
+                    "notes" => notes.to_owned(),
+                    _ => "none".to_owned(),
                 }))
             };
             let head = line(columns.map(String::from)) + &line(columns.map(|_| "---".to_owned()));
@@ -204,15 +205,18 @@ fn no_damage_makes_the_parser_panic() {
     .chars()
     .collect();
     for seed in 0..5000 {
-        let (mut random, mut damaged) = (fastrand::Rng::with_seed(seed), clean.clone());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut damaged = clean.clone();
         for _ in 0..random.usize(1..6) {
             let at = random.usize(..damaged.len());
-            damaged.splice(
-                at..=at,
-                random
-                    .choice(['|', '\n', '\r', '\\', '`', 'é', '>', ' ', '\t', '\u{a0}'])
-                    .filter(|_| random.bool()),
-            );
+            let replacement = random
+                .choice(['|', '\n', '\r', '\\', '`', 'é', '>', ' ', '\t', '\u{a0}'])
+                .unwrap();
+            if random.bool() {
+                damaged[at] = replacement;
+            } else {
+                damaged.remove(at);
+            }
         }
         if let Ok(register) = Register::parse("pipeline.md", damaged.into_iter().collect()) {
             for row in register.rows() {
@@ -225,4 +229,25 @@ fn no_damage_makes_the_parser_panic() {
             }
         }
     }
+}
+
+/// The Markdown parser makes up only 2^18 missing cells in one table.
+#[test]
+fn rows_are_never_lost_when_too_many_cells_are_left_out() {
+    let head = format!(
+        "| id | block | depends on | status |{}\n{}|\n",
+        " x |".repeat(512),
+        "|--".repeat(516)
+    );
+    let register = |count: usize| {
+        let rows: String = (0..count)
+            .map(|n| format!("| {n} | b{n} | - | todo |\n"))
+            .collect();
+        Register::parse("pipeline.md", format!("{head}{rows}"))
+    };
+    assert_eq!(register(512).unwrap().rows().len(), 512);
+    assert_eq!(
+        register(600).unwrap_err().brief(),
+        "pipeline.md:515: this row has fewer cells than the header's 516"
+    );
 }

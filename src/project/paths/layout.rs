@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::BlockName;
-use super::paths::is_under;
+use super::is_under;
 use crate::error::Error;
+use crate::project::BlockName;
 
 /// The paths of the files that mean something to the engine, from the top of the repository.
 ///
@@ -76,12 +76,12 @@ impl Layout {
         self == Self::COMPACT
     }
 
-    /// One of our paths, from `home`.
+    /// Makes one of the layout's paths relative to `home`.
     pub fn name_of<'p>(&self, path: &'p str) -> &'p str {
         path.strip_prefix(self.home).unwrap_or(path)
     }
 
-    /// The register that a project with this layout must not have as well.
+    /// The path of the other layout's register, which a project must not have as well.
     pub fn rival_register(&self) -> &'static str {
         if self.is_compact() {
             Self::TOP_LEVEL.register
@@ -90,8 +90,8 @@ impl Layout {
         }
     }
 
-    /// The refusal of a project that has both.
-    pub(super) fn two_registers() -> Error {
+    /// The error for a project that has a register in both layouts' places.
+    pub(in crate::project) fn two_registers() -> Error {
         Error::invalid(format!(
             "there is a register in both {} and {}",
             Self::TOP_LEVEL.register,
@@ -100,24 +100,27 @@ impl Layout {
         .help("keep one: move the other's rows and block files to it, and remove that")
     }
 
+    /// The path of a block's file.
     pub fn spec(&self, block: &BlockName) -> String {
         format!("{}/{block}.md", self.blocks)
     }
 
+    /// The path of a goal's file.
     pub fn goal(&self, name: &str) -> String {
         format!("{}/{name}.md", self.goals)
     }
 
+    /// The path of a block's session log.
     pub fn log(&self, block: &BlockName) -> String {
         format!("{}/{block}-session.md", self.logs)
     }
 
-    /// What only the engine writes. No delivery may touch these.
+    /// The files that only the engine writes. No delivery may touch these.
     pub fn engine_files(&self) -> [&'static str; 2] {
         [self.register, self.reviews]
     }
 
-    /// What no delivery may touch, unless its `editable-paths:` opens it.
+    /// The files and folders that no delivery may touch, unless its `editable-paths:` opens them.
     pub fn scaffold(&self) -> [&'static str; 8] {
         let Self {
             register,
@@ -145,15 +148,18 @@ impl Layout {
         }
     }
 
+    /// Whether `path` is in the scaffold. Session logs and the playbook are not, even when they lie in `.tron/`.
     pub fn is_scaffold(&self, path: &Path) -> bool {
         is_under(path, &self.scaffold()) && !self.is_log(path) && path != Path::new(self.playbook)
     }
 
+    /// Whether `path` is a Markdown file directly in the folder of session logs.
     pub fn is_log(&self, path: &Path) -> bool {
         path.parent() == Some(Path::new(self.logs))
             && path.extension().is_some_and(|extension| extension == "md")
     }
 
+    /// Whether `path` is the register, `reviews.md` or a session log.
     pub fn is_bookkeeping(&self, path: &Path) -> bool {
         self.engine_files()
             .iter()

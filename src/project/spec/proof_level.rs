@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 
-/// Which of the three checks are made on a delivery, and whether they can refuse it.
+/// Which of the proof's three checks are made on a delivery, and whether they can refuse it.
 #[derive(
     Clone,
     Copy,
@@ -20,11 +20,11 @@ use crate::error::Error;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ProofLevel {
-    /// All are made, and the first two can refuse.
+    /// All three checks are made, and the first two can refuse the delivery.
     Required,
     /// Only the old tests must hold.
     Refactor,
-    /// All are made and shown, and none refuses.
+    /// All three checks are made and shown, and none refuses the delivery.
     Report,
     #[default]
     None,

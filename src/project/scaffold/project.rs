@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{BlockName, Layout, Prompts, Register, Row, Spec, Workflow, block};
 use crate::error::{Error, Result};
 use crate::git::{BlobId, CommitId};
-use crate::project::Goal;
+use crate::project::spec::Directive;
+use crate::project::{BlockName, Goal, Layout, Prompts, Register, Row, Spec, Workflow};
 use crate::text;
 
 /// A project's register, settings, prompts and block files, as of one commit.
@@ -29,18 +29,19 @@ pub trait ProjectFiles: Send + Sync {
     /// The blob of a block's file. It names the version of the spec that a verdict is bound to.
     fn spec_id(&self, block: &BlockName) -> Option<BlobId>;
 
+    /// A block's file, parsed, with its blob. A missing or broken file is an error.
     fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)>;
 
-    /// None if its file is missing, or has no heading.
+    /// A block's title. None if the block's file is missing, or has no heading.
     fn title(&self, block: &BlockName) -> Option<String>;
-    /// One of the core docs, cut to fit a prompt.
+    /// The text of a document such as `context.md`, cut to fit a prompt. None if there is no such file.
     fn doc(&self, file: &str) -> Result<Option<String>>;
 
     fn goals(&self) -> Result<Vec<Goal>>;
 }
 
 impl Project {
-    /// The row that someone means by `name`.
+    /// The row with this id or block name, in any case. An unknown name is an error.
     pub fn find(&self, name: &str) -> Result<&Row> {
         self.register.find(name).ok_or_else(|| {
             Error::invalid(format!(
@@ -56,10 +57,11 @@ impl Project {
         self.files.spec_id(block)
     }
 
+    /// A block's spec, with its blob. A spec with no `test:` gets the project's.
     pub fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)> {
-        self.files
-            .spec(block)
-            .map(|(id, spec)| (id, spec.with_default_test(&self.workflow.gate)))
+        let (id, spec) = self.files.spec(block)?;
+        let project_test = self.workflow.gate.test.as_deref();
+        Ok((id, spec.with_default_test(project_test)))
     }
 
     /// A block's spec, unless its file is missing or broken. `status` and `lint` say which.
@@ -67,11 +69,10 @@ impl Project {
         self.spec(block).ok().map(|(_, spec)| spec)
     }
 
-    /// The findings that a reviewer may let pass.
+    /// The findings that a reviewer may let pass: the `findings:` line of `policy.md`, or "none".
     pub fn tolerated_findings(&self) -> Result<String> {
         let policy = self.files.doc(self.layout.policy)?.unwrap_or_default();
-        Ok(block::directive(&policy, "findings")
-            .map_or("none", |(value, _)| value)
-            .to_owned())
+        let findings = Directive::find(&policy, "findings").map_or("none", |line| line.value);
+        Ok(findings.to_owned())
     }
 }

@@ -1,4 +1,4 @@
-//! The message of a block's one commit, in the project's own manner.
+//! Words the commit message of a squashed block, in the project's own style.
 
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
@@ -14,7 +14,7 @@ const TYPES: [&str; 11] = [
     "feat", "fix", "perf", "refactor", "revert", "build", "ci", "test", "docs", "style", "chore",
 ];
 
-/// `landing.message`, checked.
+/// The Jinja template of `landing.message`, checked to give a message.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct MessageTemplate(String);
@@ -41,7 +41,7 @@ pub enum Convention {
 }
 
 impl Convention {
-    /// The one that at least half of these messages follow.
+    /// The convention of a project with these commit messages. It is `Conventional` if at least half of them are.
     pub fn of<'m>(messages: impl Iterator<Item = &'m str>) -> Self {
         let (typed, plain): (Vec<&str>, Vec<&str>) =
             messages.partition(|message| type_of(message).is_some());
@@ -52,82 +52,70 @@ impl Convention {
         }
     }
 
-    /// A sentence as a subject. `kind` is its conventional type.
+    /// Turns a sentence into a subject line, cut to [`WIDTH`] with an ellipsis. `kind` is the conventional type to use if the sentence needs one.
     pub fn subject(self, kind: &str, sentence: &str) -> String {
-        let sentence = text::one_line(sentence, 500);
-        let subject = match self {
-            Self::Conventional if type_of(&sentence).is_none() => {
-                let (first, rest) = sentence.split_at(sentence.find(' ').unwrap_or(sentence.len()));
-                format!("{kind}: {}{rest}", first.to_lowercase())
-            }
-            _ => sentence,
-        };
-        let is_cut: bool = textwrap::wrap(subject.trim_end_matches('.'), WIDTH).len() > 1;
-        let lines = textwrap::wrap(subject.trim_end_matches('.'), WIDTH - usize::from(is_cut));
+        let mut subject = text::one_line(sentence, 500);
+        if self == Self::Conventional && type_of(&subject).is_none() {
+            let (first_word, rest) = subject.split_at(subject.find(' ').unwrap_or(subject.len()));
+            subject = format!("{kind}: {}{rest}", first_word.to_lowercase());
+        }
+        let subject = subject.trim_end_matches('.');
+
+        let is_cut: bool = textwrap::wrap(subject, WIDTH).len() > 1;
+        let ellipsis = if is_cut { "…" } else { "" };
+        let lines = textwrap::wrap(subject, WIDTH - ellipsis.chars().count());
         let first: &str = lines
             .first()
             .map_or("", |line| line.trim_end_matches(['.', ',']));
-        format!("{first}{}", if is_cut { "…" } else { "" })
+        format!("{first}{ellipsis}")
     }
 }
 
-/// Prose in lines of [`WIDTH`], with each URL in one piece.
+/// Wraps prose at [`WIDTH`], keeping each URL in one piece.
 fn fill(prose: &str) -> String {
-    let options = textwrap::Options::new(WIDTH).break_words(false);
-    let at_spaces = options
-        .clone()
-        .word_separator(WordSeparator::AsciiSpace)
-        .word_splitter(WordSplitter::NoHyphenation);
-    textwrap::fill(
-        prose,
-        if prose.contains("://") {
-            at_spaces
-        } else {
-            options
-        },
-    )
+    let mut options = textwrap::Options::new(WIDTH).break_words(false);
+    if prose.contains("://") {
+        options = options
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation);
+    }
+    textwrap::fill(prose, options)
 }
 
-/// The conventional type that a message begins with, and its place in [`TYPES`].
-fn type_of(message: &str) -> Option<(usize, &'static str)> {
-    let lead = message
-        .lines()
-        .next()?
-        .split_once(": ")?
-        .0
-        .trim_end_matches('!');
-    let name = lead
-        .split_once('(')
-        .filter(|_| lead.ends_with(')'))
-        .map_or(lead, |(name, _)| name);
+/// The conventional type that a message begins with, such as `fix` for `fix(csv)!: quote commas`.
+fn type_of(message: &str) -> Option<&'static str> {
+    let (prefix, _) = message.lines().next()?.split_once(": ")?;
+    let prefix = prefix.trim_end_matches('!');
+    let name = match prefix.split_once('(') {
+        Some((name, _scope)) if prefix.ends_with(')') => name,
+        _ => prefix,
+    };
+    TYPES.into_iter().find(|known| *known == name)
+}
+
+/// The position of a message's type in [`TYPES`]. A message with no type ranks last.
+fn rank(message: &str) -> usize {
+    let kind = type_of(message);
     TYPES
-        .into_iter()
-        .enumerate()
-        .find(|(_, known)| *known == name)
+        .iter()
+        .position(|&known| Some(known) == kind)
+        .unwrap_or(TYPES.len())
 }
 
 impl MessageValues {
-    /// Fills in what the messages of the worker's own commits tell. Those are oldest first.
+    /// Fills in `subject` and `type` from the worker's main commit: the first with the highest-ranking type. `own` has the messages of the worker's commits, oldest first.
     pub fn with_commits(self, own: &[&str]) -> Self {
-        let main = own
-            .iter()
-            .min_by_key(|message| type_of(message).map_or(TYPES.len(), |(rank, _)| rank));
-        let subject = text::one_line(
-            main.and_then(|message| message.lines().next())
-                .unwrap_or(&self.title),
-            200,
-        );
+        let main = own.iter().min_by_key(|message| rank(message));
+        let first_line = main.and_then(|message| message.lines().next());
+        let subject = text::one_line(first_line.unwrap_or(&self.title), 200);
         Self {
-            r#type: type_of(&subject)
-                .map_or(TYPES[0], |(_, name)| name)
-                .to_owned(),
+            r#type: type_of(&subject).unwrap_or(TYPES[0]).to_owned(),
             subject,
             ..self
         }
     }
 
-    /// The messages to offer the project's commit-msg hook, best first. The worker's own have most
-    /// likely passed it.
+    /// The messages to offer the project's commit-msg hook, best first. A template gives the only one. Otherwise the last resort is `own`, the worker's messages, which have most likely passed the hook.
     pub fn drafts(
         &self,
         template: Option<&MessageTemplate>,
@@ -135,31 +123,33 @@ impl MessageValues {
         own: &[&str],
     ) -> Result<Vec<String>, String> {
         if let Some(template) = template {
-            return template.render(self).map(|message| vec![message]);
+            return Ok(vec![template.render(self)?]);
         }
-        let by_title = [convention, Convention::Conventional, Convention::Plain]
-            .map(|way| way.subject(&self.r#type, &self.title));
-        let cut_title: &str = if by_title[0].ends_with('…') {
+        let preferred = convention.subject(&self.r#type, &self.title);
+        let conventional = Convention::Conventional.subject(&self.r#type, &self.title);
+        let plain = Convention::Plain.subject(&self.r#type, &self.title);
+
+        // A title that was cut short in the subject is given whole in the body.
+        let whole_title: &str = if preferred.ends_with('…') {
             &self.title
         } else {
             ""
         };
-        let body: String = fill(
-            [cut_title, &text::clip(&self.summary, 2000)]
-                .join("\n\n")
-                .trim(),
-        );
-        let subjects = [&by_title[0], &self.subject, &by_title[1], &by_title[2]];
-        let with_body =
-            subjects.map(|subject| format!("{subject}\n\n{body}").trim_end().to_owned());
-        let whole = own.iter().take(3).map(|message| message.trim().to_owned());
+        let summary = text::clip(&self.summary, 2000);
+        let body: String = fill(format!("{whole_title}\n\n{summary}").trim());
+
+        let mut candidates = Vec::new();
+        for subject in [&preferred, &self.subject, &conventional, &plain] {
+            candidates.push(format!("{subject}\n\n{body}").trim_end().to_owned());
+        }
+        candidates.push(preferred);
+        candidates.extend(own.iter().take(3).map(|message| message.trim().to_owned()));
+
         let mut drafts = Vec::new();
-        for draft in with_body
-            .into_iter()
-            .chain([by_title[0].clone()])
-            .chain(whole)
-        {
-            drafts.extend(Some(draft).filter(|draft| !drafts.contains(draft)));
+        for draft in candidates {
+            if !drafts.contains(&draft) {
+                drafts.push(draft);
+            }
         }
         Ok(drafts)
     }
@@ -173,9 +163,11 @@ impl MessageTemplate {
         let message = environment.render_str(&self.0, Value::from(Serde(values)));
         let message =
             message.map_err(|error| format!("the template cannot be filled in: {error}"))?;
-        Some(text::printable(message.trim()))
-            .filter(|message| !message.is_empty())
-            .ok_or_else(|| "the template gives an empty message".to_owned())
+        let message = text::printable(message.trim());
+        if message.is_empty() {
+            return Err("the template gives an empty message".to_owned());
+        }
+        Ok(message)
     }
 }
 
@@ -191,14 +183,15 @@ impl TryFrom<String> for MessageTemplate {
         }
         let [id, block, title, summary, r#type, subject] = NAMES.map(String::from);
         let template = Self(source);
-        match template.render(&MessageValues {
+        let sample = MessageValues {
             id,
             block,
             title,
             summary,
             r#type,
             subject,
-        }) {
+        };
+        match template.render(&sample) {
             Ok(_) => Ok(template),
             Err(why) => Err(format!("{why}; it may use {}", NAMES.join(", "))),
         }
@@ -243,10 +236,8 @@ mod tests {
 
     #[test]
     fn a_long_title_and_a_long_url_are_whole_in_the_body() {
-        let (title, url) = (
-            "word ".repeat(15) + "end",
-            format!("https://example.com/{}", "a-b/".repeat(30)),
-        );
+        let title = "word ".repeat(15) + "end";
+        let url = format!("https://example.com/{}", "a-b/".repeat(30));
         let values = MessageValues {
             title,
             summary: format!("See {url}"),

@@ -1,9 +1,9 @@
-//! The files that agent programs read as standing orders. They look like docs, and they steer every
+//! Recognizes the files that agent programs read as instructions. They look like docs, and they steer every
 //! later agent.
 
 use std::path::{Component, Path, PathBuf};
 
-/// Those at the top of a repository, which may import others.
+/// The instruction files that agent programs look for at the top of a repository. They may import others.
 pub const ENTRY_POINTS: [&str; 5] = [
     "AGENTS.md",
     "CLAUDE.md",
@@ -12,7 +12,7 @@ pub const ENTRY_POINTS: [&str; 5] = [
     ".github/copilot-instructions.md",
 ];
 
-/// Whether a path is such a file, at any depth.
+/// Whether an agent program may read the file at `path` as instructions, at any depth.
 pub fn is_instruction(path: &Path) -> bool {
     #[rustfmt::skip]
     const NAMES: [&str; 11] = [
@@ -27,13 +27,14 @@ pub fn is_instruction(path: &Path) -> bool {
         return false;
     };
     // Each program has a hidden folder or file of its own, and new programs keep coming.
-    parts
+    let is_hidden = parts
         .iter()
-        .any(|part| part.starts_with('.') && part != ".changeset")
-        || NAMES.contains(&name.split('.').next().unwrap_or_default())
-        || [".instructions.md", ".prompt.md", ".agent.md", ".mdc"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
+        .any(|part| part.starts_with('.') && part != ".changeset");
+    let stem = name.split('.').next().unwrap_or_default();
+    let has_known_ending = [".instructions.md", ".prompt.md", ".agent.md", ".mdc"]
+        .iter()
+        .any(|ending| name.ends_with(ending));
+    is_hidden || NAMES.contains(&stem) || has_known_ending
 }
 
 /// The paths that a text imports, as `@docs/rules.md`.
@@ -48,7 +49,9 @@ pub fn resolve(folder: &Path, name: &str) -> PathBuf {
     let mut path = folder.to_owned();
     for part in Path::new(name).components() {
         match part {
-            Component::ParentDir => drop(path.pop()),
+            Component::ParentDir => {
+                path.pop();
+            }
             Component::Normal(name) => path.push(name),
             _ => {}
         }

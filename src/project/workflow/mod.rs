@@ -1,4 +1,7 @@
-//! `workflow.toml`: what a project decides for every machine that runs it.
+//! Reads `workflow.toml`: what a project decides for every machine that runs it.
+
+mod flow;
+pub mod message;
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -7,11 +10,12 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::BranchPrefix;
-use super::flow::{Flow, WrittenPhase};
-use super::message::MessageTemplate;
+use self::flow::RawPhase;
+pub use self::flow::{Duty, Flow, GateKind, Phase};
+use self::message::MessageTemplate;
 use super::paths::{PathSet, TestPaths, is_under};
-use super::{Layout, Prompts, ProofLevel, instructions, without_bom};
+use super::source::without_bom;
+use super::{BranchPrefix, Layout, Prompts, ProofLevel, instructions};
 use crate::error::{Error, Result};
 
 /// A project's settings: its limits, its gate, its way of landing, and the phases that its blocks
@@ -22,9 +26,10 @@ pub struct Workflow {
     pub limits: Limits,
     pub gate: GateSettings,
     pub landing: LandingSettings,
-    /// The worker gives its evidence and its log with its claim.
+    /// Whether the flow is the lean one, in which the worker gives its evidence and its log with its claim.
     pub is_lean: bool,
     flow: Flow,
+    /// The phases of `flow`, in the order of [`PhaseOrder::WrapFirst`].
     wrap_first: Flow,
 }
 
@@ -37,9 +42,10 @@ pub enum PhaseOrder {
     WrapFirst,
 }
 
+/// `workflow.toml` as it is written, before the checks that serde cannot make.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Written {
+struct RawWorkflow {
     version: Option<Spanned<u32>>,
     #[serde(rename = "name")]
     _name: String,
@@ -47,7 +53,7 @@ struct Written {
     limits: Limits,
     gate: GateSettings,
     landing: LandingSettings,
-    phase: Vec<Spanned<WrittenPhase>>,
+    phase: Vec<Spanned<RawPhase>>,
 }
 
 /// The flows that are built in.
@@ -85,11 +91,15 @@ impl TryFrom<i64> for Limit {
     }
 }
 
+/// The `[limits]` table.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    /// How many turns a block may take in one phase.
     pub phase_turns: Limit,
+    /// The limit on a block's rejections in review.
     pub review_cycles: Limit,
+    /// The limit on a block's refused claims.
     pub gate_fails: Limit,
     pub max_parallel: Limit,
     pub turn_seconds: Limit,
@@ -111,35 +121,42 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// How long an agent's program may print nothing. None if the project does not say.
     pub fn idle(&self) -> Option<Duration> {
         self.idle_seconds
             .map(|seconds| Duration::from_secs(seconds.get().into()))
     }
 
+    /// How long one turn may take.
     pub fn turn(&self) -> Duration {
         Duration::from_secs(self.turn_seconds.get().into())
     }
 }
 
+/// The `[gate]` table, which says how deliveries are tested.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GateSettings {
     /// The test of a block that has no `test:` of its own.
     pub test: Option<String>,
+    /// A command that checks the whole project when a block lands.
     pub verify: Option<String>,
     regression: Option<bool>,
+    /// A command that prepares a checkout, for example by installing its dependencies.
     pub setup: Option<String>,
+    /// The build caches, which are kept when a checkout is used again.
     pub keep: Vec<String>,
     pub env: Vec<String>,
     pub allow: Vec<String>,
     pub cache: bool,
     pub serial: bool,
+    /// The paths that count as documentation.
     pub docs: PathSet,
     /// The level of a block that has no `proof:` of its own.
     pub proof: ProofLevel,
-    /// None leaves the test side to the conventions.
+    /// The paths of the project's tests. None leaves that to each language's conventions.
     pub tests: Option<TestPaths>,
-    /// How long the third check may take.
+    /// How long the third check of a proof may take.
     proof_seconds: u32,
     /// The seconds that `verify` and `setup` may take.
     timeout: Limit,
@@ -168,6 +185,7 @@ impl Default for GateSettings {
 }
 
 impl GateSettings {
+    /// Whether a landing also runs the tests of finished blocks. By default it does so only if there is no `verify` command.
     pub fn regression(&self) -> bool {
         self.regression.unwrap_or(self.verify.is_none())
     }
@@ -193,11 +211,13 @@ impl GateSettings {
         Duration::from_secs(self.proof_seconds.into())
     }
 
+    /// How long `verify` and `setup` may take.
     pub fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout.get().into())
     }
 }
 
+/// The `[landing]` table, which says how approved blocks reach the trunk.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LandingSettings {
@@ -224,6 +244,7 @@ impl Default for LandingSettings {
     }
 }
 
+/// Whether the engine moves the trunk itself, or submits a pull request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Via {
@@ -241,18 +262,15 @@ impl LandingSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum HistoryStyle {
-    /// Its own commits, a merge, and a commit for each stamp and review.
+    /// The block's own commits, a merge, and a commit for each stamp and review.
     Merge,
     /// One commit.
     Squash,
 }
 
-impl Workflow {
-    /// An empty text gives the defaults.
-    pub fn parse(source: &str, prompts: &Prompts) -> Result<Self> {
-        let (source, layout) = (without_bom(source).0, prompts.layout);
-        let file = layout.workflow;
-        let mut written: Written = toml::from_str(source).map_err(|error| {
+impl RawWorkflow {
+    fn parse(file: &str, source: &str) -> Result<Self> {
+        toml::from_str(source).map_err(|error| {
             let help = if error.message().starts_with("unknown field `flow`") {
                 "move it to the top of the file, above every [table]"
             } else {
@@ -261,36 +279,33 @@ impl Workflow {
             Error::invalid(error.message())
                 .at(file, source, error.span().unwrap_or_default())
                 .help(help)
-        })?;
-        if let Some(version) = written.version.filter(|version| *version.get_ref() != 1) {
-            let error = Error::invalid(format!(
+        })
+    }
+
+    /// Refuses an unknown version, and settings that contradict each other.
+    fn check(&self, file: &str, source: &str) -> Result<()> {
+        if let Some(version) = &self.version
+            && *version.get_ref() != 1
+        {
+            let message = format!(
                 "this git tron does not know version {} of {file}",
                 version.get_ref()
-            ));
-            return Err(error
+            );
+            return Err(Error::invalid(message)
                 .at(file, source, version.span())
                 .help("write `version = 1`, or upgrade git tron"));
         }
-        for command in [
-            &mut written.gate.test,
-            &mut written.gate.verify,
-            &mut written.gate.setup,
-            &mut written.landing.submit,
-        ] {
-            command.take_if(|command| command.trim().is_empty());
-        }
-        if let Some(name) = written.flow.as_ref().filter(|_| !written.phase.is_empty()) {
+        if let Some(name) = &self.flow
+            && !self.phase.is_empty()
+        {
             let error =
                 Error::invalid("`flow` names a built-in flow, and there are [[phase]] tables too");
             return Err(error
                 .at(file, source, name.span())
                 .help("keep one or the other"));
         }
-        if let Some(message) = written
-            .landing
-            .message
-            .as_ref()
-            .filter(|_| written.landing.history != HistoryStyle::Squash)
+        if let Some(message) = &self.landing.message
+            && self.landing.history != HistoryStyle::Squash
         {
             let error = Error::invalid(
                 "`message` is the message of a squashed block, and blocks are merged",
@@ -299,30 +314,46 @@ impl Workflow {
                 .at(file, source, message.span())
                 .help("add history = \"squash\" under [landing]"));
         }
-        let is_lean = written
+        Ok(())
+    }
+
+    /// Treats a command that is only white space as not set.
+    fn drop_blank_commands(&mut self) {
+        for command in [
+            &mut self.gate.test,
+            &mut self.gate.verify,
+            &mut self.gate.setup,
+            &mut self.landing.submit,
+        ] {
+            command.take_if(|command| command.trim().is_empty());
+        }
+    }
+}
+
+impl Workflow {
+    /// Parses and checks `workflow.toml`. An empty text gives the defaults.
+    pub fn parse(source: &str, prompts: &Prompts) -> Result<Self> {
+        let source = without_bom(source);
+        let layout = prompts.layout;
+        let mut raw = RawWorkflow::parse(layout.workflow, source)?;
+        raw.check(layout.workflow, source)?;
+        raw.drop_blank_commands();
+
+        let is_lean = raw
             .flow
             .is_some_and(|name| *name.get_ref() == FlowName::Lean);
-        let flow = if written.phase.is_empty() {
-            let built_in = if is_lean {
-                include_str!("lean-flow.toml")
-            } else {
-                include_str!("default-flow.toml")
-            };
-            Self::parse(built_in, prompts)?.flow
+        let flow = if !raw.phase.is_empty() {
+            Flow::check(source, &raw.phase, prompts)?
+        } else if is_lean {
+            Self::parse(include_str!("../lean-flow.toml"), prompts)?.flow
         } else {
-            Flow::check(source, &written.phase, prompts)?
+            Self::parse(include_str!("../default-flow.toml"), prompts)?.flow
         };
-        let Written {
-            limits,
-            gate,
-            landing,
-            ..
-        } = written;
         Ok(Self {
             layout,
-            limits,
-            gate,
-            landing,
+            limits: raw.limits,
+            gate: raw.gate,
+            landing: raw.landing,
             is_lean,
             wrap_first: flow.wrapping_first(),
             flow,
@@ -353,8 +384,7 @@ impl Workflow {
         self.landing.history == HistoryStyle::Squash
     }
 
-    /// Whether a wrap may change `path` with no review. The scaffold and agents' standing orders
-    /// are Markdown too.
+    /// Whether a wrap may change `path` with no review. The scaffold, the playbook and agents' instruction files are Markdown too, but do not count as docs.
     pub fn is_doc(&self, path: &Path) -> bool {
         self.gate.docs.covers_strictly(path)
             && !self.layout.is_scaffold(path)

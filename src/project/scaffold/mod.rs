@@ -1,44 +1,59 @@
-//! Reads the scaffold from a repository's commits.
+//! Reads the scaffold from a repository's commits. `lint` checks the scaffold in a working tree, and `seed` writes it there.
+
+pub mod lint;
+mod project;
+pub mod seed;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use super::table;
-use super::{
-    BlockName, Layout, Project, ProjectFiles, Prompts, Register, Spec, Workflow, block, decode,
-    is_a_link, prompt, register, too_large, without_bom,
-};
-use crate::error::OrLog;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::git::{BlobId, CommitId, ContentId, Folder, Repo, TreeId};
-use crate::project::Goal;
-use crate::text;
 use quick_cache::sync::Cache;
 
-/// The limit for every file of the scaffold but the register.
-pub(super) const FILE_BYTES: usize = block::MAX_BYTES;
+pub use self::project::{Project, ProjectFiles};
+use super::source::{decode, symlink_error, too_large, without_bom};
+use super::{BlockName, Goal, Layout, Prompts, Register, Spec, Workflow, prompt, register, spec};
+use crate::error::{Error, OrLog, Result};
+use crate::git::{BlobId, CommitId, ContentId, Folder, Repo, TreeId};
+use crate::{files, text};
 
-type Settings = (Arc<Workflow>, Arc<Prompts>);
-/// The layout's home, the settings' file, and the folders of prompts.
-type SettingsKey = (&'static str, Option<BlobId>, [Option<TreeId>; 2]);
+/// The limit for every file of the scaffold but the register.
+const FILE_BYTES: usize = spec::MAX_BYTES;
+
+/// A commit's `workflow.toml`, and the templates that its phases may name.
+#[derive(Clone)]
+struct Settings {
+    workflow: Arc<Workflow>,
+    prompts: Arc<Prompts>,
+}
+
+/// Everything that [`Settings`] are read from, as the key that they are cached by.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct SettingsKey {
+    /// The folder that holds the scaffold, which tells the two layouts apart.
+    home: &'static str,
+    workflow: Option<BlobId>,
+    /// The project's own `prompts/` and `personas/`.
+    template_folders: [Option<TreeId>; 2],
+}
 
 /// Where one commit keeps the scaffold. A project may move it, so that is looked up for each.
 struct Home {
     layout: &'static Layout,
+    /// The top of the commit's tree.
     top: Arc<Folder>,
+    /// The folder that holds the scaffold: the top, or `.tron/`.
     folder: Arc<Folder>,
 }
 
 impl Home {
+    /// The blob at one of the layout's paths, if the commit has it.
     fn file(&self, path: &str) -> Option<BlobId> {
         self.folder.file(self.layout.name_of(path))
     }
 
-    fn check_no_link(&self, paths: &[&str]) -> Result<()> {
-        paths.iter().try_for_each(|path| {
-            check_no_link(&self.folder, self.layout.home, &[self.layout.name_of(path)])
-        })
+    /// Refuses a symbolic link at one of the layout's paths.
+    fn check_no_link(&self, path: &str) -> Result<()> {
+        check_no_link(&self.folder, self.layout.home, self.layout.name_of(path))
     }
 }
 
@@ -58,7 +73,7 @@ pub struct Scaffold {
 }
 
 impl Scaffold {
-    /// `trunk` is where the trunk is, if it has a commit.
+    /// Finds out the project's layout from `trunk`, the trunk's commit, or from the working tree if the trunk has none.
     pub fn new(repo: Arc<Repo>, trunk: Option<CommitId>) -> Result<Self> {
         let mut scaffold = Self {
             layout: Layout::in_folder(&repo.here.path).unwrap_or(Layout::TOP_LEVEL),
@@ -75,7 +90,7 @@ impl Scaffold {
         Ok(scaffold)
     }
 
-    /// None if the commit has no register.
+    /// Reads the project as `commit` has it. Returns None if the commit has no register.
     pub fn project(self: &Arc<Self>, commit: CommitId) -> Result<Option<Project>> {
         let home = self.home(commit)?;
         let layout = home.layout;
@@ -86,8 +101,9 @@ impl Scaffold {
             return Ok(None);
         };
         // Of several faults, one in the settings is named first.
-        let ((workflow, prompts), blocks, register) =
-            (self.settings(&home)?, self.blocks(&home)?, register?);
+        let Settings { workflow, prompts } = self.settings(&home)?;
+        let blocks = self.blocks(&home)?;
+        let register = register?;
         let files = Arc::new(CommittedFiles {
             scaffold: Arc::clone(self),
             home,
@@ -104,8 +120,8 @@ impl Scaffold {
     }
 
     pub fn has_register(&self, commit: CommitId) -> Result<bool> {
-        self.home(commit)
-            .map(|home| home.file(home.layout.register).is_some())
+        let home = self.home(commit)?;
+        Ok(home.file(home.layout.register).is_some())
     }
 
     /// The register of any commit, if it has one.
@@ -115,7 +131,8 @@ impl Scaffold {
 
     /// The settings of a commit, which need not have a register.
     pub fn workflow(&self, commit: CommitId) -> Result<Arc<Workflow>> {
-        Ok(self.settings(&self.home(commit)?)?.0)
+        let home = self.home(commit)?;
+        Ok(self.settings(&home)?.workflow)
     }
 
     /// The settings of a project that has none.
@@ -123,16 +140,18 @@ impl Scaffold {
         Workflow::parse("", &Prompts::built_in(self.layout)).map(Arc::new)
     }
 
+    /// Parses `blob` as the file of `block`. The project's default test is not filled in.
     pub fn spec(&self, block: &BlockName, blob: BlobId) -> Result<Arc<Spec>> {
         self.specs.get_or_insert_with(&blob, || {
             let file = self.layout.spec(block);
-            Spec::parse(&file, &self.read(&file, blob, block::MAX_BYTES)?).map(Arc::new)
+            Spec::parse(&file, &self.read(&file, blob, spec::MAX_BYTES)?).map(Arc::new)
         })
     }
 
     /// The blob of a block's file in any commit.
     pub fn spec_id(&self, commit: CommitId, block: &BlockName) -> Result<Option<BlobId>> {
-        Ok(spec_among(&*self.blocks(&self.home(commit)?)?, block).map(|(_, id)| id))
+        let blocks = self.blocks(&self.home(commit)?)?;
+        Ok(find_spec_file(&blocks, block).map(|file| file.blob))
     }
 
     /// Whether a commit has the block's session log.
@@ -143,16 +162,17 @@ impl Scaffold {
             .is_some())
     }
 
-    /// The text of a commit's `reviews.md`, with plain line ends.
+    /// The text of a commit's `reviews.md`, with plain line ends. It is empty if there is no such file.
     pub fn reviews(&self, commit: CommitId) -> Result<String> {
-        let bytes = self
-            .home(commit)
-            .map(|home| home.file(home.layout.reviews))?
-            .map(|blob| self.repo.read(blob))
-            .transpose()?;
-        Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).replace("\r\n", "\n"))
+        let home = self.home(commit)?;
+        let Some(blob) = home.file(home.layout.reviews) else {
+            return Ok(String::new());
+        };
+        let bytes = self.repo.read(blob)?;
+        Ok(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"))
     }
 
+    /// The id of a commit's content, which is its tree less the bookkeeping.
     pub fn content(&self, commit: CommitId) -> Result<ContentId> {
         self.content_of_tree(self.repo.tree_of(commit)?)
     }
@@ -165,6 +185,7 @@ impl Scaffold {
         })
     }
 
+    /// Finds out where `commit` keeps the scaffold.
     fn home(&self, commit: CommitId) -> Result<Home> {
         let top = self.folder(Some(self.repo.tree_of(commit)?))?;
         let inner = self.folder(top.folder(Layout::COMPACT.custom))?;
@@ -173,11 +194,12 @@ impl Scaffold {
         // document of its own.
         let is_compact = inner.file(name).is_some()
             || (self.layout.is_compact() && !self.has_register_at_the_top(&top)?);
-        let (layout, folder) = if is_compact {
-            (Layout::COMPACT, inner)
+        let layout = if is_compact {
+            Layout::COMPACT
         } else {
-            (Layout::TOP_LEVEL, Arc::clone(&top))
+            Layout::TOP_LEVEL
         };
+        let folder = if is_compact { inner } else { Arc::clone(&top) };
         Ok(Home {
             layout,
             top,
@@ -185,16 +207,16 @@ impl Scaffold {
         })
     }
 
+    /// Whether `top` has a `pipeline.md` with the register's header.
     fn has_register_at_the_top(&self, top: &Folder) -> Result<bool> {
-        let bytes = top
-            .file(Layout::TOP_LEVEL.register)
-            .map(|blob| self.repo.read_at_most(blob, register::MAX_BYTES));
-        Ok(bytes
-            .transpose()?
-            .flatten()
-            .is_some_and(|bytes| table::has_header(&String::from_utf8_lossy(&bytes))))
+        let Some(blob) = top.file(Layout::TOP_LEVEL.register) else {
+            return Ok(false);
+        };
+        let bytes = self.repo.read_at_most(blob, register::MAX_BYTES)?;
+        Ok(bytes.is_some_and(|bytes| register::has_header(&String::from_utf8_lossy(&bytes))))
     }
 
+    /// Lists a tree. With no tree, the folder is empty.
     fn folder(&self, tree: Option<TreeId>) -> Result<Arc<Folder>> {
         let Some(tree) = tree else {
             return Ok(Arc::default());
@@ -208,7 +230,8 @@ impl Scaffold {
         let Some(blob) = home.file(file) else {
             return Ok(None);
         };
-        home.check_no_link(&[file, home.layout.blocks])?;
+        home.check_no_link(file)?;
+        home.check_no_link(home.layout.blocks)?;
         let parse =
             || Register::parse(file, self.read(file, blob, register::MAX_BYTES)?).map(Arc::new);
         self.registers
@@ -216,59 +239,61 @@ impl Scaffold {
             .map(Some)
     }
 
+    /// Lists the folder of block files.
     fn blocks(&self, home: &Home) -> Result<Arc<Folder>> {
         self.folder(home.folder.folder(home.layout.name_of(home.layout.blocks)))
     }
 
     fn settings(&self, home: &Home) -> Result<Settings> {
         let layout = home.layout;
-        home.check_no_link(&[layout.workflow])?;
-        check_no_link(&home.top, "", &[layout.custom])?;
-        let (file, custom) = (
-            home.file(layout.workflow),
-            self.folder(home.top.folder(layout.custom))?,
-        );
-        let folders = prompt::FOLDERS.map(|name| custom.folder(name));
-        self.settings
-            .get_or_insert_with(&(layout.home, file, folders), || {
-                let prompts = self.prompts(layout, folders)?;
-                let source = file
-                    .map(|file| self.read(layout.workflow, file, FILE_BYTES))
-                    .transpose()?;
-                Ok((
-                    Arc::new(Workflow::parse(&source.unwrap_or_default(), &prompts)?),
-                    Arc::new(prompts),
-                ))
+        home.check_no_link(layout.workflow)?;
+        check_no_link(&home.top, "", layout.custom)?;
+
+        let custom = self.folder(home.top.folder(layout.custom))?;
+        let key = SettingsKey {
+            home: layout.home,
+            workflow: home.file(layout.workflow),
+            template_folders: prompt::FOLDERS.map(|name| custom.folder(name)),
+        };
+        self.settings.get_or_insert_with(&key, || {
+            let prompts = self.prompts(layout, key.template_folders)?;
+            let source = match key.workflow {
+                Some(blob) => self.read(layout.workflow, blob, FILE_BYTES)?,
+                None => String::new(),
+            };
+            Ok(Settings {
+                workflow: Arc::new(Workflow::parse(&source, &prompts)?),
+                prompts: Arc::new(prompts),
             })
+        })
     }
 
+    /// Reads and checks the project's own templates, from the trees of its `prompts/` and `personas/`.
     fn prompts(&self, layout: &'static Layout, folders: [Option<TreeId>; 2]) -> Result<Prompts> {
         let mut prompts = Prompts::built_in(layout);
         for (folder, tree) in prompt::FOLDERS.into_iter().zip(folders) {
-            let (tree, place) = (self.folder(tree)?, format!("{}/{folder}/", layout.custom));
+            let tree = self.folder(tree)?;
+            let place = format!("{}/{folder}/", layout.custom);
             for (name, blob) in tree.files().filter(|(name, _)| name.ends_with(".md")) {
-                check_no_link(&tree, &place, &[name])?;
+                check_no_link(&tree, &place, name)?;
                 let source = self.read(&format!("{place}{name}"), blob, FILE_BYTES)?;
                 prompts.custom.insert(format!("{folder}/{name}"), source);
             }
         }
-        if prompts.custom.is_empty() {
-            Ok(prompts)
-        } else {
-            prompts.check().map(|()| prompts)
+        if !prompts.custom.is_empty() {
+            prompts.check()?;
         }
+        Ok(prompts)
     }
 
+    /// Reads `blob` as text of at most `limit` bytes. `file` is its path, for errors.
     fn read(&self, file: &str, blob: BlobId, limit: usize) -> Result<String> {
-        decode(
-            file,
-            self.repo
-                .read_at_most(blob, limit)?
-                .ok_or_else(|| too_large(file, limit))?,
-        )
+        let bytes = self.repo.read_at_most(blob, limit)?;
+        decode(file, bytes.ok_or_else(|| too_large(file, limit))?)
     }
 }
 
+/// Reads one commit's block files, goals and documents when they are asked for.
 struct CommittedFiles {
     scaffold: Arc<Scaffold>,
     home: Home,
@@ -277,51 +302,45 @@ struct CommittedFiles {
 
 impl ProjectFiles for CommittedFiles {
     fn spec_id(&self, block: &BlockName) -> Option<BlobId> {
-        spec_among(&self.blocks, block).map(|(_, id)| id)
+        find_spec_file(&self.blocks, block).map(|file| file.blob)
     }
 
     fn spec(&self, block: &BlockName) -> Result<(BlobId, Arc<Spec>)> {
         let layout = self.home.layout;
-        let (name, id) = spec_among(&self.blocks, block).ok_or_else(|| {
+        let SpecFile { name, blob } = find_spec_file(&self.blocks, block).ok_or_else(|| {
             Error::invalid(format!("{} is not on the trunk", layout.spec(block)))
                 .help("write it, and commit it")
         })?;
-        check_no_link(&self.blocks, &format!("{}/", layout.blocks), &[&name])?;
-        Ok((id, self.scaffold.spec(block, id)?))
+        check_no_link(&self.blocks, &format!("{}/", layout.blocks), &name)?;
+        Ok((blob, self.scaffold.spec(block, blob)?))
     }
 
     fn title(&self, block: &BlockName) -> Option<String> {
-        let blob = self
+        let blob = self.spec_id(block)?;
+        let bytes = self
             .scaffold
             .repo
-            .read_at_most(self.spec_id(block)?, FILE_BYTES)
+            .read_at_most(blob, FILE_BYTES)
             .or_log("read a title")??;
-        Some(text::one_line(
-            &block::title(&String::from_utf8_lossy(&blob)),
-            500,
-        ))
-        .filter(|title| !title.is_empty())
+        let title = Spec::title_of(&String::from_utf8_lossy(&bytes));
+        let title = text::one_line(&title, 500);
+        (!title.is_empty()).then_some(title)
     }
 
     fn goals(&self) -> Result<Vec<Goal>> {
-        let Self {
-            scaffold,
-            home: Home { layout, top, .. },
-            ..
-        } = self;
-        let custom = scaffold.folder(top.folder(layout.custom))?;
+        let scaffold = &self.scaffold;
+        let layout = self.home.layout;
+        let custom = scaffold.folder(self.home.top.folder(layout.custom))?;
         let folder = scaffold.folder(custom.folder(&files::name(Path::new(layout.goals))))?;
-        let named = folder
-            .files()
-            .filter_map(|(file, blob)| Some((file.strip_suffix(".md")?, blob)));
-        named
-            .map(|(name, blob)| {
-                Ok(Goal::parse(
-                    name,
-                    &scaffold.read(&layout.goal(name), blob, FILE_BYTES)?,
-                ))
-            })
-            .collect()
+
+        let mut goals = Vec::new();
+        for (file, blob) in folder.files() {
+            if let Some(name) = file.strip_suffix(".md") {
+                let source = scaffold.read(&layout.goal(name), blob, FILE_BYTES)?;
+                goals.push(Goal::parse(name, &source));
+            }
+        }
+        Ok(goals)
     }
 
     fn doc(&self, file: &str) -> Result<Option<String>> {
@@ -333,7 +352,7 @@ impl ProjectFiles for CommittedFiles {
             return Ok(Some(format!("(Read {file} in your checkout.)")));
         }
         let bytes = self.scaffold.repo.read(id)?;
-        let doc = text::printable(without_bom(&String::from_utf8_lossy(&bytes)).0);
+        let doc = text::printable(without_bom(&String::from_utf8_lossy(&bytes)));
         let rest = if doc.len() > SHOWN {
             format!("\n\n(Read the rest in {file}.)")
         } else {
@@ -343,19 +362,32 @@ impl ProjectFiles for CommittedFiles {
     }
 }
 
-/// The name of a block's file, which may differ in case, and its blob.
-fn spec_among(blocks: &Folder, block: &BlockName) -> Option<(String, BlobId)> {
-    let name = format!("{block}.md");
-    match blocks.file(&name) {
-        Some(id) => Some((name, id)),
-        None => blocks
-            .files()
-            .find(|(other, _)| other.eq_ignore_ascii_case(&name))
-            .map(|(name, id)| (name.into(), id)),
-    }
+/// A block's file in the folder of block files.
+struct SpecFile {
+    /// The file's name, which may differ in case from the block's.
+    name: String,
+    blob: BlobId,
 }
 
-fn check_no_link(folder: &Folder, place: &str, names: &[&str]) -> Result<()> {
-    let link = names.iter().find(|name| folder.is_link(name));
-    link.map_or(Ok(()), |name| Err(is_a_link(&format!("{place}{name}"))))
+/// Finds a block's file by its exact name or, failing that, in any case.
+fn find_spec_file(blocks: &Folder, block: &BlockName) -> Option<SpecFile> {
+    let name = format!("{block}.md");
+    if let Some(blob) = blocks.file(&name) {
+        return Some(SpecFile { name, blob });
+    }
+    let (name, blob) = blocks
+        .files()
+        .find(|(other, _)| other.eq_ignore_ascii_case(&name))?;
+    Some(SpecFile {
+        name: name.into(),
+        blob,
+    })
+}
+
+/// Refuses a symbolic link called `name` in `folder`. `place` is the folder's path with its slash, for the error.
+fn check_no_link(folder: &Folder, place: &str, name: &str) -> Result<()> {
+    if folder.is_link(name) {
+        return Err(symlink_error(&format!("{place}{name}")));
+    }
+    Ok(())
 }

@@ -1,13 +1,16 @@
 //! Kinds of path, and the globs that block files name paths with.
 
+pub mod instructions;
+mod layout;
+
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
+pub use self::layout::Layout;
 use crate::error::{Error, Result};
 
-/// Whether `path` is one of `names`, or lies in one. Case is ignored, as some file systems ignore
-/// it.
+/// Whether the first component of `path` is one of `names`. Case is ignored, as some file systems ignore it.
 pub fn is_under(path: &Path, names: &[&str]) -> bool {
     path.iter()
         .next()
@@ -36,8 +39,7 @@ pub fn is_coverage_report(ignored: &Path) -> bool {
     ignored.ends_with("coverage") || ignored.ends_with("htmlcov")
 }
 
-/// Globs from the repository's top. A folder covers what is in it; a wildcard with no slash matches
-/// at any depth.
+/// A set of paths, given as globs from the repository's top. A folder covers what is in it; a wildcard with no slash matches at any depth.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct PathSet {
@@ -46,6 +48,7 @@ pub struct PathSet {
 }
 
 impl PathSet {
+    /// Whether a pattern matches `path` or a folder above it.
     pub fn covers(&self, path: &Path) -> bool {
         path.ancestors().any(|path| self.globs.is_match(path))
     }
@@ -87,11 +90,12 @@ pub struct TestPaths {
 }
 
 impl TestPaths {
-    /// None if it names no tests, and so leaves those to the conventions.
+    /// Whether the setting lists `path` as a test. None if it lists no tests at all, and so leaves those to the conventions.
     pub fn includes(&self, path: &Path) -> Option<bool> {
         (!self.tests.is_empty()).then(|| self.tests.covers(path))
     }
 
+    /// Whether a `!` pattern says that `path` is code.
     pub fn excludes(&self, path: &Path) -> bool {
         self.code.covers(path)
     }
@@ -119,10 +123,8 @@ impl TryFrom<Vec<String>> for TestPaths {
 
 /// The pattern that matches just this path.
 pub fn pattern_for(path: &Path) -> String {
-    let (path, escaped) = (
-        path.to_string_lossy(),
-        globset::escape(&path.to_string_lossy()),
-    );
+    let path = path.to_string_lossy();
+    let escaped = globset::escape(&path);
     if escaped == path {
         escaped
     } else {
@@ -130,6 +132,7 @@ pub fn pattern_for(path: &Path) -> String {
     }
 }
 
+/// Whether a pattern is a wildcard with no slash, which matches at any depth.
 fn matches_anywhere(pattern: &str) -> bool {
     !pattern.contains('/') && pattern.contains(['*', '?', '['])
 }
@@ -148,12 +151,8 @@ impl TryFrom<Vec<String>> for PathSet {
             } else {
                 bare.to_owned()
             };
-            globs.add(
-                GlobBuilder::new(&glob)
-                    .literal_separator(true)
-                    .build()
-                    .map_err(bad)?,
-            );
+            let glob = GlobBuilder::new(&glob).literal_separator(true).build();
+            globs.add(glob.map_err(bad)?);
         }
         Ok(Self {
             globs: globs.build().map_err(bad)?,

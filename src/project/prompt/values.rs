@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{BlockName, ProofLevel, Role, Word};
+use crate::project::{BlockName, ProofLevel, Role, Word};
 
 /// What a prompt can refer to. Every prompt gets every name; `docs/flows.md` lists them.
 #[derive(Default, Serialize)]
@@ -79,12 +79,14 @@ pub struct PromptValues {
     pub plan: Option<PlanValues>,
 }
 
+/// A named text that a prompt quotes, such as a document, a spec or a log.
 #[derive(Serialize)]
 pub struct Doc {
     pub name: String,
     pub text: String,
 }
 
+/// What a prompt is told about the wall that has stopped a block.
 #[derive(Serialize)]
 pub struct WallValues {
     pub cause: serde_json::Value,

@@ -4,9 +4,10 @@ mod check;
 
 use serde::Deserialize;
 
-pub(super) use self::check::WrittenPhase;
-use super::{Role, Word};
+pub(super) use self::check::RawPhase;
+use crate::project::{Role, Word};
 
+/// The `next` of the last phase. No phase may have it as its id.
 const LANDED: &str = "landed";
 
 /// The phases in the order that they are walked. The last one lands.
@@ -16,33 +17,46 @@ pub struct Flow {
     rest: Vec<Phase>,
 }
 
+/// One step of a block's flow.
 #[derive(Clone, Debug)]
 pub struct Phase {
     pub id: String,
     pub duty: Duty,
+    /// The template that tells the phase's agent who it is.
     pub persona: String,
-    /// The prompt that opens it.
+    /// The prompt that opens the phase.
     pub assign: String,
+    /// The project's own words for the phase's prompt.
     pub note: Option<String>,
-    /// The word that closes it.
+    /// The reply word that closes the phase.
     pub word: Word,
+    /// Whether a block needs the window, the right to land next, for this phase.
     pub window: bool,
+    /// Whether the block lands when this phase is passed.
     pub land: bool,
 }
 
+/// What is asked of the agent in a phase.
 #[derive(Clone, Debug)]
 pub enum Duty {
+    /// A worker does something and claims it, and a gate checks the claim.
     Work {
         gate: GateKind,
+        /// Whether the worker is asked for evidence once the gate has passed.
         challenge: bool,
+        /// The prompt that follows a refused claim.
         bounce: String,
     },
+    /// A reviewer approves or rejects the work.
     Verdict {
+        /// The prompt that follows a rejection.
         fix: String,
+        /// The id of the phase that a rejected block goes back to.
         on_reject: String,
     },
 }
 
+/// Which claim a gate checks: that the block is built, that the trunk is merged in, or that the block is wrapped up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum GateKind {
     #[serde(rename = "verify_done")]
@@ -58,6 +72,7 @@ impl Phase {
         self.word.role()
     }
 
+    /// The gate that checks this phase's claim. None for a verdict.
     pub fn gate(&self) -> Option<GateKind> {
         match self.duty {
             Duty::Work { gate, .. } => Some(gate),
@@ -65,11 +80,12 @@ impl Phase {
         }
     }
 
-    /// Whether its gate attests new content. In the window nothing new may come.
+    /// Whether this phase's gate attests new content. In the window nothing new may come.
     pub fn builds(&self) -> bool {
         self.gate() == Some(GateKind::Done) && !self.window
     }
 
+    /// Whether this phase builds, and then asks the worker for evidence.
     pub fn challenges(&self) -> bool {
         self.builds()
             && matches!(
@@ -98,6 +114,7 @@ impl Flow {
             .unwrap_or(&self.entry)
     }
 
+    /// The phase that follows `phase`. None for the last one.
     pub fn after(&self, phase: &Phase) -> Option<&Phase> {
         self.phases()
             .skip_while(|other| other.id != phase.id)
@@ -115,8 +132,7 @@ impl Flow {
             .find(|phase| phase.gate() == Some(GateKind::Wrapped))
     }
 
-    /// The same flow with the merge last and alone in the window, so that the engine lands with no
-    /// agent's help.
+    /// Returns this flow with the merge last and alone in the window, so that the engine lands with no agent's help.
     pub(super) fn wrapping_first(&self) -> Self {
         let mut flow = self.clone();
         let Some(opening) = flow.rest.iter().position(|phase| phase.window) else {
@@ -127,7 +143,8 @@ impl Flow {
             ..flow.rest.remove(opening)
         };
         for phase in flow.rest.iter_mut().filter(|phase| phase.window) {
-            (phase.window, phase.land) = (false, false);
+            phase.window = false;
+            phase.land = false;
             match &mut phase.duty {
                 Duty::Verdict { on_reject, .. } => on_reject.clone_from(&flow.entry.id),
                 Duty::Work {
@@ -141,32 +158,28 @@ impl Flow {
         flow
     }
 
+    /// Draws the flow as a Mermaid flowchart.
     pub fn mermaid(&self) -> String {
-        let node = |id: &str| {
-            self.phases()
-                .position(|phase| phase.id == id)
-                .map_or(LANDED.into(), |at| format!("p{at}"))
+        let node = |id: &str| match self.phases().position(|phase| phase.id == id) {
+            Some(at) => format!("p{at}"),
+            None => LANDED.to_owned(),
         };
         let label =
             |phase: &Phase| format!("{}[\"{} ({})\"]", node(&phase.id), phase.id, phase.persona);
+
         let mut lines = vec!["flowchart LR".to_owned()];
-        lines.extend(
-            self.phases()
-                .filter(|phase| !phase.window)
-                .map(|phase| format!("  {}", label(phase))),
-        );
+        for phase in self.phases().filter(|phase| !phase.window) {
+            lines.push(format!("  {}", label(phase)));
+        }
         lines.push("  subgraph window".to_owned());
-        lines.extend(
-            self.phases()
-                .filter(|phase| phase.window)
-                .map(|phase| format!("    {}", label(phase))),
-        );
+        for phase in self.phases().filter(|phase| phase.window) {
+            lines.push(format!("    {}", label(phase)));
+        }
         lines.push("  end".to_owned());
+
         for phase in self.phases() {
-            let (from, to) = (
-                node(&phase.id),
-                node(self.after(phase).map_or(LANDED, |next| &next.id)),
-            );
+            let from = node(&phase.id);
+            let to = node(self.after(phase).map_or(LANDED, |next| &next.id));
             let challenge = if phase.challenges() {
                 ", CONFIRMED"
             } else {
