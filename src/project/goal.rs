@@ -10,7 +10,8 @@ use crate::text;
 /// The heading that separates what the operator asked for from what was settled afterwards.
 const SETTLED: &str = "\n\n## Settled while planning\n\n";
 
-/// A goal, as one file in the layout's folder of goals has it. The file's first line lists the blocks, and the rest is prose.
+/// A goal, as one file in the layout's folder of goals has it. The file's first line lists the
+/// blocks, and the rest is prose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Goal {
     /// The name of the goal's file, without `.md`.
@@ -47,7 +48,8 @@ impl Goal {
         Ok(goal)
     }
 
-    /// Returns a goal's text in the form in which it is stored. Refuses one that is empty or too long.
+    /// Returns a goal's text in the form in which it is stored. Refuses one that is empty or too
+    /// long.
     pub fn check(text: &str) -> Result<String> {
         Self::check_length(text.len())?;
         // Our own heading is demoted, or the text would be split there when it is read back.
@@ -69,7 +71,8 @@ impl Goal {
         .help("commit the long document, and name it in a short goal"))
     }
 
-    /// Reads a goal's file. Any text is a goal; without a `blocks:` line at its top, the goal has no blocks.
+    /// Reads a goal's file. Any text is a goal; without a `blocks:` line at its top, the goal has
+    /// no blocks.
     pub fn parse(name: &str, source: &str) -> Self {
         let source: String = clean(source);
         let (first, rest) = source.split_once('\n').unwrap_or((&source, ""));
@@ -110,7 +113,8 @@ impl Goal {
         format!("{}{SETTLED}{}", self.text, self.settled.join("\n\n"))
     }
 
-    /// Returns this goal with a note that quotes `later`, a goal for which some of this one's blocks were changed.
+    /// Returns this goal with a note that quotes `later`, a goal for which some of this one's
+    /// blocks were changed.
     pub fn amended_by(mut self, later: &Self) -> Self {
         let mut paragraphs = vec![later.text.as_str()];
         paragraphs.extend(later.settled.iter().map(String::as_str));
@@ -121,13 +125,15 @@ impl Goal {
         self
     }
 
-    /// Adds one paragraph to what is settled. A paragraph that was there already moves to the end, as the latest word.
+    /// Adds one paragraph to what is settled. A paragraph that was there already moves to the end,
+    /// as the latest word.
     pub fn settle(&mut self, item: String) {
         self.settled.retain(|earlier| *earlier != item);
         self.settled.push(item);
     }
 
-    /// The `title:` in the goal's front matter or, without one, the start of its first line of prose.
+    /// The `title:` in the goal's front matter or, without one, the start of its first line of
+    /// prose.
     pub fn title(&self) -> String {
         let (head, prose) = text::front_matter(&self.text).unwrap_or(("", &self.text));
         let given = head

@@ -19,7 +19,9 @@ pub use self::paths::{Layout, instructions};
 pub use self::prompt::{Doc, PlanValues, PromptValues, Prompts, WallValues};
 pub use self::register::{Register, Row, Status};
 pub use self::reply::{Question, REPLY_BYTES, Reply, Role, Word};
-pub use self::scaffold::{Project, ProjectFiles, Scaffold, lint, seed};
+#[cfg(test)]
+pub use self::scaffold::ProjectFiles;
+pub use self::scaffold::{Project, Scaffold, lint, seed};
 pub use self::source::decode;
 pub use self::spec::{ProofLevel, Spec};
 pub use self::toolchain::Toolchain;

@@ -12,7 +12,8 @@ use crate::text;
 #[serde(try_from = "String")]
 pub struct BlockName(String);
 
-/// Refuses a name or an id that is unsafe as a path, a ref or an argument. `what` is what the error calls it, such as "block name".
+/// Refuses a name or an id that is unsafe as a path, a ref or an argument. `what` is what the error
+/// calls it, such as "block name".
 pub(super) fn check(what: &str, name: &str) -> Result<(), Error> {
     if is_safe(name) {
         return Ok(());
@@ -24,8 +25,10 @@ pub(super) fn check(what: &str, name: &str) -> Result<(), Error> {
             text::one_line(name, 120)
         ),
     };
-    Err(Error::invalid(message)
-        .help("start with a letter or a digit, and use up to 100 letters, digits, `-`, `_`, `+` and inner single dots"))
+    Err(Error::invalid(message).help(
+        "start with a letter or a digit, and use up to 100 letters, digits, `-`, `_`, \
+         `+` and inner single dots",
+    ))
 }
 
 fn is_safe(name: &str) -> bool {
@@ -38,7 +41,8 @@ fn is_safe(name: &str) -> bool {
         && !name.ends_with(".lock")
 }
 
-/// Joins the first words of a title with hyphens, in lower case. Returns None if they would not make a name, or could pass for an id.
+/// Joins the first words of a title with hyphens, in lower case. Returns None if they would not
+/// make a name, or could pass for an id.
 pub fn slug(title: &str) -> Option<String> {
     const MAX_BYTES: usize = 40;
     let title = title.to_lowercase().replace(['\'', '’'], "");

@@ -2,7 +2,8 @@
 
 use crate::error::{Error, Result};
 
-/// Decodes the bytes of `file` as UTF-8 text. A byte order mark stays, so that offsets in the text are offsets in the file.
+/// Decodes the bytes of `file` as UTF-8 text. A byte order mark stays, so that offsets in the text
+/// are offsets in the file.
 pub fn decode(file: &str, bytes: Vec<u8>) -> Result<String> {
     let not_utf8 = || Error::invalid(format!("{file} is not UTF-8 text")).help("save it as UTF-8");
     let text = String::from_utf8(bytes).map_err(|error| {
@@ -24,7 +25,8 @@ pub(super) fn too_large(file: &str, limit: usize) -> Error {
     .help("move the bulk to another file, and refer to it")
 }
 
-/// The error for a scaffold file that is a symbolic link. Links are refused because any delivery could change the file that one points to.
+/// The error for a scaffold file that is a symbolic link. Links are refused because any delivery
+/// could change the file that one points to.
 pub(super) fn symlink_error(file: &str) -> Error {
     Error::invalid(format!("{file} is a symbolic link"))
         .help("put the file itself there, and link to it if you like")
@@ -40,7 +42,8 @@ pub(super) fn normalize_newlines(text: &str) -> String {
     without_bom(text).replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// Yields each line with its byte offset. Both `\n` and `\r` end a line, so `\r\n` also yields an empty one.
+/// Yields each line with its byte offset. Both `\n` and `\r` end a line, so `\r\n` also yields an
+/// empty one.
 pub(super) fn lines_with_offsets(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut next_start = 0;
     text.split(['\n', '\r']).map(move |line| {
@@ -65,7 +68,8 @@ pub(super) fn check_conflicts(file: &str, text: &str) -> Result<()> {
     }
 }
 
-/// Whether a line is one that git writes around a conflict. A row of `=` does not count, since it also underlines a Markdown heading.
+/// Whether a line is one that git writes around a conflict. A row of `=` does not count, since it
+/// also underlines a Markdown heading.
 fn is_conflict_marker(line: &str) -> bool {
     ["<<<<<<<", ">>>>>>>"].iter().any(|marker| {
         line.strip_prefix(marker)

@@ -1,9 +1,10 @@
-//! Recognizes the files that agent programs read as instructions. They look like docs, and they steer every
-//! later agent.
+//! Recognizes the files that agent programs read as instructions. They look like docs, and they
+//! steer every later agent.
 
 use std::path::{Component, Path, PathBuf};
 
-/// The instruction files that agent programs look for at the top of a repository. They may import others.
+/// The instruction files that agent programs look for at the top of a repository. They may import
+/// others.
 pub const ENTRY_POINTS: [&str; 5] = [
     "AGENTS.md",
     "CLAUDE.md",
@@ -16,8 +17,8 @@ pub const ENTRY_POINTS: [&str; 5] = [
 pub fn is_instruction(path: &Path) -> bool {
     #[rustfmt::skip]
     const NAMES: [&str; 11] = [
-        "agents", "agent", "claude", "gemini", "qwen", "codex", "crush", "warp", "skill", "conventions",
-        "copilot-instructions",
+        "agents", "agent", "claude", "gemini", "qwen", "codex", "crush", "warp", "skill",
+        "conventions", "copilot-instructions",
     ];
     let parts: Vec<String> = path
         .iter()

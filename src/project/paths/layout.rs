@@ -148,7 +148,8 @@ impl Layout {
         }
     }
 
-    /// Whether `path` is in the scaffold. Session logs and the playbook are not, even when they lie in `.tron/`.
+    /// Whether `path` is in the scaffold. Session logs and the playbook are not, even when they lie
+    /// in `.tron/`.
     pub fn is_scaffold(&self, path: &Path) -> bool {
         is_under(path, &self.scaffold()) && !self.is_log(path) && path != Path::new(self.playbook)
     }

@@ -10,7 +10,8 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 pub use self::layout::Layout;
 use crate::error::{Error, Result};
 
-/// Whether the first component of `path` is one of `names`. Case is ignored, as some file systems ignore it.
+/// Whether the first component of `path` is one of `names`. Case is ignored, as some file systems
+/// ignore it.
 pub fn is_under(path: &Path, names: &[&str]) -> bool {
     path.iter()
         .next()
@@ -22,8 +23,8 @@ pub fn is_under(path: &Path, names: &[&str]) -> bool {
 pub fn is_litter(path: &Path) -> bool {
     #[rustfmt::skip]
     const LITTER: [&str; 9] = [
-        "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".hypothesis", ".nyc_output",
-        ".eslintcache", ".DS_Store",
+        "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".hypothesis",
+        ".nyc_output", ".eslintcache", ".DS_Store",
     ];
     let is_pythons_metadata = |part| {
         Path::new(part)
@@ -39,7 +40,8 @@ pub fn is_coverage_report(ignored: &Path) -> bool {
     ignored.ends_with("coverage") || ignored.ends_with("htmlcov")
 }
 
-/// A set of paths, given as globs from the repository's top. A folder covers what is in it; a wildcard with no slash matches at any depth.
+/// A set of paths, given as globs from the repository's top. A folder covers what is in it; a
+/// wildcard with no slash matches at any depth.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct PathSet {
@@ -90,7 +92,8 @@ pub struct TestPaths {
 }
 
 impl TestPaths {
-    /// Whether the setting lists `path` as a test. None if it lists no tests at all, and so leaves those to the conventions.
+    /// Whether the setting lists `path` as a test. None if it lists no tests at all, and so leaves
+    /// those to the conventions.
     pub fn includes(&self, path: &Path) -> Option<bool> {
         (!self.tests.is_empty()).then(|| self.tests.covers(path))
     }

@@ -1,4 +1,5 @@
-//! Fills in prompts and personas: the built-in ones, and those that a project adds or replaces under `.tron/`.
+//! Fills in prompts and personas: the built-in ones, and those that a project adds or replaces
+//! under `.tron/`.
 
 mod values;
 
@@ -55,7 +56,8 @@ impl Prompts {
         Ok(filled.trim().to_owned() + "\n")
     }
 
-    /// Refuses a project's template that does not parse, or that uses a variable, filter, test or function that it will not be given.
+    /// Refuses a project's template that does not parse, or that uses a variable, filter, test or
+    /// function that it will not be given.
     pub(super) fn check(&self) -> Result<()> {
         let environment = self.environment();
         let values = serde_json::json!(PromptValues::default());
@@ -85,7 +87,8 @@ impl Prompts {
         Ok(())
     }
 
-    /// The error for a variable that no prompt is given. It points at the first use of the name after a brace.
+    /// The error for a variable that no prompt is given. It points at the first use of the name
+    /// after a brace.
     fn unknown_variable(&self, path: &str, source: &str, name: &str) -> Error {
         let at = source
             .match_indices(name)
@@ -98,7 +101,8 @@ impl Prompts {
             .help("the manual's page on flows lists the names")
     }
 
-    /// The text of the template at `path`: the project's own if it has one, or else the built-in one.
+    /// The text of the template at `path`: the project's own if it has one, or else the built-in
+    /// one.
     fn source(&self, path: &str) -> Option<&str> {
         match self.custom.get(path) {
             Some(source) => Some(without_bom(source)),
@@ -143,11 +147,15 @@ impl Prompts {
             .unwrap_or("this template cannot be filled in");
         Error::invalid(format!("{}: {detail}", error.kind()))
             .at(&file, &source, at..at + line.len())
-            .help("prompts are Jinja templates; put {% raw %} and {% endraw %} around braces that are only text")
+            .help(
+                "prompts are Jinja templates; put {% raw %} and {% endraw %} around braces \
+                 that are only text",
+            )
     }
 }
 
-/// The text of the built-in template at a flat path such as `prompts/fix.md`. The built-in prompts are kept in subfolders by subject, but a subfolder is no part of a template's name.
+/// The text of the built-in template at a flat path such as `prompts/fix.md`. The built-in prompts
+/// are kept in subfolders by subject, but a subfolder is no part of a template's name.
 fn built_in_source(path: &str) -> Option<&'static str> {
     let (folder, name) = path.split_once('/')?;
     let folder = BUILT_IN.get_dir(folder)?;

@@ -17,7 +17,8 @@ struct Edit {
 }
 
 impl Register {
-    /// Returns the file with the `status` and `branch` cells of these rows rewritten. Only a row that is `doing` or `done` names a branch.
+    /// Returns the file with the `status` and `branch` cells of these rows rewritten. Only a row
+    /// that is `doing` or `done` names a branch.
     pub fn stamped<'r>(
         &self,
         stamps: impl IntoIterator<Item = (&'r Row, Status)>,
@@ -40,7 +41,8 @@ impl Register {
         apply(self.source.clone(), edits)
     }
 
-    /// Returns the file with new `depends on` cells for the rows in `needs`, without the lines of `removed`, and with the rows of `added` as [`Self::with_rows`] adds them.
+    /// Returns the file with new `depends on` cells for the rows in `needs`, without the lines of
+    /// `removed`, and with the rows of `added` as [`Self::with_rows`] adds them.
     pub fn revised<'a>(
         &self,
         needs: &[(&Row, String)],
@@ -69,7 +71,8 @@ impl Register {
         self.with_rows([(id, block, needs.join(", "), Status::Todo)])
     }
 
-    /// Returns the file with rows added below the last one. Each row is given as its id, block, `depends on` cell and status.
+    /// Returns the file with rows added below the last one. Each row is given as its id, block,
+    /// `depends on` cell and status.
     pub fn with_rows<'a>(
         &self,
         rows: impl IntoIterator<Item = (&'a str, &'a BlockName, String, Status)>,
@@ -96,7 +99,8 @@ impl Register {
         format!("{above}{added}{below}")
     }
 
-    /// The bytes of a row's line. They include the line break above the row and not the one below, since each new row also begins with a line break.
+    /// The bytes of a row's line. They include the line break above the row and not the one below,
+    /// since each new row also begins with a line break.
     fn line_of(&self, row: &Row) -> Range<usize> {
         let (before, after) = self.source.split_at(row.spans.block.start);
         let line_break = before.rfind('\n').unwrap_or(0);

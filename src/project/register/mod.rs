@@ -82,7 +82,8 @@ pub struct Register {
     /// The position of each row, by its block name in lower case.
     by_block: HashMap<String, usize>,
     end: TableEnd,
-    /// For each row, the positions of the rows that depend on it. This is built on first use, since few commands need it.
+    /// For each row, the positions of the rows that depend on it. This is built on first use, since
+    /// few commands need it.
     dependents: OnceLock<Vec<Vec<usize>>>,
 }
 
@@ -192,7 +193,8 @@ impl Register {
             .copied()
     }
 
-    /// Looks up the names in `cell`, which is the `depends on` cell of `row`, and returns their positions.
+    /// Looks up the names in `cell`, which is the `depends on` cell of `row`, and returns their
+    /// positions.
     fn resolve_needs(&self, row: &Row, cell: &str) -> Result<Vec<usize>> {
         let names = cell.split(|c: char| matches!(c, ',' | ';') || c.is_whitespace());
         let mut needs: Vec<usize> = Vec::new();
@@ -207,7 +209,8 @@ impl Register {
         Ok(needs)
     }
 
-    /// The error for a dependency that names no row. It suggests an id that differs only in leading zeros.
+    /// The error for a dependency that names no row. It suggests an id that differs only in leading
+    /// zeros.
     fn unknown_dependency(&self, name: &str, row: &Row) -> Error {
         let alike = self
             .rows
@@ -226,7 +229,8 @@ impl Register {
         })
     }
 
-    /// Refuses a dependency cycle. The depth-first search keeps its own stack, since a chain may be as long as the register.
+    /// Refuses a dependency cycle. The depth-first search keeps its own stack, since a chain may be
+    /// as long as the register.
     fn check_cycles(&self) -> Result<()> {
         let mut on_path = vec![false; self.rows.len()];
         let mut finished = vec![false; self.rows.len()];
@@ -264,7 +268,8 @@ impl Register {
         Ok(())
     }
 
-    /// The error for a cycle through `ids`. It points at the dependencies of `last`, which close the cycle.
+    /// The error for a cycle through `ids`. It points at the dependencies of `last`, which close
+    /// the cycle.
     fn cycle_error(&self, ids: &[&str], last: &Row) -> Error {
         Error::invalid(format!(
             "a dependency cycle runs through {}",

@@ -39,7 +39,8 @@ pub(super) struct TableEnd {
     pub at: usize,
 }
 
-/// Calls `visit` with each row of each table that has the register's header, and returns the end of the last such table. A file with no such table is an error.
+/// Calls `visit` with each row of each table that has the register's header, and returns the end of
+/// the last such table. A file with no such table is an error.
 pub(super) fn read(
     file: &str,
     source: &str,
@@ -116,7 +117,8 @@ pub(super) fn normalize(cell: &str) -> String {
         .replace(|c: char| !c.is_alphanumeric(), "")
 }
 
-/// Consumes the events up to the end of the current cell, and returns the text that a reader sees in it.
+/// Consumes the events up to the end of the current cell, and returns the text that a reader sees
+/// in it.
 fn read_cell_text<'a>(events: impl Iterator<Item = Event<'a>>) -> Cow<'a, str> {
     let mut text = Cow::Borrowed("");
     for event in events {
@@ -137,7 +139,8 @@ fn read_cell_text<'a>(events: impl Iterator<Item = Event<'a>>) -> Cow<'a, str> {
     text
 }
 
-/// Narrows a cell's range to leave out its padding. An empty cell is placed in the middle of its padding, so that a stamp there has space on both sides.
+/// Narrows a cell's range to leave out its padding. An empty cell is placed in the middle of its
+/// padding, so that a stamp there has space on both sides.
 fn unpadded_span(source: &str, range: Range<usize>) -> Range<usize> {
     let Some(padded) = source.get(range.clone()) else {
         let at = source.floor_char_boundary(range.start);
@@ -159,7 +162,8 @@ fn line_from(source: &str, start: usize) -> Range<usize> {
     start..start + line.len()
 }
 
-/// Finds the register's columns in a table's header. Returns None for some other table, which is one with fewer than three of the register's column names.
+/// Finds the register's columns in a table's header. Returns None for some other table, which is
+/// one with fewer than three of the register's column names.
 fn read_header(
     file: &str,
     source: &str,
@@ -201,7 +205,8 @@ fn read_header(
     }))
 }
 
-/// The bytes of the row that the parser found at `range`, without trailing space. Returns None for a line with no pipe, since prose straight below a table also parses as a row.
+/// The bytes of the row that the parser found at `range`, without trailing space. Returns None for
+/// a line with no pipe, since prose straight below a table also parses as a row.
 fn row_line(
     file: &str,
     source: &str,
@@ -209,7 +214,8 @@ fn row_line(
     cells: &[Cell<'_>],
     range: Range<usize>,
 ) -> Result<Option<Range<usize>>> {
-    // The parser fills short rows up with empty cells, but only 2^18 of them in one table. It then leaves a row short, gives it no usable end, and takes the rows below for prose.
+    // The parser fills short rows up with empty cells, but only 2^18 of them in one table. It then
+    // leaves a row short, gives it no usable end, and takes the rows below for prose.
     let parser_gave_up = cells.len() < columns.count;
     let range = if parser_gave_up {
         line_from(source, range.start)
@@ -228,7 +234,8 @@ fn row_line(
     Ok(Some(line))
 }
 
-/// Refuses a row that stops before the last of the register's columns. The parser makes up the cells that a short row lacks, and places them past the end of its line.
+/// Refuses a row that stops before the last of the register's columns. The parser makes up the
+/// cells that a short row lacks, and places them past the end of its line.
 fn check_length(
     file: &str,
     source: &str,
@@ -249,7 +256,8 @@ fn check_length(
     Err(short_row_error(file, source, columns, line))
 }
 
-/// Refuses prose at `range` that has a line like a row, unless it is commented out. A blank line or a comment ends a table, and Markdown would take the rows after it for prose.
+/// Refuses prose at `range` that has a line like a row, unless it is commented out. A blank line or
+/// a comment ends a table, and Markdown would take the rows after it for prose.
 fn check_cut_off(file: &str, source: &str, range: Range<usize>) -> Result<()> {
     let text = &source[range.clone()];
     if text.trim_start().starts_with("<!--") {

@@ -38,7 +38,8 @@ fn a_file_as_people_type_it_reads_as_the_clean_one() {
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
         format!("{clean}Prose straight below.\n\n| other | table |\n|--|--|\n| a | b |\n"),
         format!(
-            "{clean}| | | | | |\n\n<!--\n| 03 | parked | — | todo | — |\n-->\n\nRun `a | b | c | d`.\n"
+            "{clean}| | | | | |\n\n<!--\n| 03 | parked | — | todo | — |\n-->\n\nRun `a | \
+             b | c | d`.\n"
         ),
         format!("{HEAD}| 01 | one | | | |\n\n## Later\n\n{HEAD}| 02 | two | ONE | done | — |"),
         "Status | **ID** | Depends-On | Block\n--|--|--|--\nTODO | `01` | None | blocks/one.md\n\
@@ -200,7 +201,7 @@ fn empty_cells_take_a_stamp_and_a_new_row_goes_last() {
 fn no_damage_makes_the_parser_panic() {
     let clean: Vec<char> = format!(
         "{HEAD}| 01 | one | — | todo | — |\n| 02 | two | 01 | todo | — |\n| 03 | \
-            three | | todo | |\n| 04 | four | 03 | todo | — |\n"
+         three | | todo | |\n| 04 | four | 03 | todo | — |\n"
     )
     .chars()
     .collect();

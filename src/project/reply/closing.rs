@@ -1,21 +1,35 @@
-//! Finds the line that closes a message, among those that only quote or mention one.
+//! Finds the line that closes a message, such as `>>DONE`, among those that only quote or mention
+//! one.
 
-use super::Word;
-use crate::project::lines_at;
+use super::markup::{fence, list_item};
+use super::{Word, follow_ups};
+use crate::project::source::lines_with_offsets;
 use crate::text;
 
 /// The marks of emphasis and of code that a line may be wrapped in.
 const WRAPPING: [char; 3] = ['*', '_', '`'];
+/// Each candidate is compared with the lines around it, so their number is bounded.
+const MAX_CANDIDATES: usize = 100;
+/// Words that, straight after `>>APPROVED`, show that the sentence is about the verdict and does
+/// not give it.
+#[rustfmt::skip]
+const MENTIONING_WORDS: [&str; 13] = [
+    "is", "was", "would", "will", "cannot", "can", "if", "only", "not", "once", "when", "unless",
+    "means",
+];
 
+/// A message, split at its closing word.
 pub(super) struct Closing<'m> {
     pub word: Word,
+    /// All that comes before the closing line.
     pub above: &'m str,
     /// All that follows the word, less the marks that the line was wrapped in.
     pub rest: String,
 }
 
-/// A line that has `>>` and a word at its start.
-struct Marked {
+/// A line that has `>>` and a reply word at its start, and so may be the closing line.
+struct Candidate {
+    /// The line's position in the message.
     index: usize,
     word: Word,
     /// The rest of the line.
@@ -23,245 +37,264 @@ struct Marked {
     form: Form,
 }
 
-/// How a line is set. Of the lines in a message, only those of the first form that it has count.
+/// How a line is formatted, plainest first. Of a message's candidates, only those in the plainest
+/// form count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Form {
     Plain,
     /// In bold, as a bullet or as a heading.
-    Dressed,
+    Decorated,
     InBackticks,
     /// Fenced, or indented by four spaces.
     CodeBlock,
 }
 
+/// Splits a message at its one closing line. The error tells the sender why there is none, or that
+/// there are several.
 pub(super) fn find(message: &str) -> Result<Closing<'_>, String> {
-    let (starts, lines): (Vec<usize>, Vec<&str>) = lines_at(message)
+    let ambiguous = || "more than one line starts with `>>` and a word".to_owned();
+    let (starts, lines): (Vec<usize>, Vec<&str>) = lines_with_offsets(message)
         .map(|(at, line)| (at, line.trim_end()))
         .unzip();
-    let all = marked_lines(&lines);
-    // Each is compared with the lines around it, so their number is bounded.
-    if all.len() > 100 {
-        return Err("more than one line starts with `>>` and a word".to_owned());
+    let candidates = find_candidates(&lines);
+    if candidates.len() > MAX_CANDIDATES {
+        return Err(ambiguous());
     }
-    let (meant, quoted): (Vec<&Marked>, Vec<&Marked>) =
-        all.iter().partition(|line| line.is_meant(&lines));
-    let Some(first) = meant.iter().min_by_key(|line| line.form) else {
-        return Err(quoted.last().map_or_else(
-            || why_none(&lines),
-            |line| {
-                format!(
-                    "`>>{}` is only quoted or mentioned, and closes nothing",
-                    line.word
-                )
-            },
-        ));
+
+    let (meant, quoted): (Vec<&Candidate>, Vec<&Candidate>) =
+        candidates.iter().partition(|line| line.is_meant(&lines));
+    let Some(closing) = meant.iter().min_by_key(|line| line.form) else {
+        return Err(match quoted.last() {
+            Some(line) => format!(
+                "`>>{}` is only quoted or mentioned, and closes nothing",
+                line.word
+            ),
+            None => why_no_candidate(&lines),
+        });
     };
-    let is_rival = |line: &&Marked| {
-        let takes_back = first.word == Word::Approved && line.word == Word::Rejected;
-        line.index > first.index && (line.form == first.form || takes_back)
+    let is_rival = |line: &&Candidate| {
+        let takes_back = closing.word == Word::Approved && line.word == Word::Rejected;
+        line.index > closing.index && (line.form == closing.form || takes_back)
     };
-    if first.word != Word::Translated && meant.iter().any(is_rival) {
-        return Err("more than one line starts with `>>` and a word".to_owned());
+    // `>>TRANSLATED` is followed by the closing line that was meant.
+    if closing.word != Word::Translated && meant.iter().any(is_rival) {
+        return Err(ambiguous());
     }
-    let (mut above, mut below) = (first.index, &lines[first.index + 1..]);
-    if first.form == Form::CodeBlock {
-        above -= usize::from(above > 0 && fence(lines[above - 1]).is_some());
-        below = below
-            .split(|line| fence(line).is_some())
-            .next()
-            .unwrap_or_default();
+
+    // The fences around a closing line belong to neither the text above it nor the text below.
+    let mut first_line = closing.index;
+    let mut below = &lines[closing.index + 1..];
+    if closing.form == Form::CodeBlock {
+        if first_line > 0 && is_fence(lines[first_line - 1]) {
+            first_line -= 1;
+        }
+        if let Some(end) = below.iter().position(|line| is_fence(line)) {
+            below = &below[..end];
+        }
     }
-    let rest = [&[first.rest.as_str()], below].concat().join("\n");
     Ok(Closing {
-        word: first.word,
-        above: &message[..starts[above]],
-        rest,
+        word: closing.word,
+        above: &message[..starts[first_line]],
+        rest: [&[closing.rest.as_str()], below].concat().join("\n"),
     })
 }
 
-fn why_none(lines: &[&str]) -> String {
+/// Explains to the sender why no line of the message could be its closing line.
+fn why_no_candidate(lines: &[&str]) -> String {
     let mut marked = lines
         .iter()
         .filter_map(|line| line.trim_start().strip_prefix(">>"));
-    match marked.rfind(|rest| rest.starts_with(|c: char| c.is_uppercase())) {
-        Some(rest) => format!(
-            "`{}` is not a reply word",
-            text::clip(split_word(rest).0, 40)
-        ),
+    match marked.rfind(|rest| rest.starts_with(char::is_uppercase)) {
+        Some(rest) => {
+            let (word, _) = split_word(rest);
+            format!("`{}` is not a reply word", text::clip(word, 40))
+        }
         None => "no line starts with `>>`".to_owned(),
     }
 }
 
-fn marked_lines(lines: &[&str]) -> Vec<Marked> {
-    let (mut found, mut open_fence, mut is_indented) = (Vec::new(), None::<&str>, false);
+/// Finds every line that may close the message, and notes which of them are in code blocks.
+fn find_candidates(lines: &[&str]) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    let mut open_fence: Option<&str> = None;
+    let mut in_indented_block = false;
     for (index, line) in lines.iter().enumerate() {
-        let follows_a_gap = index > 0 && lines[index - 1].is_empty();
-        let is_deep = line.starts_with("    ") || line.starts_with('\t');
-        is_indented = if line.is_empty() {
-            is_indented
-        } else {
-            is_deep && (is_indented || follows_a_gap)
-        };
+        if !line.is_empty() {
+            let follows_blank_line = index > 0 && lines[index - 1].is_empty();
+            let is_indented = line.starts_with("    ") || line.starts_with('\t');
+            in_indented_block = is_indented && (in_indented_block || follows_blank_line);
+        }
         match (open_fence, fence(line)) {
             (Some(open), Some(marks)) if marks.starts_with(open) && marks == line.trim() => {
                 open_fence = None
             }
             (None, Some(marks)) => open_fence = Some(marks),
             _ => {
-                let in_code = open_fence.is_some() || is_indented;
-                let form = |form: Form| if in_code { Form::CodeBlock } else { form };
-                found.extend(read_line(line).map(|(word, rest, own)| Marked {
-                    index,
-                    word,
-                    rest,
-                    form: form(own),
-                }));
+                let Some(mut candidate) = read_line(index, line) else {
+                    continue;
+                };
+                if open_fence.is_some() || in_indented_block {
+                    candidate.form = Form::CodeBlock;
+                }
+                candidates.push(candidate);
             }
         }
     }
-    found
+    candidates
 }
 
-/// The marks of a line that opens or closes a fenced block.
-fn fence(line: &str) -> Option<&str> {
-    let line = line.trim_start();
-    let mark = line.chars().next().filter(|c| ['`', '~'].contains(c))?;
-    let (marks, rest) = line.split_at(line.len() - line.trim_start_matches(mark).len());
-    (marks.len() >= 3 && !rest.contains('`')).then_some(marks)
-}
-
-fn read_line(line: &str) -> Option<(Word, String, Form)> {
-    let (dress, rest) = line.trim_start().split_once(">>")?;
-    let (lead, opening) = dress.split_at(dress.trim_end_matches(WRAPPING).len());
-    let is_a_heading = lead.ends_with(' ') && lead.trim_end().chars().all(|c| c == '#');
-    if !lead.is_empty() && !is_a_heading && list_item(lead) != Some("") {
+/// Reads one line by itself. Returns None unless it starts with `>>` and a reply word, perhaps in a
+/// heading, a list item, emphasis or backticks.
+fn read_line(index: usize, line: &str) -> Option<Candidate> {
+    let (prefix, after_arrows) = line.trim_start().split_once(">>")?;
+    let (marker, outer_marks) = prefix.split_at(prefix.trim_end_matches(WRAPPING).len());
+    let is_heading = marker.ends_with(' ') && marker.trim_end().chars().all(|c| c == '#');
+    if !marker.is_empty() && !is_heading && list_item(marker) != Some("") {
         return None;
     }
-    let inner = rest.trim_start();
-    let bare = inner.trim_start_matches(WRAPPING);
-    let (name, rest) = split_word(bare);
+
+    let after_arrows = after_arrows.trim_start();
+    let from_word = after_arrows.trim_start_matches(WRAPPING);
+    let inner_marks = &after_arrows[..after_arrows.len() - from_word.len()];
+    let (name, after_name) = split_word(from_word);
     // `>> done.txt` appends to a file.
-    let mut after = rest.chars();
-    if after.next().is_some_and(|c| "./-".contains(c))
-        && after.next().is_some_and(char::is_alphanumeric)
-    {
+    let is_file_name = after_name
+        .strip_prefix(['.', '/', '-'])
+        .is_some_and(|rest| rest.starts_with(char::is_alphanumeric));
+    if is_file_name {
         return None;
     }
-    let opening = format!("{opening}{}", &inner[..inner.len() - bare.len()]);
-    let closing: String = opening.chars().rev().collect();
-    let (word, form) = (
-        name.trim_end_matches('_').parse().ok()?,
-        form_of(dress, &opening),
-    );
-    let rest = &bare[name.trim_end_matches('_').len()..];
-    let unwrapped = match (
-        rest.strip_prefix(&closing),
-        rest.strip_suffix(&closing),
-        rest.split_once(&closing),
-    ) {
-        _ if opening.is_empty() => rest.to_owned(),
-        // Prose that goes on after the backticks is about the word.
-        (Some(after), ..) if form == Form::InBackticks && !begins_a_value(after) => return None,
-        (Some(after), ..) | (_, Some(after), _) => after.to_owned(),
-        (.., Some((_, after))) if form == Form::InBackticks && after != "." => return None,
-        (.., Some((inside, after))) => format!("{inside}{after}"),
-        (.., None) => rest.to_owned(),
+    // Underscores at the end of the word close its emphasis.
+    let name = name.trim_end_matches('_');
+    let word = name.parse().ok()?;
+
+    let opening = format!("{outer_marks}{inner_marks}");
+    let form = if prefix.is_empty() && opening.is_empty() {
+        Form::Plain
+    } else if opening.contains('`') {
+        Form::InBackticks
+    } else {
+        Form::Decorated
     };
-    Some((word, unwrapped, form))
+    let rest = without_closing_marks(&from_word[name.len()..], &opening, form)?;
+    Some(Candidate {
+        index,
+        word,
+        rest,
+        form,
+    })
 }
 
-fn form_of(dress: &str, opening: &str) -> Form {
-    match (dress, opening) {
-        ("", "") => Form::Plain,
-        _ if opening.contains('`') => Form::InBackticks,
-        _ => Form::Dressed,
+/// Removes from `rest`, the text after a reply word, the marks that close `opening`. Returns None
+/// if prose goes on after closing backticks, since such a line is only about the word.
+fn without_closing_marks(rest: &str, opening: &str, form: Form) -> Option<String> {
+    if opening.is_empty() {
+        return Some(rest.to_owned());
+    }
+    let closing: String = opening.chars().rev().collect();
+    if let Some(after) = rest.strip_prefix(&closing) {
+        if form == Form::InBackticks && !begins_a_value(after) {
+            return None;
+        }
+        return Some(after.to_owned());
+    }
+    if let Some(inside) = rest.strip_suffix(&closing) {
+        return Some(inside.to_owned());
+    }
+    match rest.split_once(&closing) {
+        Some((_, after)) if form == Form::InBackticks && after != "." => None,
+        Some((inside, after)) => Some(format!("{inside}{after}")),
+        None => Some(rest.to_owned()),
     }
 }
 
+/// Whether a text can follow a reply word as its value, and is not the rest of a sentence: it is
+/// empty, or starts with a field such as `summary=`, a full stop or a dash.
 fn begins_a_value(text: &str) -> bool {
     let (name, rest) = split_word(text.trim_start());
     rest.starts_with(['=', ':'])
         || (name.is_empty() && (rest.is_empty() || rest.starts_with(['.', '-', '—', '–'])))
 }
 
+/// Splits a text after its leading letters, digits and underscores.
 fn split_word(text: &str) -> (&str, &str) {
-    text.split_at(
-        text.find(|c: char| !c.is_alphanumeric() && c != '_')
-            .unwrap_or(text.len()),
-    )
+    let end = text.find(|c: char| !c.is_alphanumeric() && c != '_');
+    text.split_at(end.unwrap_or(text.len()))
 }
 
-/// The text of a line that is a bullet or a numbered item.
-pub(super) fn list_item(line: &str) -> Option<&str> {
-    let (marker, text) = line.trim_start().split_once(' ')?;
-    let number = marker
-        .strip_suffix(['.', ')'])
-        .is_some_and(|digits| digits.parse::<u32>().is_ok());
-    (number || ["-", "*", "+", "•"].contains(&marker)).then_some(text.trim_start())
+fn is_fence(line: &str) -> bool {
+    fence(line).is_some()
 }
 
-impl Marked {
-    /// Whether its sender says it, and does not just show it. With a verdict, any doubt is a no: it
-    /// is asked for again.
+/// Whether a line says something, and so is neither empty nor a fence.
+fn is_text(line: &str) -> bool {
+    !line.is_empty() && !is_fence(line)
+}
+
+/// Whether a line is a sentence that goes on in the next line, and not a label such as "Verdict:".
+fn is_unfinished_sentence(line: &str) -> bool {
+    let is_label =
+        line.split_whitespace().count() <= 3 || line.starts_with('#') || list_item(line).is_some();
+    !is_label && line.ends_with(|c: char| c.is_alphanumeric() || ":,".contains(c))
+}
+
+/// Whether no text follows the code block that `below`, the remaining lines of a message, begin in.
+fn code_block_ends_message(below: &[&str]) -> bool {
+    let closing_fence = below.iter().position(|line| is_fence(line));
+    let end =
+        closing_fence.or_else(|| below.iter().position(|line| !line.starts_with([' ', '\t'])));
+    !below[end.unwrap_or(below.len())..]
+        .iter()
+        .any(|line| is_text(line))
+}
+
+impl Candidate {
+    /// Whether the sender says this line, and does not just show it. `lines` is the whole message.
+    /// With a verdict, any doubt is a no: the verdict is asked for again.
     fn is_meant(&self, lines: &[&str]) -> bool {
-        let is_text = |line: &&&str| !line.is_empty() && fence(line).is_none();
-        let (before, after) = (
-            lines[..self.index].iter().rfind(is_text),
-            &lines[self.index + 1..],
-        );
+        let previous = lines[..self.index]
+            .iter()
+            .copied()
+            .rfind(|line| is_text(line));
+        let below = &lines[self.index + 1..];
+
         if self.form == Form::CodeBlock {
-            let is_outside = |line: &&str| fence(line).is_some() || !line.starts_with([' ', '\t']);
-            let is_fenced = after.iter().any(|line| fence(line).is_some());
-            let end = after.iter().position(|line| {
-                if is_fenced {
-                    fence(line).is_some()
-                } else {
-                    is_outside(line)
-                }
-            });
-            let ends_the_message = !after[end.unwrap_or(after.len())..]
-                .iter()
-                .any(|line| is_text(&line));
-            let is_a_redirection = lines[self.index].trim_start().starts_with(">> ");
-            return ends_the_message
-                && !is_a_redirection
-                && (!self.word.is_a_verdict() || before.is_none());
+            let is_redirection = lines[self.index].trim_start().starts_with(">> ");
+            let is_quoted_verdict = self.word.is_a_verdict() && previous.is_some();
+            return code_block_ends_message(below) && !is_redirection && !is_quoted_verdict;
         }
         if !self.word.is_a_verdict() {
             return true;
         }
-        #[rustfmt::skip]
-        const ABOUT_IT: [&str; 13] =
-            ["is", "was", "would", "will", "cannot", "can", "if", "only", "not", "once", "when", "unless", "means"];
-        let is_mentioned = self.rest.starts_with('?')
-            || (self.word == Word::Approved
-                && ABOUT_IT.contains(&split_word(self.rest.trim_start()).0));
-        let next_paragraph = after
+
+        let follows_unfinished_sentence = previous.is_some_and(is_unfinished_sentence);
+        let next_paragraph = below
             .iter()
             .skip_while(|line| !line.is_empty())
-            .find(is_text);
-        let leads_in = before.is_some_and(|line| {
-            let is_a_label = line.split_whitespace().count() <= 3
-                || line.starts_with('#')
-                || list_item(line).is_some();
-            !is_a_label && line.ends_with(|c: char| c.is_alphanumeric() || ":,".contains(c))
-        });
-        let is_in_a_sentence = leads_in
-            && next_paragraph
-                .is_some_and(|line| line.starts_with(char::is_lowercase) && !begins_a_value(line));
-        let is_doubtful = match self.form {
-            _ if self.word != Word::Approved => false,
-            Form::Plain => false,
-            _ => {
-                let is_its_own = |line: &&str| {
-                    list_item(line).is_some()
-                        || begins_a_value(line)
-                        || super::follow_ups::is_one(line)
-                };
-                !after.iter().filter(is_text).all(is_its_own)
-                    || (self.form == Form::InBackticks && leads_in)
-            }
-        };
-        !is_mentioned && !is_in_a_sentence && !is_doubtful
+            .find(|line| is_text(line));
+        let sentence_goes_on = next_paragraph
+            .is_some_and(|line| line.starts_with(char::is_lowercase) && !begins_a_value(line));
+        if self.is_only_mentioned() || (follows_unfinished_sentence && sentence_goes_on) {
+            return false;
+        }
+        if self.word != Word::Approved || self.form == Form::Plain {
+            return true;
+        }
+
+        // An approval with markup on it counts only if all the text below belongs to it.
+        if self.form == Form::InBackticks && follows_unfinished_sentence {
+            return false;
+        }
+        below.iter().filter(|line| is_text(line)).all(|line| {
+            list_item(line).is_some() || begins_a_value(line) || follow_ups::is_follow_up(line)
+        })
+    }
+
+    /// Whether the rest of the line speaks about the word, as in `>>APPROVED? No.` or `>>APPROVED
+    /// would be wrong`.
+    fn is_only_mentioned(&self) -> bool {
+        let (next_word, _) = split_word(self.rest.trim_start());
+        self.rest.starts_with('?')
+            || (self.word == Word::Approved && MENTIONING_WORDS.contains(&next_word))
     }
 }

@@ -1,106 +1,134 @@
-//! Reads what follows a closing word.
+//! Reads the `name=value` fields that follow a closing word.
 
 use std::ops::Range;
 
 use crate::text;
 
+/// The names of the fields that one reply word takes.
+#[derive(Clone, Copy)]
+pub(super) struct FieldNames {
+    /// The field that carries the reply's text.
+    pub main: &'static str,
+    /// The field, if there is one, that names a branch or a block in one word.
+    pub subject: Option<&'static str>,
+}
+
+/// The values that follow a closing word.
 pub(super) struct Fields<'r> {
     /// What stands between the word and its main field.
-    pub passed_over: &'r str,
+    pub before_main: &'r str,
     pub text: String,
     pub subject: Option<String>,
 }
 
-/// `main` is the field that carries the text. Without it, all that follows the word is the text.
-pub(super) fn read<'r>(
-    rest: &'r str,
-    main: &str,
-    other: Option<&str>,
-) -> Result<Fields<'r>, String> {
-    let main_at = names(rest, main, '=')
-        .chain(names(rest, main, ':').filter(|at| is_first(rest, at.start)))
-        .next();
-    let comes_first =
-        |at: &Range<usize>| main_at.as_ref().is_some_and(|main| at.start < main.start);
-    // In "set branch=main in the config" it is prose: the value of this field is one word.
-    let is_a_field = |at: &Range<usize>| {
-        let words = rest[at.end..]
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .split_whitespace()
-            .count();
-        words == 1 || is_first(rest, at.start) || comes_first(at)
-    };
-    let other_at = other.and_then(|name| names(rest, name, '=').find(is_a_field));
-    let subject = other_at.as_ref().map(|at| {
-        let end = main_at
-            .as_ref()
-            .filter(|_| comes_first(at))
-            .map_or(rest.len(), |main| main.start);
-        let value = rest[at.end..end].split_whitespace().next();
-        value.ok_or_else(|| format!("`{}=` is empty", other.unwrap_or_default()))
+/// A text, split at one field.
+pub(super) struct Split<'t> {
+    /// What stands before the field's name.
+    pub before: &'t str,
+    /// All that follows the field's name and sign.
+    pub value: &'t str,
+}
+
+/// Reads `rest`, the text after a closing word. If the main field is not named there, all that
+/// comes before the subject field is the reply's text. An empty subject field is an error.
+pub(super) fn read(rest: &str, names: FieldNames) -> Result<Fields<'_>, String> {
+    let main = find_labels(rest, names.main, '=').next().or_else(|| {
+        find_labels(rest, names.main, ':').find(|label| is_first_word(rest, label.start))
     });
-    let subject = subject
-        .transpose()?
-        .map(|name| text::clip(name.trim_matches(['`', '"', '\'', ',']), 200));
-    let start = main_at.as_ref().map_or(0, |at| at.end);
-    let end = other_at
-        .map(|at| at.start)
-        .filter(|&at| at >= start)
-        .unwrap_or(rest.len());
-    let passed_over = &rest[..main_at.as_ref().map_or(0, |at| at.start)];
-    let text = match main_at {
-        Some(_) => &rest[start..end],
-        None => rest[..end].trim_start_matches([' ', ':', '=', '.', '!', ',', '-', '—', '–']),
+
+    let mut subject = None;
+    let mut text_end = rest.len();
+    if let Some(name) = names.subject
+        && let Some(label) = find_subject_label(rest, name, main.as_ref())
+    {
+        let value_end = match &main {
+            Some(main) if label.start < main.start => main.start,
+            _ => rest.len(),
+        };
+        let Some(value) = rest[label.end..value_end].split_whitespace().next() else {
+            return Err(format!("`{name}=` is empty"));
+        };
+        subject = Some(text::clip(value.trim_matches(['`', '"', '\'', ',']), 200));
+        if main.as_ref().is_none_or(|main| label.start >= main.end) {
+            text_end = label.start;
+        }
+    }
+
+    let text = match &main {
+        Some(main) => &rest[main.end..text_end],
+        None => rest[..text_end].trim_start_matches([' ', ':', '=', '.', '!', ',', '-', '—', '–']),
     };
     Ok(Fields {
+        before_main: &rest[..main.map_or(0, |main| main.start)],
         text: text.trim().to_owned(),
         subject,
-        passed_over,
     })
 }
 
-/// What stands before the field `name` in a text, and what follows it. With `:` the name must begin
-/// a line or a sentence.
-pub(super) fn split_at<'t>(text: &'t str, name: &str) -> Option<(&'t str, &'t str)> {
+/// Finds the label of the subject field `name`, given the label of the `main` field. In "set
+/// branch=main in the config" the label is only prose, since this field's value is one word.
+fn find_subject_label(rest: &str, name: &str, main: Option<&Range<usize>>) -> Option<Range<usize>> {
+    find_labels(rest, name, '=').find(|label| {
+        let value = rest[label.end..].lines().next().unwrap_or_default();
+        let is_one_word = value.split_whitespace().count() == 1;
+        let precedes_main = main.is_some_and(|main| label.start < main.start);
+        is_one_word || is_first_word(rest, label.start) || precedes_main
+    })
+}
+
+/// Splits a text at the field `name`, if it has one. `name=` may follow any space, while `name:`,
+/// or the name as a heading, must begin a line or a sentence.
+pub(super) fn split_at<'t>(text: &'t str, name: &str) -> Option<Split<'t>> {
     let lower = text.to_ascii_lowercase();
     lower.match_indices(name).find_map(|(at, _)| {
-        let (before, after) = (
-            text[..at].trim_end_matches(['*', '`']),
-            text[at + name.len()..].trim_start_matches('*'),
-        );
+        let before = text[..at].trim_end_matches(['*', '`']);
+        let after = text[at + name.len()..].trim_start_matches('*');
         let lead = before.trim_end_matches([' ', '#', '-']);
-        let begins = lead.is_empty() || lead.ends_with(['\n', '.', ';']);
-        let value = after
-            .strip_prefix('=')
-            .filter(|_| begins || before.ends_with(' '))
-            .or(after.strip_prefix([':', '\n']).filter(|_| begins))?;
-        Some((lead.trim_end(), value.trim_start_matches('*').trim()))
-    })
-}
 
-/// Each place where a field is named: after a space on the word's own line, or at the start of a
-/// later one. The name may be in bold.
-fn names<'r>(rest: &'r str, name: &'r str, sign: char) -> impl Iterator<Item = Range<usize>> + 'r {
-    let first_line = rest.find('\n').unwrap_or(rest.len());
-    rest.match_indices(sign).filter_map(move |(at, _)| {
-        let name_end = rest[..at].trim_end_matches('*').len();
-        let name_start = name_end.checked_sub(name.len())?;
-        rest.get(name_start..name_end)
-            .filter(|found| found.eq_ignore_ascii_case(name))?;
-        let start = rest[..name_start].trim_end_matches('*').len();
-        let is_apart = rest[..start]
-            .ends_with(|c: char| c == '\n' || (start < first_line && c.is_whitespace()));
-        let end = if start < name_start {
-            rest.len() - rest[at + 1..].trim_start_matches('*').len()
+        let begins_sentence = lead.is_empty() || lead.ends_with(['\n', '.', ';']);
+        let value = if begins_sentence {
+            after.strip_prefix(['=', ':', '\n'])?
+        } else if before.ends_with(' ') {
+            after.strip_prefix('=')?
         } else {
-            at + 1
+            return None;
         };
-        is_apart.then_some(start..end)
+        Some(Split {
+            before: lead.trim_end(),
+            value: value.trim_start_matches('*').trim(),
+        })
     })
 }
 
-fn is_first(rest: &str, at: usize) -> bool {
+/// Finds each label of a field, which is its `name` and then `sign`, perhaps in bold. A label comes
+/// after a space on the closing word's own line, or at the start of a later line.
+fn find_labels<'r>(
+    rest: &'r str,
+    name: &'r str,
+    sign: char,
+) -> impl Iterator<Item = Range<usize>> + 'r {
+    let first_line_end = rest.find('\n').unwrap_or(rest.len());
+    rest.match_indices(sign).filter_map(move |(sign_at, _)| {
+        let name_end = rest[..sign_at].trim_end_matches('*').len();
+        let name_start = name_end.checked_sub(name.len())?;
+        if !rest.get(name_start..name_end)?.eq_ignore_ascii_case(name) {
+            return None;
+        }
+
+        let start = rest[..name_start].trim_end_matches('*').len();
+        let is_bold = start < name_start;
+        let end = if is_bold {
+            rest.len() - rest[sign_at + 1..].trim_start_matches('*').len()
+        } else {
+            sign_at + 1
+        };
+        let stands_apart = rest[..start]
+            .ends_with(|c: char| c == '\n' || (start < first_line_end && c.is_whitespace()));
+        stands_apart.then_some(start..end)
+    })
+}
+
+/// Whether no letter or digit comes before offset `at`.
+fn is_first_word(rest: &str, at: usize) -> bool {
     !rest[..at].chars().any(char::is_alphanumeric)
 }

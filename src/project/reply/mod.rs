@@ -3,13 +3,15 @@
 mod closing;
 mod fields;
 mod follow_ups;
+mod markup;
 mod questions;
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use super::without_bom;
+use self::fields::FieldNames;
+use super::source::without_bom;
 use crate::text;
 
 pub use self::questions::Question;
@@ -20,6 +22,7 @@ pub const REPLY_BYTES: usize = 1 << 20;
 const TEXT_BYTES: usize = 64 << 10;
 const ABOVE_BYTES: usize = 16 << 10;
 
+/// The part that an agent or a person plays in one seat.
 #[derive(
     Clone,
     Copy,
@@ -43,6 +46,7 @@ pub enum Role {
     Planner,
 }
 
+/// A word that closes a turn, such as the `DONE` of `>>DONE`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
 )]
@@ -67,6 +71,7 @@ pub enum Word {
 }
 
 impl Word {
+    /// The role that this word belongs to.
     pub fn role(self) -> Role {
         match self {
             Word::Working
@@ -83,33 +88,45 @@ impl Word {
         }
     }
 
-    /// A planner may also say the words of a worker that claim nothing.
+    /// Whether `sender` may say this word. A planner may also say the words of a worker that claim
+    /// nothing.
     fn is_open_to(self, sender: Role) -> bool {
         self.role() == sender
             || (sender == Role::Planner
                 && matches!(self, Word::Question | Word::Satisfied | Word::Working))
     }
 
-    /// The field that carries its text, and the one other field that it may have.
-    fn fields(self) -> (&'static str, Option<&'static str>) {
-        match self {
-            Word::Done | Word::Merged | Word::Wrapped => ("summary", Some("branch")),
-            Word::Approved | Word::Working | Word::Translated | Word::Planned => ("summary", None),
-            Word::Confirmed => ("evidence", None),
-            Word::Rejected => ("findings", None),
-            Word::Escalate | Word::Satisfied => ("reason", None),
-            Word::Question | Word::Answer => ("text", None),
-            Word::Advice => ("text", Some("block")),
-        }
+    /// The fields that may follow this word.
+    fn fields(self) -> FieldNames {
+        let main = match self {
+            Word::Done
+            | Word::Merged
+            | Word::Wrapped
+            | Word::Approved
+            | Word::Working
+            | Word::Translated
+            | Word::Planned => "summary",
+            Word::Confirmed => "evidence",
+            Word::Rejected => "findings",
+            Word::Escalate | Word::Satisfied => "reason",
+            Word::Question | Word::Answer | Word::Advice => "text",
+        };
+        let subject = match self {
+            Word::Done | Word::Merged | Word::Wrapped => Some("branch"),
+            Word::Advice => Some("block"),
+            _ => None,
+        };
+        FieldNames { main, subject }
     }
 
-    /// Whether it is taken on its sender's word. The engine checks a worker's claims itself.
+    /// Whether the engine acts on this word without checking it. The engine checks a worker's
+    /// claims itself.
     fn is_a_verdict(self) -> bool {
         matches!(self.role(), Role::Reviewer | Role::Architect)
     }
 }
 
-/// What a message comes to.
+/// The message that ended a turn, parsed: its closing word, and what was said with it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
     pub word: Word,
@@ -139,10 +156,10 @@ impl Reply {
         Self::parse_after("", message, sender)
     }
 
-    /// The same, for a message that mends an `earlier` one, which had no closing line and counts as
-    /// above this one's.
+    /// Reads a message that mends an `earlier` one, which had no closing line. Whatever the new
+    /// message does not repeat of the earlier one counts as standing above its closing line.
     pub fn parse_after(earlier: &str, message: &str, sender: Role) -> Result<Self, String> {
-        let message = text::printable(without_bom(message).0);
+        let message = text::printable(without_bom(message));
         let closing::Closing { word, above, rest } = closing::find(&message)?;
         if !word.is_open_to(sender) {
             return Err(format!(
@@ -150,44 +167,51 @@ impl Reply {
                 word.role()
             ));
         }
-        let not_repeated: Vec<&str> = earlier
-            .split("\n\n")
-            .filter(|part| !message.contains(part.trim()))
-            .collect();
-        let above = [&not_repeated.join("\n\n"), above]
-            .map(str::trim)
-            .join("\n\n");
-        let above = text::last_bytes(above.trim(), ABOVE_BYTES).to_owned();
         if word == Word::Translated {
             let meant = rest.trim_start_matches(|c: char| !c.is_alphabetic());
             return Ok(Self::new(word, &format!(">>{meant}")));
         }
-        let (main, other) = word.fields();
+
+        let not_repeated: Vec<&str> = earlier
+            .split("\n\n")
+            .filter(|paragraph| !message.contains(paragraph.trim()))
+            .collect();
+        let above = format!("{}\n\n{}", not_repeated.join("\n\n").trim(), above.trim());
+        let mut above = text::last_bytes(above.trim(), ABOVE_BYTES).to_owned();
+
+        let names = word.fields();
         let fields::Fields {
             text,
             subject,
-            passed_over,
-        } = fields::read(&rest, main, other)?;
+            before_main,
+        } = fields::read(&rest, names)?;
         // The lean flow's `evidence=` may stand before `summary=`.
-        let early = fields::split_at(passed_over, "evidence").filter(|_| word == Word::Done);
-        let above = early.map_or(above.clone(), |(_, evidence)| {
-            format!("{above}\n\nevidence={evidence}").trim().to_owned()
-        });
-        match (text.is_empty() && main != "summary", above.is_empty()) {
-            (false, _) => Ok(Self {
+        if word == Word::Done
+            && let Some(evidence) = fields::split_at(before_main, "evidence")
+        {
+            above = format!("{above}\n\nevidence={}", evidence.value)
+                .trim()
+                .to_owned();
+        }
+
+        // Only a summary may be empty. Any other missing text is taken from above the closing line.
+        if !text.is_empty() || names.main == "summary" {
+            Ok(Self {
                 subject,
                 above,
                 ..Self::new(word, &text)
-            }),
-            (true, false) => Ok(Self {
+            })
+        } else if !above.is_empty() {
+            Ok(Self {
                 subject,
                 ..Self::new(word, &above)
-            }),
-            (true, true) => Err(format!("{word} needs `{main}=`")),
+            })
+        } else {
+            Err(format!("{word} needs `{}=`", names.main))
         }
     }
 
-    /// Its text with what stood above it, since the text may be no more than "see above".
+    /// The reply's text with what stood above it, since the text may be no more than "see above".
     pub fn in_full(&self) -> String {
         match self.above.as_str() {
             "" => self.text.clone(),
@@ -195,31 +219,33 @@ impl Reply {
         }
     }
 
-    /// A claim of the lean flow as its summary, and the evidence that it gives, as if that were a
-    /// reply of its own.
+    /// Splits a claim of the lean flow into its summary and its evidence. The evidence is returned
+    /// as a `CONFIRMED` reply of its own, or as None if the claim gives none.
     pub fn split_evidence(&self) -> (String, Option<Self>) {
-        let evidence = |text: &str| Self {
-            above: self.above.clone(),
-            ..Self::new(Word::Confirmed, text)
-        };
-        if let Some((summary, text)) = fields::split_at(&self.text, "evidence") {
-            return (summary.to_owned(), Some(evidence(text)));
+        if let Some(split) = fields::split_at(&self.text, "evidence") {
+            let evidence = Self {
+                above: self.above.clone(),
+                ..Self::new(Word::Confirmed, split.value)
+            };
+            return (split.before.to_owned(), Some(evidence));
         }
-        let above = fields::split_at(&self.above, "evidence")
-            .map(|(_, text)| Self::new(Word::Confirmed, text));
-        (self.text.clone(), above)
+        let evidence_above = fields::split_at(&self.above, "evidence")
+            .map(|split| Self::new(Word::Confirmed, split.value));
+        (self.text.clone(), evidence_above)
     }
 
-    /// What a planner wrote to explain its questions, and those. They may stand above the closing
-    /// line.
+    /// Returns what a planner wrote to explain its questions, and the questions. They are read from
+    /// above the closing line if only those there come with recommendations; the explanation is
+    /// then empty.
     pub fn questions(&self) -> (&str, Vec<Question>) {
         let recommends =
-            |found: &Vec<Question>| found.iter().any(|question| question.recommended.is_some());
-        let (own, above) = (questions::find(&self.text), questions::find(&self.above));
-        if !recommends(&own) && recommends(&above) {
+            |found: &[Question]| found.iter().any(|question| question.recommended.is_some());
+        let in_text = questions::find(&self.text);
+        let above = questions::find(&self.above);
+        if !recommends(&in_text) && recommends(&above) {
             ("", above)
         } else {
-            (&self.above, own)
+            (&self.above, in_text)
         }
     }
 

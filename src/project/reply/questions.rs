@@ -1,11 +1,13 @@
 //! Reads the questions that a planner asks at once.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
-use super::closing::list_item;
+use super::markup::list_item;
 use crate::text::{self, pattern};
 
-/// What a recommendation is introduced by, longest first.
+/// The labels that introduce a recommended answer, longest first.
 const LABELS: [&str; 4] = [
     "recommended answer",
     "my recommendation",
@@ -13,48 +15,62 @@ const LABELS: [&str; 4] = [
     "recommended",
 ];
 
+/// One of a planner's questions, with the answer that the planner recommends, if it gave one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
     pub recommended: Option<String>,
 }
 
-/// One for each numbered item or, with none, for each bullet. Any other text is a single question.
+/// Reads one question from each numbered item or, if there are none, from each bullet. A text with
+/// neither is a single question.
 pub(super) fn find(text: &str) -> Vec<Question> {
     let text: String = without_emphasis(text);
-    let is_numbered = |line: &str| {
-        line.trim_start_matches(['#', ' '])
-            .starts_with(|c: char| c.is_ascii_digit())
-    };
     let has_numbers: bool = text
         .lines()
-        .any(|line| is_numbered(line) && item(line).is_some());
+        .any(|line| is_numbered(line) && item_text(line).is_some());
+
     let mut items: Vec<String> = Vec::new();
-    let mut before = String::new();
+    let mut before_items = String::new();
     for line in text.lines() {
-        let begins = item(line)
-            .filter(|rest| !line.starts_with("  ") && label(rest).is_none_or(|at| at.start > 3));
-        match (
-            begins.filter(|_| is_numbered(line) == has_numbers),
-            items.last_mut(),
-        ) {
-            (Some(rest), _) => items.push(rest.to_owned()),
-            (None, last) => last.unwrap_or(&mut before).extend(["\n", line.trim()]),
+        if is_numbered(line) == has_numbers
+            && let Some(start) = question_start(line)
+        {
+            items.push(start.to_owned());
+        } else {
+            let current = items.last_mut().unwrap_or(&mut before_items);
+            current.push('\n');
+            current.push_str(line.trim());
         }
     }
+
     if items.is_empty() {
-        vec![split(&before)]
-    } else {
-        items.iter().map(|item| split(item)).collect()
+        return vec![read_question(&before_items)];
     }
+    items.iter().map(|item| read_question(item)).collect()
 }
 
-fn item(line: &str) -> Option<&str> {
+fn is_numbered(line: &str) -> bool {
+    line.trim_start_matches(['#', ' '])
+        .starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// The text of a list item that could start a question. An item that is nested, or that is a
+/// recommendation, belongs to the question above it.
+fn question_start(line: &str) -> Option<&str> {
+    let text = item_text(line)?;
+    let is_nested = line.starts_with("  ");
+    let is_recommendation = find_label(text).is_some_and(|label| label.start <= 3);
+    (!is_nested && !is_recommendation).then_some(text)
+}
+
+/// The text of a line that is a list item, even one that is set as a heading.
+fn item_text(line: &str) -> Option<&str> {
     list_item(line.trim_start_matches('#'))
 }
 
-/// Where `Recommended:` stands.
-fn label(item: &str) -> Option<std::ops::Range<usize>> {
+/// Finds a label such as `Recommended:`, and returns its bytes, sign included.
+fn find_label(item: &str) -> Option<Range<usize>> {
     let lower: String = item.to_ascii_lowercase();
     LABELS
         .iter()
@@ -69,59 +85,59 @@ fn label(item: &str) -> Option<std::ops::Range<usize>> {
 
 /// A question, less a last paragraph of prose that asks nothing.
 fn without_sign_off(question: &str) -> &str {
-    let parts = question.trim_end().rsplit_once("\n\n");
+    let Some((asked, last)) = question.trim_end().rsplit_once("\n\n") else {
+        return question;
+    };
     let is_sign_off =
-        |last: &str| !last.contains(['?', '`']) && last.lines().all(|line| item(line).is_none());
-    parts
-        .filter(|(asked, last)| asked.contains('?') && is_sign_off(last))
-        .map_or(question, |(asked, _)| asked)
+        !last.contains(['?', '`']) && last.lines().all(|line| item_text(line).is_none());
+    if asked.contains('?') && is_sign_off {
+        asked
+    } else {
+        question
+    }
 }
 
-fn split(item: &str) -> Question {
-    let Some(at) = label(item) else {
+/// Splits one item into what it asks and what it recommends.
+fn read_question(item: &str) -> Question {
+    let Some(label) = find_label(item) else {
         return Question {
-            text: paragraph(without_sign_off(item)),
+            text: one_paragraph(without_sign_off(item)),
             recommended: None,
         };
     };
-    let (asked, answer) = (item[..at.start].trim_end(), item[at.end..].trim());
-    // What follows its paragraph, such as a sign-off, is no part of it.
-    let answer: &str = answer.split("\n\n").next().unwrap_or(answer);
-    let answer: &str = if asked.ends_with('(') {
-        answer.strip_suffix(')').unwrap_or(answer)
-    } else {
-        answer
-    };
-    let asked: &str = asked.trim_end_matches(['(', '-', '*', '—', ' ', '\n']);
-    let recommended = Some(text::one_line(answer, 1000)).filter(|answer| !answer.is_empty());
+    let asked = item[..label.start].trim_end();
+    let after_label = item[label.end..].trim();
+
+    // What follows the answer's paragraph, such as a sign-off, is no part of the answer.
+    let mut answer: &str = after_label.split("\n\n").next().unwrap_or(after_label);
+    if asked.ends_with('(') {
+        answer = answer.strip_suffix(')').unwrap_or(answer);
+    }
+    let answer = text::one_line(answer, 1000);
     Question {
-        text: paragraph(asked),
-        recommended,
+        text: one_paragraph(asked.trim_end_matches(['(', '-', '*', '—', ' ', '\n'])),
+        recommended: (!answer.is_empty()).then_some(answer),
     }
 }
 
-/// A question with no blank line in it. The options that it lists keep a line each.
-fn paragraph(question: &str) -> String {
+/// Joins the lines of a question into one. The options that it lists keep a line each.
+fn one_paragraph(question: &str) -> String {
     let mut lines: Vec<String> = Vec::new();
     for line in question.lines() {
-        match lines.last_mut().filter(|_| list_item(line).is_none()) {
-            Some(last) => last.extend([" ", line]),
-            None => lines.push(line.to_owned()),
+        match lines.last_mut() {
+            Some(last) if list_item(line).is_none() => last.extend([" ", line]),
+            _ => lines.push(line.to_owned()),
         }
     }
-    text::clip(
-        lines
-            .iter()
-            .map(|line| text::one_line(line, 1000))
-            .collect::<Vec<_>>()
-            .join("\n")
-            .trim(),
-        2000,
-    )
+    let lines: Vec<String> = lines
+        .iter()
+        .map(|line| text::one_line(line, 1000))
+        .collect();
+    text::clip(lines.join("\n").trim(), 2000)
 }
 
-/// The text less its pairs of emphasis marks. A Markdown parser would also take the stars of
-/// `*.csv` for some.
+/// Removes the pairs of emphasis marks from a text. A Markdown parser is no use here, since it
+/// would take the stars of `*.csv` for such marks too.
 fn without_emphasis(markdown: &str) -> String {
     let bold = pattern!(r"\*\*([^\s/*](?:.*?[^\s/])??)\*\*(\W|$)");
     let italic = pattern!(r"(?m)(^|[\s(])[*_]([[:alnum:]](?:.*?[^\s/])??)[*_]([,.;:)]*(?:\s|$))");
@@ -138,8 +154,10 @@ mod tests {
     fn questions_are_read_as_models_write_them() {
         for text in [
             "1. Which format? Recommended: CSV\n2. A header? Recommended: yes",
-            "Two things:\n\n**1. Which format?**\n- **Recommended:** CSV\n\n**2. A header?**\n   _Recommended answer_: yes",
-            "1. Which format?\n*Recommended: CSV*\n\n2. A header?\n\n*Recommended: yes*\n\nLet me know.",
+            "Two things:\n\n**1. Which format?**\n- **Recommended:** CSV\n\n**2. A \
+             header?**\n   _Recommended answer_: yes",
+            "1. Which format?\n*Recommended: CSV*\n\n2. A header?\n\n*Recommended: yes*\n\
+             \nLet me know.",
             "**1.** Which format? **Recommended: CSV**\n**2.** A header? *Recommended:* **yes**",
             "- Which format? (recommended: CSV)\n- A header?\n- Recommendation: yes",
         ] {

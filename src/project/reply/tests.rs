@@ -1,7 +1,10 @@
+//! Tests of reading replies as models write them.
+
 use proptest::prelude::*;
 
 use super::*;
 
+/// Parses each message, and describes its reply or its error on one line.
 fn read(sender: Role, messages: &[&str]) -> String {
     let line = |message: &&str| match Reply::parse(message, sender) {
         Ok(Reply {
@@ -13,14 +16,12 @@ fn read(sender: Role, messages: &[&str]) -> String {
             let subject = subject
                 .map(|name| format!(" about {name}"))
                 .unwrap_or_default();
-            format!(
-                "{word} {text:?}{subject}{}",
-                if above.is_empty() {
-                    above
-                } else {
-                    format!(" below {above:?}")
-                }
-            )
+            let above = if above.is_empty() {
+                above
+            } else {
+                format!(" below {above:?}")
+            };
+            format!("{word} {text:?}{subject}{above}")
         }
         Err(why) => why,
     };
@@ -56,7 +57,7 @@ fn the_grammar() {
 }
 
 #[test]
-fn a_closing_line_as_models_dress_it() {
+fn a_closing_line_is_read_whatever_its_markup() {
     for message in [
         "**>>DONE** summary=built it",
         "**>>DONE summary=built it**",
@@ -119,7 +120,8 @@ fn a_quoted_verdict_is_never_a_verdict() {
         "**>>APPROVED**\nis what you hope for, but no.",
         ">>APPROVED would be wrong here.",
         ">>APPROVED? No.",
-        "Only once that is mended could I answer\n\n>>APPROVED summary=fine\n\nand until then I cannot.",
+        "Only once that is mended could I answer\n\n>>APPROVED summary=fine\n\nand until \
+         then I cannot.",
         "\">>APPROVED\"",
         "- >>APPROVED summary=…\n- >>REJECTED findings=…",
         ">>APPROVED\nNo, wait.\n**>>REJECTED** it leaks",
@@ -153,14 +155,15 @@ fn a_translation_carries_the_line_that_was_meant() {
     ] {
         assert_eq!(
             read(Role::Architect, &[message]),
-            r#"TRANSLATED ">>DONE summary=a" None"#.replace(" None", "")
+            r#"TRANSLATED ">>DONE summary=a""#
         );
     }
 }
 
 #[test]
 fn notes_for_later() {
-    let message = "Note that it is fast.\n**Nit:** a\n## Non-blocking notes\n\n- b\n2. c\nChecked:\n- the tests\nMinor: none\n\
+    let message = "Note that it is fast.\n**Nit:** a\n## Non-blocking notes\n\n- b\n2. c\n\
+                   Checked:\n- the tests\nMinor: none\n\
                    >>APPROVED summary=Sound. Follow-up: d\nFollow-up: e";
     assert_eq!(
         Reply::parse(message, Role::Reviewer).unwrap().follow_ups(),
@@ -169,18 +172,24 @@ fn notes_for_later() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(5000) })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(5000)
+    })]
 
     #[test]
     fn a_refusal_stays_one_whatever_is_around_it(
         pieces in prop::collection::vec(prop::sample::select(&[
-            ">>", "APPROVED", "DONE", "\n", "\n\n", "`", "```", "**", "_", " ", "    ", "- ", "é", "=", ":", "summary", "branch",
+            ">>", "APPROVED", "DONE", "\n", "\n\n", "`", "```", "**", "_", " ", "    ", "- ", "é",
+            "=", ":", "summary", "branch",
         ][..]), 0..14)
     ) {
         let noise = pieces.concat();
         let is_short = |reply: Reply| reply.text.len() <= noise.len();
         prop_assert!(Reply::parse(&noise, Role::Worker).map_or(true, is_short));
-        let refusal = Reply::parse(&format!(">>REJECTED findings=it leaks\n{noise}"), Role::Reviewer);
+        let message = format!(">>REJECTED findings=it leaks\n{noise}");
+        let refusal = Reply::parse(&message, Role::Reviewer);
         prop_assert!(refusal.map_or(true, |reply| reply.word == Word::Rejected));
     }
 }

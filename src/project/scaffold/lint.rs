@@ -22,7 +22,8 @@ pub struct Linted {
     pub workflow: Option<Workflow>,
 }
 
-/// Checks the prompts, settings, register and block files of the working tree at `top`. It goes on after an error, to report as much as it can.
+/// Checks the prompts, settings, register and block files of the working tree at `top`. It goes on
+/// after an error, to report as much as it can.
 pub fn lint(top: &Path, layout: &'static Layout) -> Linted {
     let mut findings = Vec::new();
 
@@ -166,7 +167,8 @@ fn read_spec(top: &Path, file: &str) -> Result<Option<Spec>> {
     text.map(|text| Spec::parse(file, &text)).transpose()
 }
 
-/// Returns a warning if the scaffold's folders get in the way of the project's own files or its build.
+/// Returns a warning if the scaffold's folders get in the way of the project's own files or its
+/// build.
 pub fn clash_with_the_project(top: &Path, layout: &Layout) -> Result<Option<Error>> {
     if let Some(warning) = source_among_blocks_warning(top, layout)? {
         return Ok(Some(warning));
@@ -174,7 +176,8 @@ pub fn clash_with_the_project(top: &Path, layout: &Layout) -> Result<Option<Erro
     setuptools_warning(top, layout)
 }
 
-/// Returns a warning if the scaffold would break a Python build. Left to itself, setuptools takes every folder at the top for a package, and refuses to build with more than one.
+/// Returns a warning if the scaffold would break a Python build. Left to itself, setuptools takes
+/// every folder at the top for a package, and refuses to build with more than one.
 fn setuptools_warning(top: &Path, layout: &Layout) -> Result<Option<Error>> {
     const PACKAGE_KEYS: [&str; 5] = [
         "packages",
@@ -205,7 +208,8 @@ fn setuptools_warning(top: &Path, layout: &Layout) -> Result<Option<Error>> {
     Ok(Some(warning))
 }
 
-/// Returns a warning if the folder of block files holds anything but documents, images and hidden files.
+/// Returns a warning if the folder of block files holds anything but documents, images and hidden
+/// files.
 fn source_among_blocks_warning(top: &Path, layout: &Layout) -> Result<Option<Error>> {
     let blocks = layout.blocks;
     let mut folders = vec![top.join(blocks)];
@@ -221,9 +225,13 @@ fn source_among_blocks_warning(top: &Path, layout: &Layout) -> Result<Option<Err
             let file = path.strip_prefix(top).unwrap_or(&path).display();
             return Ok(Some(
                 Error::warning(format!(
-                    "{blocks}/ holds files of the project's own, such as {file}, and no delivery may touch that folder"
+                    "{blocks}/ holds files of the project's own, such as {file}, and no \
+                     delivery may touch that folder"
                 ))
-                .help("give each block that is to change them an `editable-paths:` line with all that it may change"),
+                .help(
+                    "give each block that is to change them an `editable-paths:` line with \
+                     all that it may change",
+                ),
             ));
         }
     }
@@ -263,7 +271,8 @@ fn markdown_in(folder: &Path) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Reads a text file of the working tree. Returns None if there is no such file. Refuses one that has more than `limit` bytes, or that is reached through a symbolic link.
+/// Reads a text file of the working tree. Returns None if there is no such file. Refuses one that
+/// has more than `limit` bytes, or that is reached through a symbolic link.
 fn read(top: &Path, file: &str, limit: usize) -> Result<Option<String>> {
     let path = top.join(file);
     if let Some(link) = Path::new(file)

@@ -1,4 +1,5 @@
-//! Reads the scaffold from a repository's commits. `lint` checks the scaffold in a working tree, and `seed` writes it there.
+//! Reads the scaffold from a repository's commits. `lint` checks the scaffold in a working tree,
+//! and `seed` writes it there.
 
 pub mod lint;
 mod project;
@@ -73,7 +74,8 @@ pub struct Scaffold {
 }
 
 impl Scaffold {
-    /// Finds out the project's layout from `trunk`, the trunk's commit, or from the working tree if the trunk has none.
+    /// Finds out the project's layout from `trunk`, the trunk's commit, or from the working tree if
+    /// the trunk has none.
     pub fn new(repo: Arc<Repo>, trunk: Option<CommitId>) -> Result<Self> {
         let mut scaffold = Self {
             layout: Layout::in_folder(&repo.here.path).unwrap_or(Layout::TOP_LEVEL),
@@ -162,7 +164,8 @@ impl Scaffold {
             .is_some())
     }
 
-    /// The text of a commit's `reviews.md`, with plain line ends. It is empty if there is no such file.
+    /// The text of a commit's `reviews.md`, with plain line ends. It is empty if there is no such
+    /// file.
     pub fn reviews(&self, commit: CommitId) -> Result<String> {
         let home = self.home(commit)?;
         let Some(blob) = home.file(home.layout.reviews) else {
@@ -268,7 +271,8 @@ impl Scaffold {
         })
     }
 
-    /// Reads and checks the project's own templates, from the trees of its `prompts/` and `personas/`.
+    /// Reads and checks the project's own templates, from the trees of its `prompts/` and
+    /// `personas/`.
     fn prompts(&self, layout: &'static Layout, folders: [Option<TreeId>; 2]) -> Result<Prompts> {
         let mut prompts = Prompts::built_in(layout);
         for (folder, tree) in prompt::FOLDERS.into_iter().zip(folders) {
@@ -384,7 +388,8 @@ fn find_spec_file(blocks: &Folder, block: &BlockName) -> Option<SpecFile> {
     })
 }
 
-/// Refuses a symbolic link called `name` in `folder`. `place` is the folder's path with its slash, for the error.
+/// Refuses a symbolic link called `name` in `folder`. `place` is the folder's path with its slash,
+/// for the error.
 fn check_no_link(folder: &Folder, place: &str, name: &str) -> Result<()> {
     if folder.is_link(name) {
         return Err(symlink_error(&format!("{place}{name}")));

@@ -34,7 +34,8 @@ pub trait ProjectFiles: Send + Sync {
 
     /// A block's title. None if the block's file is missing, or has no heading.
     fn title(&self, block: &BlockName) -> Option<String>;
-    /// The text of a document such as `context.md`, cut to fit a prompt. None if there is no such file.
+    /// The text of a document such as `context.md`, cut to fit a prompt. None if there is no such
+    /// file.
     fn doc(&self, file: &str) -> Result<Option<String>>;
 
     fn goals(&self) -> Result<Vec<Goal>>;

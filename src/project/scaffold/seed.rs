@@ -16,7 +16,8 @@ use crate::{files, text};
 
 static SEEDS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/project/scaffold/seeds");
 
-/// Adds the scaffold files that the working tree at `top` lacks, and returns their paths. A new `workflow.toml` gets the commands of `toolchain`.
+/// Adds the scaffold files that the working tree at `top` lacks, and returns their paths. A new
+/// `workflow.toml` gets the commands of `toolchain`.
 pub fn add_missing(
     top: &Path,
     layout: &Layout,
@@ -44,7 +45,8 @@ pub fn add_missing(
 /// Returns `seed` with each of the toolchain's settings in place of its commented-out example.
 fn fill_in_settings(seed: &str, layout: &Layout, toolchain: Option<&Toolchain>) -> String {
     let mut settings = toolchain.map(Toolchain::settings).unwrap_or_default();
-    // A planner may give a block a narrower test, and the whole suite must still pass when that block lands.
+    // A planner may give a block a narrower test, and the whole suite must still pass when that
+    // block lands.
     if layout.is_compact()
         && let Some(verify) = toolchain.and_then(Toolchain::verify_setting)
     {
@@ -116,7 +118,8 @@ pub fn add_block(top: &Path, layout: &Layout, draft: &Draft<'_>) -> Result<(Stri
     Ok((id, block))
 }
 
-/// Checks a draft's test and folder, and returns the `test:`, `dir:` and `proof:` lines that it calls for.
+/// Checks a draft's test and folder, and returns the `test:`, `dir:` and `proof:` lines that it
+/// calls for.
 fn directive_lines(draft: &Draft<'_>) -> Result<String> {
     let mut lines = Vec::new();
     if let Some(test) = draft.test {
@@ -238,7 +241,8 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// Returns the next free id, which is the number after the highest and as wide as the others, and a free name. In a compact project the name is made from `title`.
+    /// Returns the next free id, which is the number after the highest and as wide as the others,
+    /// and a free name. In a compact project the name is made from `title`.
     pub fn take(&mut self, title: &str) -> Result<(String, BlockName)> {
         loop {
             self.highest += 1;

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::project::instructions::resolve;
 
-/// These run the command that follows them.
+/// Programs and shell keywords that run the command that follows them.
 #[rustfmt::skip]
 const WRAPPERS: [&str; 15] = [
-    "env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "npx", "run", "then", "do", "if", "!", "cross-env",
+    "env", "exec", "time", "timeout", "nice", "uv", "poetry", "pdm", "npx", "run", "then", "do",
+    "if", "!", "cross-env",
 ];
-/// The first file that these are given is a script. The rest is its input.
+/// Programs whose first file is a script. The other files are that script's input.
 #[rustfmt::skip]
 const INTERPRETERS: [&str; 15] = [
-    "sh", "bash", "zsh", "dash", ".", "source", "python", "node", "tsx", "ts-node", "deno", "bun", "ruby", "perl", "php",
+    "sh", "bash", "zsh", "dash", ".", "source", "python", "node", "tsx", "ts-node", "deno", "bun",
+    "ruby", "perl", "php",
 ];
-/// Every file that these are given is a test, or their settings.
+/// Test runners. Every file that one is given is a test, or the runner's settings.
 const RUNNERS: [&str; 10] = [
     "pytest", "mocha", "jest", "vitest", "ava", "tap", "tape", "bats", "make", "--test",
 ];
@@ -26,59 +28,50 @@ const CHECKING_WORDS: [&str; 7] = [
     "check", "checks", "suite", "suites", "runtests", "ci", "scripts",
 ];
 
-/// The paths of the scripts that `command` runs, if it begins in `folder`. Some may not exist.
+/// The paths of the scripts that the shell command `command` runs, if it begins in `folder`. Some
+/// may not exist.
 pub fn scripts_named(command: &str, folder: &Path) -> Vec<PathBuf> {
-    let (mut folder, mut scripts) = (folder.to_owned(), Vec::new());
+    let mut folder = folder.to_owned();
+    let mut scripts = Vec::new();
     let command = command.replace("sh -c ", ";");
-    for simple in command.split([';', '&', '|', '(', ')', '{', '}', '\n', '`']) {
-        let words = shlex::split(simple).unwrap_or_else(|| {
-            simple
-                .replace(['\'', '"'], " ")
-                .split_whitespace()
-                .map(String::from)
-                .collect()
-        });
-        let words: Vec<&str> = match &words[..] {
-            [only] => only.split_whitespace().collect(),
-            words => words.iter().map(String::as_str).collect(),
-        };
-        let is_preamble = |word: &&str| {
-            WRAPPERS.contains(word)
-                || word.contains('=')
-                || word.starts_with('-')
-                || word.starts_with(|c: char| c.is_ascii_digit())
-        };
-        let mut words = words.into_iter().skip_while(is_preamble);
-        let Some(program) = words.next().map(|word| word.trim_start_matches('@')) else {
+    for simple_command in command.split([';', '&', '|', '(', ')', '{', '}', '\n', '`']) {
+        let words = split_words(simple_command);
+        let mut words = words
+            .iter()
+            .map(String::as_str)
+            .skip_while(|word| precedes_program(word));
+        let Some(program) = words.next() else {
             continue;
         };
+        // A Makefile puts `@` before a command that it does not echo.
+        let program = program.trim_start_matches('@');
+        let name = program_name(program);
         let arguments: Vec<&str> = words.collect();
-        let name = program.rsplit('/').next().unwrap_or(program);
-        let name = if name.starts_with("python") {
-            "python"
-        } else {
-            name
-        };
         let mut files = arguments
             .iter()
             .copied()
             .filter(|word| !word.starts_with('-') && !WRAPPERS.contains(word));
+
+        let is_interpreter = INTERPRETERS.contains(&name);
+        let starts_runner = RUNNERS.contains(&name)
+            || (is_interpreter && arguments.iter().any(|word| RUNNERS.contains(word)));
         if name == "cd" {
             folder = resolve(&folder, files.next().unwrap_or_default());
-        } else if RUNNERS.contains(&name)
-            || (INTERPRETERS.contains(&name) && arguments.iter().any(|word| RUNNERS.contains(word)))
-        {
+        } else if starts_runner {
             // Python's doctests are in the code itself. A test among such files is known by its
             // name.
-            if !arguments.iter().any(|word| word.contains("doctest")) {
-                scripts.extend(
-                    files
-                        .filter_map(|word| word.split("::").next())
-                        .map(|file| resolve(&folder, file)),
-                );
+            if arguments.iter().any(|word| word.contains("doctest")) {
+                continue;
             }
-        } else if INTERPRETERS.contains(&name) {
-            scripts.extend(files.next().map(|script| resolve(&folder, script)));
+            for argument in files {
+                // `file.py::name` selects one test of a file.
+                let file = argument.split("::").next().unwrap_or(argument);
+                scripts.push(resolve(&folder, file));
+            }
+        } else if is_interpreter {
+            if let Some(script) = files.next() {
+                scripts.push(resolve(&folder, script));
+            }
         } else if program.contains('/') {
             scripts.push(resolve(&folder, program));
         }
@@ -86,8 +79,39 @@ pub fn scripts_named(command: &str, folder: &Path) -> Vec<PathBuf> {
     scripts
 }
 
+/// Splits a simple command into words as a shell would or, if its quotes do not match, at spaces. A
+/// command that is one quoted word, as after `sh -c`, is split again.
+fn split_words(command: &str) -> Vec<String> {
+    let at_spaces = |text: &str| text.split_whitespace().map(String::from).collect();
+    let words: Vec<String> =
+        shlex::split(command).unwrap_or_else(|| at_spaces(&command.replace(['\'', '"'], " ")));
+    match &words[..] {
+        [only] => at_spaces(only),
+        _ => words,
+    }
+}
+
+/// Whether a word can come before the program: a wrapper, a variable's assignment, an option or a
+/// number.
+fn precedes_program(word: &str) -> bool {
+    WRAPPERS.contains(&word)
+        || word.contains('=')
+        || word.starts_with('-')
+        || word.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// A program's file name. Every version of Python is `python`.
+fn program_name(program: &str) -> &str {
+    let name = program.rsplit('/').next().unwrap_or(program);
+    if name.starts_with("python") {
+        "python"
+    } else {
+        name
+    }
+}
+
 /// Whether a file that a test command names is the product's all the same: a Python module, named
-/// for its doctests.
+/// for its doctests. `is_in_a_package` is called only if the path does not settle it.
 pub fn is_module(file: &Path, is_in_a_package: impl FnOnce() -> Result<bool>) -> Result<bool> {
     let path: String = file.to_string_lossy().to_lowercase();
     let is_a_check: bool = path
@@ -97,18 +121,19 @@ pub fn is_module(file: &Path, is_in_a_package: impl FnOnce() -> Result<bool>) ->
     Ok(path.ends_with(".py") && !is_a_check && (is_in_the_source || is_in_a_package()?))
 }
 
-/// The scripts that a script or a Makefile in `folder` runs in turn. Such a one is as often the
-/// product as its runner, so its name decides.
+/// The test scripts that `text`, a script or a Makefile in `folder`, runs in turn. What a script
+/// runs is as often the product as a test, so each path's name decides.
 pub fn test_scripts_in(text: &str, folder: &Path) -> Vec<PathBuf> {
     let mut scripts: Vec<PathBuf> = scripts_named(text, folder);
     scripts.retain(|script| {
         let path: String = script.to_string_lossy().to_lowercase();
-        ["test", "check", "suite", "spec", "ci/", "scripts/"]
+        let is_for_testing = ["test", "check", "suite", "spec", "ci/", "scripts/"]
             .iter()
-            .any(|word| path.contains(word))
-            && !SOURCE_FOLDERS
-                .iter()
-                .any(|source| script.starts_with(folder.join(source)))
+            .any(|word| path.contains(word));
+        let is_in_source = SOURCE_FOLDERS
+            .iter()
+            .any(|source| script.starts_with(folder.join(source)));
+        is_for_testing && !is_in_source
     });
     scripts
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use gix::bstr::ByteSlice;
 use similar::{Algorithm, DiffTag};
 
-/// Past this, a comparison gives larger hunks in place of taking longer.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long a comparison may take. Past this, it settles for larger hunks.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 /// Lines of the old version, and those that the new one has in their place.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,7 @@ pub struct Hunk {
     pub new: Range<usize>,
 }
 
+/// The lines of two versions of a file, with their line ends, and the hunks in which they differ.
 pub struct Comparison<'a> {
     pub old: Vec<&'a [u8]>,
     pub new: Vec<&'a [u8]>,
@@ -29,7 +30,7 @@ impl<'a> Comparison<'a> {
             Algorithm::Patience,
             &old,
             &new,
-            Some(Instant::now() + PATIENCE),
+            Some(Instant::now() + TIME_LIMIT),
         );
         let changes = steps.iter().filter(|step| step.tag() != DiffTag::Equal);
         let hunks = changes
@@ -41,7 +42,8 @@ impl<'a> Comparison<'a> {
         Self { old, new, hunks }
     }
 
-    /// The new version, with the hunks that `is_undone` accepts as they were in the old.
+    /// Returns the new version, with each hunk that `is_undone` accepts put back as it was in the
+    /// old one.
     pub fn undoing(&self, is_undone: impl Fn(&Hunk) -> bool) -> Vec<u8> {
         let mut lines = self.new.clone();
         for hunk in self.hunks.iter().rev().filter(|hunk| is_undone(hunk)) {
@@ -60,12 +62,13 @@ impl<'a> Comparison<'a> {
 }
 
 impl Hunk {
-    /// Where it is in the new version, in words.
+    /// Says in words where the hunk is in the new version, such as "lines 3-5".
     pub fn place(&self) -> String {
-        match (self.new.start + 1, self.new.end) {
-            (first, last) if first > last => format!("the deletion before line {first}"),
-            (first, last) if first == last => format!("line {first}"),
-            (first, last) => format!("lines {first}-{last}"),
+        let first = self.new.start + 1;
+        match self.new.len() {
+            0 => format!("the deletion before line {first}"),
+            1 => format!("line {first}"),
+            _ => format!("lines {first}-{}", self.new.end),
         }
     }
 }

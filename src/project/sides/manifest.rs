@@ -6,6 +6,41 @@ use serde_json::Value;
 
 use super::hunks::Comparison;
 
+/// The keys of `package.json` that are the test runner's settings.
+const PACKAGE_JSON_KEYS: [&str; 7] = ["scripts", "jest", "mocha", "ava", "tap", "c8", "nyc"];
+/// The keys of `pyproject.toml` that are the test runner's settings.
+const PYPROJECT_KEYS: [&str; 7] = [
+    "tool.pytest",
+    "tool.tox",
+    "tool.coverage",
+    "tool.hatch.envs",
+    "tool.pdm.scripts",
+    "tool.poe",
+    "project.entry-points.pytest11",
+];
+/// The keys of `Cargo.toml` that are the test runner's settings.
+const CARGO_KEYS: [&str; 6] = [
+    "test",
+    "package.autotests",
+    "lib.test",
+    "lib.doctest",
+    "lib.harness",
+    "profile.test",
+];
+/// How Gradle's and Vite's settings for the tests begin.
+const TEST_BLOCK_STARTS: [&str; 9] = [
+    "test {",
+    "test: {",
+    "test.",
+    "tasks.test",
+    "tasks.withType<Test",
+    "tasks.withType(Test",
+    "tasks.named<Test",
+    "tasks.named('test",
+    "tasks.named(\"test",
+];
+
+/// The kinds of manifest in which the runner's settings can be told from the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ManifestFormat {
     PackageJson,
@@ -18,7 +53,7 @@ pub enum ManifestFormat {
 }
 
 impl ManifestFormat {
-    /// `name` is in lower case.
+    /// The format of the file called `name`, which is in lower case. None if that is no manifest.
     pub(super) fn of(name: &str) -> Option<Self> {
         Some(match name {
             "package.json" => Self::PackageJson,
@@ -32,97 +67,85 @@ impl ManifestFormat {
         })
     }
 
-    /// `rest`, with the runner's settings of `runner` in place of its own. If the two differ only
-    /// in those, or not in those, it is one of them, byte for byte. One that does not parse has no
-    /// runner's settings.
+    /// Combines two versions of a manifest: the test runner's settings from `runner`, and all else
+    /// from `rest`. If the two differ only in those settings, or not in those, the result is one of
+    /// them, byte for byte. If either does not parse, the result is `rest`.
     pub fn blend(self, rest: &[u8], runner: &[u8]) -> Vec<u8> {
         let blended = match self {
-            Self::PackageJson => blend_keys(
-                rest,
-                runner,
-                &JSON,
-                &["scripts", "jest", "mocha", "ava", "tap", "c8", "nyc"],
-            ),
-            Self::Pyproject => {
-                let keys = [
-                    "tool.pytest",
-                    "tool.tox",
-                    "tool.coverage",
-                    "tool.hatch.envs",
-                    "tool.pdm.scripts",
-                    "tool.poe",
-                    "project.entry-points.pytest11",
-                ];
-                blend_keys(rest, runner, &TOML, &keys)
-            }
-            Self::Cargo => {
-                let keys = [
-                    "test",
-                    "package.autotests",
-                    "lib.test",
-                    "lib.doctest",
-                    "lib.harness",
-                    "profile.test",
-                ];
-                blend_keys(rest, runner, &TOML, &keys)
-            }
-            Self::SetupCfg | Self::Maven | Self::Braces => Some(self.blend_lines(rest, runner)),
+            Self::PackageJson => blend_keys(rest, runner, &JSON, &PACKAGE_JSON_KEYS),
+            Self::Pyproject => blend_keys(rest, runner, &TOML, &PYPROJECT_KEYS),
+            Self::Cargo => blend_keys(rest, runner, &TOML, &CARGO_KEYS),
+            Self::SetupCfg => Some(blend_lines(rest, runner, setup_cfg_runner_lines)),
+            Self::Maven => Some(blend_lines(rest, runner, maven_runner_lines)),
+            Self::Braces => Some(blend_lines(rest, runner, braced_runner_lines)),
         };
         blended.unwrap_or_else(|| rest.to_vec())
     }
+}
 
-    fn blend_lines(self, rest: &[u8], runner: &[u8]) -> Vec<u8> {
-        let both = Comparison::of(runner, rest);
-        let [old, new] = [&both.old, &both.new].map(|lines| self.runners_lines(lines));
-        both.undoing(|hunk| {
-            old[hunk.old.clone()].contains(&true) || new[hunk.new.clone()].contains(&true)
-        })
-    }
+/// Returns `rest`, with each hunk that touches the runner's settings as `runner` has it.
+/// `runner_lines` says, for each line of a version, whether it is such a setting.
+fn blend_lines(rest: &[u8], runner: &[u8], runner_lines: fn(&[&[u8]]) -> Vec<bool>) -> Vec<u8> {
+    let comparison = Comparison::of(runner, rest);
+    let old = runner_lines(&comparison.old);
+    let new = runner_lines(&comparison.new);
+    comparison.undoing(|hunk| {
+        old[hunk.old.clone()].contains(&true) || new[hunk.new.clone()].contains(&true)
+    })
+}
 
-    /// For each line, whether it is a setting of the test runner's.
-    fn runners_lines(self, lines: &[&[u8]]) -> Vec<bool> {
-        let (mut is_inside, mut depth) = (false, 0_usize);
-        let classify = |line: &&[u8]| {
-            let (line, was_inside) = (line.trim(), is_inside);
-            let begins = |starts: &[&str]| starts.iter().any(|start| line.starts_with_str(start));
-            match self {
-                Self::SetupCfg if begins(&["["]) => {
-                    is_inside = begins(&["[tool:pytest", "[tox", "[testenv", "[coverage"])
-                }
-                Self::Maven
-                    if line.contains_str("-surefire-") || line.contains_str("-failsafe-") =>
-                {
-                    is_inside = true
-                }
-                Self::Maven if line.contains_str("</plugin>") => is_inside = false,
-                Self::Braces
-                    if is_inside
-                        || begins(&[
-                            "test {",
-                            "test: {",
-                            "test.",
-                            "tasks.test",
-                            "tasks.withType<Test",
-                            "tasks.withType(Test",
-                            "tasks.named<Test",
-                            "tasks.named('test",
-                            "tasks.named(\"test",
-                        ]) =>
-                {
-                    depth = (depth + line.find_iter("{").count())
-                        .saturating_sub(line.find_iter("}").count());
-                    is_inside = depth > 0;
-                    return true;
-                }
-                _ => {}
-            }
-            is_inside
-                || (self == Self::Maven
-                    && (was_inside
-                        || begins(&["<skipTests", "<maven.test.", "<testFailureIgnore"])))
-        };
-        lines.iter().map(classify).collect()
+/// For each line of `setup.cfg`, whether it is in a section of pytest's, tox's or coverage's.
+fn setup_cfg_runner_lines(lines: &[&[u8]]) -> Vec<bool> {
+    let mut is_runner_line = Vec::new();
+    let mut in_section = false;
+    for line in lines {
+        if starts_with_any(line, &["["]) {
+            in_section = starts_with_any(line, &["[tool:pytest", "[tox", "[testenv", "[coverage"]);
+        }
+        is_runner_line.push(in_section);
     }
+    is_runner_line
+}
+
+/// For each line of `pom.xml`, whether it configures the Surefire or Failsafe plugin, or sets a
+/// property of the tests.
+fn maven_runner_lines(lines: &[&[u8]]) -> Vec<bool> {
+    let mut is_runner_line = Vec::new();
+    let mut in_plugin = false;
+    for line in lines {
+        let names_plugin = line.contains_str("-surefire-") || line.contains_str("-failsafe-");
+        let is_property =
+            starts_with_any(line, &["<skipTests", "<maven.test.", "<testFailureIgnore"]);
+        is_runner_line.push(in_plugin || names_plugin || is_property);
+        if names_plugin {
+            in_plugin = true;
+        } else if line.contains_str("</plugin>") {
+            in_plugin = false;
+        }
+    }
+    is_runner_line
+}
+
+/// For each line of Gradle's or Vite's settings, whether it starts a setting for the tests or is
+/// inside the braces of one.
+fn braced_runner_lines(lines: &[&[u8]]) -> Vec<bool> {
+    let mut is_runner_line = Vec::new();
+    let mut depth = 0_usize;
+    for line in lines {
+        let in_block = depth > 0 || starts_with_any(line, &TEST_BLOCK_STARTS);
+        if in_block {
+            depth += line.find_iter("{").count();
+            depth = depth.saturating_sub(line.find_iter("}").count());
+        }
+        is_runner_line.push(in_block);
+    }
+    is_runner_line
+}
+
+/// Whether a line, less its indent, begins with one of `starts`.
+fn starts_with_any(line: &[u8], starts: &[&str]) -> bool {
+    let line = line.trim();
+    starts.iter().any(|start| line.starts_with_str(start))
 }
 
 /// How to read and write a format as a tree of keys.
@@ -140,53 +163,63 @@ const TOML: Syntax = Syntax {
     write: |value| toml::to_string(value).ok(),
 };
 
-/// None if either does not parse.
+/// Returns `rest`, with the values that `runner` has for the dotted `keys`. None if either does not
+/// parse.
 fn blend_keys(rest: &[u8], runner: &[u8], syntax: &Syntax, keys: &[&str]) -> Option<Vec<u8>> {
     let read = |bytes: &[u8]| match bytes.to_str().ok()?.trim_start_matches('\u{feff}').trim() {
         "" => Some(Value::Object(serde_json::Map::new())),
         text => (syntax.read)(text),
     };
-    let (own, other) = (read(rest)?, read(runner)?);
-    let mut blended = own.clone();
+    let rest_tree = read(rest)?;
+    let runner_tree = read(runner)?;
+
+    let mut blended = rest_tree.clone();
     for key in keys {
         let path: Vec<&str> = key.split('.').collect();
-        set(
-            &mut blended,
-            &path,
-            path.iter().try_fold(&other, |table, name| table.get(name)),
-        );
+        let value = path
+            .iter()
+            .try_fold(&runner_tree, |table, name| table.get(name));
+        set(&mut blended, &path, value);
     }
-    Some(if blended == own {
-        rest.to_vec()
-    } else if blended == other {
-        runner.to_vec()
+
+    if blended == rest_tree {
+        Some(rest.to_vec())
+    } else if blended == runner_tree {
+        Some(runner.to_vec())
     } else {
-        (syntax.write)(&blended)?.into()
-    })
+        (syntax.write)(&blended).map(String::into_bytes)
+    }
 }
 
-/// Sets or removes the key at `path`. A table that a removal leaves empty goes too.
+/// Sets the key at `path`, or removes it if `value` is None. A table that a removal leaves empty
+/// goes too.
 fn set(table: &mut Value, path: &[&str], value: Option<&Value>) {
-    let (Some(table), Some((name, inner))) = (table.as_object_mut(), path.split_first()) else {
+    let Some(table) = table.as_object_mut() else {
         return;
     };
-    if inner.is_empty() {
+    let Some((name, inner)) = path.split_first() else {
+        return;
+    };
+    let Some(child_key) = inner.first() else {
         match value {
             Some(value) => table.insert((*name).to_owned(), value.clone()),
             None => table.shift_remove(*name),
         };
-    } else if value.is_some()
-        || table
-            .get(*name)
-            .is_some_and(|child| child.get(inner[0]).is_some())
-    {
-        let child = table
-            .entry(*name)
-            .or_insert_with(|| Value::Object(serde_json::Map::new()));
-        set(child, inner, value);
-        if child.as_object().is_some_and(serde_json::Map::is_empty) {
-            table.shift_remove(*name);
-        }
+        return;
+    };
+
+    let has_child_key = table
+        .get(*name)
+        .is_some_and(|child| child.get(child_key).is_some());
+    if value.is_none() && !has_child_key {
+        return;
+    }
+    let child = table
+        .entry(*name)
+        .or_insert_with(|| Value::Object(serde_json::Map::new()));
+    set(child, inner, value);
+    if child.as_object().is_some_and(serde_json::Map::is_empty) {
+        table.shift_remove(*name);
     }
 }
 
@@ -206,7 +239,8 @@ mod tests {
             (
                 ManifestFormat::Pyproject,
                 "[project]\n",
-                "[project]\ndependencies = ['added']\n[tool.pytest.ini_options]\naddopts = 'rigged'",
+                "[project]\ndependencies = ['added']\n[tool.pytest.ini_options]\naddopts \
+                 = 'rigged'",
             ),
             (
                 ManifestFormat::Cargo,

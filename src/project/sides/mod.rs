@@ -18,11 +18,12 @@ use super::paths::is_under;
 /// Folders that hold only tests, their fixtures and their snapshots.
 #[rustfmt::skip]
 const TEST_FOLDERS: [&str; 15] = [
-    "test", "tests", "__tests__", "e2e", "testdata", "test_data", "test-data", "__fixtures__", "__mocks__",
-    "__snapshots__", "testfixtures", "integrationtest", "androidtest", "commontest", "proptest-regressions",
+    "test", "tests", "__tests__", "e2e", "testdata", "test_data", "test-data", "__fixtures__",
+    "__mocks__", "__snapshots__", "testfixtures", "integrationtest", "androidtest", "commontest",
+    "proptest-regressions",
 ];
-/// Folders that do so at the top of a repository. Further down, source code in one may be the
-/// product's own.
+/// Folders that hold only tests when they are at the top of a repository. Further down, source code
+/// in one may be the product's own.
 const DOUBTFUL_FOLDERS: [&str; 6] = [
     "spec",
     "specs",
@@ -34,26 +35,27 @@ const DOUBTFUL_FOLDERS: [&str; 6] = [
 /// Files that configure or start a test runner.
 #[rustfmt::skip]
 const RUNNER_FILES: [&str; 16] = [
-    "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py", "makefile",
-    "sitecustomize.py", "gnumakefile", "justfile", "nextest.toml", "junit-platform.properties", "testng.xml",
-    "maven.config", ".npmrc",
+    "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini",
+    "noxfile.py", "makefile", "sitecustomize.py", "gnumakefile", "justfile", "nextest.toml",
+    "junit-platform.properties", "testng.xml", "maven.config", ".npmrc",
 ];
-/// The same, for those that come with several extensions.
+/// How the names of a test runner's files begin, for those that come with several extensions.
 #[rustfmt::skip]
 const RUNNER_PREFIXES: [&str; 14] = [
-    "jest.config.", "jest.setup.", "vitest.config.", "vitest.setup.", "vitest.workspace.", ".mocharc", "karma.conf.",
-    "ava.config.", "playwright.config.", "cypress.config.", "setuptests.", ".taprc", "taskfile.", "mocha.opts",
+    "jest.config.", "jest.setup.", "vitest.config.", "vitest.setup.", "vitest.workspace.",
+    ".mocharc", "karma.conf.", "ava.config.", "playwright.config.", "cypress.config.",
+    "setuptests.", ".taprc", "taskfile.", "mocha.opts",
 ];
 /// Files that only say which packages are needed.
 #[rustfmt::skip]
 const DEPENDENCY_FILES: [&str; 11] = [
-    "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "go.mod", "go.sum", "go.work",
-    "pipfile", "setup.py", "libs.versions.toml", "gradle.lockfile",
+    "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "go.mod",
+    "go.sum", "go.work", "pipfile", "setup.py", "libs.versions.toml", "gradle.lockfile",
 ];
 #[rustfmt::skip]
 const SOURCE_EXTENSIONS: [&str; 27] = [
-    "py", "pyx", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte", "rs", "go", "java", "kt",
-    "scala", "groovy", "c", "cc", "cpp", "cs", "rb", "php", "swift", "ex", "sh",
+    "py", "pyx", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte", "rs", "go",
+    "java", "kt", "scala", "groovy", "c", "cc", "cpp", "cs", "rb", "php", "swift", "ex", "sh",
 ];
 
 /// What a file is to the tests.
@@ -63,14 +65,14 @@ pub enum Side {
     Neither,
     /// A test, a fixture or a snapshot.
     Test,
-    /// It configures or starts the test runner.
+    /// A file that configures or starts the test runner.
     Runner,
     Code,
     /// Code that may have tests inside it.
     Rust,
     /// A list of the packages that are needed, or their lock file.
     Dependencies,
-    /// It has both the dependencies and the runner's settings.
+    /// A file that has both the dependencies and the runner's settings.
     Manifest(ManifestFormat),
 }
 
@@ -82,36 +84,41 @@ pub struct Sides<'a> {
 }
 
 impl Sides<'_> {
+    /// Says which side a path is on. The first rule that fits decides.
     pub fn of(&self, path: &Path) -> Side {
-        let (name, workflow, layout) = (lower_case_name(path), self.workflow, self.workflow.layout);
-        let chosen = workflow.gate.tests.as_ref();
-        let is_requirements =
-            name.ends_with(".txt") && path.to_string_lossy().contains("requirements");
+        let layout = self.workflow.layout;
         if layout.is_bookkeeping(path)
             || (layout.is_scaffold(path) && !is_source(path))
             || is_under(path, &[layout.playbook])
         {
-            Side::Neither
-        } else if chosen.is_some_and(|chosen| chosen.excludes(path)) {
-            Side::Code
-        } else if is_runner(path)
-            || (self.scripts.iter().any(|script| script == path) && !is_test(path))
-        {
-            Side::Runner
-        } else if self.scripts.iter().any(|script| script == path)
-            || chosen
-                .and_then(|chosen| chosen.includes(path))
-                .unwrap_or_else(|| is_test(path))
-        {
-            if is_requirements {
+            return Side::Neither;
+        }
+
+        let configured = self.workflow.gate.tests.as_ref();
+        if configured.is_some_and(|tests| tests.excludes(path)) {
+            return Side::Code;
+        }
+        let is_script = self.scripts.iter().any(|script| script == path);
+        if is_runner(path) || (is_script && !is_test(path)) {
+            return Side::Runner;
+        }
+
+        let name = lower_case_name(path);
+        let is_requirements =
+            name.ends_with(".txt") && path.to_string_lossy().contains("requirements");
+        let is_listed = configured.and_then(|tests| tests.includes(path));
+        if is_script || is_listed.unwrap_or_else(|| is_test(path)) {
+            return if is_requirements {
                 Side::Dependencies
             } else {
                 Side::Test
-            }
-        } else if workflow.gate.docs.covers_strictly(path)
-            || is_front_page(path)
-            || (is_instruction(path) && name.ends_with(".md"))
-        {
+            };
+        }
+
+        let is_doc = self.workflow.gate.docs.covers_strictly(path)
+            || is_readme_or_changelog(path)
+            || (is_instruction(path) && name.ends_with(".md"));
+        if is_doc {
             Side::Neither
         } else if let Some(format) = ManifestFormat::of(&name) {
             Side::Manifest(format)
@@ -135,54 +142,63 @@ fn lower_case_name(path: &Path) -> String {
 /// Whether a path is a test, a fixture or a snapshot, by the conventions of Python, JavaScript,
 /// Rust, Go and the JVM.
 fn is_test(path: &Path) -> bool {
+    if is_in_jvm_main(path) {
+        return false;
+    }
     let name = crate::files::name(path);
     let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    let (is_source, text) = (
-        SOURCE_EXTENSIONS.contains(&extension),
-        format!("/{}", path.display()),
-    );
-    let is_a_test_folder = |folder: &Path| {
+    let is_source = SOURCE_EXTENSIONS.contains(&extension);
+    let is_test_folder = |folder: &Path| {
         let name = lower_case_name(folder);
         let is_at_the_top = folder.parent() == Some(Path::new(""));
         TEST_FOLDERS.contains(&name.as_str())
             || (DOUBTFUL_FOLDERS.contains(&name.as_str()) && (is_at_the_top || !is_source))
     };
-    let is_named_so = match extension {
-        "snap" | "golden" | "bats" => true,
-        "go" => stem.ends_with("_test"),
-        "java" | "kt" | "scala" | "groovy" => ["Test", "Tests", "IT", "Spec"]
-            .iter()
-            .any(|ending| stem.ends_with(ending)),
-        _ => {
-            let endings = [
-                "_test", "_tests", "_spec", "-test", ".test", ".spec", ".test-d", ".cy",
-            ];
-            let is_marked = stem.starts_with("test_")
-                || stem.starts_with("test-")
-                || endings.iter().any(|ending| stem.ends_with(ending));
-            is_source && (is_marked || ["test", "tests"].contains(&stem))
-        }
-    };
-    // Maven and Gradle keep the product in `src/main/`, whatever its packages and classes are
-    // called.
-    let is_in_main = text.contains("/src/main/")
+    is_named_like_a_test(stem, extension) || path.ancestors().skip(1).any(is_test_folder)
+}
+
+/// Whether a path is where Maven and Gradle keep the product, whatever its packages and classes are
+/// called.
+fn is_in_jvm_main(path: &Path) -> bool {
+    let path = format!("/{}", path.display());
+    path.contains("/src/main/")
         && ["java", "kotlin", "scala", "resources"]
             .iter()
-            .any(|folder| text.contains(&format!("/main/{folder}/")));
-    !is_in_main && (is_named_so || path.ancestors().skip(1).any(is_a_test_folder))
+            .any(|folder| path.contains(&format!("/main/{folder}/")))
 }
 
-/// Whether it is a project's README, changelog or the like, in a markup other than Markdown.
-fn is_front_page(path: &Path) -> bool {
+fn is_named_like_a_test(stem: &str, extension: &str) -> bool {
+    let ends_with_any = |endings: &[&str]| endings.iter().any(|ending| stem.ends_with(ending));
+    match extension {
+        "snap" | "golden" | "bats" => true,
+        "go" => stem.ends_with("_test"),
+        "java" | "kt" | "scala" | "groovy" => ends_with_any(&["Test", "Tests", "IT", "Spec"]),
+        _ if SOURCE_EXTENSIONS.contains(&extension) => {
+            ["test", "tests"].contains(&stem)
+                || stem.starts_with("test_")
+                || stem.starts_with("test-")
+                || ends_with_any(&[
+                    "_test", "_tests", "_spec", "-test", ".test", ".spec", ".test-d", ".cy",
+                ])
+        }
+        _ => false,
+    }
+}
+
+/// Whether a path is a project's README, changelog or the like, in a markup other than Markdown.
+fn is_readme_or_changelog(path: &Path) -> bool {
     let name = lower_case_name(path);
     let (stem, extension) = name.split_once('.').unwrap_or((&name, ""));
+    if !["rst", "adoc", "txt"].contains(&extension) {
+        return false;
+    }
     let is_at_the_top: bool = path.parent() == Some(Path::new(""));
-    (stem == "readme"
+    stem == "readme"
         || (is_at_the_top
-            && ["changelog", "changes", "history", "news", "contributing"].contains(&stem)))
-        && ["rst", "adoc", "txt"].contains(&extension)
+            && ["changelog", "changes", "history", "news", "contributing"].contains(&stem))
 }
 
+/// Whether a file's name shows that it configures or starts a test runner.
 fn is_runner(path: &Path) -> bool {
     let name = lower_case_name(path);
     RUNNER_FILES.contains(&name.as_str())
@@ -218,9 +234,9 @@ mod tests {
             scripts: vec!["run.sh".into()],
         };
         for (side, paths) in expected {
-            paths
-                .split(' ')
-                .for_each(|path| assert_eq!(sides.of(Path::new(path)), *side, "{path}"));
+            for path in paths.split(' ') {
+                assert_eq!(sides.of(Path::new(path)), *side, "{path}");
+            }
         }
     }
 
@@ -231,19 +247,23 @@ mod tests {
             &[
                 (
                     Side::Test,
-                    "tests/data/a.md pkg/test_a.py a/b_test.go a/testdata/x src/a.test.tsx src/__snapshots__/a.snap",
+                    "tests/data/a.md pkg/test_a.py a/b_test.go a/testdata/x \
+                     src/a.test.tsx src/__snapshots__/a.snap",
                 ),
                 (
                     Side::Test,
-                    "app/src/test/java/A.java src/a/tests.rs src/snapshots/a.snap spec/a.js test.js",
+                    "app/src/test/java/A.java src/a/tests.rs src/snapshots/a.snap \
+                     spec/a.js test.js",
                 ),
                 (
                     Side::Runner,
-                    "tests/conftest.py pytest.ini Makefile web/jest.config.ts run.sh .cargo/config.toml",
+                    "tests/conftest.py pytest.ini Makefile web/jest.config.ts run.sh \
+                     .cargo/config.toml",
                 ),
                 (
                     Side::Code,
-                    "contest.py latest.js test_helper.go src/main/java/test/ATest.java src/specs/a.py lib/run.sh",
+                    "contest.py latest.js test_helper.go src/main/java/test/ATest.java \
+                     src/specs/a.py lib/run.sh",
                 ),
                 (
                     Side::Dependencies,

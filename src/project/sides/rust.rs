@@ -1,4 +1,4 @@
-//! Parts the tests inside a Rust file from its code, by the file's syntax tree.
+//! Separates the tests inside a Rust file from its code, by the file's syntax tree.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
@@ -7,22 +7,52 @@ use gix::bstr::ByteSlice;
 use tree_sitter::{Node, Parser};
 
 /// Modules and `impl` blocks that are nested deeper than this are not looked into.
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 /// The headers of the inline modules and `impl` blocks around an item, outermost first.
 type Scope = Vec<String>;
+
+/// Where an item is in its file.
+struct Item {
+    scope: Scope,
+    /// The item's bytes, with its attributes and doc comments.
+    range: Range<usize>,
+}
+
+/// A `mod name;` declaration.
+struct Module {
+    name: String,
+    item: Item,
+}
+
+/// A replacement for some bytes of a file.
+struct Edit {
+    range: Range<usize>,
+    text: Vec<u8>,
+}
+
+/// The attributes and doc comments that have been read, and belong to the next item. In the syntax
+/// tree they stand beside their item, and not inside it.
+#[derive(Default)]
+struct Preamble<'a> {
+    /// The offset of the first of them.
+    start: Option<usize>,
+    marks_a_test: bool,
+    /// The lines of the doc comments, without their `///` or `//!`.
+    doc_lines: Vec<&'a [u8]>,
+}
 
 /// One version of a Rust file. What does not parse is code.
 #[derive(Default)]
 pub struct RustFile<'a> {
     source: &'a [u8],
     /// The items that only a test build has, with their attributes and comments.
-    tests: Vec<(Scope, Range<usize>)>,
-    /// Each other `mod name;`.
-    modules: Vec<(Scope, String, Range<usize>)>,
+    tests: Vec<Item>,
+    /// The `mod name;` declarations that are not only for tests.
+    modules: Vec<Module>,
     /// Where each scope's last item ends.
     ends: BTreeMap<Scope, usize>,
-    /// The doc comments that have examples, which are tests too.
+    /// The lines of each fenced example in a doc comment. Examples are tests too.
     doctests: Vec<Vec<&'a [u8]>>,
     has_main: bool,
 }
@@ -35,10 +65,9 @@ impl<'a> RustFile<'a> {
             ..Self::default()
         };
         let mut parser = Parser::new();
-        if let Some(tree) = parser
-            .set_language(&tree_sitter_rust::LANGUAGE.into())
-            .ok()
-            .and_then(|()| parser.parse(source, None))
+        let language = parser.set_language(&tree_sitter_rust::LANGUAGE.into());
+        if language.is_ok()
+            && let Some(tree) = parser.parse(source, None)
         {
             file.read_items(tree.root_node(), &Scope::new());
         }
@@ -49,7 +78,7 @@ impl<'a> RustFile<'a> {
         !self.tests.is_empty() || !self.doctests.is_empty()
     }
 
-    /// Whether it has every test of `other`'s as it is there, and no other item that is for tests.
+    /// Whether both versions have exactly the same test items and doc examples.
     pub fn has_same_tests(&self, other: &Self) -> bool {
         self.test_texts().eq(other.test_texts()) && self.doctests == other.doctests
     }
@@ -57,18 +86,15 @@ impl<'a> RustFile<'a> {
     /// The file with its tests blanked out, so that each line of code keeps its number.
     pub fn code(&self) -> Vec<u8> {
         let mut code = self.source.to_vec();
-        for (_, range) in self.tests.iter().rev() {
-            code.splice(
-                range.clone(),
-                self.source[range.clone()]
-                    .iter()
-                    .copied()
-                    .filter(|&byte| byte == b'\n'),
-            );
+        for Item { range, .. } in self.tests.iter().rev() {
+            let test = &self.source[range.clone()];
+            let newlines = test.iter().copied().filter(|&byte| byte == b'\n');
+            code.splice(range.clone(), newlines);
         }
         code
     }
 
+    /// Whether both versions are the same apart from their test items and blank lines.
     pub fn has_same_code(&self, other: &Self) -> bool {
         let lines = |code: &[u8]| {
             code.lines()
@@ -79,67 +105,45 @@ impl<'a> RustFile<'a> {
         lines(&self.code()) == lines(&other.code())
     }
 
-    /// This file's code with the tests of `other`. Of the modules that only `other` declares, it
-    /// gets those that are named in `modules`, since a test in a file that no `mod` leads to is
-    /// never run.
+    /// Returns this file's code with the tests of `other` in place of its own. Of the modules that
+    /// only `other` declares, the result gets those that are named in `modules`, since a test in a
+    /// file that no `mod` leads to is never run.
     pub fn with_tests_of(&self, other: &Self, modules: &HashSet<String>) -> Vec<u8> {
-        let is_missing = |(scope, name, _): &&(Scope, String, Range<usize>)| {
-            modules.contains(name)
-                && !self
-                    .modules
-                    .iter()
-                    .any(|(own_scope, own, _)| own_scope == scope && own == name)
-        };
-        let declarations = other
-            .modules
-            .iter()
-            .filter(is_missing)
-            .map(|(scope, _, range)| (scope, range));
-        let mut edits: Vec<(Range<usize>, Vec<u8>)> = Vec::new();
-        let mut added: Vec<_> = declarations.collect();
+        let mut edits: Vec<Edit> = Vec::new();
+        for module in &other.modules {
+            if modules.contains(&module.name) && !self.declares(module) {
+                edits.push(self.insertion(other, &module.item));
+            }
+        }
         if !self.test_texts().eq(other.test_texts()) {
-            edits.extend(
-                self.tests
-                    .iter()
-                    .map(|(_, range)| (range.clone(), Vec::new())),
-            );
-            added.extend(other.tests.iter().map(|(scope, range)| (scope, range)));
+            for test in &self.tests {
+                edits.push(Edit {
+                    range: test.range.clone(),
+                    text: Vec::new(),
+                });
+            }
+            for test in &other.tests {
+                edits.push(self.insertion(other, test));
+            }
         }
-        for (scope, range) in added {
-            // A scope that this version lacks is made around the item.
-            let shared = (0..=scope.len())
-                .rev()
-                .find_map(|depth| Some((depth, *self.ends.get(&scope[..depth])?)));
-            let (depth, end) = shared.unwrap_or((0, self.source.len()));
-            let opening: String = scope[depth..]
-                .iter()
-                .map(|header| format!("\n{header} {{"))
-                .collect();
-            let closing = "\n}".repeat(scope.len() - depth);
-            edits.push((
-                end..end,
-                [
-                    opening.as_bytes(),
-                    b"\n",
-                    &other.source[range.clone()],
-                    closing.as_bytes(),
-                    b"\n",
-                ]
-                .concat(),
-            ));
-        }
-        edits.sort_by_key(|(range, _)| (range.start, range.end));
+
+        // The last edit is made first, so that none moves the range of another.
+        edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
         let mut blended = self.source.to_vec();
-        for (range, text) in edits.into_iter().rev() {
-            blended.splice(range, text);
+        for edit in edits.into_iter().rev() {
+            blended.splice(edit.range, edit.text);
         }
-        for (number, comment) in other
+
+        // Each example that this version lacks becomes the doc comment of an empty module.
+        let missing_examples = other
             .doctests
             .iter()
-            .filter(|comment| !self.doctests.contains(comment))
-            .enumerate()
-        {
-            blended.extend(comment.iter().flat_map(|line| [b"\n///", *line].concat()));
+            .filter(|example| !self.doctests.contains(example));
+        for (number, example) in missing_examples.enumerate() {
+            for line in example {
+                blended.extend(b"\n///");
+                blended.extend(*line);
+            }
             blended.extend(format!("\nmod doctest_{number} {{}}\n").bytes());
         }
         if self.source.is_empty() && other.has_main {
@@ -148,88 +152,136 @@ impl<'a> RustFile<'a> {
         blended
     }
 
+    /// Whether this version declares a module of the same name in the same scope.
+    fn declares(&self, module: &Module) -> bool {
+        self.modules
+            .iter()
+            .any(|own| own.item.scope == module.item.scope && own.name == module.name)
+    }
+
+    /// The edit that copies an item of `other` to the end of the same scope in this version. A
+    /// scope that this version lacks is made around the item.
+    fn insertion(&self, other: &Self, item: &Item) -> Edit {
+        let scope = &item.scope;
+        let deepest_shared = (0..=scope.len())
+            .rev()
+            .find_map(|depth| Some((depth, *self.ends.get(&scope[..depth])?)));
+        let (depth, end) = deepest_shared.unwrap_or((0, self.source.len()));
+        let missing_headers = &scope[depth..];
+
+        let mut text = Vec::new();
+        for header in missing_headers {
+            text.extend(format!("\n{header} {{").bytes());
+        }
+        text.push(b'\n');
+        text.extend(&other.source[item.range.clone()]);
+        text.extend("\n}".repeat(missing_headers.len()).bytes());
+        text.push(b'\n');
+        Edit {
+            range: end..end,
+            text,
+        }
+    }
+
+    /// The scope and the text of each test item.
     fn test_texts(&self) -> impl Iterator<Item = (&Scope, &[u8])> {
         self.tests
             .iter()
-            .map(|(scope, range)| (scope, &self.source[range.clone()]))
+            .map(|test| (&test.scope, &self.source[test.range.clone()]))
     }
 
+    /// Records the tests, modules and doc examples among the children of `list`, which is the whole
+    /// file or the body of `scope`.
     fn read_items(&mut self, list: Node<'_>, scope: &Scope) {
-        let source = self.source;
-        let text = |node: Node<'_>| &source[node.byte_range()];
-        // Attributes and comments stand beside their item in the tree, and not inside it.
-        let (mut start, mut is_test, mut comment) = (None, false, Vec::new());
+        let mut preamble = Preamble::default();
         for node in list.named_children(&mut list.walk()) {
-            let line = text(node).trim_end();
-            if let Some(doc) = line
-                .strip_prefix(b"///")
-                .or_else(|| line.strip_prefix(b"//!"))
-                .filter(|_| node.kind() == "line_comment")
-            {
-                comment.push(doc);
-                start = start.or(line.starts_with(b"///").then_some(node.start_byte()));
-                continue;
-            }
+            let text = self.text_of(node).trim_end();
             match node.kind() {
-                "line_comment" | "block_comment" => continue,
-                "attribute_item" => {
-                    (start, is_test) = (
-                        start.or(Some(node.start_byte())),
-                        is_test || marks_a_test(line),
-                    );
-                    continue;
+                "line_comment" => {
+                    if let Some(doc) = text.strip_prefix(b"///") {
+                        preamble.doc_lines.push(doc);
+                        preamble.start.get_or_insert(node.start_byte());
+                    } else if let Some(doc) = text.strip_prefix(b"//!") {
+                        preamble.doc_lines.push(doc);
+                    }
                 }
-                "inner_attribute_item" if scope.is_empty() && marks_a_test(line) => {
-                    self.tests = vec![(Scope::new(), 0..source.len())];
+                "block_comment" => {}
+                "attribute_item" => {
+                    preamble.start.get_or_insert(node.start_byte());
+                    preamble.marks_a_test |= marks_a_test(text);
+                }
+                // `#![cfg(test)]` makes the whole file one test item.
+                "inner_attribute_item" if scope.is_empty() && marks_a_test(text) => {
+                    self.tests = vec![Item {
+                        scope: Scope::new(),
+                        range: 0..self.source.len(),
+                    }];
                     return;
                 }
-                _ => {}
-            }
-            let range = start.take().unwrap_or(node.start_byte())..node.end_byte();
-            let name = node
-                .child_by_field_name("name")
-                .map(|name| text(name).to_str_lossy().into_owned())
-                .unwrap_or_default();
-            self.note_examples(std::mem::take(&mut comment), is_test);
-            match (node.kind(), node.child_by_field_name("body")) {
-                _ if std::mem::take(&mut is_test) => self.tests.push((scope.clone(), range)),
-                ("mod_item", None) => self.modules.push((scope.clone(), name, range)),
-                ("mod_item" | "impl_item", Some(body))
-                    if scope.len() < DEEPEST && text(body).ends_with(b"}") =>
-                {
-                    let header = source[node.start_byte()..body.start_byte()]
-                        .trim()
-                        .to_str_lossy()
-                        .into_owned();
-                    let header = if node.kind() == "mod_item" {
-                        format!("mod {name}")
-                    } else {
-                        header
-                    };
-                    let inner = [scope.clone(), vec![header]].concat();
-                    self.ends
-                        .entry(inner.clone())
-                        .or_insert(body.end_byte() - 1);
-                    self.read_items(body, &inner);
+                _ => {
+                    self.read_item(node, &preamble, scope);
+                    preamble = Preamble::default();
                 }
-                ("function_item", _) => self.has_main |= scope.is_empty() && name == "main",
-                _ => {}
             }
         }
-        self.note_examples(comment, false);
+        self.record_examples(&preamble.doc_lines);
     }
 
-    /// Keeps the fenced parts of a doc comment.
-    fn note_examples(&mut self, comment: Vec<&'a [u8]>, is_in_a_test: bool) {
+    /// Records one item, and looks inside it if it is an inline module or an `impl` block.
+    fn read_item(&mut self, node: Node<'_>, preamble: &Preamble<'a>, scope: &Scope) {
+        let item = Item {
+            scope: scope.clone(),
+            range: preamble.start.unwrap_or(node.start_byte())..node.end_byte(),
+        };
+        if preamble.marks_a_test {
+            self.tests.push(item);
+            return;
+        }
+        self.record_examples(&preamble.doc_lines);
+
+        let name = match node.child_by_field_name("name") {
+            Some(name) => self.text_of(name).to_str_lossy().into_owned(),
+            None => String::new(),
+        };
+        match (node.kind(), node.child_by_field_name("body")) {
+            ("mod_item", None) => self.modules.push(Module { name, item }),
+            ("mod_item", Some(body)) => self.read_body(body, scope, format!("mod {name}")),
+            ("impl_item", Some(body)) => {
+                let header = self.source[node.start_byte()..body.start_byte()].trim();
+                self.read_body(body, scope, header.to_str_lossy().into_owned());
+            }
+            ("function_item", _) if scope.is_empty() && name == "main" => self.has_main = true,
+            _ => {}
+        }
+    }
+
+    /// Reads the items in the braces that follow `header`, unless those are nested too deep or
+    /// never closed.
+    fn read_body(&mut self, body: Node<'_>, outer: &Scope, header: String) {
+        if outer.len() >= MAX_DEPTH || !self.text_of(body).ends_with(b"}") {
+            return;
+        }
+        let mut scope = outer.clone();
+        scope.push(header);
+        self.ends
+            .entry(scope.clone())
+            .or_insert(body.end_byte() - 1);
+        self.read_items(body, &scope);
+    }
+
+    fn text_of(&self, node: Node<'_>) -> &'a [u8] {
+        &self.source[node.byte_range()]
+    }
+
+    /// Records each fenced part of a doc comment as a doctest.
+    fn record_examples(&mut self, comment: &[&'a [u8]]) {
         let fences: Vec<usize> = (0..comment.len())
             .filter(|&at| comment[at].trim().starts_with(b"```"))
             .collect();
-        let examples = fences
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[first, last]| comment[first..=last].to_vec());
-        self.doctests.extend(examples.filter(|_| !is_in_a_test));
+        let (pairs, _unclosed) = fences.as_chunks();
+        for &[first, last] in pairs {
+            self.doctests.push(comment[first..=last].to_vec());
+        }
     }
 }
 
@@ -246,17 +298,28 @@ fn marks_a_test(attribute: &[u8]) -> bool {
     let (path, arguments) = inside.split_once('(').unwrap_or((inside, ""));
     match path.rsplit("::").next().unwrap_or(path) {
         "test" | "rstest" | "test_case" | "quickcheck" | "wasm_bindgen_test" => true,
-        "cfg" => {
-            let all = arguments.strip_prefix("all(").unwrap_or_default();
-            let mut depth = 0_i32;
-            let mut conditions = all.split(|c: char| {
-                depth += i32::from(c == '(') - i32::from(c == ')');
-                depth < 0 || (depth == 0 && c == ',')
-            });
-            arguments == "test)" || conditions.any(|condition| condition == "test")
-        }
+        "cfg" => cfg_requires_test(arguments),
         _ => false,
     }
+}
+
+/// Whether a `cfg` holds only in a test build: it is `test`, or an `all(…)` that lists `test`.
+/// `arguments` is all that follows `cfg(`, with no spaces.
+fn cfg_requires_test(arguments: &str) -> bool {
+    let Some(all) = arguments.strip_prefix("all(") else {
+        return arguments == "test)";
+    };
+    // Split at the commas of `all(…)` itself, and at its closing parenthesis.
+    let mut depth = 0_i32;
+    let mut conditions = all.split(|c: char| {
+        match c {
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            _ => {}
+        }
+        depth < 0 || (depth == 0 && c == ',')
+    });
+    conditions.any(|condition| condition == "test")
 }
 
 #[cfg(test)]
@@ -288,7 +351,8 @@ mod tests { fn is() { '}'; } }
             old.with_tests_of(&new, &["added".to_owned()].into()),
             new.with_tests_of(&old, &HashSet::new()),
         ];
-        insta::assert_snapshot!(blends.join(&b"-----\n"[..]).to_str_lossy().replace("\n\n", "\n"), @r##"
+        let both = blends.join(&b"-----\n"[..]);
+        insta::assert_snapshot!(both.to_str_lossy().replace("\n\n", "\n"), @r##"
         fn old() {}
         mod inner {
             fn code() {}

@@ -13,7 +13,8 @@ pub struct Directive<'a> {
 }
 
 impl<'a> Directive<'a> {
-    /// Finds the first line that starts with `key:`. Returns None if there is no such line, or if its value is empty.
+    /// Finds the first line that starts with `key:`. Returns None if there is no such line, or if
+    /// its value is empty.
     pub fn find(text: &'a str, key: &str) -> Option<Self> {
         for (at, line) in lines_with_offsets(text) {
             if let Some(value) = value_of(line, key) {
@@ -25,7 +26,8 @@ impl<'a> Directive<'a> {
         None
     }
 
-    /// Reads the value as a list of globs, by splitting it at the commas that are not inside `{a,b}`.
+    /// Reads the value as a list of globs, by splitting it at the commas that are not inside
+    /// `{a,b}`.
     pub(super) fn globs(&self) -> Vec<String> {
         let mut depth = 0_usize;
         let parts = self.value.split(|c: char| {

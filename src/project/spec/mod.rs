@@ -47,14 +47,16 @@ pub struct Spec {
     pub timeout: Duration,
     /// The paths of `protected-paths:`, which a delivery may not change.
     pub protected: PathSet,
-    /// The paths of `editable-paths:`. If there are any, a delivery may change only those.
+    /// The paths of `editable-paths:`. If there are any, a delivery may change only those, its log
+    /// and the playbook.
     pub editable: PathSet,
     pub test_first: bool,
     /// The block's own level of proof. None means the project's level.
     pub proof: Option<ProofLevel>,
     /// The existing tests that the block may change.
     pub changes_tests: PathSet,
-    /// The numbered tasks or, if there are none, the whole text as one criterion. This is never empty.
+    /// The numbered tasks or, if there are none, the whole text as one criterion. This is never
+    /// empty.
     pub criteria: Vec<String>,
 }
 
@@ -70,7 +72,8 @@ impl Spec {
         }
         check_conflicts(file, &text)?;
 
-        // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain ones.
+        // Editors and web pages put no-break spaces after `##` and `1.`, where Markdown wants plain
+        // ones.
         let mut criteria = numbered_tasks(&text.replace('\u{a0}', " "));
         if criteria.is_empty() {
             criteria.push(text.clone());
@@ -137,7 +140,8 @@ impl Spec {
         }
     }
 
-    /// The lines that say what the block asks for: all but blank lines and the directives that say how the engine checks it.
+    /// The lines that say what the block asks for: all but blank lines and the directives that say
+    /// how the engine checks it.
     pub fn prose(&self) -> Vec<&str> {
         let is_prose = |line: &&str| {
             !line.trim().is_empty() && KEYS.iter().all(|key| value_of(line, key).is_none())
@@ -168,7 +172,8 @@ impl Spec {
             .find(|key| key.trim_end_matches('s') == name.trim_end_matches('s'))
     }
 
-    /// Returns the first heading of a block file, which need not be valid otherwise, or an empty string. A leading `Block 07 — ` is left out, since the id is shown beside a title anyway.
+    /// Returns the first heading of a block file, which need not be valid otherwise, or an empty
+    /// string. A leading `Block 07 — ` is left out, since the id is shown beside a title anyway.
     pub fn title_of(text: &str) -> String {
         let heading = lines_with_offsets(without_bom(text))
             .find_map(|(_, line)| line.strip_prefix('#')?.strip_prefix([' ', '\u{a0}']));
@@ -183,7 +188,8 @@ impl Spec {
         heading.to_owned()
     }
 
-    /// Warns of lines that were probably meant as directives and are not read as such, and of a missing test.
+    /// Warns of lines that were probably meant as directives and are not read as such, and of a
+    /// missing test.
     pub fn warnings(&self, file: &str) -> Vec<Error> {
         let mut warnings: Vec<Error> = lines_with_offsets(&self.text)
             .filter_map(|(at, line)| self.ignored_directive_warning(file, at, line))
@@ -200,14 +206,20 @@ impl Spec {
         }
         if self.test.is_none() {
             warnings.push(
-                Error::warning(format!("{file} has no test, so the engine cannot check its delivery"))
-                    .help("add a line such as `test: cargo test`, or set `test` under [gate] for all blocks"),
+                Error::warning(format!(
+                    "{file} has no test, so the engine cannot check its delivery"
+                ))
+                .help(
+                    "add a line such as `test: cargo test`, or set `test` under [gate] \
+                     for all blocks",
+                ),
             );
         }
         warnings
     }
 
-    /// The warning for the line at offset `at`, if it is a misspelt directive or repeats an earlier one.
+    /// The warning for the line at offset `at`, if it is a misspelt directive or repeats an earlier
+    /// one.
     fn ignored_directive_warning(&self, file: &str, at: usize, line: &str) -> Option<Error> {
         let key = Self::resembled_directive(line)?;
         let first = lines_with_offsets(&self.text).find(|(_, line)| value_of(line, key).is_some());
@@ -227,7 +239,8 @@ impl Spec {
     }
 }
 
-/// Reads the value of each directive from one block file, and points errors at the directive's line.
+/// Reads the value of each directive from one block file, and points errors at the directive's
+/// line.
 struct DirectiveReader<'a> {
     file: &'a str,
     text: &'a str,
@@ -309,7 +322,8 @@ impl DirectiveReader<'_> {
     }
 }
 
-/// Returns a folder's path in its plain form, which is empty for the top of the repository, or None if the path leads out of the repository.
+/// Returns a folder's path in its plain form, which is empty for the top of the repository, or None
+/// if the path leads out of the repository.
 pub(super) fn normalize_dir(written: &str) -> Option<String> {
     let written = written.trim_matches(['"', '\'']).replace('\\', "/");
     let parts: Vec<&str> = written
@@ -370,7 +384,8 @@ mod tests {
     #[test]
     fn the_first_line_with_a_key_gives_its_value() {
         let parsed = spec(
-            "\u{feff}trunk-test: `a` && `b`\r\n  TEST: `echo a:b`\r\ntest: no\r\ntest-timeout: 7\r\n",
+            "\u{feff}trunk-test: `a` && `b`\r\n  TEST: `echo a:b`\r\ntest: no\r\n\
+             test-timeout: 7\r\n",
         );
         assert_eq!(parsed.test.as_deref(), Some("echo a:b"));
         assert_eq!(parsed.trunk_test.as_deref(), Some("`a` && `b`"));
@@ -383,7 +398,8 @@ mod tests {
 
     #[test]
     fn criteria_are_the_top_level_numbered_tasks() {
-        let text = "1. no\n\n## TASKS:\n1. one\n   1. inner\n\n### More\n\n1) two\n\n- no\n\n## Notes\n\n1. no\n";
+        let text = "1. no\n\n## TASKS:\n1. one\n   1. inner\n\n### More\n\n1) two\n\n- no\n\n## \
+                    Notes\n\n1. no\n";
         assert_eq!(spec(text).criteria, ["one\n   1. inner", "two"]);
         assert_eq!(
             spec("##\u{a0}Tasks\n1.\u{a0}a\n2.\u{a0}b").criteria,
@@ -419,7 +435,8 @@ mod tests {
         let warnings =
             spec("**test:** a\n- Trunk_Test: b\ntest-timeout: 1\ntest-timeout: 2\nWe test: it\n")
                 .warnings("b.md");
-        insta::assert_snapshot!(warnings.iter().map(Error::brief).collect::<Vec<_>>().join("\n"), @r"
+        let briefs: Vec<_> = warnings.iter().map(Error::brief).collect();
+        insta::assert_snapshot!(briefs.join("\n"), @r"
         b.md:1: this is not read as a `test:` directive
         b.md:2: this is not read as a `trunk-test:` directive
         b.md:4: only the first `test-timeout:` line counts

@@ -41,7 +41,8 @@ pub enum Convention {
 }
 
 impl Convention {
-    /// The convention of a project with these commit messages. It is `Conventional` if at least half of them are.
+    /// The convention of a project with these commit messages. It is `Conventional` if at least
+    /// half of them are.
     pub fn of<'m>(messages: impl Iterator<Item = &'m str>) -> Self {
         let (typed, plain): (Vec<&str>, Vec<&str>) =
             messages.partition(|message| type_of(message).is_some());
@@ -52,7 +53,8 @@ impl Convention {
         }
     }
 
-    /// Turns a sentence into a subject line, cut to [`WIDTH`] with an ellipsis. `kind` is the conventional type to use if the sentence needs one.
+    /// Turns a sentence into a subject line, cut to [`WIDTH`] with an ellipsis. `kind` is the
+    /// conventional type to use if the sentence needs one.
     pub fn subject(self, kind: &str, sentence: &str) -> String {
         let mut subject = text::one_line(sentence, 500);
         if self == Self::Conventional && type_of(&subject).is_none() {
@@ -103,7 +105,8 @@ fn rank(message: &str) -> usize {
 }
 
 impl MessageValues {
-    /// Fills in `subject` and `type` from the worker's main commit: the first with the highest-ranking type. `own` has the messages of the worker's commits, oldest first.
+    /// Fills in `subject` and `type` from the worker's main commit: the first with the
+    /// highest-ranking type. `own` has the messages of the worker's commits, oldest first.
     pub fn with_commits(self, own: &[&str]) -> Self {
         let main = own.iter().min_by_key(|message| rank(message));
         let first_line = main.and_then(|message| message.lines().next());
@@ -115,7 +118,9 @@ impl MessageValues {
         }
     }
 
-    /// The messages to offer the project's commit-msg hook, best first. A template gives the only one. Otherwise the last resort is `own`, the worker's messages, which have most likely passed the hook.
+    /// The messages to offer the project's commit-msg hook, best first. A template gives the only
+    /// one. Otherwise the last resort is `own`, the worker's messages, which have most likely
+    /// passed the hook.
     pub fn drafts(
         &self,
         template: Option<&MessageTemplate>,
@@ -211,7 +216,8 @@ mod tests {
             ..MessageValues::default()
         };
         let convention = Convention::of(["chore: plan", "Initial commit"].into_iter());
-        insta::assert_snapshot!(values.with_commits(&own).drafts(None, convention, &own).unwrap().join("\n--\n"), @"
+        let drafts = values.with_commits(&own).drafts(None, convention, &own);
+        insta::assert_snapshot!(drafts.unwrap().join("\n--\n"), @"
         fix: export rows
 
         Quotes them.

@@ -26,7 +26,8 @@ pub struct Workflow {
     pub limits: Limits,
     pub gate: GateSettings,
     pub landing: LandingSettings,
-    /// Whether the flow is the lean one, in which the worker gives its evidence and its log with its claim.
+    /// Whether the flow is the lean one, in which the worker gives its evidence and its log with
+    /// its claim.
     pub is_lean: bool,
     flow: Flow,
     /// The phases of `flow`, in the order of [`PhaseOrder::WrapFirst`].
@@ -97,10 +98,11 @@ impl TryFrom<i64> for Limit {
 pub struct Limits {
     /// How many turns a block may take in one phase.
     pub phase_turns: Limit,
-    /// The limit on a block's rejections in review.
+    /// How often a block may be rejected, or sent back because it changed after its review.
     pub review_cycles: Limit,
-    /// The limit on a block's refused claims.
+    /// How many of a block's claims may be refused in one phase.
     pub gate_fails: Limit,
+    /// How many blocks are worked on at once.
     pub max_parallel: Limit,
     pub turn_seconds: Limit,
     /// How long an agent's program may print nothing.
@@ -146,9 +148,13 @@ pub struct GateSettings {
     pub setup: Option<String>,
     /// The build caches, which are kept when a checkout is used again.
     pub keep: Vec<String>,
+    /// The names of more variables to pass on to tests.
     pub env: Vec<String>,
+    /// More programs that a lifecycle command may start with.
     pub allow: Vec<String>,
+    /// Whether green results are used again.
     pub cache: bool,
+    /// Whether only one test command runs at a time.
     pub serial: bool,
     /// The paths that count as documentation.
     pub docs: PathSet,
@@ -185,7 +191,8 @@ impl Default for GateSettings {
 }
 
 impl GateSettings {
-    /// Whether a landing also runs the tests of finished blocks. By default it does so only if there is no `verify` command.
+    /// Whether a landing also runs the tests of finished blocks. By default it does so only if
+    /// there is no `verify` command.
     pub fn regression(&self) -> bool {
         self.regression.unwrap_or(self.verify.is_none())
     }
@@ -384,7 +391,8 @@ impl Workflow {
         self.landing.history == HistoryStyle::Squash
     }
 
-    /// Whether a wrap may change `path` with no review. The scaffold, the playbook and agents' instruction files are Markdown too, but do not count as docs.
+    /// Whether a wrap may change `path` with no review. The scaffold, the playbook and agents'
+    /// instruction files are Markdown too, but do not count as docs.
     pub fn is_doc(&self, path: &Path) -> bool {
         self.gate.docs.covers_strictly(path)
             && !self.layout.is_scaffold(path)

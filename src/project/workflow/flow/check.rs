@@ -1,4 +1,5 @@
-//! Reads a project's own `[[phase]]` tables, and refuses a flow that could land unchecked work or never land.
+//! Reads a project's own `[[phase]]` tables, and refuses a flow that could land unchecked work or
+//! never land.
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -14,7 +15,8 @@ enum Kind {
     Verdict,
 }
 
-/// One `[[phase]]` table as it is written. Values keep their spans, so that errors can point at them.
+/// One `[[phase]]` table as it is written. Values keep their spans, so that errors can point at
+/// them.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RawPhase {
@@ -41,7 +43,8 @@ pub struct RawPhase {
 }
 
 impl Flow {
-    /// Builds the flow from `written`, the one or more `[[phase]]` tables of `source`. Refuses a flow that would break one of the engine's promises.
+    /// Builds the flow from `written`, the one or more `[[phase]]` tables of `source`. Refuses a
+    /// flow that would break one of the engine's promises.
     pub fn check(source: &str, written: &[Spanned<RawPhase>], prompts: &Prompts) -> Result<Self> {
         let checker = Checker { source, prompts };
         let written: Vec<&RawPhase> = written.iter().map(Spanned::get_ref).collect();
@@ -97,7 +100,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Puts the phases in order, by following `next` from the first to `landed`. Refuses a loop, and a phase that is never reached.
+    /// Puts the phases in order, by following `next` from the first to `landed`. Refuses a loop,
+    /// and a phase that is never reached.
     fn order<'w>(&self, written: &[&'w RawPhase]) -> Result<Vec<&'w RawPhase>> {
         let mut order: Vec<&RawPhase> = written.first().copied().into_iter().collect();
         while let Some(RawPhase { next, .. }) = order.last().copied()
@@ -132,7 +136,8 @@ impl Checker<'_> {
         Ok(order)
     }
 
-    /// Checks one phase by itself: it has the keys that its kind needs, and they name things that exist.
+    /// Checks one phase by itself: it has the keys that its kind needs, and they name things that
+    /// exist.
     fn phase(&self, raw: &RawPhase) -> Result<Phase> {
         let word;
         let duty = match raw.kind {
@@ -192,7 +197,8 @@ impl Checker<'_> {
         )
     }
 
-    /// Returns `value`, which is the value of `key` in `phase`, or the error that the key is missing.
+    /// Returns `value`, which is the value of `key` in `phase`, or the error that the key is
+    /// missing.
     fn required<'v>(
         &self,
         phase: &RawPhase,
@@ -242,7 +248,8 @@ impl Checker<'_> {
         Err(self.error_at(name, format!("unknown word `{name}` for `{key}`"), help))
     }
 
-    /// Checks that each phase fits its place in the flow. `written` has the tables of `phases`, in the same order.
+    /// Checks that each phase fits its place in the flow. `written` has the tables of `phases`, in
+    /// the same order.
     fn check_promises(&self, written: &[&RawPhase], phases: &[Phase]) -> Result<()> {
         for (at, (phase, raw)) in phases.iter().zip(written).enumerate() {
             if let Some(Fault { problem, help }) = fault_at(phases, at) {

@@ -56,7 +56,8 @@ pub enum Duty {
     },
 }
 
-/// Which claim a gate checks: that the block is built, that the trunk is merged in, or that the block is wrapped up.
+/// Which claim a gate checks: that the block is built, that the trunk is merged in, or that the
+/// block is wrapped up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum GateKind {
     #[serde(rename = "verify_done")]
@@ -132,7 +133,8 @@ impl Flow {
             .find(|phase| phase.gate() == Some(GateKind::Wrapped))
     }
 
-    /// Returns this flow with the merge last and alone in the window, so that the engine lands with no agent's help.
+    /// Returns this flow with the merge last and alone in the window, so that the engine lands with
+    /// no agent's help.
     pub(super) fn wrapping_first(&self) -> Self {
         let mut flow = self.clone();
         let Some(opening) = flow.rest.iter().position(|phase| phase.window) else {
