@@ -5,7 +5,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
-use super::ui;
+use crate::cli::shared::ui;
 
 const VARIABLE: &str = "TRON_LOG";
 

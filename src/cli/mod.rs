@@ -1,75 +1,24 @@
 //! The command line: parse a request, call the engine, render the result. One file per command.
 
-mod accept;
-mod adopt;
-mod allow;
-mod answer;
-mod approve;
-mod ask;
-mod assign;
-mod attach;
-mod audit;
-mod bug;
-mod choice;
-mod completions;
-mod confirm;
-mod crew;
-mod diff;
-mod doctor;
-mod done;
-mod drop;
-mod finish;
-mod follow;
-mod gc;
+mod everyday;
+mod authoring;
+mod steering;
+mod history;
+mod by_hand;
+mod test_first;
+mod setup;
+mod upkeep;
+mod shared;
 mod help;
-mod hook;
-mod hooks;
-mod import;
-mod init;
-mod land;
-mod lint;
-mod log;
 mod logging;
-mod man;
-mod mcp;
-mod merged;
-mod new;
-mod next;
-mod pause;
-mod phase;
-mod plan;
-mod prove;
-mod question;
 #[cfg(test)]
 mod reference;
-mod reject;
-mod report;
-mod resume;
-mod retry;
-mod review;
-mod say;
-mod show;
-mod sim;
-mod start;
-mod status;
-mod stop;
-mod sync;
-mod table;
-mod task;
-mod tdd;
-mod tell;
-mod ui;
-mod undo;
-mod verb;
-mod verify;
-mod watch;
-mod wrapped;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::ui::{Exit, Ui};
+use self::shared::ui::{self, Exit, Ui};
 use crate::error::{Error, Kind, Result};
 
 /// Has coding agents build a goal or a backlog, and tests and reviews each piece before it lands
@@ -90,17 +39,17 @@ Exit status: 0 done, 1 refused by a gate or a rule, 2 bad usage or a broken proj
 
 /// Declares each command once: its variant, and the module with its `Args` and its `run`.
 macro_rules! commands {
-    ($($variant:ident: $module:ident,)*) => {
+    ($($variant:ident: $group:ident::$module:ident,)*) => {
         #[derive(clap::Subcommand)]
         #[command(defer = true)]
         enum Command {
-            $($variant(Box<$module::Args>),)*
+            $($variant(Box<$group::$module::Args>),)*
         }
 
         impl Command {
             fn run(self, ui: &Ui) -> Result<Exit> {
                 match self {
-                    $(Self::$variant(args) => $module::run(*args, ui),)*
+                    $(Self::$variant(args) => $group::$module::run(*args, ui),)*
                 }
             }
         }
@@ -108,59 +57,59 @@ macro_rules! commands {
 }
 
 commands! {
-    Init: init,
-    Plan: plan,
-    New: new,
-    Import: import,
-    Lint: lint,
-    Doctor: doctor,
-    Status: status,
-    Next: next,
-    Show: show,
-    Log: log,
-    Audit: audit,
-    Report: report,
-    Start: start,
-    Watch: watch,
-    Pause: pause,
-    Resume: resume,
-    Stop: stop,
-    Attach: attach,
-    Diff: diff,
-    Sim: sim,
-    Assign: assign,
-    Finish: finish,
-    Prove: prove,
-    Done: done,
-    Confirm: confirm,
-    Review: review,
-    Approve: approve,
-    Reject: reject,
-    Merged: merged,
-    Wrapped: wrapped,
-    Land: land,
-    Ask: ask,
-    Say: say,
-    Tell: tell,
-    Answer: answer,
-    Allow: allow,
-    Retry: retry,
-    Drop: drop,
-    Undo: undo,
-    Accept: accept,
-    Adopt: adopt,
-    Gc: gc,
-    Sync: sync,
-    Hooks: hooks,
-    Hook: hook,
-    Task: task,
-    Tdd: tdd,
-    Verify: verify,
-    Phase: phase,
-    Bug: bug,
-    Mcp: mcp,
-    Completions: completions,
-    Man: man,
+    Init: setup::init,
+    Plan: authoring::plan,
+    New: authoring::new,
+    Import: authoring::import,
+    Lint: authoring::lint,
+    Doctor: setup::doctor,
+    Status: everyday::status,
+    Next: by_hand::next,
+    Show: history::show,
+    Log: history::log,
+    Audit: history::audit,
+    Report: history::report,
+    Start: everyday::start,
+    Watch: everyday::watch,
+    Pause: steering::pause,
+    Resume: steering::resume,
+    Stop: steering::stop,
+    Attach: steering::attach,
+    Diff: everyday::diff,
+    Sim: everyday::sim,
+    Assign: by_hand::assign,
+    Finish: by_hand::finish,
+    Prove: history::prove,
+    Done: by_hand::done,
+    Confirm: by_hand::confirm,
+    Review: by_hand::review,
+    Approve: by_hand::approve,
+    Reject: by_hand::reject,
+    Merged: by_hand::merged,
+    Wrapped: by_hand::wrapped,
+    Land: by_hand::land,
+    Ask: by_hand::ask,
+    Say: by_hand::say,
+    Tell: steering::tell,
+    Answer: everyday::answer,
+    Allow: steering::allow,
+    Retry: steering::retry,
+    Drop: steering::drop,
+    Undo: steering::undo,
+    Accept: steering::accept,
+    Adopt: steering::adopt,
+    Gc: upkeep::gc,
+    Sync: upkeep::sync,
+    Hooks: setup::hooks,
+    Hook: setup::hook,
+    Task: test_first::task,
+    Tdd: test_first::tdd,
+    Verify: test_first::verify,
+    Phase: test_first::phase,
+    Bug: test_first::bug,
+    Mcp: test_first::mcp,
+    Completions: setup::completions,
+    Man: setup::man,
 }
 
 /// Every command, with its help. A run builds only the one that it is for.
@@ -201,7 +150,7 @@ pub fn main() -> ExitCode {
                 .trim_end()
                 .split_at(text.trim_end().rfind('\n').unwrap_or(0));
             ui::eprint(&format!("{body}{}", last.replace("--help", "-h")));
-            return Exit::unless(false, Kind::Invalid).into();
+            return Exit::failure(Kind::Invalid).into();
         }
         Err(help) => help.exit(),
     };

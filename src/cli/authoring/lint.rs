@@ -1,0 +1,64 @@
+use serde_json::json;
+
+use crate::cli::shared::ui::{self, Exit, Ui};
+use crate::error::{Error, Kind, OrLog, Result};
+use crate::project::lint::lint;
+use crate::text::count;
+
+/// Check the scaffold in the working tree, before you commit it
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the flow as a Mermaid chart
+    #[arg(long)]
+    mermaid: bool,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.engine()?;
+    let mut linted = lint(&engine.repo.here.path, engine.layout_here());
+    if linted
+        .workflow
+        .as_ref()
+        .is_some_and(|workflow| workflow.gate.regression())
+    {
+        linted.findings.extend(
+            engine
+                .reports
+                .reporter
+                .slow_regression()
+                .or_log("read the last landing")
+                .flatten(),
+        );
+    }
+    let (warnings, errors): (Vec<&Error>, Vec<&Error>) =
+        linted.findings.iter().partition(|finding| finding.warning);
+    linted.findings.iter().for_each(ui::diagnose);
+    let chart = linted
+        .workflow
+        .filter(|_| args.mermaid)
+        .map(|workflow| workflow.flow(workflow.phase_order()).mermaid());
+    let list = |findings: &[&Error]| {
+        findings
+            .iter()
+            .map(|finding| ui::error_json(finding))
+            .collect::<Vec<_>>()
+    };
+    let result = json!({
+        "ok": errors.is_empty(),
+        "blocks": linted.blocks,
+        "errors": list(&errors),
+        "warnings": list(&warnings),
+        "mermaid": chart,
+    });
+    ui.result(&result, || {
+        chart.unwrap_or_else(|| {
+            format!(
+                "{}: {}, {}.",
+                count(linted.blocks, "block"),
+                count(errors.len(), "error"),
+                count(warnings.len(), "warning")
+            )
+        })
+    })?;
+    Ok(Exit::failure_unless(errors.is_empty(), Kind::Invalid))
+}

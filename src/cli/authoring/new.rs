@@ -1,0 +1,94 @@
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::cli::shared::ui::{self, Exit, Ui};
+use crate::engine::Engine;
+use crate::error::{Context, Error, Result};
+use crate::project::ProofLevel;
+use crate::project::seed::{self, Draft};
+use crate::{files, text};
+
+/// Write a new block file, and its row in the register
+#[derive(clap::Args)]
+pub struct Args {
+    /// What the block delivers
+    title: String,
+    /// The blocks that it depends on
+    #[arg(long, value_name = "IDS", value_delimiter = ',', num_args = 1..)]
+    after: Vec<String>,
+    /// The command that the engine is to run [default: gate.test]
+    #[arg(long, value_name = "COMMAND")]
+    test: Option<String>,
+    /// The folder to run it in, from the top of the repository [default: the one that you are in]
+    #[arg(long, value_name = "PATH")]
+    dir: Option<String>,
+    /// What its tests must prove: required, refactor, report or none [default: gate.proof]
+    #[arg(long, value_name = "LEVEL")]
+    proof: Option<ProofLevel>,
+    /// A criterion; may be repeated [default: the title]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    task: Vec<String>,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.engine()?;
+    let here = files::real_path(&std::env::current_dir().could_not("find the current folder")?);
+    // Whoever types this among the block files is writing specs, and not working there.
+    let is_a_package =
+        |folder: &&Path| folder.file_name().is_some() && !engine.layout_here().is_scaffold(folder);
+    let typed_in = here
+        .strip_prefix(&engine.repo.here.path)
+        .ok()
+        .filter(is_a_package)
+        .and_then(Path::to_str);
+    let (test, dir) = (args.test.as_deref(), args.dir.as_deref().or(typed_in));
+    add(
+        ui,
+        &engine,
+        &Draft {
+            title: &args.title,
+            after: &args.after,
+            test,
+            dir,
+            proof: args.proof,
+            tasks: &args.task,
+        },
+    )
+}
+
+pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
+    engine.caller.check_operator("add a block")?;
+    if engine.workspace.places.arena_here().is_some() {
+        return Err(Error::refused("a block's delivery may not add blocks")
+            .help(format!("run this in {}", engine.repo.checkout.display())));
+    }
+    let _lock = engine.repo.lock("scaffold")?;
+    let layout = engine.layout_here();
+    let (id, block) = seed::add_block(&engine.repo.here.path, layout, draft)?;
+    let file = layout.spec(&block);
+    if engine.has_live_run() {
+        ui::warn(&format!(
+            "a run is under way, and can land nothing until {} is committed",
+            layout.register
+        ));
+    }
+    let next = format!("finish {file}, check it with git tron lint, and commit");
+    ui.result(
+        &json!({"id": id, "block": block, "file": file, "dir": draft.dir, "next": next}),
+        || {
+            let place = draft.dir.map(|dir| {
+                format!(
+                    " Its commands run in {}, by its `dir:` line.",
+                    text::one_line(dir, 200)
+                )
+            });
+            format!(
+                "Added {file}, and row {id} of {}.{}\n{}",
+                layout.register,
+                place.unwrap_or_default(),
+                ui::next_step(&next)
+            )
+        },
+    )
+}

@@ -1,0 +1,138 @@
+//! Sets a project up for its first plan, and takes that back if no plan comes of it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cli::setup::init;
+use crate::cli::shared::ui::Ui;
+use crate::engine::Engine;
+use crate::engine::hooks::Installation;
+use crate::error::{OrLog, Result};
+use crate::files;
+use crate::project::{Layout, lint};
+
+/// Keeps a [`ProvisionalInit`] among this clone's own files, so that it can be taken back after an
+/// interruption too.
+const RECORD: &str = "first-plan";
+
+/// What `init --compact` has added for a first plan.
+#[derive(Serialize, Deserialize)]
+pub struct ProvisionalInit {
+    /// The checkout that has the scaffold.
+    top: PathBuf,
+    scaffold: Contents,
+    /// The hooks before and after, if ours were added.
+    hooks: Option<(Contents, Contents)>,
+    has_named_the_trunk: bool,
+}
+
+/// Some files, as they were at one time. None stands for a file that was not there.
+#[derive(Serialize, Deserialize)]
+struct Contents(Vec<(PathBuf, Option<Vec<u8>>)>);
+
+impl ProvisionalInit {
+    /// Sets the project up, unless it has a scaffold already. Says whether it did.
+    pub fn add_if_needed(engine: &Engine, dir: &Path, ui: &Ui) -> Result<bool> {
+        let top: &Path = &engine.repo.here.path;
+        let has_scaffold: bool =
+            top.join(Layout::COMPACT.register).exists() || lint::has_register_at_the_top(top);
+        if engine.trunk.has_register()? || has_scaffold {
+            return Ok(false);
+        }
+        let hooks = Installation::find(&engine.repo)?;
+        let (had_no_hooks, hooks_before) = (hooks.is_absent(), Contents::of(hooks.files())?);
+        let done: init::Done = init::compact(dir, ui)?;
+        let set_up = Self {
+            top: top.to_owned(),
+            scaffold: Contents::of(done.added.iter().map(|file| top.join(file)))?,
+            hooks: Some((hooks_before, Contents::of(hooks.files())?))
+                .filter(|_| had_no_hooks && !hooks.is_absent()),
+            has_named_the_trunk: done.has_named_the_trunk,
+        };
+        if let Some(record) =
+            serde_json::to_vec(&set_up).or_log("note what was added for a first plan")
+        {
+            files::write(&engine.repo.local(RECORD), record)?;
+        }
+        Ok(true)
+    }
+
+    /// Whether something was added for a first plan that has not been made yet.
+    pub fn is_pending(engine: &Engine) -> bool {
+        engine.repo.local(RECORD).exists()
+    }
+
+    /// What was added for a first plan, if anything, is the project's own from now on.
+    pub fn keep(engine: &Engine) -> Result<()> {
+        files::remove(&engine.repo.local(RECORD))
+    }
+
+    /// Removes what was added for a first plan, if anything, unless someone has begun to use it.
+    pub fn take_back(engine: &Engine, ui: &Ui) -> Result<()> {
+        let record: Option<Vec<u8>> = files::read(&engine.repo.local(RECORD))?;
+        let set_up = record.and_then(|record| {
+            serde_json::from_slice::<Self>(&record).or_log("read what was added")
+        });
+        match set_up {
+            None => {}
+            Some(set_up) if set_up.top != engine.repo.here.path => return Ok(()),
+            Some(_) if engine.trunk.has_register()? => {}
+            Some(set_up) if set_up.is_in_use(engine)? => {
+                ui.say("The files and hooks that were added for a first plan stay, since you have begun to use them.");
+            }
+            Some(set_up) => {
+                set_up.remove(engine)?;
+                ui.say("The files and hooks that were added for a first plan are removed again.");
+            }
+        }
+        Self::keep(engine)
+    }
+
+    fn remove(self, engine: &Engine) -> Result<()> {
+        self.scaffold
+            .0
+            .iter()
+            .try_for_each(|(path, _)| files::remove(path))?;
+        let layout: &Layout = Layout::COMPACT;
+        for folder in [layout.blocks, layout.home] {
+            files::remove_if_empty(&engine.repo.here.path.join(folder))?;
+        }
+        if let Some((before, _)) = self.hooks {
+            Installation::find(&engine.repo)?.uninstall()?;
+            // `uninstall` cannot tell an empty file of husky's from one that we made.
+            let mut emptied = before
+                .0
+                .iter()
+                .filter(|(path, bytes)| *bytes == Some(Vec::new()) && !path.exists());
+            emptied.try_for_each(|(path, _)| files::write(path, ""))?;
+        }
+        if self.has_named_the_trunk {
+            engine.trunk.forget_choice()?;
+        }
+        engine.upkeep.cleanup.remove_checkouts().map(drop)
+    }
+
+    fn is_in_use(&self, engine: &Engine) -> Result<bool> {
+        let has_edited_hooks: bool = self
+            .hooks
+            .as_ref()
+            .map_or(Ok(false), |(_, after)| after.have_changed())?;
+        Ok(has_edited_hooks
+            || engine.repo.here.tracks(Layout::COMPACT.home)?
+            || self.scaffold.have_changed()?)
+    }
+}
+
+impl Contents {
+    fn of(paths: impl Iterator<Item = PathBuf>) -> Result<Self> {
+        paths
+            .map(|path| files::read(&path).map(|bytes| (path, bytes)))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    fn have_changed(&self) -> Result<bool> {
+        Ok(Self::of(self.0.iter().map(|(path, _)| path.clone()))?.0 != self.0)
+    }
+}

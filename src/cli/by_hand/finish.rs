@@ -1,0 +1,47 @@
+use std::collections::BTreeMap;
+
+use super::confirm;
+use crate::cli::shared::crew::AgentArgs;
+use crate::cli::shared::ui::{Exit, Ui};
+use crate::cli::shared::verb::{self, Target};
+use crate::error::Result;
+use crate::fleet::{self, Account, Crew};
+
+/// Do what is left of a block that you have built: the gate, the evidence, an agent's review and
+/// the landing
+///
+/// It stops at the first step that does not stand. Mend that, commit, and run it again.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// What was built, for the log and the commit [default: the block's title]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    summary: Option<String>,
+    /// One for each criterion, in order [default: the agent looks for it, in a checkout of its own]
+    #[arg(long, value_name = "TEXT", num_args = 1..)]
+    evidence: Vec<String>,
+    #[command(flatten)]
+    agent: AgentArgs,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let evidence = (!args.evidence.is_empty())
+        .then(|| confirm::joined(&args.evidence))
+        .transpose()?;
+    let (account, choice) = (
+        Account {
+            summary: args.summary.unwrap_or_default(),
+            evidence,
+        },
+        args.agent.choice(),
+    );
+    verb::run_to_the_end(ui, args.target.id.as_deref(), |engine, block| {
+        fleet::finish(
+            engine,
+            || Crew::choose(&engine.repo, &choice, &BTreeMap::new()),
+            block,
+            &account,
+        )
+    })
+}

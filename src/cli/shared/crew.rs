@@ -1,0 +1,138 @@
+//! The flags that choose agents, and bound what they may spend.
+
+use std::collections::BTreeMap;
+
+use clap::builder::NonEmptyStringValueParser;
+
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::fleet::{AtALimit, Budget, Choice, Crew, Launcher};
+use crate::project::Role;
+
+#[derive(clap::Args)]
+pub struct CrewArgs {
+    #[command(flatten)]
+    pub agent: AgentArgs,
+    /// The reviewer's program, if not the worker's
+    #[arg(long, value_name = "NAME")]
+    reviewer_agent: Option<String>,
+    /// A command that speaks the Agent Client Protocol, as the reviewer
+    #[arg(long, value_name = "CMD", conflicts_with = "reviewer_agent")]
+    reviewer_agent_acp: Option<String>,
+    /// The reviewer's model
+    #[arg(long, value_name = "MODEL")]
+    pub reviewer_model: Option<String>,
+    /// The architect's program, if not the worker's
+    #[arg(long, value_name = "NAME")]
+    architect_agent: Option<String>,
+    /// A command that speaks the Agent Client Protocol, as the architect
+    #[arg(long, value_name = "CMD", conflicts_with = "architect_agent")]
+    architect_agent_acp: Option<String>,
+    /// The architect's model
+    #[arg(long, value_name = "MODEL")]
+    architect_model: Option<String>,
+    /// The planner's program, if not the worker's
+    #[arg(long, value_name = "NAME")]
+    planner_agent: Option<String>,
+    /// A command that speaks the Agent Client Protocol, as the planner
+    #[arg(long, value_name = "CMD", conflicts_with = "planner_agent")]
+    planner_agent_acp: Option<String>,
+    /// The planner's model
+    #[arg(long, value_name = "MODEL")]
+    planner_model: Option<String>,
+    /// Start no new turn once the run has cost this many US dollars
+    #[arg(long, value_name = "USD", value_parser = parse_dollars)]
+    max_cost: Option<f64>,
+    /// Start no new turn once the run has used this many tokens
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+    /// At a usage limit, sleep until it resets, and then go on
+    #[arg(long)]
+    wait: bool,
+}
+
+impl CrewArgs {
+    pub fn hire(&self, engine: &Engine) -> Result<Crew> {
+        let choice =
+            |agent: &Option<String>, acp: &Option<String>, model: &Option<String>| Choice {
+                launcher: Launcher::first_of(agent.clone(), acp.clone(), None),
+                model: model.clone(),
+            };
+        let by_role = BTreeMap::from([
+            (
+                Role::Reviewer,
+                choice(
+                    &self.reviewer_agent,
+                    &self.reviewer_agent_acp,
+                    &self.reviewer_model,
+                ),
+            ),
+            (
+                Role::Architect,
+                choice(
+                    &self.architect_agent,
+                    &self.architect_agent_acp,
+                    &self.architect_model,
+                ),
+            ),
+            (
+                Role::Planner,
+                choice(
+                    &self.planner_agent,
+                    &self.planner_agent_acp,
+                    &self.planner_model,
+                ),
+            ),
+        ]);
+        Crew::choose(&engine.repo, &self.agent.clone().choice(), &by_role)
+    }
+
+    pub fn budget(&self) -> Budget {
+        Budget {
+            dollars: self.max_cost,
+            tokens: self.max_tokens,
+        }
+    }
+
+    pub fn at_a_limit(&self) -> AtALimit {
+        if self.wait {
+            AtALimit::Wait
+        } else {
+            AtALimit::Pause
+        }
+    }
+}
+
+#[derive(Clone, clap::Args)]
+pub struct AgentArgs {
+    /// The agent program: claude, codex, gemini or opencode
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// A shell command to run for each turn, with the prompt on stdin and the reply on stdout
+    #[arg(long, value_name = "CMD", conflicts_with = "agent", value_parser = NonEmptyStringValueParser::new())]
+    agent_cmd: Option<String>,
+    /// A command that speaks the Agent Client Protocol, such as "gemini --acp"
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["agent", "agent_cmd"], value_parser = NonEmptyStringValueParser::new())]
+    agent_acp: Option<String>,
+    /// The model, as the agent program names it
+    #[arg(long)]
+    pub model: Option<String>,
+}
+
+impl AgentArgs {
+    pub fn choice(self) -> Choice {
+        Choice {
+            launcher: Launcher::first_of(self.agent, self.agent_acp, self.agent_cmd),
+            model: self.model,
+        }
+    }
+}
+
+pub fn dollars(amount: &str) -> Result<f64, &'static str> {
+    amount
+        .trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|dollars: &f64| *dollars >= 0.0)
+        .ok_or("give an amount, such as 2.50")
+}

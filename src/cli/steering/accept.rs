@@ -1,0 +1,25 @@
+use serde_json::json;
+
+use crate::cli::shared::ui::{self, Exit, Ui};
+use crate::error::Result;
+
+/// Accept a move of the trunk that the engine did not make, or lift a halt
+#[derive(clap::Args)]
+pub struct Args {
+    /// Why; needed to go on over a red trunk
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+}
+
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.engine()?;
+    let accepted = engine.blocks.operator.accept(args.reason.as_deref())?;
+    let commit = engine.view()?.project.commit;
+    ui.result(
+        &json!({"accepted": accepted, "trunk": engine.trunk.name, "commit": commit, "events": ui.events()}),
+        || {
+            let said = if accepted { "Accepted" } else { "There was nothing to accept" };
+            format!("{said}: {} is at {}.\n{}", engine.trunk.name, commit.short(), ui::next_step("git tron status"))
+        },
+    )
+}

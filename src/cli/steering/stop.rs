@@ -1,0 +1,18 @@
+use super::pause::steer;
+use crate::cli::shared::ui::{Exit, Ui};
+use crate::engine::steering::{Orders, Pace};
+use crate::error::Result;
+
+/// Have the run finish the blocks in flight, and end
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
+    steer(
+        ui,
+        Orders {
+            pace: Pace::Stopping,
+            ..Orders::default()
+        },
+    )
+}

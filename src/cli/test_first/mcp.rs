@@ -1,0 +1,10 @@
+use crate::cli::shared::ui::{Exit, Ui};
+use crate::error::Result;
+
+/// Serve the lifecycle and the pipeline to an agent, over MCP on stdio
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Ui) -> Result<Exit> {
+    crate::mcp::serve().map(|()| Exit::DONE)
+}

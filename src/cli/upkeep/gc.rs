@@ -1,0 +1,45 @@
+use crate::cli::authoring::plan::ProvisionalInit;
+use crate::cli::shared::ui::{Exit, Ui};
+use crate::engine::workspace::Collected;
+use crate::error::Result;
+use crate::text;
+
+/// Remove stale arenas, idle checkouts, bulky ignored files, cached results, old transcripts and
+/// drafts of plans
+///
+/// What only an arena holds is first saved under refs/tron/salvage/, and those refs are never
+/// removed.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
+    let engine = ui.engine()?;
+    engine.caller.check_operator("collect garbage")?;
+    // A first plan that was interrupted leaves its draft in a project that has no register yet.
+    if !engine.trunk.has_register()?
+        && (engine.upkeep.cleanup.remove_drafts()? || ProvisionalInit::is_pending(&engine))
+    {
+        ProvisionalInit::take_back(&engine, ui)?;
+        let collected = Collected {
+            removed: engine.upkeep.cleanup.remove_checkouts()?,
+            salvage: Vec::new(),
+        };
+        return ui.result(&collected, || {
+            "The plan that was interrupted is given up.".to_owned()
+        });
+    }
+    engine.upkeep.reconciler.reconcile()?;
+    let collected = engine.upkeep.cleanup.run()?;
+    ui.result(&collected, || {
+        let mut lines = vec![format!(
+            "Removed {}.",
+            text::count(collected.removed.len(), "checkout")
+        )];
+        lines.extend(
+            (!collected.salvage.is_empty())
+                .then(|| "Saved work, for git restore --source=REF -- PATH:".to_owned()),
+        );
+        lines.extend(collected.salvage.iter().map(|name| format!("  {name}")));
+        lines.join("\n")
+    })
+}
