@@ -3,7 +3,8 @@
 use clap::Command;
 use clap::builder::StyledStr;
 
-/// The everyday ones are first. Each has a line here that is shorter than its own help's.
+/// Each group's heading and lines, with the everyday commands first. A line has the names of some
+/// commands, and a description that is shorter than their own help's.
 const GROUPS: [(&str, &[(&str, &str)]); 8] = [
     (
         "Every day",
@@ -113,24 +114,23 @@ const GROUPS: [(&str, &[(&str, &str)]); 8] = [
     ),
 ];
 
-/// `command`, with the grouped list in place of clap's own.
+/// Returns `command` with the grouped list in place of clap's own list of commands.
 pub fn grouped(command: Command) -> Command {
-    let (header, literal) = (
-        *command.get_styles().get_header(),
-        *command.get_styles().get_literal(),
-    );
+    let header = *command.get_styles().get_header();
+    let literal = *command.get_styles().get_literal();
+
     let mut list = String::new();
-    for (group, commands) in GROUPS {
+    for (group, lines) in GROUPS {
         list += &format!("{header}{group}:{header:#}\n");
-        list.extend(
-            commands
-                .iter()
-                .map(|(names, what)| format!("  {literal}{names:<23}{literal:#}  {what}\n")),
-        );
+        for (names, description) in lines {
+            list += &format!("  {literal}{names:<23}{literal:#}  {description}\n");
+        }
         list.push('\n');
     }
+
     let template: String = format!(
-        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}{header}Options:{header:#}\n{{options}}{{after-help}}"
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n\
+         {list}{header}Options:{header:#}\n{{options}}{{after-help}}"
     );
     command.help_template(StyledStr::from(template))
 }
@@ -145,7 +145,7 @@ mod tests {
             .flat_map(|(_, lines)| *lines)
             .flat_map(|(names, _)| names.split(", "));
         let mut listed: Vec<&str> = listed.chain(["say", "mcp", "hook", "help"]).collect();
-        let cli = crate::cli::in_full();
+        let cli = crate::cli::build_all_commands();
         let mut all: Vec<&str> = cli.get_subcommands().map(clap::Command::get_name).collect();
         listed.sort();
         all.sort();

@@ -12,12 +12,10 @@ const VARIABLE: &str = "TRON_LOG";
 /// Switches the trace on, if the variable holds a level such as `debug`, or a list such as
 /// `warn,git_tron::git=debug`.
 pub fn start() {
-    let Some(setting) = std::env::var(VARIABLE)
-        .ok()
-        .filter(|setting| !setting.is_empty())
-    else {
+    let setting = std::env::var(VARIABLE).unwrap_or_default();
+    if setting.is_empty() {
         return;
-    };
+    }
     match setting.parse::<Targets>() {
         Ok(targets) => {
             let lines = tracing_subscriber::fmt::layer()

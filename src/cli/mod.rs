@@ -1,18 +1,19 @@
-//! The command line: parse a request, call the engine, render the result. One file per command.
+//! The command line: parse a request, call the engine, render the result. Each command has a file
+//! of its own, in the folder of its group on the page that `git tron -h` shows.
 
-mod everyday;
 mod authoring;
-mod steering;
-mod history;
 mod by_hand;
-mod test_first;
-mod setup;
-mod upkeep;
-mod shared;
+mod everyday;
 mod help;
+mod history;
 mod logging;
 #[cfg(test)]
 mod reference;
+mod setup;
+mod shared;
+mod steering;
+mod test_first;
+mod upkeep;
 
 use std::process::ExitCode;
 
@@ -23,7 +24,8 @@ use crate::error::{Error, Kind, Result};
 
 /// Has coding agents build a goal or a backlog, and tests and reviews each piece before it lands
 #[derive(Parser)]
-#[command(name = "git-tron", bin_name = "git tron", version, max_term_width = 110, after_help = AFTER_HELP)]
+#[command(name = "git-tron", bin_name = "git tron", version)]
+#[command(max_term_width = 110, after_help = AFTER_HELP)]
 struct Cli {
     /// Print the result as one JSON object
     #[arg(long, global = true)]
@@ -33,9 +35,11 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "\
-New here? `git tron sim project-goal` shows a whole run with scripted agents, and `git tron COMMAND -h` tells of one command.
+New here? `git tron sim project-goal` shows a whole run with scripted agents, and \
+`git tron COMMAND -h` tells of one command.
 
-Exit status: 0 done, 1 refused by a gate or a rule, 2 bad usage or a broken project, 3 the operator is needed.";
+Exit status: 0 done, 1 refused by a gate or a rule, 2 bad usage or a broken project, \
+3 the operator is needed.";
 
 /// Declares each command once: its variant, and the module with its `Args` and its `run`.
 macro_rules! commands {
@@ -112,54 +116,56 @@ commands! {
     Man: setup::man,
 }
 
-/// Every command, with its help. A run builds only the one that it is for.
-fn in_full() -> clap::Command {
+/// Builds every command, with its help. An ordinary call builds only the command that was typed.
+fn build_all_commands() -> clap::Command {
     let mut command = Cli::command();
     command.build();
     command
 }
 
+/// Runs the command that was typed, and returns its exit status.
 pub fn main() -> ExitCode {
     logging::start();
-    let cli = match Cli::try_parse().map_err(|quick| {
-        help::grouped(in_full())
-            .try_get_matches()
-            .err()
-            .unwrap_or(quick)
-    }) {
+    let cli = match parse_arguments() {
         Ok(cli) => cli,
-        Err(usage) if usage.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
-            return Ui {
-                json: true,
-                ..Ui::default()
-            }
-            .fail(&Error::invalid(
-                usage.to_string().trim_start_matches("error: ").trim_end(),
-            ))
-            .into();
-        }
-        // Git answers `git tron --help` itself, from a man page that may not be installed.
-        Err(usage) if usage.use_stderr() => {
-            let text = usage.render();
-            let text = if console::colors_enabled_stderr() {
-                text.ansi().to_string()
-            } else {
-                text.to_string()
-            };
-            let (body, last) = text
-                .trim_end()
-                .split_at(text.trim_end().rfind('\n').unwrap_or(0));
-            ui::eprint(&format!("{body}{}", last.replace("--help", "-h")));
-            return Exit::failure(Kind::Invalid).into();
-        }
+        Err(usage) if usage.use_stderr() => return report_bad_usage(&usage).into(),
         Err(help) => help.exit(),
     };
-    let ui = Ui {
-        json: cli.json,
-        ..Ui::default()
+
+    let ui = Ui::new(cli.json);
+    let exit = cli.command.run(&ui).unwrap_or_else(|error| ui.fail(&error));
+    exit.into()
+}
+
+/// Parses the command line. Clap reports a request for help as an error too, so after an error the
+/// line is parsed again with every command built and with the grouped help page.
+fn parse_arguments() -> Result<Cli, clap::Error> {
+    Cli::try_parse().map_err(|first_error| {
+        let second_try = help::grouped(build_all_commands()).try_get_matches();
+        second_try.err().unwrap_or(first_error)
+    })
+}
+
+/// Prints clap's complaint about the command line, also as JSON if `--json` is on it.
+fn report_bad_usage(usage: &clap::Error) -> Exit {
+    let wants_json = std::env::args_os().any(|arg| arg == "--json");
+    if wants_json {
+        let message = usage.to_string();
+        let error = Error::invalid(message.trim_start_matches("error: ").trim_end());
+        return Ui::new(wants_json).fail(&error);
+    }
+
+    let rendered = usage.render();
+    let text = if console::colors_enabled_stderr() {
+        rendered.ansi().to_string()
+    } else {
+        rendered.to_string()
     };
-    cli.command
-        .run(&ui)
-        .unwrap_or_else(|error| ui.fail(&error))
-        .into()
+    let text = text.trim_end();
+
+    // Git answers `git tron --help` itself, from a man page that may not be installed. So the last
+    // line suggests `-h` instead.
+    let (body, last_line) = text.split_at(text.rfind('\n').unwrap_or(0));
+    ui::eprint(&format!("{body}{}", last_line.replace("--help", "-h")));
+    Exit::failure(Kind::Invalid)
 }

@@ -7,37 +7,36 @@ const INTRODUCTION: &str = "\
 
 <!-- Generated from src/cli by: UPDATE_DOCS=1 cargo test reference -->
 
-`ID` is a block's id or name. Every command takes `--json`; [scripting](scripting.md) has the shapes and exit statuses.
+`ID` is a block's id or name. Every command takes `--json`; [scripting](scripting.md) has the \
+shapes and exit statuses.
 ";
 
-fn describe(argument: &Arg) -> String {
+/// Renders one argument as a row of its command's table.
+fn argument_row(argument: &Arg) -> String {
+    let takes_values = argument.get_action().takes_values();
     let choices: Vec<String> = argument
         .get_possible_values()
         .iter()
         .map(|value| format!("`{}`", value.get_name()))
         .collect();
-    let choices = Some(format!("One of {}", choices.join(", ")))
-        .filter(|_| argument.get_action().takes_values() && !choices.is_empty());
-    let help: Vec<String> = argument
-        .get_help()
-        .map(ToString::to_string)
-        .into_iter()
-        .chain(choices)
-        .collect();
-    let default = argument
-        .get_default_values()
-        .first()
-        .filter(|_| argument.get_action().takes_values());
-    let default = default
-        .map(|value| format!(" [default: {}]", value.display()))
-        .unwrap_or_default();
-    let short = argument
-        .get_short()
-        .map(|letter| format!("`-{letter}`, "))
-        .unwrap_or_default();
+
+    let mut help: Vec<String> = Vec::new();
+    help.extend(argument.get_help().map(ToString::to_string));
+    if takes_values && !choices.is_empty() {
+        help.push(format!("One of {}", choices.join(", ")));
+    }
+    let default = match argument.get_default_values().first() {
+        Some(value) if takes_values => format!(" [default: {}]", value.display()),
+        _ => String::new(),
+    };
+    let short = match argument.get_short() {
+        Some(letter) => format!("`-{letter}`, "),
+        None => String::new(),
+    };
     format!("| {short}`{argument}` | {}{default} |\n", help.join(". "))
 }
 
+/// Renders a command's section of the page, followed by those of its subcommands.
 fn section(command: &Command) -> String {
     let usage = command
         .clone()
@@ -53,7 +52,7 @@ fn section(command: &Command) -> String {
     let arguments = command
         .get_arguments()
         .filter(|argument| !["help", "json"].contains(&argument.get_id().as_str()));
-    let rows: String = arguments.map(describe).collect();
+    let rows: String = arguments.map(argument_row).collect();
     let table = if rows.is_empty() {
         rows
     } else {
@@ -69,6 +68,7 @@ fn section(command: &Command) -> String {
     )
 }
 
+/// Renders a section for each subcommand of `command`.
 fn sections(command: &Command) -> String {
     command
         .get_subcommands()
@@ -79,11 +79,9 @@ fn sections(command: &Command) -> String {
 
 #[test]
 fn the_command_reference_is_current() {
-    let cli = super::in_full();
-    let (page, path) = (
-        INTRODUCTION.to_owned() + &sections(&cli),
-        concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"),
-    );
+    let cli = super::build_all_commands();
+    let page = INTRODUCTION.to_owned() + &sections(&cli);
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &page).unwrap();
     }

@@ -1,13 +1,15 @@
+//! `git tron import`: shows the blocks that a backlog would become, and writes them.
+
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::cli::shared::question::yes_or_no;
-use crate::cli::shared::table::table;
-use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::backlog::find::{self, Found};
 use crate::backlog::plan::{Entry, Plan};
+use crate::cli::shared::question::{DefaultAnswer, yes_or_no};
+use crate::cli::shared::table::table;
+use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::error::{Error, Result};
 use crate::project::seed::{self, NewBlock};
 use crate::project::{Layout, lint};
@@ -34,19 +36,22 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         return Err(Error::refused("a block's delivery may not add blocks")
             .help(format!("run this in {}", engine.repo.checkout.display())));
     }
-    let (top, layout) = (&engine.repo.here.path, engine.layout_here());
+    let top = &engine.repo.here.path;
+    let layout = engine.layout_here();
+
     // Neither a slow pipe nor a question may keep the lock from others.
     let found = find::read(top, &args.path, args.tag.as_deref())?;
-    let mut lock = args.yes.then(|| engine.repo.lock("scaffold")).transpose()?;
+    let mut lock = if args.yes {
+        Some(engine.repo.lock("scaffold")?)
+    } else {
+        None
+    };
     let mut register = lint::register(top, layout)?;
     let plan = Plan::new(top, layout, &register, &found)?;
     let has_blocks = !plan.blocks.is_empty();
+
     let mut warnings = plan.warnings.clone();
-    if has_blocks
-        && lint::lint(top, layout)
-            .workflow
-            .is_none_or(|workflow| workflow.gate.test.is_none())
-    {
+    if has_blocks && !has_gate_test(top, layout) {
         let file = layout.workflow;
         warnings.push(format!(
             "these blocks use gate.test, which is not set; set `test` under [gate] in {file}"
@@ -54,11 +59,14 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     if !ui.json {
         ui::print(&preview(&found, &plan));
-        warnings.iter().for_each(|warning| ui::warn(warning));
+        for warning in &warnings {
+            ui::warn(warning);
+        }
     }
+
     let blocks = count(plan.blocks.len(), "block");
-    if has_blocks && !args.yes && ui.is_interactive() && yes_or_no(&format!("Write {blocks}?"), false)?
-    {
+    let should_ask = has_blocks && !args.yes && ui.is_interactive();
+    if should_ask && yes_or_no(&format!("Write {blocks}?"), DefaultAnswer::No)? {
         lock = Some(engine.repo.lock("scaffold")?);
         register = lint::register(top, layout)?;
         if Plan::new(top, layout, &register, &found)? != plan {
@@ -73,25 +81,37 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     if writes {
         seed::add_blocks(top, layout, &register, &plan.blocks)?;
     }
-    let (outcome, next) = match (has_blocks, writes) {
-        (false, _) => ("There is no open work to add.".to_owned(), None),
-        (true, false) => (
-            "Nothing was written.".to_owned(),
-            Some("run this again with --yes to write them"),
-        ),
-        (true, true) => (
-            format!(
-                "Added {blocks} to {}/ and {}.",
-                layout.blocks, layout.register
-            ),
-            Some("read them, check them with git tron lint, and commit"),
-        ),
-    };
-    let source = |backlog: &crate::backlog::Backlog| json!({"source": backlog.origin, "format": backlog.format});
+
+    let outcome;
+    let next;
+    if writes {
+        outcome = format!(
+            "Added {blocks} to {}/ and {}.",
+            layout.blocks, layout.register
+        );
+        next = Some("read them, check them with git tron lint, and commit");
+    } else if has_blocks {
+        outcome = "Nothing was written.".to_owned();
+        next = Some("run this again with --yes to write them");
+    } else {
+        outcome = "There is no open work to add.".to_owned();
+        next = None;
+    }
+    let sources: Vec<Value> = found
+        .backlogs
+        .iter()
+        .map(|backlog| json!({"source": backlog.origin, "format": backlog.format}))
+        .collect();
+    let new_blocks: Vec<Value> = plan
+        .blocks
+        .iter()
+        .zip(&plan.sources)
+        .map(|(block, entry)| block_json(layout, block, entry))
+        .collect();
     let result = json!({
         "written": writes,
-        "sources": found.backlogs.iter().map(source).collect::<Vec<_>>(),
-        "blocks": plan.blocks.iter().zip(&plan.sources).map(|(new, entry)| block_json(layout, new, entry)).collect::<Vec<_>>(),
+        "sources": sources,
+        "blocks": new_blocks,
         "passed_over": plan.passed_over,
         "warnings": warnings,
         "next": next,
@@ -101,6 +121,13 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     })
 }
 
+/// Whether the settings in the working tree can be read, and set `gate.test`.
+fn has_gate_test(top: &Path, layout: &'static Layout) -> bool {
+    let workflow = lint::lint(top, layout).workflow;
+    workflow.is_some_and(|workflow| workflow.gate.test.is_some())
+}
+
+/// Returns a new block as JSON, with the `entry` of the backlog that it comes from.
 fn block_json(layout: &Layout, block: &NewBlock, entry: &Entry) -> Value {
     json!({
         "id": block.id,
@@ -115,25 +142,15 @@ fn block_json(layout: &Layout, block: &NewBlock, entry: &Entry) -> Value {
     })
 }
 
-/// For each backlog, the blocks that it gives and what is passed over.
+/// Lists, for each backlog, the blocks that it gives and the items that are passed over.
 fn preview(found: &Found, plan: &Plan) -> String {
     let mut rows = BTreeMap::<&str, Vec<_>>::new();
     for (block, entry) in plan.blocks.iter().zip(&plan.sources) {
-        let after = Some(&block.needs)
-            .filter(|needs| !needs.is_empty())
-            .map(|needs| format!("after {}", text::some_of(needs)));
-        let notes: Vec<String> = after
-            .into_iter()
-            .chain(entry.reason.iter().map(|why| format!("on hold: {why}")))
-            .collect();
-        let row = [
-            block.id.clone(),
-            format!("from {}", entry.item),
-            text::one_line(&entry.title, 60),
-            notes.join("; "),
-        ];
+        let row = preview_row(block, entry);
         rows.entry(&entry.source).or_default().push(row);
     }
+
+    // The items that are passed over, by their source and then by the reason.
     let mut passed_over = BTreeMap::<&str, BTreeMap<&str, Vec<&str>>>::new();
     for entry in &plan.passed_over {
         let reason = entry.reason.as_deref().unwrap_or_default();
@@ -144,6 +161,7 @@ fn preview(found: &Found, plan: &Plan) -> String {
             .or_default()
             .push(&entry.item);
     }
+
     let mut lines = Vec::new();
     for backlog in &found.backlogs {
         let rows = rows.remove(&*backlog.origin).unwrap_or_default();
@@ -153,7 +171,9 @@ fn preview(found: &Found, plan: &Plan) -> String {
             backlog.format,
             count(rows.len(), "new block")
         ));
-        lines.extend((!rows.is_empty()).then(|| table(&rows)));
+        if !rows.is_empty() {
+            lines.push(table(&rows));
+        }
         for (reason, items) in passed_over.remove(&*backlog.origin).unwrap_or_default() {
             lines.push(format!(
                 "  Passed over {} ({reason}): {}",
@@ -167,4 +187,21 @@ fn preview(found: &Found, plan: &Plan) -> String {
     } else {
         lines.join("\n")
     }
+}
+
+/// Returns a new block's row of the preview: its id, its item in the backlog, its title and notes.
+fn preview_row(block: &NewBlock, entry: &Entry) -> [String; 4] {
+    let mut notes: Vec<String> = Vec::new();
+    if !block.needs.is_empty() {
+        notes.push(format!("after {}", text::some_of(&block.needs)));
+    }
+    if let Some(why) = &entry.reason {
+        notes.push(format!("on hold: {why}"));
+    }
+    [
+        block.id.clone(),
+        format!("from {}", entry.item),
+        text::one_line(&entry.title, 60),
+        notes.join("; "),
+    ]
 }

@@ -1,3 +1,5 @@
+//! `git tron lint`: checks the register, the block files and the settings in the working tree.
+
 use serde_json::json;
 
 use crate::cli::shared::ui::{self, Exit, Ui};
@@ -16,27 +18,24 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let mut linted = lint(&engine.repo.here.path, engine.layout_here());
-    if linted
-        .workflow
-        .as_ref()
-        .is_some_and(|workflow| workflow.gate.regression())
+    if let Some(workflow) = &linted.workflow
+        && workflow.gate.regression()
     {
-        linted.findings.extend(
-            engine
-                .reports
-                .reporter
-                .slow_regression()
-                .or_log("read the last landing")
-                .flatten(),
-        );
+        let warning = engine.reports.reporter.slow_regression();
+        linted
+            .findings
+            .extend(warning.or_log("read the last landing").flatten());
     }
+    for finding in &linted.findings {
+        ui::diagnose(finding);
+    }
+
     let (warnings, errors): (Vec<&Error>, Vec<&Error>) =
         linted.findings.iter().partition(|finding| finding.warning);
-    linted.findings.iter().for_each(ui::diagnose);
-    let chart = linted
-        .workflow
-        .filter(|_| args.mermaid)
-        .map(|workflow| workflow.flow(workflow.phase_order()).mermaid());
+    let chart = match linted.workflow {
+        Some(workflow) if args.mermaid => Some(workflow.flow(workflow.phase_order()).mermaid()),
+        _ => None,
+    };
     let list = |findings: &[&Error]| {
         findings
             .iter()

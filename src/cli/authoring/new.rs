@@ -1,4 +1,4 @@
-use std::path::Path;
+//! `git tron new`: writes one block's file, and its row in the register.
 
 use serde_json::json;
 
@@ -33,36 +33,40 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let here = files::real_path(&std::env::current_dir().could_not("find the current folder")?);
-    // Whoever types this among the block files is writing specs, and not working there.
-    let is_a_package =
-        |folder: &&Path| folder.file_name().is_some() && !engine.layout_here().is_scaffold(folder);
-    let typed_in = here
-        .strip_prefix(&engine.repo.here.path)
-        .ok()
-        .filter(is_a_package)
-        .and_then(Path::to_str);
-    let (test, dir) = (args.test.as_deref(), args.dir.as_deref().or(typed_in));
-    add(
-        ui,
-        &engine,
-        &Draft {
-            title: &args.title,
-            after: &args.after,
-            test,
-            dir,
-            proof: args.proof,
-            tasks: &args.task,
-        },
-    )
+    let typed_in = current_package(&engine)?;
+    let draft = Draft {
+        title: &args.title,
+        after: &args.after,
+        test: args.test.as_deref(),
+        dir: args.dir.as_deref().or(typed_in.as_deref()),
+        proof: args.proof,
+        tasks: &args.task,
+    };
+    add_block(ui, &engine, &draft)
 }
 
-pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
+/// Returns the current folder, from the top of the repository, as the place for a block's commands.
+/// Returns None at the top itself, and in the scaffold.
+fn current_package(engine: &Engine) -> Result<Option<String>> {
+    let here = files::real_path(&std::env::current_dir().could_not("find the current folder")?);
+    let Ok(folder) = here.strip_prefix(&engine.repo.here.path) else {
+        return Ok(None);
+    };
+    // Whoever types this among the block files is writing specs, and not working there.
+    if folder.file_name().is_none() || engine.layout_here().is_scaffold(folder) {
+        return Ok(None);
+    }
+    Ok(folder.to_str().map(String::from))
+}
+
+/// Writes `draft` as a block in the working tree, and prints where it is.
+pub fn add_block(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
     engine.caller.check_operator("add a block")?;
     if engine.workspace.places.arena_here().is_some() {
         return Err(Error::refused("a block's delivery may not add blocks")
             .help(format!("run this in {}", engine.repo.checkout.display())));
     }
+
     let _lock = engine.repo.lock("scaffold")?;
     let layout = engine.layout_here();
     let (id, block) = seed::add_block(&engine.repo.here.path, layout, draft)?;
@@ -73,22 +77,15 @@ pub fn add(ui: &Ui, engine: &Engine, draft: &Draft<'_>) -> Result<Exit> {
             layout.register
         ));
     }
+
     let next = format!("finish {file}, check it with git tron lint, and commit");
-    ui.result(
-        &json!({"id": id, "block": block, "file": file, "dir": draft.dir, "next": next}),
-        || {
-            let place = draft.dir.map(|dir| {
-                format!(
-                    " Its commands run in {}, by its `dir:` line.",
-                    text::one_line(dir, 200)
-                )
-            });
-            format!(
-                "Added {file}, and row {id} of {}.{}\n{}",
-                layout.register,
-                place.unwrap_or_default(),
-                ui::next_step(&next)
-            )
-        },
-    )
+    let result = json!({"id": id, "block": block, "file": file, "dir": draft.dir, "next": next});
+    ui.result(&result, || {
+        let mut message = format!("Added {file}, and row {id} of {}.", layout.register);
+        if let Some(dir) = draft.dir {
+            let dir = text::one_line(dir, 200);
+            message += &format!(" Its commands run in {dir}, by its `dir:` line.");
+        }
+        format!("{message}\n{}", ui::next_step(&next))
+    })
 }

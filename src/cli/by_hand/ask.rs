@@ -1,3 +1,5 @@
+//! `git tron ask`: raises a question, which puts a block at a wall.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;
@@ -18,7 +20,13 @@ pub fn run(Args { mut words, text }: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     // In an arena the first word is an id only if it names a block.
     let is_id = |first: &String| engine.block_here().is_none() || engine.block(Some(first)).is_ok();
-    let id = words.first().is_some_and(is_id).then(|| words.remove(0));
-    let question = verb::require_text("the question", &text.unwrap_or_else(|| words.join(" ")))?;
+    let id = if words.first().is_some_and(is_id) {
+        Some(words.remove(0))
+    } else {
+        None
+    };
+
+    let text = text.unwrap_or_else(|| words.join(" "));
+    let question = verb::require_text("the question", &text)?;
     verb::say(ui, &Target { id }, &Reply::new(Word::Question, &question))
 }

@@ -1,3 +1,5 @@
+//! `git tron assign`: takes a block for a person to build.
+
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::operator::AssignOptions;
 use crate::error::Result;

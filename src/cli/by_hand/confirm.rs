@@ -1,3 +1,5 @@
+//! `git tron confirm`: gives the evidence that a block meets its criteria.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;
@@ -15,15 +17,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::say(
-        ui,
-        &args.target,
-        &Reply::new(Word::Confirmed, &joined(&args.evidence)?),
-    )
+    let reply = Reply::new(Word::Confirmed, &join_evidence(&args.evidence)?);
+    verb::say(ui, &args.target, &reply)
 }
 
-/// The values of `--evidence` as one text.
-pub fn joined(evidence: &[String]) -> Result<String> {
+/// Joins the values of `--evidence` into one text, with a line for each. A single value is taken as
+/// it is. Blank evidence is refused.
+pub fn join_evidence(evidence: &[String]) -> Result<String> {
     let evidence = match evidence {
         [whole] => whole.clone(),
         each => each

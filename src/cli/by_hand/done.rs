@@ -1,3 +1,5 @@
+//! `git tron done`: claims that a block is built, which sends it to the gate.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;
@@ -17,9 +19,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::say(
-        ui,
-        &args.target,
-        &Reply::new(Word::Done, &args.summary.unwrap_or_default()),
-    )
+    let reply = Reply::new(Word::Done, &args.summary.unwrap_or_default());
+    verb::say(ui, &args.target, &reply)
 }

@@ -1,3 +1,5 @@
+//! `git tron finish`: takes a block that was built by hand through all its remaining steps.
+
 use std::collections::BTreeMap;
 
 use super::confirm;
@@ -26,22 +28,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let evidence = (!args.evidence.is_empty())
-        .then(|| confirm::joined(&args.evidence))
-        .transpose()?;
-    let (account, choice) = (
-        Account {
-            summary: args.summary.unwrap_or_default(),
-            evidence,
-        },
-        args.agent.choice(),
-    );
+    let evidence = if args.evidence.is_empty() {
+        None
+    } else {
+        Some(confirm::join_evidence(&args.evidence)?)
+    };
+    let account = Account {
+        summary: args.summary.unwrap_or_default(),
+        evidence,
+    };
+    let choice = args.agent.choice();
+
     verb::run_to_the_end(ui, args.target.id.as_deref(), |engine, block| {
-        fleet::finish(
-            engine,
-            || Crew::choose(&engine.repo, &choice, &BTreeMap::new()),
-            block,
-            &account,
-        )
+        let choose_crew = || Crew::choose(&engine.repo, &choice, &BTreeMap::new());
+        fleet::finish(engine, choose_crew, block, &account)
     })
 }

@@ -1,3 +1,5 @@
+//! `git tron land`: does the work of `merged` and `wrapped` in one command.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;
@@ -13,10 +15,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let summary = args.summary.unwrap_or_default();
     verb::run(ui, args.target.id.as_deref(), |engine, block| {
-        engine
-            .blocks
-            .claims
-            .land(block, &args.summary.unwrap_or_default())
+        engine.blocks.claims.land(block, &summary)
     })
 }

@@ -1,3 +1,5 @@
+//! `git tron merged`: claims that an approved block is ready to land.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;
@@ -16,9 +18,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::say(
-        ui,
-        &args.target,
-        &Reply::new(Word::Merged, &args.summary.unwrap_or_default()),
-    )
+    let reply = Reply::new(Word::Merged, &args.summary.unwrap_or_default());
+    verb::say(ui, &args.target, &reply)
 }

@@ -1,3 +1,5 @@
+//! `git tron next`: names the first block that is ready.
+
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::error::Result;
 use crate::text;

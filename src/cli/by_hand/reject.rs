@@ -1,3 +1,5 @@
+//! `git tron reject`: gives a reviewer's rejection of a block, with the findings.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;

@@ -1,3 +1,5 @@
+//! `git tron say`: reads an agent's whole reply from stdin, and gives it to the engine.
+
 use std::io::Read;
 
 use crate::cli::shared::ui::{Exit, Ui};
@@ -21,12 +23,8 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         .read_to_end(&mut message)
         .could_not("read the reply")?;
     verb::run(ui, args.target.id.as_deref(), |engine, block| {
-        engine.blocks.claims.say(
-            block,
-            &engine
-                .blocks
-                .claims
-                .read_reply(block, &String::from_utf8_lossy(&message))?,
-        )
+        let claims = &engine.blocks.claims;
+        let reply = claims.read_reply(block, &String::from_utf8_lossy(&message))?;
+        claims.say(block, &reply)
     })
 }

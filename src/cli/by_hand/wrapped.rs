@@ -1,3 +1,5 @@
+//! `git tron wrapped`: claims that a block's docs and session log are written.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;
@@ -14,9 +16,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    verb::say(
-        ui,
-        &args.target,
-        &Reply::new(Word::Wrapped, &args.summary.unwrap_or_default()),
-    )
+    let reply = Reply::new(Word::Wrapped, &args.summary.unwrap_or_default());
+    verb::say(ui, &args.target, &reply)
 }

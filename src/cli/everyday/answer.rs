@@ -1,3 +1,5 @@
+//! `git tron answer`: answers a block's wall.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb;
 use crate::error::Result;

@@ -1,11 +1,15 @@
+//! `git tron diff`: finds the two commits that bound a block's change, and runs `git diff` on them.
+
 use std::time::Duration;
 
 use serde_json::json;
 
 use crate::cli::shared::ui::{Exit, Ui};
+use crate::engine::Engine;
 use crate::engine::report::Span;
 use crate::error::{Context, Result};
 use crate::process::{Command, env};
+use crate::rules::View;
 
 /// Show a block's change, through git diff
 ///
@@ -24,40 +28,40 @@ pub struct Args {
 }
 
 pub fn run(Args { mut words }: Args, ui: &Ui) -> Result<Exit> {
-    let ui = &Ui {
-        json: words.extract_if(.., |word| word == "--json").count() > 0 || ui.json,
-        ..Ui::default()
-    };
+    // Clap passes everything after the first word through, and that includes our own `--json`.
+    let wants_json = ui.json || words.iter().any(|word| word == "--json");
+    words.retain(|word| word != "--json");
+    let ui = &Ui::new(wants_json);
+
     let engine = ui.engine()?;
     let view = engine.fresh_view()?;
-    let mut before_paths = words.iter().take_while(|word| *word != "--");
-    let named = before_paths
-        .clone()
-        .position(|word| view.project.register.find(word).is_some());
-    let id = named.or_else(|| {
-        before_paths
-            .position(|word| !word.starts_with('-'))
-            .filter(|_| engine.block_here().is_none())
-    });
-    let block = engine.block_in(&view, id.map(|at| words.remove(at)).as_deref())?;
+    let id = position_of_id(&engine, &view, &words).map(|index| words.remove(index));
+    let block = engine.block_in(&view, id.as_deref())?;
     let Span { from, to } = engine.reports.changes.of(&view, &block)?;
     if ui.json {
-        return ui.result(
-            &json!({"block": block, "from": from, "to": to, "diff": engine.repo.whole_patch(from, to)?}),
-            String::new,
-        );
+        let diff = engine.repo.whole_patch(from, to)?;
+        let result = json!({"block": block, "from": from, "to": to, "diff": diff});
+        return ui.result(&result, String::new);
     }
-    let args = ["diff".to_owned(), from.to_string(), to.to_string()]
-        .into_iter()
-        .chain(words)
-        .map(Into::into)
-        .collect();
+
+    let mut args = vec!["diff".to_owned(), from.to_string(), to.to_string()];
+    args.extend(words);
     let here = std::env::current_dir().could_not("find the current folder")?;
-    engine
-        .runner
-        .hand_over(Command {
-            args,
-            ..Command::new("git", &here, env::inherited(), Duration::MAX)
-        })
-        .map(Exit::of_git)
+    let git_diff = Command {
+        args: args.into_iter().map(Into::into).collect(),
+        ..Command::new("git", &here, env::inherited(), Duration::MAX)
+    };
+    engine.runner.hand_over(git_diff).map(Exit::of_git)
+}
+
+/// Finds the block's id among the words before any `--`. The id is the first word that names a
+/// block or else, outside an arena, the first word that is no option.
+fn position_of_id(engine: &Engine, view: &View, words: &[String]) -> Option<usize> {
+    let before_paths = || words.iter().take_while(|word| *word != "--");
+    let named = before_paths().position(|word| view.project.register.find(word).is_some());
+    if named.is_some() {
+        return named;
+    }
+    let first_plain_word = before_paths().position(|word| !word.starts_with('-'))?;
+    engine.block_here().is_none().then_some(first_plain_word)
 }

@@ -1,3 +1,5 @@
+//! `git tron audit`: checks the record behind each block that the trunk calls done.
+
 use console::style;
 use serde_json::json;
 
@@ -28,10 +30,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             .rev_parse(&name)?
             .ok_or_else(|| Error::invalid(format!("`{name}` is no commit")))
     };
-    let audited = engine.reports.auditor.audit(
-        args.revision.map(resolve).transpose()?,
-        if args.rerun { Rerun::Yes } else { Rerun::No },
-    )?;
+    let revision = args.revision.map(resolve).transpose()?;
+    let rerun = if args.rerun { Rerun::Yes } else { Rerun::No };
+    let audited = engine.reports.auditor.audit(revision, rerun)?;
+
     let failed: Vec<&Audited> = audited.iter().filter(|entry| !entry.ok).collect();
     ui.result(&json!({"ok": failed.is_empty(), "blocks": audited}), || {
         let mut sections: Vec<String> = audited.iter().map(render).collect();
@@ -40,102 +42,81 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             text::count(audited.len(), "block"),
             failed.len()
         ));
-        sections.extend(
-            (args.rerun && failed.is_empty())
-                .then(|| "Their tests were run again, and pass.".to_owned()),
-        );
-        let mend = |entry: &&Audited| {
-            format!(
-                "git tron retry {0} to build it, or git tron adopt {0} --reason \"…\"",
-                entry.id
-            )
-        };
-        sections.extend(
-            failed
-                .first()
-                .filter(|_| !args.rerun)
-                .map(mend)
-                .map(|step| ui::next_step(&step)),
-        );
+        if args.rerun && failed.is_empty() {
+            sections.push("Their tests were run again, and pass.".to_owned());
+        }
+        if !args.rerun
+            && let Some(Audited { id, .. }) = failed.first()
+        {
+            sections.push(ui::next_step(&format!(
+                "git tron retry {id} to build it, or git tron adopt {id} --reason \"…\""
+            )));
+        }
         sections.join("\n")
     })?;
     Ok(Exit::failure_unless(failed.is_empty(), Kind::Refused))
 }
 
+/// Renders one block's verdict, and below it the chain that stands behind its `done`.
 fn render(entry: &Audited) -> String {
-    let mut links = vec![("spec", entry.spec.map(|spec| spec.short()))];
-    links.extend(
-        entry
-            .tests
-            .iter()
-            .map(|test| ("tested", Some(test.clone()))),
-    );
-    links.extend(entry.proof.iter().map(|line| ("proof", Some(line.clone()))));
-    links.extend([
-        (
-            "tested",
-            (entry.basis == Basis::Verdict && entry.tests.is_empty())
-                .then(|| "nothing: it declares no test".to_owned()),
-        ),
-        (
-            "confirmed",
-            entry
-                .confirmed
-                .map(|criteria| format!("{criteria} of {criteria} criteria")),
-        ),
-        ("built by", entry.built_by.clone()),
-    ]);
-    let own = |reviewer: &String| {
-        if entry.built_by.as_ref() == Some(reviewer) {
-            " (self-review)"
-        } else {
-            ""
-        }
-    };
-    links.extend(
-        entry
-            .reviewed_by
-            .iter()
-            .map(|reviewer| ("reviewed by", Some(format!("{reviewer}{}", own(reviewer))))),
-    );
-    links.extend([
-        ("landed", entry.landing.map(|landing| landing.short())),
-        (
-            "squashed from",
-            entry.delivery.map(|delivery| delivery.short()),
-        ),
-        ("wrapped", entry.log.clone()),
-    ]);
-    links.push((
-        "adopted",
-        (entry.basis == Basis::Predates)
-            .then(|| "it was done before the engine's first commit".to_owned()),
-    ));
-    links.extend(
-        entry
-            .overrides
-            .iter()
-            .map(|note| ("override", Some(note.clone()))),
-    );
-    links.extend(
-        entry
-            .missing
-            .iter()
-            .map(|link| ("missing", Some(link.clone()))),
-    );
-    let rows: Vec<[String; 2]> = links
-        .into_iter()
-        .filter_map(|(name, value)| Some([name.to_owned(), text::one_line(&value?, 400)]))
-        .collect();
     let verdict = if entry.ok {
         style("ok").green()
     } else {
         style("FAILS").red().bold()
     };
-    format!(
-        "{} {}: {verdict}\n{}\n",
-        entry.id,
-        blocks::name_and_title(&entry.block, entry.title.as_deref()),
-        table(&rows)
-    )
+    let name = blocks::name_and_title(&entry.block, entry.title.as_deref());
+    format!("{} {name}: {verdict}\n{}\n", entry.id, table(&chain(entry)))
+}
+
+/// Returns a label and a value for each link of a block's chain, and for each link that is missing.
+fn chain(entry: &Audited) -> Vec<[String; 2]> {
+    let mut rows = Vec::new();
+    let mut add =
+        |label: &str, value: &str| rows.push([label.to_owned(), text::one_line(value, 400)]);
+
+    if let Some(spec) = entry.spec {
+        add("spec", &spec.short());
+    }
+    for test in &entry.tests {
+        add("tested", test);
+    }
+    for line in &entry.proof {
+        add("proof", line);
+    }
+    if entry.basis == Basis::Verdict && entry.tests.is_empty() {
+        add("tested", "nothing: it declares no test");
+    }
+    if let Some(criteria) = entry.confirmed {
+        add("confirmed", &format!("{criteria} of {criteria} criteria"));
+    }
+
+    if let Some(builder) = &entry.built_by {
+        add("built by", builder);
+    }
+    for reviewer in entry.reviewed_by.iter() {
+        let is_builder = entry.built_by.as_ref() == Some(reviewer);
+        let note = if is_builder { " (self-review)" } else { "" };
+        add("reviewed by", &format!("{reviewer}{note}"));
+    }
+
+    if let Some(landing) = entry.landing {
+        add("landed", &landing.short());
+    }
+    if let Some(delivery) = entry.delivery {
+        add("squashed from", &delivery.short());
+    }
+    if let Some(log) = &entry.log {
+        add("wrapped", log);
+    }
+
+    if entry.basis == Basis::Predates {
+        add("adopted", "it was done before the engine's first commit");
+    }
+    for note in &entry.overrides {
+        add("override", note);
+    }
+    for link in &entry.missing {
+        add("missing", link);
+    }
+    rows
 }

@@ -1,12 +1,10 @@
-use console::style;
+//! `git tron log`: lists the journal's events.
+
 use serde_json::json;
 
-use super::follow;
+use super::{events, follow};
 use crate::cli::shared::ui::{Exit, Ui};
-use crate::engine::report::Logged;
 use crate::error::Result;
-use crate::state::Event;
-use crate::text;
 
 /// List the journal's events, oldest first
 #[derive(clap::Args)]
@@ -24,56 +22,26 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let block = args
-        .id
-        .map(|id| engine.block_in(&engine.fresh_view()?, Some(&id)))
-        .transpose()?;
+    let block = match args.id {
+        Some(id) => Some(engine.block_in(&engine.fresh_view()?, Some(&id))?),
+        None => None,
+    };
+    // Looking a block up has fetched from the remote already.
     if block.is_none() && engine.trunk.remote.is_some() {
         engine.fresh_view()?;
     }
     if args.follow {
         return follow::follow(&engine, ui, block.as_ref(), args.max_count.unwrap_or(10));
     }
-    let events = engine.reports.reporter.history(
-        block.as_ref(),
-        args.max_count
-            .unwrap_or(if ui.json { usize::MAX } else { 200 }),
-    )?;
-    ui.result(&json!({"events": events}), || {
-        if events.is_empty() {
+
+    let default_count = if ui.json { usize::MAX } else { 200 };
+    let count = args.max_count.unwrap_or(default_count);
+    let history = engine.reports.reporter.history(block.as_ref(), count)?;
+    ui.result(&json!({"events": history}), || {
+        if history.is_empty() {
             "Nothing has happened yet.".to_owned()
         } else {
-            render(&events, Event::headline)
+            events::headlines(&history)
         }
     })
-}
-
-/// Each event in full, on as many lines as it takes.
-pub fn render_in_full(events: &[Logged]) -> String {
-    render(events, |event| {
-        Some(
-            text::indent(&event.describe()?, &" ".repeat(23))
-                .trim_start()
-                .to_owned(),
-        )
-    })
-}
-
-pub fn render(events: &[Logged], words: impl Fn(&Event) -> Option<String>) -> String {
-    let line =
-        |Logged { time, event }: &Logged| Some(format!("{}  {}", clock(*time), words(event)?));
-    events
-        .iter()
-        .filter_map(line)
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-pub fn clock(time: jiff::Timestamp) -> String {
-    style(
-        time.to_zoned_datetime(jiff::tz::TimeZone::system())
-            .strftime("%F %T"),
-    )
-    .dim()
-    .to_string()
 }

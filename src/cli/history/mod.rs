@@ -1,9 +1,11 @@
 //! The commands that show what happened, and check what stands behind it.
 
-pub mod show;
-pub mod log;
-mod follow;
 pub mod audit;
+mod events;
+mod follow;
+pub mod log;
 pub mod prove;
 pub mod report;
-mod events;
+pub mod show;
+
+pub use self::follow::FETCH_EVERY;

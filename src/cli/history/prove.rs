@@ -1,7 +1,11 @@
-use crate::cli::shared::ui::{Exit, Ui};
+//! `git tron prove`: runs the proof of a block or of any branch, and records nothing.
+
+use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::cli::shared::verb::Target;
+use crate::engine::Engine;
 use crate::engine::proof::{BranchOptions, ProofReport};
 use crate::error::{Kind, Result};
+use crate::project::BlockName;
 use crate::project::ProofLevel;
 use crate::project::paths::PathSet;
 use crate::text;
@@ -39,75 +43,69 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     ui::on_interrupt(|| ui::eprint("Interrupted, and nothing was recorded."))?;
     let mut report = match args.base {
         Some(base) => {
-            let (level, may_change) = (
-                args.proof.unwrap_or(ProofLevel::Required),
-                PathSet::try_from(args.changes_tests)?,
-            );
-            engine.reports.proofs.branch(BranchOptions {
+            let options = BranchOptions {
                 base,
                 test: args.test,
                 setup: args.setup,
-                level,
-                may_change,
-            })?
+                level: args.proof.unwrap_or(ProofLevel::Required),
+                may_change: PathSet::try_from(args.changes_tests)?,
+            };
+            engine.reports.proofs.branch(options)?
         }
         None => {
-            let block = engine.block(args.target.id.as_deref()).map_err(|error| match args.target.id {
-                Some(_) => error,
-                None => error.help(
-                    "give a block's id, or run this in its arena; for any other branch: git tron prove --base main",
-                ),
-            })?;
+            let block = find_block(&engine, args.target.id.as_deref())?;
             engine.reports.proofs.block(&engine.view()?, &block)?
         }
     };
-    report.ok |= report.proof.is_some() && args.proof.is_some_and(|level| !level.can_refuse());
+
+    let only_reports = args.proof.is_some_and(|level| !level.can_refuse());
+    if only_reports && report.proof.is_some() {
+        report.ok = true;
+    }
     ui.result(&report, || render(&report))?;
     Ok(Exit::failure_unless(report.ok, Kind::Refused))
 }
 
-fn render(
-    ProofReport {
-        base,
-        commit,
-        test,
-        proof,
-        fault,
-        ..
-    }: &ProofReport,
-) -> String {
-    let test = test
-        .as_ref()
-        .map(|test| format!(", by `{}`", text::one_line(test, 200)))
-        .unwrap_or_default();
-    let mut lines = vec![format!("{} against {}{test}", commit.short(), base.short())];
-    lines.extend(
-        proof
-            .iter()
-            .flat_map(|proof| proof.lines())
-            .map(|line| format!("  {line}")),
-    );
-    let unneeded = proof
-        .iter()
-        .flat_map(|proof| &proof.changes)
-        .map(|changes| &changes.unneeded)
-        .filter(|all| all.len() > 8);
-    lines.extend(
-        unneeded
-            .flatten()
-            .map(|change| format!("    {}", text::one_line(change, 300))),
-    );
-    lines.extend(
-        fault
-            .iter()
-            .map(|fault| format!("\n{}", text::printable(fault))),
-    );
-    let is_only_reported = fault.is_some()
-        && proof
-            .as_ref()
-            .is_some_and(|proof| !proof.level.can_refuse());
-    lines.extend(
-        is_only_reported.then(|| "\nAt this level of proof, that refuses nothing.".to_owned()),
-    );
+/// Finds the block to prove. If there is no id and no block here, the error points to `--base`.
+fn find_block(engine: &Engine, id: Option<&str>) -> Result<BlockName> {
+    engine.block(id).map_err(|error| match id {
+        Some(_) => error,
+        None => error.help(
+            "give a block's id, or run this in its arena; for any other branch: \
+             git tron prove --base main",
+        ),
+    })
+}
+
+/// Renders what was compared, the result of each check, and the fault if there is one.
+fn render(report: &ProofReport) -> String {
+    let mut heading = format!("{} against {}", report.commit.short(), report.base.short());
+    if let Some(test) = &report.test {
+        heading += &format!(", by `{}`", text::one_line(test, 200));
+    }
+    let mut lines = vec![heading];
+
+    if let Some(proof) = &report.proof {
+        for line in proof.lines() {
+            lines.push(format!("  {line}"));
+        }
+        // The lines above name only the first eight changes that are not needed.
+        if let Some(changes) = &proof.changes
+            && changes.unneeded.len() > 8
+        {
+            for change in &changes.unneeded {
+                lines.push(format!("    {}", text::one_line(change, 300)));
+            }
+        }
+    }
+
+    if let Some(fault) = &report.fault {
+        lines.push(format!("\n{}", text::printable(fault)));
+        if let Some(proof) = &report.proof
+            && !proof.level.can_refuse()
+        {
+            lines.push("\nAt this level of proof, that refuses nothing.".to_owned());
+        }
+    }
     lines.join("\n")
 }

@@ -1,8 +1,16 @@
-use serde_json::json;
+//! `git tron show`: prints all that is known about one block.
 
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::events;
+use crate::cli::shared::blocks;
 use crate::cli::shared::table::table;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::cli::shared::verb::Target;
+use crate::engine::report::BlockState;
+use crate::project::Spec;
 
 use crate::error::Result;
 use crate::project::ProofLevel;
@@ -18,97 +26,107 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
+    let reporter = &engine.reports.reporter;
     let view = engine.fresh_view()?;
     let block = engine.block_in(&view, args.target.id.as_deref())?;
-    let report = engine.reports.reporter.report_on(&view, &block)?;
-    let (state, next) = (
-        &report.state,
-        engine.reports.reporter.next_for(&view, &block)?,
-    );
-    let (spec, history) = (
-        view.project.sound_spec(&block),
-        engine.reports.reporter.history(Some(&block), usize::MAX)?,
-    );
+    let report = reporter.report_on(&view, &block)?;
+    let next = reporter.next_for(&view, &block)?;
+    let spec = view.project.sound_spec(&block);
+    let spec = spec.as_deref();
+    let history = reporter.history(Some(&block), usize::MAX)?;
+    let transcripts = engine.runs.live.transcripts(&block)?;
+
     let level = spec
-        .as_ref()
         .and_then(|spec| spec.proof)
         .unwrap_or(view.project.workflow.gate.proof);
+    let mut newest_first = history.iter().rev();
+    let last_proof = newest_first.find_map(|logged| match logged.event.step_of(&block)? {
+        Step::Proved { proof } => Some(proof),
+        _ => None,
+    });
+
     let mut result = json!(report);
-    result["proof"] =
-        json!(
-            history
-                .iter()
-                .rev()
-                .find_map(|logged| match logged.event.step_of(&block)? {
-                    Step::Proved { proof } => Some(proof),
-                    _ => None,
-                })
-        );
-    result["spec"] = json!(spec.as_ref().map(|spec| {
-        json!({"title": spec.title, "test": spec.test, "trunk_test": spec.trunk_test, "dir": spec.dir, "proof": level, "changes_tests": spec.changes_tests.patterns, "criteria": spec.criteria})
-    }));
-    let transcripts = engine.runs.live.transcripts(&block)?;
+    result["proof"] = json!(last_proof);
+    result["spec"] = json!(spec.map(|spec| spec_json(spec, level)));
     result["transcripts"] = transcripts
         .iter()
         .map(|path| path.to_string_lossy())
         .collect();
     result["events"] = json!(history);
+
     ui.result(&result, || {
-        let mut facts = vec![
-            (
-                "arena",
-                state
-                    .arena
-                    .as_ref()
-                    .map(|arena| arena.display().to_string()),
-            ),
-            ("branch", state.branch.clone()),
-        ];
-        facts.push((
-            "transcript",
-            transcripts.last().map(|path| path.display().to_string()),
-        ));
-        facts.push((
-            "cost",
-            (!state.usage.is_zero()).then(|| state.usage.to_string()),
-        ));
-        facts.extend(spec.iter().flat_map(|spec| {
-            [
-                ("test", spec.test.clone()),
-                ("trunk-test", spec.trunk_test.clone()),
-                ("dir", spec.dir.clone()),
-            ]
-        }));
-        facts.push((
-            "proof",
-            (level != ProofLevel::None).then(|| level.to_string()),
-        ));
-        let criteria = spec.iter().flat_map(|spec| (1..).zip(&spec.criteria));
-        facts.extend(criteria.map(|(n, criterion)| {
-            (
-                if n == 1 { "criteria" } else { "" },
-                Some(format!("{n}. {criterion}")),
-            )
-        }));
-        let facts: Vec<[String; 2]> = facts
-            .into_iter()
-            .filter_map(|(name, value)| Some([name.to_owned(), text::one_line(&value?, 300)]))
-            .collect();
-        let sections = [
+        let state = &report.state;
+        let mut sections = vec![
             table(&[blocks::row(state)]).trim_start().to_owned(),
-            table(&facts),
-            state
-                .wall
-                .as_ref()
-                .map(|wall| text::indent(&format!("Wall: {wall}"), ""))
-                .unwrap_or_default(),
-            log::render_in_full(&history),
-            ui::next_step(&next),
+            facts_table(state, spec, level, &transcripts),
         ];
-        sections
-            .into_iter()
-            .filter(|section| !section.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n\n")
+        if let Some(wall) = &state.wall {
+            sections.push(text::indent(&format!("Wall: {wall}"), ""));
+        }
+        sections.push(events::in_full(&history));
+        sections.push(ui::next_step(&next));
+        sections.retain(|section| !section.is_empty());
+        sections.join("\n\n")
     })
+}
+
+/// Returns a spec as JSON, with the `level` of proof that applies to it.
+fn spec_json(spec: &Spec, level: ProofLevel) -> Value {
+    json!({
+        "title": spec.title,
+        "test": spec.test,
+        "trunk_test": spec.trunk_test,
+        "dir": spec.dir,
+        "proof": level,
+        "changes_tests": spec.changes_tests.patterns,
+        "criteria": spec.criteria,
+    })
+}
+
+/// Renders where a block is built, what it has cost, and what its spec asks for.
+fn facts_table(
+    state: &BlockState,
+    spec: Option<&Spec>,
+    level: ProofLevel,
+    transcripts: &[PathBuf],
+) -> String {
+    let mut rows = Vec::new();
+    let mut add =
+        |label: &str, value: &str| rows.push([label.to_owned(), text::one_line(value, 300)]);
+
+    if let Some(arena) = &state.arena {
+        add("arena", &arena.to_string_lossy());
+    }
+    if let Some(branch) = &state.branch {
+        add("branch", branch);
+    }
+    if let Some(transcript) = transcripts.last() {
+        add("transcript", &transcript.to_string_lossy());
+    }
+    if !state.usage.is_zero() {
+        add("cost", &state.usage.to_string());
+    }
+
+    if let Some(spec) = spec {
+        let directives = [
+            ("test", &spec.test),
+            ("trunk-test", &spec.trunk_test),
+            ("dir", &spec.dir),
+        ];
+        for (label, value) in directives {
+            if let Some(value) = value {
+                add(label, value);
+            }
+        }
+    }
+    if level != ProofLevel::None {
+        add("proof", &level.to_string());
+    }
+    if let Some(spec) = spec {
+        for (number, criterion) in (1..).zip(&spec.criteria) {
+            let label = if number == 1 { "criteria" } else { "" };
+            add(label, &format!("{number}. {criterion}"));
+        }
+    }
+    table(&rows)
 }

@@ -1,3 +1,5 @@
+//! `git tron completions`: prints a shell's completion script.
+
 use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
@@ -7,7 +9,7 @@ use crate::cli::shared::ui::{Exit, Ui};
 use crate::error::Result;
 
 /// Lets git's own completion for bash, which looks for `_git_tron`, use ours.
-const THROUGH_GIT: &str = r#"
+const BASH_GIT_COMPLETION: &str = r#"
 complete -F _tron -o bashdefault -o default git-tron
 _git_tron() {
     local COMP_WORDS=(tron "${COMP_WORDS[@]:2}") COMP_CWORD=$((COMP_CWORD - 1))
@@ -32,11 +34,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         "tron",
         &mut script,
     );
-    let script = String::from_utf8_lossy(&script).into_owned()
-        + if args.shell == Shell::Bash {
-            THROUGH_GIT
-        } else {
-            ""
-        };
+    let mut script = String::from_utf8_lossy(&script).into_owned();
+    if args.shell == Shell::Bash {
+        script += BASH_GIT_COMPLETION;
+    }
     ui.result(&json!({"script": script}), || script.clone())
 }

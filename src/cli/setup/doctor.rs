@@ -1,3 +1,5 @@
+//! `git tron doctor`: checks a clone's set-up, and lists what it finds.
+
 use std::collections::BTreeMap;
 
 use console::style;
@@ -8,6 +10,7 @@ use crate::cli::shared::ui::{Exit, Ui};
 use crate::engine::report::{Finding, Level};
 use crate::error::{Error, Kind, Result};
 use crate::fleet::{Choice, Crew, drivers};
+use crate::git::Repo;
 use crate::project::Role;
 use crate::text;
 
@@ -22,63 +25,67 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let crew = Crew::choose(&engine.repo, &Choice::default(), &BTreeMap::new());
-    let on_path = Some(drivers::on_path().join(", "))
-        .filter(|names| !names.is_empty())
-        .unwrap_or_else(|| "none".to_owned());
-    let agents = crew.map(|crew| {
-        format!(
-            "{}, {}; on PATH: {on_path}",
-            crew.name(Role::Worker),
-            crew.name(Role::Reviewer)
-        )
-    });
+    let agents = examine_agents(&engine.repo);
     let mut findings = engine.reports.doctor.examine();
-    // Working by hand needs no agent.
-    findings.push(Finding::new(
-        "agents",
-        agents.map_err(|error| Error {
-            warning: true,
-            ..error
-        }),
-    ));
+    findings.push(agents);
     if args.run {
-        findings.extend(engine.view().map_or_else(
-            |error| vec![Finding::new("suite", Err(error))],
-            |view| engine.reports.dry_run.examine(&view),
-        ));
+        match engine.view() {
+            Ok(view) => findings.extend(engine.reports.dry_run.examine(&view)),
+            Err(error) => findings.push(Finding::new("suite", Err(error))),
+        }
     }
+
     let ok = findings
         .iter()
         .all(|finding| finding.level != Level::Problem);
     ui.result(&json!({"ok": ok, "findings": findings}), || {
-        let mut rows = Vec::new();
-        for Finding {
-            check,
-            level,
-            message,
-            fix,
-        } in &findings
-        {
-            let level = if *level == Level::Ok {
-                style(level).green()
-            } else {
-                style(level).yellow()
-            };
-            let mut lines = message.lines().map(|line| text::one_line(line, 300));
-            rows.push([
-                level.to_string(),
-                (*check).to_owned(),
-                lines.next().unwrap_or_default(),
-            ]);
-            rows.extend(lines.map(|line| [String::new(), String::new(), line]));
-            rows.extend(
-                fix.iter()
-                    .flat_map(|fix| fix.lines())
-                    .map(|line| [String::new(), String::new(), format!("fix: {line}")]),
-            );
-        }
-        table(&rows)
+        render(&findings)
     })?;
     Ok(Exit::failure_unless(ok, Kind::Refused))
+}
+
+/// Finds out which agents a run would use, and which agent programs are on PATH.
+fn examine_agents(repo: &Repo) -> Finding {
+    let crew = Crew::choose(repo, &Choice::default(), &BTreeMap::new());
+    let mut on_path = drivers::on_path().join(", ");
+    if on_path.is_empty() {
+        on_path = "none".to_owned();
+    }
+    let outcome = match crew {
+        Ok(crew) => {
+            let worker = crew.name(Role::Worker);
+            let reviewer = crew.name(Role::Reviewer);
+            Ok(format!("{worker}, {reviewer}; on PATH: {on_path}"))
+        }
+        // Working by hand needs no agent.
+        Err(error) => Err(Error {
+            warning: true,
+            ..error
+        }),
+    };
+    Finding::new("agents", outcome)
+}
+
+/// Renders a row for each finding, and below it the rest of its message and its fix.
+fn render(findings: &[Finding]) -> String {
+    let continuation = |line| [String::new(), String::new(), line];
+    let mut rows = Vec::new();
+    for finding in findings {
+        let level = if finding.level == Level::Ok {
+            style(&finding.level).green()
+        } else {
+            style(&finding.level).yellow()
+        };
+        let mut lines = finding
+            .message
+            .lines()
+            .map(|line| text::one_line(line, 300));
+        let first_line = lines.next().unwrap_or_default();
+        rows.push([level.to_string(), finding.check.to_owned(), first_line]);
+        rows.extend(lines.map(continuation));
+        for line in finding.fix.as_deref().unwrap_or_default().lines() {
+            rows.push(continuation(format!("fix: {line}")));
+        }
+    }
+    table(&rows)
 }

@@ -1,3 +1,5 @@
+//! `git tron hook`: what the installed git hooks call, before a push and after the trunk moves.
+
 use std::ffi::OsString;
 use std::io::Read;
 
@@ -5,7 +7,8 @@ use serde_json::json;
 
 use crate::cli::shared::choice::one_of;
 use crate::cli::shared::ui::{self, Exit, Ui};
-use crate::engine::hooks::{Hook, is_own_git};
+use crate::engine::Engine;
+use crate::engine::hooks::{Hook, Hooks, is_own_git};
 use crate::error::{Context, OrLog, Result};
 use crate::text;
 
@@ -26,39 +29,48 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     let engine = ui.engine()?;
     if args.name == Hook::PrePush {
-        let mut updates = Vec::new();
-        std::io::stdin()
-            .read_to_end(&mut updates)
-            .could_not("read git's list of refs")?;
-        engine
-            .blocks
-            .hooks
-            .before_push(&String::from_utf8_lossy(&updates))?;
-        return ui.result(&json!({"ok": true}), String::new);
+        before_push(&engine.blocks.hooks, ui)
+    } else {
+        after_move(&engine, args.name, ui)
     }
-    let rows = engine.blocks.hooks.after_move(args.name)?;
-    let ready: Vec<&str> = rows.iter().map(|row| row.id.as_str()).collect();
-    // The blocks that were merged, and that the merge did not finish.
-    let mut unfinished = Vec::new();
-    for block in ui.blocks() {
-        if let Some(view) = engine
-            .view()
-            .or_log("read the pipeline")
-            .filter(|view| view.in_flight(&block).is_some())
+}
+
+/// Checks the ref updates that git lists on stdin. An error stops the push.
+fn before_push(hooks: &Hooks, ui: &Ui) -> Result<Exit> {
+    let mut updates = Vec::new();
+    std::io::stdin()
+        .read_to_end(&mut updates)
+        .could_not("read git's list of refs")?;
+    hooks.before_push(&String::from_utf8_lossy(&updates))?;
+    ui.result(&json!({"ok": true}), String::new)
+}
+
+/// Catches up with a commit, merge or rewrite, and names the blocks that have become ready.
+fn after_move(engine: &Engine, hook: Hook, ui: &Ui) -> Result<Exit> {
+    let ready = engine.blocks.hooks.after_move(hook)?;
+
+    // A block that was merged, and that the merge did not finish, has a step left.
+    let mut next_steps = Vec::new();
+    for block in ui.affected_blocks() {
+        if let Some(view) = engine.view().or_log("read the pipeline")
+            && view.in_flight(&block).is_some()
         {
-            unfinished.push(ui::next_step(&engine.reports.reporter.next_for(&view, &block)?));
+            let next = engine.reports.reporter.next_for(&view, &block)?;
+            next_steps.push(ui::next_step(&next));
         }
     }
-    ui.result(&json!({"ready": ready, "events": ui.events()}), || {
-        let names: Vec<String> = rows
+
+    let ids: Vec<&str> = ready.iter().map(|row| row.id.as_str()).collect();
+    ui.result(&json!({"ready": ids, "events": ui.events()}), || {
+        let names: Vec<String> = ready
             .iter()
             .map(|row| format!("{} {}", row.id, row.block))
             .collect();
-        let ready = (!names.is_empty()).then(|| format!("Now ready: {}", text::some_of(&names)));
-        ready
-            .into_iter()
-            .chain(unfinished)
-            .collect::<Vec<_>>()
-            .join("\n")
+        let mut lines = Vec::new();
+        if !names.is_empty() {
+            lines.push(format!("Now ready: {}", text::some_of(&names)));
+        }
+        lines.extend(next_steps);
+        lines.join("\n")
     })
 }

@@ -1,3 +1,5 @@
+//! `git tron hooks`: installs or removes the git hooks.
+
 use serde_json::json;
 
 use crate::cli::shared::ui::{Exit, Ui};
@@ -26,39 +28,35 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     engine.caller.check_operator("change the hooks")?;
     let hooks = Installation::find(&engine.repo)?;
-    let said = match args.action {
+    let message = match args.action {
         Action::Install => {
             if !args.shared {
                 hooks.check_not_shared("install")?;
             }
             engine.begin_journal()?;
-            hooks.install().map(|()| installed(&hooks))?
+            hooks.install()?;
+            installed_message(&hooks)
         }
         Action::Uninstall => {
             if !args.shared && !hooks.is_absent() {
                 hooks.check_not_shared("uninstall")?;
             }
             Installation::private(&engine.repo).uninstall()?;
-            hooks
-                .uninstall()
-                .map(|()| format!("The hooks are out of {}.", hooks.dir.display()))?
+            hooks.uninstall()?;
+            format!("The hooks are out of {}.", hooks.dir.display())
         }
     };
     ui.result(
         &json!({"dir": hooks.dir.to_string_lossy(), "installed": hooks.missing().is_empty()}),
-        || said,
+        || message,
     )
 }
 
-pub fn installed(hooks: &Installation) -> String {
-    let tracked = matches!(hooks.placement, Placement::Tracked | Placement::Husky);
-    format!(
-        "The hooks are in {}.{}",
-        hooks.dir.display(),
-        if tracked {
-            " Commit them to share them."
-        } else {
-            ""
-        }
-    )
+/// Says where the hooks now are, and to commit them if that folder is tracked.
+pub fn installed_message(hooks: &Installation) -> String {
+    let mut message = format!("The hooks are in {}.", hooks.dir.display());
+    if matches!(hooks.placement, Placement::Tracked | Placement::Husky) {
+        message += " Commit them to share them.";
+    }
+    message
 }

@@ -1,10 +1,13 @@
+//! `git tron init`: adds the scaffold and the hooks to a project, and begins its journal.
+
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::hooks;
-use crate::cli::shared::question;
+use crate::cli::shared::question::{DefaultAnswer, yes_or_no};
 use crate::cli::shared::ui::{self, Exit, Ui};
+use crate::engine::Engine;
 use crate::engine::hooks::Installation;
 use crate::error::{Error, OrLog, Result};
 use crate::project::lint;
@@ -25,45 +28,47 @@ pub struct Args {
     no_hooks: bool,
 }
 
-const COMPACT_KEYS: &str = "\
-This project has its scaffold at the top, and nothing was moved. For the rest of --compact, set in workflow.toml:
+/// What `--compact` prints in a project whose scaffold is at the top already.
+const HOW_TO_BECOME_COMPACT: &str = "\
+This project has its scaffold at the top, and nothing was moved. For the rest of --compact, \
+set in workflow.toml:
     flow = \"lean\"         # above every [table]
     [landing]
     history = \"squash\"
 With no block in flight, git mv can move the scaffold, reviews.md and logs/ into .tron/.";
 
-/// What setting a project up came to.
-pub struct Done {
+/// What setting a project up has done.
+pub struct Initialized {
     /// The files that were missing, from the top of the project.
     pub added: Vec<String>,
     /// Whether `tron.trunk` was set.
     pub has_named_the_trunk: bool,
+    /// The step to suggest next.
     next: &'static str,
     json: Value,
     prose: String,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let done: Done = set_up(args, Path::new("."), ui)?;
+    let done: Initialized = set_up(args, Path::new("."), ui)?;
     ui.result(&done.json, || {
         format!("{}\n{}", done.prose, ui::next_step(done.next))
     })
 }
 
-/// Does what `init --compact` does, and says what that was.
-pub fn compact(dir: &Path, ui: &Ui) -> Result<Done> {
-    set_up(
-        Args {
-            compact: true,
-            no_hooks: false,
-        },
-        dir,
-        ui,
-    )
-    .inspect(|done| ui.say(&done.prose))
+/// Does what `init --compact` does in `dir`, and prints what that was.
+pub fn compact(dir: &Path, ui: &Ui) -> Result<Initialized> {
+    let args = Args {
+        compact: true,
+        no_hooks: false,
+    };
+    let done = set_up(args, dir, ui)?;
+    ui.say(&done.prose);
+    Ok(done)
 }
 
-fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Done> {
+/// Adds the missing files to the project around `dir`, installs the hooks and begins the journal.
+fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Initialized> {
     let mut engine = ui.engine_at(dir)?;
     engine.caller.check_operator("set a project up")?;
     engine.repo.identity()?;
@@ -80,129 +85,158 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Done> {
             Error::invalid("this repository is bare").help("run this in one of its worktrees")
         );
     }
-    let is_at_the_top = lint::has_register_at_the_top(top);
-    let is_new = Layout::in_folder(top).is_none() && !engine.trunk.has_register()?;
-    let offer = "Keep everything in .tron/, and land each block as one commit?";
-    let is_compact = !is_at_the_top
-        && (args.compact
-            || engine.layout_here().is_compact()
-            || (is_new && ui.is_interactive() && question::yes_or_no(offer, true)?));
-    let layout = if is_compact {
-        Layout::COMPACT
-    } else {
-        Layout::TOP_LEVEL
-    };
-    if is_at_the_top && top.join(Layout::COMPACT.register).exists() {
-        lint::register(top, layout)?;
-    }
+    let layout = choose_layout(&args, &engine, ui)?;
+
     // This is the first call of git. If git refuses the repository, as it does another user's,
     // nothing is written.
-    let mut hooks = Some(Installation::find(&engine.repo)?).filter(|_| !args.no_hooks);
+    let hooks = Installation::find(&engine.repo)?;
     let toolchain = Toolchain::recognise(top)?;
     let added = seed::add_missing(top, layout, toolchain.as_ref())?;
-    let proposal = toolchain
-        .as_ref()
-        .map(|toolchain| proposal(toolchain, top, layout, &added))
-        .transpose()?
-        .flatten();
-    if is_compact && engine.repo.here.ignores(layout.register) {
+    let gate_advice = match &toolchain {
+        Some(toolchain) => describe_gate_commands(toolchain, top, layout, &added)?,
+        None => None,
+    };
+    if layout.is_compact() && engine.repo.here.ignores(layout.register) {
         ui::warn(&format!(
             "git ignores {}, and it has to be committed: add !{} to .gitignore",
             layout.register, layout.home
         ));
     }
-    engine = ui.engine_at(dir)?;
-    if let Some(Err(shared)) = hooks
-        .as_ref()
-        .map(|hooks| hooks.check_not_shared("install"))
-    {
-        ui::warn(&format!(
-            "the hooks were not installed: {}",
-            shared.in_full()
-        ));
-        hooks = None;
-    }
-    hooks.as_ref().map(Installation::install).transpose()?;
-    engine.begin_journal()?;
-    let next = match added.iter().any(|file| file == layout.register) {
-        true if is_compact => {
-            "git tron start --goal \"WHAT YOU WANT\"; or add blocks with git tron import or git tron new, and commit"
-        }
-        true if toolchain
-            .as_ref()
-            .is_some_and(|toolchain| toolchain.test.is_some()) =>
-        {
-            "describe the project in context.md, add a block with git tron new \"TITLE\", commit, and try the gate with git tron doctor --run"
-        }
-        true => {
-            "describe the project in context.md, add a block with git tron new \"TITLE\" --test \"COMMAND\", and commit"
-        }
-        false if added.is_empty() => "git tron status",
-        false => "commit the new files, then git tron status",
-    };
-    let json = json!({"added": added, "hooks": hooks.as_ref().map(|hooks| hooks.dir.to_string_lossy()), "toolchain": toolchain, "next": next});
 
-    let files = if added.is_empty() {
-        "No file was missing.".to_owned()
+    engine = ui.engine_at(dir)?;
+    let hooks = if args.no_hooks {
+        None
     } else {
-        format!("Added {}.", added.join(", "))
+        install_unless_shared(hooks)?
     };
-    let keys = (args.compact && !is_compact).then(|| COMPACT_KEYS.to_owned());
-    let lines = [
-        Some(files),
-        proposal,
-        keys,
-        hooks.as_ref().map(hooks::installed),
-    ];
-    let prose: String = lines.into_iter().flatten().collect::<Vec<_>>().join("\n");
-    Ok(Done {
+    engine.begin_journal()?;
+
+    let next = suggest_next(layout, toolchain.as_ref(), &added);
+    let json = json!({
+        "added": added,
+        "hooks": hooks.as_ref().map(|hooks| hooks.dir.to_string_lossy()),
+        "toolchain": toolchain,
+        "next": next,
+    });
+    let mut lines = Vec::new();
+    if added.is_empty() {
+        lines.push("No file was missing.".to_owned());
+    } else {
+        lines.push(format!("Added {}.", added.join(", ")));
+    }
+    lines.extend(gate_advice);
+    if args.compact && !layout.is_compact() {
+        lines.push(HOW_TO_BECOME_COMPACT.to_owned());
+    }
+    lines.extend(hooks.as_ref().map(hooks::installed_message));
+
+    Ok(Initialized {
         added,
         has_named_the_trunk: chosen_trunk.is_some(),
         next,
         json,
-        prose,
+        prose: lines.join("\n"),
     })
 }
 
-/// Tells of the toolchain's commands: those that were just written, or those that the project's own
-/// settings lack.
-fn proposal(
+/// Decides where the scaffold goes. A scaffold that is there already stays where it is, and for a
+/// new project the person at the terminal is asked.
+fn choose_layout(args: &Args, engine: &Engine, ui: &Ui) -> Result<&'static Layout> {
+    let top = &engine.repo.here.path;
+    let is_at_the_top = lint::has_register_at_the_top(top);
+    let is_new = Layout::in_folder(top).is_none() && !engine.trunk.has_register()?;
+
+    if is_at_the_top {
+        if top.join(Layout::COMPACT.register).exists() {
+            // This refuses a project that has two registers.
+            lint::register(top, Layout::TOP_LEVEL)?;
+        }
+        return Ok(Layout::TOP_LEVEL);
+    }
+    if args.compact || engine.layout_here().is_compact() {
+        return Ok(Layout::COMPACT);
+    }
+    if is_new && ui.is_interactive() {
+        let offer = "Keep everything in .tron/, and land each block as one commit?";
+        if yes_or_no(offer, DefaultAnswer::Yes)? {
+            return Ok(Layout::COMPACT);
+        }
+    }
+    Ok(Layout::TOP_LEVEL)
+}
+
+/// Installs the hooks and returns them. If other repositories may share their folder, it only
+/// warns, and returns None.
+fn install_unless_shared(hooks: Installation) -> Result<Option<Installation>> {
+    if let Err(shared) = hooks.check_not_shared("install") {
+        ui::warn(&format!(
+            "the hooks were not installed: {}",
+            shared.in_full()
+        ));
+        return Ok(None);
+    }
+    hooks.install()?;
+    Ok(Some(hooks))
+}
+
+/// Says what to do next, given the files that were `added`.
+fn suggest_next(layout: &Layout, toolchain: Option<&Toolchain>, added: &[String]) -> &'static str {
+    let has_new_register = added.iter().any(|file| file == layout.register);
+    let has_test = toolchain.is_some_and(|toolchain| toolchain.test.is_some());
+    if added.is_empty() {
+        "git tron status"
+    } else if !has_new_register {
+        "commit the new files, then git tron status"
+    } else if layout.is_compact() {
+        "git tron start --goal \"WHAT YOU WANT\"; or add blocks with git tron import or \
+         git tron new, and commit"
+    } else if has_test {
+        "describe the project in context.md, add a block with git tron new \"TITLE\", commit, \
+         and try the gate with git tron doctor --run"
+    } else {
+        "describe the project in context.md, add a block with git tron new \"TITLE\" \
+         --test \"COMMAND\", and commit"
+    }
+}
+
+/// Lists the toolchain's commands for `[gate]`: those that were just written, or those that the
+/// project's own settings lack. Returns None if there are none.
+fn describe_gate_commands(
     toolchain: &Toolchain,
     top: &Path,
     layout: &'static Layout,
     added: &[String],
 ) -> Result<Option<String>> {
-    let (name, file, mut settings) = (&toolchain.name, layout.workflow, toolchain.settings());
-    let is_written = added.iter().any(|added| added == file);
-    if !is_written {
-        let written = files::read_text(&top.join(file))?;
-        let gate = Workflow::parse(&written, &Prompts::built_in(layout))
-            .or_log("read the settings")
-            .map(|own| own.gate);
-        settings.retain(|(key, _)| {
-            gate.as_ref().is_some_and(|gate| {
-                if *key == "test" {
-                    &gate.test
-                } else {
-                    &gate.setup
-                }
-                .is_none()
-            })
+    let file = layout.workflow;
+    let mut settings = toolchain.settings();
+    let was_just_written = added.iter().any(|added| added == file);
+    if !was_just_written {
+        let source = files::read_text(&top.join(file))?;
+        let workflow = Workflow::parse(&source, &Prompts::built_in(layout));
+        let Some(workflow) = workflow.or_log("read the settings") else {
+            return Ok(None);
+        };
+        settings.retain(|(key, _)| match *key {
+            "test" => workflow.gate.test.is_none(),
+            _ => workflow.gate.setup.is_none(),
         });
     }
+    if settings.is_empty() {
+        return Ok(None);
+    }
+
     let lines: Vec<String> = settings
         .iter()
         .map(|(_, line)| format!("    {}", text::printable(line)))
         .collect();
-    let how = if is_written {
-        format!("{file} now has")
+    let has = if was_just_written {
+        "now has"
     } else {
-        format!("{file} could have")
+        "could have"
     };
-    Ok((!lines.is_empty()).then(|| {
-        format!(
-            "This project uses {name}, so under [gate] {how}:\n{}",
-            lines.join("\n")
-        )
-    }))
+    Ok(Some(format!(
+        "This project uses {}, so under [gate] {file} {has}:\n{}",
+        toolchain.name,
+        lines.join("\n")
+    )))
 }

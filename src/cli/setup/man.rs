@@ -1,4 +1,6 @@
-use std::path::PathBuf;
+//! `git tron man`: writes the man pages.
+
+use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 use serde_json::json;
@@ -16,25 +18,25 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    // Man looks beside the folders on PATH, and the program may be there only as a link.
-    let program = || which::which("git-tron").or_else(|_| std::env::current_exe());
-    let beside = || {
-        program().map(|program| {
-            program
-                .ancestors()
-                .nth(2)
-                .unwrap_or(&program)
-                .join("share/man/man1")
-        })
+    let dir = match args.dir {
+        Some(dir) => dir,
+        None => default_dir().could_not("find this program")?,
     };
-    let dir = args
-        .dir
-        .map_or_else(beside, Ok)
-        .could_not("find this program")?;
-    let written = std::fs::create_dir_all(&dir)
-        .and_then(|()| clap_mangen::generate_to(Cli::command().display_name("git-tron"), &dir));
-    written.could_not(format_args!("write to {}", dir.display()))?;
+    write_pages(&dir).could_not(format_args!("write to {}", dir.display()))?;
     ui.result(&json!({"dir": dir.to_string_lossy()}), || {
         format!("The man pages are in {}.", dir.display())
     })
+}
+
+/// Returns `share/man/man1` beside the folder that holds this program.
+fn default_dir() -> std::io::Result<PathBuf> {
+    // Man looks beside the folders on PATH, and the program may be there only as a link.
+    let program = which::which("git-tron").or_else(|_| std::env::current_exe())?;
+    let prefix = program.ancestors().nth(2).unwrap_or(&program);
+    Ok(prefix.join("share/man/man1"))
+}
+
+fn write_pages(dir: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(dir)?;
+    clap_mangen::generate_to(Cli::command().display_name("git-tron"), dir)
 }

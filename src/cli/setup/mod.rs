@@ -1,8 +1,8 @@
 //! The commands that set a project or a shell up, and the one that the git hooks call.
 
-pub mod init;
-pub mod doctor;
-pub mod hooks;
-pub mod hook;
 pub mod completions;
+pub mod doctor;
+pub mod hook;
+pub mod hooks;
+pub mod init;
 pub mod man;

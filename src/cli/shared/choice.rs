@@ -3,6 +3,7 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
+/// Makes a parser that takes the name of any variant of `T`, and lists those names in the help.
 pub fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantArray + Copy + Into<&'static str> + Send + Sync + 'static,

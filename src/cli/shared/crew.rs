@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use clap::builder::NonEmptyStringValueParser;
 
-use crate::engine::Engine;
 use crate::error::Result;
 use crate::fleet::{AtALimit, Budget, Choice, Crew, Launcher};
+use crate::git::Repo;
 use crate::project::Role;
 
+// The agent for each role, and the budget. Clap would show a doc comment here as help.
 #[derive(clap::Args)]
 pub struct CrewArgs {
     #[command(flatten)]
@@ -52,39 +53,29 @@ pub struct CrewArgs {
 }
 
 impl CrewArgs {
-    pub fn hire(&self, engine: &Engine) -> Result<Crew> {
-        let choice =
-            |agent: &Option<String>, acp: &Option<String>, model: &Option<String>| Choice {
-                launcher: Launcher::first_of(agent.clone(), acp.clone(), None),
-                model: model.clone(),
-            };
+    /// Chooses each role's program and model, from these flags and the settings of `repo`.
+    pub fn choose_crew(&self, repo: &Repo) -> Result<Crew> {
+        let reviewer = role_choice(
+            &self.reviewer_agent,
+            &self.reviewer_agent_acp,
+            &self.reviewer_model,
+        );
+        let architect = role_choice(
+            &self.architect_agent,
+            &self.architect_agent_acp,
+            &self.architect_model,
+        );
+        let planner = role_choice(
+            &self.planner_agent,
+            &self.planner_agent_acp,
+            &self.planner_model,
+        );
         let by_role = BTreeMap::from([
-            (
-                Role::Reviewer,
-                choice(
-                    &self.reviewer_agent,
-                    &self.reviewer_agent_acp,
-                    &self.reviewer_model,
-                ),
-            ),
-            (
-                Role::Architect,
-                choice(
-                    &self.architect_agent,
-                    &self.architect_agent_acp,
-                    &self.architect_model,
-                ),
-            ),
-            (
-                Role::Planner,
-                choice(
-                    &self.planner_agent,
-                    &self.planner_agent_acp,
-                    &self.planner_model,
-                ),
-            ),
+            (Role::Reviewer, reviewer),
+            (Role::Architect, architect),
+            (Role::Planner, planner),
         ]);
-        Crew::choose(&engine.repo, &self.agent.clone().choice(), &by_role)
+        Crew::choose(repo, &self.agent.clone().choice(), &by_role)
     }
 
     pub fn budget(&self) -> Budget {
@@ -94,6 +85,7 @@ impl CrewArgs {
         }
     }
 
+    /// Says what to do when the agent program reaches its usage limit.
     pub fn at_a_limit(&self) -> AtALimit {
         if self.wait {
             AtALimit::Wait
@@ -103,16 +95,19 @@ impl CrewArgs {
     }
 }
 
+// The agent for every role that has no flag of its own. Clap would show a doc comment as help.
 #[derive(Clone, clap::Args)]
 pub struct AgentArgs {
     /// The agent program: claude, codex, gemini or opencode
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// A shell command to run for each turn, with the prompt on stdin and the reply on stdout
-    #[arg(long, value_name = "CMD", conflicts_with = "agent", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "CMD", conflicts_with = "agent")]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     agent_cmd: Option<String>,
     /// A command that speaks the Agent Client Protocol, such as "gemini --acp"
-    #[arg(long, value_name = "CMD", conflicts_with_all = ["agent", "agent_cmd"], value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["agent", "agent_cmd"])]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     agent_acp: Option<String>,
     /// The model, as the agent program names it
     #[arg(long)]
@@ -120,6 +115,7 @@ pub struct AgentArgs {
 }
 
 impl AgentArgs {
+    /// Returns the program and model that these flags name, either of which may be left open.
     pub fn choice(self) -> Choice {
         Choice {
             launcher: Launcher::first_of(self.agent, self.agent_acp, self.agent_cmd),
@@ -128,11 +124,18 @@ impl AgentArgs {
     }
 }
 
-pub fn dollars(amount: &str) -> Result<f64, &'static str> {
-    amount
-        .trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|dollars: &f64| *dollars >= 0.0)
-        .ok_or("give an amount, such as 2.50")
+/// Joins the three flags of one role into a choice of program and model.
+fn role_choice(agent: &Option<String>, acp: &Option<String>, model: &Option<String>) -> Choice {
+    Choice {
+        launcher: Launcher::first_of(agent.clone(), acp.clone(), None),
+        model: model.clone(),
+    }
+}
+
+/// Parses an amount such as `2.50` or `$2.50`, which may not be negative.
+pub fn parse_dollars(amount: &str) -> Result<f64, &'static str> {
+    match amount.trim_start_matches('$').parse::<f64>() {
+        Ok(dollars) if dollars >= 0.0 => Ok(dollars),
+        _ => Err("give an amount, such as 2.50"),
+    }
 }

@@ -1,10 +1,10 @@
 //! What several commands share: output, questions, flags, and the running of a verb.
 
-pub mod ui;
-pub mod verb;
-pub mod table;
-pub mod question;
+pub mod blocks;
 pub mod choice;
 pub mod crew;
-pub mod blocks;
+pub mod question;
 pub mod steer;
+pub mod table;
+pub mod ui;
+pub mod verb;

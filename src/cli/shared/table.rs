@@ -2,7 +2,7 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 
-/// The rows, each indented, with two spaces between columns. An empty column is left out.
+/// Renders the rows, each indented, with two spaces between columns. An empty column is left out.
 pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
     let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
         rows.iter()

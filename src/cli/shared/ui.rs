@@ -21,31 +21,31 @@ use crate::project::BlockName;
 use crate::state::{Event, PipelineEvent, Step};
 use crate::{lifecycle, process, text};
 
+/// The exit status of a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(u8);
 
 impl Exit {
     pub const DONE: Self = Self(0);
 
-    /// Git's 1 is an answer, as to `--exit-code`. Any other failure is taken for bad usage.
-    pub fn of_git(status: i32) -> Self {
-        Self::unless(
-            status == 0,
-            if status == 1 {
-                Kind::Refused
-            } else {
-                Kind::Invalid
-            },
-        )
+    /// Returns the status that stands for an error of this kind.
+    pub fn failure(kind: Kind) -> Self {
+        Self(kind.exit_status())
     }
 
-    /// Success if `ok`, and otherwise the status of an error of this kind.
-    pub fn unless(ok: bool, kind: Kind) -> Self {
-        if ok {
-            Self::DONE
-        } else {
-            Self(kind.exit_status())
+    /// Translates git's exit status. Git's 1 is an answer, as to `--exit-code`, and any other
+    /// failure is taken for bad usage.
+    pub fn of_git(status: i32) -> Self {
+        match status {
+            0 => Self::DONE,
+            1 => Self::failure(Kind::Refused),
+            _ => Self::failure(Kind::Invalid),
         }
+    }
+
+    /// Returns success if `ok`, and otherwise the status of an error of this kind.
+    pub fn failure_unless(ok: bool, kind: Kind) -> Self {
+        if ok { Self::DONE } else { Self::failure(kind) }
     }
 }
 
@@ -56,45 +56,52 @@ impl From<Exit> for ExitCode {
 }
 
 /// Where a command's output goes, and in which form.
-#[derive(Default)]
 pub struct Ui {
+    /// Whether stdout is kept for one JSON object.
     pub json: bool,
-    /// What this command has recorded, for its JSON.
-    pub(super) events: Arc<Mutex<Vec<Event>>>,
+    /// The events that this command has recorded, for its JSON.
+    events: Arc<Mutex<Vec<Event>>>,
 }
 
 impl Ui {
-    /// The engine of the repository around us, which tells what it records as it goes.
+    pub fn new(json: bool) -> Self {
+        Self {
+            json,
+            events: Arc::default(),
+        }
+    }
+
+    /// Opens the engine of the current folder, as [`Self::engine_at`] does.
     pub fn engine(&self) -> Result<Engine> {
         self.engine_at(Path::new("."))
     }
 
+    /// Opens the engine of the repository around `dir`. Each event that the engine records is
+    /// printed as it happens, unless the output is JSON, and is kept for [`Self::events`].
     pub fn engine_at(&self, dir: &Path) -> Result<Engine> {
-        let (json, events) = (self.json, Arc::clone(&self.events));
-        Engine::open(
-            dir,
-            Runner::default(),
-            Notices::to(move |notice| match notice {
-                Notice::Recorded(event) => {
-                    if let Some(line) = event_line(&event).filter(|_| !json) {
-                        print(&line);
-                    }
-                    events.lock().extend(event.describe().map(|_| event));
+        let json = self.json;
+        let events = Arc::clone(&self.events);
+        let listener = move |notice| match notice {
+            Notice::Recorded(event) => {
+                if !json && let Some(line) = event_line(&event) {
+                    print(&line);
                 }
-                Notice::Busy { doing, .. } => eprint(
-                    &style(format!("{}…", text::printable(&doing)))
-                        .for_stderr()
-                        .dim()
-                        .to_string(),
-                ),
-                Notice::Activity { .. } => {}
-                Notice::Warning(warning) => warn(&warning),
-            }),
-        )
+                if event.describe().is_some() {
+                    events.lock().push(event);
+                }
+            }
+            Notice::Busy { doing, .. } => {
+                let line = format!("{}…", text::printable(&doing));
+                eprint(&style(line).for_stderr().dim().to_string());
+            }
+            Notice::Activity { .. } => {}
+            Notice::Warning(warning) => warn(&warning),
+        };
+        Engine::open(dir, Runner::default(), Notices::to(listener))
     }
 
-    /// The engine of the repository at `dir`, for a long command that says what it is doing and not
-    /// what it records.
+    /// Opens the engine of the repository around `dir`, for a long command that prints what the
+    /// engine is doing and not what it records.
     pub fn narrating_engine(&self, dir: &Path) -> Result<Engine> {
         let json: bool = self.json;
         Engine::open(
@@ -118,7 +125,8 @@ impl Ui {
         }
     }
 
-    /// The engine for a lifecycle command, which says in its own words what it has recorded.
+    /// Opens the engine for a lifecycle command, and starts to handle Ctrl-C. Only warnings are
+    /// printed, since such a command says in its own words what it has recorded.
     pub fn lifecycle_engine(&self) -> Result<Engine> {
         on_interrupt(|| eprint("Interrupted, and nothing was recorded."))?;
         let listener = |notice| {
@@ -133,22 +141,23 @@ impl Ui {
         )
     }
 
-    /// Whether someone is there to be asked.
-    pub fn is_attended(&self) -> bool {
+    /// Whether someone is at a terminal, and so can be asked a question.
+    pub fn is_interactive(&self) -> bool {
         !self.json && std::io::stdout().is_terminal() && std::io::stdin().is_terminal()
     }
 
+    /// Returns the events that this command has recorded, as a JSON array.
     pub fn events(&self) -> Value {
         json!(*self.events.lock())
     }
 
-    /// The blocks that this command has recorded something about.
-    pub fn blocks(&self) -> BTreeSet<BlockName> {
+    /// Returns the blocks that this command has recorded an event about.
+    pub fn affected_blocks(&self) -> BTreeSet<BlockName> {
         let events = self.events.lock();
         events.iter().filter_map(Event::block).cloned().collect()
     }
 
-    /// Prints the command's result.
+    /// Prints the command's result: `data` with `--json`, and otherwise the text from `prose`.
     pub fn result(&self, data: &impl Serialize, prose: impl FnOnce() -> String) -> Result<Exit> {
         let output = if self.json {
             serde_json::to_string(data).could_not("write JSON")?
@@ -161,6 +170,7 @@ impl Ui {
         Ok(Exit::DONE)
     }
 
+    /// Prints the error that ends a command, and returns the exit status for it.
     pub fn fail(&self, error: &Error) -> Exit {
         diagnose(error);
         if self.json {
@@ -170,15 +180,19 @@ impl Ui {
     }
 }
 
+/// Returns an error in the shape that `--json` gives it.
 pub fn error_json(error: &Error) -> Value {
-    let (file, line) = error
-        .place
-        .as_ref()
-        .map(|place| (&place.file, place.line))
-        .unzip();
-    json!({"kind": error.kind, "message": error.message, "help": error.help, "file": file, "line": line})
+    let place = error.place.as_ref();
+    json!({
+        "kind": error.kind,
+        "message": error.message,
+        "help": error.help,
+        "file": place.map(|place| &place.file),
+        "line": place.map(|place| place.line),
+    })
 }
 
+/// Prints an error or a warning on stderr, with its help and its place in a file.
 pub fn diagnose(error: &Error) {
     let theme = if console::colors_enabled_stderr() {
         GraphicalTheme::unicode()
@@ -188,14 +202,13 @@ pub fn diagnose(error: &Error) {
     // Wrapping would break the commands that are there to be copied.
     let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
     let mut report = String::new();
-    eprint(
-        &handler
-            .render_report(&mut report, error)
-            .map_or_else(|_| error.in_full(), |()| report.trim_end().to_owned()),
-    );
+    match handler.render_report(&mut report, error) {
+        Ok(()) => eprint(report.trim_end()),
+        Err(_) => eprint(&error.in_full()),
+    }
 }
 
-/// An event for a person to read; None for one that they need not.
+/// Words an event for a person. Returns None for an event that they need not see.
 pub fn event_line(event: &Event) -> Option<String> {
     let words = text::indent(&event.describe()?, "    ")
         .trim_start()
@@ -233,16 +246,17 @@ pub fn event_line(event: &Event) -> Option<String> {
     })
 }
 
-/// The line that ends a command's output.
-pub fn next(step: &(impl Display + ?Sized)) -> String {
+/// Renders the `Next:` line that ends a command's output.
+pub fn next_step(step: &(impl Display + ?Sized)) -> String {
     format!("{} {step}", style("Next:").cyan())
 }
 
-/// A reader that has gone away, such as `head`, is no error of ours.
+/// Prints to stdout. A reader that has gone away, such as `head`, is no error of ours.
 pub fn print(lines: &str) {
     let _ = writeln!(std::io::stdout().lock(), "{lines}");
 }
 
+/// Prints to stderr, and ignores a failure to write as [`print`] does.
 pub fn eprint(lines: &str) {
     let _ = writeln!(std::io::stderr().lock(), "{lines}");
 }
@@ -255,16 +269,16 @@ pub fn warn(warning: &str) {
     ));
 }
 
-/// On Ctrl-C or a request to end: kills agents and tests, runs `farewell`, and exits. The state
+/// On Ctrl-C or SIGTERM: kills agents and tests, runs `last_words`, and exits. The pipeline's state
 /// needs no tidying.
-pub fn on_interrupt(farewell: impl FnOnce() + Send + 'static) -> Result<()> {
+pub fn on_interrupt(last_words: impl FnOnce() + Send + 'static) -> Result<()> {
     use signal_hook::consts::{SIGINT, SIGTERM};
     let mut signals =
         signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).could_not("listen for Ctrl-C")?;
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
             process::stop_everything();
-            farewell();
+            last_words();
             std::process::exit(128 + signal);
         }
     });

@@ -1,22 +1,25 @@
-//! What the verbs that move a block have in common.
+//! What the verbs have in common. A verb is a command that moves one block on, such as `done`.
 
 use serde_json::json;
 
 use super::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::error::{Error, Kind, Result};
+use crate::git::Repo;
 use crate::project::{BlockName, Reply};
 use crate::rules::Steps;
 use crate::state::{Cause, Step};
 use crate::text;
 
+// The block that a command is about. Clap would show a doc comment here as help.
 #[derive(clap::Args)]
 pub struct Target {
     /// The block's id or name [default: the block whose arena this is]
     pub id: Option<String>,
 }
 
-/// Runs one verb on one block, and says where that leaves it.
+/// Runs `verb` on the block that `id` names, or else on the block of this arena, and prints where
+/// that leaves the block. The command fails if a claim is refused or the block meets a limit.
 pub fn run(
     ui: &Ui,
     id: Option<&str>,
@@ -28,10 +31,10 @@ pub fn run(
         }
         _ => step.is_refusal().then_some(Kind::Refused),
     };
-    run_judging(ui, id, verb, failure)
+    run_and_report(ui, id, verb, failure)
 }
 
-/// The same, for a verb that has failed if anything has set the block back, such as a rejection.
+/// Runs `verb` as [`run`] does, but fails at any wall or setback, such as a rejection.
 pub fn run_to_the_end(
     ui: &Ui,
     id: Option<&str>,
@@ -41,11 +44,11 @@ pub fn run_to_the_end(
         Step::Walled(_) => Some(Kind::Operator),
         _ => step.is_setback().then_some(Kind::Refused),
     };
-    run_judging(ui, id, verb, failure)
+    run_and_report(ui, id, verb, failure)
 }
 
-/// `failure` says which steps make the command fail, and how.
-fn run_judging(
+/// Runs `verb` and prints the result. `failure` says which steps fail the command, and how.
+fn run_and_report(
     ui: &Ui,
     id: Option<&str>,
     verb: impl FnOnce(&Engine, &BlockName) -> Result<Steps>,
@@ -56,32 +59,36 @@ fn run_judging(
     ui::on_interrupt(|| {
         ui::eprint("Interrupted, with nothing lost. Run the same command again to resume.")
     })?;
+
     let steps = verb(&engine, &block)?;
     let worst = steps
         .iter()
         .filter_map(failure)
         .max_by_key(|kind| kind.exit_status());
-    let exit = worst.map_or(Exit::DONE, |kind| Exit::failure(kind));
+    let exit = worst.map_or(Exit::DONE, Exit::failure);
+
     let mut report = json!(engine.reports.reporter.report_on(&engine.view()?, &block)?);
     report["ok"] = json!(exit == Exit::DONE);
     report["events"] = ui.events();
     ui.result(&report, || {
-        // The folder that the command was typed in may have gone with the arena.
-        let home = if engine.repo.here.path.exists() {
-            &engine.repo.here.path
-        } else {
-            &engine.repo.primary
-        };
-        let gone = std::env::current_dir()
-            .is_err()
-            .then(|| format!("cd {} && ", text::shell_word(home)));
-        ui::next_step(&format!(
-            "{}{}",
-            gone.unwrap_or_default(),
-            report["next"].as_str().unwrap_or_default()
-        ))
+        let next = report["next"].as_str().unwrap_or_default();
+        ui::next_step(&format!("{}{next}", cd_prefix(&engine.repo)))
     })?;
     Ok(exit)
+}
+
+/// Returns `cd DIR && ` if the folder that the command was typed in has gone with its arena, and
+/// otherwise an empty string.
+fn cd_prefix(repo: &Repo) -> String {
+    if std::env::current_dir().is_ok() {
+        return String::new();
+    }
+    let checkout = if repo.here.path.exists() {
+        &repo.here.path
+    } else {
+        &repo.primary
+    };
+    format!("cd {} && ", text::shell_word(checkout))
 }
 
 /// Gives the engine a reply, as an agent would.
@@ -91,8 +98,9 @@ pub fn say(ui: &Ui, target: &Target, reply: &Reply) -> Result<Exit> {
     })
 }
 
-/// Refuses text that the reply grammar would not take.
-pub fn required(what: &str, words: &str) -> Result<String> {
+/// Returns `words`, or refuses them if they are blank, which the reply grammar would not take.
+/// `what` names them in the error.
+pub fn require_text(what: &str, words: &str) -> Result<String> {
     if text::printable(words).trim().is_empty() {
         return Err(Error::invalid(format!("{what} is empty"))
             .help("say it in words: someone will read it"));

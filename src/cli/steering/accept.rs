@@ -1,3 +1,5 @@
+//! `git tron accept`: vouches for a move of the trunk that the engine did not make.
+
 use serde_json::json;
 
 use crate::cli::shared::ui::{self, Exit, Ui};
@@ -15,11 +17,21 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     let accepted = engine.blocks.operator.accept(args.reason.as_deref())?;
     let commit = engine.view()?.project.commit;
-    ui.result(
-        &json!({"accepted": accepted, "trunk": engine.trunk.name, "commit": commit, "events": ui.events()}),
-        || {
-            let said = if accepted { "Accepted" } else { "There was nothing to accept" };
-            format!("{said}: {} is at {}.\n{}", engine.trunk.name, commit.short(), ui::next_step("git tron status"))
-        },
-    )
+    let trunk = &engine.trunk.name;
+
+    let result = json!({
+        "accepted": accepted,
+        "trunk": trunk,
+        "commit": commit,
+        "events": ui.events(),
+    });
+    ui.result(&result, || {
+        let outcome = if accepted {
+            "Accepted"
+        } else {
+            "There was nothing to accept"
+        };
+        let next = ui::next_step("git tron status");
+        format!("{outcome}: {trunk} is at {}.\n{next}", commit.short())
+    })
 }

@@ -1,3 +1,5 @@
+//! `git tron adopt`: makes a block done on the operator's word, with no test or review.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb;
 use crate::error::Result;

@@ -1,3 +1,5 @@
+//! `git tron allow`: lets a block change tests that were there before it.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb;
 use crate::error::Result;

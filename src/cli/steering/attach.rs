@@ -1,3 +1,5 @@
+//! `git tron attach`: hands the terminal to a block's agent.
+
 use serde_json::json;
 
 use crate::cli::shared::ui::{self, Exit, Ui};

@@ -1,3 +1,5 @@
+//! `git tron drop`: gives up the work on a block.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;
@@ -19,12 +21,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let fate = match (args.hold, args.cancel) {
-        (true, _) => AfterDrop::Hold,
-        (_, true) => AfterDrop::Cancelled,
-        _ => AfterDrop::Todo,
+    let after_drop = if args.hold {
+        AfterDrop::Hold
+    } else if args.cancel {
+        AfterDrop::Cancelled
+    } else {
+        AfterDrop::Todo
     };
     verb::run(ui, args.target.id.as_deref(), |engine, block| {
-        engine.blocks.operator.drop_block(block, fate)
+        engine.blocks.operator.drop_block(block, after_drop)
     })
 }

@@ -1,7 +1,9 @@
+//! `git tron resume`: orders the run to go on, perhaps with other limits.
+
 use std::num::NonZeroUsize;
 
-use crate::cli::shared::crew::dollars;
-use super::pause::steer;
+use crate::cli::shared::crew::parse_dollars;
+use crate::cli::shared::steer::steer;
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::engine::steering::{Orders, Pace};
 use crate::error::Result;
@@ -20,21 +22,12 @@ pub struct Args {
     max_tokens: Option<u64>,
 }
 
-pub fn run(
-    Args {
-        workers,
-        max_cost,
-        max_tokens,
-    }: Args,
-    ui: &Ui,
-) -> Result<Exit> {
-    steer(
-        ui,
-        Orders {
-            pace: Pace::Running,
-            workers: workers.map(NonZeroUsize::get),
-            max_cost,
-            max_tokens,
-        },
-    )
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
+    let orders = Orders {
+        pace: Pace::Running,
+        workers: args.workers.map(NonZeroUsize::get),
+        max_cost: args.max_cost,
+        max_tokens: args.max_tokens,
+    };
+    steer(ui, orders)
 }

@@ -1,3 +1,5 @@
+//! `git tron retry`: has a block tried again, from where it is or from the trunk.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;

@@ -1,4 +1,6 @@
-use super::pause::steer;
+//! `git tron stop`: orders the run to finish the blocks in flight, and end.
+
+use crate::cli::shared::steer::steer;
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::engine::steering::{Orders, Pace};
 use crate::error::Result;
@@ -8,11 +10,9 @@ use crate::error::Result;
 pub struct Args {}
 
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
-    steer(
-        ui,
-        Orders {
-            pace: Pace::Stopping,
-            ..Orders::default()
-        },
-    )
+    let orders = Orders {
+        pace: Pace::Stopping,
+        ..Orders::default()
+    };
+    steer(ui, orders)
 }

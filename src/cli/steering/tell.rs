@@ -1,3 +1,5 @@
+//! `git tron tell`: sends a message to a block's worker.
+
 use serde_json::json;
 
 use crate::cli::shared::ui::{Exit, Ui};

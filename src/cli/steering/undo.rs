@@ -1,3 +1,5 @@
+//! `git tron undo`: reverts a block that has landed.
+
 use serde_json::json;
 
 use crate::cli::shared::ui::{self, Exit, Ui};
@@ -21,8 +23,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         ui::eprint("Interrupted, with nothing lost. Run the same command again to resume.")
     })?;
     let undone = engine.blocks.undoer.undo(&block)?;
+
     let mut result = json!(undone);
-    (result["ok"], result["block"]) = (json!(true), json!(block));
+    result["ok"] = json!(true);
+    result["block"] = json!(block);
     ui.result(&result, || {
         let mut lines: Vec<String> = undone
             .tests
@@ -36,10 +40,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                 text::some_of(&undone.dependents)
             ));
         }
-        lines.push(ui::next_step(&match &undone.branch {
+        let next = match &undone.branch {
             Some(branch) => format!("push {branch}, and merge it by pull request"),
             None => format!("git tron retry {}, if it is to be built again", args.id),
-        }));
+        };
+        lines.push(ui::next_step(&next));
         lines.join("\n")
     })
 }

@@ -1,3 +1,5 @@
+//! `git tron bug`: records a reference to a bug in the lifecycle.
+
 use crate::cli::shared::choice::one_of;
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::error::{Error, Result};
@@ -26,15 +28,15 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.lifecycle_engine()?;
     let mut call = Call::new(&engine);
-    let unlinked = || {
+    let no_task_error = || {
         Error::invalid("there is no active task to link the bug to")
             .help("name a group, task or bug with --ref")
     };
     let linked_ref = args
         .linked
         .or(call.standing()?.active_task)
-        .ok_or_else(unlinked)?;
-    let said = text::one_line(
+        .ok_or_else(no_task_error)?;
+    let message = text::one_line(
         &format!("Recorded bug {}, linked to: {linked_ref}", args.id),
         2000,
     );
@@ -45,5 +47,5 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         linked_ref,
         tags: args.tag,
     };
-    ui.result(&call.perform(bug)?, || said)
+    ui.result(&call.perform(bug)?, || message)
 }

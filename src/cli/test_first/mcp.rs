@@ -1,3 +1,5 @@
+//! `git tron mcp`: runs the MCP server.
+
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::error::Result;
 
@@ -6,5 +8,6 @@ use crate::error::Result;
 pub struct Args {}
 
 pub fn run(_: Args, _: &Ui) -> Result<Exit> {
-    crate::mcp::serve().map(|()| Exit::DONE)
+    crate::mcp::serve()?;
+    Ok(Exit::DONE)
 }

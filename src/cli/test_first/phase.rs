@@ -1,3 +1,5 @@
+//! `git tron phase`: shows the lifecycle's phase, or moves it on.
+
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::error::Result;
 use crate::lifecycle::{Advance, Call, LifecyclePhase, LifecycleStatus};
@@ -19,45 +21,48 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.lifecycle_engine()?;
     let mut call = Call::new(&engine);
-    let now = call.standing()?.phase;
-    let advanced = args.to.map(|to| {
+    let current = call.standing()?.phase;
+
+    let mut advanced = None;
+    if let Some(to) = args.to {
         let to_phase = if to == "next" {
-            now.next().to_string()
+            current.next().to_string()
         } else {
             to
         };
         let artifacts_summary = args
             .summary
-            .unwrap_or_else(|| format!("The {now} phase is over."));
-        call.perform(Advance {
-            from_phase: now.to_string(),
+            .unwrap_or_else(|| format!("The {current} phase is over."));
+        let advance = Advance {
+            from_phase: current.to_string(),
             to_phase,
             artifacts_summary,
-        })
-    });
-    let (advanced, standing) = (advanced.transpose()?, call.standing()?);
-    ui.result(
-        &advanced.unwrap_or_else(|| serde_json::json!(standing)),
-        || format!("{}\n{}", render(&standing), ui::next_step(&next(&standing))),
-    )
+        };
+        advanced = Some(call.perform(advance)?);
+    }
+
+    let standing = call.standing()?;
+    let result = advanced.unwrap_or_else(|| serde_json::json!(standing));
+    ui.result(&result, || {
+        let next = ui::next_step(&next_command(&standing));
+        format!("{}\n{next}", render(&standing))
+    })
 }
 
+/// Says in one sentence which phase the lifecycle is in, and which task is active.
 pub fn render(standing: &LifecycleStatus) -> String {
-    let task = standing
-        .active_task
-        .as_ref()
-        .map(|task| format!("; the active task is: {}", text::one_line(task, 200)));
-    format!(
-        "The lifecycle is in {}{}",
-        standing.phase,
-        task.unwrap_or_else(|| ", with no active task.".to_owned())
-    )
+    let task = match &standing.active_task {
+        Some(task) => format!("; the active task is: {}", text::one_line(task, 200)),
+        None => ", with no active task.".to_owned(),
+    };
+    format!("The lifecycle is in {}{task}", standing.phase)
 }
 
-pub fn next(standing: &LifecycleStatus) -> String {
+/// Suggests the command that moves the lifecycle on from where it stands.
+pub fn next_command(standing: &LifecycleStatus) -> String {
     match standing.phase {
         LifecyclePhase::Plan | LifecyclePhase::Execute if standing.active_task.is_none() => {
-            super::task::ADD.to_owned()
+            super::task::ADD_COMMAND.to_owned()
         }
         phase => format!(
             "git tron phase {} --summary \"…\", when {phase} is over",

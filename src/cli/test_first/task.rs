@@ -1,7 +1,9 @@
+//! `git tron task`: adds and lists the lifecycle's tasks, and turns one into a block.
+
 use serde_json::json;
 
-use crate::cli::shared::choice::one_of;
 use crate::cli::authoring::new;
+use crate::cli::shared::choice::one_of;
 use crate::cli::shared::table::table;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::error::{Error, Result};
@@ -9,7 +11,8 @@ use crate::lifecycle::{Call, GroupKind, RecordTask};
 use crate::project::seed::Draft;
 use crate::text;
 
-pub const ADD: &str = "git tron task add \"NAME\" --verify \"COMMAND\"";
+/// The command to suggest when the lifecycle has no task.
+pub const ADD_COMMAND: &str = "git tron task add \"NAME\" --verify \"COMMAND\"";
 
 /// Record the lifecycle's tasks, list them, or turn one into a block
 #[derive(clap::Args)]
@@ -56,17 +59,6 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             group,
             kind,
         } => {
-            if let Err(refusal) = call.check_allowed(&verify) {
-                ui::warn(&format!(
-                    "the verify gate will refuse this task: {}",
-                    refusal.in_full()
-                ));
-            }
-            let said = format!("The active task is: {}", text::one_line(&name, 800));
-            let step = format!(
-                "git tron tdd red {}",
-                text::shell_word(text::printable(&verify))
-            );
             let task = RecordTask {
                 task_name: name,
                 verify_command: verify,
@@ -74,50 +66,66 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                 group_kind: kind,
                 epic_id: None,
             };
-            ui.result(&call.perform(task)?, || {
-                format!("{said}\n{}", ui::next_step(&step))
-            })
+            add(ui, &mut call, task)
         }
-        Action::List => {
-            let (tasks, active) = (call.tasks()?, call.standing()?.active_task);
-            ui.result(&json!({"tasks": tasks, "active_task": active}), || {
-                let latest = tasks
-                    .iter()
-                    .rposition(|task| Some(&task.task_name) == active.as_ref());
-                let rows = tasks.iter().enumerate().map(|(at, task)| {
-                    let mark = if Some(at) == latest { "*" } else { "" };
-                    [
-                        mark,
-                        &task.task_name,
-                        task.group_id.as_deref().unwrap_or_default(),
-                        &task.verify_command,
-                    ]
-                    .map(|cell| text::one_line(cell, 100))
-                });
-                if tasks.is_empty() {
-                    format!("The plan has no task.\n{}", ui::next_step(ADD))
-                } else {
-                    table(&rows.collect::<Vec<_>>())
-                }
-            })
-        }
+        Action::List => list(ui, &call),
         Action::Promote { name, after } => {
-            let task = name.map_or_else(|| call.active_task(), |name| call.task(&name))?;
+            let task = match name {
+                Some(name) => call.task(&name)?,
+                None => call.active_task()?,
+            };
             let task = task.ok_or_else(|| {
                 Error::invalid("there is no such task").help("git tron task list shows the plan")
             })?;
-            new::add(
-                ui,
-                &engine,
-                &Draft {
-                    title: &task.task_name,
-                    after: &after,
-                    test: Some(&task.verify_command),
-                    dir: None,
-                    proof: None,
-                    tasks: &[],
-                },
-            )
+            let draft = Draft {
+                title: &task.task_name,
+                after: &after,
+                test: Some(&task.verify_command),
+                dir: None,
+                proof: None,
+                tasks: &[],
+            };
+            new::add_block(ui, &engine, &draft)
         }
     }
+}
+
+/// Records `task` as the active one, with a warning if its verify command will be refused.
+fn add(ui: &Ui, call: &mut Call<'_>, task: RecordTask) -> Result<Exit> {
+    if let Err(refusal) = call.check_allowed(&task.verify_command) {
+        ui::warn(&format!(
+            "the verify gate will refuse this task: {}",
+            refusal.in_full()
+        ));
+    }
+    let name = text::one_line(&task.task_name, 800);
+    let test = text::shell_word(text::printable(&task.verify_command));
+
+    let result = call.perform(task)?;
+    ui.result(&result, || {
+        let next = ui::next_step(&format!("git tron tdd red {test}"));
+        format!("The active task is: {name}\n{next}")
+    })
+}
+
+/// Prints the tasks, with a star beside the active one.
+fn list(ui: &Ui, call: &Call<'_>) -> Result<Exit> {
+    let tasks = call.tasks()?;
+    let active = call.standing()?.active_task;
+    ui.result(&json!({"tasks": tasks, "active_task": active}), || {
+        if tasks.is_empty() {
+            return format!("The plan has no task.\n{}", ui::next_step(ADD_COMMAND));
+        }
+        let active_index = tasks
+            .iter()
+            .rposition(|task| Some(&task.task_name) == active.as_ref());
+        let mut rows = Vec::new();
+        for (index, task) in tasks.iter().enumerate() {
+            let mark = if Some(index) == active_index { "*" } else { "" };
+            let group = task.group_id.as_deref().unwrap_or_default();
+            let cells = [mark, &task.task_name, group, &task.verify_command];
+            rows.push(cells.map(|cell| text::one_line(cell, 100)));
+        }
+        table(&rows)
+    })
 }

@@ -1,3 +1,5 @@
+//! `git tron tdd`: takes one step of a red, green and refactor cycle.
+
 use serde_json::json;
 
 use crate::cli::shared::ui::{self, Exit, Ui};
@@ -53,13 +55,15 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             });
         }
     };
-    let known = call
-        .cycle_command(group.as_deref())?
-        .filter(|_| step != CycleStep::Red);
-    let command = args
-        .command
-        .or(known)
-        .or(call.active_task()?.map(|task| task.verify_command));
+
+    let cycle_command = call.cycle_command(group.as_deref())?;
+    let task_command = call.active_task()?.map(|task| task.verify_command);
+    let default_command = if step == CycleStep::Red {
+        task_command
+    } else {
+        cycle_command.or(task_command)
+    };
+    let command = args.command.or(default_command);
     let missing = || Error::invalid("there is no test to run").help("git tron tdd red \"COMMAND\"");
     let cycle = Cycle {
         step,
@@ -69,18 +73,17 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         restart: false,
         block: None,
     };
+
     let result = call.perform(cycle)?;
     ui.result(&result, || {
-        let (command, how) = (
-            result["command"].as_str().unwrap_or_default(),
-            if step == CycleStep::Red {
-                "fails"
-            } else {
-                "passes"
-            },
-        );
+        let command = result["command"].as_str().unwrap_or_default();
+        let outcome = if step == CycleStep::Red {
+            "fails"
+        } else {
+            "passes"
+        };
         format!(
-            "{step}: `{}` {how}.\n{}",
+            "{step}: `{}` {outcome}.\n{}",
             text::printable(command),
             ui::next_step(next)
         )

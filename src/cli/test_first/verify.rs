@@ -1,3 +1,5 @@
+//! `git tron verify`: runs the lifecycle's verify gate on the working tree.
+
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::error::{OrLog, Result};
 use crate::lifecycle::{Call, Verify};
@@ -13,17 +15,14 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let result = call.perform(Verify {
         phase: phase.to_string(),
     })?;
-    let in_arena = engine.block_here().and_then(|block| {
-        Some(
-            engine
-                .view()
-                .or_log("read the pipeline")?
-                .next_for(&block)
-                .to_string(),
-        )
-    });
-    let next =
-        in_arena.unwrap_or_else(|| format!("git tron phase {} --summary \"…\"", phase.next()));
+
+    let next = if let Some(block) = engine.block_here()
+        && let Some(view) = engine.view().or_log("read the pipeline")
+    {
+        view.next_for(&block).to_string()
+    } else {
+        format!("git tron phase {} --summary \"…\"", phase.next())
+    };
     ui.result(&result, || {
         format!("The verify gate passed.\n{}", ui::next_step(&next))
     })

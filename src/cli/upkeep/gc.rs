@@ -1,5 +1,8 @@
+//! `git tron gc`: frees the disk of what the engine no longer needs.
+
 use crate::cli::authoring::plan::ProvisionalInit;
 use crate::cli::shared::ui::{Exit, Ui};
+use crate::engine::Engine;
 use crate::engine::workspace::Collected;
 use crate::error::Result;
 use crate::text;
@@ -15,31 +18,36 @@ pub struct Args {}
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     engine.caller.check_operator("collect garbage")?;
+
     // A first plan that was interrupted leaves its draft in a project that has no register yet.
-    if !engine.trunk.has_register()?
-        && (engine.upkeep.cleanup.remove_drafts()? || ProvisionalInit::is_pending(&engine))
-    {
-        ProvisionalInit::take_back(&engine, ui)?;
-        let collected = Collected {
-            removed: engine.upkeep.cleanup.remove_checkouts()?,
-            salvage: Vec::new(),
-        };
-        return ui.result(&collected, || {
-            "The plan that was interrupted is given up.".to_owned()
-        });
+    if !engine.trunk.has_register()? {
+        let had_drafts = engine.upkeep.cleanup.remove_drafts()?;
+        if had_drafts || ProvisionalInit::is_pending(&engine.repo) {
+            return give_up_first_plan(&engine, ui);
+        }
     }
+
     engine.upkeep.reconciler.reconcile()?;
     let collected = engine.upkeep.cleanup.run()?;
     ui.result(&collected, || {
-        let mut lines = vec![format!(
-            "Removed {}.",
-            text::count(collected.removed.len(), "checkout")
-        )];
-        lines.extend(
-            (!collected.salvage.is_empty())
-                .then(|| "Saved work, for git restore --source=REF -- PATH:".to_owned()),
-        );
+        let removed = text::count(collected.removed.len(), "checkout");
+        let mut lines = vec![format!("Removed {removed}.")];
+        if !collected.salvage.is_empty() {
+            lines.push("Saved work, for git restore --source=REF -- PATH:".to_owned());
+        }
         lines.extend(collected.salvage.iter().map(|name| format!("  {name}")));
         lines.join("\n")
+    })
+}
+
+/// Removes what was added to the project for a first plan, and the planner's checkouts.
+fn give_up_first_plan(engine: &Engine, ui: &Ui) -> Result<Exit> {
+    ProvisionalInit::take_back(engine, ui)?;
+    let collected = Collected {
+        removed: engine.upkeep.cleanup.remove_checkouts()?,
+        salvage: Vec::new(),
+    };
+    ui.result(&collected, || {
+        "The plan that was interrupted is given up.".to_owned()
     })
 }

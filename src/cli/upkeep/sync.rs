@@ -1,6 +1,9 @@
+//! `git tron sync`: exchanges the journal and the trunk with a team's remote.
+
 use serde_json::json;
 
 use crate::cli::shared::ui::{self, Exit, Ui};
+use crate::engine::UpkeepServices;
 use crate::engine::team::OnClash;
 use crate::error::Result;
 
@@ -18,22 +21,36 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
     engine.caller.check_operator("sync")?;
-    let notes =
-        match &engine.upkeep.syncer {
-            Some(syncer) => syncer.sync(if args.theirs {
-                OnClash::TakeTheirs
-            } else {
-                OnClash::Refuse
-            })?,
-            None => engine.upkeep.reconciler.reconcile().map(|()| {
-                vec!["This clone has no tron.remote, so nothing was pushed.".to_owned()]
-            })?,
-        };
+    let on_clash = if args.theirs {
+        OnClash::TakeTheirs
+    } else {
+        OnClash::Refuse
+    };
+    let notes = sync(&engine.upkeep, on_clash)?;
+
     let view = engine.view()?;
     view.check_unhalted()?;
     let next = engine.reports.reporter.next(&view)?;
-    ui.result(&json!({"remote": engine.trunk.remote, "notes": notes, "events": ui.events(), "next": next}), || {
-        let level = engine.trunk.remote.iter().map(|remote| format!("The journal is level with {remote}."));
-        level.chain(notes.iter().cloned()).chain([ui::next_step(&next)]).collect::<Vec<_>>().join("\n")
+
+    let remote = &engine.trunk.remote;
+    let result = json!({"remote": remote, "notes": notes, "events": ui.events(), "next": next});
+    ui.result(&result, || {
+        let mut lines = Vec::new();
+        if let Some(remote) = remote {
+            lines.push(format!("The journal is level with {remote}."));
+        }
+        lines.extend(notes);
+        lines.push(ui::next_step(&next));
+        lines.join("\n")
     })
+}
+
+/// Syncs with the remote, or without one only catches up with the trunk. Returns notes to print.
+fn sync(upkeep: &UpkeepServices, on_clash: OnClash) -> Result<Vec<String>> {
+    if let Some(syncer) = &upkeep.syncer {
+        return syncer.sync(on_clash);
+    }
+    upkeep.reconciler.reconcile()?;
+    let note = "This clone has no tron.remote, so nothing was pushed.";
+    Ok(vec![note.to_owned()])
 }

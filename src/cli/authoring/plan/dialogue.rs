@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::screen;
-use crate::cli::shared::question::{discard_early_enters, question, yes_or_no};
+use crate::cli::shared::question::{DefaultAnswer, discard_early_enters, question, yes_or_no};
 use crate::cli::shared::ui::Ui;
 use crate::engine::planning::Proposal;
 use crate::error::{Error, Result};
@@ -12,14 +12,31 @@ use crate::project::Question;
 use crate::rules::plan::PlannedBlock;
 use crate::text;
 
-const DOUBTFUL_SUITE: &str = "The trial of the project's tests found a problem, which is shown above. Unless a block mends it, \
-                              do so before the run; git tron doctor --run tries them again.";
+const SUITE_WARNING: &str = "\
+The trial of the project's tests found a problem, which is shown above. Unless a block mends it, \
+do so before the run; git tron doctor --run tries them again.";
 
-/// The person at the terminal or, with `--yes` or no terminal, their defaults.
+/// Whether a plan needs the operator's word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Acceptance {
+    /// The recommended answers are taken, and the plan is committed.
+    Automatic,
+    /// The operator is asked. With no terminal, the plan is left in the working tree.
+    Ask,
+}
+
+impl Acceptance {
+    pub fn from_yes_flag(yes: bool) -> Self {
+        if yes { Self::Automatic } else { Self::Ask }
+    }
+}
+
+/// The operator's side of planning: the person at the terminal or, with `--yes` or no terminal, the
+/// defaults.
 pub struct Dialogue<'a> {
     pub ui: &'a Ui,
-    pub yes: bool,
-    /// Nothing is shown, as in the second run of a simulation.
+    pub acceptance: Acceptance,
+    /// Whether nothing is shown, as in the second run of a simulation.
     pub is_quiet: bool,
     /// What was found wrong when the project's tests were tried, before its first plan.
     pub suite_problems: Vec<String>,
@@ -33,11 +50,12 @@ impl Dialogue<'_> {
     }
 
     fn may_ask(&self) -> bool {
-        !self.yes && self.ui.is_interactive()
+        self.acceptance == Acceptance::Ask && self.ui.is_interactive()
     }
 }
 
 impl Client for Dialogue<'_> {
+    /// Shows what the planner said before its questions.
     fn hear(&self, preamble: &str) -> Result<()> {
         if !preamble.is_empty() {
             self.say(&format!(
@@ -52,6 +70,7 @@ impl Client for Dialogue<'_> {
         }
     }
 
+    /// Puts one question to the operator. Returns None if the recommended answer is taken.
     fn answer(&self, Question { text, recommended }: &Question) -> Result<Option<String>> {
         let default: &str = recommended.as_deref().unwrap_or("the planner decides");
         self.say(&format!("\nThe planner asks: {text}"));
@@ -62,26 +81,23 @@ impl Client for Dialogue<'_> {
         Ok(None)
     }
 
+    /// Shows the plan, and finds out what the operator wants done with it.
     fn decide(&self, proposal: &Proposal) -> Result<Wish> {
         self.say(&screen::render(proposal));
         if !self.suite_problems.is_empty() {
-            self.say(DOUBTFUL_SUITE);
+            self.say(SUITE_WARNING);
         }
         if !self.may_ask() {
-            return Ok(if self.yes {
-                Wish::Commit
-            } else {
-                Wish::LeaveInWorkingTree
+            return Ok(match self.acceptance {
+                Acceptance::Automatic => Wish::Commit,
+                Acceptance::Ask => Wish::LeaveInWorkingTree,
             });
         }
         discard_early_enters()?;
         loop {
             let read = |line: &str| read_choice(line, &proposal.plan.blocks);
-            match question(
-                "Accept it? yes, no, show (in full), edit, or say what to change",
-                "yes",
-                read,
-            )? {
+            let prompt = "Accept it? yes, no, show (in full), edit, or say what to change";
+            match question(prompt, "yes", read)? {
                 Some(Choice::Show(blocks)) => self.say(&screen::in_full(&blocks, proposal)),
                 Some(Choice::Decide(wish)) => return Ok(wish),
                 None => return Ok(Wish::Commit),
@@ -89,28 +105,30 @@ impl Client for Dialogue<'_> {
         }
     }
 
+    /// Opens the plan's files in the editor, after showing the `faults` of the last edit. Returns
+    /// false if the operator gives the edit up.
     fn edit(&self, dir: &Path, files: &[PathBuf], faults: &[String]) -> Result<bool> {
-        faults
-            .iter()
-            .for_each(|fault| self.say(&text::printable(fault)));
-        if !faults.is_empty()
-            && !yes_or_no(
-                "Edit it again? With no, the plan is as it was before.",
-                true,
-            )?
-        {
-            return Ok(false);
+        for fault in faults {
+            self.say(&text::printable(fault));
+        }
+        if !faults.is_empty() {
+            let prompt = "Edit it again? With no, the plan is as it was before.";
+            if !yes_or_no(prompt, DefaultAnswer::Yes)? {
+                return Ok(false);
+            }
         }
         crate::git::open_editor(dir, files)
     }
 }
 
-/// What is typed under a plan.
+/// The operator's answer to a plan: a decision, or a request to see some of its blocks in full.
 enum Choice<'a> {
     Decide(Wish),
     Show(Vec<&'a PlannedBlock>),
 }
 
+/// Parses the operator's answer to a plan of these `blocks`. A sentence that is no command says
+/// what to change, and a single unknown word is an error.
 fn read_choice<'a>(line: &str, blocks: &'a [PlannedBlock]) -> Result<Choice<'a>> {
     let said: String = line.to_lowercase().replace([',', '.', '!'], "");
     let (verb, objects) = said.split_once(' ').unwrap_or((&said, ""));
@@ -125,11 +143,14 @@ fn read_choice<'a>(line: &str, blocks: &'a [PlannedBlock]) -> Result<Choice<'a>>
         "" | "all" | "it" | "me" | "in full" => Some(blocks.iter().collect()),
         _ => objects.split_whitespace().map(block).collect(),
     };
+
+    if is_assent(&said) {
+        return Ok(Choice::Decide(Wish::Commit));
+    }
+    if ["n", "no", "no thanks", "q", "quit", "cancel", "discard"].contains(&&*said) {
+        return Ok(Choice::Decide(Wish::Discard));
+    }
     Ok(match (verb, named) {
-        _ if is_assent(&said) => Choice::Decide(Wish::Commit),
-        _ if ["n", "no", "no thanks", "q", "quit", "cancel", "discard"].contains(&&*said) => {
-            Choice::Decide(Wish::Discard)
-        }
         ("e" | "edit", Some(_)) => Choice::Decide(Wish::Edit),
         ("s" | "show", Some(named)) => Choice::Show(named),
         _ if line.is_ascii() && !line.contains(' ') => {
@@ -147,27 +168,23 @@ fn is_assent(said: &str) -> bool {
         "y", "yes", "yep", "yeah", "ok", "okay", "sure", "accept", "approved", "good", "great",
         "fine", "lgtm", "go", "proceed", "ship",
     ];
-    const FILLING: [&str; 9] = [
+    const FILLER: [&str; 9] = [
         "looks", "sounds", "ahead", "please", "thanks", "it", "that", "to", "me",
     ];
     let words = || said.split_whitespace();
     words().any(|word| AGREEING.contains(&word))
-        && words().all(|word| AGREEING.contains(&word) || FILLING.contains(&word))
+        && words().all(|word| AGREEING.contains(&word) || FILLER.contains(&word))
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_wish_that_begins_with_yes_is_no_assent() {
-        assert!(
-            ["yes", "looks good to me", "ok go ahead please", "ship it"]
-                .into_iter()
-                .all(super::is_assent)
-        );
-        assert!(
-            !["yes but split it", "not good", "please", ""]
-                .into_iter()
-                .any(super::is_assent)
-        );
+    fn a_request_that_begins_with_yes_is_no_assent() {
+        for line in ["yes", "looks good to me", "ok go ahead please", "ship it"] {
+            assert!(super::is_assent(line), "{line}");
+        }
+        for line in ["yes but split it", "not good", "please", ""] {
+            assert!(!super::is_assent(line), "{line}");
+        }
     }
 }

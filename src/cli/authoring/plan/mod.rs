@@ -1,6 +1,8 @@
+//! `git tron plan`: has a planner turn a goal into blocks. `start --goal` plans through this too.
+
 mod dialogue;
+mod provisional_init;
 mod screen;
-mod set_up;
 mod suite;
 
 use std::io::Read;
@@ -8,13 +10,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-pub use self::dialogue::Dialogue;
-pub use self::set_up::ProvisionalInit;
+pub use self::dialogue::{Acceptance, Dialogue};
+pub use self::provisional_init::ProvisionalInit;
 use self::suite::try_the_suite;
 use crate::cli::shared::crew::CrewArgs;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
-use crate::engine::planning::Kept;
+use crate::engine::planning::{Kept, Proposal};
 use crate::error::{Error, Kind, OrLog, Result};
 use crate::fleet::{AtALimit, Budget, Crew, Planned, Planning};
 use crate::project::{self, Goal};
@@ -46,46 +48,57 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     ui::on_interrupt(|| {
         ui::eprint("Interrupted: the planner is stopped. Run the same command again to resume.")
     })?;
-    let (mut session, mut spent) = (
-        Session::open(Path::new("."), &args.crew, args.yes, ui)?,
-        Usage::default(),
-    );
+    let acceptance = Acceptance::from_yes_flag(args.yes);
+    let mut session = Session::open(Path::new("."), &args.crew, acceptance, ui)?;
+    let mut spent = Usage::default();
     let planned: Planned = session.plan(session.goal(&text)?, args.crew.budget(), &mut spent)?;
     report(&session, &planned, spent, ui)?;
-    Ok(Exit::failure_unless(
-        !matches!(
-            planned,
-            Planned::Kept(_, Kept::InWorkingTree { why: Some(_) })
-        ),
-        Kind::Operator,
-    ))
+
+    let could_not_commit = matches!(
+        planned,
+        Planned::Kept(_, Kept::InWorkingTree { why: Some(_) })
+    );
+    Ok(Exit::failure_unless(!could_not_commit, Kind::Operator))
 }
 
-/// The goal that was typed, followed by the one in a file. None if there is neither.
+/// Returns the goal that was typed, followed by the one in `file`. Returns None if there is
+/// neither.
 pub fn goal_text(typed: Option<&str>, file: Option<&Path>) -> Result<Option<String>> {
-    let read = |path: &Path| {
-        let (limit, mut bytes) = (Goal::MAX_BYTES as u64, Vec::new());
-        let source: std::io::Result<Box<dyn Read>> = match path.to_str() {
-            Some("-") => Ok(Box::new(std::io::stdin())),
-            _ => std::fs::File::open(path).map(|file| Box::new(file) as Box<dyn Read>),
-        };
-        let length = source.and_then(|source| source.take(limit + 1).read_to_end(&mut bytes));
-        Goal::check_length(length.map_err(|error| {
-            Error::invalid(format!("could not read {}: {error}", path.display()))
-        })?)?;
-        project::decode(&path.to_string_lossy(), bytes).map(|source| Goal::parse("", &source).text)
-    };
-    let parts: Vec<String> = typed
-        .map(String::from)
-        .into_iter()
-        .chain(file.map(read).transpose()?)
-        .collect();
-    (!parts.is_empty())
-        .then(|| Goal::check(&parts.join("\n\n")))
-        .transpose()
+    let mut parts: Vec<String> = Vec::new();
+    if let Some(typed) = typed {
+        parts.push(typed.to_owned());
+    }
+    if let Some(file) = file {
+        parts.push(read_goal(file)?);
+    }
+    if parts.is_empty() {
+        return Ok(None);
+    }
+    Goal::check(&parts.join("\n\n")).map(Some)
 }
 
-/// A repository that is ready to be planned for, and who is to do it.
+/// Reads the text of a goal from a file, and refuses one that is too long.
+fn read_goal(path: &Path) -> Result<String> {
+    let bytes = read_at_most(path, Goal::MAX_BYTES as u64 + 1)
+        .map_err(|error| Error::invalid(format!("could not read {}: {error}", path.display())))?;
+    Goal::check_length(bytes.len())?;
+    let source = project::decode(&path.to_string_lossy(), bytes)?;
+    Ok(Goal::parse("", &source).text)
+}
+
+/// Reads up to `limit` bytes of a file, or of stdin if the path is `-`.
+fn read_at_most(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(std::fs::File::open(path)?),
+    };
+    let mut bytes = Vec::new();
+    source.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A repository that is ready to be planned for, with the agents that will plan and the operator's
+/// side of the dialogue.
 pub struct Session<'a> {
     engine: Engine,
     crew: Crew,
@@ -94,12 +107,13 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Sets the project up, if it is not.
-    pub fn open(dir: &Path, flags: &CrewArgs, yes: bool, ui: &'a Ui) -> Result<Self> {
+    /// Opens the repository around `dir`. A project that has no scaffold is given one, and its
+    /// tests are tried.
+    pub fn open(dir: &Path, flags: &CrewArgs, acceptance: Acceptance, ui: &'a Ui) -> Result<Self> {
         let mut engine: Engine = ui.narrating_engine(dir)?;
         engine.caller.check_operator("plan")?;
         engine.repo.identity()?;
-        let (crew, mut suite_problems) = (flags.choose_crew(&engine)?, Vec::new());
+        let crew = flags.choose_crew(&engine.repo)?;
         let is_new: bool = ProvisionalInit::add_if_needed(&engine, dir, ui)?;
         if is_new {
             engine = ui.narrating_engine(dir)?;
@@ -110,17 +124,21 @@ impl<'a> Session<'a> {
         {
             let trunk: &str = &engine.trunk.name;
             ui::warn(&format!(
-                "a first plan can only be committed on {trunk}, so this one will be left in the working tree\n\
+                "a first plan can only be committed on {trunk}, so this one will be left in the \
+                 working tree\n\
                  to have it committed, press Ctrl-C, run git switch {trunk}, and run this again"
             ));
         }
-        if is_new {
-            suite_problems = try_the_suite(&engine, ui)?;
-        }
+        let suite_problems = if is_new {
+            try_the_suite(&engine, ui)?
+        } else {
+            Vec::new()
+        };
+
         engine.fresh_view().or_log("bring the trunk up to date");
         let dialogue = Dialogue {
             ui,
-            yes,
+            acceptance,
             is_quiet: false,
             suite_problems,
         };
@@ -132,23 +150,16 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// Returns the project's goal that has this text, or else a new goal.
     pub fn goal(&self, text: &str) -> Result<Goal> {
-        Goal::find_or_new(
-            text,
-            &self
-                .engine
-                .planning
-                .plan_reader
-                .base()?
-                .project
-                .files
-                .goals()?,
-        )
+        let base = self.engine.planning.plan_reader.base()?;
+        Goal::find_or_new(text, &base.project.files.goals()?)
     }
 
     /// Refuses to build on a first plan that was left in the working tree.
     pub fn check_is_committed(&self) -> Result<()> {
-        let (trunk, home) = (&self.engine.trunk, self.engine.layout_here().home);
+        let trunk = &self.engine.trunk;
+        let home = self.engine.layout_here().home;
         if trunk.has_register()? {
             return Ok(());
         }
@@ -162,7 +173,8 @@ impl<'a> Session<'a> {
         )
     }
 
-    /// Adds what it costs to `spent`, however it ends.
+    /// Plans for `goal`, and adds the cost to `spent` however that ends. If no plan is kept, a
+    /// scaffold that was added for it is removed again.
     pub fn plan(&mut self, goal: Goal, budget: Budget, spent: &mut Usage) -> Result<Planned> {
         let planning = Planning::new(&self.engine, &self.crew, budget, self.at_a_limit);
         let problems: &[String] = &self.dialogue.suite_problems;
@@ -174,20 +186,28 @@ impl<'a> Session<'a> {
         );
         *spent += planning.spent();
         self.dialogue.suite_problems.clear();
+
         let settled: Result<()> = match planned {
-            Ok(Planned::Kept(..)) => ProvisionalInit::keep(&self.engine),
+            Ok(Planned::Kept(..)) => ProvisionalInit::keep(&self.engine.repo),
             _ => ProvisionalInit::take_back(&self.engine, self.dialogue.ui),
         };
-        settled.unwrap_or_else(|error| ui::warn(&error.in_full()));
+        if let Err(error) = settled {
+            ui::warn(&error.in_full());
+        }
         planned
     }
 }
 
-/// How planning ended, and what to do next.
-pub fn outcome(
-    Session { engine, .. }: &Session<'_>,
-    planned: &Planned,
-) -> (String, Option<&'static str>) {
+/// How planning ended, in words.
+pub struct Outcome {
+    pub message: String,
+    /// The step to suggest next, if there is one.
+    next: Option<&'static str>,
+}
+
+/// Says how planning ended, and what to do next.
+pub fn outcome(session: &Session<'_>, planned: &Planned) -> Outcome {
+    let engine = &session.engine;
     match planned {
         Planned::Kept(_, Kept::Committed { commit }) => {
             let next: &str = if engine.has_live_run() {
@@ -195,64 +215,65 @@ pub fn outcome(
             } else {
                 "git tron start"
             };
-            (
-                format!(
-                    "The plan is on {}, in {}.",
-                    engine.trunk.name,
-                    commit.short()
-                ),
-                Some(next),
-            )
+            let trunk = &engine.trunk.name;
+            Outcome {
+                message: format!("The plan is on {trunk}, in {}.", commit.short()),
+                next: Some(next),
+            }
         }
         Planned::Kept(_, Kept::InWorkingTree { why }) => {
             let why: &str = why
                 .as_deref()
                 .unwrap_or("there is no terminal on which to accept it, and --yes was not given");
-            (
-                format!(
-                    "The plan is in the working tree, and not committed: {}",
-                    text::printable(why)
-                ),
-                Some("read it, commit it to the trunk, and run git tron start"),
-            )
+            let why = text::printable(why);
+            Outcome {
+                message: format!("The plan is in the working tree, and not committed: {why}"),
+                next: Some("read it, commit it to the trunk, and run git tron start"),
+            }
         }
-        Planned::NothingToDo(reason) => {
-            (format!("The planner found nothing to plan: {reason}"), None)
-        }
-        Planned::Discarded => ("The plan was discarded.".to_owned(), None),
+        Planned::NothingToDo(reason) => Outcome {
+            message: format!("The planner found nothing to plan: {reason}"),
+            next: None,
+        },
+        Planned::Discarded => Outcome {
+            message: "The plan was discarded.".to_owned(),
+            next: None,
+        },
     }
 }
 
+/// Prints how planning ended, and what it cost, as the command's result.
 pub fn report(session: &Session<'_>, planned: &Planned, usage: Usage, ui: &Ui) -> Result<Exit> {
-    let (news, next) = outcome(session, planned);
-    let mut result = json!({"committed": false, "commit": null, "blocks": [], "message": news, "usage": usage, "next": next});
+    let Outcome { message, next } = outcome(session, planned);
+    let mut result = json!({
+        "committed": false,
+        "commit": null,
+        "blocks": [],
+        "message": message,
+        "usage": usage,
+        "next": next,
+    });
     if let Planned::Kept(proposal, kept) = planned {
-        let (plan, goal) = (&proposal.plan, &proposal.goal);
-        let commit = if let Kept::Committed { commit } = kept {
-            Some(commit)
-        } else {
-            None
-        };
-        let more = [
-            ("committed", json!(commit.is_some())),
-            ("commit", json!(commit)),
-            ("goal", json!(proposal.base.layout.goal(&goal.name))),
-            ("settled", json!(goal.settled)),
-            ("blocks", json!(plan.blocks)),
-            (
-                "groups",
-                json!(plan.groups(&proposal.view.project.register)),
-            ),
-            ("removed", json!(plan.removed)),
-            ("not_taken", json!(plan.not_taken)),
-        ];
-        more.into_iter()
-            .for_each(|(key, value)| result[key] = value);
+        let Proposal {
+            plan,
+            goal,
+            base,
+            view,
+            ..
+        } = &**proposal;
+        if let Kept::Committed { commit } = kept {
+            result["committed"] = json!(true);
+            result["commit"] = json!(commit);
+        }
+        result["goal"] = json!(base.layout.goal(&goal.name));
+        result["settled"] = json!(goal.settled);
+        result["blocks"] = json!(plan.blocks);
+        result["groups"] = json!(plan.groups(&view.project.register));
+        result["removed"] = json!(plan.removed);
+        result["not_taken"] = json!(plan.not_taken);
     }
     ui.result(&result, || {
-        format!(
-            "{news}\nPlanning took {usage}.\n{}",
-            next.map(ui::next_step).unwrap_or_default()
-        )
+        let next = next.map(ui::next_step).unwrap_or_default();
+        format!("{message}\nPlanning took {usage}.\n{next}")
     })
 }

@@ -10,10 +10,11 @@ use crate::engine::Engine;
 use crate::engine::hooks::Installation;
 use crate::error::{OrLog, Result};
 use crate::files;
+use crate::git::Repo;
 use crate::project::{Layout, lint};
 
-/// Keeps a [`ProvisionalInit`] among this clone's own files, so that it can be taken back after an
-/// interruption too.
+/// The name of the file, among this clone's own, that holds a [`ProvisionalInit`], so that it can
+/// be taken back after an interruption too.
 const RECORD: &str = "first-plan";
 
 /// What `init --compact` has added for a first plan.
@@ -22,8 +23,10 @@ pub struct ProvisionalInit {
     /// The checkout that has the scaffold.
     top: PathBuf,
     scaffold: Contents,
-    /// The hooks before and after, if ours were added.
+    /// The hooks' files before and after ours were added, or None if ours were not added. This is
+    /// stored, so it stays a pair.
     hooks: Option<(Contents, Contents)>,
+    /// Whether `tron.trunk` was set.
     has_named_the_trunk: bool,
 }
 
@@ -32,7 +35,7 @@ pub struct ProvisionalInit {
 struct Contents(Vec<(PathBuf, Option<Vec<u8>>)>);
 
 impl ProvisionalInit {
-    /// Sets the project up, unless it has a scaffold already. Says whether it did.
+    /// Sets the project up, unless it has a scaffold already. Returns true if it did.
     pub fn add_if_needed(engine: &Engine, dir: &Path, ui: &Ui) -> Result<bool> {
         let top: &Path = &engine.repo.here.path;
         let has_scaffold: bool =
@@ -41,13 +44,17 @@ impl ProvisionalInit {
             return Ok(false);
         }
         let hooks = Installation::find(&engine.repo)?;
-        let (had_no_hooks, hooks_before) = (hooks.is_absent(), Contents::of(hooks.files())?);
-        let done: init::Done = init::compact(dir, ui)?;
+        let had_no_hooks = hooks.is_absent();
+        let hooks_before = Contents::of(hooks.files())?;
+        let done: init::Initialized = init::compact(dir, ui)?;
+        let scaffold = Contents::of(done.added.iter().map(|file| top.join(file)))?;
+        let hooks_after = Contents::of(hooks.files())?;
+        let has_added_hooks = had_no_hooks && !hooks.is_absent();
+
         let set_up = Self {
             top: top.to_owned(),
-            scaffold: Contents::of(done.added.iter().map(|file| top.join(file)))?,
-            hooks: Some((hooks_before, Contents::of(hooks.files())?))
-                .filter(|_| had_no_hooks && !hooks.is_absent()),
+            scaffold,
+            hooks: has_added_hooks.then_some((hooks_before, hooks_after)),
             has_named_the_trunk: done.has_named_the_trunk,
         };
         if let Some(record) =
@@ -59,13 +66,14 @@ impl ProvisionalInit {
     }
 
     /// Whether something was added for a first plan that has not been made yet.
-    pub fn is_pending(engine: &Engine) -> bool {
-        engine.repo.local(RECORD).exists()
+    pub fn is_pending(repo: &Repo) -> bool {
+        repo.local(RECORD).exists()
     }
 
-    /// What was added for a first plan, if anything, is the project's own from now on.
-    pub fn keep(engine: &Engine) -> Result<()> {
-        files::remove(&engine.repo.local(RECORD))
+    /// Makes what was added for a first plan, if anything, the project's own, by deleting the
+    /// record.
+    pub fn keep(repo: &Repo) -> Result<()> {
+        files::remove(&repo.local(RECORD))
     }
 
     /// Removes what was added for a first plan, if anything, unless someone has begun to use it.
@@ -78,22 +86,25 @@ impl ProvisionalInit {
             None => {}
             Some(set_up) if set_up.top != engine.repo.here.path => return Ok(()),
             Some(_) if engine.trunk.has_register()? => {}
-            Some(set_up) if set_up.is_in_use(engine)? => {
-                ui.say("The files and hooks that were added for a first plan stay, since you have begun to use them.");
+            Some(set_up) if set_up.is_in_use(&engine.repo)? => {
+                ui.say(
+                    "The files and hooks that were added for a first plan stay, since you \
+                     have begun to use them.",
+                );
             }
             Some(set_up) => {
                 set_up.remove(engine)?;
                 ui.say("The files and hooks that were added for a first plan are removed again.");
             }
         }
-        Self::keep(engine)
+        Self::keep(&engine.repo)
     }
 
+    /// Removes the scaffold, the hooks, the choice of trunk and the engine's checkouts.
     fn remove(self, engine: &Engine) -> Result<()> {
-        self.scaffold
-            .0
-            .iter()
-            .try_for_each(|(path, _)| files::remove(path))?;
+        for (path, _) in &self.scaffold.0 {
+            files::remove(path)?;
+        }
         let layout: &Layout = Layout::COMPACT;
         for folder in [layout.blocks, layout.home] {
             files::remove_if_empty(&engine.repo.here.path.join(folder))?;
@@ -101,30 +112,33 @@ impl ProvisionalInit {
         if let Some((before, _)) = self.hooks {
             Installation::find(&engine.repo)?.uninstall()?;
             // `uninstall` cannot tell an empty file of husky's from one that we made.
-            let mut emptied = before
-                .0
-                .iter()
-                .filter(|(path, bytes)| *bytes == Some(Vec::new()) && !path.exists());
-            emptied.try_for_each(|(path, _)| files::write(path, ""))?;
+            for (path, bytes) in &before.0 {
+                let was_empty = bytes.as_ref().is_some_and(Vec::is_empty);
+                if was_empty && !path.exists() {
+                    files::write(path, "")?;
+                }
+            }
         }
         if self.has_named_the_trunk {
             engine.trunk.forget_choice()?;
         }
-        engine.upkeep.cleanup.remove_checkouts().map(drop)
+        engine.upkeep.cleanup.remove_checkouts()?;
+        Ok(())
     }
 
-    fn is_in_use(&self, engine: &Engine) -> Result<bool> {
-        let has_edited_hooks: bool = self
-            .hooks
-            .as_ref()
-            .map_or(Ok(false), |(_, after)| after.have_changed())?;
-        Ok(has_edited_hooks
-            || engine.repo.here.tracks(Layout::COMPACT.home)?
-            || self.scaffold.have_changed()?)
+    /// Whether someone has edited the hooks or the scaffold, or has had git track the scaffold.
+    fn is_in_use(&self, repo: &Repo) -> Result<bool> {
+        if let Some((_, after)) = &self.hooks
+            && after.have_changed()?
+        {
+            return Ok(true);
+        }
+        Ok(repo.here.tracks(Layout::COMPACT.home)? || self.scaffold.have_changed()?)
     }
 }
 
 impl Contents {
+    /// Reads each of these files as it is now.
     fn of(paths: impl Iterator<Item = PathBuf>) -> Result<Self> {
         paths
             .map(|path| files::read(&path).map(|bytes| (path, bytes)))
@@ -132,7 +146,9 @@ impl Contents {
             .map(Self)
     }
 
+    /// Whether any of the files is now other than it was.
     fn have_changed(&self) -> Result<bool> {
-        Ok(Self::of(self.0.iter().map(|(path, _)| path.clone()))?.0 != self.0)
+        let now = Self::of(self.0.iter().map(|(path, _)| path.clone()))?;
+        Ok(now.0 != self.0)
     }
 }

@@ -1,4 +1,4 @@
-//! A plan, as the operator reads it.
+//! Renders a plan for the operator to read.
 
 use console::style;
 
@@ -8,107 +8,119 @@ use crate::rules::Standing;
 use crate::rules::plan::PlannedBlock;
 use crate::text;
 
-/// The plan on one screen.
-pub fn render(
-    Proposal {
+/// Renders the plan on one screen: a table of its blocks, and then what else accepting it does.
+pub fn render(proposal: &Proposal) -> String {
+    let Proposal {
         plan,
         goal,
         base,
         view,
         notes,
-    }: &Proposal,
-) -> String {
-    let row = |planned: &PlannedBlock| {
-        [
-            planned.id.clone(),
-            text::one_line(&planned.title, 60) + if planned.new { "" } else { " (revised)" },
-            Some(planned.after.join(", "))
-                .filter(|ids| !ids.is_empty())
-                .unwrap_or_else(|| "—".to_owned()),
-            planned.proof.to_string(),
-            text::one_line(planned.test.as_deref().unwrap_or_default(), 200),
-        ]
-    };
+    } = proposal;
     let header =
         ["id", "block", "after", "proof", "test"].map(|name| style(name).dim().to_string());
-    let rows: Vec<[String; 5]> = [header]
-        .into_iter()
-        .chain(plan.blocks.iter().map(row))
-        .collect();
-    let groups = plan
-        .groups(&view.project.register)
-        .into_iter()
-        .map(|group| match &group[..] {
-            [alone] => (*alone).to_owned(),
-            several => format!("{} side by side", several.join(", ")),
-        });
+    let mut rows: Vec<[String; 5]> = vec![header];
+    rows.extend(plan.blocks.iter().map(block_row));
     let mut lines: Vec<String> = vec![
         format!("\n{} {}\n", style("The plan for:").bold(), goal.title()),
         table(&rows),
         String::new(),
     ];
-    lines.extend(
-        (plan.blocks.len() > 1)
-            .then(|| format!("Order: {}.", groups.collect::<Vec<_>>().join("; then "))),
-    );
-    lines.extend(
-        plan.blocks
-            .iter()
-            .filter_map(|planned| revision(&base.sound_spec(&planned.block)?.text, planned)),
-    );
-    lines.extend(
-        (!plan.removed.is_empty()).then(|| format!("It removes {}.", text::some_of(&plan.removed))),
-    );
-    lines.extend(plan.context.as_ref().map(|_| {
-        format!(
-            "It adds {}, which every agent reads.",
-            view.project.layout.context
-        )
-    }));
-    lines.extend((!plan.not_taken.is_empty()).then(|| {
-        format!(
-            "Left out, since a planner may not change it: {}.",
-            text::some_of(&plan.not_taken)
-        )
-    }));
-    lines.extend(
-        notes
-            .iter()
-            .map(|note| format!("The reviewer notes: {note}")),
-    );
+
+    if plan.blocks.len() > 1 {
+        lines.push(format!("Order: {}.", build_order(proposal)));
+    }
+    for planned in &plan.blocks {
+        if let Some(old) = base.sound_spec(&planned.block) {
+            lines.extend(revision(&old.text, planned));
+        }
+    }
+    if !plan.removed.is_empty() {
+        lines.push(format!("It removes {}.", text::some_of(&plan.removed)));
+    }
+    if plan.context.is_some() {
+        let file = view.project.layout.context;
+        lines.push(format!("It adds {file}, which every agent reads."));
+    }
+    if !plan.not_taken.is_empty() {
+        let files = text::some_of(&plan.not_taken);
+        lines.push(format!(
+            "Left out, since a planner may not change it: {files}."
+        ));
+    }
+    for note in notes {
+        lines.push(format!("The reviewer notes: {note}"));
+    }
+
     let others: usize = view
         .standings()
         .rows(Standing::Todo)
         .filter(|row| !goal.blocks.contains(&row.block))
         .count();
-    lines.extend((others > 0).then(|| {
-        format!(
-            "A run also builds {} that the register has already.",
-            text::count(others, "other block")
-        )
-    }));
+    if others > 0 {
+        let others = text::count(others, "other block");
+        lines.push(format!(
+            "A run also builds {others} that the register has already."
+        ));
+    }
     lines.join("\n").trim_end().to_owned()
 }
 
-/// The first few lines that a block loses and gains. None if its file stays as it was.
+/// Returns a block's row of the table: its id, title, dependencies, level of proof and test.
+fn block_row(planned: &PlannedBlock) -> [String; 5] {
+    let mut title = text::one_line(&planned.title, 60);
+    if !planned.new {
+        title += " (revised)";
+    }
+    let mut after = planned.after.join(", ");
+    if after.is_empty() {
+        after = "—".to_owned();
+    }
+    let test = text::one_line(planned.test.as_deref().unwrap_or_default(), 200);
+    [
+        planned.id.clone(),
+        title,
+        after,
+        planned.proof.to_string(),
+        test,
+    ]
+}
+
+/// Says in which order the blocks can be built, as in `01; then 02, 03 side by side`.
+fn build_order(Proposal { plan, view, .. }: &Proposal) -> String {
+    let groups: Vec<String> = plan
+        .groups(&view.project.register)
+        .into_iter()
+        .map(|group| match &group[..] {
+            [alone] => (*alone).to_owned(),
+            several => format!("{} side by side", several.join(", ")),
+        })
+        .collect();
+    groups.join("; then ")
+}
+
+/// Lists the first few lines that a block's file loses and gains. Returns None if there are none.
 fn revision(old: &str, planned: &PlannedBlock) -> Option<String> {
-    const SHOWN: usize = 4;
-    let only_in = |sign: char, one: &str, other: &str| -> String {
-        let lines = text::lines_not_in(one, other).into_iter();
-        let lines = lines
-            .take(SHOWN + 1)
-            .enumerate()
-            .map(|(at, line)| if at < SHOWN { line } else { "…" });
-        lines
-            .map(|line| format!("\n  {sign} {}", text::one_line(line, 110)))
-            .collect()
-    };
-    let changes: String =
-        only_in('-', old, &planned.spec.text) + &only_in('+', &planned.spec.text, old);
+    let new = &planned.spec.text;
+    let changes: String = lines_only_in('-', old, new) + &lines_only_in('+', new, old);
     (!changes.is_empty()).then(|| format!("In {}:{changes}", planned.id))
 }
 
-/// The files of these blocks.
+/// Lists the first few lines that `one` has and `other` lacks, each on a new line after `sign`.
+fn lines_only_in(sign: char, one: &str, other: &str) -> String {
+    const SHOWN: usize = 4;
+    let mut lines = text::lines_not_in(one, other);
+    if lines.len() > SHOWN {
+        lines.truncate(SHOWN);
+        lines.push("…");
+    }
+    lines
+        .into_iter()
+        .map(|line| format!("\n  {sign} {}", text::one_line(line, 110)))
+        .collect()
+}
+
+/// Renders the whole file of each of these blocks, below its path.
 pub fn in_full(blocks: &[&PlannedBlock], Proposal { base, .. }: &Proposal) -> String {
     let file = |planned: &PlannedBlock| {
         let spec: String = text::indent(text::printable(&planned.spec.text).trim(), "    ");

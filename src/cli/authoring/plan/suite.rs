@@ -6,7 +6,7 @@ use crate::engine::report::Level;
 use crate::error::Result;
 use crate::text;
 
-/// Does what `doctor --run` does, and gives what it found wrong.
+/// Does what `doctor --run` does, prints the findings, and returns the messages of the problems.
 pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
     let view = engine.planning.plan_reader.base()?;
     if view.project.workflow.gate.test.is_none() {
@@ -24,23 +24,19 @@ pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
                 view.project.layout.workflow
             ))
         })?;
+
     let (sound, problems): (Vec<_>, Vec<_>) = findings
         .into_iter()
         .partition(|finding| finding.level == Level::Ok);
-    sound.iter().for_each(|finding| {
-        ui.say(&format!(
-            "The gate works: {}.",
-            text::one_line(&finding.message, 300)
-        ))
-    });
+    for finding in &sound {
+        let message = text::one_line(&finding.message, 300);
+        ui.say(&format!("The gate works: {message}."));
+    }
     for finding in &problems {
-        ui::warn(
-            &[Some(finding.message.as_str()), finding.fix.as_deref()]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
+        match &finding.fix {
+            Some(fix) => ui::warn(&format!("{}\n{fix}", finding.message)),
+            None => ui::warn(&finding.message),
+        }
     }
     Ok(problems
         .into_iter()

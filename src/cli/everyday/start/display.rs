@@ -1,34 +1,34 @@
 //! Shows a run: live on a terminal, where it also asks about walls, and as plain lines anywhere
 //! else.
 
-use std::collections::BTreeMap;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use console::{Term, measure_text_width, style, truncate_str};
+use console::{style, truncate_str};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::termios::{FlushArg, tcflush};
 use parking_lot::Mutex;
 
-use crate::cli::shared::blocks;
-use crate::cli::shared::table::table;
+use super::screen::{Screen, WallQuestion};
 use crate::cli::shared::ui;
+use crate::engine::operator::Operator;
 use crate::engine::{Engine, Notice};
 use crate::error::OrLog;
 use crate::fleet::{RunOptions, Waker, Watcher};
-use crate::project::Project;
-use crate::project::{BlockName, Role};
+use crate::project::Role;
 use crate::rules::AfterDrop;
 use crate::rules::{Due, Standing, View};
-use crate::state::{Cause, Event, Step, Wall};
+use crate::state::{Event, Step, Wall};
 use crate::text;
 
+/// How a run is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     /// Lines that scroll, and below them an area that is redrawn.
     Live,
+    /// Only lines that scroll, on stdout.
     Lines,
     /// Lines on stderr, since stdout is kept for the JSON summary.
     BesideJson,
@@ -40,23 +40,11 @@ pub struct RunDisplay {
     screen: Mutex<Screen>,
 }
 
-#[derive(Default)]
-struct Screen {
-    /// There is a live area below the lines that scroll, and this many rows of it are drawn.
-    live: bool,
-    drawn: usize,
-    headline: String,
-    /// Where titles come from.
-    project: Option<Project>,
-    /// Each block at work: its phase, what it is doing, and since when.
-    busy: BTreeMap<BlockName, (String, String, Instant)>,
-    /// The operator is there to be asked.
-    attended: bool,
-    question: Option<(BlockName, Wall)>,
-    /// Their answer is on its way to the journal.
-    answering: bool,
-    /// The walls that have been put to them.
-    asked: Vec<(BlockName, Wall)>,
+/// What is needed to act on the answers that the operator types during a run.
+pub struct Answerer {
+    pub engine: Arc<Engine>,
+    /// Wakes the run after each answer.
+    pub waker: Waker,
 }
 
 impl RunDisplay {
@@ -70,111 +58,87 @@ impl RunDisplay {
         }
     }
 
-    /// With an `operator`, lines typed on stdin answer the open question, and the thread that reads
-    /// them is given.
+    /// Announces the run, and starts to redraw the live area each second. With an `answerer`, lines
+    /// typed on stdin answer the open question, and the thread that reads them is returned.
     pub fn begin(
         self: &Arc<Self>,
         options: &RunOptions,
-        operator: Option<(Arc<Engine>, Waker)>,
+        answerer: Option<Answerer>,
     ) -> Option<JoinHandle<()>> {
         self.screen.lock().live = self.style == Style::Live;
-        let [worker, reviewer] = [Role::Worker, Role::Reviewer].map(|role| options.crew.name(role));
+        let worker = options.crew.name(Role::Worker);
+        let reviewer = options.crew.name(Role::Reviewer);
         self.write(&format!(
             "Starting with up to {} at once: {worker}, {reviewer}.",
             text::count(options.workers, "block")
         ));
-        self.screen.lock().attended = operator.is_some();
-        let (ticking, listening) = (Arc::clone(self), Arc::clone(self));
-        std::thread::spawn(move || {
-            while ticking.screen.lock().redraw() {
-                std::thread::sleep(Duration::from_secs(1));
-            }
-        });
-        operator.map(|(engine, waker)| {
-            std::thread::spawn(move || listening.take_answers(&engine, &waker))
-        })
+        self.screen.lock().interactive = answerer.is_some();
+
+        let display = Arc::clone(self);
+        std::thread::spawn(move || display.redraw_until_closed());
+
+        let Answerer { engine, waker } = answerer?;
+        let display = Arc::clone(self);
+        let read_answers = move || display.take_answers(&engine.blocks.operator, &waker);
+        Some(std::thread::spawn(read_answers))
     }
 
+    fn redraw_until_closed(&self) {
+        loop {
+            let mut screen = self.screen.lock();
+            screen.redraw();
+            if !screen.live {
+                return;
+            }
+            drop(screen);
+            std::thread::sleep(Duration::from_secs(1));
+        }
+    }
+
+    /// Removes the live area, which also ends the threads that [`Self::begin`] started.
     pub fn close(&self) {
         let mut screen = self.screen.lock();
         screen.erase();
         screen.live = false;
     }
 
+    /// Shows a notice from the engine, in the live area or as a line that scrolls.
     pub fn notice(&self, notice: &Notice) {
         let mut screen = self.screen.lock();
         let line = match notice {
-            Notice::Warning(warning) => Some(format!(
-                "{} {}",
-                style("warning:").yellow(),
-                text::printable(warning)
-            )),
-            Notice::Busy {
-                block: Some(block),
-                doing,
-            } if screen.live => {
-                let phase = screen
-                    .busy
-                    .remove(block)
-                    .map(|(phase, ..)| phase)
-                    .unwrap_or_default();
-                screen.busy.insert(
-                    block.clone(),
-                    (phase, text::one_line(doing, 200), Instant::now()),
-                );
-                None
+            Notice::Warning(warning) => {
+                let label = style("warning:").yellow();
+                Some(format!("{label} {}", text::printable(warning)))
+            }
+            Notice::Busy { block, doing } => {
+                let doing = text::one_line(doing, 200);
+                match block {
+                    Some(block) if screen.live => {
+                        screen.set_busy(block, doing);
+                        None
+                    }
+                    Some(block) => Some(format!("{block}: {doing}")),
+                    None => Some(doing),
+                }
             }
             Notice::Activity { block, activity } => {
-                if let Some((_, doing, _)) =
-                    screen.busy.get_mut(block).filter(|_| !activity.is_empty())
+                if !activity.is_empty()
+                    && let Some(busy) = screen.busy.get_mut(block)
                 {
-                    doing.clone_from(activity);
+                    busy.doing.clone_from(activity);
                 }
                 None
             }
-            Notice::Busy { block, doing } => Some(
-                block
-                    .iter()
-                    .map(|block| format!("{block}: "))
-                    .collect::<String>()
-                    + &text::one_line(doing, 200),
-            ),
-            Notice::Recorded(Event::Block {
-                block,
-                step: Step::Finished(_),
-            }) => Some(format!(
-                "{}: {}",
-                style(screen.titled(block)).bold(),
-                style("done").green()
-            )),
-            // Lines that scroll would break up what the operator is typing.
-            Notice::Recorded(_) if screen.question.is_some() => None,
-            // The question that follows says it all.
-            Notice::Recorded(Event::Block {
-                step: Step::Walled(Wall { operator: true, .. }),
-                ..
-            }) if screen.attended => None,
-            Notice::Recorded(
-                event @ Event::Block {
-                    block,
-                    step: Step::Assigned { .. } | Step::Taken { .. },
-                },
-            ) => event.describe().map(|words| {
-                format!(
-                    "{}: {}",
-                    style(screen.titled(block)).bold(),
-                    text::one_line(&words, 300)
-                )
-            }),
-            Notice::Recorded(event) if screen.live => {
-                ui::event_line(event).map(|line| shortened(&line, event))
-            }
-            Notice::Recorded(event) => ui::event_line(event),
+            Notice::Recorded(event) => line_for_event(&screen, event),
         };
         drop(screen);
-        line.iter().for_each(|line| self.write(line));
+
+        if let Some(line) = line {
+            self.write(&line);
+        }
     }
 
+    /// Prints a line that scrolls, above the live area.
     fn write(&self, line: &str) {
         let mut screen = self.screen.lock();
         screen.erase();
@@ -186,222 +150,199 @@ impl RunDisplay {
         screen.draw();
     }
 
-    /// The next line that is typed. None once the input, or the run, has ended.
+    /// Waits for the next line that is typed. Returns None once the input, or the run, has ended.
     fn next_line(&self) -> Option<String> {
         let stdin = std::io::stdin();
         while self.screen.lock().live {
-            if poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], 200_u8)
-                .is_ok_and(|ready| ready > 0)
-            {
+            let ready = poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], 200_u8);
+            if ready.is_ok_and(|count| count > 0) {
                 return stdin.lines().next()?.or_log("read your answer");
             }
         }
         None
     }
 
-    fn take_answers(&self, engine: &Engine, waker: &Waker) {
+    /// Gives each typed line to the wall that is being asked about, until the input or the run
+    /// ends.
+    fn take_answers(&self, operator: &Operator, waker: &Waker) {
         while let Some(line) = self.next_line() {
             let mut screen = self.screen.lock();
             // The terminal has echoed the line, so nothing that was drawn is where it was.
             screen.drawn = 0;
             let question = screen.question.clone();
             drop(screen);
-            let Some((block, _)) = question else { continue };
+            let Some(WallQuestion { block, .. }) = question else {
+                continue;
+            };
+
             let line = line.trim();
-            if line.starts_with('/') && !line.contains(' ') && !["/retry", "/drop"].contains(&line)
-            {
+            let looks_like_command = line.starts_with('/') && !line.contains(' ');
+            if looks_like_command && !["/retry", "/drop"].contains(&line) {
                 self.write("That is neither /retry nor /drop.");
                 continue;
             }
+
             self.screen.lock().answering = true;
             self.screen.lock().question = None;
             let result = match line {
                 "" => Ok(Vec::new()),
-                "/retry" => engine.blocks.operator.retry(&block),
-                "/drop" => engine.blocks.operator.drop_block(&block, AfterDrop::Todo),
-                answer => engine.blocks.operator.answer(&block, answer),
+                "/retry" => operator.retry(&block),
+                "/drop" => operator.drop_block(&block, AfterDrop::Todo),
+                answer => operator.answer(&block, answer),
             };
             self.screen.lock().answering = false;
-            result
-                .err()
-                .iter()
-                .for_each(|error| self.write(&error.in_full()));
+            if let Err(error) = result {
+                self.write(&error.in_full());
+            }
             waker.wake();
         }
+
         let mut screen = self.screen.lock();
-        (screen.attended, screen.question) = (false, None);
+        screen.interactive = false;
+        screen.question = None;
         waker.wake();
     }
 }
 
 impl Watcher for RunDisplay {
+    /// Brings the live area up to date with `view`. Returns true while the operator is being asked,
+    /// or their answer is being recorded.
     fn look(&self, view: &View, options: &RunOptions) -> bool {
         let mut screen = self.screen.lock();
         screen.project = Some(view.project.clone());
         if !screen.live {
             return false;
         }
-        let (standings, rows) =
-            (
-                view.standings(),
-                view.project.register.rows().iter().filter(|row| {
-                    options.scope.covers(&row.block) && !view.is_set_aside(&row.block)
-                }),
-            );
-        let done = rows
-            .clone()
-            .filter(|row| standings.standing(row) == Standing::Done)
-            .count();
-        let spent = view
-            .state
-            .runs
-            .iter()
-            .find(|(run, _)| Some(run) == view.viewpoint.caller.run())
-            .map(|(_, usage)| format!(", {usage}"));
-        screen.headline = format!(
-            "{done} of {} done{}",
-            rows.count(),
-            spent.unwrap_or_default()
-        );
-        screen.busy.retain(|block, _| {
-            view.in_flight(block).is_some_and(|active| {
-                active.can_go_on() && view.viewpoint.is_this_run(active.holder())
-            })
-        });
-        for (block, (phase, doing, since)) in &mut screen.busy {
-            let Some(active) = view.in_flight(block) else {
-                continue;
-            };
-            if !phase.is_empty() && phase != active.phase_name() && active.due() == Due::Landing {
-                (*doing, *since) = ("waiting to land".to_owned(), Instant::now());
-            }
-            active.phase_name().clone_into(phase);
-        }
-
-        let stopped = view
-            .active_blocks()
-            .filter(|active| active.due() == Due::Operator && options.scope.covers(active.block));
-        let ours = stopped.filter(|active| {
-            view.viewpoint.is_this_run(active.holder())
-                || (view.viewpoint.is_vacant(active.holder()) && !active.is_worth_another_run())
-        });
-        let walls: Vec<(BlockName, Wall)> = ours
-            .filter_map(|active| {
-                Some((active.block.clone(), active.progress.stage.wall()?.clone()))
-            })
-            .collect();
-        screen.asked.retain(|asked| walls.contains(asked));
-        if screen
-            .question
-            .as_ref()
-            .is_some_and(|open| !walls.contains(open))
-        {
-            // It was answered elsewhere, and what was half typed for it must not start the next
-            // answer.
-            tcflush(std::io::stdin(), FlushArg::TCIFLUSH).or_log("discard typed input");
-            screen.erase();
-            screen.question = None;
-        }
-        if let Some(new) = walls.into_iter().find(|wall| {
-            screen.attended && screen.question.is_none() && !screen.asked.contains(wall)
-        }) {
-            screen.erase();
-            ui::print(&format!(
-                "\n{} {}",
-                style(format!("{} needs you:", new.0)).yellow().bold(),
-                text::indent(&new.1.to_string(), "    ").trim_start()
-            ));
-            screen.asked.push(new.clone());
-            screen.question = Some(new);
-            screen.draw();
-        }
+        screen.headline = headline(view, options);
+        update_busy_blocks(&mut screen, view);
+        update_question(&mut screen, walls_to_ask_about(view, options));
         screen.redraw();
         screen.question.is_some() || screen.answering
     }
 }
 
-impl Screen {
-    fn titled(&self, block: &BlockName) -> String {
-        blocks::name_and_title(
-            block,
-            self.project
-                .as_ref()
-                .and_then(|project| project.files.title(block))
-                .as_deref(),
-        )
-    }
+/// Says how many blocks of the run's scope are done, and what the run has spent.
+fn headline(view: &View, options: &RunOptions) -> String {
+    let standings = view.standings();
+    let rows = view.project.register.rows().iter();
+    let in_scope =
+        rows.filter(|row| options.scope.covers(&row.block) && !view.is_set_aside(&row.block));
+    let done = in_scope
+        .clone()
+        .filter(|row| standings.standing(row) == Standing::Done)
+        .count();
+    let mut headline = format!("{done} of {} done", in_scope.count());
 
-    /// False once there is no live area. An open question is left alone, with what has been typed
-    /// after it.
-    fn redraw(&mut self) -> bool {
-        if self.question.is_none() {
-            self.erase();
-            self.draw();
-        }
-        self.live
+    let this_run = view.viewpoint.caller.run();
+    let mut runs = view.state.runs.iter();
+    if let Some((_, usage)) = runs.find(|(run, _)| Some(run) == this_run) {
+        headline += &format!(", {usage}");
     }
+    headline
+}
 
-    fn erase(&mut self) {
-        if self.live {
-            Term::stdout()
-                .clear_line()
-                .and_then(|()| Term::stdout().clear_last_lines(std::mem::take(&mut self.drawn)))
-                .or_log("clear the terminal");
-        }
-    }
-
-    fn draw(&mut self) {
-        let term = Term::stdout();
-        if !self.live || self.headline.is_empty() {
-            return;
-        }
-        let (height, width) = term.size();
-        if let Some((block, wall)) = &self.question {
-            let how = if wall.cause == Cause::Permission {
-                format!("git tron diff {block} shows it; yes, or what to change")
-            } else {
-                "an answer, /retry or /drop".to_owned()
-            };
-            let prompt: String = format!(
-                "{} ({how}; Enter leaves it) ",
-                style(format!("{block}>")).bold()
-            );
-            term.write_str(&prompt).or_log("draw the question");
-            // One that is wider than the terminal has rows above the cursor's.
-            self.drawn = measure_text_width(&prompt).saturating_sub(1) / usize::from(width.max(1));
-            return;
-        }
-        let row = |(block, (phase, doing, since)): (&BlockName, &(String, String, Instant))| {
-            [
-                style(block).cyan().to_string(),
-                phase.clone(),
-                format!("{} s", since.elapsed().as_secs()),
-                doing.clone(),
-            ]
+/// Forgets the blocks that this run is no longer working on, and updates the phases of the rest.
+fn update_busy_blocks(screen: &mut Screen, view: &View) {
+    screen.busy.retain(|block, _| {
+        view.in_flight(block)
+            .is_some_and(|active| active.can_go_on() && view.viewpoint.is_this_run(active.holder()))
+    });
+    for (block, busy) in &mut screen.busy {
+        let Some(active) = view.in_flight(block) else {
+            continue;
         };
-        let rows = table(&self.busy.iter().map(row).collect::<Vec<_>>());
-        let headline = style(&self.headline).bold().to_string();
-        for line in [headline.as_str()]
-            .into_iter()
-            .chain(rows.lines())
-            .take(usize::from(height).saturating_sub(2))
-        {
-            term.write_line(&truncate_str(
-                line,
-                usize::from(width).saturating_sub(1),
-                "…",
-            ))
-            .or_log("draw a line");
-            self.drawn += 1;
+        let has_changed_phase = !busy.phase.is_empty() && busy.phase != active.phase_name();
+        if has_changed_phase && active.due() == Due::Landing {
+            busy.doing = "waiting to land".to_owned();
+            busy.since = Instant::now();
         }
+        active.phase_name().clone_into(&mut busy.phase);
     }
 }
 
-/// The first lines of an event that has many, such as a test's output.
+/// Returns the walls in the run's scope that wait for the operator. Each is on a block that this
+/// run holds, or that nobody holds and that another run would not help.
+fn walls_to_ask_about(view: &View, options: &RunOptions) -> Vec<WallQuestion> {
+    let mut walls = Vec::new();
+    for active in view.active_blocks() {
+        if active.due() != Due::Operator || !options.scope.covers(active.block) {
+            continue;
+        }
+        let is_ours = view.viewpoint.is_this_run(active.holder())
+            || (view.viewpoint.is_vacant(active.holder()) && !active.is_worth_another_run());
+        if is_ours && let Some(wall) = active.progress.stage.wall() {
+            walls.push(WallQuestion {
+                block: active.block.clone(),
+                wall: wall.clone(),
+            });
+        }
+    }
+    walls
+}
+
+/// Withdraws the open question if it is no longer among `walls`, and then puts the next new one.
+fn update_question(screen: &mut Screen, walls: Vec<WallQuestion>) {
+    screen.asked.retain(|asked| walls.contains(asked));
+    if let Some(open) = &screen.question
+        && !walls.contains(open)
+    {
+        // The wall was answered elsewhere, and what was half typed for it must not start the next
+        // answer.
+        tcflush(std::io::stdin(), FlushArg::TCIFLUSH).or_log("discard typed input");
+        screen.erase();
+        screen.question = None;
+    }
+
+    if !screen.interactive || screen.question.is_some() {
+        return;
+    }
+    let Some(new) = walls.into_iter().find(|wall| !screen.asked.contains(wall)) else {
+        return;
+    };
+    screen.erase();
+    ui::print(&format!(
+        "\n{} {}",
+        style(format!("{} needs you:", new.block)).yellow().bold(),
+        text::indent(&new.wall.to_string(), "    ").trim_start()
+    ));
+    screen.asked.push(new.clone());
+    screen.question = Some(new);
+    screen.draw();
+}
+
+/// Words an event as a line that scrolls. Returns None for an event that is not to be shown now.
+fn line_for_event(screen: &Screen, event: &Event) -> Option<String> {
+    let name = |block| style(screen.name_and_title(block)).bold();
+    match event {
+        Event::Block {
+            block,
+            step: Step::Finished(_),
+        } => Some(format!("{}: {}", name(block), style("done").green())),
+        // Lines that scroll would break up what the operator is typing.
+        _ if screen.question.is_some() => None,
+        // The question that follows says it all.
+        Event::Block {
+            step: Step::Walled(Wall { operator: true, .. }),
+            ..
+        } if screen.interactive => None,
+        Event::Block {
+            block,
+            step: Step::Assigned { .. } | Step::Taken { .. },
+        } => {
+            let words = text::one_line(&event.describe()?, 300);
+            Some(format!("{}: {words}", name(block)))
+        }
+        _ if screen.live => ui::event_line(event).map(|line| shortened(&line, event)),
+        _ => ui::event_line(event),
+    }
+}
+
+/// Cuts the `lines` of a block's event to the first few if there are many, as in a test's output.
 fn shortened(lines: &str, event: &Event) -> String {
     const SHOWN: usize = 5;
-    let Some(block) = event.block().filter(|_| lines.lines().count() > SHOWN + 1) else {
-        return lines.to_owned();
+    let block = match event.block() {
+        Some(block) if lines.lines().count() > SHOWN + 1 => block,
+        _ => return lines.to_owned(),
     };
     let is_text = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let first: Vec<_> = lines

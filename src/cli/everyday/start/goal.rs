@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Args;
 use super::display::RunDisplay;
-use crate::cli::authoring::plan::{self, Session};
-use crate::cli::shared::question::{discard_early_enters, yes_or_no};
+use super::{Args, FinishedRun};
+use crate::cli::authoring::plan::{self, Acceptance, Session};
 use crate::cli::shared::blocks;
+use crate::cli::shared::question::{DefaultAnswer, discard_early_enters, yes_or_no};
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::engine::planning::Kept;
@@ -19,27 +19,30 @@ use crate::project::Goal;
 use crate::rules::plan::{MOST_FURTHER_PLANS, is_built};
 use crate::state::Usage;
 
-/// Breaks, with all said, if no plan reaches the trunk.
-pub fn pursue(
+/// Plans for the goal in `text`, runs the plan, and repeats that for what a reviewer finds missing.
+///
+/// If no first plan reaches the trunk, this prints the command's result itself, and returns `Break`
+/// with the exit status.
+pub fn plan_and_run(
     text: &str,
     args: &mut Args,
     display: &Arc<RunDisplay>,
     ui: &Ui,
-) -> Result<ControlFlow<Exit, (Summary, Arc<Engine>)>> {
-    let (began, mut session) = (
-        Instant::now(),
-        Session::open(&args.path, &args.crew, args.yes, ui)?,
-    );
+) -> Result<ControlFlow<Exit, FinishedRun>> {
+    let began = Instant::now();
+    let acceptance = Acceptance::from_yes_flag(args.yes);
+    let mut session = Session::open(&args.path, &args.crew, acceptance, ui)?;
     let goal: Goal = session.goal(text)?;
-    let mut planning = Usage::default();
+
+    let mut planning_cost = Usage::default();
     if goal.blocks.is_empty() {
-        let planned: Planned = session.plan(goal.clone(), args.crew.budget(), &mut planning)?;
+        let planned: Planned =
+            session.plan(goal.clone(), args.crew.budget(), &mut planning_cost)?;
         if !is_committed(&planned) {
-            plan::report(&session, &planned, planning, ui)?;
-            return Ok(ControlFlow::Break(Exit::failure_unless(
-                matches!(planned, Planned::NothingToDo(_)),
-                Kind::Operator,
-            )));
+            plan::report(&session, &planned, planning_cost, ui)?;
+            let needs_no_work = matches!(planned, Planned::NothingToDo(_));
+            let exit = Exit::failure_unless(needs_no_work, Kind::Operator);
+            return Ok(ControlFlow::Break(exit));
         }
     } else {
         session.check_is_committed()?;
@@ -47,35 +50,36 @@ pub fn pursue(
             "This goal has a plan already, so the run goes on with that. git tron plan revises it.",
         );
     }
-    let (mut summary, mut engine) = args.run_once(planning, display, ui)?;
-    summary.usage += planning;
-    for further in 0.. {
-        judge_those_built(&mut summary, Some(&goal.name), args, &engine, ui)?;
-        let Some(unmet) = summary
-            .goals
-            .iter()
-            .find(|verdict| verdict.goal == goal.name && !verdict.met)
-        else {
+
+    let FinishedRun {
+        mut summary,
+        mut engine,
+    } = args.run_once(planning_cost, display, ui)?;
+    summary.usage += planning_cost;
+    for further_plans in 0.. {
+        judge_built_goals(&mut summary, Some(&goal.name), args, &engine, ui)?;
+        let mut verdicts = summary.goals.iter();
+        let Some(unmet) = verdicts.find(|verdict| verdict.goal == goal.name && !verdict.met) else {
             break;
         };
-        if further == MOST_FURTHER_PLANS || engine.runs.steering.orders().pace == Pace::Stopping {
+        if further_plans == MOST_FURTHER_PLANS
+            || engine.runs.steering.orders().pace == Pace::Stopping
+        {
             break;
         }
         ui.say(&blocks::goal_verdict(unmet));
-        let ask =
-            || discard_early_enters().and_then(|()| yes_or_no("Plan for what is missing?", true));
-        let is_wanted: bool = args.yes || (ui.is_interactive() && ask()?);
-        if !is_wanted {
+        if !wants_another_plan(args, ui)? {
             break;
         }
+
         let budget = args.crew.budget().less(summary.usage);
-        match session
+        let planned = session
             .goal(text)
-            .and_then(|goal| session.plan(goal, budget, &mut summary.usage))
-        {
+            .and_then(|goal| session.plan(goal, budget, &mut summary.usage));
+        match planned {
             Ok(planned) if is_committed(&planned) => {}
             Ok(planned) => {
-                ui.say(&plan::outcome(&session, &planned).0);
+                ui.say(&plan::outcome(&session, &planned).message);
                 break;
             }
             Err(error) => {
@@ -83,20 +87,37 @@ pub fn pursue(
                 break;
             }
         }
-        let (next, reopened) = args.run_once(summary.usage, display, ui)?;
-        (summary, engine) = (next.after(summary), reopened);
+
+        let next_run = args.run_once(summary.usage, display, ui)?;
+        summary = next_run.summary.after(summary);
+        engine = next_run.engine;
     }
-    let is_judged: bool = summary
+
+    let is_met: bool = summary
         .goals
         .iter()
         .any(|verdict| verdict.goal == goal.name && verdict.met);
-    summary.complete &= is_judged;
+    summary.complete &= is_met;
     summary.seconds = began.elapsed().as_secs_f64();
-    Ok(ControlFlow::Continue((summary, engine)))
+    Ok(ControlFlow::Continue(FinishedRun { summary, engine }))
 }
 
-/// Has a reviewer judge each goal whose last block the run has landed, and the one that is `named`.
-pub fn judge_those_built(
+/// Whether to plan for what is missing: yes with `--yes`, and otherwise only if the operator says
+/// so.
+fn wants_another_plan(args: &Args, ui: &Ui) -> Result<bool> {
+    if args.yes {
+        return Ok(true);
+    }
+    if !ui.is_interactive() {
+        return Ok(false);
+    }
+    discard_early_enters()?;
+    yes_or_no("Plan for what is missing?", DefaultAnswer::Yes)
+}
+
+/// Has a reviewer judge each goal whose last block the run has landed, and the goal that is `named`
+/// if its blocks are built. The verdicts and their cost are added to `summary`.
+pub fn judge_built_goals(
     summary: &mut Summary,
     named: Option<&str>,
     args: &Args,
@@ -109,7 +130,7 @@ pub fn judge_those_built(
     let view = engine.view()?;
     let mut goals: Vec<Goal> = view.project.files.goals()?;
     goals.retain(|goal| {
-        let has_news: bool = summary
+        let has_new_block: bool = summary
             .done
             .iter()
             .any(|done| goal.blocks.contains(&done.block));
@@ -117,14 +138,16 @@ pub fn judge_those_built(
             .goals
             .iter()
             .any(|verdict| verdict.goal == goal.name);
-        ((has_news && !is_judged) || named == Some(&goal.name)) && is_built(&view, goal)
+        ((has_new_block && !is_judged) || named == Some(&goal.name)) && is_built(&view, goal)
     });
     if goals.is_empty() {
         return Ok(());
     }
-    let (engine, crew) = (ui.narrating_engine(&args.path)?, args.crew.choose_crew(engine)?);
+
+    let narrating_engine = ui.narrating_engine(&args.path)?;
+    let crew = args.crew.choose_crew(&engine.repo)?;
     let planning = Planning::new(
-        &engine,
+        &narrating_engine,
         &crew,
         args.crew.budget().less(summary.usage),
         args.crew.at_a_limit(),

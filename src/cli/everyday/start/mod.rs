@@ -1,6 +1,9 @@
+//! `git tron start`: turns the flags into a run, shows the run, and prints its summary.
+
 mod display;
 mod goal;
 mod questions;
+mod screen;
 mod summary;
 
 use std::io::IsTerminal;
@@ -8,12 +11,11 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
-use self::display::{RunDisplay, Style};
+use self::display::{Answerer, RunDisplay, Style};
 use crate::cli::authoring::plan;
-use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::cli::shared::crew::CrewArgs;
+use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::{Engine, Notices};
 use crate::error::{Error, Kind, Result};
 use crate::fleet::{Budget, Run, RunOptions, Summary, check_project};
@@ -64,138 +66,180 @@ pub struct Args {
     watch: bool,
 }
 
+/// A run that has ended, with the engine that it used.
+struct FinishedRun {
+    summary: Summary,
+    engine: Arc<Engine>,
+}
+
 pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     if !args.path.exists() {
-        return Err(Error::invalid(format!("there is no folder {}", args.path.display())).help("name the project's folder, or none; to run only some blocks: git tron start --scope IDS; to plan first: git tron start --goal \"GOAL\""));
+        let error = Error::invalid(format!("there is no folder {}", args.path.display()));
+        return Err(error.help(
+            "name the project's folder, or none; to run only some blocks: \
+             git tron start --scope IDS; to plan first: git tron start --goal \"GOAL\"",
+        ));
     }
     let goal: Option<String> = plan::goal_text(args.goal.as_deref(), args.from.as_deref())?;
-    let terminal = !ui.json && std::io::stdout().is_terminal();
+
     let style = if ui.json {
         Style::BesideJson
-    } else if terminal {
+    } else if std::io::stdout().is_terminal() {
         Style::Live
     } else {
         Style::Lines
     };
     let display = Arc::new(RunDisplay::new(style));
-    let interrupted = Arc::clone(&display);
+    let display_to_close = Arc::clone(&display);
     let command: &str = if goal.is_some() {
         "the same command"
     } else {
         "git tron start"
     };
     ui::on_interrupt(move || {
-        interrupted.close();
+        display_to_close.close();
         ui::eprint(&format!(
-            "Interrupted: agents and tests are stopped, and their work is kept. Run {command} again to resume."
+            "Interrupted: agents and tests are stopped, and their work is kept. \
+             Run {command} again to resume."
         ));
     })?;
-    let (summary, engine) = match goal {
-        Some(goal) => match goal::pursue(&goal, &mut args, &display, ui)? {
-            ControlFlow::Continue(ended) => ended,
+
+    let FinishedRun { summary, engine } = match goal {
+        Some(goal) => match goal::plan_and_run(&goal, &mut args, &display, ui)? {
+            ControlFlow::Continue(finished) => finished,
             ControlFlow::Break(exit) => return Ok(exit),
         },
-        None => {
-            let (mut summary, engine) = args.run_once(Usage::default(), &display, ui)?;
-            goal::judge_those_built(&mut summary, None, &args, &engine, ui)?;
-            if summary.done.is_empty() && summary.complete {
-                summary.goals = engine.reports.reporter.unmet_goals(&engine.view()?)?;
-            }
-            (summary, engine)
-        }
+        None => run_without_planning(&mut args, &display, ui)?,
     };
-    let (Summary { usage, .. }, Budget { dollars, tokens }) = (&summary, args.crew.budget());
-    if (dollars.is_some() || tokens.is_some())
-        && usage.turns > 0
-        && (usage.tokens == 0 || dollars.is_some() && usage.microdollars == 0)
-    {
-        ui::warn(
-            "the agent program did not report what this run's limit counts, so the limit did nothing",
-        );
+
+    warn_if_limit_did_nothing(args.crew.budget(), summary.usage);
+    if let Some(error) = &summary.stopped {
+        ui::diagnose(error);
     }
-    summary.stopped.iter().for_each(ui::diagnose);
     ui.result(&summary, || {
         summary::render(&summary, engine.trunk.remote.as_deref())
     })?;
     Ok(Exit::failure_unless(summary.complete, Kind::Operator))
 }
 
+/// Runs the blocks that the project has, and has any goal that they complete judged. A run that
+/// finds nothing to build repeats the goals that are still unmet.
+fn run_without_planning(
+    args: &mut Args,
+    display: &Arc<RunDisplay>,
+    ui: &Ui,
+) -> Result<FinishedRun> {
+    let FinishedRun {
+        mut summary,
+        engine,
+    } = args.run_once(Usage::default(), display, ui)?;
+    goal::judge_built_goals(&mut summary, None, args, &engine, ui)?;
+    if summary.done.is_empty() && summary.complete {
+        summary.goals = engine.reports.reporter.unmet_goals(&engine.view()?)?;
+    }
+    Ok(FinishedRun { summary, engine })
+}
+
+/// Warns if the run had a limit on something that the agent program does not report.
+fn warn_if_limit_did_nothing(budget: Budget, usage: Usage) {
+    let has_limit = budget.dollars.is_some() || budget.tokens.is_some();
+    let lacks_cost = budget.dollars.is_some() && usage.microdollars == 0;
+    if has_limit && usage.turns > 0 && (usage.tokens == 0 || lacks_cost) {
+        ui::warn(
+            "the agent program did not report what this run's limit counts, \
+             so the limit did nothing",
+        );
+    }
+}
+
 impl Args {
-    /// One run, within what is left of the budget after `spent`.
+    /// Does one run, within what is left of the budget after `spent`. Answers that are given at the
+    /// terminal are written into these flags.
     fn run_once(
         &mut self,
         spent: Usage,
         display: &Arc<RunDisplay>,
         ui: &Ui,
-    ) -> Result<(Summary, Arc<Engine>)> {
-        let (listening, attended) = (Arc::clone(display), !self.yes && ui.is_interactive());
-        let (engine, announcement) = Engine::open_run(
-            &self.path,
-            Notices::to(move |notice| listening.notice(&notice)),
-        )?;
-        let (mut options, engine) = (
-            self.run_options(&engine, &engine.fresh_view()?)?,
-            Arc::new(engine),
-        );
+    ) -> Result<FinishedRun> {
+        let may_ask = !self.yes && ui.is_interactive();
+        let listener = Arc::clone(display);
+        let notices = Notices::to(move |notice| listener.notice(&notice));
+        let (engine, announcement) = Engine::open_run(&self.path, notices)?;
+        let mut options = self.run_options(&engine, &engine.fresh_view()?)?;
+        let engine = Arc::new(engine);
+
         for note in engine.reports.doctor.before_a_run(&engine.view()?)? {
             ui::warn(&note.in_full());
         }
         // Whoever has just accepted a plan has been asked enough.
-        if attended && self.goal.is_none() && self.from.is_none() {
+        if may_ask && self.goal.is_none() && self.from.is_none() {
             questions::ask(&engine, &options, self)?;
             options = self.run_options(&engine, &engine.view()?)?;
         }
         options.budget = options.budget.less(spent);
+
         let run = Run::new(&engine, &announcement, &options)?;
-        let listener = display.begin(
-            &options,
-            attended.then(|| (Arc::clone(&engine), run.waker())),
-        );
+        let answerer = may_ask.then(|| Answerer {
+            engine: Arc::clone(&engine),
+            waker: run.waker(),
+        });
+        let answer_thread = display.begin(&options, answerer);
         let summary = run.finish(&**display);
         display.close();
-        // It must have let go of the terminal before anything else is asked there.
-        listener
-            .map(JoinHandle::join)
-            .transpose()
-            .map_err(|_| Error::system("the reader of your answers died"))?;
-        Ok((summary?, engine))
+
+        // The thread must have let go of the terminal before anything else is asked there.
+        if let Some(thread) = answer_thread {
+            thread
+                .join()
+                .map_err(|_| Error::system("the reader of your answers died"))?;
+        }
+        Ok(FinishedRun {
+            summary: summary?,
+            engine,
+        })
     }
 
+    /// Checks that the project can be run, and turns these flags into the options of a run.
     fn run_options(&self, engine: &Engine, view: &View) -> Result<RunOptions> {
         check_project(engine, view)?;
+        let scope = match &self.scope {
+            Some(names) => parse_scope(view, names)?,
+            None => Scope::All,
+        };
+        let workers = match self.workers {
+            Some(workers) => workers.get(),
+            None => view.project.workflow.limits.max_parallel.get() as usize,
+        };
+        let take_branch = self
+            .take_branch
+            .iter()
+            .map(|name| view.find(name).map(|row| row.block.clone()))
+            .collect::<Result<_>>()?;
         Ok(RunOptions {
-            scope: self
-                .scope
-                .as_deref()
-                .map_or(Ok(Scope::All), |names| scope(view, names))?,
-            workers: self.workers.map_or(
-                view.project.workflow.limits.max_parallel.get() as usize,
-                NonZeroUsize::get,
-            ),
+            scope,
+            workers,
             train: self.train,
             ask_before_merge: self.ask_before_merge,
-            take_branch: self
-                .take_branch
-                .iter()
-                .map(|name| view.find(name).map(|row| row.block.clone()))
-                .collect::<Result<_>>()?,
+            take_branch,
             budget: self.crew.budget(),
             at_a_limit: self.crew.at_a_limit(),
             stays: self.watch,
-            crew: self.crew.choose_crew(engine)?,
+            crew: self.crew.choose_crew(&engine.repo)?,
         })
     }
 }
 
-/// The blocks that `names` mean.
-fn scope(view: &View, names: &[String]) -> Result<Scope> {
+/// Finds the blocks that `names` mean. The word `all` means every block, unless one has that name.
+fn parse_scope(view: &View, names: &[String]) -> Result<Scope> {
     let names = names.join(" ");
     if names.trim() == "all" && view.project.register.find("all").is_none() {
         return Ok(Scope::All);
     }
-    let names = Some(names.split_whitespace().collect::<Vec<_>>())
-        .filter(|names| !names.is_empty())
-        .unwrap_or(vec![""]);
+    let mut names: Vec<&str> = names.split_whitespace().collect();
+    if names.is_empty() {
+        // An empty scope is refused, as a block that cannot be found.
+        names.push("");
+    }
     names
         .into_iter()
         .map(|name| view.find(name).map(|row| row.block.clone()))

@@ -2,45 +2,36 @@
 
 use console::style;
 
-use super::{Args, scope};
-use crate::cli::shared::question::{question, yes_or_no};
+use super::{Args, parse_scope};
+use crate::cli::shared::question::{DefaultAnswer, question, yes_or_no};
 use crate::cli::shared::ui;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::fleet::{self, RunOptions};
+use crate::fleet::{self, Crew, RunOptions};
 use crate::project::Role;
 use crate::text;
 
+/// Asks for what the flags leave open, and writes the answers into `args`. Nothing is asked if
+/// there is no block to work on.
 pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()> {
     let view = engine.view()?;
     let standings = view.standings();
     let ready = view.ready(&standings).count();
-    if ready == 0 && view.state.in_flight.is_empty() {
+    let in_flight = view.state.in_flight.len();
+    if ready == 0 && in_flight == 0 {
         return Ok(());
     }
+
     if args.scope.is_none() {
-        let (ready, resumed) = (text::count(ready, "block"), view.state.in_flight.len());
+        let ready = text::count(ready, "block");
         ui::print(&format!(
-            "{ready} ready, and {resumed} in flight. Asking the aide…"
+            "{ready} ready, and {in_flight} in flight. Asking the aide…"
         ));
-        let advice = fleet::advise(engine, &defaults.crew).unwrap_or_else(|error| {
-            ui::warn(&format!("the aide could not be asked: {error}"));
-            None
-        });
-        if let Some(advice) = advice {
-            let first = advice
-                .subject
-                .map(|block| format!(" (start with {block})"))
-                .unwrap_or_default();
-            ui::print(&format!(
-                "{}{first}\n{}",
-                style("The aide advises").bold(),
-                text::indent(&text::clip(&advice.text, 2000), "  ")
-            ));
-        }
+        print_advice(engine, &defaults.crew);
         args.scope = question("Scope: which blocks?", "all", |line| {
             let names: Vec<String> = line.split(',').map(String::from).collect();
-            scope(&view, &names).map(|_| names)
+            parse_scope(&view, &names)?;
+            Ok(names)
         })?;
     }
     if args.workers.is_none() {
@@ -51,28 +42,47 @@ pub fn ask(engine: &Engine, defaults: &RunOptions, args: &mut Args) -> Result<()
         args.workers = question("How many workers?", &defaults.workers.to_string(), number)?;
     }
     if !args.ask_before_merge {
-        args.ask_before_merge = yes_or_no("Ask before each merge?", false)?;
+        args.ask_before_merge = yes_or_no("Ask before each merge?", DefaultAnswer::No)?;
     }
     if args.crew.agent.model.is_none() {
-        let default = [Role::Worker, Role::Reviewer]
-            .map(|role| defaults.crew.name(role))
-            .join(", ");
-        let models = |line: &str| {
-            Ok(line
-                .split([',', ' '])
-                .filter(|model| !model.is_empty())
-                .map(String::from)
-                .collect::<Vec<_>>())
-        };
-        let mut models = question(
-            "Models: one name for all, or the worker's, a comma and the reviewer's?",
-            &default,
-            models,
-        )?
-        .into_iter()
-        .flatten();
+        let mut models = ask_for_models(&defaults.crew)?.into_iter();
         args.crew.agent.model = models.next();
-        args.crew.reviewer_model = args.crew.reviewer_model.take().or(models.next());
+        if args.crew.reviewer_model.is_none() {
+            args.crew.reviewer_model = models.next();
+        }
     }
     Ok(())
+}
+
+/// Asks the aide what to start with, and prints its advice. A failure is only a warning.
+fn print_advice(engine: &Engine, crew: &Crew) {
+    let advice = match fleet::advise(engine, crew) {
+        Ok(Some(advice)) => advice,
+        Ok(None) => return,
+        Err(error) => {
+            ui::warn(&format!("the aide could not be asked: {error}"));
+            return;
+        }
+    };
+    let first = match advice.subject {
+        Some(block) => format!(" (start with {block})"),
+        None => String::new(),
+    };
+    ui::print(&format!(
+        "{}{first}\n{}",
+        style("The aide advises").bold(),
+        text::indent(&text::clip(&advice.text, 2000), "  ")
+    ));
+}
+
+/// Returns the models that the operator names, the worker's first. An empty list keeps the
+/// defaults.
+fn ask_for_models(defaults: &Crew) -> Result<Vec<String>> {
+    let default = [Role::Worker, Role::Reviewer]
+        .map(|role| defaults.name(role))
+        .join(", ");
+    let prompt = "Models: one name for all, or the worker's, a comma and the reviewer's?";
+    let answer = question(prompt, &default, |line| Ok(line.to_owned()))?.unwrap_or_default();
+    let models = answer.split([',', ' ']).filter(|model| !model.is_empty());
+    Ok(models.map(String::from).collect())
 }

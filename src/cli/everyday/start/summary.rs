@@ -1,100 +1,112 @@
-//! What a run says as it ends.
+//! Renders the summary that a run prints as it ends.
 
 use console::style;
 
+use crate::cli::shared::blocks;
 use crate::cli::shared::table::table;
 use crate::cli::shared::ui;
-use crate::cli::shared::blocks;
 use crate::fleet::Summary;
 use crate::next_action::NextAction;
 use crate::rules::Standing;
 use crate::text;
 
+/// The most entries that any one list of the summary shows.
+const SHOWN: usize = 25;
+
+/// Renders what the run finished, what is left and why, and what to do next. `remote` is the team's
+/// remote, if there is a team.
 pub fn render(summary: &Summary, remote: Option<&str>) -> String {
-    const SHOWN: usize = 25;
     let Summary {
-        done,
-        remaining,
-        usage,
-        seconds,
-        ..
+        done, remaining, ..
     } = summary;
-    let finished = format!("{} in {seconds:.1} s", text::count(done.len(), "block"));
-    let mut lines = vec![match remote {
-        Some(_) => format!("\nThe team finished {finished}; this run took {usage}."),
-        None => format!("\nThis run finished {finished}, with {usage}."),
-    }];
-    let outcome = match remaining.len() {
+    let mut lines = vec![headline(summary, remote)];
+
+    let mut rows: Vec<_> = done.iter().take(SHOWN).map(blocks::row).collect();
+    for left in remaining.iter().take(SHOWN) {
+        rows.push(blocks::row(&left.state));
+    }
+    if !rows.is_empty() {
+        lines.push(table(&rows));
+    }
+    if remaining.len() > SHOWN {
+        lines.push(format!("  and {} more to do", remaining.len() - SHOWN));
+    }
+
+    if summary.deferred > 0 {
+        let commits = text::count(summary.deferred, "bookkeeping commit");
+        lines.push(format!("Not on the trunk yet: {commits}."));
+    }
+    let set_aside: Vec<String> = summary
+        .set_aside
+        .iter()
+        .map(|state| format!("{} ({})", state.id, state.status))
+        .collect();
+    if !set_aside.is_empty() {
+        lines.push(format!("Passed over: {}.", text::some_of(&set_aside)));
+    }
+    lines.extend(blocks::follow_ups(&summary.follow_ups, SHOWN));
+    lines.extend(explain_stuck_blocks(summary));
+
+    lines.extend(summary.goals.iter().map(blocks::goal_verdict));
+    if let Some(unmet) = summary.goals.iter().find(|goal| !goal.met) {
+        let goal_file = unmet.file.clone();
+        lines.push(ui::next_step(&NextAction::PlanWhatIsMissing { goal_file }));
+    } else if summary.complete {
+        lines.push(ui::next_step(
+            "git tron audit shows the proof of each block",
+        ));
+    }
+    lines.join("\n")
+}
+
+/// Says how many blocks were finished, at what cost, and how many are left.
+fn headline(summary: &Summary, remote: Option<&str>) -> String {
+    let Summary { usage, seconds, .. } = summary;
+    let finished = format!(
+        "{} in {seconds:.1} s",
+        text::count(summary.done.len(), "block")
+    );
+    let work = match remote {
+        Some(_) => format!("The team finished {finished}; this run took {usage}."),
+        None => format!("This run finished {finished}, with {usage}."),
+    };
+    let outcome = match summary.remaining.len() {
         0 if summary.goals.iter().any(|goal| !goal.met) => {
             style("No block is left.".to_owned()).yellow()
         }
         0 => style("Nothing is left to do.".to_owned()).green(),
         left => style(format!("Left to do: {}.", text::count(left, "block"))).yellow(),
     };
-    lines[0] += &format!(" {}", outcome.bold());
-    let states = done
-        .iter()
-        .take(SHOWN)
-        .chain(remaining.iter().take(SHOWN).map(|left| &left.state));
-    lines.extend(
-        Some(table(&states.map(blocks::row).collect::<Vec<_>>())).filter(|rows| !rows.is_empty()),
-    );
-    lines.extend(
-        (remaining.len() > SHOWN).then(|| format!("  and {} more to do", remaining.len() - SHOWN)),
-    );
-    lines.extend((summary.deferred > 0).then(|| {
-        format!(
-            "Not on the trunk yet: {}.",
-            text::count(summary.deferred, "bookkeeping commit")
-        )
-    }));
-    let set_aside: Vec<String> = summary
-        .set_aside
-        .iter()
-        .map(|state| format!("{} ({})", state.id, state.status))
-        .collect();
-    lines.extend(
-        (!set_aside.is_empty()).then(|| format!("Passed over: {}.", text::some_of(&set_aside))),
-    );
-    lines.extend(blocks::follow_ups(&summary.follow_ups, SHOWN));
-    let mut stuck: Vec<_> = remaining
+    format!("\n{work} {}", outcome.bold())
+}
+
+/// Says why each block that was begun, or that failed, is not done, and what to do about it.
+fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
+    let mut stuck: Vec<_> = summary
+        .remaining
         .iter()
         .filter(|left| left.error.is_some() || left.state.status != Standing::Todo)
         .collect();
-    // With none, what remains waits on a block outside the scope, or on a file.
-    stuck.extend(remaining.first().filter(|_| stuck.is_empty()));
-    for left in stuck.into_iter().take(SHOWN) {
-        let why = left
-            .error
-            .as_ref()
-            .map(|error| error.in_full())
-            .or(left.state.wall.clone());
-        lines.extend(why.map(|why| {
-            format!(
-                "\n{}: {}",
-                style(&left.state.block).bold(),
-                text::indent(&why, "    ").trim_start()
-            )
-        }));
-        lines.extend(
-            summary
-                .stopped
-                .is_none()
-                .then(|| ui::next_step(&left.next))
-                .filter(|line| !lines.contains(line)),
-        );
+    if stuck.is_empty() {
+        // What remains waits on a block outside the scope, or on a file.
+        stuck.extend(summary.remaining.first());
     }
-    lines.extend(summary.goals.iter().map(blocks::goal_verdict));
-    lines.extend(match summary.goals.iter().find(|goal| !goal.met) {
-        Some(unmet) => Some(ui::next_step(
-            &NextAction::PlanWhatIsMissing {
-                goal_file: unmet.file.clone(),
-            }
-            .to_string(),
-        )),
-        None => summary
-            .complete
-            .then(|| ui::next_step("git tron audit shows the proof of each block")),
-    });
-    lines.join("\n")
+
+    let mut lines = Vec::new();
+    for left in stuck.into_iter().take(SHOWN) {
+        let why = match &left.error {
+            Some(error) => Some(error.in_full()),
+            None => left.state.wall.clone(),
+        };
+        if let Some(why) = why {
+            let block = style(&left.state.block).bold();
+            let why = text::indent(&why, "    ");
+            lines.push(format!("\n{block}: {}", why.trim_start()));
+        }
+        let next = ui::next_step(&left.next);
+        if summary.stopped.is_none() && !lines.contains(&next) {
+            lines.push(next);
+        }
+    }
+    lines
 }

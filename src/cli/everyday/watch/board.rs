@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::engine::Engine;
-use crate::engine::live::LiveTurn;
+use crate::engine::live::{LiveTurn, LiveTurns};
 use crate::engine::report::{BlockState, HeldBy, Overview};
 use crate::engine::steering::Pace;
 use crate::error::Result;
@@ -11,6 +11,7 @@ use crate::git::CommitId;
 use crate::project::BlockName;
 use crate::rules::{Due, Standing, View};
 
+/// A heading of the board's list. The sections are shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Section {
     #[strum(to_string = "Needs you")]
@@ -23,32 +24,61 @@ pub enum Section {
     SetAside,
 }
 
+/// The pipeline as the board last read it.
 pub struct Board {
     pub view: View,
-    /// Its blocks are in `rows`.
+    /// The state of the pipeline as a whole. Its list of blocks is empty, having been moved to
+    /// `rows`.
     pub overview: Overview,
-    pub rows: Vec<(Section, BlockState)>,
+    pub rows: Vec<Row>,
     /// The turns that are under way.
     pub turns: BTreeMap<BlockName, LiveTurn>,
     /// All of the above but the turns is current for as long as this stays the same.
-    pub version: ([Option<CommitId>; 2], Option<Pace>),
+    pub version: Version,
+}
+
+/// One block of the list.
+pub struct Row {
+    pub section: Section,
+    pub state: BlockState,
+}
+
+/// The few facts that show whether the board has to be read again.
+#[derive(PartialEq, Eq)]
+pub struct Version {
+    pub journal: Option<CommitId>,
+    trunk: Option<CommitId>,
+    pace: Option<Pace>,
+}
+
+impl Version {
+    fn read(engine: &Engine) -> Result<Self> {
+        let [journal, trunk] = engine.tips()?;
+        let pace = engine.runs.steering.pace()?;
+        Ok(Self {
+            journal,
+            trunk,
+            pace,
+        })
+    }
 }
 
 impl Board {
     pub fn read(engine: &Engine) -> Result<Self> {
-        let (version, view) = (
-            (engine.tips()?, engine.runs.steering.pace()?),
-            engine.view()?,
-        );
+        let version = Version::read(engine)?;
+        let view = engine.view()?;
         let mut overview = engine.reports.reporter.overview(&view)?;
         let mut rows: Vec<_> = overview
             .blocks
             .drain(..)
-            .map(|state| (section(&view, &state), state))
+            .map(|state| Row {
+                section: section_of(&view, &state),
+                state,
+            })
             .collect();
-        rows.sort_by_key(|(section, _)| *section);
+        rows.sort_by_key(|row| row.section);
         Ok(Self {
-            turns: turns(engine, &view)?,
+            turns: running_turns(&engine.runs.live, &view)?,
             view,
             overview,
             rows,
@@ -56,48 +86,45 @@ impl Board {
         })
     }
 
-    /// Looks for news. False if the screen would be as it is.
+    /// Brings the board up to date. Returns false if the screen would look as it does.
     pub fn refresh(&mut self, engine: &Engine) -> Result<bool> {
-        if self.version != (engine.tips()?, engine.runs.steering.pace()?) {
+        if self.version != Version::read(engine)? {
             *self = Self::read(engine)?;
             return Ok(true);
         }
-        let before = std::mem::replace(&mut self.turns, turns(engine, &self.view)?);
-        let mut is_news: bool = !before.is_empty() || !self.turns.is_empty();
-        // A block with a turn under way is shown by that turn.
-        let in_progress = self
-            .rows
-            .iter_mut()
-            .filter(|(section, _)| *section == Section::InProgress);
-        for (_, state) in in_progress.filter(|(_, state)| !self.turns.contains_key(&state.block)) {
-            let activity: Option<String> = engine
-                .runs
-                .live
-                .between_turns(&state.block)
-                .map(String::from);
-            is_news |= std::mem::replace(&mut state.activity, activity) != state.activity;
+
+        let live = &engine.runs.live;
+        let had_turns = !self.turns.is_empty();
+        self.turns = running_turns(live, &self.view)?;
+        let mut has_changed: bool = had_turns || !self.turns.is_empty();
+
+        for Row { section, state } in &mut self.rows {
+            // A block with a turn under way is shown by that turn.
+            if *section != Section::InProgress || self.turns.contains_key(&state.block) {
+                continue;
+            }
+            let activity: Option<String> = live.between_turns(&state.block).map(String::from);
+            if state.activity != activity {
+                state.activity = activity;
+                has_changed = true;
+            }
         }
-        Ok(is_news)
+        Ok(has_changed)
     }
 
+    /// Returns the index of a block's row.
     pub fn position(&self, block: &BlockName) -> Option<usize> {
-        self.rows
-            .iter()
-            .position(|(_, state)| state.block == *block)
+        self.rows.iter().position(|row| row.state.block == *block)
     }
 }
 
-fn turns(engine: &Engine, view: &View) -> Result<BTreeMap<BlockName, LiveTurn>> {
-    Ok(engine
-        .runs
-        .live
-        .all()?
-        .into_iter()
-        .filter(|(_, turn)| turn.is_running(view))
-        .collect())
+fn running_turns(live: &LiveTurns, view: &View) -> Result<BTreeMap<BlockName, LiveTurn>> {
+    let turns = live.all()?.into_iter();
+    Ok(turns.filter(|(_, turn)| turn.is_running(view)).collect())
 }
 
-fn section(view: &View, state: &BlockState) -> Section {
+/// Decides under which heading a block is listed.
+fn section_of(view: &View, state: &BlockState) -> Section {
     let is_stopped = view.in_flight(&state.block).is_some_and(|active| {
         active.due() == Due::Operator || active.progress.stage.red_trunk().is_some()
     });

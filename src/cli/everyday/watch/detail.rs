@@ -1,18 +1,19 @@
-//! One block, opened: its pages, as text.
+//! The pages of a block that has been opened on the board, as text.
 
 use strum::VariantArray;
 
 use super::board::Board;
 use crate::engine::Engine;
-use crate::engine::live::{EntryKind, TranscriptReader};
+use crate::engine::live::{EntryKind, LiveTurns, TranscriptReader};
 use crate::error::Result;
 use crate::project::BlockName;
 use crate::state::Step;
 use crate::text;
 
 /// The most that is shown of a transcript or a diff.
-const BYTES: usize = 128 << 10;
+const MAX_BYTES: usize = 128 << 10;
 
+/// One of the tabs of an open block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, VariantArray)]
 pub enum Page {
     #[default]
@@ -25,27 +26,33 @@ pub enum Page {
 }
 
 impl Page {
-    /// The page that is `steps` to the right, going round.
+    /// Returns the page that is `steps` to the right, wrapping round at either end.
     pub fn turned(self, steps: isize) -> Self {
-        Self::VARIANTS[(self as isize + steps).rem_euclid(Self::VARIANTS.len() as isize) as usize]
+        let count = Self::VARIANTS.len() as isize;
+        let index = (self as isize + steps).rem_euclid(count);
+        Self::VARIANTS[index as usize]
     }
 
-    /// Whether the latest is at its end, and so is what it opens at.
-    pub fn grows(self) -> bool {
+    /// Whether the page opens at its end, because that is where its latest lines are.
+    pub fn opens_at_end(self) -> bool {
         !matches!(self, Self::Diff | Self::Spec)
     }
 
+    /// Reads this page of `block`, as text that is safe to draw.
     pub fn text(self, engine: &Engine, board: &Board, block: &BlockName) -> Result<String> {
         let text = match self {
-            Self::Transcript => transcript(engine, block)?,
-            Self::Diff => engine.reports.changes.patch(&board.view, block, BYTES)?,
+            Self::Transcript => transcript(&engine.runs.live, block)?,
+            Self::Diff => engine
+                .reports
+                .changes
+                .patch(&board.view, block, MAX_BYTES)?,
             Self::Spec => board.view.project.spec(block)?.1.text.clone(),
             Self::Tests | Self::Proof | Self::Review => {
                 let history = engine.reports.reporter.history(Some(block), 500)?;
-                let told = history.iter().filter_map(|logged| {
-                    self.telling(logged.event.step_of(block)?, logged.event.describe()?)
+                let entries = history.iter().filter_map(|logged| {
+                    self.describe_step(logged.event.step_of(block)?, logged.event.describe()?)
                 });
-                told.collect::<Vec<_>>().join("\n\n")
+                entries.collect::<Vec<_>>().join("\n\n")
             }
         };
         Ok(if text.trim().is_empty() {
@@ -55,28 +62,26 @@ impl Page {
         })
     }
 
-    /// What this page says of a step, if it is one of its own.
-    fn telling(self, step: &Step, words: String) -> Option<String> {
+    /// Returns what this page says of a step, whose usual description is `words`. Returns None if
+    /// the step does not belong on this page.
+    fn describe_step(self, step: &Step, words: String) -> Option<String> {
         Some(match (self, step) {
             (Self::Tests, Step::Attested { output, .. }) => {
                 format!("{output}\n{words}").trim().to_owned()
             }
             (Self::Proof, Step::Proved { proof }) => {
-                let outputs = proof
-                    .new_tests
-                    .iter()
-                    .chain(&proof.old_tests)
-                    .map(|check| text::indent(&check.output, "    "));
-                [words]
-                    .into_iter()
-                    .chain(outputs)
-                    .collect::<Vec<_>>()
-                    .join("\n")
-                    .trim()
-                    .to_owned()
+                let mut lines = vec![words];
+                for check in proof.new_tests.iter().chain(&proof.old_tests) {
+                    lines.push(text::indent(&check.output, "    "));
+                }
+                lines.join("\n").trim().to_owned()
             }
             (Self::Review, Step::Approved { follow_ups, .. }) => {
-                [&[words], &follow_ups[..]].concat().join("\nFollow-up: ")
+                let mut text = words;
+                for follow_up in follow_ups {
+                    text += &format!("\nFollow-up: {follow_up}");
+                }
+                text
             }
             (Self::Tests, Step::Tested { .. } | Step::Bounced { .. })
             | (
@@ -92,12 +97,13 @@ impl Page {
     }
 }
 
-/// The last few turns.
-fn transcript(engine: &Engine, block: &BlockName) -> Result<String> {
+/// Renders the transcripts of a block's last few turns.
+fn transcript(live: &LiveTurns, block: &BlockName) -> Result<String> {
     const TURNS: usize = 4;
-    let (paths, mut lines) = (engine.runs.live.transcripts(block)?, Vec::new());
+    let paths = live.transcripts(block)?;
+    let mut lines = Vec::new();
     for path in &paths[paths.len().saturating_sub(TURNS)..] {
-        for line in TranscriptReader::new(path.clone(), (BYTES / TURNS) as u64).read()? {
+        for line in TranscriptReader::new(path.clone(), (MAX_BYTES / TURNS) as u64).read()? {
             lines.push(match line.kind {
                 EntryKind::Says | EntryKind::Log => format!("  {}", line.text),
                 EntryKind::Tool => format!("$ {}", line.text),

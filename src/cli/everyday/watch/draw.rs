@@ -1,5 +1,7 @@
 //! Draws the board. Whatever others wrote is made plain text first.
 
+use std::borrow::Cow;
+
 use console::{Alignment, pad_str, truncate_str};
 use jiff::Timestamp;
 use ratatui::Frame;
@@ -9,7 +11,7 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{List, ListItem, Paragraph};
 use strum::VariantArray;
 
-use super::board::{Board, Section};
+use super::board::{Board, Row, Section};
 use super::detail::Page;
 use super::keys::{Opened, Prompt, Screen};
 use crate::cli::shared::blocks;
@@ -19,6 +21,7 @@ use crate::rules::{Due, Standing};
 use crate::state::Usage;
 use crate::text;
 
+/// Draws the whole screen: the heading, then the list or the open block, and then the footer.
 pub fn draw(frame: &mut Frame<'_>, board: &Board, screen: &mut Screen) {
     let [top, middle, bottom] = Layout::vertical([
         Constraint::Length(2),
@@ -27,33 +30,32 @@ pub fn draw(frame: &mut Frame<'_>, board: &Board, screen: &mut Screen) {
     ])
     .areas(frame.area());
     frame.render_widget(heading(board), top);
-    let at = screen.position(board);
-    match screen.opened.as_mut().zip(board.rows.get(at)) {
-        Some((opened, (section, state))) => draw_block(
-            frame,
-            middle,
-            summary(board, *section, state, middle.width, 4),
-            opened,
-        ),
-        None => draw_list(frame, middle, board, screen),
+    let selected = board.rows.get(screen.position(board));
+    if let Some(opened) = &mut screen.opened
+        && let Some(row) = selected
+    {
+        let summary = block_summary(board, row, middle.width, 4);
+        draw_open_block(frame, middle, summary, opened);
+    } else {
+        draw_list(frame, middle, board, screen);
     }
     draw_footer(frame, bottom, board, screen);
+
     if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
-        frame
-            .buffer_mut()
-            .content
-            .iter_mut()
-            .for_each(|cell| cell.fg = Color::Reset);
+        for cell in &mut frame.buffer_mut().content {
+            cell.fg = Color::Reset;
+        }
     }
 }
 
+/// Returns the two top lines: the progress and cost, and why the pipeline is stopped if it is.
 fn heading(board: &Board) -> Text<'static> {
     let overview = &board.overview;
     let count = |wanted: fn(Standing) -> bool| {
         board
             .rows
             .iter()
-            .filter(|(_, state)| wanted(state.status))
+            .filter(|row| wanted(row.state.status))
             .count()
     };
     let run = match overview.run {
@@ -62,7 +64,9 @@ fn heading(board: &Board) -> Text<'static> {
         None => "no run (git tron start begins one)".dim(),
     };
     let mut spent = board.view.state.spent;
-    board.turns.values().for_each(|turn| spent += turn.spent());
+    for turn in board.turns.values() {
+        spent += turn.spent();
+    }
     let done = format!(
         "  {} of {} done  ",
         count(|status| status == Standing::Done),
@@ -85,145 +89,138 @@ fn heading(board: &Board) -> Text<'static> {
     ])
 }
 
+/// Draws every block under the heading of its section, and marks the selected one.
 fn draw_list(frame: &mut Frame<'_>, area: Rect, board: &Board, screen: &mut Screen) {
-    let (mut items, chosen) = (Vec::<ListItem<'_>>::new(), screen.position(board));
-    let mut at = 0;
-    for rows in board.rows.chunk_by(|one, next| one.0 == next.0) {
-        for (number, (section, state)) in rows.iter().enumerate() {
-            // A heading is part of its first row, so that it scrolls into view with it.
-            let heading = (number == 0).then(|| {
-                Line::from(format!("{section} ({})", rows.len()))
-                    .bold()
-                    .fg(colour(*section))
-            });
-            let mut lines = summary(board, *section, state, area.width, 1);
-            if at == chosen {
+    let selected = screen.position(board);
+    let mut items = Vec::<ListItem<'_>>::new();
+    for rows in board.rows.chunk_by(|one, next| one.section == next.section) {
+        for (index, row) in rows.iter().enumerate() {
+            let mut lines = block_summary(board, row, area.width, 1);
+            if items.len() == selected {
                 lines[0].spans[0] = "> ".into();
                 lines[0].style = Style::new().reversed();
             }
-            let gap = (number + 1 == rows.len()).then(Line::default);
-            items.push(
-                heading
-                    .into_iter()
-                    .chain(lines)
-                    .chain(gap)
-                    .collect::<Vec<_>>()
-                    .into(),
-            );
-            at += 1;
+            // A heading is part of its first row, so that it scrolls into view with it.
+            if index == 0 {
+                let heading = Line::from(format!("{} ({})", row.section, rows.len()));
+                lines.insert(0, heading.bold().fg(colour(row.section)));
+            }
+            if index + 1 == rows.len() {
+                lines.push(Line::default());
+            }
+            items.push(lines.into());
         }
     }
-    items.extend(
-        items
-            .is_empty()
-            .then(|| "There is no block yet: git tron plan GOAL, or git tron new TITLE.".into()),
-    );
-    screen.list.select(Some(chosen));
+    if items.is_empty() {
+        items.push("There is no block yet: git tron plan GOAL, or git tron new TITLE.".into());
+    }
+    screen.list.select(Some(selected));
     frame.render_stateful_widget(List::new(items), area, &mut screen.list);
 }
 
-/// A block's own line, and up to `more` on what it is doing or waiting for.
-fn summary(
-    board: &Board,
-    section: Section,
-    state: &BlockState,
-    width: u16,
-    more: usize,
-) -> Vec<Line<'static>> {
-    let (turn, active, width) = (
-        board.turns.get(&state.block),
-        board.view.in_flight(&state.block),
-        usize::from(width),
-    );
-    let mut spent = board.view.state.usage_of(&state.block);
-    spent += turn.map(|turn| turn.spent()).unwrap_or_default();
+/// Returns a block's own line, and up to `note_lines` more on what it is doing or waiting for.
+fn block_summary(board: &Board, row: &Row, width: u16, note_lines: usize) -> Vec<Line<'static>> {
+    let width = usize::from(width);
+    let mut lines = vec![block_line(board, row, width)];
+
+    let note = text::one_line(&block_note(board, &row.state).unwrap_or_default(), 2000);
+    let room = width.saturating_sub(6).max(1);
+    let wrapped = fit_note(&note, room, note_lines);
+    for line in wrapped
+        .iter()
+        .filter(|line| !line.is_empty())
+        .take(note_lines)
+    {
+        lines.push(format!("     {line}").into());
+    }
+    lines
+}
+
+/// Returns a block's name, its phase or state, how long its agent has been silent, and its cost.
+fn block_line(board: &Board, Row { section, state }: &Row, width: usize) -> Line<'static> {
+    let title = state.title.as_deref().unwrap_or(state.block.as_str());
+    let name = format!("{} {title}", state.id);
     let standing = match (&state.phase, &state.waiting_on[..]) {
         (Some(phase), _) if !state.status.is_set_aside() => phase.clone(),
         (_, []) => blocks::state_word(state).to_owned(),
         (_, ids) => format!("after {}", ids.join(", ")),
     };
-    let silence = turn.map(|turn| {
-        format!(
-            "silent {}",
-            duration(turn.heard.duration_until(Timestamp::now()).as_secs())
-        )
-    });
-    let cell = |text: &str, width: usize| {
-        pad_str(
-            &text::one_line(text, 400),
-            width,
-            Alignment::Left,
-            Some("…"),
-        )
-        .into_owned()
-    };
-    let name = format!(
-        "{} {}",
-        state.id,
-        state.title.as_deref().unwrap_or(state.block.as_str())
-    );
-    let cells = [
-        cell(&name, width.saturating_sub(41)),
-        cell(&standing, 12),
-        cell(&silence.unwrap_or_default(), 12),
-        cell(&cost(spent), 12),
-    ];
-    let [name, standing, silence, cost] = cells.map(|cell| Span::from(cell + " "));
-    let first = Line::from(vec![
-        "  ".into(),
-        name,
-        standing.fg(colour(section)),
-        silence.dim(),
-        cost.dim(),
-    ]);
-    let note = match (turn, state.wall.as_ref().or(state.problem.as_ref())) {
-        (Some(turn), _) => Some(format!(
-            "{}: {}",
-            turn.turn.role,
-            if turn.activity.is_empty() {
-                "thinking"
-            } else {
-                &turn.activity
-            }
-        )),
-        (_, Some(trouble)) => Some(trouble.clone()),
-        _ if state.activity.is_some() => state.activity.clone(),
-        _ if state.driver != Some(HeldBy::Run) => state.driver.map(|driver| driver.to_string()),
-        _ => active.map(|active| match active.due() {
-            Due::Judgement(_) => "the engine is checking its claim".to_owned(),
-            Due::Landing => "being tested with the trunk, or in line for that".to_owned(),
-            Due::Outside => "waiting to be merged".to_owned(),
-            _ => "waiting for its next turn".to_owned(),
-        }),
-    };
-    let (note, room) = (
-        text::one_line(&note.unwrap_or_default(), 2000),
-        width.saturating_sub(6).max(1),
-    );
-    let mut notes = if more > 1 {
-        textwrap::wrap(&note, room)
-    } else {
-        vec![truncate_str(&note, room, "…")]
-    };
-    let is_cut: bool = notes.len() > more;
-    if let Some(last) = notes.get_mut(more.saturating_sub(1)).filter(|_| is_cut) {
-        *last = truncate_str(&format!("{last} …"), room, "…")
-            .into_owned()
-            .into();
+
+    let mut spent = board.view.state.usage_of(&state.block);
+    let mut silence = String::new();
+    if let Some(turn) = board.turns.get(&state.block) {
+        spent += turn.spent();
+        let seconds = turn.heard.duration_until(Timestamp::now()).as_secs();
+        silence = format!("silent {}", duration(seconds));
     }
-    [first]
-        .into_iter()
-        .chain(
-            notes
-                .iter()
-                .filter(|line| !line.is_empty())
-                .take(more)
-                .map(|line| format!("     {line}").into()),
-        )
-        .collect()
+
+    Line::from(vec![
+        "  ".into(),
+        cell(&name, width.saturating_sub(41)),
+        cell(&standing, 12).fg(colour(*section)),
+        cell(&silence, 12).dim(),
+        cell(&cost(spent), 12).dim(),
+    ])
 }
 
-fn draw_block(frame: &mut Frame<'_>, area: Rect, mut top: Vec<Line<'static>>, opened: &mut Opened) {
+/// Pads or cuts `content` to `width` columns, and adds the space that follows a column.
+fn cell(content: &str, width: usize) -> Span<'static> {
+    let content = text::one_line(content, 400);
+    let padded = pad_str(&content, width, Alignment::Left, Some("…"));
+    Span::from(format!("{padded} "))
+}
+
+/// Says what a block is doing or waiting for. Returns None if there is nothing to say.
+fn block_note(board: &Board, state: &BlockState) -> Option<String> {
+    if let Some(turn) = board.turns.get(&state.block) {
+        let activity = if turn.activity.is_empty() {
+            "thinking"
+        } else {
+            &turn.activity
+        };
+        return Some(format!("{}: {activity}", turn.turn.role));
+    }
+    if let Some(trouble) = state.wall.as_ref().or(state.problem.as_ref()) {
+        return Some(trouble.clone());
+    }
+    if state.activity.is_some() {
+        return state.activity.clone();
+    }
+    if state.driver != Some(HeldBy::Run) {
+        return state.driver.map(|driver| driver.to_string());
+    }
+    let note = match board.view.in_flight(&state.block)?.due() {
+        Due::Judgement(_) => "the engine is checking its claim",
+        Due::Landing => "being tested with the trunk, or in line for that",
+        Due::Outside => "waiting to be merged",
+        _ => "waiting for its next turn",
+    };
+    Some(note.to_owned())
+}
+
+/// Breaks `note` into lines of `width` columns. If there are more than `max_lines`, the last line
+/// within that limit ends in an ellipsis.
+fn fit_note(note: &str, width: usize, max_lines: usize) -> Vec<Cow<'_, str>> {
+    if max_lines <= 1 {
+        return vec![truncate_str(note, width, "…")];
+    }
+    let mut lines = textwrap::wrap(note, width);
+    if lines.len() > max_lines {
+        let last = &mut lines[max_lines - 1];
+        let marked = format!("{last} …");
+        *last = truncate_str(&marked, width, "…").into_owned().into();
+    }
+    lines
+}
+
+/// Draws an open block: the lines of `top`, the tabs, and the visible part of the open page. The
+/// page's scroll position is clamped to its length.
+fn draw_open_block(
+    frame: &mut Frame<'_>,
+    area: Rect,
+    mut top: Vec<Line<'static>>,
+    opened: &mut Opened,
+) {
     let tab = |page: &Page| {
         if *page == opened.page {
             format!("[{page}]").bold()
@@ -238,6 +235,7 @@ fn draw_block(frame: &mut Frame<'_>, area: Rect, mut top: Vec<Line<'static>>, op
     let [head, body] =
         Layout::vertical([Constraint::Length(top.len() as u16), Constraint::Fill(1)]).areas(area);
     frame.render_widget(Paragraph::new(top), head);
+
     let tint = |line: &str| match (opened.page, line.chars().next()) {
         (Page::Diff, Some('+')) => Color::Green,
         (Page::Diff, Some('-')) => Color::Red,
@@ -250,9 +248,10 @@ fn draw_block(frame: &mut Frame<'_>, area: Rect, mut top: Vec<Line<'static>>, op
             .map(move |part| Line::from(part).fg(tint(line)))
     });
     let lines: Vec<Line<'_>> = wrapped.collect();
+
     let hidden = lines.len().saturating_sub(body.height.into());
     let scrolled = opened.scrolled.min(hidden);
-    let first = if opened.page.grows() {
+    let first = if opened.page.opens_at_end() {
         hidden - scrolled
     } else {
         scrolled
@@ -264,6 +263,7 @@ fn draw_block(frame: &mut Frame<'_>, area: Rect, mut top: Vec<Line<'static>>, op
     opened.scrolled = scrolled;
 }
 
+/// Draws the open prompt or, if there is none, the last message and the keys.
 fn draw_footer(frame: &mut Frame<'_>, area: Rect, board: &Board, screen: &Screen) {
     let keys = |pairs: &[(&'static str, &'static str)]| {
         Line::from_iter(
@@ -272,14 +272,8 @@ fn draw_footer(frame: &mut Frame<'_>, area: Rect, board: &Board, screen: &Screen
                 .flat_map(|&(key, does)| [key.bold(), format!(" {does}  ").into()]),
         )
     };
-    let pause = (
-        "p",
-        if board.overview.run.is_none_or(|pace| pace == Pace::Running) {
-            "pause"
-        } else {
-            "resume"
-        },
-    );
+    let can_pause = board.overview.run.is_none_or(|pace| pace == Pace::Running);
+    let pause = ("p", if can_pause { "pause" } else { "resume" });
     let moves: &[_] = if screen.opened.is_some() {
         &[("↑↓", "scroll"), ("←→", "page"), ("Esc", "back")]
     } else {
@@ -334,7 +328,7 @@ fn colour(section: Section) -> Color {
     }
 }
 
-/// In dollars if the program reports those, and else in tokens.
+/// Words a cost in dollars if the agent program reports those, and otherwise in tokens.
 fn cost(usage: Usage) -> String {
     match usage.tokens {
         _ if usage.microdollars > 0 => format!("${:.2}", usage.dollars()),
@@ -344,6 +338,7 @@ fn cost(usage: Usage) -> String {
     }
 }
 
+/// Words a time in seconds, or from two minutes on in minutes.
 fn duration(seconds: i64) -> String {
     if seconds < 120 {
         format!("{} s", seconds.max(0))

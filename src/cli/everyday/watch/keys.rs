@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::widgets::ListState;
 
-use super::board::{Board, Section};
+use super::board::{Board, Row, Section};
 use super::detail::Page;
-use crate::cli::steering::pause;
+use crate::cli::shared::steer;
 use crate::engine::Engine;
 use crate::engine::steering::{Orders, Pace};
 use crate::error::Result;
@@ -18,7 +18,7 @@ use crate::rules::{AfterDrop, Steps};
 /// How many rows Page Up and Page Down move.
 const PAGE: isize = 15;
 
-/// Each but the first is the engine call of the command by the same name.
+/// What a key asks to have done. Each action but `Quit` is the engine call of a command.
 #[derive(Clone, Debug)]
 pub enum Action {
     Quit,
@@ -31,12 +31,14 @@ pub enum Action {
 
 /// What the last line of the screen is asking.
 pub enum Prompt {
+    /// A line of text, from which `action` makes the action. `verb` heads the prompt.
     Text {
         block: BlockName,
         verb: &'static str,
         typed: String,
         action: fn(BlockName, String) -> Action,
     },
+    /// A single key, which picks one of the answers. Any other key closes the prompt.
     Choice {
         question: String,
         answers: Vec<(char, Action)>,
@@ -48,24 +50,52 @@ pub enum Prompt {
 pub struct Opened {
     pub page: Page,
     pub text: String,
-    /// How many lines it is scrolled from where its page opens.
+    /// How many lines the page is scrolled from where it opens.
     pub scrolled: usize,
-    /// When its text was read, and from which state of the journal.
-    read: Option<(Instant, Option<CommitId>)>,
+    /// None until `text` has been read.
+    last_read: Option<LastRead>,
 }
 
+/// When a page was read, and at which tip of the journal.
+struct LastRead {
+    time: Instant,
+    journal: Option<CommitId>,
+}
+
+impl Opened {
+    fn at(page: Page) -> Self {
+        Self {
+            page,
+            ..Self::default()
+        }
+    }
+
+    /// Whether the page should be read again, now that the journal is at `journal`.
+    fn is_stale(&self, journal: Option<CommitId>) -> bool {
+        let Some(last_read) = &self.last_read else {
+            return true;
+        };
+        self.page == Page::Transcript
+            || last_read.time.elapsed() > Duration::from_secs(2)
+            || last_read.journal != journal
+    }
+}
+
+/// What the operator has chosen, opened and typed on the board.
 #[derive(Default)]
 pub struct Screen {
-    /// None until the operator chooses one: then the first row is meant, whichever that is.
+    /// The selected block. Until the operator chooses one this is None, and the first row is meant,
+    /// whichever that is.
     chosen: Option<BlockName>,
     pub list: ListState,
     pub opened: Option<Opened>,
     pub prompt: Option<Prompt>,
+    /// The line above the keys, such as the result of the last action. It may be empty.
     pub message: String,
 }
 
 impl Screen {
-    /// The row that keys act on.
+    /// Returns the index of the row that keys act on.
     pub fn position(&self, board: &Board) -> usize {
         self.chosen
             .as_ref()
@@ -73,39 +103,43 @@ impl Screen {
             .unwrap_or(0)
     }
 
-    /// Keeps the open page current.
-    pub fn follow(&mut self, engine: &Engine, board: &Board) {
-        let (at, is_due) = (self.position(board), |read: Instant, page| {
-            page == Page::Transcript || read.elapsed() > Duration::from_secs(2)
-        });
-        let Some((opened, (_, state))) = self.opened.as_mut().zip(board.rows.get(at)) else {
+    /// Reads the open page again, if it may be out of date.
+    pub fn refresh_page(&mut self, engine: &Engine, board: &Board) {
+        let Some(row) = board.rows.get(self.position(board)) else {
             return;
         };
-        if opened.read.is_none_or(|(read, journal)| {
-            is_due(read, opened.page) || journal != board.version.0[0]
-        }) {
-            opened.text = opened
-                .page
-                .text(engine, board, &state.block)
-                .unwrap_or_else(|error| error.brief());
-            opened.read = Some((Instant::now(), board.version.0[0]));
+        let Some(opened) = &mut self.opened else {
+            return;
+        };
+        let journal = board.version.journal;
+        if opened.is_stale(journal) {
+            let text = opened.page.text(engine, board, &row.state.block);
+            opened.text = text.unwrap_or_else(|error| error.brief());
+            opened.last_read = Some(LastRead {
+                time: Instant::now(),
+                journal,
+            });
         }
     }
 
+    /// Handles a key. Returns the action to perform, or None if the key only changes the screen.
     pub fn press(&mut self, key: KeyEvent, board: &Board) -> Option<Action> {
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             return (key.code == KeyCode::Char('c')).then_some(Action::Quit);
         }
         self.message.clear();
         let action = match self.prompt.take() {
-            Some(prompt) => self.reply(prompt, key.code),
-            None => self.command(key.code, board),
+            Some(prompt) => self.press_in_prompt(prompt, key.code),
+            None => self.press_on_board(key.code, board),
         };
-        self.message.extend(action.as_ref().map(|_| "Working…"));
+        if action.is_some() {
+            self.message.push_str("Working…");
+        }
         action
     }
 
-    fn reply(&mut self, mut prompt: Prompt, key: KeyCode) -> Option<Action> {
+    /// Gives a key to `prompt`, and puts the prompt back on the screen unless the key ends it.
+    fn press_in_prompt(&mut self, mut prompt: Prompt, key: KeyCode) -> Option<Action> {
         match (&mut prompt, key) {
             (Prompt::Choice { answers, .. }, _) => {
                 return answers
@@ -126,53 +160,58 @@ impl Screen {
                 return (!typed.trim().is_empty()).then(|| action(block.clone(), typed.clone()));
             }
             (Prompt::Text { typed, .. }, KeyCode::Char(letter)) => typed.push(letter),
-            (Prompt::Text { typed, .. }, KeyCode::Backspace) => drop(typed.pop()),
+            (Prompt::Text { typed, .. }, KeyCode::Backspace) => {
+                typed.pop();
+            }
             _ => {}
         }
         self.prompt = Some(prompt);
         None
     }
 
-    fn command(&mut self, key: KeyCode, board: &Board) -> Option<Action> {
+    /// Handles a key while no prompt is open.
+    fn press_on_board(&mut self, key: KeyCode, board: &Board) -> Option<Action> {
         match key {
             KeyCode::Char('q') => return Some(Action::Quit),
             KeyCode::Char('p') => {
-                return Some(Action::Steer(
-                    if board.overview.run == Some(Pace::Running) {
-                        Pace::Paused
-                    } else {
-                        Pace::Running
-                    },
-                ));
+                let is_running = board.overview.run == Some(Pace::Running);
+                let pace = if is_running {
+                    Pace::Paused
+                } else {
+                    Pace::Running
+                };
+                return Some(Action::Steer(pace));
             }
             KeyCode::Char('s') => self.ask(
                 "Finish the blocks in flight, and end the run? y yes".to_owned(),
                 [('y', Action::Steer(Pace::Stopping))],
             ),
             KeyCode::Esc => self.opened = None,
-            KeyCode::Up | KeyCode::Char('k') => self.go(-1, board),
-            KeyCode::Down | KeyCode::Char('j') => self.go(1, board),
-            KeyCode::PageUp => self.go(-PAGE, board),
-            KeyCode::PageDown | KeyCode::Char(' ') => self.go(PAGE, board),
-            KeyCode::Home | KeyCode::Char('g') => self.go(-isize::MAX, board),
-            KeyCode::End | KeyCode::Char('G') => self.go(isize::MAX, board),
+            KeyCode::Up | KeyCode::Char('k') => self.move_down(-1, board),
+            KeyCode::Down | KeyCode::Char('j') => self.move_down(1, board),
+            KeyCode::PageUp => self.move_down(-PAGE, board),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.move_down(PAGE, board),
+            KeyCode::Home | KeyCode::Char('g') => self.move_down(-isize::MAX, board),
+            KeyCode::End | KeyCode::Char('G') => self.move_down(isize::MAX, board),
             KeyCode::Left | KeyCode::BackTab => self.turn_page(-1),
             KeyCode::Right | KeyCode::Tab => self.turn_page(1),
-            _ => self.on_block(key, board),
+            _ => self.press_on_block(key, board),
         }
         None
     }
 
-    fn on_block(&mut self, key: KeyCode, board: &Board) {
-        let Some((section, state)) = board.rows.get(self.position(board)) else {
+    /// Handles a key that concerns the selected block, by opening the block or a prompt.
+    fn press_on_block(&mut self, key: KeyCode, board: &Board) {
+        let Some(Row { section, state }) = board.rows.get(self.position(board)) else {
             return;
         };
-        let (block, id) = (state.block.clone(), &state.id);
+        let block = state.block.clone();
+        let id = &state.id;
         let awaits_permission = board
             .view
             .in_flight(&block)
             .is_some_and(|active| active.awaits_permission());
-        let write = |verb, action| {
+        let text_prompt = |verb, action| {
             Some(Prompt::Text {
                 block: block.clone(),
                 verb,
@@ -188,20 +227,15 @@ impl Screen {
                     Section::Waiting | Section::SetAside => Page::Spec,
                     _ => Page::Transcript,
                 };
-                (self.chosen, self.opened) = (
-                    Some(block),
-                    Some(Opened {
-                        page,
-                        ..Opened::default()
-                    }),
-                );
+                self.chosen = Some(block);
+                self.opened = Some(Opened::at(page));
             }
             KeyCode::Char('a') if state.wall.is_none() => {
                 self.message =
                     format!("{id} has no question for you; t tells its worker something.")
             }
-            KeyCode::Char('a') => self.prompt = write("Answer", Action::Answer),
-            KeyCode::Char('t') => self.prompt = write("Tell", Action::Tell),
+            KeyCode::Char('a') => self.prompt = text_prompt("Answer", Action::Answer),
+            KeyCode::Char('t') => self.prompt = text_prompt("Tell", Action::Tell),
             KeyCode::Char('m') if !awaits_permission => {
                 self.message = format!("{id} is not waiting for your word on its merge.")
             }
@@ -214,7 +248,7 @@ impl Screen {
                 [('y', Action::Retry(block))],
             ),
             KeyCode::Char('d') => {
-                let fates = [
+                let choices = [
                     ('y', AfterDrop::Todo),
                     ('h', AfterDrop::Hold),
                     ('c', AfterDrop::Cancelled),
@@ -223,13 +257,14 @@ impl Screen {
                     format!("Drop {id}, keeping its work? y back to todo  h hold  c cancel it");
                 self.ask(
                     question,
-                    fates.map(|(letter, fate)| (letter, Action::Drop(block.clone(), fate))),
+                    choices.map(|(letter, after)| (letter, Action::Drop(block.clone(), after))),
                 );
             }
             _ => {}
         }
     }
 
+    /// Opens a prompt in which one key picks one of the `answers`.
     fn ask(&mut self, question: String, answers: impl Into<Vec<(char, Action)>>) {
         self.prompt = Some(Prompt::Choice {
             question,
@@ -237,35 +272,35 @@ impl Screen {
         });
     }
 
-    fn go(&mut self, down: isize, board: &Board) {
-        match &mut self.opened {
-            Some(opened) => {
-                opened.scrolled = opened
-                    .scrolled
-                    .saturating_add_signed(if opened.page.grows() { -down } else { down })
-            }
-            None => {
-                let at = self
-                    .position(board)
-                    .saturating_add_signed(down)
-                    .min(board.rows.len().saturating_sub(1));
-                self.chosen = board.rows.get(at).map(|(_, state)| state.block.clone());
-            }
+    /// Scrolls the open page, or else moves the selection, by `rows`. A negative number goes up.
+    fn move_down(&mut self, rows: isize, board: &Board) {
+        if let Some(opened) = &mut self.opened {
+            let change = if opened.page.opens_at_end() {
+                -rows
+            } else {
+                rows
+            };
+            opened.scrolled = opened.scrolled.saturating_add_signed(change);
+            return;
         }
+        let last = board.rows.len().saturating_sub(1);
+        let index = self.position(board).saturating_add_signed(rows).min(last);
+        self.chosen = board.rows.get(index).map(|row| row.state.block.clone());
     }
 
+    /// Shows the page that is `steps` to the right, if a block is open.
     fn turn_page(&mut self, steps: isize) {
-        self.opened = self.opened.take().map(|opened| Opened {
-            page: opened.page.turned(steps),
-            ..Opened::default()
-        });
+        if let Some(opened) = &mut self.opened {
+            *opened = Opened::at(opened.page.turned(steps));
+        }
     }
 }
 
 impl Action {
-    /// Gives what came of it, in words.
+    /// Has the engine do this action, and returns the result in words.
     pub fn perform(self, engine: &Engine) -> Result<String> {
-        let words = |block: &BlockName, steps: Steps| {
+        let operator = &engine.blocks.operator;
+        let headline = |block: &BlockName, steps: Steps| {
             steps
                 .into_iter()
                 .find_map(|step| step.of(block).headline())
@@ -273,24 +308,18 @@ impl Action {
         };
         Ok(match self {
             Self::Quit => String::new(),
-            Self::Answer(block, text) => {
-                words(&block, engine.blocks.operator.answer(&block, &text)?)
-            }
-            Self::Tell(block, text) => {
-                format!("{block}: {}", engine.blocks.operator.tell(&block, &text)?)
-            }
-            Self::Retry(block) => words(&block, engine.blocks.operator.retry(&block)?),
-            Self::Drop(block, fate) => {
-                words(&block, engine.blocks.operator.drop_block(&block, fate)?)
-            }
-            Self::Steer(pace) => engine
-                .runs
-                .steering
-                .steer(Orders {
+            Self::Answer(block, text) => headline(&block, operator.answer(&block, &text)?),
+            Self::Tell(block, text) => format!("{block}: {}", operator.tell(&block, &text)?),
+            Self::Retry(block) => headline(&block, operator.retry(&block)?),
+            Self::Drop(block, after) => headline(&block, operator.drop_block(&block, after)?),
+            Self::Steer(pace) => {
+                let orders = Orders {
                     pace,
                     ..Orders::default()
-                })
-                .map(|_| pause::what_follows(pace).to_owned())?,
+                };
+                engine.runs.steering.steer(orders)?;
+                steer::describe_pace(pace).to_owned()
+            }
         })
     }
 }

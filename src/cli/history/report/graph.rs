@@ -6,111 +6,130 @@ use serde::Serialize;
 
 use crate::project::{BlockName, Register};
 
-/// A wider layer wraps, so that no label has to shrink.
+/// The most nodes in a row. A wider layer wraps, so that no label has to shrink.
 const COLUMNS: usize = 8;
-const NODE: (usize, usize) = (128, 26);
+const NODE_WIDTH: usize = 128;
+const NODE_HEIGHT: usize = 26;
 const COLUMN_GAP: usize = 12;
 const ROW_GAP: usize = 8;
 const LAYER_GAP: usize = 34;
 
+/// The drawing of the dependencies, in pixels.
 #[derive(Serialize)]
 pub struct Graph {
+    /// The width and height of the whole drawing, which the template reads by index.
     size: (usize, usize),
+    /// The width and height of each node.
     node: (usize, usize),
-    /// One for each row of the register.
+    /// A node for each row of the register, in the same order.
     #[serde(skip)]
     pub nodes: Vec<Node>,
 }
 
+/// A block's box in the drawing, placed by its top left corner.
 #[derive(Clone, Default, Serialize)]
 pub struct Node {
     x: usize,
     y: usize,
-    /// The SVG path of its edges to what it needs, and of those from what needs it.
+    /// The SVG path of the edges to the blocks that this block needs.
     above: String,
+    /// The SVG path of the edges from the blocks that need this block.
     below: String,
 }
 
+/// Places each block of the register below the blocks that it needs, and draws the edges.
 pub fn lay_out(register: &Register) -> Graph {
-    let index: HashMap<&BlockName, usize> = register
-        .rows()
-        .iter()
-        .enumerate()
-        .map(|(at, row)| (&row.block, at))
-        .collect();
-    let needs: Vec<Vec<usize>> = register
-        .rows()
-        .iter()
-        .map(|row| {
-            register
-                .needs(row)
-                .filter_map(|need| index.get(&need.block).copied())
-                .collect()
-        })
-        .collect();
-    let (step, mut nodes, mut y) = (NODE.0 + COLUMN_GAP, vec![Node::default(); needs.len()], 1);
+    const COLUMN_WIDTH: usize = NODE_WIDTH + COLUMN_GAP;
+    let needs = needs_by_index(register);
+    let mut nodes = vec![Node::default(); needs.len()];
+
+    let mut y = 1;
     for mut layer in layers(&needs) {
         // Each block goes below the middle of what it needs, which uncrosses most edges.
-        layer.sort_by_key(|&at| {
-            (
-                needs[at].iter().map(|&need| nodes[need].x).sum::<usize>() / needs[at].len().max(1),
-                at,
-            )
+        layer.sort_by_key(|&block| {
+            let total_x: usize = needs[block].iter().map(|&need| nodes[need].x).sum();
+            let mean_x = total_x / needs[block].len().max(1);
+            (mean_x, block)
         });
         for row in layer.chunks(COLUMNS) {
-            for (column, &at) in row.iter().enumerate() {
-                (nodes[at].x, nodes[at].y) = (
-                    (COLUMNS - row.len()) * step / 2 + column * step + COLUMN_GAP / 2,
-                    y,
-                );
+            let margin = (COLUMNS - row.len()) * COLUMN_WIDTH / 2;
+            for (column, &block) in row.iter().enumerate() {
+                nodes[block].x = margin + column * COLUMN_WIDTH + COLUMN_GAP / 2;
+                nodes[block].y = y;
             }
-            y += NODE.1 + ROW_GAP;
+            y += NODE_HEIGHT + ROW_GAP;
         }
         y += LAYER_GAP - ROW_GAP;
     }
-    for (at, need) in needs
-        .iter()
-        .enumerate()
-        .flat_map(|(at, needs)| needs.iter().map(move |&need| (at, need)))
-    {
-        let ((x1, y1), (x2, y2)) = (
-            (nodes[need].x + NODE.0 / 2, nodes[need].y + NODE.1),
-            (nodes[at].x + NODE.0 / 2, nodes[at].y),
-        );
-        let edge = format!(
-            "M{x1} {y1}C{x1} {middle} {x2} {middle} {x2} {y2}",
-            middle = y1.midpoint(y2)
-        );
-        nodes[at].above += &edge;
-        nodes[need].below += &edge;
+
+    for (block, its_needs) in needs.iter().enumerate() {
+        for &need in its_needs {
+            let edge = edge_path(&nodes[need], &nodes[block]);
+            nodes[block].above += &edge;
+            nodes[need].below += &edge;
+        }
     }
     Graph {
-        size: (COLUMNS * step, y.saturating_sub(LAYER_GAP) + 2),
-        node: NODE,
+        size: (COLUMNS * COLUMN_WIDTH, y.saturating_sub(LAYER_GAP) + 2),
+        node: (NODE_WIDTH, NODE_HEIGHT),
         nodes,
     }
 }
 
-/// Each block is in the layer after the last of those that it needs.
-fn layers(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let (mut unmet, mut needed_by) = (
-        needs.iter().map(Vec::len).collect::<Vec<_>>(),
-        vec![Vec::new(); needs.len()],
-    );
-    for (at, needs) in needs.iter().enumerate() {
-        needs.iter().for_each(|&need| needed_by[need].push(at));
-    }
-    let first: Vec<usize> = (0..needs.len()).filter(|&at| unmet[at] == 0).collect();
-    let after = |layer: &Vec<usize>| {
-        let freed = layer
-            .iter()
-            .flat_map(|&at| &needed_by[at])
-            .copied()
-            .filter(|&next| {
-                unmet[next] -= 1;
-                unmet[next] == 0
-            });
-        Some(freed.collect::<Vec<_>>()).filter(|next| !next.is_empty())
+/// Returns, for each row of the register, the indices of the rows that it needs.
+fn needs_by_index(register: &Register) -> Vec<Vec<usize>> {
+    let rows = register.rows();
+    let index_of: HashMap<&BlockName, usize> = rows
+        .iter()
+        .enumerate()
+        .map(|(index, row)| (&row.block, index))
+        .collect();
+    let needs_of = |row| {
+        let needs = register.needs(row);
+        needs
+            .filter_map(|need| index_of.get(&need.block).copied())
+            .collect()
     };
-    std::iter::successors(Some(first), after).collect()
+    rows.iter().map(needs_of).collect()
+}
+
+/// Returns the SVG path of a curve from the bottom of `upper` to the top of `lower`.
+fn edge_path(upper: &Node, lower: &Node) -> String {
+    let x1 = upper.x + NODE_WIDTH / 2;
+    let y1 = upper.y + NODE_HEIGHT;
+    let x2 = lower.x + NODE_WIDTH / 2;
+    let y2 = lower.y;
+    let middle = y1.midpoint(y2);
+    format!("M{x1} {y1}C{x1} {middle} {x2} {middle} {x2} {y2}")
+}
+
+/// Sorts the blocks, by index, into layers. Each block is in the layer after the last of those that
+/// it needs. There is always a first layer, though it may be empty.
+fn layers(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut unmet: Vec<usize> = needs.iter().map(Vec::len).collect();
+    let mut needed_by = vec![Vec::new(); needs.len()];
+    for (block, its_needs) in needs.iter().enumerate() {
+        for &need in its_needs {
+            needed_by[need].push(block);
+        }
+    }
+
+    let mut layers = Vec::new();
+    let mut layer: Vec<usize> = (0..needs.len())
+        .filter(|&block| unmet[block] == 0)
+        .collect();
+    loop {
+        let mut next_layer = Vec::new();
+        for &dependent in layer.iter().flat_map(|&block| &needed_by[block]) {
+            unmet[dependent] -= 1;
+            if unmet[dependent] == 0 {
+                next_layer.push(dependent);
+            }
+        }
+        layers.push(layer);
+        if next_layer.is_empty() {
+            return layers;
+        }
+        layer = next_layer;
+    }
 }

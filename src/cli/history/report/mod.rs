@@ -1,8 +1,10 @@
+//! `git tron report`: gathers the facts about the pipeline, and fills `page.html` in with them.
+
 mod graph;
 mod timeline;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use minijinja::value::Serde;
 use minijinja::{Environment, Value};
@@ -11,7 +13,7 @@ use serde_json::json;
 use crate::cli::shared::blocks;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
-use crate::engine::report::Logged;
+use crate::engine::report::{Changes, Logged};
 use crate::error::{Context, Error, OrLog, Result};
 use crate::project::BlockName;
 use crate::rules::{Standing, View};
@@ -30,20 +32,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let page = page(&ui.engine()?)?;
+    let page = render_page(&ui.engine()?)?;
     if args.output.as_os_str() == "-" {
         return ui.result(&json!({"html": page}), || page.clone());
     }
-    let is_html = args
-        .output
-        .extension()
-        .is_some_and(|extension| extension == "html" || extension == "htm");
-    if !is_html
-        && args
-            .output
-            .metadata()
-            .is_ok_and(|file| file.is_file() && file.len() > 0)
-    {
+    if would_overwrite_other_file(&args.output) {
         return Err(Error::invalid(format!(
             "{} exists, and is no web page",
             args.output.display()
@@ -62,77 +55,91 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     })
 }
 
-fn page(engine: &Engine) -> Result<String> {
+/// Whether `path` is a file with content whose name is not that of a web page.
+fn would_overwrite_other_file(path: &Path) -> bool {
+    let is_html = path
+        .extension()
+        .is_some_and(|extension| extension == "html" || extension == "htm");
+    !is_html
+        && path
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.len() > 0)
+}
+
+/// Renders the whole report as HTML.
+fn render_page(engine: &Engine) -> Result<String> {
     let view = engine.fresh_view()?;
-    let (overview, history) = (
-        engine.reports.reporter.overview(&view)?,
-        engine.reports.reporter.history(None, usize::MAX)?,
-    );
-    let mut steps: HashMap<&BlockName, Vec<&Logged>> = HashMap::new();
-    for logged in &history {
-        if let Event::Block { block, .. } = &logged.event {
-            steps.entry(block).or_default().push(logged);
-        }
-    }
-    let (graph, clock) = (
-        graph::lay_out(&view.project.register),
-        timeline::Clock::new(&history),
-    );
-    let mut diffs = diffs(engine, &view, &history);
-    let (register, mut counts, mut blocks) =
-        (&view.project.register, serde_json::Map::new(), Vec::new());
-    for ((row, state), place) in register
-        .rows()
-        .iter()
-        .zip(&overview.blocks)
-        .zip(&graph.nodes)
-    {
-        let (word, own) = (
-            blocks::state_word(state),
-            steps.remove(&row.block).unwrap_or_default(),
-        );
-        counts.insert(
-            word.to_owned(),
-            json!(
-                counts
-                    .get(word)
-                    .and_then(|count| count.as_u64())
-                    .unwrap_or(0)
-                    + 1
-            ),
-        );
+    let reporter = &engine.reports.reporter;
+    let overview = reporter.overview(&view)?;
+    let history = reporter.history(None, usize::MAX)?;
+    let register = &view.project.register;
+
+    let mut events_by_block = group_by_block(&history);
+    let graph = graph::lay_out(register);
+    let timeline = timeline::Timeline::new(&history);
+    let mut diffs = recent_diffs(&engine.reports.changes, &view, &history);
+
+    let mut counts = serde_json::Map::new();
+    let mut entries = Vec::new();
+    let rows = register.rows().iter().zip(&overview.blocks);
+    for ((row, state), node) in rows.zip(&graph.nodes) {
+        let word = blocks::state_word(state);
+        let count = counts.get(word).and_then(|count| count.as_u64());
+        counts.insert(word.to_owned(), json!(count.unwrap_or(0) + 1));
+
         let spec = view.project.sound_spec(&row.block);
         let title = spec
             .as_ref()
             .map(|spec| text::one_line(&spec.title, 200))
             .filter(|title| !title.is_empty());
-        let criteria = spec.iter().flat_map(|spec| &spec.criteria);
-        blocks.push(json!({
+        let criteria: Vec<_> = spec
+            .iter()
+            .flat_map(|spec| &spec.criteria)
+            .map(|criterion| text::one_line(criterion, 2000))
+            .collect();
+        let needs: Vec<_> = register
+            .needs(row)
+            .map(|need| [need.id.as_str(), need.block.as_str()])
+            .collect();
+
+        let events = events_by_block.remove(&row.block).unwrap_or_default();
+        let caveat = if state.status == Standing::Done {
+            caveat(&events)
+        } else {
+            None
+        };
+        let next = match state.wall {
+            Some(_) => Some(reporter.next_for(&view, &row.block)?),
+            None => None,
+        };
+        entries.push(json!({
             "state": state,
             "word": word,
-            "caveat": caveat(&own).filter(|_| state.status == Standing::Done),
-            "place": place,
+            "caveat": caveat,
+            "place": node,
             "label": format!("{} {}", row.id, title.as_deref().unwrap_or(row.block.as_str())),
             "title": title,
-            "criteria": criteria.map(|criterion| text::one_line(criterion, 2000)).collect::<Vec<_>>(),
-            "needs": register.needs(row).map(|need| [need.id.as_str(), need.block.as_str()]).collect::<Vec<_>>(),
+            "criteria": criteria,
+            "needs": needs,
             "cost": (!state.usage.is_zero()).then(|| state.usage.to_string()),
-            "next": state.wall.as_ref().map(|_| engine.reports.reporter.next_for(&view, &row.block)).transpose()?,
+            "next": next,
             "diff": diffs.remove(&row.block),
-            "spans": clock.spans(&own),
-            "events": own.iter().filter_map(|logged| event(logged)).collect::<Vec<_>>(),
+            "spans": timeline.spans(&events),
+            "events": events.iter().copied().filter_map(event_json).collect::<Vec<_>>(),
         }));
     }
+
+    let why_stopped = overview.halted.as_ref().or(overview.moved.as_ref());
     let facts = json!({
         "name": engine.repo.primary.file_name().map(|name| name.to_string_lossy()),
         "trunk": overview.trunk,
         "commit": view.project.commit.short(),
-        "stopped": overview.halted.as_ref().or(overview.moved.as_ref()).map(|why| text::printable(why)),
+        "stopped": why_stopped.map(|why| text::printable(why)),
         "cost": (!overview.usage.is_zero()).then(|| overview.usage.to_string()),
         "counts": counts,
         "graph": graph,
-        "clock": clock.describe(),
-        "blocks": blocks,
+        "clock": timeline.describe(),
+        "blocks": entries,
     });
     // The template's name is what makes every value in it escaped as HTML.
     Environment::new()
@@ -144,45 +151,62 @@ fn page(engine: &Engine) -> Result<String> {
         .could_not("fill in the report")
 }
 
-/// The changes of the blocks that were worked on last, within bounds that keep the page quick to
-/// make and to open.
-fn diffs<'h>(
-    engine: &Engine,
+fn group_by_block(history: &[Logged]) -> HashMap<&BlockName, Vec<&Logged>> {
+    let mut events: HashMap<&BlockName, Vec<&Logged>> = HashMap::new();
+    for logged in history {
+        if let Event::Block { block, .. } = &logged.event {
+            events.entry(block).or_default().push(logged);
+        }
+    }
+    events
+}
+
+/// Returns the diffs of the blocks that were worked on last, within bounds that keep the page quick
+/// to make and to open.
+fn recent_diffs<'h>(
+    changes: &Changes,
     view: &View,
     history: &'h [Logged],
 ) -> HashMap<&'h BlockName, String> {
-    const BLOCKS: usize = 100;
-    const BYTES_EACH: usize = 32 << 10;
+    const MAX_BLOCKS: usize = 100;
+    const MAX_BYTES_EACH: usize = 32 << 10;
+
     let mut seen = HashSet::new();
-    let latest = history
+    let mut diffs = HashMap::new();
+    for block in history
         .iter()
         .rev()
         .filter_map(|logged| logged.event.block())
-        .filter(|block| seen.insert(*block))
-        .take(BLOCKS);
-    latest
-        .filter_map(|block| {
-            Some((
-                block,
-                engine
-                    .reports
-                    .changes
-                    .patch(view, block, BYTES_EACH)
-                    .or_log("find a block's change")?,
-            ))
-        })
-        .collect()
+    {
+        let is_new = seen.insert(block);
+        if !is_new {
+            continue;
+        }
+        let diff = changes.patch(view, block, MAX_BYTES_EACH);
+        if let Some(diff) = diff.or_log("find a block's change") {
+            diffs.insert(block, diff);
+        }
+        if seen.len() == MAX_BLOCKS {
+            break;
+        }
+    }
+    diffs
 }
 
-/// Why a block's latest `done` says less than it might.
+/// Says why a block's latest `done` counts for less: it was adopted, or reviewed by its builder.
+/// Returns None if neither is so.
 fn caveat(events: &[&Logged]) -> Option<&'static str> {
-    let (mut builder, mut caveat) = (None, None);
+    let mut builder = None;
+    let mut caveat = None;
     for logged in events {
         let Event::Block { step, .. } = &logged.event else {
             continue;
         };
         match step {
-            Step::Assigned { builder: name, .. } => (builder, caveat) = (Some(name), None),
+            Step::Assigned { builder: name, .. } => {
+                builder = Some(name);
+                caveat = None;
+            }
             Step::Taken {
                 builder: Some(name),
                 ..
@@ -195,21 +219,29 @@ fn caveat(events: &[&Logged]) -> Option<&'static str> {
     caveat
 }
 
-fn event(Logged { time, event }: &Logged) -> Option<serde_json::Value> {
+/// Returns an event as the page lists it, or None for an event that the page leaves out.
+fn event_json(Logged { time, event }: &Logged) -> Option<serde_json::Value> {
     let kind = match event {
         Event::Block {
             step: Step::Entered { .. },
             ..
         } => return None,
         Event::Block { step, .. } if step.is_setback() => "setback",
-        Event::Block {
-            step:
-                Step::Proved { .. } | Step::Confirmed { .. } | Step::Approved { .. } | Step::Finished(_),
-            ..
-        } => "verdict",
+        Event::Block { step, .. } if is_verdict(step) => "verdict",
         _ => "plain",
     };
-    Some(
-        json!({"time": time.strftime("%F %T").to_string(), "kind": kind, "text": text::printable(&event.describe()?)}),
+    Some(json!({
+        "time": time.strftime("%F %T").to_string(),
+        "kind": kind,
+        "text": text::printable(&event.describe()?),
+    }))
+}
+
+/// Whether the page marks this step as a verdict in the block's favour.
+fn is_verdict(step: &Step) -> bool {
+    use Step::{Approved, Confirmed, Finished, Proved};
+    matches!(
+        step,
+        Proved { .. } | Confirmed { .. } | Approved { .. } | Finished(_)
     )
 }

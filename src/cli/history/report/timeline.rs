@@ -11,40 +11,52 @@ use crate::state::{Event, Step};
 /// A longer silence, such as the night between two runs, is drawn as this many seconds.
 const LONGEST_GAP: f64 = 1800.0;
 
-/// How far along the axis each event is.
-pub struct Clock {
+/// The time axis that all blocks share. Distances on it are in seconds.
+pub struct Timeline {
+    /// How far along the axis each event is.
     offsets: BTreeMap<Timestamp, f64>,
     length: f64,
+    /// Whether any silence was cut to [`LONGEST_GAP`].
     shortened: bool,
 }
 
+/// One bar of the timeline: a stretch that a block spent in one phase, or at a wall.
 #[derive(Serialize)]
 pub struct Span {
     /// A phase, or `wall`.
     kind: String,
-    /// In percent of the axis.
+    /// Where the bar begins, in percent of the axis, as `width` is too.
     left: String,
     width: String,
+    /// How long the stretch lasted, or `still` if it has not ended.
     seconds: String,
 }
 
-impl Clock {
+/// A moment at which a block's bar changes.
+struct Change<'a> {
+    time: Timestamp,
+    /// The phase, or `wall`, that the block is in from then on. None once the block has ended.
+    kind: Option<&'a str>,
+}
+
+impl Timeline {
     pub fn new(history: &[Logged]) -> Self {
         let of_blocks = history
             .iter()
             .filter(|logged| matches!(logged.event, Event::Block { .. }));
         let mut offsets: BTreeMap<Timestamp, f64> =
             of_blocks.map(|logged| (logged.time, 0.0)).collect();
-        let (mut length, mut last, mut shortened) = (0.0, None, false);
+        let mut length = 0.0;
+        let mut previous = None;
+        let mut shortened = false;
         for (&time, offset) in &mut offsets {
-            let gap = time
-                .duration_since(last.replace(time).unwrap_or(time))
-                .as_secs_f64();
+            let gap = time.duration_since(previous.unwrap_or(time)).as_secs_f64();
+            previous = Some(time);
             shortened |= gap > LONGEST_GAP;
             length += gap.min(LONGEST_GAP);
             *offset = length;
         }
-        // Room at the end for what is still going on.
+        // The axis has room at the end for what is still going on.
         Self {
             offsets,
             length: (length * 1.02).max(0.001),
@@ -52,11 +64,10 @@ impl Clock {
         }
     }
 
+    /// Says which period the axis covers. Returns None if no block has an event yet.
     pub fn describe(&self) -> Option<String> {
-        let (first, last) = (
-            self.offsets.first_key_value()?.0,
-            self.offsets.last_key_value()?.0,
-        );
+        let (first, _) = self.offsets.first_key_value()?;
+        let (last, _) = self.offsets.last_key_value()?;
         let note = if self.shortened {
             ", with silences cut to half an hour"
         } else {
@@ -69,51 +80,61 @@ impl Clock {
         ))
     }
 
+    /// Turns the events of one block into its bars.
     pub fn spans(&self, events: &[&Logged]) -> Vec<Span> {
-        // What the block is in from each change on; None once it has ended.
-        let (mut changes, mut phase) = (Vec::<(Timestamp, Option<&str>)>::new(), None);
-        for Logged { time, event } in events {
-            let Event::Block { step, .. } = event else {
-                continue;
+        let changes = changes(events);
+        let mut spans = Vec::new();
+        for (index, change) in changes.iter().enumerate() {
+            let Some(kind) = change.kind else { continue };
+            let end = changes.get(index + 1).map(|next| next.time);
+            let seconds = match end {
+                Some(end) => format!("{:.1} s", end.duration_since(change.time).as_secs_f64()),
+                None => "still".to_owned(),
             };
-            match step {
-                Step::Entered { phase: entered, .. } => phase = Some(entered.as_str()),
-                Step::Finished(_) | Step::Dropped { .. } => phase = None,
-                Step::Walled(_)
-                | Step::Halted(_)
-                | Step::Answered { .. }
-                | Step::Retried { .. }
-                | Step::Permitted { .. }
-                | Step::Translated { .. } => {}
-                _ => continue,
-            }
-            changes.push((
-                *time,
-                if matches!(step, Step::Walled(_) | Step::Halted(_)) {
-                    Some("wall")
-                } else {
-                    phase
-                },
-            ));
-        }
-        let percent = |time: Option<&Timestamp>| {
-            time.and_then(|time| self.offsets.get(time))
-                .map_or(100.0, |offset| 100.0 * offset / self.length)
-        };
-        let span = |(at, (start, kind)): (usize, &(Timestamp, Option<&str>))| {
-            let end = changes.get(at + 1).map(|(end, _)| end);
-            let seconds = end.map_or_else(
-                || "still".to_owned(),
-                |end| format!("{:.1} s", end.duration_since(*start).as_secs_f64()),
-            );
-            let (left, right) = (percent(Some(start)), percent(end));
-            Some(Span {
-                kind: (*kind)?.to_owned(),
+            let left = self.percent(change.time);
+            let right = end.map_or(100.0, |end| self.percent(end));
+            spans.push(Span {
+                kind: kind.to_owned(),
                 left: format!("{left:.3}"),
                 width: format!("{:.3}", right - left),
                 seconds,
-            })
-        };
-        changes.iter().enumerate().filter_map(span).collect()
+            });
+        }
+        spans
     }
+
+    /// Returns how far along the axis the event at `time` is.
+    fn percent(&self, time: Timestamp) -> f64 {
+        let offset = self.offsets.get(&time);
+        offset.map_or(100.0, |offset| 100.0 * offset / self.length)
+    }
+}
+
+/// Picks out the events at which a block enters a phase, meets or leaves a wall, or ends.
+fn changes<'a>(events: &[&'a Logged]) -> Vec<Change<'a>> {
+    let mut changes = Vec::new();
+    let mut phase = None;
+    for Logged { time, event } in events {
+        let Event::Block { step, .. } = event else {
+            continue;
+        };
+        let kind = match step {
+            Step::Entered { phase: entered, .. } => {
+                phase = Some(entered.as_str());
+                phase
+            }
+            Step::Finished(_) | Step::Dropped { .. } => {
+                phase = None;
+                None
+            }
+            Step::Walled(_) | Step::Halted(_) => Some("wall"),
+            Step::Answered { .. }
+            | Step::Retried { .. }
+            | Step::Permitted { .. }
+            | Step::Translated { .. } => phase,
+            _ => continue,
+        };
+        changes.push(Change { time: *time, kind });
+    }
+    changes
 }
