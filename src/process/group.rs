@@ -11,23 +11,31 @@ use std::process::Child;
 
 use parking_lot::Mutex;
 
-use super::Runner;
+use super::cancellation::Cancellation;
 use super::env::{MARKS, Variables};
 use super::family::{self, Family};
 use crate::error::OrLog;
 
-/// The most commands whose daemons linger at once. Past that, the oldest go.
-const MOST_LINGERING: usize = 16;
+/// The most commands whose daemons linger at once. Past that, the oldest daemons are ended.
+const MAX_LINGERING: usize = 16;
 
 static COMMANDS: Mutex<Commands> = Mutex::new(Commands {
     running: BTreeMap::new(),
     lingering: Vec::new(),
 });
 
+/// All the commands of this process that may still have processes alive.
 struct Commands {
-    /// By the id of their group.
-    running: BTreeMap<i32, (Family, Runner)>,
+    /// The running commands, by the id of their process group.
+    running: BTreeMap<i32, Running>,
+    /// The daemons of commands that have ended, oldest first.
     lingering: Vec<Lingering>,
+}
+
+/// A command that has not ended yet.
+struct Running {
+    family: Family,
+    cancellation: Cancellation,
 }
 
 /// The daemons of a command that has ended, under a watchdog of their own.
@@ -45,31 +53,38 @@ impl Drop for Lingering {
     }
 }
 
-/// One command's process group. It is ended when this is dropped.
+/// One command's process group. Dropping this value ends the group's processes.
 pub(super) struct Group {
     family: Family,
     watchdog: Child,
-    runner: Runner,
+    cancellation: Cancellation,
     daemons_linger: bool,
 }
 
 impl Group {
-    pub fn new(runner: &Runner) -> io::Result<Self> {
+    /// Makes a process group and a temporary folder for a command that is about to start.
+    pub fn new(cancellation: &Cancellation) -> io::Result<Self> {
         let mark = format!("{:x}-{:016x}", std::process::id(), fastrand::u64(..));
         let scratch = tempfile::Builder::new().prefix("tron-").tempdir()?;
-        let (family, watchdog) = Family::found(&mark, &scratch.keep())?;
+        let (family, watchdog) = Family::start_watchdog(&mark, &scratch.keep())?;
+
+        let running = Running {
+            family: family.clone(),
+            cancellation: cancellation.clone(),
+        };
         COMMANDS
             .lock()
             .running
-            .insert(family.leader.as_raw(), (family.clone(), runner.clone()));
+            .insert(family.leader.as_raw(), running);
         Ok(Self {
             family,
             watchdog,
-            runner: runner.clone(),
+            cancellation: cancellation.clone(),
             daemons_linger: false,
         })
     }
 
+    /// The id of the process group.
     pub fn id(&self) -> i32 {
         self.family.leader.as_raw()
     }
@@ -86,23 +101,25 @@ impl Group {
     }
 
     /// Honours a cancellation that came before the command had joined the group.
-    pub fn started(&self) {
-        if self.runner.is_cancelled() {
+    pub fn end_if_cancelled(&self) {
+        if self.cancellation.is_set() {
             family::end(&[&self.family]);
         }
     }
 
     /// Lets the daemons of a command that ended by itself in `dir` stay, if another command may be
-    /// using them.
+    /// using them. Returns whether any stay.
     pub fn let_daemons_linger(&mut self, dir: &Path) -> io::Result<bool> {
         let is_alone = COMMANDS.lock().running.len() == 1;
         if is_alone || !self.family.has_daemons() {
             return Ok(false);
         }
-        let (family, watchdog) = Family::found(&self.family.mark, &self.family.scratch)?;
+
+        let (family, watchdog) = Family::start_watchdog(&self.family.mark, &self.family.scratch)?;
         let lingering = &mut COMMANDS.lock().lingering;
         lingering.retain(|earlier| earlier.family.has_daemons());
-        lingering.drain(..(lingering.len() + 1).saturating_sub(MOST_LINGERING));
+        let excess = (lingering.len() + 1).saturating_sub(MAX_LINGERING);
+        lingering.drain(..excess);
         lingering.push(Lingering {
             family,
             watchdog,
@@ -120,6 +137,7 @@ impl Drop for Group {
         } else {
             family::end(&[&self.family]);
         }
+
         // The lock is held while the daemons go, so that no new command begins to use one.
         let mut commands = COMMANDS.lock();
         commands.running.remove(&self.id());
@@ -143,22 +161,24 @@ pub fn has_daemons_from(dir: &Path) -> bool {
 /// Ends the commands whose runner has been cancelled.
 pub(super) fn end_cancelled() {
     let commands = COMMANDS.lock();
-    let cancelled = commands
+    let cancelled: Vec<&Family> = commands
         .running
         .values()
-        .filter(|(_, runner)| runner.is_cancelled());
-    family::end(&cancelled.map(|(family, _)| family).collect::<Vec<_>>());
+        .filter(|running| running.cancellation.is_set())
+        .map(|running| &running.family)
+        .collect();
+    family::end(&cancelled);
 }
 
 /// Ends every command, for a process that is about to exit. No command starts or returns
 /// afterwards, so a test that was ended here is never recorded as red.
 pub fn stop_everything() {
     let commands = COMMANDS.lock();
-    let running = commands.running.values().map(|(family, _)| family);
-    family::end(
-        &running
-            .chain(commands.lingering.iter().map(|lingering| &lingering.family))
-            .collect::<Vec<_>>(),
-    );
+    let running = commands.running.values().map(|running| &running.family);
+    let lingering = commands.lingering.iter().map(|lingering| &lingering.family);
+    let families: Vec<&Family> = running.chain(lingering).collect();
+    family::end(&families);
+
+    // The lock is never released, which is what holds every other thread's command back.
     std::mem::forget(commands);
 }

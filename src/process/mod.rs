@@ -1,5 +1,7 @@
-//! The executor: the one place that runs a test, a setup command or an agent.
+//! Runs tests, setup commands and agents, each within a time limit, and ends whatever they leave
+//! running.
 
+mod cancellation;
 pub mod env;
 mod family;
 mod group;
@@ -10,29 +12,31 @@ mod table;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, PipeReader, Seek, Write};
+use std::io::{self, PipeReader, PipeWriter, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use self::cancellation::Cancellation;
 use self::group::Group;
 pub use self::group::{has_daemons_from, stop_everything};
-use self::observer::Attendance;
-pub use self::observer::{CommandObserver, Feed, Stream};
-use self::output::Drain;
-pub use self::output::Tail;
+use self::observer::LineRelay;
+pub use self::observer::{CommandObserver, Feed};
+use self::output::TailReader;
+pub use self::output::{Stream, Tail};
 pub use self::runner::{Purpose, Runner};
-pub use self::table::Process;
+pub use self::table::other_invocations_of;
 use crate::text;
 
 /// How much of the end of each stream is kept, unless the command says otherwise.
 const TAIL_BYTES: usize = 64 * 1024;
 /// How long to wait for the end of a stream that a process we could not kill still holds open.
-const OUTPUT_PATIENCE: Duration = Duration::from_secs(2);
+const OUTPUT_TIMEOUT: Duration = Duration::from_secs(2);
 /// Longer timeouts are cut to this, so that a deadline can always be computed.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -47,6 +51,7 @@ pub struct Command<'a> {
     pub stdin: &'a str,
     /// The end of a [`Feed`], to read in place of `stdin`.
     pub open_stdin: Option<PipeReader>,
+    /// How much of the end of stdout is kept.
     pub stdout_bytes: usize,
 }
 
@@ -64,10 +69,22 @@ pub enum Outcome {
     CouldNotStart,
 }
 
+impl Outcome {
+    fn of_exit(status: ExitStatus) -> Self {
+        match status.code() {
+            Some(0) => Self::Green,
+            // A shell exits so when a program cannot be executed, or is not found.
+            Some(126 | 127) => Self::CouldNotStart,
+            _ => Self::Red,
+        }
+    }
+}
+
+/// The result of a command, with the end of its output.
 #[derive(Debug)]
 pub struct Finished {
     pub outcome: Outcome,
-    /// None if a signal ended it, or it never ran.
+    /// The exit status. None if a signal ended the command, or it never ran.
     pub code: Option<i32>,
     pub stdout: Tail,
     pub stderr: Tail,
@@ -93,6 +110,7 @@ impl<'a> Command<'a> {
         }
     }
 
+    /// A command that has `/bin/sh` run the line `command`.
     pub fn shell(command: &str, dir: &'a Path, env: env::Variables, timeout: Duration) -> Self {
         Self {
             args: vec!["-c".into(), command.into()],
@@ -104,97 +122,92 @@ impl<'a> Command<'a> {
     /// daemons that linger.
     fn supervise(
         mut self,
-        runner: &Runner,
+        cancellation: &Cancellation,
         observer: Option<&mut dyn CommandObserver>,
     ) -> io::Result<Finished> {
         let began = Instant::now();
-        let mut group = Group::new(runner)?;
+        let dir = self.dir;
+        let timeout = self.timeout.min(LONGEST_TIMEOUT);
+        let mut group = Group::new(cancellation)?;
         group.add_variables(&mut self.env);
-        self.env.insert("PWD".into(), self.dir.into());
-        let (copy_to, pieces) = mpsc::sync_channel(64);
-        let mut attendance = observer.map(|observer| Attendance::new(observer, pieces));
-        let copy_to = attendance.is_some().then_some(copy_to);
-        let (stdout, stdout_end) = Drain::new(Stream::Stdout, self.stdout_bytes, copy_to.clone())?;
-        let (stderr, stderr_end) = Drain::new(Stream::Stderr, TAIL_BYTES, copy_to)?;
-        let stdin: OwnedFd = match self.open_stdin {
-            Some(pipe) => pipe.into(),
-            None => input_file(self.stdin.as_bytes())?.into(),
-        };
-        let leader = group.id();
-        let command = duct::cmd(self.program, self.args)
-            .dir(self.dir)
-            .full_env(self.env)
-            .stdin_file(stdin)
-            .stdout_file(stdout_end)
-            .stderr_file(stderr_end)
-            .unchecked()
-            .before_spawn(move |command| {
-                command.process_group(leader);
-                Ok(())
-            });
-        let started = command.start();
-        // It holds our ends of the pipes, which must close for the streams to end.
-        drop(command);
+        self.env.insert("PWD".into(), dir.into());
+
+        let (sender, chunks) = mpsc::sync_channel(64);
+        let mut relay = observer.map(|observer| LineRelay::new(observer, chunks));
+        let copy_to = relay.is_some().then_some(sender);
+        let (stdout, stdout_end) =
+            TailReader::new(Stream::Stdout, self.stdout_bytes, copy_to.clone())?;
+        let (stderr, stderr_end) = TailReader::new(Stream::Stderr, TAIL_BYTES, copy_to)?;
+
+        let expression = self.into_expression(group.id(), stdout_end, stderr_end)?;
+        let started = expression.start();
+        // The expression holds our ends of the pipes, which must close for the streams to end.
+        drop(expression);
         let handle = match started {
             Ok(handle) => handle,
-            Err(error) => {
-                let (stdout, stderr) = (
-                    Tail::default(),
-                    Tail {
-                        text: error.to_string(),
-                        cut: false,
-                    },
-                );
-                let outcome = Outcome::CouldNotStart;
-                return Ok(Finished {
-                    outcome,
-                    code: None,
-                    stdout,
-                    stderr,
-                    elapsed: began.elapsed(),
-                });
-            }
+            Err(error) => return Ok(Finished::not_started(&error, began.elapsed())),
         };
-        group.started();
-        let timeout = self.timeout.min(LONGEST_TIMEOUT);
-        let status = match &mut attendance {
-            Some(attendance) => attendance.wait(&handle, timeout)?,
+        group.end_if_cancelled();
+
+        let status = match &mut relay {
+            Some(relay) => relay.wait(&handle, timeout)?,
             None => handle.wait_timeout(timeout)?.map(|output| output.status),
         };
-        let daemons_linger = status.is_some() && group.let_daemons_linger(self.dir)?;
+        let daemons_linger = match status {
+            Some(_) => group.let_daemons_linger(dir)?,
+            None => false,
+        };
         drop(group);
         if status.is_none() {
             handle.kill()?;
             handle.wait()?;
         }
-        let code = status.and_then(|status| status.code());
-        let outcome = match (status, code) {
-            (None, _) => Outcome::TimedOut,
-            (_, Some(0)) => Outcome::Green,
-            (_, Some(126 | 127)) => Outcome::CouldNotStart,
-            _ => Outcome::Red,
-        };
-        let patience = if daemons_linger {
-            OUTPUT_PATIENCE / 20
+
+        let output_timeout = if daemons_linger {
+            OUTPUT_TIMEOUT / 20
         } else {
-            OUTPUT_PATIENCE
+            OUTPUT_TIMEOUT
         };
-        attendance
-            .into_iter()
-            .for_each(|attendance| attendance.finish(patience));
-        let [stdout, stderr] = [stdout, stderr].map(|stream| stream.finish(patience));
+        if let Some(relay) = relay {
+            relay.finish(output_timeout);
+        }
         Ok(Finished {
-            outcome,
-            code,
-            stdout,
-            stderr,
+            outcome: status.map_or(Outcome::TimedOut, Outcome::of_exit),
+            code: status.and_then(|status| status.code()),
+            stdout: stdout.finish(output_timeout),
+            stderr: stderr.finish(output_timeout),
             elapsed: began.elapsed(),
         })
     }
+
+    /// Prepares the command to start in the process group `group_id`, and to write to these pipes.
+    fn into_expression(
+        self,
+        group_id: i32,
+        stdout: PipeWriter,
+        stderr: PipeWriter,
+    ) -> io::Result<duct::Expression> {
+        let stdin: OwnedFd = match self.open_stdin {
+            Some(pipe) => pipe.into(),
+            None => input_file(self.stdin.as_bytes())?.into(),
+        };
+        let expression = duct::cmd(self.program, self.args)
+            .dir(self.dir)
+            .full_env(self.env)
+            .stdin_file(stdin)
+            .stdout_file(stdout)
+            .stderr_file(stderr)
+            .unchecked()
+            .before_spawn(move |command| {
+                command.process_group(group_id);
+                Ok(())
+            });
+        Ok(expression)
+    }
 }
 
-/// A command's input. It is a file, since a pipe that the command leaves unread would block whoever
-/// writes it.
+/// Makes a file that holds `input`, for a command's stdin. A pipe would not do, since one that the
+/// command leaves unread blocks whoever writes it.
 pub fn input_file(input: &[u8]) -> io::Result<File> {
     if input.is_empty() {
         return File::open("/dev/null");
@@ -206,16 +219,31 @@ pub fn input_file(input: &[u8]) -> io::Result<File> {
 }
 
 impl Finished {
+    /// The result of a command that `error` kept from starting.
+    fn not_started(error: &io::Error, elapsed: Duration) -> Self {
+        Self {
+            outcome: Outcome::CouldNotStart,
+            code: None,
+            stdout: Tail::default(),
+            stderr: Tail {
+                text: error.to_string(),
+                cut: false,
+            },
+            elapsed,
+        }
+    }
+
     /// The useful end of both streams, fit to print.
     pub fn excerpt(&self) -> String {
         self.last_bytes(3000)
     }
 
-    /// Less of the same: about a test runner's summary.
+    /// A shorter [`Self::excerpt`], about as long as a test runner's summary.
     pub fn ending(&self) -> String {
         self.last_bytes(1200)
     }
 
+    /// The last lines of stdout and then of stderr, up to `limit` bytes of each.
     fn last_bytes(&self, limit: usize) -> String {
         let ends = [&self.stdout, &self.stderr]
             .map(|tail| text::printable(text::last_lines(&tail.text, limit)));
@@ -270,7 +298,8 @@ mod tests {
 
     #[test]
     fn a_cancelled_command_has_no_result() {
-        let (runner, scratch) = (Runner::default(), tempfile::tempdir().unwrap());
+        let runner = Runner::default();
+        let scratch = tempfile::tempdir().unwrap();
         let command = Command::shell(
             "touch began; sleep 600",
             scratch.path(),

@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
+use super::output::{Chunk, Stream};
 use crate::error::OrLog;
 
 /// How often an observer is asked whether its command is to go on.
@@ -12,18 +13,13 @@ const TICK: Duration = Duration::from_millis(100);
 /// A longer line reaches an observer in pieces.
 const LINE_BYTES: usize = 16 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
-/// Whoever follows a command. It is called on the thread that runs the command.
+/// Follows a command as it runs. The methods are called on the thread that runs the command.
 pub trait CommandObserver {
-    /// One line, with its line end.
+    /// Receives one line of output, with its line end.
     fn hear(&mut self, stream: Stream, line: &[u8]);
 
-    /// Asked several times a second. `silence` is the time since the command printed anything.
+    /// Whether to end the command now. This is asked several times a second. `silence` is the time
+    /// since the command printed anything.
     fn should_end(&mut self, silence: Duration) -> bool;
 }
 
@@ -31,10 +27,11 @@ pub trait CommandObserver {
 pub struct Feed(Sender<String>);
 
 impl Feed {
-    /// The feed, and the end that the command reads. A thread writes, so a command that does not
-    /// read holds nothing up.
+    /// Returns a feed, and the end of the pipe that the command reads. A thread does the writing,
+    /// so a command that does not read holds nothing up.
     pub fn new() -> io::Result<(Self, PipeReader)> {
-        let ((reader, mut writer), (sender, lines)) = (io::pipe()?, mpsc::channel::<String>());
+        let (reader, mut writer) = io::pipe()?;
+        let (sender, lines) = mpsc::channel::<String>();
         std::thread::Builder::new().spawn(move || {
             lines
                 .iter()
@@ -50,19 +47,19 @@ impl Feed {
 }
 
 /// Passes what a command prints to its observer, line by line.
-pub(super) struct Attendance<'a> {
+pub(super) struct LineRelay<'a> {
     observer: &'a mut dyn CommandObserver,
-    pieces: Receiver<(Stream, Vec<u8>)>,
+    chunks: Receiver<Chunk>,
     /// For each stream, the line that has not ended yet.
     unfinished: [Vec<u8>; 2],
     last_heard: Instant,
 }
 
-impl<'a> Attendance<'a> {
-    pub fn new(observer: &'a mut dyn CommandObserver, pieces: Receiver<(Stream, Vec<u8>)>) -> Self {
+impl<'a> LineRelay<'a> {
+    pub fn new(observer: &'a mut dyn CommandObserver, chunks: Receiver<Chunk>) -> Self {
         Self {
             observer,
-            pieces,
+            chunks,
             unfinished: Default::default(),
             last_heard: Instant::now(),
         }
@@ -78,46 +75,44 @@ impl<'a> Attendance<'a> {
         loop {
             let tick = deadline.min(Instant::now() + TICK);
             self.listen_until(tick);
-            if let Some(output) =
-                handle.wait_timeout(tick.saturating_duration_since(Instant::now()))?
-            {
+            let rest_of_tick = tick.saturating_duration_since(Instant::now());
+            if let Some(output) = handle.wait_timeout(rest_of_tick)? {
                 return Ok(Some(output.status));
-            } else if self.observer.should_end(self.last_heard.elapsed())
-                || Instant::now() >= deadline
-            {
+            }
+
+            let should_end = self.observer.should_end(self.last_heard.elapsed());
+            if should_end || Instant::now() >= deadline {
                 return Ok(None);
             }
         }
     }
 
     /// Passes on the rest of the output of a command that has ended.
-    pub fn finish(mut self, patience: Duration) {
-        self.listen_until(Instant::now() + patience);
+    pub fn finish(mut self, timeout: Duration) {
+        self.listen_until(Instant::now() + timeout);
     }
 
-    /// Returns early once both streams have ended.
+    /// Passes output on until `deadline`, or until both streams have ended.
     fn listen_until(&mut self, deadline: Instant) {
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            match self.pieces.recv_timeout(left) {
-                Ok((stream, piece)) => self.take(stream, &piece),
+            match self.chunks.recv_timeout(left) {
+                Ok(chunk) => self.relay(chunk),
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => return,
             }
         }
     }
 
-    /// An empty piece is the end of its stream.
-    fn take(&mut self, stream: Stream, piece: &[u8]) {
+    /// Passes on each line that `chunk` completes. The end of a stream completes its last line.
+    fn relay(&mut self, Chunk { stream, bytes }: Chunk) {
         self.last_heard = Instant::now();
         let line = &mut self.unfinished[stream as usize];
-        for part in piece
-            .split_inclusive(|&byte| byte == b'\n')
-            .chain(piece.is_empty().then_some(piece))
-        {
+        if bytes.is_empty() && !line.is_empty() {
+            self.observer.hear(stream, line);
+            line.clear();
+        }
+        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
             line.extend(part);
-            if part.ends_with(b"\n")
-                || line.len() >= LINE_BYTES
-                || (part.is_empty() && !line.is_empty())
-            {
+            if part.ends_with(b"\n") || line.len() >= LINE_BYTES {
                 self.observer.hear(stream, line);
                 line.clear();
             }

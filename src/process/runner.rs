@@ -1,8 +1,8 @@
-//! The one door through which commands are started.
+//! Starts commands, and cancels them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::cancellation::Cancellation;
 use super::{Command, CommandObserver, Finished, group};
 use crate::error::{Context, Error, Result};
 
@@ -30,7 +30,7 @@ pub enum Purpose {
 /// be recorded as a red test.
 #[derive(Clone, Debug, Default)]
 pub struct Runner {
-    cancelled: Arc<AtomicBool>,
+    cancellation: Cancellation,
 }
 
 impl Runner {
@@ -39,8 +39,8 @@ impl Runner {
         self.run_with(purpose, command, None)
     }
 
-    /// Runs a command, until it exits or its observer ends it. That counts as a timeout, and
-    /// touches no other command.
+    /// Runs a command until it exits or `observer` ends it. An end by the observer counts as a
+    /// timeout, and touches no other command.
     pub fn attend(
         &self,
         purpose: Purpose,
@@ -59,10 +59,11 @@ impl Runner {
         let _span =
             tracing::info_span!("command", %purpose, dir = %command.dir.display()).entered();
         let finished = command
-            .supervise(self, observer)
+            .supervise(&self.cancellation, observer)
             .could_not(format_args!("run the {purpose} command"))?;
         tracing::debug!(outcome = %finished.outcome, code = finished.code, "ended");
-        if self.is_cancelled() {
+
+        if self.cancellation.is_set() {
             return Err(Error::system(format!(
                 "the {purpose} command was cancelled"
             )));
@@ -70,40 +71,33 @@ impl Runner {
         Ok(finished)
     }
 
-    /// Gives the terminal to a command that a person is to work in, until it exits. Gives its exit
-    /// status.
-    pub fn hand_over(
-        &self,
-        Command {
+    /// Gives the terminal to a command that a person is to work in, until it exits. Returns the
+    /// command's exit status, or 0 if a signal ended it.
+    pub fn hand_over(&self, command: Command<'_>) -> Result<i32> {
+        let Command {
             program,
             args,
             dir,
             env,
             ..
-        }: Command<'_>,
-    ) -> Result<i32> {
+        } = command;
         // Ctrl-C is the command's to act on.
         signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())
             .could_not("listen for Ctrl-C")?;
-        let ended = duct::cmd(&program, args)
+
+        let output = duct::cmd(&program, args)
             .dir(dir)
             .full_env(env)
             .env("PWD", dir)
             .unchecked()
-            .run();
-        Ok(ended
-            .could_not(format_args!("run {}", program.display()))?
-            .status
-            .code()
-            .unwrap_or_default())
+            .run()
+            .could_not(format_args!("run {}", program.display()))?;
+        Ok(output.status.code().unwrap_or_default())
     }
 
+    /// Ends the commands of this runner and its clones, and makes every later command fail.
     pub fn cancel(&self) {
-        self.cancelled.store(true, Ordering::SeqCst);
+        self.cancellation.set();
         group::end_cancelled();
-    }
-
-    pub(super) fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Ordering::SeqCst)
     }
 }
