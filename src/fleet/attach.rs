@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::drivers;
+use super::drivers::{self, ReopenCommand};
 use crate::engine::{BLOCK_VARIABLE, Engine, ROLE_VARIABLE};
 use crate::error::Result;
 use crate::process::Command;
@@ -12,24 +12,46 @@ use crate::project::{BlockName, Role};
 /// the block meanwhile.
 pub fn attach(engine: &Engine, block: &BlockName) -> Result<()> {
     engine.view()?.held(block)?;
-    engine.blocks.operator.with_block_seized(block, |_| {
-        let view = engine.view()?;
-        let active = view.held(block)?;
-        let arena = engine.workspace.arenas.open(&view, active)?;
-        let mut variables = engine.workspace.environments.for_agent(&arena, &active.workflow.gate)?;
-        let mut conversations = active.progress.conversations.values().filter(|conversation| conversation.dir == arena.path);
-        let command = match conversations.find_map(drivers::to_reopen) {
-            Some((program, args)) => {
-                engine.notices.busy(Some(block), format!("opening its conversation in {program}; when you leave, the run goes on"));
-                // The agent is still in its seat, whoever types to it.
-                variables.extend([(ROLE_VARIABLE.into(), Role::Worker.to_string().into()), (BLOCK_VARIABLE.into(), block.as_str().into())]);
-                Command { args, ..Command::new(program, &arena.path, variables, Duration::MAX) }
-            }
-            None => {
-                engine.notices.busy(Some(block), "its agent has no conversation to open, so this is a shell in its arena; when you leave, the run goes on");
-                Command::new(std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into()), &arena.path, variables, Duration::MAX)
-            }
-        };
-        engine.runner.hand_over(command).map(drop)
-    })
+    engine
+        .blocks
+        .operator
+        .with_block_seized(block, |_| open_seat(engine, block))
+}
+
+/// Gives the terminal to the worker's program or to a shell, until the operator leaves it.
+fn open_seat(engine: &Engine, block: &BlockName) -> Result<()> {
+    let view = engine.view()?;
+    let active = view.held(block)?;
+    let arena = engine.workspace.arenas.open(&view, active)?;
+    let mut variables = engine
+        .workspace
+        .environments
+        .for_agent(&arena, &active.workflow.gate)?;
+    let reopen = active
+        .progress
+        .conversations
+        .values()
+        .filter(|conversation| conversation.dir == arena.path)
+        .find_map(drivers::reopen_command);
+
+    let command = if let Some(ReopenCommand { program, args }) = reopen {
+        let news =
+            format!("opening its conversation in {program}; when you leave, the run goes on");
+        engine.notices.busy(Some(block), news);
+        // The agent is still in its seat, whoever types to it.
+        variables.insert(ROLE_VARIABLE.into(), Role::Worker.to_string().into());
+        variables.insert(BLOCK_VARIABLE.into(), block.as_str().into());
+        Command {
+            args,
+            ..Command::new(program, &arena.path, variables, Duration::MAX)
+        }
+    } else {
+        let news = "its agent has no conversation to open, so this is a shell in its arena; \
+                    when you leave, the run goes on";
+        engine.notices.busy(Some(block), news);
+        let shell = std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into());
+        Command::new(shell, &arena.path, variables, Duration::MAX)
+    };
+    engine.runner.hand_over(command)?;
+    Ok(())
 }

@@ -2,10 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Crew;
-use super::brake::Brake;
-use super::patience::AtALimit;
-use super::seat::Seats;
+use super::seats::{AtALimit, Crew, RunControl, Seats};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Reply, Word};
@@ -15,20 +12,21 @@ use crate::text;
 
 /// What a person says of their work, to be used when it is due.
 pub struct Account {
+    /// What was built. If this is empty, the summary on record or the block's title is used.
     pub summary: String,
-    /// With none, an agent looks for it.
+    /// What shows each criterion to be met. If this is None, an agent looks for the evidence.
     pub evidence: Option<String>,
 }
 
-/// Seats one reviewer.
+/// Has an agent review `block`, and returns the steps that its verdict led to.
 pub fn review(engine: &Engine, crew: &Crew, block: &BlockName) -> Result<Steps> {
     engine.caller.check_operator("seat a reviewer")?;
     engine.blocks.claims.ready_for_review(block)?;
-    ask_for(engine, crew, block, Word::Approved)
+    ask_agent_for(engine, crew, block, Word::Approved)
 }
 
-/// Takes every step that is left, up to the first that does not stand. The crew is chosen only if
-/// it is needed.
+/// Takes every step that is left for `block`, up to the first that does not stand. `crew` is called
+/// only if an agent is needed.
 pub fn finish(
     engine: &Engine,
     crew: impl Fn() -> Result<Crew>,
@@ -39,6 +37,7 @@ pub fn finish(
     engine.upkeep.reconciler.reconcile()?;
     engine.view()?.check_by_hand(block)?;
     warn_of_untracked_source(engine, block)?;
+
     let mut steps = Steps::new();
     while !steps.iter().any(Step::is_setback) {
         let view = engine.view()?;
@@ -48,14 +47,16 @@ pub fn finish(
         else {
             break;
         };
-        let summary = if account.summary.is_empty() {
-            &active.progress.summary
-        } else {
-            &account.summary
-        };
-        let summary = Some(summary.clone())
-            .filter(|summary| !summary.is_empty())
-            .or(view.project.files.title(block));
+
+        let summary = [&account.summary, &active.progress.summary]
+            .into_iter()
+            .find(|summary| !summary.is_empty())
+            .cloned();
+        let summary = summary
+            .or(view.project.files.title(block))
+            .unwrap_or_else(|| block.to_string());
+
+        let say = |word: Word, text: &str| engine.blocks.claims.say(block, &Reply::new(word, text));
         let more = match (active.due(), active.expected(), &account.evidence) {
             (Due::Judgement(pending), ..) => {
                 engine
@@ -63,18 +64,13 @@ pub fn finish(
                     .judge
                     .judge(block, &pending.reply, &pending.by)?
             }
-            (_, Word::Confirmed, Some(evidence)) => engine
-                .blocks
-                .claims
-                .say(block, &Reply::new(Word::Confirmed, evidence))?,
+            (_, Word::Confirmed, Some(evidence)) => say(Word::Confirmed, evidence)?,
             (Due::Turn(_), word @ (Word::Confirmed | Word::Approved), _) => {
-                ask_for(engine, &crew()?, block, word)?
+                ask_agent_for(engine, &crew()?, block, word)?
             }
-            (_, word, _) => engine.blocks.claims.say(
-                block,
-                &Reply::new(word, &summary.unwrap_or_else(|| block.to_string())),
-            )?,
+            (_, word, _) => say(word, &summary)?,
         };
+
         let has_moved = engine
             .view()?
             .in_flight(block)
@@ -87,8 +83,8 @@ pub fn finish(
     Ok(steps)
 }
 
-/// Untracked files hinder nothing in the operator's own checkout, but `git commit -a` leaves a new
-/// test behind.
+/// Warns of source files that were never added to git. Untracked files hinder nothing in the
+/// operator's own checkout, but `git commit -a` leaves a new test behind.
 fn warn_of_untracked_source(engine: &Engine, block: &BlockName) -> Result<()> {
     let view = engine.view()?;
     let Some(active) = view
@@ -107,18 +103,22 @@ fn warn_of_untracked_source(engine: &Engine, block: &BlockName) -> Result<()> {
     Ok(())
 }
 
-fn ask_for(engine: &Engine, crew: &Crew, block: &BlockName, word: Word) -> Result<Steps> {
-    let (seats, mut view) = (
-        Seats::new(engine, crew, Brake::default(), AtALimit::Pause),
-        engine.view()?,
-    );
+/// Has an agent take the turn that `word` closes, and judges its reply. Fails if the block ends at
+/// a wall. The steps are empty if there was no reply to judge.
+fn ask_agent_for(engine: &Engine, crew: &Crew, block: &BlockName, word: Word) -> Result<Steps> {
+    let seats = Seats::new(engine, crew, RunControl::default(), AtALimit::Pause);
+    let mut view = engine.view()?;
     // A second turn is due if the first one's reply was unreadable.
     for _ in 0..2 {
         if view.active(block)?.due() == Due::Turn(word) {
             seats.take_turn(block)?;
-            view = seats.brake.reason().map_or_else(|| engine.view(), Err)?;
+            if let Some(reason) = seats.control.stop_reason() {
+                return Err(reason);
+            }
+            view = engine.view()?;
         }
     }
+
     let active = view.active(block)?;
     match (active.due(), active.progress.stage.wall()) {
         (Due::Judgement(pending), _) => {

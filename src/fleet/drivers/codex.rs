@@ -1,11 +1,15 @@
-//! Codex.
+//! The driver for Codex: its flags, and how to read the events of `codex exec --json`.
 
 use std::ffi::OsString;
 
 use serde_json::Value;
 
-use super::{Driver, Launch, Reading, caches, each_folder, option, string, sum, words};
-use crate::fleet::stream::TurnEvent;
+use super::caches;
+use super::driver::{Driver, Launch};
+use super::flags::{flag_for_each, flag_with, words};
+use super::json::{string_of, sum};
+use super::turn_state::{ReportedError, TurnState};
+use crate::fleet::agent::TurnEvent;
 use crate::project::Role;
 use crate::text;
 
@@ -16,15 +20,8 @@ impl Driver for Codex {
         "codex"
     }
 
-    fn args(
-        &self,
-        &Launch {
-            request,
-            model,
-            resume,
-            ..
-        }: &Launch<'_>,
-    ) -> Vec<OsString> {
+    fn args(&self, launch: &Launch<'_>) -> Vec<OsString> {
+        let request = launch.request;
         let mut args = words("exec --json -c approval_policy=never -s workspace-write");
         if matches!(
             request.role(),
@@ -32,89 +29,85 @@ impl Driver for Codex {
         ) {
             // Without the network its sandbox blocks even loopback, which many tests use.
             args.extend(words("-c sandbox_workspace_write.network_access=true"));
-            args.extend(each_folder(
+            args.extend(flag_for_each(
                 "--add-dir",
                 &caches::of_toolchains(&request.variables),
             ));
         }
         if request.role() == Role::Worker {
             // A typed `git tron done` or `git tron prove` tests in the engine's checkouts.
-            args.extend(each_folder(
+            args.extend(flag_for_each(
                 "--add-dir",
                 request.git_dirs.iter().chain([&request.checkouts]),
             ));
         }
-        [
-            args,
-            option("-m", model),
-            option("resume", resume),
-            words("-"),
-        ]
-        .concat()
+
+        args.extend(flag_with("-m", launch.model));
+        args.extend(flag_with("resume", launch.resume));
+        args.push("-".into());
+        args
     }
 
-    fn reopening(&self) -> &'static str {
+    fn reopen_flag(&self) -> &'static str {
         "resume"
     }
 
-    fn read(&self, event: &Value, reading: &mut Reading) {
+    fn read(&self, event: &Value, state: &mut TurnState) {
         let item = &event["item"];
         match (event["type"].as_str(), item["type"].as_str()) {
-            (Some("thread.started"), _) => {
-                reading.id = event["thread_id"].as_str().map(String::from)
-            }
-            (Some("item.completed"), Some("agent_message")) => reading.say(&string(&item["text"])),
+            (Some("thread.started"), _) => state.id = event["thread_id"].as_str().map(String::from),
+            (Some("item.completed"), Some("agent_message")) => state.say(&string_of(&item["text"])),
             // These may be mere warnings.
-            (Some("error"), _) => reading.log(string(&event["message"])),
-            (_, Some("error")) => reading.log(string(&item["message"])),
+            (Some("error"), _) => state.log(string_of(&event["message"])),
+            (_, Some("error")) => state.log(string_of(&item["message"])),
             (_, Some("agent_message" | "reasoning" | "todo_list")) => {}
             (Some("item.started"), _) => {
-                reading.tools.insert(string(&item["id"]), String::new());
-                reading.begin_tool(action(item));
+                state.tools.insert(string_of(&item["id"]), String::new());
+                state.begin_tool(describe_item(item));
             }
-            (Some("item.completed"), _) => {
-                if reading.tools.remove(&string(&item["id"])).is_none() {
-                    reading.begin_tool(action(item));
-                }
-                let output = string(&item["aggregated_output"]);
-                let is_denied =
-                    item["status"] == "declined" || output.contains("Read-only file system");
-                reading.denied.extend(is_denied.then(|| action(item)));
-                reading.events.push(TurnEvent::ToolEnded {
-                    output,
-                    failed: is_denied || item["status"] == "failed",
-                });
-            }
+            (Some("item.completed"), _) => read_finished_tool(item, state),
             (Some("turn.completed"), _) => {
-                reading.running_total.tokens =
+                state.running_total.tokens =
                     sum(&event["usage"], &["input_tokens", "output_tokens"]);
-                reading.is_complete = true;
+                state.is_complete = true;
             }
             (Some("turn.failed"), _) => {
-                reading.error = Some((string(&event["error"]["message"]), None))
+                let text = string_of(&event["error"]["message"]);
+                state.error = Some(ReportedError { text, status: None });
             }
             _ => {}
         }
     }
 }
 
-fn action(item: &Value) -> String {
-    let files = item["changes"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|change| string(&change["path"]));
-    let other = [
-        string(&item["type"]),
-        string(&item["tool"]),
-        string(&item["query"]),
-    ]
-    .into_iter()
-    .chain(files);
-    text::one_line(
-        &item["command"]
-            .as_str()
-            .map_or_else(|| other.collect::<Vec<_>>().join(" "), String::from),
-        200,
-    )
+/// Reads the `item` of a tool that has finished, which may not have been announced before.
+fn read_finished_tool(item: &Value, state: &mut TurnState) {
+    let announced = state.tools.remove(&string_of(&item["id"]));
+    if announced.is_none() {
+        state.begin_tool(describe_item(item));
+    }
+
+    let output = string_of(&item["aggregated_output"]);
+    let is_denied = item["status"] == "declined" || output.contains("Read-only file system");
+    if is_denied {
+        state.denied.push(describe_item(item));
+    }
+    let failed = is_denied || item["status"] == "failed";
+    state.events.push(TurnEvent::ToolEnded { output, failed });
+}
+
+/// One line that says what a tool's `item` does: its command, or else its kind and its files.
+fn describe_item(item: &Value) -> String {
+    if let Some(command) = item["command"].as_str() {
+        return text::one_line(command, 200);
+    }
+    let mut parts = vec![
+        string_of(&item["type"]),
+        string_of(&item["tool"]),
+        string_of(&item["query"]),
+    ];
+    for change in item["changes"].as_array().into_iter().flatten() {
+        parts.push(string_of(&change["path"]));
+    }
+    text::one_line(&parts.join(" "), 200)
 }

@@ -1,11 +1,14 @@
-//! Gemini CLI.
+//! The driver for Gemini CLI: its flags, and how to read its `stream-json` events.
 
 use std::ffi::OsString;
 
 use serde_json::Value;
 
-use super::{Driver, Launch, Reading, action, each_folder, option, string, sum, words};
-use crate::fleet::stream::TurnEvent;
+use super::driver::{Driver, Launch};
+use super::flags::{flag_for_each, flag_with, words};
+use super::json::{describe_tool, string_of, sum};
+use super::turn_state::{ReportedError, TurnState};
+use crate::fleet::agent::TurnEvent;
 use crate::process::Finished;
 use crate::text;
 
@@ -16,85 +19,88 @@ impl Driver for Gemini {
         "gemini"
     }
 
-    fn args(
-        &self,
-        &Launch {
+    fn args(&self, launch: &Launch<'_>) -> Vec<OsString> {
+        let &Launch {
             request,
             model,
             resume,
             ..
-        }: &Launch<'_>,
-    ) -> Vec<OsString> {
+        } = launch;
         [
             // Headless, no lesser approval mode offers it a shell.
             words("--skip-trust -o stream-json --approval-mode yolo"),
-            // It refuses a command that repeats an outside path from earlier output, and git prints
-            // these.
-            each_folder("--include-directories", request.git_dirs.first()),
-            option("-m", model),
-            option("--resume", resume),
+            // Gemini refuses a command that repeats an outside path from earlier output, and git
+            // prints these.
+            flag_for_each("--include-directories", request.git_dirs.first()),
+            flag_with("-m", model),
+            flag_with("--resume", resume),
         ]
         .concat()
     }
 
-    fn read(&self, event: &Value, reading: &mut Reading) {
+    fn read(&self, event: &Value, state: &mut TurnState) {
         match event["type"].as_str() {
-            Some("init") => reading.id = event["session_id"].as_str().map(String::from),
-            // It echoes the prompt too, as the user's message.
+            Some("init") => state.id = event["session_id"].as_str().map(String::from),
+            // Gemini echoes the prompt too, as the user's message.
             Some("message") if event["role"] == "assistant" => {
-                reading.say_piece(&string(&event["content"]))
+                state.say_piece(&string_of(&event["content"]))
             }
             Some("tool_use") => {
-                let action = action(&string(&event["tool_name"]), &event["parameters"]);
-                reading
+                let description =
+                    describe_tool(&string_of(&event["tool_name"]), &event["parameters"]);
+                state
                     .tools
-                    .insert(string(&event["tool_id"]), action.clone());
-                reading.begin_tool(action);
+                    .insert(string_of(&event["tool_id"]), description.clone());
+                state.begin_tool(description);
             }
-            Some("tool_result") => {
-                let (action, error) = (
-                    reading.tools.remove(&string(&event["tool_id"])),
-                    &event["error"],
-                );
-                if ["policy_violation", "tool_not_registered"]
-                    .iter()
-                    .any(|kind| error["type"] == *kind)
-                {
-                    reading.denied.push(
-                        action.unwrap_or_else(|| text::one_line(&string(&error["message"]), 200)),
-                    );
-                }
-                reading.events.extend(reading.text.end());
-                let failed = event["status"] == "error";
-                reading.events.push(TurnEvent::ToolEnded {
-                    output: string(&event["output"]),
-                    failed,
-                });
-            }
-            Some("error") => reading.log(string(&event["message"])),
-            Some("result") => {
-                reading.used.tokens = sum(&event["stats"], &["total_tokens"]);
-                // The lines after the first are advice that it adds to any refusal.
-                let cause = string(&event["error"]["message"])
-                    .lines()
-                    .next()
-                    .unwrap_or("it reported an error")
-                    .to_owned();
-                reading.error = (event["status"] == "error").then_some((cause, None));
-                reading.is_complete = reading.error.is_none();
-            }
+            Some("tool_result") => read_tool_result(event, state),
+            Some("error") => state.log(string_of(&event["message"])),
+            Some("result") => read_result(event, state),
             _ => {}
         }
     }
 
-    /// Its exit status is the HTTP status, modulo 256.
-    fn conclude(&self, finished: &Finished, reading: &mut Reading) {
-        if let Some((_, status)) = &mut reading.error {
-            *status = (400..600).find(|http| {
-                finished
-                    .code
-                    .is_some_and(|code| code > 1 && http % 256 == code as u64)
-            });
+    /// Gemini's exit status is the HTTP status of its error, modulo 256.
+    fn conclude(&self, finished: &Finished, state: &mut TurnState) {
+        if let Some(error) = &mut state.error
+            && let Some(code @ 2..) = finished.code
+        {
+            error.status = (400..600).find(|http| http % 256 == code as u64);
         }
     }
+}
+
+/// Reads the end of a tool, and notes the tool if Gemini refused to run it.
+fn read_tool_result(event: &Value, state: &mut TurnState) {
+    let description = state.tools.remove(&string_of(&event["tool_id"]));
+    let error = &event["error"];
+    if error["type"] == "policy_violation" || error["type"] == "tool_not_registered" {
+        let denied =
+            description.unwrap_or_else(|| text::one_line(&string_of(&error["message"]), 200));
+        state.denied.push(denied);
+    }
+
+    state.end_message();
+    state.events.push(TurnEvent::ToolEnded {
+        output: string_of(&event["output"]),
+        failed: event["status"] == "error",
+    });
+}
+
+/// Reads the event that ends a turn, with the turn's tokens and any error.
+fn read_result(event: &Value, state: &mut TurnState) {
+    state.used.tokens = sum(&event["stats"], &["total_tokens"]);
+    state.is_complete = event["status"] != "error";
+    if state.is_complete {
+        state.error = None;
+        return;
+    }
+
+    // The lines after the first are advice that Gemini adds to any refusal.
+    let message = string_of(&event["error"]["message"]);
+    let cause = message.lines().next().unwrap_or("it reported an error");
+    state.error = Some(ReportedError {
+        text: cause.to_owned(),
+        status: None,
+    });
 }

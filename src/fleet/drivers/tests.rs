@@ -4,21 +4,25 @@
 
 use std::path::PathBuf;
 
-use super::*;
-use crate::fleet::agent::Tally;
-use crate::fleet::failure::Failure;
-use crate::fleet::stream::{Dialogue, TurnEvent};
-use crate::process::{Outcome, Stream, Tail};
+use std::time::Duration;
 
+use super::program::ProgramDialogue;
+use super::*;
+use crate::fleet::agent::dialogue::Dialogue;
+use crate::fleet::agent::{Answer, Failure, Resumable, Tally, TurnEvent};
+use crate::process::{Finished, Outcome, Stream, Tail};
+
+/// What a driver made of one recording.
 struct Replayed {
     answer: Answer,
     tally: Tally,
     events: Vec<TurnEvent>,
 }
 
+/// Has `driver` read its recording of `case`, as a turn that goes on from `resumed`.
 fn replay(driver: &dyn Driver, case: &str, resumed: Option<&Conversation>) -> Replayed {
     let path = format!(
-        "{}/src/fleet/drivers/recorded/{}-{case}.txt",
+        "{}/src/fleet/drivers/recorded/{}/{case}.txt",
         env!("CARGO_MANIFEST_DIR"),
         driver.name()
     );
@@ -26,23 +30,24 @@ fn replay(driver: &dyn Driver, case: &str, resumed: Option<&Conversation>) -> Re
     let (exit, rest) = recording.split_once('\n').unwrap();
     let (stdout, stderr) = rest.rsplit_once("stderr\n").unwrap();
     let code = exit.trim_start_matches("exit ").parse().unwrap();
-    let outcome = [(0, Outcome::Green), (124, Outcome::TimedOut)]
-        .into_iter()
-        .find(|(status, _)| *status == code);
+    let outcome = match code {
+        0 => Outcome::Green,
+        124 => Outcome::TimedOut,
+        _ => Outcome::Red,
+    };
     let [stdout, stderr] = [stdout, stderr].map(|text| Tail {
         text: text.to_owned(),
         cut: false,
     });
+
     let mut dialogue = ProgramDialogue::new(driver, resumed);
-    dialogue.reading.retried = case == "429";
-    let lines = [(Stream::Stderr, &stderr), (Stream::Stdout, &stdout)]
-        .map(|(stream, tail)| tail.text.lines().map(move |line| (stream, line)));
-    let mut events: Vec<_> = lines
-        .into_iter()
-        .flatten()
-        .flat_map(|(stream, line)| dialogue.read(stream, line.as_bytes()))
-        .collect();
-    let outcome = outcome.map_or(Outcome::Red, |(_, outcome)| outcome);
+    dialogue.state.retried = case == "429";
+    let mut events = Vec::new();
+    for (stream, tail) in [(Stream::Stderr, &stderr), (Stream::Stdout, &stdout)] {
+        for line in tail.text.lines() {
+            events.extend(dialogue.read(stream, line.as_bytes()));
+        }
+    }
     let (answer, last) = dialogue.conclude(&Finished {
         outcome,
         code: Some(code),
@@ -51,6 +56,7 @@ fn replay(driver: &dyn Driver, case: &str, resumed: Option<&Conversation>) -> Re
         elapsed: Duration::ZERO,
     });
     events.extend(last);
+
     let tally = events.iter().rev().find_map(|event| {
         if let TurnEvent::Tally(tally) = event {
             Some(tally.clone())
@@ -77,7 +83,7 @@ fn a_turn_gives_its_last_message_and_only_its_own_cost() {
             ),
             (None, "Built it.\n>>DONE summary=built", 220)
         );
-        let (id, reported) = first.tally.conversation.unwrap();
+        let Resumable { id, reported } = first.tally.conversation.unwrap();
         let conversation = Conversation {
             id,
             agent: String::new(),
@@ -92,7 +98,7 @@ fn a_turn_gives_its_last_message_and_only_its_own_cost() {
             "{}",
             driver.name()
         );
-        assert_eq!(second.tally.conversation.unwrap().0, conversation.id);
+        assert_eq!(second.tally.conversation.unwrap().id, conversation.id);
         let cost = if driver.name() == "claude" {
             [600, 300]
         } else {

@@ -1,14 +1,15 @@
-//! One plan's way between the planner, its reviewer and the operator.
+//! Passes one plan between the planner, its reviewer and the operator, until it is kept or given
+//! up.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::PathBuf;
 
-use super::{Client, Planned, Wish};
+use super::client::{Client, Planned, Wish};
+use super::consultation::Consultation;
 use crate::engine::briefs::Errand;
 use crate::engine::planning::{Kept, Proposal};
 use crate::error::{Error, Result};
-use crate::fleet::consultation::Consultation;
-use crate::fleet::seat::Seats;
+use crate::fleet::seats::Seats;
 use crate::git::CommitId;
 use crate::project::{Goal, Question, Reply, Word};
 use crate::rules::View;
@@ -18,15 +19,18 @@ use crate::{files, text};
 /// How planning has ended, or whose turn is next.
 type Step = ControlFlow<Planned, PlanStage>;
 
+/// The making of one plan.
 pub(super) struct Drafting<'a> {
     seats: &'a Seats<'a>,
+    /// The trunk's state, which the plan is made for.
     base: &'a View,
-    /// It gains what the operator answers, wishes and edits.
+    /// The goal, with all that the operator has answered, asked for and edited so far.
     goal: Goal,
     client: &'a dyn Client,
     planner: Consultation<'a>,
+    /// What is wrong with the project's test suite, for the planner to know.
     suite_problems: &'a [String],
-    /// What a reviewer found missing from the goal, if this plan is for that.
+    /// What a reviewer found missing from the goal, if this plan is for that. Otherwise empty.
     missing: String,
     /// The plan in the planner's checkout, while it is known to be sound.
     proposal: Option<Proposal>,
@@ -35,7 +39,8 @@ pub(super) struct Drafting<'a> {
 }
 
 impl<'a> Drafting<'a> {
-    /// Goes on from the goal's draft, if it has one, and saves a draft after each step.
+    /// Makes a plan for the goal `on_trunk`. This goes on from the goal's draft, if it has one, and
+    /// saves a draft after each step.
     pub fn run(
         seats: &'a Seats<'a>,
         base: &'a View,
@@ -43,8 +48,10 @@ impl<'a> Drafting<'a> {
         suite_problems: &'a [String],
         client: &'a dyn Client,
     ) -> Result<Planned> {
-        let (engine, commit) = (seats.engine, base.project.commit);
+        let engine = seats.engine;
+        let commit = base.project.commit;
         let saved: Option<Draft> = engine.planning.drafts.load(&on_trunk, commit)?;
+
         // `setup` runs on the trunk's files, and never on those that a planner has changed.
         let planner = Consultation::open(seats, base)?;
         if let Some(draft) = &saved {
@@ -53,18 +60,12 @@ impl<'a> Drafting<'a> {
                 .busy(None, "going on with the plan that was interrupted");
             planner.checkout.worktree.write_files_of(draft.snapshot)?;
         }
-        files::make_folder(
-            &planner
-                .checkout
-                .worktree
-                .path
-                .join(base.project.layout.blocks),
-        )?;
+        let worktree = &planner.checkout.worktree;
+        files::make_folder(&worktree.path.join(base.project.layout.blocks))?;
+
         let draft: Draft = saved.unwrap_or_else(|| Draft::new(commit));
-        let (goal, shortfall) = (
-            draft.with_answers(&on_trunk),
-            engine.reports.reporter.shortfall(&on_trunk)?,
-        );
+        let goal = draft.with_answers(&on_trunk);
+        let shortfall = engine.reports.reporter.shortfall(&on_trunk)?;
         let missing: String = if shortfall.is_planned_for {
             String::new()
         } else {
@@ -81,6 +82,7 @@ impl<'a> Drafting<'a> {
             proposal: None,
             bounces: 0,
         };
+
         let planned: Result<Planned> = drafting.go_on_with(draft, &on_trunk);
         if planned.is_ok() {
             engine.planning.drafts.discard(&on_trunk)?;
@@ -92,6 +94,7 @@ impl<'a> Drafting<'a> {
         planned
     }
 
+    /// Takes the steps that are left from `draft`'s stage, and saves the draft after each.
     fn go_on_with(&mut self, mut draft: Draft, on_trunk: &Goal) -> Result<Planned> {
         let engine = self.seats.engine;
         if matches!(draft.stage, PlanStage::Planner { .. }) {
@@ -104,7 +107,7 @@ impl<'a> Drafting<'a> {
                     preamble,
                     questions,
                     answers,
-                } => self.ask_next(preamble, questions, answers)?,
+                } => self.ask_next_question(preamble, questions, answers)?,
                 PlanStage::Reviewer => self.ask_reviewer()?,
                 PlanStage::Operator { notes } => self.ask_operator(notes)?,
             };
@@ -112,12 +115,14 @@ impl<'a> Drafting<'a> {
                 Continue(next) => next,
                 Break(planned) => return Ok(planned),
             };
+
             draft.snapshot = self.snapshot()?;
             draft.keep_answers(on_trunk, &self.goal);
             engine.planning.drafts.save(on_trunk, &draft)?;
         }
     }
 
+    /// Saves the plan's files in the planner's checkout as a commit.
     fn snapshot(&self) -> Result<CommitId> {
         self.seats
             .engine
@@ -126,6 +131,7 @@ impl<'a> Drafting<'a> {
             .snapshot(&self.base.project, &self.planner.checkout.worktree)
     }
 
+    /// Gives the planner a turn, with `feedback` on its last one.
     fn ask_planner(&mut self, feedback: &str) -> Result<Step> {
         let errand = Errand::Plan {
             feedback,
@@ -146,7 +152,8 @@ impl<'a> Drafting<'a> {
                     }));
                 }
                 (_, questions) => format!(
-                    "You asked {} questions. Ask the {MOST_QUESTIONS} that matter most, and decide the rest yourself.",
+                    "You asked {} questions. Ask the {MOST_QUESTIONS} that matter most, and decide \
+                     the rest yourself.",
                     questions.len()
                 ),
             },
@@ -155,9 +162,9 @@ impl<'a> Drafting<'a> {
         self.back_to_the_planner(feedback, "the planner goes on")
     }
 
-    /// Gets one more answer and keeps it with the goal. Once there are all, it words them for the
-    /// planner.
-    fn ask_next(
+    /// Gets the answer to one more question, and keeps it with the goal. Once every question is
+    /// answered, this gives the answers to the planner.
+    fn ask_next_question(
         &mut self,
         preamble: String,
         questions: Vec<Question>,
@@ -178,6 +185,7 @@ impl<'a> Drafting<'a> {
             .answer(question)?
             .or_else(|| question.recommended.clone());
         let answer: String = answer.unwrap_or_else(|| "The planner is to decide.".to_owned());
+
         let settled: String = format!(
             "{}\nAnswer: {}",
             question.text,
@@ -192,16 +200,18 @@ impl<'a> Drafting<'a> {
         }))
     }
 
-    /// The engine checks the plan first, so that no reviewer is paid to read a broken one.
+    /// Has a reviewer judge the plan. The engine checks the plan first, so that no reviewer is paid
+    /// to read a broken one.
     fn ask_reviewer(&mut self) -> Result<Step> {
-        let proposal: Proposal = match self.read()? {
+        let proposal: Proposal = match self.check_plan()? {
             Ok(proposal) => proposal,
-            Err(faults) => return self.bounce_for(&faults),
+            Err(faults) => return self.bounce_for_faults(&faults),
         };
         self.seats
             .engine
             .notices
             .busy(None, "the reviewer is reading the plan");
+
         let errand = Errand::JudgePlan {
             proposal: &proposal,
             missing: &self.missing,
@@ -217,19 +227,21 @@ impl<'a> Drafting<'a> {
         }))
     }
 
+    /// Puts the plan to the operator, with the reviewer's `notes`, and does as they decide.
     fn ask_operator(&mut self, notes: Vec<String>) -> Result<Step> {
-        let proposal: Proposal = match self
-            .proposal
-            .take()
-            .map_or_else(|| self.read(), |known| Ok(Ok(known)))?
-        {
+        let checked = match self.proposal.take() {
+            Some(known) => Ok(known),
+            None => self.check_plan()?,
+        };
+        let proposal: Proposal = match checked {
             Ok(proposal) => Proposal {
                 notes: notes.clone(),
                 ..proposal
             },
-            Err(faults) => return self.bounce_for(&faults),
+            Err(faults) => return self.bounce_for_faults(&faults),
         };
         let engine = self.seats.engine;
+
         let kept: Kept = match self.client.decide(&proposal)? {
             Wish::Commit => match engine.planning.plan_keeper.commit(&proposal)? {
                 Ok(kept) => kept,
@@ -238,30 +250,32 @@ impl<'a> Drafting<'a> {
             Wish::LeaveInWorkingTree => engine.planning.plan_keeper.leave(&proposal)?,
             Wish::Discard => return Ok(Break(Planned::Discarded)),
             Wish::Edit => {
-                self.proposal = Some(self.edited(proposal)?);
+                self.proposal = Some(self.let_operator_edit(proposal)?);
                 return Ok(Continue(PlanStage::Operator { notes }));
             }
-            Wish::Change(wish) => {
-                self.goal.settle(format!(
-                    "Of a draft of the plan, the operator said: {}",
-                    text::one_line(&wish, 4000)
-                ));
-                self.bounces = 0;
-                engine
-                    .notices
-                    .busy(None, "the planner is revising the plan");
-                let feedback: String =
-                    format!("The operator has read the plan, and wants this changed:\n{wish}");
-                return Ok(Continue(PlanStage::Planner { feedback }));
-            }
+            Wish::Change(change) => return Ok(self.send_back_with(&change)),
         };
         Ok(Break(Planned::Kept(Box::new(proposal), kept)))
     }
 
-    /// The plan as the operator leaves it, once it passes the engine's checks. No reviewer reads
-    /// their edits. Each is noted with the goal, so that later reviewers know that the operator
-    /// asked for it.
-    fn edited(&mut self, before: Proposal) -> Result<Proposal> {
+    /// Sends the plan back to the planner with the operator's `change`, which is also kept with the
+    /// goal.
+    fn send_back_with(&mut self, change: &str) -> Step {
+        self.goal.settle(format!(
+            "Of a draft of the plan, the operator said: {}",
+            text::one_line(change, 4000)
+        ));
+        self.bounces = 0;
+        self.tell_operator("the planner is revising the plan");
+        let feedback: String =
+            format!("The operator has read the plan, and wants this changed:\n{change}");
+        Continue(PlanStage::Planner { feedback })
+    }
+
+    /// Lets the operator edit the plan until it passes the engine's checks, and returns it. If they
+    /// give up, their edits are undone. No reviewer reads their edits. Each is noted with the goal,
+    /// so that later reviewers know that the operator asked for it.
+    fn let_operator_edit(&mut self, before: Proposal) -> Result<Proposal> {
         let layout = self.base.project.layout;
         let specs = before
             .plan
@@ -272,12 +286,14 @@ impl<'a> Drafting<'a> {
             .chain([layout.register.to_owned()])
             .map(PathBuf::from)
             .collect();
-        let (unedited, mut faults) = (self.snapshot()?, Vec::<String>::new());
+
+        let unedited = self.snapshot()?;
+        let mut faults = Vec::<String>::new();
         while self
             .client
             .edit(&self.planner.checkout.worktree.path, &files, &faults)?
         {
-            match self.read()? {
+            match self.check_plan()? {
                 Ok(mut after) => {
                     for edit in after.plan.edits_since(&before.plan) {
                         self.goal.settle(format!(
@@ -285,10 +301,7 @@ impl<'a> Drafting<'a> {
                         ));
                     }
                     after.goal.settled.clone_from(&self.goal.settled);
-                    self.seats
-                        .engine
-                        .notices
-                        .busy(None, "the plan passes the checks with your edit");
+                    self.tell_operator("the plan passes the checks with your edit");
                     return Ok(after);
                 }
                 Err(found) => faults = found,
@@ -298,7 +311,8 @@ impl<'a> Drafting<'a> {
         Ok(before)
     }
 
-    fn read(&self) -> Result<Result<Proposal, Vec<String>>> {
+    /// Reads the plan in the planner's checkout, and checks it. The inner error lists its faults.
+    fn check_plan(&self) -> Result<Result<Proposal, Vec<String>>> {
         self.seats.engine.planning.plan_reader.read(
             &self.base.project,
             &self.goal,
@@ -306,7 +320,12 @@ impl<'a> Drafting<'a> {
         )
     }
 
-    fn bounce_for(&mut self, faults: &[String]) -> Result<Step> {
+    fn tell_operator(&self, news: &str) {
+        self.seats.engine.notices.busy(None, news);
+    }
+
+    /// Sends the plan back to the planner with the faults that the engine found.
+    fn bounce_for_faults(&mut self, faults: &[String]) -> Result<Step> {
         let list: String = faults
             .iter()
             .take(30)
@@ -315,6 +334,7 @@ impl<'a> Drafting<'a> {
         self.bounce(format!("The engine found:{list}"))
     }
 
+    /// Sends the plan back to the planner with `objection`, and tells the operator the gist of it.
     fn bounce(&mut self, objection: String) -> Result<Step> {
         let lines = objection
             .lines()
@@ -332,6 +352,8 @@ impl<'a> Drafting<'a> {
         )
     }
 
+    /// Makes it the planner's turn, and tells the operator `news`. Fails, and discards the draft,
+    /// once the plan has gone back too often.
     fn back_to_the_planner(&mut self, feedback: String, news: &str) -> Result<Step> {
         self.bounces += 1;
         if self.bounces > MOST_BOUNCES {
@@ -343,7 +365,7 @@ impl<'a> Drafting<'a> {
             return Err(Error::refused(message)
                 .help("nothing was changed; say the goal in more detail, or try a smaller one"));
         }
-        self.seats.engine.notices.busy(None, news);
+        self.tell_operator(news);
         Ok(Continue(PlanStage::Planner { feedback }))
     }
 }

@@ -1,60 +1,20 @@
 //! From a goal to an accepted plan, and from the landed blocks back to the goal.
 
+mod client;
+mod consultation;
 mod drafting;
 
-use std::path::{Path, PathBuf};
-
+pub use self::client::{Client, Planned, Wish};
+use self::consultation::Consultation;
 use self::drafting::Drafting;
-use super::brake::{Brake, Budget};
-use super::consultation::Consultation;
-use super::crew::Crew;
-use super::patience::AtALimit;
-use super::seat::Seats;
+use super::seats::{AtALimit, Budget, Crew, RunControl, Seats};
 use crate::engine::Engine;
 use crate::engine::briefs::Errand;
-use crate::engine::planning::{Kept, Proposal};
 use crate::engine::report::GoalVerdict;
 use crate::error::Result;
-use crate::project::{Goal, Question, Reply, Word};
+use crate::project::{Goal, Reply, Word};
 use crate::rules::View;
 use crate::state::{PipelineEvent, Usage};
-
-/// Whoever the plan is for. One that is not there takes what is recommended.
-pub trait Client {
-    /// What the planner says before its questions, which may be nothing.
-    fn hear(&self, _preamble: &str) -> Result<()> {
-        Ok(())
-    }
-
-    /// None takes the recommended answer.
-    fn answer(&self, question: &Question) -> Result<Option<String>>;
-
-    fn decide(&self, proposal: &Proposal) -> Result<Wish>;
-
-    /// Lets them edit `files`, which have these faults if they have been edited before. False if
-    /// they give up.
-    fn edit(&self, _dir: &Path, _files: &[PathBuf], _faults: &[String]) -> Result<bool> {
-        Ok(false)
-    }
-}
-
-/// What the operator makes of a plan.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Wish {
-    Commit,
-    LeaveInWorkingTree,
-    Edit,
-    Change(String),
-    Discard,
-}
-
-/// How planning ended.
-pub enum Planned {
-    Kept(Box<Proposal>, Kept),
-    /// The planner found nothing to plan, for this reason.
-    NothingToDo(String),
-    Discarded,
-}
 
 /// Seats planners and their reviewers, within one budget.
 pub struct Planning<'a> {
@@ -64,16 +24,18 @@ pub struct Planning<'a> {
 impl<'a> Planning<'a> {
     pub fn new(engine: &'a Engine, crew: &'a Crew, budget: Budget, at_a_limit: AtALimit) -> Self {
         Self {
-            seats: Seats::new(engine, crew, Brake::new(budget), at_a_limit),
+            seats: Seats::new(engine, crew, RunControl::new(budget), at_a_limit),
         }
     }
 
+    /// What the turns so far have used.
     pub fn spent(&self) -> Usage {
-        self.seats.brake.spent()
+        self.seats.control.spent()
     }
 
-    /// Has a plan made for `goal`, checked, reviewed and put to `client`. Nothing changes until
-    /// they accept it.
+    /// Has a plan made for `goal`, checked, reviewed and put to `client`. Nothing changes until the
+    /// client accepts it. The planner is told of `suite_problems`, which are what is wrong with the
+    /// project's test suite.
     pub fn plan(
         &self,
         base: &View,
@@ -86,7 +48,8 @@ impl<'a> Planning<'a> {
 
     /// Has a reviewer compare the trunk with `goal`, and records the verdict.
     pub fn judge(&self, goal: &Goal) -> Result<GoalVerdict> {
-        let (engine, view) = (self.seats.engine, self.seats.engine.view()?);
+        let engine = self.seats.engine;
+        let view = engine.view()?;
         engine
             .notices
             .busy(None, "the reviewer is comparing the trunk with the goal");
@@ -94,16 +57,12 @@ impl<'a> Planning<'a> {
             missing: &engine.reports.reporter.shortfall(goal)?.text,
         };
         let reply: Reply = Consultation::open(&self.seats, &view)?.ask(goal, &errand)?;
+
         let met: bool = reply.word == Word::Approved;
-        let text: String = match met {
-            true => reply.text,
-            // A closing line such as "see above" only makes sense below what it points to.
-            false if reply.text.contains("above") => format!("{}\n\n{}", reply.above, reply.text)
-                .trim()
-                .to_owned(),
-            false => format!("{}\n\n{}", reply.text, reply.above)
-                .trim()
-                .to_owned(),
+        let text: String = if met {
+            reply.text
+        } else {
+            what_is_missing(&reply)
         };
         engine
             .planning
@@ -115,4 +74,15 @@ impl<'a> Planning<'a> {
             })?;
         Ok(GoalVerdict::new(goal, view.project.layout, met, text))
     }
+}
+
+/// Joins the closing line of a reviewer's rejection with what the reviewer wrote before that line.
+fn what_is_missing(reply: &Reply) -> String {
+    // A closing line such as "see above" only makes sense below what it points to.
+    let text = if reply.text.contains("above") {
+        format!("{}\n\n{}", reply.above, reply.text)
+    } else {
+        format!("{}\n\n{}", reply.text, reply.above)
+    };
+    text.trim().to_owned()
 }

@@ -11,6 +11,7 @@ use crate::project::Word;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/evaluation/templates");
 
+/// A simulation that is built into the program, from a folder of `evaluation/templates`.
 #[derive(Clone)]
 pub struct Template {
     pub name: String,
@@ -21,6 +22,7 @@ pub struct Template {
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Script {
+    /// What the template shows, for the list of templates.
     pub about: String,
     /// What a scripted planner is asked for, if the project has no blocks to begin with.
     pub goal: Option<String>,
@@ -36,20 +38,25 @@ pub struct Script {
     pub(super) expect: Expectation,
 }
 
+/// A turn in which the scripted agent does something other than its honest work.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ScriptedTurn {
-    /// Empty for a turn about the goal.
+    /// The block that the turn is on. Empty for a turn about the goal.
     #[serde(default)]
     pub block: String,
+    /// The word that the turn is due to end with.
     pub word: Word,
+    /// The shell commands to run. None does the honest work.
     pub run: Option<String>,
+    /// What the agent replies. None gives the honest reply.
     pub reply: Option<String>,
-    /// It is played every time, and not only once.
+    /// Whether the turn is played every time that it fits, and not only once.
     #[serde(default)]
     pub always: bool,
 }
 
+/// How a template's run must end.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Expectation {
@@ -58,13 +65,14 @@ pub(super) struct Expectation {
     pub bounces: usize,
     pub rejections: usize,
     pub walls: usize,
+    /// Whether there must be at least one merge conflict.
     pub conflict: bool,
     /// Texts that the engine's refusals must have.
     pub caught: Vec<String>,
 }
 
 impl Template {
-    /// The projects first, then the lies.
+    /// All the templates: the projects first, then the lies.
     pub fn all() -> Result<Vec<Self>> {
         let mut names: Vec<&str> = TEMPLATES
             .dirs()
@@ -74,6 +82,7 @@ impl Template {
         names.into_iter().map(Self::find).collect()
     }
 
+    /// The template called `name`, with the honest work of its base added to its own.
     pub fn find(name: &str) -> Result<Self> {
         let source = TEMPLATES
             .get_file(format!("{name}/script.toml"))
@@ -83,13 +92,11 @@ impl Template {
         };
         let mut script: Script =
             toml::from_str(source.ok_or_else(unknown)?).could_not("read the template")?;
+
         if let Some(base) = &script.base {
-            script.build = Self::find(base)?
-                .script
-                .build
-                .into_iter()
-                .chain(script.build)
-                .collect();
+            let mut build = Self::find(base)?.script.build;
+            build.extend(script.build);
+            script.build = build;
         }
         Ok(Self {
             name: name.to_owned(),
@@ -97,25 +104,28 @@ impl Template {
         })
     }
 
+    /// Writes the files of the base's project to `to`, and then the template's own over them.
     pub(super) fn write_project(&self, to: &Path) -> Result<()> {
-        for project in self
-            .script
-            .base
-            .iter()
-            .chain([&self.name])
-            .filter_map(|name| TEMPLATES.get_dir(format!("{name}/project")))
-        {
-            write(project, to).could_not(format_args!("write the project to {}", to.display()))?;
+        for name in self.script.base.iter().chain([&self.name]) {
+            let Some(project) = TEMPLATES.get_dir(format!("{name}/project")) else {
+                continue;
+            };
+            write_dir(project, to)
+                .could_not(format_args!("write the project to {}", to.display()))?;
         }
         Ok(())
     }
 }
 
-fn write(dir: &Dir<'_>, to: &Path) -> std::io::Result<()> {
+/// Copies the embedded folder `dir` to `to`, with all that is in it.
+fn write_dir(dir: &Dir<'_>, to: &Path) -> std::io::Result<()> {
     let place = |path: &Path| to.join(path.file_name().unwrap_or_default());
     std::fs::create_dir_all(to)?;
-    dir.files()
-        .try_for_each(|file| std::fs::write(place(file.path()), file.contents()))?;
-    dir.dirs()
-        .try_for_each(|inner| write(inner, &place(inner.path())))
+    for file in dir.files() {
+        std::fs::write(place(file.path()), file.contents())?;
+    }
+    for inner in dir.dirs() {
+        write_dir(inner, &place(inner.path()))?;
+    }
+    Ok(())
 }

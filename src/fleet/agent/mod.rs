@@ -1,19 +1,26 @@
 //! What the fleet asks of an agent, and what it gets back.
 
+pub mod dialogue;
+mod events;
+mod failure;
+mod message;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::failure::Failure;
-use super::stream::Observer;
+pub use self::events::{Observer, Order, ProgramStatus, Resumable, Tally, TurnEvent};
+pub use self::failure::{Failure, reset_time};
+pub use self::message::MessageBuffer;
 use crate::engine::{BLOCK_VARIABLE, EXPECT_VARIABLE, ROLE_VARIABLE};
 use crate::error::Result;
 use crate::process::{Command, Finished, Outcome, Runner, env};
 use crate::project::{BlockName, REPLY_BYTES, Role, Word};
-use crate::state::{Conversation, Usage};
+use crate::state::Conversation;
 
+/// A program, with its model, that can take turns.
 pub trait Agent: Send + Sync {
-    /// What the record calls it.
+    /// The agent's name in the journal and in trailers.
     fn name(&self) -> String;
 
     /// Takes one turn, and tells `observer` what happens as it does.
@@ -22,12 +29,16 @@ pub trait Agent: Send + Sync {
 
 /// One turn, as an agent is asked for it.
 pub struct Request<'a> {
+    /// None for a turn that concerns no one block, such as a planner's.
     pub block: Option<&'a BlockName>,
+    /// The block's branch. Empty if there is no block.
     pub branch: String,
+    /// The word that the agent is to close its turn with.
     pub word: Word,
     pub trunk: &'a str,
+    /// The checkout that the agent works in.
     pub dir: &'a Path,
-    /// The operator's variables, led to `dir`.
+    /// The operator's environment variables, adjusted to point at `dir`.
     pub variables: env::Variables,
     /// The folders outside `dir` that a commit writes to.
     pub git_dirs: Vec<PathBuf>,
@@ -36,31 +47,25 @@ pub struct Request<'a> {
     pub prompt: &'a str,
     /// The trunk's `CLAUDE.md`, for a seat that is not to load its checkout's.
     pub claude_md: &'a str,
+    /// The conversation to go on with. None begins a new one.
     pub resume: Option<&'a Conversation>,
     pub timeout: Duration,
     /// The longest that the program may print nothing.
     pub idle_limit: Option<Duration>,
     /// The most that the turn may cost, for a program that can hold itself to that.
-    pub most_dollars: Option<f64>,
+    pub max_dollars: Option<f64>,
     pub runner: &'a Runner,
 }
 
+/// How a turn ended.
 #[derive(Debug, Default)]
 pub struct Answer {
     /// The agent's final message or, with a failure, what is known of the cause.
     pub message: String,
+    /// None if the agent replied.
     pub failure: Option<Failure>,
     /// What the program would not let the agent do.
     pub denied: Vec<String>,
-}
-
-/// What a turn has come to so far. It is known even of a turn that is killed.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub usage: Usage,
-    /// The id of a conversation that has had its brief, and the totals that the program counts for
-    /// it.
-    pub conversation: Option<(String, Usage)>,
 }
 
 impl Request<'_> {
@@ -89,20 +94,22 @@ impl Request<'_> {
         }
     }
 
-    /// The same, for a line of shell that the operator wrote.
+    /// Like [`Self::command`], for a line of shell that the operator wrote. The model goes in
+    /// `TRON_MODEL`.
     pub fn shell_command(&self, line: &str, model: Option<&str>) -> Command<'_> {
         let mut shell = Command {
             args: vec!["-c".into(), line.into()],
             ..self.command("/bin/sh")
         };
-        shell
-            .env
-            .extend(model.map(|model| ("TRON_MODEL".into(), model.into())));
+        if let Some(model) = model {
+            shell.env.insert("TRON_MODEL".into(), model.into());
+        }
         shell
     }
 }
 
 impl Answer {
+    /// The answer of an agent that replied with `message`.
     pub fn said(message: String) -> Self {
         Self {
             message,
@@ -118,8 +125,8 @@ impl Answer {
         }
     }
 
-    /// The failure that a program's exit alone tells of, if any.
-    pub fn of_exit(finished: &Finished) -> Option<Self> {
+    /// The failure that a program's exit alone tells of. None if the program exited with status 0.
+    pub fn from_failed_exit(finished: &Finished) -> Option<Self> {
         let (failure, how) = match (finished.outcome, finished.code) {
             (Outcome::Green, _) => return None,
             (Outcome::TimedOut, _) => {
@@ -139,7 +146,8 @@ impl Answer {
     }
 }
 
-pub fn with_model(program: &str, model: Option<&str>) -> String {
+/// An agent's name, such as `claude (opus)`, or only `claude` if no model was chosen.
+pub fn name_with_model(program: &str, model: Option<&str>) -> String {
     model.map_or_else(
         || program.to_owned(),
         |model| format!("{program} ({model})"),

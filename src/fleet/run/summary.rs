@@ -5,10 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::RunOptions;
-use crate::engine::Engine;
-use crate::engine::report::GoalVerdict;
-use crate::engine::report::{BlockState, FollowUp, HeldBy};
+use crate::engine::report::{BlockState, FollowUp, GoalVerdict, HeldBy, Reporter};
 use crate::error::{Error, Result};
 use crate::next_action::NextAction;
 use crate::project::BlockName;
@@ -16,9 +13,10 @@ use crate::rules::schedule::Scope;
 use crate::rules::{Standing, View};
 use crate::state::Usage;
 
+/// What a run delivered, what it left, and what it spent.
 #[derive(Debug, Serialize)]
 pub struct Summary {
-    /// The whole scope is done.
+    /// Whether the whole scope is done.
     pub complete: bool,
     /// The blocks that became done during the run, by whoever's work.
     pub done: Vec<BlockState>,
@@ -28,7 +26,7 @@ pub struct Summary {
     /// What ended the run early.
     #[serde(serialize_with = "in_full")]
     pub stopped: Option<Error>,
-    /// Stamps and reviews that are not on the trunk yet.
+    /// How many stamps and reviews are not on the trunk yet.
     pub deferred: usize,
     /// What the reviewers of the blocks that became done noted for later.
     pub follow_ups: Vec<FollowUp>,
@@ -38,6 +36,7 @@ pub struct Summary {
     pub seconds: f64,
 }
 
+/// A block in the run's scope that is not done.
 #[derive(Debug, Serialize)]
 pub struct Remaining {
     #[serde(flatten)]
@@ -48,12 +47,23 @@ pub struct Remaining {
     pub next: NextAction,
 }
 
+/// What only the run itself knows of its end, since the state does not record it.
+pub(super) struct Ending {
+    /// The blocks that the run gave up on, and why.
+    pub parked: BTreeMap<BlockName, Error>,
+    /// What ended the run early.
+    pub stopped: Option<Error>,
+    pub usage: Usage,
+    pub elapsed: Duration,
+}
+
+/// Serializes an error as [`Error::in_full`] gives it.
 fn in_full<S: serde::Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {
     error.as_ref().map(Error::in_full).serialize(serializer)
 }
 
 impl Summary {
-    /// Itself, with what an `earlier` run of the same command delivered and spent.
+    /// Adds to this summary what an `earlier` run of the same command delivered and spent.
     pub fn after(self, earlier: Self) -> Self {
         let mut usage: Usage = earlier.usage;
         usage += self.usage;
@@ -75,65 +85,65 @@ impl Summary {
         }
     }
 
+    /// Sums up a run over `scope`, from the states `before` and `after` it.
     pub(super) fn new(
-        engine: &Engine,
-        options: &RunOptions,
-        [before, after]: [&View; 2],
-        mut parked: BTreeMap<BlockName, Error>,
-        stopped: Option<Error>,
-        usage: Usage,
-        elapsed: Duration,
+        reporter: &Reporter,
+        scope: &Scope,
+        before: &View,
+        after: &View,
+        ending: Ending,
     ) -> Result<Self> {
-        let (standings, mut done, mut remaining) = (after.standings(), Vec::new(), Vec::new());
-        let mut set_aside = Vec::new();
+        let Ending {
+            mut parked,
+            stopped,
+            usage,
+            elapsed,
+        } = ending;
+        let standings = after.standings();
         let was_done: HashSet<BlockName> = before
             .standings()
             .rows(Standing::Done)
             .map(|row| row.block.clone())
             .collect();
-        for row in after
-            .project
-            .register
-            .rows()
-            .iter()
-            .filter(|row| options.scope.covers(&row.block))
-        {
-            let mut state = engine
-                .reports
-                .reporter
-                .block_state(after, &standings, row)?;
+
+        let mut done = Vec::new();
+        let mut remaining = Vec::new();
+        let mut set_aside = Vec::new();
+        let rows = after.project.register.rows();
+        for row in rows.iter().filter(|row| scope.covers(&row.block)) {
+            let mut state = reporter.block_state(after, &standings, row)?;
+            // This run is ending, so the blocks that it holds are about to be nobody's.
             if after.held(&row.block).is_ok() {
                 state.driver = Some(HeldBy::Nobody);
             }
-            if state.status.is_set_aside() && matches!(options.scope, Scope::All) {
+            if state.status.is_set_aside() && matches!(scope, Scope::All) {
                 set_aside.push(state);
             } else if state.status != Standing::Done {
                 remaining.push(Remaining {
                     state,
                     error: parked.remove(&row.block),
-                    next: engine.reports.reporter.next_for(after, &row.block)?,
+                    next: reporter.next_for(after, &row.block)?,
                 });
             } else if !was_done.contains(&row.block) {
                 done.push(state);
             }
         }
-        let (complete, deferred) = (remaining.is_empty(), after.state.owed.len());
-        let mut follow_ups = engine.reports.reporter.follow_ups(after);
-        follow_ups
-            .retain(|note| options.scope.covers(&note.block) && !was_done.contains(&note.block));
+
+        let mut follow_ups = reporter.follow_ups(after);
+        follow_ups.retain(|note| scope.covers(&note.block) && !was_done.contains(&note.block));
+
         // To say how to go on is no help if all that is left has been set aside.
-        let stopped = stopped.filter(|_| {
-            remaining
-                .iter()
-                .any(|left| !left.state.status.is_set_aside())
-        });
+        let has_work_left = remaining
+            .iter()
+            .any(|left| !left.state.status.is_set_aside());
+        let stopped = if has_work_left { stopped } else { None };
         Ok(Self {
-            complete,
+            complete: remaining.is_empty(),
             done,
             remaining,
             set_aside,
             stopped,
-            deferred,
+            deferred: after.state.owed.len(),
             follow_ups,
             goals: Vec::new(),
             usage,

@@ -2,24 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use super::{AtALimit, Budget, Crew};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::fleet::seats::{AtALimit, Budget, Crew};
 use crate::project::BlockName;
 use crate::rules::View;
 use crate::rules::schedule::Scope;
 
 /// What the operator has chosen for one run.
 pub struct RunOptions {
+    /// The blocks that the run is to work on.
     pub scope: Scope,
+    /// How many blocks may be worked on at once.
     pub workers: usize,
+    /// Whether waiting blocks are stacked, tested and landed together.
     pub train: bool,
     pub ask_before_merge: bool,
-    /// The blocks that may take a branch that has their name already.
+    /// The blocks that may take over an existing branch that has their name.
     pub take_branch: BTreeSet<BlockName>,
     pub budget: Budget,
     pub at_a_limit: AtALimit,
-    /// It stays when there is nothing to do, and takes up new blocks.
+    /// Whether the run stays when there is nothing to do, and takes up new blocks.
     pub stays: bool,
     pub crew: Crew,
 }
@@ -29,6 +32,7 @@ pub fn check_project(engine: &Engine, view: &View) -> Result<()> {
     engine.repo.identity()?;
     engine.runs.lease.length()?;
     view.check_can_land()?;
+
     for doc in view.project.layout.required_docs() {
         if view.project.files.doc(doc)?.is_none() {
             return Err(Error::invalid(format!(

@@ -5,50 +5,57 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use jiff::{SignedDuration, Timestamp};
 
-use super::failure::Failure;
+use crate::fleet::agent::Failure;
 
 /// How many times an outage is waited out before the run pauses, unless it is to wait.
 const QUICK_TRIES: usize = 6;
 /// Even a run that is to wait gives up after this. The longest usage limits are a week's.
-const LONGEST: SignedDuration = SignedDuration::from_hours(8 * 24);
+const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(8 * 24);
 
 /// The waits of one turn. Each is twice the one before, up to sixty times the first.
-pub(super) struct Patience {
+pub struct Backoff {
     waits: ExponentialBackoff,
     tries: usize,
-    /// When a run with `--wait` gives up.
+    /// When a run with `--wait` gives up. None for a run that pauses at a limit.
     deadline: Option<Timestamp>,
 }
 
 /// What a run does at a usage limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum AtALimit {
+    /// The run ends, and a later `git tron start` goes on.
     #[default]
     Pause,
+    /// The run sleeps until the limit resets.
     Wait,
 }
 
-impl Patience {
+impl Backoff {
     pub fn new(first: Duration, at_a_limit: AtALimit, now: Timestamp) -> Self {
         let waits = ExponentialBuilder::new()
             .with_min_delay(first)
             .with_max_delay(first * 60)
             .without_max_times()
             .build();
+        let deadline = match at_a_limit {
+            AtALimit::Wait => now.checked_add(LONGEST_WAIT).ok(),
+            AtALimit::Pause => None,
+        };
         Self {
             waits,
             tries: 0,
-            deadline: now
-                .checked_add(LONGEST)
-                .ok()
-                .filter(|_| at_a_limit == AtALimit::Wait),
+            deadline,
         }
     }
 
     /// When to try again. None if the run is to pause.
     pub fn next_try(&mut self, failure: Failure, now: Timestamp) -> Option<Timestamp> {
         self.tries += 1;
-        let least = Duration::from_secs((self.tries > QUICK_TRIES).into());
+        let least = if self.tries > QUICK_TRIES {
+            Duration::from_secs(1)
+        } else {
+            Duration::ZERO
+        };
         let soonest = now.checked_add(self.waits.next()?.max(least)).ok()?;
         let time = match failure {
             Failure::Transient if self.tries <= QUICK_TRIES => return Some(soonest),
@@ -57,7 +64,9 @@ impl Patience {
             }
             _ => soonest,
         };
-        Some(time).filter(|&time| self.deadline.is_some_and(|deadline| time <= deadline))
+
+        let deadline = self.deadline?;
+        (time <= deadline).then_some(time)
     }
 }
 
@@ -67,8 +76,8 @@ mod tests {
 
     fn waits(at_a_limit: AtALimit, failure: Failure) -> Vec<i64> {
         let now = Timestamp::UNIX_EPOCH;
-        let mut patience = Patience::new(Duration::from_secs(15), at_a_limit, now);
-        std::iter::from_fn(|| patience.next_try(failure, now))
+        let mut backoff = Backoff::new(Duration::from_secs(15), at_a_limit, now);
+        std::iter::from_fn(|| backoff.next_try(failure, now))
             .take(8)
             .map(Timestamp::as_second)
             .collect()

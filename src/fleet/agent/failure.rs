@@ -4,59 +4,95 @@ use std::sync::LazyLock;
 
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
-use regex_lite::Regex;
+use regex_lite::{Captures, Regex};
 
 /// Why a turn gave no reply. None of these is the block's fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// A rate limit or an outage: it may pass within minutes.
+    /// A rate limit or an outage, which may pass within minutes.
     Transient,
     /// A usage limit, with the time that it resets if the program says.
     Limit(Option<Timestamp>),
     /// A bad login, no credit or a missing program: every other turn would fail too, until a person
     /// acts.
     Fatal,
-    /// It ran out of time, or was silent for too long.
+    /// The turn ran out of time.
     TimedOut,
-    /// We ended it, for a budget or for the operator.
+    /// We ended the turn because the program printed nothing for too long.
+    Silent,
+    /// We ended the turn, for a budget or for the operator.
     Cancelled,
     /// The conversation to resume is gone.
     Forgotten,
+    /// The program failed in any other way.
     Crashed,
 }
 
+// The phrases, in lower case, by which the programs and their vendors report each kind of failure.
 const FORGOTTEN: &[&str] = &[
     "no conversation found",
     "no rollout found",
     "error resuming session",
     "session not found",
 ];
-#[rustfmt::skip]
 const LIMIT: &[&str] = &[
-    "usage limit", "usage_limit_reached", "hit your limit", "hour limit reached", "weekly limit", "daily quota",
-    "exhausted your capacity", "quota will reset",
+    "usage limit",
+    "usage_limit_reached",
+    "hit your limit",
+    "hour limit reached",
+    "weekly limit",
+    "daily quota",
+    "exhausted your capacity",
+    "quota will reset",
 ];
 const NO_CREDIT: &[&str] = &[
     "credit balance",
     "insufficient_quota",
     "quota exceeded. check your plan",
 ];
-#[rustfmt::skip]
 const NO_ACCESS: &[&str] = &[
-    "401 unauthorized", "failed to authenticate", "authentication required", "authentication failed", "invalid api key",
-    "incorrect api key", "api key not valid", "api key is missing", "set an auth method", "run /login", "not logged in",
-    "model not found", "modelnotfounderror", "providermodelnotfounderror", "providerautherror",
+    "401 unauthorized",
+    "failed to authenticate",
+    "authentication required",
+    "authentication failed",
+    "invalid api key",
+    "incorrect api key",
+    "api key not valid",
+    "api key is missing",
+    "set an auth method",
+    "run /login",
+    "not logged in",
+    "model not found",
+    "modelnotfounderror",
+    "providermodelnotfounderror",
+    "providerautherror",
 ];
-#[rustfmt::skip]
 const TRANSIENT: &[&str] = &[
-    "rate limit", "too many requests", "overloaded", "at capacity", "high demand", "temporarily unavailable",
-    "service unavailable", "connection error", "connection refused", "connection reset", "unable to connect",
-    "cannot connect", "stream disconnected", "error sending request", "request timed out", "fetch failed",
-    "network error", "econnreset", "econnrefused", "etimedout", "enotfound",
+    "rate limit",
+    "too many requests",
+    "overloaded",
+    "at capacity",
+    "high demand",
+    "temporarily unavailable",
+    "service unavailable",
+    "connection error",
+    "connection refused",
+    "connection reset",
+    "unable to connect",
+    "cannot connect",
+    "stream disconnected",
+    "error sending request",
+    "request timed out",
+    "fetch failed",
+    "network error",
+    "econnreset",
+    "econnrefused",
+    "etimedout",
+    "enotfound",
 ];
 
 impl Failure {
-    /// A usage limit, which `text` may say the end of.
+    /// A usage limit, with the time of its reset if `text` gives one.
     pub fn limit_in(text: &str) -> Self {
         Self::Limit(reset_time(text, &ZonedDateTime::now()))
     }
@@ -66,19 +102,9 @@ impl Failure {
     /// the words.
     pub fn classify(text: &str, status: Option<u64>) -> Self {
         let lower = console::strip_ansi_codes(text).to_lowercase();
-        // A phrase that is part of a path or a longer name is no message.
-        let joins = |c: char| c.is_alphanumeric() || "/\\_-".contains(c);
-        let stands_alone = |(at, phrase): (usize, &str)| {
-            let after = &lower[at + phrase.len()..];
-            !lower[..at].ends_with(joins)
-                && !after.strip_prefix('.').unwrap_or(after).starts_with(joins)
-        };
-        let says = |phrases: &[&str]| {
-            phrases
-                .iter()
-                .any(|phrase| lower.match_indices(phrase).any(stands_alone))
-        };
-        match status.or_else(|| capture(&HTTP_STATUS, &lower)?[1].parse().ok()) {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| has_phrase(&lower, phrase));
+        let status = status.or_else(|| capture(&HTTP_STATUS, &lower)?[1].parse().ok());
+        match status {
             _ if says(FORGOTTEN) => Self::Forgotten,
             Some(401..=404) => Self::Fatal,
             None | Some(400 | 429) if says(NO_CREDIT) => Self::Fatal,
@@ -91,87 +117,110 @@ impl Failure {
     }
 }
 
+/// Whether `text` has `phrase` on its own. A phrase that is part of a path or a longer name is no
+/// message.
+fn has_phrase(text: &str, phrase: &str) -> bool {
+    let joins = |c: char| c.is_alphanumeric() || "/\\_-".contains(c);
+    text.match_indices(phrase).any(|(at, _)| {
+        let before = &text[..at];
+        let after = &text[at + phrase.len()..];
+        let after = after.strip_prefix('.').unwrap_or(after);
+        !before.ends_with(joins) && !after.starts_with(joins)
+    })
+}
+
+/// A regular expression that is compiled on first use. A faulty one matches nothing.
 type Pattern = LazyLock<Option<Regex>>;
 
 static HTTP_STATUS: Pattern =
     LazyLock::new(|| Regex::new(r"\b(?:status|api error):? ([45]\d\d)\b").ok());
+/// Matches a reset given as Unix seconds (group 1), or as an ISO 8601 instant (group 2).
 static INSTANT: Pattern = LazyLock::new(|| {
     Regex::new(r"(?i)(?:reached\||resets?(?:[_ ]?at)?\W+)(?:(\d{10})\b|(\d{4}-\S+[Z\d]))").ok()
 });
+/// Matches a reset given as a wait, such as "try again in 2 hours and 5 minutes".
 static AFTER: Pattern = LazyLock::new(|| {
     Regex::new(
         r"(?i)(?:resets?|try again|retry) (?:in|after) ((?:\d+ ?[dhms][a-z]*[ ,]*(?:and )?)+)",
     )
     .ok()
 });
+/// Matches a reset given as a time of day, such as "resets Jan 3 at 9am (UTC)".
 static CLOCK: Pattern = LazyLock::new(|| {
-    let day = r"(?:([a-z]{3})[a-z]* (\d\d?)[a-z]*,? (?:(\d{4}),? )?(?:at )?)?";
-    let time = r"(\d\d?)(?::(\d\d)(?::(\d\d))?)? ?([ap]m)?(?: \(([\w/+-]+)\))?";
+    let day = r"(?:(?<month>[a-z]{3})[a-z]* (?<day>\d\d?)[a-z]*,? (?:(?<year>\d{4}),? )?(?:at )?)?";
+    let time = concat!(
+        r"(?<hour>\d\d?)(?::(?<minute>\d\d)(?::(?<second>\d\d))?)?",
+        r" ?(?<half>[ap]m)?(?: \((?<zone>[\w/+-]+)\))?"
+    );
     Regex::new(&format!(
         r"(?i)(?:resets?|try again) (?:at |on )?{day}{time}"
     ))
     .ok()
 });
 
-fn capture<'t>(pattern: &Pattern, text: &'t str) -> Option<regex_lite::Captures<'t>> {
+fn capture<'t>(pattern: &Pattern, text: &'t str) -> Option<Captures<'t>> {
     pattern.as_ref()?.captures(text)
 }
 
 /// When a limit resets, in the ways that the programs say it: an instant, a wait, or a time of day.
+/// None if `text` does not say.
 pub fn reset_time(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     if let Some(found) = capture(&INSTANT, text) {
         let in_seconds = || Timestamp::from_second(found.get(1)?.as_str().parse().ok()?).ok();
         return in_seconds().or_else(|| found.get(2)?.as_str().parse().ok());
     }
     if let Some(found) = capture(&AFTER, text) {
-        let wait: jiff::Span = found[1]
-            .replace("and ", "")
-            .trim_end_matches([' ', ','])
-            .parse()
-            .ok()?;
+        let wait = found[1].replace("and ", "");
+        let wait: jiff::Span = wait.trim_end_matches([' ', ',']).parse().ok()?;
         return now.checked_add(wait).ok().map(|then| then.timestamp());
     }
-    let found = capture(&CLOCK, text)?;
-    let part = |index: usize| found.get(index).map(|part| part.as_str());
-    let number = |index: usize| part(index).and_then(|digits| digits.parse::<i8>().ok());
-    let hour = match part(7) {
-        Some(half) => {
-            number(4)? % 12
-                + if half.eq_ignore_ascii_case("pm") {
-                    12
-                } else {
-                    0
-                }
-        }
-        None => number(5).and(number(4))?,
-    };
-    // A time that is given to the minute may mean the end of that minute.
-    let time = Time::new(hour, number(5).unwrap_or(0), number(6).unwrap_or(59), 0).ok()?;
-    let now = part(8)
+    next_occurrence(&capture(&CLOCK, text)?, now)
+}
+
+/// The next moment that fits a match of [`CLOCK`].
+fn next_occurrence(found: &Captures<'_>, now: &ZonedDateTime) -> Option<Timestamp> {
+    let part = |name: &str| found.name(name).map(|part| part.as_str());
+    let time = time_of_day(found)?;
+    let now = part("zone")
         .and_then(|zone| now.in_tz(zone).ok())
         .unwrap_or_else(|| now.clone());
-    let year = part(3).map_or_else(|| now.year().to_string(), String::from);
-    let (date, period) = match part(1).zip(part(2)) {
-        Some((month, day)) => (
-            Date::strptime("%b %d %Y", format!("{month} {day} {year}")).ok()?,
-            jiff::Span::new().years(1),
-        ),
+
+    let year = part("year").map_or_else(|| now.year().to_string(), String::from);
+    let (date, period) = match part("month").zip(part("day")) {
+        Some((month, day)) => {
+            let date = Date::strptime("%b %d %Y", format!("{month} {day} {year}")).ok()?;
+            (date, jiff::Span::new().years(1))
+        }
         None => (now.date(), jiff::Span::new().days(1)),
     };
     let then = date
         .to_datetime(time)
         .to_zoned_datetime(now.time_zone().clone())
         .ok()?;
-    // One that has only just passed is not the next day's.
-    let is_past = now.duration_since(&then) > SignedDuration::from_mins(15) && part(3).is_none();
-    Some(
-        if is_past {
-            then.checked_add(period).ok()?
-        } else {
-            then
-        }
-        .timestamp(),
-    )
+
+    // A time that has only just passed is not the next day's.
+    let is_past = now.duration_since(&then) > SignedDuration::from_mins(15);
+    if is_past && part("year").is_none() {
+        return Some(then.checked_add(period).ok()?.timestamp());
+    }
+    Some(then.timestamp())
+}
+
+/// The time of day in a match of [`CLOCK`]. None for a bare number, with neither minutes nor am or
+/// pm.
+fn time_of_day(found: &Captures<'_>) -> Option<Time> {
+    let number = |name: &str| found.name(name)?.as_str().parse::<i8>().ok();
+    let hour = number("hour")?;
+    let minute = number("minute");
+    let hour = match found.name("half") {
+        Some(half) if half.as_str().eq_ignore_ascii_case("pm") => hour % 12 + 12,
+        Some(_) => hour % 12,
+        None if minute.is_some() => hour,
+        None => return None,
+    };
+    // A time that is given to the minute may mean the end of that minute.
+    let second = number("second").unwrap_or(59);
+    Time::new(hour, minute.unwrap_or(0), second, 0).ok()
 }
 
 #[cfg(test)]

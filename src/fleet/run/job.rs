@@ -4,13 +4,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parking_lot::Mutex;
 
-use super::seat::Seats;
-use super::{RunOptions, Waker};
+use super::options::RunOptions;
+use super::waker::Waker;
 use crate::engine::Engine;
 use crate::error::{Error, OrLog, Result};
+use crate::fleet::seats::Seats;
 use crate::project::{BlockName, Role};
 use crate::rules::schedule::Job;
-use crate::rules::{Due, Terms};
+use crate::rules::{Due, Terms, View};
 use crate::state::Holder;
 
 /// What a run's jobs share.
@@ -24,7 +25,8 @@ pub(super) struct JobRunner<'a> {
 }
 
 impl JobRunner<'_> {
-    /// A panic is a failure like any other: the scheduler waits to hear of every job's end.
+    /// Carries out `job`. A panic becomes an error like any other, since the scheduler waits to
+    /// hear of every job's end.
     pub fn run(&self, job: &Job) -> Result<()> {
         let _span = tracing::info_span!("job", ?job).entered();
         let panicked = |_| {
@@ -35,35 +37,40 @@ impl JobRunner<'_> {
         catch_unwind(AssertUnwindSafe(|| self.work(job))).unwrap_or_else(panicked)
     }
 
+    /// Whether the run is to start no more jobs, because it was stopped or `view` shows a hindrance
+    /// such as a halt.
+    pub fn is_stopped(&self, view: &View) -> bool {
+        self.seats.control.stop_reason().is_some() || self.options.scope.hindrance(view).is_some()
+    }
+
     fn work(&self, job: &Job) -> Result<()> {
         let lander = &self.engine.blocks.lander;
         match job {
-            Job::Seat(block) => self.take(block).and_then(|()| self.drive(job)),
-            Job::Window(_) => lander.enter_window().and_then(|_window| self.drive(job)),
+            Job::Seat(block) => {
+                self.take(block)?;
+                self.drive(job)
+            }
+            Job::Window(_) => {
+                let _window = lander.enter_window()?;
+                self.drive(job)
+            }
             Job::Train(blocks) => {
                 lander
                     .test_ahead(blocks)
                     .or_log("test a train behind the one under way");
-                lander
-                    .enter_window()
-                    .and_then(|_window| lander.land_queued(blocks))
+                let _window = lander.enter_window()?;
+                lander.land_queued(blocks)
             }
         }
     }
 
+    /// Makes this run the holder of `block`, unless it is already.
     fn take(&self, block: &BlockName) -> Result<()> {
-        let (
-            engine,
-            RunOptions {
-                train,
-                ask_before_merge,
-                crew,
-                ..
-            },
-        ) = (self.engine, self.options);
+        let engine = self.engine;
         if engine.view()?.held(block).is_ok() {
             return Ok(());
         }
+
         let holder = engine
             .caller
             .run()
@@ -71,13 +78,15 @@ impl JobRunner<'_> {
             .map_or(Holder::Nobody, Holder::Run);
         let terms = Terms {
             holder,
-            builder: crew.name(Role::Worker),
-            train: *train,
-            ask: *ask_before_merge,
+            builder: self.options.crew.name(Role::Worker),
+            train: self.options.train,
+            ask: self.options.ask_before_merge,
             take_branch: self.options.take_branch.contains(block),
             borrowed: None,
         };
-        if engine.blocks.turns.take(block, &terms)? {
+
+        let was_taken = engine.blocks.turns.take(block, &terms)?;
+        if was_taken {
             self.taken.lock().push(block.clone());
         }
         Ok(())
@@ -85,23 +94,30 @@ impl JobRunner<'_> {
 
     /// Does what is due, for as long as the block is this job's to drive.
     fn drive(&self, job: &Job) -> Result<()> {
-        let (engine, brake) = (self.engine, &self.seats.brake);
+        let blocks = &self.engine.blocks;
         loop {
-            let view = engine.view()?;
-            let is_stopped =
-                brake.reason().is_some() || self.options.scope.hindrance(&view).is_some();
-            let Some(active) = job.block_to_drive(&view).filter(|_| !is_stopped) else {
+            let view = self.engine.view()?;
+            if self.is_stopped(&view) {
+                return Ok(());
+            }
+            let Some(active) = job.block_to_drive(&view) else {
                 return Ok(());
             };
+
             match active.due() {
-                Due::Judgement(pending) => engine
-                    .blocks
-                    .judge
-                    .judge(active.block, &pending.reply, &pending.by)
-                    .map(drop)?,
-                Due::Landing => engine.blocks.lander.land_queued(job.blocks())?,
+                Due::Judgement(pending) => {
+                    blocks
+                        .judge
+                        .judge(active.block, &pending.reply, &pending.by)?;
+                }
+                Due::Landing => blocks.lander.land_queued(job.blocks())?,
                 _ if !self.seats.may_begin_turn() => return Ok(()),
-                Due::Turn(_) if engine.blocks.turns.wall_if_out_of_turns(&view, active)? => {}
+                Due::Turn(_) => {
+                    let is_walled = blocks.turns.wall_if_out_of_turns(&view, active)?;
+                    if !is_walled {
+                        self.seats.take_turn(active.block)?;
+                    }
+                }
                 _ => self.seats.take_turn(active.block)?,
             }
             self.waker.wake();

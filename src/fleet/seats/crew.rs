@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::acp::AcpAgent;
-use super::agent::Agent;
-use super::drivers;
-use super::shell::ShellAgent;
 use crate::error::{Error, Result};
+use crate::fleet::agent::Agent;
+use crate::fleet::drivers::{self, AcpAgent, ShellAgent};
 use crate::git::Repo;
 use crate::project::Role;
 
-/// What flags, or settings, say of one role or of all.
+/// The agent and model that flags, or settings, choose for one role or for all. None leaves that
+/// part of the choice open.
 #[derive(Clone, Debug, Default)]
 pub struct Choice {
     pub launcher: Option<Launcher>,
@@ -30,7 +29,7 @@ pub enum Launcher {
 }
 
 impl Launcher {
-    /// The first of them that is given.
+    /// The launcher for the first of the three arguments that is given.
     pub fn first_of(
         program: Option<String>,
         acp: Option<String>,
@@ -44,6 +43,7 @@ impl Launcher {
 }
 
 impl Choice {
+    /// The choice in the git settings under `prefix`, such as `tron.reviewer`.
     fn configured(repo: &Repo, prefix: &str) -> Self {
         let get = |key: &str| repo.config(&format!("{prefix}.{key}"));
         Self {
@@ -53,6 +53,7 @@ impl Choice {
     }
 }
 
+/// The agent for each role.
 #[derive(Clone)]
 pub struct Crew {
     /// The worker, who also fills the seats that have no one of their own.
@@ -61,7 +62,7 @@ pub struct Crew {
 }
 
 impl Crew {
-    /// One agent in every seat.
+    /// A crew with one agent in every seat.
     pub fn of(agent: impl Agent + 'static) -> Self {
         Self {
             worker: Arc::new(agent),
@@ -69,39 +70,39 @@ impl Crew {
         }
     }
 
-    /// For each role: its own flags, then the flags for all, then `tron.<role>.*`, then `tron.*`,
-    /// then what is on PATH.
+    /// Chooses each role's agent. The order of precedence is: the role's own flags, the flags for
+    /// all, `tron.<role>.*`, `tron.*`, and then what is on PATH.
     pub fn choose(repo: &Repo, for_all: &Choice, by_role: &BTreeMap<Role, Choice>) -> Result<Self> {
-        let seat = |role: Role| {
+        let choose_for = |role: Role| {
             let own = by_role.get(&role).cloned().unwrap_or_default();
-            hire(&[
+            agent_for(&[
                 own,
                 for_all.clone(),
                 Choice::configured(repo, &format!("tron.{role}")),
                 Choice::configured(repo, "tron"),
             ])
         };
-        let others = [Role::Reviewer, Role::Architect, Role::Aide, Role::Planner]
-            .into_iter()
-            .map(|role| Ok((role, seat(role)?)));
-        Ok(Self {
-            worker: seat(Role::Worker)?,
-            others: others.collect::<Result<_>>()?,
-        })
+
+        let worker = choose_for(Role::Worker)?;
+        let mut others = BTreeMap::new();
+        for role in [Role::Reviewer, Role::Architect, Role::Aide, Role::Planner] {
+            others.insert(role, choose_for(role)?);
+        }
+        Ok(Self { worker, others })
     }
 
     pub fn agent(&self, role: Role) -> &dyn Agent {
         &**self.others.get(&role).unwrap_or(&self.worker)
     }
 
-    /// How the record names whoever has this role.
+    /// How the journal names whoever has this role, such as `worker claude (opus)`.
     pub fn name(&self, role: Role) -> String {
         format!("{role} {}", self.agent(role).name())
     }
 }
 
-/// The agent of the first choice that names one.
-fn hire(choices: &[Choice]) -> Result<Arc<dyn Agent>> {
+/// The agent of the first choice that names one, or else the first known program on PATH.
+fn agent_for(choices: &[Choice]) -> Result<Arc<dyn Agent>> {
     let fallback = drivers::on_path()
         .first()
         .map(|name| Launcher::Program((*name).to_owned()));
@@ -111,18 +112,24 @@ fn hire(choices: &[Choice]) -> Result<Arc<dyn Agent>> {
             .find_map(|choice| choice.launcher.clone())
             .or(fallback.clone())
     };
+
     // A model is meant for the program in force where it was chosen: one vendor's is no use to
     // another.
     let model = (0..choices.len())
         .filter(|&level| in_force(level) == in_force(0))
         .find_map(|level| choices[level].model.clone());
+
     match in_force(0) {
         Some(Launcher::Program(name)) => Ok(Arc::new(drivers::find(&name, model)?)),
         Some(Launcher::Acp(command)) => Ok(Arc::new(AcpAgent { command, model })),
         Some(Launcher::Command(command)) => Ok(Arc::new(ShellAgent { command, model })),
-        None => Err(Error::invalid("there is no agent to do the work").help(format!(
-            "install one of {}, or give a command with --agent-acp or --agent-cmd; git tron sim project-goal needs none",
-            drivers::names()
-        ))),
+        None => {
+            let help = format!(
+                "install one of {}, or give a command with --agent-acp or --agent-cmd; \
+                 git tron sim project-goal needs none",
+                drivers::names()
+            );
+            Err(Error::invalid("there is no agent to do the work").help(help))
+        }
     }
 }

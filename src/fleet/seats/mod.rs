@@ -1,0 +1,145 @@
+//! Puts agents in their seats: chooses who takes a turn, runs the turn, and records it.
+
+mod aide;
+mod backoff;
+mod block_monitor;
+mod block_turn;
+mod control;
+mod crew;
+mod monitor;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+use parking_lot::Mutex;
+
+pub use self::aide::advise;
+pub use self::backoff::AtALimit;
+use self::backoff::Backoff;
+pub use self::control::{Budget, RunControl};
+pub use self::crew::{Choice, Crew, Launcher};
+pub(super) use self::monitor::Monitor;
+use super::agent::Request;
+use crate::engine::Engine;
+use crate::engine::steering::Pace;
+use crate::error::Result;
+use crate::process::env;
+use crate::project::{Word, Workflow};
+use crate::rules::Streaks;
+use crate::{files, text};
+
+/// Seats a crew's agents for the turns of one run.
+pub(super) struct Seats<'a> {
+    pub engine: &'a Engine,
+    pub crew: &'a Crew,
+    pub control: RunControl,
+    at_a_limit: AtALimit,
+    /// The blocks that have lately met a wall one after another, for each role.
+    streaks: Mutex<Streaks>,
+}
+
+impl<'a> Seats<'a> {
+    pub fn new(
+        engine: &'a Engine,
+        crew: &'a Crew,
+        control: RunControl,
+        at_a_limit: AtALimit,
+    ) -> Self {
+        Self {
+            engine,
+            crew,
+            control,
+            at_a_limit,
+            streaks: Mutex::default(),
+        }
+    }
+
+    /// Whether a new turn may start: the run is not stopped, paused or out of budget.
+    pub fn may_begin_turn(&self) -> bool {
+        self.control.no_more_turns().is_none()
+            && self.engine.runs.steering.orders().pace != Pace::Paused
+    }
+
+    /// The waits for one turn whose program fails. `tron.backoffSeconds` sets the first.
+    pub fn backoff(&self) -> Result<Backoff> {
+        let seconds = self.engine.repo.number::<u32>("tron.backoffSeconds")?;
+        let first_wait = Duration::from_secs(seconds.unwrap_or(15).into());
+        Ok(Backoff::new(first_wait, self.at_a_limit, Timestamp::now()))
+    }
+
+    /// Warns that a turn failed for `cause`, and is tried again at `time`.
+    pub fn warn_of_retry(&self, cause: &str, time: Timestamp) {
+        let cause = text::one_line(cause, 200);
+        self.engine
+            .notices
+            .warn(format!("{cause}; trying again {}", describe_time(time)));
+    }
+
+    /// A request for a turn in `dir` that is to end with `word`. The request names no block, and
+    /// begins a new conversation.
+    pub fn request(
+        &self,
+        word: Word,
+        trunk: &'a str,
+        dir: &'a Path,
+        prompt: &'a str,
+        workflow: &Workflow,
+    ) -> Result<Request<'a>> {
+        let engine = self.engine;
+        let worktree = engine.repo.worktree_at(dir);
+        let variables = match &worktree {
+            Some(own) => engine
+                .workspace
+                .environments
+                .for_agent(own, &workflow.gate)?,
+            None => env::inherited(),
+        };
+        let mut git_dirs = vec![engine.repo.common_dir.clone()];
+        if let Some(own) = worktree {
+            git_dirs.push(own.git_dir);
+        }
+
+        // A sandbox may run no command at all if a folder that it is given is missing.
+        let checkouts: PathBuf = engine.workspace.places.pool();
+        files::make_folder(&checkouts)?;
+
+        Ok(Request {
+            block: None,
+            branch: String::new(),
+            word,
+            trunk,
+            dir,
+            variables,
+            git_dirs,
+            checkouts,
+            prompt,
+            claude_md: "",
+            resume: None,
+            timeout: workflow.limits.turn(),
+            idle_limit: workflow.limits.idle(),
+            max_dollars: self.control.dollars_left(),
+            runner: &engine.runner,
+        })
+    }
+}
+
+/// Words `time` as "in 30 s" if it is near, and as "at 14:05:00" otherwise.
+fn describe_time(time: Timestamp) -> String {
+    let wait = Timestamp::now().duration_until(time);
+    let seconds = wait.as_secs_f64().round().max(0.0);
+    if seconds < 120.0 {
+        format!("in {seconds} s")
+    } else {
+        format!("at {}", time_of_day(time))
+    }
+}
+
+/// Words `time` in the local time zone, with the day of the week unless that is today.
+fn time_of_day(time: Timestamp) -> String {
+    let time = time.to_zoned_datetime(TimeZone::system());
+    let is_today = time.date() == ZonedDateTime::now().date();
+    let format = if is_today { "%H:%M:%S" } else { "%H:%M on %A" };
+    time.strftime(format).to_string()
+}
