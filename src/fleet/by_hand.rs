@@ -48,13 +48,16 @@ pub fn finish(
             break;
         };
 
-        let summary = [&account.summary, &active.progress.summary]
-            .into_iter()
-            .find(|summary| !summary.is_empty())
-            .cloned();
-        let summary = summary
-            .or(view.project.files.title(block))
-            .unwrap_or_else(|| block.to_string());
+        let summary = if !account.summary.is_empty() {
+            account.summary.clone()
+        } else if !active.progress.summary.is_empty() {
+            active.progress.summary.clone()
+        } else {
+            view.project
+                .files
+                .title(block)
+                .unwrap_or_else(|| block.to_string())
+        };
 
         let say = |word: Word, text: &str| engine.blocks.claims.say(block, &Reply::new(word, text));
         let more = match (active.due(), active.expected(), &account.evidence) {

@@ -27,7 +27,7 @@ impl Driver for Codex {
             request.role(),
             Role::Worker | Role::Reviewer | Role::Planner
         ) {
-            // Without the network its sandbox blocks even loopback, which many tests use.
+            // Without the network, Codex's sandbox blocks even loopback, which many tests use.
             args.extend(words("-c sandbox_workspace_write.network_access=true"));
             args.extend(flag_for_each(
                 "--add-dir",
@@ -57,7 +57,7 @@ impl Driver for Codex {
         match (event["type"].as_str(), item["type"].as_str()) {
             (Some("thread.started"), _) => state.id = event["thread_id"].as_str().map(String::from),
             (Some("item.completed"), Some("agent_message")) => state.say(&string_of(&item["text"])),
-            // These may be mere warnings.
+            // An error event may be a mere warning, so it is only logged.
             (Some("error"), _) => state.log(string_of(&event["message"])),
             (_, Some("error")) => state.log(string_of(&item["message"])),
             (_, Some("agent_message" | "reasoning" | "todo_list")) => {}

@@ -104,7 +104,10 @@ impl<'a> Consultation<'a> {
         errand: &Errand<'_>,
         unreadable: Option<&Unreadable>,
     ) -> Result<GoalBriefing> {
-        let again = unreadable.map(|Unreadable { message, why }| json!({"message": text::last_bytes(message, 8000), "why": why}));
+        let again = unreadable.map(|reply| {
+            let message = text::last_bytes(&reply.message, 8000);
+            json!({"message": message, "why": reply.why})
+        });
         let briefer = &self.seats.engine.blocks.briefer;
         briefer.brief_on_goal(self.view, goal, errand, &self.checkout.worktree.path, again)
     }

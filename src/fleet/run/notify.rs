@@ -85,9 +85,12 @@ impl<'a> Notifier<'a> {
         let Some(queue) = &self.queue else {
             return;
         };
-        let unhindered = view.check_steady().and_then(|()| view.check_unhalted());
+        let halt = view
+            .check_steady()
+            .err()
+            .or_else(|| view.check_unhalted().err());
         let mut standing = self.walls(view);
-        if let Err(halt) = unhindered {
+        if let Some(halt) = halt {
             let fields = json!({"text": halt.message, "next": halt.help});
             standing.insert(self.message("halt", fields));
         }
@@ -141,7 +144,9 @@ impl<'a> Notifier<'a> {
     fn message(&self, event: &str, fields: Value) -> String {
         let mut message =
             json!({"event": event, "repository": self.engine.repo.primary.to_string_lossy()});
-        if let (Some(message), Value::Object(fields)) = (message.as_object_mut(), fields) {
+        if let Value::Object(message) = &mut message
+            && let Value::Object(fields) = fields
+        {
             message.extend(fields);
         }
         format!("{message}\n")

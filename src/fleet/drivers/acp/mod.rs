@@ -98,7 +98,7 @@ struct AcpClient<'a> {
 #[derive(Default)]
 struct Session {
     id: String,
-    /// A later turn capabilities resume or load the conversation.
+    /// A later turn can resume or load the conversation.
     can_reopen: bool,
     /// In this program a second prompt joins the turn under way. In others it cancels the first.
     joins_prompts: bool,
@@ -222,7 +222,7 @@ impl AcpClient<'_> {
                 let choice = acp::SetSessionConfigOptionRequest::new(session, option.id, model);
                 self.call(Call::Model, "session/set_config_option", choice);
             }
-            // What the protocol had before its options.
+            // `session/set_model` is what the protocol had before its configuration options.
             (Some(model), None) if opened["models"].is_object() => {
                 self.call(
                     Call::Model,
