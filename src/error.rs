@@ -52,7 +52,7 @@ pub struct Error {
     /// What the help says to do, where that is a step of the pipeline.
     pub next: Option<Box<NextAction>>,
     pub place: Option<Box<Place>>,
-    /// Reported, but no reason to stop.
+    /// Whether this is only a warning, which is reported but is no reason to stop.
     pub warning: bool,
 }
 
@@ -61,7 +61,9 @@ pub struct Error {
 pub struct Place {
     pub file: String,
     pub line: usize,
+    /// The text of the line, cut short if it is long.
     source: String,
+    /// The bytes of `source` to underline.
     span: Range<usize>,
 }
 
@@ -114,6 +116,7 @@ impl Error {
         }
     }
 
+    /// Sets the advice on what to do, in place of any earlier help or suggested action.
     pub fn help(self, help: impl Into<String>) -> Self {
         Self {
             help: Some(text::printable(&help.into())),
@@ -122,7 +125,7 @@ impl Error {
         }
     }
 
-    /// Makes a step of the pipeline the help.
+    /// Sets the next action, and makes its wording the help.
     pub fn suggest(self, action: NextAction) -> Self {
         let worded = self.help(action.to_string());
         Self {
@@ -139,11 +142,14 @@ impl Error {
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or_default();
         let after = after.lines().next().unwrap_or_default();
+
         // Only that line is kept, so that an error in a huge file stays small.
         let lead = text::printable(text::last_bytes(before, MARGIN));
         let after = &after[..after.floor_char_boundary(MARGIN)];
         let (marked, rest) = after.split_at(after.floor_char_boundary(span.len()));
-        let (marked, rest) = (text::printable(marked), text::printable(rest));
+        let marked = text::printable(marked);
+        let rest = text::printable(rest);
+
         let span = lead.len()..lead.len() + marked.len();
         let source = lead + &marked + &rest;
         Self {
@@ -211,7 +217,8 @@ impl SourceCode for Place {
         _: usize,
         _: usize,
     ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
-        let (bytes, whole) = (self.source.as_bytes(), (0..self.source.len()).into());
+        let bytes = self.source.as_bytes();
+        let whole = (0..self.source.len()).into();
         Ok(Box::new(MietteSpanContents::new_named(
             self.file.clone(),
             bytes,
@@ -225,6 +232,7 @@ impl SourceCode for Place {
 
 /// Turns a library's failure into a [`Kind::System`] error that says what was being attempted.
 pub trait Context<T> {
+    /// Words a failure as "could not `action`", followed by its chain of causes.
     fn could_not(self, action: impl Display) -> Result<T>;
 }
 
@@ -258,7 +266,8 @@ fn is_disk_full(cause: &Cause) -> bool {
     )
 }
 
-/// For work that is only an optimisation or a tidying, and whose failure must not stop the command.
+/// Logs a failure and carries on. This is for work that is only an optimisation or a tidying, and
+/// whose failure must not stop the command.
 pub trait OrLog<T> {
     /// The value, or None after a line in the `TRON_LOG` trace that says what could not be done.
     fn or_log(self, action: &str) -> Option<T>;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
 
+/// Turns the error for a path that is not there into None.
 fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
@@ -48,15 +49,22 @@ pub fn make_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).could_not(format_args!("make {}", folder.display()))
 }
 
+fn make_parent(path: &Path) -> Result<()> {
+    match path.parent() {
+        Some(parent) => make_folder(parent),
+        None => Ok(()),
+    }
+}
+
 /// Writes a file, and the folders above it.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    path.parent().map_or(Ok(()), make_folder)?;
+    make_parent(path)?;
     fs::write(path, bytes).could_not(format_args!("write {}", path.display()))
 }
 
-/// Writes a file whole or not at all. One that exists keeps its permissions.
+/// Writes a file whole or not at all. A file that exists keeps its permissions.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
+    let write = || -> io::Result<()> {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let permissions = path
             .metadata()
@@ -65,7 +73,8 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
             .permissions(permissions)
             .tempfile_in(path.parent().unwrap_or(&path))?;
         file.write_all(bytes)?;
-        file.persist(&path).map(drop).map_err(io::Error::from)
+        file.persist(&path)?;
+        Ok(())
     };
     write().could_not(format_args!("write {}", path.display()))
 }
@@ -73,26 +82,28 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Removes a file, a link, or a folder with all that is in it, read-only folders too: Go makes its
 /// module cache so.
 pub fn remove(path: &Path) -> Result<()> {
-    let remove_folder = || {
-        fs::remove_dir_all(path).or_else(|error| match error.kind() {
-            ErrorKind::PermissionDenied => {
-                make_writable(path).and_then(|()| fs::remove_dir_all(path))
-            }
-            _ => Err(error),
-        })
-    };
     let removed = path.symlink_metadata().and_then(|found| {
         if found.is_dir() {
-            remove_folder()
+            remove_folder(path)
         } else {
             fs::remove_file(path)
         }
     });
-    unless_absent(removed)
-        .map(drop)
-        .could_not(format_args!("remove {}", path.display()))
+    unless_absent(removed).could_not(format_args!("remove {}", path.display()))?;
+    Ok(())
 }
 
+fn remove_folder(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            make_writable(folder)?;
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}
+
+/// Gives the owner full access to a folder and to every folder below it.
 fn make_writable(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
     for entry in fs::read_dir(folder)? {
@@ -107,7 +118,7 @@ fn make_writable(folder: &Path) -> io::Result<()> {
 /// Makes a symbolic link, and the folders above it, in place of whatever was there.
 pub fn link(target: &Path, link: &Path) -> Result<()> {
     remove(link)?;
-    link.parent().map_or(Ok(()), make_folder)?;
+    make_parent(link)?;
     std::os::unix::fs::symlink(target, link)
         .could_not(format_args!("make the link {}", link.display()))
 }
@@ -123,19 +134,21 @@ pub fn write_script(path: &Path, body: &str) -> Result<()> {
 pub fn remove_if_empty(folder: &Path) -> Result<()> {
     match unless_absent(fs::remove_dir(folder)) {
         Err(error) if error.kind() == ErrorKind::DirectoryNotEmpty => Ok(()),
-        removed => removed
-            .map(drop)
-            .could_not(format_args!("remove {}", folder.display())),
+        removed => {
+            removed.could_not(format_args!("remove {}", folder.display()))?;
+            Ok(())
+        }
     }
 }
 
 /// `path` with its links resolved, as git will report it, though the end of it may not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
-    let resolved = path
-        .ancestors()
-        .find_map(|known| Some((known.canonicalize().ok()?, path.strip_prefix(known).ok()?)));
-    resolved.map_or_else(
-        || path.to_owned(),
-        |(known, rest)| known.join(rest).components().collect(),
-    )
+    for ancestor in path.ancestors() {
+        if let Ok(resolved) = ancestor.canonicalize()
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
+            return resolved.join(rest).components().collect();
+        }
+    }
+    path.to_owned()
 }

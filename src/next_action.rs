@@ -39,11 +39,12 @@ pub enum NextAction {
     },
 }
 
+/// The next thing to do about one block.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BlockAction {
     StartOrAssign,
     Assign,
-    /// It is a dependency of the block that was asked about.
+    /// The block is a dependency of the one that was asked about.
     FinishFirst,
     TakeOver,
     WaitForTeammate {
@@ -51,29 +52,30 @@ pub enum BlockAction {
     },
     /// The register says `done`, and nothing bears that out.
     AdoptOrBuild,
-    /// Waiting for its pull request is no use, for this reason.
+    /// Waiting for the block's pull request is no use, for this reason.
     Resubmit {
         reason: String,
     },
     AllowMerge,
-    /// It was merged from outside, unapproved or red.
+    /// The block was merged from outside, unapproved or red.
     ReviewOrAdopt,
-    /// Its landing was taken off the trunk.
+    /// The block's landing was taken off the trunk.
     RetryOrDrop,
     MendAndRetry,
-    /// It is on hold, or cancelled.
+    /// The block is on hold, or cancelled.
     BringBack,
-    /// Its worker says that the trunk meets it already.
+    /// The block's worker says that the trunk meets the spec already.
     AdoptAsSatisfied,
-    /// Its old tests fail as they were, and it has changed them.
+    /// The block has changed old tests, which fail as they were.
     AllowTests,
     AnswerWall,
-    /// Do something in its arena, then close the phase with this word.
+    /// Do something in the block's arena, then close the phase with this word.
     Claim {
         word: ClaimWord,
         after: Preparation,
     },
-    /// It is built in the person's own checkout.
+    /// The block is built in the person's own checkout. `is_built` is false while the work is still
+    /// to be committed.
     Finish {
         is_built: bool,
     },
@@ -105,6 +107,7 @@ pub enum Preparation {
 }
 
 impl BlockAction {
+    /// Makes this the next action, for the block `id`.
     pub fn on(self, id: &str) -> NextAction {
         NextAction::Block {
             id: id.to_owned(),
@@ -112,6 +115,7 @@ impl BlockAction {
         }
     }
 
+    /// Words this action on the block `id` as commands to type.
     fn as_commands(&self, id: &str) -> String {
         match self {
             Self::StartOrAssign => {
@@ -125,18 +129,21 @@ impl BlockAction {
             }
             Self::AdoptOrBuild => {
                 format!(
-                    "git tron adopt {id} --reason \"…\" if it is done, or git tron retry {id} to build it"
+                    "git tron adopt {id} --reason \"…\" if it is done, or git tron retry \
+                     {id} to build it"
                 )
             }
             Self::Resubmit { reason } => format!("git tron retry {id}, since {reason}"),
             Self::AllowMerge => {
                 format!(
-                    "git tron diff {id} shows it; then git tron answer {id} yes, or answer with what to change"
+                    "git tron diff {id} shows it; then git tron answer {id} yes, or \
+                     answer with what to change"
                 )
             }
             Self::ReviewOrAdopt => {
                 format!(
-                    "git tron retry {id} to take it through the gate, or git tron adopt {id} --reason \"…\""
+                    "git tron retry {id} to take it through the gate, or git tron adopt \
+                     {id} --reason \"…\""
                 )
             }
             Self::RetryOrDrop => {
@@ -147,12 +154,14 @@ impl BlockAction {
             Self::BringBack => format!("git tron retry {id}, if it is to be built after all"),
             Self::AdoptAsSatisfied => {
                 format!(
-                    "git tron adopt {id} --reason \"…\" if you agree, or git tron answer {id} \"what is missing\""
+                    "git tron adopt {id} --reason \"…\" if you agree, or git tron answer \
+                     {id} \"what is missing\""
                 )
             }
             Self::MendAndRetry => format!("mend the cause, then git tron retry {id}"),
             Self::AllowTests => format!(
-                "git tron allow {id} [PATH…] if its old tests should change, or git tron answer {id} \"…\", or git tron drop {id}"
+                "git tron allow {id} [PATH…] if its old tests should change, or git tron \
+                 answer {id} \"…\", or git tron drop {id}"
             ),
             Self::AnswerWall => {
                 format!("git tron answer {id} \"…\", or git tron retry {id}, or git tron drop {id}")
@@ -170,7 +179,8 @@ impl BlockAction {
             ),
             Self::Review => {
                 format!(
-                    "git tron review {id}, then git tron approve {id} or git tron reject {id} --findings \"…\""
+                    "git tron review {id}, then git tron approve {id} or git tron reject \
+                     {id} --findings \"…\""
                 )
             }
         }
@@ -178,6 +188,7 @@ impl BlockAction {
 }
 
 impl Preparation {
+    /// Words this preparation, followed by `claim`, the command that closes the phase.
     fn before_command(&self, id: &str, claim: &str) -> String {
         match self {
             Self::Nothing => claim.to_owned(),
@@ -205,14 +216,17 @@ impl Display for NextAction {
         match self {
             Self::ExamineMove { trunk, from } => write!(
                 f,
-                "look at it: git log {from}..{trunk}; if it is yours: git tron accept; if not, put {trunk} back to {from}"
+                "look at it: git log {from}..{trunk}; if it is yours: git tron accept; if \
+                 not, put {trunk} back to {from}"
             ),
             Self::MendTrunk => f.write_str(
-                "run a block that mends it (git tron start --scope ID), or commit a corrected spec, \
-                 or git tron accept --reason \"…\"",
+                "run a block that mends it (git tron start --scope ID), or commit a \
+                 corrected spec, or git tron accept --reason \"…\"",
             ),
             Self::TestOutsideMerge => f.write_str("git tron sync, which tests its merge"),
-            Self::AwaitPullRequest { branch, .. } => write!(f, "git tron sync, once {branch} is merged"),
+            Self::AwaitPullRequest { branch, .. } => {
+                write!(f, "git tron sync, once {branch} is merged")
+            }
             Self::FollowRun => f.write_str("git tron watch shows the run that is under way"),
             Self::ResumeRun => f.write_str("git tron resume, since the run is paused"),
             Self::StartRun => f.write_str("git tron start"),
@@ -221,7 +235,8 @@ impl Display for NextAction {
             Self::PlanWhatIsMissing { goal_file } => {
                 write!(
                     f,
-                    "git tron plan --from {} plans for what is missing; if that is not wanted, delete that file",
+                    "git tron plan --from {} plans for what is missing; if that is not \
+                     wanted, delete that file",
                     crate::text::shell_word(goal_file)
                 )
             }

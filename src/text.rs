@@ -18,15 +18,11 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
-/// Printable, on one line, and no longer than `limit` bytes.
+/// Makes `text` printable, joins it into one line, and clips it at `limit` bytes.
 pub fn one_line(text: &str, limit: usize) -> String {
-    clip(
-        &printable(text)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" "),
-        limit,
-    )
+    let text = printable(text);
+    let words: Vec<&str> = text.split_whitespace().collect();
+    clip(&words.join(" "), limit)
 }
 
 /// The start of `text`, with an ellipsis where it was cut.
@@ -43,17 +39,18 @@ pub fn last_bytes(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
-/// The same, beginning with a whole line unless the last alone is too long.
+/// The end of `text`, no longer than `limit` bytes. The result begins with a whole line, unless the
+/// last line alone is too long.
 pub fn last_lines(text: &str, limit: usize) -> &str {
     let end = last_bytes(text, limit);
-    let whole = end
-        .split_once('\n')
-        .map(|(_, rest)| rest)
-        .filter(|rest| !rest.trim().is_empty());
-    whole.filter(|_| end.len() < text.len()).unwrap_or(end)
+    let was_cut = end.len() < text.len();
+    match end.split_once('\n') {
+        Some((_, rest)) if was_cut && !rest.trim().is_empty() => rest,
+        _ => end,
+    }
 }
 
-/// Every line behind `prefix`, so that none can pass for a line of ours.
+/// Puts `prefix` before every line, so that none can pass for a line of ours.
 pub fn indent(text: &str, prefix: &str) -> String {
     let lines: Vec<String> = printable(text)
         .lines()
@@ -78,7 +75,7 @@ pub fn lines_not_in<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
         .collect()
 }
 
-/// "1 block", "2 blocks".
+/// A number with its noun, such as "1 block" or "2 blocks".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -98,20 +95,17 @@ pub fn some_of<T: std::fmt::Display>(items: &[T]) -> String {
 }
 
 pub fn some_of_paths(paths: &[impl AsRef<std::path::Path>]) -> String {
-    some_of(
-        &paths
-            .iter()
-            .map(|path| path.as_ref().display())
-            .collect::<Vec<_>>(),
-    )
+    let paths: Vec<_> = paths.iter().map(|path| path.as_ref().display()).collect();
+    some_of(&paths)
 }
 
-/// One word for `sh`, whatever it holds.
+/// Quotes `word` so that `sh` reads it as one word, whatever it holds.
 pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();
     shlex::try_quote(&word).map(Into::into).unwrap_or_default()
 }
 
+/// The SHA-256 digest of `bytes`, in hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     use sha2::Digest;
     sha2::Sha256::digest(bytes)

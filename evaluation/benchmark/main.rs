@@ -32,12 +32,14 @@ fn main() {
         .skip(1)
         .filter(|arg| !arg.starts_with('-'))
         .collect();
-    parts
-        .into_iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|part| part == name))
-        .for_each(|(_, part)| part());
+    for (name, run) in parts {
+        if wanted.is_empty() || wanted.iter().any(|part| part == name) {
+            run();
+        }
+    }
 }
 
+/// Prints one row of the results.
 fn figure(what: &str, value: f64, unit: &str) {
     println!("{what:<62}{value:>9.2} {unit}");
 }
@@ -48,12 +50,14 @@ fn seconds(action: impl FnOnce()) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
+/// The median of 41 measurements.
 fn median(measure: impl FnMut() -> f64) -> f64 {
     let mut values: Vec<f64> = std::iter::repeat_with(measure).take(41).collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
 
+/// The median time of a git command.
 fn git_seconds(p: &Project, args: &str) -> f64 {
     median(|| git_once(p, args))
 }
@@ -85,10 +89,14 @@ fn workload(blocks: usize, step: f64, files: &[(&str, &str)]) -> Project {
     p
 }
 
+/// The seconds that `git tron start` takes with these flags.
 fn deliver(p: &Project, flags: &str) -> f64 {
-    seconds(|| drop(p.start(flags).ok()))
+    seconds(|| {
+        p.start(flags).ok();
+    })
 }
 
+/// Measures how close eight workers come to perfect scheduling.
 fn fleet() {
     // Two waves of four turns and two suite runs.
     let limit = 2.0 * 6.0 * STEP;
@@ -102,6 +110,7 @@ fn fleet() {
     }
 }
 
+/// Measures how long a train takes to land when one of its blocks is bad.
 fn culprit() {
     const SUITE: f64 = 3.0;
     let bad = spec("test: sh suite.sh\ntrunk-test: false");
@@ -121,7 +130,9 @@ fn culprit() {
     )
     .ok();
     p.script("b05.MERGED", &["reply='>>QUESTION text=How?'"]);
-    let time = seconds(|| drop(p.start("--workers 8 --train").exits(3)));
+    let time = seconds(|| {
+        p.start("--workers 8 --train").exits(3);
+    });
     assert_eq!(p.done().split(' ').count(), 11);
     figure(
         "11 blocks land past one bad one",
@@ -144,16 +155,21 @@ fn chain(files: &[(&str, &str)]) -> Project {
     Project::with(&needs.iter().map(String::as_str).collect::<Vec<_>>(), files)
 }
 
+/// Measures the engine's own time for each block.
 fn overhead() {
     time_one_block(&chain(&[]));
 }
 
+/// Measures scheduling and overhead with the lean flow and squashed history.
 fn lean() {
     let settings = [("workflow.toml", "flow = 'lean'\nlanding.history = 'squash'")];
-    let (side_by_side, one_by_one) = (workload(16, STEP, &settings), chain(&settings));
+    let side_by_side = workload(16, STEP, &settings);
+    let one_by_one = chain(&settings);
     for p in [&side_by_side, &one_by_one] {
         let evident = "honest; reply='>>DONE summary=Built. evidence=1. read it 2. ran it'";
-        (1..=16).for_each(|number| p.script(&format!("b{number:02}.DONE"), &[evident]));
+        for number in 1..=16 {
+            p.script(&format!("b{number:02}.DONE"), &[evident]);
+        }
     }
     // Two waves of two turns and two suite runs.
     let time = deliver(&side_by_side, "--workers 8");
@@ -165,6 +181,7 @@ fn lean() {
     time_one_block(&one_by_one);
 }
 
+/// Runs a chain of sixteen blocks, and prints the time of one as a number of git commits.
 fn time_one_block(p: &Project) {
     let block = deliver(p, "--workers 1") / 16.0;
     figure(
@@ -174,6 +191,7 @@ fn time_one_block(p: &Project) {
     );
 }
 
+/// Measures what the proof's checks add to a block.
 fn proof() {
     const SUITE: f64 = 3.0;
     let suite = format!("sleep {SUITE}; for t in tests/*.sh; do sh $t || exit 1; done");
@@ -221,6 +239,7 @@ fn tree(blocks: usize) -> Project {
     p
 }
 
+/// Measures the time of `next` and the memory of `status` on large registers.
 fn register() {
     for blocks in [1_000, 10_000] {
         let p = tree(blocks);
@@ -246,6 +265,7 @@ fn register() {
     }
 }
 
+/// Measures whether a long journal slows `status`.
 fn history() {
     let p = Project::new(&[""; 20]);
     p.start("--scope 01,02,03,04,05").ok();
@@ -273,30 +293,44 @@ fn history() {
     );
 }
 
+/// Measures how a run's time grows with its number of blocks.
 fn length() {
-    let [short, long] = [100, 1_000].map(|blocks| {
+    let run = |blocks: usize| {
         let p = workload(blocks, STEP, &[]);
-        (
-            deliver(&p, "--workers 8 --train"),
-            p.sh("git count-objects | cut -d' ' -f1")
-                .stdout
-                .trim()
-                .parse::<f64>()
-                .unwrap(),
-        )
-    });
+        let seconds = deliver(&p, "--workers 8 --train");
+        let counted = p.sh("git count-objects | cut -d' ' -f1").stdout;
+        Run {
+            seconds,
+            loose_objects: counted.trim().parse::<f64>().unwrap(),
+        }
+    };
+    let short = run(100);
+    let long = run(1_000);
+
     figure(
-        &format!("1,000 blocks in {:.0} s, 100 in {:.1} s", long.0, short.0),
-        long.0 / short.0,
+        &format!(
+            "1,000 blocks in {:.0} s, 100 in {:.1} s",
+            long.seconds, short.seconds
+        ),
+        long.seconds / short.seconds,
         "x",
     );
-    figure("loose objects left by the 1,000", long.1, "");
+    figure("loose objects left by the 1,000", long.loose_objects, "");
 }
 
+/// What one run took, and what it left in the repository.
+struct Run {
+    seconds: f64,
+    loose_objects: f64,
+}
+
+/// Measures how many files a gate writes when it reuses a large checkout.
 fn pool() {
     let listed = spec("test: find . -type f -newer ~/mark ! -name .git >~/written");
     let p = Project::with(&[""], &[("blocks/b01.md", &listed)]);
-    (0..20_000).for_each(|n| p.write(&format!("lib/{}/{n}", n / 100), n.to_string()));
+    for n in 0..20_000 {
+        p.write(&format!("lib/{}/{n}", n / 100), n.to_string());
+    }
     p.sh("save && git tron assign").ok();
     let [first, second] = ["first", "second"].map(|file| {
         // Git reads a file again for as long as it is no older than the index, to the second.
@@ -305,7 +339,9 @@ fn pool() {
             &format!("touch {file} && save && sleep 1 && touch ~/mark"),
         )
         .ok();
-        seconds(|| drop(p.tron("done 01").ok()))
+        seconds(|| {
+            p.tron("done 01").ok();
+        })
     });
     let written = p.get("written").lines().count() as f64;
     figure(
@@ -315,8 +351,10 @@ fn pool() {
     );
 }
 
+/// Measures what the git hooks add to a commit.
 fn hooks() {
-    let (p, commit) = (Project::new(&["", ""]), "commit --allow-empty -m x");
+    let p = Project::new(&["", ""]);
+    let commit = "commit --allow-empty -m x";
     let plain = git_seconds(&p, commit);
     p.tron("hooks install").ok();
     figure(
@@ -332,10 +370,13 @@ fn hooks() {
     );
 }
 
+/// Measures how eight clones share one register's blocks.
 fn team() {
     let p = workload(64, STEP, &[]);
     p.add_origin();
-    p.sh("for n in 1 2 3 4 5 6 7 8; do git clone -q -c tron.remote=origin ../origin.git ../clone$n; done").ok();
+    p.sh("for n in 1 2 3 4 5 6 7 8; do \
+        git clone -q -c tron.remote=origin ../origin.git ../clone$n; done")
+        .ok();
     let mut shares = Vec::new();
     let time = seconds(|| {
         let runs: Vec<_> = (1..=8)

@@ -12,7 +12,7 @@ use gix::bstr::ByteSlice;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::Lock;
+use super::{Lock, configured_hooks};
 use crate::error::{Context, Error, OrLog, Result};
 use crate::process::env::GIT_LOCATION;
 use crate::process::input_file;
@@ -20,6 +20,7 @@ use crate::process::input_file;
 /// Set for every git that the engine starts, so that our hooks know to do nothing.
 pub const ENGINE_MARK: &str = "TRON_ENGINE";
 
+/// A builder for one git command, or for a shell script of several. Hooks are off by default.
 #[must_use]
 pub(super) struct Git<'a> {
     dir: &'a Path,
@@ -28,27 +29,30 @@ pub(super) struct Git<'a> {
     env: Vec<(&'static str, OsString)>,
     input: Vec<u8>,
     hooks: bool,
-    shield: Option<Option<&'a Lock>>,
+    /// Whether the command is to finish even if this process is killed.
+    shielded: bool,
+    /// The lock that a shielded command inherits, as its stdin.
+    lock: Option<&'a Lock>,
     timeout: Option<Duration>,
 }
 
 impl<'a> Git<'a> {
     pub fn new(dir: &'a Path) -> Self {
-        let (args, env, input) = Default::default();
         Self {
             dir,
             script: None,
-            args,
-            env,
-            input,
+            args: Vec::new(),
+            env: Vec::new(),
+            input: Vec::new(),
             hooks: false,
-            shield: None,
+            shielded: false,
+            lock: None,
             timeout: None,
         }
     }
 
-    /// Several git commands that must not be parted by our own death. The arguments are the
-    /// script's.
+    /// Runs a shell script in place of one git command, so that our own death cannot come between
+    /// its steps. The arguments become the script's `$1`, `$2` and so on.
     pub fn script(self, script: &'static str) -> Self {
         Self {
             script: Some(script),
@@ -71,6 +75,7 @@ impl<'a> Git<'a> {
         self
     }
 
+    /// Sets what the command reads on its stdin.
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self {
             input: input.into(),
@@ -91,7 +96,8 @@ impl<'a> Git<'a> {
     /// inherits `lock`, which makes our successor wait for it.
     pub fn shielded(self, lock: Option<&'a Lock>) -> Self {
         Self {
-            shield: Some(lock),
+            shielded: true,
+            lock,
             ..self
         }
     }
@@ -104,17 +110,9 @@ impl<'a> Git<'a> {
         }
     }
 
-    /// Its output, whatever its exit status.
+    /// Runs the command and returns its output, whatever its exit status. The command is tried
+    /// again if it lost a race with `git gc`.
     pub fn output(&self) -> Result<Output> {
-        // A concurrent `git gc` can remove the empty folder that an object, or a worktree's files,
-        // were about to go in.
-        let lost_a_folder = |output: &Output| {
-            !output.status.success()
-                && output.stderr.contains_str("No such file or directory")
-                && ["unable to", "for writing", "could not create"]
-                    .iter()
-                    .any(|words| output.stderr.contains_str(words))
-        };
         let mut output = self.attempt()?;
         for _ in 0..4 {
             if !lost_a_folder(&output) {
@@ -125,10 +123,11 @@ impl<'a> Git<'a> {
         Ok(output)
     }
 
+    /// Runs the command once.
     fn attempt(&self) -> Result<Output> {
         let _span =
             tracing::debug_span!("git", args = ?self.args, dir = %self.dir.display()).entered();
-        let is_watched = self.shield.is_some() || self.timeout.is_some();
+        let is_watched = self.shielded || self.timeout.is_some();
         let output = if is_watched {
             self.run_watched()
         } else {
@@ -138,12 +137,13 @@ impl<'a> Git<'a> {
         // Many callers take a failure for an answer, such as "no such ref", so this is where it can
         // be seen.
         if !output.status.success() {
-            tracing::debug!(status = %output.status, stderr = ?output.stderr.as_bstr(), "git failed");
+            let stderr = output.stderr.as_bstr();
+            tracing::debug!(status = %output.status, ?stderr, "git failed");
         }
         Ok(output)
     }
 
-    /// Its stdout, if it succeeds.
+    /// Runs the command and returns its stdout. A non-zero exit status is an error.
     pub fn run(&self) -> Result<Vec<u8>> {
         let output = self.output()?;
         if output.status.success() {
@@ -153,12 +153,14 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// Like [`run`](Self::run), but returns text, without the final newlines.
     pub fn line(&self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.run()?)
             .trim_end_matches('\n')
             .to_owned())
     }
 
+    /// The error to report for a failed run of this command.
     pub fn failure(&self, output: &Output) -> Error {
         let stderr = String::from_utf8_lossy(&output.stderr);
         let message = format!("{} failed: {}", self.name(), stderr.trim());
@@ -170,18 +172,21 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// What errors call this command, such as `git fetch`. A script is just `git`.
     fn name(&self) -> String {
+        if self.script.is_some() {
+            return "git".to_owned();
+        }
         let mut words = self.args.iter().filter_map(|arg| arg.to_str());
-        let verb = words
-            .find(|word| !word.starts_with('-') && !word.contains('='))
-            .filter(|_| self.script.is_none());
+        let verb = words.find(|word| !word.starts_with('-') && !word.contains('='));
         format!("git {}", verb.unwrap_or_default())
             .trim_end()
             .to_owned()
     }
 
+    /// The program to start, and all its arguments.
     fn argv(&self) -> (&'static str, Vec<OsString>) {
-        let (program, first): (_, Vec<OsString>) = match self.script {
+        let (program, mut args): (_, Vec<OsString>) = match self.script {
             Some(script) => {
                 let script = format!(
                     "git() {{ command git -c core.hooksPath=/dev/null \"$@\"; }}\n{script}"
@@ -194,30 +199,32 @@ impl<'a> Git<'a> {
             None if self.hooks => ("git", Vec::new()),
             None => ("git", vec!["-c".into(), "core.hooksPath=/dev/null".into()]),
         };
-        (
-            program,
-            first.into_iter().chain(self.args.iter().cloned()).collect(),
-        )
+        args.extend(self.args.iter().cloned());
+        (program, args)
     }
 
-    fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+    /// The environment variables to set on top of those that the command inherits.
+    fn variables(&self) -> Vec<(OsString, OsString)> {
         let fixed = [
             (ENGINE_MARK, "1"),
             ("LC_ALL", "C"),
             ("GIT_OPTIONAL_LOCKS", "0"),
             ("GIT_TERMINAL_PROMPT", "0"),
         ];
-        let own = fixed
-            .into_iter()
-            .map(|(name, value)| (name, value.into()))
-            .chain(self.env.iter().cloned());
-        let switches = super::configured_hooks::switches()
-            .into_iter()
-            .filter(|_| !self.hooks);
-        own.map(|(name, value)| (name.into(), value))
-            .chain(switches.map(|(name, value)| (name.into(), value)))
+        let mut variables = Vec::new();
+        for (name, value) in fixed {
+            variables.push((name.into(), value.into()));
+        }
+        for (name, value) in &self.env {
+            variables.push((name.into(), value.clone()));
+        }
+        if !self.hooks {
+            variables.extend(configured_hooks::disabling_variables());
+        }
+        variables
     }
 
+    /// Runs a command that has neither a shield nor a timeout.
     fn run_plainly(&self) -> io::Result<Output> {
         let (program, args) = self.argv();
         let mut command = Command::new(program);
@@ -232,9 +239,13 @@ impl<'a> Git<'a> {
             .output()
     }
 
+    /// Runs a command that has a shield or a timeout, with its output in temporary files.
     fn run_watched(&self) -> io::Result<Output> {
-        let ((program, args), shielded) = (self.argv(), self.shield.is_some());
-        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let (program, args) = self.argv();
+        let shielded = self.shielded;
+        let stdout = tempfile::tempfile()?;
+        let stderr = tempfile::tempfile()?;
+
         let inherited =
             std::env::vars_os().filter(|(name, _)| !GIT_LOCATION.iter().any(|gits| name == gits));
         let command = duct::cmd(program, args)
@@ -249,16 +260,19 @@ impl<'a> Git<'a> {
                 }
                 Ok(())
             });
-        let stdin = self
-            .shield
-            .flatten()
-            .map_or_else(|| input_file(&self.input), Lock::share)?;
+        let stdin = match self.lock {
+            Some(lock) => lock.share()?,
+            None => input_file(&self.input)?,
+        };
+
         let handle = command.stdin_file(stdin).start()?;
         if let Some(timeout) = self.timeout
             && handle.wait_timeout(timeout)?.is_none()
         {
-            for leader in handle.pids().into_iter().filter(|_| shielded) {
-                killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGTERM).or_log("end git");
+            if shielded {
+                for leader in handle.pids() {
+                    killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGTERM).or_log("end git");
+                }
             }
             handle.kill()?;
             write!(&stderr, "no answer in {} seconds", timeout.as_secs())?;
@@ -272,6 +286,16 @@ impl<'a> Git<'a> {
     }
 }
 
+/// Whether git failed because a folder vanished under it. A concurrent `git gc` can remove the
+/// empty folder that an object, or a worktree's files, were about to go in.
+fn lost_a_folder(output: &Output) -> bool {
+    let says = |words: &str| output.stderr.contains_str(words);
+    !output.status.success()
+        && says("No such file or directory")
+        && (says("unable to") || says("for writing") || says("could not create"))
+}
+
+/// Reads all that a child process wrote to `file`.
 fn read_back(mut file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
@@ -279,7 +303,7 @@ fn read_back(mut file: File) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The fields of `-z` output.
+/// Splits the output of a `-z` command at its NUL bytes, and skips empty fields.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output
         .split(|&byte| byte == 0)

@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 
 use super::Repo;
 
-/// The names in the repositories that this process has opened. To switch off a hook that is not
-/// there does nothing.
+/// The names of the configured hooks of every repository that this process has opened. One list
+/// serves them all, since switching off a hook that is not there does nothing.
 static NAMES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-pub(super) fn note(repo: &gix::Repository) {
+/// Adds the hooks that `repo` configures to those that [`disabling_variables`] switches off.
+pub(super) fn remember_names(repo: &gix::Repository) {
     let config = repo.config_snapshot();
     let sections = config.sections_by_name("hook").into_iter().flatten();
     NAMES.lock().extend(
@@ -21,27 +22,32 @@ pub(super) fn note(repo: &gix::Repository) {
     );
 }
 
-/// The variables that switch them all off, on top of the settings that our own environment carries.
-pub(super) fn switches() -> Vec<(String, OsString)> {
+/// The environment variables that switch off every remembered hook. They are numbered to follow the
+/// settings that our own environment carries.
+pub(super) fn disabling_variables() -> Vec<(OsString, OsString)> {
     let names = NAMES.lock();
+    if names.is_empty() {
+        return Vec::new();
+    }
+
     let first: usize = std::env::var("GIT_CONFIG_COUNT")
         .ok()
         .and_then(|count| count.parse().ok())
         .unwrap_or(0);
-    let pairs = (first..).zip(names.iter()).flat_map(|(at, name)| {
-        [
-            (
-                format!("GIT_CONFIG_KEY_{at}"),
-                format!("hook.{name}.enabled").into(),
-            ),
-            (format!("GIT_CONFIG_VALUE_{at}"), "false".into()),
-        ]
-    });
-    let count = (
+    let mut variables = Vec::new();
+    let mut set = |name: String, value: String| variables.push((name.into(), value.into()));
+    for (index, name) in (first..).zip(names.iter()) {
+        set(
+            format!("GIT_CONFIG_KEY_{index}"),
+            format!("hook.{name}.enabled"),
+        );
+        set(format!("GIT_CONFIG_VALUE_{index}"), "false".to_owned());
+    }
+    set(
         "GIT_CONFIG_COUNT".to_owned(),
-        (first + names.len()).to_string().into(),
+        (first + names.len()).to_string(),
     );
-    pairs.chain((!names.is_empty()).then_some(count)).collect()
+    variables
 }
 
 impl Repo {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
+/// Defines a wrapper around an object id that is displayed, parsed and serialized as hex.
 macro_rules! id_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -68,6 +69,7 @@ id_type! {
     ContentId
 }
 
+/// How many hex digits an abbreviated id has.
 const SHORT: usize = 8;
 
 impl CommitId {

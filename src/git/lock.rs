@@ -7,6 +7,7 @@ use std::path::Path;
 use super::Repo;
 use crate::error::{Context, OrLog, Result};
 
+/// An exclusive lock on a file in `.git/tron/locks/`, held until this value is dropped.
 #[derive(Debug)]
 #[must_use]
 pub struct Lock(File);
@@ -20,7 +21,7 @@ impl Repo {
         Ok(Lock(file))
     }
 
-    /// The lock called `name`, if nobody holds it.
+    /// Takes the lock called `name` without waiting. None if somebody else holds it.
     pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
         let file = open(&self.local("locks").join(name))?;
         match file.try_lock() {
@@ -32,10 +33,15 @@ impl Repo {
         }
     }
 
-    /// Whether anybody holds the lock called `name`. Those who ask this do not see each other.
+    /// Whether anybody holds the lock called `name`. The check takes only a shared lock, so two
+    /// processes that check at once do not mistake each other for a holder.
     pub fn is_locked(&self, name: &str) -> Result<bool> {
-        let opened = File::open(self.local("locks").join(name)).map_err(TryLockError::Error);
-        match opened.and_then(|file| file.try_lock_shared().map(|()| Lock(file))) {
+        let try_shared = || {
+            let file = File::open(self.local("locks").join(name)).map_err(TryLockError::Error)?;
+            file.try_lock_shared()?;
+            Ok(Lock(file))
+        };
+        match try_shared() {
             Ok(_) => Ok(false),
             Err(TryLockError::WouldBlock) => Ok(true),
             Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => Ok(false),
@@ -46,6 +52,7 @@ impl Repo {
     }
 }
 
+/// Opens a lock's file, creating the file and its folder if need be.
 fn open(path: &Path) -> Result<File> {
     let open = || {
         File::options()
@@ -55,9 +62,10 @@ fn open(path: &Path) -> Result<File> {
             .open(path)
     };
     let opened = open().or_else(|_| {
-        path.parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| open())
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        open()
     });
     opened.could_not(format_args!("open {}", path.display()))
 }

@@ -4,37 +4,28 @@
 //! network go through the git program, which knows every ref format and every filter.
 
 mod command;
+mod config;
 mod configured_hooks;
-mod edit;
 mod handles;
 mod history;
 mod id;
 mod lock;
-mod lookup;
-mod merge;
 mod objects;
 mod other_gits;
-mod ownership;
-mod reflog;
 mod refs;
 mod remote;
-mod submodule;
-mod trunk;
 mod worktree;
 
 use std::path::{Path, PathBuf};
 
 pub use self::command::{ENGINE_MARK, open_editor};
-pub use self::edit::Edit;
+use self::handles::Handles;
 pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
-pub use self::objects::{Change, Commit, Folder};
-pub use self::reflog::ReflogEntry;
-pub use self::refs::{head_ref, is_ref_name};
+pub use self::objects::{Change, Commit, Edit, Folder};
+pub use self::refs::{Moved, ReflogEntry, head_ref, is_ref_name};
 pub use self::remote::{Effort, Pushed};
-pub use self::submodule::{Submodule, submodules_in};
-pub use self::trunk::Moved;
-pub use self::worktree::{Ignored, Worktree};
+pub use self::worktree::{Ignored, Submodule, Worktree, submodules_in};
 use crate::error::{Context, Error, OrLog, Result};
 use crate::files;
 
@@ -43,7 +34,7 @@ use crate::files;
 /// It is shared between threads, and knows nothing of blocks or of the journal. Its methods are
 /// grouped by topic in the files of this folder.
 pub struct Repo {
-    handles: handles::Handles,
+    handles: Handles,
     /// The git folder that all worktrees share.
     pub common_dir: PathBuf,
     /// The main worktree; for a bare repository, the repository itself.
@@ -53,6 +44,7 @@ pub struct Repo {
     pub checkout: PathBuf,
     /// The worktree that the command was typed in.
     pub here: Worktree,
+    /// Whether refs are stored in a reftable, which only the git program can read.
     reftable: bool,
 }
 
@@ -70,15 +62,18 @@ impl Repo {
             Error::invalid(format!("{} is not in a git repository", dir.display()))
                 .help("go to your project, or make it a repository: git init")
         })?;
+
         let real = |path: &Path| {
             path.canonicalize()
                 .could_not(format_args!("resolve {}", path.display()))
         };
-        let (common_dir, git_dir) = (real(repo.common_dir())?, real(repo.git_dir())?);
+        let common_dir = real(repo.common_dir())?;
+        let git_dir = real(repo.git_dir())?;
         let here = Worktree {
             path: real(repo.workdir().unwrap_or(&git_dir))?,
             git_dir,
         };
+
         // The main worktree's handle outlives any arena that the command was typed in.
         let linked = here.git_dir != common_dir;
         let main = if linked {
@@ -86,36 +81,38 @@ impl Repo {
         } else {
             repo
         };
-        let primary = find_primary(
-            real(main.workdir().unwrap_or(&common_dir))?,
-            &common_dir,
-            linked,
-        );
+        let guess = real(main.workdir().unwrap_or(&common_dir))?;
+        let primary = find_primary(guess, &common_dir, linked);
         let reftable = main
             .config_snapshot()
             .string("extensions.refStorage")
             .is_some_and(|name| name != "files");
-        configured_hooks::note(&main);
-        let (handles, checkout) = (handles::Handles::new(main), primary.clone());
+        configured_hooks::remember_names(&main);
+
         let mut repo = Self {
-            handles,
+            handles: Handles::new(main),
             common_dir,
+            checkout: primary.clone(),
             primary,
-            checkout,
             here,
             reftable,
         };
-        if repo.primary == repo.common_dir {
-            let default = repo.branch_of(&Worktree {
-                path: repo.primary.clone(),
-                git_dir: repo.common_dir.clone(),
-            });
-            let branch = repo.config("tron.trunk").or(default).unwrap_or_default();
-            repo.checkout = repo
-                .checkout_of(&branch)?
-                .map_or_else(|| repo.primary.clone(), |checkout| checkout.path);
+        let is_bare = repo.primary == repo.common_dir;
+        if is_bare && let Some(checkout) = repo.trunk_checkout_of_bare()? {
+            repo.checkout = checkout.path;
         }
         Ok(repo)
+    }
+
+    /// The worktree of a bare repository that has the trunk checked out. The trunk is `tron.trunk`,
+    /// or else the default branch.
+    fn trunk_checkout_of_bare(&self) -> Result<Option<Worktree>> {
+        let default = self.branch_of(&Worktree {
+            path: self.primary.clone(),
+            git_dir: self.common_dir.clone(),
+        });
+        let branch = self.config("tron.trunk").or(default).unwrap_or_default();
+        self.checkout_of(&branch)
     }
 
     /// Makes a new repository with one commit of what `dir` holds.
@@ -134,15 +131,17 @@ impl Repo {
         Self::discover(dir)
     }
 
+    /// This thread's gix handle on the repository.
     fn gix(&self) -> std::rc::Rc<gix::Repository> {
         self.handles.get()
     }
 
-    /// Says that this process will read the same objects many times.
+    /// Turns on a cache of objects, for a process that will read the same ones many times.
     pub fn cache_objects(&self) {
         self.handles.start_caching();
     }
 
+    /// A git command that will run in the main worktree.
     fn git(&self) -> command::Git<'_> {
         command::Git::new(&self.primary)
     }
@@ -150,72 +149,6 @@ impl Repo {
     /// Where this clone keeps what is not state: locks, caches and transcripts.
     pub fn local(&self, name: impl AsRef<Path>) -> PathBuf {
         self.common_dir.join("tron").join(name)
-    }
-
-    /// A setting; an empty one counts as unset.
-    pub fn config(&self, key: &str) -> Option<String> {
-        // gix does not see `git -c key=value`.
-        let value = if std::env::var_os("GIT_CONFIG_PARAMETERS").is_some() {
-            self.git().args(["config", "--get", key]).line().ok()
-        } else {
-            self.gix()
-                .config_snapshot()
-                .string(key)
-                .map(|value| value.to_string())
-        };
-        value.filter(|value| !value.is_empty())
-    }
-
-    /// A setting that must be a whole number.
-    pub fn number<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>> {
-        let parse = |value: String| {
-            value.parse().map_err(|_| {
-                Error::invalid(format!("{key} is `{value}`")).help("set it to a whole number")
-            })
-        };
-        self.config(key).map(parse).transpose()
-    }
-
-    pub fn set_config(&self, key: &str, value: &str) -> Result<()> {
-        self.git().args(["config", key, value]).run().map(drop)
-    }
-
-    /// One setting of a config file that holds `text`.
-    pub fn setting_in(&self, text: &[u8], key: &str) -> Result<Option<String>> {
-        let output = self
-            .git()
-            .args(["config", "--file", "-", "--get", key])
-            .input(text)
-            .output()?;
-        Ok(output.status.success().then(|| {
-            String::from_utf8_lossy(&output.stdout)
-                .trim_end_matches('\n')
-                .to_owned()
-        }))
-    }
-
-    pub fn unset_config(&self, key: &str) -> Result<()> {
-        self.git()
-            .args(["config", "--unset-all", key])
-            .run()
-            .map(drop)
-    }
-
-    /// `Name <email>` of whoever is typing.
-    pub fn identity(&self) -> Result<String> {
-        self.signature()
-            .map(|signature| format!("{} <{}>", signature.name, signature.email))
-    }
-
-    fn signature(&self) -> Result<gix::actor::Signature> {
-        let signature = self
-            .gix()
-            .committer()
-            .and_then(|signature| signature.ok()?.to_owned().ok());
-        signature.filter(|signature| !signature.name.is_empty()).ok_or_else(|| {
-            Error::invalid("git does not know who you are, and verdicts are commits")
-                .help("git config --global user.name \"Your Name\"\ngit config --global user.email you@example.com")
-        })
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -247,21 +180,21 @@ impl Repo {
     /// 6,700: an agent's commit would otherwise start the packing, and that would be stopped with
     /// its turn.
     pub fn tidy(&self) {
-        let sooner = self
-            .config("gc.auto")
-            .is_none()
-            .then_some(["-c", "gc.auto=4000"]);
-        self.git()
-            .args(sooner.into_iter().flatten())
-            .args(["gc", "--auto", "--quiet"])
+        let mut git = self.git();
+        if self.config("gc.auto").is_none() {
+            git = git.args(["-c", "gc.auto=4000"]);
+        }
+        git.args(["gc", "--auto", "--quiet"])
             .shielded(None)
             .run()
             .or_log("pack the repository");
     }
 }
 
-/// After `git init --separate-git-dir`, nothing of git's leads from a linked worktree back to the
-/// main one. So a command that is typed there leaves a link to it. `guess` is what gix makes of it.
+/// Finds the main worktree. `guess` is gix's answer, and `linked` is whether the command was typed
+/// in a linked worktree. After `git init --separate-git-dir`, nothing of git's leads from a linked
+/// worktree back to the main one. So a command that is typed in the main worktree leaves a link to
+/// it, for those in linked worktrees to follow.
 fn find_primary(guess: PathBuf, common_dir: &Path, linked: bool) -> PathBuf {
     let link = common_dir.join("tron/primary");
     if linked {

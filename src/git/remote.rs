@@ -23,13 +23,14 @@ pub enum Effort {
     Full,
 }
 
+/// The outcome of a push that reached the remote.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Pushed {
     Yes,
-    /// Someone else seems to have pushed first. This is what the remote said.
+    /// Someone else seems to have pushed first. The text is what the remote said.
     Raced(String),
-    /// The remote's policy, or a hook, turned down these refs (none named: the whole push), saying
-    /// this.
+    /// The remote's policy, or a hook, turned down `refs`, and `said` is its explanation. If `refs`
+    /// is empty, the push was turned down as a whole.
     Refused {
         refs: Vec<String>,
         said: String,
@@ -56,7 +57,7 @@ impl Repo {
         &self,
         remote: &str,
         refspecs: &[String],
-        patience: Effort,
+        effort: Effort,
         lock: &Lock,
     ) -> Result<()> {
         if !remote.contains(['/', ':']) && self.config(&format!("remote.{remote}.url")).is_none() {
@@ -77,11 +78,11 @@ impl Repo {
             ])
             .args(["--no-recurse-submodules", "--", remote])
             .args(refspecs);
-        let (timeout, pauses) = match patience {
+        let (timeout, pauses) = match effort {
             Effort::Brief => (Duration::from_secs(10), BACKOFF.with_max_times(0)),
             Effort::Full => (TIMEOUT, BACKOFF),
         };
-        persist(
+        run_with_retries(
             remote,
             &git.shielded(Some(lock)).timeout(timeout),
             pauses,
@@ -105,20 +106,21 @@ impl Repo {
             .git()
             .args(["push", "--atomic", "--porcelain", "--no-follow-tags"])
             .args(leases);
-        persist(
+        run_with_retries(
             remote,
             &git.args(["--", remote])
                 .args(refspecs)
                 .shielded(Some(lock))
                 .timeout(TIMEOUT),
             BACKOFF,
-            pushed,
+            parse_push,
         )
     }
 }
 
-/// Runs `git` until `answer` makes something of its output. One that timed out is not run again.
-fn persist<T>(
+/// Runs `git`, with pauses in between, until `answer` returns Some for its output. A command that
+/// timed out is not run again. Running out of attempts means that the remote is unreachable.
+fn run_with_retries<T>(
     remote: &str,
     git: &Git<'_>,
     pauses: ExponentialBuilder,
@@ -130,7 +132,9 @@ fn persist<T>(
         if let Some(answer) = answer(&output) {
             return Ok(answer);
         }
-        let Some(pause) = pauses.next().filter(|_| output.status.code().is_some()) else {
+        let was_killed = output.status.code().is_none();
+        let pause = if was_killed { None } else { pauses.next() };
+        let Some(pause) = pause else {
             let said = String::from_utf8_lossy(&output.stderr);
             return Err(Error::unreachable(format!(
                 "the remote `{remote}` cannot be reached: {}",
@@ -143,7 +147,7 @@ fn persist<T>(
 }
 
 /// What a push came to, or None if it never reached the remote.
-fn pushed(output: &Output) -> Option<Pushed> {
+fn parse_push(output: &Output) -> Option<Pushed> {
     const RACES: [&str; 8] = [
         "stale info",
         "non-fast-forward",
@@ -157,29 +161,24 @@ fn pushed(output: &Output) -> Option<Pushed> {
     if output.status.success() {
         return Some(Pushed::Yes);
     }
-    let (stdout, stderr) = (
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr),
-    );
-    let rejected: Vec<(&str, &str)> = stdout
-        .lines()
-        .filter_map(|line| {
-            line.strip_prefix("!\t")?
-                .split_once(':')?
-                .1
-                .split_once('\t')
-        })
-        .collect();
+
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let rejected: Vec<Rejection<'_>> = stdout.lines().filter_map(parse_rejection).collect();
     // A push that is turned down as a whole leaves no line per ref, and exit status 1.
     if rejected.is_empty() && output.status.code() != Some(1) {
         return None;
     }
-    let causes = rejected
-        .iter()
-        .filter(|(_, reason)| !reason.contains("atomic push fail"));
-    let (refs, mut said): (Vec<String>, Vec<&str>) = causes
-        .map(|&(name, reason)| (name.to_owned(), reason))
-        .unzip();
+
+    let mut refs: Vec<String> = Vec::new();
+    let mut said: Vec<&str> = Vec::new();
+    for rejection in &rejected {
+        // The other refs of an atomic push are rejected only because one of these was.
+        if !rejection.reason.contains("atomic push fail") {
+            refs.push(rejection.name.to_owned());
+            said.push(rejection.reason);
+        }
+    }
     said.extend(
         stderr
             .lines()
@@ -188,22 +187,36 @@ fn pushed(output: &Output) -> Option<Pushed> {
     );
     said.dedup();
     let said = said.join("\n");
+
     // The remote words a ref that can never be made, such as `feat/a` beside `feat`, as it does a
     // lost race.
-    let is_for_good = [
+    let is_permanent = [
         "exists; cannot create",
         "Permission denied",
         "No space left",
     ]
     .iter()
     .any(|words| said.contains(words));
-    let is_race = !is_for_good
+    let is_race = !is_permanent
         && rejected
             .iter()
-            .any(|(_, reason)| RACES.iter().any(|race| reason.contains(race)));
+            .any(|rejection| RACES.iter().any(|race| rejection.reason.contains(race)));
     Some(if is_race {
         Pushed::Raced(said)
     } else {
         Pushed::Refused { refs, said }
     })
+}
+
+/// A ref that a push did not update.
+struct Rejection<'a> {
+    name: &'a str,
+    reason: &'a str,
+}
+
+/// Parses a line of `git push --porcelain`. None unless it is `!<tab>from:to<tab>reason`.
+fn parse_rejection(line: &str) -> Option<Rejection<'_>> {
+    let (_from, rest) = line.strip_prefix("!\t")?.split_once(':')?;
+    let (name, reason) = rest.split_once('\t')?;
+    Some(Rejection { name, reason })
 }

@@ -2,11 +2,11 @@
 
 use gix::objs::{Data, Find};
 
-/// gix can list the packs just before a repack replaces them, and then miss an object that was
-/// there all along. Each further look lists them again.
+/// How many times to look for an object. gix can list the packs just before a repack replaces them,
+/// and then miss an object that was there all along. Each further look lists them again.
 const LOOKS: usize = 3;
 
-/// A repository's objects, of which none counts as missing after only one look.
+/// A reader of a repository's objects that looks several times before it calls one missing.
 pub(super) struct Lookup<'a>(pub &'a gix::Repository);
 
 impl Lookup<'_> {

@@ -4,24 +4,30 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::command::Git;
-use super::{BlobId, Change, CommitId, Ignored, Lock, Repo, Worktree, head_ref};
-use crate::error::{Context, Error, OrLog, Result};
+use crate::error::{Context, OrLog, Result};
+use crate::git::command::Git;
+use crate::git::{BlobId, Change, CommitId, Ignored, Lock, Repo, Worktree, head_ref};
 use crate::{files, text};
 
+/// Moves a branch and its checkout together, and prints `moved` if it did.
+///
 /// `git merge --ff-only` would do, but it fails inside a post-merge hook, and lets a commit slip in
 /// between the files and the ref; that commit's index would then undo the move. Here the ref is
 /// locked before any file changes. The arguments are the ref, its old commit, its new one, and a
 /// named pipe for `update-ref` to answer on. If that has died, it has said why, and the shell's
 /// complaint about writing to it is left out.
-const FOLLOW: &str = r#"
-follow() { git read-tree -m -u "$1" "$2" 2>/dev/null || { git update-index -q --refresh; git read-tree -m -u "$1" "$2"; }; }
+const MOVE_SCRIPT: &str = concat!(
+    r#"
+follow() { git read-tree -m -u "$1" "$2" 2>/dev/null || "#,
+    r#"{ git update-index -q --refresh; git read-tree -m -u "$1" "$2"; }; }
 trap '' PIPE; exec 3>&1
 {
     printf 'start\nupdate %s %s %s\nprepare\n' "$1" "$3" "$2" 2>/dev/null
     read -r _ && read -r _ && follow "$2" "$3" >&2 || exit
     if echo commit 2>/dev/null && read -r _; then echo moved >&3; else follow "$3" "$2" >&2; fi
-} <"$4" | git update-ref -m "git tron" --stdin >"$4""#;
+} <"$4" | git update-ref -m "git tron" --stdin >"$4""#
+);
+
 /// What git says when it has written only some of the files.
 const CUT_SHORT: [&str; 4] = [
     "No space left",
@@ -30,30 +36,25 @@ const CUT_SHORT: [&str; 4] = [
     "unable to create file",
 ];
 
+/// The outcome of an attempt to move a branch.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Moved {
     Yes,
     /// Someone else moved the branch first.
     Raced,
-    /// Nothing changed, because this is in the way.
+    /// Nothing changed. The text says what is in the way.
     Blocked(String),
 }
 
 impl Repo {
-    /// What would stop `branch` from moving, as far as can be told without trying.
+    /// Describes what would stop `branch` from moving, as far as can be told without trying. None
+    /// if nothing is in the way.
     pub fn obstacle(&self, branch: &str, from: CommitId, to: CommitId) -> Result<Option<String>> {
         let worktrees = self.worktrees()?;
-        // A rebase detaches HEAD, so the branch looks free; but its end, or its abort, would erase
-        // our move.
-        let rebases = |worktree: &&Worktree| {
-            let name = |folder: &str| {
-                std::fs::read_to_string(worktree.git_dir.join(folder).join("head-name"))
-            };
-            let rebased = name("rebase-merge").or_else(|_| name("rebase-apply"));
-            rebased.is_ok_and(|name| name.trim_end() == head_ref(branch))
-                && self.branch_of(worktree).is_none()
-        };
-        if let Some(worktree) = worktrees.iter().find(rebases) {
+        if let Some(worktree) = worktrees
+            .iter()
+            .find(|worktree| self.is_rebasing(worktree, branch))
+        {
             return Ok(Some(format!(
                 "a rebase of {branch} is under way in {}",
                 worktree.path.display()
@@ -62,6 +63,7 @@ impl Repo {
         let Some(checkout) = self.checkout_of(branch)? else {
             return Ok(None);
         };
+
         let changes = self.diff_commits(from, to)?;
         let mut doubtful = Vec::new();
         for change in &changes {
@@ -72,22 +74,43 @@ impl Repo {
         if doubtful.is_empty() {
             return Ok(None);
         }
+        self.uncommitted_work_in_the_way(&checkout, &doubtful)
+    }
+
+    /// Whether `branch` is being rebased in a worktree. A rebase detaches HEAD, so the branch looks
+    /// free; but the end of the rebase, or its abort, would erase our move.
+    fn is_rebasing(&self, worktree: &Worktree, branch: &str) -> bool {
+        let head_name =
+            |folder: &str| std::fs::read_to_string(worktree.git_dir.join(folder).join("head-name"));
+        let rebased = head_name("rebase-merge").or_else(|_| head_name("rebase-apply"));
+        rebased.is_ok_and(|name| name.trim_end() == head_ref(branch))
+            && self.branch_of(worktree).is_none()
+    }
+
+    /// Describes the uncommitted work that the `doubtful` changes would overwrite. If there is
+    /// none, this stages the files that already have their new content, and returns None.
+    fn uncommitted_work_in_the_way(
+        &self,
+        checkout: &Worktree,
+        doubtful: &[&Change],
+    ) -> Result<Option<String>> {
         // Filters and line endings make a clean file differ from its blob, so git has the last
         // word.
         let status = checkout.status(Ignored::List)?;
         let overlap = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
-        let (mut in_the_way, mut arrived) = (Vec::new(), Vec::new());
+        let mut in_the_way = Vec::new();
+        let mut arrived = Vec::new();
         for change in doubtful {
-            let dirty = status
+            let mut dirty = status
                 .changed
                 .iter()
                 .chain(&status.untracked)
                 .chain(&status.ignored);
-            let Some(path) = dirty.into_iter().find(|path| overlap(path, &change.path)) else {
+            let Some(path) = dirty.find(|path| overlap(path, &change.path)) else {
                 continue;
             };
-            if self.on_disk(&checkout.path.join(&change.path))? == change.new
-                && !is_folder(&checkout, change)
+            if self.blob_on_disk(&checkout.path.join(&change.path))? == change.new
+                && !is_folder(checkout, change)
             {
                 arrived.push(&change.path);
             } else {
@@ -100,11 +123,13 @@ impl Repo {
             }
         }
         if !in_the_way.is_empty() {
-            let (place, files) = (checkout.path.display(), text::some_of(&in_the_way));
+            let place = checkout.path.display();
+            let files = text::some_of(&in_the_way);
             return Ok(Some(format!(
                 "files in {place} hold uncommitted work that would be overwritten: {files}"
             )));
         }
+
         // These already are what they would become, as after a move that was cut short: only the
         // index is behind.
         arrived.retain(|path| !status.staged.contains(path));
@@ -129,37 +154,35 @@ impl Repo {
     ) -> Result<Moved> {
         let name = head_ref(branch);
         let Some(checkout) = self.checkout_of(branch)? else {
-            return Ok(if self.swap(&name, Some(from), Some(to), lock)? {
-                Moved::Yes
-            } else {
-                Moved::Raced
-            });
+            let swapped = self.swap(&name, Some(from), Some(to), lock)?;
+            return Ok(if swapped { Moved::Yes } else { Moved::Raced });
         };
         let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
         let answers = scratch.path().join("answers");
         nix::unistd::mkfifo(&answers, nix::sys::stat::Mode::S_IRWXU)
             .could_not("make a named pipe")?;
-        let git = Git::new(&checkout.path).script(FOLLOW).args([
+        let git = Git::new(&checkout.path).script(MOVE_SCRIPT).args([
             &name,
             &from.to_string(),
             &to.to_string(),
         ]);
         let git = git.arg(answers).shielded(Some(lock));
+
         // An editor's `git status` holds the index for a moment.
-        let mut patience = 20;
+        let mut attempts_left = 20;
         loop {
             let output = git.output()?;
             let complaint = String::from_utf8_lossy(&output.stderr);
+            let is_locked = complaint.contains(".lock': File exists")
+                || complaint.contains("cannot lock references");
             if output.stdout.ends_with(b"moved\n") {
                 return Ok(Moved::Yes);
             } else if self.resolve(&name)? != Some(from) {
                 return Ok(Moved::Raced);
-            } else if [".lock': File exists", "cannot lock references"]
-                .iter()
-                .any(|words| complaint.contains(words))
-                && patience > 0
-            {
-                patience -= u32::from(!self.outwait_lock_file(&name, &checkout.git_dir)?);
+            } else if is_locked && attempts_left > 0 {
+                if !self.outwait_lock_file(&name, &checkout.git_dir)? {
+                    attempts_left -= 1;
+                }
                 std::thread::sleep(Duration::from_millis(100));
             } else if CUT_SHORT.iter().any(|words| complaint.contains(words)) {
                 self.take_back_partial_move(branch, from, to)
@@ -182,42 +205,28 @@ impl Repo {
         let Some(checkout) = self.checkout_of(branch)? else {
             return Ok(());
         };
-        let (status, mut missing) = (checkout.status(Ignored::Skip)?, Vec::new());
-        for change in self
-            .diff_commits(from, to)?
-            .iter()
-            .filter(|change| !status.staged.contains(&change.path))
-        {
+        let status = checkout.status(Ignored::Skip)?;
+        let mut missing = Vec::new();
+        for change in self.diff_commits(from, to)? {
             let path = checkout.path.join(&change.path);
-            if change.old.is_some() && !status.changed.contains(&change.path)
-                || path.is_dir()
-                || path.is_symlink()
-            {
+            let is_staged = status.staged.contains(&change.path);
+            let is_intact = change.old.is_some() && !status.changed.contains(&change.path);
+            if is_staged || is_intact || path.is_dir() || path.is_symlink() {
                 continue;
             }
-            let begins = |blob: Option<BlobId>, bytes: &[u8]| {
-                let Some(blob) = blob else { return Ok(false) };
-                let git = checkout
-                    .git()
-                    .args(["cat-file", "--filters", "--path"])
-                    .arg(&change.path);
-                git.arg(blob.to_string())
-                    .run()
-                    .map(|whole| whole.starts_with(bytes))
-            };
-            let written = files::read(&path)?;
-            if written.map_or(Ok(true), |bytes| {
-                Ok::<_, Error>(begins(change.new, &bytes)? || begins(change.old, &bytes)?)
-            })? {
+            if is_left_by_a_move(&checkout, &change)? {
                 files::remove(&path)?;
-                missing.extend(change.old.map(|_| change.path.clone()));
+                if change.old.is_some() {
+                    missing.push(change.path);
+                }
             }
         }
-        for some in missing.chunks(500) {
+
+        for chunk in missing.chunks(500) {
             checkout
                 .git()
                 .args(["checkout-index", "--force", "--"])
-                .args(some)
+                .args(chunk)
                 .shielded(None)
                 .run()?;
         }
@@ -249,7 +258,7 @@ impl Repo {
     fn is_untouched(&self, checkout: &Worktree, change: &Change) -> Result<bool> {
         let path = checkout.path.join(&change.path);
         if change.old.is_some() {
-            return Ok(self.on_disk(&path)? == change.old);
+            return Ok(self.blob_on_disk(&path)? == change.old);
         }
         let mut above = path
             .ancestors()
@@ -260,23 +269,39 @@ impl Repo {
         Ok(!blocked && path.symlink_metadata().is_err())
     }
 
-    fn on_disk(&self, path: &Path) -> Result<Option<BlobId>> {
+    /// The blob id of the file at `path`, or None if nothing is there. What is not a plain file, is
+    /// unreadable or is too large to hash gets the null id, which equals no blob's.
+    fn blob_on_disk(&self, path: &Path) -> Result<Option<BlobId>> {
         const WORTH_HASHING: u64 = 64 << 20;
         let Ok(found) = path.symlink_metadata() else {
             return Ok(None);
         };
-        let bytes = (found.is_file() && found.len() < WORTH_HASHING)
-            .then(|| std::fs::read(path).ok())
-            .flatten();
-        bytes
-            .map_or_else(
-                || Ok(BlobId(self.gix().object_hash().null())),
-                |bytes| self.blob_id(&bytes),
-            )
-            .map(Some)
+        if found.is_file()
+            && found.len() < WORTH_HASHING
+            && let Ok(bytes) = std::fs::read(path)
+        {
+            return self.blob_id(&bytes).map(Some);
+        }
+        Ok(Some(BlobId(self.gix().object_hash().null())))
     }
 }
 
 fn is_folder(checkout: &Worktree, change: &Change) -> bool {
     checkout.path.join(&change.path).is_dir()
+}
+
+/// Whether the changed file is absent, or holds only the start of its new or its old text, as a
+/// move that was cut short would leave it.
+fn is_left_by_a_move(checkout: &Worktree, change: &Change) -> Result<bool> {
+    let Some(written) = files::read(&checkout.path.join(&change.path))? else {
+        return Ok(true);
+    };
+    for blob in [change.new, change.old].into_iter().flatten() {
+        let git = checkout.git().args(["cat-file", "--filters", "--path"]);
+        let whole = git.arg(&change.path).arg(blob.to_string()).run()?;
+        if whole.starts_with(&written) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

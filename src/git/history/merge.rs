@@ -4,24 +4,26 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::command::fields;
-use super::{CommitId, Repo, TreeId};
 use crate::error::Result;
+use crate::git::command::fields;
+use crate::git::{CommitId, Repo, TreeId};
 
+/// The result of merging two commits.
 pub struct Merge {
-    /// Conflicted text files hold markers that end in the two commits' ids.
+    /// The merged files. Conflicted text files hold markers that end in the two commits' ids.
     pub tree: TreeId,
     pub conflicts: Vec<PathBuf>,
 }
 
 impl Merge {
-    /// Whether it ends in `tree`, with no conflict.
+    /// Whether the merge results in `tree`, with no conflict.
     pub fn cleanly_gives(&self, tree: TreeId) -> bool {
         self.conflicts.is_empty() && self.tree == tree
     }
 }
 
 impl Repo {
+    /// Merges two commits into a tree. A conflict is part of the result, and not an error.
     pub fn merge(&self, ours: CommitId, theirs: CommitId) -> Result<Merge> {
         let base = self.fork_point(ours, theirs)?;
         if base == ours || base == theirs {
@@ -31,6 +33,7 @@ impl Repo {
                 conflicts: Vec::new(),
             });
         }
+
         let git = self
             .git()
             .args([
@@ -43,6 +46,7 @@ impl Repo {
             ])
             .args(["--no-messages", &ours.to_string(), &theirs.to_string()]);
         let output = git.output()?;
+
         let mut fields = fields(&output.stdout);
         let tree = fields
             .next()
@@ -57,8 +61,8 @@ impl Repo {
         Ok(Merge { tree, conflicts })
     }
 
-    /// A commit that has all of `heads` merged into `onto`, unless they conflict. It is only for
-    /// comparing with.
+    /// Merges each of `heads` into `onto` in turn, and returns a scratch commit that is only for
+    /// comparing with. None if any of them conflicts.
     pub fn merge_all(
         &self,
         mut onto: CommitId,

@@ -9,29 +9,26 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Repo, Worktree};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::git::{Repo, Worktree};
 
 /// The git folder that the worktree at `path` names.
 fn git_dir_named_by(path: &Path) -> Option<PathBuf> {
     let link = fs::read(path.join(".git")).ok()?;
-    Some(files::real_path(&path.join(OsStr::from_bytes(
-        link.strip_prefix(b"gitdir: ")?.trim_ascii_end(),
-    ))))
+    let target = link.strip_prefix(b"gitdir: ")?.trim_ascii_end();
+    Some(files::real_path(&path.join(OsStr::from_bytes(target))))
 }
 
-/// The worktree that a git folder names. One that git is making or removing just now names none.
+/// The worktree that a git folder names. None while git is making or removing that worktree.
 fn path_named_by(git_dir: &Path) -> Option<PathBuf> {
     let link = fs::read(git_dir.join("gitdir")).ok()?;
-    Some(files::real_path(
-        git_dir
-            .join(OsStr::from_bytes(link.trim_ascii_end()))
-            .parent()?,
-    ))
+    let dot_git = git_dir.join(OsStr::from_bytes(link.trim_ascii_end()));
+    Some(files::real_path(dot_git.parent()?))
 }
 
-/// The git folder that the worktree at `path` belongs with, in whichever repository.
+/// The git folder, in whichever repository, that the worktree at `path` names and that names the
+/// worktree back. None if there is no such pair.
 fn partner_of(path: &Path) -> Option<PathBuf> {
     git_dir_named_by(path).filter(|git_dir| path_named_by(git_dir) == Some(files::real_path(path)))
 }
@@ -39,19 +36,17 @@ fn partner_of(path: &Path) -> Option<PathBuf> {
 impl Repo {
     /// Every worktree of this repository, whether or not its folder is still there.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
-        let primary = Worktree {
-            path: self.primary.clone(),
-            git_dir: self.common_dir.clone(),
-        };
-        let linked = self
-            .recorded_worktrees()?
-            .into_iter()
-            .filter(|recorded| !is_taken(recorded));
-        Ok((self.primary != self.common_dir)
-            .then_some(primary)
-            .into_iter()
-            .chain(linked)
-            .collect())
+        let mut worktrees = self.recorded_worktrees()?;
+        worktrees.retain(|recorded| !belongs_elsewhere(recorded));
+        let is_bare = self.primary == self.common_dir;
+        if !is_bare {
+            let primary = Worktree {
+                path: self.primary.clone(),
+                git_dir: self.common_dir.clone(),
+            };
+            worktrees.insert(0, primary);
+        }
+        Ok(worktrees)
     }
 
     /// The worktrees that this repository has a record of only because it is a copy of the one that
@@ -60,7 +55,7 @@ impl Repo {
         Ok(self
             .recorded_worktrees()?
             .into_iter()
-            .filter(is_taken)
+            .filter(belongs_elsewhere)
             .collect())
     }
 
@@ -102,11 +97,12 @@ impl Repo {
             return Ok(());
         };
         let git_dir = self.common_dir.join("worktrees").join(files::name(&named));
-        if path_named_by(&git_dir)
-            .is_none_or(|recorded| partner_of(&recorded).as_ref() == Some(&git_dir))
-        {
+        let is_record_free = path_named_by(&git_dir)
+            .is_some_and(|recorded| partner_of(&recorded).as_ref() != Some(&git_dir));
+        if !is_record_free {
             return Ok(());
         }
+
         let line = |prefix: &str, path: &Path| {
             [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat()
         };
@@ -117,13 +113,15 @@ impl Repo {
     /// Drops git's record of one worktree. `git worktree prune` would also drop the operator's on
     /// an unmounted disk.
     pub fn forget_worktree(&self, path: &Path) -> Result<()> {
-        let recorded = self.recorded_worktrees()?;
-        recorded
-            .iter()
-            .filter(|known| known.path == path)
-            .try_for_each(|stale| files::remove(&stale.git_dir))
+        for recorded in self.recorded_worktrees()? {
+            if recorded.path == path {
+                files::remove(&recorded.git_dir)?;
+            }
+        }
+        Ok(())
     }
 
+    /// Every linked worktree that `.git/worktrees/` has a record of, whoever owns it now.
     fn recorded_worktrees(&self) -> Result<Vec<Worktree>> {
         let folders = files::list(&self.common_dir.join("worktrees"))?.into_iter();
         Ok(folders
@@ -138,7 +136,7 @@ impl Repo {
 }
 
 /// Whether the folder that a record names belongs with another git folder.
-fn is_taken(recorded: &Worktree) -> bool {
+fn belongs_elsewhere(recorded: &Worktree) -> bool {
     git_dir_named_by(&recorded.path).is_some_and(|named| named != recorded.git_dir)
         && partner_of(&recorded.path).is_some()
 }

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::command::{Git, fields};
-use super::{Repo, Worktree};
 use crate::error::{OrLog, Result};
+use crate::git::command::{Git, fields};
+use crate::git::{Repo, Worktree};
 
 const TIMEOUT: Duration = Duration::from_secs(900);
-const LIST: &str = ".gitmodules";
+const GITMODULES: &str = ".gitmodules";
 
+/// One entry of `.gitmodules`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Submodule {
     name: String,
@@ -18,44 +19,42 @@ pub struct Submodule {
 
 /// The submodules that the checkout at `top` lists.
 pub fn submodules_in(top: &Path) -> Result<Vec<Submodule>> {
-    if !top.join(LIST).exists() {
+    if !top.join(GITMODULES).exists() {
         return Ok(Vec::new());
     }
-    // It fails if the file lists none.
+    // `git config` fails if the file lists none.
     let listed = Git::new(top)
         .args([
             "config",
             "-z",
             "--file",
-            LIST,
+            GITMODULES,
             "--get-regexp",
             r"^submodule\..*\.path$",
         ])
         .output()?;
-    let read = |field: &[u8]| {
-        let (key, path) = str::from_utf8(field).ok()?.split_once('\n')?;
-        Some(Submodule {
-            name: key
-                .strip_prefix("submodule.")?
-                .strip_suffix(".path")?
-                .into(),
-            path: path.into(),
-        })
-    };
     Ok(fields(&listed.stdout)
-        .filter_map(read)
+        .filter_map(parse_submodule)
         .filter(|listed| top.join(&listed.path).is_dir())
         .collect())
+}
+
+/// Parses one `submodule.<name>.path` setting, as `git config -z` prints it.
+fn parse_submodule(field: &[u8]) -> Option<Submodule> {
+    let (key, path) = str::from_utf8(field).ok()?.split_once('\n')?;
+    let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
+    Some(Submodule {
+        name: name.into(),
+        path: path.into(),
+    })
 }
 
 impl Repo {
     /// Checks out one submodule of a worktree, and cleans it. It is cloned from the operator's copy
     /// if there is one.
     pub fn update_submodule(&self, worktree: &Worktree, submodule: &Submodule) -> Result<()> {
-        let (_lock, section) = (
-            self.lock("submodules")?,
-            format!("submodule.{}", submodule.name),
-        );
+        let _lock = self.lock("submodules")?;
+        let section = format!("submodule.{}", submodule.name);
         let url = worktree
             .git()
             .args(["config", "--get", &format!("{section}.url")]);
@@ -73,6 +72,8 @@ impl Repo {
         updated
     }
 
+    /// Registers and checks out a submodule: first from the operator's copy, if there is one, and
+    /// then from its real remote for whatever is still missing.
     fn clone_submodule(
         &self,
         worktree: &Worktree,
@@ -87,10 +88,9 @@ impl Repo {
             git.args(["--", path]).timeout(TIMEOUT).run()
         };
         run(&[], &["init"])?;
-        let (key, copy) = (
-            format!("submodule.{name}.url"),
-            self.common_dir.join("modules").join(name),
-        );
+
+        let key = format!("submodule.{name}.url");
+        let copy = self.common_dir.join("modules").join(name);
         let inside = worktree.path.join(path);
         // Only our own copies are trusted with the file protocol, never an address from
         // `.gitmodules`.
@@ -104,22 +104,24 @@ impl Repo {
             run(&local.map(String::from), &["update", "--force"])
                 .or_log("clone a submodule locally");
         }
-        // From here on it talks to its real remote, so that a push reaches those who will need the
-        // commit.
+        // From here on the submodule talks to its real remote, so that a push reaches those who
+        // will need the commit.
         if inside.join(".git").exists() {
             let url = worktree.git().args(["config", "--get", &key]).line()?;
             Git::new(&inside)
                 .args(["remote", "set-url", "--", "origin", &url])
                 .run()?;
         }
-        run(&[], &["update", "--init", "--recursive", "--force"]).map(drop)
+        run(&[], &["update", "--init", "--recursive", "--force"])?;
+        Ok(())
     }
 }
 
 impl Worktree {
-    /// Removes all that is not tracked from its submodules.
+    /// Removes all that is not tracked from this worktree's submodules.
     pub fn clean_submodules(&self) -> Result<()> {
-        self.in_each_submodule("git clean -ffdxq").run().map(drop)
+        self.in_each_submodule("git clean -ffdxq").run()?;
+        Ok(())
     }
 
     /// Whether a submodule holds changes, or unpushed commits of its own, that would go with this
@@ -138,10 +140,11 @@ impl Worktree {
     /// worktree's.
     pub fn bundle_submodules(&self) -> Result<()> {
         self.in_each_submodule(r#"git bundle create --quiet "$PWD.bundle" HEAD --branches"#)
-            .run()
-            .map(drop)
+            .run()?;
+        Ok(())
     }
 
+    /// A command that runs the shell `script` in every submodule, nested ones too.
     fn in_each_submodule(&self, script: &str) -> Git<'_> {
         self.git()
             .args(["submodule", "--quiet", "foreach", "--recursive", script])

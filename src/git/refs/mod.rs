@@ -1,19 +1,26 @@
 //! Reading and moving refs.
 
-use super::command::Git;
-use super::{CommitId, Lock, Repo, Worktree};
-use crate::error::{Context, Result};
+mod reflog;
+mod trunk;
 
+pub use self::reflog::ReflogEntry;
+pub use self::trunk::Moved;
+use crate::error::{Context, Result};
+use crate::git::command::Git;
+use crate::git::{CommitId, Lock, Repo, Worktree};
+
+/// The full name of a branch's ref.
 pub fn head_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
+/// Whether git allows `name` as the full name of a ref.
 pub fn is_ref_name(name: &str) -> bool {
     <&gix::refs::FullNameRef>::try_from(name).is_ok()
 }
 
 impl Repo {
-    /// What the ref with this full name points at.
+    /// The commit that the ref with this full name points at. None if there is no such ref.
     pub fn resolve(&self, name: &str) -> Result<Option<CommitId>> {
         // gix reads every ref of a reftable repository as absent.
         if self.reftable {
@@ -93,7 +100,7 @@ impl Repo {
             .ok()
     }
 
-    /// The branch that a worktree has checked out.
+    /// The branch that a worktree has checked out. None if its HEAD is detached or unreadable.
     pub fn branch_of(&self, worktree: &Worktree) -> Option<String> {
         let target = if self.reftable {
             Git::new(&worktree.git_dir)
@@ -125,7 +132,9 @@ impl Repo {
         if self.reftable {
             return self.rev_parse(&format!("{}@{{1}}", head_ref(branch)));
         }
-        let (repo, name, mut buffer) = (self.gix(), head_ref(branch), [0; 4096]);
+        let repo = self.gix();
+        let name = head_ref(branch);
+        let mut buffer = [0; 4096];
         let log = repo
             .refs
             .reflog_iter_rev(name.as_str(), &mut buffer)
@@ -160,7 +169,8 @@ impl Repo {
             .collect()
     }
 
-    /// Moves a ref from `old` to `new`, where None is absent. False if it was not at `old`.
+    /// Moves a ref from `old` to `new`, where None means that the ref does not exist. Returns
+    /// false, and changes nothing, if the ref was not at `old`.
     pub fn swap(
         &self,
         name: &str,
@@ -175,7 +185,7 @@ impl Repo {
             .git()
             .args(["update-ref", "-m", "git tron", name, &hex(new), &hex(old)])
             .shielded(Some(lock));
-        let mut patience = 5;
+        let mut attempts_left = 5;
         loop {
             let output = git.output()?;
             if output.status.success() {
@@ -184,8 +194,9 @@ impl Repo {
                 return Ok(false);
             } else if !self.outwait_lock_file(name, &self.common_dir)? {
                 // `git pack-refs` may have held a lock just then.
-                patience -= 1;
-                if patience == 0 || !String::from_utf8_lossy(&output.stderr).contains(".lock") {
+                attempts_left -= 1;
+                if attempts_left == 0 || !String::from_utf8_lossy(&output.stderr).contains(".lock")
+                {
                     return Err(git.failure(&output));
                 }
             }
@@ -205,16 +216,16 @@ impl Repo {
         let expected = old.map_or(PreviousValue::MustNotExist, |old| {
             PreviousValue::MustExistAndMatch(old.0.into())
         });
-        let written = new.filter(|_| !self.reftable).is_some_and(|new| {
-            self.gix()
-                .reference(name, new.0, expected, "git tron")
-                .is_ok()
-        });
-        // Whatever stopped it, the git program knows what to make of that.
-        if written {
-            Ok(true)
-        } else {
-            self.swap(name, old, new, lock)
+        if !self.reftable
+            && let Some(new) = new
+        {
+            let repo = self.gix();
+            let written = repo.reference(name, new.0, expected, "git tron");
+            if written.is_ok() {
+                return Ok(true);
+            }
         }
+        // Whatever stopped gix, the git program knows what to make of it.
+        self.swap(name, old, new, lock)
     }
 }

@@ -1,9 +1,9 @@
 //! What only a reflog remembers: where a worktree has been, and what is in the stash.
 
-use super::command::Git;
-use super::{CommitId, Repo, Worktree, head_ref};
 use crate::error::Result;
 use crate::files;
+use crate::git::command::Git;
+use crate::git::{CommitId, Repo, Worktree, head_ref};
 
 /// One move of a ref.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,68 +27,66 @@ impl Repo {
     /// The commits that may be named only in a worktree's own files: an autostash, and the last of
     /// each line of commits that were made there and not on `branch`.
     pub fn strays_of(&self, worktree: &Worktree, branch: &str) -> Result<Vec<CommitId>> {
-        let mut strays = Vec::new();
+        let mut strays = self.autostashes_of(worktree)?;
+        let on_branch = self.reflog(&self.common_dir, &head_ref(branch))?;
+        let mut previous = None;
+        for ReflogEntry { commit, message } in self.reflog(&worktree.git_dir, "HEAD")? {
+            let made_a_commit = ["commit", "cherry-pick", "revert", "am"]
+                .iter()
+                .any(|verb| message.starts_with(verb));
+            if made_a_commit {
+                // The new commit takes the place of the one that it follows.
+                strays.retain(|&stray| Some(stray) != previous);
+                if on_branch.iter().all(|entry| entry.commit != commit) {
+                    strays.push(commit);
+                }
+            } else if let Some(left) = message.strip_prefix("checkout: moving from ") {
+                // Git names what it left by its id only if that was detached.
+                let detached = left
+                    .split(' ')
+                    .next()
+                    .and_then(|id| id.parse::<CommitId>().ok());
+                strays.extend(detached);
+            }
+            previous = Some(commit);
+        }
+
+        strays.retain(|&stray| self.has(stray));
+        Ok(strays)
+    }
+
+    /// The changes that an unfinished rebase or merge in a worktree has stashed.
+    fn autostashes_of(&self, worktree: &Worktree) -> Result<Vec<CommitId>> {
+        let parse = |text: &str| text.trim().parse::<CommitId>().ok();
+        let mut stashes = Vec::new();
         for file in [
             "rebase-merge/autostash",
             "rebase-apply/autostash",
             "MERGE_AUTOSTASH",
         ] {
-            strays.extend(
-                files::read_text(&worktree.git_dir.join(file))?
-                    .trim()
-                    .parse::<CommitId>()
-                    .ok(),
-            );
+            let text = files::read_text(&worktree.git_dir.join(file))?;
+            stashes.extend(parse(&text));
         }
         if self.reftable {
-            // There this is a ref, and no file.
-            let stash = Git::new(&worktree.git_dir).args([
+            // With a reftable, a merge's autostash is a ref, and not a file.
+            let git = Git::new(&worktree.git_dir).args([
                 "rev-parse",
                 "--quiet",
                 "--verify",
                 "MERGE_AUTOSTASH",
             ]);
-            strays.extend(
-                String::from_utf8_lossy(&stash.output()?.stdout)
-                    .trim()
-                    .parse::<CommitId>()
-                    .ok(),
-            );
+            stashes.extend(parse(&String::from_utf8_lossy(&git.output()?.stdout)));
         }
-        let (on_branch, mut before) = (self.reflog(&self.common_dir, &head_ref(branch))?, None);
-        for ReflogEntry { commit, message } in self.reflog(&worktree.git_dir, "HEAD")? {
-            if ["commit", "cherry-pick", "revert", "am"]
-                .iter()
-                .any(|verb| message.starts_with(verb))
-            {
-                strays.retain(|&stray| Some(stray) != before);
-                strays.extend(
-                    on_branch
-                        .iter()
-                        .all(|entry| entry.commit != commit)
-                        .then_some(commit),
-                );
-            } else if let Some(left) = message.strip_prefix("checkout: moving from ") {
-                // Git names what it left by its id only if that was detached.
-                strays.extend(
-                    left.split(' ')
-                        .next()
-                        .and_then(|id| id.parse::<CommitId>().ok()),
-                );
-            }
-            before = Some(commit);
-        }
-        strays.retain(|&stray| self.has(stray));
-        Ok(strays)
+        Ok(stashes)
     }
 
     /// Forgets where a worktree's HEAD has been.
-    pub(super) fn clear_reflog(&self, worktree: &Worktree) -> Result<()> {
+    pub(in crate::git) fn clear_reflog(&self, worktree: &Worktree) -> Result<()> {
         if self.reftable {
-            return Git::new(&worktree.git_dir)
+            Git::new(&worktree.git_dir)
                 .args(["reflog", "expire", "--expire=all", "HEAD"])
-                .run()
-                .map(drop);
+                .run()?;
+            return Ok(());
         }
         files::remove(&worktree.git_dir.join("logs/HEAD"))
     }
@@ -113,6 +111,7 @@ impl Repo {
         self.reflog(&self.common_dir, "refs/stash")
     }
 
+    /// Puts an entry that was dropped back on top of the stash.
     pub fn put_back_in_stash(&self, entry: &ReflogEntry) -> Result<()> {
         let git = self.git().args([
             "update-ref",
@@ -121,10 +120,8 @@ impl Repo {
             &entry.message,
             "refs/stash",
         ]);
-        git.arg(entry.commit.to_string())
-            .shielded(None)
-            .run()
-            .map(drop)
+        git.arg(entry.commit.to_string()).shielded(None).run()?;
+        Ok(())
     }
 
     /// The moves of a ref that is kept in `git_dir`, oldest first.
@@ -136,7 +133,7 @@ impl Repo {
             })
         };
         if self.reftable {
-            // It fails for a ref that does not exist, and that has no moves.
+            // `git reflog` fails for a ref that does not exist, and such a ref has no moves.
             let git = Git::new(git_dir).args([
                 "reflog",
                 "show",

@@ -1,13 +1,17 @@
-//! Questions about ancestry.
+//! Answers questions about ancestry, and merges commits without touching a checkout.
 
-use super::{Commit, CommitId, Repo};
+mod merge;
+
 use crate::error::{Context, Error, Result};
+use crate::git::{Commit, CommitId, Repo};
 
 impl Repo {
+    /// A best common ancestor of two commits. None if they share no history.
     pub fn merge_base(&self, one: CommitId, other: CommitId) -> Result<Option<CommitId>> {
         Ok(self.merge_bases(one, other)?.first().copied())
     }
 
+    /// All the best common ancestors of two commits, as `git merge-base --all` lists them.
     pub fn merge_bases(&self, one: CommitId, other: CommitId) -> Result<Vec<CommitId>> {
         if one == other {
             return Ok(vec![one]);
@@ -55,7 +59,7 @@ impl Repo {
             .transpose()
     }
 
-    /// The merge base of two commits that should have one.
+    /// The merge base of two commits that should have one. To find none is an error.
     pub fn fork_point(&self, one: CommitId, other: CommitId) -> Result<CommitId> {
         self.merge_base(one, other)?.ok_or_else(|| {
             let message = format!(
@@ -77,7 +81,7 @@ impl Repo {
             .then(|| error.help("fetch the rest of the history: git fetch --unshallow"))
     }
 
-    /// Whether `commit` is `tip` or comes before it. One that this clone lacks does not.
+    /// Whether `commit` is `tip` or an ancestor of it. False if this clone lacks `commit`.
     pub fn contains(&self, tip: CommitId, commit: CommitId) -> Result<bool> {
         Ok(tip == commit || (self.has(commit) && self.merge_bases(tip, commit)?.contains(&commit)))
     }
@@ -88,14 +92,19 @@ impl Repo {
         tips: impl IntoIterator<Item = CommitId>,
         commit: CommitId,
     ) -> Result<bool> {
-        tips.into_iter()
-            .try_fold(false, |found, tip| Ok(found || self.contains(tip, commit)?))
+        for tip in tips {
+            if self.contains(tip, commit)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The commits that `tip` has and `base` has not, children before parents.
     pub fn commits_since(&self, base: CommitId, tip: CommitId) -> Result<Vec<Commit>> {
         // A short straight line is the usual case, and needs no process.
-        let (mut line, mut next) = (Vec::new(), tip);
+        let mut line = Vec::new();
+        let mut next = tip;
         while next != base {
             let commit = self.commit(next)?;
             match commit.parents[..] {
@@ -109,14 +118,13 @@ impl Repo {
 
     /// The commits up to `tip` whose message has one of these texts, children before parents.
     pub fn commits_mentioning(&self, tip: CommitId, texts: &[&str]) -> Result<Vec<Commit>> {
-        let greps = texts.iter().map(|text| format!("--grep={text}"));
-        self.rev_list(
-            &greps
-                .chain(["--fixed-strings".to_owned(), tip.to_string()])
-                .collect::<Vec<_>>(),
-        )
+        let mut args: Vec<String> = texts.iter().map(|text| format!("--grep={text}")).collect();
+        args.push("--fixed-strings".to_owned());
+        args.push(tip.to_string());
+        self.rev_list(&args)
     }
 
+    /// The commits that `git rev-list` selects with these arguments, children before parents.
     fn rev_list(&self, args: &[String]) -> Result<Vec<Commit>> {
         let ids = self
             .git()
@@ -125,15 +133,5 @@ impl Repo {
             .arg("--")
             .line()?;
         ids.lines().map(|id| self.commit(id.parse()?)).collect()
-    }
-
-    /// What `git diff --stat` says of two commits.
-    pub fn diffstat(&self, old: CommitId, new: CommitId) -> Result<String> {
-        let git = self
-            .git()
-            .args(["diff", "--no-color", "--no-ext-diff", "--stat=100,70,60"]);
-        git.args([old.to_string(), new.to_string()])
-            .arg("--")
-            .line()
     }
 }

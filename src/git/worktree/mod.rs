@@ -1,19 +1,24 @@
-//! Linked worktrees: making, resetting, inspecting and removing them.
+//! Inspects and changes the files, the index and the HEAD of one worktree.
+
+mod manage;
+mod ownership;
+mod submodule;
 
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::command::{Git, fields};
-use super::{CommitId, Lock, Repo, TreeId};
-use crate::error::{Context, Error, OrLog, Result};
-use crate::files;
+pub use self::submodule::{Submodule, submodules_in};
+use crate::error::{Context, OrLog, Result};
+use crate::git::command::{Git, fields};
+use crate::git::{CommitId, Lock, Repo, TreeId, head_ref};
 
+/// One checkout of the repository: the main worktree, or a linked one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worktree {
     pub path: PathBuf,
-    /// Holds its HEAD and its index.
+    /// The git folder that holds this worktree's HEAD and index.
     pub git_dir: PathBuf,
 }
 
@@ -22,7 +27,7 @@ pub struct Worktree {
 pub struct WorktreeStatus {
     /// Tracked files with any change.
     pub changed: Vec<PathBuf>,
-    /// Those of them whose change is in the index.
+    /// The changed files whose change is in the index.
     pub staged: Vec<PathBuf>,
     pub untracked: Vec<PathBuf>,
     pub ignored: Vec<PathBuf>,
@@ -36,109 +41,6 @@ pub enum Ignored {
 }
 
 impl Repo {
-    /// The worktree that has `branch` checked out.
-    pub fn checkout_of(&self, branch: &str) -> Result<Option<Worktree>> {
-        let has_it = |worktree: &Worktree| self.branch_of(worktree).as_deref() == Some(branch);
-        Ok(self
-            .worktrees()?
-            .into_iter()
-            .find(|worktree| has_it(worktree) && worktree.path.join(".git").exists()))
-    }
-
-    /// Adds a worktree at `commit`: detached, or on `branch`, which is made there unless it exists.
-    pub fn add_worktree(
-        &self,
-        path: &Path,
-        branch: Option<&str>,
-        commit: CommitId,
-    ) -> Result<Worktree> {
-        // Parallel adds race on git's config file.
-        let lock = self.lock("worktrees")?;
-        if let Some(added) = self.worktree_at(path) {
-            return Ok(added);
-        }
-        self.forget_worktree(path)?;
-        let lost = self
-            .worktrees()?
-            .into_iter()
-            .filter(|known| !known.path.exists());
-        for lost in lost
-            .chain(self.worktrees_of_the_original()?)
-            .filter(|_| branch.is_some())
-        {
-            if self.branch_of(&lost).as_deref() == branch && !lost.is_locked() {
-                self.forget_worktree(&lost.path)?;
-            }
-        }
-        // It would inherit the operator's sparse checkout, and then tests outside that would not be
-        // there to fail.
-        let git = self.git().args([
-            "-c",
-            "core.sparseCheckout=false",
-            "worktree",
-            "add",
-            "--quiet",
-        ]);
-        // git-crypt looks for its key in the git folder of the worktree that it runs in.
-        let keys = Some(self.common_dir.join("git-crypt")).filter(|keys| keys.is_dir());
-        let git = git.args(keys.as_ref().map(|_| "--no-checkout"));
-        let git = match branch {
-            Some(branch) if self.branch_tip(branch)?.is_some() => git.arg(path).arg(branch),
-            // Not `-b`: an attempt that fails leaves the branch behind for the next.
-            Some(branch) => git
-                .args(["--no-track", "-B", branch])
-                .arg(path)
-                .arg(commit.to_string()),
-            None => git.arg("--detach").arg(path).arg(commit.to_string()),
-        };
-        git.shielded(Some(&lock)).run()?;
-        if let Some(keys) = keys {
-            let script = r#"ln -s "$1" "$(git rev-parse --git-dir)/git-crypt" &&
-        git -c core.sparseCheckout=false reset --quiet --hard --no-recurse-submodules"#;
-            Git::new(path)
-                .script(script)
-                .arg(keys)
-                .shielded(Some(&lock))
-                .run()?;
-        }
-        self.worktree_at(path)
-            .ok_or_else(|| Error::system(format!("git made no worktree at {}", path.display())))
-    }
-
-    /// Deletes the folder at `path`, with all that it holds, and git's record of it.
-    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
-        let _lock = self.lock("worktrees")?;
-        if path.join(".git").is_file() {
-            self.check_not_anothers(path)?;
-        }
-        // Renamed first, so that a kill cannot leave half a worktree where a whole one is expected.
-        let trash = path.with_file_name(".trash");
-        if path.exists() {
-            let trash = trash.join(format!("{:08x}", fastrand::u32(..)));
-            let moved = fs::create_dir_all(&trash).and_then(|()| fs::rename(path, trash));
-            moved.could_not(format_args!("remove {}", path.display()))?;
-        }
-        self.forget_worktree(path)?;
-        files::remove(&trash).or_log("empty the trash");
-        Ok(())
-    }
-
-    /// Moves a worktree and detaches it, and forgets where its HEAD has been.
-    pub fn move_worktree(&self, worktree: &Worktree, to: &Path) -> Result<Worktree> {
-        let lock = self.lock("worktrees")?;
-        let script = r#"git -C "$1" update-ref --no-deref HEAD HEAD && mkdir -p "${2%/*}" && git worktree move "$1" "$2""#;
-        self.git()
-            .script(script)
-            .args([&worktree.path, to])
-            .shielded(Some(&lock))
-            .run()?;
-        self.clear_reflog(worktree)?;
-        Ok(Worktree {
-            path: to.to_owned(),
-            git_dir: worktree.git_dir.clone(),
-        })
-    }
-
     /// The ignored files of the operator's checkout that match the patterns in the file `list`.
     pub fn ignored_matching(&self, list: &Path) -> Result<Vec<PathBuf>> {
         let git = Git::new(&self.checkout).args([
@@ -163,6 +65,7 @@ impl Repo {
         self.ignored_among(git.arg(folder).run()?)
     }
 
+    /// Those of `paths`, which are separated by NUL bytes, that the operator's checkout ignores.
     fn ignored_among(&self, paths: Vec<u8>) -> Result<Vec<PathBuf>> {
         let ignored = Git::new(&self.checkout)
             .args(["check-ignore", "-z", "--stdin"])
@@ -175,19 +78,21 @@ impl Repo {
 }
 
 impl Worktree {
-    pub(super) fn git(&self) -> Git<'_> {
+    pub(in crate::git) fn git(&self) -> Git<'_> {
         Git::new(&self.path)
     }
 
-    /// Whether someone has run `git worktree lock` on it.
+    /// Whether a merge is under way in this worktree.
     pub fn is_merging(&self) -> bool {
         self.git_dir.join("MERGE_HEAD").exists()
     }
 
+    /// Whether someone has run `git worktree lock` on this worktree.
     pub fn is_locked(&self) -> bool {
         self.git_dir.join("locked").exists()
     }
 
+    /// The commit that is checked out. None if git cannot resolve HEAD.
     pub fn head(&self) -> Option<CommitId> {
         self.rev_parse("HEAD")
     }
@@ -255,14 +160,15 @@ impl Worktree {
     pub fn unhide_edits(&self, repo: &Repo) -> Result<()> {
         let mut paths = self.overlooked(repo)?;
         paths.retain(|path| self.path.join(path).is_file());
-        // One call heeds only one of the two.
-        for flag in ["--no-assume-unchanged", "--no-skip-worktree"]
-            .into_iter()
-            .filter(|_| !paths.is_empty())
-        {
+        if paths.is_empty() {
+            return Ok(());
+        }
+
+        // One call of `update-index` heeds only one of the two flags.
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"] {
             self.git()
                 .args(["update-index", flag, "-z", "--stdin"])
-                .input(nul_ended(&paths))
+                .input(nul_terminated(&paths))
                 .run()?;
         }
         Ok(())
@@ -272,19 +178,19 @@ impl Worktree {
     /// ends in a slash.
     pub fn files_in(&self, paths: &[PathBuf], ignored: Ignored) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
-        for some in paths.chunks(500) {
+        for chunk in paths.chunks(500) {
             let git = self
                 .git()
                 .args(["--literal-pathspecs", "ls-files", "-z", "--others"]);
             let git = git.args((ignored == Ignored::Skip).then_some("--exclude-standard"));
-            let output = git.args(["--"]).args(some).run()?;
+            let output = git.args(["--"]).args(chunk).run()?;
             files.extend(fields(&output).map(|path| PathBuf::from(OsStr::from_bytes(path))));
         }
         Ok(files)
     }
 
-    /// Detaches it at `commit`, and writes the tracked files that differ from that. It removes
-    /// nothing untracked.
+    /// Detaches HEAD at `commit`, and overwrites the tracked files that differ from that commit.
+    /// Nothing untracked is removed.
     pub fn force_checkout(&self, commit: CommitId, lock: &Lock) -> Result<()> {
         let git = self.git().args([
             "-c",
@@ -300,7 +206,8 @@ impl Worktree {
             "--no-recurse-submodules",
             &commit.to_string(),
         ]);
-        git.shielded(Some(lock)).run().map(drop)
+        git.shielded(Some(lock)).run()?;
+        Ok(())
     }
 
     /// Puts tracked files back as HEAD has them.
@@ -313,49 +220,60 @@ impl Worktree {
             "--source=HEAD",
         ]);
         git.args(["--pathspec-from-file=-", "--pathspec-file-nul"])
-            .input(nul_ended(paths))
+            .input(nul_terminated(paths))
             .shielded(None)
-            .run()
-            .map(drop)
+            .run()?;
+        Ok(())
     }
 
     /// Makes the files on disk those of `commit`, but for ignored ones. HEAD stays where it is, and
     /// nothing is staged.
     pub fn write_files_of(&self, commit: CommitId) -> Result<()> {
-        let script =
-            r#"git add --all --ignore-errors; git read-tree --reset -u "$1" && git reset --quiet"#;
+        let script = concat!(
+            r#"git add --all --ignore-errors; git read-tree --reset -u "$1" && "#,
+            "git reset --quiet"
+        );
         self.git()
             .script(script)
             .arg(commit.to_string())
             .shielded(None)
-            .run()
-            .map(drop)
+            .run()?;
+        Ok(())
     }
 
-    /// Merges `commit` into its branch, or leaves all as it was.
+    /// Merges `commit` into the checked-out branch, or fails and leaves all as it was.
     pub fn merge_in(&self, commit: CommitId, message: &str, lock: &Lock) -> Result<()> {
         // Someone else's merge is not ours to abort.
-        let script = r#"! git rev-parse --quiet --verify MERGE_HEAD || exit 1
-        git merge --quiet --ff --no-autostash --no-overwrite-ignore --message "$2" "$1" >&2 || { git merge --abort; exit 1; }"#;
+        let script = concat!(
+            "! git rev-parse --quiet --verify MERGE_HEAD || exit 1",
+            "\n        ",
+            "git merge --quiet --ff --no-autostash --no-overwrite-ignore ",
+            r#"--message "$2" "$1" >&2 || "#,
+            "{ git merge --abort; exit 1; }"
+        );
         let git = self
             .git()
             .script(script)
             .args([&commit.to_string(), message]);
         git.shielded(Some(lock))
             .timeout(std::time::Duration::from_secs(600))
-            .run()
-            .map(drop)
+            .run()?;
+        Ok(())
     }
 
-    /// Replays its branch's commits since `base` on `onto`, or leaves all as it was.
+    /// Replays the checked-out branch's commits since `base` on `onto`, or leaves all as it was. A
+    /// failure is only logged.
     pub fn rebase(&self, base: CommitId, onto: CommitId, lock: &Lock) {
-        let script = r#"git -c rebase.updateRefs=false rebase --quiet --no-autostash --no-autosquash --onto "$2" "$1" ||
-            git rebase --abort"#;
+        let script = concat!(
+            "git -c rebase.updateRefs=false rebase --quiet --no-autostash --no-autosquash ",
+            r#"--onto "$2" "$1" ||"#,
+            "\n            ",
+            "git rebase --abort"
+        );
         // Someone else's rebase is not ours to abort.
-        if ["rebase-merge", "rebase-apply"]
-            .iter()
-            .all(|name| !self.git_dir.join(name).exists())
-        {
+        let is_rebasing = self.git_dir.join("rebase-merge").exists()
+            || self.git_dir.join("rebase-apply").exists();
+        if !is_rebasing {
             let git = self
                 .git()
                 .script(script)
@@ -370,14 +288,14 @@ impl Worktree {
     /// Puts a detached worktree on a branch that is at its commit.
     pub fn attach(&self, branch: &str) -> Result<()> {
         self.git()
-            .args(["symbolic-ref", "HEAD", &super::head_ref(branch)])
+            .args(["symbolic-ref", "HEAD", &head_ref(branch)])
             .shielded(None)
-            .run()
-            .map(drop)
+            .run()?;
+        Ok(())
     }
 
-    /// Whether it has nothing of its own in git but a HEAD and an index, and so can serve another
-    /// purpose.
+    /// Whether this worktree has nothing of its own in git but a HEAD and an index, and so can be
+    /// reused for another purpose.
     pub fn is_plain(&self) -> bool {
         [
             "modules",
@@ -402,19 +320,8 @@ impl Worktree {
         let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
         let index = scratch.path().join("index");
         let git = || self.git().env("GIT_INDEX_FILE", &index);
-        // With the real index's time stamps git need not read every file; its own keeps racily
-        // clean files suspect.
-        if let Ok(modified) = self
-            .git_dir
-            .join("index")
-            .metadata()
-            .and_then(|real| real.modified())
-        {
-            let copy =
-                fs::copy(self.git_dir.join("index"), &index).and_then(|_| fs::File::open(&index));
-            copy.and_then(|copy| copy.set_modified(modified))
-                .could_not("copy the index")?;
-        }
+        self.copy_index_to(&index)?;
+
         // A repository inside it that has no commit yet is an error, and no reason to leave the
         // rest out.
         let add = git().args(["add", "--all", "--ignore-errors", "--", "."]);
@@ -425,12 +332,26 @@ impl Worktree {
         if !forced.is_empty() {
             git()
                 .args(["update-index", "--add", "-z", "--stdin"])
-                .input(nul_ended(forced))
+                .input(nul_terminated(forced))
                 .run()?;
         }
         git().arg("write-tree").line()?.parse()
     }
 
+    /// Copies the index, if there is one. With the time stamps in it, git need not read every file.
+    /// The copy keeps the index's own time of modification, so that racily clean files stay
+    /// suspect.
+    fn copy_index_to(&self, destination: &Path) -> Result<()> {
+        let index = self.git_dir.join("index");
+        let Ok(modified) = index.metadata().and_then(|found| found.modified()) else {
+            return Ok(());
+        };
+        fs::copy(&index, destination).could_not("copy the index")?;
+        let copy = fs::File::open(destination).could_not("copy the index")?;
+        copy.set_modified(modified).could_not("copy the index")
+    }
+
+    /// Whether git's ignore rules cover `path`.
     pub fn ignores(&self, path: &str) -> bool {
         self.git()
             .args(["check-ignore", "--quiet", "--", path])
@@ -447,31 +368,39 @@ impl Worktree {
             .is_empty())
     }
 
+    /// Commits every change that is not ignored. Does nothing if there is none.
     pub fn commit_all(&self, message: &str) -> Result<()> {
-        let script = r#"git add --all && { git diff --cached --quiet || git commit --quiet --message "$1"; }"#;
+        let script = concat!(
+            "git add --all && ",
+            "{ git diff --cached --quiet || ",
+            r#"git commit --quiet --message "$1"; }"#
+        );
         self.git()
             .script(script)
             .arg(message)
             .shielded(None)
-            .run()
-            .map(drop)
+            .run()?;
+        Ok(())
     }
 
     /// Commits these files, even ignored ones, and nothing that anyone else has staged.
     pub fn commit_files(&self, paths: &[PathBuf], message: &str) -> Result<()> {
-        let script = r#"message=$1; shift; git add --force -- "$@" && git commit --quiet --only --message "$message" -- "$@""#;
+        let script = concat!(
+            r#"message=$1; shift; git add --force -- "$@" && "#,
+            r#"git commit --quiet --only --message "$message" -- "$@""#
+        );
         self.git()
             .script(script)
             .arg(message)
             .args(paths)
             .shielded(None)
-            .run()
-            .map(drop)
+            .run()?;
+        Ok(())
     }
 }
 
 /// Paths as `-z --stdin` takes them.
-fn nul_ended(paths: &[PathBuf]) -> Vec<u8> {
+fn nul_terminated(paths: &[PathBuf]) -> Vec<u8> {
     paths
         .iter()
         .flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0]))
