@@ -7,7 +7,7 @@ const INTRODUCTION: &str = "\
 
 <!-- Generated from src/cli by: UPDATE_DOCS=1 cargo test reference -->
 
-`ID` is a block's id or name. Every command takes `--json`; [scripting](scripting.md) has the \
+`ID` is a block's id or name. Every command takes `--json`; [scripting](reference/scripting.md) has the \
 shapes and exit statuses.
 ";
 

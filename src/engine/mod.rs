@@ -27,7 +27,6 @@ pub mod workspace;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use self::live::steering;
 pub use self::notices::{Notice, Notices};
 use self::store::{Announcement, Trunk};
 pub use self::wiring::{
@@ -87,6 +86,12 @@ pub struct Engine {
     journal: Arc<Journal>,
 }
 
+/// Where the journal and the trunk are. Each is None before its first commit.
+pub struct Tips {
+    pub journal: Option<CommitId>,
+    pub trunk: Option<CommitId>,
+}
+
 impl Engine {
     /// Opens the repository around `dir`, for whoever typed the command. `runner` can cancel what
     /// it runs.
@@ -130,8 +135,11 @@ impl Engine {
 
     /// Returns the tips of the journal and of the trunk. A view is out of date only if these have
     /// changed, or a run has ended.
-    pub fn tips(&self) -> Result<[Option<CommitId>; 2]> {
-        Ok([self.journal.tip()?, self.trunk.try_tip()?])
+    pub fn tips(&self) -> Result<Tips> {
+        Ok(Tips {
+            journal: self.journal.tip()?,
+            trunk: self.trunk.try_tip()?,
+        })
     }
 
     /// A view for a command that only looks: in a team, as fresh as the remote allows.

@@ -35,10 +35,12 @@ pub use self::machine::{
 };
 pub use self::run::schedule;
 pub use self::run::streak::Streaks;
-pub use self::trunk::history::History;
+pub use self::trunk::history::{Beginning, History};
 pub use self::trunk::records::{AfterDrop, Terms, review_heading};
 pub use self::trunk::{trunk_moves, undo, verdicts};
-pub use self::view::{ActiveBlock, Caller, Checkpoint, Due, Standing, Standings, View, Viewpoint};
+pub use self::view::{
+    ActiveBlock, Caller, Checkpoint, Due, Standing, Standings, Team, View, Viewpoint,
+};
 
 use self::gate::evidence;
 use self::run::streak;

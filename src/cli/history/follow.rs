@@ -36,7 +36,7 @@ struct TimedLine {
 pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize) -> Result<Exit> {
     let is_wanted = |block: Option<&BlockName>| only.is_none() || block == only;
     let reporter = &engine.reports.reporter;
-    let [mut seen_tip, _] = engine.tips()?;
+    let mut seen_tip = engine.tips()?.journal;
     let mut new_events = reporter.history(only, earlier)?;
     let view = engine.view()?;
     let mut blocks: Vec<BlockName> = view.state.in_flight.keys().cloned().collect();
@@ -77,7 +77,7 @@ pub fn follow(engine: &Engine, ui: &Ui, only: Option<&BlockName>, earlier: usize
             last_fetch = Instant::now();
         }
 
-        let [tip, _] = engine.tips()?;
+        let tip = engine.tips()?.journal;
         new_events = if tip == seen_tip {
             Vec::new()
         } else {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::ui::{Exit, Ui};
-use crate::engine::steering::{Orders, Pace};
+use crate::engine::live::steering::{Orders, Pace};
 use crate::error::Result;
 
 /// Gives the runs of this clone an order, and prints what follows from it.

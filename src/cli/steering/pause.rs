@@ -2,7 +2,7 @@
 
 use crate::cli::shared::steer::steer;
 use crate::cli::shared::ui::{Exit, Ui};
-use crate::engine::steering::{Orders, Pace};
+use crate::engine::live::steering::{Orders, Pace};
 use crate::error::Result;
 
 /// Have the run let its turns end, and begin no other

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use crate::cli::shared::crew::parse_dollars;
 use crate::cli::shared::steer::steer;
 use crate::cli::shared::ui::{Exit, Ui};
-use crate::engine::steering::{Orders, Pace};
+use crate::engine::live::steering::{Orders, Pace};
 use crate::error::Result;
 
 /// Have the run go on, after a pause or with other limits

@@ -63,7 +63,7 @@ impl Strategy for MergeStrategy {
             if self.scaffold.content(top)? != content {
                 return Ok(None);
             }
-            tx.landing = Some((top, events.clone()));
+            tx.move_trunk(top, events.clone());
             Ok(Some(events))
         })
     }

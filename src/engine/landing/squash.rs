@@ -137,7 +137,7 @@ impl SquashStrategy {
             if self.scaffold.content(top)? != content {
                 return Ok(None);
             }
-            tx.landing = Some((top, events.clone()));
+            tx.move_trunk(top, events.clone());
             Ok(Some(events))
         })
     }

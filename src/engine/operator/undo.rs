@@ -205,7 +205,7 @@ impl Undoer {
                 .help("git tron sync says what is in its way"));
             }
             let events = steps.iter().map(|step| step.clone().of(block)).collect();
-            tx.landing = Some((commit, events));
+            tx.move_trunk(commit, events);
             Ok(Some(Published {
                 commit,
                 branch: None,

@@ -176,7 +176,7 @@ impl PlanKeeper {
             let commit: CommitId = self
                 .repo
                 .write_commit(tree, &[now.project.commit], message)?;
-            tx.landing = Some((commit, vec![planned_event(proposal).into()]));
+            tx.move_trunk(commit, vec![planned_event(proposal).into()]);
             Ok(Ok(commit))
         })
     }

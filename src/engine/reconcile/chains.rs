@@ -7,7 +7,7 @@ use crate::error::{OrLog, Result};
 use crate::git::{Change, CommitId, Folder, Repo};
 use crate::project::{BlockName, Register, Scaffold, Status, Word};
 use crate::rules::verdicts::{Look, TrunkRecords};
-use crate::rules::{self, History};
+use crate::rules::{self, Beginning, History};
 use crate::state::{MARK, Mark, REVERT, Record};
 
 /// The trunk's history up to one commit, ready for checking one record after another. A record's
@@ -181,8 +181,11 @@ impl<'a> Chains<'a> {
             let commit = self
                 .repo
                 .first_to_add(self.tip, self.scaffold.layout.reviews, MARK)?;
-            self.history.beginning =
-                commit.and_then(|commit| Some((*commit.parents.first()?, first.unproven.clone())));
+            let parent = commit.and_then(|commit| commit.parents.first().copied());
+            self.history.beginning = parent.map(|parent| Beginning {
+                parent,
+                unproven: first.unproven.clone(),
+            });
         }
         Ok(())
     }
@@ -221,7 +224,7 @@ impl TrunkRecords for Chains<'_> {
         }
         // With no commit of the engine's to go by, what counts is what was done when the journal
         // began.
-        let Some((parent, unproven)) = &self.history.beginning else {
+        let Some(Beginning { parent, unproven }) = &self.history.beginning else {
             return Ok(if look == Look::First {
                 blocks
             } else {

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::GoalVerdict;
 use crate::engine::gate::drift;
+use crate::engine::live::steering::{Pace, Steering};
 use crate::engine::live::{LiveTurn, LiveTurns};
-use crate::engine::steering::{Pace, Steering};
 use crate::engine::team::RemoteBranches;
 use crate::engine::workspace::Places;
 use crate::error::{Error, Result};

@@ -33,26 +33,26 @@ impl Bookkeeper {
     /// landing alone.
     pub fn moves(&self, tx: &Transaction) -> Result<Vec<Move>> {
         let from = tx.tip;
-        let (base, landing_events) = tx.landing.clone().unwrap_or((from, Vec::new()));
+        let landing: Move = tx.landing.clone().unwrap_or(Move {
+            from,
+            to: from,
+            then: Vec::new(),
+        });
         let mut after = tx.state.clone();
-        for event in &landing_events {
+        for event in &landing.then {
             after.apply(event);
         }
 
         let mut moves = Vec::new();
         if !after.owed.is_empty() && tx.may_write_trunk() {
-            let to = self.commit_owed(&tx.project()?, base, &after)?;
+            let to = self.commit_owed(&tx.project()?, landing.to, &after)?;
             let count = after.owed.len();
-            let mut then = landing_events.clone();
+            let mut then = landing.then.clone();
             then.push(PipelineEvent::Booked { count }.into());
             moves.push(Move { from, to, then });
         }
         if tx.landing.is_some() {
-            moves.push(Move {
-                from,
-                to: base,
-                then: landing_events,
-            });
+            moves.push(Move { from, ..landing });
         }
         Ok(moves)
     }

@@ -14,7 +14,7 @@ use super::Trunk;
 use crate::error::{Context, OrLog, Result};
 use crate::files;
 use crate::git::Repo;
-use crate::rules::{Caller, Viewpoint};
+use crate::rules::{Caller, Team, Viewpoint};
 use crate::state::{Holder, RunId, Snapshot};
 
 /// The folder of the runs' pipes, among this clone's own files.
@@ -55,7 +55,10 @@ impl Presence {
     /// that hold blocks in `state` are alive.
     pub fn viewpoint(&self, state: &Snapshot) -> Result<Viewpoint> {
         let team = match &self.trunk.remote {
-            Some(remote) => Some((remote.clone(), self.clone_id()?.to_owned())),
+            Some(remote) => Some(Team {
+                remote: remote.clone(),
+                clone_id: self.clone_id()?.to_owned(),
+            }),
             None => None,
         };
         let mut viewpoint = Viewpoint {

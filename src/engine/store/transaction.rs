@@ -28,13 +28,22 @@ pub struct Transaction {
     has_decision: bool,
     /// Commits for the journal to keep reachable.
     pub keep: Vec<CommitId>,
-    /// The commit that the trunk is to move to, and the events to record once it has.
-    pub landing: Option<(CommitId, Vec<Event>)>,
+    /// The move of the trunk that the decision makes, if any. Set it with [`Self::move_trunk`].
+    pub landing: Option<Move>,
     /// Branches that a team's remote is to get along with the decision.
     pub branches: Vec<(BlockName, CommitId)>,
 }
 
 impl Transaction {
+    /// Has the trunk move to the commit `to`, and records the events `then` once it has.
+    pub fn move_trunk(&mut self, to: CommitId, then: Vec<Event>) {
+        self.landing = Some(Move {
+            from: self.tip,
+            to,
+            then,
+        });
+    }
+
     pub(super) fn new(
         trunk: Arc<Trunk>,
         presence: Arc<Presence>,

@@ -351,7 +351,7 @@ impl TeamPublisher {
         let landed = refused
             .landing
             .iter()
-            .flat_map(|(_, events)| events)
+            .flat_map(|landing| &landing.then)
             .filter_map(Event::block);
         let blocks: Vec<&BlockName> = landed
             .chain(refused.branches.iter().map(|(block, _)| block))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::basics::Basics;
 use super::storage::StorageServices;
 use crate::engine::live::LiveTurns;
-use crate::engine::steering::Steering;
+use crate::engine::live::steering::Steering;
 use crate::engine::team::Lease;
 
 /// What a `git tron start` shares with other commands, and with other clones.

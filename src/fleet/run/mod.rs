@@ -23,7 +23,7 @@ use self::waker::Signal;
 pub use self::waker::Waker;
 use super::seats::{RunControl, Seats};
 use crate::engine::Engine;
-use crate::engine::steering::Pace;
+use crate::engine::live::steering::Pace;
 use crate::engine::store::Announcement;
 use crate::error::{Error, Kind, Result};
 use crate::rules::{Recheck, View};

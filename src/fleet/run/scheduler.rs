@@ -11,7 +11,7 @@ use super::options::RunOptions;
 use super::periodic::Periodic;
 use super::waker::Signal;
 use crate::engine::Engine;
-use crate::engine::steering::{Orders, Pace};
+use crate::engine::live::steering::{Orders, Pace};
 use crate::error::{Error, Kind, OrLog, Result};
 use crate::fleet::seats::{Budget, RunControl};
 use crate::next_action::NextAction;

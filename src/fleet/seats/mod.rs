@@ -23,7 +23,7 @@ pub use self::crew::{Choice, Crew, Launcher};
 pub(super) use self::monitor::Monitor;
 use super::agent::Request;
 use crate::engine::Engine;
-use crate::engine::steering::Pace;
+use crate::engine::live::steering::Pace;
 use crate::error::Result;
 use crate::process::env;
 use crate::project::{Word, Workflow};

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::project::{BlockName, ProofLevel, Role, Word};
 
-/// What a prompt can refer to. Every prompt gets every name; `docs/flows.md` lists them.
+/// What a prompt can refer to. Every prompt gets every name; `docs/reference/flows.md` lists them.
 #[derive(Default, Serialize)]
 pub struct PromptValues {
     pub fresh: bool,

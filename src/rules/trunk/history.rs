@@ -17,9 +17,17 @@ pub struct History {
     /// The ids of the commits that were reverted, and not brought back. `revert.reference`
     /// abbreviates them.
     pub reverted: Vec<String>,
-    /// The parent of the engine's first commit, and the `done` rows that the engine did not believe
-    /// then.
-    pub beginning: Option<(CommitId, Vec<BlockName>)>,
+    /// None if the engine has made no commit yet.
+    pub beginning: Option<Beginning>,
+}
+
+/// How the trunk stood when the engine made its first commit.
+#[derive(Debug)]
+pub struct Beginning {
+    /// The parent of that commit.
+    pub parent: CommitId,
+    /// The rows that said `done` then, and that the engine did not believe.
+    pub unproven: Vec<BlockName>,
 }
 
 impl History {
@@ -31,7 +39,10 @@ impl History {
             if let Some(record) = records.first()
                 && let Some(&parent) = commit.parents.first()
             {
-                history.beginning = Some((parent, record.unproven.clone()));
+                history.beginning = Some(Beginning {
+                    parent,
+                    unproven: record.unproven.clone(),
+                });
             }
             if history.is_reverted(commit.id) {
                 continue;

@@ -73,16 +73,24 @@ pub struct Viewpoint {
     pub caller: Caller,
     /// The trunk's name.
     pub trunk: String,
-    /// The remote that coordinates a team, and this clone's id among its clones. None outside a
-    /// team.
-    pub team: Option<(String, String)>,
+    /// None outside a team.
+    pub team: Option<Team>,
     pub live_runs: BTreeSet<RunId>,
+}
+
+/// This clone's place among several that share one pipeline.
+#[derive(Clone, Debug)]
+pub struct Team {
+    /// The remote that coordinates the clones.
+    pub remote: String,
+    /// The id that tells this clone from the others.
+    pub clone_id: String,
 }
 
 impl Viewpoint {
     /// The name of the team's remote. None outside a team.
     pub fn remote(&self) -> Option<&str> {
-        self.team.as_ref().map(|(remote, _)| remote.as_str())
+        self.team.as_ref().map(|team| team.remote.as_str())
     }
 
     /// Whether the holder is the run that is asking.
@@ -114,8 +122,8 @@ impl Viewpoint {
     pub fn is_local(&self, holder: &Holder) -> bool {
         match (holder, &self.team) {
             (Holder::Nobody, _) | (_, None) => true,
-            (Holder::Hand(clone), Some((_, ours))) => clone == ours,
-            (Holder::Run(run), Some((_, ours))) => run.is_of(ours),
+            (Holder::Hand(clone), Some(team)) => *clone == team.clone_id,
+            (Holder::Run(run), Some(team)) => run.is_of(&team.clone_id),
         }
     }
 }

@@ -11,7 +11,7 @@ mod standings;
 
 pub(super) use self::active_block::Blame;
 pub use self::active_block::{ActiveBlock, Checkpoint, Due};
-pub use self::caller::{Caller, Viewpoint};
+pub use self::caller::{Caller, Team, Viewpoint};
 pub use self::standings::{Standing, Standings};
 use crate::state::{Holder, Snapshot};
 use crate::text;

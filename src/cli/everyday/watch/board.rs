@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::engine::Engine;
+use crate::engine::live::steering::Pace;
 use crate::engine::live::{LiveTurn, LiveTurns};
 use crate::engine::report::{BlockState, HeldBy, Overview};
-use crate::engine::steering::Pace;
 use crate::error::Result;
 use crate::git::CommitId;
 use crate::project::BlockName;
@@ -53,11 +53,11 @@ pub struct Version {
 
 impl Version {
     fn read(engine: &Engine) -> Result<Self> {
-        let [journal, trunk] = engine.tips()?;
+        let tips = engine.tips()?;
         let pace = engine.runs.steering.pace()?;
         Ok(Self {
-            journal,
-            trunk,
+            journal: tips.journal,
+            trunk: tips.trunk,
             pace,
         })
     }

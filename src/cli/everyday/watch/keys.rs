@@ -9,7 +9,7 @@ use super::board::{Board, Row, Section};
 use super::detail::Page;
 use crate::cli::shared::steer;
 use crate::engine::Engine;
-use crate::engine::steering::{Orders, Pace};
+use crate::engine::live::steering::{Orders, Pace};
 use crate::error::Result;
 use crate::git::CommitId;
 use crate::project::BlockName;
