@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::json::Text;
-use super::{Backlog, Document, Format, Item, State, limits, markdown};
+use crate::backlog::syntax::json::Text;
+use crate::backlog::{Backlog, Document, Format, Item, State, limits, markdown};
 use crate::error::Result;
 
 /// The types that group work or coordinate agents. Any other, a custom one too, is work.

@@ -4,8 +4,8 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::json::{Text, Texts};
-use super::{Backlog, Document, Format, Item, SHARED_BYTES, State, limits};
+use crate::backlog::syntax::json::{Text, Texts};
+use crate::backlog::{Backlog, Document, Format, Item, SHARED_BYTES, State, limits};
 use crate::error::Result;
 use crate::text;
 

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::markdown::{self, Line};
-use super::yaml::{field, list};
-use super::{Backlog, CONFLICT, Document, Format, Item, State, letters, limits, pattern};
+use crate::backlog::syntax::markdown::{self, Line};
+use crate::backlog::syntax::yaml::{field, list};
+use crate::backlog::{Backlog, CONFLICT, Document, Format, Item, State, letters, limits, pattern};
 use crate::error::Result;
 use crate::text;
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::json::{Text, Texts};
-use super::{Backlog, DONE_ALREADY, Document, Format, Item, State, limits};
+use crate::backlog::syntax::json::{Text, Texts};
+use crate::backlog::{Backlog, DONE_ALREADY, Document, Format, Item, State, limits};
 use crate::error::{Error, Result};
 use crate::text;
 

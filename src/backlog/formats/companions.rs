@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::markdown::{self, Line};
-use super::{Backlog, Document, Item, SHARED_BYTES, pattern};
+use crate::backlog::syntax::markdown::{self, Line};
+use crate::backlog::{Backlog, Document, Item, SHARED_BYTES, pattern};
 use crate::text;
 
 /// The names of the companions, in the order in which to read them. OpenSpec adds

@@ -1,7 +1,7 @@
 //! Markdown, line by line. A full parser would not do: the tools' boxes and indents are not
 //! standard.
 
-use super::{letters, pattern};
+use crate::backlog::{letters, pattern};
 use crate::text;
 
 pub struct Line {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::backlog::markdown::{self, Bullet, Line};
+use crate::backlog::syntax::markdown::{self, Bullet, Line};
 use crate::backlog::pattern;
 
 /// The first heading stands for the file itself.

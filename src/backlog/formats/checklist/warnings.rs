@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::is_box;
 use super::outline::Outline;
-use crate::backlog::markdown::{self, Line};
+use crate::backlog::syntax::markdown::{self, Line};
 use crate::backlog::{letters, pattern};
 use crate::text;
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
-use super::json::Text;
-use super::{Backlog, Document, Format, Item, State, letters, markdown, pattern};
+use crate::backlog::syntax::json::Text;
+use crate::backlog::{Backlog, Document, Format, Item, State, letters, markdown, pattern};
 use crate::error::Result;
 
 pub const HOW_TO_EXPORT: &str =
