@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::task_master::{self, TagChoice};
-use super::{Backlog, Document, Format, STDIN, backlog_md, companions, detect, limits, plan_from};
+use super::document::plan_from_hint;
+use super::formats::task_master::{self, TagChoice};
+use super::formats::{self, backlog_md, companions};
+use super::{Backlog, Document, Format, STDIN, limits};
 use crate::error::{Context, Error, Result};
 use crate::{files, text};
 
 /// The files that a search takes for backlogs, in lower case.
-const FILES: [&str; 5] = [
+const BACKLOG_FILES: [&str; 5] = [
     "tasks.json",
     "issues.jsonl",
     "prd.json",
@@ -19,7 +21,7 @@ const FILES: [&str; 5] = [
     "todo.md",
 ];
 /// The only hidden folders that a search enters.
-const HIDDEN: [&str; 8] = [
+const SEARCHED_HIDDEN_FOLDERS: [&str; 8] = [
     ".taskmaster",
     ".beads",
     ".backlog",
@@ -30,9 +32,9 @@ const HIDDEN: [&str; 8] = [
     ".chief",
 ];
 /// The folders of work that is not live.
-const ARCHIVES: [&str; 4] = ["archive", "archives", "archived", "drafts"];
+const ARCHIVE_FOLDERS: [&str; 4] = ["archive", "archives", "archived", "drafts"];
 /// The folders whose backlogs are not the project's own.
-const FOREIGN: [&str; 9] = [
+const FOREIGN_FOLDERS: [&str; 9] = [
     "node_modules",
     "target",
     "vendor",
@@ -44,6 +46,7 @@ const FOREIGN: [&str; 9] = [
     "third_party",
 ];
 
+/// The backlogs at a path, and warnings about what the search passed over.
 #[derive(Default)]
 pub struct Found {
     pub backlogs: Vec<Backlog>,
@@ -58,45 +61,58 @@ pub fn read(top: &Path, path: &Path, tag: Option<&str>) -> Result<Found> {
         tag,
         found: Found::default(),
     };
-    if path == Path::new("-") || path == Path::new("/dev/stdin") {
-        finder.read_piped(&limits::read("the standard input", std::io::stdin())?)?;
-    } else if !path
-        .try_exists()
-        .could_not(format_args!("read {}", path.display()))?
-    {
-        let error = Error::invalid(format!("there is no file or folder {}", path.display()));
-        return Err(error.help("name a backlog's file or folder, or `-` for the standard input"));
-    } else if !path.is_dir() && !path.is_file() {
-        finder.read_piped(&bytes_of(path, &path.to_string_lossy())?)?;
-    } else {
-        let path = path
-            .canonicalize()
-            .could_not(format_args!("read {}", path.display()))?;
-        if path.is_dir() {
-            finder.search(&path)?;
-        } else if !finder.read_file(&path)? {
-            return Err(detect::unknown_format(&finder.name(&path)));
-        }
-    }
-    if tag.is_some()
-        && finder
-            .found
-            .backlogs
-            .iter()
-            .all(|backlog| backlog.format != Format::TaskMaster)
-    {
+    finder.read_path(path)?;
+
+    let is_task_master = |backlog: &Backlog| backlog.format == Format::TaskMaster;
+    if tag.is_some() && !finder.found.backlogs.iter().any(is_task_master) {
         return Err(Error::invalid("only Task Master has tags").help("leave --tag out"));
     }
     Ok(finder.found)
 }
 
+/// Reads files and folders, and collects the backlogs in them.
 struct Finder<'a> {
+    /// The top of the repository, with symbolic links resolved.
     top: PathBuf,
+    /// The Task Master tag that the operator asked for.
     tag: Option<&'a str>,
     found: Found,
 }
 
 impl Finder<'_> {
+    /// Reads the standard input, a named pipe, a file or a folder, whichever `path` is.
+    fn read_path(&mut self, path: &Path) -> Result<()> {
+        if path == Path::new("-") || path == Path::new("/dev/stdin") {
+            let bytes = limits::read("the standard input", std::io::stdin())?;
+            return self.read_piped(&bytes);
+        }
+
+        let exists = path
+            .try_exists()
+            .could_not(format_args!("read {}", path.display()))?;
+        if !exists {
+            let error = Error::invalid(format!("there is no file or folder {}", path.display()));
+            let hint = "name a backlog's file or folder, or `-` for the standard input";
+            return Err(error.help(hint));
+        }
+        if !path.is_dir() && !path.is_file() {
+            let bytes = read_bytes(path, &path.to_string_lossy())?;
+            return self.read_piped(&bytes);
+        }
+
+        let path = path
+            .canonicalize()
+            .could_not(format_args!("read {}", path.display()))?;
+        if path.is_dir() {
+            return self.search(&path);
+        }
+        let is_known = self.read_file(&path)?;
+        if !is_known {
+            return Err(formats::unknown_format(&self.name(&path)));
+        }
+        Ok(())
+    }
+
     /// A path as a `source:` line has it: from the top of the repository, if it is inside.
     fn name(&self, path: &Path) -> String {
         let inside = path.strip_prefix(&self.top).unwrap_or(path);
@@ -109,9 +125,10 @@ impl Finder<'_> {
 
     fn document(&self, path: &Path) -> Result<Document> {
         let name = self.name(path);
-        Document::decode(&name, &bytes_of(path, &name)?)
+        Document::decode(&name, &read_bytes(path, &name)?)
     }
 
+    /// Reads those of `paths` that are files, and ignores the others.
     fn documents(&self, paths: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Document>> {
         paths
             .into_iter()
@@ -120,6 +137,7 @@ impl Finder<'_> {
             .collect()
     }
 
+    /// Reads a backlog that came through a pipe, and so has no path and no files beside it.
     fn read_piped(&mut self, bytes: &[u8]) -> Result<()> {
         let document = Document::decode(STDIN, bytes)?;
         if document.text.trim().is_empty() {
@@ -131,52 +149,65 @@ impl Finder<'_> {
             current: None,
         };
         self.found.backlogs =
-            detect::read(&document, &tag)?.ok_or_else(|| detect::unknown_format(STDIN))?;
+            formats::read(&document, &tag)?.ok_or_else(|| formats::unknown_format(STDIN))?;
         Ok(())
     }
 
-    /// Whether the file was in a format that we know.
+    /// Reads the backlogs in one file. Returns false if the file is in no format that we know.
     fn read_file(&mut self, path: &Path) -> Result<bool> {
         let document = self.document(path)?;
         let folder = path.parent().unwrap_or(path);
         let name = files::name(path).to_lowercase();
         if document.text.trim().is_empty() {
             return Ok(true);
-        } else if !FILES.contains(&&*name) && backlog_md::is_task(&document) {
-            return self.read_backlog_md(folder, vec![document]).map(|()| true);
         }
-        let state =
-            self.documents((name == "tasks.json").then(|| folder.with_file_name("state.json")))?;
-        let current = state
-            .first()
-            .map(task_master::current_tag)
-            .transpose()?
-            .flatten();
+        if !BACKLOG_FILES.contains(&&*name) && backlog_md::is_task(&document) {
+            self.read_backlog_md(folder, vec![document])?;
+            return Ok(true);
+        }
+
+        let current = if name == "tasks.json" {
+            self.current_tag(folder)?
+        } else {
+            None
+        };
         let tag = TagChoice {
             asked: self.tag.map(String::from),
             current,
         };
-        let Some(mut backlogs) = detect::read(&document, &tag)? else {
+        let Some(mut backlogs) = formats::read(&document, &tag)? else {
             return Ok(false);
         };
+
         if name == "tasks.md" {
-            let deltas = sorted(&folder.join("specs"))?
-                .into_iter()
-                .map(|capability| capability.join("spec.md"));
-            let beside = self.documents(
-                companions::NAMES
-                    .iter()
-                    .map(|name| folder.join(name))
-                    .chain(deltas),
-            )?;
-            backlogs
-                .iter_mut()
-                .for_each(|backlog| companions::attach(backlog, &beside));
+            let documents = self.companions_in(folder)?;
+            for backlog in &mut backlogs {
+                companions::attach(backlog, &documents);
+            }
         }
         self.found.backlogs.extend(backlogs);
         Ok(true)
     }
 
+    /// The tag that Task Master is working in, if a `state.json` beside `folder` names one.
+    fn current_tag(&self, folder: &Path) -> Result<Option<String>> {
+        let state = folder.with_file_name("state.json");
+        if !state.is_file() {
+            return Ok(None);
+        }
+        task_master::current_tag(&self.document(&state)?)
+    }
+
+    /// The specs, plans and designs that accompany a `tasks.md` in `folder`.
+    fn companions_in(&self, folder: &Path) -> Result<Vec<Document>> {
+        let openspec_deltas = sorted_entries(&folder.join("specs"))?
+            .into_iter()
+            .map(|capability| capability.join("spec.md"));
+        let beside = companions::NAMES.iter().map(|name| folder.join(name));
+        self.documents(beside.chain(openspec_deltas))
+    }
+
+    /// Reads the Backlog.md `tasks` of `folder`, with the settings and completed tasks beside it.
     fn read_backlog_md(&mut self, folder: &Path, tasks: Vec<Document>) -> Result<()> {
         let settings = ["config.yml", "config.yaml", "../backlog.config.yml"]
             .map(|name| folder.with_file_name(name));
@@ -190,80 +221,86 @@ impl Finder<'_> {
         Ok(())
     }
 
+    /// Walks the tree under `root`, and reads every backlog in it. Finding none is an error.
     fn search(&mut self, root: &Path) -> Result<()> {
-        let (mut has_found, mut unsearched) = (false, Vec::<String>::new());
+        let mut has_found = false;
+        let mut unsearched = Vec::<String>::new();
         let mut walk = WalkDir::new(root).sort_by_file_name().into_iter();
         while let Some(entry) = walk.next() {
             let entry = entry.could_not(format_args!("search {}", root.display()))?;
-            let (path, name) = (
-                entry.path(),
-                entry.file_name().to_string_lossy().to_lowercase(),
-            );
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            let is_root = entry.depth() == 0;
+
             if !entry.file_type().is_dir() {
-                if FILES.contains(&&*name) && entry.file_type().is_file() {
+                if BACKLOG_FILES.contains(&&*name) && entry.file_type().is_file() {
                     let is_known = self.read_file(path)?;
-                    has_found |= is_known;
-                    let unknown =
-                        (!is_known).then(|| detect::unknown_format(&self.name(path)).message);
-                    self.found.warnings.extend(unknown);
+                    if is_known {
+                        has_found = true;
+                    } else {
+                        let error = formats::unknown_format(&self.name(path));
+                        self.found.warnings.push(error.message);
+                    }
                 }
-            } else if entry.depth() > 0 && ARCHIVES.contains(&&*name) {
+            } else if !is_root && ARCHIVE_FOLDERS.contains(&&*name) {
+                // OpenSpec's `changes/archive` shows a backlog, even if no change is live.
                 has_found |= files::name(path.parent().unwrap_or(path)) == "changes";
-                let news: String = format!(
-                    "passed over {}, since what is there is not live",
-                    self.name(path)
-                );
-                self.found
-                    .warnings
-                    .extend(has_documents(path)?.then_some(news));
+                self.warn_of_archive(path)?;
                 walk.skip_current_dir();
-            } else if entry.depth() > 0 && is_foreign(path, &name) {
-                unsearched.extend(FOREIGN.contains(&&*name).then(|| self.name(path)));
+            } else if !is_root && is_foreign(path, &name) {
+                if FOREIGN_FOLDERS.contains(&&*name) {
+                    unsearched.push(self.name(path));
+                }
                 walk.skip_current_dir();
             } else if name == ".beads" && !path.join("issues.jsonl").is_file() {
                 let error = Error::invalid(format!("{} has no issues.jsonl", self.name(path)));
                 let error = error.help("export its database: bd export | git tron import -");
-                if entry.depth() == 0 {
+                if is_root {
                     return Err(error);
                 }
                 self.found.warnings.push(error.in_full());
-            } else if (name == "tasks" || entry.depth() == 0) && is_backlog_md(path)? {
+            } else if (name == "tasks" || is_root) && is_backlog_md(path)? {
                 has_found = true;
-                self.read_backlog_md(path, self.documents(markdown_in(path)?)?)?;
+                let tasks = self.documents(markdown_in(path)?)?;
+                self.read_backlog_md(path, tasks)?;
                 walk.skip_current_dir();
             }
         }
-        if has_found {
-            return Ok(());
+
+        if !has_found {
+            return Err(self.nothing_found(root, &unsearched));
         }
-        let error = Error::invalid(format!("found no backlog in {}", self.name(root)));
+        Ok(())
+    }
+
+    /// Warns that an archive is passed over, unless it holds nothing that could be a backlog.
+    fn warn_of_archive(&mut self, folder: &Path) -> Result<()> {
+        if has_markdown_or_json(folder)? {
+            let name = self.name(folder);
+            let warning: String = format!("passed over {name}, since what is there is not live");
+            self.found.warnings.push(warning);
+        }
+        Ok(())
+    }
+
+    /// The error for a search that found no backlog. Its help lists all that was passed over.
+    fn nothing_found(&self, root: &Path, unsearched: &[String]) -> Error {
+        let mut help = self.found.warnings.clone();
         if !unsearched.is_empty() {
-            self.found.warnings.push(format!(
-                "a search leaves out {}",
-                text::some_of(&unsearched)
-            ));
+            help.push(format!("a search leaves out {}", text::some_of(unsearched)));
         }
-        let advice = format!("name its file, or {}", plan_from(STDIN));
-        Err(error.help(
-            self.found
-                .warnings
-                .iter()
-                .chain([&advice])
-                .cloned()
-                .collect::<Vec<_>>()
-                .join("\n"),
-        ))
+        help.push(format!("name its file, or {}", plan_from_hint(STDIN)));
+        Error::invalid(format!("found no backlog in {}", self.name(root))).help(help.join("\n"))
     }
 }
 
-fn bytes_of(path: &Path, name: &str) -> Result<Vec<u8>> {
-    limits::read(
-        name,
-        File::open(path).could_not(format_args!("read {name}"))?,
-    )
+/// Reads a file, up to the size limit. `name` is what errors call the file.
+fn read_bytes(path: &Path, name: &str) -> Result<Vec<u8>> {
+    let file = File::open(path).could_not(format_args!("read {name}"))?;
+    limits::read(name, file)
 }
 
-fn has_documents(folder: &Path) -> Result<bool> {
+fn has_markdown_or_json(folder: &Path) -> Result<bool> {
     for entry in WalkDir::new(folder) {
         let entry = entry.could_not(format_args!("search {}", folder.display()))?;
         if entry
@@ -277,34 +314,37 @@ fn has_documents(folder: &Path) -> Result<bool> {
     Ok(false)
 }
 
+/// Whether a search stays out of `folder`, because it is hidden, holds other people's files, or is
+/// another repository. `name` is the folder's name in lower case.
 fn is_foreign(folder: &Path, name: &str) -> bool {
     // A feature may be called anything.
     let is_feature = folder
         .parent()
         .is_some_and(|parent| ["specs", "changes"].contains(&&*files::name(parent)));
-    let is_hidden = name.starts_with('.') && !HIDDEN.contains(&name);
-    is_hidden || FOREIGN.contains(&name) && !is_feature || folder.join(".git").exists()
+    let is_hidden = name.starts_with('.') && !SEARCHED_HIDDEN_FOLDERS.contains(&name);
+    is_hidden || FOREIGN_FOLDERS.contains(&name) && !is_feature || folder.join(".git").exists()
 }
 
+/// Whether `folder` holds Backlog.md's tasks, judging by its path or by the names of its files.
 fn is_backlog_md(folder: &Path) -> Result<bool> {
-    let home = files::name(folder.parent().unwrap_or(folder));
-    Ok(
-        files::name(folder) == "tasks" && home.trim_start_matches('.') == "backlog"
-            || files::list(folder)?
-                .iter()
-                .any(|path| backlog_md::is_named_like_a_task(&files::name(path))),
-    )
+    let parent = files::name(folder.parent().unwrap_or(folder));
+    if files::name(folder) == "tasks" && parent.trim_start_matches('.') == "backlog" {
+        return Ok(true);
+    }
+    let is_task = |path: &PathBuf| backlog_md::is_named_like_a_task(&files::name(path));
+    Ok(files::list(folder)?.iter().any(is_task))
 }
 
-fn sorted(folder: &Path) -> Result<Vec<PathBuf>> {
+fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = files::list(folder)?;
     paths.sort();
     Ok(paths)
 }
 
+/// The Markdown files directly in `folder` that are not hidden, sorted by name.
 fn markdown_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let is_markdown = |name: String| !name.starts_with('.') && name.to_lowercase().ends_with(".md");
-    Ok(sorted(folder)?
+    Ok(sorted_entries(folder)?
         .into_iter()
         .filter(|path| is_markdown(files::name(path)))
         .collect())

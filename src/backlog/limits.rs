@@ -14,9 +14,10 @@ const BLOCKS: usize = 10_000;
 /// of their children.
 const LINKS: usize = 1_000_000;
 
+/// The hint for a backlog that is over any limit.
 const SPLIT: &str = "split the backlog, and import one part at a time";
 
-/// All of `input`, which may be endless.
+/// Reads all of `input`, and refuses it once it passes the size limit, since it may be endless.
 pub fn read(name: &str, input: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     input
@@ -33,14 +34,17 @@ pub fn read(name: &str, input: impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Refuses the backlog `name` if `count` items are too many.
 pub fn check_items(name: &str, count: usize) -> Result<()> {
     check(name, count, ITEMS, "items")
 }
 
+/// Refuses an import if `count` new blocks are too many.
 pub fn check_blocks(count: usize) -> Result<()> {
     check("this import", count, BLOCKS, "new blocks")
 }
 
+/// Refuses the backlog `name` if `count` dependencies are too many.
 pub fn check_links(name: &str, count: usize) -> Result<()> {
     check(name, count, LINKS, "dependencies")
 }

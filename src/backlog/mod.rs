@@ -1,45 +1,34 @@
 //! Other tools' backlogs, and the blocks that they become.
 //!
-//! `find` reads the files. One reader for each format turns their text into [`Item`]s, and touches
-//! nothing. `plan` then asks `earlier` what is in the register already, `graph` what waits for
-//! what, and `render` for each block's file.
+//! `find` reads the files. One reader for each of the `formats` turns their text into [`Item`]s,
+//! and touches nothing. `plan` then asks `earlier` what is in the register already, `graph` what
+//! waits for what, and `render` for each block's file.
 
-mod backlog_md;
-mod beads;
-mod checklist;
-mod companions;
-mod detect;
+mod document;
 mod earlier;
 pub mod find;
-mod github;
+mod formats;
 mod graph;
-mod json;
 mod limits;
-mod markdown;
 pub mod plan;
-mod ralph;
 mod render;
-mod task_master;
+mod syntax;
 #[cfg(test)]
 mod tests;
-mod yaml;
 
-use unicode_normalization::UnicodeNormalization;
-
-use crate::error::{Error, Result};
+use self::document::{Document, STDIN};
 use crate::text::{self, pattern};
 
-/// What stands for a path when the backlog came through a pipe.
-const STDIN: &str = "stdin";
 /// How much is quoted of a text that many blocks repeat, such as the description of their epic.
 const SHARED_BYTES: usize = 8000;
 /// What starts the first line of an unresolved merge conflict.
 const CONFLICT: &str = "<<<<<<< ";
 /// The section of a block that lists what was finished before its import.
 const DONE_ALREADY: &str = "Done or dropped already";
-/// The section that says where in its checklist a group stands.
+/// The section of a block that names the headings above its group in the checklist.
 const HEADINGS_ABOVE: &str = "The headings that it stands under";
 
+/// The tool or the kind of file that a backlog comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
@@ -61,26 +50,26 @@ pub enum Format {
 #[derive(Debug)]
 pub struct Backlog {
     pub format: Format,
-    /// What a `source:` line says before the id. It is the same however the path was typed.
+    /// The backlog's name, which a `source:` line gives before the item's id. The name is the same
+    /// however the path was typed.
     pub origin: String,
-    /// In the order in which they should start.
+    /// The items, in the order in which they should start.
     items: Vec<Item>,
     /// What the reader left out or had to assume.
     warnings: Vec<String>,
 }
 
 impl Backlog {
-    fn new(format: Format, origin: &str, items: Vec<Item>) -> Self {
-        let tidy = |item: Item| {
-            let id = one_word(&item.id);
-            let title = Some(text::one_line(&item.title, 500)).filter(|title| !title.is_empty());
-            Item {
-                title: title.unwrap_or_else(|| id.clone()),
-                id,
-                ..item
+    /// Makes a backlog with no warnings. Each item's id becomes one word and its title one line,
+    /// and an item with no title takes its id for one.
+    fn new(format: Format, origin: &str, mut items: Vec<Item>) -> Self {
+        for item in &mut items {
+            item.id = one_word(&item.id);
+            item.title = text::one_line(&item.title, 500);
+            if item.title.is_empty() {
+                item.title = item.id.clone();
             }
-        };
-        let items = items.into_iter().map(tidy).collect();
+        }
         Self {
             format,
             origin: text::one_line(origin, 4000),
@@ -90,48 +79,63 @@ impl Backlog {
     }
 }
 
-/// A task, story, issue or group of boxes: what may become one block.
+/// A task, story, issue or group of checkboxes, which may become one block.
 #[derive(Clone, Debug, Default)]
 struct Item {
     id: String,
     title: String,
     state: State,
-    /// Its prose, as pairs of our heading and their Markdown.
-    sections: Vec<(&'static str, String)>,
-    /// Each is Markdown, whose first line can stand alone.
+    /// The item's prose. Every reader makes the description the first section.
+    sections: Vec<Section>,
+    /// The open criteria. Each is Markdown, whose first line can stand alone.
     criteria: Vec<String>,
     /// The boxes or subtasks that are finished, and so are no criteria.
     ticked: Vec<String>,
-    /// The ids that it is declared to wait for.
+    /// The ids that the item is declared to wait for.
     needs: Vec<String>,
-    /// The ids that it only seems to wait for. These give way first in a cycle.
+    /// The ids that the item only seems to wait for. These links are dropped first in a cycle.
     implied_needs: Vec<String>,
+    /// The id of the epic or task that this item is a part of.
     parent: Option<String>,
 }
 
 impl Item {
-    /// Every reader makes this the first section.
+    /// The prose of the first section, which is the item's description.
     fn description(&self) -> &str {
-        self.sections
-            .first()
-            .map_or("", |(_, description)| description)
+        self.sections.first().map_or("", |section| &section.prose)
     }
 
+    /// The prose under `heading`, which is empty if the item has no such section.
     fn section(&self, heading: &str) -> &str {
         self.sections
             .iter()
-            .find(|(own, _)| *own == heading)
-            .map_or("", |(_, prose)| prose)
+            .find(|section| section.heading == heading)
+            .map_or("", |section| &section.prose)
     }
 }
 
+/// Some of an item's prose, and the heading that it gets in the block's file.
+#[derive(Clone, Debug)]
+struct Section {
+    heading: &'static str,
+    /// Markdown from the backlog. A section with no prose is left out of the block.
+    prose: String,
+}
+
+impl Section {
+    fn new(heading: &'static str, prose: String) -> Self {
+        Self { heading, prose }
+    }
+}
+
+/// Whether an item is work to import.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 enum State {
     #[default]
     Open,
-    /// It is imported on `hold`, for this reason.
+    /// The item is imported on `hold`, for this reason.
     Held(String),
-    /// It is not imported, for this reason.
+    /// The item is not imported, for this reason.
     Out(String),
 }
 
@@ -140,8 +144,8 @@ impl State {
         Self::Out("finished".into())
     }
 
-    /// What a status means in any of the tools. One that is not known is open, so that no work is
-    /// lost.
+    /// What a status means in any of the tools. An unknown status counts as open, so that no work
+    /// is lost.
     fn of(status: &str) -> Self {
         match &*letters(status) {
             "done" | "completed" | "complete" | "closed" | "finished" => Self::finished(),
@@ -159,55 +163,6 @@ impl State {
     }
 }
 
-/// A file's text, with plain line ends.
-struct Document {
-    /// Its path, from the top of the repository if it is inside.
-    name: String,
-    text: String,
-}
-
-impl Document {
-    /// Reads UTF-8, or the UTF-16 that a byte order mark announces. Accents are joined to their
-    /// letters, so that a second import knows an item however an editor has saved it.
-    fn decode(name: &str, bytes: &[u8]) -> Result<Self> {
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        let text: String = text
-            .replace("\r\n", "\n")
-            .replace('\r', "\n")
-            .nfc()
-            .collect();
-        let document = Self {
-            name: text::one_line(name, 4000),
-            text,
-        };
-        match document
-            .text
-            .find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER)
-        {
-            Some(at) => Err(document
-                .error_at(at, "this is not UTF-8 text")
-                .help("save it as UTF-8")),
-            None => Ok(document),
-        }
-    }
-
-    fn error_at(&self, at: usize, message: impl Into<String>) -> Error {
-        Error::invalid(message)
-            .at(&self.name, &self.text, at..at + 1)
-            .help(format!("mend it, or {}", plan_from(&self.name)))
-    }
-}
-
-/// The way out for a file that no reader understands.
-fn plan_from(file: &str) -> String {
-    let file = if file == STDIN {
-        "FILE".to_owned()
-    } else {
-        text::shell_word(file)
-    };
-    format!("have an agent read it: git tron plan --from {file}")
-}
-
 /// The letters and digits of a text in lower case, to compare it without its markup.
 fn letters(text: &str) -> String {
     text.to_lowercase()
@@ -216,7 +171,7 @@ fn letters(text: &str) -> String {
         .collect()
 }
 
-/// An id as the last word of a `source:` line.
+/// Makes an id one word, so that it can be the last word of a `source:` line.
 fn one_word(id: &str) -> String {
     text::one_line(id, 200).replace(' ', "-")
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::store::{Doc, items, list, name};
-use super::{Call, Operation, bounded};
+use super::store::{Doc, as_text, items, list_mut};
+use super::{Call, Operation, check_text};
 use crate::error::{Error, Result};
 
 #[derive(
@@ -28,6 +28,8 @@ pub enum BugStatus {
     Closed,
 }
 
+// The arguments of the operation that records or updates a bug. A doc comment here would become
+// part of the tool's schema.
 #[derive(Deserialize, schemars::JsonSchema)]
 pub struct RecordBug {
     /// The bug's id in its tracker. A known one is updated.
@@ -44,64 +46,92 @@ pub struct RecordBug {
     pub tags: Option<Vec<String>>,
 }
 
+impl RecordBug {
+    fn check_arguments(&self) -> Result<()> {
+        check_text("id", &self.id, 200)?;
+        check_text("linked_ref", &self.linked_ref, 200)?;
+        check_text("external_link", &self.external_link, 2000)?;
+        let is_url = url::Url::parse(&self.external_link).is_ok_and(|url| url.has_host());
+        if !is_url {
+            return Err(Error::invalid("`external_link` is not a URL")
+                .help("give the bug's address, from https:// on"));
+        }
+
+        let tags = self.tags.as_deref().unwrap_or_default();
+        if tags.len() > 100 {
+            return Err(Error::invalid("a bug has at most 100 `tags`"));
+        }
+        for tag in tags {
+            check_text("tags", tag, 200)?;
+        }
+        Ok(())
+    }
+
+    /// Refuses unless `linked_ref` names a task or a group in `plan`, one of `bugs`, or a group
+    /// that has a cycle.
+    fn check_linked_ref(&self, call: &Call<'_>, plan: &Value, bugs: &Value) -> Result<()> {
+        let linked_ref = &self.linked_ref;
+        let in_plan = items(plan, "tasks")
+            .flat_map(|task| [&task["task_name"], &task["group_id"], &task["epic_id"]]);
+        let bug_ids = items(bugs, "bugs").map(|bug| &bug["id"]);
+        let is_recorded = in_plan
+            .chain(bug_ids)
+            .filter_map(as_text)
+            .any(|name| name == *linked_ref);
+        if is_recorded || call.cycle_command(Some(linked_ref))?.is_some() {
+            return Ok(());
+        }
+        let error = Error::invalid(format!("`{linked_ref}` is no recorded group, task or bug"));
+        Err(error.help("record the task first"))
+    }
+
+    /// Updates this bug's entry in `bugs`, or adds one. Refuses to change the entry's link.
+    fn update_or_add(&self, bugs: &mut Vec<Value>) -> Result<()> {
+        let id = &self.id;
+        let known = bugs
+            .iter()
+            .position(|bug| as_text(&bug["id"]).as_ref() == Some(id));
+        let at = known.unwrap_or(bugs.len());
+        if known.is_none() {
+            bugs.push(json!({
+                "id": id,
+                "external_link": self.external_link,
+                "status": null,
+                "linked_ref": null,
+                "tags": [],
+            }));
+        }
+
+        let bug = &mut bugs[at];
+        let link = &bug["external_link"];
+        if *link != self.external_link {
+            let error = Error::invalid(format!("bug {id} links to {link}, and that cannot change"));
+            return Err(error.help("record it under another id"));
+        }
+        bug["status"] = json!(self.status);
+        bug["linked_ref"] = json!(self.linked_ref);
+        if let Some(tags) = &self.tags {
+            bug["tags"] = json!(tags);
+        }
+        Ok(())
+    }
+}
+
 impl Operation for RecordBug {
     const NAME: &'static str = "truenorth_record_bug";
 
     fn perform(self, call: &mut Call<'_>) -> Result<Value> {
-        let Self {
-            id,
-            external_link,
-            status,
-            linked_ref,
-            tags,
-        } = self;
-        bounded("id", &id, 200)?;
-        bounded("linked_ref", &linked_ref, 200)?;
-        if !url::Url::parse(bounded("external_link", &external_link, 2000)?)
-            .is_ok_and(|url| url.has_host())
-        {
-            return Err(Error::invalid("`external_link` is not a URL")
-                .help("give the bug's address, from https:// on"));
-        }
-        if tags.as_ref().is_some_and(|tags| tags.len() > 100) {
-            return Err(Error::invalid("a bug has at most 100 `tags`"));
-        }
-        tags.iter()
-            .flatten()
-            .try_for_each(|tag| bounded("tags", tag, 200).map(drop))?;
+        self.check_arguments()?;
 
         let _lock = call.lock()?;
-        let (plan, mut doc) = (call.read(Doc::Plan)?, call.read(Doc::Bugs)?);
-        let of_tasks = items(&plan, "tasks")
-            .flat_map(|task| [&task["task_name"], &task["group_id"], &task["epic_id"]]);
-        let names: Vec<_> = of_tasks
-            .chain(items(&doc, "bugs").map(|bug| &bug["id"]))
-            .filter_map(name)
-            .collect();
-        if !names.contains(&linked_ref) && call.cycle_command(Some(&linked_ref))?.is_none() {
-            return Err(Error::invalid(format!(
-                "`{linked_ref}` is no recorded group, task or bug"
-            ))
-            .help("record the task first"));
+        let plan = call.read(Doc::Plan)?;
+        let mut doc = call.read(Doc::Bugs)?;
+        self.check_linked_ref(call, &plan, &doc)?;
+        if let Some(bugs) = list_mut(&mut doc, "bugs") {
+            self.update_or_add(bugs)?;
         }
-        let known = items(&doc, "bugs").position(|bug| name(&bug["id"]).as_ref() == Some(&id));
-        if let Some(bugs) = list(&mut doc, "bugs") {
-            let at = known.unwrap_or(bugs.len());
-            bugs.extend(known.is_none().then(
-                || json!({"id": id, "external_link": external_link, "status": null, "linked_ref": null, "tags": []}),
-            ));
-            let bug = &mut bugs[at];
-            if bug["external_link"] != external_link {
-                return Err(Error::invalid(format!(
-                    "bug {id} links to {}, and that cannot change",
-                    bug["external_link"]
-                ))
-                .help("record it under another id"));
-            }
-            (bug["status"], bug["linked_ref"]) = (json!(status), json!(linked_ref));
-            tags.into_iter().for_each(|tags| bug["tags"] = json!(tags));
-        }
-        call.write(&[(Doc::Bugs, doc)], &format!("bug recorded: {id}"), None)?;
-        Ok(json!({"recorded_bug": id, "status": status, "linked_ref": linked_ref}))
+        let event = format!("bug recorded: {}", self.id);
+        call.write(&[(Doc::Bugs, doc)], &event, None)?;
+        Ok(json!({"recorded_bug": self.id, "status": self.status, "linked_ref": self.linked_ref}))
     }
 }

@@ -8,22 +8,24 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::store::FOLDER;
-use super::{Call, Operation, bounded};
+use super::{Call, Operation, check_text};
 use crate::error::{Error, Result};
-use crate::process::{Command, Outcome, env};
+use crate::process::{Command, Finished, Outcome, env};
 use crate::text;
 
 /// The first words that a caller's command may have, besides those that the project and the
 /// operator add.
 #[rustfmt::skip]
 pub const RUNNERS: &[&str] = &[
-    "sh", "bash", "test", "[", "true", "false", "make", "just", "cargo", "go", "node", "npm", "npx", "pnpm", "yarn",
-    "bun", "deno", "python", "python3", "pytest", "uv", "poetry", "tox", "ruby", "bundle", "rake", "mvn", "./mvnw",
-    "gradle", "./gradlew", "dotnet", "swift", "mix", "php", "composer", "ctest", "zig", "bazel",
-    "vitest", "jest", "mocha", "ava", "playwright", "tsc", "bunx", "nox", "hatch", "pdm", "pipenv", "rspec", "phpunit",
-    "pest", "bats", "cmake", "ninja", "meson", "task", "sbt", "lein", "stack", "cabal", "dune", "flutter", "dart",
+    "sh", "bash", "test", "[", "true", "false", "make", "just", "cargo", "go", "node", "npm", "npx",
+    "pnpm", "yarn", "bun", "deno", "python", "python3", "pytest", "uv", "poetry", "tox", "ruby",
+    "bundle", "rake", "mvn", "./mvnw", "gradle", "./gradlew", "dotnet", "swift", "mix", "php",
+    "composer", "ctest", "zig", "bazel", "vitest", "jest", "mocha", "ava", "playwright", "tsc",
+    "bunx", "nox", "hatch", "pdm", "pipenv", "rspec", "phpunit", "pest", "bats", "cmake", "ninja",
+    "meson", "task", "sbt", "lein", "stack", "cabal", "dune", "flutter", "dart",
 ];
 
+/// The exit status that a command must end with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Expectation {
@@ -31,14 +33,61 @@ pub(super) enum Expectation {
     Nonzero,
 }
 
+/// How a command ended, as the receipt reports it.
 #[derive(Debug, Serialize)]
 pub(super) struct GateReceipt {
-    status: &'static str,
+    status: GateStatus,
     expectation: Expectation,
     duration_ms: u64,
     pub exit_code: Option<i32>,
 }
 
+/// Whether a command ended as it was expected to.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum GateStatus {
+    Pass,
+    Timeout,
+    Failure,
+}
+
+/// Why a command's outcome is refused.
+struct Failure {
+    /// What the command did, in words that follow the command in a sentence.
+    what_happened: &'static str,
+    hint: &'static str,
+}
+
+impl Failure {
+    /// Returns None if `outcome` is what was expected.
+    fn of(outcome: Outcome, expectation: Expectation) -> Option<Self> {
+        let failure = match (outcome, expectation) {
+            (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => {
+                return None;
+            }
+            (Outcome::TimedOut, _) => Self {
+                what_happened: "timed out",
+                hint: "a hang is no result: find what it waits for, or raise gate.timeout",
+            },
+            (Outcome::CouldNotStart, _) => Self {
+                what_happened: "could not start",
+                hint: "check the command, and that its program is installed",
+            },
+            (Outcome::Green, _) => Self {
+                what_happened: "passed, and it must fail first",
+                hint: "write a test of behaviour that is not there yet",
+            },
+            (Outcome::Red, _) => Self {
+                what_happened: "failed",
+                hint: "mend what the output shows, and try this step again",
+            },
+        };
+        Some(failure)
+    }
+}
+
+// The arguments of the operation that runs the verify gate. A doc comment here would become part of
+// the tool's schema.
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Verify {
@@ -51,7 +100,7 @@ impl Operation for Verify {
     const NAME: &'static str = "truenorth_verify_gate";
 
     fn perform(self, call: &mut Call<'_>) -> Result<Value> {
-        bounded("phase", &self.phase, 200)?;
+        check_text("phase", &self.phase, 200)?;
         let commands = call.verify_commands()?;
         if commands.is_empty() {
             return Err(Error::invalid("there is no verify command").help(format!(
@@ -65,27 +114,25 @@ impl Operation for Verify {
 }
 
 impl Call<'_> {
-    /// The project's check, the block's test, and the active task's command: those of them that
-    /// there are.
+    /// The commands of the verify gate, each once: the project's check, the block's test and the
+    /// active task's command, as far as they exist.
     pub(super) fn verify_commands(&self) -> Result<Vec<String>> {
-        let chosen = std::env::var("TRUENORTH_VERIFY_CMD")
+        let from_environment = std::env::var("TRUENORTH_VERIFY_CMD")
             .ok()
             .filter(|command| !command.trim().is_empty());
-        let mut commands = Vec::from_iter(chosen.or(self.engine.workflow()?.gate.verify.clone()));
+        let from_workflow = self.engine.workflow()?.gate.verify.clone();
+        let mut commands = Vec::from_iter(from_environment.or(from_workflow));
+
         if let Some(block) = &self.block {
-            commands.extend(
-                self.engine
-                    .view()?
-                    .project
-                    .spec(block)?
-                    .1
-                    .test_command()
-                    .filter(|test| !commands.contains(test)),
-            );
+            let (_, spec) = self.engine.view()?.project.spec(block)?;
+            if let Some(test) = spec.test_command()
+                && !commands.contains(&test)
+            {
+                commands.push(test);
+            }
         }
-        if let Some(task) = self
-            .active_task()?
-            .filter(|task| !commands.contains(&task.verify_command))
+        if let Some(task) = self.active_task()?
+            && !commands.contains(&task.verify_command)
         {
             self.check_allowed(&task.verify_command)?;
             commands.push(task.verify_command);
@@ -93,70 +140,64 @@ impl Call<'_> {
         Ok(commands)
     }
 
-    /// Runs `commands`, unless this very tree has passed them.
+    /// Runs `commands`, unless this very working tree has passed them.
     pub(super) fn verify_unless_passed(&mut self, commands: &[String]) -> Result<()> {
-        if commands.is_empty()
-            || self
-                .engine
-                .testing
-                .green_cache
-                .is_green(self.cache_key(commands)?)
-        {
+        if commands.is_empty() {
+            return Ok(());
+        }
+        let key = self.cache_key(commands)?;
+        if self.engine.testing.green_cache.is_green(key) {
             return Ok(());
         }
         self.verify(commands)
     }
 
+    /// Runs `commands`, all of which must pass. The cache says red until they have, so that a
+    /// failure cancels an earlier pass.
     fn verify(&mut self, commands: &[String]) -> Result<()> {
-        let (cache, key) = (&self.engine.testing.green_cache, self.cache_key(commands)?);
+        let cache = &self.engine.testing.green_cache;
+        let key = self.cache_key(commands)?;
         cache.note(&key, Outcome::Red, "");
         for command in commands {
             self.run(command, Expectation::Zero)?;
         }
         cache.note(&key, Outcome::Green, "");
-        self.write(
-            &[],
-            &format!("verify passed: {}", commands.join("; ")),
-            None,
-        )
+
+        let event = format!("verify passed: {}", commands.join("; "));
+        self.write(&[], &event, None)
     }
 
-    /// A pass is bound to the commands and to the working tree, uncommitted files included, less
-    /// the lifecycle's own.
+    /// The key under which a pass is cached. It covers the commands and every file of the working
+    /// tree, committed or not, except the lifecycle's own.
     fn cache_key(&self, commands: &[String]) -> Result<Vec<u8>> {
         let repo = &self.engine.repo;
+        let empty_tree = repo.write_tree(None, &[])?;
+        let working_tree = repo.here.snapshot(&[])?;
+
         let mut key = format!("{:?} {commands:?}", self.root).into_bytes();
-        for file in repo.diff(repo.write_tree(None, &[])?, repo.here.snapshot(&[])?)? {
-            if !file
+        for file in repo.diff(empty_tree, working_tree)? {
+            let is_ours = file
                 .path
                 .parent()
-                .is_some_and(|folder| folder.ends_with(FOLDER))
-            {
-                let mode = repo
-                    .here
-                    .path
-                    .join(&file.path)
-                    .symlink_metadata()
-                    .map(|found| found.mode())
-                    .ok();
-                key.extend(
-                    [
-                        file.path.as_os_str().as_bytes(),
-                        format!("\0{:?} {mode:?}", file.new).as_bytes(),
-                    ]
-                    .concat(),
-                );
+                .is_some_and(|folder| folder.ends_with(FOLDER));
+            if is_ours {
+                continue;
             }
+            let metadata = repo.here.path.join(&file.path).symlink_metadata();
+            let mode = metadata.map(|found| found.mode()).ok();
+            key.extend(file.path.as_os_str().as_bytes());
+            key.extend(format!("\0{:?} {mode:?}", file.new).as_bytes());
         }
         Ok(key)
     }
 
-    /// Refuses a caller's command that does not start with a known runner.
+    /// Refuses a caller's command unless its first word is a known runner, is allowed by the
+    /// project or the operator, or is a committed script.
     pub fn check_allowed(&self, command: &str) -> Result<()> {
         let first = command.split_whitespace().next().unwrap_or_default();
         let added = [
             self.engine.workflow()?.gate.allow.clone(),
-            listed("TRUENORTH_GATE_ALLOWLIST"),
+            words_in_variable("TRUENORTH_GATE_ALLOWLIST"),
         ]
         .concat();
         if RUNNERS.contains(&first)
@@ -165,18 +206,28 @@ impl Call<'_> {
         {
             return Ok(());
         }
-        Err(Error::invalid(format!("`{}` is not an allowed first word for a command", text::clip(first, 100))).help(
-            "start with a test runner such as cargo, npm, python3 or sh, or with a committed script; \
-             or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST",
+
+        let first = text::clip(first, 100);
+        let error = Error::invalid(format!(
+            "`{first}` is not an allowed first word for a command"
+        ));
+        Err(error.help(
+            "start with a test runner such as cargo, npm, python3 or sh, \
+             or with a committed script; or add it to gate.allow or TRUENORTH_GATE_ALLOWLIST",
         ))
     }
 
     /// Whether `word` is the path of a file that the project has committed.
     fn is_committed_script(&self, word: &str) -> Result<bool> {
-        let (repo, here) = (&self.engine.repo, &self.engine.repo.here);
-        let (Some(head), true) = (here.head(), word.contains('/')) else {
+        let repo = &self.engine.repo;
+        let here = &repo.here;
+        let Some(head) = here.head() else {
             return Ok(false);
         };
+        if !word.contains('/') {
+            return Ok(false);
+        }
+
         let below_top = self
             .root
             .strip_prefix(&here.path)
@@ -192,89 +243,64 @@ impl Call<'_> {
         Ok(stays_inside && repo.file_in(head, &path.to_string_lossy())?.is_some())
     }
 
-    /// Runs a command, and refuses unless it ends as expected.
+    /// Runs `command`, notes in the receipt how it ended, and refuses unless that was as expected.
     pub(super) fn run(&mut self, command: &str, expectation: Expectation) -> Result<()> {
-        let gate = &self.engine.workflow()?.gate;
-        let spec = self
-            .block
-            .as_ref()
-            .map(|block| self.engine.view()?.project.spec(block))
-            .transpose()?;
-        let timeout = spec.map_or(gate.timeout(), |(_, spec)| spec.timeout);
-        let mut variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
-        if self.block.is_some() {
-            variables = self.engine.workspace.environments.redirect(
-                variables,
-                &self.engine.repo.here,
-                gate,
-            )?;
-        }
-        self.engine.notices.busy(
-            self.block.as_ref(),
-            format!("running `{}`", text::one_line(command, 200)),
-        );
-        let finished = self.engine.testing.gate.run(
-            Command::shell(command, &self.root, variables, timeout),
-            gate,
-        )?;
-        let (status, failure) = match (finished.outcome, expectation) {
-            (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => {
-                ("pass", None)
-            }
-            (Outcome::TimedOut, _) => (
-                "timeout",
-                Some((
-                    "timed out",
-                    "a hang is no result: find what it waits for, or raise gate.timeout",
-                )),
-            ),
-            (Outcome::CouldNotStart, _) => (
-                "failure",
-                Some((
-                    "could not start",
-                    "check the command, and that its program is installed",
-                )),
-            ),
-            (Outcome::Green, _) => (
-                "failure",
-                Some((
-                    "passed, and it must fail first",
-                    "write a test of behaviour that is not there yet",
-                )),
-            ),
-            (Outcome::Red, _) => (
-                "failure",
-                Some((
-                    "failed",
-                    "mend what the output shows, and try this step again",
-                )),
-            ),
+        let finished = self.run_in_root(command)?;
+        let failure = Failure::of(finished.outcome, expectation);
+        let status = match finished.outcome {
+            _ if failure.is_none() => GateStatus::Pass,
+            Outcome::TimedOut => GateStatus::Timeout,
+            _ => GateStatus::Failure,
         };
-        let (duration_ms, exit_code) = (finished.elapsed.as_millis() as u64, finished.code);
-        (self.receipt.gate, self.excerpt) = (
-            Some(GateReceipt {
-                status,
-                expectation,
-                duration_ms,
-                exit_code,
-            }),
-            finished.excerpt(),
-        );
-        let Some((how, hint)) = failure else {
+        self.receipt.gate = Some(GateReceipt {
+            status,
+            expectation,
+            duration_ms: finished.elapsed.as_millis() as u64,
+            exit_code: finished.code,
+        });
+        self.excerpt = finished.excerpt();
+
+        let Some(failure) = failure else {
             return Ok(());
         };
-        let cause = format!(
-            "`{command}` {how}{}",
-            exit_code
-                .map(|code| format!(" (exit status {code})"))
-                .unwrap_or_default()
-        );
+        let mut cause = format!("`{command}` {}", failure.what_happened);
+        if let Some(code) = finished.code {
+            cause += &format!(" (exit status {code})");
+        }
         self.write(&[], &cause, None)?;
-        Err(Error::refused(format!("{cause}\n{}", self.excerpt).trim_end()).help(hint))
+        Err(Error::refused(format!("{cause}\n{}", self.excerpt).trim_end()).help(failure.hint))
+    }
+
+    /// Runs `command` in the working tree, with the project's variables and time limit or, in an
+    /// arena, with the block's.
+    fn run_in_root(&self, command: &str) -> Result<Finished> {
+        let engine = self.engine;
+        let gate = &engine.workflow()?.gate;
+        let timeout = match &self.block {
+            Some(block) => {
+                let (_, spec) = engine.view()?.project.spec(block)?;
+                spec.timeout
+            }
+            None => gate.timeout(),
+        };
+        let mut variables = env::exact(&[gate.env.clone(), passed_variables()?].concat());
+        if self.block.is_some() {
+            variables =
+                engine
+                    .workspace
+                    .environments
+                    .redirect(variables, &engine.repo.here, gate)?;
+        }
+
+        let doing = format!("running `{}`", text::one_line(command, 200));
+        engine.notices.busy(self.block.as_ref(), doing);
+        let command = Command::shell(command, &self.root, variables, timeout);
+        engine.testing.gate.run(command, gate)
     }
 }
 
-fn listed(variable: &str) -> Vec<String> {
+/// The words of an environment variable, which commas or spaces separate.
+fn words_in_variable(variable: &str) -> Vec<String> {
     let list = std::env::var(variable).unwrap_or_default();
     list.split([',', ' '])
         .filter(|item| !item.is_empty())
@@ -282,8 +308,9 @@ fn listed(variable: &str) -> Vec<String> {
         .collect()
 }
 
-/// The variables that the server's own configuration adds. A command from an agent must not get a
-/// secret that way.
+/// The names of the variables that the server's own configuration passes to commands. A name that
+/// looks like a credential is refused, since a command from an agent must not get a secret that
+/// way.
 fn passed_variables() -> Result<Vec<String>> {
     const SECRETS: [&str; 8] = [
         "KEY",
@@ -295,12 +322,13 @@ fn passed_variables() -> Result<Vec<String>> {
         "AUTH",
         "COOKIE",
     ];
-    let names = listed("TRUENORTH_GATE_ENV_ALLOWLIST");
-    match names.iter().find(|name| {
+    let names = words_in_variable("TRUENORTH_GATE_ENV_ALLOWLIST");
+    let looks_secret = |name: &&String| {
         SECRETS
             .iter()
-            .any(|secret| name.to_uppercase().contains(secret))
-    }) {
+            .any(|word| name.to_uppercase().contains(word))
+    };
+    match names.iter().find(looks_secret) {
         Some(name) => Err(Error::invalid(format!(
             "TRUENORTH_GATE_ENV_ALLOWLIST names {name}, which looks like a credential"
         ))

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::store::{Doc, name};
-use super::{Call, Operation, bounded};
+use super::store::{Doc, as_text};
+use super::{Call, Operation, check_text};
 use crate::error::{Error, Result};
 use crate::git::Ignored;
 use crate::text;
 
+/// A phase of the lifecycle. Some phases can also be parsed from other names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -25,6 +26,7 @@ pub enum LifecyclePhase {
 }
 
 impl LifecyclePhase {
+    /// The phase that follows. After the last comes the first.
     pub fn next(self) -> Self {
         match self {
             LifecyclePhase::Discover => LifecyclePhase::Design,
@@ -36,19 +38,21 @@ impl LifecyclePhase {
         }
     }
 
-    fn named(name: &str) -> Result<Self> {
+    fn parse(name: &str) -> Result<Self> {
         name.trim().parse().map_err(|_| {
             Error::invalid(format!("`{}` is not a phase", text::one_line(name, 100)))
                 .help("the phases are discover, design, plan, execute, review and integrate")
         })
     }
 
+    /// The phase that the state document records. With none recorded, it is the first.
     fn of(state: &Value) -> Result<Self> {
-        match &state["phase"] {
-            Value::Null => Ok(LifecyclePhase::Discover),
-            phase => Self::named(&name(phase).unwrap_or_else(|| phase.to_string()))
-                .map_err(|error| Doc::State.broken(error)),
+        let phase = &state["phase"];
+        if phase.is_null() {
+            return Ok(LifecyclePhase::Discover);
         }
+        let name = as_text(phase).unwrap_or_else(|| phase.to_string());
+        Self::parse(&name).map_err(|error| Doc::State.broken(error))
     }
 }
 
@@ -60,6 +64,8 @@ pub struct LifecycleStatus {
     pub active_group: Option<String>,
 }
 
+// The arguments of the operation that goes to the next phase. A doc comment here would become part
+// of the tool's schema.
 #[derive(Deserialize, schemars::JsonSchema)]
 pub struct Advance {
     /// The recorded phase: discover, design, plan, execute, review or integrate.
@@ -75,61 +81,66 @@ impl Operation for Advance {
     const NAME: &'static str = "truenorth_advance_phase";
 
     fn perform(self, call: &mut Call<'_>) -> Result<Value> {
-        let (from, to) = (
-            LifecyclePhase::named(&self.from_phase)?,
-            LifecyclePhase::named(&self.to_phase)?,
-        );
-        bounded("artifacts_summary", &self.artifacts_summary, 4000)?;
-        let check = |state: &Value| {
-            let now = LifecyclePhase::of(state)?;
-            let illegal = Error::refused(format!(
-                "the phase is {now}, so it cannot go from {from} to {to}"
-            ));
-            if (from, to) == (now, now.next()) {
-                Ok(())
-            } else {
-                Err(illegal.help(format!(
-                    "advance from {now} to {0}: git tron phase {0}",
-                    now.next()
-                )))
-            }
-        };
-        check(&call.read(Doc::State)?)?;
+        let from = LifecyclePhase::parse(&self.from_phase)?;
+        let to = LifecyclePhase::parse(&self.to_phase)?;
+        check_text("artifacts_summary", &self.artifacts_summary, 4000)?;
+        check_transition(&call.read(Doc::State)?, from, to)?;
         if from == LifecyclePhase::Review {
-            call.verify_unless_passed(&call.verify_commands()?)?;
+            let commands = call.verify_commands()?;
+            call.verify_unless_passed(&commands)?;
         }
+
+        // The gate ran with no lock, so another call may have changed the phase meanwhile.
         let _lock = call.lock()?;
         let mut state = call.read(Doc::State)?;
-        check(&state)?;
+        check_transition(&state, from, to)?;
         state["phase"] = json!(to);
         state["handoff"]["artifacts_summary"] = json!(self.artifacts_summary);
         state["handoff"]["git_context"] = json!(call.git_context()?);
-        call.write(
-            &[(Doc::State, state)],
-            &format!("lifecycle phase: {from} to {to}"),
-            None,
-        )?;
+        let event = format!("lifecycle phase: {from} to {to}");
+        call.write(&[(Doc::State, state)], &event, None)?;
         Ok(json!({"advanced_to": to}))
     }
 }
 
+/// Refuses unless `from` is the phase that `state` records, and `to` is the phase after it.
+fn check_transition(state: &Value, from: LifecyclePhase, to: LifecyclePhase) -> Result<()> {
+    let now = LifecyclePhase::of(state)?;
+    let next = now.next();
+    if from == now && to == next {
+        return Ok(());
+    }
+    let error = Error::refused(format!(
+        "the phase is {now}, so it cannot go from {from} to {to}"
+    ));
+    Err(error.help(format!(
+        "advance from {now} to {next}: git tron phase {next}"
+    )))
+}
+
 impl Call<'_> {
+    /// The current phase, with the active task and group.
     pub fn standing(&self) -> Result<LifecycleStatus> {
         let state = self.read(Doc::State)?;
         Ok(LifecycleStatus {
             phase: LifecyclePhase::of(&state)?,
-            active_task: name(&state["active_task"]),
-            active_group: name(&state["active_group"]),
+            active_task: as_text(&state["active_task"]),
+            active_group: as_text(&state["active_group"]),
         })
     }
 
-    /// The standing, unless the lifecycle has never been used here.
+    /// Where the lifecycle is, or None if it has never been used here.
     pub fn standing_if_begun(&self) -> Result<Option<LifecycleStatus>> {
-        self.has_state()?.then(|| self.standing()).transpose()
+        if !self.has_state()? {
+            return Ok(None);
+        }
+        self.standing().map(Some)
     }
 
+    /// One line for the handoff, which names the branch, the commit and any uncommitted files.
     fn git_context(&self) -> Result<String> {
-        let (repo, here) = (&self.engine.repo, &self.engine.repo.here);
+        let repo = &self.engine.repo;
+        let here = &repo.here;
         let branch = repo
             .branch_of(here)
             .unwrap_or_else(|| "a detached HEAD".to_owned());
@@ -143,13 +154,11 @@ impl Call<'_> {
             .chain(&status.untracked)
             .map(|path| path.display())
             .collect();
-        Ok(format!(
-            "{branch} at {commit}; {}",
-            if paths.is_empty() {
-                "clean".to_owned()
-            } else {
-                format!("uncommitted: {}", text::some_of(&paths))
-            }
-        ))
+        let changes = if paths.is_empty() {
+            "clean".to_owned()
+        } else {
+            format!("uncommitted: {}", text::some_of(&paths))
+        };
+        Ok(format!("{branch} at {commit}; {changes}"))
     }
 }

@@ -9,9 +9,11 @@ use crate::git::Lock;
 use crate::project::{BlockName, decode};
 use crate::{files, text};
 
+/// Where the documents are, relative to the lifecycle's root.
 pub(super) const FOLDER: &str = ".agent/tasks";
 const MAX_BYTES: u64 = 16 << 20;
 
+/// One of the lifecycle's JSON documents. It displays as its file's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub(super) enum Doc {
     #[strum(to_string = "state.json")]
@@ -27,6 +29,7 @@ impl Doc {
         format!("{FOLDER}/{self}")
     }
 
+    /// What the document holds before anything is written to it.
     fn empty(self) -> Value {
         match self {
             Doc::State => json!({
@@ -42,57 +45,57 @@ impl Doc {
         }
     }
 
-    /// The first part of `doc` that is not of the type that we write into. What we do not know is
-    /// left as it is.
-    fn misshapen(self, doc: &Value) -> Option<&'static str> {
-        let objects = |list: &Value| {
-            list.is_null()
-                || list
-                    .as_array()
-                    .is_some_and(|list| list.iter().all(Value::is_object))
+    /// Says which part of `doc` is not of the type that we write into, or None if all is well. Keys
+    /// that we do not know are not checked.
+    fn shape_error(self, doc: &Value) -> Option<&'static str> {
+        let is_object = |value: &Value| value.is_null() || value.is_object();
+        let is_list_of_objects = |value: &Value| match value {
+            Value::Array(list) => list.iter().all(Value::is_object),
+            _ => value.is_null(),
         };
-        let object = |value: &Value| value.is_null() || value.is_object();
-        let scopes = &doc["tdd"]["scopes"];
+        let is_object_of_objects = |value: &Value| match value {
+            Value::Object(map) => map.values().all(is_object),
+            _ => value.is_null(),
+        };
         match self {
             _ if !doc.is_object() => Some("it must be an object"),
-            Doc::State if !object(&doc["handoff"]) => Some("`handoff` must be an object"),
-            Doc::State if !object(&doc["tdd"]) => Some("`tdd` must be an object"),
-            Doc::State
-                if !object(scopes)
-                    || !scopes
-                        .as_object()
-                        .into_iter()
-                        .flatten()
-                        .all(|(_, scope)| object(scope)) =>
-            {
+            Doc::State if !is_object(&doc["handoff"]) => Some("`handoff` must be an object"),
+            Doc::State if !is_object(&doc["tdd"]) => Some("`tdd` must be an object"),
+            Doc::State if !is_object_of_objects(&doc["tdd"]["scopes"]) => {
                 Some("`tdd.scopes` must be an object of objects")
             }
-            Doc::Plan if !objects(&doc["tasks"]) => Some("`tasks` must be a list of objects"),
-            Doc::Bugs if !objects(&doc["bugs"]) => Some("`bugs` must be a list of objects"),
+            Doc::Plan if !is_list_of_objects(&doc["tasks"]) => {
+                Some("`tasks` must be a list of objects")
+            }
+            Doc::Bugs if !is_list_of_objects(&doc["bugs"]) => {
+                Some("`bugs` must be a list of objects")
+            }
             _ => None,
         }
     }
 
+    /// The error for a document that cannot be used as it is.
     pub fn broken(self, why: impl std::fmt::Display) -> Error {
         Error::invalid(format!("{} is broken: {why}", self.path()))
             .help("mend it by hand; it has not been touched")
     }
 }
 
-/// The list under `key`, which is made if it is missing.
-pub(super) fn list<'d>(doc: &'d mut Value, key: &str) -> Option<&'d mut Vec<Value>> {
+/// The list under `key`, which is made if it is missing. None if something else is there.
+pub(super) fn list_mut<'d>(doc: &'d mut Value, key: &str) -> Option<&'d mut Vec<Value>> {
     if doc[key].is_null() {
         doc[key] = json!([]);
     }
     doc[key].as_array_mut()
 }
 
+/// The elements of the list under `key`. There are none if no list is there.
 pub(super) fn items<'d>(doc: &'d Value, key: &str) -> impl DoubleEndedIterator<Item = &'d Value> {
     doc[key].as_array().into_iter().flatten()
 }
 
-/// A name, which other tools may have written as a number.
-pub(super) fn name(value: &Value) -> Option<String> {
+/// Reads a name or an id, which other tools may have written as a number. None for any other type.
+pub(super) fn as_text(value: &Value) -> Option<String> {
     value
         .as_str()
         .map(String::from)
@@ -100,26 +103,35 @@ pub(super) fn name(value: &Value) -> Option<String> {
 }
 
 impl Call<'_> {
-    /// Held from reading a document to writing it, and never while a gate runs.
+    /// Takes the lock that is held from reading a document to writing it, and never while a gate
+    /// runs.
     pub(super) fn lock(&self) -> Result<Lock> {
         self.engine.repo.lock("lifecycle")
     }
 
+    /// Reads a document, and checks its shape. A document that does not exist yet reads as empty.
     pub(super) fn read(&self, doc: Doc) -> Result<Value> {
-        let value = match &self.block {
-            Some(block) => self.own_documents(block)?.get(doc.to_string()).cloned(),
-            None => None,
-        };
-        // A block starts with the project's plan and bugs, and with a phase and a cycle of its own.
-        let value = match value {
-            None if self.block.is_none() || doc != Doc::State => self.read_file(doc)?,
-            own => own,
-        };
-        let value = value.unwrap_or_else(|| doc.empty());
-        doc.misshapen(&value)
-            .map_or(Ok(value), |why| Err(doc.broken(why)))
+        let value = self.read_stored(doc)?.unwrap_or_else(|| doc.empty());
+        match doc.shape_error(&value) {
+            Some(why) => Err(doc.broken(why)),
+            None => Ok(value),
+        }
     }
 
+    /// The block's own copy of a document, or else the file. None if there is neither.
+    fn read_stored(&self, doc: Doc) -> Result<Option<Value>> {
+        if let Some(block) = &self.block {
+            let own = self.own_documents(block)?.get(doc.to_string()).cloned();
+            // A block starts with the project's plan and bugs, but with a phase and a cycle of its
+            // own.
+            if own.is_some() || doc == Doc::State {
+                return Ok(own);
+            }
+        }
+        self.read_file(doc)
+    }
+
+    /// Whether the lifecycle has ever been used here.
     pub(super) fn has_state(&self) -> Result<bool> {
         match &self.block {
             Some(block) => Ok(!self.own_documents(block)?.is_null()),
@@ -128,7 +140,7 @@ impl Call<'_> {
         }
     }
 
-    /// The same document as the TrueNorth server writes it, if that is there.
+    /// The path of the YAML file that the TrueNorth server writes in place of `doc`, if it exists.
     fn yaml_in_place_of(&self, doc: Doc) -> Option<String> {
         ["yml", "yaml"]
             .map(|extension| doc.path().replace("json", extension))
@@ -136,6 +148,7 @@ impl Call<'_> {
             .find(|name| self.root.join(name).exists())
     }
 
+    /// A block's documents in the journal, by their file names. The value is null if it has none.
     fn own_documents(&self, block: &BlockName) -> Result<Value> {
         self.engine
             .storage
@@ -144,33 +157,40 @@ impl Call<'_> {
             .ok_or_else(|| Error::refused(format!("{block} is not in flight")))
     }
 
+    /// Parses a document's file. Returns None if the file is missing, unless a YAML file is there
+    /// in its place, which is an error.
     fn read_file(&self, doc: Doc) -> Result<Option<Value>> {
-        let (name, path) = (doc.path(), self.root.join(doc.path()));
+        let name = doc.path();
+        let path = self.root.join(&name);
         if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
             return Err(doc.broken("it is larger than the limit of 16 MiB"));
         }
         let Some(bytes) = files::read(&path)? else {
-            return self.yaml_in_place_of(doc).map_or(Ok(None), |yaml| {
-                Err(Error::invalid(format!("{yaml} is YAML, and git tron reads only {name}")).help(format!(
-                    "convert it, keeping its keys, as with yq -o json {yaml} > {name}; or remove it to start afresh"
-                )))
-            });
+            let Some(yaml) = self.yaml_in_place_of(doc) else {
+                return Ok(None);
+            };
+            let error = Error::invalid(format!("{yaml} is YAML, and git tron reads only {name}"));
+            return Err(error.help(format!(
+                "convert it, keeping its keys, as with yq -o json {yaml} > {name}; \
+                 or remove it to start afresh"
+            )));
         };
+
         let source = decode(&name, bytes)?;
         let source = source.trim_start_matches('\u{feff}');
         serde_json::from_str(source).map(Some).map_err(|error| {
-            let line: usize = source
+            let line_start: usize = source
                 .split_inclusive('\n')
                 .take(error.line().saturating_sub(1))
                 .map(str::len)
                 .sum();
-            let at = line + error.column().saturating_sub(1);
+            let at = line_start + error.column().saturating_sub(1);
             doc.broken(&error).at(&name, source, at..at + 1)
         })
     }
 
-    /// Writes `docs`, and tells the journal `what` happened. `proof` is a cycle that went from red
-    /// to green.
+    /// Writes `docs`, and tells the journal `what` happened. `proof` describes a cycle that went
+    /// from red to green, and is kept only for a block.
     pub(super) fn write(
         &mut self,
         docs: &[(Doc, Value)],
@@ -190,6 +210,7 @@ impl Call<'_> {
                 proof.as_deref(),
             );
         }
+
         for (doc, value) in docs {
             let json = serde_json::to_string_pretty(value).could_not("write JSON")? + "\n";
             files::make_folder(&self.root.join(FOLDER))?;
@@ -199,7 +220,7 @@ impl Call<'_> {
                 sha256: text::sha256(json),
             });
         }
-        // The files are the lifecycle's state. It goes on in a repository where no commit can be
+        // The files are the lifecycle's state, so it goes on even where no journal commit can be
         // made.
         if let Err(error) = self.engine.storage.lifecycle_log.record(what) {
             self.engine.notices.warn(format!(

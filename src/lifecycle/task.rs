@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::store::{Doc, items, list, name};
-use super::{Call, Operation, bounded};
+use super::store::{Doc, as_text, items, list_mut};
+use super::{Call, Operation, check_text};
 use crate::error::{Error, Result};
 
 #[derive(
@@ -29,6 +29,8 @@ pub enum GroupKind {
     Ticket,
 }
 
+// The arguments of the operation that adds a task to the plan, and makes it the active task. A doc
+// comment here would become part of the tool's schema.
 #[derive(Deserialize, schemars::JsonSchema)]
 pub struct RecordTask {
     /// What the task delivers.
@@ -46,6 +48,7 @@ pub struct RecordTask {
     pub epic_id: Option<String>,
 }
 
+/// A task as it is read back from the plan.
 #[derive(Debug, Serialize)]
 pub struct Task {
     pub task_name: String,
@@ -57,8 +60,9 @@ impl Operation for RecordTask {
     const NAME: &'static str = "truenorth_record_task";
 
     fn perform(self, call: &mut Call<'_>) -> Result<Value> {
-        bounded("task_name", &self.task_name, 200)?;
-        bounded("verify_command", &self.verify_command, 1000)?;
+        check_text("task_name", &self.task_name, 200)?;
+        check_text("verify_command", &self.verify_command, 1000)?;
+        // `epic_id` stands for a `group_id` of the kind epic, and must not contradict those two.
         let (group, kind) = match (self.group_id, self.group_kind, self.epic_id) {
             (None, Some(_), None) => return Err(Error::invalid("`group_kind` needs a `group_id`")),
             (group, kind, None) => (group, kind),
@@ -74,48 +78,47 @@ impl Operation for RecordTask {
                 );
             }
         };
-        group
-            .as_deref()
-            .map(|group| bounded("group_id", group, 200))
-            .transpose()?;
+        if let Some(group) = &group {
+            check_text("group_id", group, 200)?;
+        }
+
         let mut task = json!({
             "group_id": group,
             "group_kind": kind,
             "task_name": self.task_name,
             "verify_command": self.verify_command,
         });
-        task.as_object_mut()
-            .into_iter()
-            .for_each(|task| task.retain(|_, value| !value.is_null()));
+        if let Some(fields) = task.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
 
         let _lock = call.lock()?;
-        let (mut plan, mut state) = (call.read(Doc::Plan)?, call.read(Doc::State)?);
-        list(&mut plan, "tasks")
-            .into_iter()
-            .for_each(|tasks| tasks.push(task.clone()));
-        (state["active_task"], state["active_group"]) = (json!(self.task_name), json!(group));
-        call.write(
-            &[(Doc::Plan, plan), (Doc::State, state)],
-            &format!("task recorded: {}", self.task_name),
-            None,
-        )?;
+        let mut plan = call.read(Doc::Plan)?;
+        let mut state = call.read(Doc::State)?;
+        if let Some(tasks) = list_mut(&mut plan, "tasks") {
+            tasks.push(task);
+        }
+        state["active_task"] = json!(self.task_name);
+        state["active_group"] = json!(group);
+        let event = format!("task recorded: {}", self.task_name);
+        call.write(&[(Doc::Plan, plan), (Doc::State, state)], &event, None)?;
         Ok(json!({"recorded_task": self.task_name, "group_id": group, "group_kind": kind}))
     }
 }
 
 impl Call<'_> {
+    /// The tasks of the plan, oldest first. An entry with no name or no command is left out.
     pub fn tasks(&self) -> Result<Vec<Task>> {
         let task = |task: &Value| {
-            let group_id = name(&task["group_id"]).or_else(|| name(&task["epic_id"]));
+            let group_id = as_text(&task["group_id"]).or_else(|| as_text(&task["epic_id"]));
             Some(Task {
-                task_name: name(&task["task_name"])?,
-                verify_command: name(&task["verify_command"])?,
+                task_name: as_text(&task["task_name"])?,
+                verify_command: as_text(&task["verify_command"])?,
                 group_id,
             })
         };
-        Ok(items(&self.read(Doc::Plan)?, "tasks")
-            .filter_map(task)
-            .collect())
+        let plan = self.read(Doc::Plan)?;
+        Ok(items(&plan, "tasks").filter_map(task).collect())
     }
 
     /// The latest task with this name.
@@ -126,7 +129,12 @@ impl Call<'_> {
             .rfind(|task| task.task_name == wanted))
     }
 
+    /// The task that the state names as active. None if it names none, or one that the plan lacks.
     pub fn active_task(&self) -> Result<Option<Task>> {
-        name(&self.read(Doc::State)?["active_task"]).map_or(Ok(None), |active| self.task(&active))
+        let state = self.read(Doc::State)?;
+        match as_text(&state["active_task"]) {
+            Some(active) => self.task(&active),
+            None => Ok(None),
+        }
     }
 }

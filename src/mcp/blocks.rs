@@ -1,4 +1,7 @@
 //! The tools that let an agent with no shell drive blocks, as a person does by hand.
+//!
+//! The structs are the tools' arguments. Their names and doc comments are sent to the client in the
+//! tools' schemas.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,16 +40,19 @@ pub(super) struct Say {
     commit: Option<String>,
 }
 
+/// `tron_status`: lists every block, with where it stands.
 pub(super) fn status(engine: &Engine, _: Nothing) -> Result<Value> {
-    serde_json::to_value(engine.reports.reporter.overview(&engine.fresh_view()?)?)
-        .could_not("write JSON")
+    let overview = engine.reports.reporter.overview(&engine.fresh_view()?)?;
+    serde_json::to_value(overview).could_not("write JSON")
 }
 
+/// `tron_next`: names the block that is ready to start next.
 pub(super) fn next(engine: &Engine, _: Nothing) -> Result<Value> {
     let upcoming = engine.reports.reporter.upcoming(&engine.fresh_view()?)?;
     with_next(&upcoming, &upcoming.next)
 }
 
+/// `tron_assign`: takes a block, and returns its arena and its brief.
 pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
     let block = arguments.id.map(|id| engine.block(Some(&id))).transpose()?;
     let assignment = engine.blocks.assigner.assign(AssignOptions {
@@ -56,14 +62,16 @@ pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
     with_next(&assignment, &assignment.next)
 }
 
+/// `tron_say`: has the engine judge a reply about a block, after committing the arena if that was
+/// asked for. Returns what came of the reply, and the brief for the next step if there is one.
 pub(super) fn say(engine: &Engine, arguments: Say) -> Result<Value> {
     let block = engine.block(arguments.id.as_deref())?;
     let reply = engine.blocks.claims.read_reply(&block, &arguments.reply)?;
-    arguments
-        .commit
-        .map(|message| engine.blocks.claims.commit_work(&block, &message))
-        .transpose()?;
+    if let Some(message) = &arguments.commit {
+        engine.blocks.claims.commit_work(&block, message)?;
+    }
     let steps = engine.blocks.claims.say(&block, &reply)?;
+
     let report = engine.reports.reporter.report_on(&engine.view()?, &block)?;
     let mut result = with_next(&report, &report.next)?;
     result["ok"] = json!(!steps.iter().any(Step::is_refusal));
@@ -103,11 +111,14 @@ pub(super) struct Diff {
     id: String,
 }
 
+/// `tron_tell`: gives a block's worker a message, and says how the message will reach it.
 pub(super) fn tell(engine: &Engine, Message { id, text }: Message) -> Result<Value> {
     let block = engine.block(Some(&id))?;
-    Ok(json!({"ok": true, "reaches": engine.blocks.operator.tell(&block, &text)?, "block": block}))
+    let reaches = engine.blocks.operator.tell(&block, &text)?;
+    Ok(json!({"ok": true, "reaches": reaches, "block": block}))
 }
 
+/// `tron_answer`: answers the wall that a block is stopped at. Only the operator may do so.
 pub(super) fn answer(engine: &Engine, Message { id, text }: Message) -> Result<Value> {
     engine.caller.check_operator("answer a wall this way")?;
     let block = engine.block(Some(&id))?;
@@ -116,8 +127,10 @@ pub(super) fn answer(engine: &Engine, Message { id, text }: Message) -> Result<V
     with_next(&report, &report.next)
 }
 
+/// `tron_diff`: returns a block's change as a patch of at most 64 KiB.
 pub(super) fn diff(engine: &Engine, Diff { id }: Diff) -> Result<Value> {
     let view = engine.fresh_view()?;
     let block = engine.block_in(&view, Some(&id))?;
-    Ok(json!({"diff": engine.reports.changes.patch(&view, &block, 64 << 10)?, "block": block}))
+    let patch = engine.reports.changes.patch(&view, &block, 64 << 10)?;
+    Ok(json!({"diff": patch, "block": block}))
 }

@@ -6,22 +6,20 @@ mod next_action;
 mod progress;
 mod tools;
 
-use self::progress::Progress;
-use rmcp::model::{ProtocolVersion, SubscriptionFilter};
-use rmcp::service::SubscriptionContext;
 use std::time::Duration;
-use tokio::sync::broadcast;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListResourcesResult, ListToolsResult,
-    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
-    ResourceContents, ResourceUpdatedNotificationParam, ServerCapabilities, ServerConfig,
-    SubscribeRequestParams, UnsubscribeRequestParams,
+    PaginatedRequestParams, ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, ResourceContents, ResourceUpdatedNotificationParam, ServerCapabilities,
+    ServerConfig, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, Peer, RoleServer, ServerHandler, ServiceExt};
 use strum::VariantArray;
+use tokio::sync::broadcast;
 
+use self::progress::Progress;
 use crate::engine::{Engine, Notices};
 use crate::error::{Context, OrLog, Result};
 use crate::lifecycle::{self, Call, Resource};
@@ -29,8 +27,9 @@ use crate::process::{self, Runner};
 
 /// How often the resources are compared with what they were. A watch on files would miss folders
 /// that do not exist yet, and state that is in the journal.
-const WATCH: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
+/// Answers the requests of one client.
 struct Server {
     /// Carries the URI of each resource that changes to the clients that listen.
     changes: broadcast::Sender<String>,
@@ -38,38 +37,45 @@ struct Server {
 
 /// Serves until the client closes stdin.
 pub fn serve() -> Result<()> {
-    let engine = open(Runner::default(), Notices::to(|_| ()))?;
+    let engine = open_engine(Runner::default(), Notices::to(|_| ()))?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()
         .could_not("start the server")?;
     let served = runtime.block_on(async {
-        let known = read_all(&engine);
+        let known = read_resources(&engine);
         let (changes, _) = broadcast::channel(64);
-        let service = Server {
+        let server = Server {
             changes: changes.clone(),
-        }
-        .serve(rmcp::transport::stdio())
-        .await
-        .could_not("greet the client")?;
-        tokio::spawn(watch(engine, known, service.peer().clone(), changes));
-        service.waiting().await.map(drop).could_not("serve")
+        };
+        let service = server
+            .serve(rmcp::transport::stdio())
+            .await
+            .could_not("greet the client")?;
+        tokio::spawn(watch_resources(
+            engine,
+            known,
+            service.peer().clone(),
+            changes,
+        ));
+        service.waiting().await.could_not("serve")?;
+        Ok(())
     });
     process::stop_everything();
     runtime.shutdown_background();
     served
 }
 
-/// Each request gets its own engine, so that it sees the settings as they are now.
-fn open(runner: Runner, notices: Notices) -> Result<Engine> {
-    Engine::open(
-        &lifecycle::chosen_root().unwrap_or_else(|| ".".into()),
-        runner,
-        notices,
-    )
+/// Opens an engine at the lifecycle's root. Each request gets its own, so that it sees the settings
+/// as they are now.
+fn open_engine(runner: Runner, notices: Notices) -> Result<Engine> {
+    let root = lifecycle::chosen_root().unwrap_or_else(|| ".".into());
+    Engine::open(&root, runner, notices)
 }
 
-fn read_all(engine: &Engine) -> Vec<String> {
+/// The text of each resource, in the order of [`Resource::VARIANTS`]. For a resource that cannot be
+/// read, the error's message stands in.
+fn read_resources(engine: &Engine) -> Vec<String> {
     let call = Call::new(engine);
     Resource::VARIANTS
         .iter()
@@ -80,25 +86,25 @@ fn read_all(engine: &Engine) -> Vec<String> {
         .collect()
 }
 
-/// Tells of every change, whoever made it. A client of the older protocols hears whether or not it
-/// has subscribed; one of the newer, only through `subscriptions/listen`.
-async fn watch(
+/// Tells the client of every change to a resource, whoever made it. `known` has their last texts. A
+/// client of the older protocols hears whether or not it has subscribed. A client of the newer ones
+/// hears only through `subscriptions/listen`.
+async fn watch_resources(
     engine: Engine,
     mut known: Vec<String>,
     client: Peer<RoleServer>,
     changes: broadcast::Sender<String>,
 ) {
     loop {
-        tokio::time::sleep(WATCH).await;
-        let now = read_all(&engine);
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let now = read_resources(&engine);
         for ((resource, now), before) in Resource::VARIANTS.iter().zip(&now).zip(&known) {
-            let is_older = || {
-                client
-                    .peer_info()
-                    .is_some_and(|info| info.protocol_version < ProtocolVersion::V_2026_07_28)
-            };
+            if now == before {
+                continue;
+            }
             // Sending fails if no one listens.
-            if now != before && changes.send(resource.uri()).is_err() && is_older() {
+            let has_listener = changes.send(resource.uri()).is_ok();
+            if !has_listener && has_older_protocol(&client) {
                 client
                     .notify_resource_updated(ResourceUpdatedNotificationParam::new(resource.uri()))
                     .await
@@ -109,43 +115,47 @@ async fn watch(
     }
 }
 
+/// Whether the client speaks a protocol from before `subscriptions/listen`.
+fn has_older_protocol(client: &Peer<RoleServer>) -> bool {
+    client
+        .peer_info()
+        .is_some_and(|info| info.protocol_version < ProtocolVersion::V_2026_07_28)
+}
+
 /// Runs `work` off the server's thread, so that a long gate holds up no other request. Cancelling
-/// kills its commands.
+/// the request kills its commands.
 async fn in_background<T: Send + 'static>(
     context: RequestContext<RoleServer>,
     work: impl FnOnce(&Engine) -> Result<T, ErrorData> + Send + 'static,
 ) -> Result<T, ErrorData> {
     let runner = Runner::default();
-    let (shared, progress) = (runner.clone(), Progress::of(&context));
+    let task_runner = runner.clone();
+    let progress = Progress::of(&context);
     let notices = progress.notices();
     let task = tokio::task::spawn_blocking(move || {
-        work(&open(shared, notices).map_err(|error| tools::rpc_error(&error, None))?)
+        let engine =
+            open_engine(task_runner, notices).map_err(|error| tools::rpc_error(&error, None))?;
+        work(&engine)
     });
-    let done = context
-        .ct
-        .run_until_cancelled(progress.during(task))
-        .await
-        .ok_or_else(|| {
-            runner.cancel();
-            ErrorData::internal_error("the request was cancelled", None)
-        })?;
+
+    let Some(done) = context.ct.run_until_cancelled(progress.during(task)).await else {
+        runner.cancel();
+        return Err(ErrorData::internal_error("the request was cancelled", None));
+    };
     done.map_err(|error| ErrorData::internal_error(error.to_string(), None))?
 }
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(
-            ServerCapabilities::builder()
-                .enable_tools()
-                .enable_resources()
-                .enable_resources_subscribe()
-                .build(),
-        )
-        .with_server_info(Implementation::new(
-            env!("CARGO_PKG_NAME"),
-            env!("CARGO_PKG_VERSION"),
-        ))
-        .with_instructions(include_str!("instructions.md"))
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_resources()
+            .enable_resources_subscribe()
+            .build();
+        let program = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        ServerConfig::new(capabilities)
+            .with_server_info(program)
+            .with_instructions(include_str!("instructions.md"))
     }
 
     async fn list_tools(
@@ -154,7 +164,10 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(
-            tools::all().into_iter().map(|(tool, _)| tool).collect(),
+            tools::all()
+                .into_iter()
+                .map(|tool| tool.definition)
+                .collect(),
         ))
     }
 
@@ -165,12 +178,12 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let unknown =
             || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
-        let (_, handler) = tools::all()
+        let tool = tools::all()
             .into_iter()
-            .find(|(tool, _)| tool.name == request.name)
+            .find(|tool| tool.definition.name == request.name)
             .ok_or_else(unknown)?;
         let arguments = request.arguments.unwrap_or_default().into();
-        in_background(context, move |engine| handler(engine, arguments))
+        in_background(context, move |engine| (tool.handler)(engine, arguments))
             .await
             .map(Into::into)
     }
@@ -207,10 +220,12 @@ impl ServerHandler for Server {
                 .resource(resource)
                 .map_err(|error| tools::rpc_error(&error, None))
         };
-        let contents = ResourceContents::text(in_background(context, read).await?, request.uri);
+        let text = in_background(context, read).await?;
+        let contents = ResourceContents::text(text, request.uri);
         Ok(ReadResourceResult::new(vec![contents.with_mime_type(resource.mime_type())]).into())
     }
 
+    /// Accepts a subscription to those of the requested resources that exist, and to nothing else.
     fn accepted_subscription_filter(
         &self,
         requested: &SubscriptionFilter,
@@ -228,29 +243,27 @@ impl ServerHandler for Server {
         Some(accepted)
     }
 
+    /// Tells the client of each change to a resource that it asked about, until it cancels.
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let mut changes = self.changes.subscribe();
-        while let Some(change) = context
-            .request_context()
-            .ct
-            .run_until_cancelled(changes.recv())
-            .await
-        {
-            // A listener that has fallen behind may have missed a change to any.
-            let wanted = context.accepted().resource_subscriptions.iter().flatten();
-            for uri in
-                wanted.filter(|uri| change.as_ref().ok().is_none_or(|changed| changed == *uri))
-            {
-                context
-                    .sink()
-                    .notify_resource_updated(uri)
-                    .await
-                    .or_log("tell the client of a change");
+        let cancellation = &context.request_context().ct;
+        while let Some(change) = cancellation.run_until_cancelled(changes.recv()).await {
+            for uri in context.accepted().resource_subscriptions.iter().flatten() {
+                let may_have_changed = match &change {
+                    Ok(changed) => changed == uri,
+                    // A listener that has fallen behind may have missed a change to any resource.
+                    Err(_) => true,
+                };
+                if may_have_changed {
+                    let sent = context.sink().notify_resource_updated(uri).await;
+                    sent.or_log("tell the client of a change");
+                }
             }
         }
         Ok(())
     }
 
+    /// Does nothing, since a client of the older protocols is told of every change anyway.
     async fn subscribe(
         &self,
         _: SubscribeRequestParams,

@@ -2,6 +2,7 @@
 
 use crate::next_action::{BlockAction, NextAction, Preparation};
 
+/// Says which tool to call for `action`. An action that no tool can take is left to the operator.
 pub(super) fn as_tool_calls(action: &NextAction) -> String {
     let call = match action {
         NextAction::FindNextBlock => Some("call tron_next".to_owned()),
@@ -14,6 +15,7 @@ pub(super) fn as_tool_calls(action: &NextAction) -> String {
     call.unwrap_or_else(|| format!("this is for the operator: {action}"))
 }
 
+/// Says which tool to call for an action on the block `id`. None if no tool can take it.
 fn for_block(id: &str, action: &BlockAction) -> Option<String> {
     Some(match action {
         BlockAction::StartOrAssign | BlockAction::Assign => {
@@ -30,7 +32,8 @@ fn for_block(id: &str, action: &BlockAction) -> Option<String> {
             }
             Preparation::CommitWork | Preparation::MendLanding | Preparation::ResolveConflicts => {
                 format!(
-                    "edit the files in the arena, then call tron_say with a commit message and >>{word}"
+                    "edit the files in the arena, \
+                     then call tron_say with a commit message and >>{word}"
                 )
             }
         },

@@ -13,8 +13,10 @@ use crate::error::OrLog;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
+/// Sends the progress notifications of one request.
 pub(super) struct Progress {
     client: Peer<RoleServer>,
+    /// None if the client did not ask to hear of progress.
     token: Option<ProgressToken>,
     /// The last slow thing that the engine began.
     doing: Arc<Mutex<String>>,
@@ -30,7 +32,7 @@ impl Progress {
         }
     }
 
-    /// For the engine that serves the call.
+    /// The notices to give the engine that serves the call. They keep `doing` up to date.
     pub fn notices(&self) -> Notices {
         let latest = Arc::clone(&self.doing);
         Notices::to(move |notice| {
@@ -40,7 +42,8 @@ impl Progress {
         })
     }
 
-    /// Awaits `work`, and reports the seconds that have passed.
+    /// Awaits `work`. Meanwhile it tells the client, once a second, how long the work has taken and
+    /// what the engine is doing.
     pub async fn during<T>(&self, mut work: impl Future<Output = T> + Unpin) -> T {
         let Some(token) = &self.token else {
             return work.await;

@@ -1,72 +1,75 @@
 //! Finds the block of each of a tracker's items.
 //!
-//! In doubt an item is new: a block too many is shown to the operator, and an item that is passed
-//! over may be lost.
+//! In doubt, an item counts as new: a block too many is shown to the operator, and an item that is
+//! passed over may be lost.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use strum::VariantArray;
 
-use super::{Imported, ItemPrints, Known, count, fingerprint, is_piped, path_and_part, short_hash};
+use super::{
+    ImportedBlock, ItemFingerprints, Known, Origin, count_each, fingerprint, is_piped, short_hash,
+};
 use crate::backlog::{Backlog, Format, Item, letters};
 use crate::project::Status;
 
 /// What a block and an item may have in common, the surest first.
 #[derive(Clone, Copy, VariantArray)]
-enum Likeness {
+enum MatchBy {
+    /// The id, the title and the description are all unchanged.
     Everything,
-    /// It was renumbered.
+    /// The item was renumbered.
     TitleAndDescription,
-    /// It was given another title, and perhaps renumbered.
+    /// The item was given another title, and perhaps renumbered.
     Description,
+    /// The item was described anew.
     IdAndTitle,
-    /// Its prefix was renamed.
+    /// The prefix of the item's id was renamed.
     NumberAndTitle,
-    /// It was renumbered, and described anew.
+    /// The item was renumbered, and described anew.
     Title,
-    /// It was given another title, and perhaps described anew.
+    /// The item was given another title, and perhaps described anew.
     Id,
 }
 
 /// A backlog, with what tells its items apart.
 struct Tracker<'a> {
     backlog: &'a Backlog,
-    prints: Vec<ItemPrints>,
-    /// How often each description and criterion occurs. One that is repeated, as "It compiles" is,
-    /// identifies nothing.
+    /// The fingerprints of each item.
+    fingerprints: Vec<ItemFingerprints>,
+    /// How often the fingerprint of each description and criterion occurs. A text that is repeated,
+    /// as "It compiles" is, identifies nothing.
     uses: HashMap<String, usize>,
 }
 
-/// Gives each block to at most one item.
-pub fn recognise<'a>(backlog: &Backlog, blocks: &[&'a Imported]) -> Vec<Known<'a>> {
+/// For each item of `backlog`, finds its block among `blocks`. The rules of [`MatchBy`] are tried
+/// in turn, and each block goes to at most one item.
+pub fn recognise<'a>(backlog: &Backlog, blocks: &[&'a ImportedBlock]) -> Vec<Known<'a>> {
     let tracker = Tracker::new(backlog);
     let mut known: Vec<Known<'a>> = backlog.items.iter().map(|_| Known::default()).collect();
     let mut taken: HashSet<&String> = HashSet::new();
-    for &likeness in Likeness::VARIANTS {
-        let mut free = HashMap::<_, VecDeque<&Imported>>::new();
-        for &block in blocks
-            .iter()
-            .filter(|block| !taken.contains(&block.row) && tracker.may_go_by(likeness, block))
-        {
-            let by_its_heading = || ItemPrints {
-                title: short_hash(&block.title),
-                description: String::new(),
-            };
-            let prints: ItemPrints = block.item.clone().unwrap_or_else(by_its_heading);
-            free.entry(likeness.key(&block.id, &prints))
-                .or_default()
-                .push_back(block);
+    for &rule in MatchBy::VARIANTS {
+        let mut free_blocks = HashMap::<_, VecDeque<&ImportedBlock>>::new();
+        for &block in blocks {
+            if !taken.contains(&block.row) && tracker.allows(rule, block) {
+                let key = rule.key(&block.id, &fingerprints_of(block));
+                free_blocks.entry(key).or_default().push_back(block);
+            }
         }
-        for (at, known) in known
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, known)| known.blocks.is_empty())
-        {
-            let alike = free
-                .get_mut(&likeness.key(&backlog.items[at].id.to_lowercase(), &tracker.prints[at]));
-            if let Some(block) =
-                alike.and_then(|alike| alike.pop_front_if(|it| tracker.is_enough(likeness, at, it)))
-            {
+
+        for (at, known) in known.iter_mut().enumerate() {
+            if !known.blocks.is_empty() {
+                continue;
+            }
+            let key = rule.key(
+                &backlog.items[at].id.to_lowercase(),
+                &tracker.fingerprints[at],
+            );
+            let Some(candidates) = free_blocks.get_mut(&key) else {
+                continue;
+            };
+            let found = candidates.pop_front_if(|block| tracker.confirms(rule, at, block));
+            if let Some(block) = found {
                 taken.insert(&block.row);
                 known.blocks.push(block);
             }
@@ -75,8 +78,18 @@ pub fn recognise<'a>(backlog: &Backlog, blocks: &[&'a Imported]) -> Vec<Known<'a
     known
 }
 
-impl Likeness {
-    fn key(self, id: &str, ItemPrints { title, description }: &ItemPrints) -> String {
+/// What a block's item said at the import. A block that has lost its comment has only its own title
+/// to go by.
+fn fingerprints_of(block: &ImportedBlock) -> ItemFingerprints {
+    block.item.clone().unwrap_or_else(|| ItemFingerprints {
+        title: short_hash(&block.title),
+        description: String::new(),
+    })
+}
+
+impl MatchBy {
+    /// The text that is equal for a block and an item that match by this rule.
+    fn key(self, id: &str, ItemFingerprints { title, description }: &ItemFingerprints) -> String {
         match self {
             Self::Everything => format!("{id} {title} {description}"),
             Self::TitleAndDescription => format!("{title} {description}"),
@@ -91,80 +104,90 @@ impl Likeness {
 
 impl<'a> Tracker<'a> {
     fn new(backlog: &'a Backlog) -> Self {
-        let prints: Vec<ItemPrints> = backlog.items.iter().map(ItemPrints::of).collect();
+        let fingerprints: Vec<ItemFingerprints> =
+            backlog.items.iter().map(ItemFingerprints::of).collect();
         let criteria = backlog
             .items
             .iter()
             .flat_map(|item| &item.criteria)
             .map(|criterion| fingerprint(criterion));
+        let descriptions = fingerprints.iter().map(|item| item.description.clone());
         Self {
-            uses: count(
-                prints
-                    .iter()
-                    .map(|it| it.description.clone())
-                    .chain(criteria),
-            ),
+            uses: count_each(descriptions.chain(criteria)),
             backlog,
-            prints,
+            fingerprints,
         }
     }
 
-    /// The other tools renumber their items, and give the id of a deleted one to the next.
+    /// Whether an id always means the same item. Tools other than GitHub and beads renumber their
+    /// items, and give the id of a deleted one to the next.
     fn has_lasting_ids(&self) -> bool {
         matches!(self.backlog.format, Format::Github | Format::Beads)
     }
 
-    /// Whether `block` may be found by this likeness.
-    fn may_go_by(&self, likeness: Likeness, block: &Imported) -> bool {
+    /// Whether `rule` may be used to find the item of `block`.
+    fn allows(&self, rule: MatchBy, block: &ImportedBlock) -> bool {
         let Backlog { origin, format, .. } = self.backlog;
         // A pipe may bring another list each time, whose ids start at 1 again.
         let is_of_this_list: bool =
             block.origin == *origin && (self.has_lasting_ids() || !is_piped(origin));
         let may_be_renumbered: bool = is_of_this_list && !self.has_lasting_ids();
-        match likeness {
-            Likeness::Everything => true,
-            Likeness::TitleAndDescription | Likeness::Description => may_be_renumbered,
-            Likeness::IdAndTitle => {
+        match rule {
+            MatchBy::Everything => true,
+            MatchBy::TitleAndDescription | MatchBy::Description => may_be_renumbered,
+            MatchBy::IdAndTitle => {
                 *format != Format::TaskMaster
-                    || path_and_part(&block.origin).1 == path_and_part(origin).1
+                    || Origin::parse(&block.origin).qualifier == Origin::parse(origin).qualifier
             }
-            Likeness::NumberAndTitle | Likeness::Id => is_of_this_list,
-            Likeness::Title => may_be_renumbered && block.status != Status::Done,
+            MatchBy::NumberAndTitle | MatchBy::Id => is_of_this_list,
+            MatchBy::Title => may_be_renumbered && block.status != Status::Done,
         }
     }
 
-    /// Whether this likeness, which they have, makes `block` the block of the item at `at`.
-    fn is_enough(&self, likeness: Likeness, at: usize, block: &Imported) -> bool {
-        let (item, prints) = (&self.backlog.items[at], &self.prints[at]);
-        let is_unique = |print: &String| self.uses.get(print) == Some(&1);
-        match (likeness, &block.item) {
-            (Likeness::Description, _) => {
-                !letters(item.description()).is_empty() && is_unique(&prints.description)
+    /// Whether `block` really belongs to the item at `at`, given that they match by `rule`. A
+    /// description must be unique, and an id that may have been reused needs more in common.
+    fn confirms(&self, rule: MatchBy, at: usize, block: &ImportedBlock) -> bool {
+        let item = &self.backlog.items[at];
+        let description = &self.fingerprints[at].description;
+        match (rule, &block.item) {
+            (MatchBy::Description, _) => {
+                !letters(item.description()).is_empty() && self.is_unique(description)
             }
-            (Likeness::Id, Some(then)) if !self.has_lasting_ids() => {
-                let own: Vec<String> = item
-                    .criteria
-                    .iter()
-                    .map(|it| fingerprint(it))
-                    .filter(is_unique)
-                    .collect();
-                let kept: usize = own
-                    .iter()
-                    .filter(|print| block.criteria.contains_key(*print))
-                    .count();
+            (MatchBy::Id, Some(imported)) if !self.has_lasting_ids() => {
                 let is_only_retitled: bool =
-                    then.description == prints.description && block.status != Status::Done;
-                kept * 2 > own.len()
-                    || is_only_retitled && has_only_gained_or_lost_words(item, block)
+                    imported.description == *description && block.status != Status::Done;
+                self.has_most_criteria_in(item, block)
+                    || is_only_retitled && title_only_gained_or_lost_words(item, block)
             }
             _ => true,
         }
     }
+
+    /// Whether exactly one description or criterion in the backlog has this fingerprint.
+    fn is_unique(&self, fingerprint: &str) -> bool {
+        self.uses.get(fingerprint) == Some(&1)
+    }
+
+    /// Whether `block` was imported with more than half of the criteria that only `item` has.
+    fn has_most_criteria_in(&self, item: &Item, block: &ImportedBlock) -> bool {
+        let unique: Vec<String> = item
+            .criteria
+            .iter()
+            .map(|criterion| fingerprint(criterion))
+            .filter(|fingerprint| self.is_unique(fingerprint))
+            .collect();
+        let kept: usize = unique
+            .iter()
+            .filter(|fingerprint| block.criteria.contains_key(*fingerprint))
+            .count();
+        kept * 2 > unique.len()
+    }
 }
 
-fn has_only_gained_or_lost_words(item: &Item, block: &Imported) -> bool {
+fn title_only_gained_or_lost_words(item: &Item, block: &ImportedBlock) -> bool {
     let words =
         |title: &str| -> HashSet<String> { title.split_whitespace().map(letters).collect() };
-    let (old, new) = (words(&block.title), words(&item.title));
+    let old = words(&block.title);
+    let new = words(&item.title);
     old.is_subset(&new) || new.is_subset(&old)
 }

@@ -4,106 +4,117 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::{Imported, fingerprint};
+use super::{ImportedBlock, fingerprint};
 use crate::backlog::{HEADINGS_ABOVE, Item, letters};
 use crate::project::Status;
 
-/// A box that more groups than this have, such as "Write tests", is looked up in the first of them
-/// only.
-const MOST_NAMESAKES: usize = 20;
+/// How many of the groups that share a key are compared with a block. A box such as "Write tests"
+/// may be in very many groups.
+const MAX_GROUPS_PER_KEY: usize = 20;
 
-/// For each item, the blocks that were made of it. No block is given to two.
-pub fn blocks_of_each<'a>(items: &[Item], blocks: &[&'a Imported]) -> Vec<Vec<&'a Imported>> {
-    let (groups, mut homes) = (Groups::new(items), vec![Vec::new(); items.len()]);
+/// For each item, the blocks that were made of it. No block is given to two items.
+pub fn blocks_of_each<'a>(
+    items: &[Item],
+    blocks: &[&'a ImportedBlock],
+) -> Vec<Vec<&'a ImportedBlock>> {
+    let groups = Groups::new(items);
+    let mut blocks_of_item = vec![Vec::new(); items.len()];
     for &block in blocks {
-        groups
-            .home_of(block)
-            .into_iter()
-            .for_each(|at| homes[at].push(block));
+        if let Some(at) = groups.best_match(block) {
+            blocks_of_item[at].push(block);
+        }
     }
-    homes
+    blocks_of_item
 }
 
-/// What may lead from a block to a group.
+/// How well a group matches a block. The fields are compared in order, and the greatest wins.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Score {
+    shared_boxes: usize,
+    has_same_title: bool,
+    has_same_place: bool,
+    has_same_id: bool,
+    /// The group's position. Among equals, the first group wins.
+    position: Reverse<usize>,
+}
+
+/// What a block and a group may have in common, by which candidates are looked up.
 #[derive(PartialEq, Eq, Hash)]
-enum Clue {
+enum Key {
+    /// The fingerprint of a box.
     Box(String),
     Id(String),
     Title(String),
     TitleAndPlace(String, String),
 }
 
+/// An item of a checklist, prepared for comparing with blocks.
 struct Group<'a> {
     item: &'a Item,
     id: String,
-    /// The letters of the headings that it stands under.
+    /// The letters of the headings that the group stands under.
     place: String,
-    /// The fingerprints of its boxes, open or ticked.
+    /// The fingerprints of the group's boxes, open or ticked.
     boxes: HashSet<String>,
 }
 
+/// The groups of a checklist, with the positions of those that have each key.
 struct Groups<'a> {
     all: Vec<Group<'a>>,
-    by_clue: HashMap<Clue, Vec<usize>>,
+    by_key: HashMap<Key, Vec<usize>>,
 }
 
 impl<'a> Groups<'a> {
     fn new(items: &'a [Item]) -> Self {
         let all: Vec<Group<'a>> = items.iter().map(Group::new).collect();
-        let mut by_clue = HashMap::<Clue, Vec<usize>>::new();
+        let mut by_key = HashMap::<Key, Vec<usize>>::new();
         for (at, group) in all.iter().enumerate() {
-            let boxes = group.boxes.iter().cloned().map(Clue::Box);
-            for clue in boxes.chain(names(&group.id, &group.item.title, &group.place)) {
-                by_clue.entry(clue).or_default().push(at);
+            let boxes = group.boxes.iter().cloned().map(Key::Box);
+            for key in boxes.chain(name_keys(&group.id, &group.item.title, &group.place)) {
+                by_key.entry(key).or_default().push(at);
             }
         }
-        Self { all, by_clue }
+        Self { all, by_key }
     }
 
-    /// Of the groups that `block` may have been made of, the one with most of its boxes, and then
-    /// the most like it.
-    fn home_of(&self, block: &Imported) -> Option<usize> {
-        let with = |clue: Clue| {
-            self.by_clue
-                .get(&clue)
-                .into_iter()
-                .flatten()
-                .copied()
-                .take(MOST_NAMESAKES)
-        };
+    /// The position of the group that `block` was most likely made of. None if no group is enough
+    /// like the block.
+    fn best_match(&self, block: &ImportedBlock) -> Option<usize> {
+        // For each candidate, how many of the block's boxes it has.
         let mut shared = HashMap::<usize, usize>::new();
-        for at in block.criteria.keys().cloned().map(Clue::Box).flat_map(with) {
-            *shared.entry(at).or_default() += 1;
+        for fingerprint in block.criteria.keys() {
+            for at in self.with_key(&Key::Box(fingerprint.clone())) {
+                *shared.entry(at).or_default() += 1;
+            }
         }
-        for at in names(&block.id, &block.title, &block.place)
-            .into_iter()
-            .flat_map(with)
-        {
-            shared.insert(
-                at,
-                block
-                    .criteria
-                    .keys()
-                    .filter(|print| self.all[at].boxes.contains(*print))
-                    .count(),
-            );
+        for key in name_keys(&block.id, &block.title, &block.place) {
+            for at in self.with_key(&key) {
+                let boxes = &self.all[at].boxes;
+                let in_both = block.criteria.keys().filter(|hash| boxes.contains(*hash));
+                shared.insert(at, in_both.count());
+            }
         }
-        let likeness = |&(at, boxes): &(usize, usize)| {
-            let Group {
-                item, id, place, ..
-            } = &self.all[at];
-            (
-                boxes,
-                item.title == block.title,
-                *place == block.place,
-                *id == block.id,
-                Reverse(at),
-            )
+
+        let score = |&(at, shared_boxes): &(usize, usize)| {
+            let group = &self.all[at];
+            Score {
+                shared_boxes,
+                has_same_title: group.item.title == block.title,
+                has_same_place: group.place == block.place,
+                has_same_id: group.id == block.id,
+                position: Reverse(at),
+            }
         };
         let possible = shared
             .into_iter()
-            .filter(|&(at, boxes)| self.all[at].may_be_home_of(block, boxes));
-        possible.max_by_key(likeness).map(|(at, _)| at)
+            .filter(|&(at, boxes)| self.all[at].may_be_source_of(block, boxes));
+        possible.max_by_key(score).map(|(at, _)| at)
+    }
+
+    /// The positions of the first groups that have `key`.
+    fn with_key(&self, key: &Key) -> impl Iterator<Item = usize> {
+        let groups = self.by_key.get(key).into_iter().flatten();
+        groups.copied().take(MAX_GROUPS_PER_KEY)
     }
 }
 
@@ -123,8 +134,8 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// `shared` is how many of the block's boxes it has.
-    fn may_be_home_of(&self, block: &Imported, shared: usize) -> bool {
+    /// Whether `block` may have been made of this group, which has `shared` of the block's boxes.
+    fn may_be_source_of(&self, block: &ImportedBlock, shared: usize) -> bool {
         let has_most_of = |boxes: usize| shared * 2 > boxes;
         if block.is_named_like(self.item) {
             true
@@ -140,10 +151,11 @@ impl<'a> Group<'a> {
     }
 }
 
-fn names(id: &str, title: &str, place: &str) -> [Clue; 3] {
+/// The keys by which a group is found other than by its boxes.
+fn name_keys(id: &str, title: &str, place: &str) -> [Key; 3] {
     [
-        Clue::Id(id.into()),
-        Clue::Title(title.into()),
-        Clue::TitleAndPlace(title.into(), place.into()),
+        Key::Id(id.into()),
+        Key::Title(title.into()),
+        Key::TitleAndPlace(title.into(), place.into()),
     ]
 }

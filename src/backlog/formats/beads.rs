@@ -1,4 +1,4 @@
-//! The JSON Lines of beads: `.beads/issues.jsonl`, or what `bd export` prints.
+//! Reads the JSON Lines of beads: `.beads/issues.jsonl`, or what `bd export` prints.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::backlog::syntax::json::Text;
-use crate::backlog::{Backlog, Document, Format, Item, State, limits, markdown};
+use crate::backlog::syntax::markdown;
+use crate::backlog::{Backlog, Document, Format, Item, Section, State, limits};
 use crate::error::Result;
 
 /// The types that group work or coordinate agents. Any other, a custom one too, is work.
@@ -25,7 +26,10 @@ const NOT_WORK: [&str; 12] = [
     "slot",
 ];
 
-/// The fields that name people are left unread.
+/// The ids of each issue's children, by the id of the parent.
+type Children<'a> = HashMap<&'a str, Vec<String>>;
+
+/// One line of an export. The fields that name people are left unread.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an issue")]
 struct Issue {
@@ -51,6 +55,7 @@ struct Comment {
     text: Text,
 }
 
+/// A link from an issue to another, of a kind such as `blocks` or `parent-child`.
 #[derive(Deserialize)]
 #[serde(expecting = "a dependency")]
 struct Link {
@@ -60,82 +65,95 @@ struct Link {
     kind: Text,
 }
 
+/// Reads the issues among `records`, the JSON values of `document`, in the order of their
+/// priorities.
 pub fn read(document: &Document, records: &[&str]) -> Result<Backlog> {
     let mut issues = Vec::new();
     for record in records {
         let issue: Issue = document.parse(record)?;
         if !matches!(&*issue.record_type.0, "" | "issue") {
             continue;
-        } else if issue.id.0.is_empty() {
+        }
+        if issue.id.0.is_empty() {
             return Err(document.error_in(record, "this issue has no `id`"));
         }
         issues.push(issue);
     }
+
     // A merge can leave two lines for an issue, of which the later counts.
     let mut seen = HashSet::new();
     issues.reverse();
     issues.retain(|issue| seen.insert(issue.id.0.clone()));
     issues.reverse();
     issues.sort_by_key(|issue| {
-        issue
-            .priority
-            .0
-            .trim_start_matches(['P', 'p'])
-            .parse::<u8>()
-            .unwrap_or(2)
+        let number = issue.priority.0.trim_start_matches(['P', 'p']);
+        number.parse::<u8>().unwrap_or(2)
     });
-    let mut children = HashMap::<&str, Vec<String>>::new();
+
+    let mut children = Children::new();
     for issue in &issues {
-        links(issue, &["parent-child"])
-            .for_each(|parent| children.entry(parent).or_default().push(issue.id.0.clone()));
+        for parent in linked_ids(issue, &["parent-child"]) {
+            children.entry(parent).or_default().push(issue.id.0.clone());
+        }
     }
     let awaited = issues
         .iter()
-        .flat_map(|issue| links(issue, &["waits-for"]))
-        .filter_map(|other| children.get(other));
+        .flat_map(|issue| awaited_children(issue, &children));
     limits::check_links(&document.name, awaited.map(Vec::len).sum())?;
-    Ok(Backlog::new(
-        Format::Beads,
-        &document.name,
-        issues.iter().map(|issue| item(issue, &children)).collect(),
-    ))
+
+    let items = issues
+        .iter()
+        .map(|issue| to_item(issue, &children))
+        .collect();
+    Ok(Backlog::new(Format::Beads, &document.name, items))
 }
 
-fn links<'a>(issue: &'a Issue, kinds: &'a [&str]) -> impl Iterator<Item = &'a str> {
+/// The ids that `issue` has a link to, of any of these `kinds`.
+fn linked_ids<'a>(issue: &'a Issue, kinds: &'a [&str]) -> impl Iterator<Item = &'a str> {
     let links = issue.dependencies.iter().flatten();
     links
         .filter(|link| kinds.contains(&&*link.kind.0))
         .map(|link| &*link.depends_on_id.0)
 }
 
-fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
+/// For each `waits-for` link of `issue`, the children of the other issue, since such a link waits
+/// for all of them.
+fn awaited_children<'a>(
+    issue: &'a Issue,
+    children: &'a Children<'a>,
+) -> impl Iterator<Item = &'a Vec<String>> {
+    linked_ids(issue, &["waits-for"]).filter_map(|other| children.get(other))
+}
+
+/// Whether an issue is open, on hold or left out, by its status, its type and its links.
+fn state_of(issue: &Issue) -> State {
+    let by_status = State::of(&issue.status.0);
     let kind = &*issue.issue_type.0;
-    let state = match (
-        State::of(&issue.status.0),
-        links(issue, &["conditional-blocks"]).next(),
-    ) {
-        (state @ State::Out(_), _) => state,
-        _ if NOT_WORK.contains(&kind) => State::Out(format!("of the type {kind}")),
-        _ if issue.status.0 == "pinned" => State::Held("pinned".into()),
-        _ if issue
-            .defer_until
-            .0
-            .parse()
-            .is_ok_and(|until: Timestamp| until > Timestamp::now()) =>
-        {
-            State::Held(format!("deferred until {}", issue.defer_until.0))
-        }
-        (_, Some(other)) => State::Held(format!("only needed if {other} fails")),
-        (state, None) => state,
-    };
-    let mut criteria = markdown::list_or_paragraphs(&issue.acceptance_criteria.0);
-    if issue.acceptance_criteria.0.is_empty() {
-        criteria = markdown::criteria_in(&issue.description.0);
+    let defer_until = &issue.defer_until.0;
+    let is_future = |time: Timestamp| time > Timestamp::now();
+    if by_status.is_out() {
+        by_status
+    } else if NOT_WORK.contains(&kind) {
+        State::Out(format!("of the type {kind}"))
+    } else if issue.status.0 == "pinned" {
+        State::Held("pinned".into())
+    } else if defer_until.parse().is_ok_and(is_future) {
+        State::Held(format!("deferred until {defer_until}"))
+    } else if let Some(other) = linked_ids(issue, &["conditional-blocks"]).next() {
+        State::Held(format!("only needed if {other} fails"))
+    } else {
+        by_status
     }
-    let awaited = links(issue, &["waits-for"])
-        .filter_map(|other| children.get(other))
-        .flatten()
-        .cloned();
+}
+
+fn to_item(issue: &Issue, children: &Children<'_>) -> Item {
+    let criteria = if issue.acceptance_criteria.0.is_empty() {
+        markdown::criteria_in(&issue.description.0)
+    } else {
+        markdown::list_or_paragraphs(&issue.acceptance_criteria.0)
+    };
+
+    let kind = &*issue.issue_type.0;
     let mut description: String = issue.description.0.clone();
     // An epic gets no block, and its parts are shown only its description.
     if NOT_WORK.contains(&kind) && !issue.acceptance_criteria.0.is_empty() {
@@ -144,6 +162,7 @@ fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
             issue.acceptance_criteria.0
         );
     }
+
     let comments: Vec<&str> = issue
         .comments
         .iter()
@@ -153,19 +172,24 @@ fn item(issue: &Issue, children: &HashMap<&str, Vec<String>>) -> Item {
     Item {
         id: issue.id.0.clone(),
         title: issue.title.0.clone(),
-        state,
+        state: state_of(issue),
         sections: vec![
-            ("Description", description),
-            ("Design", issue.design.0.clone()),
-            ("Notes", issue.notes.0.clone()),
-            ("Comments", comments.join("\n\n")),
+            Section::new("Description", description),
+            Section::new("Design", issue.design.0.clone()),
+            Section::new("Notes", issue.notes.0.clone()),
+            Section::new("Comments", comments.join("\n\n")),
         ],
         criteria,
-        needs: links(issue, &["blocks", "", "conditional-blocks"])
+        needs: linked_ids(issue, &["blocks", "", "conditional-blocks"])
             .map(String::from)
             .collect(),
-        implied_needs: awaited.collect(),
-        parent: links(issue, &["parent-child"]).next().map(String::from),
+        implied_needs: awaited_children(issue, children)
+            .flatten()
+            .cloned()
+            .collect(),
+        parent: linked_ids(issue, &["parent-child"])
+            .next()
+            .map(String::from),
         ..Item::default()
     }
 }

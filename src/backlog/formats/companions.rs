@@ -1,10 +1,10 @@
-//! The documents beside a `tasks.md`, in which spec-kit, Kiro and OpenSpec keep what the tasks are
-//! for.
+//! Adds to a checklist's items from the documents beside its `tasks.md`, in which spec-kit, Kiro
+//! and OpenSpec keep what the tasks are for.
 
 use std::collections::{BTreeSet, HashMap};
 
 use crate::backlog::syntax::markdown::{self, Line};
-use crate::backlog::{Backlog, Document, Item, SHARED_BYTES, pattern};
+use crate::backlog::{Backlog, Document, Item, SHARED_BYTES, Section, pattern};
 use crate::text;
 
 /// The names of the companions, in the order in which to read them. OpenSpec adds
@@ -17,6 +17,13 @@ pub const NAMES: [&str; 5] = [
     "design.md",
 ];
 
+/// The number of a criterion in Kiro's `requirements.md`, such as `3.2`.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct CriterionNumber {
+    requirement: u32,
+    criterion: u32,
+}
+
 /// Points every item to the companions, and quotes the requirements and the user story that it
 /// names.
 pub fn attach(backlog: &mut Backlog, companions: &[Document]) {
@@ -26,33 +33,34 @@ pub fn attach(backlog: &mut Backlog, companions: &[Document]) {
             .find(|document| document.name.rsplit('/').next() == Some(name));
         markdown::lines(found.map_or("", |document| &document.text))
     };
-    let (requirements, stories) = (
-        requirements(&lines_of("requirements.md")),
-        stories(&lines_of("spec.md")),
-    );
+    let requirements = requirements(&lines_of("requirements.md"));
+    let stories = stories(&lines_of("spec.md"));
     let list: String = companions
         .iter()
         .map(|document| format!("- `{}`\n", document.name))
         .collect();
+
     for item in backlog.items.iter_mut().filter(|item| !item.state.is_out()) {
         let story = story_number(&item.title)
             .and_then(|number| stories.get(number))
             .cloned()
             .unwrap_or_default();
-        let cited = cited(item)
-            .into_iter()
-            .filter_map(|(of, at)| Some(format!("- {of}.{at} {}\n", requirements.get(&(of, at))?)));
-        let cited = cited.collect();
+        let mut cited = String::new();
+        for number in cited_numbers(item) {
+            if let Some(text) = requirements.get(&number) {
+                cited += &format!("- {}.{} {text}\n", number.requirement, number.criterion);
+            }
+        }
         item.sections.extend([
-            ("The user story", story),
-            ("The requirements that it cites", cited),
-            ("Read also", list.clone()),
+            Section::new("The user story", story),
+            Section::new("The requirements that it cites", cited),
+            Section::new("Read also", list.clone()),
         ]);
     }
 }
 
-/// The numbers in lines such as `_Requirements: 3.2, 4.1_`.
-fn cited(item: &Item) -> BTreeSet<(u32, u32)> {
+/// The numbers that an item cites, in lines such as `_Requirements: 3.2, 4.1_`.
+fn cited_numbers(item: &Item) -> BTreeSet<CriterionNumber> {
     let texts = item
         .criteria
         .iter()
@@ -63,13 +71,19 @@ fn cited(item: &Item) -> BTreeSet<(u32, u32)> {
         .filter(|line| line.contains("Requirements"));
     let numbers = lines.flat_map(|line| pattern!(r"(\d+)\.(\d+)").captures_iter(line));
     numbers
-        .filter_map(|number| Some((number[1].parse().ok()?, number[2].parse().ok()?)))
+        .filter_map(|number| {
+            Some(CriterionNumber {
+                requirement: number[1].parse().ok()?,
+                criterion: number[2].parse().ok()?,
+            })
+        })
         .collect()
 }
 
-/// Kiro's criteria, by the number of the requirement and their number within it.
-fn requirements(lines: &[Line]) -> HashMap<(u32, u32), String> {
-    let (mut found, mut requirement) = (HashMap::new(), None);
+/// The text of each criterion in Kiro's `requirements.md`, by its number.
+fn requirements(lines: &[Line]) -> HashMap<CriterionNumber, String> {
+    let mut found = HashMap::new();
+    let mut requirement = None;
     for line in lines {
         if let Some((_, title)) = line.heading().filter(|(level, _)| *level <= 3) {
             requirement = pattern!(r"\d+")
@@ -77,33 +91,38 @@ fn requirements(lines: &[Line]) -> HashMap<(u32, u32), String> {
                 .and_then(|number| number.as_str().parse().ok());
         } else if let Some(requirement) = requirement
             && let Some((number, text)) = line.text.split_once(". ")
-            && let Ok(number) = number.parse()
+            && let Ok(criterion) = number.parse()
         {
-            found.insert((requirement, number), text::clip(text, SHARED_BYTES));
+            let number = CriterionNumber {
+                requirement,
+                criterion,
+            };
+            found.insert(number, text::clip(text, SHARED_BYTES));
         }
     }
     found
 }
 
-/// spec-kit's user stories with their scenarios, by number.
+/// The user stories in spec-kit's `spec.md`, with their scenarios, by number.
 fn stories(lines: &[Line]) -> HashMap<String, String> {
-    let sections = lines.chunk_by(|_, next| next.heading().is_none_or(|(level, _)| level > 3));
-    let story = |section: &[Line]| {
-        let number = story_number(section[0].heading()?.1)?.to_owned();
-        let story = section[1..]
-            .iter()
-            .filter(|line| line.text != "---")
-            .flat_map(|line| [&line.text, "\n"]);
-        Some((number, text::clip(&story.collect::<String>(), SHARED_BYTES)))
-    };
-    sections.filter_map(story).collect()
+    let mut stories = HashMap::new();
+    for section in lines.chunk_by(|_, next| next.heading().is_none_or(|(level, _)| level > 3)) {
+        if let Some((_, title)) = section[0].heading()
+            && let Some(number) = story_number(title)
+        {
+            let story: String = section[1..]
+                .iter()
+                .filter(|line| line.text != "---")
+                .flat_map(|line| [&line.text, "\n"])
+                .collect();
+            stories.insert(number.to_owned(), text::clip(&story, SHARED_BYTES));
+        }
+    }
+    stories
 }
 
+/// The number in a title that names "User Story 2" or "US2".
 fn story_number(title: &str) -> Option<&str> {
-    Some(
-        pattern!(r"(?i)\b(?:user story |US-?)(\d+)")
-            .captures(title)?
-            .get(1)?
-            .as_str(),
-    )
+    let found = pattern!(r"(?i)\b(?:user story |US-?)(\d+)").captures(title)?;
+    Some(found.get(1)?.as_str())
 }

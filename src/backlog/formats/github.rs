@@ -1,19 +1,21 @@
-//! The JSON of `gh issue list`, which has only the fields that were asked for.
+//! Reads the JSON of `gh issue list`, which has only the fields that were asked for.
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
 use crate::backlog::syntax::json::Text;
-use crate::backlog::{Backlog, Document, Format, Item, State, letters, markdown, pattern};
+use crate::backlog::syntax::markdown;
+use crate::backlog::{Backlog, Document, Format, Item, Section, State, letters, pattern};
 use crate::error::Result;
 
+/// The command that exports issues with the fields that an import needs.
 pub const HOW_TO_EXPORT: &str =
     "gh issue list --limit 1000 --json number,title,body,state,labels,url,parent,blockedBy";
 /// How many issues `gh` lists unless it is told otherwise.
 const DEFAULT_LIMIT: usize = 30;
 /// The labels of issues that a person should look at before an agent does.
-const DOUBTFUL: [&str; 7] = [
+const HOLD_LABELS: [&str; 7] = [
     "question",
     "discussion",
     "duplicate",
@@ -23,6 +25,7 @@ const DOUBTFUL: [&str; 7] = [
     "deferred",
 ];
 
+/// One issue, or the few fields of it that another issue's link to it has.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an issue")]
 struct Issue {
@@ -41,6 +44,15 @@ struct Issue {
     sub_issues: Option<Related>,
 }
 
+/// Where an issue is.
+struct Address<'a> {
+    /// The repository, as `host/owner/name` in lower case. None if the export has no `url`.
+    repository: Option<String>,
+    /// The issue's number, which is empty if the export has neither a `number` nor a `url`.
+    number: &'a str,
+}
+
+/// The issues that one issue is linked to in one way. `gh` may list fewer than `total_count`.
 #[derive(Default, Deserialize)]
 #[serde(
     default,
@@ -53,21 +65,27 @@ struct Related {
 }
 
 impl Issue {
-    /// Its repository, as `host/owner/name`, and its number.
-    fn address(&self) -> (Option<String>, &str) {
+    fn address(&self) -> Address<'_> {
         let parts = pattern!(r"^https?://(.+)/(?:issues|pull)/(\d+)$").captures(&self.url.0);
         let part = |at| parts.as_ref()?.get(at).map(|part| part.as_str());
-        let number = Some(&*self.number.0)
-            .filter(|number| !number.is_empty())
-            .or(part(2));
-        (part(1).map(str::to_lowercase), number.unwrap_or_default())
+        let number = if self.number.0.is_empty() {
+            part(2).unwrap_or_default()
+        } else {
+            &self.number.0
+        };
+        Address {
+            repository: part(1).map(str::to_lowercase),
+            number,
+        }
     }
 
-    /// Its id as seen from `other`: a number, unless it is in another repository.
+    /// This issue's id as seen from `other`: a number, with the repository before it if that
+    /// differs.
     fn id_from(&self, other: &Self) -> String {
-        match (self.address(), other.address().0) {
-            ((Some(ours), number), Some(theirs)) if ours != theirs => format!("{ours}#{number}"),
-            ((_, number), _) => number.to_owned(),
+        let Address { repository, number } = self.address();
+        match (repository, other.address().repository) {
+            (Some(ours), Some(theirs)) if ours != theirs => format!("{ours}#{number}"),
+            _ => number.to_owned(),
         }
     }
 
@@ -78,26 +96,51 @@ impl Issue {
         }
     }
 
+    /// A closed issue is left out, and an open one is on hold if it has one of the [`HOLD_LABELS`].
     fn state(&self) -> State {
-        let labels = self
-            .labels
-            .iter()
-            .flatten()
-            .filter_map(|label| label.get("name").unwrap_or(label).as_str());
-        let mut labels =
-            labels.map(|label| label.rsplit([':', '/']).next().unwrap_or(label).trim());
-        match (self.is_closed(), &*letters(&self.state_reason.0)) {
-            (true, "notplanned") => State::Out("closed as not planned".into()),
-            (true, "duplicate") => State::Out("closed as a duplicate".into()),
-            (true, _) => State::finished(),
-            (false, _) => labels
-                .find(|label| DOUBTFUL.contains(&&*letters(label)))
-                .map_or(State::Open, |label| {
-                    State::Held(format!("labelled {label}"))
-                }),
+        if self.is_closed() {
+            return match &*letters(&self.state_reason.0) {
+                "notplanned" => State::Out("closed as not planned".into()),
+                "duplicate" => State::Out("closed as a duplicate".into()),
+                _ => State::finished(),
+            };
+        }
+        match self
+            .label_names()
+            .find(|label| HOLD_LABELS.contains(&&*letters(label)))
+        {
+            Some(label) => State::Held(format!("labelled {label}")),
+            None => State::Open,
         }
     }
 
+    /// The names of the issue's labels, without a prefix such as `type:` or `kind/`.
+    fn label_names(&self) -> impl Iterator<Item = &str> {
+        self.labels
+            .iter()
+            .flatten()
+            .filter_map(|label| label.get("name").unwrap_or(label).as_str())
+            .map(|label| label.rsplit([':', '/']).next().unwrap_or(label).trim())
+    }
+
+    /// The issue's body, or nothing if the issue is closed: what a closed issue once waited for
+    /// holds nothing up.
+    fn body_if_open(&self) -> &str {
+        match &self.body {
+            Some(body) if !self.is_closed() => &body.0,
+            _ => "",
+        }
+    }
+
+    /// Whether `gh` listed fewer linked issues than this one has.
+    fn has_unlisted_links(&self) -> bool {
+        [&self.blocked_by, &self.blocking, &self.sub_issues]
+            .into_iter()
+            .flatten()
+            .any(|related| related.total_count > related.nodes.len())
+    }
+
+    /// The ids of the open issues among `related`, as seen from this issue.
     fn open_among<'a>(&'a self, related: &'a Option<Related>) -> impl Iterator<Item = String> {
         let nodes = related.iter().flat_map(|related| &related.nodes);
         nodes
@@ -106,19 +149,23 @@ impl Issue {
     }
 }
 
-/// One backlog for each repository. Issues with no `url` are known by their file instead.
+/// Reads `records`, the JSON values of `document`, into one backlog for each repository. Issues
+/// with no `url` are known by their file instead.
 pub fn read(document: &Document, records: &[&str]) -> Result<Vec<Backlog>> {
     let mut repositories = BTreeMap::<String, BTreeMap<u64, Issue>>::new();
     for record in records {
         let issue: Issue = document.parse(record)?;
-        let (repository, number) = issue.address();
-        let Some(number) = number.parse().ok().filter(|_| !issue.title.0.is_empty()) else {
-            return Err(document
-                .error_in(record, "an issue needs a `number` and a `title`")
-                .help(HOW_TO_EXPORT));
+        let Address { repository, number } = issue.address();
+        let number = match number.parse() {
+            Ok(number) if !issue.title.0.is_empty() => number,
+            _ => {
+                let error = document.error_in(record, "an issue needs a `number` and a `title`");
+                return Err(error.help(HOW_TO_EXPORT));
+            }
         };
+        let origin = repository.unwrap_or_else(|| document.name.clone());
         repositories
-            .entry(repository.unwrap_or_else(|| document.name.clone()))
+            .entry(origin)
             .or_default()
             .insert(number, issue);
     }
@@ -128,34 +175,85 @@ pub fn read(document: &Document, records: &[&str]) -> Result<Vec<Backlog>> {
         .collect())
 }
 
-fn backlog(origin: &str, issues: &BTreeMap<u64, Issue>) -> Backlog {
-    let (mut blockers, mut parents, mut warnings) =
-        (HashMap::<_, Vec<_>>::new(), HashMap::new(), Vec::new());
-    let mut said_to_block = HashMap::<String, Vec<String>>::new();
-    for (number, issue) in issues {
-        issue
-            .open_among(&issue.blocking)
-            .for_each(|other| blockers.entry(other).or_default().push(number.to_string()));
-        let body: &str = issue
-            .body
-            .as_ref()
-            .filter(|_| !issue.is_closed())
-            .map_or("", |body| &body.0);
-        for other in references(&with_short_references(body, origin), Relation::Blocks) {
-            said_to_block
-                .entry(other)
-                .or_default()
-                .push(number.to_string());
+/// The links that issues declare to others, by the id of the issue that each link points at.
+#[derive(Default)]
+struct IncomingLinks {
+    /// The issues that list it under `blocking`.
+    blockers: HashMap<String, Vec<String>>,
+    /// The issues whose bodies say that they block it.
+    blockers_in_prose: HashMap<String, Vec<String>>,
+    /// The issue that lists it under `subIssues`.
+    parents: HashMap<String, String>,
+}
+
+impl IncomingLinks {
+    fn among(origin: &str, issues: &BTreeMap<u64, Issue>) -> Self {
+        let mut links = Self::default();
+        for (number, issue) in issues {
+            for other in issue.open_among(&issue.blocking) {
+                links
+                    .blockers
+                    .entry(other)
+                    .or_default()
+                    .push(number.to_string());
+            }
+            let body = with_short_references(issue.body_if_open(), origin);
+            for other in references(&body, Relation::Blocks) {
+                links
+                    .blockers_in_prose
+                    .entry(other)
+                    .or_default()
+                    .push(number.to_string());
+            }
+            for child in issue.open_among(&issue.sub_issues) {
+                links.parents.insert(child, number.to_string());
+            }
         }
-        parents.extend(
-            issue
-                .open_among(&issue.sub_issues)
-                .map(|child| (child, number.to_string())),
-        );
-        let mut related = [&issue.blocked_by, &issue.blocking, &issue.sub_issues]
-            .into_iter()
-            .flatten();
-        if !issue.is_closed() && related.any(|related| related.total_count > related.nodes.len()) {
+        links
+    }
+}
+
+/// Makes a backlog of one repository's `issues`, which are keyed by their numbers.
+fn backlog(origin: &str, issues: &BTreeMap<u64, Issue>) -> Backlog {
+    let mut incoming = IncomingLinks::among(origin, issues);
+    let mut items = Vec::new();
+    for (number, issue) in issues {
+        let id = number.to_string();
+        let body: &str = issue.body_if_open();
+
+        let mut needs: Vec<String> = issue.open_among(&issue.blocked_by).collect();
+        needs.extend(incoming.blockers.remove(&id).unwrap_or_default());
+        let mut implied_needs: Vec<String> =
+            references(&with_short_references(body, origin), Relation::WaitsFor);
+        implied_needs.extend(incoming.blockers_in_prose.remove(&id).unwrap_or_default());
+        let parent = match &issue.parent {
+            Some(parent) => Some(parent.id_from(issue)),
+            None => incoming.parents.remove(&id),
+        };
+
+        items.push(Item {
+            id,
+            title: issue.title.0.clone(),
+            state: issue.state(),
+            sections: vec![Section::new("Description", body.to_owned())],
+            criteria: markdown::criteria_in(body),
+            needs,
+            implied_needs,
+            parent,
+            ..Item::default()
+        });
+    }
+    Backlog {
+        warnings: export_warnings(issues),
+        ..Backlog::new(Format::Github, origin, items)
+    }
+}
+
+/// Warns of each sign that the export left out links, issues or bodies.
+fn export_warnings(issues: &BTreeMap<u64, Issue>) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (number, issue) in issues {
+        if !issue.is_closed() && issue.has_unlisted_links() {
             warnings.push(format!(
                 "gh listed only some of the issues that are linked to {number}"
             ));
@@ -171,49 +269,19 @@ fn backlog(origin: &str, issues: &BTreeMap<u64, Issue>) -> Backlog {
             "no issue has a `body`, so each title is the whole spec; use {HOW_TO_EXPORT}"
         ));
     }
-    let item = |(number, issue): (&u64, &Issue)| {
-        let (id, body) = (
-            number.to_string(),
-            issue.body.as_ref().map_or("", |body| &body.0),
-        );
-        // What a closed issue once waited for holds nothing up.
-        let body = if issue.is_closed() { "" } else { body };
-        let said_to_wait: Vec<String> =
-            references(&with_short_references(body, origin), Relation::WaitsFor);
-        Item {
-            title: issue.title.0.clone(),
-            state: issue.state(),
-            sections: vec![("Description", body.to_owned())],
-            criteria: markdown::criteria_in(body),
-            needs: issue
-                .open_among(&issue.blocked_by)
-                .chain(blockers.remove(&id).unwrap_or_default())
-                .collect(),
-            implied_needs: [said_to_wait, said_to_block.remove(&id).unwrap_or_default()].concat(),
-            parent: issue
-                .parent
-                .as_ref()
-                .map(|parent| parent.id_from(issue))
-                .or(parents.remove(&id)),
-            id,
-            ..Item::default()
-        }
-    };
-    let items = issues.iter().map(item).collect();
-    Backlog {
-        warnings,
-        ..Backlog::new(Format::Github, origin, items)
-    }
+    warnings
 }
 
-/// `body`, with `#3` for each link to an issue of `repository`.
+/// Rewrites each link in `body` to an issue of `repository` as a short reference, such as `#3`.
 fn with_short_references(body: &str, repository: &str) -> String {
     let link =
         pattern!(r"(?:\[[^\]\n]{0,200}\]\(|<)?https?://([^\s()<>]{1,200}?)/issues/(\d+)[)>]?");
-    let shorten = |found: &regex_lite::Captures<'_>| match found[1].eq_ignore_ascii_case(repository)
-    {
-        true => format!("#{}", &found[2]),
-        false => found[0].to_owned(),
+    let shorten = |found: &regex_lite::Captures<'_>| {
+        if found[1].eq_ignore_ascii_case(repository) {
+            format!("#{}", &found[2])
+        } else {
+            found[0].to_owned()
+        }
     };
     if body.contains("/issues/") {
         link.replace_all(body, shorten).into_owned()
@@ -222,6 +290,7 @@ fn with_short_references(body: &str, repository: &str) -> String {
     }
 }
 
+/// What an issue's body may say about other issues.
 #[derive(Clone, Copy)]
 enum Relation {
     /// "Depends on #3 and #4", a list under such words, or boxes that track other issues.
@@ -232,17 +301,23 @@ enum Relation {
 
 /// The numbers of the issues that `body` says it has this relation to.
 fn references(body: &str, relation: Relation) -> Vec<String> {
+    // In both patterns, group 1 is a negation, and group 2 is the list of references.
     let phrase = match relation {
-        Relation::WaitsFor => pattern!(
-            r"(?im)(not |n't |no longer )?(?:\b(?:depends (?:up)?on|depend on|dependent on|blocked (?:by|on)|dependenc(?:y|ies)|prerequisites?|requires)|^\s*[-*] \[ \])((?:(?:[\s,:&*_+-]|and\b|issues?\b)*#\d+\b(?: \([^)\n]*\))?)+)"
-        ),
-        Relation::Blocks => pattern!(
-            r"(?im)(?:^[ #*_-]*|\. |\bthis (?:issue )?)(no longer )?blocks((?:(?:[\s,:&*_+-]|and\b|issues?\b)*#\d+\b(?: \([^)\n]*\))?)+)"
-        ),
+        Relation::WaitsFor => pattern!(concat!(
+            r"(?im)(not |n't |no longer )?",
+            r"(?:\b(?:depends (?:up)?on|depend on|dependent on|blocked (?:by|on)|",
+            r"dependenc(?:y|ies)|prerequisites?|requires)|^\s*[-*] \[ \])",
+            r"((?:(?:[\s,:&*_+-]|and\b|issues?\b)*#\d+\b(?: \([^)\n]*\))?)+)",
+        )),
+        Relation::Blocks => pattern!(concat!(
+            r"(?im)(?:^[ #*_-]*|\. |\bthis (?:issue )?)(no longer )?blocks",
+            r"((?:(?:[\s,:&*_+-]|and\b|issues?\b)*#\d+\b(?: \([^)\n]*\))?)+)",
+        )),
     };
     if !body.contains('#') {
         return Vec::new();
     }
+
     let lines = markdown::lines(body);
     let prose: Vec<&str> = lines
         .iter()
@@ -250,6 +325,7 @@ fn references(body: &str, relation: Relation) -> Vec<String> {
         .map(|line| &*line.text)
         .collect();
     let prose = prose.join("\n");
+
     let lists = phrase
         .captures_iter(&prose)
         .filter(|found| found.get(1).is_none())

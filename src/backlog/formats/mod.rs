@@ -1,26 +1,45 @@
-//! Tells a document's format from its content, and hands it to that format's reader.
+//! One reader for each format of backlog. This file tells a document's format from its content, and
+//! hands the document to that format's reader.
+
+pub mod backlog_md;
+mod beads;
+mod checklist;
+pub mod companions;
+mod github;
+mod ralph;
+pub mod task_master;
 
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::task_master::{self, TagChoice};
-use super::{Backlog, Document, beads, checklist, github, limits, pattern, plan_from, ralph};
+use self::task_master::TagChoice;
+use super::document::plan_from_hint;
+use super::{Backlog, Document, limits, pattern};
 use crate::error::{Error, Result};
 
-/// The backlogs in a document. None if it is in no format that we know.
+/// Reads the backlogs in a document. Returns None if the document is in no format that we know.
 pub fn read(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>> {
-    let is_json = pattern!(r#"^\s*(\{\s*["}]|\[\s*(\{|\]\s*$))"#).is_match(&document.text)
-        || pattern!(r"(?i)\.jsonl?$").is_match(&document.name);
-    if pattern!(r"^\d+\t(OPEN|CLOSED)\t").is_match(&document.text) {
-        return Err(Error::invalid(format!(
+    let is_gh_table = pattern!(r"^\d+\t(OPEN|CLOSED)\t").is_match(&document.text);
+    if is_gh_table {
+        let message = format!(
             "{} is gh's table of issues, and not its JSON",
             document.name
-        ))
-        .help(github::HOW_TO_EXPORT));
-    } else if !is_json {
-        return Ok(checklist::read(document)?.map(|backlog| vec![backlog]));
+        );
+        return Err(Error::invalid(message).help(github::HOW_TO_EXPORT));
     }
+
+    let is_json = pattern!(r#"^\s*(\{\s*["}]|\[\s*(\{|\]\s*$))"#).is_match(&document.text)
+        || pattern!(r"(?i)\.jsonl?$").is_match(&document.name);
+    if is_json {
+        read_json(document, tag)
+    } else {
+        Ok(checklist::read(document)?.map(|backlog| vec![backlog]))
+    }
+}
+
+/// Chooses a reader by the keys of the first JSON object. Returns None if they fit no reader.
+fn read_json(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>> {
     let records = document.records()?;
     limits::check_items(&document.name, records.len())?;
     let Some(&first) = records.first() else {
@@ -29,6 +48,7 @@ pub fn read(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>
     if !first.starts_with('{') {
         return Ok(None);
     }
+
     let fields: BTreeMap<String, &RawValue> = document.parse(first)?;
     let has = |key: &str| fields.contains_key(key);
     if has("userStories") || has("stories") {
@@ -48,9 +68,10 @@ pub fn read(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>
     }
 }
 
+/// The error for the file `name`, which no reader understands.
 pub fn unknown_format(name: &str) -> Error {
     Error::invalid(format!(
         "{name} has no checklist, and is not from Task Master, beads, Backlog.md, Ralph or gh"
     ))
-    .help(plan_from(name))
+    .help(plan_from_hint(name))
 }

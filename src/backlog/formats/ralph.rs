@@ -1,14 +1,15 @@
-//! Ralph's `prd.json`. A story is an item, and relies on those before it unless the file has
+//! Reads Ralph's `prd.json`. A story is an item, and relies on those before it unless the file has
 //! `dependsOn`.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::backlog::syntax::json::{Text, Texts};
-use crate::backlog::{Backlog, Document, Format, Item, SHARED_BYTES, State, limits};
+use crate::backlog::{Backlog, Document, Format, Item, SHARED_BYTES, Section, State, limits};
 use crate::error::Result;
 use crate::text;
 
+/// A whole `prd.json`. The stories are parsed one by one later, so that an error can point at one.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Plan<'a> {
@@ -22,6 +23,7 @@ struct Plan<'a> {
     quality_gates: Text,
 }
 
+/// One user story, as Ralph writes it.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a story")]
 struct Story {
@@ -37,65 +39,39 @@ struct Story {
     depends_on: Texts,
 }
 
+impl Story {
+    /// The story's priority as a number, of which the lowest goes first. A story without one goes
+    /// last.
+    fn rank(&self) -> f64 {
+        let number = self.priority.0.trim_start_matches(['P', 'p']);
+        number.parse().unwrap_or(f64::INFINITY)
+    }
+}
+
+/// Reads the stories of a `prd.json`, in the order of their priorities.
 pub fn read(document: &Document) -> Result<Backlog> {
     let plan: Plan<'_> = document.parse(&document.text)?;
     limits::check_items(&document.name, plan.user_stories.len())?;
-    let read = |raw: &&RawValue| {
+    let mut stories = Vec::new();
+    for raw in &plan.user_stories {
         let story: Story = document.parse(raw.get())?;
         if story.id.0.is_empty() {
-            Err(document.error_in(raw.get(), "this story has no `id`"))
-        } else {
-            Ok(story)
+            return Err(document.error_in(raw.get(), "this story has no `id`"));
         }
-    };
-    let mut stories = plan
-        .user_stories
-        .iter()
-        .map(read)
-        .collect::<Result<Vec<_>>>()?;
-    let priority = |story: &Story| {
-        story
-            .priority
-            .0
-            .trim_start_matches(['P', 'p'])
-            .parse()
-            .unwrap_or(f64::INFINITY)
-    };
-    stories.sort_by(|one, other| priority(one).total_cmp(&priority(other)));
+        stories.push(story);
+    }
+    stories.sort_by(|one, other| one.rank().total_cmp(&other.rank()));
+
     let goes_in_order = stories.iter().all(|story| story.depends_on.0.is_empty());
     let mut items = Vec::<Item>::new();
     for story in stories {
-        let previous = items
-            .last()
-            .filter(|_| goes_in_order)
-            .map(|item| item.id.clone());
-        items.push(Item {
-            id: story.id.0,
-            title: story.title.0,
-            state: if story.passes.0.eq_ignore_ascii_case("true") {
-                State::finished()
-            } else {
-                State::of(&story.status.0)
-            },
-            sections: vec![
-                ("Description", story.description.0),
-                ("Notes", story.notes.0),
-                (
-                    "The feature that this is part of",
-                    text::clip(&plan.description.0, SHARED_BYTES),
-                ),
-                (
-                    "Checks that every story should pass",
-                    text::clip(&plan.quality_gates.0, SHARED_BYTES),
-                ),
-            ],
-            criteria: story.acceptance_criteria.0,
-            ticked: Vec::new(),
-            needs: story.depends_on.0,
-            implied_needs: previous.into_iter().collect(),
-            parent: None,
-        });
+        let mut item = to_item(story, &plan);
+        if goes_in_order && let Some(previous) = items.last() {
+            item.implied_needs.push(previous.id.clone());
+        }
+        items.push(item);
     }
+
     // Each feature overwrites the same file and starts its ids again, so only the branch tells them
     // apart.
     let origin = match &*plan.branch_name.0 {
@@ -103,4 +79,29 @@ pub fn read(document: &Document) -> Result<Backlog> {
         branch => format!("{} (branch {branch})", document.name),
     };
     Ok(Backlog::new(Format::Ralph, &origin, items))
+}
+
+/// Makes an item of `story`, which also quotes what `plan` says about all its stories.
+fn to_item(story: Story, plan: &Plan<'_>) -> Item {
+    let state = if story.passes.0.eq_ignore_ascii_case("true") {
+        State::finished()
+    } else {
+        State::of(&story.status.0)
+    };
+    let feature = text::clip(&plan.description.0, SHARED_BYTES);
+    let checks = text::clip(&plan.quality_gates.0, SHARED_BYTES);
+    Item {
+        id: story.id.0,
+        title: story.title.0,
+        state,
+        sections: vec![
+            Section::new("Description", story.description.0),
+            Section::new("Notes", story.notes.0),
+            Section::new("The feature that this is part of", feature),
+            Section::new("Checks that every story should pass", checks),
+        ],
+        criteria: story.acceptance_criteria.0,
+        needs: story.depends_on.0,
+        ..Item::default()
+    }
 }

@@ -4,18 +4,18 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::Document;
+use crate::backlog::Document;
 use crate::error::{Error, Result};
 
 impl Document {
     /// Reads `part`, which is a slice of this document's text.
-    pub(super) fn parse<'a, T: Deserialize<'a>>(&self, part: &'a str) -> Result<T> {
+    pub fn parse<'a, T: Deserialize<'a>>(&self, part: &'a str) -> Result<T> {
         serde_json::from_str(part).map_err(|error| self.json_error(part, &error))
     }
 
-    /// The elements of an array, or else each of the values that follow one another, as in JSON
-    /// Lines.
-    pub(super) fn records(&self) -> Result<Vec<&str>> {
+    /// Splits the document into JSON values: the elements of an array, or else each of the values
+    /// that follow one another, as in JSON Lines.
+    pub fn records(&self) -> Result<Vec<&str>> {
         let values = serde_json::Deserializer::from_str(&self.text).into_iter::<&RawValue>();
         let mut records = Vec::new();
         for value in values {
@@ -23,11 +23,8 @@ impl Document {
                 .map_err(|error| self.json_error(&self.text, &error))?
                 .get();
             if value.starts_with('[') {
-                records.extend(
-                    self.parse::<Vec<&RawValue>>(value)?
-                        .into_iter()
-                        .map(RawValue::get),
-                );
+                let elements: Vec<&RawValue> = self.parse(value)?;
+                records.extend(elements.into_iter().map(RawValue::get));
             } else {
                 records.push(value);
             }
@@ -35,26 +32,17 @@ impl Document {
         Ok(records)
     }
 
-    /// An error at the start of `part`, which is a slice of this document's text.
-    pub(super) fn error_in(&self, part: &str, message: &str) -> Error {
-        self.error_at(self.offset_of(part), message)
-    }
-
-    fn offset_of(&self, part: &str) -> usize {
-        part.as_ptr()
-            .addr()
-            .saturating_sub(self.text.as_ptr().addr())
-    }
-
+    /// Turns an error from parsing `part` into one that points at its place in the whole document.
     fn json_error(&self, part: &str, error: &serde_json::Error) -> Error {
-        let line: usize = part
+        let line_start: usize = part
             .split_inclusive('\n')
             .take(error.line().saturating_sub(1))
             .map(str::len)
             .sum();
-        let at =
-            (line + error.column().saturating_sub(1)).min(part.trim_end().len().saturating_sub(1));
-        // Its own line and column count from the start of `part`.
+        let last_byte = part.trim_end().len().saturating_sub(1);
+        let at = (line_start + error.column().saturating_sub(1)).min(last_byte);
+
+        // serde_json's line and column count from the start of `part`, so they are cut off.
         let message = error.to_string();
         let cause = message
             .rsplit_once(" at line ")
@@ -67,7 +55,8 @@ impl Document {
     }
 }
 
-/// A value of any type, as text. A number keeps its spelling, so that the id `27.10` is not `27.1`.
+/// A JSON value of any type, as text. A number keeps its spelling, so that the id `27.10` is not
+/// `27.1`. Null is empty, and an array of several values is a Markdown list.
 #[derive(Debug, Default)]
 pub struct Text(pub String);
 
@@ -83,37 +72,40 @@ impl Text {
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(match &Texts::deserialize(deserializer)?.0[..] {
+        let Texts(texts) = Texts::deserialize(deserializer)?;
+        let text = match &texts[..] {
             [only] => only.clone(),
             several => several.iter().map(|text| format!("- {text}\n")).collect(),
-        }))
+        };
+        Ok(Self(text))
     }
 }
 
-/// A list of texts, which may be written as one text or as null.
+/// A list of texts, which may also be written as one text or as null. Blank texts are left out.
 #[derive(Debug, Default)]
 pub struct Texts(pub Vec<String>);
+
+impl Texts {
+    fn from_raw(raw: &RawValue) -> serde_json::Result<Self> {
+        let parts: Vec<&RawValue> = if raw.get().starts_with('[') {
+            serde_json::from_str(raw.get())?
+        } else {
+            vec![raw]
+        };
+        let mut texts = Vec::new();
+        for part in parts {
+            let text = Text::from_raw(part)?;
+            if !text.trim().is_empty() {
+                texts.push(text);
+            }
+        }
+        Ok(Self(texts))
+    }
+}
 
 impl<'de> Deserialize<'de> for Texts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = <&RawValue>::deserialize(deserializer)?;
-        let parts = if raw.get().starts_with('[') {
-            serde_json::from_str(raw.get())
-        } else {
-            Ok(vec![raw])
-        };
-        let texts = parts.and_then(|parts| {
-            parts
-                .into_iter()
-                .map(Text::from_raw)
-                .collect::<Result<Vec<_>, _>>()
-        });
-        Ok(Self(
-            texts
-                .map_err(D::Error::custom)?
-                .into_iter()
-                .filter(|text| !text.trim().is_empty())
-                .collect(),
-        ))
+        Self::from_raw(raw).map_err(D::Error::custom)
     }
 }

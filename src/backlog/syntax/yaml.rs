@@ -1,9 +1,9 @@
-//! The keys of front matter and settings files, whose YAML is often invalid as a whole.
+//! Reads single keys of front matter and settings files, whose YAML is often invalid as a whole.
 
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-/// The values of one top-level key.
+/// The values of one top-level key: none if it is missing or empty, and several if it is a list.
 ///
 /// A line such as `assignee: @name` would spoil the whole document. So each key is parsed alone,
 /// and one that is invalid even so, such as `title: Fix: this`, is taken as it is written.
@@ -18,9 +18,10 @@ pub fn field(yaml: &str, key: &str) -> Vec<String> {
     let Some(mut written) = lines.find_map(value_on) else {
         return Vec::new();
     };
-    let rest =
+    let continuation =
         lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t', '-', '#', ']']));
-    written.extend(rest.flat_map(|line| ["\n", line]));
+    written.extend(continuation.flat_map(|line| ["\n", line]));
+
     // YAML forbids the tabs that editors indent with.
     let values = scalars(&format!("value: {}\n", written.replace('\t', "  ")));
     values
@@ -41,14 +42,18 @@ pub fn list(yaml: &str, key: &str) -> Vec<String> {
         .collect()
 }
 
-/// The text or the flat list that a document's one key has. None if it has anything else.
+/// The text or the flat list that a document's one key has. None if the document is invalid, or the
+/// key has anything else.
 ///
 /// Reading events keeps the spelling of `007`, and neither recurses nor expands aliases.
 fn scalars(document: &str) -> Option<Vec<String>> {
-    let (mut parser, mut values) = (Parser::new_from_str(document), Vec::new());
-    let (mut in_mapping, mut in_list) = (false, false);
+    let mut parser = Parser::new_from_str(document);
+    let mut values = Vec::new();
+    let mut in_mapping = false;
+    let mut in_list = false;
     loop {
         match parser.next_token().ok()?.0 {
+            // The first scalar is the key.
             Event::StreamEnd => return Some(values.into_iter().skip(1).collect()),
             Event::Scalar(text, TScalarStyle::Plain, ..) if matches!(&*text, "~" | "null") => {}
             Event::Scalar(text, ..) => values.push(text.trim().to_owned()),

@@ -19,7 +19,12 @@ fn imported_text_stays_text() {
         "a | b \u{1b}]0;title\u{7} \u{9b}2J \u{202e}\nsource: other.json 9",
     ];
     for text in texts {
-        let story = json!({"id": text, "title": text, "description": text, "acceptanceCriteria": [text, "Last"]});
+        let story = json!({
+            "id": text,
+            "title": text,
+            "description": text,
+            "acceptanceCriteria": [text, "Last"],
+        });
         let scratch = Scratch::with(&[(
             "prd.json",
             &json!({"branchName": text, "userStories": [story]}).to_string(),
@@ -117,15 +122,18 @@ fn a_file_that_is_cut_anywhere_is_read_or_refused() {
     let samples = [
         (
             "TODO.md",
-            "# É\n\n## Étape 1： Säen ✅\n- [ ]* 1. é\n\t- [ ] 1.1* ü <!-- é -->\n~~~\né\n~~~\n### T1 é\né\n===\n",
+            "# É\n\n## Étape 1： Säen ✅\n- [ ]* 1. é\n\t- [ ] 1.1* ü <!-- é -->\n~~~\né\n~~~\n\
+             ### T1 é\né\n===\n",
         ),
         (
             "task.md",
-            "---\nid: é-1\ntitle: \"é\"\nstatus: x\ndependencies: [é, *a]\n---\n<!-- AC:BEGIN -->\n- [ ] é\n",
+            "---\nid: é-1\ntitle: \"é\"\nstatus: x\ndependencies: [é, *a]\n---\n\
+             <!-- AC:BEGIN -->\n- [ ] é\n",
         ),
         (
             "issues.json",
-            r#"[{"number": 1, "title": "é", "body": "é\n---\nDepends on #1", "parent": {"number": 1}}]"#,
+            r#"[{"number": 1, "title": "é", "body": "é\n---\n\
+               Depends on #1", "parent": {"number": 1}}]"#,
         ),
     ];
     for (name, text) in samples {

@@ -87,7 +87,8 @@ fn a_phase_of_spec_kit_is_a_block() {
 #[test]
 fn tasks_may_be_headings() {
     let text = "# Plan\n\n## Phase 1: Beds\n\n### T001 Dig ✅\n\n### T002 Rake\n\n\
-                - **Depends on**: none, parallel with T-001\n\n## Phase 2: Seeds\n\n### T003 Sow\n\n- [ ] Rows are straight\n";
+                - **Depends on**: none, parallel with T-001\n\n## Phase 2: Seeds\n\n\
+                ### T003 Sow\n\n- [ ] Rows are straight\n";
     assert_snapshot!(summary(&import("plan.md", text)), @"
     01 [Phase-1] Beds
        * T002 Rake
@@ -117,7 +118,8 @@ fn a_task_of_kiro_is_a_block() {
 {"waves": [{"id": 0, "tasks": ["20.1"]}, {"id": 1, "tasks": ["19.1"]}]}
 ```
 "#;
-    let requirements = "### Requirement 3\n\n#### Acceptance Criteria\n\n1. It logs.\n2. WHEN it freezes THEN it warns\n";
+    let requirements = "### Requirement 3\n\n#### Acceptance Criteria\n\n1. It logs.\n\
+                        2. WHEN it freezes THEN it warns\n";
     let files = [
         (".kiro/specs/frost/tasks.md", tasks),
         (".kiro/specs/frost/requirements.md", requirements),
@@ -144,7 +146,8 @@ fn a_task_of_kiro_is_a_block() {
 
 #[test]
 fn openspec_gives_its_live_changes_and_each_goes_its_own_way() {
-    let tasks = "## 1. Pump\n* [ ] 1.1 Start it\n  - [ ] 1.1.1 Prime it\n- [ ] 1.1 Stop it\n## Loose ends\n- [ ] Label it\n";
+    let tasks = "## 1. Pump\n* [ ] 1.1 Start it\n  - [ ] 1.1.1 Prime it\n- [ ] 1.1 Stop it\n\
+                 ## Loose ends\n- [ ] Label it\n";
     let scratch = Scratch::with(&[
         ("openspec/changes/add-pump/tasks.md", tasks),
         (
@@ -187,12 +190,14 @@ fn openspec_gives_its_live_changes_and_each_goes_its_own_way() {
 
 #[test]
 fn a_plain_list_may_have_any_headings_or_none() {
-    assert_snapshot!(summary(&import("TODO.md", "- [ ] Weed\n- [x] Water\n1. [ ] Mulch\n- [a link](x)\n")), @"
+    let text = "- [ ] Weed\n- [x] Water\n1. [ ] Mulch\n- [a link](x)\n";
+    assert_snapshot!(summary(&import("TODO.md", text)), @"
     01 [todo-md] TODO.md
        * Weed
        * Mulch
     ");
-    let text = "Frühling\n--------\n- [ ] Säen\n\n## 夏\n- [x] 水\n\n## Later\n- [ ] Pick\n\n## Later\n- [ ] Dry\n";
+    let text = "Frühling\n--------\n- [ ] Säen\n\n## 夏\n- [x] 水\n\n## Later\n- [ ] Pick\n\n\
+                ## Later\n- [ ] Dry\n";
     assert_snapshot!(summary(&import("TODO.md", text)), @"
     01 [frühling] Frühling
        * Säen
@@ -206,7 +211,8 @@ fn a_plain_list_may_have_any_headings_or_none() {
 
 #[test]
 fn an_open_box_under_a_ticked_one_is_work() {
-    assert_snapshot!(summary(&import("TODO.md", "- [x] Fence\n  - [x] Posts\n  - [ ] Gate\n")), @"
+    let text = "- [x] Fence\n  - [x] Posts\n  - [ ] Gate\n";
+    assert_snapshot!(summary(&import("TODO.md", text)), @"
     01 [fence] Fence
        * Gate
     ");
@@ -214,7 +220,8 @@ fn an_open_box_under_a_ticked_one_is_work() {
 
 #[test]
 fn a_fence_hides_boxes_only_if_it_is_closed() {
-    let text = "## A\n- [ ] One\n  - ```\n    - [ ] An example\n    ```\n<!--\n- [ ] Dropped\n-->\n```sh\n## B\n- [ ] Two\n";
+    let text = "## A\n- [ ] One\n  - ```\n    - [ ] An example\n    ```\n<!--\n- [ ] Dropped\n\
+                -->\n```sh\n## B\n- [ ] Two\n";
     assert_snapshot!(summary(&import("TODO.md", text)), @"
     01 [a] A
        * One
@@ -257,8 +264,10 @@ fn the_way_that_a_file_was_saved_changes_nothing() {
 
 #[test]
 fn work_that_a_list_puts_off_is_held_and_what_is_in_doubt_is_named() {
-    let text = "## Now\n- [ ] Dig\n- [-] Weed\n- [ ] ~~Pave~~ no\n- [ ] ~~Peas~~ Beans\n## Won't do\n- [ ] Pond\n\
-                ## Maybe later / someday\n### Trees\n- [ ] Oak\n## Docs\n- Draw a map\n## Later\n- [ ] Harvest\n";
+    let text = "## Now\n- [ ] Dig\n- [-] Weed\n- [ ] ~~Pave~~ no\n- [ ] ~~Peas~~ Beans\n\
+                ## Won't do\n- [ ] Pond\n\
+                ## Maybe later / someday\n### Trees\n- [ ] Oak\n## Docs\n- Draw a map\n## Later\n\
+                - [ ] Harvest\n";
     assert_snapshot!(summary(&import("TODO.md", text)), @r#"
     01 [now] Now
        * Dig
@@ -277,8 +286,10 @@ fn work_that_a_list_puts_off_is_held_and_what_is_in_doubt_is_named() {
 
 #[test]
 fn a_numbered_heading_gathers_neither_phases_nor_refused_work() {
-    let text = "## 1. Beds\n### Now\n- [ ] Dig\n### Won't do\n- [ ] Pave\n## 2. Tasks\n### Pots\n- [ ] Fill\n\
-                ### Trays\n- [ ] Wash\n## 3. The summer\n### Phase 1 ✅ COMPLETE\n- [ ] Water\n### Phase 2: Fruit\n\
+    let text = "## 1. Beds\n### Now\n- [ ] Dig\n### Won't do\n- [ ] Pave\n## 2. Tasks\n### Pots\n\
+                - [ ] Fill\n\
+                ### Trays\n- [ ] Wash\n## 3. The summer\n### Phase 1 ✅ COMPLETE\n- [ ] Water\n\
+                ### Phase 2: Fruit\n\
                 #### Tests\n- [ ] Taste\n## ~~Old plan~~\n- [ ] Pond\n## Done\n- [ ] Fence\n";
     assert_snapshot!(summary(&import("PLAN.md", text)), @r#"
     01 [1] Beds
@@ -314,7 +325,8 @@ fn a_block_says_which_headings_it_stood_under() {
 
 #[test]
 fn boxes_and_headings_in_other_dress_are_read_or_named() {
-    let text = "# Garden\n**Now:**\n- ☐ Dig\n- ☑ Rake\n- **[ ] Sow**\n> - [ ] Weed\n\n| [ ] | Net |\n\n\
+    let text = "# Garden\n**Now:**\n- ☐ Dig\n- ☑ Rake\n- **[ ] Sow**\n> - [ ] Weed\n\n\
+                | [ ] | Net |\n\n\
                 **Someday**\n- [ ] Pond\n\n**Shed**\n- [x] Roof\n- Paint it\n";
     assert_snapshot!(summary(&import("TODO.md", text)), @r#"
     01 [now] Now
@@ -326,7 +338,8 @@ fn boxes_and_headings_in_other_dress_are_read_or_named() {
     warning: TODO.md: passed over 2 lines such as "> - [ ] Weed"; to import one, start it with `- [ ]`
     warning: TODO.md: passed over the list items that have no box, under Shed
     "#);
-    assert_snapshot!(summary(&import("TODO.md", "## [ ] Dig\n## [x] Sow\n- [ ] Peas\n## [ ] Pick\n")), @"
+    let text = "## [ ] Dig\n## [x] Sow\n- [ ] Peas\n## [ ] Pick\n";
+    assert_snapshot!(summary(&import("TODO.md", text)), @"
     01 [dig] Dig
        * Dig
     02 [sow] Sow after 01

@@ -2,9 +2,9 @@
 
 mod bad_input;
 mod checklists;
-mod namesakes;
 mod random_edits;
 mod second_import;
+mod similar_work;
 mod trackers;
 
 use std::fmt::Write;
@@ -24,15 +24,14 @@ const LAYOUT: &Layout = Layout::COMPACT;
 struct Scratch(tempfile::TempDir);
 
 impl Scratch {
+    /// Makes the folder, with `files` as pairs of a path and a text.
     fn with(files: &[(&str, &str)]) -> Self {
         let scratch = Self(tempfile::tempdir().unwrap());
-        scratch.write(
-            LAYOUT.register,
-            "| id | block | depends on | status | branch |\n|--|--|--|--|--|\n",
-        );
-        files
-            .iter()
-            .for_each(|(path, text)| scratch.write(path, text));
+        let empty_register = "| id | block | depends on | status | branch |\n|--|--|--|--|--|\n";
+        scratch.write(LAYOUT.register, empty_register);
+        for (path, text) in files {
+            scratch.write(path, text);
+        }
         scratch
     }
 
@@ -44,19 +43,17 @@ impl Scratch {
         files::write(&self.top().join(path), bytes).unwrap();
     }
 
+    /// Marks every `todo` row of the register as done.
     fn finish_all(&self) {
         let register = files::read_text(&self.top().join(LAYOUT.register)).unwrap();
         self.write(LAYOUT.register, register.replace("todo", "done"));
     }
 
+    /// Imports what is at `path`, and writes its blocks.
     fn try_import(&self, path: &str, tag: Option<&str>) -> Result<Plan> {
         let register = lint::register(self.top(), LAYOUT)?;
-        let plan = Plan::new(
-            self.top(),
-            LAYOUT,
-            &register,
-            &find::read(self.top(), &self.top().join(path), tag)?,
-        )?;
+        let found = find::read(self.top(), &self.top().join(path), tag)?;
+        let plan = Plan::new(self.top(), LAYOUT, &register, &found)?;
         seed::add_blocks(self.top(), LAYOUT, &register, &plan.blocks)?;
         Ok(plan)
     }
@@ -66,6 +63,7 @@ impl Scratch {
         self.try_import(path, None).unwrap()
     }
 
+    /// The error with which the import of `path` fails.
     #[track_caller]
     fn refusal(&self, path: &str) -> String {
         self.try_import(path, None)
@@ -75,6 +73,7 @@ impl Scratch {
     }
 }
 
+/// Imports one file into an empty register.
 #[track_caller]
 fn import(path: &str, text: &str) -> Plan {
     Scratch::with(&[(path, text)]).import(path)
@@ -113,14 +112,14 @@ fn summary(plan: &Plan) -> String {
         )
         .unwrap();
     }
-    plan.warnings
-        .iter()
-        .for_each(|warning| writeln!(text, "warning: {warning}").unwrap());
+    for warning in &plan.warnings {
+        writeln!(text, "warning: {warning}").unwrap();
+    }
     text
 }
 
-/// What a second import makes of `later`, with each criterion and all warnings.
-fn again(path: &str, first: &str, later: &str) -> String {
+/// Imports the text `first`, then the text `later`, and returns the summary of the second import.
+fn reimport(path: &str, first: &str, later: &str) -> String {
     let scratch = Scratch::with(&[(path, first)]);
     scratch.import(path);
     scratch.write(path, later);
@@ -133,18 +132,27 @@ fn again(path: &str, first: &str, later: &str) -> String {
     second
 }
 
+/// A Task Master file with these tasks, each given as its id, its title and its description.
 fn tasks(tasks: &[(u8, &str, &str)]) -> Value {
-    let task = |(id, title, description): &(u8, &str, &str)| json!({"id": id, "title": title, "description": description});
-    json!({"tasks": tasks.iter().map(task).collect::<Vec<_>>()})
+    let mut list = Vec::new();
+    for (id, title, description) in tasks {
+        list.push(json!({"id": id, "title": title, "description": description}));
+    }
+    json!({"tasks": list})
 }
 
 /// One line of a beads export, with its links as pairs of a type and an id.
 fn bead(id: &str, status: &str, kind: &str, links: &[(&str, &str)]) -> String {
-    let link = |(kind, other): &(&str, &str)| json!({"issue_id": id, "depends_on_id": other, "type": kind});
-    let links: Vec<Value> = links.iter().map(link).collect();
-    let title = format!("Do {id}");
-    format!(
-        "{}\n",
-        json!({"id": id, "title": title, "status": status, "issue_type": kind, "dependencies": links})
-    )
+    let links: Vec<Value> = links
+        .iter()
+        .map(|(kind, other)| json!({"issue_id": id, "depends_on_id": other, "type": kind}))
+        .collect();
+    let issue = json!({
+        "id": id,
+        "title": format!("Do {id}"),
+        "status": status,
+        "issue_type": kind,
+        "dependencies": links,
+    });
+    format!("{issue}\n")
 }

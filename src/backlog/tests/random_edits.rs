@@ -5,57 +5,84 @@ use fastrand::Rng;
 use super::Scratch;
 use crate::project::Spec;
 
-/// A heading, and each box with whether it is ticked.
-type Group = (String, Vec<(String, bool)>);
+struct Group {
+    heading: String,
+    tasks: Vec<Task>,
+}
 
+struct Task {
+    words: String,
+    is_ticked: bool,
+}
+
+impl Task {
+    fn open(words: String) -> Self {
+        Self {
+            words,
+            is_ticked: false,
+        }
+    }
+}
+
+/// Writes `groups` as a checklist, whose headings may be numbered as phases.
 fn markdown(groups: &[Group], is_numbered: bool) -> String {
     let mut text = String::new();
-    for (number, (heading, boxes)) in (1..).zip(groups) {
+    for (number, Group { heading, tasks }) in (1..).zip(groups) {
         text += &if is_numbered {
             format!("## Phase {number}: {heading}\n")
         } else {
             format!("## {heading}\n")
         };
-        text.extend(boxes.iter().map(|(words, is_ticked)| {
-            format!("- [{}] {words}\n", if *is_ticked { "x" } else { " " })
-        }));
+        for task in tasks {
+            let mark = if task.is_ticked { "x" } else { " " };
+            text += &format!("- [{mark}] {}\n", task.words);
+        }
     }
     text
 }
 
+/// Makes one random edit: ticks, moves or adds a box, or renames, adds or shuffles groups.
 fn edit(groups: &mut Vec<Group>, rng: &mut Rng) {
     let word = |rng: &mut Rng| (0..12).map(|_| rng.lowercase()).collect::<String>();
-    let (here, there) = (rng.usize(..groups.len()), rng.usize(..groups.len()));
-    let chosen = rng.choice(0..groups[here].1.len());
+    let here = rng.usize(..groups.len());
+    let there = rng.usize(..groups.len());
+    let chosen = rng.choice(0..groups[here].tasks.len());
     match (rng.u8(..6), chosen) {
-        (0, Some(at)) => groups[here].1[at].1 = true,
+        (0, Some(at)) => groups[here].tasks[at].is_ticked = true,
         (1, Some(at)) => {
-            let moved = groups[here].1.remove(at);
-            groups[there].1.push(moved);
+            let moved = groups[here].tasks.remove(at);
+            groups[there].tasks.push(moved);
         }
-        (2, _) => groups[here].0 = word(rng),
-        (3, _) => groups.insert(here, (word(rng), vec![(word(rng), false)])),
+        (2, _) => groups[here].heading = word(rng),
+        (3, _) => {
+            let heading = word(rng);
+            let tasks = vec![Task::open(word(rng))];
+            groups.insert(here, Group { heading, tasks });
+        }
         (4, _) => rng.shuffle(groups),
-        _ => groups[here].1.push((word(rng), false)),
+        _ => groups[here].tasks.push(Task::open(word(rng))),
     }
 }
 
 #[test]
 fn no_open_box_is_lost_or_imported_twice() {
     for seed in 0..40 {
-        let (scratch, mut rng) = (Scratch::with(&[]), Rng::with_seed(seed));
-        let mut groups: Vec<Group> = vec![(
-            "Beds".into(),
-            vec![("Dig".into(), false), ("Sow".into(), false)],
-        )];
+        let scratch = Scratch::with(&[]);
+        let mut rng = Rng::with_seed(seed);
+        let is_numbered = seed % 2 == 0;
+        let mut groups: Vec<Group> = vec![Group {
+            heading: "Beds".into(),
+            tasks: vec![Task::open("Dig".into()), Task::open("Sow".into())],
+        }];
         let mut imported: Vec<String> = Vec::new();
         for _ in 0..12 {
-            let text = markdown(&groups, seed % 2 == 0);
+            let text = markdown(&groups, is_numbered);
             scratch.write("TODO.md", &text);
             for block in scratch.import("TODO.md").blocks {
                 imported.extend(Spec::parse("block.md", &block.text).unwrap().criteria);
             }
-            for (words, is_ticked) in groups.iter().flat_map(|(_, boxes)| boxes) {
+
+            for Task { words, is_ticked } in groups.iter().flat_map(|group| &group.tasks) {
                 let times = imported
                     .iter()
                     .filter(|criterion| *criterion == words)
@@ -65,7 +92,10 @@ fn no_open_box_is_lost_or_imported_twice() {
                     "seed {seed}: {words} is in {times} blocks of\n{text}"
                 );
             }
-            (0..rng.u8(1..4)).for_each(|_| edit(&mut groups, &mut rng));
+
+            for _ in 0..rng.u8(1..4) {
+                edit(&mut groups, &mut rng);
+            }
         }
     }
 }

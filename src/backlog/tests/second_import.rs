@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use super::{LAYOUT, Scratch, again, bead, summary, tasks};
+use super::{LAYOUT, Scratch, bead, reimport, summary, tasks};
 use crate::files;
 
 #[test]
@@ -30,7 +30,8 @@ fn a_group_may_be_renumbered_renamed_ticked_or_extended() {
         "## 1. Dig\n- [ ] 1.1 Beds\n- [ ] 1.2 Paths\n## 2. Sow\n- [ ] 2.1 Beans\n",
     )]);
     scratch.import("TODO.md");
-    let text = "## 1. Buy\n- [ ] 1.1 Spade\n## 2. Dig\n- [x] 2.1 Beds\n- [ ] 2.2 Paths\n- [ ] 2.3 Pond\n\
+    let text = "## 1. Buy\n- [ ] 1.1 Spade\n## 2. Dig\n- [x] 2.1 Beds\n- [ ] 2.2 Paths\n\
+                - [ ] 2.3 Pond\n\
                 ## 3. Plant\n- [ ] 3.1 Beans\n";
     scratch.write("TODO.md", text);
     assert_snapshot!(summary(&scratch.import("TODO.md")), @r#"
@@ -138,7 +139,7 @@ fn a_task_keeps_its_block_under_a_new_id_or_title_and_a_reused_id_gets_its_own()
         (4, "Pick beans", ""),
         (9, "Dig", "Deep"),
     ]);
-    assert_snapshot!(again("tasks.json", &first.to_string(), &later.to_string()), @"
+    assert_snapshot!(reimport("tasks.json", &first.to_string(), &later.to_string()), @"
     05 [3] Add a gate
        * Add a gate
     out [2] already imported
@@ -151,10 +152,15 @@ fn a_task_keeps_its_block_under_a_new_id_or_title_and_a_reused_id_gets_its_own()
 #[test]
 fn a_story_that_is_put_before_another_takes_its_id_and_not_its_block() {
     let stories = |titles: &[&str]| {
-        let story = |(at, title)| json!({"id": format!("US-{at}"), "title": title, "acceptanceCriteria": [title, "It compiles"]});
+        let story = |(at, title)| {
+            let criteria = json!([title, "It compiles"]);
+            json!({"id": format!("US-{at}"), "title": title, "acceptanceCriteria": criteria})
+        };
         json!({"userStories": titles.iter().enumerate().map(story).collect::<Vec<_>>()}).to_string()
     };
-    assert_snapshot!(again("prd.json", &stories(&["Dig", "Pick"]), &stories(&["Dig", "Sow", "Pick"])), @"
+    let first = stories(&["Dig", "Pick"]);
+    let later = stories(&["Dig", "Sow", "Pick"]);
+    assert_snapshot!(reimport("prd.json", &first, &later), @"
     03 [US-1] Sow after 01
        * Sow
        * It compiles
@@ -182,7 +188,7 @@ fn a_block_is_known_however_it_is_rewritten() {
 }
 
 #[test]
-fn a_copied_tag_is_not_new_and_a_namesake_in_another_is() {
+fn a_copied_task_is_not_new_in_another_tag_but_one_with_only_the_same_title_is() {
     let master = tasks(&[(1, "Set up", "The beds"), (2, "Sow", "Beans")]);
     let tags =
         json!({"master": master, "pots": tasks(&[(1, "Set up", "The pots"), (2, "Sow", "Beans")])});
@@ -203,13 +209,11 @@ fn a_copied_tag_is_not_new_and_a_namesake_in_another_is() {
 fn a_subtask_that_was_added_is_named() {
     let list =
         |subtasks| json!({"tasks": [{"id": 1, "title": "Beds", "subtasks": subtasks}]}).to_string();
-    let (dig, sow) = (
-        json!({"id": 1, "title": "Dig"}),
-        json!({"id": 2, "title": "Sow", "dependencies": [1]}),
-    );
+    let dig = json!({"id": 1, "title": "Dig"});
+    let sow = json!({"id": 2, "title": "Sow", "dependencies": [1]});
     let later =
         json!([{"id": 1, "title": "Dig", "status": "done"}, sow, {"id": 3, "title": "Water"}]);
-    assert_snapshot!(again("tasks.json", &list(json!([dig, sow])), &list(later)), @r#"
+    assert_snapshot!(reimport("tasks.json", &list(json!([dig, sow])), &list(later)), @r#"
     out [1] already imported
     warning: tasks.json (tag master): block 01 still asks for what is ticked or crossed out now: "1.1 Dig"; edit or cancel it
     warning: tasks.json (tag master): 1 has criteria that block 01 lacks: "1.3 Water"; add them to a block
@@ -218,10 +222,11 @@ fn a_subtask_that_was_added_is_named() {
 
 #[test]
 fn a_box_that_moves_to_another_heading_is_not_built_twice() {
-    let first = "## Now\n- [ ] Dig\n- [ ] Rake\n## Next\n- [ ] Sow\n- [ ] Water\n- [ ] Weed\n## Someday\n- [ ] Pond\n";
+    let first = "## Now\n- [ ] Dig\n- [ ] Rake\n## Next\n- [ ] Sow\n- [ ] Water\n- [ ] Weed\n\
+                 ## Someday\n- [ ] Pond\n";
     let later = "## Now\n- [ ] Rake\n- [ ] Sow\n- [ ] Net\n## Next\n- [ ] Water\n- [ ] Pond\n\
                  ## Won't do\n- [ ] Weed\n## Done\n- [x] Dig\n";
-    assert_snapshot!(again("TODO.md", first, later), @r#"
+    assert_snapshot!(reimport("TODO.md", first, later), @r#"
     04 [now] Now after 01,02
        * Net
     out [next] already imported
@@ -237,7 +242,8 @@ fn a_box_that_moves_to_another_heading_is_not_built_twice() {
 #[test]
 fn a_group_may_be_renamed_and_extended_at_once() {
     let first = "## Dig\n- [ ] Beds\n## Sow\n- [ ] Beans\n";
-    assert_snapshot!(again("TODO.md", first, "## Dig\n- [ ] Beds\n## Plant\n- [ ] Beans\n- [ ] Peas\n"), @"
+    let later = "## Dig\n- [ ] Beds\n## Plant\n- [ ] Beans\n- [ ] Peas\n";
+    assert_snapshot!(reimport("TODO.md", first, later), @"
     03 [plant] Plant after 01,02
        * Peas
     out [dig] already imported
@@ -259,7 +265,7 @@ fn the_words_of_a_finished_box_are_new_work_under_another_heading() {
 #[test]
 fn an_open_block_is_named_when_its_group_or_its_file_is_gone() {
     let first = "## Dig\n- [ ] Beds\n## Sow\n- [ ] Beans\n";
-    assert_snapshot!(again("TODO.md", first, "# To do\n"), @"warning: TODO.md: found no item for the open blocks 01 (Dig), 02 (Sow); cancel any that is no longer wanted");
+    assert_snapshot!(reimport("TODO.md", first, "# To do\n"), @"warning: TODO.md: found no item for the open blocks 01 (Dig), 02 (Sow); cancel any that is no longer wanted");
     let scratch = Scratch::with(&[("changes/pond/tasks.md", "## Dig\n- [ ] A hole\n")]);
     scratch.import(".");
     std::fs::create_dir(scratch.top().join("changes/archive")).unwrap();

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use super::{LAYOUT, Scratch, again, summary, tasks};
+use super::{LAYOUT, Scratch, reimport, summary, tasks};
 
 /// What a second import makes of `later`, once the blocks of `first` are done.
 fn after_building(path: &str, first: &str, later: &str) -> String {
@@ -53,7 +53,12 @@ fn a_task_with_the_id_and_some_words_of_a_finished_one_is_new() {
 fn what_every_story_says_does_not_make_two_stories_one() {
     let story = |id, title| {
         let criteria = [title, "It compiles", "The tests pass"];
-        json!({"id": id, "title": title, "description": "To be written", "acceptanceCriteria": criteria})
+        json!({
+            "id": id,
+            "title": title,
+            "description": "To be written",
+            "acceptanceCriteria": criteria,
+        })
     };
     let stories =
         |second| json!({"userStories": [story("US-1", "Dig"), story("US-2", second)]}).to_string();
@@ -68,8 +73,9 @@ fn what_every_story_says_does_not_make_two_stories_one() {
 
 #[test]
 fn a_task_is_followed_by_its_description_through_a_new_title_and_id() {
+    let first = tasks(&[(1, "Dig", "The beds")]);
     let later = tasks(&[(1, "Dig", "The pond"), (2, "Turn the soil", "The beds")]);
-    assert_snapshot!(again("tasks.json", &tasks(&[(1, "Dig", "The beds")]).to_string(), &later.to_string()), @"
+    assert_snapshot!(reimport("tasks.json", &first.to_string(), &later.to_string()), @"
     02 [1] Dig
        * Dig
     out [2] already imported, in block 01, Dig
@@ -127,7 +133,7 @@ fn each_old_box_accounts_for_one_of_those_that_look_like_it() {
     let first = "## Work\n- [ ] Support C\n- [ ] Use 1.10\n- [ ] Beds\n  - [ ] Test it\n";
     let later = "## Work\n- [ ] Support C++\n- [ ] Support C\n- [ ] Use 1.10\n- [ ] Use 11.0\n\
                  - [ ] Pots\n  - [ ] Test it\n- [ ] Beds\n  - [ ] Test it\n";
-    assert_snapshot!(again("TODO.md", first, later), @"
+    assert_snapshot!(reimport("TODO.md", first, later), @"
     02 [work] Work after 01
        * Support C++
        * Use 11.0
@@ -146,10 +152,8 @@ fn each_old_box_accounts_for_one_of_those_that_look_like_it() {
 
 #[test]
 fn a_chore_that_was_ticked_and_written_down_again_is_new() {
-    let (first, later) = (
-        "## Care\n- [x] Mow\n- [ ] Mow\n",
-        "## Care\n- [x] Mow\n- [x] Mow\n- [ ] Mow\n",
-    );
+    let first = "## Care\n- [x] Mow\n- [ ] Mow\n";
+    let later = "## Care\n- [x] Mow\n- [x] Mow\n- [ ] Mow\n";
     assert_snapshot!(after_building("TODO.md", first, later), @"
     02 [care] Care after 01
        * Mow
@@ -159,7 +163,7 @@ fn a_chore_that_was_ticked_and_written_down_again_is_new() {
 #[test]
 fn a_box_that_was_deleted_or_reworded_is_named_while_an_open_block_asks_for_it() {
     let first = "## Beds\n- [ ] Dig\n- [ ] Rake\n- [ ] Sow\n";
-    assert_snapshot!(again("TODO.md", first, "## Beds\n- [ ] Dig\n- [ ] Sow peas\n"), @r#"
+    assert_snapshot!(reimport("TODO.md", first, "## Beds\n- [ ] Dig\n- [ ] Sow peas\n"), @r#"
     02 [beds] Beds after 01
        * Sow peas
     warning: TODO.md: block 01 still asks for what the list no longer does: "Rake", "Sow"; edit or cancel it

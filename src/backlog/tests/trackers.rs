@@ -8,12 +8,15 @@ use super::{Scratch, bead, import, summary};
 #[test]
 fn task_master_compares_ids_as_text() {
     let text = r#"{"tasks": [
-      {"id": 1, "title": "Dig", "status": "done", "subtasks": [{"id": 1, "title": "Left", "status": "pending"}]},
-      {"id": "2", "title": "Sow", "status": "in-progress", "dependencies": [1], "testStrategy": "Count them.",
+      {"id": 1, "title": "Dig", "status": "done",
+       "subtasks": [{"id": 1, "title": "Left", "status": "pending"}]},
+      {"id": "2", "title": "Sow", "status": "in-progress", "dependencies": [1],
+       "testStrategy": "Count them.",
        "subtasks": [{"id": 2.1, "title": "Beans", "status": "done"},
                     {"id": 2.10, "title": "Peas", "status": "pending", "dependencies": [1]},
                     {"id": 3, "title": "Leeks", "status": "pending", "dependencies": ["2.10"]}]},
-      {"id": 3, "title": "Pick", "status": "blocked", "dependencies": [2, 9], "details": null, "subtasks": null},
+      {"id": 3, "title": "Pick", "status": "blocked", "dependencies": [2, 9],
+       "details": null, "subtasks": null},
       {"id": 4, "title": "Dry", "status": "deferred",
        "subtasks": [{"id": 1, "title": "Hang", "dependencies": ["2.3"]}]},
       {"id": 5, "title": "Sell", "status": "cancelled"}]}"#;
@@ -107,9 +110,11 @@ fn beads_passes_blockers_through_epics() {
 
 #[test]
 fn beads_has_criteria_in_two_places_and_its_people_stay_out() {
+    let description = "Why.\n\n## Acceptance Criteria\n- In rows\n- [x] Bought\n\n## Notes\n- No";
     let first = json!({"id": "g-1", "title": "Sow", "priority": 3, "owner": "sam@example.com",
-                       "description": "Why.\n\n## Acceptance Criteria\n- In rows\n- [x] Bought\n\n## Notes\n- No"});
-    let second = json!({"id": "g-2", "title": "Dig", "priority": 0, "acceptance_criteria": "1. Deep\n2. Level"});
+                       "description": description});
+    let second = json!({"id": "g-2", "title": "Dig", "priority": 0,
+                        "acceptance_criteria": "1. Deep\n2. Level"});
     let plan = import("issues.jsonl", &format!("{first}\n{second}"));
     assert_snapshot!(summary(&plan), @"
     01 [g-2] Dig
@@ -147,9 +152,11 @@ fn a_cycle_is_broken_and_reported() {
 #[test]
 fn backlog_md_reads_front_matter_that_is_not_valid_yaml() {
     let sow = "---\nid: SEED-2\ntitle: >-\n  Sow the\n  beans\nstatus: Doing\nassignee: @sam\n\
-               dependencies:\n\t- task-1\n\t- seed-10\n---\n\n## Kriterien\n<!-- AC:BEGIN -->\n- [x] #1 Bought\n\
+               dependencies:\n\t- task-1\n\t- seed-10\n---\n\n## Kriterien\n<!-- AC:BEGIN -->\n\
+               - [x] #1 Bought\n\
                - [ ] #2 In rows\n<!-- AC:END -->\n\n## Definition of Done\n- [ ] #1 Swept\n";
-    let dig = "\u{feff}---\r\nid: SEED-10\r\ntitle: Dig: deep\r\nstatus: To Do\r\ndependencies: [task-3]\r\n---\r\n\
+    let dig = "\u{feff}---\r\nid: SEED-10\r\ntitle: Dig: deep\r\nstatus: To Do\r\n\
+               dependencies: [task-3]\r\n---\r\n\
                ## Acceptance Criteria\r\n- [ ] Level\r\n";
     let task =
         |id, status, more| format!("---\nid: {id}\ntitle: 007\nstatus: '{status}'\n{more}---\n");
@@ -208,14 +215,18 @@ fn backlog_md_keeps_both_tasks_of_a_repeated_id() {
 
 #[test]
 fn ralph_goes_by_priority_unless_it_has_dependencies() {
-    let story = |id, priority, passes| json!({"id": id, "title": "Work", "priority": priority, "passes": passes, "acceptanceCriteria": ["It grows"]});
+    let story = |id, priority, passes| {
+        json!({"id": id, "title": "Work", "priority": priority, "passes": passes,
+               "acceptanceCriteria": ["It grows"]})
+    };
     let stories = [
         story("US-002", 10, false),
         story("US-000", 2, false),
         story("US-001", 2, true),
         story("US-003", 10, false),
     ];
-    assert_snapshot!(summary(&import("prd.json", &json!({"userStories": stories}).to_string())), @"
+    let prd = json!({"userStories": stories}).to_string();
+    assert_snapshot!(summary(&import("prd.json", &prd)), @"
     01 [US-000] Work
        * It grows
     02 [US-002] Work after 01
@@ -224,8 +235,12 @@ fn ralph_goes_by_priority_unless_it_has_dependencies() {
        * It grows
     out [US-001] finished
     ");
-    let stories = json!({"stories": [{"id": "A", "title": "Dig", "status": "open"}, {"id": "B", "title": "Buy"},
-                                     {"id": "C", "title": "Sow", "dependsOn": ["A"]}, {"id": "D", "status": "done"}]});
+    let stories = json!({"stories": [
+        {"id": "A", "title": "Dig", "status": "open"},
+        {"id": "B", "title": "Buy"},
+        {"id": "C", "title": "Sow", "dependsOn": ["A"]},
+        {"id": "D", "status": "done"},
+    ]});
     assert_snapshot!(summary(&import("prd.json", &stories.to_string())), @"
     01 [A] Dig
        * Dig
@@ -240,8 +255,10 @@ fn ralph_goes_by_priority_unless_it_has_dependencies() {
 #[test]
 fn github_issues_wait_for_their_blockers_and_not_for_what_they_mention() {
     let url = |repository, number| format!("https://github.com/sam/{repository}/issues/{number}");
-    let blockers = json!({"totalCount": 2, "nodes": [{"number": 1, "state": "OPEN", "url": url("garden", 1)},
-                                                     {"number": 2, "state": "OPEN", "url": url("shed", 2)}]});
+    let blockers = json!({"totalCount": 2, "nodes": [
+        {"number": 1, "state": "OPEN", "url": url("garden", 1)},
+        {"number": 2, "state": "OPEN", "url": url("shed", 2)},
+    ]});
     let mut issues = json!([
         {"number": 6, "title": "Why clay?", "labels": [{"name": "type: question"}]},
         {"number": 5, "title": "Sell", "state": "CLOSED", "stateReason": "NOT_PLANNED"},
@@ -250,11 +267,9 @@ fn github_issues_wait_for_their_blockers_and_not_for_what_they_mention() {
         {"number": 2, "title": "Sow", "body": "Like #1, and not blocked by #3."},
         {"number": 1, "title": "Dig", "state": "reopened"},
     ]);
-    issues
-        .as_array_mut()
-        .unwrap()
-        .iter_mut()
-        .for_each(|issue| issue["url"] = url("garden", issue["number"].as_u64().unwrap()).into());
+    for issue in issues.as_array_mut().unwrap() {
+        issue["url"] = url("garden", issue["number"].as_u64().unwrap()).into();
+    }
     assert_snapshot!(summary(&import("issues.json", &issues.to_string())), @"
     01 [1] Dig
        * Dig
@@ -283,8 +298,11 @@ fn a_thin_export_of_issues_is_warned_of() {
 }
 
 #[test]
-fn an_issue_forms_pledges_are_no_criteria_and_a_link_is_a_reference() {
-    let issue = |number: u32, body: &str| json!({"number": number, "title": "Mend it", "body": body, "url": format!("https://github.com/o/r/issues/{number}")});
+fn statements_about_the_reporter_are_no_criteria_and_a_link_is_a_reference() {
+    let issue = |number: u32, body: &str| {
+        let url = format!("https://github.com/o/r/issues/{number}");
+        json!({"number": number, "title": "Mend it", "body": body, "url": url})
+    };
     let issues = json!([
         issue(
             1,
@@ -296,7 +314,8 @@ fn an_issue_forms_pledges_are_no_criteria_and_a_link_is_a_reference() {
         ),
         issue(
             3,
-            "Blocked by [the export](https://github.com/o/r/issues/2), https://github.com/o/other/issues/1"
+            "Blocked by [the export](https://github.com/o/r/issues/2), \
+             https://github.com/o/other/issues/1"
         ),
     ]);
     assert_snapshot!(summary(&import("issues.json", &issues.to_string())), @"
@@ -313,8 +332,10 @@ fn an_issue_forms_pledges_are_no_criteria_and_a_link_is_a_reference() {
 fn a_bead_brings_its_comments_and_its_epics_criteria_and_may_be_deferred() {
     let in_epic = json!([{"depends_on_id": "e", "type": "parent-child"}]);
     let beads = [
-        json!({"id": "e", "title": "Garden", "issue_type": "epic", "acceptance_criteria": "It blooms"}),
-        json!({"id": "a", "title": "Dig", "defer_until": "2001-01-01T00:00:00Z", "dependencies": in_epic,
+        json!({"id": "e", "title": "Garden", "issue_type": "epic",
+               "acceptance_criteria": "It blooms"}),
+        json!({"id": "a", "title": "Dig", "defer_until": "2001-01-01T00:00:00Z",
+               "dependencies": in_epic,
                "comments": [{"author": "ann@example.com", "text": "Not by the wall"}]}),
         json!({"id": "b", "title": "Sow", "defer_until": "2999-01-01T00:00:00Z"}),
     ];

@@ -1,51 +1,54 @@
-//! Any Markdown checklist: spec-kit, Kiro, OpenSpec or a plain `TODO.md`.
+//! Reads any Markdown checklist: spec-kit, Kiro, OpenSpec or a plain `TODO.md`.
 //!
 //! A group of boxes is an item, its open boxes are the criteria, and each group waits for the one
 //! before it. Order is the only dependency that is read. Kiro's waves interleave its groups, and
 //! spec-kit's closing section is free prose; going in order is slower than they allow, but never
 //! too early.
 
-mod doubts;
 mod outline;
+mod titles;
+mod warnings;
 
 use std::collections::{HashMap, HashSet};
 
-use self::outline::{Checkbox, Outline};
-use super::{
-    Backlog, CONFLICT, DONE_ALREADY, Document, Format, HEADINGS_ABOVE, Item, State, letters,
-    limits, markdown, pattern,
+use self::outline::{Outline, OutlineBox};
+use self::titles::{
+    is_label, is_only_id_and_status, is_phase_id, names_whole_list, puts_work_off, split_id,
+};
+use crate::backlog::syntax::markdown::{self, is_checkbox};
+use crate::backlog::{
+    Backlog, CONFLICT, DONE_ALREADY, Document, Format, HEADINGS_ABOVE, Item, Section, State, limits,
 };
 use crate::error::Result;
 use crate::project::seed::slug;
 use crate::text;
 
-/// What gathers some boxes.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Group {
-    Heading(usize),
-    Box(usize),
-}
-
-/// None if the document is no checklist.
+/// Reads the checklist in `document`. Returns None if the document is no checklist.
 pub fn read(document: &Document) -> Result<Option<Backlog>> {
-    let has_no_boxes = |head: &str| !head.lines().any(is_box);
-    let body = text::front_matter(&document.text).filter(|(head, _)| has_no_boxes(head));
-    limits::check_items(
-        &document.name,
-        document.text.lines().filter(|line| is_box(line)).count(),
-    )?;
-    let lines = markdown::lines(body.map_or(&document.text, |(_, body)| body));
+    let box_count = document
+        .text
+        .lines()
+        .filter(|line| is_checkbox(line))
+        .count();
+    limits::check_items(&document.name, box_count)?;
+    let body = match text::front_matter(&document.text) {
+        Some((head, body)) if !head.lines().any(is_checkbox) => body,
+        _ => &document.text,
+    };
+    let lines = markdown::lines(body);
     let outline = Outline::read(&lines);
+
     if outline.boxes.is_empty() {
         // Whoever deletes each line when it is done is left with the headings.
         let is_emptied: bool = lines
             .iter()
             .all(|line| line.is_blank() || line.heading().is_some());
         return Ok(is_emptied.then(|| Backlog::new(Format::Checklist, &document.name, Vec::new())));
-    } else if lines
+    }
+    let has_conflict = lines
         .iter()
-        .any(|line| !line.is_code && line.text.starts_with(CONFLICT))
-    {
+        .any(|line| !line.is_code && line.text.starts_with(CONFLICT));
+    if has_conflict {
         let marker: &str = document
             .text
             .lines()
@@ -53,86 +56,53 @@ pub fn read(document: &Document) -> Result<Option<Backlog>> {
             .unwrap_or_default();
         return Err(document.error_in(marker, "this checklist has an unresolved merge conflict"));
     }
-    let checklist = Checklist::new(&outline, &document.name);
-    let (mut items, mut uses, mut previous) = (Vec::new(), HashMap::<String, usize>::new(), None);
-    for (group, boxes) in checklist.groups() {
-        let mut item = checklist.item(group, &boxes);
-        let count = uses
-            .entry(item.id.clone())
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
-        if *count > 1 {
-            item.id = format!("{}~{count}", item.id);
-        }
-        // A group that is optional, or probably finished, must not hold up the rest.
-        if !matches!(item.state, State::Held(_)) {
-            item.needs.extend(previous.replace(item.id.clone()));
-        }
-        items.push(item);
-    }
-    let warnings: Vec<String> = doubts::about(&document.name, &lines, &outline);
+
+    let items = Checklist::new(&outline, &document.name).items();
     Ok(Some(Backlog {
-        warnings,
+        warnings: warnings::about(&document.name, &lines, &outline),
         ..Backlog::new(Format::Checklist, &document.name, items)
     }))
 }
 
-fn is_box(line: &str) -> bool {
-    markdown::bullet(line)
-        .is_some_and(|bullet| bullet.is_ticked.is_some() && !bullet.text.is_empty())
+/// The heading or the box that a group is named after, by its position in the outline.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Head {
+    Heading(usize),
+    Box(usize),
 }
 
-/// The id that a title starts with, such as `2` or `Phase 3` in any language, and the rest of it.
-fn split_id(title: &str) -> Option<(&str, &str)> {
-    let found = pattern!(r"^[*_]*(?:[^\x00-\x7f]+ )??((?:[^\s\d*]{1,16} ?)?\d+(?:\.\d+)*[a-z]?)(?:[*_]*(?:[.:)：]|\s+[-–—:]|\s|$)[*_]*)(.*)").captures(title)?;
-    let (id, rest) = (found.get(1)?.as_str(), found.get(2)?.as_str());
-    // In "Support 3 formats" the number is part of the title.
-    let is_counted = !id.contains(' ')
-        || rest.is_empty()
-        || title[found.get(1)?.end()..found.get(2)?.start()].trim() != "";
-    (is_counted || pattern!(r"(?i)^(phase|step|task|stage|part|milestone|sprint) ").is_match(id))
-        .then(|| (id, rest.trim()))
+/// The boxes that become one item.
+struct Group {
+    head: Head,
+    /// The positions of the boxes in the outline. A box that heads the group is among them.
+    members: Vec<usize>,
 }
 
-/// Whether a heading only says that boxes follow.
-fn is_a_label(title: &str) -> bool {
-    [
-        "tasks",
-        "tasklist",
-        "subtasks",
-        "steps",
-        "checklist",
-        "acceptancecriteria",
-    ]
-    .contains(&&*letters(title))
+/// The heading that would head the group of some boxes.
+#[derive(Clone, Copy)]
+struct GroupHeading {
+    at: usize,
+    /// Whether the heading was chosen as a numbered phase or chapter.
+    is_numbered: bool,
 }
 
-fn is_a_whole_list(title: &str) -> bool {
-    pattern!("^(implementation|project|work|task)?(roadmap|todos?|backlog|plan|tasks|phases|milestones|breakdown)$")
-        .is_match(&letters(title))
+/// The boxes of one group, sorted by what they become in the group's block.
+#[derive(Default)]
+struct SortedBoxes {
+    criteria: Vec<String>,
+    ticked: Vec<String>,
+    optional: Vec<String>,
+    /// The group's subheadings that have both prose and open boxes under them, with that prose.
+    subheadings: String,
 }
 
-/// Whether a heading says that the open boxes under it are not to be built, or not now.
-fn puts_off(title: &str) -> bool {
-    let words = pattern!(
-        "^(later)?(someday|maybe|nicetohaves?|wishlist|icebox|deferred|parked|onhold|wont(do|fix)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|nongoals)(later|or|someday|maybe|ideas|fornow)*$|^(done|completed)$"
-    );
-    words.is_match(&letters(split_id(title).map_or(title, |(_, rest)| rest)))
-        && !is_a_marked_phase(title)
-        || outline::is_struck_out(title)
-}
-
-/// Whether a heading is no more than a number and a status, as "Phase 1 ✅ COMPLETE" is.
-fn is_a_marked_phase(title: &str) -> bool {
-    split_id(title)
-        .is_some_and(|(_, rest)| State::of(rest) == State::finished() || letters(rest).is_empty())
-}
-
+/// Turns an outline into items. Headings and boxes are referred to by their positions in it.
 struct Checklist<'a> {
     outline: &'a Outline,
     file: &'a str,
-    /// The heading that is the title of the whole file.
+    /// The heading that is the title of the whole file, if there is one.
     title: Option<usize>,
+    /// For each box, the boxes that are its parts.
     children: Vec<Vec<usize>>,
 }
 
@@ -140,11 +110,11 @@ impl<'a> Checklist<'a> {
     fn new(outline: &'a Outline, file: &'a str) -> Self {
         let mut children = vec![Vec::new(); outline.boxes.len()];
         for (at, checkbox) in outline.boxes.iter().enumerate() {
-            checkbox
-                .parent
-                .into_iter()
-                .for_each(|parent| children[parent].push(at));
+            if let Some(parent) = checkbox.parent {
+                children[parent].push(at);
+            }
         }
+        // The file has a title if its first heading is its only one of level 1.
         let top_level: Vec<usize> = (0..outline.headings.len())
             .filter(|&at| outline.headings[at].level == 1)
             .collect();
@@ -156,145 +126,146 @@ impl<'a> Checklist<'a> {
         }
     }
 
-    /// Each group with its boxes, in the order of the file.
-    fn groups(&self) -> Vec<(Group, Vec<usize>)> {
-        let headings: Vec<_> = (0..self.outline.headings.len())
-            .map(|at| self.gathering_heading(at))
+    /// One item for each group. A repeated id gets a suffix such as `~2`, and each item waits for
+    /// the one before it.
+    fn items(&self) -> Vec<Item> {
+        let mut items = Vec::new();
+        let mut uses_of_id = HashMap::<String, usize>::new();
+        let mut previous = None;
+        for group in self.groups() {
+            let mut item = self.item(&group);
+            let uses = uses_of_id.entry(item.id.clone()).or_default();
+            *uses += 1;
+            if *uses > 1 {
+                item.id = format!("{}~{uses}", item.id);
+            }
+            // A group that is optional, or probably finished, must not hold up the rest.
+            if !matches!(item.state, State::Held(_)) {
+                item.needs.extend(previous);
+                previous = Some(item.id.clone());
+            }
+            items.push(item);
+        }
+        items
+    }
+
+    /// Divides the boxes into groups, in the order of the file. A part goes with its parent.
+    fn groups(&self) -> Vec<Group> {
+        let group_headings: Vec<GroupHeading> = (0..self.outline.headings.len())
+            .map(|at| self.group_heading(at))
             .collect();
-        let (mut groups, mut places, mut place_of_box) =
-            (Vec::new(), HashMap::new(), Vec::<usize>::new());
+        let mut groups = Vec::<Group>::new();
+        let mut group_of_head = HashMap::new();
+        let mut group_of_box = Vec::<usize>::new();
         for (at, checkbox) in self.outline.boxes.iter().enumerate() {
-            let (heading, is_numbered) = headings[checkbox.heading];
-            let has_children = !self.children[at].is_empty();
-            let is_numbered_task = checkbox
-                .number()
-                .is_some_and(|number| !number.contains('.'));
-            let has_no_heading = heading == 0 || Some(heading) == self.title;
-            let leads = is_numbered_task && (has_children || !is_numbered)
-                || (has_children || checkbox.is_a_heading) && has_no_heading;
-            let group = if leads {
-                Group::Box(at)
+            let group = if let Some(parent) = checkbox.parent {
+                group_of_box[parent]
             } else {
-                Group::Heading(heading)
+                let head = self.head_of(at, group_headings[checkbox.heading]);
+                let group = *group_of_head.entry(head).or_insert(groups.len());
+                if group == groups.len() {
+                    groups.push(Group {
+                        head,
+                        members: Vec::new(),
+                    });
+                }
+                group
             };
-            let place = checkbox
-                .parent
-                .map(|parent| place_of_box[parent])
-                .unwrap_or_else(|| {
-                    *places.entry(group).or_insert_with(|| {
-                        groups.push((group, Vec::new()));
-                        groups.len() - 1
-                    })
-                });
-            groups[place].1.push(at);
-            place_of_box.push(place);
+            groups[group].members.push(at);
+            group_of_box.push(group);
         }
         groups
     }
 
-    /// The heading whose group takes the boxes under `heading`, and whether it is numbered.
-    ///
-    /// That is the outermost phase, or else the outermost numbered heading, or else the nearest
-    /// that says what the work is. No group reaches across a heading that puts work off.
-    fn gathering_heading(&self, heading: usize) -> (usize, bool) {
-        let title = |at: usize| &*self.outline.headings[at].title;
-        let mut above: Vec<usize> = self.outline.ancestry(heading).collect();
-        above.truncate(
-            above
-                .iter()
-                .position(|&at| puts_off(title(at)))
-                .map_or(usize::MAX, |at| at + 1),
-        );
-        let numbered = above.iter().rev().filter(|&&at| Some(at) != self.title);
-        let mut numbered = numbered.filter_map(|&at| Some((at, split_id(title(at))?)));
-        let is_a_phase = |id: &str| pattern!(r"(?i)^(phase|stage|milestone|sprint) ").is_match(id);
-        let phase = numbered.clone().find(|(_, (id, _))| is_a_phase(id));
-        // The chapter "5. Tasks" of a longer document is no more a piece of work than "Tasks" is.
-        let chapter = numbered
-            .find(|(at, (_, rest))| *at == heading || !is_a_label(rest) && !is_a_whole_list(rest));
-        let nearest = above.iter().copied().find(|&at| !is_a_label(title(at)));
-        phase
-            .or(chapter)
-            .map_or((nearest.unwrap_or_default(), false), |(at, _)| (at, true))
+    /// Decides whether the top-level box `at` heads a group of its own, or joins that of `heading`.
+    fn head_of(&self, at: usize, heading: GroupHeading) -> Head {
+        let checkbox = &self.outline.boxes[at];
+        let has_children = !self.children[at].is_empty();
+        let has_whole_number = checkbox
+            .number()
+            .is_some_and(|number| !number.contains('.'));
+        let has_no_heading = heading.at == 0 || Some(heading.at) == self.title;
+
+        let is_numbered_task = has_whole_number && (has_children || !heading.is_numbered);
+        let serves_as_heading = has_no_heading && (has_children || checkbox.is_a_heading);
+        if is_numbered_task || serves_as_heading {
+            Head::Box(at)
+        } else {
+            Head::Heading(heading.at)
+        }
     }
 
-    fn item(&self, group: Group, members: &[usize]) -> Item {
-        let Outline { headings, boxes } = self.outline;
-        let (title, mut prose, home) = match group {
-            Group::Heading(at) => (&*headings[at].title, headings[at].prose.clone(), at),
-            Group::Box(at) if members.len() > 1 => (
-                &*boxes[at].text,
-                criterion(&boxes[at], None),
-                boxes[at].heading,
-            ),
-            Group::Box(at) => (&*boxes[at].text, String::new(), boxes[at].heading),
-        };
-        let (mut criteria, mut ticked, mut optional) = (Vec::new(), Vec::new(), Vec::new());
-        let mut seen = HashSet::from([home]);
-        for &at in members
-            .iter()
-            .filter(|&&at| group != Group::Box(at) || members.len() == 1)
-        {
-            let checkbox = &boxes[at];
-            let between: Vec<usize> = self
-                .outline
-                .ancestry(checkbox.heading)
-                .take_while(|&at| at != home)
-                .collect();
-            if checkbox.is_ticked || self.has_only_ticked_parts(at) && self.is_nested(at) {
-                ticked.push(checkbox.text.clone());
-            } else if checkbox.is_optional {
-                optional.push(criterion(checkbox, None));
-            } else {
-                for heading in between
-                    .iter()
-                    .rev()
-                    .filter(|&&at| seen.insert(at))
-                    .map(|&at| &headings[at])
-                {
-                    if !heading.prose.trim().is_empty() {
-                        prose += &format!("\n## {}\n{}", heading.title, heading.prose);
-                    }
-                }
-                let under = between
-                    .iter()
-                    .map(|&at| &*headings[at].title)
-                    .find(|title| split_id(title).is_some());
-                let parent = checkbox
-                    .parent
-                    .filter(|&parent| group != Group::Box(parent));
-                criteria.push(criterion(
-                    checkbox,
-                    parent.map(|parent| &*boxes[parent].text).or(under),
-                ));
-            }
+    /// Finds the heading whose group takes the boxes under `heading`.
+    ///
+    /// This is the outermost phase, or else the outermost numbered heading, or else the nearest
+    /// heading that says what the work is. No group reaches across a heading that puts work off.
+    fn group_heading(&self, heading: usize) -> GroupHeading {
+        let title = |at: usize| &*self.outline.headings[at].title;
+        let mut above: Vec<usize> = self.outline.ancestry(heading).collect();
+        if let Some(last) = above.iter().position(|&at| puts_work_off(title(at))) {
+            above.truncate(last + 1);
         }
-        let state = match group {
-            _ if !criteria.is_empty() => self.state_under(home),
-            Group::Box(at) if boxes[at].is_ticked && !optional.is_empty() => {
+
+        let mut numbered = above
+            .iter()
+            .rev()
+            .filter(|&&at| Some(at) != self.title)
+            .filter_map(|&at| Some((at, split_id(title(at))?)));
+        let phase = numbered.clone().find(|(_, title)| is_phase_id(title.id));
+        // The chapter "5. Tasks" of a longer document is no more a piece of work than "Tasks" is.
+        let chapter = numbered.find(|(at, title)| {
+            *at == heading || !is_label(title.rest) && !names_whole_list(title.rest)
+        });
+        if let Some((at, _)) = phase.or(chapter) {
+            return GroupHeading {
+                at,
+                is_numbered: true,
+            };
+        }
+
+        let nearest = above.iter().copied().find(|&at| !is_label(title(at)));
+        GroupHeading {
+            at: nearest.unwrap_or_default(),
+            is_numbered: false,
+        }
+    }
+
+    /// Makes an item of `group`, whose criteria are the group's open boxes.
+    fn item(&self, group: &Group) -> Item {
+        let Outline { headings, boxes } = self.outline;
+        let heading = self.heading_of(group.head);
+        let title = match group.head {
+            Head::Heading(at) => &headings[at].title,
+            Head::Box(at) => &boxes[at].text,
+        };
+        let prose = match group.head {
+            Head::Heading(at) => headings[at].prose.clone(),
+            Head::Box(at) if group.members.len() > 1 => criterion(&boxes[at], None),
+            Head::Box(_) => String::new(),
+        };
+
+        let SortedBoxes {
+            mut criteria,
+            ticked,
+            mut optional,
+            subheadings,
+        } = self.sort_boxes(group);
+        let state = match group.head {
+            _ if !criteria.is_empty() => self.state_under(heading),
+            Head::Box(at) if boxes[at].is_ticked && !optional.is_empty() => {
                 State::Out("finished, but for optional boxes".into())
             }
             _ if !optional.is_empty() => {
                 criteria.append(&mut optional);
                 State::Held("only optional boxes are open".into())
             }
-            Group::Box(at) if !boxes[at].is_ticked && !boxes[at].is_optional => {
+            Head::Box(at) if !boxes[at].is_ticked && !boxes[at].is_optional => {
                 criteria.push(boxes[at].text.clone());
-                match (self.has_only_ticked_parts(at), self.is_nested(at)) {
-                    (true, true) => {
-                        State::Out("open, but all its required parts are ticked".into())
-                    }
-                    // Only their numbers make these boxes its parts, which is too little to drop an
-                    // open box for.
-                    (true, false) => {
-                        State::Held("open, but all its required parts are ticked".into())
-                    }
-                    (false, _) => self.state_under(home),
-                }
+                self.state_without_open_parts(at)
             }
             _ => State::finished(),
         };
-        let (id, title) = self.id_and_title(title);
+
         let optional = optional
             .iter()
             .map(|text| format!("- {}\n", text::indent(text, "  ").trim()))
@@ -304,11 +275,12 @@ impl<'a> Checklist<'a> {
             .map(|text| format!("- {}\n", text::one_line(text, 200)))
             .collect();
         let sections = vec![
-            ("Description", prose),
-            (HEADINGS_ABOVE, self.headings_above(group, home)),
-            (DONE_ALREADY, done),
-            ("Optional", optional),
+            Section::new("Description", prose + &subheadings),
+            Section::new(HEADINGS_ABOVE, self.headings_above(group.head)),
+            Section::new(DONE_ALREADY, done),
+            Section::new("Optional", optional),
         ];
+        let (id, title) = self.id_and_title(title);
         Item {
             id,
             title,
@@ -320,33 +292,102 @@ impl<'a> Checklist<'a> {
         }
     }
 
-    /// What tells one group "Tests" from another: the headings above it, outermost first, but for
-    /// the file's title.
-    fn headings_above(&self, group: Group, home: usize) -> String {
-        let above = self
+    /// The heading that is `head`, or that the box which is `head` stands under.
+    fn heading_of(&self, head: Head) -> usize {
+        match head {
+            Head::Heading(at) => at,
+            Head::Box(at) => self.outline.boxes[at].heading,
+        }
+    }
+
+    /// Sorts the boxes of `group` into ticked ones, optional ones and criteria. A box that heads
+    /// the group counts only if it has no parts.
+    fn sort_boxes(&self, group: &Group) -> SortedBoxes {
+        let Outline { headings, boxes } = self.outline;
+        let own_heading = self.heading_of(group.head);
+        let mut sorted = SortedBoxes::default();
+        let mut seen_headings = HashSet::from([own_heading]);
+        for &at in &group.members {
+            let checkbox = &boxes[at];
+            if group.head == Head::Box(at) && group.members.len() > 1 {
+                continue;
+            }
+            if checkbox.is_ticked || self.has_only_ticked_parts(at) && self.has_indented_parts(at) {
+                sorted.ticked.push(checkbox.text.clone());
+                continue;
+            }
+            if checkbox.is_optional {
+                sorted.optional.push(criterion(checkbox, None));
+                continue;
+            }
+
+            // The headings between the box and the group's own, from the inside out.
+            let between: Vec<usize> = self
+                .outline
+                .ancestry(checkbox.heading)
+                .take_while(|&at| at != own_heading)
+                .collect();
+            for &at in between.iter().rev() {
+                let is_new = seen_headings.insert(at);
+                let heading = &headings[at];
+                if is_new && !heading.prose.trim().is_empty() {
+                    sorted.subheadings += &format!("\n## {}\n{}", heading.title, heading.prose);
+                }
+            }
+
+            let part_of = match checkbox.parent {
+                Some(parent) if group.head != Head::Box(parent) => Some(&*boxes[parent].text),
+                _ => between
+                    .iter()
+                    .map(|&at| &*headings[at].title)
+                    .find(|title| split_id(title).is_some()),
+            };
+            sorted.criteria.push(criterion(checkbox, part_of));
+        }
+        sorted
+    }
+
+    /// The titles of the headings above a group, outermost first, without the file's title. They
+    /// tell one group called "Tests" from another.
+    fn headings_above(&self, head: Head) -> String {
+        let mut titles: Vec<&str> = self
             .outline
-            .ancestry(home)
-            .filter(|&at| group != Group::Heading(at) && Some(at) != self.title);
-        let titles = above.map(|at| &*self.outline.headings[at].title);
-        let mut titles: Vec<&str> = titles
-            .filter(|title| !title.is_empty() && !is_a_label(title))
+            .ancestry(self.heading_of(head))
+            .filter(|&at| head != Head::Heading(at) && Some(at) != self.title)
+            .map(|at| &*self.outline.headings[at].title)
+            .filter(|title| !title.is_empty() && !is_label(title))
             .collect();
         titles.reverse();
         titles.join(" / ")
     }
 
-    /// The state of an open box, which a heading above it may have put off.
+    /// The state of open work under `heading`: on hold if this heading or one above puts work off.
     fn state_under(&self, heading: usize) -> State {
-        let mut titles = self
-            .outline
-            .ancestry(heading)
-            .map(|at| &self.outline.headings[at].title);
-        let title: Option<&String> = titles.find(|title| puts_off(title));
-        title.map_or(State::Open, |title| {
-            State::Held(format!("under the heading \"{title}\""))
-        })
+        for at in self.outline.ancestry(heading) {
+            let title = &self.outline.headings[at].title;
+            if puts_work_off(title) {
+                return State::Held(format!("under the heading \"{title}\""));
+            }
+        }
+        State::Open
     }
 
+    /// The state of a group that the open box `at` heads, and that has no other open box.
+    fn state_without_open_parts(&self, at: usize) -> State {
+        if !self.has_only_ticked_parts(at) {
+            return self.state_under(self.outline.boxes[at].heading);
+        }
+        let reason = "open, but all its required parts are ticked".to_owned();
+        if self.has_indented_parts(at) {
+            State::Out(reason)
+        } else {
+            // Only their numbers make these boxes its parts, which is too little to drop an open
+            // box for.
+            State::Held(reason)
+        }
+    }
+
+    /// Whether the box `at` has a ticked part, and no open part that is required.
     fn has_only_ticked_parts(&self, at: usize) -> bool {
         let mut parts = self.children[at]
             .iter()
@@ -355,41 +396,48 @@ impl<'a> Checklist<'a> {
             && parts.all(|part| part.is_ticked || part.is_optional)
     }
 
-    fn is_nested(&self, at: usize) -> bool {
+    /// Whether every part of the box `at` is indented under it, and not tied to it by number alone.
+    fn has_indented_parts(&self, at: usize) -> bool {
         self.children[at]
             .iter()
             .all(|&child| self.outline.boxes[child].indent > self.outline.boxes[at].indent)
     }
 
+    /// The id and the title of an item, from the text of its head as `written`. Without a number,
+    /// the id is made from that text. Without any text, the file's name is used.
     fn id_and_title(&self, written: &str) -> (String, String) {
         let mut path = self.file.rsplit('/');
-        let (file, folder) = (path.next().unwrap_or_default(), path.next());
+        let file = path.next().unwrap_or_default();
+        let folder = path.next();
         let written = if written.is_empty() { file } else { written };
-        let (id, title) = match split_id(written) {
-            Some((id, rest)) => (
-                id.replace(' ', "-"),
-                if is_a_marked_phase(written) {
-                    written
-                } else {
-                    rest
-                },
-            ),
-            None => (
-                slug(written).unwrap_or_else(|| text::sha256(written)[..8].to_owned()),
-                written,
-            ),
+
+        let numbered = split_id(written);
+        let id = match numbered {
+            Some(numbered) => numbered.id.replace(' ', "-"),
+            None => slug(written).unwrap_or_else(|| text::sha256(written)[..8].to_owned()),
         };
+        let title = match numbered {
+            Some(numbered) if !is_only_id_and_status(written) => numbered.rest,
+            _ => written,
+        };
+
+        let mut title = title.replace("**", "");
         // Every feature has a "Setup", so the title says whose it is.
-        let feature = folder
-            .filter(|_| file.eq_ignore_ascii_case("tasks.md"))
-            .map(|folder| format!(" ({folder})"));
-        (id, title.replace("**", "") + &feature.unwrap_or_default())
+        if let Some(feature) = folder
+            && file.eq_ignore_ascii_case("tasks.md")
+        {
+            title += &format!(" ({feature})");
+        }
+        (id, title)
     }
 }
 
-fn criterion(checkbox: &Checkbox, under: Option<&str>) -> String {
-    let under = under
-        .map(|title| format!("\n\nThis is part of: {title}"))
-        .unwrap_or_default();
-    format!("{}\n{}{under}", checkbox.text, checkbox.details.trim_end())
+/// Words a box and its details as a criterion. `part_of` is the title of the box or numbered
+/// heading that it belongs to within its group.
+fn criterion(checkbox: &OutlineBox, part_of: Option<&str>) -> String {
+    let mut criterion = format!("{}\n{}", checkbox.text, checkbox.details.trim_end());
+    if let Some(title) = part_of {
+        criterion += &format!("\n\nThis is part of: {title}");
+    }
+    criterion
 }

@@ -1,137 +1,70 @@
-//! The headings and the boxes of a checklist, and what belongs to each.
+//! Finds the headings and the boxes of a checklist, and what belongs to each.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::backlog::syntax::markdown::{self, Bullet, Line};
+use super::titles::is_struck_out;
 use crate::backlog::pattern;
+use crate::backlog::syntax::markdown::{self, Bullet, Line};
 
-/// The first heading stands for the file itself.
+/// The headings and the boxes of a checklist in the order of the file. They refer to one another by
+/// their positions in these lists.
 pub struct Outline {
+    /// The heading at position 0 has no title, and stands for the file itself.
     pub headings: Vec<Heading>,
-    pub boxes: Vec<Checkbox>,
+    pub boxes: Vec<OutlineBox>,
 }
 
+/// A heading, whether it is written with `#`, with an underline or in bold.
 #[derive(Default)]
 pub struct Heading {
     pub level: usize,
     pub title: String,
     pub parent: Option<usize>,
-    /// The text directly under it that belongs to no box.
+    /// The text directly under the heading that belongs to no box.
     pub prose: String,
 }
 
-pub struct Checkbox {
+/// A checkbox, and its place in the outline.
+pub struct OutlineBox {
     pub text: String,
-    /// What is written under it, other than boxes.
+    /// What is written under the box, other than more boxes.
     pub details: String,
     pub is_ticked: bool,
     pub is_optional: bool,
-    /// Whether it is written as a heading.
+    /// Whether the box is written as a heading, such as `### T012 Dig`.
     pub is_a_heading: bool,
     pub indent: usize,
+    /// The nearest heading above the box.
     pub heading: usize,
+    /// The box that this one is a part of.
     pub parent: Option<usize>,
 }
 
-impl Checkbox {
-    /// The `2` or `2.1` that it starts with.
+impl OutlineBox {
+    /// The `2` or `2.1` that the box starts with. None if it starts with no number that has a dot.
     pub fn number(&self) -> Option<&str> {
         let text = self.text.trim_start_matches('*');
         let number = &text[..text.find(|c: char| !c.is_ascii_digit() && c != '.')?];
         // "3 retries" starts with a quantity.
-        Some(number.trim_end_matches('.'))
-            .filter(|digits| number.contains('.') && !digits.is_empty())
+        let digits = number.trim_end_matches('.');
+        let is_numbering = number.contains('.') && !digits.is_empty();
+        is_numbering.then_some(digits)
     }
 }
 
 impl Outline {
     pub fn read(lines: &[Line]) -> Self {
-        let mut outline = Self {
-            headings: vec![Heading::default()],
-            boxes: Vec::new(),
-        };
-        // The boxes that the next line may be indented under, outermost first.
-        let mut nest = Vec::<usize>::new();
-        let mut numbered = HashMap::<String, usize>::new();
-        // A heading that stands for a box, and its level.
-        let mut task_heading = None::<(usize, usize)>;
-        let boxes = lines
-            .iter()
-            .filter_map(Line::bullet)
-            .filter(|bullet| bullet.is_ticked.is_some());
-        let boxed: HashSet<&str> = boxes.filter_map(|bullet| task_id(bullet.text)).collect();
-        let levels =
-            (0..lines.len()).filter_map(|at| lines[at].heading().or_else(|| underlined(lines, at)));
-        let has_sections: bool = levels
-            .enumerate()
-            .any(|(at, (level, _))| at > 0 || level > 1);
-        for (at, line) in lines.iter().enumerate() {
-            let in_bold = || {
-                bold_line(line)
-                    .filter(|_| !has_sections)
-                    .map(|title| (2, title))
-            };
-            if let Some((level, title)) = line
-                .heading()
-                .or_else(|| underlined(lines, at))
-                .or_else(in_bold)
-            {
-                nest.clear();
-                if task_heading.is_some_and(|(_, own)| level <= own) {
-                    task_heading = None;
-                }
-                if let Some(task) = heading_as_box(title, level, &lines[at + 1..], &boxed) {
-                    let added: usize = outline.add_box(&task, 0, None);
-                    outline.boxes[added].is_a_heading = true;
-                    task_heading = Some((added, level));
-                    continue;
-                } else if task_heading.is_none() {
-                    numbered.clear();
-                    outline.add_heading(level, title);
-                    continue;
-                }
-            }
-            let is_wrapped = line.indent() == 0
-                && line.text.starts_with(char::is_alphanumeric)
-                && line.bullet().is_none()
-                && at
-                    .checked_sub(1)
-                    .is_some_and(|above| !lines[above].is_blank());
-            while !line.is_blank()
-                && !is_wrapped
-                && nest
-                    .pop_if(|at| outline.boxes[*at].indent >= line.indent())
-                    .is_some()
-            {}
-            let holder = nest.last().copied().or(task_heading.map(|(at, _)| at));
-            if let Some(bullet) = line
-                .bullet()
-                .filter(|bullet| bullet.is_ticked.is_some() && !bullet.text.is_empty())
-            {
-                let added = outline.add_box(&bullet, line.indent(), holder);
-                // A subtask need not be indented: 2.1 belongs to 2.
-                if let Some(number) = outline.boxes[added].number().map(String::from) {
-                    let by_number = number
-                        .rsplit_once('.')
-                        .and_then(|(parent, _)| numbered.get(parent))
-                        .copied();
-                    outline.boxes[added].parent = holder.or(by_number);
-                    numbered.insert(number, added);
-                }
-                nest.push(added);
-            } else if let Some(holder) = holder {
-                let holder = &mut outline.boxes[holder];
-                holder
-                    .details
-                    .extend([line.outdented(holder.indent + 2), "\n"]);
-            } else if let Some(heading) = outline.headings.last_mut().filter(|_| !is_rule(line)) {
-                heading.prose.extend([&line.text, "\n"]);
+        let mut builder = Builder::new(lines);
+        for at in 0..lines.len() {
+            let is_taken = builder.take_heading(at);
+            if !is_taken {
+                builder.take_line(at);
             }
         }
-        outline
+        builder.outline
     }
 
-    /// A heading, and those that it is under, from the inside out.
+    /// Lists `heading` and the headings that it is under, from the inside out.
     pub fn ancestry(&self, heading: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(heading), |&at| self.headings[at].parent)
     }
@@ -148,13 +81,14 @@ impl Outline {
         });
     }
 
+    /// Adds a box under the latest heading, and returns its position.
     fn add_box(&mut self, bullet: &Bullet<'_>, indent: usize, parent: Option<usize>) -> usize {
         let after_number = bullet
             .text
             .trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
         let has_starred_number =
             after_number.len() < bullet.text.len() && after_number.starts_with("* ");
-        self.boxes.push(Checkbox {
+        self.boxes.push(OutlineBox {
             text: bullet.text.to_owned(),
             details: String::new(),
             is_ticked: bullet.is_ticked == Some(true) || is_struck_out(bullet.text),
@@ -170,14 +104,155 @@ impl Outline {
     }
 }
 
-/// Whether all of a text is crossed out, but for a remark such as "(won't do)".
-pub fn is_struck_out(text: &str) -> bool {
-    pattern!(
-        r"(?i)^~~[^~]+~~[\s:,–—-]*(\(.*\)|no|nope|(dropped|won.?t|not needed|no longer|cancell?ed|obsolete)\b.*)?\.?$"
-    )
-    .is_match(text.trim())
+/// A heading that was read as a box.
+#[derive(Clone, Copy)]
+struct TaskHeading {
+    /// The position of its box in the outline.
+    checkbox: usize,
+    level: usize,
 }
 
+/// Builds an [`Outline`] one line at a time.
+struct Builder<'a> {
+    lines: &'a [Line],
+    outline: Outline,
+    /// The ids, such as `T012`, that the file's boxes start with.
+    box_ids: HashSet<&'a str>,
+    /// Whether the file has any heading but its title. If not, bold lines serve as headings.
+    has_sections: bool,
+    /// The boxes that the next line may be indented under, outermost first.
+    enclosing: Vec<usize>,
+    /// The boxes under the latest heading that start with a number, by that number.
+    by_number: HashMap<String, usize>,
+    /// The heading read as a box that the next line is under, if there is one.
+    task_heading: Option<TaskHeading>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(lines: &'a [Line]) -> Self {
+        let box_ids: HashSet<&str> = lines
+            .iter()
+            .filter_map(Line::bullet)
+            .filter(Bullet::has_box)
+            .filter_map(|bullet| task_id(bullet.text))
+            .collect();
+        let has_sections: bool = (0..lines.len())
+            .filter_map(|at| heading_at(lines, at))
+            .enumerate()
+            .any(|(nth, (level, _))| nth > 0 || level > 1);
+        Self {
+            lines,
+            outline: Outline {
+                headings: vec![Heading::default()],
+                boxes: Vec::new(),
+            },
+            box_ids,
+            has_sections,
+            enclosing: Vec::new(),
+            by_number: HashMap::new(),
+            task_heading: None,
+        }
+    }
+
+    /// Adds the line `at` as a heading, or as a box if it is a task's heading. Returns false if the
+    /// line is no heading, or is only a subheading in the details of a task.
+    fn take_heading(&mut self, at: usize) -> bool {
+        let lines = self.lines;
+        let mut heading = heading_at(lines, at);
+        if heading.is_none() && !self.has_sections {
+            heading = bold_line(&lines[at]).map(|title| (2, title));
+        }
+        let Some((level, title)) = heading else {
+            return false;
+        };
+
+        self.enclosing.clear();
+        if self.task_heading.is_some_and(|task| level <= task.level) {
+            self.task_heading = None;
+        }
+
+        if let Some(task) = heading_as_box(title, level, &lines[at + 1..], &self.box_ids) {
+            let added: usize = self.outline.add_box(&task, 0, None);
+            self.outline.boxes[added].is_a_heading = true;
+            self.task_heading = Some(TaskHeading {
+                checkbox: added,
+                level,
+            });
+            return true;
+        }
+        if self.task_heading.is_some() {
+            return false;
+        }
+        self.by_number.clear();
+        self.outline.add_heading(level, title);
+        true
+    }
+
+    /// Adds the line `at` as a box, or to the details of the box that it is under, or else to the
+    /// prose of the latest heading.
+    fn take_line(&mut self, at: usize) {
+        let line = &self.lines[at];
+        if !line.is_blank() && !continues_line_above(self.lines, at) {
+            while let Some(&last) = self.enclosing.last()
+                && self.outline.boxes[last].indent >= line.indent()
+            {
+                self.enclosing.pop();
+            }
+        }
+        let task = self.task_heading.map(|task| task.checkbox);
+        let owner = self.enclosing.last().copied().or(task);
+
+        if let Some(bullet) = line.bullet()
+            && bullet.has_box()
+            && !bullet.text.is_empty()
+        {
+            self.take_box(&bullet, line.indent(), owner);
+        } else if let Some(owner) = owner {
+            let owner = &mut self.outline.boxes[owner];
+            owner
+                .details
+                .extend([line.outdented(owner.indent + 2), "\n"]);
+        } else if !is_rule(line)
+            && let Some(heading) = self.outline.headings.last_mut()
+        {
+            heading.prose.extend([&line.text, "\n"]);
+        }
+    }
+
+    /// Adds a box as a part of `owner`, or else of the box that its number names.
+    fn take_box(&mut self, bullet: &Bullet<'_>, indent: usize, owner: Option<usize>) {
+        let added = self.outline.add_box(bullet, indent, owner);
+        // A subtask need not be indented: 2.1 belongs to 2.
+        if let Some(number) = self.outline.boxes[added].number().map(String::from) {
+            let parent_by_number = number
+                .rsplit_once('.')
+                .and_then(|(parent, _)| self.by_number.get(parent))
+                .copied();
+            self.outline.boxes[added].parent = owner.or(parent_by_number);
+            self.by_number.insert(number, added);
+        }
+        self.enclosing.push(added);
+    }
+}
+
+/// Whether the line `at` is the rest of the line above, wrapped with no indent.
+fn continues_line_above(lines: &[Line], at: usize) -> bool {
+    let line = &lines[at];
+    let follows_text = at > 0 && !lines[at - 1].is_blank();
+    follows_text
+        && line.indent() == 0
+        && line.text.starts_with(char::is_alphanumeric)
+        && line.bullet().is_none()
+}
+
+/// The level and the title, if the line `at` is a heading with `#` or with an underline.
+fn heading_at(lines: &[Line], at: usize) -> Option<(usize, &str)> {
+    lines[at]
+        .heading()
+        .or_else(|| underlined_heading(lines, at))
+}
+
+/// Whether `line` is a row of `-` or of `=`.
 fn is_rule(line: &Line) -> bool {
     !line.is_code
         && line.text.len() >= 3
@@ -186,18 +261,15 @@ fn is_rule(line: &Line) -> bool {
             .any(|&mark| line.text.chars().all(|c| c == mark))
 }
 
-/// A heading in the style that has a row of `=` or `-` below it.
-fn underlined(lines: &[Line], at: usize) -> Option<(usize, &str)> {
-    let (line, rule) = (
-        &lines[at],
-        lines.get(at + 1).filter(|below| is_rule(below))?,
-    );
-    let stands_alone = at
-        .checked_sub(1)
-        .is_none_or(|above| lines[above].is_blank());
+/// The level and the title, if the line `at` is a heading with a row of `=` or `-` below it.
+fn underlined_heading(lines: &[Line], at: usize) -> Option<(usize, &str)> {
+    let line = &lines[at];
+    let rule = lines.get(at + 1).filter(|below| is_rule(below))?;
+    let stands_alone = at == 0 || lines[at - 1].is_blank();
     let is_title =
         stands_alone && line.text.starts_with(char::is_alphanumeric) && line.bullet().is_none();
-    is_title.then_some((if rule.text.starts_with('=') { 1 } else { 2 }, &line.text))
+    let level = if rule.text.starts_with('=') { 1 } else { 2 };
+    is_title.then_some((level, &line.text))
 }
 
 /// The text of a line that is all in bold, which serves as a heading in a list that has none.
@@ -211,44 +283,44 @@ fn bold_line(line: &Line) -> Option<&str> {
 
 /// The `T012` or `Task 3` that a text starts with.
 fn task_id(text: &str) -> Option<&str> {
-    Some(
-        pattern!(r"^\W*(T-?\d+|Task \d+)")
-            .captures(text)?
-            .get(1)?
-            .as_str(),
-    )
+    let found = pattern!(r"^\W*(T-?\d+|Task \d+)").captures(text)?;
+    Some(found.get(1)?.as_str())
 }
 
 /// Reads a heading that is a task: one with a box of its own, or with an id such as `T012` and no
 /// boxes under it.
 ///
-/// A heading whose id is among the `boxed` ones is only a note on that box.
+/// A heading whose id is among `box_ids` is only a note on that box. `below` has the lines after
+/// the heading.
 fn heading_as_box<'a>(
     title: &'a str,
     level: usize,
     below: &[Line],
-    boxed: &HashSet<&str>,
+    box_ids: &HashSet<&str>,
 ) -> Option<Bullet<'a>> {
-    if let Some(bullet) = markdown::bullet(title).filter(|bullet| bullet.is_ticked.is_some()) {
+    if let Some(bullet) = markdown::bullet(title).filter(Bullet::has_box) {
         return Some(bullet);
     }
-    if task_id(title).is_none_or(|id| boxed.contains(id)) {
+    if task_id(title).is_none_or(|id| box_ids.contains(id)) {
         return None;
     }
+
     let mut section = below
         .iter()
         .take_while(|line| line.heading().is_none_or(|(other, _)| other > level));
-    if section.clone().any(|line| {
-        line.bullet()
-            .is_some_and(|bullet| bullet.is_ticked.is_some())
-    }) {
+    let has_boxes = section
+        .clone()
+        .filter_map(Line::bullet)
+        .any(|bullet| bullet.has_box());
+    if has_boxes {
         return None;
     }
+
+    let done_mark =
+        pattern!(r"✅|✓|✔|\[[xX]\]|^~~|\b(DONE|COMPLETED?)\b|(?i:[(\[](done|completed?)[)\]])");
+    let done_status = pattern!(r"(?i)^\W*status\W+(done|complete)");
     let is_ticked =
-        pattern!(r"✅|✓|✔|\[[xX]\]|^~~|\b(DONE|COMPLETED?)\b|(?i:[(\[](done|completed?)[)\]])")
-            .is_match(title)
-            || section
-                .any(|line| pattern!(r"(?i)^\W*status\W+(done|complete)").is_match(&line.text));
+        done_mark.is_match(title) || section.any(|line| done_status.is_match(&line.text));
     Some(Bullet {
         is_ticked: Some(is_ticked),
         is_optional: false,

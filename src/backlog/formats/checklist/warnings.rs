@@ -1,77 +1,106 @@
-//! What a checklist's author may have meant otherwise than it was read.
+//! Warns of the lines of a checklist that its author may have meant differently from how they were
+//! read.
 
 use std::collections::HashSet;
 
-use super::is_box;
 use super::outline::Outline;
-use crate::backlog::syntax::markdown::{self, Line};
+use crate::backlog::syntax::markdown::{self, Line, is_checkbox};
 use crate::backlog::{letters, pattern};
 use crate::text;
 
 /// The warnings about the checklist in `file`.
 pub fn about(file: &str, lines: &[Line], outline: &Outline) -> Vec<String> {
     let mut warnings: Vec<String> = Vec::new();
+    warnings.extend(boxes_in_fences(lines));
+    warnings.extend(unread_boxes(lines));
+
+    // In the files that tools write, `[-]` is work in progress, and a list without boxes is advice.
+    let is_from_a_tool = file.to_lowercase().ends_with("tasks.md");
+    if !is_from_a_tool {
+        warnings.extend(dashed_boxes(lines));
+        warnings.extend(lists_without_boxes(file, outline));
+    }
+    warnings
+}
+
+/// Warns of boxes in code fences, which are not imported.
+fn boxes_in_fences(lines: &[Line]) -> Option<String> {
     let fenced: usize = lines
         .iter()
-        .filter(|line| line.is_code && is_box(&line.text))
+        .filter(|line| line.is_code && is_checkbox(&line.text))
         .count();
-    if fenced > 0 {
-        warnings.push(format!(
-            "passed over the boxes in code fences, on {}",
-            text::count(fenced, "line")
-        ));
+    if fenced == 0 {
+        return None;
     }
+    let count = text::count(fenced, "line");
+    Some(format!("passed over the boxes in code fences, on {count}"))
+}
+
+/// Warns of what looks like an open box but is not read as one: a box in a quotation or a table, or
+/// one drawn as an emoji.
+fn unread_boxes(lines: &[Line]) -> Option<String> {
     let looks_open =
         pattern!(r"^\s*(>[>\s]*[-*+] \[ \] |[-*+] (⬜|🔲))|\|\s*(- )?(\[ \]|☐)[^|]*\|");
-    let odd: Vec<&Line> = lines
+    let unread: Vec<&Line> = lines
         .iter()
         .filter(|line| !line.is_code && looks_open.is_match(&line.text))
         .collect();
-    if let Some(first) = odd.first() {
-        let (lines, first) = (
-            text::count(odd.len(), "line"),
-            text::one_line(&first.text, 60),
-        );
-        warnings.push(format!(
-            "passed over {lines} such as \"{first}\"; to import one, start it with `- [ ]`"
-        ));
-    }
-    // In the files that tools write, `[-]` is work in progress, and a list without boxes is advice.
-    if file.to_lowercase().ends_with("tasks.md") {
-        return warnings;
-    }
+    let first = text::one_line(&unread.first()?.text, 60);
+    let count = text::count(unread.len(), "line");
+    Some(format!(
+        "passed over {count} such as \"{first}\"; to import one, start it with `- [ ]`"
+    ))
+}
+
+/// Warns of `[-]`, which is read as open, though some authors mean "dropped" by it.
+fn dashed_boxes(lines: &[Line]) -> Option<String> {
     let is_dashed = |line: &&Line| {
-        !line.is_code && is_box(&line.text) && pattern!(r"^[^\[]*\[-\]").is_match(&line.text)
+        !line.is_code && is_checkbox(&line.text) && pattern!(r"^[^\[]*\[-\]").is_match(&line.text)
     };
     let dashed: usize = lines.iter().filter(is_dashed).count();
-    if dashed > 0 {
-        let lines: String = text::count(dashed, "line");
-        warnings.push(format!(
-            "read `[-]` on {lines} as work in progress; if it means dropped, write `[x]`"
-        ));
+    if dashed == 0 {
+        return None;
     }
-    let open = outline.boxes.iter().filter(|one| !one.is_ticked);
-    let with_work: HashSet<usize> = open.flat_map(|one| outline.ancestry(one.heading)).collect();
-    let lists_without_boxes = outline.headings.iter().enumerate().filter(|(at, heading)| {
-        !with_work.contains(at)
-            && !["notes", "legend", "key", "done"].contains(&&*letters(&heading.title))
-            && heading
-                .prose
-                .lines()
-                .any(|line| markdown::bullet(line).is_some())
-    });
-    let titles =
-        lists_without_boxes.map(|(at, heading)| if at == 0 { file } else { &heading.title });
-    let mut seen: HashSet<&str> = HashSet::new();
-    let titles: Vec<String> = titles
-        .filter(|title| seen.insert(title))
-        .map(|title| text::one_line(title, 60))
+    let count: String = text::count(dashed, "line");
+    Some(format!(
+        "read `[-]` on {count} as work in progress; if it means dropped, write `[x]`"
+    ))
+}
+
+/// Names the headings that have a plain list but no open box, since no block will quote that list.
+fn lists_without_boxes(file: &str, outline: &Outline) -> Option<String> {
+    let with_work: HashSet<usize> = outline
+        .boxes
+        .iter()
+        .filter(|checkbox| !checkbox.is_ticked)
+        .flat_map(|checkbox| outline.ancestry(checkbox.heading))
         .collect();
-    if !titles.is_empty() {
-        warnings.push(format!(
-            "passed over the list items that have no box, under {}",
-            text::some_of(&titles)
-        ));
+
+    let mut seen: HashSet<&str> = HashSet::new();
+    let mut titles: Vec<String> = Vec::new();
+    for (at, heading) in outline.headings.iter().enumerate() {
+        if with_work.contains(&at) {
+            continue;
+        }
+        let is_not_work = ["notes", "legend", "key", "done"].contains(&&*letters(&heading.title));
+        let has_list = heading
+            .prose
+            .lines()
+            .any(|line| markdown::bullet(line).is_some());
+        if is_not_work || !has_list {
+            continue;
+        }
+        let title = if at == 0 { file } else { &heading.title };
+        if seen.insert(title) {
+            titles.push(text::one_line(title, 60));
+        }
     }
-    warnings
+
+    if titles.is_empty() {
+        return None;
+    }
+    let titles = text::some_of(&titles);
+    Some(format!(
+        "passed over the list items that have no box, under {titles}"
+    ))
 }
