@@ -132,8 +132,10 @@ fn a_file_that_is_cut_anywhere_is_read_or_refused() {
         ),
         (
             "issues.json",
-            r#"[{"number": 1, "title": "é", "body": "é\n---\n\
-               Depends on #1", "parent": {"number": 1}}]"#,
+            concat!(
+                r#"[{"number": 1, "title": "é", "body": "é\n---\nDepends on #1", "#,
+                r#""parent": {"number": 1}}]"#,
+            ),
         ),
     ];
     for (name, text) in samples {
