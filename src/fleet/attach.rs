@@ -52,6 +52,6 @@ fn open_seat(engine: &Engine, block: &BlockName) -> Result<()> {
         let shell = std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into());
         Command::new(shell, &arena.path, variables, Duration::MAX)
     };
-    engine.runner.hand_over(command)?;
+    engine.runner.run_interactively(command)?;
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::state::Step;
 use crate::text;
 
 /// What a person says of their work, to be used when it is due.
-pub struct Account {
+pub struct WorkReport {
     /// What was built. If this is empty, the summary on record or the block's title is used.
     pub summary: String,
     /// What shows each criterion to be met. If this is None, an agent looks for the evidence.
@@ -31,7 +31,7 @@ pub fn finish(
     engine: &Engine,
     crew: impl Fn() -> Result<Crew>,
     block: &BlockName,
-    account: &Account,
+    account: &WorkReport,
 ) -> Result<Steps> {
     engine.caller.check_operator("finish a block by hand")?;
     engine.upkeep.reconciler.reconcile()?;

@@ -19,7 +19,7 @@ mod seats;
 pub mod sim;
 
 pub use self::attach::attach;
-pub use self::by_hand::{Account, finish, review};
-pub use self::planning::{Client, Planned, Planning, Wish};
+pub use self::by_hand::{WorkReport, finish, review};
+pub use self::planning::{PlanClient, PlanDecision, Planned, Planning};
 pub use self::run::{Run, RunOptions, Summary, Waker, Watcher, check_project};
 pub use self::seats::{AtALimit, Budget, Choice, Crew, Launcher, advise};

@@ -120,7 +120,7 @@ fn check_transition(state: &Value, from: LifecyclePhase, to: LifecyclePhase) -> 
 
 impl Call<'_> {
     /// The current phase, with the active task and group.
-    pub fn standing(&self) -> Result<LifecycleStatus> {
+    pub fn status(&self) -> Result<LifecycleStatus> {
         let state = self.read(Doc::State)?;
         Ok(LifecycleStatus {
             phase: LifecyclePhase::of(&state)?,
@@ -130,11 +130,11 @@ impl Call<'_> {
     }
 
     /// Where the lifecycle is, or None if it has never been used here.
-    pub fn standing_if_begun(&self) -> Result<Option<LifecycleStatus>> {
+    pub fn status_if_begun(&self) -> Result<Option<LifecycleStatus>> {
         if !self.has_state()? {
             return Ok(None);
         }
-        self.standing().map(Some)
+        self.status().map(Some)
     }
 
     /// One line for the handoff, which names the branch, the commit and any uncommitted files.

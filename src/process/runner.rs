@@ -41,7 +41,7 @@ impl Runner {
 
     /// Runs a command until it exits or `observer` ends it. An end by the observer counts as a
     /// timeout, and touches no other command.
-    pub fn attend(
+    pub fn run_observed(
         &self,
         purpose: Purpose,
         command: Command<'_>,
@@ -73,7 +73,7 @@ impl Runner {
 
     /// Gives the terminal to a command that a person is to work in, until it exits. Returns the
     /// command's exit status, or 0 if a signal ended it.
-    pub fn hand_over(&self, command: Command<'_>) -> Result<i32> {
+    pub fn run_interactively(&self, command: Command<'_>) -> Result<i32> {
         let Command {
             program,
             args,

@@ -7,7 +7,7 @@ use crate::cli::shared::crew::AgentArgs;
 use crate::cli::shared::ui::{Exit, Ui};
 use crate::cli::shared::verb::{self, Target};
 use crate::error::Result;
-use crate::fleet::{self, Account, Crew};
+use crate::fleet::{self, Crew, WorkReport};
 
 /// Do what is left of a block that you have built: the gate, the evidence, an agent's review and
 /// the landing
@@ -33,7 +33,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     } else {
         Some(confirm::join_evidence(&args.evidence)?)
     };
-    let account = Account {
+    let account = WorkReport {
         summary: args.summary.unwrap_or_default(),
         evidence,
     };

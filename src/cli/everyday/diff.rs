@@ -51,7 +51,7 @@ pub fn run(Args { mut words }: Args, ui: &Ui) -> Result<Exit> {
         args: args.into_iter().map(Into::into).collect(),
         ..Command::new("git", &here, env::inherited(), Duration::MAX)
     };
-    engine.runner.hand_over(git_diff).map(Exit::of_git)
+    engine.runner.run_interactively(git_diff).map(Exit::of_git)
 }
 
 /// Finds the block's id among the words before any `--`. The id is the first word that names a

@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?;
-    let lifecycle = Call::new(&engine).standing_if_begun();
+    let lifecycle = Call::new(&engine).status_if_begun();
     let view = engine.fresh_view();
     let has_register = engine.trunk.has_register()?;
 
@@ -43,7 +43,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
             let reporter = &engine.reports.reporter;
             let overview: Overview = reporter.overview(&view)?;
             let next: String = reporter
-                .next_given(&view, &overview.unmet_goals)?
+                .next_with_unmet_goals(&view, &overview.unmet_goals)?
                 .to_string();
             (
                 Status {

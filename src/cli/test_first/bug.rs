@@ -34,7 +34,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     };
     let linked_ref = args
         .linked
-        .or(call.standing()?.active_task)
+        .or(call.status()?.active_task)
         .ok_or_else(no_task_error)?;
     let message = text::one_line(
         &format!("Recorded bug {}, linked to: {linked_ref}", args.id),

@@ -21,7 +21,7 @@ pub struct Args {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.lifecycle_engine()?;
     let mut call = Call::new(&engine);
-    let current = call.standing()?.phase;
+    let current = call.status()?.phase;
 
     let mut advanced = None;
     if let Some(to) = args.to {
@@ -41,7 +41,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         advanced = Some(call.perform(advance)?);
     }
 
-    let standing = call.standing()?;
+    let standing = call.status()?;
     let result = advanced.unwrap_or_else(|| serde_json::json!(standing));
     ui.result(&result, || {
         let next = ui::next_step(&next_command(&standing));

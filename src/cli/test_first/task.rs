@@ -111,7 +111,7 @@ fn add(ui: &Ui, call: &mut Call<'_>, task: RecordTask) -> Result<Exit> {
 /// Prints the tasks, with a star beside the active one.
 fn list(ui: &Ui, call: &Call<'_>) -> Result<Exit> {
     let tasks = call.tasks()?;
-    let active = call.standing()?.active_task;
+    let active = call.status()?.active_task;
     ui.result(&json!({"tasks": tasks, "active_task": active}), || {
         if tasks.is_empty() {
             return format!("The plan has no task.\n{}", ui::next_step(ADD_COMMAND));

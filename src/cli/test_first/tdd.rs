@@ -34,7 +34,7 @@ enum Step {
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.lifecycle_engine()?;
     let mut call = Call::new(&engine);
-    let group = args.group.or(call.standing()?.active_group);
+    let group = args.group.or(call.status()?.active_group);
     let (step, next) = match args.step {
         Step::Red => (CycleStep::Red, "write the code, then git tron tdd green"),
         Step::Green => (

@@ -11,7 +11,7 @@ pub struct Args {}
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.lifecycle_engine()?;
     let mut call = Call::new(&engine);
-    let phase = call.standing()?.phase;
+    let phase = call.status()?.phase;
     let result = call.perform(Verify {
         phase: phase.to_string(),
     })?;

@@ -11,7 +11,7 @@ use crate::text;
 
 /// What a turn about a goal is for. In each case, `missing` is what the goal's last review found
 /// lacking, if it found the goal unmet.
-pub enum Errand<'a> {
+pub enum GoalTask<'a> {
     /// Plan blocks that reach the goal.
     Plan {
         /// Why the planner is asked again. Empty in its first turn.
@@ -47,15 +47,15 @@ impl Briefer {
         &self,
         view: &View,
         goal: &Goal,
-        errand: &Errand<'_>,
+        errand: &GoalTask<'_>,
         dir: &Path,
         unreadable: Option<serde_json::Value>,
     ) -> Result<GoalBriefing> {
         let project = &view.project;
         let (word, assign, missing) = match *errand {
-            Errand::Plan { missing, .. } => (Word::Planned, "plan_assign", missing),
-            Errand::JudgePlan { missing, .. } => (Word::Approved, "plan_review", missing),
-            Errand::JudgeResult { missing } => (Word::Approved, "goal_review", missing),
+            GoalTask::Plan { missing, .. } => (Word::Planned, "plan_assign", missing),
+            GoalTask::JudgePlan { missing, .. } => (Word::Approved, "plan_review", missing),
+            GoalTask::JudgeResult { missing } => (Word::Approved, "goal_review", missing),
         };
         let mut facts = PlanValues {
             missing: missing.to_owned(),
@@ -71,7 +71,7 @@ impl Briefer {
         };
 
         match *errand {
-            Errand::Plan {
+            GoalTask::Plan {
                 feedback,
                 suite_problems,
                 ..
@@ -89,7 +89,7 @@ impl Briefer {
                     .collect();
                 feedback.clone_into(&mut values.feedback);
             }
-            Errand::JudgePlan {
+            GoalTask::JudgePlan {
                 proposal: Proposal { plan, .. },
                 ..
             } => {
@@ -100,7 +100,7 @@ impl Briefer {
                     .collect();
                 facts.removed = plan.removed.iter().map(BlockName::to_string).collect();
             }
-            Errand::JudgeResult { .. } => {
+            GoalTask::JudgeResult { .. } => {
                 facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect()
             }
         }
@@ -141,10 +141,12 @@ impl Briefer {
 
 /// Returns the other goals that bear on a turn about `goal`. When a result is judged, those are the
 /// goals that share a block with it; otherwise, those that have blocks still to begin.
-fn related_goals(view: &View, goal: &Goal, errand: &Errand<'_>) -> Result<Vec<Doc>> {
+fn related_goals(view: &View, goal: &Goal, errand: &GoalTask<'_>) -> Result<Vec<Doc>> {
     let project = &view.project;
     let is_related = |other: &Goal| match errand {
-        Errand::JudgeResult { .. } => other.blocks.iter().any(|block| goal.blocks.contains(block)),
+        GoalTask::JudgeResult { .. } => {
+            other.blocks.iter().any(|block| goal.blocks.contains(block))
+        }
         _ => plan::has_blocks_to_begin(view, other),
     };
     let goals = project.files.goals()?;

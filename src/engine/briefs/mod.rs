@@ -10,7 +10,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 pub use self::background::Background;
-pub use self::goals::{Errand, GoalBriefing};
+pub use self::goals::{GoalBriefing, GoalTask};
 pub use self::values::PromptFiller;
 use crate::engine::store::Reader;
 use crate::engine::workspace::{Arenas, Branches, Checkout, CheckoutKind, Places, Pool};
@@ -68,7 +68,7 @@ impl Briefer {
     /// Prepares the turn that is due.
     pub fn brief(&self, block: &BlockName) -> Result<Briefing> {
         let view = self.reader.view()?;
-        view.check_steady()?;
+        view.check_trunk_unmoved()?;
         let active = view.held(block)?;
         let trunk = view.project.commit;
         let (word, checkout) = self.turn_due(&view, active)?;

@@ -42,7 +42,7 @@ impl Turns {
         let taking = self.store.transact(|tx| {
             let was_in_flight = tx.state.in_flight.contains_key(block);
             let facts = Facts {
-                namesake: Some(self.branches.place_of_namesake(&tx.view()?, block)?),
+                existing_branch: Some(self.branches.existing_branch_location(&tx.view()?, block)?),
                 ..Facts::default()
             };
             if tx.decide(block, Input::Take(terms), &facts)?.is_empty() {

@@ -68,7 +68,7 @@ impl Hooks {
             self.reconciler.reconcile()?;
         }
         let view = self.store.view()?;
-        view.check_steady()?;
+        view.check_trunk_unmoved()?;
         view.check_unhalted()?;
         if view.state.verdicts == before.verdicts {
             return Ok(Vec::new());
@@ -152,7 +152,7 @@ impl Hooks {
         if let Some(view) = self.view_if_sound() {
             view.check_unhalted()?;
             if view.moved == Some(commit) {
-                view.check_steady()?;
+                view.check_trunk_unmoved()?;
             }
         }
         let unproven = self.unproven_in(commit)?;

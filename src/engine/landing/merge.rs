@@ -34,7 +34,7 @@ impl Strategy for MergeStrategy {
         let base = tested_on.project.commit;
         self.store.transact(|tx| {
             let view = tx.view()?;
-            view.check_steady()?;
+            view.check_trunk_unmoved()?;
             let mut top = view.project.commit;
             let is_unmoved = top == base;
             if !is_unmoved && self.scaffold.content(top)? != self.scaffold.content(base)? {

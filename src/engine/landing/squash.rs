@@ -85,7 +85,7 @@ impl SquashStrategy {
         let base = tested_on.project.commit;
         self.store.transact(|tx| {
             let view = tx.view()?;
-            view.check_steady()?;
+            view.check_trunk_unmoved()?;
             let trunk = view.project.commit;
             if self.scaffold.content(trunk)? != self.scaffold.content(base)? {
                 return Ok(None);

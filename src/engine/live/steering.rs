@@ -50,7 +50,7 @@ pub struct Steering {
 
 impl Steering {
     /// Lets the calling run be steered, and clears away the files of runs that are over.
-    pub fn enlist(&self) -> Result<()> {
+    pub fn register_run(&self) -> Result<()> {
         let _lock = self.repo.lock(FOLDER)?;
         for run in self.runs_with_orders()? {
             if !self.presence.is_alive_here(&run) {

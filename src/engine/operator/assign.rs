@@ -112,7 +112,7 @@ impl Assigner {
             let input = Input::Assign(&terms);
 
             let mut facts = Facts {
-                namesake: Some(self.branches.place_of_namesake(&view, &block)?),
+                existing_branch: Some(self.branches.existing_branch_location(&view, &block)?),
                 ..Facts::default()
             };
             let decision = rules::decide(&view, &block, input, &facts)?;

@@ -40,7 +40,7 @@ pub struct Operator {
 /// When a worker gets a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Reaches {
+pub enum MessageTiming {
     #[strum(to_string = "the worker gets it in this turn, as soon as its present command ends")]
     MidTurn,
     #[strum(to_string = "the worker gets it with its next turn, before its work goes to review")]
@@ -83,7 +83,7 @@ impl Operator {
     }
 
     /// Gives a block's worker a message, and returns when the worker will get it.
-    pub fn tell(&self, block: &BlockName, message: &str) -> Result<Reaches> {
+    pub fn tell(&self, block: &BlockName, message: &str) -> Result<MessageTiming> {
         let by = self.begin("tell a block something", Recheck::IfChanged)?;
         let text = text::printable(message);
         if text.trim().is_empty() || text.len() > 16 << 10 {
@@ -103,9 +103,9 @@ impl Operator {
             live.takes_messages && live.turn.role == Role::Worker && live.is_running(&view)
         });
         Ok(if is_listening && steps.len() == 1 {
-            Reaches::MidTurn
+            MessageTiming::MidTurn
         } else {
-            Reaches::NextTurn
+            MessageTiming::NextTurn
         })
     }
 

@@ -18,7 +18,7 @@ use crate::text;
 
 /// Where an accepted plan was put.
 #[derive(Debug)]
-pub enum Kept {
+pub enum PlanLocation {
     Committed {
         commit: CommitId,
     },
@@ -42,13 +42,13 @@ impl PlanKeeper {
     /// Commits the plan to the trunk. Where the trunk will not take it, the plan is left in the
     /// working tree. The inner error says that the pipeline has moved on in a way that the plan
     /// does not allow for.
-    pub fn commit(&self, proposal: &Proposal) -> Result<Result<Kept, Overtaken>> {
+    pub fn commit(&self, proposal: &Proposal) -> Result<Result<PlanLocation, Overtaken>> {
         match self.commit_to_trunk(proposal) {
-            Ok(commit) => Ok(commit.map(|commit| Kept::Committed { commit })),
+            Ok(commit) => Ok(commit.map(|commit| PlanLocation::Committed { commit })),
             Err(obstacle) if matches!(obstacle.kind, Kind::Operator | Kind::Unreachable) => {
                 self.leave(proposal)?;
                 let why = Some(obstacle.message);
-                Ok(Ok(Kept::InWorkingTree { why }))
+                Ok(Ok(PlanLocation::InWorkingTree { why }))
             }
             Err(error) => Err(error),
         }
@@ -66,7 +66,7 @@ impl PlanKeeper {
 
     /// Writes the plan into the working tree. Refuses if that would overwrite anything that is not
     /// committed.
-    pub fn leave(&self, proposal: &Proposal) -> Result<Kept> {
+    pub fn leave(&self, proposal: &Proposal) -> Result<PlanLocation> {
         let Proposal {
             plan, goal, base, ..
         } = proposal;
@@ -96,7 +96,7 @@ impl PlanKeeper {
                 None => files::remove(&path)?,
             }
         }
-        Ok(Kept::InWorkingTree { why: None })
+        Ok(PlanLocation::InWorkingTree { why: None })
     }
 
     /// Whether the working tree has a file at `path` that differs from the one in `commit`, other
@@ -168,7 +168,7 @@ impl PlanKeeper {
         }
         self.store.transact(|tx| {
             let now = tx.view()?;
-            now.check_steady()?;
+            now.check_trunk_unmoved()?;
             if let Some(overtaken) = plan.overtaken(base, &now) {
                 return Ok(Err(overtaken));
             }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use derive_more::Constructor;
 
 pub use self::drafts::Drafts;
-pub use self::keeper::{Kept, PlanKeeper};
+pub use self::keeper::{PlanKeeper, PlanLocation};
 use self::scaffold_files::{tree_with, uncommitted_scaffold};
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::store::{Reader, Trunk};
@@ -72,7 +72,7 @@ impl PlanReader {
                 .help("commit or discard them first: a plan is made from the trunk"));
             }
             let view: View = self.reader.view()?;
-            view.check_steady()?;
+            view.check_trunk_unmoved()?;
             return Ok(view);
         }
 

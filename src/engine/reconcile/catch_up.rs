@@ -144,7 +144,7 @@ impl TrunkWatcher {
             let mut facts = Facts::default();
             let decision = rules::decide(view, block, input, &facts)?;
             if let Decision::Need(Need::LandingAfterMove(landing)) = decision {
-                facts.landing_fate = Some(self.landing_after_move(landing, tx.tip, came)?);
+                facts.landing_after_move = Some(self.landing_after_move(landing, tx.tip, came)?);
             }
             tx.note_steps(block, view.steps(block, input, &facts)?);
         }

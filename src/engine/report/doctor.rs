@@ -111,7 +111,7 @@ impl Doctor {
 
     /// Makes the quick checks, so that no agent is paid for work that cannot land. Fails at the
     /// first problem, and otherwise returns the warnings.
-    pub fn before_a_run(&self, view: &View) -> Result<Vec<Error>> {
+    pub fn check_before_run(&self, view: &View) -> Result<Vec<Error>> {
         let errors = [
             self.check_git_version().err(),
             self.places.check_writable().err(),
@@ -263,7 +263,7 @@ impl Doctor {
     /// Checks that blocks can land on the trunk, and that no row is `done` without a record.
     fn check_project(&self) -> Result<String> {
         let view = self.reader.view()?;
-        view.check_steady()?;
+        view.check_trunk_unmoved()?;
         view.check_can_land()?;
         view.check_unhalted()?;
         if let Some(row) = view.standings().rows(Standing::Unproven).next() {

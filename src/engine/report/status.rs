@@ -163,7 +163,7 @@ impl Reporter {
                 .state
                 .halt()
                 .map(|(block, red)| format!("with {block} merged, {}", red.reason)),
-            moved: view.check_steady().err().map(|error| error.message),
+            moved: view.check_trunk_unmoved().err().map(|error| error.message),
             deferred: view.state.owed.len(),
             usage,
             last_run: last_run.map(|(_, usage)| usage),
@@ -301,11 +301,15 @@ impl Reporter {
 
     /// What to do next for the pipeline as a whole.
     pub fn next(&self, view: &View) -> Result<NextAction> {
-        self.next_given(view, &self.unmet_goals(view)?)
+        self.next_with_unmet_goals(view, &self.unmet_goals(view)?)
     }
 
     /// Does what [`Self::next`] does, for a caller that has looked the unmet goals up already.
-    pub fn next_given(&self, view: &View, unmet_goals: &[GoalVerdict]) -> Result<NextAction> {
+    pub fn next_with_unmet_goals(
+        &self,
+        view: &View,
+        unmet_goals: &[GoalVerdict],
+    ) -> Result<NextAction> {
         match unmet_goals.first() {
             Some(unmet) => Ok(NextAction::PlanWhatIsMissing {
                 goal_file: unmet.file.clone(),

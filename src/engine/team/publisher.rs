@@ -107,7 +107,7 @@ impl TeamPublisher {
                 "{block} landed on a trunk that the team does not have, so it is not done"
             ));
             let facts = Facts {
-                landing_fate: Some(LandingAfterMove::Lost),
+                landing_after_move: Some(LandingAfterMove::Lost),
                 ..Facts::default()
             };
             if active.is_some() {

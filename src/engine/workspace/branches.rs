@@ -89,7 +89,11 @@ impl Branches {
 
     /// Says where a branch with the block's name exists already, in words for a message: "here", or
     /// on a team's remote. None if there is no such branch.
-    pub fn place_of_namesake(&self, view: &View, block: &BlockName) -> Result<Option<String>> {
+    pub fn existing_branch_location(
+        &self,
+        view: &View,
+        block: &BlockName,
+    ) -> Result<Option<String>> {
         if self.repo.branch_tip(&view.branch(block))?.is_some() {
             return Ok(Some("here".to_owned()));
         }

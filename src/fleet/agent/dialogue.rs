@@ -56,7 +56,9 @@ pub fn run_turn(
         cut_short: None,
         ends_at: None,
     };
-    let finished = request.runner.attend(Purpose::Agent, command, &mut turn)?;
+    let finished = request
+        .runner
+        .run_observed(Purpose::Agent, command, &mut turn)?;
     let (answer, last) = turn.dialogue.conclude(&finished);
     turn.pass_on(last);
 

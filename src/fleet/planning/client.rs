@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::engine::planning::{Kept, Proposal};
+use crate::engine::planning::{PlanLocation, Proposal};
 use crate::error::Result;
 use crate::project::Question;
 
 /// The person that a plan is for. If nobody is there to ask, the implementation takes what is
 /// recommended.
-pub trait Client {
+pub trait PlanClient {
     /// Shows what the planner says before its questions, which may be nothing.
     fn hear(&self, _preamble: &str) -> Result<()> {
         Ok(())
@@ -18,7 +18,7 @@ pub trait Client {
     fn answer(&self, question: &Question) -> Result<Option<String>>;
 
     /// Shows a plan, and asks what to do with it.
-    fn decide(&self, proposal: &Proposal) -> Result<Wish>;
+    fn decide(&self, proposal: &Proposal) -> Result<PlanDecision>;
 
     /// Lets the person edit `files` in `dir`. `faults` are what is wrong with their last edit, if
     /// they have made one. Returns false if they give up.
@@ -29,7 +29,7 @@ pub trait Client {
 
 /// What the operator decides to do with a plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Wish {
+pub enum PlanDecision {
     Commit,
     LeaveInWorkingTree,
     /// The operator edits the plan's files by hand.
@@ -42,7 +42,7 @@ pub enum Wish {
 /// How planning ended.
 pub enum Planned {
     /// The plan was committed, or left in the working tree.
-    Kept(Box<Proposal>, Kept),
+    Kept(Box<Proposal>, PlanLocation),
     /// The planner found nothing to plan, for this reason.
     NothingToDo(String),
     Discarded,

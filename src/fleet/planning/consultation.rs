@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::engine::briefs::{Errand, GoalBriefing};
+use crate::engine::briefs::{GoalBriefing, GoalTask};
 use crate::engine::workspace::Checkout;
 use crate::error::{Error, Result};
 use crate::fleet::agent::{Answer, Failure, Request, Resumable};
@@ -41,7 +41,7 @@ impl<'a> Consultation<'a> {
 
     /// Has the agent carry out `errand`, and returns its reply. As in a run, an outage is waited
     /// out, and a crash or an unreadable reply gets one more try.
-    pub fn ask(&mut self, goal: &Goal, errand: &Errand<'_>) -> Result<Reply> {
+    pub fn ask(&mut self, goal: &Goal, errand: &GoalTask<'_>) -> Result<Reply> {
         let Seats {
             engine,
             crew,
@@ -101,7 +101,7 @@ impl<'a> Consultation<'a> {
     fn brief(
         &self,
         goal: &Goal,
-        errand: &Errand<'_>,
+        errand: &GoalTask<'_>,
         unreadable: Option<&Unreadable>,
     ) -> Result<GoalBriefing> {
         let again = unreadable.map(|reply| {

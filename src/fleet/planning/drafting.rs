@@ -4,10 +4,10 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::PathBuf;
 
-use super::client::{Client, Planned, Wish};
+use super::client::{PlanClient, PlanDecision, Planned};
 use super::consultation::Consultation;
-use crate::engine::briefs::Errand;
-use crate::engine::planning::{Kept, Proposal};
+use crate::engine::briefs::GoalTask;
+use crate::engine::planning::{PlanLocation, Proposal};
 use crate::error::{Error, Result};
 use crate::fleet::seats::Seats;
 use crate::git::CommitId;
@@ -26,7 +26,7 @@ pub(super) struct Drafting<'a> {
     base: &'a View,
     /// The goal, with all that the operator has answered, asked for and edited so far.
     goal: Goal,
-    client: &'a dyn Client,
+    client: &'a dyn PlanClient,
     planner: Consultation<'a>,
     /// What is wrong with the project's test suite, for the planner to know.
     suite_problems: &'a [String],
@@ -46,7 +46,7 @@ impl<'a> Drafting<'a> {
         base: &'a View,
         on_trunk: Goal,
         suite_problems: &'a [String],
-        client: &'a dyn Client,
+        client: &'a dyn PlanClient,
     ) -> Result<Planned> {
         let engine = seats.engine;
         let commit = base.project.commit;
@@ -133,7 +133,7 @@ impl<'a> Drafting<'a> {
 
     /// Gives the planner a turn, with `feedback` on its last one.
     fn ask_planner(&mut self, feedback: &str) -> Result<Step> {
-        let errand = Errand::Plan {
+        let errand = GoalTask::Plan {
             feedback,
             suite_problems: self.suite_problems,
             missing: &self.missing,
@@ -212,7 +212,7 @@ impl<'a> Drafting<'a> {
             .notices
             .busy(None, "the reviewer is reading the plan");
 
-        let errand = Errand::JudgePlan {
+        let errand = GoalTask::JudgePlan {
             proposal: &proposal,
             missing: &self.missing,
         };
@@ -242,18 +242,18 @@ impl<'a> Drafting<'a> {
         };
         let engine = self.seats.engine;
 
-        let kept: Kept = match self.client.decide(&proposal)? {
-            Wish::Commit => match engine.planning.plan_keeper.commit(&proposal)? {
+        let kept: PlanLocation = match self.client.decide(&proposal)? {
+            PlanDecision::Commit => match engine.planning.plan_keeper.commit(&proposal)? {
                 Ok(kept) => kept,
                 Err(Overtaken(how)) => return self.bounce(how),
             },
-            Wish::LeaveInWorkingTree => engine.planning.plan_keeper.leave(&proposal)?,
-            Wish::Discard => return Ok(Break(Planned::Discarded)),
-            Wish::Edit => {
+            PlanDecision::LeaveInWorkingTree => engine.planning.plan_keeper.leave(&proposal)?,
+            PlanDecision::Discard => return Ok(Break(Planned::Discarded)),
+            PlanDecision::Edit => {
                 self.proposal = Some(self.let_operator_edit(proposal)?);
                 return Ok(Continue(PlanStage::Operator { notes }));
             }
-            Wish::Change(change) => return Ok(self.send_back_with(&change)),
+            PlanDecision::Change(change) => return Ok(self.send_back_with(&change)),
         };
         Ok(Break(Planned::Kept(Box::new(proposal), kept)))
     }

@@ -4,12 +4,12 @@ mod client;
 mod consultation;
 mod drafting;
 
-pub use self::client::{Client, Planned, Wish};
+pub use self::client::{PlanClient, PlanDecision, Planned};
 use self::consultation::Consultation;
 use self::drafting::Drafting;
 use super::seats::{AtALimit, Budget, Crew, RunControl, Seats};
 use crate::engine::Engine;
-use crate::engine::briefs::Errand;
+use crate::engine::briefs::GoalTask;
 use crate::engine::report::GoalVerdict;
 use crate::error::Result;
 use crate::project::{Goal, Reply, Word};
@@ -41,7 +41,7 @@ impl<'a> Planning<'a> {
         base: &View,
         goal: Goal,
         suite_problems: &[String],
-        client: &dyn Client,
+        client: &dyn PlanClient,
     ) -> Result<Planned> {
         Drafting::run(&self.seats, base, goal, suite_problems, client)
     }
@@ -53,7 +53,7 @@ impl<'a> Planning<'a> {
         engine
             .notices
             .busy(None, "the reviewer is comparing the trunk with the goal");
-        let errand = Errand::JudgeResult {
+        let errand = GoalTask::JudgeResult {
             missing: &engine.reports.reporter.shortfall(goal)?.text,
         };
         let reply: Reply = Consultation::open(&self.seats, &view)?.ask(goal, &errand)?;

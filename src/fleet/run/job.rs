@@ -37,10 +37,11 @@ impl JobRunner<'_> {
         catch_unwind(AssertUnwindSafe(|| self.work(job))).unwrap_or_else(panicked)
     }
 
-    /// Whether the run is to start no more jobs, because it was stopped or `view` shows a hindrance
+    /// Whether the run is to start no more jobs, because it was stopped or `view` shows an obstacle
     /// such as a halt.
     pub fn is_stopped(&self, view: &View) -> bool {
-        self.seats.control.stop_reason().is_some() || self.options.scope.hindrance(view).is_some()
+        self.seats.control.stop_reason().is_some()
+            || self.options.scope.obstacle_to_starting(view).is_some()
     }
 
     fn work(&self, job: &Job) -> Result<()> {

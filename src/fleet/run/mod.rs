@@ -57,7 +57,7 @@ impl<'a> Run<'a> {
             taken: Default::default(),
         };
 
-        engine.runs.steering.enlist()?;
+        engine.runs.steering.register_run()?;
         announcement.listen(move || waker.wake())?;
         Ok(Self { jobs, signals })
     }
@@ -129,8 +129,8 @@ impl<'a> Run<'a> {
             seats,
             ..
         } = &self.jobs;
-        if let Some(hindrance) = options.scope.hindrance(view) {
-            return Some(hindrance);
+        if let Some(obstacle_to_starting) = options.scope.obstacle_to_starting(view) {
+            return Some(obstacle_to_starting);
         }
         if let Some(reason) = seats.control.no_more_turns() {
             return Some(reason);

@@ -86,7 +86,7 @@ impl<'a> Notifier<'a> {
             return;
         };
         let halt = view
-            .check_steady()
+            .check_trunk_unmoved()
             .err()
             .or_else(|| view.check_unhalted().err());
         let mut standing = self.walls(view);

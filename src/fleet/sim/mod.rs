@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use self::scripted::ScriptedAgent;
 pub use self::template::Template;
-use super::{AtALimit, Budget, Client, Crew, Planning, Run, RunOptions};
+use super::{AtALimit, Budget, Crew, PlanClient, Planning, Run, RunOptions};
 use crate::engine::report::{GoalVerdict, Logged, Reporter, Rerun};
 use crate::engine::{Engine, Notices, SCRATCH_SETTINGS};
 use crate::error::Result;
@@ -76,7 +76,7 @@ pub fn simulate(
     order: PhaseOrder,
     pause: Duration,
     notices: Notices,
-    client: &dyn Client,
+    client: &dyn PlanClient,
 ) -> Result<SimulatedRun> {
     template.write_project(dir)?;
     Repo::create(dir, &SCRATCH_SETTINGS, "Start the project")?;

@@ -9,7 +9,7 @@ use crate::text;
 
 /// Assigns a block to a person. A block that is in flight can be taken only if its holder is gone.
 pub(super) fn by_hand(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
-    view.check_steady()?;
+    view.check_trunk_unmoved()?;
     view.check_can_land()?;
     let Some(active) = view.in_flight(block) else {
         view.check_ready(block)?;
@@ -54,11 +54,11 @@ pub(super) fn by_hand(view: &View, block: &BlockName, terms: &Terms, facts: &Fac
 /// Has a run take a block that is ready or abandoned. Gives no steps if the block is no longer
 /// available.
 pub(super) fn take(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
-    view.check_steady()?;
+    view.check_trunk_unmoved()?;
     match view.in_flight(block) {
         Some(active) if view.viewpoint.is_vacant(active.holder()) => {
             let mut steps = vec![taken(terms)];
-            if active.is_worth_another_run() {
+            if active.is_stopped_by_environment() {
                 steps.push(Step::Retried {
                     by: "a new run".to_owned(),
                 });
@@ -73,7 +73,7 @@ pub(super) fn take(view: &View, block: &BlockName, terms: &Terms, facts: &Facts)
 /// Puts a block in flight, unless its branch exists already and the terms do not ask to use it.
 /// Such a branch is someone's own work, and the engine would land it and delete it.
 fn begin(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decided {
-    let existing = facts.namesake.as_ref().ok_or(Need::ExistingBranch)?;
+    let existing = facts.existing_branch.as_ref().ok_or(Need::ExistingBranch)?;
     let may_use_existing = terms.take_branch || terms.borrowed.is_some();
     if let Some(place) = existing
         && !may_use_existing

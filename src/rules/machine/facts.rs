@@ -37,7 +37,7 @@ pub enum Need {
     LandingTests,
     /// Say how the green merge reaches the trunk, in `publication`.
     Publication,
-    /// Look for a branch that has the block's name already, and set `namesake`.
+    /// Look for a branch that has the block's name already, and set `existing_branch`.
     ExistingBranch,
     /// See whether the arena exists and is set up, and set `arena_is_ready`.
     ArenaReadiness,
@@ -45,7 +45,7 @@ pub enum Need {
     WorkSetAside,
     /// Audit the block's `done`, and set `passes_audit`.
     Audit,
-    /// Find out whether the trunk still has this landing commit, and set `landing_fate`.
+    /// Find out whether the trunk still has this landing commit, and set `landing_after_move`.
     LandingAfterMove(CommitId),
     /// Run `checks` on the trunk with this merge from outside, and set `merge_check`.
     MergeCheck {
@@ -76,13 +76,13 @@ pub struct Facts {
     pub publication: Option<Publication>,
     /// Where a branch with the block's name exists already. `Some(None)` means that it was looked
     /// for, and there is none.
-    pub namesake: Option<Option<String>>,
+    pub existing_branch: Option<Option<String>>,
     pub arena_is_ready: Option<bool>,
     /// The caller has taken the block from its run, and its agent has ended.
     pub is_seized: bool,
     pub work_set_aside: bool,
     pub passes_audit: Option<bool>,
-    pub landing_fate: Option<LandingAfterMove>,
+    pub landing_after_move: Option<LandingAfterMove>,
     pub merge_check: Option<MergeCheck>,
 }
 

@@ -176,7 +176,7 @@ pub(super) fn adopt(
     reason: &str,
     facts: &Facts,
 ) -> Decided {
-    view.check_steady()?;
+    view.check_trunk_unmoved()?;
     // A block that the journal holds done, and whose proof has left the trunk, needs the operator's
     // word as well.
     if view.standings().standing(view.row(block)?) == Standing::Done

@@ -38,7 +38,10 @@ pub(super) fn moved(
         });
     };
 
-    match facts.landing_fate.ok_or(Need::LandingAfterMove(landing))? {
+    match facts
+        .landing_after_move
+        .ok_or(Need::LandingAfterMove(landing))?
+    {
         LandingAfterMove::Kept => Ok(Steps::new()),
         LandingAfterMove::Reverted => {
             let mut steps = vec![Step::Unlanded];

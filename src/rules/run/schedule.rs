@@ -32,8 +32,8 @@ impl Scope {
 
     /// Why nothing may be started on this trunk. Blocks that are named may run on a halted one, to
     /// mend it.
-    pub fn hindrance(&self, view: &View) -> Option<Error> {
-        if let Err(moved) = view.check_steady() {
+    pub fn obstacle_to_starting(&self, view: &View) -> Option<Error> {
+        if let Err(moved) = view.check_trunk_unmoved() {
             return Some(moved);
         }
         match self {
@@ -195,7 +195,7 @@ impl Schedule<'_> {
             .iter()
             .filter(|active| active.can_go_on() && !needs_window(active));
         let abandoned = others.iter().filter(|active| {
-            (active.can_go_on() || active.is_worth_another_run())
+            (active.can_go_on() || active.is_stopped_by_environment())
                 && self.view.viewpoint.is_vacant(active.holder())
         });
 

@@ -145,7 +145,7 @@ impl World {
             ..
         } = *self.branch(block);
         match need {
-            Need::ExistingBranch => facts.namesake = Some(None),
+            Need::ExistingBranch => facts.existing_branch = Some(None),
             Need::LogCommitted { .. } => facts.log_committed = true,
             Need::Delivery(_) => facts.delivery = Some(self.delivery(block)),
             Need::Proof(plan) => {

@@ -16,7 +16,7 @@ fn independent(blocks: usize) -> View {
 /// Gives the rules an input about block `number`, and records their steps.
 fn give(view: &mut View, number: usize, input: Input<'_>) {
     let facts = Facts {
-        namesake: Some(None),
+        existing_branch: Some(None),
         ..Facts::default()
     };
     let steps = view.steps(&block(number), input, &facts).unwrap();

@@ -9,7 +9,7 @@ use crate::state::{Mark, OwedEntry, Record, Step};
 
 /// Refuses to undo a block that is not done.
 pub fn check(view: &View, block: &BlockName) -> Result<()> {
-    view.check_steady()?;
+    view.check_trunk_unmoved()?;
     if view.standings().standing(view.row(block)?) == Standing::Done {
         return Ok(());
     }

@@ -157,7 +157,7 @@ impl<'a> ActiveBlock<'a> {
 
     /// Whether the block is at a wall because its agent's program or its setup failed. Starting a
     /// new run is the answer to that.
-    pub fn is_worth_another_run(&self) -> bool {
+    pub fn is_stopped_by_environment(&self) -> bool {
         self.progress
             .stage
             .wall()

@@ -102,7 +102,7 @@ impl View {
 
     /// The block that `assign` gives to someone who names none.
     pub fn first_ready(&self) -> Result<BlockName> {
-        self.check_steady()?;
+        self.check_trunk_unmoved()?;
         self.check_can_land()?;
         self.check_unhalted()?;
         let first = self
@@ -194,7 +194,7 @@ impl View {
 
     /// The block, if this caller may move it on now.
     pub fn movable(&self, block: &BlockName) -> Result<ActiveBlock<'_>> {
-        self.check_steady()?;
+        self.check_trunk_unmoved()?;
         self.check_not_set_aside(block)?;
         let active = self.held(block)?;
         let stage = &active.progress.stage;
@@ -215,7 +215,7 @@ impl View {
     /// The block, if it still stands at `checkpoint`. Refuses a block that has moved on or changed
     /// hands.
     pub fn still_at(&self, block: &BlockName, checkpoint: &Checkpoint) -> Result<ActiveBlock<'_>> {
-        self.check_steady()?;
+        self.check_trunk_unmoved()?;
         self.check_not_set_aside(block)?;
         let active = self.active(block)?;
         if active.checkpoint() == *checkpoint {
@@ -233,7 +233,7 @@ impl View {
     }
 
     /// Stops claims, assignments and landings while the trunk is not where the engine left it.
-    pub fn check_steady(&self) -> Result<()> {
+    pub fn check_trunk_unmoved(&self) -> Result<()> {
         let Some(moved) = self.moved else {
             return Ok(());
         };

@@ -10,7 +10,7 @@ impl View {
     /// way, then what is new.
     pub fn next(&self) -> NextAction {
         let obstacle = self
-            .check_steady()
+            .check_trunk_unmoved()
             .err()
             .or_else(|| self.check_unhalted().err());
         if let Some(action) = obstacle.and_then(|error| error.next) {

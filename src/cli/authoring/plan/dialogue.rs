@@ -7,7 +7,7 @@ use crate::cli::shared::question::{DefaultAnswer, discard_early_enters, question
 use crate::cli::shared::ui::Ui;
 use crate::engine::planning::Proposal;
 use crate::error::{Error, Result};
-use crate::fleet::{Client, Wish};
+use crate::fleet::{PlanClient, PlanDecision};
 use crate::project::Question;
 use crate::rules::plan::PlannedBlock;
 use crate::text;
@@ -54,7 +54,7 @@ impl Dialogue<'_> {
     }
 }
 
-impl Client for Dialogue<'_> {
+impl PlanClient for Dialogue<'_> {
     /// Shows what the planner said before its questions.
     fn hear(&self, preamble: &str) -> Result<()> {
         if !preamble.is_empty() {
@@ -82,15 +82,15 @@ impl Client for Dialogue<'_> {
     }
 
     /// Shows the plan, and finds out what the operator wants done with it.
-    fn decide(&self, proposal: &Proposal) -> Result<Wish> {
+    fn decide(&self, proposal: &Proposal) -> Result<PlanDecision> {
         self.say(&screen::render(proposal));
         if !self.suite_problems.is_empty() {
             self.say(SUITE_WARNING);
         }
         if !self.may_ask() {
             return Ok(match self.acceptance {
-                Acceptance::Automatic => Wish::Commit,
-                Acceptance::Ask => Wish::LeaveInWorkingTree,
+                Acceptance::Automatic => PlanDecision::Commit,
+                Acceptance::Ask => PlanDecision::LeaveInWorkingTree,
             });
         }
         discard_early_enters()?;
@@ -100,7 +100,7 @@ impl Client for Dialogue<'_> {
             match question(prompt, "yes", read)? {
                 Some(Choice::Show(blocks)) => self.say(&screen::in_full(&blocks, proposal)),
                 Some(Choice::Decide(wish)) => return Ok(wish),
-                None => return Ok(Wish::Commit),
+                None => return Ok(PlanDecision::Commit),
             }
         }
     }
@@ -123,7 +123,7 @@ impl Client for Dialogue<'_> {
 
 /// The operator's answer to a plan: a decision, or a request to see some of its blocks in full.
 enum Choice<'a> {
-    Decide(Wish),
+    Decide(PlanDecision),
     Show(Vec<&'a PlannedBlock>),
 }
 
@@ -145,20 +145,20 @@ fn read_choice<'a>(line: &str, blocks: &'a [PlannedBlock]) -> Result<Choice<'a>>
     };
 
     if is_assent(&said) {
-        return Ok(Choice::Decide(Wish::Commit));
+        return Ok(Choice::Decide(PlanDecision::Commit));
     }
     if ["n", "no", "no thanks", "q", "quit", "cancel", "discard"].contains(&&*said) {
-        return Ok(Choice::Decide(Wish::Discard));
+        return Ok(Choice::Decide(PlanDecision::Discard));
     }
     Ok(match (verb, named) {
-        ("e" | "edit", Some(_)) => Choice::Decide(Wish::Edit),
+        ("e" | "edit", Some(_)) => Choice::Decide(PlanDecision::Edit),
         ("s" | "show", Some(named)) => Choice::Show(named),
         _ if line.is_ascii() && !line.contains(' ') => {
             return Err(Error::invalid(
                 "type yes, no, show or edit, or a sentence on what to change",
             ));
         }
-        _ => Choice::Decide(Wish::Change(line.to_owned())),
+        _ => Choice::Decide(PlanDecision::Change(line.to_owned())),
     })
 }
 

@@ -16,7 +16,7 @@ use self::suite::try_the_suite;
 use crate::cli::shared::crew::CrewArgs;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
-use crate::engine::planning::{Kept, Proposal};
+use crate::engine::planning::{PlanLocation, Proposal};
 use crate::error::{Error, Kind, OrLog, Result};
 use crate::fleet::{AtALimit, Budget, Crew, Planned, Planning};
 use crate::project::{self, Goal};
@@ -56,7 +56,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 
     let could_not_commit = matches!(
         planned,
-        Planned::Kept(_, Kept::InWorkingTree { why: Some(_) })
+        Planned::Kept(_, PlanLocation::InWorkingTree { why: Some(_) })
     );
     Ok(Exit::failure_unless(!could_not_commit, Kind::Operator))
 }
@@ -209,7 +209,7 @@ pub struct Outcome {
 pub fn outcome(session: &Session<'_>, planned: &Planned) -> Outcome {
     let engine = &session.engine;
     match planned {
-        Planned::Kept(_, Kept::Committed { commit }) => {
+        Planned::Kept(_, PlanLocation::Committed { commit }) => {
             let next: &str = if engine.has_live_run() {
                 "git tron watch follows the run, which takes the new blocks up"
             } else {
@@ -221,7 +221,7 @@ pub fn outcome(session: &Session<'_>, planned: &Planned) -> Outcome {
                 next: Some(next),
             }
         }
-        Planned::Kept(_, Kept::InWorkingTree { why }) => {
+        Planned::Kept(_, PlanLocation::InWorkingTree { why }) => {
             let why: &str = why
                 .as_deref()
                 .unwrap_or("there is no terminal on which to accept it, and --yes was not given");
@@ -261,7 +261,7 @@ pub fn report(session: &Session<'_>, planned: &Planned, usage: Usage, ui: &Ui) -
             view,
             ..
         } = &**proposal;
-        if let Kept::Committed { commit } = kept {
+        if let PlanLocation::Committed { commit } = kept {
             result["committed"] = json!(true);
             result["commit"] = json!(commit);
         }

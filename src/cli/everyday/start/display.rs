@@ -269,7 +269,7 @@ fn walls_to_ask_about(view: &View, options: &RunOptions) -> Vec<WallQuestion> {
             continue;
         }
         let is_ours = view.viewpoint.is_this_run(active.holder())
-            || (view.viewpoint.is_vacant(active.holder()) && !active.is_worth_another_run());
+            || (view.viewpoint.is_vacant(active.holder()) && !active.is_stopped_by_environment());
         if is_ours && let Some(wall) = active.progress.stage.wall() {
             walls.push(WallQuestion {
                 block: active.block.clone(),

@@ -12,7 +12,7 @@ use crate::cli::shared::question::{DefaultAnswer, discard_early_enters, yes_or_n
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::engine::live::steering::Pace;
-use crate::engine::planning::Kept;
+use crate::engine::planning::PlanLocation;
 use crate::error::{Kind, Result};
 use crate::fleet::{Planned, Planning, Summary};
 use crate::project::Goal;
@@ -170,5 +170,5 @@ pub fn judge_built_goals(
 }
 
 fn is_committed(planned: &Planned) -> bool {
-    matches!(planned, Planned::Kept(_, Kept::Committed { .. }))
+    matches!(planned, Planned::Kept(_, PlanLocation::Committed { .. }))
 }

@@ -168,7 +168,7 @@ impl Args {
         let mut options = self.run_options(&engine, &engine.fresh_view()?)?;
         let engine = Arc::new(engine);
 
-        for note in engine.reports.doctor.before_a_run(&engine.view()?)? {
+        for note in engine.reports.doctor.check_before_run(&engine.view()?)? {
             ui::warn(&note.in_full());
         }
         // Whoever has just accepted a plan has been asked enough.

@@ -95,7 +95,7 @@ impl Preparer {
         };
         let finished = self.hook_guard.around(worktree, || {
             self.runner
-                .attend(Purpose::Setup, command, &mut interrupter)
+                .run_observed(Purpose::Setup, command, &mut interrupter)
         })?;
         if interrupter.was_interrupted {
             return Err(Error::refused(
