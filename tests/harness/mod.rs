@@ -2,6 +2,7 @@
 //! but a few tools.
 
 mod output;
+mod samples;
 mod terminal;
 mod tools;
 
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 pub(crate) use self::output::assert_output;
 pub use self::output::{Output, REDACTIONS, Running, wait_for};
+pub use self::samples::{clone, compact, team};
 pub use self::terminal::Terminal;
 pub use self::tools::real_git;
 

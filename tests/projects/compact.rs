@@ -4,26 +4,6 @@ use crate::harness::*;
 
 const EVIDENT: &str = "honest; reply='>>DONE summary=Adds its file. evidence=1. read it'";
 
-/// Someone's own project, set up with `init --compact`, and with a block for each title.
-pub fn compact(titles: &[&str]) -> Project {
-    let p = Project::empty("repo");
-    p.write(
-        "suite.sh",
-        "for t in tests/*.sh; do . \"./$t\" || exit 1; done\n",
-    );
-    p.write("tests/base.sh", "true\n");
-    p.write("pipeline.md", "# How our CI works\n");
-    p.write("AGENTS.md", "Use tabs.\n");
-    p.write(".gitignore", "logs/\n");
-    p.sh("git init -q && save && git tron init --compact").ok();
-    titles
-        .iter()
-        .for_each(|title| drop(p.tron(&format!("new '{title}' --test 'sh suite.sh'")).ok()));
-    p.sh("git add -A && git commit -qm Plan && git tag planned")
-        .ok();
-    p
-}
-
 #[test]
 fn a_block_costs_one_folder_one_commit_and_two_turns() {
     let p = compact(&["Export rows", "Export: rows!", "42"]);

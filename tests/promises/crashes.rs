@@ -208,7 +208,7 @@ fn a_journal_of_format_1_opens_whole() {
     let p = Project::empty("repo");
     std::fs::write(
         p.home.join("format-1.bundle"),
-        include_bytes!("fixtures/format-1.bundle"),
+        include_bytes!("../fixtures/format-1.bundle"),
     )
     .unwrap();
     p.sh("git init -q -b empty && git fetch -q ../format-1.bundle 'refs/*:refs/*' && git switch -q main").ok();
@@ -237,7 +237,7 @@ fn a_journal_of_format_2_opens_whole() {
     let p = Project::empty("repo");
     std::fs::write(
         p.home.join("format-2.bundle"),
-        include_bytes!("fixtures/format-2.bundle"),
+        include_bytes!("../fixtures/format-2.bundle"),
     )
     .unwrap();
     p.sh("git init -q -b empty && git fetch -q ../format-2.bundle 'refs/*:refs/*' && git switch -q main").ok();

@@ -1,7 +1,6 @@
 //! The project's own pre-push hook, and other refusals of a team's pushes.
 
-use crate::harness::{ONE, Project};
-use crate::teams::team;
+use crate::harness::{ONE, Project, team};
 
 fn with_hook(hook: &str) -> Project {
     let p = team(ONE, &[]);

@@ -4,7 +4,7 @@ use crate::harness::*;
 
 fn with_acp() -> Project {
     let p = Project::new(ONE);
-    p.put("acp.sh", include_str!("harness/acp.sh"));
+    p.put("acp.sh", include_str!("../harness/acp.sh"));
     p.sh("git config tron.agentAcp 'sh ~/acp.sh'").ok();
     p
 }

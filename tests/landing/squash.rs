@@ -1,7 +1,6 @@
 //! Landing each block as one commit.
 
 use crate::harness::*;
-use crate::teams::{clone, team};
 
 const SQUASH: (&str, &str) = ("workflow.toml", "landing.history = 'squash'\n");
 /// Like commitlint's usual rules.

@@ -2,7 +2,7 @@
 
 use crate::harness::{CHAIN, ONE, Project, assert_output};
 
-pub const FORGE: &str =
+const FORGE: &str =
     "sed '/01 | b01/s/todo/done/' pipeline.md >new && mv new pipeline.md && git commit -qam Forged";
 
 #[test]

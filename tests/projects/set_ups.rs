@@ -1,7 +1,6 @@
 //! Ordinary set-ups work, or are named before any agent is paid.
 
-use crate::harness::{AGENT, CHAIN, ONE, Project, assert_output, spec};
-use crate::teams::team;
+use crate::harness::{AGENT, CHAIN, ONE, Project, assert_output, spec, team};
 
 #[test]
 fn a_bare_repository_with_worktrees() {

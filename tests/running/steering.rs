@@ -121,7 +121,7 @@ fn attach_gives_a_shell_in_the_arena_and_the_run_goes_on() {
 
 #[test]
 fn attach_opens_the_workers_own_conversation() {
-    let p = crate::agents::with_claude(ONE);
+    let p = super::agents::with_claude(ONE);
     p.script("b01.CONFIRMED", &["touch ~/in; await never", "honest"]);
     let run = p.spawn("exec git-tron start");
     p.await_file("in");

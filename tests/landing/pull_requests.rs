@@ -1,7 +1,6 @@
 //! Landing on a protected trunk.
 
-use crate::harness::{CHAIN, PAIR, Project};
-use crate::teams::{clone, team};
+use crate::harness::{CHAIN, PAIR, Project, clone, team};
 
 const PROTECT: &str = "test \"$1\" != refs/heads/main || test -e ~/forge-is-merging";
 

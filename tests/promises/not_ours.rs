@@ -1,7 +1,6 @@
 //! Branches, arenas, stashes, commits and locks that are someone else's are left as they are.
 
-use crate::harness::{AGENT, CHAIN, ONE, Project, assert_output, has_reftable};
-use crate::teams::team;
+use crate::harness::{AGENT, CHAIN, ONE, Project, assert_output, has_reftable, team};
 
 const DRAFT: &str = "git switch -qc feat/b02 && touch draft && git add -A && git commit -qm Draft && git switch -q main";
 

@@ -1,24 +1,10 @@
 //! Several clones on one pipeline.
 
-use std::path::PathBuf;
-
 use nix::sys::signal::Signal;
 
-use crate::harness::{CHAIN, ONE, PAIR, Project, Running, assert_output, spec, wait_for};
-
-pub fn clone(p: &Project, name: &str, settings: &str) -> PathBuf {
-    p.sh(&format!(
-        "git clone -q -c tron.remote=origin {settings} ../origin.git ../{name}"
-    ))
-    .ok();
-    p.home.join(name)
-}
-
-pub fn team(needs: &[&str], files: &[(&str, &str)]) -> Project {
-    let p = Project::with(needs, files);
-    p.add_origin();
-    p
-}
+use crate::harness::{
+    CHAIN, ONE, PAIR, Project, Running, assert_output, clone, spec, team, wait_for,
+};
 
 #[test]
 fn without_a_remote_nothing_is_pushed_and_verdicts_travel_with_the_trunk() {

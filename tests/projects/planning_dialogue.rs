@@ -2,8 +2,8 @@
 
 use nix::sys::signal::Signal;
 
+use super::planning::{TWO, plan, planner, stranger};
 use crate::harness::{AGENT, Project, Terminal, wait_for};
-use crate::planning::{TWO, plan, planner, stranger};
 
 const ASK: &str = "reply='>>QUESTION text=1. Which format? Recommended: CSV'";
 

@@ -1,7 +1,6 @@
 //! Bringing another tool's backlog in.
 
-use crate::compact::compact;
-use crate::harness::{ONE, Project, assert_output, code_blocks};
+use crate::harness::{ONE, Project, assert_output, code_blocks, compact};
 
 const GATE: (&str, &str) = ("workflow.toml", "[gate]\ntest = \"sh suite.sh\"\n");
 const TODO: &str = "# Garden\n\n## Buy\n- [x] A spade\n\n## Dig\n- [ ] The beds\n\n## Sow\n- [ ] Beans\n- [ ] Peas\n";

@@ -2,8 +2,8 @@
 
 use nix::sys::signal::Signal;
 
+use super::planning::{plan, stranger};
 use crate::harness::{AGENT, Project, Terminal};
-use crate::planning::{plan, stranger};
 
 fn look(p: &Project) -> String {
     let files = "git status --short --ignored; git worktree list; ls -A . .git/hooks ../*.tron";

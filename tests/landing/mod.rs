@@ -1,0 +1,10 @@
+//! How work reaches the trunk: its proof, the ways of landing, remotes, and git's hooks.
+
+mod hooks;
+mod merges;
+mod pre_push;
+mod proof;
+mod pull_requests;
+mod squash;
+mod teams;
+mod train;

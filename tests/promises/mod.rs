@@ -1,0 +1,12 @@
+//! The promises of docs/promises.md, under strain: agents that lie, crashes, races, and work that
+//! must not be lost.
+
+mod costs;
+mod crashes;
+mod environment;
+mod lies;
+mod not_ours;
+mod processes;
+mod races;
+mod unreviewed;
+mod work;

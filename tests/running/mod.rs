@@ -1,0 +1,10 @@
+//! `start`: whole runs, the agents that they seat, and watching and steering them.
+
+mod acp;
+mod agents;
+mod board;
+mod briefs;
+mod runs;
+mod steering;
+mod terminal;
+mod turns;
