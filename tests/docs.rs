@@ -1,7 +1,12 @@
 //! The manual's examples, and what is generated to go with it.
 
-use crate::harness::Terminal;
-use crate::harness::{Project, code_blocks};
+use std::fs;
+use std::path::Path;
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use walkdir::WalkDir;
+
+use crate::harness::{Project, Terminal, code_blocks};
 
 const GREETER: &str = r#"echo 'echo "hello, $1"' >greet.sh; echo 'test "$(sh greet.sh Sam)" = "hello, Sam"' >test.sh; save"#;
 
@@ -55,8 +60,8 @@ fn the_tutorial() {
 #[test]
 fn the_walk_by_hand() {
     let p = Project::empty("project");
-    p.sh("git init -q && git tron init && git tron new Greet --test 'sh test.sh' --task One --task Two && save").ok();
-    let walk = code_blocks("docs/running.md", "sh")[0]
+    p.sh("git init -q && git tron init --compact && git tron new Greet --test 'sh test.sh' --task One --task Two && save").ok();
+    let walk = code_blocks("docs/guides/by-hand.md", "sh")[0]
         .replace("# work there, and commit", &format!("\n{GREETER}"));
     p.sh(&format!("set -e\n{walk}")).ok();
     p.assert_done("01");
@@ -64,10 +69,10 @@ fn the_walk_by_hand() {
 
 #[test]
 fn the_example_settings_and_block_are_sound() {
-    let [register, block] = &code_blocks("docs/authoring.md", "markdown")[..] else {
+    let [register, block] = &code_blocks("docs/guides/authoring.md", "markdown")[..] else {
         panic!("two examples")
     };
-    let workflow = &code_blocks("docs/teams.md", "toml")[0];
+    let workflow = &code_blocks("docs/guides/teams.md", "toml")[0];
     let p = Project::with(
         &[],
         &[
@@ -92,4 +97,71 @@ fn man_pages_and_completions() {
         p.tron("stat --json").exits(2).json()["error"]["kind"],
         "invalid"
     );
+}
+
+/// The targets of a page's links and images.
+fn link_targets(page: &str) -> Vec<String> {
+    let mut targets = Vec::new();
+    for event in Parser::new_ext(page, Options::ENABLE_TABLES) {
+        if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event {
+            targets.push(dest_url.into_string());
+        }
+    }
+    targets
+}
+
+/// The anchors that GitHub gives to a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let mut anchors = Vec::new();
+    let mut heading = String::new();
+    for event in Parser::new(page) {
+        match event {
+            Event::Start(Tag::Heading { .. }) => heading.clear(),
+            Event::Text(text) | Event::Code(text) => heading.push_str(&text),
+            Event::End(TagEnd::Heading(_)) => {
+                let mut anchor = heading.to_lowercase().replace(' ', "-");
+                anchor.retain(|c| c.is_alphanumeric() || c == '-' || c == '_');
+                anchors.push(anchor);
+            }
+            _ => {}
+        }
+    }
+    anchors
+}
+
+/// Whether a relative link on `page` leads to a file or folder, and to a heading if it names one.
+fn resolves(page: &Path, target: &str) -> bool {
+    let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+    let path = if file.is_empty() {
+        page.to_owned()
+    } else {
+        page.parent().unwrap().join(file)
+    };
+    if anchor.is_empty() {
+        return path.exists();
+    }
+    fs::read_to_string(path).is_ok_and(|text| anchors(&text).contains(&anchor.to_owned()))
+}
+
+#[test]
+fn every_relative_link_and_anchor_resolves() {
+    let top = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut pages = vec![top.join("README.md")];
+    for entry in WalkDir::new(top.join("docs")).sort_by_file_name() {
+        let path = entry.unwrap().into_path();
+        if path.extension().is_some_and(|extension| extension == "md") {
+            pages.push(path);
+        }
+    }
+
+    let mut broken = Vec::new();
+    for page in &pages {
+        for target in link_targets(&fs::read_to_string(page).unwrap()) {
+            let is_relative = url::Url::parse(&target).is_err();
+            if is_relative && !resolves(page, &target) {
+                broken.push(format!("{}: {target}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "broken links:\n{}", broken.join("\n"));
 }

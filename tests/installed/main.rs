@@ -25,7 +25,7 @@ fn the_release_workflow_and_the_documented_ci_jobs_pass_actionlint() {
     for page in ["plain-git", "proof", "teams"] {
         p.write(
             &format!("{page}.yml"),
-            &code_blocks(&format!("docs/{page}.md"), "yaml")[0],
+            &code_blocks(&format!("docs/guides/{page}.md"), "yaml")[0],
         );
     }
     p.write(

@@ -8,7 +8,7 @@ fn audited() -> String {
         .replace("next = \"merge\"", "next = \"audit\"");
     format!(
         "version = 1\nname = \"audited\"\n{default}{}",
-        crate::harness::code_blocks("docs/flows.md", "toml")[0]
+        crate::harness::code_blocks("docs/reference/flows.md", "toml")[0]
     )
 }
 

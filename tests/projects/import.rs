@@ -233,13 +233,17 @@ fn a_worker_may_not_import() {
 
 #[test]
 fn the_example_of_the_manual() {
-    let [list, block] = &code_blocks("docs/importing.md", "markdown")[..] else {
+    let [list, block] = &code_blocks("docs/guides/importing.md", "markdown")[..] else {
         panic!("two examples")
     };
-    let p = Project::with(&[], &[GATE, ("TODO.md", list)]);
+    let p = compact(&[]);
+    p.write("TODO.md", list);
     assert_eq!(
         p.tron("import TODO.md --yes").ok().stdout.trim(),
-        code_blocks("docs/importing.md", "text")[0].trim()
+        code_blocks("docs/guides/importing.md", "text")[0].trim()
     );
-    assert_eq!(p.sh("cat blocks/block-01.md").stdout.trim(), block.trim());
+    assert_eq!(
+        p.sh("cat .tron/blocks/export.md").stdout.trim(),
+        block.trim()
+    );
 }
