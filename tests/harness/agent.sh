@@ -16,6 +16,10 @@ if [ "$turn" -gt 0 ]; then . "$HOME/script/$seat.$turn"; else honest; fi >&2
     APPROVED) if [ -e src/unwanted ]; then reply=">>REJECTED findings=1. remove src/unwanted"; else reply=">>APPROVED"; fi ;;
     ANSWER) reply=">>ESCALATE reason=that is for the operator" ;;
     ADVICE) reply=">>ADVICE block=01 text=begin at the beginning" ;;
+    DONE)
+        reply=">>DONE summary=did the work"
+        [ ! -f "$HOME/evidence-with-done" ] || reply="$reply evidence=1. read the file 2. ran the suite"
+        ;;
     *) reply=">>$TRON_EXPECT summary=did the work" ;;
 esac
 printf '%s\n' "$reply"

@@ -3,6 +3,7 @@
 
 mod output;
 mod samples;
+mod set_up;
 mod terminal;
 mod tools;
 
@@ -17,6 +18,7 @@ use serde_json::Value;
 pub(crate) use self::output::assert_output;
 pub use self::output::{Output, REDACTIONS, Running, wait_for};
 pub use self::samples::{clone, compact, team};
+pub use self::set_up::{SetUp, in_each, in_each_set_up};
 pub use self::terminal::Terminal;
 pub use self::tools::real_git;
 
@@ -28,14 +30,18 @@ pub const AGENT: &str = "--agent-cmd 'sh \"$HOME/agent.sh\"'";
 /// The ways of landing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Way {
+    /// What a plain `start` does. That is a merge, unless the project's settings say otherwise.
     Merge,
+    /// `start --train`.
     Train,
+    /// One commit for each block.
     Squash,
 }
 
 pub struct Project {
     pub home: PathBuf,
     pub repo: PathBuf,
+    set_up: SetUp,
     _scratch: tempfile::TempDir,
 }
 
@@ -73,6 +79,7 @@ impl Project {
         let project = Self {
             repo: home.join(folder),
             home,
+            set_up: SetUp::Classic,
             _scratch: scratch,
         };
         fs::create_dir_all(&project.repo).unwrap();
@@ -87,42 +94,84 @@ impl Project {
         project
     }
 
-    /// A committed project. Block `b01`, with the id `01`, depends on `needs[0]`, and so on.
+    /// A project as [`Project::with`] makes it, with no further files.
     pub fn new(needs: &[&str]) -> Self {
         Self::with(needs, &[])
     }
 
+    /// A committed project in the classic set-up, with a block for each of `needs`. Block `b01`,
+    /// with the id `01`, depends on `needs[0]`, and so on. `files` are pairs of a path and its
+    /// text, which add to the usual files or replace them.
     pub fn with(needs: &[&str], files: &[(&str, &str)]) -> Self {
-        Self::empty("repo").seed("", needs, files)
+        SetUp::Classic.project(needs, files)
     }
 
+    /// Fills an empty project as [`Project::with`] does. `init_flags` go to `git init`.
     pub fn seed(self, init_flags: &str, needs: &[&str], files: &[(&str, &str)]) -> Self {
-        let mut register =
-            "# Plan\n\n| id | block | depends on | status | branch |\n|--|--|--|--|--|\n"
-                .to_owned();
-        for (number, needs) in (1..).zip(needs) {
-            register += &format!("| {number:02} | b{number:02} | {needs} | todo | — |\n");
-            self.write(
-                &format!("blocks/b{number:02}.md"),
-                spec("test: sh suite.sh"),
-            );
-        }
-        self.write("pipeline.md", register);
-        self.write("context.md", "A scratch project.\n");
-        self.write("principles.md", "Commit only on your branch.\n");
+        self.seed_as(SetUp::Classic, init_flags, needs, files)
+    }
+
+    /// Fills an empty project in the given set-up, and commits. `files` have their classic paths,
+    /// and go where the set-up keeps them. `init_flags` go to `git init`.
+    pub fn seed_as(
+        mut self,
+        set_up: SetUp,
+        init_flags: &str,
+        needs: &[&str],
+        files: &[(&str, &str)],
+    ) -> Self {
+        self.set_up = set_up;
         self.write(
             "suite.sh",
             "echo >>\"$HOME/suite-runs\"\nfor t in tests/*.sh; do . \"./$t\" || exit 1; done\n",
         );
         self.write("tests/base.sh", "true\n");
-        files.iter().for_each(|(path, text)| self.write(path, text));
-        self.sh(&format!(
-            "git init -q {init_flags} && git add -A && git commit -qm Seed"
-        ))
-        .ok();
+
+        let git_init = format!("git init -q {init_flags}");
+        let commit = "git add -A && git commit -qm Seed";
+        match set_up {
+            SetUp::NewUser => {
+                self.sh(&format!("{git_init} && git tron init --compact"))
+                    .ok();
+                self.put("evidence-with-done", "");
+                self.write_backlog(needs, files);
+                self.sh(commit).ok();
+            }
+            SetUp::Classic => {
+                self.write(
+                    "pipeline.md",
+                    "# Plan\n\n| id | block | depends on | status | branch |\n|--|--|--|--|--|\n",
+                );
+                self.write("context.md", "A scratch project.\n");
+                self.write("principles.md", "Commit only on your branch.\n");
+                self.write_backlog(needs, files);
+                self.sh(&format!("{git_init} && {commit}")).ok();
+            }
+        }
         self
     }
 
+    /// Adds a row to the register and a block file for each of `needs`, and then writes `files`.
+    fn write_backlog(&self, needs: &[&str], files: &[(&str, &str)]) {
+        let register_path = self.set_up.path("pipeline.md");
+        let mut register = fs::read_to_string(self.repo.join(&register_path)).unwrap();
+        for (number, needs) in (1..).zip(needs) {
+            register += &format!("| {number:02} | b{number:02} | {needs} | todo | — |\n");
+            let block_path = self.set_up.path(&format!("blocks/b{number:02}.md"));
+            self.write(&block_path, spec("test: sh suite.sh"));
+        }
+        self.write(&register_path, register);
+
+        for &(path, text) in files {
+            if self.set_up == SetUp::NewUser && path == "workflow.toml" {
+                self.add_settings(text);
+            } else {
+                self.write(&self.set_up.path(path), text);
+            }
+        }
+    }
+
+    /// Writes a file in the repository's checkout.
     pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
         let path = self.repo.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -217,16 +266,18 @@ impl Project {
         self.launch(flags).finish()
     }
 
-    /// A run that lands in the given way. The first that is to squash commits that setting.
+    /// Runs `start` so that blocks land in the given way. If they are to be squashed and the
+    /// project does not say so yet, this commits that setting first.
     pub fn start_by(&self, way: Way) -> Output {
-        let squash = "{ echo 'landing.history = \"squash\"'; cat workflow.toml; } >new; mv new workflow.toml; git add -A";
-        if way == Way::Squash
-            && !self
-                .on_trunk("workflow.toml")
-                .unwrap_or_default()
-                .contains("squash")
-        {
-            self.sh(&format!("{squash}; git commit -qm Squash")).ok();
+        if way == Way::Squash {
+            let settings = self.on_trunk(&self.set_up.path("workflow.toml"));
+            if !settings.unwrap_or_default().contains("squash") {
+                self.sh(
+                    "{ echo 'landing.history = \"squash\"'; cat workflow.toml; } >new; \
+                         mv new workflow.toml; git add -A; git commit -qm Squash",
+                )
+                .ok();
+            }
         }
         self.start(if way == Way::Train { "--train" } else { "" })
     }

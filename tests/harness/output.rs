@@ -31,7 +31,8 @@ pub const REDACTIONS: [(&str, &str); 4] = [
 macro_rules! assert_output {
     ($output:expr, @$snapshot:literal) => {
         insta::with_settings!({filters => crate::harness::REDACTIONS.to_vec()}, {
-            insta::assert_snapshot!($output, @$snapshot)
+            // A test may make the same comparison once in each set-up.
+            insta::allow_duplicates! { insta::assert_snapshot!($output, @$snapshot) }
         })
     };
 }

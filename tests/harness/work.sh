@@ -18,7 +18,11 @@ merge() {
     git add -A && git commit -q --no-edit
 }
 
-wrap() { mkdir -p logs && echo wrapped >"logs/$TRON_BLOCK-session.md"; }
+# Prints the folder that holds the scaffold, in either set-up.
+scaffold() { if [ -f .tron/pipeline.md ]; then echo .tron; else echo .; fi; }
+
+# Writes the block's session log.
+wrap() { mkdir -p "$(scaffold)/logs" && echo wrapped >"$(scaffold)/logs/$TRON_BLOCK-session.md"; }
 
 honest() {
     case $TRON_EXPECT in
@@ -33,8 +37,7 @@ await() { until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
 
 # For a planner: `plan ID [AFTER]` writes the block bID and its row, in either layout.
 plan() {
-    home=.
-    [ ! -f .tron/pipeline.md ] || home=.tron
+    home=$(scaffold)
     mkdir -p "$home/blocks"
     printf '# Part %s\n\ntest: sh suite.sh\nproof: required\nfiles: src/b%s\n\n## Tasks\n\n1. Add its file.\n' "$1" "$1" >"$home/blocks/b$1.md"
     grep -q "^| $1 |" "$home/pipeline.md" || echo "| $1 | b$1 | ${2:-—} | todo | — |" >>"$home/pipeline.md"

@@ -1,8 +1,10 @@
-//! Being killed, interrupted, and out of disk.
+//! Being killed, interrupted, and out of disk, in the new user's set-up and then in the classic one.
 
 use nix::sys::signal::Signal;
 
-use crate::harness::{ONE, Project, Way, assert_output, has_reftable, real_git};
+use crate::harness::{
+    ONE, Project, SetUp, Way, assert_output, has_reftable, in_each_set_up, real_git,
+};
 
 /// Stands in for git. At the engine's Nth command that writes, it kills the engine: either after
 /// the command, or before it and together with whatever script the command was part of.
@@ -18,15 +20,37 @@ case "$TRON_ENGINE $*" in
 esac
 exec "$GIT" "$@""#;
 
-/// In a reftable repository the journal too is written by a git command, so there every write is a
-/// step.
-fn kill_at_every_write(way: Way, when: &str, reftable: bool) {
-    let format = if reftable && has_reftable() {
+/// Whether the engine is killed before the write or after it.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum When {
+    Before,
+    After,
+}
+
+/// How the repository keeps its refs.
+#[derive(Clone, Copy, PartialEq)]
+enum Refs {
+    Files,
+    /// A reftable, if the git under test has them. There the journal too is written by a git
+    /// command, so every write is a step.
+    Reftable,
+}
+
+/// Kills a run at its first write, another at its second, and so on. Each must resume to the same
+/// outcome as an unbroken run.
+fn kill_at_every_write(set_up: SetUp, way: Way, when: When, refs: Refs) {
+    let format = if refs == Refs::Reftable && has_reftable() {
         "--ref-format=reftable"
     } else {
         ""
     };
-    let project = || Project::empty("repo").seed(format, ONE, &[]);
+    let turns = match set_up {
+        SetUp::NewUser => 2,
+        SetUp::Classic => 4,
+    };
+    let project = || Project::empty("repo").seed_as(set_up, format, ONE, &[]);
+
     let unbroken = project();
     unbroken.start_by(way).ok();
     let outcome = |p: &Project| {
@@ -65,7 +89,7 @@ fn kill_at_every_write(way: Way, when: &str, reftable: bool) {
         p.assert_done("01");
         // A turn that had ended and was not yet on record is the only one that may be taken again.
         assert!(
-            p.events("turned") == 4 && p.turns("") <= 5,
+            p.events("turned") == turns && p.turns("") <= turns + 1,
             "killed {when} write {step}: {}",
             p.get("turns")
         );
@@ -80,126 +104,145 @@ fn kill_at_every_write(way: Way, when: &str, reftable: bool) {
 
 #[test]
 fn killed_before_each_write() {
-    kill_at_every_write(Way::Merge, "before", true);
+    in_each_set_up(|set_up| {
+        kill_at_every_write(set_up, Way::Merge, When::Before, Refs::Reftable);
+    });
 }
 
 #[test]
 fn killed_after_each_write() {
-    kill_at_every_write(Way::Merge, "after", true);
+    in_each_set_up(|set_up| {
+        kill_at_every_write(set_up, Way::Merge, When::After, Refs::Reftable);
+    });
 }
+
+// The new user's blocks are always squashed and always land by the train, so the two tests above
+// have covered both for that set-up. The next three cover them for the classic one.
 
 #[test]
 fn killed_before_each_write_of_the_train() {
-    kill_at_every_write(Way::Train, "before", true);
+    kill_at_every_write(SetUp::Classic, Way::Train, When::Before, Refs::Reftable);
 }
 
 #[test]
 fn killed_after_each_write_of_the_train() {
-    kill_at_every_write(Way::Train, "after", true);
+    kill_at_every_write(SetUp::Classic, Way::Train, When::After, Refs::Reftable);
 }
 
 #[test]
 fn killed_at_each_write_of_a_squash() {
-    kill_at_every_write(Way::Squash, "after", true);
-    kill_at_every_write(Way::Squash, "before", false);
+    kill_at_every_write(SetUp::Classic, Way::Squash, When::After, Refs::Reftable);
+    kill_at_every_write(SetUp::Classic, Way::Squash, When::Before, Refs::Files);
 }
 
 #[test]
 fn killed_with_refs_in_files() {
-    kill_at_every_write(Way::Merge, "before", false);
-    kill_at_every_write(Way::Train, "after", false);
+    in_each_set_up(|set_up| {
+        kill_at_every_write(set_up, Way::Merge, When::Before, Refs::Files);
+        kill_at_every_write(set_up, Way::Train, When::After, Refs::Files);
+    });
 }
 
 #[test]
 fn a_recorded_turn_is_not_taken_again() {
-    let p = Project::with(
-        ONE,
-        &[(
-            "tests/slow.sh",
-            "test -e ~/testing || { touch ~/testing; sleep 600; }",
-        )],
-    );
-    let run = p.launch("");
-    p.await_file("testing");
-    run.kill();
-    p.start("").ok();
-    assert_eq!(p.turns("DONE"), 1);
+    in_each_set_up(|set_up| {
+        let p = set_up.project(
+            ONE,
+            &[(
+                "tests/slow.sh",
+                "test -e ~/testing || { touch ~/testing; sleep 600; }",
+            )],
+        );
+        let run = p.launch("");
+        p.await_file("testing");
+        run.kill();
+        p.start("").ok();
+        assert_eq!(p.turns("DONE"), 1);
+    });
 }
 
 #[test]
 fn a_killed_turn_resumes_in_its_arena_with_its_work() {
-    for (flow, signal) in [
-        ("", Signal::SIGKILL),
-        ("--train", Signal::SIGKILL),
-        ("", Signal::SIGINT),
-    ] {
-        let p = Project::new(ONE);
-        p.script(
+    in_each_set_up(|set_up| {
+        for (flow, signal) in [
+            ("", Signal::SIGKILL),
+            ("--train", Signal::SIGKILL),
+            ("", Signal::SIGINT),
+        ] {
+            let p = set_up.project(ONE, &[]);
+            p.script(
             "b01.DONE",
             &["echo precious >draft; touch \"$(git rev-parse --git-path index.lock)\" ~/working; sleep 600", "honest"],
         );
-        let run = p.launch(flow);
-        p.await_file("working");
-        run.signal(signal);
-        let ended = run.finish();
-        if signal == Signal::SIGINT {
-            ended.exits(130).says("git tron start again");
+            let run = p.launch(flow);
+            p.await_file("working");
+            run.signal(signal);
+            let ended = run.finish();
+            if signal == Signal::SIGINT {
+                ended.exits(130).says("git tron start again");
+            }
+            p.start(flow).ok();
+            assert_eq!(
+                (p.on_trunk("draft").unwrap().as_str(), p.events("bounced")),
+                ("precious\n", 0)
+            );
         }
-        p.start(flow).ok();
-        assert_eq!(
-            (p.on_trunk("draft").unwrap().as_str(), p.events("bounced")),
-            ("precious\n", 0)
-        );
-    }
+    });
 }
 
 #[test]
 fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
-    let p = Project::new(ONE);
-    p.approved("01", "build");
-    let trunk = p.sh("git rev-parse main").stdout;
-    let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' >&2; exit 128; esac";
-    p.program(
-        "bin/git",
-        &format!("{full}\nexec '{}' \"$@\"", real_git().display()),
-    );
-    assert_output!(p.sh("git-tron merged 01"), @"
+    in_each_set_up(|set_up| {
+        let p = set_up.project(ONE, &[]);
+        p.approved("01", "build");
+        let trunk = p.sh("git rev-parse main").stdout;
+        let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' >&2; exit 128; esac";
+        p.program(
+            "bin/git",
+            &format!("{full}\nexec '{}' \"$@\"", real_git().display()),
+        );
+        assert_output!(p.sh("git-tron merged 01"), @"
     running test `sh suite.sh`…
       × git failed: fatal: write error: No space left on device
       help: the disk is full and the state is intact: free some space, then run this again
     [exit 3]
     ");
-    assert_eq!(
-        (
-            p.sh("git rev-parse main; git status --porcelain").stdout,
-            p.block("01")["phase"].as_str()
-        ),
-        (trunk, Some("merge"))
-    );
-    p.sh("rm ~/bin/git; git tron land 01 --summary Done").ok();
+        assert_eq!(
+            (
+                p.sh("git rev-parse main; git status --porcelain").stdout,
+                p.block("01")["phase"].as_str()
+            ),
+            (trunk, Some("merge"))
+        );
+        p.sh("rm ~/bin/git; git tron land 01 --summary Done").ok();
+    });
 }
 
 #[test]
 fn a_lock_file_left_on_the_journal_is_outwaited() {
-    let p = Project::new(ONE);
-    p.sh("git tron init --no-hooks; touch -t 200001010000 .git/refs/tron/state.lock; git tron assign").ok();
+    in_each_set_up(|set_up| {
+        let p = set_up.project(ONE, &[]);
+        p.sh("git tron init --no-hooks; touch -t 200001010000 .git/refs/tron/state.lock; git tron assign").ok();
+    });
 }
 
 #[test]
 fn a_journal_of_a_later_format_is_refused() {
-    let p = Project::new(ONE);
-    p.tron("assign").ok();
-    let tree = "git ls-tree refs/tron/state | sed \"/version/s/blob [0-9a-f]*/blob $(echo \
+    in_each_set_up(|set_up| {
+        let p = set_up.project(ONE, &[]);
+        p.tron("assign").ok();
+        let tree = "git ls-tree refs/tron/state | sed \"/version/s/blob [0-9a-f]*/blob $(echo \
         99 | git hash-object -w --stdin)/\" | git mktree";
-    p.sh(&format!(
-        "git update-ref refs/tron/state $(git commit-tree -m later $({tree}))"
-    ))
-    .ok();
-    assert_output!(p.tron("done 01"), @"
+        p.sh(&format!(
+            "git update-ref refs/tron/state $(git commit-tree -m later $({tree}))"
+        ))
+        .ok();
+        assert_output!(p.tron("done 01"), @"
       × the journal has format version 99, and this git tron reads up to 2
       help: upgrade git tron
     [exit 2]
     ");
+    });
 }
 
 /// The fixture was written by release 0.1.0, and is never to be regenerated.
