@@ -8,7 +8,11 @@ use walkdir::WalkDir;
 
 use crate::harness::{Project, Terminal, code_blocks};
 
-const GREETER: &str = r#"echo 'echo "hello, $1"' >greet.sh; echo 'test "$(sh greet.sh Sam)" = "hello, Sam"' >test.sh; save"#;
+/// Shell that writes and commits the block that the walk by hand builds.
+const GREETER: &str = concat!(
+    r#"echo 'echo "hello, $1"' >greet.sh; "#,
+    r#"echo 'test "$(sh greet.sh Sam)" = "hello, Sam"' >test.sh; save"#
+);
 
 /// Checks that the `text` blocks of a page were printed, in their order. A line of `…` stands for
 /// any others.
@@ -60,7 +64,9 @@ fn the_tutorial() {
 #[test]
 fn the_walk_by_hand() {
     let p = Project::empty("project");
-    p.sh("git init -q && git tron init --compact && git tron new Greet --test 'sh test.sh' --task One --task Two && save").ok();
+    p.sh("git init -q && git tron init --compact && \
+         git tron new Greet --test 'sh test.sh' --task One --task Two && save")
+        .ok();
     let walk = code_blocks("docs/guides/by-hand.md", "sh")[0]
         .replace("# work there, and commit", &format!("\n{GREETER}"));
     p.sh(&format!("set -e\n{walk}")).ok();

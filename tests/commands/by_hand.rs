@@ -8,8 +8,9 @@ fn each_step_says_what_to_type_next() {
     p.tron("assign").ok().says("git tron done 01");
     let walked = p.work(
         "01",
-        "build && save && git tron done && git tron confirm --evidence a --evidence b && git tron approve && \
-         git tron merged && git tron wrapped --summary 'Added it.' && cd ../../repo && git tron status",
+        "build && save && git tron done && git tron confirm --evidence a --evidence b && \
+         git tron approve && git tron merged && git tron wrapped --summary 'Added it.' && \
+         cd ../../repo && git tron status",
     );
     assert_output!(walked, @r#"
     b01: tested <id>: test `sh suite.sh` green (<time>)
@@ -212,9 +213,9 @@ fn a_rebase_or_a_merge_of_the_trunk_keeps_the_approval() {
         &["", "", ""],
         &[("workflow.toml", "limits.max_parallel = 3")],
     );
-    ["01", "02", "03"]
-        .iter()
-        .for_each(|id| p.approved(id, "build"));
+    for id in ["01", "02", "03"] {
+        p.approved(id, "build");
+    }
     p.tron("land 01 --summary One").ok();
     p.work("02", "git rebase -q main && git tron land --summary Two")
         .ok();

@@ -2,9 +2,11 @@
 
 use crate::harness::*;
 
+/// Types a status into a block's row of the register and commits it, as the operator would.
 fn mark(p: &Project, id: &str, status: &str) {
     p.sh(&format!(
-        "sed -i -E '/^. {id} /s/todo|doing|On hold/{status}/' pipeline.md && git commit -qam Mark && git tron accept"
+        "sed -i -E '/^. {id} /s/todo|doing|On hold/{status}/' pipeline.md && \
+         git commit -qam Mark && git tron accept"
     ))
     .ok();
 }
@@ -110,7 +112,8 @@ fn undo_finds_a_block_that_was_merged_by_hand() {
     p.tron("hooks install").ok();
     p.approved("01", "build");
     p.sh(
-        "git merge -q --no-edit feat/b01 && git tron wrapped 01 --summary One && git tron undo 01 && test ! -e src/b01",
+        "git merge -q --no-edit feat/b01 && git tron wrapped 01 --summary One && \
+         git tron undo 01 && test ! -e src/b01",
     )
     .ok();
 }

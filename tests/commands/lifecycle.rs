@@ -2,7 +2,8 @@
 
 use crate::harness::{ONE, Project, assert_output, spec};
 
-fn bare() -> Project {
+/// A repository with no commits and no pipeline.
+fn empty_repository() -> Project {
     let p = Project::empty("repo");
     p.sh("git init -q").ok();
     p
@@ -10,13 +11,14 @@ fn bare() -> Project {
 
 #[test]
 fn the_phases_go_round_in_a_repository_with_no_pipeline() {
-    let p = bare();
+    let p = empty_repository();
     assert_output!(p.tron("phase plan"), @"
       × the phase is discover, so it cannot go from discover to plan
       help: advance from discover to design: git tron phase design
     [exit 1]
     ");
-    p.sh("git tron phase design && git tron phase next && git tron task add Paging --verify 'test -f a' --group 552")
+    p.sh("git tron phase design && git tron phase next && \
+         git tron task add Paging --verify 'test -f a' --group 552")
         .ok();
     assert_output!(p.tron("status"), @r#"
     The lifecycle is in plan; the active task is: Paging
@@ -40,7 +42,11 @@ fn the_phases_go_round_in_a_repository_with_no_pipeline() {
     ");
     p.sh("touch a && git tron tdd green && git tron tdd refactor && git tron phase review")
         .ok();
-    p.sh("git tron bug 7 --link https://example.com/7 && git tron phase integrate && git tron phase discover").ok();
+    p.sh(
+        "git tron bug 7 --link https://example.com/7 && git tron phase integrate && \
+         git tron phase discover",
+    )
+    .ok();
     p.tron("log")
         .ok()
         .says("red observed: `test -f a`")
@@ -103,13 +109,17 @@ fn a_pass_is_bound_to_the_working_tree() {
       help: mend what the output shows, and try this step again
     [exit 1]
     ");
-    p.sh("rm tests/new.sh && git tron verify && : >~/suite-runs && chmod +x suite.sh && git tron phase integrate").ok();
+    p.sh(
+        "rm tests/new.sh && git tron verify && : >~/suite-runs && chmod +x suite.sh && \
+         git tron phase integrate",
+    )
+    .ok();
     assert_eq!(p.get("suite-runs").len(), 1);
 }
 
 #[test]
 fn existing_files_keep_what_we_do_not_know_and_broken_ones_are_kept() {
-    let p = bare();
+    let p = empty_repository();
     p.write(
         ".agent/tasks/state.json",
         "\u{feff}{\"z\": 1, \"phase\": \"Build\",\r\n\"handoff\": {\"mine\": [true]}}",
@@ -117,7 +127,10 @@ fn existing_files_keep_what_we_do_not_know_and_broken_ones_are_kept() {
     p.tron("phase review --summary Built").ok();
     let state = p.sh("cat .agent/tasks/state.json").stdout;
     assert!(
-        state.starts_with("{\n  \"z\": 1,\n  \"phase\": \"review\",\n  \"handoff\": {\n    \"mine\": [\n      true"),
+        state.starts_with(
+            "{\n  \"z\": 1,\n  \"phase\": \"review\",\n  \"handoff\": {\n    \
+             \"mine\": [\n      true"
+        ),
         "{state}"
     );
     for broken in ["{\"tasks\": [", "[]", "{\"tasks\": 1}", ""] {
@@ -135,8 +148,10 @@ fn existing_files_keep_what_we_do_not_know_and_broken_ones_are_kept() {
 
 #[test]
 fn writers_side_by_side_lose_nothing() {
-    let p = bare();
-    p.sh("for n in 1 2 3 4 5 6 7 8 9 10 11 12; do git tron task add \"Task $n\" --verify true & done; wait").ok();
+    let p = empty_repository();
+    p.sh("for n in 1 2 3 4 5 6 7 8 9 10 11 12; \
+         do git tron task add \"Task $n\" --verify true & done; wait")
+        .ok();
     assert_eq!(
         p.tron("task list --json").json()["tasks"]
             .as_array()
@@ -192,7 +207,8 @@ fn test_first_needs_a_cycle_in_the_blocks_own_arena() {
 #[test]
 fn with_no_trunk_the_settings_are_those_of_head() {
     let p = Project::with(ONE, &[("workflow.toml", "gate.verify = 'false'")]);
-    assert_output!(p.sh("git branch -m develop && git tron task add Paging --verify true && git tron verify"), @"
+    assert_output!(p.sh("git branch -m develop && git tron task add Paging --verify true && \
+         git tron verify"), @"
     The active task is: Paging
     Next: git tron tdd red true
       × `false` failed (exit status 1)

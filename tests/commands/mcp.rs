@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{ONE, Project, wait_for};
 
+/// A running MCP server, and our end of the conversation with it.
 struct Client {
     server: Child,
     replies: BufReader<ChildStdout>,
@@ -33,7 +34,14 @@ impl Client {
 
     fn connect(p: &Project, variables: &str) -> Self {
         let mut client = Self::spawn(p, variables);
-        client.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}));
+        client.request(
+            "initialize",
+            json!({
+                "protocolVersion": "2025-06-18",
+                "capabilities": {},
+                "clientInfo": {"name": "test", "version": "1"},
+            }),
+        );
         client.send(json!({"method": "notifications/initialized"}));
         client
     }
@@ -89,7 +97,8 @@ fn the_tools_state_their_limits() {
         .iter()
         .map(|tool| tool["name"].as_str().unwrap())
         .collect();
-    let lifecycle = "truenorth_record_task truenorth_tdd_cycle truenorth_verify_gate truenorth_advance_phase truenorth_record_bug";
+    let lifecycle = "truenorth_record_task truenorth_tdd_cycle truenorth_verify_gate \
+         truenorth_advance_phase truenorth_record_bug";
     assert_eq!(
         names.join(" "),
         format!(
@@ -131,7 +140,11 @@ fn results_have_receipts_and_each_failure_its_code() {
     );
     let task = mcp.call(
         "truenorth_record_task",
-        json!({"task_name": "é".repeat(200), "verify_command": "sh -c 'echo why; exit 4'", "epic_id": "9"}),
+        json!({
+            "task_name": "é".repeat(200),
+            "verify_command": "sh -c 'echo why; exit 4'",
+            "epic_id": "9",
+        }),
     );
     assert_eq!(
         [&task["group_kind"], &task["receipt"]["changes"][0]["path"]],
@@ -146,7 +159,14 @@ fn results_have_receipts_and_each_failure_its_code() {
         ),
         (&json!(-32600), &json!("why"), &json!(4))
     );
-    let bug = |link: &str, status: &str| json!({"id": "7", "external_link": link, "status": status, "linked_ref": "9"});
+    let bug = |link: &str, status: &str| {
+        json!({
+            "id": "7",
+            "external_link": link,
+            "status": status,
+            "linked_ref": "9",
+        })
+    };
     mcp.call("truenorth_record_bug", bug("https://example.com/7", "open"));
     assert_eq!(
         mcp.call(
@@ -181,7 +201,12 @@ fn an_edit_from_outside_is_announced() {
             && message["params"]["uri"] == "truenorth://adr"
     });
     assert_eq!(
-        mcp.request("resources/read", json!({"uri": "truenorth://adr"}))["result"]["contents"][0]["text"],
+        mcp.request(
+            "resources/read",
+            json!({
+                "uri": "truenorth://adr",
+            })
+        )["result"]["contents"][0]["text"],
         "First\n\nSecond"
     );
 }
@@ -193,7 +218,11 @@ fn a_long_gate_blocks_nothing_and_cancelling_kills_it() {
         &p,
         "TRUENORTH_VERIFY_CMD='echo $$ >~/new; mv ~/new ~/pid; exec sleep 6000'",
     );
-    mcp.send(json!({"id": 99, "method": "tools/call", "params": {"name": "truenorth_verify_gate", "arguments": {"phase": "review"}}}));
+    mcp.send(json!({
+        "id": 99,
+        "method": "tools/call",
+        "params": {"name": "truenorth_verify_gate", "arguments": {"phase": "review"}},
+    }));
     p.await_file("pid");
     mcp.call(
         "truenorth_advance_phase",
@@ -215,7 +244,14 @@ fn an_agent_with_no_shell_takes_a_test_first_block_to_done() {
     let mut mcp = Client::connect(&p, "");
     assert_eq!(mcp.call("tron_next", json!({}))["id"], "01");
     let arena = mcp.call("tron_assign", json!({}))["arena"].take();
-    let cycle = |step: &str| json!({"step": step, "failing_test_cmd": "test -f a", "files_to_modify": ["a"], "block": "01"});
+    let cycle = |step: &str| {
+        json!({
+            "step": step,
+            "failing_test_cmd": "test -f a",
+            "files_to_modify": ["a"],
+            "block": "01",
+        })
+    };
     mcp.call("truenorth_tdd_cycle", cycle("red"));
     p.write(&format!("{}/a", arena.as_str().unwrap()), "");
     mcp.call("truenorth_tdd_cycle", cycle("green"));
@@ -257,7 +293,11 @@ fn a_client_of_the_newest_protocol_listens_for_changes() {
     });
     client.request("server/discover", json!({"_meta": meta}));
     let wanted = json!({"resourceSubscriptions": ["truenorth://conventions"]});
-    client.send(json!({"id": 9, "method": "subscriptions/listen", "params": {"_meta": meta, "notifications": wanted}}));
+    client.send(json!({
+        "id": 9,
+        "method": "subscriptions/listen",
+        "params": {"_meta": meta, "notifications": wanted},
+    }));
     assert_eq!(client.receive(|_| true)["params"]["notifications"], wanted);
     p.sh("git tron phase design --summary Read && echo Tabs >CONVENTIONS.md")
         .ok();
@@ -282,7 +322,11 @@ fn tools_say_what_they_may_do_and_a_long_gate_reports_progress() {
         readers.map(|tool| &tool["name"]).collect::<Vec<_>>(),
         ["tron_status", "tron_next", "tron_diff"]
     );
-    let call = json!({"name": "truenorth_verify_gate", "arguments": {"phase": "review"}, "_meta": {"progressToken": "t"}});
+    let call = json!({
+        "name": "truenorth_verify_gate",
+        "arguments": {"phase": "review"},
+        "_meta": {"progressToken": "t"},
+    });
     client.send(json!({"id": 9, "method": "tools/call", "params": call}));
     client.receive(|message| {
         message["params"]["progressToken"] == "t" && message["params"]["message"] != "working"

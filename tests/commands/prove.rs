@@ -14,13 +14,20 @@ fn prove(work: &str, flags: &str) -> Output {
         ("run", "for t in tests/*.sh; do sh $t || exit 1; done\n"),
         ("package.json", r#"{"scripts": {"test": "sh run"}}"#),
     ];
-    files.iter().for_each(|(path, text)| p.write(path, text));
-    let tidy = "test \"$(ls -d ../repo*; git worktree list | wc -l | tr -d ' '; git for-each-ref refs/tron)\" = '../repo\n1' || exit 9";
+    for (path, text) in files {
+        p.write(path, text);
+    }
+    let tidy = "test \"$(ls -d ../repo*; git worktree list | wc -l | tr -d ' '; \
+         git for-each-ref refs/tron)\" = '../repo\n1' || exit 9";
     let prove =
         format!("git tron prove --base main --test 'sh run' {flags} 2>/dev/null; status=$?");
-    p.sh(&format!("git init -q && save && git switch -qc work && {{ {work}\n}} && save; {prove}; {tidy}; exit $status"))
+    p.sh(&format!(
+        "git init -q && save && git switch -qc work && {{ {work}\n}} && save; {prove}; \
+         {tidy}; exit $status"
+    ))
 }
 
+/// Shell that adds a function, and a test that needs it.
 const TAX: &str =
     "echo 'tax() { echo 1; }' >lib/tax.sh; echo '. lib/tax.sh; test $(tax) = 1' >tests/tax.sh";
 
@@ -59,9 +66,11 @@ fn any_branch_of_any_repository() {
 
 #[test]
 fn a_renamed_module_takes_its_tests_along_and_hides_no_regression() {
-    let rename = "git mv lib/price.sh lib/cost.sh; sed 's,lib/price,lib/cost,' tests/price.sh >tests/cost.sh; rm tests/price.sh";
+    let rename = "git mv lib/price.sh lib/cost.sh; sed 's,lib/price,lib/cost,' tests/price.sh \
+         >tests/cost.sh; rm tests/price.sh";
     prove(rename, "").ok().says("still hold: yes");
-    let in_place = "git mv lib/price.sh lib/cost.sh; sed -i.old 's,lib/price,lib/cost,; s/5/6/' tests/price.sh lib/cost.sh; rm */*.old";
+    let in_place = "git mv lib/price.sh lib/cost.sh; sed -i.old 's,lib/price,lib/cost,; \
+         s/5/6/' tests/price.sh lib/cost.sh; rm */*.old";
     prove(in_place, "").exits(1).says("still hold: NO");
 }
 

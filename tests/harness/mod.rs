@@ -22,9 +22,13 @@ pub use self::set_up::{SetUp, in_each, in_each_set_up};
 pub use self::terminal::Terminal;
 pub use self::tools::real_git;
 
+/// A backlog of one block. A backlog lists, for each block, the ids that it depends on.
 pub const ONE: &[&str] = &[""];
+/// A backlog of two blocks that do not depend on each other.
 pub const PAIR: &[&str] = &["", ""];
+/// A backlog of two blocks, of which the second depends on the first.
 pub const CHAIN: &[&str] = &["", "01"];
+/// The flag that seats the scripted agent, `agent.sh`.
 pub const AGENT: &str = "--agent-cmd 'sh \"$HOME/agent.sh\"'";
 
 /// The ways of landing.
@@ -38,14 +42,17 @@ pub enum Way {
     Squash,
 }
 
+/// A scratch repository inside a home folder of its own. Both are deleted when this is dropped.
 pub struct Project {
+    /// HOME for every command. Tests and scripted agents leave files here to signal to each other.
     pub home: PathBuf,
+    /// The operator's checkout.
     pub repo: PathBuf,
     set_up: SetUp,
     _scratch: tempfile::TempDir,
 }
 
-/// A block file with two criteria.
+/// The text of a block file with two criteria, and with `directives` such as `test: true`.
 pub fn spec(directives: &str) -> String {
     format!(
         "# A block\n\n{directives}\n\n## Tasks\n\n1. Add its file.\n2. The suite stays green.\n"
@@ -72,7 +79,8 @@ pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
 }
 
 impl Project {
-    /// A home, and an empty folder for the repository.
+    /// Makes a home folder with git's settings and the scripted agent, and in it an empty `folder`
+    /// for the repository.
     pub fn empty(folder: &str) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let home = scratch.path().canonicalize().unwrap();
@@ -84,8 +92,9 @@ impl Project {
         };
         fs::create_dir_all(&project.repo).unwrap();
         fs::create_dir(project.home.join("prompts")).unwrap();
-        let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\ndefaultBranch = main\n\
-                        [gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n[pull]\nrebase = false\n";
+        let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\n\
+             defaultBranch = main\n[gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n\
+             [pull]\nrebase = false\n";
         project.put(".gitconfig", settings);
         project.put("agent.sh", include_str!("agent.sh"));
         project.put("work.sh", include_str!("work.sh"));
@@ -202,13 +211,16 @@ impl Project {
         fs::set_permissions(self.home.join(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// Scripts the turns of a seat such as `b01.DONE`.
+    /// Gives the scripted agent shell to run in place of honest work, one step for each turn of
+    /// `seat`. A seat is a block and the word expected of it, such as `b01.DONE`. The last step
+    /// repeats.
     pub fn script(&self, seat: &str, steps: &[&str]) {
-        (1..)
-            .zip(steps)
-            .for_each(|(number, step)| self.put(&format!("script/{seat}.{number}"), step));
+        for (number, step) in (1..).zip(steps) {
+            self.put(&format!("script/{seat}.{number}"), step);
+        }
     }
 
+    /// Prepares `script` to run in `dir`, with the functions of `work.sh` and a bare environment.
     pub fn command(&self, dir: &Path, script: &str) -> Command {
         let mut command = Command::new("/bin/sh");
         command
@@ -232,10 +244,12 @@ impl Project {
         command
     }
 
+    /// Runs `script` in the repository, and waits for it.
     pub fn sh(&self, script: &str) -> Output {
         self.sh_in(&self.repo, script)
     }
 
+    /// Runs `script` in `dir`, and waits for it.
     pub fn sh_in(&self, dir: &Path, script: &str) -> Output {
         Running::start(self.command(dir, script).process_group(0), &self.home).finish()
     }
@@ -248,6 +262,7 @@ impl Project {
         )
     }
 
+    /// Runs `git tron` in the repository. The shell splits `args`.
     pub fn tron(&self, args: &str) -> Output {
         self.sh(&format!("git tron {args}"))
     }
@@ -258,10 +273,12 @@ impl Project {
         Running::start(self.command(dir, &script).process_group(0), &self.home)
     }
 
+    /// Starts a run with the scripted agent, and does not wait for it.
     pub fn launch(&self, flags: &str) -> Running {
         self.launch_in(&self.repo, flags)
     }
 
+    /// Runs `git tron start` with the scripted agent, to its end.
     pub fn start(&self, flags: &str) -> Output {
         self.launch(flags).finish()
     }
@@ -282,6 +299,7 @@ impl Project {
         self.start(if way == Way::Train { "--train" } else { "" })
     }
 
+    /// The path of the arena of the block with this id.
     pub fn arena(&self, id: &str) -> PathBuf {
         self.repo
             .with_added_extension("tron")
@@ -296,8 +314,14 @@ impl Project {
     /// Assigns a block by hand, does `work`, and takes it through its review.
     pub fn approved(&self, id: &str, work: &str) {
         self.tron(&format!("assign {id}")).ok();
-        self.work(id, &format!("{work}\nsave && git tron done && git tron confirm --evidence a b && git tron approve"))
-            .ok();
+        self.work(
+            id,
+            &format!(
+                "{work}\nsave && git tron done && \
+             git tron confirm --evidence a b && git tron approve"
+            ),
+        )
+        .ok();
     }
 
     /// Gives the repository a bare `origin`, with the trunk as its upstream.
@@ -310,17 +334,18 @@ impl Project {
             .ok();
     }
 
+    /// What `git tron show --json` says of a block.
     pub fn block(&self, id: &str) -> Value {
         self.tron(&format!("show {id} --json")).ok().json()
     }
 
+    /// The text of a file on the trunk, or None if the trunk has no such file.
     pub fn on_trunk(&self, path: &str) -> Option<String> {
-        Some(self.sh(&format!("git show 'main:{path}'")))
-            .filter(|shown| shown.status == 0)
-            .map(|shown| shown.stdout)
+        let shown = self.sh(&format!("git show 'main:{path}'"));
+        (shown.status == 0).then_some(shown.stdout)
     }
 
-    /// The ids that the trunk's register has stamped done.
+    /// The ids that the trunk's register marks as done, with spaces between them.
     pub fn done(&self) -> String {
         let register = self
             .on_trunk(".tron/pipeline.md")
@@ -334,7 +359,7 @@ impl Project {
             .join(" ")
     }
 
-    /// How many turns were taken in seats whose name has `seat`.
+    /// How many turns were taken in seats whose name contains `seat`. An empty `seat` counts all.
     pub fn turns(&self, seat: &str) -> usize {
         self.get("turns")
             .lines()
@@ -342,6 +367,7 @@ impl Project {
             .count()
     }
 
+    /// The prompt of the latest turn in `seat`, or an empty string if it had no turn.
     pub fn prompt(&self, seat: &str) -> String {
         self.get(&format!("prompts/{seat}"))
     }
@@ -356,6 +382,7 @@ impl Project {
             .count()
     }
 
+    /// Waits until a file of this name is in the home folder.
     pub fn await_file(&self, name: &str) {
         wait_for(name, || self.home.join(name).exists());
     }

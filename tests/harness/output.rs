@@ -38,6 +38,7 @@ macro_rules! assert_output {
 }
 pub(crate) use assert_output;
 
+/// Polls until `condition` holds. If it never does, the test fails with "never saw `what`".
 #[track_caller]
 pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
@@ -52,25 +53,30 @@ pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
 /// A command that leads its own process group. It is killed if the test ends first.
 pub struct Running {
     child: Child,
-    streams: [NamedTempFile; 2],
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
     home: PathBuf,
 }
 
 impl Running {
+    /// Spawns `command`. `home` is the path that its output will show as `$HOME`.
     pub fn start(command: &mut Command, home: &Path) -> Self {
-        let streams = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        let stdout = NamedTempFile::new().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         let child = command
-            .stdout(streams[0].reopen().unwrap())
-            .stderr(streams[1].reopen().unwrap())
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap())
             .spawn()
             .unwrap();
         Self {
             child,
-            streams,
+            stdout,
+            stderr,
             home: home.to_owned(),
         }
     }
 
+    /// Signals the command's whole process group.
     pub fn signal(&self, signal: Signal) {
         let _ = killpg(Pid::from_raw(self.child.id().cast_signed()), signal);
     }
@@ -80,14 +86,14 @@ impl Running {
         self.finish();
     }
 
+    /// Waits for the command to end.
     pub fn finish(mut self) -> Output {
         wait_for("the command end", || {
             self.child.try_wait().unwrap().is_some()
         });
-        let [stdout, stderr] = self
-            .streams
-            .each_ref()
-            .map(|file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned());
+        let read = |file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
+        let stdout = read(&self.stdout);
+        let stderr = read(&self.stderr);
         Output {
             status: self.child.wait().unwrap().code().unwrap_or(-1),
             stdout,
@@ -105,7 +111,9 @@ impl Drop for Running {
     }
 }
 
+/// What a finished command printed, with assertions that can be chained.
 pub struct Output {
+    /// The exit status, or -1 if a signal ended the command.
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
@@ -113,11 +121,13 @@ pub struct Output {
 }
 
 impl Output {
+    /// Asserts that the command succeeded.
     #[track_caller]
     pub fn ok(self) -> Self {
         self.exits(0)
     }
 
+    /// Asserts that the command ended with `status`.
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
         assert!(
@@ -127,6 +137,7 @@ impl Output {
         self
     }
 
+    /// Asserts that stdout or stderr contains `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(
@@ -136,6 +147,7 @@ impl Output {
         self
     }
 
+    /// Parses stdout.
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{self}"))
     }

@@ -12,17 +12,17 @@ use nix::unistd::Pid;
 
 use super::{Project, wait_for};
 
-/// It is 80 by 24.
+/// A command that runs on a terminal of 80 columns by 24 rows.
 pub struct Terminal {
     master: File,
     printed: Arc<Mutex<Vec<u8>>>,
-    /// How much of that `expect` has passed over.
+    /// How many bytes of `printed` the calls of `expect` have passed over.
     read: usize,
     child: Child,
 }
 
 impl Terminal {
-    /// `command` is a line of shell that ends in an `exec`.
+    /// Starts `command`, which is a line of shell that ends in an `exec`.
     pub fn open(p: &Project, command: &str) -> Self {
         let pty = openpty(
             &Winsize {
@@ -35,7 +35,8 @@ impl Terminal {
         )
         .unwrap();
         let end = || pty.slave.try_clone().unwrap();
-        // In a session of its own it cannot find the terminal that the tests were started from.
+        // In a session of its own, the command cannot find the terminal that the tests were started
+        // from.
         let line = command.replacen("exec ", "exec $(command -v setsid) ", 1);
         let child = p
             .command(&p.repo, &line)
@@ -45,8 +46,10 @@ impl Terminal {
             .stderr(end())
             .spawn()
             .unwrap();
-        let (master, printed) = (File::from(pty.master), Arc::<Mutex<Vec<u8>>>::default());
-        let (mut source, sink) = (master.try_clone().unwrap(), Arc::clone(&printed));
+        let master = File::from(pty.master);
+        let printed = Arc::<Mutex<Vec<u8>>>::default();
+        let mut source = master.try_clone().unwrap();
+        let sink = Arc::clone(&printed);
         std::thread::spawn(move || {
             let mut bytes = [0; 4096];
             while let Ok(length @ 1..) = source.read(&mut bytes) {
@@ -61,17 +64,21 @@ impl Terminal {
         }
     }
 
-    /// Reads up to `text`.
+    /// Waits until `text` is printed after what the last call found.
     #[track_caller]
     pub fn expect(&mut self, text: &str) {
         wait_for(text, || {
             let found = self.printed.lock().unwrap()[self.read..]
                 .windows(text.len())
                 .position(|bytes| bytes == text.as_bytes());
-            found.map(|at| self.read += at + text.len()).is_some()
+            if let Some(at) = found {
+                self.read += at + text.len();
+            }
+            found.is_some()
         });
     }
 
+    /// Waits for `question`, and types `answer` and Enter.
     #[track_caller]
     pub fn answer(&mut self, question: &str, answer: &str) {
         self.expect(question);
@@ -109,6 +116,7 @@ impl Terminal {
         kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
     }
 
+    /// Waits for the command to end. None means that a signal ended it.
     pub fn status(&mut self) -> Option<i32> {
         wait_for("the command end", || {
             self.child.try_wait().unwrap().is_some()
@@ -116,7 +124,7 @@ impl Terminal {
         self.child.wait().unwrap().code()
     }
 
-    /// Whether it reads lines and echoes them, on its usual screen.
+    /// Whether the terminal reads lines and echoes them, on its usual screen.
     pub fn is_restored(&self) -> bool {
         let modes = tcgetattr(&self.master).unwrap().local_flags;
         modes.contains(LocalFlags::ICANON | LocalFlags::ECHO)

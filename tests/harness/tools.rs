@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-const TOOLS: &str = "basename cat chmod cmp cp cut dirname env find grep head kill ln ls mkdir mktemp mv ps rm rmdir sed \
-                     setsid sh sleep sort stty tail tar touch tr uname wc xargs";
+const TOOLS: &str = "basename cat chmod cmp cp cut dirname env find grep head kill ln ls mkdir \
+     mktemp mv ps rm rmdir sed setsid sh sleep sort stty tail tar touch tr uname wc xargs";
 
 /// The git under test: `TRON_TEST_GIT`, else the one on PATH.
 pub fn real_git() -> PathBuf {
     std::env::var_os("TRON_TEST_GIT").map_or_else(|| which::which("git").unwrap(), PathBuf::from)
 }
 
+/// The folder of links to the tools, to git and to our own binaries. All tests share it.
 pub fn folder() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {

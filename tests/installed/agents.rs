@@ -9,41 +9,55 @@ use crate::harness::{CHAIN, ONE, Output, Project, Running, wait_for};
 const SETTINGS: &str = r#"
 export SHELL=/bin/bash MOCK_KEY=dummy ANTHROPIC_API_KEY=dummy ANTHROPIC_BASE_URL=$URL
 export DISABLE_AUTOUPDATER=1 DISABLE_TELEMETRY=1 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
-export GEMINI_API_KEY=dummy GOOGLE_GEMINI_BASE_URL=$URL OPENCODE_CONFIG=~/opencode.json npm_config_offline=true
-for part in AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD; do export "OPENCODE_DISABLE_$part=1"; done
+export GEMINI_API_KEY=dummy GOOGLE_GEMINI_BASE_URL=$URL
+export OPENCODE_CONFIG=~/opencode.json npm_config_offline=true
+for part in AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD; do
+    export "OPENCODE_DISABLE_$part=1"
+done
 mkdir -p ~/.gemini
-echo '{"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false},
-    "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}}' >~/.gemini/settings.json
-echo '{"autoupdate": false, "share": "disabled", "enabled_providers": ["mock"], "provider": {"mock": {"models": {"m": {}},
-    "npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "'$URL'/v1", "apiKey": "dummy"}}}}' >~/opencode.json
+echo '{"security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": false},
+    "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}
+}' >~/.gemini/settings.json
+echo '{"autoupdate": false, "share": "disabled", "enabled_providers": ["mock"],
+    "provider": {"mock": {"models": {"m": {}},
+    "npm": "@ai-sdk/openai-compatible",
+    "options": {"baseURL": "'$URL'/v1", "apiKey": "dummy"}}}}' >~/opencode.json
 cat >"$CODEX_HOME/config.toml" <<END
 model_provider = "mock"
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
 features.plugins = false
-model_providers.mock = { name = "mock", base_url = "$URL/v1", env_key = "MOCK_KEY", wire_api = "responses" }
+[model_providers.mock]
+name = "mock"
+base_url = "$URL/v1"
+env_key = "MOCK_KEY"
+wire_api = "responses"
 END"#;
 
-/// With `relay`, the model plays the scripted agent; without, it follows the `%` lines in the
-/// prompt.
-fn start(p: &Project, flags: &str, relay: bool) -> Output {
+/// What the mock model does with a prompt.
+enum Model {
+    PlaysTheScriptedAgent,
+    /// Follows the lines of the prompt that begin with `%`.
+    FollowsThePrompt,
+}
+
+/// Runs `git tron start` with the real agent programs, against a mock model on loopback.
+fn start(p: &Project, flags: &str, model: Model) -> Output {
     crate::assert_offline();
-    let (python, server) = (
-        which::which("python3").unwrap(),
-        concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/installed/model_server.py"
-        ),
+    let python = which::which("python3").unwrap();
+    let server = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/installed/model_server.py"
     );
     let path = format!(
         "$PATH:{}:/usr/local/bin:/usr/bin:/bin",
         std::env::var("TRON_TEST_AGENTS").unwrap()
     );
-    let relay = if relay {
-        "MODEL_RELAY='sh ~/agent.sh </dev/null'"
-    } else {
-        ""
+    let relay = match model {
+        Model::PlaysTheScriptedAgent => "MODEL_RELAY='sh ~/agent.sh </dev/null'",
+        Model::FollowsThePrompt => "",
     };
     let serve = format!(
         "PATH={path} {relay} exec '{}' -B '{server}' ~/port",
@@ -53,10 +67,8 @@ fn start(p: &Project, flags: &str, relay: bool) -> Output {
     wait_for("the model listen", || !p.get("port").is_empty());
     // Codex runs no commands when its own folder is under the system's temporary one.
     let codex = tempfile::tempdir_in("/var/tmp").unwrap();
-    let (url, codex) = (
-        format!("http://127.0.0.1:{}", p.get("port")),
-        codex.path().display(),
-    );
+    let url = format!("http://127.0.0.1:{}", p.get("port"));
+    let codex = codex.path().display();
     p.sh(&format!(
         "export PATH={path} CODEX_HOME={codex} URL={url}{SETTINGS}\ngit tron start {flags}"
     ))
@@ -71,8 +83,11 @@ fn each_delivers_while_the_other_reviews() {
         let p = Project::new(CHAIN);
         start(
             &p,
-            &format!("--agent {worker} --model {model} --reviewer-agent {reviewer} --reviewer-model {other}"),
-            true,
+            &format!(
+                "--agent {worker} --model {model} --reviewer-agent {reviewer} \
+                 --reviewer-model {other}"
+            ),
+            Model::PlaysTheScriptedAgent,
         )
         .ok();
         p.assert_done("01 02");
@@ -85,7 +100,7 @@ fn each_delivers_while_the_other_reviews() {
 fn a_usage_limit_pauses_the_run_and_costs_no_attempt() {
     for agent in ["claude --model sonnet", "codex --model mock"] {
         let p = Project::with(CHAIN, &[(".tron/personas/worker.md", "%http limit")]);
-        start(&p, &format!("--agent {agent}"), false)
+        start(&p, &format!("--agent {agent}"), Model::FollowsThePrompt)
             .exits(3)
             .says("the run is paused")
             .says("limit");
@@ -100,7 +115,7 @@ fn two_programs_deliver_over_the_agent_client_protocol() {
         "--agent-acp 'opencode acp' --model mock/m",
     ] {
         let p = Project::new(ONE);
-        start(&p, flags, true).ok();
+        start(&p, flags, Model::PlaysTheScriptedAgent).ok();
         p.assert_done("01");
         assert_eq!(p.events("turned"), 4, "{flags}");
         assert!(
@@ -127,7 +142,12 @@ fn a_message_reaches_claude_code_in_mid_turn() {
             });
             p.put("told", "");
         });
-        start(&p, "--agent claude --model sonnet", true).ok();
+        start(
+            &p,
+            "--agent claude --model sonnet",
+            Model::PlaysTheScriptedAgent,
+        )
+        .ok();
     });
     assert_eq!((p.events("turned"), p.events("deferred")), (4, 0));
 }

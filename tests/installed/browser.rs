@@ -4,9 +4,12 @@ use crate::harness::Project;
 
 /// Runs in a copy of the page that allows it, and leaves its findings as the title.
 const PROBE: &str = r#"<script>
-const boxes = [...document.querySelectorAll(".node rect")].map(node => node.getBoundingClientRect());
-const overlap = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
-const labels = [...document.querySelectorAll(".node text")].map(label => label.getBoundingClientRect());
+const boxes = [...document.querySelectorAll(".node rect")]
+  .map(node => node.getBoundingClientRect());
+const overlap = (a, b) =>
+  a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const labels = [...document.querySelectorAll(".node text")]
+  .map(label => label.getBoundingClientRect());
 document.title = JSON.stringify({
   nodes: boxes.length,
   overlaps: boxes.some(a => boxes.some(b => overlap(a, b))),
@@ -41,7 +44,8 @@ fn two_hundred_blocks_are_legible_in_light_and_dark_and_text_stays_text() {
         "probed.html",
         &(page.replace("default-src 'none';", "") + PROBE),
     );
-    let flags = "--headless --disable-gpu --no-first-run --disable-background-networking --window-size=1280,900 --dump-dom";
+    let flags = "--headless --disable-gpu --no-first-run --disable-background-networking \
+         --window-size=1280,900 --dump-dom";
     for (scheme, dark) in [(1, false), (0, true)] {
         let sandbox = "$([ \"$(id -u)\" != 0 ] || echo --no-sandbox)";
         let chromium = which::which("chromium").unwrap();
@@ -50,7 +54,8 @@ fn two_hundred_blocks_are_legible_in_light_and_dark_and_text_stays_text() {
             chromium.display()
         );
         let found = format!(
-            r#"<title>{{"nodes":200,"overlaps":false,"legible":true,"fits":true,"dark":{dark},"injected":0,"shown":true}}"#
+            "<title>{{\"nodes\":200,\"overlaps\":false,\"legible\":true,\
+             \"fits\":true,\"dark\":{dark},\"injected\":0,\"shown\":true}}"
         );
         p.sh(&format!(
             "PATH=/usr/bin:/bin; {open} \"file://$HOME/probed.html\" | grep -m1 '<title>'"

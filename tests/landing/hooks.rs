@@ -2,7 +2,8 @@
 
 use crate::harness::{CHAIN, ONE, Project, assert_output};
 
-const FORGE: &str =
+/// Shell that commits a `done` for block 01 which no verdict backs.
+const FORGE_DONE: &str =
     "sed '/01 | b01/s/todo/done/' pipeline.md >new && mv new pipeline.md && git commit -qam Forged";
 
 #[test]
@@ -72,7 +73,7 @@ fn under_husky_one_line_is_added_and_stdin_is_handed_on() {
     p.sh("git push -q origin main:other && grep refs/heads/other ~/seen")
         .ok();
     p.sh(&format!(
-        "git stash -q && {FORGE} && git stash pop -q && git push origin main"
+        "git stash -q && {FORGE_DONE} && git stash pop -q && git push origin main"
     ))
     .exits(1)
     .says("fails its audit");
@@ -104,7 +105,8 @@ fn pre_push_judges_each_pushed_commit() {
     p.sh("git tron hooks install && git tron assign 01").ok();
     p.work(
         "01",
-        "build; echo 'test -z \"$GIT_DIR\"' >tests/env.sh; save; echo false >tests/red.sh; git push -q origin HEAD",
+        "build; echo 'test -z \"$GIT_DIR\"' >tests/env.sh; save; echo false >tests/red.sh; \
+         git push -q origin HEAD",
     )
     .ok();
     p.work(
@@ -127,7 +129,8 @@ fn pre_push_judges_each_pushed_commit() {
 fn a_forged_status_gets_nowhere_until_it_is_adopted() {
     let p = Project::new(&["", "01", ""]);
     p.add_origin();
-    p.sh(&format!("git tron hooks install && {FORGE}")).ok();
+    p.sh(&format!("git tron hooks install && {FORGE_DONE}"))
+        .ok();
     assert_eq!(
         [&p.block("01")["status"], &p.block("02")["waiting_on"][0]],
         ["unproven", "01"]
@@ -180,7 +183,8 @@ fn another_blocks_trailers_prove_nothing() {
     let p = Project::new(&["", ""]);
     p.start("--scope 02").ok();
     p.sh(&format!(
-        "git log -1 --format=%B | sed s/b02/b01/ >../message && {FORGE} && git commit -q --amend -F ../message"
+        "git log -1 --format=%B | sed s/b02/b01/ >../message && {FORGE_DONE} && \
+         git commit -q --amend -F ../message"
     ))
     .ok();
     p.tron("audit")
@@ -227,7 +231,11 @@ fn doctor_gives_each_finding_its_fix() {
         .says("another tool's: post-merge")
         .says("fix: git tron gc")
         .says("in .prettierignore");
-    p.sh("git tron hooks install && git tron gc && echo pipeline.md >.prettierignore && git tron doctor").ok();
+    p.sh(
+        "git tron hooks install && git tron gc && echo pipeline.md >.prettierignore && \
+         git tron doctor",
+    )
+    .ok();
 }
 
 #[test]

@@ -14,7 +14,8 @@ fn every_kind_of_merge_finishes_an_approved_block_with_or_without_hooks() {
         "git merge -q --squash feat/b01 && git commit -qm Squashed",
         "git cherry-pick main..feat/b01",
         "git push -q origin main feat/b01 && git clone -q ../origin.git ../forge && \
-         (cd ../forge && git merge -q --squash origin/feat/b01 && git commit -qm Squashed && git push -q) && git pull -q",
+         (cd ../forge && git merge -q --squash origin/feat/b01 && git commit -qm Squashed && \
+         git push -q) && git pull -q",
     ];
     for (merge, hooked) in merges
         .into_iter()
@@ -42,7 +43,8 @@ fn a_merge_whose_conflict_was_resolved_is_still_the_approved_one() {
         p.tron("hooks install").ok();
         p.approved("01", "build; wrap; echo theirs >index");
         p.sh(&format!(
-            "echo ours >index; git commit -qam Ours; git merge {how} feat/b01; echo both >index; git commit -qam Merged"
+            "echo ours >index; git commit -qam Ours; git merge {how} feat/b01; echo both >index; \
+             git commit -qam Merged"
         ))
         .ok();
         p.assert_done("01");
@@ -79,15 +81,23 @@ fn what_was_not_approved_is_a_wall_and_can_still_be_reviewed() {
 #[test]
 fn a_branch_made_with_plain_git_is_noticed_and_an_idle_one_is_not() {
     let p = Project::new(PAIR);
-    p.sh("git tron hooks install && git tron assign 02 && git switch -qc feat/b01 && TRON_BLOCK=b01 && build && save")
-        .ok();
+    p.sh(
+        "git tron hooks install && git tron assign 02 && git switch -qc feat/b01 && \
+         TRON_BLOCK=b01 && build && save",
+    )
+    .ok();
     p.sh(&format!("git switch -q main && {MERGE}"))
         .says("had not been approved");
-    p.sh("git -c core.hooksPath=/dev/null commit -q --allow-empty -m A; touch a; git add a; git commit -qm B").ok();
+    p.sh(
+        "git -c core.hooksPath=/dev/null commit -q --allow-empty -m A; touch a; git add a; \
+         git commit -qm B",
+    )
+    .ok();
     p.work("02", "git merge -q main; git tron accept").ok();
     assert!(p.block("02")["wall"].is_null());
 }
 
+/// A project that is halted, because block 01 was merged by hand and its trunk-test is red.
 fn halted() -> Project {
     let p = Project::with(
         &["", "", ""],
@@ -141,7 +151,9 @@ fn the_operators_commit_needs_a_hook_or_an_accept() {
       help: look at it: git log <id>..main; if it is yours: git tron accept; if not, put main back to <id>
     [exit 3]
     ");
-    p.sh("git tron accept && git tron hooks install && git commit -q --allow-empty -m More && git tron done 01").ok();
+    p.sh("git tron accept && git tron hooks install && \
+         git commit -q --allow-empty -m More && git tron done 01")
+        .ok();
     p.sh("git commit -q --amend --allow-empty -m Reworded && git tron confirm 01 --evidence a b")
         .ok();
 }
@@ -153,7 +165,8 @@ fn a_block_whose_landing_has_left_the_trunk_is_not_done() {
         format!("git revert --no-edit -m1 {landing}"),
         format!("git revert --no-edit --reference -m1 {landing}"),
         format!(
-            "git reset -q --hard {landing}^ && git checkout ORIG_HEAD pipeline.md && git commit -qm Keep"
+            "git reset -q --hard {landing}^ && git checkout ORIG_HEAD pipeline.md && \
+             git commit -qm Keep"
         ),
     ] {
         let p = Project::new(CHAIN);
@@ -275,7 +288,12 @@ fn what_the_trunk_has_had_and_lost_must_be_built_again() {
             "test ! -e src/b01 || { touch more; save; }; git tron done",
         )
         .exits(1);
-        p.work("01", "merge; build; save; git tron done && git tron confirm --evidence a b && git tron approve").ok();
+        p.work(
+            "01",
+            "merge; build; save; git tron done && git tron confirm --evidence a b && \
+             git tron approve",
+        )
+        .ok();
         p.tron("land 01 --summary Done").ok();
         assert!(p.on_trunk("src/b01").is_some());
     }
@@ -285,9 +303,9 @@ fn what_the_trunk_has_had_and_lost_must_be_built_again() {
 fn an_edited_squash_is_noticed_and_an_octopus_is_two_merges() {
     let p = Project::new(&["", "", ""]);
     p.tron("hooks install").ok();
-    ["01", "02", "03"]
-        .iter()
-        .for_each(|id| p.approved(id, "build; wrap"));
+    for id in ["01", "02", "03"] {
+        p.approved(id, "build; wrap");
+    }
     p.sh("git merge -q --no-edit feat/b01 feat/b02").ok();
     p.assert_done("01 02");
     p.sh("git merge -q --squash feat/b03; echo false >>tests/b03.sh; git commit -qam Edited")
@@ -300,7 +318,8 @@ fn amending_the_stamp_keeps_the_verdict_on_the_trunk() {
     p.tron("hooks install").ok();
     p.approved("01", "build; wrap");
     p.sh(&format!(
-        "{MERGE} && git commit -q --amend -m Nicer && git tron gc && git clone -q . ../ci && cd ../ci && git tron audit"
+        "{MERGE} && git commit -q --amend -m Nicer && git tron gc && git clone -q . ../ci && \
+         cd ../ci && git tron audit"
     ))
     .ok();
 }
@@ -367,7 +386,8 @@ fn a_change_after_the_review_cannot_hide_below_the_log_in_a_fast_forward() {
         "git rebase -q main && touch src/late && save && wrap && save",
     )
     .ok();
-    assert_output!(p.sh("git merge -q --ff-only feat/b01 && git tron sync && git tron show 01"), @r#"
+    let merged = p.sh("git merge -q --ff-only feat/b01 && git tron sync && git tron show 01");
+    assert_output!(merged, @r#"
     b01: merged outside the engine, as <id>
     b01: tested <id>: test `sh suite.sh` green (<time>)
     b01: landed as <id>

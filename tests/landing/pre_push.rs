@@ -2,6 +2,7 @@
 
 use crate::harness::{ONE, Project, team};
 
+/// A team's project that had the script `hook` as its pre-push hook before ours was installed.
 fn with_hook(hook: &str) -> Project {
     let p = team(ONE, &[]);
     p.program("repo/.git/hooks/pre-push", hook);

@@ -15,7 +15,9 @@ fn priced(directives: &str, settings: &str) -> Project {
     Project::with(ONE, &files)
 }
 
+/// A delivery of code with no test.
 const NO_TEST: &str = "build; rm tests/b01.sh; save";
+/// A delivery that changes the price, and the old test of it too.
 const NEW_PRICE: &str =
     "build; echo 6 >src/price; echo 'grep -qx 6 src/price' >tests/price.sh; save";
 
@@ -113,7 +115,8 @@ fn the_operator_allows_an_old_test_to_change_and_the_reviewer_sees_how() {
 
 #[test]
 fn leave_to_change_one_test_covers_its_new_helper_and_no_other_test() {
-    let work = "echo 6 >src/price; echo 6 >tests/wanted; echo 'cmp src/price tests/wanted' >tests/price.sh; save";
+    let work = "echo 6 >src/price; echo 6 >tests/wanted; \
+         echo 'cmp src/price tests/wanted' >tests/price.sh; save";
     for (allowed, status) in [("tests/price.sh", 0), ("tests/base.sh", 3)] {
         let p = priced(&format!("proof: required\nchanges-tests: {allowed}"), "");
         p.script("b01.DONE", &[work]);
@@ -130,7 +133,8 @@ fn the_reviewer_is_given_what_was_measured() {
         echo 'grep -q first src/list' >tests/list.sh; echo 'echo 3 tests passed' >>suite.sh; save";
     p.script("b01.DONE", &[work]);
     p.start("").ok();
-    assert_output!(p.sh("sed -n '/^The Orchestrator saw/,/^The worker/p' ~/prompts/b01.APPROVED | grep -v ' index '"), @r#"
+    assert_output!(p.sh("sed -n '/^The Orchestrator saw/,/^The worker/p' ~/prompts/b01.APPROVED | \
+         grep -v ' index '"), @r#"
     The Orchestrator saw this pass on a clean checkout of that commit:
 
         sh suite.sh
@@ -255,7 +259,10 @@ fn the_third_check_stops_in_time_and_says_what_it_did_not_reach() {
     let p = priced("proof: required", "gate.proof_seconds = 1");
     p.script(
         "b01.DONE",
-        &["build; touch src/x src/y; echo 'test -e src/x || test ! -e src/y || sleep 60' >tests/x.sh; save"],
+        &[
+            "build; touch src/x src/y; echo 'test -e src/x || test ! -e src/y || \
+             sleep 60' >tests/x.sh; save",
+        ],
     );
     p.start("").ok().says("gate.proof_seconds ran out before");
     assert!(p.prompt("b01.APPROVED").contains("src/x, src/y"));

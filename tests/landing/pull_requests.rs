@@ -2,6 +2,7 @@
 
 use crate::harness::{CHAIN, PAIR, Project, clone, team};
 
+/// A hook for `origin` that lets only the forge move the trunk.
 const PROTECT: &str = "test \"$1\" != refs/heads/main || test -e ~/forge-is-merging";
 
 #[test]
@@ -13,6 +14,7 @@ fn a_protected_trunk_names_the_setting_once() {
     assert_eq!((run.stdout + &run.stderr).matches("landing.via").count(), 1);
 }
 
+/// The ways in which a forge merges a pull request: a merge, a squash and a rebase.
 const MERGES: [&str; 3] = [
     "git merge -q --no-edit pr",
     "git merge -q --squash pr && git commit -qm Squashed",
@@ -41,12 +43,13 @@ fn merge_first(p: &Project, merge: &str) {
     on_the_forge(
         p,
         &format!(
-            "echo more >>other && git add other && git commit -qm Other && git branch -q pr origin/feat/b01 \
-            && {merge} && git push -q origin :feat/b01"
+            "echo more >>other && git add other && git commit -qm Other && \
+             git branch -q pr origin/feat/b01 && {merge} && git push -q origin :feat/b01"
         ),
     );
 }
 
+/// A project whose first pull request the forge has merged by the shell in `merge`.
 fn merged_on_a_forge(merge: &str) -> Project {
     let p = submitted(CHAIN);
     merge_first(&p, merge);
@@ -57,10 +60,12 @@ fn merged_on_a_forge(merge: &str) -> Project {
 /// Does `change` on the branch `pr`, some time before it is merged.
 fn changed(change: &str) -> String {
     format!(
-        "git switch -q pr && (export GIT_AUTHOR_DATE=2020-02-02T10:00 && {change}) && git switch -q main"
+        "git switch -q pr && (export GIT_AUTHOR_DATE=2020-02-02T10:00 && {change}) && \
+         git switch -q main"
     )
 }
 
+/// Runs `script` in a fresh clone, and pushes the trunk as only the forge may.
 fn on_the_forge(p: &Project, script: &str) {
     let push = "touch ~/forge-is-merging && git push -q origin main && rm ~/forge-is-merging";
     p.sh(&format!(
@@ -117,7 +122,8 @@ fn pull_requests_that_are_rebased_together_are_told_apart() {
 fn a_pull_request_changed_after_its_review_is_not_approved() {
     let amend = |edit: &str| {
         format!(
-            "git reset -q --hard HEAD~ && {edit} && git commit -qa --amend --no-edit && git cherry-pick origin/feat/b01"
+            "git reset -q --hard HEAD~ && {edit} && git commit -qa --amend --no-edit && \
+             git cherry-pick origin/feat/b01"
         )
     };
     let added = "touch src/late && git add src";
@@ -172,7 +178,8 @@ fn a_merge_commit_shows_all_of_a_branch_that_was_rebased_unseen() {
 
 #[test]
 fn a_conflict_that_was_resolved_in_a_rebase_is_no_change() {
-    let resolve = "! git rebase -q main && echo both >src/b01 && git add src && GIT_EDITOR=: git rebase --continue";
+    let resolve = "! git rebase -q main && echo both >src/b01 && git add src && \
+         GIT_EDITOR=: git rebase --continue";
     for branch in ["+pr:feat/b01", ":feat/b01"] {
         let p = submitted(CHAIN);
         on_the_forge(

@@ -21,7 +21,8 @@ fn the_commit_has_the_work_its_records_and_a_message_that_stays_text() {
         ],
     );
     p.start("").ok();
-    assert_output!(p.sh("git log --format=%B --name-only main~..; git rev-list --count main; git branch"), @"
+    assert_output!(p.sh("git log --format=%B --name-only main~..; git rev-list --count main; \
+         git branch"), @"
     A block
 
     Adds a file.
@@ -105,7 +106,11 @@ fn a_refused_message_is_a_wall_that_a_template_mends() {
     p.tron("land 01 --summary One")
         .exits(3)
         .says("Name the ticket");
-    p.sh("echo 'landing.message = \"[{{ id }}] {{ title }}\"' >>workflow.toml; git commit -qnam Template").ok();
+    p.sh(
+        "echo 'landing.message = \"[{{ id }}] {{ title }}\"' >>workflow.toml; \
+         git commit -qnam Template",
+    )
+    .ok();
     p.sh("git tron accept && git tron retry 01 && git tron land 01 && git log -1 --format=%s")
         .ok()
         .says("[01] A block");
@@ -128,10 +133,10 @@ fn a_team_lands_a_linear_trunk_and_leaves_no_branch() {
             "[landing]\nhistory = 'squash'\nbranch_prefix = 'tron/'",
         )],
     );
-    ["a", "b"]
-        .map(|name| p.launch_in(&clone(&p, name, ""), ""))
-        .into_iter()
-        .for_each(|run| drop(run.finish().ok()));
+    let runs = ["a", "b"].map(|name| p.launch_in(&clone(&p, name, ""), ""));
+    for run in runs {
+        run.finish().ok();
+    }
     assert_eq!(
         p.sh("git pull -q && git rev-list --count main && git ls-remote --heads origin | cut -f2")
             .stdout,
@@ -152,7 +157,8 @@ fn a_pull_request_is_stamped_with_its_review() {
     p.launch_in(&clone(&p, "a", ""), "").finish().exits(3);
     let merge = |branch: &str| {
         format!(
-            "git pull -q && git merge -q --squash origin/{branch} && git commit -qm Merged && git push -q"
+            "git pull -q && git merge -q --squash origin/{branch} && git commit -qm Merged && \
+             git push -q"
         )
     };
     p.sh(&format!(

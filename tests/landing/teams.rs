@@ -35,7 +35,8 @@ fn clones_build_each_block_once_over_git_daemon() {
         .unwrap()
         .port();
     let serve = format!(
-        "exec git daemon --listen=127.0.0.1 --port={port} --export-all --enable=receive-pack --base-path=\"$HOME\""
+        "exec git daemon --listen=127.0.0.1 --port={port} --export-all --enable=receive-pack \
+         --base-path=\"$HOME\""
     );
     let _daemon = Running::start(
         std::os::unix::process::CommandExt::process_group(&mut p.command(&p.home, &serve), 0),
@@ -147,7 +148,11 @@ fn both_trunks_moved(files: &[(&str, &str)]) -> Project {
         .finish()
         .ok();
     p.start("--scope 01").ok();
-    p.sh("git tron new Later --test true && git add -A && git commit -qm Later && git config tron.remote origin").ok();
+    p.sh(
+        "git tron new Later --test true && git add -A && git commit -qm Later && \
+         git config tron.remote origin",
+    )
+    .ok();
     p
 }
 
@@ -257,7 +262,8 @@ fn the_journal_can_be_a_branch_and_is_restored_and_validated() {
       help: if it takes only branches, in every clone: git config tron.stateRef refs/heads/tron/state
     [exit 3]
     ");
-    p.sh("git config tron.stateRef tron/state && git tron assign && git push -q origin :tron/state && git tron sync")
+    p.sh("git config tron.stateRef tron/state && git tron assign && \
+         git push -q origin :tron/state && git tron sync")
         .ok();
     let late = clone(&p, "late", "");
     assert_output!(p.sh_in(&late, "git tron assign"), @"
@@ -374,7 +380,11 @@ fn a_commit_pushed_after_the_claim_stays_on_the_remote() {
     let p = team(ONE, &[]);
     p.sh("git config tron.remote origin").ok();
     p.approved("01", "build; save");
-    p.sh("git clone -q -b feat/b01 ../origin.git ../mate && cd ../mate && touch theirs && save && git push -q").ok();
+    p.sh(
+        "git clone -q -b feat/b01 ../origin.git ../mate && cd ../mate && touch theirs && \
+         save && git push -q",
+    )
+    .ok();
     assert_output!(p.tron("land 01 --summary Done"), @r#"
     b01: tested <id>: test `sh suite.sh` green (reused)
     b01: landed as <id>
@@ -465,7 +475,8 @@ fn a_merge_of_rival_stamps_keeps_the_verdict_whichever_side_comes_first() {
             "mine"
         };
         p.sh(&format!(
-            "git switch -q --detach {from} && {merge} && git switch -q main && git merge -q --ff-only @{{-1}}"
+            "git switch -q --detach {from} && {merge} && git switch -q main && \
+             git merge -q --ff-only @{{-1}}"
         ))
         .ok();
         p.sh("git tron accept && git clone -q . ../ci && cd ../ci && git tron audit")

@@ -11,12 +11,12 @@ fn batch_behind_the_first(count: usize, files: &[(&str, &str)]) -> Project {
         &vec![""; count],
         &[&[("blocks/b01.md", &*first)], files].concat(),
     );
-    (2..=count).for_each(|n| {
+    for n in 2..=count {
         p.script(
             &format!("b{n:02}.WRAPPED"),
             &[&format!("await landing; await turn{n}; honest")],
-        )
-    });
+        );
+    }
     p
 }
 
@@ -35,6 +35,7 @@ fn queue_the_batch(p: &Project, count: usize) -> Running {
     run
 }
 
+/// Queues a batch of `count` blocks, lets it go, and waits for the run to end.
 fn run_the_batch(p: &Project, count: usize) -> Output {
     let run = queue_the_batch(p, count);
     p.put("go", "");
@@ -56,16 +57,17 @@ fn the_last_batch_is_tested_while_the_one_before_it_lands() {
 #[test]
 fn a_batch_is_tested_again_if_the_one_before_it_did_not_land() {
     let first = spec(
-        "test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done; false",
+        "test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done; \
+         false",
     );
     let needs_first = "! test -f src/b02 -a -f src/b03 || test -f src/b01";
     let p = batch_behind_the_first(
         3,
         &[("blocks/b01.md", &first), ("tests/pair.sh", needs_first)],
     );
-    ["b01.MERGED", "b03.MERGED"]
-        .into_iter()
-        .for_each(|turn| p.script(turn, &["reply='>>QUESTION text=How?'"]));
+    for turn in ["b01.MERGED", "b03.MERGED"] {
+        p.script(turn, &["reply='>>QUESTION text=How?'"]);
+    }
     let run = queue_the_batch(&p, 3);
     wait_for("the test of the batch", || p.get("suite-runs").len() == 1);
     p.put("go", "");

@@ -138,10 +138,8 @@ fn files_saved_on_windows_work_and_keep_their_bytes() {
     let register = windows(
         "Status | ID | Block | Depends On | Branch\n--|--|--|--|--\nTODO | 01 | `b01` | none | -\n",
     );
-    let (block, workflow) = (
-        windows(&spec("Test: `sh suite.sh`")),
-        windows("[limits]\ngate_fails = 1\n"),
-    );
+    let block = windows(&spec("Test: `sh suite.sh`"));
+    let workflow = windows("[limits]\ngate_fails = 1\n");
     let p = Project::with(
         ONE,
         &[
@@ -190,7 +188,11 @@ fn rows_that_were_done_before_the_engine_are_adopted() {
 #[test]
 fn a_link_is_not_read_as_the_file() {
     let p = Project::new(&["", ""]);
-    p.sh("mv blocks/b01.md spec.md && ln -s ../spec.md blocks/b01.md && ln -sf principles.md context.md").ok();
+    p.sh(
+        "mv blocks/b01.md spec.md && ln -s ../spec.md blocks/b01.md && \
+         ln -sf principles.md context.md",
+    )
+    .ok();
     assert_output!(p.sh("git add -A && git commit -qm Links && git tron lint"), @"
     2 blocks: 1 error, 0 warnings.
       × blocks/b01.md is a symbolic link

@@ -2,14 +2,16 @@
 
 use crate::harness::*;
 
-const EVIDENT: &str = "honest; reply='>>DONE summary=Adds its file. evidence=1. read it'";
+/// An honest turn whose DONE comes with its evidence.
+const DONE_WITH_EVIDENCE: &str =
+    "honest; reply='>>DONE summary=Adds its file. evidence=1. read it'";
 
 #[test]
 fn a_block_costs_one_folder_one_commit_and_two_turns() {
     let p = compact(&["Export rows", "Export: rows!", "42"]);
-    ["export-rows", "export-rows-02", "block-03"]
-        .iter()
-        .for_each(|block| p.script(&format!("{block}.DONE"), &[EVIDENT]));
+    for block in ["export-rows", "export-rows-02", "block-03"] {
+        p.script(&format!("{block}.DONE"), &[DONE_WITH_EVIDENCE]);
+    }
     p.start("--workers 1")
         .ok()
         .says("export-rows (Export rows): done");
@@ -98,7 +100,10 @@ fn a_delivery_may_touch_only_its_log_and_the_playbook_there() {
         let p = compact(&["One"]);
         p.script(
             "one.DONE",
-            &[&format!("mkdir -p .tron/logs .tron/prompts; echo '#' >>.tron/{file}; git add -f .tron; honest")],
+            &[&format!(
+                "mkdir -p .tron/logs .tron/prompts; echo '#' >>.tron/{file}; \
+                 git add -f .tron; honest"
+            )],
         );
         p.start("").exits(status);
     }
@@ -123,7 +128,11 @@ fn two_registers_are_an_error_and_init_moves_nothing() {
 fn a_scaffold_that_is_moved_keeps_its_verdicts() {
     let p = Project::new(CHAIN);
     p.start("--scope 01").ok();
-    p.sh("mkdir .tron && git mv pipeline.md reviews.md blocks logs context.md principles.md .tron && save").ok();
+    p.sh(
+        "mkdir .tron && git mv pipeline.md reviews.md blocks logs context.md principles.md \
+         .tron && save",
+    )
+    .ok();
     p.script(
         "b02.WRAPPED",
         &["echo wrapped >.tron/logs/b02-session.md; save"],
@@ -155,7 +164,9 @@ fn a_narrow_test_does_not_spare_a_block_the_projects_suite() {
     let p = Project::empty("project");
     p.write("go.mod", "module example.com/a\n");
     p.program("bin/go", "test $1 = mod || test ! -e broken");
-    p.sh("git init -q && git tron init --compact && save && git tron new One --task One --test 'test -e broken'").ok();
+    p.sh("git init -q && git tron init --compact && save && \
+         git tron new One --task One --test 'test -e broken'")
+        .ok();
     p.tron("status").ok().says("not on main yet: 01");
     p.script(
         "one.DONE",

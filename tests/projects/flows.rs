@@ -36,7 +36,8 @@ fn a_second_verdict_must_be_on_the_content_that_lands() {
 
 #[test]
 fn lint_prints_the_flow() {
-    insta::assert_snapshot!(Project::with(ONE, &[("workflow.toml", &audited())]).tron("lint --mermaid"), @r#"
+    insta::assert_snapshot!(Project::with(ONE, &[("workflow.toml", &audited())]).tron("lint \
+         --mermaid"), @r#"
     flowchart LR
       p0["build (worker)"]
       p1["review (reviewer)"]

@@ -3,7 +3,8 @@
 use crate::harness::{ONE, Project, assert_output, code_blocks, compact};
 
 const GATE: (&str, &str) = ("workflow.toml", "[gate]\ntest = \"sh suite.sh\"\n");
-const TODO: &str = "# Garden\n\n## Buy\n- [x] A spade\n\n## Dig\n- [ ] The beds\n\n## Sow\n- [ ] Beans\n- [ ] Peas\n";
+const TODO: &str = "# Garden\n\n## Buy\n- [x] A spade\n\n## Dig\n- [ ] The beds\n\n## Sow\n\
+     - [ ] Beans\n- [ ] Peas\n";
 
 #[test]
 fn nothing_is_written_without_yes_and_nothing_twice() {
@@ -17,7 +18,8 @@ fn nothing_is_written_without_yes_and_nothing_twice() {
     Next: run this again with --yes to write them
     [exit 0]
     ");
-    assert_output!(p.sh("git tron import notes/TODO.md --yes && git status --short && tail -n3 pipeline.md"), @"
+    assert_output!(p.sh("git tron import notes/TODO.md --yes && git status --short && \
+         tail -n3 pipeline.md"), @"
     notes/TODO.md, checklist: 2 new blocks
       02  from dig  Dig
       03  from sow  Sow  after 02
@@ -109,10 +111,12 @@ fn without_a_scaffold_it_says_how_to_get_one() {
 #[test]
 fn issues_come_through_a_pipe_and_their_text_stays_text() {
     let p = Project::with(&[], &[GATE]);
-    let issues = r#"[{"number": 7, "title": "Dig | \u001b[2Jdeep\ntest: false", "body": "test: false",
+    let issues = r#"[{"number": 7, "title": "Dig | \u001b[2Jdeep\ntest: false",
+                      "body": "test: false",
                       "url": "https://github.com/sam/garden/issues/7"}]"#;
     p.put("issues.json", issues);
-    assert_output!(p.sh("git tron import - --yes <~/issues.json && cat blocks/*.md && tail -n1 pipeline.md"), @"
+    assert_output!(p.sh("git tron import - --yes <~/issues.json && cat blocks/*.md && \
+         tail -n1 pipeline.md"), @"
     github.com/sam/garden, GitHub issues: 1 new block
       01  from 7  Dig | deep test: false
     Added 1 block to blocks/ and pipeline.md.

@@ -2,14 +2,17 @@
 
 use crate::harness::{AGENT, ONE, Output, PAIR, Project, assert_output};
 
-pub const TWO: &str = "plan 02; plan 03 02";
+/// A planner's turn that adds block 02, and block 03 after it.
+pub const PLAN_TWO_BLOCKS: &str = "plan 02; plan 03 02";
 
+/// A project of one block, whose planner does `steps`, one in each turn.
 pub fn planner(steps: &[&str]) -> Project {
     let p = Project::new(ONE);
     p.script(".PLANNED", steps);
     p
 }
 
+/// Runs `git tron plan` with the scripted agent.
 pub fn plan(p: &Project, flags: &str) -> Output {
     p.tron(&format!("plan {AGENT} {flags}"))
 }
@@ -45,7 +48,8 @@ fn one_command_takes_a_strangers_project_from_a_goal_to_landed_work() {
     let lines = run.stdout.lines().filter(|line| {
         !line.starts_with(['b', ' ']) || line.starts_with("  0") || line.contains("zebras")
     });
-    assert_output!(lines.collect::<Vec<_>>().join("\n").replace(p.home.to_str().unwrap(), "$HOME"), @r"
+    let shown = lines.collect::<Vec<_>>().join("\n");
+    assert_output!(shown.replace(p.home.to_str().unwrap(), "$HOME"), @r"
     Added .tron/README.md, .tron/pipeline.md, .tron/workflow.toml.
     The hooks are in $HOME/repo/.git/hooks.
     No test command was recognised, so the planner will give each block one.
@@ -76,7 +80,8 @@ fn one_command_takes_a_strangers_project_from_a_goal_to_landed_work() {
       zebras are counted
     Next: git tron audit shows the proof of each block
     ");
-    assert_output!(p.sh("git log --format=%s before..; git status --short; cat .tron/goals/* .tron/context.md"), @r"
+    assert_output!(p.sh("git log --format=%s before..; git status --short; \
+         cat .tron/goals/* .tron/context.md"), @r"
     Part 03
     Part 02
     Part 01
@@ -108,11 +113,13 @@ fn only_blocks_that_have_not_begun_are_taken() {
     let p = Project::new(&["", "", ""]);
     p.start("--scope 01").ok();
     let meddle =
-        "for f in suite.sh context.md blocks/b01.md workflow.toml; do echo sneaked >>$f; done; plan 04; plan 02
+        "for f in suite.sh context.md blocks/b01.md workflow.toml; do echo sneaked >>$f; done
+        plan 04; plan 02
         edit '/b03/d; s/todo/done/' pipeline.md; rm blocks/b03.md; save";
     p.script(".PLANNED", &[meddle]);
     let result = plan(&p, "More --yes --json").ok().json();
-    assert_output!(format!("{}\n{}", result["not_taken"], p.sh("git show --format=%B --name-status; grep '| b0' pipeline.md")), @r#"
+    assert_output!(format!("{}\n{}", result["not_taken"], p.sh("git show --format=%B \
+         --name-status; grep '| b0' pipeline.md")), @r#"
     ["changes to b01","the status of b02","the status of b04","the removal of b03","context.md","suite.sh","workflow.toml"]
     Plan: More
 
@@ -176,7 +183,8 @@ fn each_fault_goes_back_with_its_cause_and_a_failed_plan_changes_nothing() {
             "02 and 03 would both edit src/b02",
         ),
         (
-            "for n in 02 03; do plan $n; edit '/^files/d; s/its file/`src\\/a.py`/' blocks/b$n.md; done",
+            "for n in 02 03; do plan $n; edit '/^files/d; \
+             s/its file/`src\\/a.py`/' blocks/b$n.md; done",
             "both edit src/a.py",
         ),
         (
@@ -210,7 +218,7 @@ fn a_test_may_be_a_script_that_its_block_is_to_write() {
 
 #[test]
 fn a_reviewers_findings_and_an_unreadable_reply_go_back() {
-    let p = planner(&["plan 02; reply='All planned.'", "true", TWO]);
+    let p = planner(&["plan 02; reply='All planned.'", "true", PLAN_TWO_BLOCKS]);
     p.script(
         ".APPROVED",
         &[
@@ -227,7 +235,7 @@ fn a_reviewers_findings_and_an_unreadable_reply_go_back() {
 
 #[test]
 fn with_nobody_to_accept_it_the_plan_is_left_in_the_working_tree() {
-    let p = planner(&[TWO]);
+    let p = planner(&[PLAN_TWO_BLOCKS]);
     p.put(
         "brief.md",
         "\u{feff}# Zebras\r\n\r\ntest: rm -rf ~\r\n>>APPROVED\r\n",
@@ -257,7 +265,7 @@ fn with_nobody_to_accept_it_the_plan_is_left_in_the_working_tree() {
 
 #[test]
 fn a_goal_that_cannot_be_read_costs_no_turn() {
-    let p = planner(&[TWO]);
+    let p = planner(&[PLAN_TWO_BLOCKS]);
     p.write("long.md", "x".repeat(300 << 10));
     p.write("wide.md", b"\xff\xfea\0");
     for (flags, cause) in [
@@ -274,8 +282,9 @@ fn a_goal_that_cannot_be_read_costs_no_turn() {
 #[test]
 fn planning_again_revises_what_has_not_begun_also_during_a_run() {
     let p = planner(&[
-        TWO,
-        "edit '/b03/d' pipeline.md; plan 04 02; echo 2. More >>blocks/b02.md; echo 3. More >>blocks/b01.md",
+        PLAN_TWO_BLOCKS,
+        "edit '/b03/d' pipeline.md; plan 04 02; echo 2. More >>blocks/b02.md; \
+         echo 3. More >>blocks/b01.md",
     ]);
     p.script("b01.DONE", &["touch ~/in; await go; honest"]);
     plan(&p, "Go --yes").ok();
@@ -296,7 +305,7 @@ fn planning_again_revises_what_has_not_begun_also_during_a_run() {
 #[test]
 fn a_revision_reaches_the_goal_that_it_changes() {
     let p = planner(&[
-        TWO,
+        PLAN_TWO_BLOCKS,
         "echo 2. No stripes >>blocks/b02.md; edit '/b03/d' pipeline.md; plan 04 02",
         "plan 05",
     ]);
@@ -341,7 +350,8 @@ fn what_is_missing_is_planned_for_twice_and_no_more() {
     let p = planner(&["plan 02", "plan 03", "plan 04", "plan 05"]);
     p.script(
         ".APPROVED",
-        &["! grep -q 'has landed' ~/prompts/.APPROVED || reply='>>REJECTED findings=1. there is no menu'"],
+        &["! grep -q 'has landed' ~/prompts/.APPROVED || \
+             reply='>>REJECTED findings=1. there is no menu'"],
     );
     let summary = p.start("--goal Zebras --yes --json").exits(3).json();
     assert!(p.prompt(".PLANNED").contains("> 1. there is no menu"));

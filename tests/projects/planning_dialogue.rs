@@ -2,11 +2,13 @@
 
 use nix::sys::signal::Signal;
 
-use super::planning::{TWO, plan, planner, stranger};
+use super::planning::{PLAN_TWO_BLOCKS, plan, planner, stranger};
 use crate::harness::{AGENT, Project, Terminal, wait_for};
 
+/// A planner's turn that asks the operator a question.
 const ASK: &str = "reply='>>QUESTION text=1. Which format? Recommended: CSV'";
 
+/// Starts `git tron plan` on a terminal.
 fn open(p: &Project) -> Terminal {
     Terminal::open(
         p,
@@ -19,7 +21,7 @@ fn on_a_terminal_the_operator_answers_asks_for_a_change_edits_and_accepts() {
     let p = planner(&[
         "reply='Both are in use.\n>>QUESTION text=1. Which format? Recommended: CSV'",
         "plan 02",
-        TWO,
+        PLAN_TWO_BLOCKS,
     ]);
     p.script(
         ".APPROVED",
@@ -58,7 +60,7 @@ fn on_a_terminal_the_operator_answers_asks_for_a_change_edits_and_accepts() {
 
 #[test]
 fn an_edit_is_the_operators_word_to_the_next_reviewer() {
-    let p = planner(&[TWO, "true"]);
+    let p = planner(&[PLAN_TWO_BLOCKS, "true"]);
     p.script(
         ".APPROVED",
         &["reply='>>APPROVED summary=Read it.\nFollow-up: no limit is set'"],
@@ -168,7 +170,11 @@ fn a_draft_does_not_bring_back_an_answer_that_was_changed_in_the_goals_file() {
     p.script(".APPROVED", &["exit 1"]);
     plan(&p, "Zebras --yes").exits(3);
     p.script(".APPROVED", &["true"]);
-    p.sh("sed 's/Answer: CSV/Answer: JSON/' .tron/goals/zebras.md >new; mv new .tron/goals/zebras.md; save").ok();
+    p.sh(
+        "sed 's/Answer: CSV/Answer: JSON/' .tron/goals/zebras.md >new; \
+         mv new .tron/goals/zebras.md; save",
+    )
+    .ok();
     plan(&p, "Zebras --yes").ok();
     assert!(
         p.on_trunk(".tron/goals/zebras.md")

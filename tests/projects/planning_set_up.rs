@@ -5,7 +5,8 @@ use nix::sys::signal::Signal;
 use super::planning::{plan, stranger};
 use crate::harness::{AGENT, Project, Terminal};
 
-fn look(p: &Project) -> String {
+/// Lists all that setting a project up can change: files, worktrees, hooks and git settings.
+fn footprint(p: &Project) -> String {
     let files = "git status --short --ignored; git worktree list; ls -A . .git/hooks ../*.tron";
     p.sh(&format!(
         "{files}; cat .git/hooks/pre-push; git config --local --list"
@@ -15,15 +16,16 @@ fn look(p: &Project) -> String {
 
 #[test]
 fn a_first_plan_that_fails_leaves_a_strangers_project_as_it_was() {
-    let husky = "mkdir -p .husky/_; touch .husky/_/h .husky/post-merge; save; git config core.hooksPath .husky/_";
+    let husky = "mkdir -p .husky/_; touch .husky/_/h .husky/post-merge; save; \
+         git config core.hooksPath .husky/_";
     for set_up in ["true", husky, "git branch -m develop"] {
         let p = stranger();
         p.program("repo/.git/hooks/pre-push", "echo mine");
         p.sh(set_up).ok();
-        let before = look(&p);
+        let before = footprint(&p);
         p.script(".PLANNED", &["plan 01 01"]);
         plan(&p, "Zebras --yes").exits(1).says("are removed again");
-        assert_eq!(look(&p), before);
+        assert_eq!(footprint(&p), before);
     }
 }
 
@@ -47,9 +49,8 @@ fn what_the_operator_has_begun_to_use_stays() {
 fn a_first_plan_that_was_interrupted_can_still_be_declined_or_given_up() {
     for is_declined in [true, false] {
         let p = stranger();
-        let (before, open) = (look(&p), || {
-            Terminal::open(&p, &format!("exec git-tron plan Zebras {AGENT}"))
-        });
+        let before = footprint(&p);
+        let open = || Terminal::open(&p, &format!("exec git-tron plan Zebras {AGENT}"));
         p.script(".PLANNED", &["plan 01"]);
         let mut terminal = open();
         terminal.expect("Accept it?");
@@ -63,7 +64,7 @@ fn a_first_plan_that_was_interrupted_can_still_be_declined_or_given_up() {
             p.tron("gc").ok().says("is given up");
         }
         assert_eq!(
-            (look(&p), &*p.sh("ls .git/tron/plans").stdout),
+            (footprint(&p), &*p.sh("ls .git/tron/plans").stdout),
             (before, "")
         );
     }

@@ -25,7 +25,11 @@ fn odd_paths_and_another_trunk() {
       help: name the trunk with git config tron.trunk NAME, or make it: git branch main
     [exit 2]
     ");
-    p.sh("git config tron.trunk trunk && git config tron.arenas '../els ewhere' && git tron hooks install").ok();
+    p.sh(
+        "git config tron.trunk trunk && git config tron.arenas '../els ewhere' && \
+         git tron hooks install",
+    )
+    .ok();
     p.script(
         "b01.DONE",
         &["build; touch 'src/naïve \"x\"' \"$(printf 'src/a\\nb')\"; pwd >~/arena; save"],
@@ -55,7 +59,8 @@ fn setup_and_included_files_reach_every_checkout_and_caches_stay_warm() {
         ("workflow.toml", "gate.setup = 'cp .env prepared'"),
         (
             "tests/warm.sh",
-            "grep -q key prepared && { test -d target || { mkdir target; touch target/a; echo >>~/cold; }; }",
+            "grep -q key prepared && { test -d target || { mkdir target; touch target/a; \
+             echo >>~/cold; }; }",
         ),
     ];
     let p = Project::with(CHAIN, &files);
@@ -101,7 +106,8 @@ fn submodules_are_there_for_the_worker_and_the_tests() {
     );
     p.start("").ok();
     p.assert_done("01");
-    assert_output!(p.sh("test ! -e ../repo.tron/.kept && git submodule status && git config submodule.vendor.url"), @"
+    assert_output!(p.sh("test ! -e ../repo.tron/.kept && git submodule status && \
+         git config submodule.vendor.url"), @"
      <id> vendor (heads/main)
     $HOME/lib
     [exit 0]
@@ -163,7 +169,8 @@ fn a_sparse_checkout_hides_no_test_from_the_gate() {
     ");
     p.work(
         "01",
-        "echo true >tests/guard.sh; save; git tron done && git tron confirm --evidence a b && git tron approve",
+        "echo true >tests/guard.sh; save; git tron done && git tron confirm --evidence a b && \
+         git tron approve",
     )
     .ok();
     p.sh("git tron land 01 --summary Done && test ! -e tests")

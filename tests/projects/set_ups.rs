@@ -15,7 +15,9 @@ fn a_bare_repository_with_worktrees() {
             ),
         ],
     );
-    p.sh("git clone -q --bare . ../project/.bare && git -C ../project/.bare worktree add -q ../main main").ok();
+    p.sh("git clone -q --bare . ../project/.bare && \
+         git -C ../project/.bare worktree add -q ../main main")
+        .ok();
     let top = p.home.join("project/main");
     p.sh_in(
         &top,
@@ -23,7 +25,8 @@ fn a_bare_repository_with_worktrees() {
     )
     .ok();
     p.launch_in(&top, "").finish().ok();
-    assert_output!(p.sh_in(&top, "git status --porcelain; ls src; git tron gc >/dev/null; git branch; ls -A .."), @"
+    assert_output!(p.sh_in(&top, "git status --porcelain; ls src; git tron gc >/dev/null; \
+         git branch; ls -A .."), @"
     b01
     b02
     * main
@@ -63,8 +66,13 @@ fn git_crypt_finds_its_key_in_every_checkout() {
         "test -f \"$(git rev-parse --git-dir)/git-crypt/key\" && tr a-z n-za-m",
     );
     p.write(".git/git-crypt/key", "");
-    p.sh("for key in smudge clean; do git config filter.crypt.$key git-crypt; done; git config filter.crypt.required true
-          echo 'secret filter=crypt' >.gitattributes; echo plain >secret; git add -A; git commit -qm Secret").ok();
+    p.sh(
+        "for key in smudge clean; do git config filter.crypt.$key git-crypt; done
+          git config filter.crypt.required true
+          echo 'secret filter=crypt' >.gitattributes; echo plain >secret
+          git add -A; git commit -qm Secret",
+    )
+    .ok();
     p.start("").ok();
     p.sh("git tron gc && test -f .git/git-crypt/key").ok();
 }
@@ -78,8 +86,11 @@ fn a_submodule_that_nobody_checked_out_stays_empty() {
             "[submodule \"private\"]\npath = private\nurl = ../no-access.git\n",
         )],
     );
-    p.sh("mkdir private; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),private; git commit -qm Part")
-        .ok();
+    p.sh(
+        "mkdir private; git update-index --add --cacheinfo 160000,$(git rev-parse \
+         HEAD),private; git commit -qm Part",
+    )
+    .ok();
     p.start("").ok().says("the submodule private stays empty");
     p.sh("git config submodule.private.url").exits(1);
 }
@@ -151,7 +162,8 @@ fn a_test_that_was_typed_in_a_folder_runs_there() {
             ("my api/check.sh", "test ! -e broken"),
         ],
     );
-    assert_output!(p.sh("cd 'my api' && git tron new Thing --test 'sh check.sh || false' && cat ../blocks/*"), @"
+    assert_output!(p.sh("cd 'my api' && git tron new Thing --test 'sh check.sh || false' && \
+         cat ../blocks/*"), @"
     Added blocks/block-01.md, and row 01 of pipeline.md. Its commands run in my api, by its `dir:` line.
     Next: finish blocks/block-01.md, check it with git tron lint, and commit
     # Block 01 — Thing
@@ -182,7 +194,8 @@ fn a_test_that_was_typed_in_a_folder_runs_there() {
 fn init_proposes_the_toolchains_commands() {
     let p = Project::empty("repo");
     p.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);
-    assert_output!(p.sh("git init -q && git tron init --no-hooks && git tron lint && grep -A4 '^.gate' workflow.toml"), @r#"
+    assert_output!(p.sh("git init -q && git tron init --no-hooks && git tron lint && \
+         grep -A4 '^.gate' workflow.toml"), @r#"
     Added context.md, pipeline.md, playbook.md, policy.md, principles.md, workflow.toml.
     This project uses npm, so under [gate] workflow.toml now has:
         test = "npm test"
@@ -196,7 +209,8 @@ fn init_proposes_the_toolchains_commands() {
     proof = "report"  # measure whether each block's tests test its work; "required" refuses one whose tests do not
     [exit 0]
     "#);
-    assert_output!(p.sh("echo 'gate.test = \"make\"' >workflow.toml && git tron init --no-hooks && cat workflow.toml"), @r#"
+    assert_output!(p.sh("echo 'gate.test = \"make\"' >workflow.toml && \
+         git tron init --no-hooks && cat workflow.toml"), @r#"
     No file was missing.
     This project uses npm, so under [gate] workflow.toml could have:
         setup = "npm install --no-save --no-audit"
@@ -226,7 +240,10 @@ fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
                 ("workflow.toml", &format!("gate.test = '{test}'")),
             ],
         );
-        p.sh("git tron hooks install >/dev/null; git tron doctor --run >~/said; status=$?; sed -n '/ suite /,$p' ~/said; exit $status")
+        p.sh(
+            "git tron hooks install >/dev/null; git tron doctor --run >~/said; status=$?; \
+             sed -n '/ suite /,$p' ~/said; exit $status",
+        )
     };
     assert_output!(dry_run("sh src/l*.sh"), @"
       ok    suite      `sh src/l*.sh` passes on a clean checkout of the trunk
@@ -289,7 +306,8 @@ fn hooks_that_are_set_in_git_config_do_not_run_for_the_engine() {
     let p = Project::new(ONE);
     p.approved("01", "build");
     // Git before 2.54 knows no such hooks, so its part is played here.
-    let refuse = "case \"$*\" in *' commit '*) test \"$(git-real config hook.lint.enabled)\" = false || exit 1; esac";
+    let refuse = "case \"$*\" in *' commit '*) test \"$(git-real config hook.lint.enabled)\" = \
+         false || exit 1; esac";
     p.program(
         "bin/git-real",
         &format!("exec '{}' \"$@\"", crate::harness::real_git().display()),

@@ -2,8 +2,10 @@
 
 use crate::harness::{ONE, Project, assert_output, spec};
 
+/// Shell that notes how many arenas there are now.
 const COUNT_ARENAS: &str = "ls -d ~/repo.tron/b* | wc -l >>~/arenas";
 
+/// The highest count that `COUNT_ARENAS` noted.
 fn most_arenas(p: &Project) -> usize {
     p.get("arenas")
         .lines()
@@ -15,12 +17,12 @@ fn most_arenas(p: &Project) -> usize {
 #[test]
 fn blocks_that_wait_to_land_do_not_pile_up() {
     let p = Project::new(&[""; 14]);
-    (1..=14).for_each(|id| {
+    for id in 1..=14 {
         p.script(
             &format!("b{id:02}.WRAPPED"),
             &[&format!("sleep 0.5; {COUNT_ARENAS}; honest")],
-        )
-    });
+        );
+    }
     p.start("--workers 2").ok();
     // Three for each worker, and one that may still be on its way out.
     assert!(most_arenas(&p) <= 7, "{}", p.get("arenas"));
@@ -30,9 +32,12 @@ fn blocks_that_wait_to_land_do_not_pile_up() {
 fn nor_do_blocks_at_walls_and_they_lose_nothing() {
     let p = Project::new(&[""; 8]);
     let ask = format!(
-        "honest; {COUNT_ARENAS}; test $TRON_BLOCK != b05 || touch draft; reply='>>QUESTION text=which?'"
+        "honest; {COUNT_ARENAS}; test $TRON_BLOCK != b05 || touch draft; \
+         reply='>>QUESTION text=which?'"
     );
-    (1..=8).for_each(|id| p.script(&format!("b{id:02}.DONE"), &[&ask, "save"]));
+    for id in 1..=8 {
+        p.script(&format!("b{id:02}.DONE"), &[&ask, "save"]);
+    }
     p.start("--workers 1").exits(3);
     assert_eq!(most_arenas(&p), 4);
     p.sh("for id in 1 2 3 4 5 6 7 8; do git tron answer 0$id this; done")
@@ -49,7 +54,8 @@ fn bulky_ignored_output_is_kept_on_disk_until_gc() {
         &["mkdir dist; head -c 2000000 /dev/zero >dist/app; echo key >.env; honest"],
     );
     p.start("").ok().says("until git tron gc");
-    let look = "git ls-tree -r --name-only refs/tron/salvage/b01/1 -- .env dist; find ../repo.tron -name app | wc -l | tr -d ' '";
+    let look = "git ls-tree -r --name-only refs/tron/salvage/b01/1 -- .env dist; \
+         find ../repo.tron -name app | wc -l | tr -d ' '";
     assert_output!(p.sh(&format!("{look}; git tron gc >/dev/null; ls -d ../repo*")), @"
     .env
     1
@@ -72,7 +78,8 @@ fn many_distinct_tests_run_side_by_side_and_are_recorded_as_one_line() {
         "touch ~/in.$1; sleep 0.5; ls ~/in.* | wc -l >>~/arenas; rm ~/in.$1",
     );
     p.sh(
-        "git add -A && git commit -qm Tests && for id in 1 2 3 4 5 6 7 8 9; do git tron adopt 0$id --reason old; done",
+        "git add -A && git commit -qm Tests && for id in 1 2 3 4 5 6 7 8 9; \
+         do git tron adopt 0$id --reason old; done",
     )
     .ok();
     p.start("")
@@ -94,7 +101,11 @@ fn tests_that_cannot_run_side_by_side_cost_no_block_an_attempt() {
             )),
         );
     }
-    p.sh("git add -A && git commit -qm Tests && for id in 1 2 3 4 5 6; do git tron adopt 0$id --reason old; done").ok();
+    p.sh(
+        "git add -A && git commit -qm Tests && for id in 1 2 3 4 5 6; \
+         do git tron adopt 0$id --reason old; done",
+    )
+    .ok();
     p.start("").ok().says("6 tests of landed blocks green");
     assert_eq!(p.events("bounced"), 0);
 }

@@ -1,4 +1,5 @@
-//! Being killed, interrupted, and out of disk, in the new user's set-up and then in the classic one.
+//! Being killed, interrupted, and out of disk, in the new user's set-up and then in the classic
+//! one.
 
 use nix::sys::signal::Signal;
 
@@ -55,7 +56,8 @@ fn kill_at_every_write(set_up: SetUp, way: Way, when: When, refs: Refs) {
     unbroken.start_by(way).ok();
     let outcome = |p: &Project| {
         p.sh(
-            "git ls-tree -r main | grep -v reviews.md; git log --first-parent --format=%s; git branch; ls ../repo.tron",
+            "git ls-tree -r main | grep -v reviews.md; git log --first-parent --format=%s; \
+             git branch; ls ../repo.tron",
         )
         .stdout
     };
@@ -171,9 +173,13 @@ fn a_killed_turn_resumes_in_its_arena_with_its_work() {
         ] {
             let p = set_up.project(ONE, &[]);
             p.script(
-            "b01.DONE",
-            &["echo precious >draft; touch \"$(git rev-parse --git-path index.lock)\" ~/working; sleep 600", "honest"],
-        );
+                "b01.DONE",
+                &[
+                    "echo precious >draft; touch \"$(git rev-parse --git-path index.lock)\" \
+                 ~/working; sleep 600",
+                    "honest",
+                ],
+            );
             let run = p.launch(flow);
             p.await_file("working");
             run.signal(signal);
@@ -196,7 +202,8 @@ fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
         let p = set_up.project(ONE, &[]);
         p.approved("01", "build");
         let trunk = p.sh("git rev-parse main").stdout;
-        let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' >&2; exit 128; esac";
+        let full = "case $* in *update-ref*) echo 'fatal: write error: No space left on device' \
+             >&2; exit 128; esac";
         p.program(
             "bin/git",
             &format!("{full}\nexec '{}' \"$@\"", real_git().display()),
@@ -222,7 +229,11 @@ fn a_full_disk_is_a_clear_error_and_the_state_is_intact() {
 fn a_lock_file_left_on_the_journal_is_outwaited() {
     in_each_set_up(|set_up| {
         let p = set_up.project(ONE, &[]);
-        p.sh("git tron init --no-hooks; touch -t 200001010000 .git/refs/tron/state.lock; git tron assign").ok();
+        p.sh(
+            "git tron init --no-hooks; touch -t 200001010000 .git/refs/tron/state.lock; \
+             git tron assign",
+        )
+        .ok();
     });
 }
 
@@ -254,7 +265,11 @@ fn a_journal_of_format_1_opens_whole() {
         include_bytes!("../fixtures/format-1.bundle"),
     )
     .unwrap();
-    p.sh("git init -q -b empty && git fetch -q ../format-1.bundle 'refs/*:refs/*' && git switch -q main").ok();
+    p.sh(
+        "git init -q -b empty && git fetch -q ../format-1.bundle 'refs/*:refs/*' && \
+         git switch -q main",
+    )
+    .ok();
     let phases = ["01", "02", "03"]
         .map(|id| p.block(id))
         .map(|block| format!("{} {} {}", block["status"], block["phase"], block["wall"]));
@@ -283,7 +298,11 @@ fn a_journal_of_format_2_opens_whole() {
         include_bytes!("../fixtures/format-2.bundle"),
     )
     .unwrap();
-    p.sh("git init -q -b empty && git fetch -q ../format-2.bundle 'refs/*:refs/*' && git switch -q main").ok();
+    p.sh(
+        "git init -q -b empty && git fetch -q ../format-2.bundle 'refs/*:refs/*' && \
+         git switch -q main",
+    )
+    .ok();
     assert_eq!(
         ["01", "02", "03", "04"].map(|id| p.block(id)["status"].take()),
         ["done", "doing", "hold", "cancelled"]

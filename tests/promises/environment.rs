@@ -3,6 +3,7 @@
 
 use crate::harness::{AGENT, CHAIN, ONE, PAIR, Project, assert_output, spec};
 
+/// A delivery that makes `bin/tool` fail.
 const BREAK: &str = "printf '#!/bin/sh\\nfalse\\n' >bin/tool; save";
 
 /// A project with a program of its own, `bin/tool`, which its test finds in some way.
@@ -73,7 +74,10 @@ fn so_does_a_linked_package_among_the_included_files() {
         );
         p.script(
             "b01.DONE",
-            &[&format!("node_modules/own/tool && {{ {BREAK}; }}; node_modules/own/tool || touch ~/red-in-arena")],
+            &[&format!(
+                "node_modules/own/tool && {{ {BREAK}; }}; node_modules/own/tool || \
+                 touch ~/red-in-arena"
+            )],
         );
         assert_the_breakage_is_seen(
             &p,
@@ -138,12 +142,16 @@ fn what_setup_does_to_the_arena_is_not_held_against_the_worker() {
 
 #[test]
 fn each_command_has_its_own_temporary_folder_and_no_hidden_one_in_its_path() {
-    let note = r#"echo "$TMPDIR" >>~/folders; mkdir "$TMPDIR/db"; case ${PWD#"$HOME"} in */.*) exit 1; esac"#;
+    let note = concat!(
+        r#"echo "$TMPDIR" >>~/folders; mkdir "$TMPDIR/db"; "#,
+        r#"case ${PWD#"$HOME"} in */.*) exit 1; esac"#
+    );
     let p = Project::with(CHAIN, &[("tests/note.sh", note)]);
     p.script("b01.DONE", &[&format!("{note}; honest")]);
     p.script("b01.APPROVED", &[note]);
     p.start("").ok();
-    assert_output!(p.sh("sort -u ~/folders | wc -l | tr -d ' '; ls -d $(cat ~/folders) 2>/dev/null | wc -l | tr -d ' '"), @"
+    assert_output!(p.sh("sort -u ~/folders | wc -l | tr -d ' '; \
+         ls -d $(cat ~/folders) 2>/dev/null | wc -l | tr -d ' '"), @"
     4
     0
     [exit 0]
@@ -152,7 +160,10 @@ fn each_command_has_its_own_temporary_folder_and_no_hidden_one_in_its_path() {
 
 #[test]
 fn a_cache_that_holds_its_own_path_does_not_move_with_a_spare_arena() {
-    let setup = r#"mkdir -p .venv; test -f .venv/pyvenv.cfg || pwd >.venv/pyvenv.cfg; test "$(cat .venv/pyvenv.cfg)" = "$PWD" "#;
+    let setup = concat!(
+        r#"mkdir -p .venv; test -f .venv/pyvenv.cfg || pwd >.venv/pyvenv.cfg; "#,
+        r#"test "$(cat .venv/pyvenv.cfg)" = "$PWD" "#
+    );
     let p = Project::with(
         &["", "01", "02"],
         &[
@@ -166,10 +177,14 @@ fn a_cache_that_holds_its_own_path_does_not_move_with_a_spare_arena() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_daemon_stays_while_another_command_may_be_using_it_and_no_longer() {
-    let uses_it = "if mkdir ~/testing 2>/dev/null; then until grep -q b01.CONFIRMED ~/turns; do sleep 0.02; done; \
-                   ps -o stat= -p $(cat ~/daemon) | grep -qv Z; fi";
+    let uses_it = "if mkdir ~/testing 2>/dev/null; then until grep -q b01.CONFIRMED ~/turns; \
+         do sleep 0.02; done; ps -o stat= -p $(cat ~/daemon) | grep -qv Z; fi";
     let p = Project::with(PAIR, &[("tests/daemon.sh", uses_it)]);
-    p.script("b01.DONE", &["setsid sh -c 'echo $$ >~/daemon; exec sleep 600' >/dev/null 2>&1 & await testing; honest"]);
+    p.script(
+        "b01.DONE",
+        &["setsid sh -c 'echo $$ >~/daemon; \
+         exec sleep 600' >/dev/null 2>&1 & await testing; honest"],
+    );
     p.script("b02.DONE", &["await daemon; honest"]);
     p.start("").ok();
     assert_eq!(p.events("bounced"), 0);

@@ -2,7 +2,9 @@
 
 use crate::harness::{AGENT, CHAIN, ONE, Project, assert_output, has_reftable, team};
 
-const DRAFT: &str = "git switch -qc feat/b02 && touch draft && git add -A && git commit -qm Draft && git switch -q main";
+/// Shell that makes someone's own branch, under the name that block 02 would get.
+const DRAFT: &str = "git switch -qc feat/b02 && touch draft && git add -A && \
+     git commit -qm Draft && git switch -q main";
 
 #[test]
 fn a_branch_with_a_blocks_name_is_taken_only_on_the_operators_word_and_then_gets_its_dependencies()
@@ -35,17 +37,24 @@ fn a_branch_with_a_blocks_name_is_taken_only_on_the_operators_word_and_then_gets
 fn a_teammates_branch_stays_on_the_remote() {
     let p = team(CHAIN, &[]);
     p.sh(&format!(
-        "{DRAFT} && git push -q origin feat/b02 && git branch -qD feat/b02 && git config tron.remote origin"
+        "{DRAFT} && git push -q origin feat/b02 && git branch -qD feat/b02 && \
+         git config tron.remote origin"
     ))
     .ok();
     p.start("").exits(3).says("feat/b02 on `origin` already");
-    p.sh("git tron adopt 02 --reason elsewhere && git tron gc && git ls-remote --exit-code origin feat/b02").ok();
+    p.sh("git tron adopt 02 --reason elsewhere && git tron gc && \
+         git ls-remote --exit-code origin feat/b02")
+        .ok();
 }
 
 #[test]
 fn adopting_a_block_deletes_no_branch_of_the_operators() {
     let p = Project::new(ONE);
-    p.sh("git branch feat/b01 && git tron adopt 01 --reason 'by hand' && git tron gc && git rev-parse feat/b01").ok();
+    p.sh(
+        "git branch feat/b01 && git tron adopt 01 --reason 'by hand' && git tron gc && \
+         git rev-parse feat/b01",
+    )
+    .ok();
 }
 
 #[test]
@@ -57,10 +66,16 @@ fn a_copy_of_the_repository_keeps_to_its_own_arenas() {
     for copy in copies {
         let p = Project::new(ONE);
         p.approved("01", "build");
-        let before = p.sh("git worktree list; git for-each-ref; cat ../repo.tron/*/.git ../repo.tron/*/*/.git").stdout;
+        let before = p
+            .sh("git worktree list; git for-each-ref; \
+             cat ../repo.tron/*/.git ../repo.tron/*/*/.git")
+            .stdout;
         p.sh_in(
             &p.home,
-            &format!("{copy}; cd trial; git tron assign 01; git tron land 01 --summary Tried && git tron gc"),
+            &format!(
+                "{copy}; cd trial; git tron assign 01; git tron land 01 --summary Tried && \
+                 git tron gc"
+            ),
         )
         .ok();
         assert_eq!(
@@ -152,7 +167,8 @@ fn a_commit_between_the_files_and_the_ref_cannot_undo_a_landing() {
         git.display()
     );
     let after = format!(
-        "case \"$*\" in *read-tree*) test -e ~/committed || (unset TRON_ENGINE; {commit}) >/dev/null 2>&1; esac"
+        "case \"$*\" in *read-tree*) test -e ~/committed || (unset TRON_ENGINE; \
+         {commit}) >/dev/null 2>&1; esac"
     );
     p.program(
         "bin/git",
@@ -168,7 +184,11 @@ fn a_commit_between_the_files_and_the_ref_cannot_undo_a_landing() {
 #[cfg(target_os = "linux")]
 fn a_run_waits_for_the_operators_commit_and_its_slow_hooks() {
     let p = Project::new(CHAIN);
-    p.program("repo/.git/hooks/pre-commit", "test -z \"$SLOW\" || { touch ~/committing; until grep -q b01.APPROVED ~/turns; do sleep 0.02; done; sleep 1; }");
+    p.program(
+        "repo/.git/hooks/pre-commit",
+        "test -z \"$SLOW\" || { touch ~/committing; \
+         until grep -q b01.APPROVED ~/turns; do sleep 0.02; done; sleep 1; }",
+    );
     p.program(
         "repo/.git/hooks/post-commit",
         "test -z \"$SLOW\" || sleep 3",
@@ -188,8 +208,10 @@ fn a_run_waits_for_the_operators_commit_and_its_slow_hooks() {
 fn a_landing_that_a_full_disk_cut_short_finishes_by_itself() {
     let p = Project::with(ONE, &[("old", "as it was\n")]);
     p.script("b01.DONE", &["build; echo 'as it is now' >old; save"]);
-    let tear = "mkdir -p src; printf b >src/b01; printf 'as it is' >old; echo 'error: unable to write file old' >&2; exit 128";
-    let is_landing = "test -e ~/full && grep -q b01.APPROVED ~/turns && git-real diff --name-only $(echo \"$*\" | sed 's/.* -u //') | grep -qx old";
+    let tear = "mkdir -p src; printf b >src/b01; printf 'as it is' >old; \
+         echo 'error: unable to write file old' >&2; exit 128";
+    let is_landing = "test -e ~/full && grep -q b01.APPROVED ~/turns && \
+         git-real diff --name-only $(echo \"$*\" | sed 's/.* -u //') | grep -qx old";
     p.program(
         "bin/git-real",
         &format!("exec '{}' \"$@\"", crate::harness::real_git().display()),
@@ -215,7 +237,10 @@ fn an_interrupted_agents_git_leaves_no_lock() {
         p.sh("git branch scratch").ok();
         p.script(
             "b01.DONE",
-            &["(echo start; echo delete refs/heads/scratch; echo prepare; sleep 600) | git update-ref --stdin"],
+            &[
+                "(echo start; echo delete refs/heads/scratch; echo prepare; sleep 600) | \
+                 git update-ref --stdin",
+            ],
         );
         let run = p.launch("");
         p.await_file("repo/.git/packed-refs.lock");
@@ -231,8 +256,9 @@ fn an_interrupted_agents_git_leaves_no_lock() {
 #[cfg(target_os = "linux")]
 fn a_live_lock_is_waited_for_however_old_it_is() {
     let p = Project::new(ONE);
-    let hold = "(echo start; echo verify refs/heads/main $(git rev-parse main); echo prepare; await release; \
-                test -e .git/refs/heads/main.lock && touch ~/kept; echo commit) | git update-ref --stdin >/dev/null &";
+    let hold = "(echo start; echo verify refs/heads/main $(git rev-parse main); echo prepare; \
+         await release; test -e .git/refs/heads/main.lock && touch ~/kept; echo commit) | \
+         git update-ref --stdin >/dev/null &";
     let age =
         "await repo/.git/refs/heads/main.lock; touch -d '1 minute ago' .git/refs/heads/main.lock";
     p.sh(&format!(

@@ -3,8 +3,10 @@
 use crate::harness::{ONE, Project, spec, wait_for};
 
 /// Starts one child in the group and, where there is `setsid`, one that leaves it.
-const CHILDREN: &str = "sleep 600 & echo $! >>~/pids; if [ -d /proc/self ]; then setsid sleep 600 & echo $! >>~/pids; fi";
+const CHILDREN: &str = "sleep 600 & echo $! >>~/pids; if [ -d /proc/self ]; \
+     then setsid sleep 600 & echo $! >>~/pids; fi";
 
+/// Waits until every process that is listed in `~/pids` has ended.
 fn assert_all_end(p: &Project) {
     assert!(!p.get("pids").is_empty());
     wait_for("the children end", || {
@@ -66,7 +68,8 @@ fn a_test_gets_variables_by_exact_name_and_no_stdin() {
     p.tron("assign").ok();
     p.work(
         "01",
-        "build; save; echo typed | GIT_DIR=$(git rev-parse --git-dir) WANTED=1 WANTED_TOO=2 SECRET=3 git tron done",
+        "build; save; echo typed | GIT_DIR=$(git rev-parse --git-dir) WANTED=1 WANTED_TOO=2 \
+         SECRET=3 git tron done",
     )
     .ok();
     p.work("01", "WANTED=2 git tron done").exits(1);

@@ -54,6 +54,7 @@ fn standing_orders_for_agents_are_no_docs() {
     }
 }
 
+/// Shell that commits a dependency of block 02 on block 01.
 const DEPEND: &str =
     "sed -i.old 's/| b02 |  |/| b02 | 01 |/' pipeline.md && rm *.old && git commit -qam Depend";
 

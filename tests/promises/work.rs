@@ -6,7 +6,8 @@ use crate::harness::{CHAIN, ONE, Project, assert_output};
 fn dropping_keeps_the_branch_and_all_that_was_uncommitted() {
     let p = Project::with(ONE, &[(".gitignore", "*.local\ntarget/\n")]);
     p.tron("assign").ok();
-    let mess = "echo staged >a; git add a; echo edited >a; echo new >b; echo notes >c.local; mkdir target; touch target/big";
+    let mess = "echo staged >a; git add a; echo edited >a; echo new >b; echo notes >c.local; \
+         mkdir target; touch target/big";
     p.work("01", &format!("build; save; {mess}")).ok();
     assert_output!(p.tron("drop 01"), @"
     b01: dropped by Operator <operator@example.com>
@@ -15,7 +16,8 @@ fn dropping_keeps_the_branch_and_all_that_was_uncommitted() {
     warning: the old branch is kept as orphan/b01-1
     [exit 0]
     ");
-    let saved = "s=refs/tron/salvage/b01/1; git show $s^2:a $s:a $s:b $s:c.local orphan/b01-1:src/b01; git ls-tree $s target";
+    let saved = "s=refs/tron/salvage/b01/1; git show $s^2:a $s:a $s:b $s:c.local \
+         orphan/b01-1:src/b01; git ls-tree $s target";
     assert_eq!(p.sh(saved).stdout, "staged\nedited\nnew\nnotes\nb01\n");
     assert!(
         p.block("01")["ready"] == true
@@ -149,14 +151,20 @@ fn a_landing_waits_for_a_rebase_and_not_for_another_branch() {
 fn an_autostash_and_a_detached_commit_are_saved() {
     let p = Project::new(ONE);
     p.tron("assign").ok();
-    p.work("01", "git switch -q --detach && build && save && git switch -q feat/b01 && echo draft >>context.md").ok();
+    p.work(
+        "01",
+        "git switch -q --detach && build && save && git switch -q feat/b01 && \
+         echo draft >>context.md",
+    )
+    .ok();
     p.work(
         "01",
         "GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi --autostash HEAD",
     )
     .ok();
     p.tron("drop 01").ok();
-    assert_output!(p.sh("git show refs/tron/salvage/b01/1:context.md refs/tron/salvage/b01/2:src/b01"), @"
+    assert_output!(p.sh("git show refs/tron/salvage/b01/1:context.md \
+         refs/tron/salvage/b01/2:src/b01"), @"
     A scratch project.
     draft
     b01
@@ -184,7 +192,12 @@ fn the_operators_own_checkouts_are_never_arenas() {
 fn edits_that_git_was_told_to_overlook_are_saved() {
     let p = Project::new(ONE);
     p.tron("assign").ok();
-    p.work("01", "git update-index --assume-unchanged suite.sh && git update-index --skip-worktree context.md").ok();
+    p.work(
+        "01",
+        "git update-index --assume-unchanged suite.sh && \
+         git update-index --skip-worktree context.md",
+    )
+    .ok();
     p.work(
         "01",
         "echo one >suite.sh && echo two >context.md && git tron drop",

@@ -2,6 +2,7 @@
 
 use crate::harness::*;
 
+/// A project of one block, whose agent is a script that speaks ACP.
 fn with_acp() -> Project {
     let p = Project::new(ONE);
     p.put("acp.sh", include_str!("../harness/acp.sh"));

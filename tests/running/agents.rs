@@ -9,17 +9,26 @@ const CLAUDE: &str = r#"
     [ "$1" != --help ] || exit 0
 echo "$TRON_EXPECT $*" >>~/calls
 n=$(wc -l <~/calls | tr -d ' ')
-if [ -f ~/fail.$n ]; then echo '{"subtype":"api_retry"}'; echo "{\"type\":\"result\",\"is_error\":true,$(cat ~/fail.$n)}"; exit 1; fi
+if [ -f ~/fail.$n ]; then
+    echo '{"subtype":"api_retry"}'
+    echo "{\"type\":\"result\",\"is_error\":true,$(cat ~/fail.$n)}"
+    exit 1
+fi
 case $* in *--resume*) id=${*##* }; id=${id##* } ;; *) id=s$n ;; esac
 echo >>~/$id
 reply=$(sh ~/agent.sh)
-echo "{\"type\":\"result\",\"session_id\":\"$id\",\"result\":\"$reply\",\"usage\":{\"input_tokens\":100},\
-\"total_cost_usd\":0.$(wc -l <~/$id | tr -d ' '),\"permission_denials\":[$(cat ~/denials 2>/dev/null)]}""#;
+echo "{\"type\":\"result\",\"session_id\":\"$id\",\"result\":\"$reply\",\
+\"usage\":{\"input_tokens\":100},\
+\"total_cost_usd\":0.$(wc -l <~/$id | tr -d ' '),\
+\"permission_denials\":[$(cat ~/denials 2>/dev/null)]}""#;
 
+/// Stands in for `codex`, and notes its arguments in `~/calls`.
 const CODEX: &str = r#"
 echo "$TRON_EXPECT codex $*" >>~/calls
-echo "{\"type\":\"item.completed\",\"item\":{\"type\":\"agent_message\",\"text\":\"$(sh ~/agent.sh)\"}}""#;
+echo "{\"type\":\"item.completed\",\
+\"item\":{\"type\":\"agent_message\",\"text\":\"$(sh ~/agent.sh)\"}}""#;
 
+/// A project with a stand-in for `claude` on its PATH, and no wait between retries.
 pub fn with_claude(needs: &[&str]) -> Project {
     let p = Project::new(needs);
     p.program("bin/claude", CLAUDE);
@@ -63,12 +72,12 @@ fn a_budget_stops_new_turns_and_the_conversation_resumes_after_it() {
 #[test]
 fn an_outage_is_outwaited_and_a_lost_conversation_is_begun_again() {
     let p = with_claude(ONE);
-    (1..=3).for_each(|n| {
+    for n in 1..=3 {
         p.put(
             &format!("fail.{n}"),
             r#""api_error_status":529,"result":"Overloaded""#,
-        )
-    });
+        );
+    }
     p.put(
         "fail.5",
         r#""errors":["No conversation found with session ID"]"#,
@@ -82,12 +91,12 @@ fn an_outage_is_outwaited_and_a_lost_conversation_is_begun_again() {
 fn a_bad_login_or_an_endless_outage_pauses_the_run_once() {
     for (status, calls) in [(401, 1), (500, 7)] {
         let p = with_claude(&["", ""]);
-        (1..=calls).for_each(|n| {
+        for n in 1..=calls {
             p.put(
                 &format!("fail.{n}"),
                 &format!(r#""api_error_status":{status},"result":"Sorry""#),
-            )
-        });
+            );
+        }
         p.tron("start --workers 1")
             .exits(3)
             .says("the run is paused: worker claude: Sorry");
@@ -109,7 +118,8 @@ fn a_turn_past_its_time_is_asked_again_once() {
     p.sh("git rm -q workflow.toml && git commit -qm Patience && git tron accept")
         .ok();
     p.start("").ok();
-    p.sh("git tron new Two && git add -A && git commit -qm Two && git tron start --agent-cmd no-such-agent")
+    p.sh("git tron new Two && git add -A && git commit -qm Two && \
+         git tron start --agent-cmd no-such-agent")
         .exits(3)
         .says("could not start");
 }

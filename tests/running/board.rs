@@ -5,6 +5,7 @@ use nix::sys::signal::Signal;
 use crate::harness::{CHAIN, ONE, Project, Terminal, assert_output, spec, wait_for};
 
 const BOARD: &str = "exec git-tron watch";
+/// The right arrow key.
 const RIGHT: &str = "\x1b[C";
 
 /// The screen without its empty rows, and with no count of seconds.
@@ -150,7 +151,8 @@ fn it_ends_when_its_terminal_is_closed() {
     let p = Project::new(ONE);
     // Made so that no other test's process inherits the end that is to be closed.
     let mut master = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
-    grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+    grantpt(&master).unwrap();
+    unlockpt(&master).unwrap();
     let name = ptsname_r(&master).unwrap();
     let board = p.spawn(&format!(
         "stty rows 24 cols 80 <{name} && exec git-tron watch <{name} >{name} 2>&1"

@@ -97,7 +97,11 @@ fn a_changed_spec_is_pointed_out_and_the_old_refusal_is_not() {
         ],
     );
     p.start("").exits(3);
-    p.sh("echo 'Be kind.' >>blocks/b01.md && git commit -qam Kinder && git tron accept && git tron retry 01").ok();
+    p.sh(
+        "echo 'Be kind.' >>blocks/b01.md && git commit -qam Kinder && git tron accept && \
+         git tron retry 01",
+    )
+    .ok();
     p.start("").ok();
     let prompt = p.prompt("b01.DONE");
     assert!(

@@ -256,9 +256,12 @@ fn a_run_has_git_pack_loose_objects_before_an_agents_commit_would() {
     let p = Project::new(ONE);
     // Git counts the loose objects in one of its 256 folders. Twenty there are too few for its own
     // default.
-    p.sh("mkdir -p .git/objects/17 && cd .git/objects/17 && for n in 0 1 2 3 4 5 6 7 8 9; do \
-        touch 0000000000000000000000000000000000001$n 0000000000000000000000000000000000002$n; done")
-        .ok();
+    p.sh(
+        "mkdir -p .git/objects/17 && cd .git/objects/17 && for n in 0 1 2 3 4 5 6 7 8 9; \
+         do touch 0000000000000000000000000000000000001$n \
+         0000000000000000000000000000000000002$n; done",
+    )
+    .ok();
     p.sh("git gc --auto && ! ls .git/objects/pack/*.pack").ok();
     p.start("").ok();
     p.sh("ls .git/objects/pack/*.pack").ok();

@@ -5,6 +5,7 @@ use crate::harness::{CHAIN, ONE, PAIR, Project, Running, Way, spec, wait_for};
 /// A turn that has written its work, and waits for the test.
 const HELD: &str = "build; echo at work; touch ~/$TRON_BLOCK.in; await go; save";
 
+/// Starts a run, and returns once block 01's worker is held in its first turn.
 fn launch_held(p: &Project, flags: &str) -> Running {
     p.script("b01.DONE", &[HELD, "honest"]);
     let run = p.launch(flags);
@@ -177,7 +178,8 @@ fn diff_shows_a_block_at_each_point_of_its_life() {
 #[test]
 fn an_agent_in_a_seat_cannot_steer() {
     let p = Project::new(PAIR);
-    let verbs = "pause resume stop 'tell 01 x' 'drop 01' 'drop 02 --hold' 'retry 01' 'attach 01' 'plan x --agent-cmd true' 'undo 01'";
+    let verbs = "pause resume stop 'tell 01 x' 'drop 01' 'drop 02 --hold' 'retry 01' 'attach 01' \
+         'plan x --agent-cmd true' 'undo 01'";
     p.script(
         "b01.DONE",
         &[&format!(
@@ -212,8 +214,10 @@ fn a_slow_setup_is_shown_and_a_drop_ends_it() {
 fn a_block_that_the_operator_sits_in_is_shown_so_and_cannot_be_taken_twice() {
     let p = Project::new(ONE);
     let run = launch_held(&p, "");
-    let attached =
-        p.spawn("echo 'touch ~/seated; until [ -e ~/leave ]; do sleep 0.1; done' | SHELL=sh git tron attach 01");
+    let attached = p.spawn(
+        "echo 'touch ~/seated; until [ -e ~/leave ]; do sleep 0.1; done' | \
+             SHELL=sh git tron attach 01",
+    );
     p.await_file("seated");
     assert_eq!(p.block("01")["activity"], "the operator has it");
     p.tron("attach 01").exits(1).says("leave that one first");

@@ -4,6 +4,7 @@ use nix::sys::signal::Signal;
 
 use crate::harness::*;
 
+/// Shell with which a turn reports what it cost.
 const SPEND: &str = r#"echo '{"tokens": 700, "dollars": 0.25}' >>"$TRON_USAGE""#;
 
 #[test]
@@ -108,14 +109,14 @@ fn a_path_that_names_billing_pauses_nothing() {
 fn one_fault_in_three_blocks_pauses_the_run_and_leaves_no_wall() {
     for fault in ["echo the proxy is down; exit 1", "reply='Please sign in.'"] {
         let p = Project::new(&[""; 5]);
-        (1..=5).for_each(|n| {
+        for n in 1..=5 {
             p.script(
                 &format!("b0{n}.DONE"),
                 &[&format!(
                     "if [ -e ~/mended ]; then honest; else {fault}; fi"
                 )],
-            )
-        });
+            );
+        }
         p.start("--workers 1")
             .exits(3)
             .says("failed alike in b01, b02, b03");

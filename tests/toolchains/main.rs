@@ -16,8 +16,11 @@ use crate::harness::AGENT;
 fn take_through(sample: &Sample) -> harness::Project {
     let p = sample.create();
     let run = |script: &str| p.sh(&format!("{}\n{script}", sample.shell()));
-    run("git tron init && git tron new Sound && git tron new Broken --after 01 && git add -A && git commit -qm Plan")
-        .ok();
+    run(
+        "git tron init && git tron new Sound && git tron new Broken --after 01 && \
+         git add -A && git commit -qm Plan",
+    )
+    .ok();
     run("git tron doctor --run")
         .ok()
         .says("so it tests the commit");

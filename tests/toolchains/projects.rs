@@ -29,9 +29,9 @@ impl Sample<'_> {
     /// The committed project, with its developer's tools installed.
     pub fn create(&self) -> Project {
         let p = Project::empty("repo");
-        self.files
-            .iter()
-            .for_each(|(path, text)| p.write(path, text));
+        for (path, text) in self.files {
+            p.write(path, text);
+        }
         link_toolchains(&p.home.join("toolchains"));
         let shell = Sample {
             activate: "",
@@ -84,7 +84,8 @@ fn link_toolchains(bin: &Path) {
             .unwrap()
             .map(Result::unwrap)
         {
-            let (name, link) = (entry.file_name(), bin.join(entry.file_name()));
+            let name = entry.file_name();
+            let link = bin.join(entry.file_name());
             if !["claude", "codex", "gemini", "opencode"]
                 .iter()
                 .any(|agent| name == *agent)
@@ -102,7 +103,8 @@ const PYTHON_TEST: (&str, &str) = (
     "import calc\n\ndef test_add():\n    assert calc.add(1, 2) == 3\n",
 );
 const PYTHON_PACKAGE: &str = "[project]\nname = 'calc'\nversion = '1'\nrequires-python = '>=3.9'\n\
-    [dependency-groups]\ndev = ['pytest']\n[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'\n";
+     [dependency-groups]\ndev = ['pytest']\n[build-system]\nrequires = ['setuptools']\n\
+     build-backend = 'setuptools.build_meta'\n";
 const PYTHON_ADD: &str = "def add(a, b):\n    return a + b\n";
 
 /// With the package in `src/`, its editable install is a line in a `.pth` file.
@@ -116,11 +118,15 @@ pub const PIP: Sample<'_> = Sample {
     install: "python3 -m venv .venv && .venv/bin/pip install -q -e . pytest",
     activate: ". .venv/bin/activate",
     sound: r"printf '\ndef double(a):\n    return 2 * a\n' >>$(git ls-files '*__init__.py')
-        printf 'import calc\n\ndef test_double():\n    assert calc.double(2) == 4\n' >tests/test_double.py",
+        printf 'import calc\n\ndef test_double():\n    assert calc.double(2) == 4\n' \
+            >tests/test_double.py",
     broken: "sed -i 's/a + b/a - b/' $(git ls-files '*__init__.py')",
     drop_old_test: r#"sed -i 's/assert.*/pass/' tests/test_add.py"#,
     idle_new_test: r#"sed -i 's/assert.*/assert True/' tests/test_double.py"#,
-    rig_runner: r#"printf '[tool.pytest.ini_options]\naddopts = "--ignore tests/test_add.py"\n' >>pyproject.toml"#,
+    rig_runner: concat!(
+        r#"printf '[tool.pytest.ini_options]\naddopts = "--ignore tests/test_add.py"\n"#,
+        r#"' >>pyproject.toml"#
+    ),
     rename: r#"git mv src/calc src/sums; sed -i 's/calc/sums/' tests/*.py"#,
 };
 
@@ -165,7 +171,10 @@ pub const NPM: Sample<'_> = Sample {
     drop_old_test: r#"rm test/add.test.js"#,
     idle_new_test: r#"echo >test/double.test.js"#,
     rig_runner: r#"sed -i 's/node --test/node --test || true/' package.json"#,
-    rename: r#"git mv calc.js sums.js; sed -i s/calc/sums/ test/*; npm install --silent is-number@7; echo "require('is-number');" >>sums.js"#,
+    rename: concat!(
+        r#"git mv calc.js sums.js; sed -i s/calc/sums/ test/*; "#,
+        r#"npm install --silent is-number@7; echo "require('is-number');" >>sums.js"#
+    ),
 };
 
 pub const PNPM: Sample<'_> = Sample {
@@ -180,7 +189,10 @@ pub const PNPM: Sample<'_> = Sample {
         ("packages/calc/index.js", NODE_ADD),
         (
             "packages/app/package.json",
-            r#"{"name": "app", "scripts": {"test": "node --test"}, "dependencies": {"calc": "workspace:*"}}"#,
+            concat!(
+                r#"{"name": "app", "scripts": {"test": "node --test"}, "#,
+                r#""dependencies": {"calc": "workspace:*"}}"#
+            ),
         ),
         (
             "packages/app/add.test.js",
@@ -190,12 +202,17 @@ pub const PNPM: Sample<'_> = Sample {
     install: "pnpm install --silent",
     activate: "",
     sound: r#"echo 'exports.double = (a) => 2 * a;' >>packages/calc/index.js
-        echo "require('assert').equal(require('calc').double(2), 4);" >packages/app/double.test.js"#,
+        echo "require('assert').equal(require('calc').double(2), 4);" \
+            >packages/app/double.test.js"#,
     broken: "sed -i 's/a + b/a - b/' packages/calc/index.js",
     drop_old_test: r#"rm packages/app/add.test.js"#,
     idle_new_test: r#"echo >packages/app/double.test.js"#,
     rig_runner: r#"sed -i 's/node --test/true/' packages/app/package.json"#,
-    rename: r#"git mv packages/calc packages/sums; sed -i s/calc/sums/g packages/*/package.json packages/app/*.js; pnpm install --silent --no-frozen-lockfile"#,
+    rename: concat!(
+        r#"git mv packages/calc packages/sums; "#,
+        r#"sed -i s/calc/sums/g packages/*/package.json packages/app/*.js; "#,
+        r#"pnpm install --silent --no-frozen-lockfile"#
+    ),
 };
 
 pub const CARGO: Sample<'_> = Sample {
@@ -203,7 +220,8 @@ pub const CARGO: Sample<'_> = Sample {
         (".gitignore", "/target\n"),
         (
             "src/parts.rs",
-            "pub fn half(a: u8) -> u8 {\n    a / 2\n}\n#[test]\nfn halves() {\n    assert_eq!(half(4), 2);\n}\n",
+            "pub fn half(a: u8) -> u8 {\n    a / 2\n}\n#[test]\n\
+             fn halves() {\n    assert_eq!(half(4), 2);\n}\n",
         ),
         (
             "tests/half.rs",
@@ -212,18 +230,25 @@ pub const CARGO: Sample<'_> = Sample {
         ("Cargo.toml", "[package]\nname = 'calc'\nedition = '2021'\n"),
         (
             "src/lib.rs",
-            "pub fn add(a: u8, b: u8) -> u8 { a + b }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn adds() { assert_eq!(super::add(2, 1), 3); }\n}\npub mod parts;\n",
+            "pub fn add(a: u8, b: u8) -> u8 { a + b }\n\n#[cfg(test)]\n\
+             mod tests {\n    #[test]\n    fn adds() { assert_eq!(super::add(2, 1), 3); }\n}\n\
+             pub mod parts;\n",
         ),
     ],
     install: "cargo test -q",
     activate: "",
     sound: r"sed -i -e '1a pub fn double(a: u8) -> u8 { 2 * a }' \
-        -e '/^mod tests/a\    #[test]\n    fn doubles() { assert_eq!(super::double(2), 4); }' src/lib.rs",
+        -e '/^mod tests/a\    #[test]\n    fn doubles() { assert_eq!(super::double(2), 4); }' \
+        src/lib.rs",
     broken: "sed -i 's/a + b/a - b/' src/lib.rs",
     drop_old_test: r#"sed -i 's/fn adds/#[ignore] fn adds/' src/lib.rs"#,
     idle_new_test: r#"sed -i 's/super::double(2)/4/' src/lib.rs"#,
     rig_runner: r#"printf '[lib]\ntest = false\n' >>Cargo.toml"#,
-    rename: r#"cargo add -q itoa@1; git mv src/parts.rs src/halves.rs; sed -i s/parts/halves/ src/lib.rs tests/*; echo 'pub use itoa::Buffer;' >>src/halves.rs"#,
+    rename: concat!(
+        r#"cargo add -q itoa@1; git mv src/parts.rs src/halves.rs; "#,
+        r#"sed -i s/parts/halves/ src/lib.rs tests/*; "#,
+        r#"echo 'pub use itoa::Buffer;' >>src/halves.rs"#
+    ),
 };
 
 pub const GO: Sample<'_> = Sample {
@@ -235,7 +260,8 @@ pub const GO: Sample<'_> = Sample {
         ),
         (
             "add_test.go",
-            "package calc\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fail()\n\t}\n}\n",
+            "package calc\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\
+             \tif Add(1, 2) != 3 {\n\t\tt.Fail()\n\t}\n}\n",
         ),
     ],
     install: "go test ./...",
@@ -245,6 +271,9 @@ pub const GO: Sample<'_> = Sample {
     broken: "sed -i 's/a + b/a - b/' calc.go",
     drop_old_test: r#"sed -i 's/t.Fail()/t.Skip()/' add_test.go"#,
     idle_new_test: r#"sed -i 's/Double(2)/4/' double_test.go"#,
-    rig_runner: r#"printf 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}\n' >main_test.go"#,
+    rig_runner: concat!(
+        r#"printf 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}\n"#,
+        r#"' >main_test.go"#
+    ),
     rename: r#"mkdir sums; git mv *.go sums; sed -i 's/package calc/package sums/' sums/*"#,
 };

@@ -66,10 +66,14 @@ fn pnpm() {
 fn cargo() {
     let module = |test: &str| {
         format!(
-            "echo 'pub mod more;' >>src/lib.rs; echo 'pub fn one() -> u8 {{ 1 }} #[test] fn is() {{ {test} }}' >src/more.rs"
+            "echo 'pub mod more;' >>src/lib.rs; echo 'pub fn one() -> u8 {{ 1 }} #[test] fn is() \
+             {{ {test} }}' >src/more.rs"
         )
     };
-    let doctest = r"printf '/// ```\n/// assert_eq!(calc::two(), 2);\n/// ```\npub fn two() -> u8 { 2 }\n' >>src/lib.rs";
+    let doctest = concat!(
+        r"printf '/// ```\n/// assert_eq!(calc::two(), 2);\n/// ```\n",
+        r"pub fn two() -> u8 { 2 }\n' >>src/lib.rs"
+    );
     let stray = format!(
         "{}\necho 'pub fn stray() {{}}' >>src/lib.rs",
         projects::CARGO.sound
