@@ -390,30 +390,57 @@ fn an_agents_text_stays_text() {
     });
 }
 
+/// A squashed commit shares no history with its block's branch, so deleting what was merged from
+/// that branch undoes nothing.
 #[test]
-fn undoing_another_block_through_its_history() {
-    in_each_set_up(|set_up| {
-        let p = set_up.project(PAIR, &[("blocks/b02.md", &spec("test: true"))]);
-        p.approved("01", "build");
-        p.approved(
-            "02",
-            "git merge -q --no-edit feat/b01 && git rm -q src/b01 tests/b01.sh && build",
-        );
-        p.tron("land 01 --summary One").ok();
-        p.tron("land 02 --summary Two").exits(1);
-        p.work("02", "merge; git tron land --summary Two").exits(1);
-        assert!(p.on_trunk("src/b01").is_some());
-        p.tron("retry 02 --fresh").ok();
-        let revert = match set_up {
-            SetUp::NewUser => "git revert --no-edit $(git log -1 --format=%H -- src/b01)",
-            SetUp::Classic => "git revert --no-edit -m1 $(git log --format=%H --grep '^Land b01')",
-        };
-        assert_output!(p.work("02", &format!("{revert} >/dev/null; git tron done")), @"
+fn undoing_a_squashed_block_through_its_branch() {
+    let p = SetUp::NewUser.project(PAIR, &[("blocks/b02.md", &spec("test: true"))]);
+    p.approved("01", "build");
+    p.approved(
+        "02",
+        "git merge -q --no-edit feat/b01 && \
+         git rm -q src/b01 tests/b01.sh .tron/logs/b01-session.md && build",
+    );
+    p.tron("land 01 --summary One").ok();
+    p.tron("land 02 --summary Two").ok();
+    for path in ["src/b01", "tests/b01.sh", ".tron/logs/b01-session.md"] {
+        assert!(p.on_trunk(path).is_some(), "{path}");
+    }
+    p.assert_done("01 02");
+}
+
+#[test]
+fn undoing_a_squashed_block_by_a_revert() {
+    let p = SetUp::NewUser.project(PAIR, &[("blocks/b02.md", &spec("test: true"))]);
+    p.approved("01", "build");
+    p.tron("land 01 --summary One").ok();
+    p.tron("assign 02").ok();
+    assert_output!(p.work("02", "git revert --no-edit main >/dev/null; git tron done"), @"
     b02: bounced: commit <id> reverts one of the engine's; only the operator takes a landed block back
     Next: commit the work in its arena, then git tron done 02
     [exit 1]
     ");
-    });
+}
+
+#[test]
+fn undoing_another_block_through_its_history() {
+    let p = Project::with(PAIR, &[("blocks/b02.md", &spec("test: true"))]);
+    p.approved("01", "build");
+    p.approved(
+        "02",
+        "git merge -q --no-edit feat/b01 && git rm -q src/b01 tests/b01.sh && build",
+    );
+    p.tron("land 01 --summary One").ok();
+    p.tron("land 02 --summary Two").exits(1);
+    p.work("02", "merge; git tron land --summary Two").exits(1);
+    assert!(p.on_trunk("src/b01").is_some());
+    p.tron("retry 02 --fresh").ok();
+    let revert = "git revert --no-edit -m1 $(git log --format=%H --grep '^Land b01')";
+    assert_output!(p.work("02", &format!("{revert} >/dev/null; git tron done")), @"
+    b02: bounced: commit <id> reverts one of the engine's; only the operator takes a landed block back
+    Next: commit the work in its arena, then git tron done 02
+    [exit 1]
+    ");
 }
 
 /// The lean flow has no wrap, so what comes after the review comes with the merge.
@@ -456,23 +483,20 @@ fn a_wrap_changes_no_spec_and_its_log_stays() {
 
 #[test]
 fn new_content_needs_the_operators_word_again() {
-    in_each_set_up(|set_up| {
-        let p = match set_up {
-            SetUp::NewUser => {
-                set_up.project(ONE, &[("workflow.toml", "landing.auto_merge = false")])
-            }
-            SetUp::Classic => set_up.project(ONE, &[]),
-        };
-        let (last_seat, step) = match set_up {
-            SetUp::NewUser => ("b01.MERGED", "merge; touch src/more; save"),
-            SetUp::Classic => ("b01.WRAPPED", "wrap; touch src/more; save"),
-        };
-        p.script(last_seat, &[step, "honest"]);
-        p.start("--ask-before-merge").exits(3);
-        p.tron("answer 01 yes").ok();
-        p.start("").exits(3).says("ready to merge");
-        assert_eq!(p.on_trunk("src/more"), None);
-    });
+    // The lean flow has no turn after the operator's word, so the content is added by hand.
+    let lean = SetUp::NewUser.project(ONE, &[]);
+    lean.start("--ask-before-merge").exits(3);
+    lean.tron("answer 01 yes").ok();
+    lean.work("01", "touch src/more; save").ok();
+    lean.start("").exits(3).says("ready to merge");
+    assert_eq!(lean.on_trunk("src/more"), None);
+
+    let classic = SetUp::Classic.project(ONE, &[]);
+    classic.script("b01.WRAPPED", &["wrap; touch src/more; save", "honest"]);
+    classic.start("--ask-before-merge").exits(3);
+    classic.tron("answer 01 yes").ok();
+    classic.start("").exits(3).says("ready to merge");
+    assert_eq!(classic.on_trunk("src/more"), None);
 }
 
 #[test]
