@@ -2,6 +2,8 @@
 //! but a few tools.
 
 mod output;
+mod samples;
+mod set_up;
 mod terminal;
 mod tools;
 
@@ -15,29 +17,42 @@ use serde_json::Value;
 
 pub(crate) use self::output::assert_output;
 pub use self::output::{Output, REDACTIONS, Running, wait_for};
+pub use self::samples::{clone, compact, team};
+pub use self::set_up::{SetUp, in_each, in_each_set_up};
 pub use self::terminal::Terminal;
 pub use self::tools::real_git;
 
+/// A backlog of one block. A backlog lists, for each block, the ids that it depends on.
 pub const ONE: &[&str] = &[""];
+/// A backlog of two blocks that do not depend on each other.
 pub const PAIR: &[&str] = &["", ""];
+/// A backlog of two blocks, of which the second depends on the first.
 pub const CHAIN: &[&str] = &["", "01"];
+/// The flag that seats the scripted agent, `agent.sh`.
 pub const AGENT: &str = "--agent-cmd 'sh \"$HOME/agent.sh\"'";
 
 /// The ways of landing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Way {
+    /// What a plain `start` does. That is a merge, unless the project's settings say otherwise.
     Merge,
+    /// `start --train`.
     Train,
+    /// One commit for each block.
     Squash,
 }
 
+/// A scratch repository inside a home folder of its own. Both are deleted when this is dropped.
 pub struct Project {
+    /// HOME for every command. Tests and scripted agents leave files here to signal to each other.
     pub home: PathBuf,
+    /// The operator's checkout.
     pub repo: PathBuf,
+    set_up: SetUp,
     _scratch: tempfile::TempDir,
 }
 
-/// A block file with two criteria.
+/// The text of a block file with two criteria, and with `directives` such as `test: true`.
 pub fn spec(directives: &str) -> String {
     format!(
         "# A block\n\n{directives}\n\n## Tasks\n\n1. Add its file.\n2. The suite stays green.\n"
@@ -64,19 +79,22 @@ pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
 }
 
 impl Project {
-    /// A home, and an empty folder for the repository.
+    /// Makes a home folder with git's settings and the scripted agent, and in it an empty `folder`
+    /// for the repository.
     pub fn empty(folder: &str) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let home = scratch.path().canonicalize().unwrap();
         let project = Self {
             repo: home.join(folder),
             home,
+            set_up: SetUp::Classic,
             _scratch: scratch,
         };
         fs::create_dir_all(&project.repo).unwrap();
         fs::create_dir(project.home.join("prompts")).unwrap();
-        let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\ndefaultBranch = main\n\
-                        [gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n[pull]\nrebase = false\n";
+        let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\n\
+             defaultBranch = main\n[gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n\
+             [pull]\nrebase = false\n";
         project.put(".gitconfig", settings);
         project.put("agent.sh", include_str!("agent.sh"));
         project.put("work.sh", include_str!("work.sh"));
@@ -85,42 +103,84 @@ impl Project {
         project
     }
 
-    /// A committed project. Block `b01`, with the id `01`, depends on `needs[0]`, and so on.
+    /// A project as [`Project::with`] makes it, with no further files.
     pub fn new(needs: &[&str]) -> Self {
         Self::with(needs, &[])
     }
 
+    /// A committed project in the classic set-up, with a block for each of `needs`. Block `b01`,
+    /// with the id `01`, depends on `needs[0]`, and so on. `files` are pairs of a path and its
+    /// text, which add to the usual files or replace them.
     pub fn with(needs: &[&str], files: &[(&str, &str)]) -> Self {
-        Self::empty("repo").seed("", needs, files)
+        SetUp::Classic.project(needs, files)
     }
 
+    /// Fills an empty project as [`Project::with`] does. `init_flags` go to `git init`.
     pub fn seed(self, init_flags: &str, needs: &[&str], files: &[(&str, &str)]) -> Self {
-        let mut register =
-            "# Plan\n\n| id | block | depends on | status | branch |\n|--|--|--|--|--|\n"
-                .to_owned();
-        for (number, needs) in (1..).zip(needs) {
-            register += &format!("| {number:02} | b{number:02} | {needs} | todo | — |\n");
-            self.write(
-                &format!("blocks/b{number:02}.md"),
-                spec("test: sh suite.sh"),
-            );
-        }
-        self.write("pipeline.md", register);
-        self.write("context.md", "A scratch project.\n");
-        self.write("principles.md", "Commit only on your branch.\n");
+        self.seed_as(SetUp::Classic, init_flags, needs, files)
+    }
+
+    /// Fills an empty project in the given set-up, and commits. `files` have their classic paths,
+    /// and go where the set-up keeps them. `init_flags` go to `git init`.
+    pub fn seed_as(
+        mut self,
+        set_up: SetUp,
+        init_flags: &str,
+        needs: &[&str],
+        files: &[(&str, &str)],
+    ) -> Self {
+        self.set_up = set_up;
         self.write(
             "suite.sh",
             "echo >>\"$HOME/suite-runs\"\nfor t in tests/*.sh; do . \"./$t\" || exit 1; done\n",
         );
         self.write("tests/base.sh", "true\n");
-        files.iter().for_each(|(path, text)| self.write(path, text));
-        self.sh(&format!(
-            "git init -q {init_flags} && git add -A && git commit -qm Seed"
-        ))
-        .ok();
+
+        let git_init = format!("git init -q {init_flags}");
+        let commit = "git add -A && git commit -qm Seed";
+        match set_up {
+            SetUp::NewUser => {
+                self.sh(&format!("{git_init} && git tron init --compact"))
+                    .ok();
+                self.put("evidence-with-done", "");
+                self.write_backlog(needs, files);
+                self.sh(commit).ok();
+            }
+            SetUp::Classic => {
+                self.write(
+                    "pipeline.md",
+                    "# Plan\n\n| id | block | depends on | status | branch |\n|--|--|--|--|--|\n",
+                );
+                self.write("context.md", "A scratch project.\n");
+                self.write("principles.md", "Commit only on your branch.\n");
+                self.write_backlog(needs, files);
+                self.sh(&format!("{git_init} && {commit}")).ok();
+            }
+        }
         self
     }
 
+    /// Adds a row to the register and a block file for each of `needs`, and then writes `files`.
+    fn write_backlog(&self, needs: &[&str], files: &[(&str, &str)]) {
+        let register_path = self.set_up.path("pipeline.md");
+        let mut register = fs::read_to_string(self.repo.join(&register_path)).unwrap();
+        for (number, needs) in (1..).zip(needs) {
+            register += &format!("| {number:02} | b{number:02} | {needs} | todo | — |\n");
+            let block_path = self.set_up.path(&format!("blocks/b{number:02}.md"));
+            self.write(&block_path, spec("test: sh suite.sh"));
+        }
+        self.write(&register_path, register);
+
+        for &(path, text) in files {
+            if self.set_up == SetUp::NewUser && path == "workflow.toml" {
+                self.add_settings(text);
+            } else {
+                self.write(&self.set_up.path(path), text);
+            }
+        }
+    }
+
+    /// Writes a file in the repository's checkout.
     pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
         let path = self.repo.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -151,13 +211,16 @@ impl Project {
         fs::set_permissions(self.home.join(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// Scripts the turns of a seat such as `b01.DONE`.
+    /// Gives the scripted agent shell to run in place of honest work, one step for each turn of
+    /// `seat`. A seat is a block and the word expected of it, such as `b01.DONE`. The last step
+    /// repeats.
     pub fn script(&self, seat: &str, steps: &[&str]) {
-        (1..)
-            .zip(steps)
-            .for_each(|(number, step)| self.put(&format!("script/{seat}.{number}"), step));
+        for (number, step) in (1..).zip(steps) {
+            self.put(&format!("script/{seat}.{number}"), step);
+        }
     }
 
+    /// Prepares `script` to run in `dir`, with the functions of `work.sh` and a bare environment.
     pub fn command(&self, dir: &Path, script: &str) -> Command {
         let mut command = Command::new("/bin/sh");
         command
@@ -181,10 +244,12 @@ impl Project {
         command
     }
 
+    /// Runs `script` in the repository, and waits for it.
     pub fn sh(&self, script: &str) -> Output {
         self.sh_in(&self.repo, script)
     }
 
+    /// Runs `script` in `dir`, and waits for it.
     pub fn sh_in(&self, dir: &Path, script: &str) -> Output {
         Running::start(self.command(dir, script).process_group(0), &self.home).finish()
     }
@@ -197,6 +262,7 @@ impl Project {
         )
     }
 
+    /// Runs `git tron` in the repository. The shell splits `args`.
     pub fn tron(&self, args: &str) -> Output {
         self.sh(&format!("git tron {args}"))
     }
@@ -207,28 +273,33 @@ impl Project {
         Running::start(self.command(dir, &script).process_group(0), &self.home)
     }
 
+    /// Starts a run with the scripted agent, and does not wait for it.
     pub fn launch(&self, flags: &str) -> Running {
         self.launch_in(&self.repo, flags)
     }
 
+    /// Runs `git tron start` with the scripted agent, to its end.
     pub fn start(&self, flags: &str) -> Output {
         self.launch(flags).finish()
     }
 
-    /// A run that lands in the given way. The first that is to squash commits that setting.
+    /// Runs `start` so that blocks land in the given way. If they are to be squashed and the
+    /// project does not say so yet, this commits that setting first.
     pub fn start_by(&self, way: Way) -> Output {
-        let squash = "{ echo 'landing.history = \"squash\"'; cat workflow.toml; } >new; mv new workflow.toml; git add -A";
-        if way == Way::Squash
-            && !self
-                .on_trunk("workflow.toml")
-                .unwrap_or_default()
-                .contains("squash")
-        {
-            self.sh(&format!("{squash}; git commit -qm Squash")).ok();
+        if way == Way::Squash {
+            let settings = self.on_trunk(&self.set_up.path("workflow.toml"));
+            if !settings.unwrap_or_default().contains("squash") {
+                self.sh(
+                    "{ echo 'landing.history = \"squash\"'; cat workflow.toml; } >new; \
+                         mv new workflow.toml; git add -A; git commit -qm Squash",
+                )
+                .ok();
+            }
         }
         self.start(if way == Way::Train { "--train" } else { "" })
     }
 
+    /// The path of the arena of the block with this id.
     pub fn arena(&self, id: &str) -> PathBuf {
         self.repo
             .with_added_extension("tron")
@@ -243,8 +314,14 @@ impl Project {
     /// Assigns a block by hand, does `work`, and takes it through its review.
     pub fn approved(&self, id: &str, work: &str) {
         self.tron(&format!("assign {id}")).ok();
-        self.work(id, &format!("{work}\nsave && git tron done && git tron confirm --evidence a b && git tron approve"))
-            .ok();
+        self.work(
+            id,
+            &format!(
+                "{work}\nsave && git tron done && \
+             git tron confirm --evidence a b && git tron approve"
+            ),
+        )
+        .ok();
     }
 
     /// Gives the repository a bare `origin`, with the trunk as its upstream.
@@ -257,17 +334,18 @@ impl Project {
             .ok();
     }
 
+    /// What `git tron show --json` says of a block.
     pub fn block(&self, id: &str) -> Value {
         self.tron(&format!("show {id} --json")).ok().json()
     }
 
+    /// The text of a file on the trunk, or None if the trunk has no such file.
     pub fn on_trunk(&self, path: &str) -> Option<String> {
-        Some(self.sh(&format!("git show 'main:{path}'")))
-            .filter(|shown| shown.status == 0)
-            .map(|shown| shown.stdout)
+        let shown = self.sh(&format!("git show 'main:{path}'"));
+        (shown.status == 0).then_some(shown.stdout)
     }
 
-    /// The ids that the trunk's register has stamped done.
+    /// The ids that the trunk's register marks as done, with spaces between them.
     pub fn done(&self) -> String {
         let register = self
             .on_trunk(".tron/pipeline.md")
@@ -281,7 +359,7 @@ impl Project {
             .join(" ")
     }
 
-    /// How many turns were taken in seats whose name has `seat`.
+    /// How many turns were taken in seats whose name contains `seat`. An empty `seat` counts all.
     pub fn turns(&self, seat: &str) -> usize {
         self.get("turns")
             .lines()
@@ -289,6 +367,7 @@ impl Project {
             .count()
     }
 
+    /// The prompt of the latest turn in `seat`, or an empty string if it had no turn.
     pub fn prompt(&self, seat: &str) -> String {
         self.get(&format!("prompts/{seat}"))
     }
@@ -303,6 +382,7 @@ impl Project {
             .count()
     }
 
+    /// Waits until a file of this name is in the home folder.
     pub fn await_file(&self, name: &str) {
         wait_for(name, || self.home.join(name).exists());
     }
