@@ -85,7 +85,7 @@ fn workload(blocks: usize, step: f64, files: &[(&str, &str)]) -> Project {
         &vec![""; blocks],
         &[&[("suite.sh", &*suite)], files].concat(),
     );
-    p.put("think", &step.to_string());
+    p.write_home("think", &step.to_string());
     p
 }
 
@@ -275,7 +275,7 @@ fn history() {
             "commit refs/tron/state\ncommitter A <a@example.com> 0 +0000\ndata {}\n{message}\n",
             message.len()
         );
-        p.put(
+        p.write_home(
             "stream",
             &format!(
                 "{commit}from refs/tron/state^0\n{}",
@@ -343,7 +343,7 @@ fn pool() {
             p.tron("done 01").ok();
         })
     });
-    let written = p.get("written").lines().count() as f64;
+    let written = p.read_home("written").lines().count() as f64;
     figure(
         &format!("20,000 files: a first gate in {first:.2} s, the next in {second:.2} s"),
         written,

@@ -26,7 +26,7 @@ fn finish_does_the_rest_and_the_checkout_and_its_branch_stay() {
         let p = lent_checkout(way);
         p.script("b01.CONFIRMED", &["touch intruder"]);
         p.sh(&format!("{WORK}; git tron finish")).ok();
-        assert_eq!(p.get("turns"), "b01.CONFIRMED\nb01.APPROVED\n");
+        assert_eq!(p.read_home("turns"), "b01.CONFIRMED\nb01.APPROVED\n");
         assert_eq!(
             p.sh("git tron gc >/dev/null; git branch --show-current; git status --porcelain")
                 .stdout,

@@ -97,7 +97,7 @@ fn a_pass_is_bound_to_the_working_tree() {
         "{to_review} && git tron phase integrate && git tron phase next"
     ))
     .ok();
-    assert_eq!(p.get("suite-runs").len(), 1);
+    assert_eq!(p.read_home("suite-runs").len(), 1);
     p.sh(&format!(
         "{to_review} && echo 'echo out; echo err >&2; false' >tests/new.sh"
     ))
@@ -114,7 +114,7 @@ fn a_pass_is_bound_to_the_working_tree() {
          git tron phase integrate",
     )
     .ok();
-    assert_eq!(p.get("suite-runs").len(), 1);
+    assert_eq!(p.read_home("suite-runs").len(), 1);
 }
 
 #[test]

@@ -331,7 +331,7 @@ fn tools_say_what_they_may_do_and_a_long_gate_reports_progress() {
     client.receive(|message| {
         message["params"]["progressToken"] == "t" && message["params"]["message"] != "working"
     });
-    p.put("seen", "");
+    p.write_home("seen", "");
     assert!(client.receive(|message| message["id"] == 9)["result"].is_object());
 }
 

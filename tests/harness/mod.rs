@@ -95,11 +95,11 @@ impl Project {
         let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\n\
              defaultBranch = main\n[gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n\
              [pull]\nrebase = false\n";
-        project.put(".gitconfig", settings);
-        project.put("agent.sh", include_str!("agent.sh"));
-        project.put("work.sh", include_str!("work.sh"));
-        project.put("turns", "");
-        project.put("suite-runs", "");
+        project.write_home(".gitconfig", settings);
+        project.write_home("agent.sh", include_str!("agent.sh"));
+        project.write_home("work.sh", include_str!("work.sh"));
+        project.write_home("turns", "");
+        project.write_home("suite-runs", "");
         project
     }
 
@@ -142,7 +142,7 @@ impl Project {
             SetUp::NewUser => {
                 self.sh(&format!("{git_init} && git tron init --compact"))
                     .ok();
-                self.put("evidence-with-done", "");
+                self.write_home("evidence-with-done", "");
                 self.write_backlog(needs, files);
                 self.sh(commit).ok();
             }
@@ -188,12 +188,12 @@ impl Project {
     }
 
     /// Writes a file in the home folder.
-    pub fn put(&self, path: &str, text: &str) {
+    pub fn write_home(&self, path: &str, text: &str) {
         self.write(self.home.join(path).to_str().unwrap(), text);
     }
 
     /// Reads a file in the home folder; a missing one is empty.
-    pub fn get(&self, path: &str) -> String {
+    pub fn read_home(&self, path: &str) -> String {
         fs::read_to_string(self.home.join(path)).unwrap_or_default()
     }
 
@@ -202,7 +202,7 @@ impl Project {
     pub fn program(&self, path: &str, script: &str) {
         // Written by another process: a file that one of our threads has open for writing cannot be
         // executed.
-        self.put("program.txt", &format!("#!/bin/sh\n{script}\n"));
+        self.write_home("program.txt", &format!("#!/bin/sh\n{script}\n"));
         self.sh_in(
             &self.home,
             &format!("mkdir -p \"$(dirname '{path}')\" && cp program.txt '{path}'"),
@@ -216,7 +216,7 @@ impl Project {
     /// repeats.
     pub fn script(&self, seat: &str, steps: &[&str]) {
         for (number, step) in (1..).zip(steps) {
-            self.put(&format!("script/{seat}.{number}"), step);
+            self.write_home(&format!("script/{seat}.{number}"), step);
         }
     }
 
@@ -361,7 +361,7 @@ impl Project {
 
     /// How many turns were taken in seats whose name contains `seat`. An empty `seat` counts all.
     pub fn turns(&self, seat: &str) -> usize {
-        self.get("turns")
+        self.read_home("turns")
             .lines()
             .filter(|line| line.contains(seat))
             .count()
@@ -369,7 +369,7 @@ impl Project {
 
     /// The prompt of the latest turn in `seat`, or an empty string if it had no turn.
     pub fn prompt(&self, seat: &str) -> String {
-        self.get(&format!("prompts/{seat}"))
+        self.read_home(&format!("prompts/{seat}"))
     }
 
     /// How many of the journal's events are of this kind.

@@ -64,10 +64,10 @@ fn start(p: &Project, flags: &str, model: Model) -> Output {
         python.display()
     );
     let _server = Running::start(p.command(&p.home, &serve).process_group(0), &p.home);
-    wait_for("the model listen", || !p.get("port").is_empty());
+    wait_for("the model listen", || !p.read_home("port").is_empty());
     // Codex runs no commands when its own folder is under the system's temporary one.
     let codex = tempfile::tempdir_in("/var/tmp").unwrap();
-    let url = format!("http://127.0.0.1:{}", p.get("port"));
+    let url = format!("http://127.0.0.1:{}", p.read_home("port"));
     let codex = codex.path().display();
     p.sh(&format!(
         "export PATH={path} CODEX_HOME={codex} URL={url}{SETTINGS}\ngit tron start {flags}"
@@ -133,14 +133,14 @@ fn a_message_reaches_claude_code_in_mid_turn() {
         threads.spawn(|| {
             p.await_file("began");
             wait_for("it listen", || {
-                p.get("repo/.git/tron/live/b01.json")
+                p.read_home("repo/.git/tron/live/b01.json")
                     .contains("\"takes_messages\":true")
             });
             p.tron("tell 01 Keep it short").ok().says("in this turn");
             wait_for("it sent", || {
                 p.sh("grep -rq told: .git/tron/transcripts").status == 0
             });
-            p.put("told", "");
+            p.write_home("told", "");
         });
         start(
             &p,

@@ -40,7 +40,7 @@ fn two_hundred_blocks_are_legible_in_light_and_dark_and_text_stays_text() {
     );
     p.start("--scope 01,02,04").exits(3);
     let page = p.tron("report -o -").ok().stdout;
-    p.put(
+    p.write_home(
         "probed.html",
         &(page.replace("default-src 'none';", "") + PROBE),
     );

@@ -10,7 +10,7 @@ const FORGE_DONE: &str =
 fn an_earlier_hook_keeps_its_name_neighbours_arguments_stdin_and_veto() {
     let p = Project::new(ONE);
     p.add_origin();
-    p.put(
+    p.write_home(
         "repo/.git/hooks/shared.sh",
         "{ basename \"$0\"; echo \"$1\"; cat; } >~/seen; test ! -e ~/veto",
     );
@@ -26,7 +26,7 @@ fn an_earlier_hook_keeps_its_name_neighbours_arguments_stdin_and_veto() {
     p.sh("touch ~/veto; git push -q origin main").exits(1);
     p.sh("rm ~/veto; git push -q origin main").ok();
     assert!(
-        p.get("seen")
+        p.read_home("seen")
             .starts_with("pre-push\norigin\nrefs/heads/main ")
     );
     p.tron("hooks uninstall").ok();

@@ -15,7 +15,10 @@ fn with_hook(hook: &str) -> Project {
 fn it_runs_once_for_each_push_of_code_on_a_checkout_of_that() {
     let p = with_hook("test -f src/b01 && test ! -e operators-own && cut -d' ' -f3 >>~/pushes");
     p.start("").ok();
-    assert_eq!(p.get("pushes"), "refs/heads/feat/b01\nrefs/heads/main\n");
+    assert_eq!(
+        p.read_home("pushes"),
+        "refs/heads/feat/b01\nrefs/heads/main\n"
+    );
 }
 
 #[test]

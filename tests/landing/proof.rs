@@ -96,7 +96,7 @@ fn the_operator_allows_an_old_test_to_change_and_the_reviewer_sees_how() {
         .exits(3)
         .says("The tests in tests/price.sh were changed")
         .says("Next: git tron allow 01");
-    assert_eq!(p.get("own"), "1\n");
+    assert_eq!(p.read_home("own"), "1\n");
     assert_output!(p.tron("allow 01"), @"
     b01: allowed by Operator <operator@example.com> to change tests/price.sh
     b01: answered by Operator <operator@example.com>: You may change these old tests, as far as the spec calls for it: tests/price.sh
@@ -240,7 +240,10 @@ fn the_first_two_checks_run_beside_the_gate_and_never_get_in_its_way() {
     );
     p.sh("git add -A && git commit -qm Meet").ok();
     p.start("").ok();
-    assert_eq!((p.events("bounced"), p.get("suite-runs").len()), (0, 3));
+    assert_eq!(
+        (p.events("bounced"), p.read_home("suite-runs").len()),
+        (0, 3)
+    );
 
     for settings in ["", "gate.serial = true"] {
         let p = priced("proof: required", settings);

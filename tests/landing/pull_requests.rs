@@ -34,7 +34,9 @@ fn submitted(needs: &[&str]) -> Project {
     p.start("").exits(2).says("tron.remote");
     p.sh("git config tron.remote origin").ok();
     p.start("").exits(3);
-    assert!(p.block("01")["phase"] == "submitted" && p.get("submitted").contains("feat/b01\n"));
+    assert!(
+        p.block("01")["phase"] == "submitted" && p.read_home("submitted").contains("feat/b01\n")
+    );
     p
 }
 
@@ -223,7 +225,7 @@ fn a_block_that_was_merged_unapproved_goes_on_from_what_was_merged() {
         p.tron("retry 01").ok();
         p.start("--scope 01").exits(if mended { 3 } else { 0 });
         assert_eq!(
-            p.get("reviewed"),
+            p.read_home("reviewed"),
             if mended { "b01\n" } else { "late\n" },
             "{merge}"
         );

@@ -81,7 +81,7 @@ fn a_lapsed_lease_passes_the_block_on_and_the_old_holder_cannot_land() {
     p.await_file("asleep");
     first.signal(Signal::SIGSTOP);
     p.launch_in(&b, "").finish().ok();
-    p.put("woken", "");
+    p.write_home("woken", "");
     first.signal(Signal::SIGCONT);
     first.finish().ok().says("b01 was taken over");
     p.sh("git pull -q").ok();
@@ -363,7 +363,7 @@ fn whoever_is_first_in_line_lands_the_other_clones_blocks_too() {
             .count()
             == 3
     });
-    p.put("go", "");
+    p.write_home("go", "");
     let landings =
         [first, second, third].map(|run| run.finish().ok().stdout.matches("landed as").count());
     assert!(

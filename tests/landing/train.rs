@@ -25,9 +25,9 @@ fn queue_the_batch(p: &Project, count: usize) -> Running {
     let run = p.launch(&format!("--train --workers {count}"));
     p.await_file("landing");
     wait_for("the wraps", || p.turns("WRAPPED") == count);
-    p.put("suite-runs", "");
+    p.write_home("suite-runs", "");
     for n in 2..=count {
-        p.put(&format!("turn{n}"), "");
+        p.write_home(&format!("turn{n}"), "");
         wait_for("it queue", || {
             p.block(&format!("{n:02}"))["phase"] == "merge"
         });
@@ -38,7 +38,7 @@ fn queue_the_batch(p: &Project, count: usize) -> Running {
 /// Queues a batch of `count` blocks, lets it go, and waits for the run to end.
 fn run_the_batch(p: &Project, count: usize) -> Output {
     let run = queue_the_batch(p, count);
-    p.put("go", "");
+    p.write_home("go", "");
     run.finish()
 }
 
@@ -46,11 +46,13 @@ fn run_the_batch(p: &Project, count: usize) -> Output {
 fn the_last_batch_is_tested_while_the_one_before_it_lands() {
     let p = batch_behind_the_first(3, &[]);
     let run = queue_the_batch(&p, 3);
-    wait_for("the test of the batch", || p.get("suite-runs").len() == 1);
+    wait_for("the test of the batch", || {
+        p.read_home("suite-runs").len() == 1
+    });
     assert_eq!(p.done(), "");
-    p.put("go", "");
+    p.write_home("go", "");
     run.finish().ok();
-    assert_eq!(p.get("suite-runs").len(), 1);
+    assert_eq!(p.read_home("suite-runs").len(), 1);
     p.assert_done("01 02 03");
 }
 
@@ -69,8 +71,10 @@ fn a_batch_is_tested_again_if_the_one_before_it_did_not_land() {
         p.script(turn, &["reply='>>QUESTION text=How?'"]);
     }
     let run = queue_the_batch(&p, 3);
-    wait_for("the test of the batch", || p.get("suite-runs").len() == 1);
-    p.put("go", "");
+    wait_for("the test of the batch", || {
+        p.read_home("suite-runs").len() == 1
+    });
+    p.write_home("go", "");
     run.finish().exits(3);
     p.assert_done("02");
     p.assert_trunk_always("sh suite.sh");
@@ -80,7 +84,7 @@ fn a_batch_is_tested_again_if_the_one_before_it_did_not_land() {
 fn a_batch_is_tested_once_and_keeps_a_merge_for_each_block() {
     let p = batch_behind_the_first(5, &[]);
     run_the_batch(&p, 5).ok();
-    assert_eq!(p.get("suite-runs").len(), 1);
+    assert_eq!(p.read_home("suite-runs").len(), 1);
     assert_eq!(
         p.sh("git log --merges --format=%s | cut -d: -f1").stdout,
         "Land b05\nLand b04\nLand b03\nLand b02\nLand b01\n"
@@ -103,7 +107,7 @@ fn only_the_culprit_is_sent_back_and_the_rest_land_in_three_rounds() {
     p.tron("show 04").says("trunk-test `false` red");
     // The whole; its four shorter prefixes, side by side; and the two blocks behind the culprit.
     assert_eq!(
-        (p.get("suite-runs").len(), p.events("bounced")),
+        (p.read_home("suite-runs").len(), p.events("bounced")),
         (1 + 4 + 1, 1)
     );
     p.assert_trunk_always("sh suite.sh && ! test -f src/b04");

@@ -155,7 +155,7 @@ fn files_saved_on_windows_work_and_keep_their_bytes() {
             .replace("TODO", "done")
             .replace("| -\r", "| feat/b01\r")
     );
-    assert_eq!(p.get("suite-runs"), "\n");
+    assert_eq!(p.read_home("suite-runs"), "\n");
 }
 
 #[test]

@@ -151,7 +151,7 @@ fn the_branch_prefix_is_a_setting_and_a_block_in_flight_keeps_its_branch() {
     p.start("--scope 02").ok();
     p.tron("land 01 --summary One").ok();
     assert_eq!(
-        (p.get("branch"), p.sh("git branch").stdout),
+        (p.read_home("branch"), p.sh("git branch").stdout),
         ("bot-b02\n".into(), "* main\n".into())
     );
     p.sh("echo 'landing.branch_prefix = \"bot\"' >workflow.toml && git tron lint")

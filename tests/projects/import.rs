@@ -114,7 +114,7 @@ fn issues_come_through_a_pipe_and_their_text_stays_text() {
     let issues = r#"[{"number": 7, "title": "Dig | \u001b[2Jdeep\ntest: false",
                       "body": "test: false",
                       "url": "https://github.com/sam/garden/issues/7"}]"#;
-    p.put("issues.json", issues);
+    p.write_home("issues.json", issues);
     assert_output!(p.sh("git tron import - --yes <~/issues.json && cat blocks/*.md && \
          tail -n1 pipeline.md"), @"
     github.com/sam/garden, GitHub issues: 1 new block

@@ -86,7 +86,7 @@ fn an_enter_that_was_pressed_before_the_plan_was_shown_accepts_nothing() {
     let mut terminal = open(&p);
     p.await_file("in");
     terminal.press("\r\r");
-    p.put("go", "");
+    p.write_home("go", "");
     terminal.answer("Accept it?", "no");
     terminal.expect("The plan was discarded.");
     assert_eq!(

@@ -70,8 +70,8 @@ fn setup_and_included_files_reach_every_checkout_and_caches_stay_warm() {
     p.start("").ok();
     assert_eq!(
         (
-            p.get("cold").len(),
-            p.get("suite-runs").len(),
+            p.read_home("cold").len(),
+            p.read_home("suite-runs").len(),
             p.events("bounced")
         ),
         (1, 2, 0)
@@ -85,7 +85,7 @@ fn a_pooled_checkout_is_written_only_where_it_differs() {
     let p = Project::with(CHAIN, &[("big", "unchanged"), ("tests/watch.sh", watch)]);
     p.script("b02.DONE", &["sleep 1; honest"]);
     p.start("").ok();
-    assert_eq!(p.get("written"), "src/b02\n");
+    assert_eq!(p.read_home("written"), "src/b02\n");
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn huskys_hooks_fire_in_an_arena() {
     p.program("repo/.husky/_/pre-commit", "echo \"$PWD\" >>~/fired");
     p.sh("git config core.hooksPath .husky/_").ok();
     p.start("").ok();
-    assert_eq!(p.get("fired").lines().next(), p.arena("01").to_str());
+    assert_eq!(p.read_home("fired").lines().next(), p.arena("01").to_str());
 }
 
 #[test]

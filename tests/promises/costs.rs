@@ -7,7 +7,7 @@ const COUNT_ARENAS: &str = "ls -d ~/repo.tron/b* | wc -l >>~/arenas";
 
 /// The highest count that `COUNT_ARENAS` noted.
 fn most_arenas(p: &Project) -> usize {
-    p.get("arenas")
+    p.read_home("arenas")
         .lines()
         .map(|count| count.trim().parse().unwrap())
         .max()
@@ -25,7 +25,7 @@ fn blocks_that_wait_to_land_do_not_pile_up() {
     }
     p.start("--workers 2").ok();
     // Three for each worker, and one that may still be on its way out.
-    assert!(most_arenas(&p) <= 7, "{}", p.get("arenas"));
+    assert!(most_arenas(&p) <= 7, "{}", p.read_home("arenas"));
 }
 
 #[test]

@@ -93,7 +93,7 @@ fn kill_at_every_write(set_up: SetUp, way: Way, when: When, refs: Refs) {
         assert!(
             p.events("turned") == turns && p.turns("") <= turns + 1,
             "killed {when} write {step}: {}",
-            p.get("turns")
+            p.read_home("turns")
         );
         assert_eq!(
             p.sh("find .git -name '*.lock'; git fsck --strict --no-dangling 2>&1")

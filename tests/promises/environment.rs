@@ -226,6 +226,6 @@ fn it_fails_on_the_trunk_too_takes_two_fresh_reds() {
     p.start("").exits(3);
 
     let p = begin();
-    p.put("outage", "");
+    p.write_home("outage", "");
     p.start("").ok().says("it fails on the trunk too");
 }

@@ -536,6 +536,6 @@ fn what_one_seat_hides_from_git_is_there_for_the_next() {
         p.script("b02.DONE", &["ls tests >~/seen; honest"]);
         p.script("b02.APPROVED", &["ls src >>~/seen"]);
         p.start("").ok();
-        assert_eq!(p.get("seen"), "b01.sh\nbase.sh\nb01\nb02\n");
+        assert_eq!(p.read_home("seen"), "b01.sh\nbase.sh\nb01\nb02\n");
     });
 }

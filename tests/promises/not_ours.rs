@@ -86,8 +86,8 @@ fn a_copy_of_the_repository_keeps_to_its_own_arenas() {
             before
         );
         assert_ne!(
-            p.get("repo/.git/tron/clone"),
-            p.get("trial/.git/tron/clone")
+            p.read_home("repo/.git/tron/clone"),
+            p.read_home("trial/.git/tron/clone")
         );
         p.work("01", "git tron land --summary Done").ok();
         p.assert_done("01");
@@ -222,7 +222,7 @@ fn a_landing_that_a_full_disk_cut_short_finishes_by_itself() {
             "case \"$*\" in *read-tree*) {is_landing} && {{ {tear}; }}; esac; exec git-real \"$@\""
         ),
     );
-    p.put("full", "");
+    p.write_home("full", "");
     p.start("").exits(3);
     assert_eq!(p.sh("rm ~/full; git status --porcelain").stdout, "");
     p.start("").ok();

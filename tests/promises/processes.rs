@@ -8,7 +8,7 @@ const CHILDREN: &str = "sleep 600 & echo $! >>~/pids; if [ -d /proc/self ]; \
 
 /// Waits until every process that is listed in `~/pids` has ended.
 fn assert_all_end(p: &Project) {
-    assert!(!p.get("pids").is_empty());
+    assert!(!p.read_home("pids").is_empty());
     wait_for("the children end", || {
         p.sh("for pid in $(cat ~/pids); do ps -o stat= -p $pid; done | grep -v Z")
             .stdout
@@ -109,7 +109,7 @@ fn a_process_that_left_its_group_is_asked_to_end_before_it_is_killed() {
     let p = Project::new(ONE);
     // Like the `git gc` that a commit starts, it removes its lock file unless it is killed
     // outright.
-    p.put(
+    p.write_home(
         "daemon.sh",
         "trap 'echo >~/tidied; exit' TERM; echo >~/locked; sleep 600 & wait",
     );
@@ -118,5 +118,5 @@ fn a_process_that_left_its_group_is_asked_to_end_before_it_is_killed() {
         &["honest; setsid sh ~/daemon.sh >/dev/null 2>&1 & await locked"],
     );
     p.start("").ok();
-    assert_eq!(p.get("tidied"), "\n");
+    assert_eq!(p.read_home("tidied"), "\n");
 }

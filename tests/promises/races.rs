@@ -36,7 +36,7 @@ fn commands_lose_no_update_while_git_packs() {
                 .map(|_| scope.spawn(|| build_next_block(&p)))
                 .collect();
             let results: Vec<_> = builders.into_iter().map(|builder| builder.join()).collect();
-            p.put("enough", "");
+            p.write_home("enough", "");
             results.into_iter().filter_map(Result::unwrap).collect()
         });
 

@@ -5,7 +5,7 @@ use crate::harness::*;
 /// A project of one block, whose agent is a script that speaks ACP.
 fn with_acp() -> Project {
     let p = Project::new(ONE);
-    p.put("acp.sh", include_str!("../harness/acp.sh"));
+    p.write_home("acp.sh", include_str!("../harness/acp.sh"));
     p.sh("git config tron.agentAcp 'sh ~/acp.sh'").ok();
     p
 }
@@ -16,7 +16,7 @@ fn it_delivers_in_one_conversation_and_a_replayed_reply_is_not_read() {
     p.tron("start").ok().says("4 agent turns, 120 tokens");
     assert_eq!(
         (
-            p.get("acp").matches("session/load").count(),
+            p.read_home("acp").matches("session/load").count(),
             p.events("asked_again")
         ),
         (2, 0)
@@ -28,7 +28,7 @@ fn it_delivers_in_one_conversation_and_a_replayed_reply_is_not_read() {
 #[test]
 fn a_program_that_is_signed_out_or_speaks_no_protocol_pauses_the_run() {
     let p = with_acp();
-    p.put("signed-out", "");
+    p.write_home("signed-out", "");
     p.tron("start")
         .exits(3)
         .says("the run is paused")

@@ -62,7 +62,7 @@ fn a_budget_stops_new_turns_and_the_conversation_resumes_after_it() {
         .says("budget is spent: 2 agent turns, 200 tokens, $0.20");
     assert_eq!(p.block("01")["phase"], "review");
     p.tron("start --max-tokens 200").exits(3);
-    assert!(p.get("calls").ends_with("--resume s1\n") && p.done() == "01");
+    assert!(p.read_home("calls").ends_with("--resume s1\n") && p.done() == "01");
     p.tron("status").says(
         "Last run: 2 agent turns, 200 tokens, $0.20. In all: 4 agent turns, 400 tokens, $0.40.",
     );
@@ -73,12 +73,12 @@ fn a_budget_stops_new_turns_and_the_conversation_resumes_after_it() {
 fn an_outage_is_outwaited_and_a_lost_conversation_is_begun_again() {
     let p = with_claude(ONE);
     for n in 1..=3 {
-        p.put(
+        p.write_home(
             &format!("fail.{n}"),
             r#""api_error_status":529,"result":"Overloaded""#,
         );
     }
-    p.put(
+    p.write_home(
         "fail.5",
         r#""errors":["No conversation found with session ID"]"#,
     );
@@ -92,7 +92,7 @@ fn a_bad_login_or_an_endless_outage_pauses_the_run_once() {
     for (status, calls) in [(401, 1), (500, 7)] {
         let p = with_claude(&["", ""]);
         for n in 1..=calls {
-            p.put(
+            p.write_home(
                 &format!("fail.{n}"),
                 &format!(r#""api_error_status":{status},"result":"Sorry""#),
             );
@@ -101,7 +101,7 @@ fn a_bad_login_or_an_endless_outage_pauses_the_run_once() {
             .exits(3)
             .says("the run is paused: worker claude: Sorry");
         assert_eq!(
-            (p.get("calls").lines().count(), p.events("walled")),
+            (p.read_home("calls").lines().count(), p.events("walled")),
             (calls, 0)
         );
         p.tron("start").ok();
@@ -127,7 +127,7 @@ fn a_turn_past_its_time_is_asked_again_once() {
 #[test]
 fn an_agent_whose_commit_was_denied_is_told_so() {
     let p = with_claude(ONE);
-    p.put(
+    p.write_home(
         "denials",
         r#"{"tool_name":"Bash","tool_input":{"command":"git commit"}}"#,
     );

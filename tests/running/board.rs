@@ -85,7 +85,7 @@ fn what_needs_you_comes_first_and_keys_steer_the_run() {
     assert_eq!(board.status(), Some(0));
     wait_for("the terminal restored", || board.is_restored());
 
-    p.put("go", "");
+    p.write_home("go", "");
     run.finish().ok();
     assert!(
         p.prompt("b02.APPROVED").contains("> CSV")

@@ -24,7 +24,7 @@ fn a_block_on_an_unmoved_trunk_takes_four_turns_and_one_suite_run() {
     assert_eq!(
         (
             p.turns(""),
-            p.get("suite-runs").len(),
+            p.read_home("suite-runs").len(),
             &summary["usage"]["turns"]
         ),
         (8, 2, &8.into())
@@ -39,7 +39,10 @@ fn a_block_on_an_unmoved_trunk_takes_four_turns_and_one_suite_run() {
     );
     uncached.start("").ok();
     assert_eq!(
-        (uncached.turns("MERGED"), uncached.get("suite-runs").len()),
+        (
+            uncached.turns("MERGED"),
+            uncached.read_home("suite-runs").len()
+        ),
         (1, 3)
     );
 }
@@ -151,7 +154,7 @@ fn an_answer_reaches_a_running_start() {
     p.tron("answer 01 This.").ok();
     run.finish().ok();
     let notices: Vec<serde_json::Value> = p
-        .get("notices")
+        .read_home("notices")
         .lines()
         .map(|line| line.parse().unwrap())
         .collect();
@@ -198,7 +201,7 @@ fn no_more_agents_work_at_once_than_there_are_workers() {
         "echo + >>~/load; sh ~/agent.sh; echo - >>~/load",
     );
     p.tron("start --workers 2 --agent-cmd counted").ok();
-    let load = p.get("load");
+    let load = p.read_home("load");
     let at_once = load.lines().scan(0, |now, sign| {
         Some(*now + if sign == "+" { 1 } else { -1 }).inspect(|next| *now = *next)
     });

@@ -20,7 +20,7 @@ fn a_pause_lets_the_turn_end_and_resume_takes_more_workers() {
     p.script("b03.DONE", &["touch ~/b03.in; await b02.in; honest"]);
     let run = launch_held(&p, "--workers 1");
     p.tron("pause").ok();
-    p.put("go", "");
+    p.write_home("go", "");
     wait_for("the claim judged", || p.events("attested") == 1);
     assert_eq!(p.tron("status --json").json()["run"], "paused");
     p.tron("status").says("git tron resume");
@@ -141,14 +141,16 @@ fn following_gives_events_and_activity_as_json_lines() {
     let p = Project::new(CHAIN);
     let run = launch_held(&p, "");
     let _follower = p.spawn("exec git-tron log --follow 01 --json >~/followed");
-    wait_for("the activity", || p.get("followed").contains("at work"));
-    p.put("go", "");
+    wait_for("the activity", || {
+        p.read_home("followed").contains("at work")
+    });
+    p.write_home("go", "");
     run.finish().ok();
     wait_for("the end", || {
-        p.get("followed").contains(r#""event":"finished""#)
+        p.read_home("followed").contains(r#""event":"finished""#)
     });
     assert!(
-        p.get("followed")
+        p.read_home("followed")
             .lines()
             .all(|line| line.parse::<serde_json::Value>().unwrap()["block"] == "b01")
     );
@@ -164,7 +166,7 @@ fn diff_shows_a_block_at_each_point_of_its_life() {
             &["build; git tron diff --name-only >~/uncommitted; save"],
         );
         p.start_by(way).ok();
-        assert_eq!(p.get("uncommitted"), "src/b02\ntests/b02.sh\n");
+        assert_eq!(p.read_home("uncommitted"), "src/b02\ntests/b02.sh\n");
         assert_eq!(
             p.tron("diff 01 --name-only -- src tests").ok().stdout,
             "src/b01\ntests/b01.sh\n"
@@ -187,7 +189,7 @@ fn an_agent_in_a_seat_cannot_steer() {
         )],
     );
     p.start("").ok();
-    assert_eq!(p.get("statuses"), "1\n".repeat(10));
+    assert_eq!(p.read_home("statuses"), "1\n".repeat(10));
 }
 
 #[test]
@@ -222,7 +224,7 @@ fn a_block_that_the_operator_sits_in_is_shown_so_and_cannot_be_taken_twice() {
     assert_eq!(p.block("01")["activity"], "the operator has it");
     p.tron("attach 01").exits(1).says("leave that one first");
     p.tron("drop 01").exits(1).says("leave that one first");
-    p.put("leave", "");
+    p.write_home("leave", "");
     attached.finish().ok();
     run.finish().ok();
     p.assert_done("01");

@@ -25,7 +25,10 @@ fn an_interrupted_turn_keeps_its_transcript_and_its_cost() {
     run.signal(Signal::SIGINT);
     run.finish().exits(130);
     let transcript = p.block("01")["transcripts"][0].as_str().unwrap().to_owned();
-    assert!(p.get(&transcript).contains("log: reading the parser\n"));
+    assert!(
+        p.read_home(&transcript)
+            .contains("log: reading the parser\n")
+    );
     p.tron("show 01").says(&transcript);
     p.start("").ok();
     assert_eq!(p.block("01")["usage"]["microdollars"], 250_000);
@@ -121,7 +124,7 @@ fn one_fault_in_three_blocks_pauses_the_run_and_leaves_no_wall() {
             .exits(3)
             .says("failed alike in b01, b02, b03");
         assert_eq!(p.turns("b04"), 0);
-        p.put("mended", "");
+        p.write_home("mended", "");
         p.start("").ok();
     }
 }
@@ -161,7 +164,7 @@ fn a_message_reaches_the_worker_before_the_review_and_binds_the_reviewer() {
     b01: the worker gets it with its next turn, before its work goes to review
     [exit 0]
     ");
-    p.put("told", "");
+    p.write_home("told", "");
     run.finish().ok();
     assert_eq!((p.turns("DONE"), p.events("bounced")), (2, 0));
     assert!(

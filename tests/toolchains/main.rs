@@ -88,11 +88,11 @@ fn uv() {
 fn npm_with_husky() {
     let p = take_through(&projects::NPM);
     assert!(
-        p.get("husky")
+        p.read_home("husky")
             .lines()
             .any(|folder| folder.ends_with("block-01")),
         "{}",
-        p.get("husky")
+        p.read_home("husky")
     );
 }
 

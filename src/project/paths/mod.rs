@@ -10,12 +10,17 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 pub use self::layout::Layout;
 use crate::error::{Error, Result};
 
-/// Whether the first component of `path` is one of `names`. Case is ignored, as some file systems
+/// Whether `path` is one of `places`, or is inside one. Case is ignored, as some file systems
 /// ignore it.
-pub fn is_under(path: &Path, names: &[&str]) -> bool {
-    path.iter()
-        .next()
-        .is_some_and(|top| names.iter().any(|name| top.eq_ignore_ascii_case(name)))
+pub fn is_under(path: &Path, places: &[&str]) -> bool {
+    places.iter().any(|place| {
+        let mut parts = path.iter();
+        place.split('/').all(|name| {
+            parts
+                .next()
+                .is_some_and(|part| part.eq_ignore_ascii_case(name))
+        })
+    })
 }
 
 /// Whether a path is only what an install, a test run or a file browser leaves behind, and so is
