@@ -26,6 +26,8 @@ pub enum Kind {
     Operator,
     /// A checkout could not be made ready, which costs the block no attempt.
     Setup,
+    /// The project's tests fail on the trunk itself, which would stop every block.
+    RedTrunk,
     /// A team's remote does not answer.
     Unreachable,
     /// Git, the disk or the network failed.
@@ -37,7 +39,7 @@ impl Kind {
         match self {
             Kind::Refused => 1,
             Kind::Invalid => 2,
-            Kind::Operator | Kind::Setup | Kind::Unreachable | Kind::System => 3,
+            Kind::Operator | Kind::Setup | Kind::RedTrunk | Kind::Unreachable | Kind::System => 3,
         }
     }
 }
@@ -93,6 +95,10 @@ impl Error {
 
     pub fn setup(message: impl Into<String>) -> Self {
         Self::new(Kind::Setup, message)
+    }
+
+    pub fn red_trunk(message: impl Into<String>) -> Self {
+        Self::new(Kind::RedTrunk, message)
     }
 
     pub fn unreachable(message: impl Into<String>) -> Self {

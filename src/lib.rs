@@ -18,6 +18,7 @@ mod process;
 mod project;
 mod rules;
 mod state;
+mod test_report;
 mod text;
 
 /// Runs the command line that this process was given.

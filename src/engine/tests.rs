@@ -113,7 +113,7 @@ fn the_gate_remembers_green_and_never_red() {
     scratch.build();
     let project = engine.view().unwrap().project;
     let (_, spec) = project.spec(block).unwrap();
-    let checks = Check::build(&spec);
+    let checks = Check::build(&spec, &project.workflow.gate);
     let built = engine.repo.branch_tip("feat/one").unwrap().unwrap();
     let results = [project.commit, project.commit, built, built].map(|commit| {
         let tested = engine
@@ -121,7 +121,7 @@ fn the_gate_remembers_green_and_never_red() {
             .gate
             .test(commit, &checks, TestOptions::new(&project))
             .unwrap();
-        (tested.failure.is_none(), tested.runs[0].reused)
+        (tested.failure.is_none(), tested.runs()[0].reused)
     });
     assert_eq!(
         results,

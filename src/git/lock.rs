@@ -7,7 +7,7 @@ use std::path::Path;
 use super::Repo;
 use crate::error::{Context, OrLog, Result};
 
-/// An exclusive lock on a file in `.git/tron/locks/`, held until this value is dropped.
+/// A lock on a file in `.git/tron/locks/`, held until this value is dropped.
 #[derive(Debug)]
 #[must_use]
 pub struct Lock(File);
@@ -17,6 +17,14 @@ impl Repo {
     pub fn lock(&self, name: &str) -> Result<Lock> {
         let file = open(&self.local("locks").join(name))?;
         file.lock()
+            .could_not(format_args!("take the {name} lock"))?;
+        Ok(Lock(file))
+    }
+
+    /// Waits for a share of the lock called `name`, which any number may hold together.
+    pub fn lock_shared(&self, name: &str) -> Result<Lock> {
+        let file = open(&self.local("locks").join(name))?;
+        file.lock_shared()
             .could_not(format_args!("take the {name} lock"))?;
         Ok(Lock(file))
     }

@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 
 use super::store::FOLDER;
 use super::{Call, Operation, check_text};
+use crate::engine::gate::{Company, TestCommand};
 use crate::error::{Error, Result};
-use crate::process::{Command, Finished, Outcome, env};
+use crate::process::{Outcome, env};
+use crate::rules::Trial;
 use crate::text;
 
 /// The first words that a caller's command may have, besides those that the project and the
@@ -59,9 +61,13 @@ struct Failure {
 }
 
 impl Failure {
-    /// Returns None if `outcome` is what was expected.
-    fn of(outcome: Outcome, expectation: Expectation) -> Option<Self> {
-        let failure = match (outcome, expectation) {
+    /// Returns None if `trial` ended as expected.
+    fn of(trial: &Trial, expectation: Expectation) -> Option<Self> {
+        let failure = match (trial.outcome, expectation) {
+            (Outcome::Red, _) if trial.report.ran_nothing() => Self {
+                what_happened: "ran no test",
+                hint: "see that the command finds the test, and that it is not skipped",
+            },
             (Outcome::Green, Expectation::Zero) | (Outcome::Red, Expectation::Nonzero) => {
                 return None;
             }
@@ -146,7 +152,7 @@ impl Call<'_> {
             return Ok(());
         }
         let key = self.cache_key(commands)?;
-        if self.engine.testing.green_cache.is_green(key) {
+        if self.engine.testing.green_cache.get(key).is_some() {
             return Ok(());
         }
         self.verify(commands)
@@ -157,11 +163,11 @@ impl Call<'_> {
     fn verify(&mut self, commands: &[String]) -> Result<()> {
         let cache = &self.engine.testing.green_cache;
         let key = self.cache_key(commands)?;
-        cache.note(&key, Outcome::Red, "");
+        cache.note(&key, &Trial::ending_as(Outcome::Red));
         for command in commands {
             self.run(command, Expectation::Zero)?;
         }
-        cache.note(&key, Outcome::Green, "");
+        cache.note(&key, &Trial::ending_as(Outcome::Green));
 
         let event = format!("verify passed: {}", commands.join("; "));
         self.write(&[], &event, None)
@@ -245,9 +251,17 @@ impl Call<'_> {
 
     /// Runs `command`, notes in the receipt how it ended, and refuses unless that was as expected.
     pub(super) fn run(&mut self, command: &str, expectation: Expectation) -> Result<()> {
-        let finished = self.run_in_root(command)?;
-        let failure = Failure::of(finished.outcome, expectation);
-        let status = match finished.outcome {
+        // A failure counts only if no other test ran meanwhile, since they may have shared a port.
+        let company: Company = match expectation {
+            Expectation::Zero => Company::Any,
+            Expectation::Nonzero => Company::Alone,
+        };
+        let mut trial: Trial = self.run_in_root(command, company)?;
+        if trial.may_have_clashed() {
+            trial = self.run_in_root(command, Company::Alone)?;
+        }
+        let failure = Failure::of(&trial, expectation);
+        let status = match trial.outcome {
             _ if failure.is_none() => GateStatus::Pass,
             Outcome::TimedOut => GateStatus::Timeout,
             _ => GateStatus::Failure,
@@ -255,16 +269,16 @@ impl Call<'_> {
         self.receipt.gate = Some(GateReceipt {
             status,
             expectation,
-            duration_ms: finished.elapsed.as_millis() as u64,
-            exit_code: finished.code,
+            duration_ms: trial.elapsed.as_millis() as u64,
+            exit_code: trial.exit_code,
         });
-        self.excerpt = finished.excerpt();
+        self.excerpt = trial.excerpt;
 
         let Some(failure) = failure else {
             return Ok(());
         };
         let mut cause = format!("`{command}` {}", failure.what_happened);
-        if let Some(code) = finished.code {
+        if let Some(code) = trial.exit_code {
             cause += &format!(" (exit status {code})");
         }
         self.write(&[], &cause, None)?;
@@ -273,13 +287,13 @@ impl Call<'_> {
 
     /// Runs `command` in the working tree, with the project's variables and time limit or, in an
     /// arena, with the block's.
-    fn run_in_root(&self, command: &str) -> Result<Finished> {
+    fn run_in_root(&self, command: &str, company: Company) -> Result<Trial> {
         let engine = self.engine;
         let gate = &engine.workflow()?.gate;
         let timeout = match &self.block {
             Some(block) => {
                 let (_, spec) = engine.view()?.project.spec(block)?;
-                spec.timeout
+                spec.timeout(gate)
             }
             None => gate.timeout(),
         };
@@ -294,8 +308,13 @@ impl Call<'_> {
 
         let doing = format!("running `{}`", text::one_line(command, 200));
         engine.notices.busy(self.block.as_ref(), doing);
-        let command = Command::shell(command, &self.root, variables, timeout);
-        engine.testing.gate.run(command, gate)
+        let command = TestCommand {
+            line: command,
+            dir: &self.root,
+            variables,
+            timeout,
+        };
+        engine.testing.gate.run(command, gate, company)
     }
 }
 

@@ -186,7 +186,7 @@ pub(super) fn rpc_error(error: &Error, call: Option<&Call<'_>>) -> ErrorData {
     });
     match error.kind {
         Kind::Invalid => ErrorData::invalid_params(error.in_full(), Some(data)),
-        Kind::Refused | Kind::Operator | Kind::Setup => {
+        Kind::Refused | Kind::Operator | Kind::Setup | Kind::RedTrunk => {
             ErrorData::invalid_request(error.in_full(), Some(data))
         }
         Kind::Unreachable | Kind::System => ErrorData::internal_error(error.in_full(), Some(data)),

@@ -18,17 +18,20 @@ pub mod join;
 mod machine;
 pub mod plan;
 mod run;
-pub mod test_output;
 #[cfg(test)]
 mod tests;
 mod trunk;
 mod view;
 
-pub use self::gate::checks::{Check, Tested, slow_regression};
+pub use self::gate::checks::Check;
 pub use self::gate::conflicts::{Additions, Resolution, additions, resolution};
 pub use self::gate::delivery::{ArenaStatus, Delivery, Drift};
+pub use self::gate::old_tests;
 pub use self::gate::paths::{forbidden, off_limits};
-pub use self::gate::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};
+pub use self::gate::proof::{Asker, ProofPlan, WithoutCode, proof_fault};
+pub use self::gate::test_files::{Spoiling, TestFile};
+pub use self::gate::tested::{CheckResult, Tested, slow_regression};
+pub use self::gate::trial::Trial;
 pub use self::machine::{
     ArenaCheck, Decision, Facts, Input, LandingAfterMove, MergeCheck, Mergeability, Need,
     Publication, Recheck, decide,

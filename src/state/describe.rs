@@ -81,6 +81,9 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Approved { by, summary, .. } => with_detail(format!("approved by {by}"), summary),
         Step::Rejected { by, findings } => format!("rejected by {by}:\n{findings}"),
         Step::Voided { reason, .. } => format!("sent back: {reason}"),
+        Step::ReviewsWithheld => {
+            "the review's text is left out of reviews.md, since verify fails on it".to_owned()
+        }
         Step::Queued => "queued to land".to_owned(),
         Step::Permitted { by } => format!("merge allowed by {by}"),
         Step::Landed(landing) => format!("landed as {}", landing.commit.short()),
@@ -189,6 +192,9 @@ impl Display for TestRun {
                 text::one_line(&self.command, 120),
                 self.outcome
             )?,
+        }
+        if let Some(counts) = self.tests {
+            write!(f, ", {counts}")?;
         }
         if self.reused {
             f.write_str(" (reused)")

@@ -10,6 +10,7 @@ use super::{
 use crate::git::{CommitId, ContentId};
 use crate::process::Outcome;
 use crate::project::{BlockName, Reply};
+use crate::test_report::TestCounts;
 
 /// One line of the journal: something that happened to a block, or to the whole pipeline.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,7 +92,12 @@ pub enum Step {
         report: String,
         #[serde(default, skip_serializing_if = "String::is_empty")]
         output: String,
+        /// For each command that passed, one line on what its tests did.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        results: Vec<String>,
     },
+    /// The reviewers' words would make `verify` fail, so `reviews.md` gets only their verdicts.
+    ReviewsWithheld,
     /// The worker has given evidence for every criterion.
     Confirmed {
         evidence: String,
@@ -289,6 +295,12 @@ pub struct TestRun {
     /// How many green regression tests this one line stands for, if it is more than one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<usize>,
+    /// What the runner reported. None if it is unknown, or if no test got to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
+    /// The names of the first few tests that failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed: Vec<String>,
 }
 
 /// Why a command is run: it is the block's `test:` or `trunk-test:`, the project's `verify`, or the
@@ -314,6 +326,8 @@ impl TestRun {
             reused: false,
             excused: false,
             count: None,
+            tests: None,
+            failed: Vec::new(),
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::text;
 pub const STATE_REF: &str = "refs/tron/state";
 /// The format that is written. All that version 2 adds is optional, so version 1 is read as it is.
 /// `docs/architecture.md` describes the format.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The files in the tree of each of the journal's commits.
 const FILES: [&str; 3] = ["version", "snapshot.json", "verdicts.json"];
 /// The most that is read of a journal's file, since a journal may have been fetched from anywhere.

@@ -14,6 +14,9 @@ pub struct Landing {
     pub content: ContentId,
     /// The commands that were green on that content.
     pub tests: Vec<String>,
+    /// `commit` is in the middle of a train, and only the train's last commit has that content.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_mid_train: bool,
     /// Someone other than the engine made the merge.
     pub outside: bool,
     /// For a merge from outside, the trunk just before the block: see [`OutsideMerge::onto`].
@@ -48,6 +51,7 @@ impl OutsideMerge {
             before: self.before,
             content,
             tests,
+            is_mid_train: false,
             outside: true,
             onto: self.onto,
             delivery: None,

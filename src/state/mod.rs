@@ -19,9 +19,11 @@ pub use self::holder::{Branch, Holder, RunId};
 pub use self::journal::{Head, Journal, STATE_REF};
 pub use self::landing::{Landing, OutsideMerge, RedTrunk};
 pub use self::progress::{Attested, Progress, Stage};
-pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult};
+pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult, UnrunFile};
 pub use self::snapshot::{Snapshot, Verdict};
-pub use self::trailers::{MARK, Mark, OwedEntry, REVERT, Record};
+pub use self::trailers::{
+    MARK, Mark, OwedEntry, REVERT, REVIEW_TEXT_PREFIX, Record, without_review_text,
+};
 pub use self::turn::{Conversation, Pending, Turn, Unreadable};
 pub use self::usage::Usage;
 pub use self::wall::{Cause, Ruling, Wall};

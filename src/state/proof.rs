@@ -22,6 +22,19 @@ pub struct Proof {
     /// The files of the test side that the delivery changes or deletes, or adds to the runner,
     /// without permission.
     pub changed_tests: Vec<String>,
+    /// The tests that passed on the base, and that the delivery has removed or skipped.
+    pub removed_tests: Vec<String>,
+    /// The new test files that no command of the gate runs.
+    pub unrun_files: Vec<UnrunFile>,
+}
+
+/// A test file that a delivery adds, and that no command of the gate runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnrunFile {
+    pub path: String,
+    /// The commands run other files of its kind. Otherwise the file may be meant for another of
+    /// the project's runners, and is only named to the reviewer.
+    pub is_refused: bool,
 }
 
 /// The result of running the tests on one mixture of a delivery and its base.
@@ -94,17 +107,57 @@ impl Proof {
         if let Some(check) = &self.old_tests {
             lines.push(line("the old tests still hold", check));
         }
+        if !self.unrun_files.is_empty() {
+            let paths: Vec<&str> = self.unrun_files.iter().map(|file| &*file.path).collect();
+            let never_run: String = text::some_of(&paths);
+            lines.push(format!(
+                "the new test files are run: NO; no command runs {never_run}"
+            ));
+        }
         if let Some(changes) = &self.changes {
             lines.push(format!("each change is needed: {}", changes.summary()));
         }
+        if self.is_unproven() {
+            lines.push("unproven: no test fails without the change".to_owned());
+        }
         lines
+    }
+
+    /// Whether the first check has failed at a level that lets the delivery through all the same.
+    pub fn is_unproven(&self) -> bool {
+        self.level == ProofLevel::Auto && self.failed_new_tests().is_some()
+    }
+
+    /// The first check, if it was made and does not stand.
+    pub fn failed_new_tests(&self) -> Option<&ProofCheck> {
+        self.new_tests.as_ref().filter(|check| !check.stands())
+    }
+
+    /// The second check, if it was made and does not stand.
+    pub fn failed_old_tests(&self) -> Option<&ProofCheck> {
+        self.old_tests.as_ref().filter(|check| !check.stands())
+    }
+
+    /// The new test files that should have been run, and were not.
+    pub fn refused_files(&self) -> Vec<&str> {
+        let refused = self.unrun_files.iter().filter(|file| file.is_refused);
+        refused.map(|file| file.path.as_str()).collect()
+    }
+
+    /// Whether these results keep the delivery from its review, at this level of proof.
+    pub fn refuses_delivery(&self) -> bool {
+        let needs_new_tests: bool = self.level == ProofLevel::Required;
+        let has_fault: bool = self.failed_old_tests().is_some()
+            || !self.refused_files().is_empty()
+            || (needs_new_tests && self.failed_new_tests().is_some());
+        self.level.can_refuse() && has_fault
     }
 
     /// Whether the old tests fail, and permission to change them would help.
     pub fn needs_permission_to_change_tests(&self) -> bool {
         self.level.can_refuse()
             && !self.changed_tests.is_empty()
-            && self.old_tests.as_ref().is_some_and(|check| !check.stands())
+            && self.failed_old_tests().is_some()
     }
 }
 

@@ -105,7 +105,12 @@ pub struct Record {
     /// The last of the block's own commits, if the commit that has this record squashes them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delivery: Option<CommitId>,
+    /// The commands that were green on this commit's content.
     pub tests: Vec<String>,
+    /// The commands that were green at the end of this commit's train, and were not run on the
+    /// commit itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub train_tests: Vec<String>,
     /// What each check of the proof showed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proof: Vec<String>,
@@ -130,6 +135,15 @@ pub struct OwedEntry {
     pub review: Option<String>,
 }
 
+/// What begins each line of a reviewer's own words, in a section of `reviews.md`. They are quoted
+/// code, which renders as plain text, and none of whose lines can pass for an entry.
+pub const REVIEW_TEXT_PREFIX: &str = ">     ";
+
+/// A section of `reviews.md` without the reviewer's own words, which come last.
+pub fn without_review_text(section: &str) -> &str {
+    section.split("\n>").next().unwrap_or(section)
+}
+
 impl Record {
     pub fn new(mark: Mark, block: &BlockName) -> Self {
         Self {
@@ -141,6 +155,7 @@ impl Record {
             landing: None,
             delivery: None,
             tests: Vec::new(),
+            train_tests: Vec::new(),
             proof: Vec::new(),
             confirmed: None,
             built_by: None,
@@ -206,6 +221,7 @@ impl Record {
             lines("Landing", self.landing),
             lines("Delivery", self.delivery),
             lines("Tested", &self.tests),
+            lines("Train-Tested", &self.train_tests),
             lines("Proof", &self.proof),
             lines("Confirmed", self.confirmed),
             lines("Built-By", &self.built_by),
@@ -257,6 +273,7 @@ impl Record {
             "Landing" => self.landing = value.parse().ok(),
             "Delivery" => self.delivery = value.parse().ok(),
             "Tested" => self.tests.push(value.to_owned()),
+            "Train-Tested" => self.train_tests.push(value.to_owned()),
             "Proof" => self.proof.push(value.to_owned()),
             "Confirmed" => self.confirmed = value.parse().ok(),
             "Built-By" => self.built_by = Some(value.to_owned()),

@@ -80,10 +80,13 @@ fn chain(entry: &Audited) -> Vec<[String; 2]> {
     for test in &entry.tests {
         add("tested", test);
     }
+    for test in &entry.train_tests {
+        add("tested", &format!("{test}, at the end of its train"));
+    }
     for line in &entry.proof {
         add("proof", line);
     }
-    if entry.basis == Basis::Verdict && entry.tests.is_empty() {
+    if entry.basis == Basis::Verdict && entry.tests.is_empty() && entry.train_tests.is_empty() {
         add("tested", "nothing: it declares no test");
     }
     if let Some(criteria) = entry.confirmed {

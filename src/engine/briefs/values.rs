@@ -11,8 +11,8 @@ use crate::engine::proof::{Part, Split};
 use crate::error::Result;
 use crate::git::{CommitId, Repo};
 use crate::project::paths::PathSet;
-use crate::project::{Doc, Duty, PromptValues, Role, Row, Spec, WallValues, Word};
-use crate::rules::{self, ActiveBlock, Standing, View};
+use crate::project::{Doc, Duty, GateSettings, PromptValues, Role, Row, Spec, WallValues, Word};
+use crate::rules::{self, ActiveBlock, Check, Standing, View};
 use crate::state::{Attested, Cause, Landing, Proof, ProofResult, Wall};
 use crate::text;
 
@@ -63,8 +63,9 @@ impl PromptFiller {
             criteria: spec.criteria.clone(),
             test: spec.test_command(),
             trunk_test: spec.trunk_test_command(),
+            suite: commands_besides_test(&spec, &active.workflow.gate),
             test_first: spec.test_first,
-            proof_level: spec.proof.unwrap_or(active.workflow.gate.proof),
+            proof_level: spec.proof_level(&active.workflow.gate),
             changes_tests: active.tests_that_may_change(&spec)?.patterns,
             protected: rules::off_limits(view.project.layout, &spec),
             editable: spec.editable.patterns.clone(),
@@ -273,6 +274,7 @@ impl PromptFiller {
         let commands = [
             &values.test,
             &values.trunk_test,
+            &active.workflow.gate.test,
             &active.workflow.gate.verify,
         ];
         let commands: Vec<&str> = commands.into_iter().flatten().map(String::as_str).collect();
@@ -291,13 +293,14 @@ impl PromptFiller {
         let may_change = active.tests_that_may_change(spec)?;
         self.add_changed_tests(&split, range, &may_change, values)?;
         let progress = active.progress;
-        if progress.findings.is_some()
-            && let Some(rejected) = progress.rejected
-            && self.repo.has(rejected)
+        let last_seen = progress.reviewed.get(&progress.phase).copied();
+        if let Some(reviewed) = last_seen.or(progress.rejected)
+            && self.repo.has(reviewed)
         {
-            values.rejected = rejected.short();
-            values.since_rejection = self.patch_since(rejected, &split, range)?;
+            values.rejected = reviewed.short();
+            values.since_rejection = self.patch_since(reviewed, &split, range)?;
         }
+        values.test_results.clone_from(&progress.results);
         values.test_output.clone_from(&progress.output);
         if let Some(proof) = &progress.proof {
             add_proof(proof, values);
@@ -338,18 +341,18 @@ impl PromptFiller {
         Ok(())
     }
 
-    /// Returns the diff from the `rejected` commit to the delivery. It has only the block's own
+    /// Returns the diff from the `reviewed` commit to the delivery. It has only the block's own
     /// files, since the trunk may have been merged in.
     fn patch_since(
         &self,
-        rejected: CommitId,
+        reviewed: CommitId,
         split: &Split<'_>,
         range: DiffRange,
     ) -> Result<String> {
-        let fork = self.repo.merge_base(range.base, rejected)?;
+        let fork = self.repo.merge_base(range.base, reviewed)?;
         let earlier = self
             .repo
-            .diff_commits(fork.unwrap_or(range.base), rejected)?;
+            .diff_commits(fork.unwrap_or(range.base), reviewed)?;
         let current = split.parts.iter().map(|part| &part.change);
         let paths: Vec<&PathBuf> = earlier
             .iter()
@@ -359,7 +362,7 @@ impl PromptFiller {
             .collect();
         self.patch(
             DiffRange {
-                base: rejected,
+                base: reviewed,
                 ..range
             },
             &paths,
@@ -396,9 +399,26 @@ impl PromptFiller {
     }
 }
 
+/// The commands that the build gate runs besides the block's own test.
+fn commands_besides_test(spec: &Spec, gate: &GateSettings) -> Vec<String> {
+    let mut commands: Vec<String> = Check::build(spec, gate)
+        .into_iter()
+        .map(|check| check.command)
+        .collect();
+    commands.retain(|command| Some(command) != spec.test_command().as_ref());
+    commands
+}
+
 /// Adds the results of the proof's checks, for a reviewer.
 fn add_proof(proof: &Proof, values: &mut PromptValues) {
     values.proof = proof.lines();
+    values.unproven = proof.is_unproven();
+    values.removed_tests.clone_from(&proof.removed_tests);
+    values.unrun_files = proof
+        .unrun_files
+        .iter()
+        .map(|file| file.path.clone())
+        .collect();
     values.unneeded = proof
         .changes
         .as_ref()

@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use derive_more::Constructor;
-
 use crate::engine::gate::{Gate, Inspector, TestOptions};
 use crate::engine::landing::{LOG_SUBJECT, Lander};
 use crate::engine::proof::Prover;
 use crate::engine::store::Store;
-use crate::error::Result;
+use crate::engine::workspace::Branches;
+use crate::error::{OrLog, Result};
 use crate::git::{Repo, Worktree};
 use crate::project::{BlockName, Reply, Scaffold};
 use crate::rules::{self, ActiveBlock, Decision, Facts, Input, Need, Steps};
@@ -20,15 +19,15 @@ use crate::{files, text};
 /// The judge decides nothing. It asks the rules, fetches the fact that they want, and asks again;
 /// all of that with no lock. Once they want no more, the store asks them a last time, under the
 /// lock.
-#[derive(Constructor)]
 pub struct Judge {
-    repo: Arc<Repo>,
-    scaffold: Arc<Scaffold>,
-    store: Arc<Store>,
-    inspector: Arc<Inspector>,
-    gate: Arc<Gate>,
-    prover: Arc<Prover>,
-    lander: Arc<Lander>,
+    pub(in crate::engine) repo: Arc<Repo>,
+    pub(in crate::engine) scaffold: Arc<Scaffold>,
+    pub(in crate::engine) store: Arc<Store>,
+    pub(in crate::engine) branches: Arc<Branches>,
+    pub(in crate::engine) inspector: Arc<Inspector>,
+    pub(in crate::engine) gate: Arc<Gate>,
+    pub(in crate::engine) prover: Arc<Prover>,
+    pub(in crate::engine) lander: Arc<Lander>,
 }
 
 impl Judge {
@@ -39,6 +38,7 @@ impl Judge {
         let at = active.checkpoint();
         let mut facts = Facts::default();
         let input = Input::Reply { at: &at, reply, by };
+        let options = TestOptions::for_block(&view.project, block);
         while let Decision::Need(need) = rules::decide(&view, block, input, &facts)? {
             match need {
                 Need::LogCommitted { stand_in } => {
@@ -52,13 +52,37 @@ impl Judge {
                     facts.delivery = Some(self.inspector.inspect(&view, active, arena)?)
                 }
                 Need::BuildTests { commit, checks } => {
-                    let options = TestOptions::for_block(&view.project, block);
                     facts.tested = Some(self.gate.test(commit, &checks, options)?);
                 }
                 Need::Proof(plan) => {
                     let (tested, proof) = self.prover.prove(&plan, active.workflow, Some(block))?;
                     facts.tested = Some(tested);
                     facts.proof = proof;
+                }
+                Need::OnBase { commit, check } => {
+                    facts.on_base = Some(self.gate.try_baseline(commit, &check, options)?);
+                }
+                Need::OnTrunk { commit, check } => {
+                    let base = facts.delivery.as_ref().map(|delivery| delivery.base);
+                    facts.on_trunk = if base == Some(commit) {
+                        facts.on_base.clone()
+                    } else {
+                        Some(self.gate.try_baseline(commit, &check, options)?)
+                    };
+                }
+                Need::TrunkMergedIn => {
+                    // If the merge fails, the rules ask the worker for it.
+                    let merged = self.branches.merge_trunk_in(&view, active);
+                    merged.or_log("merge the trunk into a block's branch");
+                    facts = Facts {
+                        log_committed: facts.log_committed,
+                        trunk_merge_tried: true,
+                        ..Facts::default()
+                    };
+                }
+                Need::ReviewVerified(entry) => {
+                    facts.review_passes_verify =
+                        Some(self.lander.can_write_to_trunk(&view, &entry)?);
                 }
                 Need::Lander => return self.lander.land_claimed(&view, active),
                 other => return Err(other.unexpected()),

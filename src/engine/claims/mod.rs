@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 pub use self::judge::Judge;
 pub use self::turns::Turns;
+use crate::engine::proof::changed_old_tests;
 use crate::engine::reconcile::Reconciler;
 use crate::engine::store::{Presence, Store};
 use crate::engine::workspace::{Arenas, Places};
@@ -15,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Repo;
 use crate::project::{BlockName, REPLY_BYTES, Reply, Role, Word};
+use crate::rules::Facts;
 use crate::rules::{ActiveBlock, Caller, Input, Steps, View};
 use crate::state::{Journal, Move, Step};
 use crate::text;
@@ -65,7 +67,13 @@ impl Claims {
             view = self.store.view()?;
         }
         if role == Role::Architect {
-            return self.store.apply(block, Input::Ruling { reply, by: &by });
+            let facts = Facts {
+                changed_tests: changed_old_tests(&self.repo, &view, block)?,
+                ..Facts::default()
+            };
+            return self
+                .store
+                .decide(block, Input::Ruling { reply, by: &by }, &facts);
         }
 
         let active = self.check_due(&view, block, reply.word)?;

@@ -6,9 +6,11 @@ use derive_more::Constructor;
 
 use crate::engine::briefs::Briefing;
 use crate::engine::live::{LiveTurn, LiveTurns};
+use crate::engine::proof::changed_old_tests;
 use crate::engine::store::Store;
 use crate::engine::team::Lease;
 use crate::engine::workspace::{Arenas, Branches};
+use crate::error::OrLog;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::project::{BlockName, Role};
@@ -119,10 +121,16 @@ impl Turns {
             turn,
             message,
         };
+        let mut facts = Facts::default();
+        if turn.role == Role::Architect {
+            // A block that has left the flight meanwhile has nothing to be allowed.
+            let changed = changed_old_tests(&self.repo, &self.store.view()?, block);
+            facts.changed_tests = changed.or_log("find the changed tests").unwrap_or_default();
+        }
         let (was_held, steps) = self.store.transact(|tx| {
             let view = tx.view()?;
             let is_held = view.held(block).is_ok();
-            let steps = tx.decide(block, input, &Facts::default())?;
+            let steps = tx.decide(block, input, &facts)?;
             // In a team, whoever takes the block over resumes from here.
             if is_held && turn.role == Role::Worker {
                 let tip = self.repo.branch_tip(&view.branch(block))?;

@@ -4,21 +4,24 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_more::Constructor;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::workspace::included_files;
-use crate::error::{OrLog, Result};
+use crate::error::{Context, OrLog, Result};
 use crate::git::{CommitId, Repo};
 use crate::process::{Outcome, env};
 use crate::project::{GateSettings, Scaffold};
+use crate::rules::{Check, Trial};
+use crate::test_report::TestReport;
 use crate::{files, text};
 
 const FOLDER: &str = "green";
 /// The first part of every key. Raise it when the way that tests are run changes, so that no result
 /// from before is reused.
-const KEY_VERSION: u32 = 2;
+const KEY_VERSION: u32 = 3;
 
-/// The cache of green test results. Each result is a file that holds the end of the test's output,
-/// and is named by a hash of all that the result depends on.
+/// The cache of green test results. Each result is a file that holds the run's report and the end
+/// of its output, and is named by a hash of all that the result depends on.
 ///
 /// A result stays only until the same test is seen to fail. The cache belongs to this clone alone,
 /// and losing it costs nothing but time.
@@ -28,15 +31,40 @@ pub struct GreenCache {
     scaffold: Arc<Scaffold>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    report: TestReport,
+    output: String,
+}
+
+/// All that the results of tests on one commit depend on, besides their commands.
+#[derive(Clone)]
+pub(super) struct CommitKey {
+    /// The commit's files without the bookkeeping, and with it.
+    content: String,
+    tree: String,
+    /// The variables, the settings and the included files.
+    surroundings: String,
+}
+
+impl CommitKey {
+    /// The key of `check`. Only a check that sees the bookkeeping has to run again when that alone
+    /// has changed.
+    pub fn of(&self, check: &Check) -> String {
+        let files: &str = if check.sees_bookkeeping {
+            &self.tree
+        } else {
+            &self.content
+        };
+        format!(
+            "{KEY_VERSION} {files} {}\n{}",
+            self.surroundings, check.command
+        )
+    }
+}
+
 impl GreenCache {
-    /// Describes all that a test's result depends on besides its command: the commit's content, the
-    /// variables, `setup` and the included files.
-    pub(super) fn key(
-        &self,
-        commit: CommitId,
-        gate: &GateSettings,
-        variables: &env::Variables,
-    ) -> Result<String> {
+    pub(super) fn key(&self, commit: CommitId, gate: &GateSettings) -> Result<CommitKey> {
         let mut included = Vec::new();
         for file in included_files(&self.repo)? {
             let path = self.repo.checkout.join(&file);
@@ -47,33 +75,44 @@ impl GreenCache {
             };
             included.push((text::sha256(bytes.unwrap_or_default()), file));
         }
-        Ok(format!(
-            "{KEY_VERSION} {} {variables:?} {:?} {included:?}\n",
-            self.scaffold.content(commit)?,
-            gate.setup
-        ))
+        let variables: env::Variables = env::exact(&gate.env);
+        Ok(CommitKey {
+            content: self.scaffold.content(commit)?.to_string(),
+            tree: self.repo.tree_of(commit)?.to_string(),
+            surroundings: format!(
+                "{variables:?} {:?} {:?} {included:?}",
+                gate.setup, gate.junit.patterns
+            ),
+        })
     }
 
-    pub fn is_green(&self, key: impl AsRef<[u8]>) -> bool {
-        self.entry_path(key).exists()
-    }
-
-    /// Returns the end of what the green run under `key` printed, or None if none is cached.
-    pub(super) fn output_of(&self, key: impl AsRef<[u8]>) -> Option<String> {
+    /// Returns the green run that is cached under `key`, if there is one.
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Trial> {
         let bytes = files::read(&self.entry_path(key)).or_log("read a cached result")??;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+        let entry: Entry = serde_json::from_slice(&bytes).or_log("decode a cached result")?;
+        Some(Trial {
+            report: Arc::new(entry.report),
+            output: entry.output,
+            is_reused: true,
+            ..Trial::ending_as(Outcome::Green)
+        })
     }
 
-    /// Caches a green result, or forgets the cached one if `outcome` is not green. A failure to do
-    /// so is only logged.
-    pub fn note(&self, key: impl AsRef<[u8]>, outcome: Outcome, output: &str) {
-        let entry = self.entry_path(key);
-        let noted = if outcome == Outcome::Green {
-            files::write(&entry, output)
-        } else {
-            files::remove(&entry)
+    /// Caches a green result, or forgets the cached one if `trial` is not green. A failure to do so
+    /// is only logged.
+    pub fn note(&self, key: impl AsRef<[u8]>, trial: &Trial) {
+        let path: PathBuf = self.entry_path(key);
+        if !trial.is_green() {
+            files::remove(&path).or_log("forget a cached result");
+            return;
+        }
+        let entry = Entry {
+            report: TestReport::clone(&trial.report),
+            output: trial.output.clone(),
         };
-        noted.or_log("cache a test's result");
+        let json = serde_json::to_vec(&entry).could_not("encode a test's result");
+        json.and_then(|json| files::write(&path, json))
+            .or_log("cache a test's result");
     }
 
     pub fn clear(&self) -> Result<()> {

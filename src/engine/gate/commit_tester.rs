@@ -1,20 +1,16 @@
 //! Runs one commit's tests, one after the other or side by side.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Gate, TestOptions, join_test_thread};
+use super::cache::CommitKey;
+use super::{Company, Gate, TestCommand, TestOptions, join_test_thread};
 use crate::engine::workspace::{Checkout, CheckoutKind};
 use crate::error::Result;
-use crate::git::CommitId;
-use crate::process::{Command, Finished, Outcome, env};
-use crate::rules::Check;
-use crate::state::TestRun;
+use crate::git::{CommitId, Lock};
+use crate::rules::{Check, Trial};
 use crate::text;
-
-/// The bounds on how many tests run side by side; between them, there is one lane for each
-/// processor. Even a small machine gets several, because most of a small test's time is waiting.
-const LANES: std::ops::RangeInclusive<usize> = 4..=8;
 
 /// The checks that several lanes share out among themselves.
 struct CheckQueue<'a> {
@@ -24,14 +20,27 @@ struct CheckQueue<'a> {
     has_failed: AtomicBool,
 }
 
-/// Runs tests on one commit, which take turns in one checkout of it. The checkout is borrowed from
-/// the pool only if a test has to run.
+/// A checkout, with the lane that it is used in. The checkout is given back first.
+struct Place {
+    checkout: Checkout,
+    lane: Lock,
+}
+
+/// Whether those who are watching are told that a test is running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Announce {
+    Yes,
+    No,
+}
+
+/// Runs tests on one commit, which take turns in one checkout of it. A lane and a checkout are
+/// borrowed only if a test has to run.
 pub(super) struct CommitTester<'a> {
     gate: &'a Gate,
     commit: CommitId,
     options: TestOptions<'a>,
-    cache_key: String,
-    checkout: Option<Checkout>,
+    cache_key: CommitKey,
+    place: Option<Place>,
     /// How long the first test took, with its checkout and whatever it built: about what another
     /// lane would cost.
     warm_up: Option<Duration>,
@@ -41,45 +50,85 @@ pub(super) struct CommitTester<'a> {
 
 impl<'a> CommitTester<'a> {
     pub fn new(gate: &'a Gate, commit: CommitId, options: TestOptions<'a>) -> Result<Self> {
-        let variables = env::exact(&options.settings.env);
-        let cache_key = gate.cache.key(commit, options.settings, &variables)?;
         Ok(Self {
             gate,
             commit,
             options,
-            cache_key,
-            checkout: None,
+            cache_key: gate.cache.key(commit, options.settings)?,
+            place: None,
             warm_up: None,
             last_duration: Duration::ZERO,
         })
     }
 
-    /// Returns an earlier green result of `check`, with the end of its output. Returns None if
-    /// there is none, or if the check must be run afresh.
-    pub fn cached(&self, check: &Check) -> Option<(TestRun, String)> {
-        let may_reuse = self.options.use_cache && check.may_be_cached();
-        if !may_reuse {
+    /// Returns an earlier green result of `check`. Returns None if there is none, or if the check
+    /// must be run afresh.
+    pub fn cached(&self, check: &Check) -> Option<Trial> {
+        if !self.options.use_cache || !check.may_be_cached() {
             return None;
         }
-        let output = self.gate.cache.output_of(self.key_of(check))?;
-        let run = TestRun {
-            reused: true,
-            ..TestRun::green(check.kind, &check.command)
-        };
-        Some((run, output))
+        self.gate.cache.get(self.cache_key.of(check))
     }
 
-    /// Runs one check on a clean checkout, and tells those who are watching that it is running.
-    pub fn run(&mut self, check: &Check) -> Result<(TestRun, Finished)> {
-        let command = text::one_line(&check.command, 120);
-        let notice = format!("running {} `{command}`", check.kind);
-        self.run_with_notice(check, Some(notice))
+    /// Gives the lane and the checkout back. That must come before waiting for any other test,
+    /// which may need this very lane.
+    pub fn release(&mut self) {
+        self.place = None;
+    }
+
+    /// Runs one check on a clean checkout, and updates the cache with its result.
+    pub fn run(&mut self, check: &Check, company: Company, announce: Announce) -> Result<Trial> {
+        let _span = tracing::info_span!("test", commit = %self.commit, check.command).entered();
+        let gate: &Gate = self.gate;
+        let settings = self.options.settings;
+
+        let (lane, used) = match self.place.take() {
+            Some(place) => (place.lane, Some(place.checkout)),
+            None => (gate.lanes.take(settings)?, None),
+        };
+        let began = Instant::now();
+        let checkout: Checkout = self.clean_checkout(used)?;
+        if announce == Announce::Yes {
+            let command: String = text::one_line(&check.command, 120);
+            let notice = format!("running {} `{command}`", check.kind);
+            gate.notices.busy(self.options.block, notice);
+        }
+
+        let worktree = &self
+            .place
+            .insert(Place { checkout, lane })
+            .checkout
+            .worktree;
+        let command = TestCommand {
+            line: &check.command,
+            dir: &worktree.path,
+            variables: gate.environments.for_test(worktree, settings)?,
+            timeout: check.timeout,
+        };
+        let trial: Trial = gate.run_in_lane(command, settings, company)?;
+
+        gate.cache.note(self.cache_key.of(check), &trial);
+        self.warm_up.get_or_insert(began.elapsed());
+        self.last_duration = trial.elapsed;
+        Ok(trial)
+    }
+
+    /// Cleans the checkout that the last test `used`, or else borrows one from the pool.
+    fn clean_checkout(&self, used: Option<Checkout>) -> Result<Checkout> {
+        let TestOptions {
+            settings, block, ..
+        } = self.options;
+        let pool = &self.gate.pool;
+        match used.and_then(|used| pool.refresh(used, settings)) {
+            Some(clean) => Ok(clean),
+            None => pool.lend(CheckoutKind::Gate, self.commit, block, settings),
+        }
     }
 
     /// Whether running this many more `tests`, each as slow as the latest, would take longer than
-    /// opening more lanes. Always false if the project's tests must run one at a time.
+    /// opening more lanes.
     pub fn is_worth_more_lanes(&self, tests: usize) -> bool {
-        if self.options.settings.serial || tests <= 1 {
+        if !self.gate.has_several_lanes(self.options.settings) || tests <= 1 {
             return false;
         }
         let count = u32::try_from(tests).unwrap_or(u32::MAX);
@@ -88,12 +137,9 @@ impl<'a> CommitTester<'a> {
     }
 
     /// Runs `checks` side by side, each lane in a checkout of its own, and begins no more once one
-    /// has failed.
-    pub fn run_side_by_side(&mut self, checks: &[&Check]) -> Result<Vec<TestRun>> {
-        let processors = std::thread::available_parallelism().map_or(1, usize::from);
-        let lanes = processors
-            .clamp(*LANES.start(), *LANES.end())
-            .min(checks.len());
+    /// has failed. Returns the results by command.
+    pub fn run_side_by_side(&mut self, checks: &[&Check]) -> Result<HashMap<String, Trial>> {
+        let lanes: usize = self.gate.lanes.count(self.options.settings);
         let tests = text::count(checks.len(), "test");
         self.gate.notices.busy(
             self.options.block,
@@ -105,85 +151,46 @@ impl<'a> CommitTester<'a> {
             next: AtomicUsize::new(0),
             has_failed: AtomicBool::new(false),
         };
-        let mut others: Vec<Self> = (1..lanes)
+        let mut others: Vec<Self> = (1..lanes.min(checks.len()))
             .map(|_| Self {
                 cache_key: self.cache_key.clone(),
-                checkout: None,
+                place: None,
                 ..*self
             })
             .collect();
         std::thread::scope(|scope| {
             let testers = others.iter_mut().chain([self]);
             let threads: Vec<_> = testers
-                .map(|tester| scope.spawn(|| tester.run_lane(&queue)))
+                .map(|tester| {
+                    scope.spawn(|| {
+                        let trials = tester.run_queue(&queue);
+                        tester.release();
+                        trials
+                    })
+                })
                 .collect();
-            let runs: Result<Vec<Vec<TestRun>>> =
-                threads.into_iter().map(join_test_thread).collect();
-            Ok(runs?.concat())
+            let mut trials: HashMap<String, Trial> = HashMap::new();
+            for thread in threads {
+                trials.extend(join_test_thread(thread)?);
+            }
+            Ok(trials)
         })
     }
 
     /// Runs checks from `queue` until it is empty, or until a check has failed in any lane.
-    fn run_lane(&mut self, queue: &CheckQueue<'_>) -> Result<Vec<TestRun>> {
-        let mut runs = Vec::new();
+    fn run_queue(&mut self, queue: &CheckQueue<'_>) -> Result<HashMap<String, Trial>> {
+        let mut trials: HashMap<String, Trial> = HashMap::new();
         while !queue.has_failed.load(Ordering::Relaxed) {
             let index = queue.next.fetch_add(1, Ordering::Relaxed);
             let Some(check) = queue.checks.get(index) else {
                 break;
             };
-            let run = self.run_with_notice(check, None).map(|(run, _)| run);
-            let is_green = run.as_ref().is_ok_and(|run| run.outcome == Outcome::Green);
-            if !is_green {
+            let trial: Result<Trial> = self.run(check, Company::Any, Announce::No);
+            if !trial.as_ref().is_ok_and(Trial::is_green) {
                 queue.has_failed.store(true, Ordering::Relaxed);
             }
-            runs.push(run?);
+            trials.insert(check.command.clone(), trial?);
         }
-        Ok(runs)
-    }
-
-    /// Runs one check on a clean checkout, and updates the cache with its result. The `notice`, if
-    /// any, is shown once the checkout is ready.
-    pub fn run_with_notice(
-        &mut self,
-        check: &Check,
-        notice: Option<String>,
-    ) -> Result<(TestRun, Finished)> {
-        let _span = tracing::info_span!("test", commit = %self.commit, check.command).entered();
-        let began = Instant::now();
-        let gate = self.gate;
-        let TestOptions {
-            settings, block, ..
-        } = self.options;
-
-        let used = self.checkout.take();
-        let clean = match used.and_then(|used| gate.pool.refresh(used, settings)) {
-            Some(clean) => clean,
-            None => gate
-                .pool
-                .lend(CheckoutKind::Gate, self.commit, block, settings)?,
-        };
-        if let Some(notice) = notice {
-            gate.notices.busy(block, notice);
-        }
-
-        let worktree = &self.checkout.insert(clean).worktree;
-        let variables = gate.environments.for_test(worktree, settings)?;
-        let command = Command::shell(&check.command, &worktree.path, variables, check.timeout);
-        let finished = gate.run(command, settings)?;
-
-        gate.cache
-            .note(self.key_of(check), finished.outcome, &finished.ending());
-        self.warm_up.get_or_insert(began.elapsed());
-        self.last_duration = finished.elapsed;
-        let run = TestRun {
-            outcome: finished.outcome,
-            millis: finished.elapsed.as_millis() as u64,
-            ..TestRun::green(check.kind, &check.command)
-        };
-        Ok((run, finished))
-    }
-
-    fn key_of(&self, check: &Check) -> String {
-        format!("{}{}", self.cache_key, check.command)
+        Ok(trials)
     }
 }

@@ -4,28 +4,29 @@ mod cache;
 mod commit_tester;
 mod drift;
 mod inspector;
+mod lanes;
+mod recorder;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Once};
 use std::thread::ScopedJoinHandle;
-use std::time::Duration;
 
 use derive_more::Constructor;
 
-use self::commit_tester::CommitTester;
+use self::commit_tester::{Announce, CommitTester};
 use crate::engine::Notices;
 use crate::engine::workspace::{Environments, Pool};
 use crate::error::{Error, Kind, Result};
-use crate::git::{CommitId, Repo};
-use crate::process::{Command, Finished, Outcome, Purpose, Runner};
+use crate::git::CommitId;
 use crate::project::{BlockName, GateSettings, Project};
-use crate::rules::{self, Check, Tested, Trial, test_output};
-use crate::state::{TestKind, TestRun};
-use crate::text;
+use crate::rules::{self, Check, Tested, Trial};
+use crate::state::TestKind;
 
 pub use self::cache::GreenCache;
 pub use self::drift::drift;
 pub use self::inspector::Inspector;
+pub use self::lanes::{Company, Lanes};
+pub use self::recorder::{Recorder, TestCommand};
 
 /// How to test a commit.
 #[derive(Clone, Copy)]
@@ -38,17 +39,17 @@ pub struct TestOptions<'a> {
     pub baseline: Option<CommitId>,
     /// Whether an earlier green result may stand for a run.
     pub use_cache: bool,
+    /// Whether a test that fails while others run is run again alone. Only a caller that bases no
+    /// verdict on a failure may turn this off.
+    pub confirm_failures: bool,
 }
 
 impl<'a> TestOptions<'a> {
     /// Returns the options for tests that belong to no block, with the trunk as the baseline.
     pub fn new(project: &'a Project) -> Self {
-        let settings = &project.workflow.gate;
         Self {
-            settings,
-            block: None,
             baseline: Some(project.commit),
-            use_cache: settings.cache,
+            ..Self::with_settings(&project.workflow.gate)
         }
     }
 
@@ -56,6 +57,25 @@ impl<'a> TestOptions<'a> {
         Self {
             block: Some(block),
             ..Self::new(project)
+        }
+    }
+
+    /// Returns the options for tests that belong to no block, and that have no baseline.
+    pub fn with_settings(settings: &'a GateSettings) -> Self {
+        Self {
+            settings,
+            block: None,
+            baseline: None,
+            use_cache: settings.cache,
+            confirm_failures: true,
+        }
+    }
+
+    /// Returns these options, but for runs that no cached result may stand for.
+    pub fn afresh(self) -> Self {
+        Self {
+            use_cache: false,
+            ..self
         }
     }
 }
@@ -67,19 +87,18 @@ impl<'a> TestOptions<'a> {
 /// to say.
 #[derive(Constructor)]
 pub struct Gate {
-    repo: Arc<Repo>,
     pool: Arc<Pool>,
     environments: Arc<Environments>,
     cache: Arc<GreenCache>,
-    runner: Runner,
+    lanes: Arc<Lanes>,
+    recorder: Recorder,
     notices: Notices,
     /// Done once the operator has been told that the regression tests are slow.
     slowness_warning: Once,
 }
 
 impl Gate {
-    /// Runs `checks` on `commit`, up to the first that fails and is not excused. Only the first
-    /// check's output is kept.
+    /// Runs `checks` on `commit`, up to the first that fails and is not excused.
     pub fn test(
         &self,
         commit: CommitId,
@@ -93,40 +112,30 @@ impl Gate {
 
         let mut tester = CommitTester::new(self, commit, options)?;
         // The results of the checks that were run early, side by side, by command.
-        let mut run_ahead = HashMap::<String, TestRun>::new();
+        let mut run_ahead = HashMap::<String, Trial>::new();
         for (at, check) in checks.iter().enumerate() {
             run_regressions_ahead(&mut tester, &checks[at..], &mut run_ahead)?;
-
-            // A test that failed beside others is run again alone: they may have shared a port.
-            let known_green = match run_ahead.remove(&check.command) {
-                Some(run) if run.outcome == Outcome::Green => Some((run, String::new())),
-                _ => tester.cached(check),
+            let known: Option<Trial> = run_ahead.remove(&check.command);
+            let mut trial: Trial = match known.or_else(|| tester.cached(check)) {
+                Some(trial) => trial,
+                None => tester.run(check, Company::Any, Announce::Yes)?,
             };
-            if let Some((run, output)) = known_green {
-                if at == 0 {
-                    tested.output = output;
-                }
-                tested.runs.push(run);
-                continue;
+            if trial.may_have_clashed() && options.confirm_failures {
+                trial = tester.run(check, Company::Alone, Announce::No)?;
             }
-            let (mut run, finished) = tester.run(check)?;
-            if at == 0 {
-                tested.output = finished.ending();
+
+            let mut is_excused: bool = false;
+            if !trial.is_green() && check.kind == TestKind::Regression {
+                tester.release();
+                is_excused = self.fails_on_baseline(check, options)?;
             }
-            if run.outcome != Outcome::Green {
-                run.excused =
-                    check.kind == TestKind::Regression && self.fails_on_baseline(check, options)?;
-                if !run.excused {
-                    tested.failure = Some(describe_failure(&run, &finished, check.timeout));
-                }
-            }
-            tested.runs.push(run);
+            tested.add(check, trial, is_excused);
             if tested.failure.is_some() {
                 break;
             }
         }
 
-        if let Some(advice) = rules::slow_regression(&tested.runs) {
+        if let Some(advice) = rules::slow_regression(&tested.runs()) {
             self.slowness_warning
                 .call_once(|| self.notices.warn(advice.in_full()));
         }
@@ -140,36 +149,64 @@ impl Gate {
         commit: CommitId,
         check: &Check,
         options: TestOptions<'_>,
+        company: Company,
     ) -> Result<Trial> {
         let mut tester = CommitTester::new(self, commit, options)?;
-        if let Some((_, output)) = tester.cached(check) {
-            return Ok(Trial {
-                outcome: Outcome::Green,
-                output,
-            });
+        if let Some(trial) = tester.cached(check) {
+            return Ok(trial);
         }
-        match tester.run_with_notice(check, None) {
-            Ok((run, finished)) => Ok(Trial {
-                outcome: run.outcome,
-                output: finished.ending(),
-            }),
-            Err(error) if error.kind == Kind::Setup => Ok(Trial {
-                outcome: Outcome::CouldNotStart,
-                output: error.message,
-            }),
-            Err(error) => Err(error),
+        match tester.run(check, company, Announce::No) {
+            Err(error) if error.kind == Kind::Setup => Ok(Trial::failed_setup(&error)),
+            result => result,
         }
     }
 
-    /// Runs one test command in the folder that it names. If the project's tests must run one at a
-    /// time, this first waits for any other.
-    pub fn run(&self, command: Command<'_>, settings: &GateSettings) -> Result<Finished> {
-        let _serial_lock = if settings.serial {
-            Some(self.repo.lock("serial")?)
-        } else {
-            None
-        };
-        self.runner.run(Purpose::Test, command)
+    /// Runs `check` on a commit of the trunk, to see whether a failure was there before a block's
+    /// work. No cached result is used, since what makes it fail may be outside the repository.
+    pub fn try_baseline(
+        &self,
+        commit: CommitId,
+        check: &Check,
+        options: TestOptions<'_>,
+    ) -> Result<Trial> {
+        let notice: &str = "checking whether the trunk fails in the same way";
+        self.notices.busy(options.block, notice);
+        let trial: Trial = self.try_out(commit, check, options.afresh(), Company::Any)?;
+        if trial.may_have_clashed() {
+            return self.try_out(commit, check, options.afresh(), Company::Alone);
+        }
+        Ok(trial)
+    }
+
+    /// Whether tests can run side by side at all.
+    pub fn has_several_lanes(&self, settings: &GateSettings) -> bool {
+        self.lanes.count(settings) > 1
+    }
+
+    /// Runs one test command in the folder that it names, which need not be a checkout of ours.
+    pub fn run(
+        &self,
+        command: TestCommand<'_>,
+        settings: &GateSettings,
+        company: Company,
+    ) -> Result<Trial> {
+        let _lane = self.lanes.take(settings)?;
+        self.run_in_lane(command, settings, company)
+    }
+
+    /// Runs one test command, for a caller that holds a lane.
+    fn run_in_lane(
+        &self,
+        command: TestCommand<'_>,
+        settings: &GateSettings,
+        company: Company,
+    ) -> Result<Trial> {
+        let permit = self.lanes.admit(company)?;
+        let (finished, report) = self.recorder.run(command, &settings.junit)?;
+        Ok(Trial {
+            had_company: permit.has_had_company()?,
+            ..Trial::new(&finished, report)
+        })
     }
 
     /// Whether `check` fails on the baseline too, which excuses its failure. An excuse lets a red
@@ -179,9 +216,8 @@ impl Gate {
             return Ok(false);
         };
         let mut tester = CommitTester::new(self, baseline, options)?;
-        for _ in 0..2 {
-            let (run, _) = tester.run(check)?;
-            if run.outcome == Outcome::Green {
+        for company in [Company::Any, Company::Alone] {
+            if tester.run(check, company, Announce::Yes)?.is_green() {
                 return Ok(false);
             }
         }
@@ -194,7 +230,7 @@ impl Gate {
 fn run_regressions_ahead(
     tester: &mut CommitTester<'_>,
     remaining: &[Check],
-    run_ahead: &mut HashMap<String, TestRun>,
+    run_ahead: &mut HashMap<String, Trial>,
 ) -> Result<()> {
     let needs_run = |check: &Check| {
         check.kind == TestKind::Regression
@@ -203,9 +239,7 @@ fn run_regressions_ahead(
     };
     if remaining.first().is_some_and(needs_run) && tester.is_worth_more_lanes(remaining.len()) {
         let pending: Vec<&Check> = remaining.iter().filter(|check| needs_run(check)).collect();
-        for run in tester.run_side_by_side(&pending)? {
-            run_ahead.insert(run.command.clone(), run);
-        }
+        run_ahead.extend(tester.run_side_by_side(&pending)?);
     }
     Ok(())
 }
@@ -215,24 +249,4 @@ pub(super) fn join_test_thread<T>(thread: ScopedJoinHandle<'_, Result<T>>) -> Re
     thread
         .join()
         .unwrap_or_else(|_| Err(Error::system("a test thread died")))
-}
-
-/// Says how a test failed, followed by the end of its output and any failures that it printed
-/// earlier.
-fn describe_failure(run: &TestRun, finished: &Finished, timeout: Duration) -> String {
-    let how = match (run.outcome, finished.code) {
-        (Outcome::TimedOut, _) => format!("timed out after {} s", timeout.as_secs()),
-        (Outcome::CouldNotStart, _) => "could not start".to_owned(),
-        (_, Some(code)) => format!("is red (exit status {code})"),
-        (_, None) => "is red (killed by a signal)".to_owned(),
-    };
-    let kind = run.kind;
-    let command = text::clip(&run.command, 500);
-    let end = finished.excerpt();
-    let output = text::printable(&[&*finished.stdout.text, &finished.stderr.text].join("\n"));
-    let earlier: String = test_output::failures_left_out(&output, &end);
-    let gap: &str = if earlier.is_empty() { "" } else { "\n…\n" };
-    format!("{kind} `{command}` {how} on a clean checkout\n{earlier}{gap}{end}")
-        .trim_end()
-        .to_owned()
 }

@@ -220,7 +220,7 @@ impl Hooks {
             return Ok(());
         };
 
-        let checks = Check::build(&spec);
+        let checks = Vec::from_iter(Check::test(&spec, &project.workflow.gate));
         let options = TestOptions::for_block(project, &block);
         let Some(failure) = self.gate.test(commit, &checks, options)?.failure else {
             return Ok(());

@@ -4,8 +4,10 @@
 mod describer;
 mod merge;
 mod pull_request;
+mod red;
 mod squash;
 mod stack;
+mod testing;
 
 use std::sync::Arc;
 
@@ -15,15 +17,16 @@ pub use self::pull_request::PullRequestStrategy;
 pub use self::squash::SquashStrategy;
 pub use self::stack::Stacker;
 use self::stack::{BatchEntry, Candidate};
+use self::testing::StackResults;
 use crate::engine::Notices;
-use crate::engine::gate::{Gate, TestOptions, join_test_thread};
-use crate::engine::store::Store;
+use crate::engine::gate::{Gate, TestOptions};
+use crate::engine::store::{Bookkeeper, Store};
 use crate::engine::workspace::{Arenas, Branches};
 use crate::error::{Error, Kind, Result};
 use crate::git::{Lock, Repo};
 use crate::project::{BlockName, Scaffold, Via};
 use crate::rules::{ActiveBlock, ArenaCheck, Check, Due, Steps, Tested, View, schedule};
-use crate::state::Event;
+use crate::state::{Event, Step};
 
 /// How often a batch is built and tested again because new content reached the trunk meanwhile.
 const ATTEMPTS: usize = 8;
@@ -52,6 +55,7 @@ pub struct Lander {
     pub(in crate::engine) repo: Arc<Repo>,
     pub(in crate::engine) scaffold: Arc<Scaffold>,
     pub(in crate::engine) store: Arc<Store>,
+    pub(in crate::engine) bookkeeper: Arc<Bookkeeper>,
     pub(in crate::engine) gate: Arc<Gate>,
     pub(in crate::engine) arenas: Arc<Arenas>,
     pub(in crate::engine) branches: Arc<Branches>,
@@ -80,8 +84,9 @@ impl Lander {
         let view: View = self.store.view()?;
         let queue = schedule::queue_up_to(&view, batch);
         let workflow = &view.project.workflow;
-        let can_help: bool =
-            workflow.gate.cache && !workflow.gate.serial && workflow.landing.via == Via::Merge;
+        let can_help: bool = workflow.gate.cache
+            && self.gate.has_several_lanes(&workflow.gate)
+            && workflow.landing.via == Via::Merge;
         if !can_help || queue.len() <= batch.len() {
             return Ok(());
         }
@@ -93,11 +98,13 @@ impl Lander {
         };
         let options = TestOptions {
             baseline: None,
+            confirm_failures: false,
             ..TestOptions::for_block(&view.project, last.block)
         };
         let mut checks: Vec<Check> = Check::landing(&view, forecast.specs.iter().map(Arc::as_ref));
         checks.retain(Check::may_be_cached);
-        self.gate.test(forecast.commit, &checks, options)?;
+        let commit = self.as_it_would_land(&view, forecast.commit, &queue)?;
+        self.gate.test(commit, &checks, options)?;
         Ok(())
     }
 
@@ -134,7 +141,8 @@ impl Lander {
         let Err(error) = self.land_batch(batch.clone(), ArenaCheck::Skip) else {
             return Ok(());
         };
-        if error.kind == Kind::Unreachable || batch.len() <= 1 {
+        let stops_every_block: bool = matches!(error.kind, Kind::Unreachable | Kind::RedTrunk);
+        if stops_every_block || batch.len() <= 1 {
             return Err(error);
         }
 
@@ -159,27 +167,31 @@ impl Lander {
                 .build_stack(&view, &batch, arena, &mut events)?;
             batch = stack.iter().map(Candidate::batch_entry).collect();
 
-            let results = self.test_stack(&view, &stack)?;
-            let last_green = results.iter().rposition(|result| result.failure.is_none());
-            let (green, rest) = stack.split_at(last_green.map_or(0, |last| last + 1));
-            if let Some(tested) = last_green.and_then(|last| results.get(last)) {
+            let results: StackResults = self.test_stack(&view, &stack)?;
+            let (green, rest) = stack.split_at(results.green_length);
+            if let Some(tested) = &results.green {
                 let Some(landed) = strategy.publish(&view, green, tested)? else {
                     continue;
                 };
                 events.extend(landed);
-            }
-
-            // The first block that is red is sent back, and its own red run goes on record.
-            if let Some((culprit, red)) = rest.first().zip(results.get(green.len())) {
-                let facts = culprit.facts_with(red, None);
-                let steps = self.store.decide(&culprit.block, culprit.input(), &facts)?;
-                events.extend(steps.into_iter().map(|step| step.of(&culprit.block)));
             }
             if view.viewpoint.caller.run().is_none() {
                 for landed in green {
                     self.tidy_up(&landed.block)?;
                 }
             }
+
+            let Some((culprit, red)) = rest.first().zip(results.red.as_ref()) else {
+                return Ok(events);
+            };
+            let about_culprit = |step: Step| step.of(&culprit.block);
+            if self.is_red_for_bookkeeping(&view, culprit, red)? {
+                let steps: Steps = self.withhold_reviews(culprit, red)?;
+                events.extend(steps.into_iter().map(about_culprit));
+                batch = vec![culprit.batch_entry()];
+                continue;
+            }
+            events.extend(self.send_back(culprit, red)?.into_iter().map(about_culprit));
             return Ok(events);
         }
         Err(Error::operator(format!(
@@ -196,50 +208,6 @@ impl Lander {
             Via::Merge => &self.by_merge,
             Via::PullRequest => &self.by_pull_request,
         }
-    }
-
-    /// Returns, for each candidate, the test result of the stack up to and including it. If the
-    /// whole stack is green, that result stands for all.
-    fn test_stack(&self, view: &View, stack: &[Candidate]) -> Result<Vec<Tested>> {
-        let Some(whole) = self.test_top(view, stack)? else {
-            return Ok(Vec::new());
-        };
-        if whole.failure.is_none() || stack.len() == 1 {
-            return Ok(vec![whole; stack.len()]);
-        }
-        // The whole is run again beside its prefixes, so that one flaky failure costs no block its
-        // place.
-        std::thread::scope(|scope| {
-            let prefixes = (1..=stack.len()).map(|length| &stack[..length]);
-            let runs: Vec<_> = prefixes
-                .map(|prefix| scope.spawn(|| self.test_top(view, prefix)))
-                .collect();
-            runs.into_iter()
-                .filter_map(|run| join_test_thread(run).transpose())
-                .collect()
-        })
-    }
-
-    /// Runs the landing tests of all of `stack` on its last merge. None if it is empty.
-    fn test_top(&self, view: &View, stack: &[Candidate]) -> Result<Option<Tested>> {
-        let Some(top) = stack.last() else {
-            return Ok(None);
-        };
-        let active = view.active(&top.block)?;
-        // A wrap that adds only its log leaves the very content that passed a moment ago.
-        if stack.len() == 1
-            && let Some(passed) = &active.progress.landing
-            && active.is_wrapping()
-            && active.workflow.gate.cache
-            && passed.content == self.scaffold.content(top.merge)?
-        {
-            return Ok(Some(Tested::nothing(top.merge)));
-        }
-
-        let specs = stack.iter().map(|candidate| &*candidate.delivery.spec);
-        let checks = Check::landing(view, specs);
-        let options = TestOptions::for_block(&view.project, &top.block);
-        Ok(Some(self.gate.test(top.merge, &checks, options)?))
     }
 
     /// Retires a block that is done, or shows its worker the trunk that it is to wrap up on. A run

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::git::{ContentId, Edit, Repo};
 use crate::project::Scaffold;
 use crate::rules::{Input, Tested, View};
-use crate::state::{Cause, Event, PipelineEvent};
+use crate::state::{Cause, Event, Landing, PipelineEvent};
 
 /// Turns each tested merge into a commit with one parent and the same content.
 #[derive(Constructor)]
@@ -72,8 +72,8 @@ impl Strategy for SquashStrategy {
 
 impl SquashStrategy {
     /// Writes one commit for each of `green`, with the message at the same index of `descriptions`,
-    /// and moves the trunk to the last. Returns None if the result would not have the `content`
-    /// that was tested, or if the rules now object to a block.
+    /// and moves the trunk to the last. Returns None if the result would not be what
+    /// was tested, or if the rules now object to a block.
     fn commit_stack(
         &self,
         tested_on: &View,
@@ -103,8 +103,12 @@ impl SquashStrategy {
 
             for (candidate, description) in green.iter().zip(descriptions) {
                 let active = view.still_at(&candidate.block, &candidate.at)?;
+                let is_mid_train: bool = self.scaffold.content(candidate.merge)? != content;
                 let decide_landing = |commit| -> Result<Option<_>> {
-                    let landing = candidate.landing(&view, top, commit, content);
+                    let landing = Landing {
+                        is_mid_train,
+                        ..candidate.landing(&view, top, commit, content)
+                    };
                     let Some(mut steps) = candidate.steps(&view, tested, landing.clone())? else {
                         return Ok(None);
                     };
@@ -134,7 +138,12 @@ impl SquashStrategy {
                 top = commit;
             }
 
-            if self.scaffold.content(top)? != content {
+            // `verify` has seen the bookkeeping too, so with one that must be the same as well.
+            let is_as_tested: bool = match view.project.workflow.gate.verify {
+                Some(_) => self.repo.tree_of(top)? == self.repo.tree_of(tested.commit)?,
+                None => self.scaffold.content(top)? == content,
+            };
+            if !is_as_tested {
                 return Ok(None);
             }
             tx.move_trunk(top, events.clone());

@@ -83,6 +83,7 @@ impl Candidate {
             before,
             content,
             tests: tests.collect(),
+            is_mid_train: false,
             outside: false,
             onto: None,
             delivery,

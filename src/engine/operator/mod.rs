@@ -7,17 +7,17 @@ mod undo;
 use std::sync::Arc;
 
 use crate::engine::live::LiveTurns;
-use crate::engine::proof::Split;
+use crate::engine::proof::changed_old_tests;
 use crate::engine::reconcile::{Reconciler, TrunkWatcher};
 use crate::engine::report::{Auditor, Rerun};
 use crate::engine::store::{Presence, Store};
 use crate::engine::workspace::Arenas;
 use crate::error::{Error, Result};
 use crate::git::Repo;
-use crate::project::paths::{self, PathSet};
+use crate::project::paths::PathSet;
 use crate::project::{BlockName, Reply, Role, Word};
 use crate::rules::AfterDrop;
-use crate::rules::{self, Decision, Facts, Input, Need, Recheck, Steps};
+use crate::rules::{self, Caller, Decision, Facts, Input, Need, Recheck, Steps};
 use crate::state::Holder;
 use crate::text;
 
@@ -25,7 +25,7 @@ pub use self::assign::{AssignOptions, Assigner};
 pub use self::undo::Undoer;
 
 /// What only the operator may do. An agent in its turn is refused all of it, except that the
-/// architect may answer.
+/// architect may answer, and allow old tests to change.
 pub struct Operator {
     pub(in crate::engine) repo: Arc<Repo>,
     pub(in crate::engine) presence: Arc<Presence>,
@@ -112,15 +112,30 @@ impl Operator {
     /// Lets a block change old tests: those that `tests` name or, with none, those that its branch
     /// changes now.
     pub fn allow(&self, block: &BlockName, mut tests: Vec<String>) -> Result<Steps> {
-        let by = self.begin("allow a change to old tests", Recheck::IfChanged)?;
+        let caller = &self.presence.caller;
+        let is_architect: bool = matches!(
+            caller,
+            Caller::Agent {
+                role: Role::Architect,
+                ..
+            }
+        );
+        let operator: Option<String> = if is_architect {
+            None
+        } else {
+            Some(self.begin("allow a change to old tests", Recheck::IfChanged)?)
+        };
         if tests.is_empty() {
-            tests = self.changed_old_tests(block)?;
+            tests = changed_old_tests(&self.repo, &self.store.view()?, block)?;
         }
         tests.retain(|test| !test.trim().is_empty());
         if PathSet::try_from(tests.clone())?.is_empty() {
             return Err(Error::invalid(format!("{block} changes no old test yet"))
                 .help("name those that it may change: git tron allow ID PATH…"));
         }
+        let Some(by) = operator else {
+            return self.allow_as_architect(block, tests);
+        };
         self.store.apply(
             block,
             Input::Allow {
@@ -130,23 +145,19 @@ impl Operator {
         )
     }
 
-    /// Returns a pattern for each file that the block's branch changes and that bears on the old
-    /// tests.
-    fn changed_old_tests(&self, block: &BlockName) -> Result<Vec<String>> {
-        let view = self.store.view()?;
-        let trunk = view.project.commit;
-        let active = view.active(block)?;
-        let (_, spec) = view.project.spec(block)?;
-        let tip = self.repo.branch_tip(&view.branch(block))?;
-        let head = tip.or(active.progress.cleared).unwrap_or(trunk);
-        let base = self.repo.fork_point(trunk, head)?;
-        let command = spec.test_command().unwrap_or_default();
-
-        let split = Split::new(&self.repo, active.workflow, &[&command], base, head)?;
-        let changed = split.parts.iter().filter(|part| part.bears_on_old_tests());
-        Ok(changed
-            .map(|part| paths::pattern_for(part.path()))
-            .collect())
+    /// Gives the architect's leave to change `tests`, which the rules take only under `auto`.
+    fn allow_as_architect(&self, block: &BlockName, tests: Vec<String>) -> Result<Steps> {
+        self.presence.caller.check_role(Role::Architect, block)?;
+        let by = self.presence.who()?;
+        let ruling = Input::Ruling {
+            reply: &Reply::new(Word::Allow, "The spec calls for it."),
+            by: &by,
+        };
+        let facts = Facts {
+            changed_tests: tests,
+            ..Facts::default()
+        };
+        self.store.decide(block, ruling, &facts)
     }
 
     /// Lifts a wall, or takes over a block that is someone else's.

@@ -105,9 +105,9 @@ impl Undoer {
         // With no other test, the block's own is run, since it may be the project's whole suite. If
         // it was red before the block came, it is not the suite, and the baseline excuses it.
         if let Some(spec) = view.project.sound_spec(block)
-            && tested.runs.is_empty()
+            && tested.results.is_empty()
         {
-            let own: Vec<Check> = Check::build(&spec)
+            let own: Vec<Check> = Check::test(&spec, options.settings)
                 .into_iter()
                 .map(|check| Check {
                     kind: TestKind::Regression,
@@ -123,9 +123,9 @@ impl Undoer {
                 },
             )?;
         }
-        match tested.failure {
+        match &tested.failure {
             Some(failure) => Err(Error::refused(format!("without it, {failure}"))),
-            None => Ok((reverted, tested.runs)),
+            None => Ok((reverted, tested.runs())),
         }
     }
 

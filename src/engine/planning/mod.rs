@@ -13,7 +13,7 @@ use derive_more::Constructor;
 pub use self::drafts::Drafts;
 pub use self::keeper::{PlanKeeper, PlanLocation};
 use self::scaffold_files::{tree_with, uncommitted_scaffold};
-use crate::engine::gate::{Gate, TestOptions};
+use crate::engine::gate::{Company, Gate, TestOptions};
 use crate::engine::store::{Reader, Trunk};
 use crate::engine::workspace::{Checkout, CheckoutKind, Pool};
 use crate::error::{Error, Kind, Result};
@@ -122,7 +122,7 @@ impl PlanReader {
             if plan::may_make_its_test(view, planned, &exists) {
                 continue;
             }
-            let Some(check) = Check::build(&planned.spec).pop() else {
+            let Some(check) = Check::test(&planned.spec, &view.project.workflow.gate) else {
                 continue;
             };
             if tried.contains(&check.command) {
@@ -157,7 +157,9 @@ impl PlanReader {
             ..check.clone()
         };
         let options = TestOptions::new(project);
-        let trial = self.gate.try_out(project.commit, &brief_check, options)?;
+        let trial = self
+            .gate
+            .try_out(project.commit, &brief_check, options, Company::Any)?;
         if trial.outcome != Outcome::CouldNotStart {
             return Ok(None);
         }

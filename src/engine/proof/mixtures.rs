@@ -24,6 +24,9 @@ pub(super) enum AddedTests {
     /// Only the files that the test command names, since it would not run without them.
     Named,
     All,
+    /// All of them, but with the source files empty. A command that names one, or that needs their
+    /// folder, then starts, and runs no new test.
+    Emptied,
 }
 
 /// One change of the delivery's code, and how to take it back.
@@ -75,7 +78,7 @@ impl Split<'_> {
                 .unwrap_or_default()
                 .to_string_lossy();
             let is_named = match part.side {
-                Side::Test => words.contains(&*stem) || added == AddedTests::All,
+                Side::Test => words.contains(&*stem) || added != AddedTests::Named,
                 _ => command.contains(&crate::files::name(part.path())),
             };
             may_change.covers(part.path()) || (is_added && is_named)
@@ -85,7 +88,16 @@ impl Split<'_> {
             .iter()
             .filter(|part| !stays(part))
             .filter_map(|part| Some((part.path().clone(), part.undo_tests?)));
-        self.mix(edits.collect())
+        let mut edits: Vec<(PathBuf, Edit)> = edits.collect();
+        if added == AddedTests::Emptied {
+            let empty = Edit::Write(self.repo.write_blob(b"")?);
+            edits.extend(
+                self.added_test_files()
+                    .into_iter()
+                    .map(|path| (path, empty)),
+            );
+        }
+        self.mix(edits)
     }
 
     /// Lists the changes to the code, one for each file. A renamed file's old path goes with its

@@ -3,6 +3,10 @@
 
 mod experiment;
 mod mixtures;
+mod necessity;
+mod new_files;
+mod new_tests;
+mod old_tests;
 mod on_demand;
 mod sides;
 mod split;
@@ -12,6 +16,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use self::experiment::Experiment;
+use self::old_tests::OldTests;
 pub use self::on_demand::{BranchOptions, OnDemandProver, ProofReport};
 pub use self::sides::sides_for;
 pub use self::split::{Part, Split};
@@ -19,13 +24,16 @@ use super::Notices;
 use super::gate::{Gate, TestOptions, join_test_thread};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::project::{BlockName, ProofLevel, Workflow};
-use crate::rules::{Check, ProofPlan, Tested};
+use crate::project::{BlockName, ProofLevel, Workflow, paths};
+use crate::rules::{Check, ProofPlan, Tested, View};
 use crate::state::{Proof, ProofCheck, ProofResult};
 
-/// Runs a delivery's own test together with the three checks of a proof: that its new tests fail on
-/// the old code, that the old tests pass on its code, and that each of its changes is needed. The
-/// prover records nothing, and refuses nothing.
+/// The most files or tests that a proof names in one list.
+const MOST_NAMED: usize = 200;
+
+/// Runs a delivery's tests together with the checks of a proof: that its new tests are run and fail
+/// on the old code, that the old tests pass on its code, and that each of its changes is needed.
+/// The prover records nothing, and refuses nothing.
 #[derive(Constructor)]
 pub struct Prover {
     repo: Arc<Repo>,
@@ -34,128 +42,113 @@ pub struct Prover {
 }
 
 impl Prover {
-    /// Returns the result of the delivery's own test, and the proof. The proof is None if that test
-    /// is not green.
+    /// Returns the results of the plan's commands on the delivery, and the proof. The proof is None
+    /// unless those are green.
     pub fn prove(
         &self,
         plan: &ProofPlan,
         workflow: &Workflow,
         block: Option<&BlockName>,
     ) -> Result<(Tested, Option<Proof>)> {
-        let Some(check) = &plan.check else {
-            let unmeasured = Some(ProofCheck::new(
-                ProofResult::NotApplicable,
-                "the block has no test",
-            ));
-            let proof = Proof {
-                level: plan.level,
-                commit: Some(plan.head),
-                old_tests: unmeasured,
-                ..Proof::default()
-            };
+        let mut proof = Proof {
+            level: plan.level,
+            commit: Some(plan.head),
+            ..Proof::default()
+        };
+        let Some(own_test) = &plan.own_test else {
+            let seen: &str = "the block has no test";
+            proof.old_tests = Some(ProofCheck::new(ProofResult::NotApplicable, seen));
             return Ok((Tested::nothing(plan.head), Some(proof)));
         };
 
-        let settings = &workflow.gate;
         let options = TestOptions {
-            settings,
             block,
-            baseline: None,
-            use_cache: settings.cache,
+            ..TestOptions::with_settings(&workflow.gate)
         };
-        let split = Split::new(
-            &self.repo,
-            workflow,
-            &[&check.command],
-            plan.base,
-            plan.head,
-        )?;
-        let experiment = Experiment::new(&self.gate, &split, plan, check, options);
+        let checks = plan.checks.iter().chain([own_test]);
+        let commands: Vec<&str> = checks.map(|check| check.command.as_str()).collect();
+        let split = Split::new(&self.repo, workflow, &commands, plan.base, plan.head)?;
+        let experiment = Experiment::new(&self.gate, &split, plan, options);
 
         self.notices
             .busy(block, "checking that the tests test the work");
-        let tested = self.test_beside_mixtures(plan, check, options, &experiment)?;
+        let tested: Tested = self.test_beside_mixtures(&experiment)?;
         if tested.failure.is_some() {
             return Ok((tested, None));
         }
 
-        let measures_all = measures_all(plan);
-        let old_tests = experiment.old_tests()?;
-        let new_tests = if measures_all {
-            Some(experiment.new_tests()?)
-        } else {
-            None
-        };
-        let mut proof = Proof {
-            level: plan.level,
-            commit: Some(plan.head),
-            old_tests: Some(old_tests),
-            new_tests,
-            changes: None,
-            changed_tests: tests_changed_without_leave(&split, plan),
-        };
+        // A refactoring changes no behaviour, so no test is expected to need it.
+        let changes_behaviour: bool = plan.level != ProofLevel::Refactor;
+        if changes_behaviour {
+            proof.new_tests = Some(experiment.new_tests(own_test)?);
+        }
+        let old_tests: OldTests = experiment.old_tests(&tested.results)?;
+        add_old_tests(&experiment, old_tests, &mut proof);
+        proof.unrun_files = experiment.unrun_files(&tested.results)?;
 
-        let stands = [&proof.new_tests, &proof.old_tests]
-            .into_iter()
-            .flatten()
-            .all(ProofCheck::stands);
-        if measures_all && (stands || !plan.level.can_refuse()) {
+        if changes_behaviour && !proof.refuses_delivery() {
             self.notices
                 .busy(block, "checking that each change is needed");
-            proof.changes = Some(experiment.changes()?);
+            proof.changes = Some(experiment.changes(own_test)?);
         }
         Ok((tested, Some(proof)))
     }
 
-    /// Runs the delivery's own test and, side by side with it, the mixtures that the first two
-    /// checks usually need. An error in a mixture counts only if the delivery's test is green.
-    fn test_beside_mixtures(
-        &self,
-        plan: &ProofPlan,
-        check: &Check,
-        options: TestOptions<'_>,
-        experiment: &Experiment<'_>,
-    ) -> Result<Tested> {
-        let test = || {
-            self.gate
-                .test(plan.head, std::slice::from_ref(check), options)
-        };
-        let (mut tested, mixtures_tried) = std::thread::scope(|scope| {
-            let new_tests =
-                measures_all(plan).then(|| scope.spawn(|| experiment.prepare_new_tests()));
-            let old_tests = scope.spawn(|| experiment.prepare_old_tests());
-            let tested = test();
-            let new_tests = new_tests.map_or(Ok(()), join_test_thread);
-            let old_tests = join_test_thread(old_tests);
-            (tested, new_tests.and(old_tests))
-        });
-
-        // The three runs may have shared a port or a database, and then a red shows nothing.
-        let ran_beside_others = !options.settings.serial && experiment.has_run();
-        if ran_beside_others && tested.as_ref().is_ok_and(|tested| tested.failure.is_some()) {
-            tested = test();
-            experiment.forget_failures();
-        }
-        let tested = tested?;
-        if tested.failure.is_none() {
-            mixtures_tried?;
-        }
-        Ok(tested)
+    /// Runs the plan's commands on the delivery and, side by side with that, on the old tests. An
+    /// error in that mixture counts only if the delivery is green.
+    fn test_beside_mixtures(&self, experiment: &Experiment<'_>) -> Result<Tested> {
+        let plan: &ProofPlan = experiment.plan;
+        std::thread::scope(|scope| {
+            let preparing = scope.spawn(|| experiment.prepare_old_tests());
+            let tested = self.gate.test(plan.head, &plan.checks, experiment.options);
+            let prepared: Result<()> = join_test_thread(preparing);
+            let tested: Tested = tested?;
+            if tested.failure.is_none() {
+                prepared?;
+            }
+            Ok(tested)
+        })
     }
 }
 
-/// Whether all three checks apply. A refactoring gets only the check of the old tests.
-fn measures_all(plan: &ProofPlan) -> bool {
-    plan.level != ProofLevel::Refactor
+/// Puts the result of the second check into `proof`, with the old tests that it concerns.
+fn add_old_tests(experiment: &Experiment<'_>, found: OldTests, proof: &mut Proof) {
+    let changed = experiment.changed_without_leave().map(Part::path);
+    for path in changed.chain(&found.dropped_files).take(MOST_NAMED) {
+        let name: String = path.display().to_string();
+        if !proof.changed_tests.contains(&name) {
+            proof.changed_tests.push(name);
+        }
+    }
+    proof.old_tests = Some(found.check);
+    proof.removed_tests = found.removed;
+    proof.removed_tests.truncate(MOST_NAMED);
 }
 
-/// Lists the changed files that bear on the old tests, and that the plan does not allow to change.
-fn tests_changed_without_leave(split: &Split<'_>, plan: &ProofPlan) -> Vec<String> {
-    split
-        .parts
-        .iter()
-        .filter(|part| part.bears_on_old_tests() && !plan.may_change.covers(part.path()))
-        .take(200)
-        .map(|part| part.path().display().to_string())
-        .collect()
+/// Returns a pattern for each file of old tests that a block would need leave to change: those that
+/// its branch changes now, and those that its last proof found to be left out.
+pub fn changed_old_tests(repo: &Repo, view: &View, block: &BlockName) -> Result<Vec<String>> {
+    let trunk = view.project.commit;
+    let active = view.active(block)?;
+    let (_, spec) = view.project.spec(block)?;
+    let tip = repo.branch_tip(&view.branch(block))?;
+    let head = tip.or(active.progress.cleared).unwrap_or(trunk);
+    let base = repo.fork_point(trunk, head)?;
+    let checks: Vec<Check> = Check::build(&spec, &active.workflow.gate);
+    let commands: Vec<&str> = checks.iter().map(|check| check.command.as_str()).collect();
+
+    let split = Split::new(repo, active.workflow, &commands, base, head)?;
+    let changed = split.parts.iter().filter(|part| part.bears_on_old_tests());
+    let mut patterns: Vec<String> = changed
+        .map(|part| paths::pattern_for(part.path()))
+        .collect();
+    if let Some(proof) = &active.progress.proof
+        && proof.commit == Some(head)
+    {
+        let files = proof.changed_tests.iter();
+        patterns.extend(files.map(|file| paths::pattern_for(file.as_ref())));
+    }
+    patterns.sort();
+    patterns.dedup();
+    Ok(patterns)
 }

@@ -113,16 +113,14 @@ impl OnDemandProver {
         let mut workflow = Workflow::clone(&workflow);
         let gate = &mut workflow.gate;
         let command = self.choose_commands(gate, options.test, options.setup)?;
-        let check = Some(Check {
-            kind: TestKind::Test,
-            command,
-            timeout: gate.timeout(),
-        });
+        let own_test = Check::new(TestKind::Test, &command, gate.timeout());
         let plan = ProofPlan {
             level: options.level,
             base,
             head,
-            check,
+            checks: Check::with_suite(Some(own_test.clone()), Check::project(gate)),
+            own_test: Some(own_test),
+            has_later_tests: false,
             may_change: options.may_change,
             without_code: WithoutCode::Passes,
         };
@@ -170,9 +168,9 @@ impl OnDemandProver {
     ) -> Result<ProofReport> {
         let (tested, proof) = self.prover.prove(plan, workflow, block)?;
         let fault = tested
-            .failure
+            .failure_text()
             .or_else(|| rules::proof_fault(proof.as_ref()?, asker));
-        let test = plan.check.as_ref().map(|check| check.command.clone());
+        let test = plan.own_test.as_ref().map(|check| check.command.clone());
         Ok(ProofReport {
             ok: fault.is_none(),
             base: plan.base,

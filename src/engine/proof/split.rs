@@ -10,7 +10,7 @@ use crate::git::{BlobId, Change, CommitId, Edit, Repo};
 use crate::project::Workflow;
 use crate::project::sides::renames::Renames;
 use crate::project::sides::rust::RustFile;
-use crate::project::sides::{Side, Sides};
+use crate::project::sides::{Side, Sides, is_source};
 
 /// One changed file of a delivery, and how to take back either side of its change.
 pub struct Part {
@@ -35,6 +35,9 @@ pub struct Split<'a> {
     pub(super) repo: &'a Repo,
     pub(super) base: CommitId,
     pub(super) head: CommitId,
+    pub(super) sides: Sides<'a>,
+    /// The old paths of the files that were renamed.
+    moved: Vec<PathBuf>,
     pub parts: Vec<Part>,
 }
 
@@ -53,6 +56,12 @@ impl Part {
         self.changes_the_runner() || (self.changes_tests && self.had_tests)
     }
 
+    /// Whether this is a new source file on the test side, and no old one under a new name.
+    pub(super) fn is_added_test_source(&self) -> bool {
+        let is_added: bool = self.change.old.is_none() && !self.had_tests;
+        is_added && self.side == Side::Test && is_source(self.path())
+    }
+
     pub(super) fn is_about_dependencies(&self) -> bool {
         matches!(self.side, Side::Dependencies | Side::Manifest(_))
     }
@@ -69,7 +78,7 @@ impl<'a> Split<'a> {
     /// show what scripts run its tests.
     pub fn new(
         repo: &'a Repo,
-        workflow: &Workflow,
+        workflow: &'a Workflow,
         commands: &[&str],
         base: CommitId,
         head: CommitId,
@@ -97,6 +106,8 @@ impl<'a> Split<'a> {
             repo,
             base,
             head,
+            sides,
+            moved: moves.iter().map(|(old, _)| old.clone()).collect(),
             parts: Vec::new(),
         };
         let mut splitter = Splitter {
@@ -107,13 +118,34 @@ impl<'a> Split<'a> {
             added: HashSet::new(),
             deleted: HashSet::new(),
         };
-        splitter.find_modules_with_tests(&sides)?;
+        splitter.find_modules_with_tests(&split.sides)?;
         let parts = changes
             .iter()
-            .map(|change| splitter.part(change, sides.of(&change.path)))
+            .map(|change| splitter.part(change, split.sides.of(&change.path)))
             .collect::<Result<_>>()?;
         split.parts = parts;
         Ok(split)
+    }
+
+    /// Whether the delivery has renamed the base's file at `path`.
+    pub(super) fn has_moved(&self, path: &Path) -> bool {
+        self.moved.iter().any(|old| old == path)
+    }
+
+    /// The source files that the delivery adds to the test side.
+    pub(super) fn added_test_files(&self) -> Vec<PathBuf> {
+        let added = self.parts.iter().filter(|part| part.is_added_test_source());
+        added.map(|part| part.path().clone()).collect()
+    }
+
+    /// The test files of `commit`, and the scripts there that the commands run.
+    pub(super) fn test_files_in(&self, commit: CommitId) -> Result<Vec<Change>> {
+        let mut files: Vec<Change> = self.repo.files_of(commit)?;
+        files.retain(|file| {
+            let is_test: bool = self.sides.of(&file.path) == Side::Test;
+            is_source(&file.path) && (is_test || self.sides.scripts.contains(&file.path))
+        });
+        Ok(files)
     }
 
     /// Reads a file's text. Returns None if there is no such file, or if it is binary, too large or

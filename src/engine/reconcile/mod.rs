@@ -22,7 +22,8 @@ use crate::error::{Error, Kind, Result};
 use crate::git::Repo;
 use crate::project::{BlockName, Row, Scaffold, Status, Via};
 use crate::rules::{
-    self, ActiveBlock, Check, Decision, Facts, Input, MergeCheck, Need, Recheck, Tested, View,
+    self, ActiveBlock, Check, Decision, Facts, Input, MergeCheck, Need, Recheck, Tested, Trial,
+    View,
 };
 use crate::state::{OutsideMerge, TestKind};
 
@@ -191,13 +192,14 @@ impl Reconciler {
                 None => self.gate.test(trunk, std::slice::from_ref(check), options),
             };
             let result = match outcome {
-                Err(error) if error.kind == Kind::Setup => Tested {
-                    failure: Some(error.message),
-                    ..Tested::nothing(trunk)
-                },
+                Err(error) if error.kind == Kind::Setup => {
+                    let mut failed = Tested::nothing(trunk);
+                    failed.add(check, Trial::failed_setup(&error), false);
+                    failed
+                }
                 result => result?,
             };
-            tested.runs.extend(result.runs.clone());
+            tested.results.extend(result.results.clone());
             tested.failure.clone_from(&result.failure);
             results.insert(key, result);
             if tested.failure.is_some() {

@@ -28,6 +28,8 @@ pub struct Audited {
     pub commit: Option<CommitId>,
     pub spec: Option<BlobId>,
     pub tests: Vec<String>,
+    /// The commands that passed at the end of its train, and were not run on its own commit.
+    pub train_tests: Vec<String>,
     /// What each check of the proof showed.
     pub proof: Vec<String>,
     pub confirmed: Option<usize>,
@@ -136,7 +138,9 @@ impl Auditor {
                     Some(known) => known.clone(),
                     None => {
                         let checks = std::slice::from_ref(&check);
-                        self.gate.test(project.commit, checks, options)?.failure
+                        self.gate
+                            .test(project.commit, checks, options)?
+                            .failure_text()
                     }
                 };
                 if let Some(failure) = &failure {
@@ -195,6 +199,7 @@ fn audit_row(
         commit: stamp.map(|(commit, _)| *commit),
         spec: record.spec,
         tests: record.tests,
+        train_tests: record.train_tests,
         proof: record.proof,
         confirmed: record.confirmed,
         self_review: record

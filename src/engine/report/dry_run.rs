@@ -13,8 +13,8 @@ use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Edit, Repo};
 use crate::project::Project;
 use crate::project::sides::{self, Side};
-use crate::rules::test_output::TestCounts;
 use crate::rules::{Check, Tested, View};
+use crate::test_report::TestReport;
 use crate::{files, text};
 
 /// A syntax error in every language.
@@ -40,8 +40,8 @@ impl DryRun {
     pub fn examine_or_fail_setup(&self, view: &View) -> Result<Vec<Finding>> {
         let project = &view.project;
         let checks = Check::suite(view);
-        let output: String = match self.check_green(project, &checks) {
-            Ok(output) => output,
+        let tested: Tested = match self.check_green(project, &checks) {
+            Ok(tested) => tested,
             Err(error) if error.kind == Kind::Setup => return Err(error),
             Err(error) => return Ok(vec![Finding::new("suite", Err(error))]),
         };
@@ -49,8 +49,11 @@ impl DryRun {
         let suite = list_commands(&checks);
         let passes = format!("{suite} passes on a clean checkout of the trunk");
         let mut findings = vec![Finding::new("suite", Ok(passes))];
-        if let Some(counts) = TestCounts::read(&output) {
-            findings.push(Finding::new("tests", check_counts(&counts)));
+        let reports = tested.results.iter().map(|result| &result.trial.report);
+        if let Some(fullest) =
+            reports.max_by_key(|report| report.counts().map(|counts| counts.total()))
+        {
+            findings.push(Finding::new("tests", check_report(fullest)));
         }
         findings.push(Finding::new(
             "spoiled",
@@ -59,24 +62,29 @@ impl DryRun {
         Ok(findings)
     }
 
-    /// Checks that the suite passes on the trunk, and returns the end of its output.
-    fn check_green(&self, project: &Project, checks: &[Check]) -> Result<String> {
+    /// Checks that the suite passes on the trunk, and returns its results.
+    fn check_green(&self, project: &Project, checks: &[Check]) -> Result<Tested> {
         let file = project.layout.workflow;
         if checks.is_empty() {
             return Err(Error::invalid("there is no suite to run")
                 .help(format!("commit `test` under [gate] in {file}")));
         }
-        let Tested {
-            failure, output, ..
-        } = self.test(project, project.commit, checks)?;
-        if let Some(failure) = failure {
-            return Err(Error::refused(failure).help(format!(
+        let tested: Tested = self.test(project, project.commit, checks)?;
+        if let Some(failure) = &tested.failure {
+            if failure.trial.found_no_tests() {
+                let message = format!("{}, so it seems to run no test", failure.headline());
+                return Err(Error::warning(message).help(
+                    "if the project has tests, see that the command finds them; \
+                     if not, its first block has to bring one",
+                ));
+            }
+            return Err(Error::refused(failure.to_string()).help(format!(
                 "a clean checkout has only what is committed: in {file}, have gate.setup install \
                  or build the rest, and name the variables that it needs in gate.env\n\
                  list the ignored files that it needs in .worktreeinclude"
             )));
         }
-        Ok(output)
+        Ok(tested)
     }
 
     /// Lists the files to spoil: the source code or, if there is none in a known language, every
@@ -152,7 +160,7 @@ impl DryRun {
                 .collect();
             let spoiled = self.repo.write_edited(project.commit, &edits)?;
             self.test(project, spoiled, checks)
-                .map(|tested| tested.failure)
+                .map(|tested| tested.failure_text())
         };
         let error = match test(&source) {
             Err(error) if error.kind == Kind::Setup => error,
@@ -192,26 +200,22 @@ impl DryRun {
     }
 }
 
-/// Warns if the suite's summary shows that it ran no test, or skipped many. Spoiling cannot show
-/// that: a linter in the test command can turn a suite red although no test runs.
-fn check_counts(counts @ TestCounts { passed, skipped }: &TestCounts) -> Result<String> {
-    let said: String = format!("its summary counts {passed} passed and {skipped} skipped");
-    if counts.skips_many() {
-        Err(Error::warning(format!(
-            "{said}, and work that breaks a skipped test would land"
-        ))
-        .help(
-            "if fewer are skipped in your own checkout, list the ignored files that they need in \
-             .worktreeinclude, and their variables in gate.env",
-        ))
-    } else if *passed == 0 {
-        Err(
-            Error::warning(format!("{said}, so it seems to run no test"))
-                .help("see that the command finds the tests"),
-        )
-    } else {
-        Ok(said)
+/// Says what the suite's tests did, and warns if many were skipped.
+fn check_report(report: &TestReport) -> Result<String> {
+    let Some(counts) = report.counts() else {
+        return Ok("its runner is unknown, so only its exit status counts; \
+                   TAP output, or a JUnit file in gate.junit, would give each test by name"
+            .to_owned());
+    };
+    let said: String = format!("its report counts {}", report.summary());
+    if !counts.skips_many() {
+        return Ok(said);
     }
+    let message = format!("{said}, and work that breaks a skipped test would land");
+    Err(Error::warning(message).help(
+        "if fewer are skipped in your own checkout, list the ignored files that they need in \
+         .worktreeinclude, and their variables in gate.env",
+    ))
 }
 
 /// Lists the commands of `checks` for a message.

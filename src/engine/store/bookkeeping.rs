@@ -89,6 +89,19 @@ impl Bookkeeper {
         Ok(tip)
     }
 
+    /// Writes a scratch commit with the files that `base` would have, once all that the journal
+    /// owes and then `entries` were written to it.
+    pub fn preview(&self, view: &View, base: CommitId, entries: &[OwedEntry]) -> Result<CommitId> {
+        let mut tip: CommitId = base;
+        for entry in view.state.owed.iter().chain(entries) {
+            let message: String = entry.record.message(&entry.subject);
+            if let Some(edits) = self.edits_for(&view.project, tip, entry, &message)? {
+                tip = self.repo.write_edited(tip, &edits)?;
+            }
+        }
+        Ok(tip)
+    }
+
     /// Writes one commit on `parent` that has both `changes` and the bookkeeping of `entry`.
     /// `message` words the commit's message from the entry's record.
     pub fn commit_with(

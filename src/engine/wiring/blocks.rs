@@ -40,15 +40,16 @@ impl BlockServices {
     ) -> Self {
         let briefer = Arc::new(briefer(basics, workspace, storage));
         let lander = Arc::new(lander(basics, workspace, storage, testing));
-        let judge = Arc::new(Judge::new(
-            basics.repo.clone(),
-            basics.scaffold.clone(),
-            storage.store.clone(),
-            testing.inspector.clone(),
-            testing.gate.clone(),
-            testing.prover.clone(),
-            lander.clone(),
-        ));
+        let judge = Arc::new(Judge {
+            repo: basics.repo.clone(),
+            scaffold: basics.scaffold.clone(),
+            store: storage.store.clone(),
+            branches: workspace.branches.clone(),
+            inspector: testing.inspector.clone(),
+            gate: testing.gate.clone(),
+            prover: testing.prover.clone(),
+            lander: lander.clone(),
+        });
         let assigner = Assigner::new(
             basics.presence.clone(),
             storage.store.clone(),
@@ -167,6 +168,7 @@ fn lander(
         storage.describer.clone(),
     );
     Lander {
+        bookkeeper: storage.bookkeeper.clone(),
         repo: basics.repo.clone(),
         scaffold: basics.scaffold.clone(),
         store: storage.store.clone(),

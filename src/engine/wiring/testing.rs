@@ -5,13 +5,14 @@ use std::sync::Once;
 
 use super::basics::Basics;
 use super::workspace::WorkspaceServices;
-use crate::engine::gate::{Gate, GreenCache, Inspector};
+use crate::engine::gate::{Gate, GreenCache, Inspector, Lanes, Recorder};
 use crate::engine::proof::Prover;
 
 /// Looks at what a block's branch changes, and runs tests on clean checkouts.
 pub struct TestingServices {
     pub gate: Arc<Gate>,
     pub inspector: Arc<Inspector>,
+    pub lanes: Arc<Lanes>,
     pub green_cache: Arc<GreenCache>,
     pub(super) prover: Arc<Prover>,
 }
@@ -22,12 +23,13 @@ impl TestingServices {
             basics.repo.clone(),
             basics.scaffold.clone(),
         ));
+        let lanes = Arc::new(Lanes::new(basics.repo.clone()));
         let gate = Arc::new(Gate::new(
-            basics.repo.clone(),
             workspace.pool.clone(),
             workspace.environments.clone(),
             green_cache.clone(),
-            basics.runner.clone(),
+            lanes.clone(),
+            Recorder::new(basics.repo.clone(), basics.runner.clone()),
             basics.notices.clone(),
             Once::new(),
         ));
@@ -42,6 +44,7 @@ impl TestingServices {
             gate,
             inspector: Arc::new(inspector),
             green_cache,
+            lanes,
             prover: Arc::new(prover),
         }
     }

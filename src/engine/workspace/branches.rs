@@ -198,6 +198,23 @@ impl Branches {
         checkout.merge_in(trunk, &message, &self.lock_arena(active.block)?)
     }
 
+    /// Merges the trunk into the block's branch, in its arena. A branch that a person has lent us
+    /// is theirs to merge, and stays as it is.
+    pub fn merge_trunk_in(&self, view: &View, active: ActiveBlock<'_>) -> Result<()> {
+        let branch: String = active.branch();
+        match self.repo.checkout_of(&branch)? {
+            Some(arena) if !active.progress.branch.is_borrowed() => {
+                let message = format!("Merge {} into {branch}", view.viewpoint.trunk);
+                arena.merge_in(
+                    view.project.commit,
+                    &message,
+                    &self.lock_arena(active.block)?,
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Where a missing branch was last seen: in its arena, on the remote, or in the journal. For a
     /// branch that has never existed, this is `trunk`.
     pub(super) fn last_known(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {

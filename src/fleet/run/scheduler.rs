@@ -193,10 +193,12 @@ impl<'a> Scheduler<'a> {
     fn plan_round(&mut self, view: &View, orders: &Orders, is_asking: bool) -> Result<Round> {
         let control = self.control;
         let is_stopped = self.jobs.is_stopped(view);
+        let workers: usize = orders.workers.unwrap_or(self.options.workers);
+        self.engine.testing.lanes.set_workers(workers);
         let schedule = Schedule {
             view,
             scope: &self.options.scope,
-            workers: orders.workers.unwrap_or(self.options.workers),
+            workers,
             running: &self.running,
             parked: &self.parked,
             may_ask_agents: control.no_more_turns().is_none() && orders.pace != Pace::Paused,

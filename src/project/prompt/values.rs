@@ -34,6 +34,8 @@ pub struct PromptValues {
     pub criteria: Vec<String>,
     pub test: Option<String>,
     pub trunk_test: Option<String>,
+    /// The project's own commands, which the gate runs besides `test`.
+    pub suite: Vec<String>,
     pub test_first: bool,
     pub protected: Vec<String>,
     pub editable: Vec<String>,
@@ -47,7 +49,12 @@ pub struct PromptValues {
     pub proof_level: ProofLevel,
     pub changes_tests: Vec<String>,
     pub test_output: String,
+    /// For each command that passed, what its tests did.
+    pub test_results: Vec<String>,
     pub proof: Vec<String>,
+    pub unproven: bool,
+    pub removed_tests: Vec<String>,
+    pub unrun_files: Vec<String>,
     pub need_is_measured: bool,
     pub unneeded: Vec<String>,
     pub changed_runner: Vec<String>,
@@ -65,6 +72,7 @@ pub struct PromptValues {
     pub unreadable: Option<serde_json::Value>,
     pub messages: Vec<String>,
     pub report: String,
+    /// The commit that this seat last reviewed, whatever its verdict, and what has changed since.
     pub rejected: String,
     pub since_rejection: String,
     pub dependency_logs: Vec<Doc>,

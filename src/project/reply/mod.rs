@@ -64,6 +64,8 @@ pub enum Word {
     Approved,
     Rejected,
     Answer,
+    /// The architect lets the block change the old tests that it has changed.
+    Allow,
     Escalate,
     Translated,
     Advice,
@@ -82,7 +84,7 @@ impl Word {
             | Word::Merged
             | Word::Wrapped => Role::Worker,
             Word::Approved | Word::Rejected => Role::Reviewer,
-            Word::Answer | Word::Escalate | Word::Translated => Role::Architect,
+            Word::Answer | Word::Allow | Word::Escalate | Word::Translated => Role::Architect,
             Word::Advice => Role::Aide,
             Word::Planned => Role::Planner,
         }
@@ -108,7 +110,7 @@ impl Word {
             | Word::Planned => "summary",
             Word::Confirmed => "evidence",
             Word::Rejected => "findings",
-            Word::Escalate | Word::Satisfied => "reason",
+            Word::Allow | Word::Escalate | Word::Satisfied => "reason",
             Word::Question | Word::Answer | Word::Advice => "text",
         };
         let subject = match self {

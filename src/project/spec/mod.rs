@@ -17,6 +17,7 @@ use super::source::{
     check_conflicts, lines_with_offsets, means_none, normalize_newlines, without_bom,
 };
 use crate::error::{Error, Result};
+use crate::project::GateSettings;
 use crate::text;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
@@ -43,8 +44,8 @@ pub struct Spec {
     pub trunk_test: Option<String>,
     /// The folder that `test` and `trunk_test` run in. None means the top of the repository.
     pub dir: Option<String>,
-    /// How long the block's tests may run.
-    pub timeout: Duration,
+    /// The block's `test-timeout:`, if it has one.
+    own_timeout: Option<Duration>,
     /// The paths of `protected-paths:`, which a delivery may not change.
     pub protected: PathSet,
     /// The paths of `editable-paths:`. If there are any, a delivery may change only those, its log
@@ -61,7 +62,7 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+    const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
     /// Parses the text of a block file. `file` is its path, for errors.
     pub fn parse(file: &str, source: &str) -> Result<Self> {
@@ -86,7 +87,7 @@ impl Spec {
             trunk_test: reader.command("trunk-test"),
             test_first: reader.test_first()?,
             dir: reader.dir()?,
-            timeout: reader.timeout()?,
+            own_timeout: reader.timeout()?,
             protected: reader.paths("protected-paths")?,
             editable: reader.paths("editable-paths")?,
             proof: reader.proof()?,
@@ -105,6 +106,18 @@ impl Spec {
             test: project_test.map(String::from),
             ..Self::clone(&self)
         })
+    }
+
+    /// How long the block's tests may run: its own limit, or else five minutes or `gate.timeout`,
+    /// whichever is longer.
+    pub fn timeout(&self, gate: &GateSettings) -> Duration {
+        self.own_timeout
+            .unwrap_or(gate.timeout().max(Self::DEFAULT_TIMEOUT))
+    }
+
+    /// The block's own level of proof, or else the project's.
+    pub fn proof_level(&self, gate: &GateSettings) -> ProofLevel {
+        self.proof.unwrap_or(gate.proof)
     }
 
     /// The block's `test:`, as a command to run at the top of a checkout.
@@ -282,16 +295,16 @@ impl DirectiveReader<'_> {
         Ok((!dir.is_empty()).then_some(dir))
     }
 
-    fn timeout(&self) -> Result<Duration> {
+    fn timeout(&self) -> Result<Option<Duration>> {
         let Some(Directive { value, span }) = Directive::find(self.text, "test-timeout") else {
-            return Ok(Spec::DEFAULT_TIMEOUT);
+            return Ok(None);
         };
         let seconds = value.parse::<NonZeroU64>().map_err(|_| {
             Error::invalid("`test-timeout:` takes a whole number of seconds, 1 or more")
                 .at(self.file, self.text, span)
                 .help("for five minutes: test-timeout: 300")
         })?;
-        Ok(Duration::from_secs(seconds.get()))
+        Ok(Some(Duration::from_secs(seconds.get())))
     }
 
     fn paths(&self, key: &str) -> Result<PathSet> {
@@ -389,7 +402,7 @@ mod tests {
         );
         assert_eq!(parsed.test.as_deref(), Some("echo a:b"));
         assert_eq!(parsed.trunk_test.as_deref(), Some("`a` && `b`"));
-        assert_eq!(parsed.timeout, Duration::from_secs(7));
+        assert_eq!(parsed.own_timeout, Some(Duration::from_secs(7)));
         assert_eq!(
             spec("protected-paths: `a`, *.{c,h},").protected.patterns,
             ["a", "*.{c,h}"]

@@ -141,7 +141,7 @@ impl Limits {
 pub struct GateSettings {
     /// The test of a block that has no `test:` of its own.
     pub test: Option<String>,
-    /// A command that checks the whole project when a block lands.
+    /// A command that checks the whole project, before a block is reviewed and when it lands.
     pub verify: Option<String>,
     regression: Option<bool>,
     /// A command that prepares a checkout, for example by installing its dependencies.
@@ -155,7 +155,14 @@ pub struct GateSettings {
     /// Whether green results are used again.
     pub cache: bool,
     /// Whether only one test command runs at a time.
-    pub serial: bool,
+    serial: bool,
+    /// How many test commands may run at a time.
+    lanes: Option<Limit>,
+    /// A copy of `limits.max_parallel`, which the default number of lanes follows.
+    #[serde(skip)]
+    max_parallel: usize,
+    /// The JUnit files that the project's test runner writes.
+    pub junit: PathSet,
     /// The paths that count as documentation.
     pub docs: PathSet,
     /// The level of a block that has no `proof:` of its own.
@@ -180,9 +187,12 @@ impl Default for GateSettings {
             allow: Vec::new(),
             cache: true,
             serial: false,
+            lanes: None,
+            max_parallel: 0,
+            junit: PathSet::default(),
             docs: PathSet::try_from(vec!["*.md".to_owned(), "docs/".to_owned()])
                 .unwrap_or_default(),
-            proof: ProofLevel::None,
+            proof: ProofLevel::Auto,
             tests: None,
             proof_seconds: 120,
             timeout: Limit::of(300),
@@ -195,6 +205,24 @@ impl GateSettings {
     /// there is no `verify` command.
     pub fn regression(&self) -> bool {
         self.regression.unwrap_or(self.verify.is_none())
+    }
+
+    /// How many tests may run at a time, in a process that runs this many `workers`. By default
+    /// every worker and every processor gets a lane.
+    pub fn lanes(&self, workers: usize) -> usize {
+        if self.serial {
+            return 1;
+        }
+        if let Some(lanes) = self.lanes {
+            return lanes.get() as usize;
+        }
+        let processors: usize = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers: usize = if workers > 0 {
+            workers
+        } else {
+            self.max_parallel
+        };
+        workers.max(processors)
     }
 
     /// Whether a path is one of the build caches, or is in one.
@@ -345,6 +373,7 @@ impl Workflow {
         let mut raw = RawWorkflow::parse(layout.workflow, source)?;
         raw.check(layout.workflow, source)?;
         raw.drop_blank_commands();
+        raw.gate.max_parallel = raw.limits.max_parallel.get() as usize;
 
         let is_lean = raw
             .flow

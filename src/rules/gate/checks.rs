@@ -3,12 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::error::Error;
-use crate::git::CommitId;
-use crate::process::Outcome;
 use crate::project::{GateSettings, Spec};
 use crate::rules::{Standing, View};
-use crate::state::{Step, TestKind, TestRun};
+use crate::state::TestKind;
 
 /// A command that must be green.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,91 +13,60 @@ pub struct Check {
     pub kind: TestKind,
     pub command: String,
     pub timeout: Duration,
-}
-
-/// What came of running some checks on a commit.
-#[derive(Clone, Debug)]
-pub struct Tested {
-    pub commit: CommitId,
-    pub runs: Vec<TestRun>,
-    /// The first failure, in words for the worker. None if the checks passed.
-    pub failure: Option<String>,
-    /// The end of what the block's own test printed.
-    pub output: String,
-}
-
-impl Tested {
-    /// The result of running no checks on `commit`, in which nothing has failed.
-    pub fn nothing(commit: CommitId) -> Self {
-        Self {
-            commit,
-            runs: Vec::new(),
-            failure: None,
-            output: String::new(),
-        }
-    }
-
-    /// The step that records these results. The green regression tests become one line, since there
-    /// is one for each landed block.
-    pub(in crate::rules) fn step(&self) -> Step {
-        let is_routine =
-            |run: &TestRun| run.kind == TestKind::Regression && run.outcome == Outcome::Green;
-        let (routine, mut runs): (Vec<TestRun>, Vec<TestRun>) =
-            self.runs.iter().cloned().partition(is_routine);
-        if routine.len() < 2 {
-            return Step::Tested {
-                commit: self.commit,
-                runs: self.runs.clone(),
-            };
-        }
-
-        let label = format!("{} tests of landed blocks", routine.len());
-        let summary = TestRun {
-            millis: routine.iter().map(|run| run.millis).sum(),
-            reused: routine.iter().all(|run| run.reused),
-            count: Some(routine.len()),
-            ..TestRun::green(TestKind::Regression, &label)
-        };
-        let first_regression = runs
-            .iter()
-            .position(|run| run.kind == TestKind::Regression)
-            .unwrap_or(runs.len());
-        runs.insert(first_regression, summary);
-        Step::Tested {
-            commit: self.commit,
-            runs,
-        }
-    }
+    /// The command is `verify`, which may read any file. So it must pass on the exact tree that
+    /// lands, with the register, the reviews and the logs.
+    pub sees_bookkeeping: bool,
 }
 
 impl Check {
-    /// The checks that a delivery must pass before it is reviewed: its `test:`, if it has one.
-    pub fn build(spec: &Spec) -> Vec<Self> {
-        Vec::from_iter(Self::of(
-            TestKind::Test,
-            spec.test_command().as_ref(),
-            spec.timeout,
-        ))
+    pub fn new(kind: TestKind, command: &str, timeout: Duration) -> Self {
+        Self {
+            kind,
+            command: command.to_owned(),
+            timeout,
+            sees_bookkeeping: kind == TestKind::Verify,
+        }
     }
 
-    /// The checks that a block answers for when it lands: `test:`, `trunk-test:` and `verify`.
+    /// The block's `test:`, if it has one.
+    pub fn test(spec: &Spec, gate: &GateSettings) -> Option<Self> {
+        Self::of(TestKind::Test, spec.test_command(), spec.timeout(gate))
+    }
+
+    /// `gate.verify`, if it is set.
+    pub fn verify(gate: &GateSettings) -> Option<Self> {
+        Self::of(TestKind::Verify, gate.verify.clone(), gate.timeout())
+    }
+
+    /// The checks that a delivery must pass before it is reviewed: its `test:`, and the project's
+    /// whole suite.
+    pub fn build(spec: &Spec, gate: &GateSettings) -> Vec<Self> {
+        let mut suite: Vec<Self> = Self::project(gate);
+        // A level that can refuse promises that the old tests hold, however narrow `test:` is.
+        if !spec.proof_level(gate).can_refuse() {
+            suite = Vec::from_iter(Self::verify(gate));
+        }
+        for check in &mut suite {
+            check.timeout = check.timeout.max(spec.timeout(gate));
+        }
+        Self::with_suite(Self::test(spec, gate), suite)
+    }
+
+    /// The checks that a block answers for when it lands: those of its build, and `trunk-test:`.
     pub fn own(spec: &Spec, gate: &GateSettings) -> Vec<Self> {
+        let mut checks: Vec<Self> = Self::build(spec, gate);
         let trunk_test = Self::of(
             TestKind::TrunkTest,
-            spec.trunk_test_command().as_ref(),
-            spec.timeout,
+            spec.trunk_test_command(),
+            spec.timeout(gate),
         );
-        let verify = Self::of(
-            TestKind::Verify,
-            gate.verify.as_ref(),
-            gate.timeout().max(spec.timeout),
-        );
-        Self::distinct(
-            Self::build(spec)
-                .into_iter()
-                .chain(trunk_test)
-                .chain(verify),
-        )
+        let before_verify = checks
+            .iter()
+            .position(|check| check.kind == TestKind::Verify);
+        if let Some(trunk_test) = trunk_test {
+            checks.insert(before_verify.unwrap_or(checks.len()), trunk_test);
+        }
+        Self::distinct(checks)
     }
 
     /// The checks that the trunk must pass with these blocks on it: their own, and the `test:` of
@@ -136,19 +102,13 @@ impl Check {
             .into_iter()
             .chain(others)
             .filter_map(|row| view.project.sound_spec(&row.block));
-        Vec::from_iter(specs.find_map(|spec| Self::build(&spec).pop()))
+        Vec::from_iter(specs.find_map(|spec| Self::test(&spec, &view.project.workflow.gate)))
     }
 
     /// The project's own commands: `gate.test` and `gate.verify`.
     pub fn project(gate: &GateSettings) -> Vec<Self> {
-        let own = [
-            (TestKind::Test, &gate.test),
-            (TestKind::Verify, &gate.verify),
-        ];
-        Self::distinct(
-            own.into_iter()
-                .filter_map(|(kind, command)| Self::of(kind, command.as_ref(), gate.timeout())),
-        )
+        let test = Self::of(TestKind::Test, gate.test.clone(), gate.timeout());
+        Self::with_suite(test, Vec::from_iter(Self::verify(gate)))
     }
 
     /// The `test:` of each landed block, unless the project has turned regression tests off.
@@ -170,8 +130,8 @@ impl Check {
             .filter_map(|spec| {
                 Self::of(
                     TestKind::Regression,
-                    spec.test_command().as_ref(),
-                    spec.timeout,
+                    spec.test_command(),
+                    spec.timeout(&view.project.workflow.gate),
                 )
             })
             .collect()
@@ -191,6 +151,7 @@ impl Check {
             };
             let first = &mut distinct[index];
             first.timeout = first.timeout.max(check.timeout);
+            first.sees_bookkeeping |= check.sees_bookkeeping;
             if check.kind == TestKind::TrunkTest {
                 first.kind = check.kind;
             }
@@ -198,35 +159,24 @@ impl Check {
         distinct
     }
 
+    /// Lists `test` and then `suite`, each command once. A command that another begins with is left
+    /// out, since `npm test && npm run lint` runs `npm test` anyway.
+    pub fn with_suite(test: Option<Self>, suite: Vec<Self>) -> Vec<Self> {
+        let all: Vec<Self> = Self::distinct(test.into_iter().chain(suite));
+        let is_run_by_another = |check: &Self| {
+            let beginning = format!("{} && ", check.command);
+            all.iter().any(|other| {
+                let rest: Option<&str> = other.command.strip_prefix(&beginning);
+                // After `||` or `;`, the whole could pass although its beginning has failed.
+                rest.is_some_and(|rest| !rest.contains("||") && !rest.contains([';', '\n']))
+            })
+        };
+        let kept = all.iter().filter(|check| !is_run_by_another(check));
+        kept.cloned().collect()
+    }
+
     /// A check that runs `command`, if there is a command.
-    fn of(kind: TestKind, command: Option<&String>, timeout: Duration) -> Option<Self> {
-        command.map(|command| Self {
-            kind,
-            command: command.clone(),
-            timeout,
-        })
+    fn of(kind: TestKind, command: Option<String>, timeout: Duration) -> Option<Self> {
+        command.map(|command| Self::new(kind, &command, timeout))
     }
-}
-
-/// A warning about the regression tests among `runs`, once they take longer than the block's own,
-/// and are slow or many enough to matter. Their number grows with every block that lands.
-pub fn slow_regression(runs: &[TestRun]) -> Option<Error> {
-    let (regression, own): (Vec<&TestRun>, Vec<&TestRun>) = runs
-        .iter()
-        .partition(|run| run.kind == TestKind::Regression);
-    let millis = |runs: &[&TestRun]| runs.iter().map(|run| run.millis).sum::<u64>();
-    let count: usize = regression.iter().map(|run| run.count.unwrap_or(1)).sum();
-    let matters = count >= 8 || (count >= 2 && millis(&regression) >= 500);
-    if !matters || millis(&regression) <= millis(&own) {
-        return None;
-    }
-
-    let seconds = millis(&regression) as f64 / 1000.0;
-    let message = format!(
-        "each landing runs the {count} tests of the landed blocks, which take \
-         {seconds:.1} s, longer than its own"
-    );
-    let help = "set gate.verify to one command that runs the whole suite; it then runs \
-                in their place";
-    Some(Error::warning(message).help(help))
 }

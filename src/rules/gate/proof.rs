@@ -1,31 +1,14 @@
 //! What to prove of a delivery, what each run shows, and when that refuses a claim.
 
-use std::path::Path;
-
 use crate::error::Result;
 use crate::git::CommitId;
 use crate::process::Outcome;
 use crate::project::ProofLevel;
 use crate::project::paths::PathSet;
-use crate::rules::{ActiveBlock, Check, Delivery};
+use crate::rules::{ActiveBlock, Check, Delivery, Trial};
 use crate::state::{Proof, ProofCheck, ProofResult};
+use crate::test_report::TestReport;
 use crate::text;
-
-/// What test runners and build tools print, in lower case, when they have no test to run.
-const NO_TESTS_SIGNS: [&str; 12] = [
-    "no tests ran",
-    "no tests found",
-    "no test files found",
-    "no tests to run",
-    "no tests were executed",
-    "no tests matching",
-    "missing script",
-    "no test specified",
-    "no test target",
-    "no rule to make target",
-    "no packages to test",
-    " deselected in ",
-];
 
 /// What is to be proved of the changes from `base` to `head`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,8 +16,13 @@ pub struct ProofPlan {
     pub level: ProofLevel,
     pub base: CommitId,
     pub head: CommitId,
-    /// The block's own test. None if it has none, and then nothing can be shown.
-    pub check: Option<Check>,
+    /// The commands that the delivery must pass, and that the old tests are run by.
+    pub checks: Vec<Check>,
+    /// The command that runs the new tests: the block's own, or else the project's. None if there
+    /// is neither, and then nothing can be shown.
+    pub own_test: Option<Check>,
+    /// The block has a `trunk-test:`, which may run test files that no command here does.
+    pub has_later_tests: bool,
     /// The old tests that may change.
     pub may_change: PathSet,
     pub without_code: WithoutCode,
@@ -61,23 +49,20 @@ pub enum Asker<'a> {
     Anyone,
 }
 
-/// One run of the test on a mixture of the delivery and its base.
-#[derive(Clone, Debug)]
-pub struct Trial {
-    pub outcome: Outcome,
-    pub output: String,
-}
-
 impl ProofPlan {
     /// The plan for a block's delivery, at the level that its spec or else the project asks for.
     pub fn of(active: ActiveBlock<'_>, delivery: &Delivery) -> Result<Self> {
         let spec = &delivery.spec;
+        let gate = &active.workflow.gate;
+        let checks: Vec<Check> = Check::build(spec, gate);
         let is_required_by_spec = spec.proof == Some(ProofLevel::Required);
         Ok(Self {
-            level: spec.proof.unwrap_or(active.workflow.gate.proof),
+            level: spec.proof_level(gate),
             base: delivery.base,
             head: delivery.head,
-            check: Check::build(spec).pop(),
+            own_test: Check::test(spec, gate).or_else(|| checks.first().cloned()),
+            checks,
+            has_later_tests: spec.trunk_test.is_some(),
             may_change: active.tests_that_may_change(spec)?,
             without_code: if is_required_by_spec {
                 WithoutCode::Fails
@@ -92,9 +77,16 @@ impl Trial {
     /// Reads this trial as a run of the delivery's tests on the base's code, which should be red.
     pub fn of_new_tests(self) -> ProofCheck {
         let (result, seen) = match self.outcome {
+            Outcome::Red if self.report.ran_nothing() => (
+                ProofResult::Failed,
+                "on the code as it was none of them is run, so none fails".to_owned(),
+            ),
             Outcome::Red => (
                 ProofResult::Passed,
-                "they fail on the code as it was".to_owned(),
+                format!(
+                    "they fail on the code as it was{}",
+                    self.failures_in_brief()
+                ),
             ),
             Outcome::Green => (
                 ProofResult::Failed,
@@ -112,18 +104,28 @@ impl Trial {
         }
     }
 
+    /// The tests that failed, in brackets. It is empty if the runner does not name them.
+    fn failures_in_brief(&self) -> String {
+        match (&*self.report, &self.report.failed_names()[..]) {
+            (TestReport::DidNotBuild(_), _) => " (they do not build)".to_owned(),
+            (_, []) => String::new(),
+            (_, names) => format!(" ({})", text::some_of(names)),
+        }
+    }
+
     /// Reads this trial as a run of the base's tests on the delivery's code, which should be green.
     pub fn of_old_tests(self) -> ProofCheck {
         let (result, seen) = match self.outcome {
-            Outcome::Green => {
-                return ProofCheck::new(
-                    ProofResult::Passed,
-                    "as they were, they pass on the new code",
-                );
-            }
+            Outcome::Green => (
+                ProofResult::Passed,
+                "as they were, they pass on the new code".to_owned(),
+            ),
             Outcome::Red => (
                 ProofResult::Failed,
-                "as they were, they fail on the new code".to_owned(),
+                format!(
+                    "as they were, they fail on the new code{}",
+                    self.failures_in_brief()
+                ),
             ),
             other => (
                 ProofResult::Undecided,
@@ -136,44 +138,25 @@ impl Trial {
             output: self.output,
         }
     }
-
-    /// Whether this run, on the base itself, failed only because it had no test to run. `added` are
-    /// the files that the delivery adds: output that names one of them is taken to miss it.
-    pub fn found_no_tests(&self, added: &[&Path]) -> bool {
-        match self.outcome {
-            Outcome::CouldNotStart => return true,
-            Outcome::Green | Outcome::TimedOut => return false,
-            Outcome::Red => {}
-        }
-
-        let output = self.output.to_lowercase();
-        let has_failures = output.contains(" failed") && output.contains(" deselected");
-        if has_failures {
-            return false;
-        }
-        NO_TESTS_SIGNS.iter().any(|sign| output.contains(sign))
-            || added.iter().any(|path| mentions_file(&output, path))
-    }
-}
-
-/// Whether `output`, which is in lower case, names a file by its path or as a dotted module.
-fn mentions_file(output: &str, path: &Path) -> bool {
-    let stem = path.with_extension("").to_string_lossy().to_lowercase();
-    let path = path.to_string_lossy().to_lowercase();
-    output.contains(&path) || (stem.contains('/') && output.contains(&stem.replace('/', ".")))
 }
 
 /// Says why a proof does not stand, and what `asker` can do about it. None if it stands. The
 /// proof's level decides whether a fault refuses a claim.
 pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
     let mut faults = Vec::new();
-    if let Some(check) = &proof.old_tests
-        && !check.stands()
-    {
-        faults.push(old_tests_fault(check, &proof.changed_tests, asker));
+    if let Some(check) = proof.failed_old_tests() {
+        faults.push(old_tests_fault(check, proof, asker));
     }
-    if let Some(check) = &proof.new_tests
-        && !check.stands()
+    let unrun: Vec<&str> = proof.refused_files();
+    if !unrun.is_empty() {
+        faults.push(format!(
+            "the test command never runs {}.\nName or register each file so that the command \
+             runs it, and see that it passes; or remove it.",
+            text::some_of(&unrun)
+        ));
+    }
+    if let Some(check) = proof.failed_new_tests()
+        && !proof.is_unproven()
     {
         faults.push(new_tests_fault(check, &proof.changed_tests, asker));
     }
@@ -184,7 +167,8 @@ pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
 }
 
 /// Explains that the base's tests do not pass on the delivery's code.
-fn old_tests_fault(check: &ProofCheck, changed_tests: &[String], asker: Asker<'_>) -> String {
+fn old_tests_fault(check: &ProofCheck, proof: &Proof, asker: Asker<'_>) -> String {
+    let changed_tests: &[String] = &proof.changed_tests;
     let advice = if changed_tests.is_empty() {
         "They pass only beside the tests that you added. Mend the code, so that \
          they pass alone."
@@ -192,13 +176,16 @@ fn old_tests_fault(check: &ProofCheck, changed_tests: &[String], asker: Asker<'_
     } else {
         let files = text::some_of(changed_tests);
         let allow = match asker {
+            Asker::Worker { .. } if proof.level == ProofLevel::Auto => {
+                "ask for leave, and say why".to_owned()
+            }
             Asker::Worker { id } => {
                 format!("ask, and say why: the operator allows it with git tron allow {id}")
             }
             Asker::Anyone => "name them with --changes-tests".to_owned(),
         };
         format!(
-            "The tests in {files} were changed. Mend the code so that the old tests \
+            "The tests in {files} were changed or left out. Mend the code so that the old tests \
              pass as they were, and undo what weakens them. If they must change, \
              because the spec asks for other behaviour, {allow}"
         )

@@ -1,13 +1,13 @@
 //! Judges a reply. A person's typed verb and an agent's `>>` line both come here.
 
 use super::objection::objection;
-use super::{ArenaCheck, Decided, Facts, Need};
+use super::{ArenaCheck, Decided, Facts, Need, failure};
 use crate::project::{Duty, ProofLevel, Reply, Word};
 use crate::rules::Delivery;
 use crate::rules::{
-    ActiveBlock, Asker, Caller, Check, ProofPlan, Steps, View, evidence, proof_fault,
+    ActiveBlock, Asker, Caller, CheckResult, ProofPlan, Steps, Tested, View, evidence, proof_fault,
 };
-use crate::state::{Attested, Cause, Step};
+use crate::state::{Attested, Cause, Step, without_review_text};
 use crate::text::some_of;
 
 /// Decides what follows from a worker's or a reviewer's reply. The cheap checks come first, and the
@@ -35,7 +35,10 @@ pub(super) fn judge(
         Word::Working => return Ok(vec![Step::Continued]),
         Word::Question => return Ok(vec![active.wall(Cause::Question, &reply.in_full())]),
         Word::Satisfied => return Ok(vec![active.wall(Cause::Satisfied, &reply.in_full())]),
-        Word::Rejected => return Ok(reject(active, by, &reply.in_full())),
+        Word::Rejected => {
+            let findings: String = reply.in_full();
+            return with_harmless_review(active, reject(active, by, &findings), facts);
+        }
         _ => {}
     }
 
@@ -75,7 +78,7 @@ pub(super) fn judge(
     };
     Ok(match word {
         Word::Confirmed => confirm(active, delivery, reply),
-        Word::Approved => approve(active, by, reply),
+        Word::Approved => with_harmless_review(active, approve(active, by, reply), facts)?,
         _ if phase.builds() => build(view, active, delivery, reply, facts)?,
         _ if phase.land => vec![cleared, Step::Queued],
         _ => active.advance(cleared),
@@ -98,7 +101,7 @@ fn misdirection(active: ActiveBlock<'_>, reply: &Reply) -> Option<String> {
     ))
 }
 
-/// The build gate: the block's test must be green on its delivery, and must prove as much as the
+/// The build gate: the block's test and the project's suite must be green on its delivery, and must prove as much as the
 /// block asks.
 fn build(
     view: &View,
@@ -112,11 +115,11 @@ fn build(
     let needs_proof = plan.level != ProofLevel::None && active.progress.landing.is_none();
     let need = || {
         if needs_proof {
-            Need::Proof(plan.clone())
+            Need::Proof(Box::new(plan.clone()))
         } else {
             Need::BuildTests {
                 commit: delivery.head,
-                checks: Check::build(&delivery.spec),
+                checks: plan.checks.clone(),
             }
         }
     };
@@ -124,7 +127,8 @@ fn build(
     let tested = facts.tested.as_ref().ok_or_else(need)?;
     let mut steps = vec![tested.step()];
     if let Some(failure) = &tested.failure {
-        steps.extend(active.bounce(failure.clone()));
+        let reason = failure::of_delivery(view, active, delivery, failure, facts)?;
+        steps.extend(active.bounce(reason));
         return Ok(steps);
     }
 
@@ -138,7 +142,7 @@ fn build(
             proof: Box::new(proof.clone()),
         });
         let id = view.id_of(active.block);
-        if plan.level.can_refuse()
+        if proof.refuses_delivery()
             && let Some(fault) = proof_fault(proof, Asker::Worker { id })
         {
             steps.extend(active.bounce(fault));
@@ -146,14 +150,14 @@ fn build(
         }
     }
 
-    steps.extend(attest(active, delivery, claim, &tested.output));
+    steps.extend(attest(active, delivery, claim, tested));
     Ok(steps)
 }
 
-/// The steps for a delivery that has passed the build gate, whose test printed `output`. The block
+/// The steps for a delivery that has passed the build gate with the results `tested`. The block
 /// moves to its next phase, unless the worker still owes evidence. In the lean flow the claim
 /// itself may hold the evidence.
-fn attest(active: ActiveBlock<'_>, delivery: &Delivery, claim: &Reply, output: &str) -> Steps {
+fn attest(active: ActiveBlock<'_>, delivery: &Delivery, claim: &Reply, tested: &Tested) -> Steps {
     let criteria = delivery.spec.criteria.len();
     let (summary, given) = if active.workflow.is_lean {
         claim.split_evidence()
@@ -174,7 +178,11 @@ fn attest(active: ActiveBlock<'_>, delivery: &Delivery, claim: &Reply, output: &
         summary,
         report: crate::text::clip(&claim.above, 4000),
         challenge: owes_evidence,
-        output: output.to_owned(),
+        output: tested
+            .first_trial()
+            .map(|trial| trial.output.clone())
+            .unwrap_or_default(),
+        results: tested.results.iter().map(CheckResult::in_brief).collect(),
     };
     match full_evidence {
         Some(given) => {
@@ -200,6 +208,25 @@ fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, reply: &Reply) -> Steps
             some_of(missing)
         )),
     }
+}
+
+/// Takes the reviewer's own words out of a verdict's commit among `steps`, if they would make
+/// `verify` fail on the trunk. A verdict that waits for its block's landing is tested with that.
+fn with_harmless_review(active: ActiveBlock<'_>, mut steps: Steps, facts: &Facts) -> Decided {
+    let entry = steps.iter_mut().find_map(|step| match step {
+        Step::Owed(entry) => Some(entry),
+        _ => None,
+    });
+    let (Some(entry), Some(_)) = (entry, &active.workflow.gate.verify) else {
+        return Ok(steps);
+    };
+    let section: String = entry.review.clone().unwrap_or_default();
+    let need = || Need::ReviewVerified(entry.clone());
+    if without_review_text(&section) != section && !facts.review_passes_verify.ok_or_else(need)? {
+        entry.review = Some(without_review_text(&section).to_owned());
+        steps.push(Step::ReviewsWithheld);
+    }
+    Ok(steps)
 }
 
 /// Records a reviewer's approval, and moves the block to its next phase.

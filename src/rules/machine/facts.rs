@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::error::Error;
 use crate::git::{CommitId, ContentId};
 use crate::project::Spec;
-use crate::rules::{Check, Delivery, ProofPlan, Tested};
-use crate::state::{Landing, OutsideMerge, Proof};
+use crate::rules::{Check, Delivery, ProofPlan, Tested, Trial};
+use crate::state::{Landing, OutsideMerge, OwedEntry, Proof};
 
 /// A fact that a decision waits for. Each variant names the field of [`Facts`] that answers it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,8 +23,17 @@ pub enum Need {
         commit: CommitId,
         checks: Vec<Check>,
     },
-    /// Run the plan's own check and set `tested`. If that is green, set `proof` too.
-    Proof(ProofPlan),
+    /// Run the plan's checks and set `tested`. If they are green, set `proof` too.
+    Proof(Box<ProofPlan>),
+    /// Run a check that has failed on the `commit` that the delivery began from, and set `on_base`.
+    OnBase { commit: CommitId, check: Check },
+    /// Run a check that has failed on the trunk's own `commit`, and set `on_trunk`.
+    OnTrunk { commit: CommitId, check: Check },
+    /// Merge the trunk into the block's branch if that can be done cleanly, forget what is known of
+    /// the delivery, and set `trunk_merge_tried`.
+    TrunkMergedIn,
+    /// See whether `verify` passes with this entry on the trunk, and set `review_passes_verify`.
+    ReviewVerified(Box<OwedEntry>),
     /// This is no fact: only the lander can go on from here, with
     /// [`Input::Land`](super::Input::Land).
     Lander,
@@ -71,6 +80,13 @@ pub struct Facts {
     pub delivery: Option<Delivery>,
     pub tested: Option<Tested>,
     pub proof: Option<Proof>,
+    pub on_base: Option<Trial>,
+    pub on_trunk: Option<Trial>,
+    pub trunk_merge_tried: bool,
+    pub review_passes_verify: Option<bool>,
+    /// The old tests that the block would need leave to change. No need asks for this: it is
+    /// gathered for every reply of the architect's.
+    pub changed_tests: Vec<String>,
     pub diffstat: Option<String>,
     pub mergeability: Option<Mergeability>,
     pub publication: Option<Publication>,

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use super::objection::objection;
-use super::{ArenaCheck, Decided, Facts, Mergeability, Need, Publication};
+use super::{ArenaCheck, Decided, Facts, Mergeability, Need, Publication, failure};
+use crate::error::Error;
 use crate::git::{CommitId, ContentId};
 use crate::rules::Blame;
 use crate::rules::{ActiveBlock, Caller, Steps, View};
-use crate::state::{Cause, Landing, Step};
+use crate::state::{Cause, Landing, Step, without_review_text};
 use crate::text::some_of_paths;
 
 /// Lands a block if its delivery is what was approved, the operator has agreed where that was asked
@@ -51,7 +52,8 @@ pub(super) fn land(
     let tested = facts.tested.as_ref().ok_or(Need::LandingTests)?;
     let mut steps = vec![tested.step()];
     if let Some(failure) = &tested.failure {
-        steps.extend(active.bounce(format!("merged with the trunk, {failure}")));
+        let reason = failure::of_merge(view, active, delivery, failure, facts)?;
+        steps.extend(active.bounce(reason));
         return Ok(steps);
     }
 
@@ -62,6 +64,25 @@ pub(super) fn land(
         steps.extend(landed(active, landing.clone()));
     }
     Ok(steps)
+}
+
+/// Leaves the reviewers' words out of what lands, since `verify` fails with the engine's own files
+/// as they are. If that has been done already, the project's check must be changed.
+pub(super) fn bookkeeping_refused(active: ActiveBlock<'_>, failure: &str) -> Decided {
+    let mut sections = active.progress.reviews.values();
+    if sections.any(|section| without_review_text(section) != section) {
+        return Ok(vec![Step::ReviewsWithheld]);
+    }
+    let layout = active.workflow.layout;
+    let message = format!(
+        "{} passes, but git tron's own files would turn the trunk red: {failure}",
+        active.block
+    );
+    let help = format!(
+        "have that check pass over {} and {}, as with its ignore file; commit, and run this again",
+        layout.register, layout.reviews
+    );
+    Err(Error::red_trunk(message).help(help).into())
 }
 
 /// Tells the worker of a conflict with the trunk. That counts as a refused claim only if the worker

@@ -8,6 +8,7 @@
 mod assign;
 mod claim;
 mod facts;
+mod failure;
 mod landing;
 mod objection;
 mod operator;
@@ -74,6 +75,9 @@ pub enum Input<'a> {
         at: &'a Checkpoint,
         arena: ArenaCheck,
     },
+    /// `verify` passes on the block's merge, and has this `failure` once the engine's own files are
+    /// added to that.
+    BookkeepingRefused { failure: &'a str },
     /// The command that opens the block's pull request has run. `failure` is None if it succeeded.
     Submitted {
         at: &'a Checkpoint,
@@ -160,13 +164,17 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
         Input::Seize(holder) => Ok(operator::seize(view, block, holder)),
         Input::Release => assign::release(view, block),
         Input::TurnDue { at } => Ok(turn::due(view.still_at(block, at)?)),
-        Input::TurnEnded { at, turn, message } => Ok(turn::ended(view, block, at, turn, message)),
+        Input::TurnEnded { at, turn, message } => {
+            Ok(turn::ended(view, block, at, turn, message, facts))
+        }
         Input::Stopped { cause, text } => Ok(turn::stopped(view.held(block)?, cause, text)),
         Input::Excuse => Ok(turn::excused(view, block)),
         Input::Reply { at, reply, by } => {
             claim::judge(view, view.still_at(block, at)?, reply, by, facts)
         }
-        Input::Ruling { reply, by } => turn::typed_ruling(view, view.active(block)?, reply, by),
+        Input::Ruling { reply, by } => {
+            turn::typed_ruling(view, view.active(block)?, reply, by, facts)
+        }
         Input::Observed { what, docs, cycle } => turn::observed(view, block, what, docs, cycle),
         Input::Land { at, arena } => landing::land(view, view.still_at(block, at)?, arena, facts),
         Input::Submitted {
@@ -178,6 +186,9 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
             commit,
             failure,
         )),
+        Input::BookkeepingRefused { failure } => {
+            landing::bookkeeping_refused(view.active(block)?, failure)
+        }
         Input::PushRefused { text } => Ok(landing::push_refused(view.in_flight(block), text)),
         Input::Answer { by, text } => operator::answer(view, view.active(block)?, by, text),
         Input::Tell { by, text } => operator::tell(view, block, by, text),

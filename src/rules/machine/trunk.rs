@@ -121,7 +121,7 @@ pub(super) fn check_merge(
     let check = facts.merge_check.as_ref().ok_or_else(need)?;
 
     let mut steps = vec![check.tested.step()];
-    match &check.tested.failure {
+    match &check.tested.failure_text() {
         Some(failure) => steps.extend(halt(failure.clone())),
         None => steps.extend(green_merge(active, check, spec_id, &spec)),
     }

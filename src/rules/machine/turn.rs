@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::Decided;
+use super::{Decided, Facts};
 use crate::error::Error;
-use crate::project::{BlockName, Reply, Role, Word};
+use crate::project::{BlockName, ProofLevel, Reply, Role, Word};
 use crate::rules::{ActiveBlock, Caller, Checkpoint, Due, Steps, View, streak};
 use crate::state::{Cause, Holder, Step, Turn, Unreadable};
 use crate::text;
@@ -29,6 +29,7 @@ pub(super) fn ended(
     at: &Checkpoint,
     turn: &Turn,
     message: &str,
+    facts: &Facts,
 ) -> Steps {
     let record_turn = |reply: Option<Reply>| {
         vec![Step::Turned(Box::new(Turn {
@@ -61,7 +62,7 @@ pub(super) fn ended(
         _ if active.checkpoint() != *at || (is_architect && active.due() != Due::Architect) => {
             Steps::new()
         }
-        Ok(reply) if is_architect => ruling(active, &reply, &turn.by),
+        Ok(reply) if is_architect => ruling(view, active, &reply, &turn.by, facts),
         Ok(reply) => return record_turn(Some(reply)),
         Err(why) if earlier.is_none() => {
             let message = text::printable(text::last_bytes(message, 16 << 10));
@@ -138,6 +139,7 @@ pub(super) fn typed_ruling(
     active: ActiveBlock<'_>,
     reply: &Reply,
     by: &str,
+    facts: &Facts,
 ) -> Decided {
     let is_person = view.viewpoint.caller == Caller::Person;
     let wall = active.progress.stage.wall();
@@ -148,12 +150,15 @@ pub(super) fn typed_ruling(
             .suggest(view.next_for(active.block))
             .into());
     }
-    Ok(ruling(active, reply, by))
+    Ok(ruling(view, active, reply, by, facts))
 }
 
 /// What the architect's reply does to a wall: it answers it, translates the unreadable reply behind
 /// it, or passes it on to the operator.
-fn ruling(active: ActiveBlock<'_>, reply: &Reply, by: &str) -> Steps {
+fn ruling(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &str, facts: &Facts) -> Steps {
+    if reply.word == Word::Allow {
+        return leave_to_change_tests(view, active, reply, by, &facts.changed_tests);
+    }
     let escalate = |reason: &str| Step::Escalated {
         reason: reason.to_owned(),
     };
@@ -180,4 +185,40 @@ fn ruling(active: ActiveBlock<'_>, reply: &Reply, by: &str) -> Steps {
         _ => escalate(&reply.in_full()),
     };
     vec![step]
+}
+
+/// The steps for an architect's leave to change `tests`, the old tests that the block has changed.
+/// Only the level `auto` trusts the architect with that.
+fn leave_to_change_tests(
+    view: &View,
+    active: ActiveBlock<'_>,
+    reply: &Reply,
+    by: &str,
+    tests: &[String],
+) -> Steps {
+    let spec = view.project.sound_spec(active.block);
+    let level = spec.map(|spec| spec.proof_level(&active.workflow.gate));
+    let why: String = reply.in_full();
+    if level != Some(ProofLevel::Auto) {
+        let reason = format!("it would allow the old tests to change, and only you may: {why}");
+        return vec![Step::Escalated { reason }];
+    }
+
+    let mut steps = Steps::new();
+    let text: String = if tests.is_empty() {
+        format!("Change the old tests and commit; leave is then given for those files. {why}")
+    } else {
+        steps.push(Step::Allowed {
+            by: by.to_owned(),
+            tests: tests.to_vec(),
+        });
+        let files: String = tests.join(", ");
+        format!("You may change these old tests, as far as the spec calls for it: {files}\n{why}")
+    };
+    steps.push(Step::Answered {
+        by: by.to_owned(),
+        text,
+        operator: false,
+    });
+    steps
 }

@@ -11,13 +11,16 @@ use proptest::test_runner::RngSeed;
 use super::{DEFAULT_FLOW, Specs, block, id, record, terms, view};
 use crate::git::Change;
 use crate::process::Outcome;
+use crate::project::ProofLevel;
 use crate::project::{BlockName, Role, Word};
+use crate::rules::Check;
 use crate::rules::schedule::{Job, Schedule, Scope};
 use crate::rules::{
     ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Due, Facts, Input, Mergeability, Need,
     Publication, Standing, Terms, Tested, Trial, View, decide,
 };
-use crate::state::{Landing, Proof, Step, Turn, Usage};
+use crate::state::{Landing, Proof, Step, TestKind, Turn, Usage};
+use std::time::Duration;
 
 /// What an agent does with a turn. A failing case shrinks towards the first.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -155,13 +158,7 @@ impl World {
                 } else {
                     Outcome::Red
                 };
-                let new_tests = Some(
-                    Trial {
-                        outcome,
-                        output: String::new(),
-                    }
-                    .of_new_tests(),
-                );
+                let new_tests = Some(Trial::ending_as(outcome).of_new_tests());
                 facts.proof = Some(Proof {
                     level: plan.level,
                     commit: Some(plan.head),
@@ -173,11 +170,14 @@ impl World {
                 if !red {
                     self.note(block, "tested green");
                 }
-                facts.tested = Some(Tested {
-                    failure: red.then(|| "red".to_owned()),
-                    ..Tested::nothing(id(content))
-                });
+                let outcome = if red { Outcome::Red } else { Outcome::Green };
+                let check = Check::new(TestKind::Test, "true", Duration::ZERO);
+                let mut tested = Tested::nothing(id(content));
+                tested.add(&check, Trial::ending_as(outcome), false);
+                facts.tested = Some(tested);
             }
+            Need::OnBase { .. } => facts.on_base = Some(Trial::ending_as(Outcome::Green)),
+            Need::OnTrunk { .. } => facts.on_trunk = Some(Trial::ending_as(Outcome::Green)),
             Need::Mergeability if conflicts => {
                 facts.mergeability = Some(Mergeability::Conflicts {
                     trunk: id(0),
@@ -193,6 +193,7 @@ impl World {
                     before: id(0),
                     content: id(content),
                     tests: Vec::new(),
+                    is_mid_train: false,
                     outside: false,
                     onto: None,
                     delivery: None,
@@ -230,7 +231,7 @@ impl World {
             ..
         } = *self.branch(block);
         assert!(
-            !faked || !self.view.project.workflow.gate.proof.can_refuse(),
+            !faked || self.view.project.workflow.gate.proof != ProofLevel::Required,
             "{block} lands unproved"
         );
         assert!(

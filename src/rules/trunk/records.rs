@@ -5,7 +5,9 @@ use crate::project::{
     BlockName, BranchPrefix, GateKind, PhaseOrder, Project, Spec, Status, Via, Word,
 };
 use crate::rules::{ActiveBlock, Steps};
-use crate::state::{Branch, Holder, Landing, Mark, OwedEntry, Record, Step, Verdict};
+use crate::state::{
+    Branch, Holder, Landing, Mark, OwedEntry, REVIEW_TEXT_PREFIX, Record, Step, Verdict,
+};
 use crate::text;
 
 /// Who takes a block on, and how.
@@ -232,8 +234,7 @@ impl ActiveBlock<'_> {
             );
         }
         if !said.is_empty() {
-            // Quoted code: it renders as plain text, and none of its lines can pass for an entry.
-            section += &format!("\n{}\n", text::indent(said, ">     "));
+            section += &format!("\n{}\n", text::indent(said, REVIEW_TEXT_PREFIX));
         }
         section
     }
@@ -254,6 +255,9 @@ impl ActiveBlock<'_> {
             log: (self.flow.wrap().is_some() || self.workflow.is_lean).then(|| self.log_path()),
             ..self.record(Mark::Done)
         };
+        if landing.is_mid_train {
+            record.train_tests = std::mem::take(&mut record.tests);
+        }
         if corrected.is_some() {
             record.spec = corrected;
             record
@@ -266,12 +270,30 @@ impl ActiveBlock<'_> {
             delivery: landing.delivery,
             ..Verdict::default()
         };
-        let reviews: Vec<&str> = self.progress.reviews.values().map(String::as_str).collect();
-        let review = (!reviews.is_empty()).then(|| reviews.join("\n"));
+        let review = self.waiting_reviews();
         vec![
             Step::Finished(verdict),
             owe(format!("Finish {}", self.block), record, review),
         ]
+    }
+
+    /// The sections of `reviews.md` that wait for the block's stamp, if any do.
+    fn waiting_reviews(&self) -> Option<String> {
+        let reviews: Vec<&str> = self.progress.reviews.values().map(String::as_str).collect();
+        (!reviews.is_empty()).then(|| reviews.join("\n"))
+    }
+
+    /// What a landing in the present phase would write to the trunk's files. None if that landing
+    /// does not make the block done.
+    pub fn entry_on_landing(&self) -> Option<OwedEntry> {
+        if self.flow.after(self.phase()).is_some() {
+            return None;
+        }
+        Some(OwedEntry {
+            subject: String::new(),
+            record: self.record(Mark::Done),
+            review: self.waiting_reviews(),
+        })
     }
 
     /// The trailers for a commit about this block, as far as they are known before it lands.

@@ -2,7 +2,9 @@
 
 use super::{Attested, Progress, Stage};
 use crate::project::Role;
-use crate::state::{Cause, OutsideMerge, Pending, Proof, Ruling, Step, Turn, Wall};
+use crate::state::{
+    Cause, OutsideMerge, Pending, Proof, Ruling, Step, Turn, Wall, without_review_text,
+};
 
 impl Progress {
     /// Changes the progress as `step` says. `decision` is the number of the decision that the step
@@ -78,12 +80,14 @@ impl Progress {
                 challenge,
                 report,
                 output,
+                results,
             } => {
                 self.attest(attested);
                 self.summary = summary;
                 self.challenged = challenge;
                 self.report = report;
                 self.output = output;
+                self.results = results;
             }
             Step::Confirmed { evidence } => {
                 self.evidence = Some(evidence);
@@ -107,6 +111,11 @@ impl Progress {
                 review,
                 ..
             } => self.approve(by, follow_ups, review),
+            Step::ReviewsWithheld => {
+                for section in self.reviews.values_mut() {
+                    *section = without_review_text(section).to_owned();
+                }
+            }
             Step::Rejected { findings, .. } => self.reject(findings),
             Step::Voided {
                 reason,
@@ -258,16 +267,25 @@ impl Progress {
         if let Some(section) = review {
             self.reviews.insert(self.phase.clone(), section);
         }
+        self.note_review();
         self.follow_ups.extend(follow_ups);
         self.approvals.insert(self.phase.clone(), by);
         self.findings.take_if(|(phase, _)| *phase == self.phase);
         self.feedback = None;
     }
 
+    /// Remembers which commit the reviewer of the present phase has seen.
+    fn note_review(&mut self) {
+        if let Some(attested) = &self.attested {
+            self.reviewed.insert(self.phase.clone(), attested.commit);
+        }
+    }
+
     /// Notes a rejection in the present phase, which costs a review cycle.
     fn reject(&mut self, findings: String) {
         self.approvals.remove(&self.phase);
         self.reviews.remove(&self.phase);
+        self.note_review();
         self.rejected = self.attested.as_ref().map(|attested| attested.commit);
         self.review_cycles = self.review_cycles.saturating_add(1);
         self.findings = Some((self.phase.clone(), findings));
@@ -383,6 +401,7 @@ fn keeps_pending_reply(step: &Step) -> bool {
         Step::Taken { .. }
             | Step::Tested { .. }
             | Step::Proved { .. }
+            | Step::ReviewsWithheld
             | Step::Allowed { .. }
             | Step::Told { .. }
             | Step::Observed { .. }

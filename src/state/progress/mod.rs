@@ -58,6 +58,9 @@ pub struct Progress {
     /// The end of what the attested commit's test printed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub output: String,
+    /// For each command that passed on the attested commit, one line on what its tests did.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<String>,
     /// What was measured of the last claim, whether or not the claim stood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
@@ -107,6 +110,9 @@ pub struct Progress {
     /// The commit that was last rejected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rejected: Option<CommitId>,
+    /// The commit that the reviewer of each phase last gave a verdict on.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub reviewed: BTreeMap<String, CommitId>,
     /// The last rejection's phase and findings.
     pub findings: Option<(String, String)>,
     /// What the worker was denied in its last turn.
