@@ -8,5 +8,6 @@ mod lies;
 mod not_ours;
 mod processes;
 mod races;
+mod stale_caches;
 mod unreviewed;
 mod work;

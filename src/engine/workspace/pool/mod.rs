@@ -1,7 +1,9 @@
 //! The engine's own checkouts, which are lent out and reused.
 
+mod cargo_target;
 mod manifest;
 mod scrubber;
+mod stale_caches;
 #[cfg(test)]
 mod tests;
 

@@ -9,10 +9,11 @@ use gix::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{self, Manifest, SweepAction};
+use super::stale_caches;
 use crate::engine::workspace::environment::ENVIRONMENT;
 use crate::error::{Context, Error, Result};
 use crate::git::{CommitId, Ignored, Lock, Repo, Worktree};
-use crate::project::GateSettings;
+use crate::project::{GateSettings, Layout};
 use crate::{files, text};
 
 /// The file, in a checkout's git folder, that holds its [`Seal`] and its manifest.
@@ -106,7 +107,11 @@ impl Scrubber {
             return Ok(None);
         }
 
+        let has_lost_a_source = self.loses_a_source(worktree, seal.commit, commit)?;
         let mut spared = self.remove_changes(worktree, &manifest, commit, gate)?;
+        if has_lost_a_source {
+            remove_stale_products(top, &mut spared.caches)?;
+        }
         let is_moving = seal.place != hash_of_path(place);
         if is_moving {
             remove_unmovable_caches(top, &mut spared.caches)?;
@@ -122,6 +127,32 @@ impl Scrubber {
         worktree.force_checkout(commit, lock)?;
         let baseline = self.reseal(worktree, commit, place, spared, gate)?;
         Ok(Some(baseline))
+    }
+
+    /// Whether `commit` lacks a file that a build in this worktree may have read. A renamed file is
+    /// lacking under its old name. The worktree was `sealed` at one commit, and a worker or a test
+    /// may have moved it to another since.
+    fn loses_a_source(
+        &self,
+        worktree: &Worktree,
+        sealed: CommitId,
+        commit: CommitId,
+    ) -> Result<bool> {
+        let layout = Layout::in_folder(&worktree.path);
+        let mut changes = self.repo.diff_commits(sealed, commit)?;
+        match worktree.head() {
+            Some(head) if head == sealed => {}
+            Some(head) => changes.extend(self.repo.diff_commits(head, commit)?),
+            None => return Ok(true),
+        }
+        for change in changes {
+            // A submodule's other commit may lack a file too.
+            let is_lost = change.new.is_none() || self.repo.has_submodule(sealed, &change.path)?;
+            if is_lost && stale_caches::may_be_built(&change.path, layout) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Removes whatever differs from `manifest`, apart from build caches and the submodules of
@@ -322,6 +353,16 @@ fn sweep_action(manifest: &Manifest, path: &Path, gate: &GateSettings) -> SweepA
     } else {
         SweepAction::Check
     }
+}
+
+/// Removes the project's own products from the `caches` of the checkout at `top`. A cache that goes
+/// whole leaves the list.
+fn remove_stale_products(top: &Path, caches: &mut Vec<PathBuf>) -> Result<()> {
+    for cache in caches.iter() {
+        stale_caches::remove_products(&top.join(cache))?;
+    }
+    caches.retain(|cache| top.join(cache).exists());
+    Ok(())
 }
 
 /// Removes the caches that would not work at another path, both from the checkout at `top` and from
