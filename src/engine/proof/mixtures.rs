@@ -78,7 +78,7 @@ impl Split<'_> {
                 Side::Test => words.contains(&*stem) || added == AddedTests::All,
                 _ => command.contains(&crate::files::name(part.path())),
             };
-            may_change.covers(part.path()) || (is_added && is_named)
+            may_change.covers(part.path_for_leave()) || (is_added && is_named)
         };
         let edits = self
             .parts

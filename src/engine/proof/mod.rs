@@ -2,6 +2,7 @@
 //! its base.
 
 mod experiment;
+mod members;
 mod mixtures;
 mod on_demand;
 mod sides;

@@ -24,6 +24,9 @@ pub struct Part {
     /// The edit that takes back the change to the file's tests. None if there is nothing to take
     /// back.
     pub(super) undo_tests: Option<Edit>,
+    /// The file whose change `undo_tests` is taken back with, if that is another. A lock file
+    /// follows its workspace's list of members so.
+    pub(super) follows: Option<PathBuf>,
     pub changes_code: bool,
     pub changes_tests: bool,
     /// Whether the base's version of the file has tests, or settings of the test runner.
@@ -43,9 +46,15 @@ impl Part {
         &self.change.path
     }
 
-    /// Whether the change is to what runs the tests, such as a script or a manifest's settings.
+    /// The path that `changes-tests:` must cover for this file to stay as it was delivered.
+    pub(super) fn path_for_leave(&self) -> &Path {
+        self.follows.as_ref().unwrap_or(self.path())
+    }
+
+    /// Whether the change is to what runs the tests, such as a script, a manifest's settings or a
+    /// workspace's members.
     pub fn changes_the_runner(&self) -> bool {
-        self.changes_tests && matches!(self.side, Side::Runner | Side::Manifest(_))
+        self.changes_tests && (self.side == Side::Runner || self.is_about_dependencies())
     }
 
     /// Whether the change could make one of the base's tests pass when it should not.
@@ -113,6 +122,7 @@ impl<'a> Split<'a> {
             .map(|change| splitter.part(change, sides.of(&change.path)))
             .collect::<Result<_>>()?;
         split.parts = parts;
+        split.put_back_members()?;
         Ok(split)
     }
 
@@ -193,6 +203,7 @@ impl Splitter<'_> {
             renamed_from: if is_code { origin.cloned() } else { None },
             undo_code: None,
             undo_tests: None,
+            follows: None,
             changes_code: false,
             changes_tests: false,
             had_tests: before.is_some(),

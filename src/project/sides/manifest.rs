@@ -2,7 +2,9 @@
 //! `package.json`.
 
 use gix::bstr::ByteSlice;
+use serde::Serialize;
 use serde_json::Value;
+use serde_json::ser::{PrettyFormatter, Serializer};
 
 use super::hunks::Comparison;
 
@@ -149,29 +151,61 @@ fn starts_with_any(line: &[u8], starts: &[&str]) -> bool {
 }
 
 /// How to read and write a format as a tree of keys.
-struct Syntax {
-    read: fn(&str) -> Option<Value>,
-    write: fn(&Value) -> Option<String>,
+pub(super) struct Syntax {
+    parse: fn(&str) -> Option<Value>,
+    /// Takes a tree, and a text whose layout to follow.
+    print: fn(&Value, &[u8]) -> Option<Vec<u8>>,
 }
 
-const JSON: Syntax = Syntax {
-    read: |text| serde_json::from_str(text).ok(),
-    write: |value| serde_json::to_string_pretty(value).ok(),
+pub(super) const JSON: Syntax = Syntax {
+    parse: |text| serde_json::from_str(text).ok(),
+    print: print_json,
 };
-const TOML: Syntax = Syntax {
-    read: |text| toml::from_str(text).ok(),
-    write: |value| toml::to_string(value).ok(),
+pub(super) const TOML: Syntax = Syntax {
+    parse: |text| toml::from_str(text).ok(),
+    print: |value, _| toml::to_string(value).ok().map(String::into_bytes),
 };
+
+impl Syntax {
+    /// Reads a file's keys, of which an empty file has none. None if it does not parse.
+    pub(super) fn read(&self, bytes: &[u8]) -> Option<Value> {
+        match bytes.to_str().ok()?.trim_start_matches('\u{feff}').trim() {
+            "" => Some(Value::Object(serde_json::Map::new())),
+            text => (self.parse)(text),
+        }
+    }
+
+    /// Writes `tree`, in the layout of `original` as far as the format allows.
+    pub(super) fn write_like(&self, tree: &Value, original: &[u8]) -> Option<Vec<u8>> {
+        (self.print)(tree, original)
+    }
+}
+
+/// Writes JSON with the indent and the line ends of `original`, and ends its last line. A project's
+/// tests may include a formatter's check, which a mixture must pass too.
+fn print_json(tree: &Value, original: &[u8]) -> Option<Vec<u8>> {
+    let indent = original
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| &line[..line.len() - line.trim_start().len()])
+        .find(|indent| !indent.is_empty())
+        .unwrap_or(b"  ");
+    let mut text = Vec::new();
+    let mut serializer =
+        Serializer::with_formatter(&mut text, PrettyFormatter::with_indent(indent));
+    tree.serialize(&mut serializer).ok()?;
+    text.push(b'\n');
+    if original.contains_str("\r\n") {
+        text = text.replace("\n", "\r\n");
+    }
+    Some(text)
+}
 
 /// Returns `rest`, with the values that `runner` has for the dotted `keys`. None if either does not
 /// parse.
 fn blend_keys(rest: &[u8], runner: &[u8], syntax: &Syntax, keys: &[&str]) -> Option<Vec<u8>> {
-    let read = |bytes: &[u8]| match bytes.to_str().ok()?.trim_start_matches('\u{feff}').trim() {
-        "" => Some(Value::Object(serde_json::Map::new())),
-        text => (syntax.read)(text),
-    };
-    let rest_tree = read(rest)?;
-    let runner_tree = read(runner)?;
+    let rest_tree = syntax.read(rest)?;
+    let runner_tree = syntax.read(runner)?;
 
     let mut blended = rest_tree.clone();
     for key in keys {
@@ -187,13 +221,13 @@ fn blend_keys(rest: &[u8], runner: &[u8], syntax: &Syntax, keys: &[&str]) -> Opt
     } else if blended == runner_tree {
         Some(runner.to_vec())
     } else {
-        (syntax.write)(&blended).map(String::into_bytes)
+        syntax.write_like(&blended, rest)
     }
 }
 
 /// Sets the key at `path`, or removes it if `value` is None. A table that a removal leaves empty
 /// goes too.
-fn set(table: &mut Value, path: &[&str], value: Option<&Value>) {
+pub(super) fn set(table: &mut Value, path: &[&str], value: Option<&Value>) {
     let Some(table) = table.as_object_mut() else {
         return;
     };
@@ -226,6 +260,16 @@ fn set(table: &mut Value, path: &[&str], value: Option<&Value>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_blended_package_json_keeps_its_layout() {
+        let text = |version: u8, scripts: u8| {
+            format!("{{\r\n    \"version\": {version},\r\n    \"scripts\": {scripts}\r\n}}\r\n")
+        };
+        let blended =
+            ManifestFormat::PackageJson.blend(text(2, 2).as_bytes(), text(1, 1).as_bytes());
+        assert_eq!(blended.to_str_lossy(), text(2, 1));
+    }
 
     /// Each delivery adds the dependency `added`, and has the runner `rigged`.
     #[test]

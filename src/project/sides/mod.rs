@@ -4,8 +4,10 @@
 mod commands;
 pub mod hunks;
 pub mod manifest;
+mod members;
 pub mod renames;
 pub mod rust;
+pub mod workspace;
 
 use std::path::{Path, PathBuf};
 
