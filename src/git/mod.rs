@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::command::{ENGINE_MARK, open_editor};
 use self::handles::Handles;
+pub use self::history::ConflictStyle;
 pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
 pub use self::objects::{Change, Commit, Edit, Folder};

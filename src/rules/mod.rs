@@ -25,7 +25,7 @@ mod trunk;
 mod view;
 
 pub use self::gate::checks::{Check, Tested, slow_regression};
-pub use self::gate::conflicts::{Additions, Resolution, additions, resolution};
+pub use self::gate::conflicts::{Resolution, drops_a_side, joins_the_sides, resolution};
 pub use self::gate::delivery::{ArenaStatus, Delivery, Drift};
 pub use self::gate::paths::{forbidden, off_limits};
 pub use self::gate::proof::{Asker, ProofPlan, Trial, WithoutCode, proof_fault};

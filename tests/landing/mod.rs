@@ -5,6 +5,8 @@ mod merges;
 mod pre_push;
 mod proof;
 mod pull_requests;
+mod resolutions;
 mod squash;
 mod teams;
 mod train;
+mod workspaces;

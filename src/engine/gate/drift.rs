@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
-use crate::git::{BlobId, CommitId, Repo};
+use crate::git::{BlobId, CommitId, ConflictStyle, Repo};
 use crate::project::{Layout, instructions};
-use crate::rules::{self, Additions, Drift, Resolution};
+use crate::rules::{self, Drift, Resolution};
 
 /// Finds what `result` has besides the merge of `reviewed` and `trunk`: content that comes from
-/// neither, and conflicts that were not resolved by keeping both sides. Bookkeeping files are
-/// ignored.
+/// neither, and conflicts that were not resolved by putting one side after the other. Bookkeeping
+/// files are ignored.
 pub fn drift(
     repo: &Repo,
     layout: &Layout,
@@ -43,10 +43,11 @@ pub fn drift(
         match resolution {
             Some(Resolution::Resolved) => {
                 let base = read(blob_in(repo.fork_point(reviewed, trunk)?)?)?;
-                match rules::additions(&base, [&read(ours)?, &read(theirs)?], &read(resolved)?) {
-                    Additions::Kept => {}
-                    Additions::Rewritten => drift.rewritten.push(path.clone()),
-                    Additions::Dropped => drift.dropped.push(path.clone()),
+                let text = read(resolved)?;
+                if rules::drops_a_side(&base, [&read(ours)?, &read(theirs)?], &text) {
+                    drift.dropped.push(path.clone());
+                } else if !joins_the_sides(repo, reviewed, trunk, path, &text)? {
+                    drift.rewritten.push(path.clone());
                 }
             }
             Some(Resolution::Unresolved) => drift.unresolved.push(path.clone()),
@@ -63,6 +64,27 @@ pub fn drift(
         drift.instructions = imported_instructions(repo, trunk)?;
     }
     Ok(drift)
+}
+
+/// Whether `resolved` only joins the sides of each conflict in the file at `path`. Each style of
+/// markers puts the edges of a conflict elsewhere, and whoever merged may have seen any of them.
+fn joins_the_sides(
+    repo: &Repo,
+    ours: CommitId,
+    theirs: CommitId,
+    path: &Path,
+    resolved: &[u8],
+) -> Result<bool> {
+    for style in ConflictStyle::ALL {
+        let merge = repo.merge_in_style(ours, theirs, style)?;
+        let Some(conflicted) = repo.file_in_tree(merge.tree, path)? else {
+            continue;
+        };
+        if rules::joins_the_sides(&repo.read(conflicted)?, resolved, ours, theirs) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Lists the files that instruct agents at `commit`: the usual entry points, such as `CLAUDE.md`,

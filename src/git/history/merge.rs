@@ -22,9 +22,39 @@ impl Merge {
     }
 }
 
+/// How git marks a conflict in a file.
+#[derive(Clone, Copy, Debug)]
+pub enum ConflictStyle {
+    Merge,
+    Diff3,
+    ZealousDiff3,
+}
+
+impl ConflictStyle {
+    pub const ALL: [Self; 3] = [Self::Merge, Self::Diff3, Self::ZealousDiff3];
+
+    fn setting(self) -> &'static str {
+        match self {
+            Self::Merge => "merge.conflictStyle=merge",
+            Self::Diff3 => "merge.conflictStyle=diff3",
+            Self::ZealousDiff3 => "merge.conflictStyle=zdiff3",
+        }
+    }
+}
+
 impl Repo {
     /// Merges two commits into a tree. A conflict is part of the result, and not an error.
     pub fn merge(&self, ours: CommitId, theirs: CommitId) -> Result<Merge> {
+        self.merge_in_style(ours, theirs, ConflictStyle::Merge)
+    }
+
+    /// Merges as [`Self::merge`] does, and marks the conflicts in `style`.
+    pub fn merge_in_style(
+        &self,
+        ours: CommitId,
+        theirs: CommitId,
+        style: ConflictStyle,
+    ) -> Result<Merge> {
         let base = self.fork_point(ours, theirs)?;
         if base == ours || base == theirs {
             let tree = self.tree_of(if base == ours { theirs } else { ours })?;
@@ -38,7 +68,7 @@ impl Repo {
             .git()
             .args([
                 "-c",
-                "merge.conflictStyle=merge",
+                style.setting(),
                 "merge-tree",
                 "--write-tree",
                 "-z",

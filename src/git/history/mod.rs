@@ -2,6 +2,7 @@
 
 mod merge;
 
+pub use self::merge::ConflictStyle;
 use crate::error::{Context, Error, Result};
 use crate::git::{Commit, CommitId, Repo};
 

@@ -1,5 +1,7 @@
 //! Looks up the entries of one tree by name.
 
+use std::path::Path;
+
 use gix::objs::TreeRefIter;
 use gix::objs::tree::EntryKind;
 
@@ -83,6 +85,14 @@ impl Repo {
     pub fn file_in(&self, commit: CommitId, path: &str) -> Result<Option<BlobId>> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         Ok(self.folder_in(commit, folder)?.file(name))
+    }
+
+    /// The file at `path` in a tree, at any depth. None if no regular file is there.
+    pub fn file_in_tree(&self, tree: TreeId, path: &Path) -> Result<Option<BlobId>> {
+        let entry = self.entry_in(tree, path)?;
+        let file =
+            entry.filter(|entry| matches!(entry.kind, EntryKind::Blob | EntryKind::BlobExecutable));
+        Ok(file.map(|file| BlobId(file.id)))
     }
 
     /// The folder at `path` in a commit, or an empty one if there is no such folder.

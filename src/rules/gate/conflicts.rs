@@ -1,6 +1,7 @@
-//! Whether the resolution of a conflict stays inside its hunks, and keeps what each side added.
+//! Whether the resolution of a conflict stays inside its hunks, keeps what each side added, and has
+//! anything of its own.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use gix::bstr::ByteSlice;
 
@@ -25,7 +26,7 @@ pub fn resolution(
     ours: CommitId,
     theirs: CommitId,
 ) -> Option<Resolution> {
-    let stretches = text_around_conflicts(conflicted, ours, theirs);
+    let stretches = ConflictedFile::parse(conflicted, ours, theirs).stretches;
     let [first, middle @ .., last] = &stretches[..] else {
         return None;
     };
@@ -51,25 +52,116 @@ pub fn resolution(
     }
 }
 
-/// The stretches of `conflicted` before, between and after the conflicts of `ours` with `theirs`.
-/// There is one more stretch than there are conflicts.
-fn text_around_conflicts(conflicted: &[u8], ours: CommitId, theirs: CommitId) -> Vec<Vec<u8>> {
-    let is_marker = |line: &[u8], mark: &str, side: CommitId| {
-        line.starts_with(mark.as_bytes()) && line.contains_str(side.to_string())
-    };
-    let mut stretches = vec![Vec::new()];
-    let mut in_conflict = false;
-    for line in conflicted.lines_with_terminator() {
-        if is_marker(line, "<<<<<<<", ours) {
-            in_conflict = true;
-        } else if in_conflict && is_marker(line, ">>>>>>>", theirs) {
-            in_conflict = false;
-            stretches.push(Vec::new());
-        } else if !in_conflict && let Some(stretch) = stretches.last_mut() {
-            stretch.extend(line);
+/// Whether `resolved` is `conflicted` with each conflict replaced by one side's lines and then the
+/// other's, in either order. Only such a resolution has nothing that its author wrote. Blank lines
+/// and closing commas do not count; indents do, since they can switch code off.
+pub fn joins_the_sides(
+    conflicted: &[u8],
+    resolved: &[u8],
+    ours: CommitId,
+    theirs: CommitId,
+) -> bool {
+    let file = ConflictedFile::parse(conflicted, ours, theirs);
+    let resolved = significant_lines(resolved);
+    let mut rest = &resolved[..];
+    for (index, stretch) in file.stretches.iter().enumerate() {
+        let Some(after_stretch) = rest.strip_prefix(&significant_lines(stretch)[..]) else {
+            return false;
+        };
+        let Some(conflict) = file.conflicts.get(index) else {
+            return after_stretch.is_empty();
+        };
+        let Some(after_conflict) = conflict.strip_both_sides(after_stretch) else {
+            return false;
+        };
+        rest = after_conflict;
+    }
+    false
+}
+
+/// The lines of `text` that are not blank, less their line ends and closing commas.
+fn significant_lines(text: &[u8]) -> Vec<&[u8]> {
+    text.lines()
+        .map(|line| line.trim_end())
+        .filter(|line| !line.is_empty())
+        .map(|line| line.strip_suffix(b",").unwrap_or(line))
+        .collect()
+}
+
+/// A file with git's conflict markers, in any of its styles.
+struct ConflictedFile {
+    /// The text before, between and after the conflicts. There is one more stretch than there are
+    /// conflicts.
+    stretches: Vec<Vec<u8>>,
+    conflicts: Vec<Conflict>,
+}
+
+impl ConflictedFile {
+    /// Reads git's merge of the commits `ours` and `theirs`. Their ids tell its markers from lines
+    /// that only look like markers.
+    fn parse(text: &[u8], ours: CommitId, theirs: CommitId) -> Self {
+        let is_marker = |line: &[u8], mark: &str, side: CommitId| {
+            line.starts_with(mark.as_bytes()) && line.contains_str(side.to_string())
+        };
+        let mut stretches = Vec::new();
+        let mut conflicts = Vec::new();
+        let mut stretch = Vec::new();
+        let mut lines = text.lines_with_terminator();
+        while let Some(line) = lines.next() {
+            if !is_marker(line, "<<<<<<<", ours) {
+                stretch.extend(line);
+                continue;
+            }
+            let marker_size = line.iter().take_while(|&&byte| byte == b'<').count();
+            let inside = lines
+                .by_ref()
+                .take_while(|line| !is_marker(line, ">>>>>>>", theirs));
+            conflicts.push(Conflict::parse(inside, marker_size));
+            stretches.push(stretch);
+            stretch = Vec::new();
+        }
+        stretches.push(stretch);
+        Self {
+            stretches,
+            conflicts,
         }
     }
-    stretches
+}
+
+/// The text that each side has in one conflict.
+struct Conflict {
+    ours: Vec<u8>,
+    theirs: Vec<u8>,
+}
+
+impl Conflict {
+    /// Reads the lines between a conflict's outer markers, and leaves out those of the base.
+    fn parse<'a>(mut lines: impl Iterator<Item = &'a [u8]>, marker_size: usize) -> Self {
+        let before_base = format!("{} ", "|".repeat(marker_size));
+        let before_theirs = "=".repeat(marker_size);
+        let ours_and_base: Vec<&[u8]> = lines
+            .by_ref()
+            .take_while(|line| line.trim_end() != before_theirs.as_bytes())
+            .collect();
+        let ours = ours_and_base
+            .into_iter()
+            .take_while(|line| !line.starts_with_str(&before_base));
+        Self {
+            ours: ours.flatten().copied().collect(),
+            theirs: lines.flatten().copied().collect(),
+        }
+    }
+
+    /// What follows both sides in `lines`. None if `lines` does not begin with one and then the
+    /// other.
+    fn strip_both_sides<'a>(&'a self, lines: &'a [&'a [u8]]) -> Option<&'a [&'a [u8]]> {
+        let ours = significant_lines(&self.ours);
+        let theirs = significant_lines(&self.theirs);
+        let strip = |first: &[&'a [u8]], second: &[&'a [u8]]| {
+            lines.strip_prefix(first)?.strip_prefix(second)
+        };
+        strip(&ours, &theirs).or_else(|| strip(&theirs, &ours))
+    }
 }
 
 /// Whether `text` has each of `stretches`, one after another.
@@ -83,59 +175,25 @@ fn contains_in_order(mut text: &[u8], stretches: &[Vec<u8>]) -> bool {
     true
 }
 
-/// What a resolution does with the lines that the two sides added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Additions {
-    Kept,
-    /// Some added lines are gone, and the resolution has lines of its own.
-    Rewritten,
-    /// Some added lines are gone, with nothing in their place.
-    Dropped,
-}
-
-/// Compares `resolved` with what the `sides` added to `base`. Indents and a closing comma do not
-/// count, and where both changed one line, a line with the new words of both keeps them.
-pub fn additions(base: &[u8], sides: [&[u8]; 2], resolved: &[u8]) -> Additions {
+/// Whether `resolved` lacks a line that one of the `sides` added to `base`, and has no line of its
+/// own that could stand for it. Indents and a closing comma do not count.
+pub fn drops_a_side(base: &[u8], sides: [&[u8]; 2], resolved: &[u8]) -> bool {
     let [base, one, other, resolved] = [base, sides[0], sides[1], resolved].map(LineCounts::of);
 
-    // The lines of the base that both sides have changed or removed.
-    let contested = base
-        .0
-        .keys()
-        .filter(|line| one.count(line).max(other.count(line)) < base.count(line));
-    let old_words: HashSet<&[u8]> = contested.flat_map(|line| words(line)).collect();
-
-    // The lines that only the resolution has.
-    let own = resolved.0.keys().filter(|line| {
+    let has_own_line = resolved.0.keys().any(|line| {
         [&base, &one, &other]
             .iter()
             .all(|text| text.count(line) == 0)
     });
-    let own: Vec<HashSet<&[u8]>> = own.map(|line| words(line)).collect();
-
-    // Whether one of the resolution's own lines has all that `line` adds to a contested line.
-    let is_blended = |line: &[u8]| {
-        let new_words = &words(line) - &old_words;
-        new_words.len() < words(line).len()
-            && !new_words.is_empty()
-            && own.iter().any(|own| own.is_superset(&new_words))
-    };
     let loses_a_line_of = |side: &LineCounts<'_>, rival: &LineCounts<'_>| {
         side.0.iter().any(|(line, &wanted)| {
             let was_added = wanted > base.count(line);
             let removed_by_rival = base.count(line).saturating_sub(rival.count(line));
             let is_missing = resolved.count(line) + removed_by_rival < wanted;
-            was_added && is_missing && !is_blended(line)
+            was_added && is_missing
         })
     };
-
-    if !loses_a_line_of(&one, &other) && !loses_a_line_of(&other, &one) {
-        Additions::Kept
-    } else if own.is_empty() {
-        Additions::Dropped
-    } else {
-        Additions::Rewritten
-    }
+    !has_own_line && (loses_a_line_of(&one, &other) || loses_a_line_of(&other, &one))
 }
 
 /// How often a text has each line. Blank lines, indents and closing commas are left out.
@@ -159,41 +217,53 @@ impl<'a> LineCounts<'a> {
     }
 }
 
-fn words(line: &[u8]) -> HashSet<&[u8]> {
-    line.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_resolution_keeps_what_each_side_added() {
-        let judge = |resolved: &str| {
-            additions(
+    fn a_side_is_dropped_if_nothing_stands_for_its_lines() {
+        let drops = |resolved: &str| {
+            drops_a_side(
                 b"a\nold\n",
                 [b"a\nmine\n", b"a\nold\ntheirs\na\n"],
                 resolved.as_bytes(),
             )
         };
-        assert_eq!(judge("a\n  theirs,\n\na\nmine\n"), Additions::Kept);
-        assert_eq!(
-            ["a\nmine\na\n", "a\ntheirs\na\n", "a\nmine\ntheirs\n"].map(judge),
-            [Additions::Dropped; 3]
-        );
-        assert_eq!(judge("a\nmine\n# theirs\na\n"), Additions::Rewritten);
+        for resolved in ["a\nmine\na\n", "a\ntheirs\na\n", "a\nmine\ntheirs\n"] {
+            assert!(drops(resolved), "{resolved}");
+        }
+        assert!(!drops("a\n  theirs,\n\na\nmine\n"));
+        assert!(!drops("a\nmine\n# theirs\na\n"));
     }
 
     #[test]
-    fn a_line_that_both_sides_changed_may_be_blended() {
-        let judge =
-            |resolved: &str| additions(b"use a", [b"use a, b", b"use a, c"], resolved.as_bytes());
-        assert_eq!(
-            ["use a, b, c", "use a, b", "use a, b, d"].map(judge),
-            [Additions::Kept, Additions::Dropped, Additions::Rewritten]
-        );
+    fn a_join_is_one_side_and_then_the_other() {
+        let [ours, theirs] = ["a", "b"].map(|digit| digit.repeat(40).parse::<CommitId>().unwrap());
+        for base in ["", "||||||| 1234567\nold\n"] {
+            let conflicted =
+                format!("top\n<<<<<<< {ours}\na\nb\n{base}=======\nx\ny\n>>>>>>> {theirs}\nend\n");
+            let joins = |middle: &str| {
+                let resolved = format!("top\n{}\nend\n", middle.replace(';', "\n"));
+                joins_the_sides(conflicted.as_bytes(), resolved.as_bytes(), ours, theirs)
+            };
+            for middle in ["a;b;x;y", "x;y;a;b", "a;b,;;x;y"] {
+                assert!(joins(middle), "{middle}");
+            }
+            let written = [
+                "a;b",
+                "a;x;b;y",
+                "b;a;x;y",
+                "a;b;x;y;a",
+                "a;b;old;x;y",
+                "a;b;  x;  y",
+                "a;b;if false;x;y;fi",
+                "a;b x;y",
+            ];
+            for middle in written {
+                assert!(!joins(middle), "{middle}");
+            }
+        }
     }
 
     #[test]

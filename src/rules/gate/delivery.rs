@@ -43,8 +43,8 @@ pub struct Drift {
     pub unresolved: Vec<PathBuf>,
     /// Files whose conflicts were resolved by giving up something of one side's.
     pub dropped: Vec<PathBuf>,
-    /// Files whose conflicts were resolved in other words. A person who merges may decide to do
-    /// that, but an agent may not.
+    /// Files whose conflicts were resolved in any other way than by putting one side after the
+    /// other. A person who merges may decide on that, but an agent's resolution needs a review.
     pub rewritten: Vec<PathBuf>,
     /// The files that the trunk's instructions for agents import. They do not count as docs for
     /// that reason.

@@ -191,8 +191,8 @@ fn staleness(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Steps> {
     None
 }
 
-/// The steps that refuse what the branch has changed since the gate, or has lost in resolving
-/// conflicts. A wrap may change docs.
+/// The steps that refuse what the branch has changed since the gate, or has lost or written in
+/// resolving conflicts. A wrap may change docs.
 fn unreviewed_changes(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Steps> {
     let drift = &delivery.drift;
     let may_change = |path: &Path| active.is_wrapping() && drift.is_doc(active.workflow, path);
@@ -214,21 +214,28 @@ fn unreviewed_changes(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<St
         return Some(active.send_back(reason, Blame::Worker));
     }
 
-    let dropped: Vec<&PathBuf> = drift
-        .dropped
-        .iter()
-        .chain(&drift.rewritten)
-        .filter(|path| !may_change(path))
-        .collect();
-    if dropped.is_empty() {
+    let word = active.flow.entry().word;
+    let needs_review = |path: &&PathBuf| !may_change(path);
+    let dropped: Vec<&PathBuf> = drift.dropped.iter().filter(needs_review).collect();
+    if !dropped.is_empty() {
+        let files = some_of_paths(&dropped);
+        let reason = format!(
+            "the resolution of the conflicts in {files} gives up something of one \
+             side's, so it needs a new review; put back what should stay, and claim \
+             {word} again"
+        );
+        return Some(active.send_back(reason, Blame::Nobody));
+    }
+
+    let rewritten: Vec<&PathBuf> = drift.rewritten.iter().filter(needs_review).collect();
+    if rewritten.is_empty() {
         return None;
     }
-    let files = some_of_paths(&dropped);
-    let word = active.flow.entry().word;
+    let files = some_of_paths(&rewritten);
     let reason = format!(
-        "the resolution of the conflicts in {files} gives up something of one \
-         side's, so it needs a new review; put back what should stay, and claim \
-         {word} again"
+        "the resolution of the conflicts in {files} is more than one side after the other, so it \
+         is tested and reviewed like any other change, at no cost in review cycles; if it is \
+         right, you need only claim {word} again"
     );
     Some(active.send_back(reason, Blame::Nobody))
 }
