@@ -31,7 +31,9 @@ fn a_member_that_is_taken_out_still_has_its_tests_run() {
     claim("", "echo 6 >pkg-a/price")
         .exits(1)
         .says("the old tests still hold: NO");
-    claim("", "touch pkg-a/more").ok().says("package.json");
+    claim("", "touch pkg-a/more")
+        .ok()
+        .says("as they were, they pass on the new code");
 }
 
 #[test]

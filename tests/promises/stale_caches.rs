@@ -1,5 +1,7 @@
 //! A kept build cache does not hide a deleted source file.
 
+use std::collections::HashSet;
+
 use crate::harness::{CHAIN, Project};
 
 /// A project whose suite needs `src/resource`, and finds it through the cache `cache`.
@@ -29,6 +31,10 @@ fn a_file_that_is_deleted_or_renamed_is_missed_and_dependencies_stay() {
         p.script("b02.DONE", &[&format!("build; {loss}; save")]);
         p.start("").exits(3);
         assert_eq!(p.done(), "01", "{cache}: {loss}");
-        assert_eq!(p.sh("sort ~/installs | uniq -d").ok().stdout, "");
+        // No checkout installs twice.
+        let installs = p.get("installs");
+        let checkouts: HashSet<&str> = installs.lines().collect();
+        assert!(!checkouts.is_empty());
+        assert_eq!(installs.lines().count(), checkouts.len());
     }
 }

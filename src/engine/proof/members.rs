@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::files;
 use crate::git::{BlobId, Change, Edit};
 use crate::project::sides::Side;
-use crate::project::sides::hunks::Comparison;
+use crate::project::sides::locks::with_lost_packages;
 use crate::project::sides::workspace::WorkspaceFormat;
 
 /// A file of the base that may declare a workspace.
@@ -127,7 +127,7 @@ impl Split<'_> {
 
     /// Has the workspace's lock files list the members again whenever the change to `leader` is
     /// taken back, since a frozen install refuses a member that they lack. If the delivery changes
-    /// other dependencies too, a lock file keeps those, and regains only the lines that it lost.
+    /// other dependencies too, a lock file keeps those, and regains only the packages that it lost.
     fn put_back_lock_files(&mut self, workspace: &WorkspaceFile<'_>, leader: &Path) -> Result<()> {
         let changes_other_dependencies = self.changes_dependencies_in(workspace)?;
         for name in workspace.format.lock_files() {
@@ -139,7 +139,7 @@ impl Split<'_> {
             let new = self.text(part.change.new)?;
             let edit = match old.zip(new) {
                 Some((old, new)) if changes_other_dependencies => {
-                    let text = Comparison::of(&old, &new).undoing(|hunk| hunk.new.is_empty());
+                    let text = with_lost_packages(name, &old, &new);
                     Edit::Write(self.repo.write_blob(&text)?)
                 }
                 _ if part.change.old.is_none() => continue,

@@ -3,6 +3,7 @@
 
 mod commands;
 pub mod hunks;
+pub mod locks;
 pub mod manifest;
 mod members;
 pub mod renames;
