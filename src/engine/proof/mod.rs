@@ -2,6 +2,7 @@
 //! its base.
 
 mod experiment;
+mod members;
 mod mixtures;
 mod necessity;
 mod new_files;

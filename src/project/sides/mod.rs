@@ -3,9 +3,12 @@
 
 mod commands;
 pub mod hunks;
+pub mod locks;
 pub mod manifest;
+mod members;
 pub mod renames;
 pub mod rust;
+pub mod workspace;
 
 use std::path::{Path, PathBuf};
 
