@@ -3,6 +3,7 @@
 
 mod commands;
 mod docs;
+mod gate;
 mod harness;
 mod landing;
 mod projects;

@@ -9,7 +9,7 @@ use crate::state::Event;
 #[derive(Clone, Debug)]
 pub enum Notice {
     /// An event was written to the journal.
-    Recorded(Event),
+    Recorded(Box<Event>),
     /// Something slow has begun.
     Busy {
         block: Option<BlockName>,
@@ -33,7 +33,7 @@ impl Notices {
     }
 
     pub fn recorded(&self, event: Event) {
-        (self.0)(Notice::Recorded(event));
+        (self.0)(Notice::Recorded(Box::new(event)));
     }
 
     pub fn busy(&self, block: Option<&BlockName>, doing: impl Into<String>) {

@@ -151,6 +151,7 @@ impl Project {
                     "pipeline.md",
                     "# Plan\n\n| id | block | depends on | status | branch |\n|--|--|--|--|--|\n",
                 );
+                self.write("workflow.toml", set_up::without_proof(""));
                 self.write("context.md", "A scratch project.\n");
                 self.write("principles.md", "Commit only on your branch.\n");
                 self.write_backlog(needs, files);
@@ -174,6 +175,8 @@ impl Project {
         for &(path, text) in files {
             if self.set_up == SetUp::NewUser && path == "workflow.toml" {
                 self.add_settings(text);
+            } else if path == "workflow.toml" {
+                self.write(path, set_up::without_proof(text));
             } else {
                 self.write(&self.set_up.path(path), text);
             }

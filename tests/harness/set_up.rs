@@ -12,10 +12,11 @@ use super::Project;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SetUp {
     /// Exactly what `git tron init --compact` writes: the scaffold in `.tron/`, the lean flow,
-    /// squashed history, proof that is reported, and the hooks. The scripted agent gives its
+    /// squashed history, the level of proof `auto`, and the hooks. The scripted agent gives its
     /// evidence with DONE.
     NewUser,
-    /// The scaffold at the top, the default flow and merged history, with no proof and no hooks.
+    /// The scaffold at the top, the default flow and merged history, with no hooks. Proof is turned
+    /// off, unless the test's settings choose a level.
     Classic,
 }
 
@@ -74,6 +75,23 @@ impl Project {
         let mut table: Table = written.parse().unwrap();
         overlay(&mut table, settings.parse().unwrap());
         self.write(&path, table.to_string());
+    }
+}
+
+/// `settings` with proof turned off, unless they choose a level themselves.
+pub(super) fn without_proof(settings: &str) -> String {
+    let Ok(table) = settings.parse::<Table>() else {
+        return settings.to_owned();
+    };
+    if table
+        .get("gate")
+        .is_some_and(|gate| gate.get("proof").is_some())
+    {
+        settings.to_owned()
+    } else if settings.contains("[gate]\n") {
+        settings.replacen("[gate]\n", "[gate]\nproof = 'none'\n", 1)
+    } else {
+        format!("gate.proof = 'none'\n{settings}")
     }
 }
 

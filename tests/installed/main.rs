@@ -20,7 +20,7 @@ fn assert_offline() {
 }
 
 #[test]
-fn the_release_workflow_and_the_documented_ci_jobs_pass_actionlint() {
+fn the_workflows_and_the_documented_ci_jobs_pass_actionlint() {
     let p = Project::empty("repo");
     for page in ["plain-git", "proof", "teams"] {
         p.write(
@@ -28,14 +28,10 @@ fn the_release_workflow_and_the_documented_ci_jobs_pass_actionlint() {
             &code_blocks(&format!("docs/guides/{page}.md"), "yaml")[0],
         );
     }
-    p.write(
-        "release.yml",
-        std::fs::read(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/.github/workflows/release.yml"
-        ))
-        .unwrap(),
-    );
+    for name in ["release.yml", "tests.yml"] {
+        let path = format!("{}/.github/workflows/{name}", env!("CARGO_MANIFEST_DIR"));
+        p.write(name, std::fs::read(path).unwrap());
+    }
     p.sh(&format!(
         "'{}' *.yml",
         which::which("actionlint").unwrap().display()

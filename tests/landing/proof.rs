@@ -25,6 +25,7 @@ const NEW_PRICE: &str =
 fn each_level_refuses_what_it_should() {
     let levels = [
         ("required", [false, false]),
+        ("auto", [true, false]),
         ("refactor", [true, false]),
         ("report", [true, true]),
         ("none", [true, true]),

@@ -50,7 +50,9 @@ fn kill_at_every_write(set_up: SetUp, way: Way, when: When, refs: Refs) {
         SetUp::NewUser => 2,
         SetUp::Classic => 4,
     };
-    let project = || Project::empty("repo").seed_as(set_up, format, ONE, &[]);
+    // Proof's third check only adds more writes of one kind, and each write costs two more runs here.
+    let settings = [("workflow.toml", "gate.proof_seconds = 0")];
+    let project = || Project::empty("repo").seed_as(set_up, format, ONE, &settings);
 
     let unbroken = project();
     unbroken.start_by(way).ok();
@@ -249,7 +251,7 @@ fn a_journal_of_a_later_format_is_refused() {
         ))
         .ok();
         assert_output!(p.tron("done 01"), @"
-      × the journal has format version 99, and this git tron reads up to 2
+      × the journal has format version 99, and this git tron reads up to 3
       help: upgrade git tron
     [exit 2]
     ");

@@ -7,6 +7,7 @@
 mod harness;
 mod projects;
 mod proof;
+mod runners;
 
 use self::projects::Sample;
 use crate::harness::AGENT;

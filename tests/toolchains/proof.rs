@@ -35,7 +35,7 @@ fn prove(sample: &Sample, more: &[(&str, &str)]) {
         .exits(1)
         .says("need the code: NO");
     for hide in [drop_old_test, rig_runner] {
-        deliver(&format!("{sound}\n{broken}\n{hide}"), "")
+        deliver(&format!("{sound}\n{broken}\n{hide}"), "--proof auto")
             .exits(1)
             .says("still hold: NO");
     }

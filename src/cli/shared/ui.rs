@@ -87,7 +87,7 @@ impl Ui {
                     print(&line);
                 }
                 if event.describe().is_some() {
-                    events.lock().push(event);
+                    events.lock().push(*event);
                 }
             }
             Notice::Busy { doing, .. } => {
