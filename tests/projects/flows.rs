@@ -4,7 +4,7 @@ use crate::harness::{ONE, Project};
 
 /// The default flow with the audit that the manual adds.
 fn audited() -> String {
-    let default = include_str!("../src/project/default-flow.toml")
+    let default = include_str!("../../src/project/default-flow.toml")
         .replace("next = \"merge\"", "next = \"audit\"");
     format!(
         "version = 1\nname = \"audited\"\n{default}{}",

@@ -104,7 +104,7 @@ fn a_block_whose_phase_is_renamed_while_it_is_queued_skips_no_check() {
     p.work("01", "touch src/unwanted; save").ok();
     p.write(
         "workflow.toml",
-        include_str!("../src/project/default-flow.toml").replace("\"merge\"", "\"land\""),
+        include_str!("../../src/project/default-flow.toml").replace("\"merge\"", "\"land\""),
     );
     p.sh("git add -A && git commit -qm Rename && git tron accept && git tron answer 01 yes")
         .ok();
