@@ -25,7 +25,7 @@ pub use self::lock::Lock;
 pub use self::objects::{Change, Commit, Edit, Folder};
 pub use self::refs::{Moved, ReflogEntry, head_ref, is_ref_name};
 pub use self::remote::{Effort, Pushed};
-pub use self::worktree::{Ignored, Submodule, Worktree, submodules_in};
+pub use self::worktree::{FileVersion, Ignored, Submodule, Worktree, submodules_in};
 use crate::error::{Context, Error, OrLog, Result};
 use crate::files;
 

@@ -21,7 +21,7 @@ pub use self::register::{Register, Row, Status};
 pub use self::reply::{Question, REPLY_BYTES, Reply, Role, Word};
 #[cfg(test)]
 pub use self::scaffold::ProjectFiles;
-pub use self::scaffold::{Project, Scaffold, lint, seed};
+pub use self::scaffold::{Project, Scaffold, ignores, lint, seed, settings};
 pub use self::source::decode;
 pub use self::spec::{ProofLevel, Spec};
 pub use self::toolchain::Toolchain;

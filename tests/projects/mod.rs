@@ -6,6 +6,7 @@ mod compact;
 mod flows;
 mod import;
 mod planning;
+mod planning_checks;
 mod planning_dialogue;
 mod planning_set_up;
 mod repositories;

@@ -52,7 +52,7 @@ fn one_command_takes_a_strangers_project_from_a_goal_to_landed_work() {
     assert_output!(shown.replace(p.home.to_str().unwrap(), "$HOME"), @r"
     Added .tron/README.md, .tron/pipeline.md, .tron/workflow.toml.
     The hooks are in $HOME/repo/.git/hooks.
-    No test command was recognised, so the planner will give each block one.
+    No test command was recognised, so the planner is asked for one.
     the planner is reading the code
 
     The planner asks: A header?
@@ -68,6 +68,7 @@ fn one_command_takes_a_strangers_project_from_a_goal_to_landed_work() {
 
     Order: 01, 02 side by side; then 03.
     It adds .tron/context.md, which every agent reads.
+    No check of the whole project is known, so only the blocks' own tests run.
     Starting with up to 1 block at once: worker agent-cmd, reviewer agent-cmd.
     the reviewer is comparing the trunk with the goal
 

@@ -11,13 +11,13 @@ use crate::engine::Engine;
 use crate::engine::hooks::Installation;
 use crate::error::{Error, OrLog, Result};
 use crate::project::lint;
-use crate::project::{Layout, Prompts, Toolchain, Workflow, seed};
+use crate::project::{Layout, Prompts, Toolchain, Workflow, ignores, seed};
 use crate::{files, text};
 
 /// Set a project up: add the files that are missing, install the hooks, and begin the journal
 ///
-/// In a Cargo, npm, pnpm, uv, pip or Go project it proposes the commands that set a checkout up and
-/// test it.
+/// It proposes the commands that set a checkout up, test it and lint it, for Cargo, Go, npm, pnpm,
+/// Yarn, Bun, uv, Poetry, pip, Make and just.
 #[derive(clap::Args)]
 pub struct Args {
     /// Keep everything in .tron/, land each block as one commit, and give it two agent turns
@@ -41,6 +41,8 @@ With no block in flight, git mv can move the scaffold, reviews.md and logs/ into
 pub struct Initialized {
     /// The files that were missing, from the top of the project.
     pub added: Vec<String>,
+    /// The checkers' ignore files that the engine's files were added to.
+    pub ignore_files: Vec<&'static str>,
     /// Whether `tron.trunk` was set.
     pub has_named_the_trunk: bool,
     /// The step to suggest next.
@@ -92,6 +94,7 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Initialized> {
     let hooks = Installation::find(&engine.repo)?;
     let toolchain = Toolchain::recognise(top)?;
     let added = seed::add_missing(top, layout, toolchain.as_ref())?;
+    let ignore_files = ignores::exclude_engine_files(&engine.repo.here, layout)?;
     let gate_advice = match &toolchain {
         Some(toolchain) => describe_gate_commands(toolchain, top, layout, &added)?,
         None => None,
@@ -114,6 +117,7 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Initialized> {
     let next = suggest_next(layout, toolchain.as_ref(), &added);
     let json = json!({
         "added": added,
+        "ignore_files": ignore_files,
         "hooks": hooks.as_ref().map(|hooks| hooks.dir.to_string_lossy()),
         "toolchain": toolchain,
         "next": next,
@@ -124,6 +128,12 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Initialized> {
     } else {
         lines.push(format!("Added {}.", added.join(", ")));
     }
+    if !ignore_files.is_empty() {
+        lines.push(format!(
+            "Listed git tron's files in {}, so that they fail no check of yours.",
+            ignore_files.join(", ")
+        ));
+    }
     lines.extend(gate_advice);
     if args.compact && !layout.is_compact() {
         lines.push(HOW_TO_BECOME_COMPACT.to_owned());
@@ -132,6 +142,7 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Initialized> {
 
     Ok(Initialized {
         added,
+        ignore_files,
         has_named_the_trunk: chosen_trunk.is_some(),
         next,
         json,
@@ -208,7 +219,7 @@ fn describe_gate_commands(
     added: &[String],
 ) -> Result<Option<String>> {
     let file = layout.workflow;
-    let mut settings = toolchain.settings();
+    let mut settings = toolchain.gate_commands(layout.is_compact());
     let was_just_written = added.iter().any(|added| added == file);
     if !was_just_written {
         let source = files::read_text(&top.join(file))?;
@@ -216,8 +227,9 @@ fn describe_gate_commands(
         let Some(workflow) = workflow.or_log("read the settings") else {
             return Ok(None);
         };
-        settings.retain(|(key, _)| match *key {
+        settings.retain(|setting| match setting.key {
             "test" => workflow.gate.test.is_none(),
+            "verify" => workflow.gate.verify.is_none(),
             _ => workflow.gate.setup.is_none(),
         });
     }
@@ -227,7 +239,7 @@ fn describe_gate_commands(
 
     let lines: Vec<String> = settings
         .iter()
-        .map(|(_, line)| format!("    {}", text::printable(line)))
+        .map(|setting| format!("    {}", text::printable(&setting.line())))
         .collect();
     let has = if was_just_written {
         "now has"

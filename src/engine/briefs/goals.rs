@@ -79,6 +79,7 @@ impl Briefer {
                 let lacks_context: bool = values.instructions.is_empty()
                     && project.files.doc(project.layout.context)?.is_none();
                 facts.missing_context = lacks_context.then(|| project.layout.context.to_owned());
+                facts.needs_verify = plan::whole_check(project).is_none();
                 facts.suite_problems = suite_problems.to_vec();
                 let begun = view
                     .active_blocks()

@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::Proposal;
-use super::scaffold_files::{PlannedFile, files_of, tree_with, uncommitted_scaffold};
+use super::scaffold_files::{FirstScaffold, PlannedFile, files_of, tree_with};
+use super::{PlanTrials, Proposal};
 use crate::engine::landing::{Described, Describer};
 use crate::engine::store::{Bookkeeper, Store, Trunk};
 use crate::error::{Error, Kind, Result};
 use crate::files;
-use crate::git::{CommitId, Repo};
+use crate::git::{CommitId, Repo, TreeId};
 use crate::project::{Project, Via, lint};
 use crate::rules::plan::Overtaken;
 use crate::state::PipelineEvent;
 use crate::text;
+
+/// How often a plan is tested anew because the trunk has moved while it was tested.
+const MOST_TRIALS: usize = 5;
 
 /// Where an accepted plan was put.
 #[derive(Debug)]
@@ -36,12 +39,13 @@ pub struct PlanKeeper {
     store: Arc<Store>,
     bookkeeper: Arc<Bookkeeper>,
     describer: Arc<Describer>,
+    trials: Arc<PlanTrials>,
 }
 
 impl PlanKeeper {
-    /// Commits the plan to the trunk. Where the trunk will not take it, the plan is left in the
-    /// working tree. The inner error says that the pipeline has moved on in a way that the plan
-    /// does not allow for.
+    /// Commits the plan to the trunk. Where the trunk will not take it, or would turn red, the plan
+    /// is left in the working tree. The inner error says that the pipeline has moved on in a way
+    /// that the plan does not allow for.
     pub fn commit(&self, proposal: &Proposal) -> Result<Result<PlanLocation, Overtaken>> {
         match self.commit_to_trunk(proposal) {
             Ok(commit) => Ok(commit.map(|commit| PlanLocation::Committed { commit })),
@@ -72,15 +76,18 @@ impl PlanKeeper {
         } = proposal;
         let top = &self.repo.here.path;
         let _lock = self.repo.lock("scaffold")?;
-        // The plan's rows are added to the working tree's register, so its edits are kept.
+        // The plan's rows are added to the working tree's register, and its `verify` to the working
+        // tree's settings, so the edits to both are kept.
         let here = Project {
             register: Arc::new(lint::register(top, base.layout)?),
             ..base.clone()
         };
-        let planned: Vec<PlannedFile> = files_of(&here, plan, goal)?;
+        let settings = files::read(&top.join(base.layout.workflow))?.unwrap_or_default();
+        let planned: Vec<PlannedFile> = files_of(&here, settings, plan, goal)?;
 
         for PlannedFile { path, .. } in &planned {
-            if path != base.layout.register && self.is_uncommitted(base.commit, path)? {
+            let keeps_edits = path == base.layout.register || path == base.layout.workflow;
+            if !keeps_edits && self.is_uncommitted(base.commit, path)? {
                 let problem = format!("the plan would overwrite {path}, which is not committed");
                 let commit = proposal.view.project.commit.short();
                 let help = format!("nothing was changed; git show {commit} has the plan");
@@ -151,47 +158,87 @@ impl PlanKeeper {
         )))
     }
 
-    /// Commits the plan on top of the trunk. One transaction both checks that no block of the plan
-    /// has begun and moves the trunk, so a run cannot come between.
+    /// Tests the plan on top of the trunk, and commits the very tree that was tested.
     fn add_to_trunk(
         &self,
         proposal: &Proposal,
         message: &str,
     ) -> Result<Result<CommitId, Overtaken>> {
-        let Proposal {
-            plan, goal, base, ..
-        } = proposal;
-        if base.workflow.landing.via == Via::PullRequest {
+        if proposal.base.workflow.landing.via == Via::PullRequest {
             return Err(Error::operator(
                 "this project's trunk takes only pull requests",
             ));
         }
+        for _ in 0..MOST_TRIALS {
+            // A transaction catches up with the trunk, which in a team may have moved elsewhere.
+            let now = self.store.transact(|tx| tx.view())?;
+            now.check_trunk_unmoved()?;
+            if let Some(overtaken) = proposal.plan.overtaken(&proposal.base, &now) {
+                return Ok(Err(overtaken));
+            }
+            let tree = self.tested_tree(&now.project, proposal)?;
+            if let Some(commit) = self.commit_if_current(tree, proposal, message)? {
+                return Ok(Ok(commit));
+            }
+        }
+        Err(Error::operator(
+            "the trunk moved each time that the plan was tested",
+        ))
+    }
+
+    /// Commits `tested` to the trunk. Returns None if the plan has been overtaken, or would now
+    /// make another tree. One transaction both checks that and moves the trunk, so a run cannot
+    /// come between.
+    fn commit_if_current(
+        &self,
+        tested: TreeId,
+        proposal: &Proposal,
+        message: &str,
+    ) -> Result<Option<CommitId>> {
+        let Proposal {
+            plan, goal, base, ..
+        } = proposal;
         self.store.transact(|tx| {
             let now = tx.view()?;
             now.check_trunk_unmoved()?;
-            if let Some(overtaken) = plan.overtaken(base, &now) {
-                return Ok(Err(overtaken));
+            let is_overtaken = plan.overtaken(base, &now).is_some();
+            if is_overtaken || tree_with(&self.repo, &now.project, plan, goal)? != tested {
+                return Ok(None);
             }
-            let tree = tree_with(&self.repo, &now.project, plan, goal)?;
-            let commit: CommitId = self
-                .repo
-                .write_commit(tree, &[now.project.commit], message)?;
+            let commit: CommitId =
+                self.repo
+                    .write_commit(tested, &[now.project.commit], message)?;
             tx.move_trunk(commit, vec![planned_event(proposal).into()]);
-            Ok(Ok(commit))
+            Ok(Some(commit))
         })
+    }
+
+    /// Returns the tree of `project` with the plan, unless that would turn the trunk red.
+    fn tested_tree(&self, project: &Project, proposal: &Proposal) -> Result<TreeId> {
+        let tree = tree_with(&self.repo, project, &proposal.plan, &proposal.goal)?;
+        let commit = self.repo.write_scratch(tree, &[project.commit])?;
+        self.trials
+            .check_keeps_trunk_green(&self.trunk.project(commit)?)?;
+        Ok(tree)
     }
 
     /// Commits a project's first plan, which goes in one commit with the scaffold.
     fn commit_with_scaffold(&self, proposal: &Proposal, message: &str) -> Result<CommitId> {
-        let here = &self.repo.here;
         let trunk = &self.trunk.name;
         if !self.trunk.is_checked_out_here() || self.trunk.remote.is_some() {
             return Err(Error::operator(format!(
                 "the scaffold has to reach {trunk} first"
             )));
         }
+        let layout = proposal.base.layout;
+        let tip = self.trunk.tip()?;
+        let with_scaffold =
+            FirstScaffold::find(&self.repo, layout, tip)?.added_to(&self.repo, tip)?;
+        self.tested_tree(&self.trunk.project(with_scaffold)?, proposal)?;
+
+        // Once the plan is in the working tree, its files are part of the scaffold there.
         self.leave(proposal)?;
-        here.commit_files(&uncommitted_scaffold(here, proposal.base.layout)?, message)?;
+        FirstScaffold::find(&self.repo, layout, tip)?.commit(&self.repo, message)?;
         self.record(&planned_event(proposal))?;
         self.trunk.tip()
     }

@@ -3,6 +3,7 @@
 mod drafts;
 mod keeper;
 mod scaffold_files;
+mod trials;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +13,8 @@ use derive_more::Constructor;
 
 pub use self::drafts::Drafts;
 pub use self::keeper::{PlanKeeper, PlanLocation};
-use self::scaffold_files::{tree_with, uncommitted_scaffold};
+use self::scaffold_files::{FirstScaffold, tree_with};
+pub use self::trials::PlanTrials;
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::store::{Reader, Trunk};
 use crate::engine::workspace::{Checkout, CheckoutKind, Pool};
@@ -22,7 +24,7 @@ use crate::process::Outcome;
 use crate::project::{self, BlockName, Goal, Project, Scaffold};
 use crate::rules::plan::{self, Plan};
 use crate::rules::{Check, View};
-use crate::{files, text};
+use crate::text;
 
 /// How long a planned test is given to show that it starts. A test that is still running after this
 /// has started.
@@ -76,12 +78,8 @@ impl PlanReader {
             return Ok(view);
         }
 
-        let mut edits = Vec::new();
-        for path in uncommitted_scaffold(here, layout)? {
-            let bytes: Vec<u8> = files::read(&here.path.join(&path))?.unwrap_or_default();
-            edits.push((path, Edit::Write(self.repo.write_blob(&bytes)?)));
-        }
-        self.view_at(self.repo.write_edited(tip, &edits)?)
+        let scaffold = FirstScaffold::find(&self.repo, layout, tip)?;
+        self.view_at(scaffold.added_to(&self.repo, tip)?)
     }
 
     /// A checkout of the view's project, in which its tests can be run. What is done there is
@@ -95,15 +93,17 @@ impl PlanReader {
         )
     }
 
-    /// Reads and checks the plan in `checkout`, which was lent for `base`. The inner error lists
-    /// the plan's faults, for the planner to mend.
+    /// Reads and checks the plan in `checkout`, which was lent for `base`, and which sets `verify`
+    /// if there is one. The inner error lists the plan's faults, for the planner to mend.
     pub fn read(
         &self,
         base: &Project,
         goal: &Goal,
+        verify: Option<&str>,
         checkout: &Checkout,
     ) -> Result<Result<Proposal, Vec<String>>> {
-        let proposal: Proposal = match self.extract_proposal(base, goal, &checkout.worktree) {
+        let proposal: Proposal = match self.extract_proposal(base, goal, verify, &checkout.worktree)
+        {
             Err(fault) if fault.kind == Kind::Invalid => return Ok(Err(vec![fault.in_full()])),
             other => other?,
         };
@@ -182,6 +182,7 @@ impl PlanReader {
         &self,
         base: &Project,
         goal: &Goal,
+        verify: Option<&str>,
         worktree: &Worktree,
     ) -> Result<Proposal> {
         let repo = &self.repo;
@@ -231,6 +232,7 @@ impl PlanReader {
         let base_view = self.reader.draft()?.view_of(base.clone())?;
         let mut plan = Plan::take(&base_view, &proposed)?;
         plan.context = context;
+        plan.verify = verify.map(String::from);
         plan.not_taken.extend(not_taken);
         let goal: Goal = plan.serving(goal);
         let planned: CommitId =

@@ -1,15 +1,18 @@
 //! Builds the services that turn a planner's work into blocks.
 
+use std::sync::Arc;
+
 use super::basics::Basics;
 use super::storage::StorageServices;
 use super::testing::TestingServices;
 use super::workspace::WorkspaceServices;
-use crate::engine::planning::{Drafts, PlanKeeper, PlanReader};
+use crate::engine::planning::{Drafts, PlanKeeper, PlanReader, PlanTrials};
 
 /// Reads plans, keeps their drafts, and commits those that are accepted.
 pub struct PlanningServices {
     pub plan_reader: PlanReader,
     pub plan_keeper: PlanKeeper,
+    pub plan_trials: Arc<PlanTrials>,
     pub drafts: Drafts,
 }
 
@@ -20,6 +23,11 @@ impl PlanningServices {
         storage: &StorageServices,
         testing: &TestingServices,
     ) -> Self {
+        let plan_trials = Arc::new(PlanTrials::new(
+            basics.repo.clone(),
+            basics.trunk.clone(),
+            testing.gate.clone(),
+        ));
         Self {
             plan_reader: PlanReader::new(
                 basics.repo.clone(),
@@ -35,7 +43,9 @@ impl PlanningServices {
                 storage.store.clone(),
                 storage.bookkeeper.clone(),
                 storage.describer.clone(),
+                plan_trials.clone(),
             ),
+            plan_trials,
             drafts: Drafts::new(basics.repo.clone()),
         }
     }

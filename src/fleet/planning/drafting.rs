@@ -13,7 +13,7 @@ use crate::fleet::seats::Seats;
 use crate::git::CommitId;
 use crate::project::{Goal, Question, Reply, Word};
 use crate::rules::View;
-use crate::rules::plan::{Draft, MOST_BOUNCES, MOST_QUESTIONS, Overtaken, PlanStage};
+use crate::rules::plan::{Draft, MOST_BOUNCES, MOST_QUESTIONS, Overtaken, PlanStage, whole_check};
 use crate::{files, text};
 
 /// How planning has ended, or whose turn is next.
@@ -34,6 +34,8 @@ pub(super) struct Drafting<'a> {
     missing: String,
     /// The plan in the planner's checkout, while it is known to be sound.
     proposal: Option<Proposal>,
+    /// The whole-project check that the planner has proposed, and the engine has tried.
+    verify: Option<String>,
     /// How often the plan has gone back since the operator last saw it.
     bounces: usize,
 }
@@ -80,6 +82,7 @@ impl<'a> Drafting<'a> {
             suite_problems,
             missing,
             proposal: None,
+            verify: draft.verify.clone(),
             bounces: 0,
         };
 
@@ -117,6 +120,7 @@ impl<'a> Drafting<'a> {
             };
 
             draft.snapshot = self.snapshot()?;
+            draft.verify.clone_from(&self.verify);
             draft.keep_answers(on_trunk, &self.goal);
             engine.planning.drafts.save(on_trunk, &draft)?;
         }
@@ -140,7 +144,7 @@ impl<'a> Drafting<'a> {
         };
         let reply: Reply = self.planner.ask(&self.goal, &errand)?;
         let feedback: String = match reply.word {
-            Word::Planned => return Ok(Continue(PlanStage::Reviewer)),
+            Word::Planned => return self.take_verify(reply.subject),
             Word::Satisfied => return Ok(Break(Planned::NothingToDo(reply.text))),
             Word::Question => match reply.questions() {
                 (preamble, questions) if questions.len() <= MOST_QUESTIONS => {
@@ -160,6 +164,23 @@ impl<'a> Drafting<'a> {
             _ => "You asked for another turn.".to_owned(),
         };
         self.back_to_the_planner(feedback, "the planner goes on")
+    }
+
+    /// Tries the `verify=` of a planner's reply, if the project needs one, and passes the plan on.
+    /// A reply without one leaves an earlier one standing.
+    fn take_verify(&mut self, proposed: Option<String>) -> Result<Step> {
+        let project = &self.base.project;
+        if let Some(command) = proposed
+            && whole_check(project).is_none()
+            && self.verify.as_ref() != Some(&command)
+        {
+            let trials = &self.seats.engine.planning.plan_trials;
+            if let Some(fault) = trials.fault_in_verify(project, &command)? {
+                return self.bounce_for_faults(&[fault]);
+            }
+            self.verify = Some(command);
+        }
+        Ok(Continue(PlanStage::Reviewer))
     }
 
     /// Gets the answer to one more question, and keeps it with the goal. Once every question is
@@ -316,6 +337,7 @@ impl<'a> Drafting<'a> {
         self.seats.engine.planning.plan_reader.read(
             &self.base.project,
             &self.goal,
+            self.verify.as_deref(),
             &self.planner.checkout,
         )
     }

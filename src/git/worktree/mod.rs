@@ -2,6 +2,7 @@
 
 mod manage;
 mod ownership;
+mod partial_commit;
 mod submodule;
 
 use std::ffi::OsStr;
@@ -9,6 +10,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+pub use self::partial_commit::FileVersion;
 pub use self::submodule::{Submodule, submodules_in};
 use crate::error::{Context, OrLog, Result};
 use crate::git::command::{Git, fields};
@@ -366,6 +368,13 @@ impl Worktree {
             .args(["--literal-pathspecs", "ls-files", "--", path])
             .run()?
             .is_empty())
+    }
+
+    /// The paths in the index.
+    pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
+        let output = self.git().args(["ls-files", "-z"]).run()?;
+        let paths = fields(&output).map(|path| PathBuf::from(OsStr::from_bytes(path)));
+        Ok(paths.collect())
     }
 
     /// Commits every change that is not ignored. Does nothing if there is none.

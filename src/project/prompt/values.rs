@@ -101,6 +101,8 @@ pub struct PlanValues {
     pub register: String,
     /// The project's `context.md`, if the planner is to write one.
     pub missing_context: Option<String>,
+    /// Whether the planner is to name a check of the whole project, since none is known.
+    pub needs_verify: bool,
     /// What `doctor --run` found wrong with the project's suite.
     pub suite_problems: Vec<String>,
     /// What a reviewer found missing once the goal's blocks had landed.

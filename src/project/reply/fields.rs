@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::project::source::means_none;
 use crate::text;
 
 /// The names of the fields that one reply word takes.
@@ -74,6 +75,46 @@ fn find_subject_label(rest: &str, name: &str, main: Option<&Range<usize>>) -> Op
         let precedes_main = main.is_some_and(|main| label.start < main.start);
         is_one_word || is_first_word(rest, label.start) || precedes_main
     })
+}
+
+/// A field that holds a shell command, and the text that it stood in.
+pub(super) struct CommandField {
+    /// None if the field says that there is no command.
+    pub command: Option<String>,
+    /// The text, less the field.
+    pub rest: String,
+}
+
+/// Takes the field `name` out of `rest`. Its command ends with its line, or at the field `main`. If
+/// prose mentions the label too, the last one counts.
+pub(super) fn take_command(rest: &str, name: &str, main: &str) -> Option<CommandField> {
+    let label = find_labels(rest, name, '=').last()?;
+    let line = rest[label.end..].lines().next().unwrap_or_default();
+    let next_field = find_labels(line, main, '=').next();
+    let length = next_field.map_or(line.len(), |field| field.start);
+    let command = unquoted(line[..length].trim());
+    Some(CommandField {
+        command: (!means_none(command)).then(|| command.to_owned()),
+        rest: format!("{}{}", &rest[..label.start], &rest[label.end + length..]),
+    })
+}
+
+/// Strips the code span or the quotes that a model has put around a whole command.
+fn unquoted(command: &str) -> &str {
+    if let Some(span) = command.strip_prefix('`') {
+        return span.split('`').next().unwrap_or(span);
+    }
+    for quote in ['"', '\''] {
+        let inner = command
+            .strip_prefix(quote)
+            .and_then(|rest| rest.strip_suffix(quote));
+        if let Some(inner) = inner
+            && !inner.contains(quote)
+        {
+            return inner;
+        }
+    }
+    command
 }
 
 /// Splits a text at the field `name`, if it has one. `name=` may follow any space, while `name:`,

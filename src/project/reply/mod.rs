@@ -133,7 +133,7 @@ pub struct Reply {
     /// The summary, evidence, findings, question, answer or reason; for TRANSLATED, the line that
     /// was meant.
     pub text: String,
-    /// The `branch=` of a claim, or the `block=` of advice.
+    /// The `branch=` of a claim, the `block=` of advice, or the `verify=` of a plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
     /// What the message said before its closing line.
@@ -178,6 +178,17 @@ impl Reply {
             .collect();
         let above = format!("{}\n\n{}", not_repeated.join("\n\n").trim(), above.trim());
         let mut above = text::last_bytes(above.trim(), ABOVE_BYTES).to_owned();
+
+        if word == Word::Planned
+            && let Some(verify) = fields::take_command(&rest, "verify", "summary")
+        {
+            let summary = fields::read(&verify.rest, word.fields())?.text;
+            return Ok(Self {
+                subject: verify.command,
+                above,
+                ..Self::new(word, &summary)
+            });
+        }
 
         let names = word.fields();
         let fields::Fields {

@@ -200,3 +200,20 @@ fn what_a_second_message_repeats_is_kept_once() {
     let reply = Reply::parse_after(first, "1. It leaks.\n\n>>REJECTED", Role::Reviewer).unwrap();
     assert_eq!(reply.in_full(), first);
 }
+
+#[test]
+fn a_plans_verify_is_a_whole_command() {
+    let read = |fields: &str| {
+        let reply = Reply::parse(&format!(">>PLANNED {fields}"), Role::Planner).unwrap();
+        assert_eq!(reply.text, "two blocks");
+        reply.subject
+    };
+    for fields in [
+        r#"summary=two blocks verify=A=1 sh t && lint "a b""#,
+        r#"verify=A=1 sh t && lint "a b" summary=two blocks"#,
+        "summary=two blocks\nverify=`A=1 sh t && lint \"a b\"`.",
+    ] {
+        assert_eq!(read(fields).unwrap(), r#"A=1 sh t && lint "a b""#);
+    }
+    assert_eq!(read("summary=two blocks verify=none"), None);
+}

@@ -1,9 +1,11 @@
 //! Reads the scaffold from a repository's commits. `lint` checks the scaffold in a working tree,
 //! and `seed` writes it there.
 
+pub mod ignores;
 pub mod lint;
 mod project;
 pub mod seed;
+pub mod settings;
 
 use std::path::Path;
 use std::sync::Arc;

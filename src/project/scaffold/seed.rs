@@ -23,12 +23,8 @@ pub fn add_missing(
     layout: &Layout,
     toolchain: Option<&Toolchain>,
 ) -> Result<Vec<String>> {
-    let seeds = match SEEDS.get_dir("compact") {
-        Some(compact) if layout.is_compact() => compact,
-        _ => &SEEDS,
-    };
     let mut added = Vec::new();
-    for seed in seeds.files() {
+    for seed in seeds(layout).files() {
         let path = format!("{}{}", layout.home, files::name(seed.path()));
         if top.join(&path).symlink_metadata().is_ok() {
             continue;
@@ -42,23 +38,37 @@ pub fn add_missing(
     Ok(added)
 }
 
-/// Returns `seed` with each of the toolchain's settings in place of its commented-out example.
-fn fill_in_settings(seed: &str, layout: &Layout, toolchain: Option<&Toolchain>) -> String {
-    let mut settings = toolchain.map(Toolchain::settings).unwrap_or_default();
-    // A planner may give a block a narrower test, and the whole suite must still pass when that
-    // block lands.
-    if layout.is_compact()
-        && let Some(verify) = toolchain.and_then(Toolchain::verify_setting)
-    {
-        settings.push(verify);
-    }
+/// The text of the `workflow.toml` that a new project with this toolchain gets.
+pub fn settings(layout: &Layout, toolchain: &Toolchain) -> String {
+    let name = layout.name_of(layout.workflow);
+    let seed = seeds(layout)
+        .files()
+        .find(|seed| seed.path().ends_with(name));
+    let seed = seed.and_then(|seed| seed.contents_utf8());
+    fill_in_settings(seed.unwrap_or_default(), layout, Some(toolchain))
+}
 
+fn seeds(layout: &Layout) -> &'static Dir<'static> {
+    match SEEDS.get_dir("compact") {
+        Some(compact) if layout.is_compact() => compact,
+        _ => &SEEDS,
+    }
+}
+
+/// Returns `seed` with each of the toolchain's commands in place of its commented-out example.
+fn fill_in_settings(seed: &str, layout: &Layout, toolchain: Option<&Toolchain>) -> String {
+    let commands = toolchain
+        .map(|toolchain| toolchain.gate_commands(layout.is_compact()))
+        .unwrap_or_default();
     let mut text = String::new();
     for line in seed.lines() {
-        let setting = settings
+        let command = commands
             .iter()
-            .find(|(key, _)| line.starts_with(&format!("# {key} = ")));
-        text += setting.map_or(line, |(_, setting)| setting);
+            .find(|command| line.starts_with(&format!("# {} = ", command.key)));
+        match command {
+            Some(command) => text += &command.line(),
+            None => text += line,
+        }
         text.push('\n');
     }
     text

@@ -35,6 +35,9 @@ pub struct Draft {
     /// A commit of the planner's checkout. No ref keeps it, so git removes it in time.
     pub snapshot: CommitId,
     pub stage: PlanStage,
+    /// The whole-project check that the planner has proposed, and the engine has tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
 }
 
 impl Draft {
@@ -44,6 +47,7 @@ impl Draft {
             settled: Vec::new(),
             base,
             snapshot: base,
+            verify: None,
             stage: PlanStage::Planner {
                 feedback: String::new(),
             },

@@ -133,7 +133,7 @@ fn makes_editable(spec: &Spec, path: &str) -> bool {
 
 /// Whether a shell command is green whatever the code does: all its programs always pass, or it
 /// ends in something like `|| true`.
-fn cannot_fail(command: &str) -> bool {
+pub fn cannot_fail(command: &str) -> bool {
     let is_green = |step: &str| {
         step.split_whitespace()
             .next()

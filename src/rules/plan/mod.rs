@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use self::draft::{Draft, PlanStage};
-pub use self::faults::{faults, may_make_its_test};
+pub use self::faults::{cannot_fail, faults, may_make_its_test};
 use self::graph::{ancestors, dependency_ids};
 use super::{Standing, View};
 use crate::error::{Error, Result};
@@ -35,6 +35,8 @@ pub struct Plan {
     /// A `context.md` for a project that had none.
     #[serde(skip)]
     pub context: Option<String>,
+    /// A `gate.verify` for a project that had no check of the whole.
+    pub verify: Option<String>,
     /// What the planner changed that is not its to change, and was left out.
     pub not_taken: Vec<String>,
 }
@@ -284,6 +286,13 @@ impl PlannedBlock {
             spec,
         })
     }
+}
+
+/// The command that checks the whole project: `gate.verify`, or else `gate.test`. With neither, a
+/// planner is asked for one.
+pub fn whole_check(project: &Project) -> Option<&str> {
+    let gate = &project.workflow.gate;
+    gate.verify.as_deref().or(gate.test.as_deref())
 }
 
 /// Whether a block is beyond a planner's reach. Only a block that is still to be built, and that

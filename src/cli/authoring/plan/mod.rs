@@ -1,6 +1,7 @@
 //! `git tron plan`: has a planner turn a goal into blocks. `start --goal` plans through this too.
 
 mod dialogue;
+mod guesses;
 mod provisional_init;
 mod screen;
 mod suite;
@@ -12,7 +13,7 @@ use serde_json::json;
 
 pub use self::dialogue::{Acceptance, Dialogue};
 pub use self::provisional_init::ProvisionalInit;
-use self::suite::try_the_suite;
+use self::suite::{try_the_guesses, try_the_suite};
 use crate::cli::shared::crew::CrewArgs;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
@@ -20,6 +21,7 @@ use crate::engine::planning::{PlanLocation, Proposal};
 use crate::error::{Error, Kind, OrLog, Result};
 use crate::fleet::{AtALimit, Budget, Crew, Planned, Planning};
 use crate::project::{self, Goal};
+use crate::rules::plan::whole_check;
 use crate::state::Usage;
 use crate::text;
 
@@ -128,6 +130,10 @@ impl<'a> Session<'a> {
                  working tree\n\
                  to have it committed, press Ctrl-C, run git switch {trunk}, and run this again"
             ));
+        }
+        // The command that set the project up may have ended before it had tried its guesses.
+        if ProvisionalInit::is_pending(&engine.repo) {
+            try_the_guesses(&engine)?;
         }
         let suite_problems = if is_new {
             try_the_suite(&engine, ui)?
@@ -269,6 +275,8 @@ pub fn report(session: &Session<'_>, planned: &Planned, usage: Usage, ui: &Ui) -
         result["settled"] = json!(goal.settled);
         result["blocks"] = json!(plan.blocks);
         result["groups"] = json!(plan.groups(&view.project.register));
+        result["verify"] = json!(whole_check(&view.project));
+        result["adds_verify"] = json!(plan.verify.is_some());
         result["removed"] = json!(plan.removed);
         result["not_taken"] = json!(plan.not_taken);
     }

@@ -11,7 +11,7 @@ use crate::engine::hooks::Installation;
 use crate::error::{OrLog, Result};
 use crate::files;
 use crate::git::Repo;
-use crate::project::{Layout, lint};
+use crate::project::{Layout, ignores, lint};
 
 /// The name of the file, among this clone's own, that holds a [`ProvisionalInit`], so that it can
 /// be taken back after an interruption too.
@@ -23,11 +23,23 @@ pub struct ProvisionalInit {
     /// The checkout that has the scaffold.
     top: PathBuf,
     scaffold: Contents,
+    /// The checkers' ignore files that the engine's files were added to.
+    #[serde(default)]
+    ignore_files: Vec<EditedFile>,
     /// The hooks' files before and after ours were added, or None if ours were not added. This is
     /// stored, so it stays a pair.
     hooks: Option<(Contents, Contents)>,
     /// Whether `tron.trunk` was set.
     has_named_the_trunk: bool,
+}
+
+/// A file of the project's own that setting up has written to.
+#[derive(Serialize, Deserialize)]
+struct EditedFile {
+    path: PathBuf,
+    /// None if the file was not there.
+    before: Option<Vec<u8>>,
+    after: Option<Vec<u8>>,
 }
 
 /// Some files, as they were at one time. None stands for a file that was not there.
@@ -46,23 +58,60 @@ impl ProvisionalInit {
         let hooks = Installation::find(&engine.repo)?;
         let had_no_hooks = hooks.is_absent();
         let hooks_before = Contents::of(hooks.files())?;
+        let ignores_before = Contents::of(ignores::known_files().map(|file| top.join(file)))?;
         let done: init::Initialized = init::compact(dir, ui)?;
         let scaffold = Contents::of(done.added.iter().map(|file| top.join(file)))?;
         let hooks_after = Contents::of(hooks.files())?;
         let has_added_hooks = had_no_hooks && !hooks.is_absent();
 
+        let mut ignore_files = Vec::new();
+        for (path, before) in ignores_before.0 {
+            if done.ignore_files.iter().any(|file| path.ends_with(file)) {
+                let after = files::read(&path)?;
+                ignore_files.push(EditedFile {
+                    path,
+                    before,
+                    after,
+                });
+            }
+        }
+
         let set_up = Self {
             top: top.to_owned(),
             scaffold,
+            ignore_files,
             hooks: has_added_hooks.then_some((hooks_before, hooks_after)),
             has_named_the_trunk: done.has_named_the_trunk,
         };
-        if let Some(record) =
-            serde_json::to_vec(&set_up).or_log("note what was added for a first plan")
-        {
-            files::write(&engine.repo.local(RECORD), record)?;
-        }
+        set_up.save(&engine.repo)?;
         Ok(true)
+    }
+
+    /// Writes a file of the scaffold again, in such a way that this is not taken for the operator's
+    /// edit.
+    pub fn rewrite(repo: &Repo, path: &Path, bytes: &[u8]) -> Result<()> {
+        files::replace(path, bytes)?;
+        let Some(mut set_up) = Self::load(repo)? else {
+            return Ok(());
+        };
+        for (added, content) in &mut set_up.scaffold.0 {
+            if added == path {
+                *content = Some(bytes.to_vec());
+            }
+        }
+        set_up.save(repo)
+    }
+
+    fn save(&self, repo: &Repo) -> Result<()> {
+        match serde_json::to_vec(self).or_log("note what was added for a first plan") {
+            Some(record) => files::write(&repo.local(RECORD), record),
+            None => Ok(()),
+        }
+    }
+
+    fn load(repo: &Repo) -> Result<Option<Self>> {
+        let record: Option<Vec<u8>> = files::read(&repo.local(RECORD))?;
+        Ok(record.and_then(|record| serde_json::from_slice(&record).or_log("read what was added")))
     }
 
     /// Whether something was added for a first plan that has not been made yet.
@@ -78,11 +127,7 @@ impl ProvisionalInit {
 
     /// Removes what was added for a first plan, if anything, unless someone has begun to use it.
     pub fn take_back(engine: &Engine, ui: &Ui) -> Result<()> {
-        let record: Option<Vec<u8>> = files::read(&engine.repo.local(RECORD))?;
-        let set_up = record.and_then(|record| {
-            serde_json::from_slice::<Self>(&record).or_log("read what was added")
-        });
-        match set_up {
+        match Self::load(&engine.repo)? {
             None => {}
             Some(set_up) if set_up.top != engine.repo.here.path => return Ok(()),
             Some(_) if engine.trunk.has_register()? => {}
@@ -100,10 +145,17 @@ impl ProvisionalInit {
         Self::keep(&engine.repo)
     }
 
-    /// Removes the scaffold, the hooks, the choice of trunk and the engine's checkouts.
+    /// Removes the scaffold, its lines in ignore files, the hooks,
+    /// the choice of trunk and the engine's checkouts.
     fn remove(self, engine: &Engine) -> Result<()> {
         for (path, _) in &self.scaffold.0 {
             files::remove(path)?;
+        }
+        for EditedFile { path, before, .. } in &self.ignore_files {
+            match before {
+                Some(bytes) => files::replace(path, bytes)?,
+                None => files::remove(path)?,
+            }
         }
         let layout: &Layout = Layout::COMPACT;
         for folder in [layout.blocks, layout.home] {
@@ -126,12 +178,17 @@ impl ProvisionalInit {
         Ok(())
     }
 
-    /// Whether someone has edited the hooks or the scaffold, or has had git track the scaffold.
+    /// Whether someone has edited what was written, or has had git track the scaffold.
     fn is_in_use(&self, repo: &Repo) -> Result<bool> {
         if let Some((_, after)) = &self.hooks
             && after.have_changed()?
         {
             return Ok(true);
+        }
+        for EditedFile { path, after, .. } in &self.ignore_files {
+            if files::read(path)? != *after {
+                return Ok(true);
+            }
         }
         Ok(repo.here.tracks(Layout::COMPACT.home)? || self.scaffold.have_changed()?)
     }

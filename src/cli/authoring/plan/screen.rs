@@ -5,7 +5,7 @@ use console::style;
 use crate::cli::shared::table::table;
 use crate::engine::planning::Proposal;
 use crate::rules::Standing;
-use crate::rules::plan::PlannedBlock;
+use crate::rules::plan::{PlannedBlock, whole_check};
 use crate::text;
 
 /// Renders the plan on one screen: a table of its blocks, and then what else accepting it does.
@@ -41,6 +41,17 @@ pub fn render(proposal: &Proposal) -> String {
     if plan.context.is_some() {
         let file = view.project.layout.context;
         lines.push(format!("It adds {file}, which every agent reads."));
+    }
+    let settings = view.project.layout.workflow;
+    if let Some(verify) = &plan.verify {
+        let verify = text::printable(verify);
+        lines.push(format!(
+            "It sets `verify` in {settings}, which every block must pass: {verify}"
+        ));
+    } else if whole_check(&view.project).is_none() {
+        lines.push(
+            "No check of the whole project is known, so only the blocks' own tests run.".to_owned(),
+        );
     }
     if !plan.not_taken.is_empty() {
         let files = text::some_of(&plan.not_taken);

@@ -1,16 +1,22 @@
 //! Tries a new project's setup and tests before its first plan.
 
+use super::guesses::drop_wrong_guesses;
 use crate::cli::shared::ui::{self, Ui};
 use crate::engine::Engine;
 use crate::engine::report::Level;
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::text;
+
+/// Takes back what was guessed wrongly about a new project's commands.
+pub fn try_the_guesses(engine: &Engine) -> Result<()> {
+    drop_wrong_guesses(engine).map_err(|error| with_setup_help(error, engine))
+}
 
 /// Does what `doctor --run` does, prints the findings, and returns the messages of the problems.
 pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
     let view = engine.planning.plan_reader.base()?;
     if view.project.workflow.gate.test.is_none() {
-        ui.say("No test command was recognised, so the planner will give each block one.");
+        ui.say("No test command was recognised, so the planner is asked for one.");
         return Ok(Vec::new());
     }
     // If `setup` fails, no block can be built, and no agent need be paid to find that out.
@@ -18,12 +24,7 @@ pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
         .reports
         .dry_run
         .examine_or_fail_setup(&view)
-        .map_err(|error| {
-            error.help(format!(
-                "install what it needs, or mend `setup` in {}; then run this again",
-                view.project.layout.workflow
-            ))
-        })?;
+        .map_err(|error| with_setup_help(error, engine))?;
 
     let (sound, problems): (Vec<_>, Vec<_>) = findings
         .into_iter()
@@ -42,4 +43,15 @@ pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
         .into_iter()
         .map(|finding| finding.message)
         .collect())
+}
+
+/// Adds what to do to an error of `setup`, and leaves any other error as it is.
+fn with_setup_help(error: Error, engine: &Engine) -> Error {
+    if error.kind != Kind::Setup {
+        return error;
+    }
+    error.help(format!(
+        "install what it needs, or mend `setup` in {}; then run this again",
+        engine.layout_here().workflow
+    ))
 }
