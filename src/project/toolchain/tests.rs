@@ -54,7 +54,21 @@ fn each_ecosystem_gets_its_own_commands() {
         &[("requirements.txt", ""), ("requirements-dev.txt", "")],
         &[("setup.py", ""), ("tests/requirements.txt", ""), ("pytest.ini", "addopts = --cov=a")],
         &[("pyproject.toml", "[tool.ruff]")],
-    ]), @"");
+    ]), @r#"
+    Cargo: [cargo test --workspace] after [cargo fetch]
+    Go and npm: [go test ./... && npm test] after [go mod download && npm install --no-save --no-audit]
+    Go: [go test ./a/... './b c/...' && (cd d && GOWORK=off go test ./...)] after [go mod download && (cd d && GOWORK=off go mod download)]
+    npm: [npm test --workspaces --if-present] after [npm install --no-save --no-audit]
+    pnpm: [pnpm -r test] after [pnpm install --frozen-lockfile]
+    Bun: [bun run test] after [bun install --frozen-lockfile]
+    uv: [uv run --no-sync pytest] after [uv sync --frozen --group tests]
+    uv: [uv run --no-sync pytest] after [uv sync --all-packages]
+    Poetry: [poetry run pytest] after [poetry install --no-interaction --with test]
+    pip: [python3 -m pytest] after [python3 -m pip install -q -e '.[test]' pytest]
+    pip: [python3 -m pytest] after [python3 -m pip install -q -r requirements.txt -r requirements-dev.txt pytest]
+    pip: [python3 -m pytest] after [python3 -m pip install -q -e . -r tests/requirements.txt pytest pytest-cov]
+    none
+    "#);
 }
 
 #[test]
@@ -63,7 +77,10 @@ fn only_the_products_own_packages_are_found_in_subfolders() {
         &[("Cargo.toml", "[package]"), ("it's $(web)/package.json", TESTED)],
         &[("examples/a/package.json", TESTED), ("vendor/b/Cargo.toml", ""),
             (".gitignore", "mine"), ("mine/package.json", TESTED), ("site/package.json", "{}")],
-    ]), @"");
+    ]), @r#"
+    Cargo and npm: [cargo test && (cd "it's "'$(web)' && npm test)] after [cargo fetch && (cd "it's "'$(web)' && npm install --no-save --no-audit)]
+    none
+    "#);
 }
 
 #[test]
@@ -74,7 +91,11 @@ fn only_scripts_that_check_are_run() {
         &[("package.json", r#"{"scripts": {"test": "npm run typecheck && jest",
             "typecheck": "tsc", "lint": "run-s lint:*", "lint:js": "eslint --fix"}}"#)],
         &[("package.json", r#"{"scripts": {"test": "jest --watch", "test:ci": "jest"}}"#)],
-    ]), @"");
+    ]), @r#"
+    npm: [npm test && npm run lint && npm run typecheck] after [npm install --no-save --no-audit]
+    npm: [npm test] after [npm install --no-save --no-audit]
+    npm: [npm run test:ci] after [npm install --no-save --no-audit]
+    "#);
 }
 
 #[test]
@@ -87,5 +108,13 @@ fn targets_are_taken_if_they_only_check_and_work_on_a_clean_checkout() {
         &[("Makefile", "test:\n\tpytest\n"), ("pyproject.toml", "[project] # pytest"), ("uv.lock", "")],
         &[("Makefile", "test := 1\ndeploy:\n\tscp a b\n")],
         &[("justfile", "test *args:\n  bats\nlint file:\n  x\ncheck:\n  cargo fmt --check\n")],
-    ]), @"");
+    ]), @r#"
+    Make: [make test && make lint] after []
+    Make: [make -B test] after []
+    Make and Go: [make test] after [go mod download]
+    Make and Go: [go test ./... && make vet] after [go mod download]
+    uv: [uv run --no-sync pytest] after [uv sync --frozen]
+    none
+    just: [just test && just check] after []
+    "#);
 }
