@@ -66,12 +66,13 @@ fn a_guessed_lint_that_fails_on_the_trunk_is_left_out() {
 #[test]
 fn a_target_that_fails_gives_way_to_the_packages_own_tests() {
     let p = with_make(&[("test", "no-such-tool")]);
-    p.program("bin/cargo", "true");
+    p.program("bin/cargo", "touch Cargo.lock");
     p.write("Cargo.toml", "[package]");
     p.sh("save").ok();
-    plan(&p, "Zebras --yes")
+    let planned = plan(&p, "Zebras --yes")
         .ok()
         .says("`test` is now `cargo test`");
+    assert!(!planned.stdout.contains("Cargo.lock"));
     assert!(
         p.on_trunk(SETTINGS)
             .unwrap()

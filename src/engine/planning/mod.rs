@@ -102,8 +102,7 @@ impl PlanReader {
         verify: Option<&str>,
         checkout: &Checkout,
     ) -> Result<Result<Proposal, Vec<String>>> {
-        let proposal: Proposal = match self.extract_proposal(base, goal, verify, &checkout.worktree)
-        {
+        let proposal: Proposal = match self.extract_proposal(base, goal, verify, checkout) {
             Err(fault) if fault.kind == Kind::Invalid => return Ok(Err(vec![fault.in_full()])),
             other => other?,
         };
@@ -176,18 +175,18 @@ impl PlanReader {
             .write_scratch(worktree.snapshot(&[])?, &[base.commit])
     }
 
-    /// Makes a proposal of what the planner changed in `worktree`. Only the register, the specs and
+    /// Makes a proposal of what the planner changed in `checkout`. Only the register, the specs and
     /// a new context file are taken; any other file is listed in the plan as not taken.
     fn extract_proposal(
         &self,
         base: &Project,
         goal: &Goal,
         verify: Option<&str>,
-        worktree: &Worktree,
+        checkout: &Checkout,
     ) -> Result<Proposal> {
         let repo = &self.repo;
         let layout = base.layout;
-        let written: CommitId = self.snapshot(base, worktree)?;
+        let written: CommitId = self.snapshot(base, &checkout.worktree)?;
         let is_a_spec = |path: &Path| {
             path.parent() == Some(Path::new(layout.blocks))
                 && path.extension().is_some_and(|end| end == "md")
@@ -204,6 +203,8 @@ impl PlanReader {
                 Some(blob) if change.path == Path::new(layout.context) && change.old.is_none() => {
                     context = Some(project::decode(layout.context, repo.read(blob)?)?);
                 }
+                // A file that `setup` made, such as a Cargo.lock, is not the planner's doing.
+                _ if change.old.is_none() && checkout.was_lent_with(&change.path) => {}
                 _ => not_taken.push(text::one_line(&change.path.to_string_lossy(), 200)),
             }
         }

@@ -29,6 +29,13 @@ pub struct Checkout {
     _lock: Lock,
 }
 
+impl Checkout {
+    /// Whether `path` was there when the checkout was lent, from its commit or from `setup`.
+    pub fn was_lent_with(&self, path: &Path) -> bool {
+        self.baseline.has(path)
+    }
+}
+
 /// Lends out clean, detached checkouts. They are reused, so that a run writes only the files that
 /// differ, and builds with warm caches. Each is guarded by a kernel lock, so any number of
 /// processes can share the pool.

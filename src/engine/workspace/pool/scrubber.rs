@@ -59,6 +59,12 @@ pub(super) struct Baseline {
     git_state: BTreeSet<String>,
 }
 
+impl Baseline {
+    pub fn has(&self, path: &Path) -> bool {
+        self.manifest.has(path)
+    }
+}
+
 /// What a scrub leaves in a checkout without looking inside.
 #[derive(Default)]
 struct Spared {
