@@ -35,7 +35,7 @@ impl Scratch {
         let top = folder.path().join("repo");
         for (file, text) in [
             ("pipeline.md", REGISTER),
-            ("blocks/one.md", "test: test -f code"),
+            ("blocks/one.md", "test: test -f code\ntrunk-test: false"),
             ("workflow.toml", workflow),
         ] {
             files::write(&top.join(file), text).unwrap();
@@ -169,7 +169,7 @@ fn the_pool_lends_a_checkout_to_one_borrower_at_a_time_and_cleans_it_in_between(
 
 #[test]
 fn the_lander_leaves_the_trunk_alone_when_the_merge_is_red() {
-    let scratch = Scratch::new("gate.verify = 'test ! -f code'");
+    let scratch = Scratch::new("");
     scratch.build();
     for word in [Word::Done, Word::Confirmed, Word::Approved] {
         scratch.say(word);

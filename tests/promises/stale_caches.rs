@@ -32,7 +32,7 @@ fn a_file_that_is_deleted_or_renamed_is_missed_and_dependencies_stay() {
         p.start("").exits(3);
         assert_eq!(p.done(), "01", "{cache}: {loss}");
         // No checkout installs twice.
-        let installs = p.get("installs");
+        let installs = p.read_home("installs");
         let checkouts: HashSet<&str> = installs.lines().collect();
         assert!(!checkouts.is_empty());
         assert_eq!(installs.lines().count(), checkouts.len());

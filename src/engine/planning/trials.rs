@@ -56,12 +56,9 @@ impl PlanTrials {
         let Some(command) = plan::whole_check(project) else {
             return Ok(());
         };
-        // A cached result does not depend on the register, which a checker may well read.
-        let afresh = TestOptions {
-            use_cache: false,
-            ..TestOptions::new(project)
-        };
-        let Some(failure) = or_setup_failure(self.failure(project.commit, command, afresh))? else {
+        let Some(failure) =
+            or_setup_failure(self.failure(project.commit, command, TestOptions::new(project)))?
+        else {
             return Ok(());
         };
         if or_setup_failure(self.failure_on_trunk(project, command))?.is_some() {
@@ -82,17 +79,13 @@ impl PlanTrials {
         command: &str,
         options: TestOptions<'_>,
     ) -> Result<Option<String>> {
-        let check = Check {
-            kind: TestKind::Verify,
-            command: command.to_owned(),
-            timeout: options.settings.timeout(),
-        };
+        let check = Check::new(TestKind::Verify, command, options.settings.timeout());
         let options = TestOptions {
             baseline: None,
             ..options
         };
         let tested = self.gate.test(commit, &[check], options)?;
-        Ok(tested.failure.as_ref().map(ToString::to_string))
+        Ok(tested.failure_text())
     }
 
     /// Whether any file of the project is a test, or may have tests inside it.

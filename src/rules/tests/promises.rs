@@ -555,7 +555,10 @@ fn a_worker_who_never_mends_its_tests_ends_at_the_operators_wall() {
         .stage
         .wall()
         .unwrap();
-    assert_eq!(wall.to_string(), "too many refused claims: red");
+    assert_eq!(
+        wall.to_string(),
+        "too many refused claims: test `true` is red (exit status 1) on a clean checkout"
+    );
     assert!(wall.operator);
     assert!(view.in_flight(&block(1)).is_none());
 }

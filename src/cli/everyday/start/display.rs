@@ -129,7 +129,7 @@ impl RunDisplay {
                 }
                 None
             }
-            Notice::Recorded(event) => line_for_event(&screen, *event),
+            Notice::Recorded(event) => line_for_event(&screen, event),
         };
         drop(screen);
 
