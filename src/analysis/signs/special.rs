@@ -174,7 +174,11 @@ impl Judge<'_> {
         let is_condition = branch.node.is(Shape::If);
         let is_whole_input =
             keys.len() > 1 && self.samples.has_together(&keys) && names_several_at_once(branch);
-        let is_special = if branch.node.is(Shape::Pair) {
+        // Some test has almost any single digit, so that alone is no evidence.
+        let is_digit = input.as_str().len() == 1;
+        let is_special = if is_digit {
+            gives_expected && is_argument
+        } else if branch.node.is(Shape::Pair) {
             gives_expected
         } else {
             gives_expected
