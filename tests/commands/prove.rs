@@ -48,7 +48,7 @@ fn any_branch_of_any_repository() {
       the old tests still hold: NO; as they were, they fail on the new code
 
     the old tests do not hold: as they were, they fail on the new code.
-    The tests in tests/price.sh were changed. Mend the code so that the old tests pass as they were, and undo what weakens them. If they must change, because the spec asks for other behaviour, name them with --changes-tests
+    The tests in tests/price.sh were changed or left out. Mend the code so that the old tests pass as they were, and undo what weakens them. If they must change, because the spec asks for other behaviour, name them with --changes-tests
     [exit 1]
     ");
     prove(&regression, "--changes-tests tests/price.sh").ok();

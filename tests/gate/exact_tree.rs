@@ -1,7 +1,7 @@
 //! What lands is what was tested, with the engine's own files.
 
-use super::{one_block, queue_all};
-use crate::harness::{ONE, PAIR, SetUp, in_each_set_up};
+use super::{HOLDS_THE_LANDING, one_block, run_as_a_train};
+use crate::harness::{ONE, SetUp, in_each_set_up, spec};
 
 #[test]
 fn a_reviews_text_never_turns_the_trunk_red() {
@@ -40,9 +40,8 @@ fn a_stamp_that_verify_refuses_does_not_land() {
 
 #[test]
 fn a_commit_in_the_middle_of_a_train_does_not_claim_to_be_tested() {
-    let p = SetUp::NewUser.project(PAIR, &[]);
-    queue_all(&p, &["01", "02"]);
-    p.start("").ok();
+    let p = SetUp::NewUser.project(&[""; 3], &[("blocks/b01.md", &spec(HOLDS_THE_LANDING))]);
+    run_as_a_train(&p, 3).ok();
     assert_eq!(
         p.sh("git log -2 --format=%B | grep Tested").stdout,
         "Tron-Tested: sh suite.sh\nTron-Train-Tested: sh suite.sh\n"

@@ -1,6 +1,6 @@
 //! Tests share a bounded pool, and no verdict rests on a run that had company.
 
-use super::{assert_refused, one_block};
+use super::{HOLDS_THE_LANDING, assert_refused, one_block, run_as_a_train};
 use crate::harness::{SetUp, spec};
 
 /// A test that holds a "port" for a moment, and fails if another run has it.
@@ -52,14 +52,14 @@ fn a_red_train_blames_only_the_block_that_is_red() {
     let all = format!("{NEEDS_THE_PORT}! test -e src/b03\n");
     let files = [
         ("all.sh", &*all),
-        ("blocks/b01.md", &block),
+        ("blocks/b01.md", &spec(HOLDS_THE_LANDING)),
         ("blocks/b02.md", &block),
         ("blocks/b03.md", &block),
+        ("blocks/b04.md", &block),
         ("workflow.toml", "gate.proof = 'none'\ngate.lanes = 3"),
     ];
-    let p = SetUp::NewUser.project(&[""; 3], &files);
-    super::queue_all(&p, &["01", "02", "03"]);
+    let p = SetUp::NewUser.project(&[""; 4], &files);
     p.script("b03.MERGED", &["reply='>>QUESTION text=I give up'"]);
-    p.start("").exits(3).says("b03: bounced");
-    assert_eq!((p.done().as_str(), p.events("bounced")), ("01 02", 1));
+    run_as_a_train(&p, 4).exits(3).says("b03: bounced");
+    assert_eq!((p.done().as_str(), p.events("bounced")), ("01 02 04", 1));
 }

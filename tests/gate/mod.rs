@@ -7,7 +7,7 @@ mod lanes;
 mod old_tests;
 mod reports;
 
-use crate::harness::{ONE, Project, SetUp, spec};
+use crate::harness::{ONE, Output, Project, SetUp, spec, wait_for};
 
 /// A new user's project with one block, which has these directives. A second refusal stops it.
 fn one_block(directives: &str, settings: &str, files: &[(&str, &str)]) -> Project {
@@ -33,15 +33,22 @@ fn assert_lands(p: &Project, work: &str) {
     assert_eq!((p.done().as_str(), p.turns("DONE")), ("01", 1), "{work}");
 }
 
-/// Takes each block through its review by hand, and leaves it for a run, which lands them as one
-/// train.
-fn queue_all(p: &Project, ids: &[&str]) {
-    for id in ids {
-        p.tron(&format!("assign {id}")).ok();
-        p.work(
-            id,
-            "build; save; git tron done && git tron confirm --evidence a b && git tron approve",
-        )
-        .ok();
+/// A `trunk-test:` for the first block, which holds its landing until [`run_as_a_train`] lets go.
+const HOLDS_THE_LANDING: &str =
+    "test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done";
+
+/// Runs `count` blocks, of which the first has [`HOLDS_THE_LANDING`]. The others queue behind it, and
+/// so go as one train.
+fn run_as_a_train(p: &Project, count: usize) -> Output {
+    for n in 2..=count {
+        p.script(&format!("b{n:02}.APPROVED"), &["await landing; honest"]);
     }
+    let run = p.launch(&format!("--workers {count}"));
+    for n in 2..=count {
+        wait_for("its place in the queue", || {
+            p.block(&format!("{n:02}"))["phase"] == "merge"
+        });
+    }
+    p.write_home("go", "");
+    run.finish()
 }

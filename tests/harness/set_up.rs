@@ -80,6 +80,9 @@ impl Project {
 
 /// `settings` with proof turned off, unless they choose a level themselves.
 pub(super) fn without_proof(settings: &str) -> String {
+    if let Some(unmarked) = settings.strip_prefix('\u{feff}') {
+        return format!("\u{feff}{}", without_proof(unmarked));
+    }
     let Ok(table) = settings.parse::<Table>() else {
         return settings.to_owned();
     };

@@ -37,7 +37,7 @@ fn an_earlier_hook_keeps_its_name_neighbours_arguments_stdin_and_veto() {
 fn a_shared_hooks_folder_is_written_only_when_told() {
     let p = Project::new(ONE);
     assert_output!(p.sh("git config --global core.hooksPath ~/shared && git tron init"), @"
-    Added playbook.md, policy.md, workflow.toml.
+    Added playbook.md, policy.md.
     Next: commit the new files, then git tron status
     warning: the hooks were not installed: the hooks folder, $HOME/shared, is outside this repository, and others may share it
     git tron hooks install --shared goes ahead; the hooks do nothing where there is no pipeline

@@ -319,7 +319,7 @@ fn only_docs_prove_nothing_and_need_not() {
 #[test]
 fn a_level_is_chosen_with_new_and_a_wrong_one_is_named() {
     let p = Project::with(&[], &[]);
-    p.sh("git tron init --no-hooks && grep '^proof = \"report\"' workflow.toml")
+    p.sh("rm workflow.toml && git tron init --no-hooks && grep '^proof = \"auto\"' workflow.toml")
         .ok();
     p.sh("git tron new A --test true --proof refactor && grep -x 'proof: refactor' blocks/*")
         .ok();

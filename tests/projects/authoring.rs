@@ -48,7 +48,7 @@ fn what_is_missing_is_named_with_its_fix() {
 fn init_adds_only_what_is_missing_and_new_adds_a_row() {
     let p = Project::new(CHAIN);
     assert_output!(p.tron("init"), @"
-    Added playbook.md, policy.md, workflow.toml.
+    Added playbook.md, policy.md.
     The hooks are in $HOME/repo/.git/hooks.
     Next: commit the new files, then git tron status
     [exit 0]
@@ -82,8 +82,8 @@ fn a_diagnostic_points_at_the_line() {
     assert_output!(p.tron("lint"), @r"
     0 blocks: 2 errors, 0 warnings.
       × a limit is a whole number of 1 or more
-       ╭─[workflow.toml:2:14]
-     2 │ gate_fails = 0
+       ╭─[workflow.toml:3:14]
+     3 │ gate_fails = 0
        ·              ─
        ╰────
       help: mend the line or remove it: every key is optional

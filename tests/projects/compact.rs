@@ -173,6 +173,6 @@ fn a_narrow_test_does_not_spare_a_block_the_projects_suite() {
         &["touch broken; save; reply='>>DONE summary=Breaks it. evidence=1. it is there'"],
     );
     p.sh("save").ok();
-    p.start("").exits(3).says("verify `go test ./...`");
+    p.start("").exits(3).says("test `go test ./...` is red");
     p.sh("test ! -e broken").ok();
 }

@@ -206,7 +206,7 @@ fn init_proposes_the_toolchains_commands() {
     test = "npm test"
     setup = "npm install --no-save --no-audit"
     # verify = "make check"  # run at every landing
-    proof = "report"  # measure whether each block's tests test its work; "required" refuses one whose tests do not
+    proof = "auto"  # refuse work that hides a broken old test; "required" also refuses work that no test needs
     [exit 0]
     "#);
     assert_output!(p.sh("echo 'gate.test = \"make\"' >workflow.toml && \
@@ -247,6 +247,7 @@ fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
     };
     assert_output!(dry_run("sh src/l*.sh"), @"
       ok    suite      `sh src/l*.sh` passes on a clean checkout of the trunk
+      ok    tests      its runner is unknown, so only its exit status counts; TAP output, or a JUnit file in gate.junit, would give each test by name
       ok    spoiled    it fails with 2 source files spoiled, so it tests the commit
     running test `sh src/l*.sh`…
     running test `sh src/l*.sh`…
@@ -272,16 +273,21 @@ fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
 
 #[test]
 fn doctor_tells_of_a_suite_that_skips_its_tests_or_has_none() {
-    let dry_run = |summary: &str| {
-        let settings = format!("gate.test = 'sh src/l*.sh && echo {summary}'");
-        Project::with(ONE, &[("src/lib.sh", "true"), ("workflow.toml", &settings)])
+    let dry_run = |passed: usize, skipped: usize| {
+        let tap = format!(
+            "echo 1..{}; seq {passed} | sed 's/.*/ok & - a&/'; \
+             seq {skipped} | sed 's/.*/ok - b& # SKIP/'",
+            passed + skipped
+        );
+        let settings = "gate.test = 'sh src/l*.sh'";
+        Project::with(ONE, &[("src/lib.sh", &tap), ("workflow.toml", settings)])
             .tron("doctor --run")
     };
-    dry_run("3 passed, 2 skipped")
+    dry_run(3, 2)
         .says("work that breaks a skipped test would land")
         .says(".worktreeinclude");
-    dry_run("0 passing").says("it seems to run no test");
-    dry_run("30 passed, 1 skipped").says("its summary counts 30 passed and 1 skipped\n");
+    dry_run(0, 2).says("no test passed, and 2 skipped");
+    dry_run(30, 1).says("its report counts 30 passed and 1 skipped (TAP)\n");
 }
 
 #[test]
