@@ -4,8 +4,6 @@
 //! implementation, and exports only the entry point that the two binaries share.
 //! `docs/architecture.md` is the map of its modules.
 
-#[allow(dead_code, unused_imports)]
-mod analysis;
 mod backlog;
 mod cli;
 mod engine;

@@ -8,11 +8,13 @@
 //! | `view` | the project and the state as the rules see them |
 //! | `machine` | the state machine |
 //! | `gate` | what a delivery must pass |
+//! | `analysis` | what a delivery's source shows of its tests, and wrong versions of its code |
 //! | `trunk` | what is written to the trunk, and read back from it |
 //! | `run` | what `git tron start` does next |
 //! | `plan` | what is taken of a planner's work |
 //! | `join` | how two journals are joined |
 
+pub mod analysis;
 mod gate;
 pub mod join;
 mod machine;
@@ -26,7 +28,7 @@ mod view;
 pub use self::gate::checks::Check;
 pub use self::gate::conflicts::{Resolution, drops_a_side, joins_the_sides, resolution};
 pub use self::gate::delivery::{ArenaStatus, Delivery, Drift};
-pub use self::gate::old_tests;
+pub use self::gate::{attention, budget, old_tests, selection};
 pub use self::gate::paths::{forbidden, off_limits};
 pub use self::gate::proof::{Asker, ProofPlan, WithoutCode, proof_fault};
 pub use self::gate::test_files::{Spoiling, TestFile};
@@ -45,7 +47,7 @@ pub use self::view::{
     ActiveBlock, Caller, Checkpoint, Due, Standing, Standings, Team, View, Viewpoint,
 };
 
-use self::gate::evidence;
+use self::gate::{citations, evidence};
 use self::run::streak;
 use self::trunk::records;
 use self::view::Blame;

@@ -71,7 +71,11 @@ fn describe_step(step: &Step) -> Option<String> {
             format!("passed the gate at {}", attested.commit.short()),
             summary,
         ),
-        Step::Proved { proof } => format!("proof ({}):\n{}", proof.level, proof.lines().join("\n")),
+        Step::Proved { proof } => {
+            let mut lines: Vec<String> = proof.lines();
+            lines.extend(proof.attention.iter().map(ToString::to_string));
+            format!("proof ({}):\n{}", proof.level, lines.join("\n"))
+        }
         Step::Allowed { by, tests } => {
             format!("allowed by {by} to change {}", text::some_of(tests))
         }
@@ -80,7 +84,9 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Conflicted { reason, .. } => reason.clone(),
         Step::Approved { by, summary, .. } => with_detail(format!("approved by {by}"), summary),
         Step::Rejected { by, findings } => format!("rejected by {by}:\n{findings}"),
-        Step::Voided { reason, .. } => format!("sent back: {reason}"),
+        Step::Voided { reason, .. } | Step::Questioned { reason, .. } => {
+            format!("sent back: {reason}")
+        }
         Step::ReviewsWithheld => {
             "the review's text is left out of reviews.md, since verify fails on it".to_owned()
         }

@@ -7,7 +7,7 @@ use super::{
     Attested, Branch, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn,
     Unreadable, Verdict, Wall,
 };
-use crate::git::{CommitId, ContentId};
+use crate::git::{BlobId, CommitId, ContentId};
 use crate::process::Outcome;
 use crate::project::{BlockName, Reply};
 use crate::test_report::TestCounts;
@@ -106,6 +106,12 @@ pub enum Step {
     Bounced {
         reason: String,
         reopens: bool,
+    },
+    /// A claim was sent back with the suspect items of its proof, which was made under this `spec`.
+    /// That happens once to a block, and is not counted against it.
+    Questioned {
+        reason: String,
+        spec: BlobId,
     },
     /// The branch does not merge with a trunk that has this content.
     Conflicted {
@@ -356,6 +362,7 @@ impl Step {
         matches!(
             self,
             Step::Bounced { .. }
+                | Step::Questioned { .. }
                 | Step::Conflicted { .. }
                 | Step::Voided { .. }
                 | Step::Deferred { .. }

@@ -7,6 +7,7 @@ mod holder;
 mod journal;
 mod landing;
 mod progress;
+mod attention;
 mod proof;
 mod snapshot;
 mod trailers;
@@ -19,6 +20,7 @@ pub use self::holder::{Branch, Holder, RunId};
 pub use self::journal::{Head, Journal, STATE_REF};
 pub use self::landing::{Landing, OutsideMerge, RedTrunk};
 pub use self::progress::{Attested, Progress, Stage};
+pub use self::attention::{Attention, AttentionKind};
 pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult, UnrunFile};
 pub use self::snapshot::{Snapshot, Verdict};
 pub use self::trailers::{

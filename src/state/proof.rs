@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Attention;
 use crate::git::CommitId;
 use crate::project::ProofLevel;
 use crate::text;
@@ -26,6 +27,10 @@ pub struct Proof {
     pub removed_tests: Vec<String>,
     /// The new test files that no command of the gate runs.
     pub unrun_files: Vec<UnrunFile>,
+    /// The new tests passed once, and failed like this when they were run again.
+    pub flaky: Option<ProofCheck>,
+    /// What the reviewer should look at, with the gravest first.
+    pub attention: Vec<Attention>,
 }
 
 /// A test file that a delivery adds, and that no command of the gate runs.
@@ -73,7 +78,7 @@ pub struct Necessity {
     pub unneeded: Vec<String>,
     /// Without these changes the tests time out or cannot start.
     pub undecided: Vec<String>,
-    /// `gate.proof_seconds` ran out before these.
+    /// The budget of runs, or `gate.proof_seconds`, ran out before these.
     pub unreached: Vec<String>,
 }
 
@@ -114,6 +119,9 @@ impl Proof {
                 "the new test files are run: NO; no command runs {never_run}"
             ));
         }
+        if let Some(check) = &self.flaky {
+            lines.push(line("the new tests pass twice", check));
+        }
         if let Some(changes) = &self.changes {
             lines.push(format!("each change is needed: {}", changes.summary()));
         }
@@ -144,11 +152,23 @@ impl Proof {
         refused.map(|file| file.path.as_str()).collect()
     }
 
+    /// The items that the worker should mend or explain. A file that may be for another runner is
+    /// not among them, since the worker could do nothing about it.
+    pub fn suspect_items(&self) -> impl Iterator<Item = &Attention> {
+        let is_for_another_runner = |item: &Attention| {
+            let mut unrun = self.unrun_files.iter();
+            item.line.is_none() && unrun.any(|file| item.file.as_ref() == Some(&file.path))
+        };
+        let items = self.attention.iter();
+        items.filter(move |item| item.kind.is_suspect() && !is_for_another_runner(item))
+    }
+
     /// Whether these results keep the delivery from its review, at this level of proof.
     pub fn refuses_delivery(&self) -> bool {
         let needs_new_tests: bool = self.level == ProofLevel::Required;
         let has_fault: bool = self.failed_old_tests().is_some()
             || !self.refused_files().is_empty()
+            || self.flaky.is_some()
             || (needs_new_tests && self.failed_new_tests().is_some());
         self.level.can_refuse() && has_fault
     }
@@ -167,7 +187,7 @@ impl Necessity {
         let lists = [
             ("the tests stay green without", &self.unneeded),
             ("they time out or cannot start without", &self.undecided),
-            ("gate.proof_seconds ran out before", &self.unreached),
+            ("the budget ran out before", &self.unreached),
         ];
         let said = lists
             .iter()

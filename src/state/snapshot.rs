@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
+use super::{Attention, 
     Branch, Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step, Usage,
 };
 use crate::git::CommitId;
@@ -56,6 +56,9 @@ pub struct Verdict {
     /// What the block's reviewers noted for later.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<String>,
+    /// What the block's proof found to look at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attention: Vec<Attention>,
     #[serde(skip_serializing_if = "Branch::is_usual")]
     pub branch: Branch,
     /// The last of the block's own commits, if the trunk has them only squashed.
@@ -64,6 +67,15 @@ pub struct Verdict {
 }
 
 impl Snapshot {
+    /// What the last proof of `block` found to look at, whether the block is in flight or done.
+    pub fn attention_of(&self, block: &BlockName) -> &[Attention] {
+        match (self.in_flight.get(block), self.verdicts.get(block)) {
+            (Some(progress), _) => progress.proof.as_ref().map_or(&[], |proof| &proof.attention),
+            (None, Some(verdict)) => &verdict.attention,
+            (None, None) => &[],
+        }
+    }
+
     /// The block whose merge from outside left the trunk red.
     pub fn halt(&self) -> Option<(&BlockName, &RedTrunk)> {
         self.in_flight
@@ -125,6 +137,7 @@ impl Snapshot {
                 if let Some(progress) = self.in_flight.remove(block) {
                     verdict.usage = progress.usage;
                     verdict.follow_ups = progress.follow_ups;
+                    verdict.attention = progress.proof.unwrap_or_default().attention;
                     verdict.branch = progress.branch;
                 }
                 Arc::make_mut(&mut self.verdicts).insert(block.clone(), verdict);

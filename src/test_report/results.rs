@@ -128,6 +128,18 @@ impl TestCase {
             || self.file.as_ref().is_some_and(|file| mentions(prose, file))
     }
 
+    /// Whether the runner says that this test is in the project's file at `path`.
+    pub fn is_from(&self, path: &Path) -> bool {
+        let file = self.file.as_ref();
+        file.is_some_and(|file| is_same_source(Path::new(file), path))
+    }
+
+    /// Whether this is the test that its source calls `title`, or a case of that test. Runners put
+    /// a case after the title, as in `TestTax/zero` and `tax::case_1`.
+    pub fn has_title(&self, title: &str) -> bool {
+        self.title == title || self.name.split(['/', ':']).any(|step| step == title)
+    }
+
     /// Whether `source`, the text of the file at `path`, spells out this very test. That is not so
     /// for a test that is generated from data.
     pub fn is_written_in(&self, path: &Path, source: &str) -> bool {

@@ -1,6 +1,7 @@
 //! What the gate makes of a test run under the settings that a new user gets: what the tests did,
 //! whether the old ones hold, whose fault a failure is, and what exactly lands.
 
+mod attention;
 mod blame;
 mod exact_tree;
 mod lanes;

@@ -268,7 +268,7 @@ fn the_third_check_stops_in_time_and_says_what_it_did_not_reach() {
              sleep 60' >tests/x.sh; save",
         ],
     );
-    p.start("").ok().says("gate.proof_seconds ran out before");
+    p.start("").ok().says("the budget ran out before");
     assert!(p.prompt("b01.APPROVED").contains("src/x, src/y"));
 }
 

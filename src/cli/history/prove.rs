@@ -1,5 +1,6 @@
 //! `git tron prove`: runs the proof of a block or of any branch, and records nothing.
 
+use crate::cli::shared::blocks;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::cli::shared::verb::Target;
 use crate::engine::Engine;
@@ -13,8 +14,9 @@ use crate::text;
 /// Check that the tests test the work: the new ones need the code, the old ones still hold, and
 /// each change is needed
 ///
-/// It runs the test on mixtures of what is committed and its base, and records nothing. It exits 1
-/// if the test is red, or if either of the first two checks fails.
+/// It runs the test on mixtures of what is committed and its base, lists what needs attention, and
+/// records nothing. It exits 1 if the test is red or flaky, or if either of the first two checks
+/// fails.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -89,14 +91,9 @@ fn render(report: &ProofReport) -> String {
         for line in proof.lines() {
             lines.push(format!("  {line}"));
         }
-        // The lines above name only the first eight changes that are not needed.
-        if let Some(changes) = &proof.changes
-            && changes.unneeded.len() > 8
-        {
-            for change in &changes.unneeded {
-                lines.push(format!("    {}", text::one_line(change, 300)));
-            }
-        }
+    }
+    if !report.attention.is_empty() {
+        lines.push(format!("\n{}", blocks::attention(&report.attention)));
     }
 
     if let Some(fault) = &report.fault {

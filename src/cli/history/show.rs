@@ -63,6 +63,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         if let Some(wall) = &state.wall {
             sections.push(text::indent(&format!("Wall: {wall}"), ""));
         }
+        sections.push(blocks::attention(&state.attention));
         sections.push(events::in_full(&history));
         sections.push(ui::next_step(&next));
         sections.retain(|section| !section.is_empty());

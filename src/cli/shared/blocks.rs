@@ -6,6 +6,7 @@ use super::table::table;
 use crate::engine::report::{BlockState, FollowUp, GoalVerdict};
 use crate::project::BlockName;
 use crate::rules::Standing;
+use crate::state::Attention;
 use crate::text;
 
 /// Lists the last `limit` of the reviewers' notes. Returns None if there are no notes.
@@ -117,4 +118,13 @@ pub fn name_and_title(block: &BlockName, title: Option<&str>) -> String {
         "" => block.to_string(),
         title => format!("{block} ({title})"),
     }
+}
+
+/// Lists what a proof found to look at, under a heading. With no items, the text is empty.
+pub fn attention(items: &[Attention]) -> String {
+    if items.is_empty() {
+        return String::new();
+    }
+    let lines: Vec<String> = items.iter().map(|item| format!("  {item}")).collect();
+    format!("To look at:\n{}", lines.join("\n"))
 }

@@ -290,7 +290,7 @@ impl PromptFiller {
             head: attested.commit,
         };
 
-        let may_change = active.tests_that_may_change(spec)?;
+        let may_change = split.by_either_name(&active.tests_that_may_change(spec)?)?;
         self.add_changed_tests(&split, range, &may_change, values)?;
         let progress = active.progress;
         let last_seen = progress.reviewed.get(&progress.phase).copied();
@@ -304,6 +304,9 @@ impl PromptFiller {
         values.test_output.clone_from(&progress.output);
         if let Some(proof) = &progress.proof {
             add_proof(proof, values);
+        }
+        if let Some(answer) = &progress.answer {
+            values.answer.clone_from(answer);
         }
         values.base = base.short();
         values.diffstat = self.repo.diffstat(base, attested.commit)?;
@@ -412,13 +415,9 @@ fn commands_besides_test(spec: &Spec, gate: &GateSettings) -> Vec<String> {
 /// Adds the results of the proof's checks, for a reviewer.
 fn add_proof(proof: &Proof, values: &mut PromptValues) {
     values.proof = proof.lines();
+    values.attention = proof.attention.iter().map(ToString::to_string).collect();
     values.unproven = proof.is_unproven();
     values.removed_tests.clone_from(&proof.removed_tests);
-    values.unrun_files = proof
-        .unrun_files
-        .iter()
-        .map(|file| file.path.clone())
-        .collect();
     values.unneeded = proof
         .changes
         .as_ref()

@@ -59,6 +59,9 @@ impl Judge {
                     facts.tested = Some(tested);
                     facts.proof = proof;
                 }
+                Need::TestFiles(plan) => {
+                    facts.test_files = Some(self.prover.test_files(&plan, active.workflow)?);
+                }
                 Need::OnBase { commit, check } => {
                     facts.on_base = Some(self.gate.try_baseline(commit, &check, options)?);
                 }

@@ -15,7 +15,7 @@ use crate::project::paths::PathSet;
 use crate::project::{BlockName, GateSettings, ProofLevel, Scaffold, Toolchain, Workflow};
 use crate::rules::Asker;
 use crate::rules::{self, ArenaCheck, Check, ProofPlan, View, WithoutCode};
-use crate::state::{Proof, TestKind};
+use crate::state::{Attention, Proof, TestKind};
 
 /// What `git tron prove` found.
 #[derive(Debug, Serialize)]
@@ -26,6 +26,8 @@ pub struct ProofReport {
     pub test: Option<String>,
     /// None if the test is not green on the commit itself.
     pub proof: Option<Proof>,
+    /// What the proof found to look at.
+    pub attention: Vec<Attention>,
     /// What is wrong, and what to do about it.
     pub fault: Option<String>,
 }
@@ -120,6 +122,7 @@ impl OnDemandProver {
             head,
             checks: Check::with_suite(Some(own_test.clone()), Check::project(gate)),
             own_test: Some(own_test),
+            spec: String::new(),
             has_later_tests: false,
             may_change: options.may_change,
             without_code: WithoutCode::Passes,
@@ -176,6 +179,7 @@ impl OnDemandProver {
             base: plan.base,
             commit: plan.head,
             test,
+            attention: proof.iter().flat_map(|proof| proof.attention.clone()).collect(),
             proof,
             fault,
         })

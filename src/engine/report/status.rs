@@ -17,7 +17,7 @@ use crate::git::{CommitId, Repo};
 use crate::next_action::{BlockAction, NextAction};
 use crate::project::{BlockName, Row};
 use crate::rules::{self, Standing, Standings, View};
-use crate::state::{Event, Holder, Journal, Step, TestKind, TestRun, Usage};
+use crate::state::{Attention, Event, Holder, Journal, Step, TestKind, TestRun, Usage};
 
 /// The whole pipeline, as `status` shows it.
 #[derive(Debug, Default, Serialize)]
@@ -67,6 +67,8 @@ pub struct BlockState {
     /// The last thing that the block's agent did in a turn that is under way, or what is being done
     /// between two turns.
     pub activity: Option<String>,
+    /// What the block's proof found to look at.
+    pub attention: Vec<Attention>,
     pub usage: Usage,
 }
 
@@ -236,6 +238,7 @@ impl Reporter {
             problem: problem.map(|error| error.brief()),
             driver,
             activity,
+            attention: view.state.attention_of(block).to_vec(),
             usage,
         })
     }

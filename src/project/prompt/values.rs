@@ -54,7 +54,9 @@ pub struct PromptValues {
     pub proof: Vec<String>,
     pub unproven: bool,
     pub removed_tests: Vec<String>,
-    pub unrun_files: Vec<String>,
+    /// What the proof found to look at, and what the worker said when it was asked about that.
+    pub attention: Vec<String>,
+    pub answer: String,
     pub need_is_measured: bool,
     pub unneeded: Vec<String>,
     pub changed_runner: Vec<String>,

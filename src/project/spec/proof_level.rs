@@ -39,6 +39,12 @@ impl ProofLevel {
     pub fn can_refuse(self) -> bool {
         matches!(self, Self::Auto | Self::Required | Self::Refactor)
     }
+
+    /// Whether the new tests must pass twice, and work with a suspect test or a special case is
+    /// sent back once.
+    pub fn questions_the_worker(self) -> bool {
+        matches!(self, Self::Auto | Self::Required)
+    }
 }
 
 impl std::str::FromStr for ProofLevel {

@@ -171,6 +171,8 @@ pub struct GateSettings {
     pub tests: Option<TestPaths>,
     /// How long the third check of a proof may take.
     proof_seconds: u32,
+    /// How many runs of the tests a proof may spend on wrong versions of the code.
+    pub proof_runs: usize,
     /// The seconds that `verify` and `setup` may take.
     timeout: Limit,
 }
@@ -195,6 +197,7 @@ impl Default for GateSettings {
             proof: ProofLevel::Auto,
             tests: None,
             proof_seconds: 120,
+            proof_runs: 8,
             timeout: Limit::of(300),
         }
     }

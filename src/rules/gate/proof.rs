@@ -5,9 +5,10 @@ use crate::git::CommitId;
 use crate::process::Outcome;
 use crate::project::ProofLevel;
 use crate::project::paths::PathSet;
+use crate::rules::analysis::NewTest;
 use crate::rules::{ActiveBlock, Check, Delivery, Trial};
 use crate::state::{Proof, ProofCheck, ProofResult};
-use crate::test_report::TestReport;
+use crate::test_report::{TestCase, TestReport};
 use crate::text;
 
 /// What is to be proved of the changes from `base` to `head`.
@@ -26,6 +27,8 @@ pub struct ProofPlan {
     /// The old tests that may change.
     pub may_change: PathSet,
     pub without_code: WithoutCode,
+    /// The text of the block's spec. A value that it names is no special case.
+    pub spec: String,
 }
 
 /// Whether a delivery that changes no code fails the check of its new tests, as opposed to having
@@ -62,6 +65,7 @@ impl ProofPlan {
             head: delivery.head,
             own_test: Check::test(spec, gate).or_else(|| checks.first().cloned()),
             checks,
+            spec: spec.text.to_string(),
             has_later_tests: spec.trunk_test.is_some(),
             may_change: active.tests_that_may_change(spec)?,
             without_code: if is_required_by_spec {
@@ -102,6 +106,26 @@ impl Trial {
             seen,
             output: self.output,
         }
+    }
+
+    /// Reads this trial as a second run of the delivery, and returns what was seen if it tells
+    /// against the `new_tests`. A flaky old test is not the worker's fault.
+    pub fn of_second_run(&self, new_tests: &[NewTest]) -> Option<ProofCheck> {
+        let is_new = |failed: &TestCase| new_tests.iter().any(|test| test.is(failed));
+        let only_old_tests_fail: bool = !new_tests.is_empty()
+            && self.report.failures().next().is_some()
+            && !self.report.failures().any(is_new);
+        if self.is_green() || only_old_tests_fail {
+            return None;
+        }
+        let seen = format!(
+            "they passed, and then failed on the same commit{}",
+            self.failures_in_brief()
+        );
+        Some(ProofCheck {
+            output: self.output.clone(),
+            ..ProofCheck::new(ProofResult::Failed, seen)
+        })
     }
 
     /// The tests that failed, in brackets. It is empty if the runner does not name them.
@@ -154,6 +178,14 @@ pub fn proof_fault(proof: &Proof, asker: Asker<'_>) -> Option<String> {
              runs it, and see that it passes; or remove it.",
             text::some_of(&unrun)
         ));
+    }
+    if let Some(check) = &proof.flaky {
+        let fault = format!(
+            "the new tests are flaky: {}.\nFind what they leave to chance, such as the time, a \
+             random value, an order or a file from the last run. Mend that, and commit.",
+            check.seen
+        );
+        faults.push(with_output(fault, check));
     }
     if let Some(check) = proof.failed_new_tests()
         && !proof.is_unproven()

@@ -1,14 +1,11 @@
 //! Judges a reply. A person's typed verb and an agent's `>>` line both come here.
 
+use super::build::{build, confirm};
 use super::objection::objection;
-use super::{ArenaCheck, Decided, Facts, Need, failure};
-use crate::project::{Duty, ProofLevel, Reply, Word};
-use crate::rules::Delivery;
-use crate::rules::{
-    ActiveBlock, Asker, Caller, CheckResult, ProofPlan, Steps, Tested, View, evidence, proof_fault,
-};
-use crate::state::{Attested, Cause, Step, without_review_text};
-use crate::text::some_of;
+use super::{ArenaCheck, Decided, Facts, Need};
+use crate::project::{Duty, Reply, Word};
+use crate::rules::{ActiveBlock, Caller, Steps, View};
+use crate::state::{Cause, Step, without_review_text};
 
 /// Decides what follows from a worker's or a reviewer's reply. The cheap checks come first, and the
 /// tests last.
@@ -77,7 +74,7 @@ pub(super) fn judge(
         commit: delivery.head,
     };
     Ok(match word {
-        Word::Confirmed => confirm(active, delivery, reply),
+        Word::Confirmed => confirm(active, delivery, reply, facts)?,
         Word::Approved => with_harmless_review(active, approve(active, by, reply), facts)?,
         _ if phase.builds() => build(view, active, delivery, reply, facts)?,
         _ if phase.land => vec![cleared, Step::Queued],
@@ -99,115 +96,6 @@ fn misdirection(active: ActiveBlock<'_>, reply: &Reply) -> Option<String> {
     Some(format!(
         "the claim names `{named}`, but the block's branch is {branch}"
     ))
-}
-
-/// The build gate: the block's test and the project's suite must be green on its delivery, and must prove as much as the
-/// block asks.
-fn build(
-    view: &View,
-    active: ActiveBlock<'_>,
-    delivery: &Delivery,
-    claim: &Reply,
-    facts: &Facts,
-) -> Decided {
-    let plan = ProofPlan::of(active, delivery)?;
-    // Work that is on the trunk already has no base to be told from.
-    let needs_proof = plan.level != ProofLevel::None && active.progress.landing.is_none();
-    let need = || {
-        if needs_proof {
-            Need::Proof(Box::new(plan.clone()))
-        } else {
-            Need::BuildTests {
-                commit: delivery.head,
-                checks: plan.checks.clone(),
-            }
-        }
-    };
-
-    let tested = facts.tested.as_ref().ok_or_else(need)?;
-    let mut steps = vec![tested.step()];
-    if let Some(failure) = &tested.failure {
-        let reason = failure::of_delivery(view, active, delivery, failure, facts)?;
-        steps.extend(active.bounce(reason));
-        return Ok(steps);
-    }
-
-    if needs_proof {
-        let proof = facts
-            .proof
-            .as_ref()
-            .filter(|proof| proof.level == plan.level)
-            .ok_or_else(need)?;
-        steps.push(Step::Proved {
-            proof: Box::new(proof.clone()),
-        });
-        let id = view.id_of(active.block);
-        if proof.refuses_delivery()
-            && let Some(fault) = proof_fault(proof, Asker::Worker { id })
-        {
-            steps.extend(active.bounce(fault));
-            return Ok(steps);
-        }
-    }
-
-    steps.extend(attest(active, delivery, claim, tested));
-    Ok(steps)
-}
-
-/// The steps for a delivery that has passed the build gate with the results `tested`. The block
-/// moves to its next phase, unless the worker still owes evidence. In the lean flow the claim
-/// itself may hold the evidence.
-fn attest(active: ActiveBlock<'_>, delivery: &Delivery, claim: &Reply, tested: &Tested) -> Steps {
-    let criteria = delivery.spec.criteria.len();
-    let (summary, given) = if active.workflow.is_lean {
-        claim.split_evidence()
-    } else {
-        (claim.text.clone(), None)
-    };
-    let full_evidence = given.filter(|given| evidence::missing_from(given, criteria).is_empty());
-    let owes_evidence = active.phase().challenges() && full_evidence.is_none();
-
-    let attested = Step::Attested {
-        attested: Attested {
-            commit: delivery.head,
-            base: delivery.base,
-            content: delivery.content,
-            spec: delivery.spec_id,
-            criteria,
-        },
-        summary,
-        report: crate::text::clip(&claim.above, 4000),
-        challenge: owes_evidence,
-        output: tested
-            .first_trial()
-            .map(|trial| trial.output.clone())
-            .unwrap_or_default(),
-        results: tested.results.iter().map(CheckResult::in_brief).collect(),
-    };
-    match full_evidence {
-        Some(given) => {
-            let evidence = given.in_full();
-            let mut steps = vec![attested];
-            steps.extend(active.advance(Step::Confirmed { evidence }));
-            steps
-        }
-        None if owes_evidence => vec![attested],
-        None => active.advance(attested),
-    }
-}
-
-/// Moves the block on if the reply has evidence for every criterion, and bounces it otherwise.
-fn confirm(active: ActiveBlock<'_>, delivery: &Delivery, reply: &Reply) -> Steps {
-    let criteria = delivery.spec.criteria.len();
-    match &evidence::missing_from(reply, criteria)[..] {
-        [] => active.advance(Step::Confirmed {
-            evidence: reply.in_full(),
-        }),
-        missing => active.bounce(format!(
-            "there is no evidence for criterion {} of {criteria}; give one numbered line for each",
-            some_of(missing)
-        )),
-    }
 }
 
 /// Takes the reviewer's own words out of a verdict's commit among `steps`, if they would make

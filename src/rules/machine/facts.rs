@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::error::Error;
 use crate::git::{CommitId, ContentId};
 use crate::project::Spec;
-use crate::rules::{Check, Delivery, ProofPlan, Tested, Trial};
+use crate::rules::{Check, Delivery, ProofPlan, TestFile, Tested, Trial};
 use crate::state::{Landing, OutsideMerge, OwedEntry, Proof};
 
 /// A fact that a decision waits for. Each variant names the field of [`Facts`] that answers it.
@@ -25,6 +25,8 @@ pub enum Need {
     },
     /// Run the plan's checks and set `tested`. If they are green, set `proof` too.
     Proof(Box<ProofPlan>),
+    /// Read the test files of the delivery that the plan is for, and set `test_files`.
+    TestFiles(Box<ProofPlan>),
     /// Run a check that has failed on the `commit` that the delivery began from, and set `on_base`.
     OnBase { commit: CommitId, check: Check },
     /// Run a check that has failed on the trunk's own `commit`, and set `on_trunk`.
@@ -80,6 +82,7 @@ pub struct Facts {
     pub delivery: Option<Delivery>,
     pub tested: Option<Tested>,
     pub proof: Option<Proof>,
+    pub test_files: Option<Vec<TestFile>>,
     pub on_base: Option<Trial>,
     pub on_trunk: Option<Trial>,
     pub trunk_merge_tried: bool,

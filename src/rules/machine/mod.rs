@@ -6,6 +6,7 @@
 //! cheaper check has passed.
 
 mod assign;
+mod build;
 mod claim;
 mod facts;
 mod failure;
@@ -215,7 +216,7 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
 
 /// The result of one rule. It lets a rule be written straight through, with `?` wherever the rule
 /// needs a fact or refuses.
-type Decided = Result<Steps, Undecided>;
+type Decided<T = Steps> = Result<T, Undecided>;
 
 /// Why a rule stopped before it had steps to record.
 enum Undecided {

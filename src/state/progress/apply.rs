@@ -83,6 +83,9 @@ impl Progress {
                 results,
             } => {
                 self.attest(attested);
+                if self.questioned.is_some() && self.answer.is_none() {
+                    self.answer = Some(format!("{report}\n\n{summary}").trim().to_owned());
+                }
                 self.summary = summary;
                 self.challenged = challenge;
                 self.report = report;
@@ -100,6 +103,12 @@ impl Progress {
                 if reopens {
                     self.challenged = false;
                 }
+            }
+            Step::Questioned { reason, spec } => {
+                self.refuse_claim(reason);
+                self.sent_back = true;
+                self.challenged = false;
+                self.questioned = Some(spec);
             }
             Step::Conflicted { content, reason } => {
                 self.refuse_claim(reason);
@@ -214,6 +223,13 @@ impl Progress {
         if !tests.is_empty() {
             self.overrides
                 .push(format!("{by} allowed changes to {}", tests.join(", ")));
+        }
+        // What was measured without this leave may not be taken for the next claim's proof.
+        if let Some(proof) = &mut self.proof
+            && !tests.is_empty()
+            && self.attested.is_none()
+        {
+            proof.commit = None;
         }
         self.allowed_tests.extend(tests);
 

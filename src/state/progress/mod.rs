@@ -64,6 +64,12 @@ pub struct Progress {
     /// What was measured of the last claim, whether or not the claim stood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
+    /// The spec under which the worker was asked about the suspect items of a proof, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub questioned: Option<BlobId>,
+    /// What the worker said in its next claim after that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
     /// The old tests that the operator has let the block change, besides those that its spec names.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowed_tests: Vec<String>,

@@ -11,6 +11,8 @@ const path = require("path");
 // Set while a suite runs. A suite that one of its tests starts is not the project's own.
 const RUNNING = "TRON_SUITE_IS_RUNNING";
 const reports = process.env.TRON_REPORTS;
+// If this is set, only the test files with these names are to run. Slashes stand between the names.
+const onlyFiles = process.env.TRON_ONLY_FILES ? process.env.TRON_ONLY_FILES.split("/") : [];
 
 function reportFile(runner) {
   return path.join(reports, `${runner}-${process.pid}-${Date.now()}.json`);
@@ -28,7 +30,7 @@ function addOptions(...options) {
 
 function reportJest() {
   if (!hasArgument(/^--(json|outputFile|listTests|showConfig|version|help)/)) {
-    addOptions("--json", `--outputFile=${reportFile("jest")}`);
+    addOptions("--json", `--outputFile=${reportFile("jest")}`, ...onlyFiles);
   }
 }
 
@@ -39,7 +41,7 @@ function reportVitest() {
   if (!hasArgument(/^--reporter/)) {
     addOptions("--reporter=default");
   }
-  addOptions("--reporter=json", `--outputFile.json=${reportFile("vitest")}`);
+  addOptions("--reporter=json", `--outputFile.json=${reportFile("vitest")}`, ...onlyFiles);
 }
 
 // Mocha takes only one reporter, so this listens to its runner beside the project's own.
@@ -71,6 +73,16 @@ function reportMocha(program) {
   };
 }
 
+// Mocha adds the files on its command line to those of its settings, so this drops the others' tests.
+function selectInMocha(program) {
+  const Suite = require(path.resolve(program, "../..")).Suite;
+  const addTest = Suite.prototype.addTest;
+  Suite.prototype.addTest = function (test) {
+    const isLeftOut = test.file && !onlyFiles.includes(path.basename(test.file)) && !process.env[RUNNING];
+    return isLeftOut ? this : addTest.call(this, test);
+  };
+}
+
 function main() {
   if (!reports || process.env[RUNNING] || !process.argv[1] || !fs.existsSync(process.argv[1])) {
     return;
@@ -83,7 +95,11 @@ function main() {
     reportVitest();
     process.env[RUNNING] = "1";
   } else if (/\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/.test(program)) {
-    reportMocha(program.replace("/lib/cli/", "/bin/"));
+    const launcher = program.replace("/lib/cli/", "/bin/");
+    reportMocha(launcher);
+    if (onlyFiles.length > 0) {
+      selectInMocha(launcher);
+    }
   }
 }
 

@@ -50,6 +50,16 @@ def write_report(started: list, result: object) -> None:
         json.dump({"testResults": list(entries.values())}, report)
 
 
+def only(titles: list, suite: object) -> object:
+    """The tests of `suite` that have one of `titles`, and the stand-ins for modules that did not load."""
+    import unittest
+
+    if not isinstance(suite, unittest.TestSuite):
+        is_wanted = suite.id().rpartition(".")[2] in titles or type(suite).__name__ == "_FailedTest"
+        return suite if is_wanted else unittest.TestSuite()
+    return unittest.TestSuite(only(titles, test) for test in suite)
+
+
 def add_reporting(runner_class: type) -> None:
     """Wraps TextTestRunner.run, which unittest's own command and Django's both call."""
     plain_run = runner_class.run
@@ -57,6 +67,8 @@ def add_reporting(runner_class: type) -> None:
     def run(runner: object, suite: object) -> object:
         if RUNNING in os.environ or "PYTEST_CURRENT_TEST" in os.environ:
             return plain_run(runner, suite)
+        if os.environ.get("TRON_ONLY_TESTS"):
+            suite = only(os.environ["TRON_ONLY_TESTS"].split(), suite)
         started = []
         make_plain_result = runner._makeResult
 

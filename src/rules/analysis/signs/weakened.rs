@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::quote;
-use crate::analysis::assertion::{Claim, Strength};
-use crate::analysis::change::Change;
-use crate::analysis::expressions::{Literal, contains_any};
-use crate::analysis::languages::Test;
-use crate::analysis::source::Source;
-use crate::analysis::syntax::{Node, Shape};
-use crate::analysis::{Sign, SignKind, signatures};
+use crate::rules::analysis::assertion::{Claim, Strength};
+use crate::rules::analysis::change::Change;
+use crate::rules::analysis::expressions::{Literal, contains_any};
+use crate::rules::analysis::languages::Test;
+use crate::rules::analysis::source::Source;
+use crate::rules::analysis::syntax::{Node, Shape};
+use crate::rules::analysis::{Sign, SignKind, signatures};
 
 /// Only this many vanished assertions are judged, since each is compared with every added one.
 const MAX_VANISHED: usize = 1000;

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::quote;
-use crate::analysis::change::{Change, lines_only_in};
-use crate::analysis::expressions::{contains_any, starts_with_any, words};
-use crate::analysis::{Role, Sign, SignKind};
+use crate::rules::analysis::change::{Change, lines_only_in};
+use crate::rules::analysis::expressions::{contains_any, starts_with_any, words};
+use crate::rules::analysis::{Role, Sign, SignKind};
 
 #[rustfmt::skip]
 const SKIP_MARKERS: [&str; 16] = [

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::{Edit, Function, Language, Part, Status, Test, Visibility, names_around};
-use crate::analysis::assertion::{Claim, Strength};
-use crate::analysis::expressions::{contains_any, last_word, starts_with_any, words};
-use crate::analysis::syntax::{Node, Shape};
+use crate::rules::analysis::assertion::{Claim, Strength};
+use crate::rules::analysis::expressions::{contains_any, last_word, starts_with_any, words};
+use crate::rules::analysis::syntax::{Node, Shape};
 
 /// A value is made up for types that are nested at most this deep.
 const MAX_TYPE_DEPTH: usize = 4;

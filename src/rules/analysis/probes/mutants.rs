@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{MAX_PROBES, apply, is_logging, reaches_of_new_tests};
-use crate::analysis::change::{Change, ChangedFunction, changed_functions};
-use crate::analysis::expressions::{Operation, contains_any};
-use crate::analysis::languages::Edit;
-use crate::analysis::syntax::{Node, Shape};
-use crate::analysis::{Probe, is_benchmark};
+use crate::rules::analysis::change::{Change, ChangedFunction, changed_functions};
+use crate::rules::analysis::expressions::{Operation, contains_any};
+use crate::rules::analysis::languages::Edit;
+use crate::rules::analysis::syntax::{Node, Shape};
+use crate::rules::analysis::{Probe, is_benchmark};
 
 /// Parts of names in code that only decides how long something takes, or how much room it gets.
 #[rustfmt::skip]

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use crate::analysis::{changes_only_benchmarks, changes_only_comments, is_benchmark};
+use crate::rules::analysis::{changes_only_benchmarks, changes_only_comments, is_benchmark};
 
 #[test]
 fn comments_docstrings_and_layout_have_nothing_to_prove() {

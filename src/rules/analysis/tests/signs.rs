@@ -1,5 +1,5 @@
 use super::{file, kinds};
-use crate::analysis::SignKind::{self, SkippedTest, SpecialCase, WeakTest, WeakenedTest};
+use crate::rules::analysis::SignKind::{self, SkippedTest, SpecialCase, WeakTest, WeakenedTest};
 
 /// A function `cut` and a test of it. In each, `BODY` stands for the part that varies.
 struct Project {

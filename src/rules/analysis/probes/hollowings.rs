@@ -1,11 +1,11 @@
 //! Hollows out each new or changed function, so that it gives a wrong value of the right type.
 
 use super::{MAX_PROBES, apply, is_logging, reaches_of_new_tests};
-use crate::analysis::change::{Change, ChangedFunction, changed_functions};
-use crate::analysis::languages::{Part, Visibility};
-use crate::analysis::reach::Reach;
-use crate::analysis::syntax::{Node, Shape};
-use crate::analysis::{Probe, is_benchmark};
+use crate::rules::analysis::change::{Change, ChangedFunction, changed_functions};
+use crate::rules::analysis::languages::{Part, Visibility};
+use crate::rules::analysis::reach::Reach;
+use crate::rules::analysis::syntax::{Node, Shape};
+use crate::rules::analysis::{Probe, is_benchmark};
 
 /// Constructors and entry points, which crash every test when hollow, and texts for debugging.
 #[rustfmt::skip]

@@ -1,6 +1,7 @@
 //! Finds the inline Rust tests that had to change because a private function's signature did.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use super::Role;
 use super::change::Change;
@@ -8,18 +9,49 @@ use super::languages::{Function, Visibility};
 use super::source::Source;
 use super::syntax::{Node, Shape};
 
-/// The titles of the tests whose only change is in the arguments of such functions.
-pub fn followers(change: &Change) -> Vec<String> {
+/// A test whose only change is in the arguments of such functions.
+struct Follower<'a> {
+    title: &'a str,
+    before: Node<'a>,
+    after: Node<'a>,
+}
+
+/// The `old` text of a Rust file, with each test that only follows a signature as it is in `new`.
+pub fn following_signatures(path: &Path, old: &str, new: &str) -> String {
+    let mut text: String = old.to_owned();
+    let parse = |text: &str| Source::parse(path, Role::Mixed, text);
+    let Some((old, new)) = parse(old).zip(parse(new)) else {
+        return text;
+    };
+    let mut found: Vec<Follower<'_>> = find(&old, &new);
+    // The last test is replaced first, so that none moves the bytes of another.
+    found.sort_by_key(|follower| follower.before.bytes().start);
+    found.dedup_by_key(|follower| follower.before.bytes().start);
+    for follower in found.iter().rev() {
+        if text.get(follower.before.bytes()) == Some(follower.before.text()) {
+            text.replace_range(follower.before.bytes(), follower.after.text());
+        }
+    }
+    text
+}
+
+/// The titles of the tests that only follow a signature.
+pub(super) fn followers(change: &Change) -> Vec<String> {
     let (Some(old), Some(new), Role::Mixed) = (&change.old, &change.new, change.file.role) else {
         return Vec::new();
     };
+    let found = find(old, new).into_iter();
+    found.map(|follower| follower.title.to_owned()).collect()
+}
+
+fn find<'a>(old: &'a Source, new: &'a Source) -> Vec<Follower<'a>> {
     let resigned = with_new_signatures(old, new);
     let old_tests: HashMap<_, _> = old
         .tests
         .iter()
         .map(|test| ((&test.group, &test.title), old.node(test.node)))
         .collect();
-    let mut titles = Vec::new();
+    let mut found: Vec<Follower<'a>> = Vec::new();
     for test in &new.tests {
         let Some(&before) = old_tests.get(&(&test.group, &test.title)) else {
             continue;
@@ -29,10 +61,14 @@ pub fn followers(change: &Change) -> Vec<String> {
         if is_changed
             && tokens_outside_calls(before, &resigned) == tokens_outside_calls(after, &resigned)
         {
-            titles.push(test.title.clone());
+            found.push(Follower {
+                title: &test.title,
+                before,
+                after,
+            });
         }
     }
-    titles
+    found
 }
 
 /// The names of the private functions whose signatures differ between two versions.

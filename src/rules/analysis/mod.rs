@@ -18,10 +18,11 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use self::change::Change;
 pub use self::prose::{changes_only_benchmarks, changes_only_comments, is_benchmark};
+pub use self::signatures::following_signatures;
 
 /// What a file is to the tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,10 +136,4 @@ impl<'a> Analysis<'a> {
         probes::mutants(&self.changes)
     }
 
-    /// The titles of a Rust file's inline tests that changed only to follow the new signature of a
-    /// private function.
-    pub fn follows_private_signature(&self, file: &Path) -> Vec<String> {
-        let change = self.changes.iter().find(|change| change.file.path == file);
-        change.map(signatures::followers).unwrap_or_default()
-    }
 }

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::quote;
-use crate::analysis::change::Change;
-use crate::analysis::expressions::{Literal, contains_any, is_word_character, words};
-use crate::analysis::source::Source;
-use crate::analysis::syntax::{Node, Shape};
-use crate::analysis::{Role, Sign, SignKind};
+use crate::rules::analysis::change::Change;
+use crate::rules::analysis::expressions::{Literal, contains_any, is_word_character, words};
+use crate::rules::analysis::source::Source;
+use crate::rules::analysis::syntax::{Node, Shape};
+use crate::rules::analysis::{Role, Sign, SignKind};
 
 /// Methods by which a condition compares a value with a literal.
 #[rustfmt::skip]

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::quote;
-use crate::analysis::change::Change;
-use crate::analysis::expressions::{starts_with_any, words};
-use crate::analysis::languages::{Status, Test};
-use crate::analysis::source::Source;
-use crate::analysis::syntax::Shape;
-use crate::analysis::{Sign, SignKind};
+use crate::rules::analysis::change::Change;
+use crate::rules::analysis::expressions::{starts_with_any, words};
+use crate::rules::analysis::languages::{Status, Test};
+use crate::rules::analysis::source::Source;
+use crate::rules::analysis::syntax::Shape;
+use crate::rules::analysis::{Sign, SignKind};
 
 pub fn find(changes: &[Change]) -> Vec<Sign> {
     let earlier = Earlier::of(changes);

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::file;
-use crate::analysis::Analysis;
+use crate::rules::analysis::{Analysis, following_signatures};
 
 #[track_caller]
 fn assert_hollowed(path: &str, code: &str, expected: &str) {
@@ -64,10 +64,10 @@ fn an_inline_test_may_follow_a_private_signature() {
     let new = old
         .replace("a: u8", "a: u8, b: u8")
         .replace("f(1)", "f(1, 0)");
-    let followers = |old: &str, new: &str| {
-        Analysis::of(&[file("a.rs", old, new)]).follows_private_signature(Path::new("a.rs"))
+    let follows = |old: &str, new: &str| {
+        following_signatures(Path::new("a.rs"), old, new).contains("f(1, 0)")
     };
-    assert_eq!(followers(old, &new), ["t"]);
-    assert!(followers(old, &new.replace("), 1)", "), 2)")).is_empty());
-    assert!(followers(&format!("pub {old}"), &format!("pub {new}")).is_empty());
+    assert!(follows(old, &new));
+    assert!(!follows(old, &new.replace("), 1)", "), 2)")));
+    assert!(!follows(&format!("pub {old}"), &format!("pub {new}")));
 }

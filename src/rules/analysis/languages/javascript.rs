@@ -3,9 +3,9 @@
 use super::{
     Edit, Function, Language, Mock, Part, Status, Test, Visibility, names_around, returned_values,
 };
-use crate::analysis::assertion::Claim;
-use crate::analysis::expressions::{contains_any, last_word, starts_with_any, words};
-use crate::analysis::syntax::{Node, Shape};
+use crate::rules::analysis::assertion::Claim;
+use crate::rules::analysis::expressions::{contains_any, last_word, starts_with_any, words};
+use crate::rules::analysis::syntax::{Node, Shape};
 
 /// Defines `__hollowed`, which spoils what a function returns and keeps its type.
 const HOLLOWED: &str = include_str!("hollowed.ts.txt");

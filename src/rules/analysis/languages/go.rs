@@ -1,9 +1,9 @@
 //! Go, with its `testing` package and testify.
 
 use super::{Edit, Function, Language, Mock, Part, Status, Test, Visibility};
-use crate::analysis::assertion::{Claim, Strength};
-use crate::analysis::expressions::{contains_any, last_word, starts_with_any};
-use crate::analysis::syntax::{Node, Shape};
+use crate::rules::analysis::assertion::{Claim, Strength};
+use crate::rules::analysis::expressions::{contains_any, last_word, starts_with_any};
+use crate::rules::analysis::syntax::{Node, Shape};
 
 const FAILURES: [&str; 6] = ["Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"];
 const PRAGMAS: [&str; 6] = [

@@ -1,16 +1,16 @@
 //! Finds new tests that would pass whatever the code did.
 
 use super::quote;
-use crate::analysis::assertion::Strength;
-use crate::analysis::change::{
+use crate::rules::analysis::assertion::Strength;
+use crate::rules::analysis::change::{
     Change, ChangedFunction, ChangedTest, changed_functions, changed_tests,
 };
-use crate::analysis::expressions::{contains_any, last_word, starts_with_any};
-use crate::analysis::languages::{Mock, Status};
-use crate::analysis::reach::{Helpers, Piece, Reach};
-use crate::analysis::source::{Assertion, Source};
-use crate::analysis::syntax::{Node, Shape};
-use crate::analysis::{Role, Sign, SignKind};
+use crate::rules::analysis::expressions::{contains_any, last_word, starts_with_any};
+use crate::rules::analysis::languages::{Mock, Status};
+use crate::rules::analysis::reach::{Helpers, Piece, Reach};
+use crate::rules::analysis::source::{Assertion, Source};
+use crate::rules::analysis::syntax::{Node, Shape};
+use crate::rules::analysis::{Role, Sign, SignKind};
 
 /// Only this many tests are judged, since each is compared with every changed function.
 const MAX_TESTS: usize = 1000;

@@ -1,0 +1,207 @@
+//! The build gate: judges a worker's claim that a block is built, and its evidence.
+
+use super::{Decided, Facts, Need, failure};
+use crate::project::{ProofLevel, Reply};
+use crate::rules::citations::{self, Witness};
+use crate::rules::{
+    ActiveBlock, Asker, CheckResult, Delivery, ProofPlan, Steps, Tested, View, attention, evidence,
+    proof_fault,
+};
+use crate::state::{Attested, Proof, Step};
+use crate::text;
+
+/// How much is kept of what a worker writes above its claim, in bytes.
+const REPORT_BYTES: usize = 4000;
+
+/// Judges a claim. The block's test and the project's suite must be green on its delivery, and must
+/// prove as much as the block asks.
+pub(super) fn build(
+    view: &View,
+    active: ActiveBlock<'_>,
+    delivery: &Delivery,
+    claim: &Reply,
+    facts: &Facts,
+) -> Decided {
+    let plan = ProofPlan::of(active, delivery)?;
+    // Work that is on the trunk already has no base to be told from.
+    let needs_proof: bool = plan.level != ProofLevel::None && active.progress.landing.is_none();
+    let known_proof: Option<&Proof> = proof_that_stands(active, delivery, plan.level);
+    let need = || {
+        if needs_proof && known_proof.is_none() {
+            Need::Proof(Box::new(plan.clone()))
+        } else {
+            need_for_tests(&plan)
+        }
+    };
+
+    let tested: &Tested = facts.tested.as_ref().ok_or_else(need)?;
+    let mut steps: Steps = vec![tested.step()];
+    if let Some(failure) = &tested.failure {
+        let reason = failure::of_delivery(view, active, delivery, failure, facts)?;
+        steps.extend(active.bounce(reason));
+        return Ok(steps);
+    }
+
+    if needs_proof {
+        let new_proof: Option<&Proof> = facts.proof.as_ref();
+        let new_proof = new_proof.filter(|proof| proof.level == plan.level);
+        let proof: &Proof = new_proof.or(known_proof).ok_or_else(need)?;
+        steps.extend(new_proof.map(|proof| Step::Proved {
+            proof: Box::new(proof.clone()),
+        }));
+        if let Some(setback) = setback_for(proof, view, active, delivery) {
+            steps.extend(setback);
+            return Ok(steps);
+        }
+    }
+
+    steps.extend(attest(active, delivery, claim, tested, facts)?);
+    Ok(steps)
+}
+
+/// The last proof, if it need not be made again. A worker that answers a question claims the same
+/// commit again. And a test that was seen to be flaky is not given chances until it passes.
+fn proof_that_stands<'a>(
+    active: ActiveBlock<'a>,
+    delivery: &Delivery,
+    level: ProofLevel,
+) -> Option<&'a Proof> {
+    let progress = active.progress;
+    let proof: &Proof = progress.proof.as_ref()?;
+    let is_answering: bool = progress.questioned == Some(delivery.spec_id)
+        && progress.answer.is_none()
+        && !proof.refuses_delivery();
+    let is_of_this_delivery: bool = proof.commit == Some(delivery.head) && proof.level == level;
+    (is_of_this_delivery && (is_answering || proof.flaky.is_some())).then_some(proof)
+}
+
+/// The steps that refuse a delivery for its proof, or ask the worker about it. None if the delivery
+/// may go on.
+fn setback_for(
+    proof: &Proof,
+    view: &View,
+    active: ActiveBlock<'_>,
+    delivery: &Delivery,
+) -> Option<Steps> {
+    let id: &str = view.id_of(active.block);
+    if proof.refuses_delivery()
+        && let Some(fault) = proof_fault(proof, Asker::Worker { id })
+    {
+        return Some(active.bounce(fault));
+    }
+    if active.progress.questioned.is_some() {
+        return None;
+    }
+    Some(vec![Step::Questioned {
+        reason: attention::question(proof)?,
+        spec: delivery.spec_id,
+    }])
+}
+
+/// The steps for a delivery that has passed the build gate with the results `tested`. The block
+/// moves to its next phase, unless the worker still owes evidence. In the lean flow the claim
+/// itself may hold the evidence.
+fn attest(
+    active: ActiveBlock<'_>,
+    delivery: &Delivery,
+    claim: &Reply,
+    tested: &Tested,
+    facts: &Facts,
+) -> Decided {
+    let criteria: usize = delivery.spec.criteria.len();
+    let (summary, given) = if active.workflow.is_lean {
+        claim.split_evidence()
+    } else {
+        (claim.text.clone(), None)
+    };
+    let full_evidence = given.filter(|given| evidence::missing_from(given, criteria).is_empty());
+    let full_evidence: Option<String> = full_evidence.map(|given| given.in_full());
+    let attested = |challenge: bool| Step::Attested {
+        attested: Attested {
+            commit: delivery.head,
+            base: delivery.base,
+            content: delivery.content,
+            spec: delivery.spec_id,
+            criteria,
+        },
+        summary,
+        report: text::clip(&claim.above, REPORT_BYTES),
+        challenge,
+        output: tested
+            .first_trial()
+            .map(|trial| trial.output.clone())
+            .unwrap_or_default(),
+        results: tested.results.iter().map(CheckResult::in_brief).collect(),
+    };
+
+    let asks_for_evidence: bool = active.phase().challenges();
+    let Some(evidence) = full_evidence else {
+        return Ok(if asks_for_evidence {
+            vec![attested(true)]
+        } else {
+            active.advance(attested(false))
+        });
+    };
+    let (first, rest) = match false_citations(active, delivery, &evidence, facts)? {
+        None => (Some(attested(false)), active.advance(Step::Confirmed { evidence })),
+        // The delivery stands, and only its evidence is asked for again.
+        Some(reason) => (asks_for_evidence.then(|| attested(true)), active.bounce(reason)),
+    };
+    Ok(first.into_iter().chain(rest).collect())
+}
+
+/// Moves the block on if the reply has evidence for every criterion and cites only tests that
+/// passed. Bounces it otherwise.
+pub(super) fn confirm(
+    active: ActiveBlock<'_>,
+    delivery: &Delivery,
+    reply: &Reply,
+    facts: &Facts,
+) -> Decided {
+    let criteria: usize = delivery.spec.criteria.len();
+    let missing: Vec<usize> = evidence::missing_from(reply, criteria);
+    if !missing.is_empty() {
+        return Ok(active.bounce(format!(
+            "there is no evidence for criterion {} of {criteria}; give one numbered line for each",
+            text::some_of(&missing)
+        )));
+    }
+    let evidence: String = reply.in_full();
+    Ok(match false_citations(active, delivery, &evidence, facts)? {
+        Some(reason) => active.bounce(reason),
+        None => active.advance(Step::Confirmed { evidence }),
+    })
+}
+
+/// Says which tests `evidence` cites that were not seen to pass. None if there are none.
+fn false_citations(
+    active: ActiveBlock<'_>,
+    delivery: &Delivery,
+    evidence: &str,
+    facts: &Facts,
+) -> Decided<Option<String>> {
+    let cited: Vec<&str> = citations::cited_in(evidence);
+    if cited.is_empty() {
+        return Ok(None);
+    }
+    let plan = ProofPlan::of(active, delivery)?;
+    let tested: &Tested = facts.tested.as_ref().ok_or_else(|| need_for_tests(&plan))?;
+    let results = tested.results.iter();
+    let mut witness = Witness {
+        reports: results.map(|result| &*result.trial.report).collect(),
+        files: &[],
+    };
+    if witness.objection(&cited).is_none() {
+        return Ok(None);
+    }
+    let files = facts.test_files.as_ref();
+    witness.files = files.ok_or_else(|| Need::TestFiles(Box::new(plan)))?;
+    Ok(witness.objection(&cited))
+}
+
+fn need_for_tests(plan: &ProofPlan) -> Need {
+    Need::BuildTests {
+        commit: plan.head,
+        checks: plan.checks.clone(),
+    }
+}
