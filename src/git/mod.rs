@@ -23,7 +23,7 @@ use self::handles::Handles;
 pub use self::history::ConflictStyle;
 pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
-pub use self::objects::{Change, Commit, Edit, Folder};
+pub use self::objects::{Change, Commit, Edit, FileEdit, Folder, Overlay};
 pub use self::refs::{Moved, ReflogEntry, head_ref, is_ref_name};
 pub use self::remote::{Effort, Pushed};
 pub use self::worktree::{FileVersion, Ignored, Submodule, Worktree, submodules_in};

@@ -1,6 +1,7 @@
 //! The scaffold that people write, and the reply words that agents write.
 
 mod goal;
+pub mod installers;
 mod name;
 pub mod paths;
 mod prompt;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use derive_more::Constructor;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::workspace::included_files;
+use crate::engine::workspace::{Mixture, included_files};
 use crate::error::{Context, OrLog, Result};
-use crate::git::{CommitId, Repo};
+use crate::git::Repo;
 use crate::process::{Outcome, env};
 use crate::project::{GateSettings, Scaffold};
 use crate::rules::{Check, Trial};
@@ -37,12 +37,14 @@ struct Entry {
     output: String,
 }
 
-/// All that the results of tests on one commit depend on, besides their commands.
+/// All that the results of tests on one mixture depend on, besides their commands.
 #[derive(Clone)]
 pub(super) struct CommitKey {
     /// The commit's files without the bookkeeping, and with it.
     content: String,
     tree: String,
+    /// A hash of the edits that a mixture lays over those files.
+    edits: String,
     /// The variables, the settings and the included files.
     surroundings: String,
 }
@@ -57,14 +59,15 @@ impl CommitKey {
             &self.content
         };
         format!(
-            "{KEY_VERSION} {files} {}\n{}",
-            self.surroundings, check.command
+            "{KEY_VERSION} {files} {} {}\n{}",
+            self.edits, self.surroundings, check.command
         )
     }
 }
 
 impl GreenCache {
-    pub(super) fn key(&self, commit: CommitId, gate: &GateSettings) -> Result<CommitKey> {
+    pub(super) fn key(&self, mixture: &Mixture, gate: &GateSettings) -> Result<CommitKey> {
+        let overlay = mixture.overlay(&self.repo)?;
         let mut included = Vec::new();
         for file in included_files(&self.repo)? {
             let path = self.repo.checkout.join(&file);
@@ -77,8 +80,9 @@ impl GreenCache {
         }
         let variables: env::Variables = env::exact(&gate.env);
         Ok(CommitKey {
-            content: self.scaffold.content(commit)?.to_string(),
-            tree: self.repo.tree_of(commit)?.to_string(),
+            content: self.scaffold.content(overlay.commit)?.to_string(),
+            tree: self.repo.tree_of(overlay.commit)?.to_string(),
+            edits: overlay.digest(),
             surroundings: format!(
                 "{variables:?} {:?} {:?} {included:?}",
                 gate.setup, gate.junit.patterns

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::cache::CommitKey;
 use super::{Company, Gate, TestCommand, TestOptions, join_test_thread};
-use crate::engine::workspace::{Checkout, CheckoutKind};
+use crate::engine::workspace::{Checkout, CheckoutKind, Mixture};
 use crate::error::Result;
-use crate::git::{CommitId, Lock};
+use crate::git::Lock;
 use crate::rules::{Check, Trial};
 use crate::text;
 
@@ -33,11 +33,11 @@ pub(super) enum Announce {
     No,
 }
 
-/// Runs tests on one commit, which take turns in one checkout of it. A lane and a checkout are
+/// Runs tests on one mixture, which take turns in one checkout of it. A lane and a checkout are
 /// borrowed only if a test has to run.
 pub(super) struct CommitTester<'a> {
     gate: &'a Gate,
-    commit: CommitId,
+    mixture: &'a Mixture,
     options: TestOptions<'a>,
     cache_key: CommitKey,
     place: Option<Place>,
@@ -49,12 +49,12 @@ pub(super) struct CommitTester<'a> {
 }
 
 impl<'a> CommitTester<'a> {
-    pub fn new(gate: &'a Gate, commit: CommitId, options: TestOptions<'a>) -> Result<Self> {
+    pub fn new(gate: &'a Gate, mixture: &'a Mixture, options: TestOptions<'a>) -> Result<Self> {
         Ok(Self {
             gate,
-            commit,
+            mixture,
             options,
-            cache_key: gate.cache.key(commit, options.settings)?,
+            cache_key: gate.cache.key(mixture, options.settings)?,
             place: None,
             warm_up: None,
             last_duration: Duration::ZERO,
@@ -78,7 +78,8 @@ impl<'a> CommitTester<'a> {
 
     /// Runs one check on a clean checkout, and updates the cache with its result.
     pub fn run(&mut self, check: &Check, company: Company, announce: Announce) -> Result<Trial> {
-        let _span = tracing::info_span!("test", commit = %self.commit, check.command).entered();
+        let _span =
+            tracing::info_span!("test", commit = %self.mixture.commit(), check.command).entered();
         let gate: &Gate = self.gate;
         let settings = self.options.settings;
 
@@ -121,7 +122,7 @@ impl<'a> CommitTester<'a> {
         let pool = &self.gate.pool;
         match used.and_then(|used| pool.refresh(used, settings)) {
             Some(clean) => Ok(clean),
-            None => pool.lend(CheckoutKind::Gate, self.commit, block, settings),
+            None => pool.lend_mixture(CheckoutKind::Gate, self.mixture, block, settings),
         }
     }
 

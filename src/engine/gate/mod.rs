@@ -15,7 +15,7 @@ use derive_more::Constructor;
 
 use self::commit_tester::{Announce, CommitTester};
 use crate::engine::Notices;
-use crate::engine::workspace::{Environments, Pool};
+use crate::engine::workspace::{Environments, Mixture, Pool};
 use crate::error::{Error, Kind, Result};
 use crate::git::CommitId;
 use crate::project::{BlockName, GateSettings, Project};
@@ -105,12 +105,22 @@ impl Gate {
         checks: &[Check],
         options: TestOptions<'_>,
     ) -> Result<Tested> {
-        let mut tested = Tested::nothing(commit);
+        self.test_mixture(&Mixture::of(commit), checks, options)
+    }
+
+    /// Runs `checks` on a mixture, as [`Self::test`] does on a commit.
+    pub fn test_mixture(
+        &self,
+        mixture: &Mixture,
+        checks: &[Check],
+        options: TestOptions<'_>,
+    ) -> Result<Tested> {
+        let mut tested = Tested::nothing(mixture.commit());
         if checks.is_empty() {
             return Ok(tested);
         }
 
-        let mut tester = CommitTester::new(self, commit, options)?;
+        let mut tester = CommitTester::new(self, mixture, options)?;
         // The results of the checks that were run early, side by side, by command.
         let mut run_ahead = HashMap::<String, Trial>::new();
         for (at, check) in checks.iter().enumerate() {
@@ -142,16 +152,16 @@ impl Gate {
         Ok(tested)
     }
 
-    /// Runs one check on a made-up commit, such as a proof's mixture. `setup` may well fail there,
-    /// so that counts as a test that could not start, and not as an error.
+    /// Runs one check on a mixture. `setup` may well fail there, so that counts as a test that
+    /// could not start, and not as an error.
     pub fn try_out(
         &self,
-        commit: CommitId,
+        mixture: &Mixture,
         check: &Check,
         options: TestOptions<'_>,
         company: Company,
     ) -> Result<Trial> {
-        let mut tester = CommitTester::new(self, commit, options)?;
+        let mut tester = CommitTester::new(self, mixture, options)?;
         if let Some(trial) = tester.cached(check) {
             return Ok(trial);
         }
@@ -171,9 +181,10 @@ impl Gate {
     ) -> Result<Trial> {
         let notice: &str = "checking whether the trunk fails in the same way";
         self.notices.busy(options.block, notice);
-        let trial: Trial = self.try_out(commit, check, options.afresh(), Company::Any)?;
+        let trunk = Mixture::of(commit);
+        let trial: Trial = self.try_out(&trunk, check, options.afresh(), Company::Any)?;
         if trial.may_have_clashed() {
-            return self.try_out(commit, check, options.afresh(), Company::Alone);
+            return self.try_out(&trunk, check, options.afresh(), Company::Alone);
         }
         Ok(trial)
     }
@@ -215,7 +226,8 @@ impl Gate {
         let Some(baseline) = options.baseline else {
             return Ok(false);
         };
-        let mut tester = CommitTester::new(self, baseline, options)?;
+        let baseline = Mixture::of(baseline);
+        let mut tester = CommitTester::new(self, &baseline, options)?;
         for company in [Company::Any, Company::Alone] {
             if tester.run(check, company, Announce::Yes)?.is_green() {
                 return Ok(false);

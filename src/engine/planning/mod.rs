@@ -17,7 +17,7 @@ use self::scaffold_files::{FirstScaffold, tree_with};
 pub use self::trials::PlanTrials;
 use crate::engine::gate::{Company, Gate, TestOptions};
 use crate::engine::store::{Reader, Trunk};
-use crate::engine::workspace::{Checkout, CheckoutKind, Pool};
+use crate::engine::workspace::{Checkout, CheckoutKind, Mixture, Pool};
 use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Edit, Ignored, Repo, Worktree};
 use crate::process::Outcome;
@@ -156,9 +156,12 @@ impl PlanReader {
             ..check.clone()
         };
         let options = TestOptions::new(project);
-        let trial = self
-            .gate
-            .try_out(project.commit, &brief_check, options, Company::Any)?;
+        let trial = self.gate.try_out(
+            &Mixture::of(project.commit),
+            &brief_check,
+            options,
+            Company::Any,
+        )?;
         if trial.outcome != Outcome::CouldNotStart {
             return Ok(None);
         }

@@ -7,19 +7,20 @@ use parking_lot::Mutex;
 
 use super::split::Split;
 use crate::engine::gate::{Company, Gate, TestOptions};
+use crate::engine::workspace::Mixture;
 use crate::error::Result;
-use crate::git::{BlobId, CommitId, TreeId};
+use crate::git::BlobId;
 use crate::rules::{Check, ProofPlan, TestFile, Trial};
 
-/// What the checks of one proof share. A mixture is a commit with part of the delivery and part of
+/// What the checks of one proof share. A mixture has part of the delivery and part of
 /// its base. Each check of the proof adds its methods in a file of its own.
 pub(super) struct Experiment<'a> {
     gate: &'a Gate,
     pub split: &'a Split<'a>,
     pub plan: &'a ProofPlan,
     pub options: TestOptions<'a>,
-    /// The result of each command so far, by the tree that it ran on.
-    trials: Mutex<HashMap<(TreeId, String), Trial>>,
+    /// The result of each command so far, by the mixture that it ran on.
+    trials: Mutex<HashMap<(Mixture, String), Trial>>,
 }
 
 impl<'a> Experiment<'a> {
@@ -39,8 +40,8 @@ impl<'a> Experiment<'a> {
     }
 
     /// Runs `check` on a mixture beside whatever else is running, unless its result is known.
-    pub fn trial(&self, mixture: CommitId, check: &Check) -> Result<Trial> {
-        let key = (self.split.repo.tree_of(mixture)?, check.command.clone());
+    pub fn trial(&self, mixture: &Mixture, check: &Check) -> Result<Trial> {
+        let key = (mixture.clone(), check.command.clone());
         if let Some(known) = self.trials.lock().get(&key) {
             return Ok(known.clone());
         }
@@ -48,12 +49,12 @@ impl<'a> Experiment<'a> {
     }
 
     /// Runs `check` on a mixture afresh, while no other test runs.
-    pub fn trial_alone(&self, mixture: CommitId, check: &Check) -> Result<Trial> {
+    pub fn trial_alone(&self, mixture: &Mixture, check: &Check) -> Result<Trial> {
         self.run(mixture, check, self.options.afresh(), Company::Alone)
     }
 
     /// Gives a result that a verdict may rest on: a failure beside other tests is tried again alone.
-    pub fn sure_trial(&self, mixture: CommitId, check: &Check) -> Result<Trial> {
+    pub fn sure_trial(&self, mixture: &Mixture, check: &Check) -> Result<Trial> {
         let trial: Trial = self.trial(mixture, check)?;
         if trial.may_have_clashed() {
             return self.trial_alone(mixture, check);
@@ -63,13 +64,13 @@ impl<'a> Experiment<'a> {
 
     fn run(
         &self,
-        mixture: CommitId,
+        mixture: &Mixture,
         check: &Check,
         options: TestOptions<'_>,
         company: Company,
     ) -> Result<Trial> {
         let trial: Trial = self.gate.try_out(mixture, check, options, company)?;
-        let key = (self.split.repo.tree_of(mixture)?, check.command.clone());
+        let key = (mixture.clone(), check.command.clone());
         self.trials.lock().insert(key, trial.clone());
         Ok(trial)
     }

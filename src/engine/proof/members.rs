@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::split::{Part, Split};
 use crate::error::Result;
 use crate::files;
-use crate::git::{BlobId, Change, Edit};
+use crate::git::{BlobId, Change, FileEdit};
 use crate::project::sides::Side;
 use crate::project::sides::locks::with_lost_packages;
 use crate::project::sides::workspace::WorkspaceFormat;
@@ -88,7 +88,7 @@ impl Split<'_> {
         for package in &surviving {
             if !package.is_empty() && old.has(package) && !packages.contains(package) {
                 let manifest = workspace.manifest_of(package);
-                self.undo_as_test(&manifest, Edit::AsIn(self.base));
+                self.undo_as_test(&manifest, FileEdit::AsIn(self.base));
                 self.put_back_lock_files(workspace, &manifest)?;
             }
         }
@@ -96,11 +96,12 @@ impl Split<'_> {
         let Some(part) = self.part_at(workspace.path) else {
             return Ok(());
         };
-        let blob = match part.undo_tests {
-            Some(Edit::Write(blended)) => Some(blended),
-            _ => part.change.new,
+        let text = match &part.undo_tests {
+            Some(FileEdit::Write(blended)) => Some(blended.to_vec()),
+            _ => self.text(part.change.new)?,
         };
-        let text = self.text(blob)?.unwrap_or_default();
+        let has_text = text.is_some();
+        let text = text.unwrap_or_default();
         let Some(new) = format.read(&text) else {
             return Ok(());
         };
@@ -111,15 +112,15 @@ impl Split<'_> {
 
         let restored = new.putting_back(&old, &dropped, &packages);
         let edit = match format.write(&text, &restored) {
-            Some(text) if blob.is_some() => Edit::Write(self.repo.write_blob(&text)?),
-            _ => Edit::AsIn(self.base),
+            Some(text) if has_text => FileEdit::Write(text.into()),
+            _ => FileEdit::AsIn(self.base),
         };
         self.undo_as_test(workspace.path, edit);
         for package in dropped {
             // A package that leaves is often made to stand alone, and could not be a member so.
             if !package.is_empty() && !new.has(package) {
                 let manifest = workspace.manifest_of(package);
-                self.undo_along_with(&manifest, Edit::AsIn(self.base), workspace.path);
+                self.undo_along_with(&manifest, FileEdit::AsIn(self.base), workspace.path);
             }
         }
         self.put_back_lock_files(workspace, workspace.path)
@@ -140,10 +141,10 @@ impl Split<'_> {
             let edit = match old.zip(new) {
                 Some((old, new)) if changes_other_dependencies => {
                     let text = with_lost_packages(name, &old, &new);
-                    Edit::Write(self.repo.write_blob(&text)?)
+                    FileEdit::Write(text.into())
                 }
                 _ if part.change.old.is_none() => continue,
-                _ => Edit::AsIn(self.base),
+                _ => FileEdit::AsIn(self.base),
             };
             self.undo_along_with(&path, edit, leader);
         }
@@ -156,7 +157,7 @@ impl Split<'_> {
         let format = workspace.format;
         for part in &self.parts {
             let path = part.path();
-            if matches!(part.undo_tests, Some(Edit::AsIn(_))) || !part.changes_code {
+            if matches!(part.undo_tests, Some(FileEdit::AsIn(_))) || !part.changes_code {
                 continue;
             }
             if path == workspace.path {
@@ -180,7 +181,7 @@ impl Split<'_> {
     }
 
     /// Counts the file at `path` among the changed tests, to be taken back by `edit`.
-    fn undo_as_test(&mut self, path: &Path, edit: Edit) {
+    fn undo_as_test(&mut self, path: &Path, edit: FileEdit) {
         if let Some(part) = self.parts.iter_mut().find(|part| part.path() == path) {
             part.undo_tests = Some(edit);
             part.changes_tests = true;
@@ -188,7 +189,7 @@ impl Split<'_> {
     }
 
     /// Has `edit` made to the file at `path` whenever the change to `leader` is taken back.
-    fn undo_along_with(&mut self, path: &Path, edit: Edit, leader: &Path) {
+    fn undo_along_with(&mut self, path: &Path, edit: FileEdit, leader: &Path) {
         if let Some(part) = self.parts.iter_mut().find(|part| part.path() == path) {
             part.undo_tests = Some(edit);
             if !part.changes_tests {

@@ -1,15 +1,19 @@
-//! Writes mixtures: the commits that have part of a delivery and part of its base.
+//! Makes mixtures: the versions that have part of a delivery and part of its base.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::split::{Part, Split};
+use crate::engine::workspace::Mixture;
 use crate::error::Result;
-use crate::git::{CommitId, Edit};
+use crate::git::FileEdit;
 use crate::project::paths::PathSet;
 use crate::project::sides::Side;
 use crate::project::sides::hunks::Comparison;
 use crate::project::sides::rust::RustFile;
+
+/// The most pieces that one file's change is split into.
+const MOST_PIECES: usize = 12;
 
 /// Whose list of dependencies a mixture has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +36,11 @@ pub(super) enum AddedTests {
 /// One change of the delivery's code, and how to take it back.
 pub(super) struct Omission {
     pub name: String,
-    pub edits: Vec<(PathBuf, Edit)>,
-    /// The change's hunks, if it has several. They are worth trying only if the whole is needed.
-    pub pieces: Vec<Omission>,
+    pub path: PathBuf,
+    /// The first line of the hunk in the delivery. None if the file's whole change is left out.
+    pub line: Option<usize>,
+    /// The delivery without the change.
+    pub mixture: Mixture,
 }
 
 impl Split<'_> {
@@ -45,26 +51,26 @@ impl Split<'_> {
             .any(|part| part.changes_code && !part.is_about_dependencies())
     }
 
-    /// Writes the mixture of the base's code and the delivery's tests.
-    pub(super) fn old_code(&self, dependencies: Dependencies) -> Result<CommitId> {
+    /// Makes the mixture of the base's code and the delivery's tests.
+    pub(super) fn old_code(&self, dependencies: Dependencies) -> Result<Mixture> {
         let is_undone =
             |part: &&Part| dependencies == Dependencies::Old || !part.is_about_dependencies();
         let edits = self
             .parts
             .iter()
             .filter(is_undone)
-            .filter_map(|part| Some((part.path().clone(), part.undo_code?)));
-        self.mix(edits.collect())
+            .filter_map(|part| Some((part.path().clone(), part.undo_code.clone()?)));
+        Ok(self.mix(edits))
     }
 
-    /// Writes the mixture of the delivery's code and the base's tests. The tests in `may_change`
+    /// Makes the mixture of the delivery's code and the base's tests. The tests in `may_change`
     /// stay as they were delivered, and so do the new test files that `added` chooses.
     pub(super) fn old_tests(
         &self,
         may_change: &PathSet,
         command: &str,
         added: AddedTests,
-    ) -> Result<CommitId> {
+    ) -> Result<Mixture> {
         let words: HashSet<&str> = command
             .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
             .collect();
@@ -87,17 +93,17 @@ impl Split<'_> {
             .parts
             .iter()
             .filter(|part| !stays(part))
-            .filter_map(|part| Some((part.path().clone(), part.undo_tests?)));
-        let mut edits: Vec<(PathBuf, Edit)> = edits.collect();
+            .filter_map(|part| Some((part.path().clone(), part.undo_tests.clone()?)));
+        let mut edits: Vec<(PathBuf, FileEdit)> = edits.collect();
         if added == AddedTests::Emptied {
-            let empty = Edit::Write(self.repo.write_blob(b"")?);
+            let empty = FileEdit::Write([].into());
             edits.extend(
                 self.added_test_files()
                     .into_iter()
-                    .map(|path| (path, empty)),
+                    .map(|path| (path, empty.clone())),
             );
         }
-        self.mix(edits)
+        Ok(self.mix(edits))
     }
 
     /// Lists the changes to the code, one for each file. A renamed file's old path goes with its
@@ -114,35 +120,43 @@ impl Split<'_> {
                 continue;
             }
             let mut edits = Vec::new();
-            if let Some(edit) = part.undo_code {
-                edits.push((part.path().clone(), edit));
+            if let Some(edit) = &part.undo_code {
+                edits.push((part.path().clone(), edit.clone()));
             }
             if let Some(origin) = &part.renamed_from {
-                edits.push((origin.clone(), Edit::AsIn(self.base)));
+                edits.push((origin.clone(), FileEdit::AsIn(self.base)));
             }
             omissions.push(Omission {
                 name: part.path().display().to_string(),
-                edits,
-                pieces: self.hunks_of(part)?,
+                path: part.path().clone(),
+                line: None,
+                mixture: self.mix(edits),
             });
         }
         Ok(omissions)
     }
 
-    /// Writes a commit of the delivery with these edits. With no edits, returns the delivery
-    /// itself.
-    pub(super) fn mix(&self, edits: Vec<(PathBuf, Edit)>) -> Result<CommitId> {
-        if edits.is_empty() {
-            Ok(self.head)
-        } else {
-            self.repo.write_edited(self.head, &edits)
+    /// Makes the mixture of the delivery with these edits.
+    pub(super) fn mix(&self, edits: impl IntoIterator<Item = (PathBuf, FileEdit)>) -> Mixture {
+        Mixture::of(self.head).with(edits)
+    }
+
+    /// Makes the mixture of the delivery with `text` in the file at `path`.
+    pub(super) fn with_text(&self, path: &Path, text: &[u8]) -> Mixture {
+        self.mix([(path.to_owned(), FileEdit::Write(text.into()))])
+    }
+
+    /// Splits the omission of a whole file into hunks that can be left out one at a time. The list
+    /// is empty if the file cannot be split, or if that would only repeat `omission`.
+    pub(super) fn pieces_of(&self, omission: &Omission) -> Result<Vec<Omission>> {
+        let part = self.parts.iter().find(|part| *part.path() == omission.path);
+        match part {
+            Some(part) if omission.line.is_none() => self.hunks_of(part),
+            _ => Ok(Vec::new()),
         }
     }
 
-    /// Splits one file's change of code into hunks that can be left out one at a time. The list is
-    /// empty if the file cannot be split, or if that would only repeat leaving out the whole file.
     fn hunks_of(&self, part: &Part) -> Result<Vec<Omission>> {
-        const MAX_PIECES: usize = 200;
         let origin = self
             .parts
             .iter()
@@ -176,20 +190,20 @@ impl Split<'_> {
             return Ok(Vec::new());
         }
 
-        // In a file with very many hunks, neighbours are tried together.
+        // In a file with many hunks, neighbours are tried together.
         let mut pieces = Vec::new();
-        for group in hunks.chunks(hunks.len().div_ceil(MAX_PIECES)) {
+        for group in hunks.chunks(hunks.len().div_ceil(MOST_PIECES)) {
             let mut text = comparison.undoing(|hunk| group.contains(&hunk));
             if let Some(tests) = &new_rust {
                 text = RustFile::parse(&text).with_tests_of(tests, &HashSet::new());
             }
             let places: Vec<String> = group.iter().map(|hunk| hunk.place()).collect();
             let places = crate::text::some_of(&places);
-            let edit = Edit::Write(self.repo.write_blob(&text)?);
             pieces.push(Omission {
                 name: format!("{} ({places})", part.path().display()),
-                edits: vec![(part.path().clone(), edit)],
-                pieces: Vec::new(),
+                path: part.path().clone(),
+                line: group.first().map(|hunk| hunk.new.start + 1),
+                mixture: self.with_text(part.path(), &text),
             });
         }
         Ok(pieces)

@@ -1,12 +1,11 @@
 //! The third check of a proof: the tests should fail when any one change is left out.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::experiment::Experiment;
+use crate::engine::workspace::Mixture;
 use crate::error::Result;
-use crate::git::Edit;
 use crate::process::Outcome;
 use crate::rules::Check;
 use crate::state::Necessity;
@@ -27,17 +26,17 @@ impl Experiment<'_> {
                 .settings
                 .proof_time()
                 .saturating_sub(began.elapsed());
-            let Some(outcome) = self.try_within(check, omission.edits, time_left)? else {
+            let Some(outcome) = self.try_within(check, &omission.mixture, time_left)? else {
                 found.unreached.push(omission.name);
                 continue;
             };
             found.tried += 1;
             match outcome {
                 Outcome::Green => found.unneeded.push(omission.name),
-                Outcome::Red => omissions.extend(omission.pieces),
+                Outcome::Red => omissions.extend(self.split.pieces_of(&omission)?),
                 Outcome::TimedOut | Outcome::CouldNotStart => {
-                    found.undecided.push(omission.name);
-                    omissions.extend(omission.pieces);
+                    found.undecided.push(omission.name.clone());
+                    omissions.extend(self.split.pieces_of(&omission)?);
                 }
             }
         }
@@ -48,11 +47,11 @@ impl Experiment<'_> {
         Ok(found)
     }
 
-    /// Tests the delivery with `edits` applied. Returns None if `time_left` ran out first.
+    /// Tests a mixture. Returns None if `time_left` ran out first.
     fn try_within(
         &self,
         check: &Check,
-        edits: Vec<(PathBuf, Edit)>,
+        mixture: &Mixture,
         time_left: Duration,
     ) -> Result<Option<Outcome>> {
         if time_left.is_zero() {
@@ -62,7 +61,7 @@ impl Experiment<'_> {
             timeout: check.timeout.min(time_left),
             ..check.clone()
         };
-        let outcome = self.trial(self.split.mix(edits)?, &hurried)?.outcome;
+        let outcome = self.trial(mixture, &hurried)?.outcome;
         let was_cut_short = outcome == Outcome::TimedOut && time_left < check.timeout;
         Ok(if was_cut_short { None } else { Some(outcome) })
     }

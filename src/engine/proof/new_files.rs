@@ -6,7 +6,7 @@ use super::experiment::Experiment;
 use crate::engine::gate::join_test_thread;
 use crate::error::Result;
 use crate::files;
-use crate::git::{CommitId, Edit};
+use crate::git::FileEdit;
 use crate::project::sides::Side;
 use crate::rules::{CheckResult, Spoiling, TestFile, Trial};
 use crate::state::UnrunFile;
@@ -97,17 +97,17 @@ impl Experiment<'_> {
         paths: &[PathBuf],
         delivered: &[CheckResult],
     ) -> Result<Spoiling> {
-        let blob = self.split.repo.write_blob(SPOILED)?;
-        let edits = paths.iter().map(|path| (path.clone(), Edit::Write(blob)));
-        let mixture: CommitId = self.split.mix(edits.collect())?;
+        let spoil = FileEdit::Write(SPOILED.into());
+        let edits = paths.iter().map(|path| (path.clone(), spoil.clone()));
+        let mixture = self.split.mix(edits);
 
         let mut found: Spoiling = Spoiling::Unnoticed;
         for usual in delivered {
-            let mut spoiled: Trial = self.trial(mixture, &usual.check)?;
+            let mut spoiled: Trial = self.trial(&mixture, &usual.check)?;
             // A run that complains of the very file has not failed for a clash.
             let is_blamed = |path: &PathBuf| spoiled.excerpt.contains(&files::name(path));
             if !paths.iter().any(is_blamed) {
-                spoiled = self.sure_trial(mixture, &usual.check)?;
+                spoiled = self.sure_trial(&mixture, &usual.check)?;
             }
             match file.spoiling(&usual.trial.report, &spoiled) {
                 Spoiling::Noticed => return Ok(Spoiling::Noticed),

@@ -18,10 +18,10 @@ impl Experiment<'_> {
             return Ok(self.new_tests_without_code());
         }
         let mixture = self.split.old_code(self.dependencies())?;
-        let mut trial: Trial = self.trial_alone(mixture, check)?;
+        let mut trial: Trial = self.trial_alone(&mixture, check)?;
         // The new manifest may not install with the old code.
         if trial.outcome == Outcome::CouldNotStart {
-            trial = self.trial_alone(self.split.old_code(Dependencies::Old)?, check)?;
+            trial = self.trial_alone(&self.split.old_code(Dependencies::Old)?, check)?;
         }
 
         let mut result: ProofCheck = trial.of_new_tests();

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::experiment::Experiment;
 use super::mixtures::AddedTests;
 use super::split::Part;
+use crate::engine::workspace::Mixture;
 use crate::error::Result;
-use crate::git::CommitId;
 use crate::project::sides::Side;
 use crate::rules::old_tests::{self, RedMixtures};
 use crate::rules::{Check, CheckResult, TestFile, Trial};
@@ -38,9 +38,9 @@ impl Experiment<'_> {
     /// the delivery's own tests.
     pub fn prepare_old_tests(&self) -> Result<()> {
         for check in &self.plan.checks {
-            let mixture: CommitId = self.with_old_tests(check, AddedTests::Named)?;
-            if mixture != self.plan.head {
-                self.trial(mixture, check)?;
+            let mixture: Mixture = self.with_old_tests(check, AddedTests::Named)?;
+            if mixture != Mixture::of(self.plan.head) {
+                self.trial(&mixture, check)?;
             }
         }
         Ok(())
@@ -69,8 +69,8 @@ impl Experiment<'_> {
     /// Makes the second check with one command. None if that command had no old tests.
     fn old_tests_of(&self, delivered: &CheckResult) -> Result<Option<OldTests>> {
         let check: &Check = &delivered.check;
-        let mixture: CommitId = self.with_old_tests(check, AddedTests::Named)?;
-        if mixture == self.plan.head {
+        let mixture: Mixture = self.with_old_tests(check, AddedTests::Named)?;
+        if mixture == Mixture::of(self.plan.head) {
             let seen: &str = if self.split.parts.iter().any(Part::bears_on_old_tests) {
                 "it changes only those that it may"
             } else {
@@ -82,10 +82,10 @@ impl Experiment<'_> {
         }
 
         let seen: &str = "as they were, they pass on the new code";
-        let mut trial: Trial = self.trial(mixture, check)?;
+        let mut trial: Trial = self.trial(&mixture, check)?;
         // A refusal takes two failures, the second alone, so that no flake or clash decides it.
         if !self.holds(&trial)? && !trial.found_no_tests() {
-            trial = self.trial_alone(mixture, check)?;
+            trial = self.trial_alone(&mixture, check)?;
         }
         if self.holds(&trial)? {
             return self.unless_dropped(delivered, &trial, seen).map(Some);
@@ -93,7 +93,7 @@ impl Experiment<'_> {
 
         let mut with_emptied_files: Trial = trial.clone();
         for added in self.other_mixtures_to_try() {
-            with_emptied_files = self.sure_trial(self.with_old_tests(check, added)?, check)?;
+            with_emptied_files = self.sure_trial(&self.with_old_tests(check, added)?, check)?;
             if self.holds(&with_emptied_files)? {
                 return self
                     .unless_dropped(delivered, &with_emptied_files, seen)
@@ -103,7 +103,7 @@ impl Experiment<'_> {
         let red = RedMixtures {
             with_named_files: &trial,
             with_emptied_files: &with_emptied_files,
-            on_base: &self.sure_trial(self.plan.base, check)?,
+            on_base: &self.sure_trial(&Mixture::of(self.plan.base), check)?,
             added: &self.split.added_test_files(),
             base_has_tests: !self.split.test_files_in(self.plan.base)?.is_empty(),
         };
@@ -159,7 +159,7 @@ impl Experiment<'_> {
         if with_old_tests.report.tests().is_empty() {
             return Ok(found);
         }
-        let on_base: Trial = self.trial(self.plan.base, &delivered.check)?;
+        let on_base: Trial = self.trial(&Mixture::of(self.plan.base), &delivered.check)?;
         let removed = old_tests::tests_lost(&on_base.report, &delivered.trial.report);
         found.removed = removed.iter().map(|test| test.name.clone()).collect();
 
@@ -202,8 +202,8 @@ impl Experiment<'_> {
         Ok(found)
     }
 
-    /// Writes the mixture of the delivery's code and the base's tests.
-    fn with_old_tests(&self, check: &Check, added: AddedTests) -> Result<CommitId> {
+    /// Makes the mixture of the delivery's code and the base's tests.
+    fn with_old_tests(&self, check: &Check, added: AddedTests) -> Result<Mixture> {
         self.split
             .old_tests(&self.plan.may_change, &check.command, added)
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::sides::{READ_BYTES, sides_for};
 use crate::error::Result;
 use crate::files;
-use crate::git::{BlobId, Change, CommitId, Edit, Repo};
+use crate::git::{BlobId, Change, CommitId, FileEdit, Repo};
 use crate::project::Workflow;
 use crate::project::sides::renames::Renames;
 use crate::project::sides::rust::RustFile;
@@ -20,10 +20,10 @@ pub struct Part {
     pub renamed_from: Option<PathBuf>,
     /// The edit that takes back the change to the file's code. None if there is nothing to take
     /// back.
-    pub(super) undo_code: Option<Edit>,
+    pub(super) undo_code: Option<FileEdit>,
     /// The edit that takes back the change to the file's tests. None if there is nothing to take
     /// back.
-    pub(super) undo_tests: Option<Edit>,
+    pub(super) undo_tests: Option<FileEdit>,
     /// The file whose change `undo_tests` is taken back with, if that is another. A lock file
     /// follows its workspace's list of members so.
     pub(super) follows: Option<PathBuf>,
@@ -77,7 +77,10 @@ impl Part {
 
     /// Marks the whole change as code, which is taken back by restoring the file from `base`.
     fn mark_all_as_code(&mut self, base: CommitId) {
-        self.undo_code = Some(Edit::AsIn(base));
+        self.undo_code = Some(match self.change.old {
+            Some(_) => FileEdit::AsIn(base),
+            None => FileEdit::Remove,
+        });
         self.changes_code = true;
     }
 }
@@ -260,7 +263,7 @@ impl Splitter<'_> {
                         &format.blend(&old, new.as_deref().unwrap_or(&old)),
                         change,
                     )?,
-                    None => Some(Edit::AsIn(self.split.base)),
+                    None => Some(FileEdit::AsIn(self.split.base)),
                 };
                 if let Some(new) = new {
                     part.undo_tests = self.edit_to_text(&format.blend(&new, &followed), change)?;
@@ -281,21 +284,23 @@ impl Splitter<'_> {
         change: &Change,
         before: Option<BlobId>,
         origin: Option<&PathBuf>,
-    ) -> Result<Option<Edit>> {
-        let restore = Some(Edit::AsIn(self.split.base));
+    ) -> Result<Option<FileEdit>> {
+        let restore = Some(FileEdit::AsIn(self.split.base));
         if self.moves.is_empty() {
             return Ok(restore);
         }
-        let followed = match self.follow_renames(before, change.new)? {
-            Some(text) => Some(self.split.repo.write_blob(&text)?),
-            None => None,
-        };
-        if origin.is_none() && (followed.is_none() || followed == before) {
+        let followed = self.follow_renames(before, change.new)?;
+        let stays_as_it_was = followed.is_none() || followed == self.split.text(before)?;
+        if origin.is_none() && stays_as_it_was {
             return Ok(restore);
         }
-        Ok(followed
-            .or(before)
-            .and_then(|blob| edit_to_blob(blob, change)))
+        match (followed, before) {
+            (Some(text), _) => self.edit_to_text(&text, change),
+            (None, Some(blob)) if before != change.new && self.split.repo.has_blob(blob) => {
+                self.edit_to_text(&self.split.repo.read(blob)?, change)
+            }
+            (None, _) => Ok(None),
+        }
     }
 
     /// Fills in `part` for a Rust file, which may hold both code and tests. `before` is the file as
@@ -325,7 +330,7 @@ impl Splitter<'_> {
         let is_deleted = change.new.is_none();
         let new_tests_can_do_without = change.old.is_none() && !self.added.contains(&module);
         if is_deleted || new_tests_can_do_without {
-            part.undo_code = Some(Edit::AsIn(self.split.base));
+            part.undo_code = Some(FileEdit::AsIn(self.split.base));
         } else if part.changes_code {
             part.undo_code = self.edit_to_text(&old.with_tests_of(&new, &self.added), change)?;
         }
@@ -354,18 +359,11 @@ impl Splitter<'_> {
     }
 
     /// Returns the edit that gives a changed file this text, or None if the delivery has just that.
-    fn edit_to_text(&self, text: &[u8], change: &Change) -> Result<Option<Edit>> {
-        let blob = self.split.repo.write_blob(text)?;
-        Ok(edit_to_blob(blob, change))
-    }
-}
-
-/// Returns the edit that gives a changed file this blob, or None if the delivery has just that.
-fn edit_to_blob(blob: BlobId, change: &Change) -> Option<Edit> {
-    if change.new == Some(blob) {
-        None
-    } else {
-        Some(Edit::Write(blob))
+    fn edit_to_text(&self, text: &[u8], change: &Change) -> Result<Option<FileEdit>> {
+        if change.new == Some(self.split.repo.blob_id(text)?) {
+            return Ok(None);
+        }
+        Ok(Some(FileEdit::Write(text.into())))
     }
 }
 

@@ -9,8 +9,9 @@ use derive_more::Constructor;
 use super::Finding;
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::proof::sides_for;
+use crate::engine::workspace::Mixture;
 use crate::error::{Error, Kind, Result};
-use crate::git::{CommitId, Edit, Repo};
+use crate::git::{FileEdit, Repo};
 use crate::project::Project;
 use crate::project::sides::{self, Side};
 use crate::rules::{Check, Tested, View};
@@ -69,7 +70,7 @@ impl DryRun {
             return Err(Error::invalid("there is no suite to run")
                 .help(format!("commit `test` under [gate] in {file}")));
         }
-        let tested: Tested = self.test(project, project.commit, checks)?;
+        let tested: Tested = self.test(project, &Mixture::of(project.commit), checks)?;
         if let Some(failure) = &tested.failure {
             if failure.trial.found_no_tests() {
                 let message = format!("{}, so it seems to run no test", failure.headline());
@@ -153,13 +154,10 @@ impl DryRun {
         source: Vec<PathBuf>,
     ) -> (Vec<PathBuf>, Result<Option<String>>) {
         let test = |files: &[PathBuf]| {
-            let blob = self.repo.write_blob(SPOILED)?;
-            let edits: Vec<_> = files
-                .iter()
-                .map(|path| (path.clone(), Edit::Write(blob)))
-                .collect();
-            let spoiled = self.repo.write_edited(project.commit, &edits)?;
-            self.test(project, spoiled, checks)
+            let spoil = FileEdit::Write(SPOILED.into());
+            let edits = files.iter().map(|path| (path.clone(), spoil.clone()));
+            let spoiled = Mixture::of(project.commit).with(edits);
+            self.test(project, &spoiled, checks)
                 .map(|tested| tested.failure_text())
         };
         let error = match test(&source) {
@@ -190,13 +188,13 @@ impl DryRun {
     }
 
     /// Runs `checks` afresh, with no cached result and no excuse for a failure.
-    fn test(&self, project: &Project, commit: CommitId, checks: &[Check]) -> Result<Tested> {
+    fn test(&self, project: &Project, mixture: &Mixture, checks: &[Check]) -> Result<Tested> {
         let options = TestOptions {
             baseline: None,
             use_cache: false,
             ..TestOptions::new(project)
         };
-        self.gate.test(commit, checks, options)
+        self.gate.test_mixture(mixture, checks, options)
     }
 }
 

@@ -7,7 +7,7 @@ use derive_more::Constructor;
 use serde::Serialize;
 
 use super::salvage::SALVAGE;
-use super::{Arenas, Places, Pool};
+use super::{Arenas, CheckoutKind, Places, Pool};
 use crate::engine::gate::GreenCache;
 use crate::engine::store::Reader;
 use crate::error::{OrLog, Result};
@@ -108,10 +108,22 @@ impl Cleanup {
         Ok(had_some)
     }
 
+    /// Removes the idle checkouts that a finished run would otherwise leave, each with its own
+    /// copy of the dependencies. The next run finds a test checkout for each of the `workers`, and
+    /// one spare arena.
+    pub fn trim_checkouts(&self, workers: usize) -> Result<()> {
+        self.pool.remove_idle(|kind, number| match kind {
+            CheckoutKind::Gate => number <= workers,
+            CheckoutKind::Spare => number == 1,
+            CheckoutKind::Review | CheckoutKind::Reading => false,
+        })?;
+        Ok(())
+    }
+
     /// Removes the engine's checkouts that nobody is using, and the folders that this leaves empty.
     /// Gives the paths of the checkouts.
     pub fn remove_checkouts(&self) -> Result<Vec<PathBuf>> {
-        let removed = self.pool.remove_idle()?;
+        let removed = self.pool.remove_idle(|_, _| false)?;
         for folder in self.places.folders() {
             files::remove_if_empty(&folder).or_log("remove an empty folder");
         }

@@ -86,13 +86,17 @@ impl Places {
     /// Whether the worktree at `path` is one of the engine's reusable checkouts, under the present
     /// root or an earlier one.
     pub(super) fn is_pooled(path: &Path) -> bool {
+        Self::kind_and_number(path).is_some()
+    }
+
+    /// The kind and the number of the reusable checkout at `path`. None if it is no such checkout.
+    pub(super) fn kind_and_number(path: &Path) -> Option<(CheckoutKind, usize)> {
+        if !path.parent()?.ends_with(POOL) {
+            return None;
+        }
         let name = files::name(path);
-        let Some((kind, number)) = name.split_once('-') else {
-            return false;
-        };
-        kind.parse::<CheckoutKind>().is_ok()
-            && number.parse::<u32>().is_ok()
-            && path.parent().is_some_and(|folder| folder.ends_with(POOL))
+        let (kind, number) = name.split_once('-')?;
+        kind.parse().ok().zip(number.parse().ok())
     }
 
     /// The folders that need not stay once they are empty, inner ones first.

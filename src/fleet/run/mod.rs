@@ -25,7 +25,7 @@ use super::seats::{RunControl, Seats};
 use crate::engine::Engine;
 use crate::engine::live::steering::Pace;
 use crate::engine::store::Announcement;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, OrLog, Result};
 use crate::rules::{Recheck, View};
 
 /// One `git tron start`.
@@ -85,6 +85,8 @@ impl<'a> Run<'a> {
             }
         });
         self.give_up_lease();
+        let trimmed = engine.upkeep.cleanup.trim_checkouts(jobs.options.workers);
+        trimmed.or_log("remove the run's idle checkouts");
 
         let after = engine.view()?;
         if after.moved.is_some() {

@@ -4,6 +4,7 @@ mod diff;
 mod edit;
 mod folder;
 mod lookup;
+mod overlay;
 
 use std::path::Path;
 
@@ -15,6 +16,7 @@ pub use self::diff::Change;
 pub use self::edit::Edit;
 pub use self::folder::Folder;
 use self::lookup::Lookup;
+pub use self::overlay::{FileEdit, Overlay};
 use crate::error::{Context, Error, Result};
 use crate::git::{BlobId, CommitId, ContentId, Repo, TreeId};
 
@@ -34,6 +36,7 @@ pub struct Commit {
 }
 
 /// What a tree has at one path.
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct TreeEntry {
     kind: EntryKind,
     id: gix::ObjectId,
@@ -117,6 +120,13 @@ impl Repo {
     /// Whether a commit has anything at `path`.
     pub fn has_path(&self, commit: CommitId, path: &Path) -> Result<bool> {
         Ok(self.entry_in(self.tree_of(commit)?, path)?.is_some())
+    }
+
+    /// Whether a commit has anything but a folder at `path`.
+    pub fn has_file(&self, commit: CommitId, path: &Path) -> Result<bool> {
+        Ok(self
+            .entry_in(self.tree_of(commit)?, path)?
+            .is_some_and(|entry| entry.kind != EntryKind::Tree))
     }
 
     pub fn has_submodule(&self, commit: CommitId, path: &Path) -> Result<bool> {

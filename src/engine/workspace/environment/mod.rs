@@ -293,7 +293,7 @@ fn own_venv(venv: &Path, gate: &GateSettings, redirect: &Redirect) -> Option<Pat
 }
 
 /// The folder of the worktree's own tools.
-fn tools_of(worktree: &Worktree) -> PathBuf {
+pub(super) fn tools_of(worktree: &Worktree) -> PathBuf {
     worktree.git_dir.join(ENVIRONMENT)
 }
 

@@ -73,6 +73,33 @@ impl Manifest {
         self.0.contains_key(path)
     }
 
+    /// The paths of the files and links, in no order.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let files = self
+            .0
+            .iter()
+            .filter(|(_, stamp)| !stamp.starts_with(FOLDER));
+        files.map(|(path, _)| path.as_path())
+    }
+
+    /// Whether the folder at `top` is just as recorded, apart from the paths that `skip` accepts.
+    pub fn matches(&self, top: &Path, skip: impl Fn(&Path) -> bool) -> Result<bool> {
+        let mut unchanged = 0;
+        let mut has_changed = false;
+        walk(top, |path, metadata| {
+            if has_changed || skip(path) {
+                return Ok(false);
+            }
+            if self.is_unchanged(top, path, metadata)? {
+                unchanged += 1;
+            } else {
+                has_changed = true;
+            }
+            Ok(true)
+        })?;
+        Ok(!has_changed && unchanged == self.0.len())
+    }
+
     /// Removes from the checkout at `top` whatever is new or changed. `action_for` may exempt a
     /// path.
     pub fn sweep(
@@ -106,7 +133,7 @@ impl Manifest {
     }
 
     /// Whether `path`, which now has `metadata`, is as it was recorded.
-    fn is_unchanged(&self, top: &Path, path: &Path, metadata: &Metadata) -> Result<bool> {
+    pub fn is_unchanged(&self, top: &Path, path: &Path, metadata: &Metadata) -> Result<bool> {
         let Some(recorded) = self.0.get(path) else {
             return Ok(false);
         };

@@ -1,23 +1,27 @@
 //! The engine's own checkouts, which are lent out and reused.
 
 mod cargo_target;
+mod last_setup;
 mod manifest;
+mod overlaid;
 mod scrubber;
 mod stale_caches;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use derive_more::Constructor;
+use parking_lot::Mutex;
 
+use self::last_setup::LastSetup;
 use self::scrubber::Baseline;
 pub use self::scrubber::Scrubber;
-use super::{CheckoutKind, Places, Preparer, ReadyMark};
+use super::{CheckoutKind, Mixture, Places, Preparer, ReadyMark};
 use crate::error::{OrLog, Result};
-use crate::git::{CommitId, Lock, Repo, Worktree};
-use crate::project::{BlockName, GateSettings};
+use crate::git::{CommitId, Lock, Overlay, Repo, Worktree};
+use crate::project::{BlockName, GateSettings, installers};
 use crate::{files, process};
 
 /// The most finished arenas that are kept for reuse.
@@ -41,15 +45,31 @@ impl Checkout {
 /// Lends out clean, detached checkouts. They are reused, so that a run writes only the files that
 /// differ, and builds with warm caches. Each is guarded by a kernel lock, so any number of
 /// processes can share the pool.
-#[derive(Constructor)]
 pub struct Pool {
     repo: Arc<Repo>,
     places: Arc<Places>,
     preparer: Arc<Preparer>,
     scrubber: Scrubber,
+    /// The last run of `setup` in each checkout, by the checkout's path.
+    last_setups: Mutex<HashMap<PathBuf, LastSetup>>,
 }
 
 impl Pool {
+    pub fn new(
+        repo: Arc<Repo>,
+        places: Arc<Places>,
+        preparer: Arc<Preparer>,
+        scrubber: Scrubber,
+    ) -> Self {
+        Self {
+            repo,
+            places,
+            preparer,
+            scrubber,
+            last_setups: Mutex::default(),
+        }
+    }
+
     /// Lends a clean, prepared checkout of `commit`. `block` is the block that it is for, if any.
     pub fn lend(
         &self,
@@ -58,24 +78,93 @@ impl Pool {
         block: Option<&BlockName>,
         gate: &GateSettings,
     ) -> Result<Checkout> {
+        self.lend_mixture(kind, &Mixture::of(commit), block, gate)
+    }
+
+    /// Lends a clean, prepared checkout of a mixture. Its edits are there before `setup` runs.
+    pub fn lend_mixture(
+        &self,
+        kind: CheckoutKind,
+        mixture: &Mixture,
+        block: Option<&BlockName>,
+        gate: &GateSettings,
+    ) -> Result<Checkout> {
+        let overlay = mixture.overlay(&self.repo)?;
         let (path, lock) = self.first_idle(kind)?;
-        let (worktree, mut baseline) = match self.reuse(&path, commit, gate, &lock) {
+        let (worktree, mut baseline) = match self.reuse(&path, &overlay, gate, &lock) {
             Some(reused) => reused,
-            None => self.make(&path, commit)?,
+            None => self.make(&path, overlay.commit)?,
         };
 
-        if kind != CheckoutKind::Reading {
-            let has_additions = self.preparer.prepare(&worktree, block, gate)?;
-            if has_additions {
-                baseline = self.scrubber.extend(&baseline, &worktree, gate)?;
-            }
+        if !overlay.is_empty() {
+            self.scrubber.lay_over(&worktree, &overlay)?;
+        }
+        let is_prepared = kind != CheckoutKind::Reading;
+        let has_additions = is_prepared && self.preparer.add_files(&worktree)?;
+        if has_additions || !overlay.is_empty() {
+            baseline = self.scrubber.extend(&baseline, &worktree, gate)?;
+        }
+        if is_prepared && let Some(setup) = &gate.setup {
+            baseline = self.set_up(setup, &worktree, &baseline, block, gate)?;
         }
         Ok(Checkout {
             worktree,
-            commit,
+            commit: overlay.commit,
             baseline,
             _lock: lock,
         })
+    }
+
+    /// Runs `setup` in a checkout that is as `before` has it, unless the last run there still
+    /// holds. Gives the checkout's new baseline.
+    fn set_up(
+        &self,
+        setup: &str,
+        worktree: &Worktree,
+        before: &Baseline,
+        block: Option<&BlockName>,
+        gate: &GateSettings,
+    ) -> Result<Baseline> {
+        // The record is taken out first, so that a run that fails leaves none.
+        let last = self.last_setups.lock().remove(&worktree.path);
+        let inputs = self.hash_of_inputs(setup, worktree, before, gate);
+        if let Some(last) = last
+            && let Some(inputs) = &inputs
+            && last.still_holds(inputs).or_log("look at what setup made") == Some(true)
+        {
+            last.put_back_files()?;
+            self.last_setups.lock().insert(worktree.path.clone(), last);
+            return self.scrubber.extend(before, worktree, gate);
+        }
+
+        self.preparer.run_setup(setup, worktree, block, gate)?;
+        let after = self.scrubber.extend(before, worktree, gate)?;
+        if let Some(inputs) = inputs {
+            let record = LastSetup::record(inputs, worktree, before, &after);
+            if let Some(Some(record)) = record.or_log("record what setup made") {
+                self.last_setups
+                    .lock()
+                    .insert(worktree.path.clone(), record);
+            }
+        }
+        Ok(after)
+    }
+
+    /// A hash of all that `setup` would read in a checkout. None if that is not known.
+    fn hash_of_inputs(
+        &self,
+        setup: &str,
+        worktree: &Worktree,
+        baseline: &Baseline,
+        gate: &GateSettings,
+    ) -> Option<String> {
+        if !installers::are_all_known(setup) {
+            return None;
+        }
+        let mut paths: Vec<&Path> = baseline.manifest.files().collect();
+        paths.sort();
+        let hash = self.preparer.hash_of_inputs(setup, worktree, &paths, gate);
+        hash.or_log("look at what setup reads")?
     }
 
     /// Puts a checkout back as it was lent, before the next command runs there. Returns None if
@@ -142,7 +231,7 @@ impl Pool {
         self.repo.forget_worktree(path)?;
         let scrubbed = self
             .scrubber
-            .scrub(&spare, commit, path, gate, &lock)
+            .scrub(&spare, &Overlay::none(commit), path, gate, &lock)
             .or_log("scrub a spare arena")
             .flatten();
         if scrubbed.is_some() {
@@ -155,11 +244,18 @@ impl Pool {
         Ok(None)
     }
 
-    /// Removes the checkouts that nobody is using, and gives their paths.
-    pub(super) fn remove_idle(&self) -> Result<Vec<PathBuf>> {
+    /// Removes the checkouts that nobody is using, apart from those that `is_kept` accepts by
+    /// their kind and number. Gives the paths of those that it removed.
+    pub(super) fn remove_idle(
+        &self,
+        is_kept: impl Fn(CheckoutKind, usize) -> bool,
+    ) -> Result<Vec<PathBuf>> {
         let mut removed = Vec::new();
         for checkout in self.repo.worktrees()? {
-            if !Places::is_pooled(&checkout.path) {
+            let Some((kind, number)) = Places::kind_and_number(&checkout.path) else {
+                continue;
+            };
+            if is_kept(kind, number) {
                 continue;
             }
             let _no_reuse = self.lock_spares()?;
@@ -187,17 +283,20 @@ impl Pool {
         }
     }
 
-    /// Scrubs the used checkout at `path` into a clean one of `commit`. Returns None if there is
-    /// none, or if it cannot be relied on.
+    /// Scrubs the used checkout at `path` into a clean one that `overlay` can be laid over. Returns
+    /// None if there is none, or if it cannot be relied on.
     fn reuse(
         &self,
         path: &Path,
-        commit: CommitId,
+        overlay: &Overlay,
         gate: &GateSettings,
         lock: &Lock,
     ) -> Option<(Worktree, Baseline)> {
+        if overlay.reaches_other_files() {
+            return None;
+        }
         let used = self.repo.worktree_at(path)?;
-        let scrubbed = self.scrubber.scrub(&used, commit, path, gate, lock);
+        let scrubbed = self.scrubber.scrub(&used, overlay, path, gate, lock);
         let baseline = scrubbed.or_log("reuse a checkout").flatten()?;
         Some((used, baseline))
     }

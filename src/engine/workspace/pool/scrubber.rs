@@ -9,10 +9,10 @@ use gix::bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{self, Manifest, SweepAction};
-use super::stale_caches;
+use super::{overlaid, stale_caches};
 use crate::engine::workspace::environment::ENVIRONMENT;
 use crate::error::{Context, Error, Result};
-use crate::git::{CommitId, Ignored, Lock, Repo, Worktree};
+use crate::git::{CommitId, Ignored, Lock, Overlay, Repo, Worktree};
 use crate::project::{GateSettings, Layout};
 use crate::{files, text};
 
@@ -53,9 +53,9 @@ struct Seal {
 
 /// A checkout as it was once prepared, for putting it back so between two commands.
 pub(super) struct Baseline {
-    manifest: Manifest,
+    pub manifest: Manifest,
     /// The build caches, which the manifest leaves out.
-    caches: Vec<PathBuf>,
+    pub caches: Vec<PathBuf>,
     /// The stamps of the files in the checkout's git folder.
     git_state: BTreeSet<String>,
 }
@@ -93,12 +93,13 @@ impl Scrubber {
         self.write_seal(worktree, commit, &worktree.path, manifest, caches)
     }
 
-    /// Makes a used worktree a clean, detached checkout of `commit`, fit to be used at `place`.
-    /// None if that cannot be relied on; then the caller makes a new one.
+    /// Makes a used worktree a clean, detached checkout of the commit of `overlay`, fit to be used
+    /// at `place` and to have `overlay` laid over it. None if that cannot be relied on; then the
+    /// caller makes a new one.
     pub(super) fn scrub(
         &self,
         worktree: &Worktree,
-        commit: CommitId,
+        overlay: &Overlay,
         place: &Path,
         gate: &GateSettings,
         lock: &Lock,
@@ -107,13 +108,17 @@ impl Scrubber {
             return Ok(None);
         };
         let top = &worktree.path;
+        let commit = overlay.commit;
         let changes = self.repo.diff_commits(seal.commit, commit)?;
         let has_changed = |name: &str| changes.iter().any(|change| change.path.ends_with(name));
         if seal.settings != hash_of_settings(worktree)? || has_changed(".gitmodules") {
             return Ok(None);
         }
 
-        let has_lost_a_source = self.loses_a_source(worktree, seal.commit, commit)?;
+        let last_written = overlaid::written_in(worktree)?;
+        let has_lost_a_source = self.loses_a_source(worktree, seal.commit, commit)?
+            || self.overlays_lose_a_source(top, &last_written, overlay)?;
+        overlaid::remove(top, &last_written)?;
         let mut spared = self.remove_changes(worktree, &manifest, commit, gate)?;
         if has_lost_a_source {
             remove_stale_products(top, &mut spared.caches)?;
@@ -159,6 +164,39 @@ impl Scrubber {
             }
         }
         Ok(false)
+    }
+
+    /// Whether a file that a build may have read goes from the checkout at `top`, either because
+    /// `next` removes it, or because it was only among those that the last overlay wrote.
+    fn overlays_lose_a_source(
+        &self,
+        top: &Path,
+        last_written: &[PathBuf],
+        next: &Overlay,
+    ) -> Result<bool> {
+        let mut lost: Vec<&Path> = next.removed().collect();
+        for path in last_written {
+            let stays = self.repo.has_file(next.commit, path)?
+                || next.written().any(|written| written == path);
+            if !stays {
+                lost.push(path);
+            }
+        }
+        let layout = Layout::in_folder(top);
+        Ok(lost
+            .iter()
+            .any(|path| stale_caches::may_be_built(path, layout)))
+    }
+
+    /// Lays `overlay` over a clean checkout of its commit. The seal stays that of the commit, so
+    /// the next scrub takes the edits for a test's doing, and has git write those files anew.
+    pub(super) fn lay_over(&self, worktree: &Worktree, overlay: &Overlay) -> Result<()> {
+        if overlay.reaches_other_files() {
+            // No scrub could undo all of this overlay, so the checkout is not to be used again.
+            files::remove(&worktree.git_dir.join(SEAL))?;
+        }
+        overlaid::note(worktree, overlay)?;
+        self.repo.lay_over(worktree, overlay)
     }
 
     /// Removes whatever differs from `manifest`, apart from build caches and the submodules of

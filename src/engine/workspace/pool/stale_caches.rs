@@ -33,7 +33,7 @@ impl CacheKind {
     fn of(cache: &Path) -> Result<Self> {
         Ok(if !is_real_folder(cache) {
             Self::Products
-        } else if cache.ends_with("node_modules") || cache.join("pyvenv.cfg").is_file() {
+        } else if holds_dependencies(cache) {
             Self::Dependencies
         } else if cargo_target::holds_a_profile(cache)? {
             Self::CargoTarget
@@ -41,6 +41,22 @@ impl CacheKind {
             Self::Products
         })
     }
+}
+
+/// Whether `cache` is `node_modules`, or a virtualenv.
+pub(super) fn holds_dependencies(cache: &Path) -> bool {
+    cache.ends_with("node_modules") || cache.join("pyvenv.cfg").is_file()
+}
+
+/// Whether `path`, from the top of a folder of dependencies, is where tests keep what they build.
+pub(super) fn is_build_cache(path: &Path) -> bool {
+    let mut caches = BUILD_CACHES_AMONG_DEPENDENCIES.iter();
+    caches.any(|name| path == Path::new(name)) || is_bytecode(path)
+}
+
+/// Whether `path` is Python's cache of compiled modules, or is in it.
+pub(super) fn is_bytecode(path: &Path) -> bool {
+    path.iter().any(|part| part == "__pycache__")
 }
 
 /// Whether a build may have read the file at `path`. None reads the bookkeeping or the scaffold.

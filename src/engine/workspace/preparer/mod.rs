@@ -2,6 +2,7 @@
 
 mod hook_guard;
 mod included;
+mod setup_inputs;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,30 +49,34 @@ impl Preparer {
         }
     }
 
-    /// Adds the submodules and the operator's files to `worktree`, and runs `setup` there. Returns
-    /// false if there was nothing to add.
+    /// Adds the submodules and the operator's files to `worktree`, and runs `setup` there.
     pub(super) fn prepare(
         &self,
         worktree: &Worktree,
         block: Option<&BlockName>,
         gate: &GateSettings,
-    ) -> Result<bool> {
+    ) -> Result<()> {
+        self.add_files(worktree)?;
+        match &gate.setup {
+            Some(setup) => self.run_setup(setup, worktree, block, gate),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds the submodules and the operator's files to `worktree`. Returns false if there are none.
+    pub(super) fn add_files(&self, worktree: &Worktree) -> Result<bool> {
         let has_submodules = self.check_out_submodules(worktree).map_err(|error| {
             Error::setup(error.message)
                 .help("a submodule's commit must be pushed before others can check it out")
         })?;
         let copied = [included_files(&self.repo)?, hook_files(&self.repo)?].concat();
         included::copy(&copied, &self.repo.checkout, &worktree.path)?;
-        let Some(setup) = &gate.setup else {
-            return Ok(has_submodules || !copied.is_empty());
-        };
-        self.run_setup(setup, worktree, block, gate)?;
-        Ok(true)
+        Ok(has_submodules || !copied.is_empty())
     }
 
     /// Runs the command `setup` in `worktree`. Fails if the command does, or if the operator takes
     /// `block` meanwhile.
-    fn run_setup(
+    pub(super) fn run_setup(
         &self,
         setup: &str,
         worktree: &Worktree,
