@@ -85,7 +85,7 @@ impl<'a> CommitTester<'a> {
 
         let (lane, used) = match self.place.take() {
             Some(place) => (place.lane, Some(place.checkout)),
-            None => (gate.lanes.take(settings)?, None),
+            None => (gate.lanes.take(settings, self.options.urgency)?, None),
         };
         let began = Instant::now();
         let checkout: Checkout = self.clean_checkout(used)?;

@@ -31,6 +31,15 @@ pub enum Company {
     Alone,
 }
 
+/// How soon a test needs a lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Urgency {
+    /// It waits in line.
+    InTurn,
+    /// It takes a lane only when nobody is in line. Such a test decides no landing.
+    Spare,
+}
+
 /// The pool of places in which tests run. A test holds its lane for as long as it has a checkout,
 /// so the lanes bound the test checkouts too.
 pub struct Lanes {
@@ -65,16 +74,28 @@ impl Lanes {
     }
 
     /// Waits for a free lane. The caller must hold no other lane, or it may wait for itself.
-    pub(super) fn take(&self, settings: &GateSettings) -> Result<Lock> {
-        let _first_in_line: Lock = self.repo.lock(LANE_QUEUE)?;
+    pub(super) fn take(&self, settings: &GateSettings, urgency: Urgency) -> Result<Lock> {
+        let place_in_line: Option<Lock> = match urgency {
+            Urgency::InTurn => Some(self.repo.lock(LANE_QUEUE)?),
+            Urgency::Spare => None,
+        };
         loop {
-            for number in 1..=self.count(settings) {
-                if let Some(lane) = self.repo.try_lock(&format!("lane-{number}"))? {
-                    return Ok(lane);
-                }
+            let is_first: bool =
+                place_in_line.is_some() || self.repo.try_lock(LANE_QUEUE)?.is_some();
+            if is_first && let Some(lane) = self.free_lane(settings)? {
+                return Ok(lane);
             }
             std::thread::sleep(POLL);
         }
+    }
+
+    fn free_lane(&self, settings: &GateSettings) -> Result<Option<Lock>> {
+        for number in 1..=self.count(settings) {
+            if let Some(lane) = self.repo.try_lock(&format!("lane-{number}"))? {
+                return Ok(Some(lane));
+            }
+        }
+        Ok(None)
     }
 
     /// Waits until a test command may start in this company.

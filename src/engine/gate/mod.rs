@@ -25,7 +25,7 @@ use crate::state::TestKind;
 pub use self::cache::GreenCache;
 pub use self::drift::drift;
 pub use self::inspector::Inspector;
-pub use self::lanes::{Company, Lanes};
+pub use self::lanes::{Company, Lanes, Urgency};
 pub use self::recorder::{Recorder, TestCommand};
 
 /// How to test a commit.
@@ -42,6 +42,7 @@ pub struct TestOptions<'a> {
     /// Whether a test that fails while others run is run again alone. Only a caller that bases no
     /// verdict on a failure may turn this off.
     pub confirm_failures: bool,
+    pub urgency: Urgency,
 }
 
 impl<'a> TestOptions<'a> {
@@ -68,6 +69,7 @@ impl<'a> TestOptions<'a> {
             baseline: None,
             use_cache: settings.cache,
             confirm_failures: true,
+            urgency: Urgency::InTurn,
         }
     }
 
@@ -201,7 +203,7 @@ impl Gate {
         settings: &GateSettings,
         company: Company,
     ) -> Result<Trial> {
-        let _lane = self.lanes.take(settings)?;
+        let _lane = self.lanes.take(settings, Urgency::InTurn)?;
         self.run_in_lane(command, settings, company)
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use parking_lot::Mutex;
 
 use super::split::Split;
-use crate::engine::gate::{Company, Gate, TestOptions};
+use crate::engine::gate::{Company, Gate, TestOptions, Urgency};
 use crate::engine::workspace::Mixture;
 use crate::error::Result;
 use crate::git::BlobId;
@@ -41,11 +41,35 @@ impl<'a> Experiment<'a> {
 
     /// Runs `check` on a mixture beside whatever else is running, unless its result is known.
     pub fn trial(&self, mixture: &Mixture, check: &Check) -> Result<Trial> {
-        let key = (mixture.clone(), check.command.clone());
-        if let Some(known) = self.trials.lock().get(&key) {
-            return Ok(known.clone());
+        match self.known(mixture, check) {
+            Some(known) => Ok(known),
+            None => self.run(mixture, check, self.options, Company::Any),
         }
-        self.run(mixture, check, self.options, Company::Any)
+    }
+
+    /// The result of `check` on a mixture, if this proof has run it.
+    pub fn known(&self, mixture: &Mixture, check: &Check) -> Option<Trial> {
+        let key = (mixture.clone(), check.command.clone());
+        self.trials.lock().get(&key).cloned()
+    }
+
+    /// The result of `check` on the delivery's base, if this proof has run it.
+    pub fn known_on_base(&self, check: &Check) -> Option<Trial> {
+        self.known(&Mixture::of(self.plan.base), check)
+    }
+
+    /// Runs `check` on a mixture afresh, beside whatever else is running.
+    pub fn fresh_trial(&self, mixture: &Mixture, check: &Check) -> Result<Trial> {
+        self.run(mixture, check, self.options.afresh(), Company::Any)
+    }
+
+    /// Runs `check` on a mixture once no other test is waiting for a lane.
+    pub fn probe(&self, mixture: &Mixture, check: &Check) -> Result<Trial> {
+        let options = TestOptions {
+            urgency: Urgency::Spare,
+            ..self.options
+        };
+        self.run(mixture, check, options, Company::Any)
     }
 
     /// Runs `check` on a mixture afresh, while no other test runs.

@@ -9,6 +9,10 @@ mod new_files;
 mod new_tests;
 mod old_tests;
 mod on_demand;
+mod probes;
+mod reading;
+mod renaming;
+mod second_run;
 mod sides;
 mod split;
 
@@ -17,7 +21,10 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use self::experiment::Experiment;
+use self::new_tests::NewTests;
 use self::old_tests::OldTests;
+use self::probes::Prober;
+use self::second_run::NewTestRun;
 pub use self::on_demand::{BranchOptions, OnDemandProver, ProofReport};
 pub use self::sides::sides_for;
 pub use self::split::{Part, Split};
@@ -26,7 +33,8 @@ use super::gate::{Gate, TestOptions, join_test_thread};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::project::{BlockName, ProofLevel, Workflow, paths};
-use crate::rules::{Check, ProofPlan, Tested, View};
+use crate::rules::analysis::{Analysis, ChangedFile, NewTest};
+use crate::rules::{Check, ProofPlan, TestFile, Tested, View, attention, budget};
 use crate::state::{Proof, ProofCheck, ProofResult};
 
 /// The most files or tests that a proof names in one list.
@@ -66,9 +74,11 @@ impl Prover {
             block,
             ..TestOptions::with_settings(&workflow.gate)
         };
-        let checks = plan.checks.iter().chain([own_test]);
-        let commands: Vec<&str> = checks.map(|check| check.command.as_str()).collect();
-        let split = Split::new(&self.repo, workflow, &commands, plan.base, plan.head)?;
+        let split: Split<'_> = self.split(plan, workflow)?;
+        let plan = &ProofPlan {
+            may_change: split.by_either_name(&plan.may_change)?,
+            ..plan.clone()
+        };
         let experiment = Experiment::new(&self.gate, &split, plan, options);
 
         self.notices
@@ -78,21 +88,71 @@ impl Prover {
             return Ok((tested, None));
         }
 
-        // A refactoring changes no behaviour, so no test is expected to need it.
-        let changes_behaviour: bool = plan.level != ProofLevel::Refactor;
-        if changes_behaviour {
-            proof.new_tests = Some(experiment.new_tests(own_test)?);
-        }
+        let files: Vec<ChangedFile> = experiment.changed_files()?;
+        let analysis = Analysis::of(&files);
         let old_tests: OldTests = experiment.old_tests(&tested.results)?;
         add_old_tests(&experiment, old_tests, &mut proof);
+        proof.attention = experiment.read(&analysis, &tested.results)?;
+        // A refactoring changes no behaviour, so no test is expected to need it.
+        if plan.level != ProofLevel::Refactor {
+            self.try_new_tests(&experiment, &analysis, own_test, &tested, &mut proof)?;
+        }
         proof.unrun_files = experiment.unrun_files(&tested.results)?;
 
-        if changes_behaviour && !proof.refuses_delivery() {
-            self.notices
-                .busy(block, "checking that each change is needed");
-            proof.changes = Some(experiment.changes(own_test)?);
-        }
+        let unrun = proof.unrun_files.iter();
+        proof.attention.extend(unrun.map(attention::for_unrun_file));
+        proof.attention = attention::in_order(proof.attention);
         Ok((tested, Some(proof)))
+    }
+
+    /// Reads the files of a plan's delivery that may have tests in them.
+    pub fn test_files(&self, plan: &ProofPlan, workflow: &Workflow) -> Result<Vec<TestFile>> {
+        self.split(plan, workflow)?.delivered_test_files()
+    }
+
+    fn split<'a>(&'a self, plan: &ProofPlan, workflow: &'a Workflow) -> Result<Split<'a>> {
+        let checks = plan.checks.iter().chain(&plan.own_test);
+        let commands: Vec<&str> = checks.map(|check| check.command.as_str()).collect();
+        Split::new(&self.repo, workflow, &commands, plan.base, plan.head)
+    }
+
+    /// Runs the new tests by `own_test`: once more on the delivery, then on the base's code, and then
+    /// on wrong versions of the delivery's code. Adds what that shows to `proof`.
+    fn try_new_tests(
+        &self,
+        experiment: &Experiment<'_>,
+        analysis: &Analysis<'_>,
+        own_test: &Check,
+        delivered: &Tested,
+        proof: &mut Proof,
+    ) -> Result<()> {
+        let Some(usual) = delivered.first_trial() else {
+            return Ok(());
+        };
+        let new_tests: Vec<NewTest> = analysis.new_tests();
+        let quick: NewTestRun = experiment.run_new_tests(own_test, &new_tests, usual)?;
+        proof.flaky = experiment.flakiness(&quick, own_test, &new_tests)?;
+
+        let first: NewTests = experiment.new_tests(&quick.check, own_test)?;
+        proof.new_tests = Some(first.check);
+        if proof.failed_new_tests().is_some() {
+            // Tests that do not need the code at all would notice nothing that is done to it.
+            proof.attention.push(attention::for_unproven());
+            return Ok(());
+        }
+        if proof.refuses_delivery() {
+            return Ok(());
+        }
+
+        let notice: &str = "checking that the tests notice wrong code";
+        self.notices.busy(experiment.options.block, notice);
+        let hollowings = budget::telling_hollowings(analysis.hollowings(), first.trial.as_ref());
+        let mut prober = Prober::new(experiment, own_test, &quick);
+        prober.hollow(&hollowings, &new_tests)?;
+        prober.mutate(&analysis.mutants(), usual.elapsed)?;
+        proof.changes = Some(prober.leave_out_changes(&experiment.changed_test_text()?)?);
+        proof.attention.extend(prober.found);
+        Ok(())
     }
 
     /// Runs the plan's commands on the delivery and, side by side with that, on the old tests. An

@@ -1,43 +1,48 @@
 //! The third check of a proof: the tests should fail when any one change is left out.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::experiment::Experiment;
-use crate::engine::workspace::Mixture;
+use super::mixtures::Omission;
+use super::probes::Prober;
 use crate::error::Result;
 use crate::process::Outcome;
-use crate::rules::Check;
+use crate::rules::attention;
 use crate::state::Necessity;
 
 /// The most changes that are named in each list of the result.
 const MOST_NAMED: usize = 200;
 
-impl Experiment<'_> {
-    /// Makes the third check: the test must fail when any one change to the code is left out. Whole
-    /// files are tried before their hunks, so that a short time still covers the whole delivery.
-    pub fn changes(&self, check: &Check) -> Result<Necessity> {
-        let began = Instant::now();
+impl Prober<'_> {
+    /// Makes the third check. Whole files are tried before their hunks, so that a small budget still
+    /// covers the whole delivery. `test_text` is the text of the delivery's changed tests.
+    pub fn leave_out_changes(&mut self, test_text: &str) -> Result<Necessity> {
+        self.runs_left = self.runs_left.min(self.shares.omissions);
+        let split = self.experiment.split;
+        let mut files: Vec<Omission> = split.omissions()?;
+        // A file that no test mentions is the likeliest to be needed by none.
+        files.sort_by_key(|file| {
+            let stem = file.path.file_stem().unwrap_or_default();
+            test_text.contains(&*stem.to_string_lossy())
+        });
+
         let mut found = Necessity::default();
-        let mut omissions = VecDeque::from(self.split.omissions()?);
+        let mut omissions: VecDeque<Omission> = files.into();
         while let Some(omission) = omissions.pop_front() {
-            let time_left = self
-                .options
-                .settings
-                .proof_time()
-                .saturating_sub(began.elapsed());
-            let Some(outcome) = self.try_within(check, &omission.mixture, time_left)? else {
+            let Some(outcome) = self.outcome_of(&omission.mixture, Duration::MAX)? else {
                 found.unreached.push(omission.name);
                 continue;
             };
             found.tried += 1;
-            match outcome {
-                Outcome::Green => found.unneeded.push(omission.name),
-                Outcome::Red => omissions.extend(self.split.pieces_of(&omission)?),
-                Outcome::TimedOut | Outcome::CouldNotStart => {
-                    found.undecided.push(omission.name.clone());
-                    omissions.extend(self.split.pieces_of(&omission)?);
-                }
+            if outcome == Outcome::Green {
+                let item = attention::for_unneeded_change(&omission.path, omission.line);
+                self.found.push(item);
+                found.unneeded.push(omission.name);
+                continue;
+            }
+            omissions.extend(split.pieces_of(&omission)?);
+            if outcome != Outcome::Red {
+                found.undecided.push(omission.name);
             }
         }
 
@@ -45,25 +50,6 @@ impl Experiment<'_> {
         shorten(&mut found.undecided);
         shorten(&mut found.unreached);
         Ok(found)
-    }
-
-    /// Tests a mixture. Returns None if `time_left` ran out first.
-    fn try_within(
-        &self,
-        check: &Check,
-        mixture: &Mixture,
-        time_left: Duration,
-    ) -> Result<Option<Outcome>> {
-        if time_left.is_zero() {
-            return Ok(None);
-        }
-        let hurried = Check {
-            timeout: check.timeout.min(time_left),
-            ..check.clone()
-        };
-        let outcome = self.trial(mixture, &hurried)?.outcome;
-        let was_cut_short = outcome == Outcome::TimedOut && time_left < check.timeout;
-        Ok(if was_cut_short { None } else { Some(outcome) })
     }
 }
 

@@ -7,34 +7,60 @@ use crate::process::Outcome;
 use crate::rules::{Check, Trial, WithoutCode};
 use crate::state::{ProofCheck, ProofResult};
 
+/// What the first check has found.
+pub(super) struct NewTests {
+    pub check: ProofCheck,
+    /// The run on the base's code. None if the delivery changes no code.
+    pub trial: Option<Trial>,
+}
+
 impl Experiment<'_> {
-    /// Makes the first check, with the block's own test.
+    /// Makes the first check. The `quick` command runs the new tests alone, and is tried first. The
+    /// `whole` one has the last word, since a block may be there to make an old test pass.
+    pub fn new_tests(&self, quick: &Check, whole: &Check) -> Result<NewTests> {
+        let parts = &self.split.parts;
+        if !parts.iter().any(|part| part.changes_code) {
+            return Ok(NewTests {
+                check: self.new_tests_without_code(),
+                trial: None,
+            });
+        }
+        let mut trial: Trial = self.on_old_code(quick)?;
+        if quick != whole && !trial.clone().of_new_tests().stands() {
+            trial = self.on_old_code(whole)?;
+        }
+
+        let mut check: ProofCheck = trial.clone().of_new_tests();
+        if check.result == ProofResult::Failed && !parts.iter().any(|part| part.changes_tests) {
+            check.seen += ", and no test was added or changed";
+        }
+        Ok(NewTests {
+            check,
+            trial: Some(trial),
+        })
+    }
+
+    /// Runs `check` with the delivery's tests on the base's code.
     ///
     /// Here a failure is what the worker wants, and a clash with another run over a port would give
     /// it one. So the mixture is tested alone.
-    pub fn new_tests(&self, check: &Check) -> Result<ProofCheck> {
-        let parts = &self.split.parts;
-        if !parts.iter().any(|part| part.changes_code) {
-            return Ok(self.new_tests_without_code());
-        }
-        let mixture = self.split.old_code(self.dependencies())?;
-        let mut trial: Trial = self.trial_alone(&mixture, check)?;
+    fn on_old_code(&self, check: &Check) -> Result<Trial> {
+        let trial: Trial = self.trial_alone(&self.split.old_code(self.dependencies())?, check)?;
         // The new manifest may not install with the old code.
         if trial.outcome == Outcome::CouldNotStart {
-            trial = self.trial_alone(&self.split.old_code(Dependencies::Old)?, check)?;
+            return self.trial_alone(&self.split.old_code(Dependencies::Old)?, check);
         }
-
-        let mut result: ProofCheck = trial.of_new_tests();
-        if result.result == ProofResult::Failed && !parts.iter().any(|part| part.changes_tests) {
-            result.seen += ", and no test was added or changed";
-        }
-        Ok(result)
+        Ok(trial)
     }
 
     /// Gives the first check's result for a delivery that changes no code, and so has nothing to
     /// run.
     fn new_tests_without_code(&self) -> ProofCheck {
         let is_only_docs = !self.split.parts.iter().any(|part| part.changes_tests);
+        if is_only_docs && self.split.parts.iter().any(|part| part.is_inert) {
+            let seen: &str = "it changes only comments or benchmarks";
+            return ProofCheck::new(ProofResult::NotApplicable, seen);
+        }
         let fails = self.plan.without_code == WithoutCode::Fails
             || (self.plan.without_code == WithoutCode::FailsUnlessOnlyDocs && !is_only_docs);
         let result = if fails {

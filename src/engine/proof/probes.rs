@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::experiment::Experiment;
-use super::mixtures::Mixture;
 use super::second_run::NewTestRun;
+use crate::engine::workspace::Mixture;
 use crate::error::Result;
 use crate::process::Outcome;
 use crate::rules::analysis::{NewTest, Probe};
@@ -42,7 +42,7 @@ impl<'a> Prober<'a> {
     pub fn hollow(&mut self, hollowings: &[Probe], new_tests: &[NewTest]) -> Result<()> {
         let patience: Duration = budget::patience(self.quick.trial.elapsed);
         for probe in hollowings.iter().take(self.shares.hollowings) {
-            let mixture: Mixture = self.mixture_for(probe)?;
+            let mixture: Mixture = self.mixture_for(probe);
             let Some(trial) = self.run(&mixture, &self.quick.check, patience)? else {
                 return Ok(());
             };
@@ -63,7 +63,7 @@ impl<'a> Prober<'a> {
             if self.runs_left <= self.shares.kept_for_omissions {
                 break;
             }
-            let mixture: Mixture = self.mixture_for(probe)?;
+            let mixture: Mixture = self.mixture_for(probe);
             if self.outcome_of(&mixture, budget::patience(usual))? == Some(Outcome::Green) {
                 self.found.push(attention::for_survivor(probe));
             }
@@ -103,7 +103,7 @@ impl<'a> Prober<'a> {
         Ok((!was_cut_short).then_some(trial))
     }
 
-    fn mixture_for(&self, probe: &Probe) -> Result<Mixture> {
+    fn mixture_for(&self, probe: &Probe) -> Mixture {
         let split = self.experiment.split;
         split.with_text(&probe.file, probe.text.as_bytes())
     }

@@ -72,6 +72,16 @@ impl Experiment<'_> {
         Ok(items)
     }
 
+    /// The texts of the files in which the delivery changes tests, one after another.
+    pub fn changed_test_text(&self) -> Result<String> {
+        let changed = self.split.parts.iter().filter(|part| part.changes_tests);
+        let mut text = String::new();
+        for part in changed.take(MOST_CHANGED_FILES) {
+            text += &self.source(part.change.new)?.unwrap_or_default();
+        }
+        Ok(text)
+    }
+
     /// Lists the added tests that the `delivered` runs have skipped, or never come to.
     fn idle_tests(&self, new_tests: &[NewTest], delivered: &[CheckResult]) -> Result<Vec<Attention>> {
         let mut items: Vec<Attention> = Vec::new();

@@ -1,7 +1,7 @@
 //! Runs a delivery's new tests a second time, so that a flaky one does not land.
 
 use super::experiment::Experiment;
-use super::mixtures::Mixture;
+use crate::engine::workspace::Mixture;
 use crate::error::Result;
 use crate::rules::analysis::NewTest;
 use crate::rules::{Check, Trial, selection};
@@ -15,14 +15,21 @@ pub(super) struct NewTestRun {
 }
 
 impl Experiment<'_> {
-    /// Runs the `new_tests` again by `check`: alone, if the runner can select them. `usual` is the
-    /// report of their first run.
+    /// Runs the `new_tests` again by `check`: alone, if the runner can select them. `usual` is their
+    /// first run, which stands for the second if the delivery changes no test.
     pub fn run_new_tests(
         &self,
         check: &Check,
         new_tests: &[NewTest],
-        usual: &TestReport,
+        usual: &Trial,
     ) -> Result<NewTestRun> {
+        if !self.split.parts.iter().any(|part| part.changes_tests) {
+            return Ok(NewTestRun {
+                check: check.clone(),
+                trial: usual.clone(),
+            });
+        }
+        let usual: &TestReport = &usual.report;
         let delivery = Mixture::of(self.plan.head);
         if let Some(narrow) = selection::narrowed(check, new_tests, usual) {
             let trial: Trial = self.fresh_trial(&delivery, &narrow)?;

@@ -11,6 +11,7 @@ use crate::project::Workflow;
 use crate::project::sides::renames::Renames;
 use crate::project::sides::rust::RustFile;
 use crate::project::sides::{Side, Sides, is_source};
+use crate::rules::{TestFile, analysis};
 
 /// One changed file of a delivery, and how to take back either side of its change.
 pub struct Part {
@@ -31,6 +32,8 @@ pub struct Part {
     pub changes_tests: bool,
     /// Whether the base's version of the file has tests, or settings of the test runner.
     pub had_tests: bool,
+    /// Only comments or benchmarks are changed. That is no change of code or of tests.
+    pub(super) is_inert: bool,
 }
 
 /// The files that differ between a delivery and its base, each on its side.
@@ -41,6 +44,8 @@ pub struct Split<'a> {
     pub(super) sides: Sides<'a>,
     /// The old paths of the files that were renamed.
     moved: Vec<PathBuf>,
+    /// The old and new paths of every file that git sees as renamed, test files included.
+    pub(super) renamed: Vec<(PathBuf, PathBuf)>,
     pub parts: Vec<Part>,
 }
 
@@ -104,6 +109,7 @@ impl<'a> Split<'a> {
         } else {
             Vec::new()
         };
+        let renamed: Vec<(PathBuf, PathBuf)> = moves.clone();
         let is_code = |path: &Path| matches!(sides.of(path), Side::Code | Side::Rust);
         let renames = Renames::new(
             moves
@@ -120,6 +126,7 @@ impl<'a> Split<'a> {
             head,
             sides,
             moved: moves.iter().map(|(old, _)| old.clone()).collect(),
+            renamed,
             parts: Vec::new(),
         };
         let mut splitter = Splitter {
@@ -159,6 +166,25 @@ impl<'a> Split<'a> {
             is_source(&file.path) && (is_test || self.sides.scripts.contains(&file.path))
         });
         Ok(files)
+    }
+
+    /// Reads the delivery's files that may have tests in them.
+    pub(super) fn delivered_test_files(&self) -> Result<Vec<TestFile>> {
+        let mut found: Vec<TestFile> = Vec::new();
+        for file in self.repo.files_of(self.head)? {
+            let side: Side = self.sides.of(&file.path);
+            if !matches!(side, Side::Test | Side::Runner | Side::Rust) {
+                continue;
+            }
+            let bytes: Vec<u8> = self.text(file.new)?.unwrap_or_default();
+            if side != Side::Rust || RustFile::parse(&bytes).has_tests() {
+                found.push(TestFile {
+                    path: file.path,
+                    source: String::from_utf8_lossy(&bytes).into_owned(),
+                });
+            }
+        }
+        Ok(found)
     }
 
     /// Reads a file's text. Returns None if there is no such file, or if it is binary, too large or
@@ -242,10 +268,12 @@ impl Splitter<'_> {
             changes_code: false,
             changes_tests: false,
             had_tests: before.is_some(),
+            is_inert: self.is_inert(change, side)?,
         };
 
         match side {
             Side::Neither => {}
+            _ if part.is_inert => {}
             Side::Code | Side::Dependencies => part.mark_all_as_code(self.split.base),
             Side::Test | Side::Runner if self.has_moved_away(path) => {}
             Side::Test | Side::Runner => {
@@ -274,6 +302,34 @@ impl Splitter<'_> {
             Side::Rust => self.split_rust(&mut part, before)?,
         }
         Ok(part)
+    }
+
+    /// Whether a change is only to the comments of code, or to benchmarks.
+    fn is_inert(&self, change: &Change, side: Side) -> Result<bool> {
+        let path: &Path = &change.path;
+        let is_moved: bool = self.moves.iter().any(|(old, new)| old == path || new == path);
+        if is_moved || change.old == change.new || !matches!(side, Side::Code | Side::Rust | Side::Test) {
+            return Ok(false);
+        }
+        let (Some(old), Some(new)) = (self.source(change.old)?, self.source(change.new)?) else {
+            return Ok(false);
+        };
+        // Whatever a test file is called, it may hold tests.
+        if side == Side::Test && analysis::is_benchmark(path) {
+            return Ok(false);
+        }
+        let is_edited_code: bool = side != Side::Test && change.old.is_some() && change.new.is_some();
+        Ok((is_edited_code && analysis::changes_only_comments(path, &old, &new))
+            || analysis::changes_only_benchmarks(path, &old, &new))
+    }
+
+    /// Reads a source file, which is empty where there is no file. None if it is no UTF-8 text.
+    fn source(&self, blob: Option<BlobId>) -> Result<Option<String>> {
+        if blob.is_none() {
+            return Ok(Some(String::new()));
+        }
+        let bytes: Option<Vec<u8>> = self.split.text(blob)?;
+        Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()))
     }
 
     /// Returns the edit that gives a test file its text from `before`, but with the new names of
@@ -319,6 +375,10 @@ impl Splitter<'_> {
 
         let old_text = old_text.unwrap_or_default();
         let new_text = new_text.unwrap_or_default();
+        let followed_text: Vec<u8> = match (str::from_utf8(&followed_text), str::from_utf8(&new_text)) {
+            (Ok(old), Ok(new)) => analysis::following_signatures(&change.path, old, new).into(),
+            _ => followed_text,
+        };
         let old = RustFile::parse(&old_text);
         let new = RustFile::parse(&new_text);
         let followed = RustFile::parse(&followed_text);
