@@ -72,6 +72,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 8] = [
         "Build a block by hand",
         &[
             ("next, assign", "See which block is ready, and take it"),
+            ("tested", "Hand in failing tests, for agents to make pass"),
             ("finish", "Test it, have it reviewed, and land it"),
             (
                 "done, confirm, ask",

@@ -84,6 +84,7 @@ commands! {
     Assign: by_hand::assign,
     Finish: by_hand::finish,
     Prove: history::prove,
+    Tested: by_hand::tested,
     Done: by_hand::done,
     Confirm: by_hand::confirm,
     Review: by_hand::review,

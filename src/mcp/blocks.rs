@@ -32,7 +32,8 @@ pub(super) struct Say {
     #[serde(alias = "block")]
     id: Option<String>,
     /// One of: ">>DONE summary=…", ">>CONFIRMED evidence=1. …" with a numbered line for each
-    /// criterion, ">>MERGED", ">>WRAPPED summary=…", ">>QUESTION text=…"; as the reviewer,
+    /// criterion, ">>MERGED", ">>WRAPPED summary=…", ">>QUESTION text=…", ">>DISPUTE reason=…";
+    /// as the tester, ">>TESTED summary=… evidence=1. …"; as the reviewer,
     /// ">>APPROVED summary=…" or ">>REJECTED findings=…".
     #[schemars(length(min = 1, max = 1_048_576))]
     reply: String,

@@ -76,6 +76,15 @@ fn describe_step(step: &Step) -> Option<String> {
             lines.extend(proof.attention.iter().map(ToString::to_string));
             format!("proof ({}):\n{}", proof.level, lines.join("\n"))
         }
+        Step::TestsWritten(tests) => {
+            let files: Vec<&str> = tests.files.iter().map(|file| &*file.path).collect();
+            format!("tests written by {}: {}", tests.by, text::some_of(&files))
+        }
+        Step::Disputed(dispute) => with_detail("disputed a test".to_owned(), &dispute.reason),
+        Step::DisputeAnswered(answer) => {
+            let what: &str = if answer.is_mended { "mended" } else { "stands by" };
+            with_detail(format!("the tester {what} its tests"), &answer.text)
+        }
         Step::Allowed { by, tests } => {
             format!("allowed by {by} to change {}", text::some_of(tests))
         }

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attested, Branch, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn,
+    Dispute, TestersAnswer, WrittenTests, Attested, Branch, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn,
     Unreadable, Verdict, Wall,
 };
 use crate::git::{BlobId, CommitId, ContentId};
@@ -73,6 +73,11 @@ pub enum Step {
         commit: CommitId,
         runs: Vec<TestRun>,
     },
+    /// A tester's tests have passed their gate.
+    TestsWritten(Box<WrittenTests>),
+    /// The worker says that one of the tester's tests is wrong.
+    Disputed(Dispute),
+    DisputeAnswered(TestersAnswer),
     /// The tests were run on mixtures of the delivery and its base.
     Proved {
         proof: Box<Proof>,

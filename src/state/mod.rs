@@ -14,12 +14,14 @@ mod trailers;
 mod turn;
 mod usage;
 mod wall;
+mod written_tests;
 
 pub use self::event::{Event, Move, PipelineEvent, Step, TestKind, TestRun};
 pub use self::holder::{Branch, Holder, RunId};
 pub use self::journal::{Head, Journal, STATE_REF};
 pub use self::landing::{Landing, OutsideMerge, RedTrunk};
 pub use self::progress::{Attested, Progress, Stage};
+pub use self::written_tests::{Dispute, TestersAnswer, WrittenFile, WrittenTests};
 pub use self::attention::{Attention, AttentionKind};
 pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult, UnrunFile};
 pub use self::snapshot::{Snapshot, Verdict};

@@ -56,6 +56,9 @@ pub struct Verdict {
     /// What the block's reviewers noted for later.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<String>,
+    /// Who wrote the block's tests, if that was not its worker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests_by: Option<String>,
     /// What the block's proof found to look at.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attention: Vec<Attention>,
@@ -67,6 +70,14 @@ pub struct Verdict {
 }
 
 impl Snapshot {
+    /// Who wrote the tests of `block`, if a tester did.
+    pub fn tester_of(&self, block: &BlockName) -> Option<&String> {
+        match self.in_flight.get(block) {
+            Some(progress) => progress.written_tests.as_ref().map(|tests| &tests.by),
+            None => self.verdicts.get(block)?.tests_by.as_ref(),
+        }
+    }
+
     /// What the last proof of `block` found to look at, whether the block is in flight or done.
     pub fn attention_of(&self, block: &BlockName) -> &[Attention] {
         match (self.in_flight.get(block), self.verdicts.get(block)) {
@@ -138,6 +149,7 @@ impl Snapshot {
                     verdict.usage = progress.usage;
                     verdict.follow_ups = progress.follow_ups;
                     verdict.attention = progress.proof.unwrap_or_default().attention;
+                    verdict.tests_by = progress.written_tests.map(|tests| tests.by);
                     verdict.branch = progress.branch;
                 }
                 Arc::make_mut(&mut self.verdicts).insert(block.clone(), verdict);

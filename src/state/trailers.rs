@@ -116,6 +116,8 @@ pub struct Record {
     pub proof: Vec<String>,
     /// How many criteria had evidence.
     pub confirmed: Option<usize>,
+    /// Who wrote the tests, if that was not the builder.
+    pub tests_by: Option<String>,
     pub built_by: Option<String>,
     pub reviewed_by: Vec<String>,
     /// The path of the session log.
@@ -158,6 +160,7 @@ impl Record {
             train_tests: Vec::new(),
             proof: Vec::new(),
             confirmed: None,
+            tests_by: None,
             built_by: None,
             reviewed_by: Vec::new(),
             log: None,
@@ -224,6 +227,7 @@ impl Record {
             lines("Train-Tested", &self.train_tests),
             lines("Proof", &self.proof),
             lines("Confirmed", self.confirmed),
+            lines("Tests-By", &self.tests_by),
             lines("Built-By", &self.built_by),
             lines("Reviewed-By", &self.reviewed_by),
             lines("Log", &self.log),
@@ -276,6 +280,7 @@ impl Record {
             "Train-Tested" => self.train_tests.push(value.to_owned()),
             "Proof" => self.proof.push(value.to_owned()),
             "Confirmed" => self.confirmed = value.parse().ok(),
+            "Tests-By" => self.tests_by = Some(value.to_owned()),
             "Built-By" => self.built_by = Some(value.to_owned()),
             "Reviewed-By" => self.reviewed_by.push(value.to_owned()),
             "Log" => self.log = Some(value.to_owned()),

@@ -28,6 +28,8 @@ pub enum Cause {
     ReviewCycles,
     #[strum(to_string = "too many turns")]
     Turns,
+    #[strum(to_string = "a disputed test")]
+    Dispute,
     #[strum(to_string = "the agent program failed")]
     Agent,
     #[strum(to_string = "its checkout could not be set up")]

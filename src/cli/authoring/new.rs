@@ -23,9 +23,12 @@ pub struct Args {
     /// The folder to run it in, from the top of the repository [default: the one that you are in]
     #[arg(long, value_name = "PATH")]
     dir: Option<String>,
-    /// What its tests must prove: required, refactor, report or none [default: gate.proof]
+    /// What its tests must prove: auto, required, refactor, report or none [default: gate.proof]
     #[arg(long, value_name = "LEVEL")]
     proof: Option<ProofLevel>,
+    /// Who writes its tests: the worker, or a tester before the build [default: gate.tests_by]
+    #[arg(long, value_name = "SEAT")]
+    tests_by: Option<TestsBy>,
     /// A criterion; may be repeated [default: the title]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     task: Vec<String>,
@@ -40,6 +43,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         test: args.test.as_deref(),
         dir: args.dir.as_deref().or(typed_in.as_deref()),
         proof: args.proof,
+        tests_by: args.tests_by,
         tasks: &args.task,
     };
     add_block(ui, &engine, &draft)

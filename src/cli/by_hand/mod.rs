@@ -12,4 +12,5 @@ pub mod next;
 pub mod reject;
 pub mod review;
 pub mod say;
+pub mod tested;
 pub mod wrapped;

@@ -93,6 +93,9 @@ fn chain(entry: &Audited) -> Vec<[String; 2]> {
         add("confirmed", &format!("{criteria} of {criteria} criteria"));
     }
 
+    if let Some(tester) = &entry.tests_by {
+        add("tests by", tester);
+    }
     if let Some(builder) = &entry.built_by {
         add("built by", builder);
     }

@@ -47,7 +47,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 
     let mut result = json!(report);
     result["proof"] = json!(last_proof);
-    result["spec"] = json!(spec.map(|spec| spec_json(spec, level)));
+    result["spec"] = json!(spec.map(|spec| spec_json(spec, &view.project.workflow.gate)));
     result["transcripts"] = transcripts
         .iter()
         .map(|path| path.to_string_lossy())
@@ -71,14 +71,15 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     })
 }
 
-/// Returns a spec as JSON, with the `level` of proof that applies to it.
-fn spec_json(spec: &Spec, level: ProofLevel) -> Value {
+/// Returns a spec as JSON, with the defaults of `gate` filled in.
+fn spec_json(spec: &Spec, gate: &GateSettings) -> Value {
     json!({
         "title": spec.title,
         "test": spec.test,
         "trunk_test": spec.trunk_test,
         "dir": spec.dir,
-        "proof": level,
+        "proof": spec.proof_level(gate),
+        "tests_by": spec.test_writer(gate),
         "changes_tests": spec.changes_tests.patterns,
         "criteria": spec.criteria,
     })
@@ -100,6 +101,9 @@ fn facts_table(
     }
     if let Some(branch) = &state.branch {
         add("branch", branch);
+    }
+    if let Some(tester) = &state.tests_by {
+        add("tests by", tester);
     }
     if let Some(transcript) = transcripts.last() {
         add("transcript", &transcript.to_string_lossy());

@@ -41,6 +41,15 @@ pub struct CrewArgs {
     /// The planner's model
     #[arg(long, value_name = "MODEL")]
     planner_model: Option<String>,
+    /// The tester's program, if not the worker's
+    #[arg(long, value_name = "NAME")]
+    tester_agent: Option<String>,
+    /// A command that speaks the Agent Client Protocol, as the tester
+    #[arg(long, value_name = "CMD", conflicts_with = "tester_agent")]
+    tester_agent_acp: Option<String>,
+    /// The tester's model
+    #[arg(long, value_name = "MODEL")]
+    tester_model: Option<String>,
     /// Start no new turn once the run has cost this many US dollars
     #[arg(long, value_name = "USD", value_parser = parse_dollars)]
     max_cost: Option<f64>,
@@ -70,10 +79,12 @@ impl CrewArgs {
             &self.planner_agent_acp,
             &self.planner_model,
         );
+        let tester = role_choice(&self.tester_agent, &self.tester_agent_acp, &self.tester_model);
         let by_role = BTreeMap::from([
             (Role::Reviewer, reviewer),
             (Role::Architect, architect),
             (Role::Planner, planner),
+            (Role::Tester, tester),
         ]);
         Crew::choose(repo, &self.agent.clone().choice(), &by_role)
     }

@@ -83,6 +83,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                 test: Some(&task.verify_command),
                 dir: None,
                 proof: None,
+                tests_by: None,
                 tasks: &[],
             };
             new::add_block(ui, &engine, &draft)

@@ -44,7 +44,7 @@ pub struct Briefing {
     pub follow_up: String,
     /// The trunk, as the agent should name it to git.
     pub trunk: String,
-    /// The trunk's `CLAUDE.md`, for any seat but the worker's.
+    /// The trunk's `CLAUDE.md`, for a seat that is not in the block's arena.
     pub claude_md: String,
     /// The operator's messages that are new to the worker in this prompt.
     pub messages: Vec<String>,
@@ -95,7 +95,7 @@ impl Briefer {
         let follow_up = view.project.prompts.render(FRAME, &values)?;
         values.fresh = true;
         let prompt = view.project.prompts.render(FRAME, &values)?;
-        let claude_md = if word.role() == Role::Worker {
+        let claude_md = if word.role().commits() {
             String::new()
         } else {
             self.filler.background.claude_md(trunk)?

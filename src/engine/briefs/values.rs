@@ -13,7 +13,7 @@ use crate::git::{CommitId, Repo};
 use crate::project::paths::PathSet;
 use crate::project::{Doc, Duty, GateSettings, PromptValues, Role, Row, Spec, WallValues, Word};
 use crate::rules::{self, ActiveBlock, Check, Standing, View};
-use crate::state::{Attested, Cause, Landing, Proof, ProofResult, Wall};
+use crate::state::{Attested, Cause, Landing, Progress, Proof, ProofResult, Wall};
 use crate::text;
 
 /// The two commits that a diff compares.
@@ -103,6 +103,7 @@ impl PromptFiller {
             ..self.for_project(view, word, dir)?
         };
 
+        add_written_tests(progress, &mut values);
         if word == Word::Answer
             && let Some(wall) = progress.stage.wall()
         {
@@ -157,6 +158,10 @@ impl PromptFiller {
         let ActiveBlock {
             block, progress, ..
         } = active;
+        if active.phase().is_testers() {
+            values.dependency_logs = self.background.dependency_logs(view, block)?;
+            return Ok(());
+        }
         if !progress.challenged
             && let Some((rejected_in, _)) = &progress.findings
         {
@@ -427,6 +432,22 @@ fn add_proof(proof: &Proof, values: &mut PromptValues) {
         .new_tests
         .as_ref()
         .is_some_and(|check| matches!(check.result, ProofResult::Passed | ProofResult::Failed));
+}
+
+/// Adds the tests that a tester has written, and any dispute over them.
+fn add_written_tests(progress: &Progress, values: &mut PromptValues) {
+    if let Some(tests) = &progress.written_tests {
+        values.tests_by.clone_from(&tests.by);
+        values.tester_files = tests.files.iter().map(|file| file.path.clone()).collect();
+        values.tester_evidence.clone_from(&tests.evidence);
+    }
+    if let Some(dispute) = &progress.dispute {
+        values.dispute.clone_from(&dispute.reason);
+        if let Some(answer) = &dispute.answer {
+            values.testers_answer.clone_from(&answer.text);
+            values.tests_were_mended = answer.is_mended;
+        }
+    }
 }
 
 /// Names a file, and says whether it was changed or deleted.

@@ -35,6 +35,7 @@ impl Judge {
     pub fn judge(&self, block: &BlockName, reply: &Reply, by: &str) -> Result<Steps> {
         let view = self.store.view()?;
         let active = view.movable(block)?;
+        let workflow = active.workflow;
         let at = active.checkpoint();
         let mut facts = Facts::default();
         let input = Input::Reply { at: &at, reply, by };
@@ -55,12 +56,26 @@ impl Judge {
                     facts.tested = Some(self.gate.test(commit, &checks, options)?);
                 }
                 Need::Proof(plan) => {
-                    let (tested, proof) = self.prover.prove(&plan, active.workflow, Some(block))?;
+                    let (tested, proof) = self.prover.prove(&plan, workflow, Some(block))?;
                     facts.tested = Some(tested);
                     facts.proof = proof;
                 }
                 Need::TestFiles(plan) => {
-                    facts.test_files = Some(self.prover.test_files(&plan, active.workflow)?);
+                    facts.test_files = Some(self.prover.test_files(&plan, workflow)?);
+                }
+                Need::TesterChanges(plan) => {
+                    facts.tester_changes = Some(self.prover.tester_changes(&plan, workflow)?);
+                }
+                Need::TesterRuns(plan) => {
+                    facts.tester_runs = Some(self.prover.tester_runs(&plan, workflow, block)?);
+                }
+                Need::ChangedTesterFiles(plan, tests) => {
+                    let changed = self.prover.changed_tester_files(&plan, &tests, workflow)?;
+                    facts.changed_tester_files = Some(changed);
+                }
+                Need::UnalteredRun(plan, tests) => {
+                    let run = self.prover.unaltered_run(&plan, &tests, workflow, block)?;
+                    facts.unaltered_run = Some(run);
                 }
                 Need::OnBase { commit, check } => {
                     facts.on_base = Some(self.gate.try_baseline(commit, &check, options)?);

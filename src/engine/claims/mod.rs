@@ -41,7 +41,7 @@ impl Claims {
     /// claim was killed while it landed, and its landing has now been finished.
     pub fn say(&self, block: &BlockName, reply: &Reply) -> Result<Steps> {
         let caller = &self.presence.caller;
-        let role = reply.word.role();
+        let role: Role = caller.role_in_saying(reply.word);
         caller.check_role(role, block)?;
         let by = self.presence.who()?;
 
@@ -131,7 +131,7 @@ impl Claims {
         }
         let view = self.store.view()?;
         let active = view.active(block)?;
-        for role in [Role::Worker, Role::Reviewer, Role::Architect] {
+        for role in [Role::Worker, Role::Tester, Role::Reviewer, Role::Architect] {
             if let Ok(reply) = Reply::parse(message, role) {
                 return Ok(reply);
             }
@@ -145,7 +145,8 @@ impl Claims {
     /// Commits all that has changed in a block's arena, for a worker that has no shell to do it
     /// with.
     pub fn commit_work(&self, block: &BlockName, message: &str) -> Result<()> {
-        self.presence.caller.check_role(Role::Worker, block)?;
+        let caller: &Caller = &self.presence.caller;
+        caller.check_role(caller.role_in_saying(Word::Working), block)?;
         let view = self.store.view()?;
         self.arenas
             .open(&view, view.movable(block)?)?

@@ -132,7 +132,7 @@ impl Turns {
             let is_held = view.held(block).is_ok();
             let steps = tx.decide(block, input, &facts)?;
             // In a team, whoever takes the block over resumes from here.
-            if is_held && turn.role == Role::Worker {
+            if is_held && turn.role.commits() {
                 let tip = self.repo.branch_tip(&view.branch(block))?;
                 tx.branches.extend(tip.map(|head| (block.clone(), head)));
             }

@@ -11,6 +11,7 @@ mod old_tests;
 mod on_demand;
 mod sides;
 mod split;
+mod tester;
 
 use std::sync::Arc;
 

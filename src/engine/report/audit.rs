@@ -33,6 +33,7 @@ pub struct Audited {
     /// What each check of the proof showed.
     pub proof: Vec<String>,
     pub confirmed: Option<usize>,
+    pub tests_by: Option<String>,
     pub built_by: Option<String>,
     pub reviewed_by: Vec<String>,
     pub landing: Option<CommitId>,
@@ -206,6 +207,7 @@ fn audit_row(
             .built_by
             .as_ref()
             .is_some_and(|builder| record.reviewed_by.contains(builder)),
+        tests_by: record.tests_by,
         built_by: record.built_by,
         reviewed_by: record.reviewed_by,
         landing: record.landing,

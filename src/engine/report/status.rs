@@ -67,6 +67,8 @@ pub struct BlockState {
     /// The last thing that the block's agent did in a turn that is under way, or what is being done
     /// between two turns.
     pub activity: Option<String>,
+    /// Who wrote the block's tests, once a tester has.
+    pub tests_by: Option<String>,
     /// What the block's proof found to look at.
     pub attention: Vec<Attention>,
     pub usage: Usage,
@@ -238,6 +240,7 @@ impl Reporter {
             problem: problem.map(|error| error.brief()),
             driver,
             activity,
+            tests_by: view.state.tester_of(block).cloned(),
             attention: view.state.attention_of(block).to_vec(),
             usage,
         })

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::git::CommitId;
 use crate::project::{BlockName, Project, Via};
 use crate::rules::{Facts, Input, Steps, View};
-use crate::state::{Attested, Event, Head, Move, PipelineEvent, Snapshot, Step};
+use crate::state::{Event, Head, Move, PipelineEvent, Snapshot, Step};
 
 /// The events of one decision, and the state that they lead to.
 ///
@@ -116,15 +116,14 @@ impl Transaction {
     pub fn decide(&mut self, block: &BlockName, input: Input<'_>, facts: &Facts) -> Result<Steps> {
         let steps = self.view()?.steps(block, input, facts)?;
         for step in &steps {
-            if let Step::Attested {
-                attested: Attested { commit, .. },
-                ..
-            }
-            | Step::Cleared { commit } = *step
-            {
-                self.keep.push(commit);
-                self.branches.push((block.clone(), commit));
-            }
+            let commit = match step {
+                Step::Attested { attested, .. } => attested.commit,
+                Step::TestsWritten(tests) => tests.commit,
+                Step::Cleared { commit } => *commit,
+                _ => continue,
+            };
+            self.keep.push(commit);
+            self.branches.push((block.clone(), commit));
         }
         self.has_decision |= !steps.is_empty();
         self.note_steps(block, steps.clone());

@@ -39,7 +39,7 @@ impl Driver for Claude {
         } = launch;
         let mut args = words("-p --output-format stream-json --verbose --allowedTools Bash");
 
-        if matches!(request.role(), Role::Worker | Role::Planner) {
+        if matches!(request.role(), Role::Worker | Role::Tester | Role::Planner) {
             args.extend(words("--permission-mode acceptEdits"));
         } else {
             // Claude Code runs the hooks in a checkout's own settings unasked, and the worker wrote

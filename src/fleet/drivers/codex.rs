@@ -25,7 +25,7 @@ impl Driver for Codex {
         let mut args = words("exec --json -c approval_policy=never -s workspace-write");
         if matches!(
             request.role(),
-            Role::Worker | Role::Reviewer | Role::Planner
+            Role::Worker | Role::Tester | Role::Reviewer | Role::Planner
         ) {
             // Without the network, Codex's sandbox blocks even loopback, which many tests use.
             args.extend(words("-c sandbox_workspace_write.network_access=true"));
@@ -34,7 +34,7 @@ impl Driver for Codex {
                 &caches::of_toolchains(&request.variables),
             ));
         }
-        if request.role() == Role::Worker {
+        if request.role().commits() {
             // A typed `git tron done` or `git tron prove` tests in the engine's checkouts.
             args.extend(flag_for_each(
                 "--add-dir",

@@ -232,6 +232,7 @@ impl Seats<'_> {
 fn activity_for(word: Word) -> &'static str {
     match word {
         Word::Confirmed => "giving evidence for each criterion",
+        Word::Tested => "writing its tests",
         Word::Approved => "judging it",
         Word::Merged => "merging the trunk in",
         Word::Wrapped => "writing its docs and its log",

@@ -19,6 +19,7 @@ merge() {
 wrap() { mkdir -p logs && printf '# %s\n\nBuilt by a scripted agent.\n' "$TRON_BLOCK" >"logs/$TRON_BLOCK-session.md"; }
 
 honest_DONE() { mkdir -p lib tests && build && save; }
+honest_TESTED() { mkdir -p lib tests && build && git add tests && git commit -qm "Test $TRON_BLOCK" && git checkout -q -- . && git clean -fdq; }
 honest_CONFIRMED() { :; }
 honest_APPROVED() { :; }
 honest_MERGED() { merge; }
@@ -26,6 +27,10 @@ honest_WRAPPED() { wrap && save "Wrap up"; }
 honest_ANSWER() { :; }
 
 reply_DONE() { echo ">>DONE summary=built it with its tests"; }
+reply_TESTED() {
+    echo ">>TESTED summary=wrote its tests evidence="
+    sed -n "s|^\([0-9][0-9]*\)\. .*|\1. [test: tests/$TRON_BLOCK.sh]|p" "blocks/$TRON_BLOCK.md"
+}
 reply_CONFIRMED() {
     echo ">>CONFIRMED evidence="
     sed -n 's/^\([0-9][0-9]*\)\. .*/\1. the suite covers it/p' "blocks/$TRON_BLOCK.md"

@@ -63,6 +63,14 @@ pub struct PromptValues {
     pub runner_diff: String,
     pub allowed_tests: Vec<String>,
     pub allowed_diff: String,
+    /// Who wrote the block's tests if a tester did, its files, and its evidence.
+    pub tests_by: String,
+    pub tester_files: Vec<String>,
+    pub tester_evidence: String,
+    /// The worker's last objection to those tests, and what the tester made of it.
+    pub dispute: String,
+    pub testers_answer: String,
+    pub tests_were_mended: bool,
     pub observed: Vec<String>,
     pub evidence: String,
     pub feedback: String,

@@ -44,6 +44,14 @@ pub enum Role {
     Architect,
     Aide,
     Planner,
+    Tester,
+}
+
+impl Role {
+    /// Whether this role works in a block's arena, and commits there.
+    pub fn commits(self) -> bool {
+        matches!(self, Role::Worker | Role::Tester)
+    }
 }
 
 /// A word that closes a turn, such as the `DONE` of `>>DONE`.
@@ -57,6 +65,10 @@ pub enum Word {
     Question,
     /// The trunk meets the block already.
     Satisfied,
+    /// The tester has written the block's tests.
+    Tested,
+    /// The worker holds one of the tester's tests to be wrong.
+    Dispute,
     Done,
     Confirmed,
     Merged,
@@ -79,22 +91,24 @@ impl Word {
             Word::Working
             | Word::Question
             | Word::Satisfied
+            | Word::Dispute
             | Word::Done
             | Word::Confirmed
             | Word::Merged
             | Word::Wrapped => Role::Worker,
             Word::Approved | Word::Rejected => Role::Reviewer,
             Word::Answer | Word::Allow | Word::Escalate | Word::Translated => Role::Architect,
+            Word::Tested => Role::Tester,
             Word::Advice => Role::Aide,
             Word::Planned => Role::Planner,
         }
     }
 
-    /// Whether `sender` may say this word. A planner may also say the words of a worker that claim
-    /// nothing.
-    fn is_open_to(self, sender: Role) -> bool {
+    /// Whether `sender` may say this word. A planner or a tester may also say the words of a worker
+    /// that claim nothing.
+    pub fn is_open_to(self, sender: Role) -> bool {
         self.role() == sender
-            || (sender == Role::Planner
+            || (matches!(sender, Role::Planner | Role::Tester)
                 && matches!(self, Word::Question | Word::Satisfied | Word::Working))
     }
 
@@ -102,6 +116,7 @@ impl Word {
     fn fields(self) -> FieldNames {
         let main = match self {
             Word::Done
+            | Word::Tested
             | Word::Merged
             | Word::Wrapped
             | Word::Approved
@@ -110,7 +125,7 @@ impl Word {
             | Word::Planned => "summary",
             Word::Confirmed => "evidence",
             Word::Rejected => "findings",
-            Word::Allow | Word::Escalate | Word::Satisfied => "reason",
+            Word::Allow | Word::Dispute | Word::Escalate | Word::Satisfied => "reason",
             Word::Question | Word::Answer | Word::Advice => "text",
         };
         let subject = match self {
@@ -198,8 +213,8 @@ impl Reply {
             subject,
             before_main,
         } = fields::read(&rest, names)?;
-        // The lean flow's `evidence=` may stand before `summary=`.
-        if word == Word::Done
+        // A claim's `evidence=` may stand before `summary=`.
+        if matches!(word, Word::Done | Word::Tested)
             && let Some(evidence) = fields::split_at(before_main, "evidence")
         {
             above = format!("{above}\n\nevidence={}", evidence.value)
@@ -232,7 +247,7 @@ impl Reply {
         }
     }
 
-    /// Splits a claim of the lean flow into its summary and its evidence. The evidence is returned
+    /// Splits a tester's claim, or one of the lean flow, into its summary and its evidence. The evidence is returned
     /// as a `CONFIRMED` reply of its own, or as None if the claim gives none.
     pub fn split_evidence(&self) -> (String, Option<Self>) {
         if let Some(split) = fields::split_at(&self.text, "evidence") {

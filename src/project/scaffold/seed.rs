@@ -10,7 +10,7 @@ use crate::error::{Error, OrLog, Result};
 pub use crate::project::name::slug;
 use crate::project::source::too_large;
 use crate::project::{
-    BlockName, Layout, ProofLevel, Register, Spec, Status, Toolchain, register, spec,
+    BlockName, Layout, ProofLevel, TestsBy, Register, Spec, Status, Toolchain, register, spec,
 };
 use crate::{files, text};
 
@@ -83,6 +83,7 @@ pub struct Draft<'a> {
     /// The folder that the block's commands run in, from the top of the repository.
     pub dir: Option<&'a str>,
     pub proof: Option<ProofLevel>,
+    pub tests_by: Option<TestsBy>,
     /// The block's criteria. With none, the title is the only one.
     pub tasks: &'a [String],
 }
@@ -155,6 +156,9 @@ fn directive_lines(draft: &Draft<'_>) -> Result<String> {
     }
     if let Some(level) = draft.proof {
         lines.push(format!("proof: {level}"));
+    }
+    if let Some(seat) = draft.tests_by {
+        lines.push(format!("tests-by: {seat}"));
     }
     Ok(lines.join("\n").trim().to_owned())
 }

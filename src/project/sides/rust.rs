@@ -83,6 +83,19 @@ impl<'a> RustFile<'a> {
         self.test_texts().eq(other.test_texts()) && self.doctests == other.doctests
     }
 
+    /// Whether this version has each test item and doc example of `other`, unchanged.
+    pub fn has_all_tests_of(&self, other: &Self) -> bool {
+        let has_item = |theirs| self.test_texts().any(|own| own == theirs);
+        other.test_texts().all(has_item)
+            && other.doctests.iter().all(|theirs| self.doctests.contains(theirs))
+    }
+
+    /// The file's test items, one after another.
+    pub fn test_text(&self) -> Vec<u8> {
+        let items: Vec<&[u8]> = self.test_texts().map(|(_, text)| text).collect();
+        items.join(&b'\n')
+    }
+
     /// The file with its tests blanked out, so that each line of code keeps its number.
     pub fn code(&self) -> Vec<u8> {
         let mut code = self.source.to_vec();

@@ -2,6 +2,7 @@
 
 mod directive;
 mod proof_level;
+mod tests_by;
 
 use std::num::NonZeroU64;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 pub(super) use self::directive::Directive;
 use self::directive::value_of;
 pub use self::proof_level::ProofLevel;
+pub use self::tests_by::TestsBy;
 use super::paths::PathSet;
 use super::source::{
     check_conflicts, lines_with_offsets, means_none, normalize_newlines, without_bom,
@@ -22,7 +24,7 @@ use crate::text;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
 /// The keys of the directives that tell the engine how to check a block.
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "test",
     "dir",
     "trunk-test",
@@ -32,6 +34,7 @@ const KEYS: [&str; 9] = [
     "test-first",
     "proof",
     "changes-tests",
+    "tests-by",
 ];
 
 /// A block file, parsed: what the block must deliver, and how the engine checks that.
@@ -54,6 +57,8 @@ pub struct Spec {
     pub test_first: bool,
     /// The block's own level of proof. None means the project's level.
     pub proof: Option<ProofLevel>,
+    /// Who writes the block's tests. None means whoever the project says.
+    pub tests_by: Option<TestsBy>,
     /// The existing tests that the block may change.
     pub changes_tests: PathSet,
     /// The numbered tasks or, if there are none, the whole text as one criterion. This is never
@@ -91,6 +96,7 @@ impl Spec {
             protected: reader.paths("protected-paths")?,
             editable: reader.paths("editable-paths")?,
             proof: reader.proof()?,
+            tests_by: reader.tests_by()?,
             changes_tests: reader.paths("changes-tests")?,
             criteria,
             text,
@@ -118,6 +124,11 @@ impl Spec {
     /// The block's own level of proof, or else the project's.
     pub fn proof_level(&self, gate: &GateSettings) -> ProofLevel {
         self.proof.unwrap_or(gate.proof)
+    }
+
+    /// Who writes the block's tests: its own choice, or else the project's.
+    pub fn test_writer(&self, gate: &GateSettings) -> TestsBy {
+        self.tests_by.unwrap_or(gate.tests_by)
     }
 
     /// The block's `test:`, as a command to run at the top of a checkout.
@@ -214,7 +225,7 @@ impl Spec {
             warnings.push(
                 Error::warning("this is not read as a `proof:` directive")
                     .at(file, &self.text, proof.span)
-                    .help("write one word: required, refactor, report or none"),
+                    .help("write one word: auto, required, refactor, report or none"),
             );
         }
         if self.test.is_none() {
@@ -316,6 +327,18 @@ impl DirectiveReader<'_> {
                 .at(self.file, self.text, directive.span)
                 .help("list paths or globs, with commas between them")
         })
+    }
+
+    fn tests_by(&self) -> Result<Option<TestsBy>> {
+        let Some(Directive { value, span }) = Directive::find(self.text, "tests-by") else {
+            return Ok(None);
+        };
+        let seat: TestsBy = value.parse().map_err(|error: Error| {
+            error
+                .at(self.file, self.text, span)
+                .help("for example, write `tests-by: tester`")
+        })?;
+        Ok(Some(seat))
     }
 
     fn proof(&self) -> Result<Option<ProofLevel>> {

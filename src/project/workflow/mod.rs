@@ -15,7 +15,7 @@ pub use self::flow::{Duty, Flow, GateKind, Phase};
 use self::message::MessageTemplate;
 use super::paths::{PathSet, TestPaths, is_under};
 use super::source::without_bom;
-use super::{BranchPrefix, Layout, Prompts, ProofLevel, instructions};
+use super::{BranchPrefix, Layout, Prompts, ProofLevel, TestsBy, instructions};
 use crate::error::{Error, Result};
 
 /// A project's settings: its limits, its gate, its way of landing, and the phases that its blocks
@@ -167,6 +167,8 @@ pub struct GateSettings {
     pub docs: PathSet,
     /// The level of a block that has no `proof:` of its own.
     pub proof: ProofLevel,
+    /// Who writes the tests of a block that does not say.
+    pub tests_by: TestsBy,
     /// The paths of the project's tests. None leaves that to each language's conventions.
     pub tests: Option<TestPaths>,
     /// How long the third check of a proof may take.
@@ -195,6 +197,7 @@ impl Default for GateSettings {
             docs: PathSet::try_from(vec!["*.md".to_owned(), "docs/".to_owned()])
                 .unwrap_or_default(),
             proof: ProofLevel::Auto,
+            tests_by: TestsBy::Worker,
             tests: None,
             proof_seconds: 120,
             proof_runs: 8,

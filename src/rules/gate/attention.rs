@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::process::Outcome;
 use crate::rules::analysis::{NewTest, Probe, Sign, SignKind};
 use crate::rules::{TestFile, Trial};
-use crate::state::{Attention, AttentionKind, Proof, UnrunFile};
+use crate::state::{Attention, AttentionKind, UnrunFile};
 use crate::test_report::{TestCase, TestReport, TestStatus};
 use crate::text;
 
@@ -188,11 +188,10 @@ pub fn in_order(mut items: Vec<Attention>) -> Vec<Attention> {
     kept
 }
 
-/// What to ask the worker about a proof's list, before the work is reviewed. None if there is
-/// nothing to ask.
-pub fn question(proof: &Proof) -> Option<String> {
-    let items: Vec<String> = proof.suspect_items().map(|item| format!("- {item}")).collect();
-    if items.is_empty() || !proof.level.questions_the_worker() {
+/// What to ask the author of some work about its `suspect` items. None if there are none.
+pub fn question_about(suspect: &[Attention]) -> Option<String> {
+    let items: Vec<String> = suspect.iter().map(|item| format!("- {item}")).collect();
+    if items.is_empty() {
         return None;
     }
     Some(format!(

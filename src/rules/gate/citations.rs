@@ -20,6 +20,8 @@ pub struct Witness<'a> {
     pub reports: Vec<&'a TestReport>,
     /// The delivery's test files. They vouch for the tests that no report could name.
     pub files: &'a [TestFile],
+    /// What must have become of a cited test: a worker's has passed, and a tester's has failed.
+    pub status: TestStatus,
 }
 
 impl Witness<'_> {
@@ -44,16 +46,17 @@ impl Witness<'_> {
         ))
     }
 
-    /// Whether `name` is a test that passed, or a list of such tests with commas between them.
-    fn vouches_for(&self, name: &str) -> bool {
-        self.has_passed(name) || name.split(',').all(|one| self.has_passed(one.trim()))
+    /// Whether `name` is a test that ended as it must, or a list of such tests with commas between
+    /// them.
+    pub fn vouches_for(&self, name: &str) -> bool {
+        self.has_seen(name) || name.split(',').all(|one| self.has_seen(one.trim()))
     }
 
-    fn has_passed(&self, name: &str) -> bool {
+    fn has_seen(&self, name: &str) -> bool {
         let steps: Vec<&str> = pattern!(r"::| [>›] ").split(name).map(str::trim).collect();
         let mut named = self.tests().filter(|test| is_cited(test, &steps)).peekable();
         if named.peek().is_some() {
-            return named.any(|test| test.status == TestStatus::Passed);
+            return named.any(|test| test.status == self.status);
         }
         self.files.iter().any(|file| self.file_has(file, &steps))
     }
@@ -64,10 +67,14 @@ impl Witness<'_> {
             let path: &str = step.trim_start_matches("./");
             !path.is_empty() && file.path.ends_with(path)
         };
-        if self.reports.iter().any(|report| file.would_be_in(report)) {
-            let mut passed = self.tests().filter(|test| test.status == TestStatus::Passed);
+        // A file that fails may not have been built, and then its runner has listed none of its tests.
+        let is_listed = |report: &&TestReport| {
+            file.would_be_in(report) && (self.status != TestStatus::Failed || file.is_in(report))
+        };
+        if self.reports.iter().any(is_listed) {
+            let mut fitting = self.tests().filter(|test| test.status == self.status);
             return steps.iter().all(is_the_file)
-                && passed.any(|test| test.may_be_in(&file.path, &file.source));
+                && fitting.any(|test| test.may_be_in(&file.path, &file.source));
         }
         let source: Vec<&str> = words(&file.source);
         let last: Option<&&str> = steps.last();
@@ -125,6 +132,7 @@ mod tests {
     fn is_taken(name: &str, report: &TestReport, path: &str, source: &str) -> bool {
         let witness = Witness {
             reports: vec![report],
+            status: TestStatus::Passed,
             files: &[TestFile {
                 path: path.into(),
                 source: source.to_owned(),

@@ -4,21 +4,29 @@ use std::collections::BTreeSet;
 
 use crate::project::Reply;
 
-/// The numbers of the criteria that a reply has no evidence for. If the reply's own text has no
-/// numbered list, a numbered list above its `>>` line counts.
+/// The numbers of the criteria that a reply has no evidence for.
 pub(in crate::rules) fn missing_from(reply: &Reply, criteria: usize) -> Vec<usize> {
+    lacking(reply, criteria, &says_something)
+}
+
+/// The numbers of the criteria for which a reply has no line that `counts`. If the reply's own text
+/// has no numbered list, a numbered list above its `>>` line is read.
+pub(super) fn lacking(reply: &Reply, criteria: usize, counts: &dyn Fn(&str) -> bool) -> Vec<usize> {
     let is_numbered = |text: &str| text.lines().any(|line| numbered(line).is_some());
-    let own = missing(&reply.text, criteria);
+    let own = missing(&reply.text, criteria, counts);
     if own.is_empty() || is_numbered(&reply.text) || !is_numbered(&reply.above) {
         own
     } else {
-        missing(&reply.above, criteria)
+        missing(&reply.above, criteria, counts)
     }
 }
 
-/// The numbers of the criteria, out of `criteria`, that `evidence` says nothing about.
-fn missing(evidence: &str, criteria: usize) -> Vec<usize> {
-    let says_something = |text: &str| text.chars().any(char::is_alphanumeric);
+fn says_something(text: &str) -> bool {
+    text.chars().any(char::is_alphanumeric)
+}
+
+/// The numbers of the criteria, out of `criteria`, for which `evidence` has no line that `counts`.
+fn missing(evidence: &str, criteria: usize, counts: &dyn Fn(&str) -> bool) -> Vec<usize> {
     let lines: Vec<&str> = evidence
         .lines()
         .filter(|line| says_something(line))
@@ -38,14 +46,15 @@ fn missing(evidence: &str, criteria: usize) -> Vec<usize> {
             text = rest;
         }
         if let Some(number) = current
-            && says_something(text)
+            && counts(text)
         {
             covered.insert(number);
         }
     }
     // With no numbers at all, each line counts for one criterion.
     if current.is_none() {
-        covered.extend(1..=pieces.len());
+        let counted = (1..).zip(&pieces).filter(|(_, piece)| counts(piece));
+        covered.extend(counted.map(|(number, _)| number));
     }
     (1..=criteria)
         .filter(|number| !covered.contains(number))
@@ -86,7 +95,9 @@ fn split_inline(line: &str) -> Vec<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::missing;
+    fn missing(evidence: &str, criteria: usize) -> Vec<usize> {
+        super::missing(evidence, criteria, &super::says_something)
+    }
 
     #[test]
     fn evidence_counts_by_number_or_by_line() {

@@ -15,4 +15,5 @@ pub(super) mod proof;
 pub mod selection;
 pub(super) mod test_files;
 pub(super) mod tested;
+pub mod tester;
 pub(super) mod trial;

@@ -1,13 +1,14 @@
 //! The build gate: judges a worker's claim that a block is built, and its evidence.
 
-use super::{Decided, Facts, Need, failure};
+use super::{Decided, Facts, Need, failure, tester};
 use crate::project::{ProofLevel, Reply};
 use crate::rules::citations::{self, Witness};
 use crate::rules::{
     ActiveBlock, Asker, CheckResult, Delivery, ProofPlan, Steps, Tested, View, attention, evidence,
     proof_fault,
 };
-use crate::state::{Attested, Proof, Step};
+use crate::state::{Attention, Attested, Proof, Step};
+use crate::test_report::TestStatus;
 use crate::text;
 
 /// How much is kept of what a worker writes above its claim, in bytes.
@@ -22,6 +23,9 @@ pub(super) fn build(
     claim: &Reply,
     facts: &Facts,
 ) -> Decided {
+    if let Some(fault) = tester::changed_files(active, delivery, facts)? {
+        return Ok(active.bounce(fault));
+    }
     let plan = ProofPlan::of(active, delivery)?;
     // Work that is on the trunk already has no base to be told from.
     let needs_proof: bool = plan.level != ProofLevel::None && active.progress.landing.is_none();
@@ -39,6 +43,11 @@ pub(super) fn build(
     if let Some(failure) = &tested.failure {
         let reason = failure::of_delivery(view, active, delivery, failure, facts)?;
         steps.extend(active.bounce(reason));
+        return Ok(steps);
+    }
+
+    if let Some(fault) = tester::evasion(active, &plan, tested, facts)? {
+        steps.extend(active.bounce(fault));
         return Ok(steps);
     }
 
@@ -89,11 +98,16 @@ fn setback_for(
     {
         return Some(active.bounce(fault));
     }
-    if active.progress.questioned.is_some() {
+    if active.progress.questioned.is_some() || !proof.level.questions_the_worker() {
         return None;
     }
+    // The tester's files are not the worker's to mend.
+    let written = active.progress.written_tests.iter();
+    let testers: Vec<&String> = written.flat_map(|tests| &tests.files).map(|file| &file.path).collect();
+    let mut items: Vec<Attention> = proof.suspect_items().cloned().collect();
+    items.retain(|item| item.file.as_ref().is_none_or(|file| !testers.contains(&file)));
     Some(vec![Step::Questioned {
-        reason: attention::question(proof)?,
+        reason: attention::question_about(&items)?,
         spec: delivery.spec_id,
     }])
 }
@@ -190,6 +204,7 @@ fn false_citations(
     let mut witness = Witness {
         reports: results.map(|result| &*result.trial.report).collect(),
         files: &[],
+        status: TestStatus::Passed,
     };
     if witness.objection(&cited).is_none() {
         return Ok(None);

@@ -2,7 +2,7 @@
 
 use super::build::{build, confirm};
 use super::objection::objection;
-use super::{ArenaCheck, Decided, Facts, Need};
+use super::{ArenaCheck, Decided, Facts, Need, tester};
 use crate::project::{Duty, Reply, Word};
 use crate::rules::{ActiveBlock, Caller, Steps, View};
 use crate::state::{Cause, Step, without_review_text};
@@ -60,7 +60,8 @@ pub(super) fn judge(
         return Err(Need::Lander.into());
     }
 
-    let arena = if word == phase.word && phase.gate().is_some() {
+    let hands_work_over: bool = word == phase.word || word == Word::Dispute;
+    let arena = if hands_work_over && phase.gate().is_some() {
         ArenaCheck::Inspect
     } else {
         ArenaCheck::Skip
@@ -74,6 +75,8 @@ pub(super) fn judge(
         commit: delivery.head,
     };
     Ok(match word {
+        Word::Tested => tester::judge(view, active, delivery, reply, by, facts)?,
+        Word::Dispute => tester::dispute(active, delivery, reply, facts)?,
         Word::Confirmed => confirm(active, delivery, reply, facts)?,
         Word::Approved => with_harmless_review(active, approve(active, by, reply), facts)?,
         _ if phase.builds() => build(view, active, delivery, reply, facts)?,

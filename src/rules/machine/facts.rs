@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::error::Error;
 use crate::git::{CommitId, ContentId};
 use crate::project::Spec;
+use crate::rules::tester::{TesterChanges, TesterPlan, TesterRuns, UnalteredRun};
 use crate::rules::{Check, Delivery, ProofPlan, TestFile, Tested, Trial};
-use crate::state::{Landing, OutsideMerge, OwedEntry, Proof};
+use crate::state::{Landing, OutsideMerge, OwedEntry, Proof, WrittenTests};
 
 /// A fact that a decision waits for. Each variant names the field of [`Facts`] that answers it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +28,14 @@ pub enum Need {
     Proof(Box<ProofPlan>),
     /// Read the test files of the delivery that the plan is for, and set `test_files`.
     TestFiles(Box<ProofPlan>),
+    /// Sort the files that a tester has changed, and set `tester_changes`.
+    TesterChanges(Box<TesterPlan>),
+    /// Run a tester's tests on the trunk's code, and set `tester_runs`.
+    TesterRuns(Box<TesterPlan>),
+    /// Compare a worker's delivery with the tester's files, and set `changed_tester_files`.
+    ChangedTesterFiles(Box<ProofPlan>, Box<WrittenTests>),
+    /// Run the tester's tests on the worker's code alone, and set `unaltered_run`.
+    UnalteredRun(Box<ProofPlan>, Box<WrittenTests>),
     /// Run a check that has failed on the `commit` that the delivery began from, and set `on_base`.
     OnBase { commit: CommitId, check: Check },
     /// Run a check that has failed on the trunk's own `commit`, and set `on_trunk`.
@@ -83,6 +92,10 @@ pub struct Facts {
     pub tested: Option<Tested>,
     pub proof: Option<Proof>,
     pub test_files: Option<Vec<TestFile>>,
+    pub tester_changes: Option<TesterChanges>,
+    pub tester_runs: Option<TesterRuns>,
+    pub changed_tester_files: Option<Vec<String>>,
+    pub unaltered_run: Option<UnalteredRun>,
     pub on_base: Option<Trial>,
     pub on_trunk: Option<Trial>,
     pub trunk_merge_tried: bool,

@@ -13,6 +13,7 @@ mod failure;
 mod landing;
 mod objection;
 mod operator;
+mod tester;
 mod trunk;
 mod turn;
 

@@ -20,6 +20,10 @@ pub(super) fn objection(active: ActiveBlock<'_>, word: Word, delivery: &Delivery
             active.send_back(fault, Blame::Worker)
         });
     }
+    // No code is claimed with these words, so none can be incomplete or out of date.
+    if matches!(word, Word::Tested | Word::Dispute) {
+        return None;
+    }
     if phase.builds() && word != Word::Confirmed {
         return incomplete_build(active, delivery).map(|fault| active.bounce(fault));
     }

@@ -14,7 +14,7 @@ pub use self::faults::{cannot_fail, faults, may_make_its_test};
 use self::graph::{ancestors, dependency_ids};
 use super::{Standing, View};
 use crate::error::{Error, Result};
-use crate::project::{BlockName, Goal, Project, ProofLevel, Register, Row, Spec, Status};
+use crate::project::{BlockName, Goal, Project, ProofLevel, TestsBy, Register, Row, Spec, Status};
 use crate::text;
 
 /// The most questions that a planner may ask at once.
@@ -51,6 +51,7 @@ pub struct PlannedBlock {
     pub after: Vec<String>,
     pub test: Option<String>,
     pub proof: ProofLevel,
+    pub tests_by: TestsBy,
     /// The trunk's register has no row for the block yet.
     pub new: bool,
     #[serde(skip)]
@@ -282,6 +283,7 @@ impl PlannedBlock {
             after,
             test: spec.test_command(),
             proof: spec.proof.unwrap_or(proposal.workflow.gate.proof),
+            tests_by: spec.test_writer(&proposal.workflow.gate),
             new: old.is_none(),
             spec,
         })

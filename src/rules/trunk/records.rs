@@ -2,7 +2,7 @@
 
 use crate::git::{BlobId, ContentId};
 use crate::project::{
-    BlockName, BranchPrefix, GateKind, PhaseOrder, Project, Spec, Status, Via, Word,
+    BlockName, BranchPrefix, GateKind, PhaseOrder, Project, Spec, Status, TestsBy, Via, Word,
 };
 use crate::rules::{ActiveBlock, Steps};
 use crate::state::{
@@ -50,6 +50,8 @@ pub(in crate::rules) fn assignment(project: &Project, block: &BlockName, terms: 
         workflow.phase_order()
     };
 
+    let spec = project.sound_spec(block);
+    let tests_by: TestsBy = spec.map_or(TestsBy::Worker, |spec| spec.test_writer(&workflow.gate));
     let mut steps = vec![
         Step::Assigned {
             holder: terms.holder.clone(),
@@ -59,7 +61,7 @@ pub(in crate::rules) fn assignment(project: &Project, block: &BlockName, terms: 
             branch,
         },
         Step::Entered {
-            phase: workflow.flow(order).entry().id.clone(),
+            phase: workflow.flow(order).first(tests_by).id.clone(),
             queued: false,
         },
     ];
@@ -308,6 +310,7 @@ impl ActiveBlock<'_> {
             spec: attested.map(|attested| attested.spec),
             reviewed: attested.map(|attested| attested.content),
             confirmed,
+            tests_by: progress.written_tests.as_ref().map(|tests| tests.by.clone()),
             built_by: Some(progress.builder.clone()),
             reviewed_by: progress.approvals.values().cloned().collect(),
             overrides: progress.overrides.clone(),

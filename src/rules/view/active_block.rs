@@ -79,7 +79,12 @@ impl<'a> ActiveBlock<'a> {
     }
 
     pub fn phase(&self) -> &'a Phase {
-        self.flow.phase(&self.progress.phase)
+        let phase: &Phase = self.flow.phase(&self.progress.phase);
+        // Once the code is on the trunk, no test can be seen to fail there.
+        if phase.is_testers() && self.progress.landing.is_some() {
+            return self.flow.entry();
+        }
+        phase
     }
 
     /// The name of the phase as it is shown to people: `submitted` while a pull request is open.
@@ -178,7 +183,11 @@ impl<'a> ActiveBlock<'a> {
         let fits = match word {
             Word::Working | Word::Question => true,
             Word::Rejected => phase.gate().is_none(),
-            Word::Satisfied => phase.builds(),
+            Word::Satisfied => phase.builds() || phase.is_testers(),
+            Word::Dispute => {
+                let progress = self.progress;
+                phase.builds() && progress.written_tests.is_some() && progress.landing.is_none()
+            }
             _ => word == self.expected() || word == phase.word,
         };
         if fits {
@@ -203,9 +212,14 @@ impl<'a> ActiveBlock<'a> {
             && verdicts.all(|verdict| self.progress.approvals.contains_key(&verdict.id))
     }
 
-    /// The step that puts the block at a wall. The architect gets a wall first, unless it recurs or
-    /// only the operator could lift it.
+    /// The step that puts the block at a wall.
     pub(in crate::rules) fn wall(&self, cause: Cause, text: &str) -> Step {
+        Step::Walled(self.new_wall(cause, text))
+    }
+
+    /// A wall for the block. The architect gets it first, unless it recurs or only the operator could
+    /// lift it.
+    pub(in crate::rules) fn new_wall(&self, cause: Cause, text: &str) -> Wall {
         let text = text::clip(text::printable(text).trim_end(), 16 << 10);
         let wall = Wall {
             cause,
@@ -228,7 +242,7 @@ impl<'a> ActiveBlock<'a> {
         let operator = is_beyond_the_architect
             || ruled.contains(&self.progress.wall_key(&wall))
             || ruled.len() >= MAX_ARCHITECT_RULINGS;
-        Step::Walled(Wall { operator, ..wall })
+        Wall { operator, ..wall }
     }
 
     /// Refuses a claim. The block stays in its phase.

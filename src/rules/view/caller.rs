@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::error::{Error, Result};
-use crate::project::{BlockName, Role};
+use crate::project::{BlockName, Role, Word};
 use crate::state::{Holder, RunId};
 
 /// Who this process acts for.
@@ -43,6 +43,14 @@ impl Caller {
             "only the operator may {verb}, and this is an agent's turn"
         ))
         .help("close your turn with a reply, or raise a question"))
+    }
+
+    /// The role in which the caller says `word`. A tester shares some words with the worker.
+    pub fn role_in_saying(&self, word: Word) -> Role {
+        match self {
+            Self::Agent { role, .. } if role.commits() && word.is_open_to(*role) => *role,
+            _ => word.role(),
+        }
     }
 
     /// Refuses an agent whose role is not `needed`, or whose seat is on another block than

@@ -133,7 +133,7 @@ fn next_at_stage(id: &str, active: &ActiveBlock<'_>) -> NextAction {
         }
         (Stage::Walled { wall, .. }, _) => past_a_wall(wall.cause).on(id),
         (_, Holder::Run(_)) => NextAction::StartRun,
-        (_, Holder::Nobody) if active.expected() == Word::Done => BlockAction::StartOrAssign.on(id),
+        (_, Holder::Nobody) if matches!(active.expected(), Word::Tested | Word::Done) => BlockAction::StartOrAssign.on(id),
         _ => by_hand(active).on(id),
     }
 }
@@ -155,7 +155,7 @@ fn past_a_wall(cause: Cause) -> BlockAction {
 fn by_hand(active: &ActiveBlock<'_>) -> BlockAction {
     let progress = active.progress;
     let word = active.expected();
-    if progress.branch.is_borrowed() && progress.conflict.is_none() {
+    if progress.branch.is_borrowed() && progress.conflict.is_none() && word != Word::Tested {
         return BlockAction::Finish {
             is_built: word != Word::Done,
         };
@@ -175,6 +175,7 @@ fn by_hand(active: &ActiveBlock<'_>) -> BlockAction {
         _ => Preparation::CommitWork,
     };
     let word = match word {
+        Word::Tested => ClaimWord::Tested,
         Word::Merged => ClaimWord::Merged,
         Word::Wrapped => ClaimWord::Wrapped,
         _ => ClaimWord::Done,

@@ -73,6 +73,24 @@ impl Progress {
                 self.stage.set_work(Stage::Replied(Pending { reply, by }));
             }
             Step::Proved { proof } => self.proof = Some(*proof),
+            Step::TestsWritten(tests) => {
+                self.written_tests = Some(*tests);
+                self.feedback = None;
+                // Any question so far was to the tester, and the worker may still get its own.
+                if self.dispute.is_none() {
+                    self.questioned = None;
+                }
+            }
+            Step::Disputed(dispute) => {
+                self.dispute = Some(dispute);
+                self.feedback = None;
+            }
+            Step::DisputeAnswered(answer) => {
+                if let Some(dispute) = &mut self.dispute {
+                    dispute.answer = Some(answer);
+                }
+                self.feedback = None;
+            }
             Step::Allowed { by, tests } => self.allow_tests(&by, tests),
             Step::Attested {
                 attested,
@@ -357,8 +375,10 @@ impl Progress {
         }
         self.cut_short = turn.cut_short;
 
-        if turn.role == Role::Worker {
+        if turn.role.commits() {
             self.denied = turn.denied;
+        }
+        if turn.role == Role::Worker {
             if !turn.failed {
                 self.unheard.retain(|message| !turn.heard.contains(message));
             }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::stage::Stage;
-use super::{Branch, Cause, Conversation, Holder, Landing, Proof, Ruling, Unreadable, Usage, Wall};
+use super::{Dispute, WrittenTests, Branch, Cause, Conversation, Holder, Landing, Proof, Ruling, Unreadable, Usage, Wall};
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::PhaseOrder;
 
@@ -51,6 +51,12 @@ pub struct Progress {
     /// The [keys](Self::wall_key) of the walls that the architect has ruled on since the operator
     /// last did.
     pub ruled: Vec<String>,
+
+    /// The tests that a tester has written for the worker to pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub written_tests: Option<WrittenTests>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dispute: Option<Dispute>,
 
     pub attested: Option<Attested>,
     /// What the worker said in the claim that passed the gate.
@@ -168,7 +174,7 @@ impl Progress {
     pub fn wall_key(&self, wall: &Wall) -> String {
         match wall.cause {
             Cause::Question => crate::text::one_line(&wall.text.to_lowercase(), 200),
-            Cause::ReviewCycles => wall.cause.to_string(),
+            Cause::ReviewCycles | Cause::Dispute => wall.cause.to_string(),
             _ => format!(
                 "{} in {}{}",
                 wall.cause,

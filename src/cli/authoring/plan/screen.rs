@@ -4,7 +4,9 @@ use console::style;
 
 use crate::cli::shared::table::table;
 use crate::engine::planning::Proposal;
+use crate::project::TestsBy;
 use crate::rules::Standing;
+use crate::project::TestsBy;
 use crate::rules::plan::{PlannedBlock, whole_check};
 use crate::text;
 
@@ -88,11 +90,15 @@ fn block_row(planned: &PlannedBlock) -> [String; 5] {
         after = "—".to_owned();
     }
     let test = text::one_line(planned.test.as_deref().unwrap_or_default(), 200);
+    let proof: String = match planned.tests_by {
+        TestsBy::Worker => planned.proof.to_string(),
+        TestsBy::Tester => format!("{}, tests by a tester", planned.proof),
+    };
     [
         planned.id.clone(),
         title,
         after,
-        planned.proof.to_string(),
+        proof,
         test,
     ]
 }

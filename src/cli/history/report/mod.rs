@@ -239,9 +239,9 @@ fn event_json(Logged { time, event }: &Logged) -> Option<serde_json::Value> {
 
 /// Whether the page marks this step as a verdict in the block's favour.
 fn is_verdict(step: &Step) -> bool {
-    use Step::{Approved, Confirmed, Finished, Proved};
+    use Step::{Approved, Confirmed, Finished, Proved, TestsWritten};
     matches!(
         step,
-        Proved { .. } | Confirmed { .. } | Approved { .. } | Finished(_)
+        TestsWritten(_) | Proved { .. } | Confirmed { .. } | Approved { .. } | Finished(_)
     )
 }

@@ -49,13 +49,25 @@ impl Flow {
         let checker = Checker { source, prompts };
         let written: Vec<&RawPhase> = written.iter().map(Spanned::get_ref).collect();
         checker.check_ids(&written)?;
-        let order = checker.order(&written)?;
+        let mut order = checker.order(&written)?;
         let mut phases = order
             .iter()
             .map(|phase| checker.phase(phase))
             .collect::<Result<Vec<_>>>()?;
+        let begins_with_testing: bool = matches!(&phases[..], [first, _, ..] if first.is_testers());
+        let testing: Phase = if begins_with_testing {
+            order.remove(0);
+            Phase {
+                window: false,
+                land: false,
+                ..phases.remove(0)
+            }
+        } else {
+            Phase::for_tester()
+        };
         checker.check_promises(&order, &phases)?;
         Ok(Self {
+            testing,
             entry: phases.remove(0),
             rest: phases,
         })
@@ -144,8 +156,11 @@ impl Checker<'_> {
             Kind::Work => {
                 let gate = raw.gate.ok_or_else(|| self.missing_key(raw, "gate"))?;
                 let bounce = self.prompt(self.required(raw, "bounce", &raw.bounce)?)?;
-                let claims = [Word::Done, Word::Merged, Word::Wrapped];
-                word = self.word(raw, "word", &raw.word, &claims)?;
+                let claims: &[Word] = match gate {
+                    GateKind::Tested => &[Word::Tested],
+                    _ => &[Word::Done, Word::Merged, Word::Wrapped],
+                };
+                word = self.word(raw, "word", &raw.word, claims)?;
                 Duty::Work {
                     gate,
                     challenge: raw.challenge,
@@ -297,7 +312,12 @@ fn fault_at(phases: &[Phase], at: usize) -> Option<Fault> {
         .any(is_verdict);
     let fault = |problem, help| Some(Fault { problem, help });
 
-    if phase.land && !phase.window {
+    if phase.is_testers() {
+        fault(
+            "writes tests, which only the first of several may",
+            "begin the flow with it, and have a `verify_done` phase follow",
+        )
+    } else if phase.land && !phase.window {
         fault("lands outside the window", "add `window = true`")
     } else if at > window_start && !phase.window {
         fault(

@@ -5,14 +5,18 @@ mod check;
 use serde::Deserialize;
 
 pub(super) use self::check::RawPhase;
-use crate::project::{Role, Word};
+use crate::project::{Role, TestsBy, Word};
 
 /// The `next` of the last phase. No phase may have it as its id.
 const LANDED: &str = "landed";
+/// The id of the built-in phase in which a tester writes the tests.
+const TESTING: &str = "write-tests";
 
 /// The phases in the order that they are walked. The last one lands.
 #[derive(Clone, Debug)]
 pub struct Flow {
+    /// The phase ahead of the others, which only a block with a tester goes through.
+    testing: Phase,
     entry: Phase,
     rest: Vec<Phase>,
 }
@@ -56,10 +60,12 @@ pub enum Duty {
     },
 }
 
-/// Which claim a gate checks: that the block is built, that the trunk is merged in, or that the
+/// Which claim a gate checks: that the block's tests are written, that the block is built, that the trunk is merged in, or that the
 /// block is wrapped up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum GateKind {
+    #[serde(rename = "verify_tested")]
+    Tested,
     #[serde(rename = "verify_done")]
     Done,
     #[serde(rename = "verify_merged")]
@@ -69,6 +75,28 @@ pub enum GateKind {
 }
 
 impl Phase {
+    /// The tester's phase of a flow that has none of its own.
+    fn for_tester() -> Self {
+        Self {
+            id: TESTING.to_owned(),
+            duty: Duty::Work {
+                gate: GateKind::Tested,
+                challenge: false,
+                bounce: "gate_fail".to_owned(),
+            },
+            persona: Role::Tester.to_string(),
+            assign: "tester_assign".to_owned(),
+            note: None,
+            word: Word::Tested,
+            window: false,
+            land: false,
+        }
+    }
+
+    pub fn is_testers(&self) -> bool {
+        self.gate() == Some(GateKind::Tested)
+    }
+
     pub fn role(&self) -> Role {
         self.word.role()
     }
@@ -100,6 +128,7 @@ impl Phase {
 }
 
 impl Flow {
+    /// The phases that every block goes through.
     pub fn phases(&self) -> impl Iterator<Item = &Phase> + Clone {
         std::iter::once(&self.entry).chain(&self.rest)
     }
@@ -108,23 +137,37 @@ impl Flow {
         &self.entry
     }
 
+    pub fn testing(&self) -> &Phase {
+        &self.testing
+    }
+
+    /// The phase in which a block begins, if its tests are written by `seat`.
+    pub fn first(&self, seat: TestsBy) -> &Phase {
+        match seat {
+            TestsBy::Worker => &self.entry,
+            TestsBy::Tester => &self.testing,
+        }
+    }
+
     /// The phase with this id. A block whose phase has left the flow starts over.
     pub fn phase(&self, id: &str) -> &Phase {
         self.phases()
+            .chain([&self.testing])
             .find(|phase| phase.id == id)
             .unwrap_or(&self.entry)
     }
 
     /// The phase that follows `phase`. None for the last one.
     pub fn after(&self, phase: &Phase) -> Option<&Phase> {
-        self.phases()
+        std::iter::once(&self.testing)
+            .chain(self.phases())
             .skip_while(|other| other.id != phase.id)
             .nth(1)
     }
 
-    /// The phases before `phase`.
+    /// Of the phases that every block goes through, those before `phase`.
     pub fn up_to(&self, phase: &Phase) -> impl Iterator<Item = &Phase> {
-        self.phases().take_while(|earlier| earlier.id != phase.id)
+        self.phases().take_while(|earlier| !phase.is_testers() && earlier.id != phase.id)
     }
 
     /// The phase that asks for the session log.
@@ -160,8 +203,8 @@ impl Flow {
         flow
     }
 
-    /// Draws the flow as a Mermaid flowchart.
-    pub fn mermaid(&self) -> String {
+    /// Draws the flow as a Mermaid flowchart, for a block whose tests are written by `seat`.
+    pub fn mermaid(&self, seat: TestsBy) -> String {
         let node = |id: &str| match self.phases().position(|phase| phase.id == id) {
             Some(at) => format!("p{at}"),
             None => LANDED.to_owned(),
@@ -170,6 +213,11 @@ impl Flow {
             |phase: &Phase| format!("{}[\"{} ({})\"]", node(&phase.id), phase.id, phase.persona);
 
         let mut lines = vec!["flowchart LR".to_owned()];
+        if seat == TestsBy::Tester {
+            let Phase { id, persona, .. } = &self.testing;
+            lines.push(format!("  tests[\"{id} ({persona})\"] -->|TESTED| p0"));
+            lines.push("  p0 -.->|DISPUTE| tests".to_owned());
+        }
         for phase in self.phases().filter(|phase| !phase.window) {
             lines.push(format!("  {}", label(phase)));
         }
