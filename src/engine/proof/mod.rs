@@ -15,6 +15,7 @@ mod renaming;
 mod second_run;
 mod sides;
 mod split;
+mod tester;
 
 use std::sync::Arc;
 
