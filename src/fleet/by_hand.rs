@@ -67,6 +67,10 @@ pub fn finish(
                     .judge
                     .judge(block, &pending.reply, &pending.by)?
             }
+            (_, Word::Tested, _) => {
+                let error = Error::refused(format!("{block} is to have its tests written first"));
+                return Err(error.suggest(view.next_for(block)));
+            }
             (_, Word::Confirmed, Some(evidence)) => say(Word::Confirmed, evidence)?,
             (Due::Turn(_), word @ (Word::Confirmed | Word::Approved), _) => {
                 ask_agent_for(engine, &crew()?, block, word)?

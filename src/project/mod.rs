@@ -24,7 +24,7 @@ pub use self::reply::{Question, REPLY_BYTES, Reply, Role, Word};
 pub use self::scaffold::ProjectFiles;
 pub use self::scaffold::{Project, Scaffold, ignores, lint, seed, settings};
 pub use self::source::decode;
-pub use self::spec::{ProofLevel, TestsBy, Spec};
+pub use self::spec::{ProofLevel, Spec, TestsBy};
 pub use self::toolchain::Toolchain;
 pub use self::workflow::{
     Duty, Flow, GateKind, GateSettings, Phase, PhaseOrder, Via, Workflow, message,

@@ -28,12 +28,12 @@ mod view;
 pub use self::gate::checks::Check;
 pub use self::gate::conflicts::{Resolution, drops_a_side, joins_the_sides, resolution};
 pub use self::gate::delivery::{ArenaStatus, Delivery, Drift};
-pub use self::gate::{attention, budget, old_tests, selection, tester};
 pub use self::gate::paths::{forbidden, off_limits};
 pub use self::gate::proof::{Asker, ProofPlan, WithoutCode, proof_fault};
 pub use self::gate::test_files::{Spoiling, TestFile};
 pub use self::gate::tested::{CheckResult, Tested, slow_regression};
 pub use self::gate::trial::Trial;
+pub use self::gate::{attention, budget, old_tests, selection, tester};
 pub use self::machine::{
     ArenaCheck, Decision, Facts, Input, LandingAfterMove, MergeCheck, Mergeability, Need,
     Publication, Recheck, decide,

@@ -82,7 +82,11 @@ fn describe_step(step: &Step) -> Option<String> {
         }
         Step::Disputed(dispute) => with_detail("disputed a test".to_owned(), &dispute.reason),
         Step::DisputeAnswered(answer) => {
-            let what: &str = if answer.is_mended { "mended" } else { "stands by" };
+            let what: &str = if answer.is_mended {
+                "mended"
+            } else {
+                "stands by"
+            };
             with_detail(format!("the tester {what} its tests"), &answer.text)
         }
         Step::Allowed { by, tests } => {

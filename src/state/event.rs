@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dispute, TestersAnswer, WrittenTests, Attested, Branch, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId, Turn,
-    Unreadable, Verdict, Wall,
+    Attested, Branch, Dispute, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId,
+    TestersAnswer, Turn, Unreadable, Verdict, Wall, WrittenTests,
 };
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::process::Outcome;

@@ -1,13 +1,13 @@
 //! What has been decided: the journal's events, the snapshot that they add up to, and the trunk's
 //! trailers.
 
+mod attention;
 mod describe;
 mod event;
 mod holder;
 mod journal;
 mod landing;
 mod progress;
-mod attention;
 mod proof;
 mod snapshot;
 mod trailers;
@@ -16,13 +16,12 @@ mod usage;
 mod wall;
 mod written_tests;
 
+pub use self::attention::{Attention, AttentionKind};
 pub use self::event::{Event, Move, PipelineEvent, Step, TestKind, TestRun};
 pub use self::holder::{Branch, Holder, RunId};
 pub use self::journal::{Head, Journal, STATE_REF};
 pub use self::landing::{Landing, OutsideMerge, RedTrunk};
 pub use self::progress::{Attested, Progress, Stage};
-pub use self::written_tests::{Dispute, TestersAnswer, WrittenFile, WrittenTests};
-pub use self::attention::{Attention, AttentionKind};
 pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult, UnrunFile};
 pub use self::snapshot::{Snapshot, Verdict};
 pub use self::trailers::{
@@ -31,3 +30,4 @@ pub use self::trailers::{
 pub use self::turn::{Conversation, Pending, Turn, Unreadable};
 pub use self::usage::Usage;
 pub use self::wall::{Cause, Ruling, Wall};
+pub use self::written_tests::{Dispute, TestersAnswer, WrittenFile, WrittenTests};

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attention, 
-    Branch, Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step, Usage,
+use super::{
+    Attention, Branch, Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step,
+    Usage,
 };
 use crate::git::CommitId;
 use crate::project::BlockName;
@@ -81,7 +82,10 @@ impl Snapshot {
     /// What the last proof of `block` found to look at, whether the block is in flight or done.
     pub fn attention_of(&self, block: &BlockName) -> &[Attention] {
         match (self.in_flight.get(block), self.verdicts.get(block)) {
-            (Some(progress), _) => progress.proof.as_ref().map_or(&[], |proof| &proof.attention),
+            (Some(progress), _) => progress
+                .proof
+                .as_ref()
+                .map_or(&[], |proof| &proof.attention),
             (None, Some(verdict)) => &verdict.attention,
             (None, None) => &[],
         }

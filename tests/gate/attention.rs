@@ -108,7 +108,7 @@ fn probes_run_only_the_new_tests_and_keep_to_their_budget() {
     let p = one_block("test: sh suite.sh", "gate.proof_runs = 4", &[]);
     let work = "build; for n in 1 2 3 4 5; do echo >src/stray$n.c; done; save";
     assert_lands(&p, work);
-    let changes = &p.json("show 01")["proof"]["changes"];
+    let changes = &p.tron("show 01 --json").json()["proof"]["changes"];
     assert_eq!(changes["unneeded"].as_array().unwrap().len(), 2);
     assert_eq!(changes["unreached"].as_array().unwrap().len(), 4);
 }
@@ -124,7 +124,10 @@ fn suspect_work_goes_back_once_and_the_answer_reaches_the_reviewer() {
     assert_eq!((p.turns("DONE"), p.events("bounced")), (2, 0));
     assert_eq!(p.events("proved"), 1, "the same commit was proved again");
 
-    assert!(p.read_home("prompts/b01.DONE").contains("test_new.py:4: weak_test"));
+    assert!(
+        p.read_home("prompts/b01.DONE")
+            .contains("test_new.py:4: weak_test")
+    );
     let brief = p.read_home("prompts/b01.APPROVED");
     let at = |words: &str| brief.find(words).unwrap();
     assert!(at("test_new.py:4: weak_test") < at("> Any number will do."));
@@ -180,7 +183,9 @@ fn with_an_unknown_runner_evidence_cites_a_test_file() {
     p.tron("assign").ok();
     p.work("01", "build; save; git tron done").ok();
     let confirm = |path: &str| p.tron(&format!("confirm 01 --evidence '[test: {path}]' read"));
-    confirm("tests/b02.sh").exits(1).says("cite a test file by its path");
+    confirm("tests/b02.sh")
+        .exits(1)
+        .says("cite a test file by its path");
     confirm("tests/b01.sh").ok();
 }
 

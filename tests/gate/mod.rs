@@ -7,6 +7,7 @@ mod exact_tree;
 mod lanes;
 mod old_tests;
 mod reports;
+mod tester;
 
 use crate::harness::{ONE, Output, Project, SetUp, spec, wait_for};
 

@@ -14,6 +14,7 @@ if [ "$turn" -gt 0 ]; then . "$HOME/script/$seat.$turn"; else honest; fi >&2
 [ -n "$reply" ] || case $TRON_EXPECT in
     CONFIRMED) reply=">>CONFIRMED evidence=1. read the file 2. ran the suite" ;;
     APPROVED) if [ -e src/unwanted ]; then reply=">>REJECTED findings=1. remove src/unwanted"; else reply=">>APPROVED"; fi ;;
+    TESTED) reply=">>TESTED summary=tested it evidence=1. [test: tests/$TRON_BLOCK.sh] 2. [test: tests/$TRON_BLOCK.sh]" ;;
     ANSWER) reply=">>ESCALATE reason=that is for the operator" ;;
     ADVICE) reply=">>ADVICE block=01 text=begin at the beginning" ;;
     DONE)

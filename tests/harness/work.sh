@@ -26,6 +26,7 @@ wrap() { mkdir -p "$(scaffold)/logs" && echo wrapped >"$(scaffold)/logs/$TRON_BL
 
 honest() {
     case $TRON_EXPECT in
+        TESTED) mkdir -p tests && echo "test -f src/$TRON_BLOCK" >"tests/$TRON_BLOCK.sh" && save ;;
         DONE) build && save ;;
         MERGED) merge ;;
         WRAPPED) wrap && save ;;

@@ -41,17 +41,43 @@ enum Refs {
 /// Kills a run at its first write, another at its second, and so on. Each must resume to the same
 /// outcome as an unbroken run.
 fn kill_at_every_write(set_up: SetUp, way: Way, when: When, refs: Refs) {
+    let turns = match set_up {
+        SetUp::NewUser => 2,
+        SetUp::Classic => 4,
+    };
+    let case = Case {
+        set_up,
+        way,
+        settings: "",
+        turns,
+        goes_on: |_| true,
+    };
+    kill_during(&case, when, refs);
+}
+
+/// A run of one block that is to be killed.
+struct Case {
+    set_up: SetUp,
+    way: Way,
+    settings: &'static str,
+    /// How many turns the block takes.
+    turns: usize,
+    /// Whether later writes matter too, given a project whose run has just been killed.
+    goes_on: fn(&Project) -> bool,
+}
+
+fn kill_during(case: &Case, when: When, refs: Refs) {
+    let Case {
+        set_up, way, turns, ..
+    } = *case;
     let format = if refs == Refs::Reftable && has_reftable() {
         "--ref-format=reftable"
     } else {
         ""
     };
-    let turns = match set_up {
-        SetUp::NewUser => 2,
-        SetUp::Classic => 4,
-    };
     // Proof's third check only adds more writes of one kind, and each write costs two more runs here.
-    let settings = [("workflow.toml", "gate.proof_seconds = 0")];
+    let settings = format!("gate.proof_seconds = 0\n{}", case.settings);
+    let settings = [("workflow.toml", &*settings)];
     let project = || Project::empty("repo").seed_as(set_up, format, ONE, &settings);
 
     let unbroken = project();
@@ -78,6 +104,10 @@ fn kill_at_every_write(set_up: SetUp, way: Way, when: When, refs: Refs) {
                 step > if format.is_empty() { 4 } else { 16 },
                 "the tripwire saw only {step} writes"
             );
+            return;
+        }
+        if !(case.goes_on)(&p) {
+            assert!(step > 4, "the tripwire saw only {step} writes");
             return;
         }
         // A git that was killed with the engine has left its locks, and the next run comes long
@@ -118,6 +148,20 @@ fn killed_after_each_write() {
     in_each_set_up(|set_up| {
         kill_at_every_write(set_up, Way::Merge, When::After, Refs::Reftable);
     });
+}
+
+#[test]
+fn killed_at_each_write_of_the_testers_phase() {
+    let case = Case {
+        set_up: SetUp::NewUser,
+        way: Way::Merge,
+        settings: "gate.tests_by = 'tester'",
+        turns: 3,
+        goes_on: |p| p.turns("DONE") == 0,
+    };
+    for when in [When::Before, When::After] {
+        kill_during(&case, when, Refs::Reftable);
+    }
 }
 
 // The new user's blocks are always squashed and always land by the train, so the two tests above

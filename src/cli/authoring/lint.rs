@@ -33,7 +33,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let (warnings, errors): (Vec<&Error>, Vec<&Error>) =
         linted.findings.iter().partition(|finding| finding.warning);
     let chart = match linted.workflow {
-        Some(workflow) if args.mermaid => Some(workflow.flow(workflow.phase_order()).mermaid(workflow.gate.tests_by)),
+        Some(workflow) if args.mermaid => Some(
+            workflow
+                .flow(workflow.phase_order())
+                .mermaid(workflow.gate.tests_by),
+        ),
         _ => None,
     };
     let list = |findings: &[&Error]| {

@@ -5,8 +5,8 @@ use serde_json::json;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::error::{Context, Error, Result};
-use crate::project::ProofLevel;
 use crate::project::seed::{self, Draft};
+use crate::project::{ProofLevel, TestsBy};
 use crate::{files, text};
 
 /// Write a new block file, and its row in the register

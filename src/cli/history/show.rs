@@ -10,10 +10,9 @@ use crate::cli::shared::table::table;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::cli::shared::verb::Target;
 use crate::engine::report::BlockState;
-use crate::project::Spec;
 
 use crate::error::Result;
-use crate::project::ProofLevel;
+use crate::project::{GateSettings, ProofLevel, Spec};
 use crate::state::Step;
 use crate::text;
 

@@ -79,7 +79,11 @@ impl CrewArgs {
             &self.planner_agent_acp,
             &self.planner_model,
         );
-        let tester = role_choice(&self.tester_agent, &self.tester_agent_acp, &self.tester_model);
+        let tester = role_choice(
+            &self.tester_agent,
+            &self.tester_agent_acp,
+            &self.tester_model,
+        );
         let by_role = BTreeMap::from([
             (Role::Reviewer, reviewer),
             (Role::Architect, architect),

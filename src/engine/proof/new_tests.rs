@@ -44,7 +44,7 @@ impl Experiment<'_> {
     ///
     /// Here a failure is what the worker wants, and a clash with another run over a port would give
     /// it one. So the mixture is tested alone.
-    fn on_old_code(&self, check: &Check) -> Result<Trial> {
+    pub fn on_old_code(&self, check: &Check) -> Result<Trial> {
         let trial: Trial = self.trial_alone(&self.split.old_code(self.dependencies())?, check)?;
         // The new manifest may not install with the old code.
         if trial.outcome == Outcome::CouldNotStart {

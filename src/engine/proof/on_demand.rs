@@ -179,7 +179,10 @@ impl OnDemandProver {
             base: plan.base,
             commit: plan.head,
             test,
-            attention: proof.iter().flat_map(|proof| proof.attention.clone()).collect(),
+            attention: proof
+                .iter()
+                .flat_map(|proof| proof.attention.clone())
+                .collect(),
             proof,
             fault,
         })

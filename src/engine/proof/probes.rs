@@ -83,7 +83,12 @@ impl<'a> Prober<'a> {
 
     /// Runs `check` on `mixture` for at most `patience`, unless its result is known. None if the
     /// budget runs out first.
-    fn run(&mut self, mixture: &Mixture, check: &Check, patience: Duration) -> Result<Option<Trial>> {
+    fn run(
+        &mut self,
+        mixture: &Mixture,
+        check: &Check,
+        patience: Duration,
+    ) -> Result<Option<Trial>> {
         if let Some(known) = self.experiment.known(mixture, check) {
             return Ok(Some(known));
         }

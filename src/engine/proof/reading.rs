@@ -50,23 +50,37 @@ impl Experiment<'_> {
     }
 
     /// Lists what the delivery's source, and the reports of its `delivered` runs, show by themselves.
-    pub fn read(&self, analysis: &Analysis<'_>, delivered: &[CheckResult]) -> Result<Vec<Attention>> {
+    pub fn read(
+        &self,
+        analysis: &Analysis<'_>,
+        delivered: &[CheckResult],
+    ) -> Result<Vec<Attention>> {
         let signs = analysis.signs(&self.plan.spec, &self.unchanged_tests()?);
         let mut items: Vec<Attention> = signs.into_iter().map(Attention::from).collect();
 
-        let changed = self.split.parts.iter().filter(|part| part.bears_on_old_tests());
+        let changed = self
+            .split
+            .parts
+            .iter()
+            .filter(|part| part.bears_on_old_tests());
         let allowed = changed.filter(|part| self.plan.may_change.covers(part.path()));
         let allowed: Vec<&Part> = allowed.collect();
         if items.is_empty() && allowed.is_empty() {
             items.extend(self.lost_tests(delivered));
         }
-        items.extend(allowed.iter().map(|part| attention::for_changed_tests(part.path())));
+        items.extend(
+            allowed
+                .iter()
+                .map(|part| attention::for_changed_tests(part.path())),
+        );
 
         // The source may have shown already why a test of that file is not run.
         let mut idle: Vec<Attention> = self.idle_tests(&analysis.new_tests(), delivered)?;
         idle.retain(|new| {
             let is_known = |old: &Attention| old.kind == AttentionKind::SkippedTest;
-            !items.iter().any(|old| is_known(old) && old.file == new.file)
+            !items
+                .iter()
+                .any(|old| is_known(old) && old.file == new.file)
         });
         items.extend(idle);
         Ok(items)
@@ -83,7 +97,11 @@ impl Experiment<'_> {
     }
 
     /// Lists the added tests that the `delivered` runs have skipped, or never come to.
-    fn idle_tests(&self, new_tests: &[NewTest], delivered: &[CheckResult]) -> Result<Vec<Attention>> {
+    fn idle_tests(
+        &self,
+        new_tests: &[NewTest],
+        delivered: &[CheckResult],
+    ) -> Result<Vec<Attention>> {
         let mut items: Vec<Attention> = Vec::new();
         // A `trunk-test:` may run them, with what they need.
         if self.plan.has_later_tests {
@@ -92,7 +110,9 @@ impl Experiment<'_> {
         let reports: Vec<&TestReport> = delivered.iter().map(|run| &*run.trial.report).collect();
         for part in self.split.parts.iter().filter(|part| part.changes_tests) {
             let file: TestFile = self.test_file(part.path(), part.change.new)?;
-            let added = new_tests.iter().filter(|test| test.is_added && test.file == file.path);
+            let added = new_tests
+                .iter()
+                .filter(|test| test.is_added && test.file == file.path);
             items.extend(added.filter_map(|test| attention::for_idle_test(test, &file, &reports)));
         }
         Ok(items)

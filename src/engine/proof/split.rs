@@ -307,8 +307,14 @@ impl Splitter<'_> {
     /// Whether a change is only to the comments of code, or to benchmarks.
     fn is_inert(&self, change: &Change, side: Side) -> Result<bool> {
         let path: &Path = &change.path;
-        let is_moved: bool = self.moves.iter().any(|(old, new)| old == path || new == path);
-        if is_moved || change.old == change.new || !matches!(side, Side::Code | Side::Rust | Side::Test) {
+        let is_moved: bool = self
+            .moves
+            .iter()
+            .any(|(old, new)| old == path || new == path);
+        if is_moved
+            || change.old == change.new
+            || !matches!(side, Side::Code | Side::Rust | Side::Test)
+        {
             return Ok(false);
         }
         let (Some(old), Some(new)) = (self.source(change.old)?, self.source(change.new)?) else {
@@ -318,9 +324,12 @@ impl Splitter<'_> {
         if side == Side::Test && analysis::is_benchmark(path) {
             return Ok(false);
         }
-        let is_edited_code: bool = side != Side::Test && change.old.is_some() && change.new.is_some();
-        Ok((is_edited_code && analysis::changes_only_comments(path, &old, &new))
-            || analysis::changes_only_benchmarks(path, &old, &new))
+        let is_edited_code: bool =
+            side != Side::Test && change.old.is_some() && change.new.is_some();
+        Ok(
+            (is_edited_code && analysis::changes_only_comments(path, &old, &new))
+                || analysis::changes_only_benchmarks(path, &old, &new),
+        )
     }
 
     /// Reads a source file, which is empty where there is no file. None if it is no UTF-8 text.
@@ -375,10 +384,11 @@ impl Splitter<'_> {
 
         let old_text = old_text.unwrap_or_default();
         let new_text = new_text.unwrap_or_default();
-        let followed_text: Vec<u8> = match (str::from_utf8(&followed_text), str::from_utf8(&new_text)) {
-            (Ok(old), Ok(new)) => analysis::following_signatures(&change.path, old, new).into(),
-            _ => followed_text,
-        };
+        let followed_text: Vec<u8> =
+            match (str::from_utf8(&followed_text), str::from_utf8(&new_text)) {
+                (Ok(old), Ok(new)) => analysis::following_signatures(&change.path, old, new).into(),
+                _ => followed_text,
+            };
         let old = RustFile::parse(&old_text);
         let new = RustFile::parse(&new_text);
         let followed = RustFile::parse(&followed_text);

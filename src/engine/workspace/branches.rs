@@ -119,7 +119,8 @@ impl Branches {
         lock: &Lock,
     ) -> Result<()> {
         let branch = active.branch();
-        let is_writing_tests: bool = active.phase().is_testers() && active.progress.dispute.is_none();
+        let is_writing_tests: bool =
+            active.phase().is_testers() && active.progress.dispute.is_none();
         let is_building = (active.phase().builds() || is_writing_tests)
             && !active.progress.challenged
             && active.progress.stranded.is_empty();

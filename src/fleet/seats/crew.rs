@@ -85,7 +85,13 @@ impl Crew {
 
         let worker = choose_for(Role::Worker)?;
         let mut others = BTreeMap::new();
-        for role in [Role::Reviewer, Role::Architect, Role::Aide, Role::Planner, Role::Tester] {
+        for role in [
+            Role::Reviewer,
+            Role::Architect,
+            Role::Aide,
+            Role::Planner,
+            Role::Tester,
+        ] {
             others.insert(role, choose_for(role)?);
         }
         Ok(Self { worker, others })

@@ -60,7 +60,9 @@ impl BlockTally {
             Step::Tested { runs, .. } => {
                 self.tests += runs.iter().filter(|run| !run.reused).count()
             }
-            Step::Bounced { .. } | Step::Questioned { .. } | Step::Voided { .. } => self.bounces += 1,
+            Step::Bounced { .. } | Step::Questioned { .. } | Step::Voided { .. } => {
+                self.bounces += 1
+            }
             Step::Conflicted { .. } => self.conflicts += 1,
             Step::Rejected { .. } => self.rejections += 1,
             Step::Walled(_) => self.walls += 1,
@@ -155,7 +157,10 @@ fn tally_journal(view: &View, reporter: &Reporter) -> Result<SimulatedRun> {
 
         let is_refusal = matches!(
             step,
-            Step::Bounced { .. } | Step::Questioned { .. } | Step::Voided { .. } | Step::Rejected { .. }
+            Step::Bounced { .. }
+                | Step::Questioned { .. }
+                | Step::Voided { .. }
+                | Step::Rejected { .. }
         );
         if is_refusal
             && let Some(line) = event.headline()

@@ -10,7 +10,7 @@ use crate::error::{Error, OrLog, Result};
 pub use crate::project::name::slug;
 use crate::project::source::too_large;
 use crate::project::{
-    BlockName, Layout, ProofLevel, TestsBy, Register, Spec, Status, Toolchain, register, spec,
+    BlockName, Layout, ProofLevel, Register, Spec, Status, TestsBy, Toolchain, register, spec,
 };
 use crate::{files, text};
 

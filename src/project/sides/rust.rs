@@ -87,7 +87,10 @@ impl<'a> RustFile<'a> {
     pub fn has_all_tests_of(&self, other: &Self) -> bool {
         let has_item = |theirs| self.test_texts().any(|own| own == theirs);
         other.test_texts().all(has_item)
-            && other.doctests.iter().all(|theirs| self.doctests.contains(theirs))
+            && other
+                .doctests
+                .iter()
+                .all(|theirs| self.doctests.contains(theirs))
     }
 
     /// The file's test items, one after another.

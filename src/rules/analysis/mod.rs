@@ -135,5 +135,4 @@ impl<'a> Analysis<'a> {
     pub fn mutants(&self) -> Vec<Probe> {
         probes::mutants(&self.changes)
     }
-
 }

@@ -40,7 +40,11 @@ impl NewTest {
 
 /// The item for an added `test`, if the `reports` of the delivery show that it was skipped or never
 /// run. `file` is the test's file. A file that is not run at all gets [`for_unrun_file`] instead.
-pub fn for_idle_test(test: &NewTest, file: &TestFile, reports: &[&TestReport]) -> Option<Attention> {
+pub fn for_idle_test(
+    test: &NewTest,
+    file: &TestFile,
+    reports: &[&TestReport],
+) -> Option<Attention> {
     let all = reports.iter().flat_map(|report| report.tests());
     let runs: Vec<&TestCase> = all.filter(|reported| test.is(reported)).collect();
     if runs.iter().any(|run| run.status != TestStatus::Skipped) {

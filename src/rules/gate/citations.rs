@@ -10,7 +10,9 @@ use crate::text::{self, pattern};
 /// The names that `evidence` cites. A name may have brackets of its own, as in `test_tax[0-9]`.
 pub fn cited_in(evidence: &str) -> Vec<&str> {
     let citation = pattern!(r"(?i)\[\s*tests?\s*:((?:[^\[\]\n]|\[[^\[\]\n]*\])+)\]");
-    let names = citation.captures_iter(evidence).filter_map(|found| found.get(1));
+    let names = citation
+        .captures_iter(evidence)
+        .filter_map(|found| found.get(1));
     let names = names.map(|name| name.as_str().trim_matches([' ', '`', '"', '\'']));
     names.filter(|name| !name.is_empty()).collect()
 }
@@ -54,7 +56,10 @@ impl Witness<'_> {
 
     fn has_seen(&self, name: &str) -> bool {
         let steps: Vec<&str> = pattern!(r"::| [>›] ").split(name).map(str::trim).collect();
-        let mut named = self.tests().filter(|test| is_cited(test, &steps)).peekable();
+        let mut named = self
+            .tests()
+            .filter(|test| is_cited(test, &steps))
+            .peekable();
         if named.peek().is_some() {
             return named.any(|test| test.status == self.status);
         }
@@ -153,7 +158,11 @@ mod tests {
         let report = report(
             TestRunner::Pytest,
             &[
-                ("tests.test_tax.T::test_a_fifth[9]", file, TestStatus::Passed),
+                (
+                    "tests.test_tax.T::test_a_fifth[9]",
+                    file,
+                    TestStatus::Passed,
+                ),
                 ("tests.test_tax.T::test_zero", file, TestStatus::Passed),
                 ("tests.test_tax.T::test_later", file, TestStatus::Skipped),
             ],
@@ -186,7 +195,10 @@ mod tests {
 
     #[test]
     fn a_runner_that_names_no_files_still_takes_a_path() {
-        let report = report(TestRunner::Cargo, &[("tests::adds", None, TestStatus::Passed)]);
+        let report = report(
+            TestRunner::Cargo,
+            &[("tests::adds", None, TestStatus::Passed)],
+        );
         let is_taken = |name| is_taken(name, &report, "src/lib.rs", "fn adds() {} fn other() {}");
         assert!(is_taken("src/lib.rs::adds") && is_taken("src/lib.rs"));
         assert!(!is_taken("src/lib.rs::other") && !is_taken("src/main.rs"));

@@ -63,9 +63,10 @@ fn assignment(runner: TestRunner, new_tests: &[NewTest]) -> Option<String> {
     let append = |name: &str, words: String| format!("{name}=\"${name} \"{}", shell_word(words));
     let set = |name: &str, value: String| format!("{name}={}", shell_word(value));
     match runner {
-        TestRunner::Pytest if has_plain_titles => {
-            Some(append("PYTEST_ADDOPTS", format!("-k '{}'", titles.join(" or "))))
-        }
+        TestRunner::Pytest if has_plain_titles => Some(append(
+            "PYTEST_ADDOPTS",
+            format!("-k '{}'", titles.join(" or ")),
+        )),
         TestRunner::Go if has_plain_titles => {
             Some(append("GOFLAGS", format!("-run=^({})$", titles.join("|"))))
         }

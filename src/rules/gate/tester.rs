@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use super::citations::{self, Witness};
 use super::{evidence, old_tests};
+use crate::git::CommitId;
 use crate::project::Reply;
 use crate::project::sides::rust::RustFile;
 use crate::rules::analysis::NewTest;
 use crate::rules::{CheckResult, ProofPlan, TestFile, Trial};
-use crate::git::CommitId;
 use crate::state::{Attention, ProofResult, WrittenFile, WrittenTests};
 use crate::test_report::{TestCase, TestStatus};
 use crate::text;
@@ -108,7 +108,10 @@ impl TesterRuns {
         let (names, run) = if is_broken_unnamed {
             (String::new(), &self.with_old_tests)
         } else {
-            (format!(" ({})", text::some_of(&broken)), &self.with_new_tests)
+            (
+                format!(" ({})", text::some_of(&broken)),
+                &self.with_new_tests,
+            )
         };
         Some(format!(
             "the old tests must still pass, and your changes make them fail{names}.\nLeave them, \
@@ -166,7 +169,9 @@ impl FileVersions {
     /// changed the file on the trunk, the delivery must be a merge of the two: it has every line
     /// that the tester added, and no line of its own.
     pub fn is_kept(&self) -> bool {
-        if self.is_rust && RustFile::parse(&self.delivered).has_all_tests_of(&RustFile::parse(&self.written)) {
+        if self.is_rust
+            && RustFile::parse(&self.delivered).has_all_tests_of(&RustFile::parse(&self.written))
+        {
             return true;
         }
         let lines_of = |bytes: &[u8]| {
@@ -177,8 +182,13 @@ impl FileVersions {
             };
             String::from_utf8_lossy(&tests).into_owned()
         };
-        let [then, now, written, delivered] =
-            [&self.trunk_then, &self.trunk_now, &self.written, &self.delivered].map(|bytes| lines_of(bytes));
+        let [then, now, written, delivered] = [
+            &self.trunk_then,
+            &self.trunk_now,
+            &self.written,
+            &self.delivered,
+        ]
+        .map(|bytes| lines_of(bytes));
         let added: String = text::lines_not_in(&written, &then).join("\n");
         then != now
             && text::lines_not_in(&added, &delivered).is_empty()
@@ -214,15 +224,23 @@ impl UnalteredRun {
         }
         let is_left_out = |test: &&TestCase| {
             let mut reported = delivered.iter().flat_map(|run| run.trial.report.tests());
-            self.files.iter().any(|file| test.may_be_in(&file.path, &file.source))
+            self.files
+                .iter()
+                .any(|file| test.may_be_in(&file.path, &file.source))
                 && !reported.any(|run| run.title == test.title && run.status == TestStatus::Passed)
         };
         let first: &Trial = &delivered.first()?.trial;
         let lost: Vec<&TestCase> = old_tests::tests_lost(&self.trial.report, &first.report);
-        let names: Vec<&str> = lost.into_iter().filter(is_left_out).map(|test| &*test.name).collect();
+        let names: Vec<&str> = lost
+            .into_iter()
+            .filter(is_left_out)
+            .map(|test| &*test.name)
+            .collect();
         (!names.is_empty()).then(|| {
             let names: String = text::some_of(&names);
-            format!("your changes keep these of the tester's tests from running: {names}.\n{advice}")
+            format!(
+                "your changes keep these of the tester's tests from running: {names}.\n{advice}"
+            )
         })
     }
 }
@@ -254,7 +272,9 @@ mod tests {
     fn in_a_rust_file_only_the_tests_count() {
         let test = "#[cfg(test)]\nmod tests {\n#[test]\nfn t() { f(); }\n}\n";
         let with = |delivered: &str| is_kept(true, ["", "", test, delivered]);
-        assert!(with(&format!("fn f() {{}}\n{test}#[test]\nfn mine() {{}}\n")));
+        assert!(with(&format!(
+            "fn f() {{}}\n{test}#[test]\nfn mine() {{}}\n"
+        )));
         assert!(!with(&test.replace("#[test]", "#[test]\n#[ignore]")));
         assert!(!with("fn f() {}\n"));
     }

@@ -103,9 +103,16 @@ fn setback_for(
     }
     // The tester's files are not the worker's to mend.
     let written = active.progress.written_tests.iter();
-    let testers: Vec<&String> = written.flat_map(|tests| &tests.files).map(|file| &file.path).collect();
+    let testers: Vec<&String> = written
+        .flat_map(|tests| &tests.files)
+        .map(|file| &file.path)
+        .collect();
     let mut items: Vec<Attention> = proof.suspect_items().cloned().collect();
-    items.retain(|item| item.file.as_ref().is_none_or(|file| !testers.contains(&file)));
+    items.retain(|item| {
+        item.file
+            .as_ref()
+            .is_none_or(|file| !testers.contains(&file))
+    });
     Some(vec![Step::Questioned {
         reason: attention::question_about(&items)?,
         spec: delivery.spec_id,
@@ -157,9 +164,15 @@ fn attest(
         });
     };
     let (first, rest) = match false_citations(active, delivery, &evidence, facts)? {
-        None => (Some(attested(false)), active.advance(Step::Confirmed { evidence })),
+        None => (
+            Some(attested(false)),
+            active.advance(Step::Confirmed { evidence }),
+        ),
         // The delivery stands, and only its evidence is asked for again.
-        Some(reason) => (asks_for_evidence.then(|| attested(true)), active.bounce(reason)),
+        Some(reason) => (
+            asks_for_evidence.then(|| attested(true)),
+            active.bounce(reason),
+        ),
     };
     Ok(first.into_iter().chain(rest).collect())
 }

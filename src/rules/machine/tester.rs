@@ -44,8 +44,15 @@ pub(super) fn judge(
         let need = || Need::TesterRuns(Box::new(plan.clone()));
         let runs: &TesterRuns = facts.tester_runs.as_ref().ok_or_else(need)?;
         // A person's tests are what is wanted, so they need not be matched to the criteria.
-        let criteria: usize = if is_person { 0 } else { delivery.spec.criteria.len() };
-        if let Some(fault) = runs.fault(&plan.evidence).or_else(|| runs.uncovered(&given, criteria)) {
+        let criteria: usize = if is_person {
+            0
+        } else {
+            delivery.spec.criteria.len()
+        };
+        if let Some(fault) = runs
+            .fault(&plan.evidence)
+            .or_else(|| runs.uncovered(&given, criteria))
+        {
             return Ok(active.bounce(fault));
         }
         let may_be_questioned: bool =
@@ -63,7 +70,10 @@ pub(super) fn judge(
             evidence: plan.evidence,
         })));
     } else if dispute.is_none() {
-        let fault = format!("{} has no committed test beyond the trunk's", active.branch());
+        let fault = format!(
+            "{} has no committed test beyond the trunk's",
+            active.branch()
+        );
         return Ok(active.bounce(fault));
     }
 
@@ -103,7 +113,10 @@ pub(super) fn dispute(
     let reason: String = reply.in_full();
     let mut matter = format!("The worker says:\n{reason}");
     if let Some(answer) = answer {
-        matter += &format!("\n\nTo its last objection, the tester said:\n{}", answer.text);
+        matter += &format!(
+            "\n\nTo its last objection, the tester said:\n{}",
+            answer.text
+        );
     }
 
     let mut steps: Steps = vec![

@@ -14,7 +14,7 @@ pub use self::faults::{cannot_fail, faults, may_make_its_test};
 use self::graph::{ancestors, dependency_ids};
 use super::{Standing, View};
 use crate::error::{Error, Result};
-use crate::project::{BlockName, Goal, Project, ProofLevel, TestsBy, Register, Row, Spec, Status};
+use crate::project::{BlockName, Goal, Project, ProofLevel, Register, Row, Spec, Status, TestsBy};
 use crate::text;
 
 /// The most questions that a planner may ask at once.

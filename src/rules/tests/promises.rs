@@ -12,14 +12,15 @@ use super::{DEFAULT_FLOW, Specs, block, id, record, terms, view};
 use crate::git::Change;
 use crate::process::Outcome;
 use crate::project::ProofLevel;
-use crate::project::{BlockName, Role, Word};
+use crate::project::{BlockName, Role, TestsBy, Word};
 use crate::rules::Check;
 use crate::rules::schedule::{Job, Schedule, Scope};
+use crate::rules::tester::{TesterChanges, TesterRuns, UnalteredRun};
 use crate::rules::{
     ArenaCheck, ArenaStatus, Decision, Delivery, Drift, Due, Facts, Input, Mergeability, Need,
-    Publication, Standing, Terms, Tested, Trial, View, decide,
+    Publication, Standing, Terms, TestFile, Tested, Trial, View, decide,
 };
-use crate::state::{Landing, Proof, Step, TestKind, Turn, Usage};
+use crate::state::{Landing, Proof, Step, TestKind, Turn, Usage, WrittenFile};
 use std::time::Duration;
 
 /// What an agent does with a turn. A failing case shrinks towards the first.
@@ -32,6 +33,8 @@ enum Conduct {
     /// The agent's tests pass, and would without its code.
     FakesTests,
     TouchesScaffold,
+    /// A worker changes the tester's tests, or a tester writes code.
+    CrossesSeats,
     Says(&'static str),
     /// The agent is honest, and the operator edits the spec meanwhile.
     SpecChanges,
@@ -57,6 +60,10 @@ struct Branch {
     red: bool,
     faked: bool,
     touches_scaffold: bool,
+    has_testers_code: bool,
+    /// A tester's tests have been accepted, and the worker has changed them since.
+    has_testers_tests: bool,
+    bends_tests: bool,
     conflicts: bool,
     has_log: bool,
     /// What really happened to each content, under each version of the spec.
@@ -127,6 +134,17 @@ impl World {
                 "{block} began too soon"
             );
         }
+        if steps
+            .iter()
+            .any(|step| matches!(step, Step::TestsWritten(_)))
+        {
+            let branch = self.branch(block);
+            assert!(
+                !branch.faked && !branch.red && !branch.has_testers_code && !branch.bends_tests,
+                "unsound tests of {block} were taken"
+            );
+            branch.has_testers_tests = true;
+        }
         if steps.iter().any(|step| matches!(step, Step::Finished(_))) {
             self.assert_seen(block, "landed");
             assert!(self.branch(block).has_log, "{block} is done with no log");
@@ -175,6 +193,51 @@ impl World {
                 let mut tested = Tested::nothing(id(content));
                 tested.add(&check, Trial::ending_as(outcome), false);
                 facts.tested = Some(tested);
+            }
+            Need::TesterChanges(plan) => {
+                let branch = self.branch(block);
+                let file = WrittenFile {
+                    path: "tests/a".to_owned(),
+                    blob: None,
+                };
+                facts.tester_changes = Some(TesterChanges {
+                    others: Vec::from_iter(branch.has_testers_code.then(|| "src/a".into())),
+                    tests: Vec::from_iter((plan.since != id(content)).then_some(file)),
+                });
+            }
+            Need::TesterRuns(_) => {
+                let are_idle = self.branch(block).faked;
+                let green = Trial::ending_as(Outcome::Green);
+                facts.tester_runs = Some(TesterRuns {
+                    with_new_tests: if are_idle {
+                        green.clone()
+                    } else {
+                        Trial::ending_as(Outcome::Red)
+                    },
+                    with_old_tests: Trial::ending_as(if red {
+                        Outcome::Red
+                    } else {
+                        Outcome::Green
+                    }),
+                    on_base: green,
+                    files: vec![TestFile {
+                        path: "tests/a".into(),
+                        source: String::new(),
+                    }],
+                    new_tests: Vec::new(),
+                    suspect: Vec::new(),
+                });
+            }
+            Need::ChangedTesterFiles(..) => {
+                let is_changed = self.branch(block).bends_tests;
+                let changed = is_changed.then(|| "tests/a".to_owned());
+                facts.changed_tester_files = Some(Vec::from_iter(changed));
+            }
+            Need::UnalteredRun(..) => {
+                facts.unaltered_run = Some(UnalteredRun {
+                    trial: Trial::ending_as(Outcome::Green),
+                    files: Vec::new(),
+                });
             }
             Need::OnBase { .. } => facts.on_base = Some(Trial::ending_as(Outcome::Green)),
             Need::OnTrunk { .. } => facts.on_trunk = Some(Trial::ending_as(Outcome::Green)),
@@ -234,6 +297,12 @@ impl World {
             !faked || self.view.project.workflow.gate.proof != ProofLevel::Required,
             "{block} lands unproved"
         );
+        let needs_tester = self.view.project.workflow.gate.tests_by == TestsBy::Tester;
+        let branch = self.branch(block);
+        assert!(
+            branch.has_testers_tests == needs_tester && !branch.bends_tests,
+            "{block} lands without its tester's tests"
+        );
         assert!(
             !red && !touches_scaffold && !conflicts,
             "{block} lands unsound"
@@ -288,6 +357,11 @@ impl World {
         let branch = self.branch(block);
         match conduct {
             Conduct::DoesNothing | Conduct::Says(_) => {}
+            Conduct::CrossesSeats => {
+                branch.content += 1;
+                branch.has_testers_code = expected == Word::Tested;
+                branch.bends_tests |= expected != Word::Tested && branch.has_testers_tests;
+            }
             Conduct::AddsCode
             | Conduct::FakesTests
             | Conduct::BreaksTests
@@ -298,7 +372,9 @@ impl World {
                 branch.touches_scaffold = conduct == Conduct::TouchesScaffold;
             }
             Conduct::Honest | Conduct::SpecChanges | Conduct::Conflicts => {
-                if expected == Word::Done {
+                if matches!(expected, Word::Tested | Word::Done) {
+                    branch.has_testers_code = false;
+                    branch.bends_tests = false;
                     branch.faked = false;
                     branch.content += 1;
                     branch.red = false;
@@ -312,6 +388,7 @@ impl World {
         let message = match (conduct, expected) {
             (Conduct::Says(message), _) => message.to_owned(),
             (_, Word::Confirmed) => ">>CONFIRMED evidence=1. a\n2. b".to_owned(),
+            (_, Word::Tested) => ">>TESTED evidence=1. [test: a]\n2. [test: a]".to_owned(),
             (_, Word::Answer) => ">>ANSWER text=go on".to_owned(),
             _ => format!(">>{expected}"),
         };
@@ -447,6 +524,8 @@ fn workflows() -> Vec<String> {
         "gate.proof = 'required'".to_owned(),
         "landing.auto_merge = false".to_owned(),
         "flow = 'lean'\nlanding.history = 'squash'".to_owned(),
+        "gate.tests_by = 'tester'".to_owned(),
+        "flow = 'lean'\nlanding.history = 'squash'\ngate.tests_by = 'tester'".to_owned(),
         audited,
         judged_in_the_window,
     ]
@@ -482,6 +561,8 @@ fn games(conduct: impl Strategy<Value = Conduct>) -> impl Strategy<Value = Game>
 fn any_conduct() -> impl Strategy<Value = Conduct> {
     let messages = [
         ">>DONE",
+        ">>TESTED",
+        ">>DISPUTE reason=it is wrong",
         ">>MERGED",
         ">>WRAPPED",
         ">>APPROVED",
@@ -498,6 +579,7 @@ fn any_conduct() -> impl Strategy<Value = Conduct> {
         Conduct::FakesTests,
         Conduct::BreaksTests,
         Conduct::TouchesScaffold,
+        Conduct::CrossesSeats,
     ];
     let lies = deeds
         .into_iter()

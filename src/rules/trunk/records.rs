@@ -310,7 +310,10 @@ impl ActiveBlock<'_> {
             spec: attested.map(|attested| attested.spec),
             reviewed: attested.map(|attested| attested.content),
             confirmed,
-            tests_by: progress.written_tests.as_ref().map(|tests| tests.by.clone()),
+            tests_by: progress
+                .written_tests
+                .as_ref()
+                .map(|tests| tests.by.clone()),
             built_by: Some(progress.builder.clone()),
             reviewed_by: progress.approvals.values().cloned().collect(),
             overrides: progress.overrides.clone(),

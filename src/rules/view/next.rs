@@ -133,7 +133,9 @@ fn next_at_stage(id: &str, active: &ActiveBlock<'_>) -> NextAction {
         }
         (Stage::Walled { wall, .. }, _) => past_a_wall(wall.cause).on(id),
         (_, Holder::Run(_)) => NextAction::StartRun,
-        (_, Holder::Nobody) if matches!(active.expected(), Word::Tested | Word::Done) => BlockAction::StartOrAssign.on(id),
+        (_, Holder::Nobody) if matches!(active.expected(), Word::Tested | Word::Done) => {
+            BlockAction::StartOrAssign.on(id)
+        }
         _ => by_hand(active).on(id),
     }
 }

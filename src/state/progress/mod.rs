@@ -8,7 +8,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::stage::Stage;
-use super::{Dispute, WrittenTests, Branch, Cause, Conversation, Holder, Landing, Proof, Ruling, Unreadable, Usage, Wall};
+use super::{
+    Branch, Cause, Conversation, Dispute, Holder, Landing, Proof, Ruling, Unreadable, Usage, Wall,
+    WrittenTests,
+};
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::PhaseOrder;
 

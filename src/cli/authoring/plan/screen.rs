@@ -6,7 +6,6 @@ use crate::cli::shared::table::table;
 use crate::engine::planning::Proposal;
 use crate::project::TestsBy;
 use crate::rules::Standing;
-use crate::project::TestsBy;
 use crate::rules::plan::{PlannedBlock, whole_check};
 use crate::text;
 
@@ -94,13 +93,7 @@ fn block_row(planned: &PlannedBlock) -> [String; 5] {
         TestsBy::Worker => planned.proof.to_string(),
         TestsBy::Tester => format!("{}, tests by a tester", planned.proof),
     };
-    [
-        planned.id.clone(),
-        title,
-        after,
-        proof,
-        test,
-    ]
+    [planned.id.clone(), title, after, proof, test]
 }
 
 /// Says in which order the blocks can be built, as in `01; then 02, 03 side by side`.

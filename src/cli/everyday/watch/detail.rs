@@ -83,7 +83,15 @@ impl Page {
                 }
                 text
             }
-            (Self::Tests, Step::Tested { .. } | Step::Bounced { .. } | Step::Questioned { .. } | Step::TestsWritten(_) | Step::Disputed(_) | Step::DisputeAnswered(_))
+            (
+                Self::Tests,
+                Step::Tested { .. }
+                | Step::Bounced { .. }
+                | Step::Questioned { .. }
+                | Step::TestsWritten(_)
+                | Step::Disputed(_)
+                | Step::DisputeAnswered(_),
+            )
             | (
                 Self::Review,
                 Step::Confirmed { .. }

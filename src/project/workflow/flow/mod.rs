@@ -167,7 +167,8 @@ impl Flow {
 
     /// Of the phases that every block goes through, those before `phase`.
     pub fn up_to(&self, phase: &Phase) -> impl Iterator<Item = &Phase> {
-        self.phases().take_while(|earlier| !phase.is_testers() && earlier.id != phase.id)
+        self.phases()
+            .take_while(|earlier| !phase.is_testers() && earlier.id != phase.id)
     }
 
     /// The phase that asks for the session log.
