@@ -2,6 +2,7 @@
 //! whether the old ones hold, whose fault a failure is, and what exactly lands.
 
 mod blame;
+mod costs;
 mod exact_tree;
 mod lanes;
 mod old_tests;
