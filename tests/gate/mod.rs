@@ -3,6 +3,7 @@
 
 mod attention;
 mod blame;
+mod costs;
 mod exact_tree;
 mod lanes;
 mod old_tests;
