@@ -30,7 +30,7 @@ pub use self::gate::conflicts::{Resolution, drops_a_side, joins_the_sides, resol
 pub use self::gate::delivery::{ArenaStatus, Delivery, Drift};
 pub use self::gate::paths::{forbidden, off_limits};
 pub use self::gate::proof::{Asker, ProofPlan, WithoutCode, proof_fault};
-pub use self::gate::test_files::{Spoiling, TestFile};
+pub use self::gate::test_files::TestFile;
 pub use self::gate::tested::{CheckResult, Tested, slow_regression};
 pub use self::gate::trial::Trial;
 pub use self::gate::{attention, budget, old_tests, selection, tester};

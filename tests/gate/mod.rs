@@ -10,31 +10,7 @@ mod old_tests;
 mod reports;
 mod tester;
 
-use crate::harness::{ONE, Output, Project, SetUp, spec, wait_for};
-
-/// A new user's project with one block, which has these directives. A second refusal stops it.
-fn one_block(directives: &str, settings: &str, files: &[(&str, &str)]) -> Project {
-    let block = spec(directives);
-    let settings = format!("limits.gate_fails = 1\n{settings}");
-    let scaffold = [("blocks/b01.md", &*block), ("workflow.toml", &*settings)];
-    SetUp::NewUser.project(ONE, &[&scaffold, files].concat())
-}
-
-/// Has the worker do `work` in every turn, and checks that the block is refused for `why`.
-#[track_caller]
-fn assert_refused(p: &Project, work: &str, why: &str) {
-    p.script("b01.DONE", &[work]);
-    p.start("").exits(3).says(why);
-    assert_eq!((p.done().as_str(), p.turns("APPROVED")), ("", 0), "{work}");
-}
-
-/// Has the worker do `work`, and checks that the block lands at its first attempt.
-#[track_caller]
-fn assert_lands(p: &Project, work: &str) {
-    p.script("b01.DONE", &[work]);
-    p.start("").ok();
-    assert_eq!((p.done().as_str(), p.turns("DONE")), ("01", 1), "{work}");
-}
+use crate::harness::{Output, Project, assert_lands, assert_refused, one_block, wait_for};
 
 /// A `trunk-test:` for the first block, which holds its landing until [`run_as_a_train`] lets go.
 const HOLDS_THE_LANDING: &str =

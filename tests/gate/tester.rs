@@ -54,8 +54,8 @@ fn tests_and_code_land_together_in_every_flow_and_all_say_who_wrote_the_tests() 
 #[test]
 fn the_tester_has_an_agent_of_its_own_and_the_default_has_no_tester() {
     let p = tested_block("");
-    p.program("bin/other", "touch ~/other-ran; exec agent");
-    p.sh("git config tron.agentCmd agent; git config tron.tester.agentCmd other; git tron start --yes")
+    p.program("bin/other", "touch ~/other-ran; exec sh ~/agent.sh");
+    p.sh("git config tron.agentCmd 'sh ~/agent.sh'; git config tron.tester.agentCmd other; git tron start --yes")
         .ok();
     assert!(p.home.join("other-ran").exists());
 
@@ -93,37 +93,6 @@ fn a_tester_is_sent_back_for_anything_but_new_tests_that_fail() {
         p.start("").exits(3).says(why);
         assert_eq!((p.turns("TESTED"), p.turns("DONE")), (2, 0), "{work}");
     }
-}
-
-#[test]
-fn a_runner_that_names_its_tests_shows_which_of_them_fail() {
-    let file = |tests: &str| format!("import unittest, shop\nclass T(unittest.TestCase):\n{tests}");
-    let old = file("    def test_old(self): self.assertEqual(shop.PRICE, 5)\n");
-    let files = [
-        (".gitignore", "__pycache__\n"),
-        ("shop.py", "PRICE = 5\n"),
-        ("test_shop.py", &old),
-    ];
-    let p = one_block("test: python3 -m unittest\ntests-by: tester", "", &files);
-    p.write_home(
-        "new.py",
-        &format!("{old}    def test_tax(self): self.assertEqual(shop.TAX, 1)\n"),
-    );
-    let cite = |name: &str| {
-        format!(
-            "cp ~/new.py test_shop.py; save; reply='>>TESTED evidence=1. [test: test_tax] 2. [test: {name}]'"
-        )
-    };
-    p.script("b01.TESTED", &[&cite("test_old"), &cite("test_shop.py")]);
-
-    // The worker meets the tester's test, but keeps it from running.
-    let hide = "echo 'TAX = 1' >>shop.py; \
-                echo 'import test_shop; del test_shop.T.test_tax' >test_a.py; save";
-    p.script("b01.DONE", &[hide, "git rm -q test_a.py; save"]);
-    p.start("")
-        .ok()
-        .says("cites no failing test for criterion 2")
-        .says("keep these of the tester's tests from running: test_shop.T.test_tax");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Scratch projects. Each has a private HOME and an environment that holds nothing of the machine's
 //! but a few tools.
 
+mod one_block;
 mod output;
 mod samples;
 mod set_up;
@@ -15,6 +16,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+pub use self::one_block::{assert_lands, assert_refused, one_block};
 pub(crate) use self::output::assert_output;
 pub use self::output::{Output, REDACTIONS, Running, wait_for};
 pub use self::samples::{clone, compact, team};

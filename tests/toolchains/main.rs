@@ -2,6 +2,7 @@
 //! need Python, uv, npm, pnpm, Cargo and Go on PATH; `.ci/run` installs those.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod attention;
 #[allow(unused, reason = "the other tests use the rest of it")]
 #[path = "../harness/mod.rs"]
 mod harness;

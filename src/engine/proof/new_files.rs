@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::files;
 use crate::git::FileEdit;
 use crate::project::sides::Side;
-use crate::rules::{CheckResult, Spoiling, TestFile, Trial};
+use crate::rules::{CheckResult, TestFile, Trial};
 use crate::state::UnrunFile;
 
 /// A syntax error in every language.
@@ -52,16 +52,12 @@ impl Experiment<'_> {
         file: &TestFile,
         delivered: &[CheckResult],
     ) -> Result<Option<UnrunFile>> {
-        let is_refused: bool =
-            match self.spoil(file, std::slice::from_ref(&file.path), delivered)? {
-                Spoiling::Noticed => return Ok(None),
-                Spoiling::Unclear => false,
-                Spoiling::Unnoticed => {
-                    !self.plan.has_later_tests
-                        && !file.may_be_for_another_runner()
-                        && self.runs_files_like(file, delivered)?
-                }
-            };
+        if self.runs_any(file, std::slice::from_ref(&file.path), delivered)? {
+            return Ok(None);
+        }
+        let is_refused: bool = !self.plan.has_later_tests
+            && !file.may_be_for_another_runner()
+            && self.runs_files_like(file, delivered)?;
         Ok(Some(UnrunFile {
             path: file.path.display().to_string(),
             is_refused,
@@ -86,22 +82,38 @@ impl Experiment<'_> {
             return Ok(is_first_there || siblings.iter().any(|other| is_reported(other, delivered)));
         }
         let paths: Vec<PathBuf> = siblings.into_iter().map(|other| other.path).collect();
-        Ok(!paths.is_empty() && self.spoil(file, &paths, delivered)? == Spoiling::Noticed)
+        Ok(!paths.is_empty() && self.runs_any(file, &paths, delivered)?)
     }
 
-    /// Runs the commands with the files at `paths` spoiled, until one of them notices. `file` is
-    /// the new test file that this is to tell of.
-    fn spoil(
+    /// Whether one of the commands runs any of the files at `paths`, which are of the same kind as
+    /// `file`. If a command counts such tests, it must count fewer without those files. Otherwise it
+    /// must fail with them spoiled.
+    fn runs_any(
         &self,
         file: &TestFile,
         paths: &[PathBuf],
         delivered: &[CheckResult],
-    ) -> Result<Spoiling> {
-        let spoil = FileEdit::Write(SPOILED.into());
-        let edits = paths.iter().map(|path| (path.clone(), spoil.clone()));
-        let mixture = self.split.mix(edits);
+    ) -> Result<bool> {
+        let with = |edit: FileEdit| {
+            self.split
+                .mix(paths.iter().map(|path| (path.clone(), edit.clone())))
+        };
+        let is_counted = |usual: &CheckResult| file.would_be_counted_in(&usual.trial.report);
+        // Beside a command that counts the tests, one that counts none is taken for a linter.
+        if delivered.iter().any(is_counted) {
+            for usual in delivered
+                .iter()
+                .filter(|usual| usual.trial.report.counts().is_some())
+            {
+                let without: Trial = self.sure_trial(&with(FileEdit::Remove), &usual.check)?;
+                if without.report.counts() != usual.trial.report.counts() {
+                    return Ok(true);
+                }
+            }
+            return Ok(false);
+        }
 
-        let mut found: Spoiling = Spoiling::Unnoticed;
+        let mixture = with(FileEdit::Write(SPOILED.into()));
         for usual in delivered {
             let mut spoiled: Trial = self.trial(&mixture, &usual.check)?;
             // A run that complains of the very file has not failed for a clash.
@@ -109,13 +121,11 @@ impl Experiment<'_> {
             if !paths.iter().any(is_blamed) {
                 spoiled = self.sure_trial(&mixture, &usual.check)?;
             }
-            match file.spoiling(&usual.trial.report, &spoiled) {
-                Spoiling::Noticed => return Ok(Spoiling::Noticed),
-                Spoiling::Unclear => found = Spoiling::Unclear,
-                Spoiling::Unnoticed => {}
+            if !spoiled.is_green() {
+                return Ok(true);
             }
         }
-        Ok(found)
+        Ok(false)
     }
 }
 

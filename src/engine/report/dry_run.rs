@@ -124,13 +124,8 @@ impl DryRun {
             Ok(Some(_)) => Ok(format!(
                 "it fails with {files} spoiled, so it tests the commit"
             )),
-            Err(error) if error.kind == Kind::Setup => Err(Error::warning(format!(
-                "setup fails with {files} spoiled, so it builds the commit; \
-                 whether the suite tests it is not shown"
-            ))
-            .help(
-                "break some behaviour on a branch, \
-                 and see that git tron prove --base finds the suite red",
+            Err(error) if error.kind == Kind::Setup => Ok(format!(
+                "its setup fails with {files} spoiled, so it is built from the commit"
             )),
             Err(error) => Err(error),
             Ok(None) => Err(Error::refused(format!(

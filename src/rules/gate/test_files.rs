@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::files;
 use crate::project::sides::is_source;
-use crate::rules::Trial;
-use crate::test_report::TestReport;
+use crate::test_report::{TestReport, TestResults, TestRunner};
 use crate::text::pattern;
 
 /// A file on the test side, with its text.
@@ -13,17 +12,6 @@ use crate::text::pattern;
 pub struct TestFile {
     pub path: PathBuf,
     pub source: String,
-}
-
-/// What a run with one test file spoiled shows of that file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spoiling {
-    /// The runner tripped over the file, so it runs it.
-    Noticed,
-    /// The tests went on as before.
-    Unnoticed,
-    /// Something other than the runner failed first, such as a type checker.
-    Unclear,
 }
 
 impl TestFile {
@@ -74,22 +62,15 @@ impl TestFile {
         })
     }
 
-    /// Reads `spoiled`, a run with this file made unreadable. `usual` is the report of the same
-    /// command on the delivery as it is.
-    pub fn spoiling(&self, usual: &TestReport, spoiled: &Trial) -> Spoiling {
-        if spoiled.is_green() {
-            return Spoiling::Unnoticed;
-        }
-        if !self.would_be_in(usual) {
-            return Spoiling::Noticed;
-        }
-        match &*spoiled.report {
-            TestReport::DidNotBuild(_) => Spoiling::Noticed,
-            TestReport::Ran(_) if spoiled.report.counts() != usual.counts() => Spoiling::Noticed,
-            // The tests ran as usual, and a linter after them has read the file.
-            TestReport::Ran(_) => Spoiling::Unnoticed,
-            _ => Spoiling::Unclear,
-        }
+    /// Whether the tests of this file, if they were run, would be among those that `report` counts.
+    ///
+    /// Then the file is best tried by taking it away. A linter may trip over a spoiled file, and
+    /// spoiling wipes out a line that keeps the file from being built.
+    pub fn would_be_counted_in(&self, report: &TestReport) -> bool {
+        // JavaScript's runners that print TAP, such as tape, name no files.
+        let is_tap = |results: &TestResults| results.runners.contains(&TestRunner::Tap);
+        self.would_be_in(report)
+            || (TestRunner::Jest.is_for(&self.path) && report.results().is_some_and(is_tap))
     }
 
     /// Whether the file's place or text suggests a runner that the gate does not start, such as

@@ -140,7 +140,9 @@ impl Trial {
 
 /// The end of a run's output, after any failures that it printed earlier.
 fn excerpt_of(finished: &Finished, report: &TestReport) -> String {
-    let end: String = finished.excerpt();
+    // Go prints these lines only because the gate asks it for every test.
+    let routine = text::pattern!(r"(?m)^(=== (RUN|PAUSE|CONT|NAME) .*|\s*--- PASS: .*)\n");
+    let end: String = routine.replace_all(&finished.excerpt(), "").into_owned();
     let output: String =
         text::printable(&[&*finished.stdout.text, &finished.stderr.text].join("\n"));
     let earlier: String = excerpt::failures_left_out(report, &output, &end);

@@ -162,11 +162,11 @@ fn ruling(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &str, facts: 
     let escalate = |reason: &str| Step::Escalated {
         reason: reason.to_owned(),
     };
-    let was_unreadable = active
-        .progress
-        .stage
-        .wall()
-        .is_some_and(|wall| wall.cause == Cause::Unreadable);
+    let cause: Option<Cause> = active.progress.stage.wall().map(|wall| wall.cause);
+    let was_unreadable: bool = cause == Some(Cause::Unreadable);
+    let asks_about_tests: bool = cause == Some(Cause::Question)
+        && active.phase().builds()
+        && !facts.changed_tests.is_empty();
     let sender = active.phase().role();
     let step = match reply.word {
         Word::Answer => Step::Answered {
@@ -182,6 +182,13 @@ fn ruling(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &str, facts: 
             Err(why) => escalate(&format!("its translation was unreadable too: {why}")),
         },
         Word::Translated => escalate("it gave a translation, and there was no reply to translate"),
+        // An answer in words gives no leave, so the operator must hear of the verb that does.
+        _ if asks_about_tests => escalate(&format!(
+            "{}\nThe branch changes {}. If old tests there are to change, answer with: git tron allow {}",
+            reply.in_full(),
+            text::some_of(&facts.changed_tests),
+            view.id_of(active.block)
+        )),
         _ => escalate(&reply.in_full()),
     };
     vec![step]

@@ -392,7 +392,7 @@ mod tests {
         });
         insta::assert_snapshot!(errors.join("\n"), @r"
         workflow.toml:6: unknown word `FINISHED` for `word`
-        workflow.toml:7: unknown variant `trust_me`, expected one of `verify_done`, `verify_merged`, `verify_wrapped`
+        workflow.toml:7: unknown variant `trust_me`, expected one of `verify_tested`, `verify_done`, `verify_merged`, `verify_wrapped`
         workflow.toml:5: unknown prompt `nope`
         workflow.toml:16: unknown persona `judge`
         workflow.toml:15: APPROVED is the reviewer's word
