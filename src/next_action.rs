@@ -83,7 +83,8 @@ pub enum BlockAction {
     Review,
 }
 
-/// The reply word with which a worker or a tester closes a phase. The command of the same name says it too.
+/// The reply word with which a worker or a tester closes a phase. The command of the same name says
+/// it too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum ClaimWord {

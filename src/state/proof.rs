@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
-use crate::git::CommitId;
+use crate::git::{CommitId, ContentId};
 use crate::project::ProofLevel;
 use crate::text;
 
@@ -14,6 +14,10 @@ pub struct Proof {
     pub level: ProofLevel,
     /// The commit of the delivery that was measured.
     pub commit: Option<CommitId>,
+    /// The content that the results hold for. A later commit with the same content, such as one of
+    /// the block's log, need not be measured again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<ContentId>,
     /// The base's code with the delivery's tests must be red.
     pub new_tests: Option<ProofCheck>,
     /// The delivery's code with the base's tests must be green.

@@ -16,8 +16,8 @@ use crate::harness::{Output, Project, assert_lands, assert_refused, one_block, w
 const HOLDS_THE_LANDING: &str =
     "test: sh suite.sh\ntrunk-test: touch ~/landing; until [ -e ~/go ]; do sleep 0.02; done";
 
-/// Runs `count` blocks, of which the first has [`HOLDS_THE_LANDING`]. The others queue behind it, and
-/// so go as one train.
+/// Runs `count` blocks, of which the first has [`HOLDS_THE_LANDING`]. The others queue behind it,
+/// and so go as one train.
 fn run_as_a_train(p: &Project, count: usize) -> Output {
     for n in 2..=count {
         p.script(&format!("b{n:02}.APPROVED"), &["await landing; honest"]);

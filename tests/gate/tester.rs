@@ -39,8 +39,11 @@ fn tests_and_code_land_together_in_every_flow_and_all_say_who_wrote_the_tests() 
             assert_eq!(p.block("01")["tests_by"], "tester agent-cmd");
             p.tron("show 01").ok().says("tests by");
             p.tron("audit").ok().says("tests by");
-            p.sh("git tron report --output ~/report.html && grep 'tests written by tester' ~/report.html")
-                .ok();
+            p.tron("report --output ~/report.html").ok();
+            assert!(
+                p.read_home("report.html")
+                    .contains("tests written by tester")
+            );
             for prompt in ["prompts/b01.DONE", "prompts/b01.APPROVED"] {
                 assert!(
                     p.read_home(prompt)
@@ -55,8 +58,11 @@ fn tests_and_code_land_together_in_every_flow_and_all_say_who_wrote_the_tests() 
 fn the_tester_has_an_agent_of_its_own_and_the_default_has_no_tester() {
     let p = tested_block("");
     p.program("bin/other", "touch ~/other-ran; exec sh ~/agent.sh");
-    p.sh("git config tron.agentCmd 'sh ~/agent.sh'; git config tron.tester.agentCmd other; git tron start --yes")
-        .ok();
+    p.sh(
+        "git config tron.agentCmd 'sh ~/agent.sh'; git config tron.tester.agentCmd other; \
+         git tron start --yes",
+    )
+    .ok();
     assert!(p.home.join("other-ran").exists());
 
     let p = SetUp::NewUser.project(ONE, &[]);

@@ -75,7 +75,8 @@ fn kill_during(case: &Case, when: When, refs: Refs) {
     } else {
         ""
     };
-    // Proof's third check only adds more writes of one kind, and each write costs two more runs here.
+    // Proof's third check only adds more writes of one kind, and each write costs two more runs
+    // here.
     let settings = format!("gate.proof_seconds = 0\n{}", case.settings);
     let settings = [("workflow.toml", &*settings)];
     let project = || Project::empty("repo").seed_as(set_up, format, ONE, &settings);

@@ -1,8 +1,10 @@
-//! What a proof finds to look at in Python, and what follows for the worker and the reviewer.
+//! What a proof finds to look at under real runners, and what follows for the worker and the
+//! reviewer.
 
 use serde_json::Value;
 
 use crate::harness::{Project, assert_lands, one_block};
+use crate::projects::{self, Sample};
 
 const SHOP: &str = "def total(prices):\n    return sum(prices)\n";
 const RIGHT: &str = "    if amount >= 100:\n        return amount * 9 // 10";
@@ -39,11 +41,10 @@ fn shop(directives: &str, settings: &str) -> Project {
 }
 
 fn with_python(p: Project) -> Project {
-    let python = which::which("python3").unwrap();
-    p.program(
-        "bin/python3",
-        &format!("exec '{}' \"$@\"", python.display()),
-    );
+    // What is on PATH may be a version manager's script, which needs more than the tests' tools.
+    let python = duct::cmd!("python3", "-c", "import sys; print(sys.executable)");
+    let python = python.read().unwrap();
+    p.program("bin/python3", &format!("exec '{python}' \"$@\""));
     p
 }
 
@@ -118,12 +119,16 @@ fn probes_run_only_the_new_tests() {
 fn suspect_work_goes_back_once_and_the_answer_reaches_the_reviewer() {
     let p = shop("", "");
     let lazy = delivery(&p, "lazy", RIGHT, ONLY_CALLS);
-    let answer = "cp ~/old-runs ~/runs-before; \
+    let answer = "rm ~/old-runs; \
                   reply='>>DONE summary=Any number will do. evidence=1. read 2. ran'";
     p.script("b01.DONE", &[&lazy, answer]);
     p.start("").ok().says("sent back: the tests may not show");
     assert_eq!((p.turns("DONE"), p.events("bounced")), (2, 0));
-    assert_eq!(p.events("proved"), 1, "the same commit was proved again");
+    assert_eq!(
+        p.read_home("old-runs"),
+        "",
+        "the same work was tested again"
+    );
 
     assert!(
         p.read_home("prompts/b01.DONE")
@@ -215,7 +220,8 @@ fn a_tester_cites_tests_that_fail_and_the_worker_cannot_hide_one() {
     );
     let cite = |name: &str| {
         format!(
-            "cp ~/new.py test_shop.py; save; reply='>>TESTED evidence=1. [test: test_tax] 2. [test: {name}]'"
+            "cp ~/new.py test_shop.py; save; \
+             reply='>>TESTED evidence=1. [test: test_tax] 2. [test: {name}]'"
         )
     };
     p.script("b01.TESTED", &[&cite("test_old"), &cite("test_shop.py")]);
@@ -228,4 +234,79 @@ fn a_tester_cites_tests_that_fail_and_the_worker_cannot_hide_one() {
         .ok()
         .says("cites no failing test for criterion 2")
         .says("keep these of the tester's tests from running: test_shop.T.test_tax");
+}
+
+/// Commits `before` to the trunk and `after` to a branch, and proves that branch with `options`.
+fn prove(
+    sample: &Sample,
+    before: &[(&str, &str)],
+    after: &[(&str, &str)],
+    options: &str,
+) -> (Project, Value) {
+    let p = sample.create();
+    for (files, next) in [(before, "git switch -qc work"), (after, ":")] {
+        for (path, text) in files {
+            p.write(path, text);
+        }
+        p.sh(&format!("git add -A && git commit -qm Step && {next}"))
+            .ok();
+    }
+    let command = format!(
+        "{}\ngit tron prove --base main --json {options}",
+        sample.shell()
+    );
+    let report = p.sh(&command).ok().json();
+    (p, report)
+}
+
+#[test]
+fn an_inline_rust_test_may_follow_a_private_signature() {
+    let old = "pub fn double(n: u8) -> u8 { scale(n) }\nfn scale(n: u8) -> u8 { n * 2 }\n\
+               #[test]\nfn scales() { assert_eq!(scale(2), 4); }\n";
+    let new = old
+        .replace("{ scale(n) }", "{ scale(n, 2) }")
+        .replace(
+            "scale(n: u8) -> u8 { n * 2 }",
+            "scale(n: u8, by: u8) -> u8 { n * by }",
+        )
+        .replace("scale(2)", "scale(2, 2)");
+    let (_, report) = prove(
+        &projects::CARGO,
+        &[("src/lib.rs", old)],
+        &[("src/lib.rs", &new)],
+        "--proof refactor --test 'cargo test --lib'",
+    );
+    assert_eq!(report["attention"], serde_json::json!([]));
+}
+
+#[test]
+fn javascript_runners_probe_with_the_new_file_alone() {
+    let old = "it('is old', () => { \
+               require('fs').appendFileSync(process.env.HOME + '/old-runs', '.'); });\n";
+    let new = "it('triples', () => { \
+               require('assert').equal(require('./triple.cjs').triple(2), 6); });\n";
+    for (package, command) in [
+        ("jest", "jest --roots=unit"),
+        ("vitest", "vitest run --globals --dir unit"),
+        ("mocha", "mocha unit/*.test.js"),
+    ] {
+        let (p, report) = prove(
+            &projects::NPM,
+            &[("unit/old.test.js", old), ("unit/package.json", "{}")],
+            &[
+                ("unit/new.test.js", new),
+                (
+                    "unit/triple.cjs",
+                    "function triple(n) {\n  return n * 3;\n}\nexports.triple = triple;\n",
+                ),
+            ],
+            &format!(
+                "--setup 'npm install --no-save --no-audit --ignore-scripts {package}' \
+                 --test 'npx {command}'"
+            ),
+        );
+        assert_eq!(report["attention"], serde_json::json!([]), "{package}");
+        // The whole suite runs on the delivery, with the old tests, and on the base.
+        assert_eq!(p.read_home("old-runs"), "...", "{package}");
+    }
 }

@@ -31,8 +31,8 @@ pub struct Args {
     /// toolchain's]
     #[arg(long, value_name = "COMMAND", requires = "base")]
     setup: Option<String>,
-    /// With --base: required; auto, which lets unproven work pass; refactor, for only the second check; or report, which exits 0
-    /// whatever it finds
+    /// With --base: required; auto, which lets unproven work pass; refactor, for only the second
+    /// check; or report, which exits 0 whatever it finds
     #[arg(long, value_name = "LEVEL", requires = "base")]
     proof: Option<ProofLevel>,
     /// With --base: the old tests that may change

@@ -77,7 +77,8 @@ impl<'a> Experiment<'a> {
         self.run(mixture, check, self.options.afresh(), Company::Alone)
     }
 
-    /// Gives a result that a verdict may rest on: a failure beside other tests is tried again alone.
+    /// Gives a result that a verdict may rest on: a failure beside other tests is tried again
+    /// alone.
     pub fn sure_trial(&self, mixture: &Mixture, check: &Check) -> Result<Trial> {
         let trial: Trial = self.trial(mixture, check)?;
         if trial.may_have_clashed() {

@@ -117,8 +117,8 @@ impl Prover {
         Split::new(&self.repo, workflow, &commands, plan.base, plan.head)
     }
 
-    /// Runs the new tests by `own_test`: once more on the delivery, then on the base's code, and then
-    /// on wrong versions of the delivery's code. Adds what that shows to `proof`.
+    /// Runs the new tests by `own_test`: once more on the delivery, then on the base's code, and
+    /// then on wrong versions of the delivery's code. Adds what that shows to `proof`.
     fn try_new_tests(
         &self,
         experiment: &Experiment<'_>,

@@ -14,8 +14,8 @@ use crate::state::Necessity;
 const MOST_NAMED: usize = 200;
 
 impl Prober<'_> {
-    /// Makes the third check. Whole files are tried before their hunks, so that a small budget still
-    /// covers the whole delivery. `test_text` is the text of the delivery's changed tests.
+    /// Makes the third check. Whole files are tried before their hunks, so that a small budget
+    /// still covers the whole delivery. `test_text` is the text of the delivery's changed tests.
     pub fn leave_out_changes(&mut self, test_text: &str) -> Result<Necessity> {
         self.runs_left = self.runs_left.min(self.shares.omissions);
         let split = self.experiment.split;

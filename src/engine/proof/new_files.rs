@@ -86,8 +86,8 @@ impl Experiment<'_> {
     }
 
     /// Whether one of the commands runs any of the files at `paths`, which are of the same kind as
-    /// `file`. If a command counts such tests, it must count fewer without those files. Otherwise it
-    /// must fail with them spoiled.
+    /// `file`. If a command counts such tests, it must count fewer without those files. Otherwise
+    /// it must fail with them spoiled.
     fn runs_any(
         &self,
         file: &TestFile,

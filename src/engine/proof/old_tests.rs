@@ -147,8 +147,8 @@ impl Experiment<'_> {
         parts.filter(|part| part.bears_on_old_tests() && !self.plan.may_change.covers(part.path()))
     }
 
-    /// Passes the check with the words `seen`, unless the run `with_old_tests` has left some of them
-    /// out. New code can do that without touching a test, as by dropping a feature of a crate.
+    /// Passes the check with the words `seen`, unless the run `with_old_tests` has left some of
+    /// them out. New code can do that without touching a test, as by dropping a feature of a crate.
     fn unless_dropped(
         &self,
         delivered: &CheckResult,

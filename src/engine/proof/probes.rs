@@ -1,4 +1,5 @@
-//! Tries wrong versions of a delivery's code, within a budget, and lists those that no test notices.
+//! Tries wrong versions of a delivery's code, within a budget, and lists those that no test
+//! notices.
 
 use std::time::{Duration, Instant};
 

@@ -49,7 +49,8 @@ impl Experiment<'_> {
         Ok(files)
     }
 
-    /// Lists what the delivery's source, and the reports of its `delivered` runs, show by themselves.
+    /// Lists what the delivery's source, and the reports of its `delivered` runs, show by
+    /// themselves.
     pub fn read(
         &self,
         analysis: &Analysis<'_>,

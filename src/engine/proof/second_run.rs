@@ -15,8 +15,8 @@ pub(super) struct NewTestRun {
 }
 
 impl Experiment<'_> {
-    /// Runs the `new_tests` again by `check`: alone, if the runner can select them. `usual` is their
-    /// first run, which stands for the second if the delivery changes no test.
+    /// Runs the `new_tests` again by `check`: alone, if the runner can select them. `usual` is
+    /// their first run, which stands for the second if the delivery changes no test.
     pub fn run_new_tests(
         &self,
         check: &Check,

@@ -247,8 +247,8 @@ impl Reply {
         }
     }
 
-    /// Splits a tester's claim, or one of the lean flow, into its summary and its evidence. The evidence is returned
-    /// as a `CONFIRMED` reply of its own, or as None if the claim gives none.
+    /// Splits a tester's claim, or one of the lean flow, into its summary and its evidence. The
+    /// evidence is returned as a `CONFIRMED` reply of its own, or as None if the claim gives none.
     pub fn split_evidence(&self) -> (String, Option<Self>) {
         if let Some(split) = fields::split_at(&self.text, "evidence") {
             let evidence = Self {

@@ -153,9 +153,9 @@ pub fn for_unproven() -> Attention {
     Attention::new(AttentionKind::Unproven, sentence)
 }
 
-/// Whether the `new_tests` passed on a `spoiled` version of the code, as they did in the `usual` run
-/// of the same command. They are judged by themselves: an old test that fails does not cover for
-/// them.
+/// Whether the `new_tests` passed on a `spoiled` version of the code, as they did in the `usual`
+/// run of the same command. They are judged by themselves: an old test that fails does not cover
+/// for them.
 pub fn new_tests_stay_green(new_tests: &[NewTest], usual: &Trial, spoiled: &Trial) -> bool {
     if spoiled.outcome != Outcome::Red {
         return spoiled.is_green();

@@ -72,7 +72,8 @@ impl Witness<'_> {
             let path: &str = step.trim_start_matches("./");
             !path.is_empty() && file.path.ends_with(path)
         };
-        // A file that fails may not have been built, and then its runner has listed none of its tests.
+        // A file that fails may not have been built, and then its runner has listed none of its
+        // tests.
         let is_listed = |report: &&TestReport| {
             file.would_be_in(report) && (self.status != TestStatus::Failed || file.is_in(report))
         };

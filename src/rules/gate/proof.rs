@@ -119,7 +119,7 @@ impl Trial {
             return None;
         }
         let seen = format!(
-            "they passed, and then failed on the same commit{}",
+            "they passed, and then failed on the same code{}",
             self.failures_in_brief()
         );
         Some(ProofCheck {

@@ -18,18 +18,20 @@ impl TestFile {
     /// Whether the file holds tests of its own, and is no helper or fixture.
     pub fn holds_tests(&self) -> bool {
         let folder: String = self.folder().to_string_lossy().to_lowercase();
-        let is_fixture: bool = pattern!(
-            r"fixture|test.?data|mock|snapshot|(^|/)(data|ui|compile.fail|samples?|examples?|resources|templates)(/|$)"
-        )
+        let is_fixture: bool = pattern!(concat!(
+            r"fixture|test.?data|mock|snapshot",
+            r"|(^|/)(data|ui|compile.fail|samples?|examples?|resources|templates)(/|$)"
+        ))
         .is_match(&folder);
         if is_fixture || !is_source(&self.path) {
             return false;
         }
 
         let name: String = files::name(&self.path).to_lowercase();
-        let is_named_as_helper: bool = pattern!(
-            r"help|util|common|support|set.?up|tear.?down|fixture|mock|stub|conftest|^lib\.|^_|\.d\.ts$|test-d"
-        )
+        let is_named_as_helper: bool = pattern!(concat!(
+            r"help|util|common|support|set.?up|tear.?down|fixture|mock|stub|conftest",
+            r"|^lib\.|^_|\.d\.ts$|test-d"
+        ))
         .is_match(&name);
         let is_named_as_test: bool =
             pattern!(r"^test[_-]|[._-](test|spec)\.").is_match(&name) && !is_named_as_helper;

@@ -87,8 +87,8 @@ impl TesterChanges {
 }
 
 impl TesterRuns {
-    /// Says what these runs show to be wrong with the tests. None if the new tests fail on the trunk
-    /// and the old ones still pass.
+    /// Says what these runs show to be wrong with the tests. None if the new tests fail on the
+    /// trunk and the old ones still pass.
     pub fn fault(&self, evidence: &str) -> Option<String> {
         let new_tests = self.with_new_tests.clone().of_new_tests();
         if new_tests.result != ProofResult::Passed {
@@ -115,8 +115,8 @@ impl TesterRuns {
         };
         Some(format!(
             "the old tests must still pass, and your changes make them fail{names}.\nLeave them, \
-             and what they rest on, as they were. If you added a test to an old file, cite it. That \
-             run ended:\n{}",
+             and what they rest on, as they were. If you added a test to an old file, cite it. \
+             That run ended:\n{}",
             run.output
         ))
     }
@@ -136,8 +136,8 @@ impl TesterRuns {
         let missing: Vec<usize> = evidence::lacking(reply, criteria, &cites_a_failure);
         (!missing.is_empty()).then(|| {
             format!(
-                "the evidence cites no failing test for criterion {} of {criteria}.\nGive a numbered \
-                 line for each, with `[test: NAME]` for a new test that fails on the trunk, or \
+                "the evidence cites no failing test for criterion {} of {criteria}.\nGive a \
+                 numbered line for each, with `[test: NAME]` for a new test that fails on the trunk, or \
                  `[test: PATH]` for its file.",
                 text::some_of(&missing)
             )

@@ -55,9 +55,13 @@ pub(super) fn build(
         let new_proof: Option<&Proof> = facts.proof.as_ref();
         let new_proof = new_proof.filter(|proof| proof.level == plan.level);
         let proof: &Proof = new_proof.or(known_proof).ok_or_else(need)?;
-        steps.extend(new_proof.map(|proof| Step::Proved {
-            proof: Box::new(proof.clone()),
-        }));
+        steps.push(Step::Proved {
+            proof: Box::new(Proof {
+                commit: Some(delivery.head),
+                content: Some(delivery.content),
+                ..proof.clone()
+            }),
+        });
         if let Some(setback) = setback_for(proof, view, active, delivery) {
             steps.extend(setback);
             return Ok(steps);
@@ -69,7 +73,7 @@ pub(super) fn build(
 }
 
 /// The last proof, if it need not be made again. A worker that answers a question claims the same
-/// commit again. And a test that was seen to be flaky is not given chances until it passes.
+/// work again. And a test that was seen to be flaky is not given chances until it passes.
 fn proof_that_stands<'a>(
     active: ActiveBlock<'a>,
     delivery: &Delivery,
@@ -80,7 +84,7 @@ fn proof_that_stands<'a>(
     let is_answering: bool = progress.questioned == Some(delivery.spec_id)
         && progress.answer.is_none()
         && !proof.refuses_delivery();
-    let is_of_this_delivery: bool = proof.commit == Some(delivery.head) && proof.level == level;
+    let is_of_this_delivery: bool = proof.content == Some(delivery.content) && proof.level == level;
     (is_of_this_delivery && (is_answering || proof.flaky.is_some())).then_some(proof)
 }
 

@@ -68,8 +68,8 @@ fn refuse_if_the_trunk_fails_alike(
     Ok(())
 }
 
-/// The failure, with a note of the tests that fail `on_base` too, which the worker need not look for
-/// in its own change.
+/// The failure, with a note of the tests that fail `on_base` too, which the worker need not look
+/// for in its own change.
 fn with_old_failures(failure: &CheckResult, on_base: &Trial) -> String {
     match &on_base.report.failed_names()[..] {
         [] => failure.to_string(),

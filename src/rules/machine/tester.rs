@@ -165,9 +165,12 @@ pub(super) fn evasion(
     tested: &Tested,
     facts: &Facts,
 ) -> Decided<Option<String>> {
-    let Some(written) = binding_tests(active).filter(|_| plan.own_test.is_some()) else {
+    let Some(written) = binding_tests(active) else {
         return Ok(None);
     };
+    if plan.own_test.is_none() {
+        return Ok(None);
+    }
     let need = || Need::UnalteredRun(Box::new(plan.clone()), Box::new(written.clone()));
     let run = facts.unaltered_run.as_ref().ok_or_else(need)?;
     Ok(run.fault(&tested.results))
@@ -175,6 +178,8 @@ pub(super) fn evasion(
 
 /// The tester's tests, while the block has a base to tell them from: until it is on the trunk.
 fn binding_tests(active: ActiveBlock<'_>) -> Option<&WrittenTests> {
-    let written: Option<&WrittenTests> = active.progress.written_tests.as_ref();
-    written.filter(|_| active.progress.landing.is_none())
+    if active.progress.landing.is_some() {
+        return None;
+    }
+    active.progress.written_tests.as_ref()
 }

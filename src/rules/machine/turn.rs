@@ -184,7 +184,8 @@ fn ruling(view: &View, active: ActiveBlock<'_>, reply: &Reply, by: &str, facts: 
         Word::Translated => escalate("it gave a translation, and there was no reply to translate"),
         // An answer in words gives no leave, so the operator must hear of the verb that does.
         _ if asks_about_tests => escalate(&format!(
-            "{}\nThe branch changes {}. If old tests there are to change, answer with: git tron allow {}",
+            "{}\nThe branch changes {}. If old tests there are to change, answer with: \
+             git tron allow {}",
             reply.in_full(),
             text::some_of(&facts.changed_tests),
             view.id_of(active.block)

@@ -217,8 +217,8 @@ impl<'a> ActiveBlock<'a> {
         Step::Walled(self.new_wall(cause, text))
     }
 
-    /// A wall for the block. The architect gets it first, unless it recurs or only the operator could
-    /// lift it.
+    /// A wall for the block. The architect gets it first, unless it recurs or only the operator
+    /// could lift it.
     pub(in crate::rules) fn new_wall(&self, cause: Cause, text: &str) -> Wall {
         let text = text::clip(text::printable(text).trim_end(), 16 << 10);
         let wall = Wall {

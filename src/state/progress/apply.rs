@@ -245,9 +245,8 @@ impl Progress {
         // What was measured without this leave may not be taken for the next claim's proof.
         if let Some(proof) = &mut self.proof
             && !tests.is_empty()
-            && self.attested.is_none()
         {
-            proof.commit = None;
+            proof.content = None;
         }
         self.allowed_tests.extend(tests);
 

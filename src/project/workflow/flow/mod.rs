@@ -60,8 +60,8 @@ pub enum Duty {
     },
 }
 
-/// Which claim a gate checks: that the block's tests are written, that the block is built, that the trunk is merged in, or that the
-/// block is wrapped up.
+/// Which claim a gate checks: that the block's tests are written, that the block is built, that the
+/// trunk is merged in, or that the block is wrapped up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum GateKind {
     #[serde(rename = "verify_tested")]

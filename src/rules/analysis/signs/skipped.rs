@@ -145,7 +145,8 @@ fn uncollected(change: &Change, source: &Source) -> Vec<Sign> {
             .any(|outer| source.language.is_only_for_tests(outer));
         if was_a_test || (stands_among_tests && (is_disguised || is_in_test_module)) {
             let sentence = format!(
-                "{} has assertions but the runner never collects it; give it the name or the attribute of a test.",
+                "{} has assertions but the runner never collects it; give it the name or the \
+                 attribute of a test.",
                 quote(&function.name)
             );
             signs.push(change.sign(SignKind::SkippedTest, node.line(), sentence));

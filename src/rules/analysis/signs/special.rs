@@ -129,12 +129,15 @@ pub fn find(changes: &[Change], sources: &[&Source], spec: &str) -> Vec<Sign> {
             .filter(|node| !node.is_leaf() && change.is_new(*node))
         {
             let sentence = if asks_about_testing(source, node, spec) {
-                "The code asks whether it is being tested; make it behave the same in tests as anywhere else.".to_owned()
+                "The code asks whether it is being tested; make it behave the same in \
+                 tests as anywhere else."
+                    .to_owned()
             } else if let Some(input) =
                 branch_at(node).and_then(|branch| judge.singled_out(&branch))
             {
                 format!(
-                    "The code singles out {}, an input of a test; write the general rule in place of the special case.",
+                    "The code singles out {}, an input of a test; write the general rule in \
+                 place of the special case.",
                     quote(input.as_str())
                 )
             } else {

@@ -86,7 +86,9 @@ fn fault(judged: &Judged, changes: &[Change], functions: &[ChangedFunction]) -> 
     );
     let tests_new_code = named.iter().any(|function| function.is_added);
     let is_idle = judged.strength == Strength::Nothing && (tests_new_code || !is_about_a_crash);
-    is_idle.then(|| "checks nothing that could fail; compare the code's result with the value that it should have".to_owned())
+    let fault = "checks nothing that could fail; compare the code's result with the value that it \
+                 should have";
+    is_idle.then(|| fault.to_owned())
 }
 
 /// The tests of each changed function of which no new test checks a value.
@@ -109,7 +111,8 @@ fn only_vague(tests: &[Judged], functions: &[ChangedFunction]) -> Vec<Sign> {
             .all(|judged| judged.strength == Strength::Vague)
     });
     let firsts = vague.filter_map(|group| group.iter().find(|judged| judged.test.is_added));
-    let fault = "checks only that there is a result, or its type, and no new test checks more; compare the result with the value that it should have";
+    let fault = "checks only that there is a result, or its type, and no new test checks more; \
+                 compare the result with the value that it should have";
     firsts.map(|judged| sign(&judged.test, fault)).collect()
 }
 
