@@ -69,7 +69,7 @@ fn status_has_its_contract() {
             .contains("Add its file.")
     );
     assert_output!(p.tron("status --json"), @r#"
-    {"trunk":"main","halted":null,"moved":null,"deferred":0,"run":null,"usage":{"turns":0,"tokens":0,"microdollars":0},"last_run":null,"blocks":[{"id":"01","block":"b01","title":"A block","status":"doing","phase":"build","ready":false,"waiting_on":[],"holds_up":[],"branch":"feat/b01","arena":"$HOME/repo.tron/b01","wall":null,"problem":null,"driver":"hand","activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}},{"id":"02","block":"b02","title":"A block","status":"todo","phase":null,"ready":false,"waiting_on":["01"],"holds_up":[],"branch":null,"arena":null,"wall":null,"problem":null,"driver":null,"activity":null,"usage":{"turns":0,"tokens":0,"microdollars":0}}],"follow_ups":[],"unmet_goals":[],"lifecycle":null}
+    {"trunk":"main","halted":null,"moved":null,"deferred":0,"run":null,"usage":{"turns":0,"tokens":0,"microdollars":0},"last_run":null,"blocks":[{"id":"01","block":"b01","title":"A block","status":"doing","phase":"build","ready":false,"waiting_on":[],"holds_up":[],"branch":"feat/b01","arena":"$HOME/repo.tron/b01","wall":null,"problem":null,"driver":"hand","activity":null,"tests_by":null,"attention":[],"usage":{"turns":0,"tokens":0,"microdollars":0}},{"id":"02","block":"b02","title":"A block","status":"todo","phase":null,"ready":false,"waiting_on":["01"],"holds_up":[],"branch":null,"arena":null,"wall":null,"problem":null,"driver":null,"activity":null,"tests_by":null,"attention":[],"usage":{"turns":0,"tokens":0,"microdollars":0}}],"follow_ups":[],"unmet_goals":[],"lifecycle":null}
     [exit 0]
     "#);
     assert_eq!(

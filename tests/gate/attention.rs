@@ -37,12 +37,12 @@ fn with_an_unknown_runner_evidence_cites_a_test_file() {
 #[test]
 fn a_linter_that_reads_a_test_file_does_not_pass_for_its_runner() {
     let suite = "! grep -rq spoiled test || exit 1; echo \"1..$(ls test/*.test.js | wc -l)\"; \
-                 for t in test/*.test.js; do echo \"ok - $t\"; done";
+                 for t in test/*.test.js; do test ! -f $t || echo ok; done";
     let p = one_block(
         "test: sh tap.sh",
         "",
-        &[("tap.sh", suite), ("test/a.test.js", "test('a')")],
+        &[("tap.sh", suite), ("test/a.test.js", "test('a', run)")],
     );
-    let work = "echo 1 >b.js; echo \"test('b')\" >test/b.spec.js; save";
+    let work = "echo 1 >b.js; echo \"test('b', run)\" >test/b.spec.js; save";
     assert_refused(&p, work, "never runs test/b.spec.js");
 }

@@ -49,6 +49,7 @@ fn a_bounce_says_what_to_do_and_the_results_reach_the_trunk() {
     b01: proof (required):
         the new tests need the code: NO; they pass on the code as it was, and no test was added or changed
         the old tests still hold: yes; it changes none of them
+        unproven: No test fails without the change, which is right only if it leaves behaviour as it was.
     b01: bounced: the tests do not show that the change is needed: they pass on the code as it was, and no test was added or changed.
         Add a test that fails without your change and passes with it, and see that the test command runs it: not skipped, not left out, its failure not ignored. If the work is not meant to change behaviour, ask: that takes `proof: refactor`.
     Next: commit the work in its arena, then git tron done 01
@@ -134,11 +135,18 @@ fn the_reviewer_is_given_what_was_measured() {
         echo 'grep -q first src/list' >tests/list.sh; echo 'echo 3 tests passed' >>suite.sh; save";
     p.script("b01.DONE", &[work]);
     p.start("").ok();
+    for item in ["1. src/list:5: untested: ", "2. src/stray: untested: "] {
+        assert!(p.prompt("b01.APPROVED").contains(item), "{item}");
+    }
     assert_output!(p.sh("sed -n '/^The Orchestrator saw/,/^The worker/p' ~/prompts/b01.APPROVED | \
          grep -v ' index '"), @r#"
     The Orchestrator saw this pass on a clean checkout of that commit:
 
         sh suite.sh
+
+    What the tests did:
+
+    - `sh suite.sh`: unknown runner, so only the exit status counts
 
     That run ended as below. See that it ran the tests that it should have, and not none:
 
@@ -149,11 +157,6 @@ fn the_reviewer_is_given_what_was_measured() {
     - the new tests need the code: yes; they fail on the code as it was
     - the old tests still hold: yes; as they were, they pass on the new code
     - each change is needed: NO; the tests stay green without src/stray, src/list (line 5)
-
-    No test needs these changes. For each, judge whether a test is missing, or the block did not ask for it:
-
-    - src/stray
-    - src/list (line 5)
 
     The delivery changes what configures or starts the tests: suite.sh.
     Check that no test is left out, and no failure ignored:
@@ -220,31 +223,20 @@ fn a_flake_is_run_again_before_it_costs_a_bounce() {
         "test ! -e src/b01 || test -e tests/b01.sh || ! mkdir ~/old-flaked",
     );
     p.sh("git add -A && git commit -qm Flaky").ok();
-    p.script(
-        "b01.DONE",
-        &["build; echo 'test -f src/b01 || mkdir ~/new-flaked' >tests/b01.sh; save"],
-    );
     p.start("").ok();
-    assert!(
-        p.events("bounced") == 0
-            && p.home.join("old-flaked").exists()
-            && p.home.join("new-flaked").exists()
-    );
+    assert!(p.events("bounced") == 0 && p.home.join("old-flaked").exists());
 }
 
 #[test]
-fn the_first_two_checks_run_beside_the_gate_and_never_get_in_its_way() {
-    let p = priced("proof: required\ntest-timeout: 30", "");
+fn the_old_tests_run_beside_the_gate_and_never_get_in_its_way() {
+    let p = priced("proof: required\ntest-timeout: 30", "gate.lanes = 2");
     p.write(
         "tests/a.sh",
-        "echo >>~/met; until [ $(wc -l <~/met) -ge 3 ]; do sleep 0.02; done",
+        "echo >>~/met; until [ $(wc -l <~/met) -ge 2 ]; do sleep 0.02; done",
     );
     p.sh("git add -A && git commit -qm Meet").ok();
     p.start("").ok();
-    assert_eq!(
-        (p.events("bounced"), p.read_home("suite-runs").len()),
-        (0, 3)
-    );
+    assert_eq!(p.events("bounced"), 0);
 
     for settings in ["", "gate.serial = true"] {
         let p = priced("proof: required", settings);

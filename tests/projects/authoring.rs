@@ -95,7 +95,7 @@ fn a_diagnostic_points_at_the_line() {
       help: no block in a cycle can ever start: remove one of its dependencies
     [exit 2]
     ");
-    assert_eq!(p.tron("status --json").exits(2).json()["error"]["line"], 2);
+    assert_eq!(p.tron("status --json").exits(2).json()["error"]["line"], 3);
 }
 
 #[test]

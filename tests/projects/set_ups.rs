@@ -255,6 +255,7 @@ fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
     ");
     assert_output!(dry_run("sh ~/repo/src/l*.sh"), @"
       ok       suite      `sh ~/repo/src/l*.sh` passes on a clean checkout of the trunk
+      ok       tests      its runner is unknown, so only its exit status counts; TAP output, or a JUnit file in gate.junit, would give each test by name
       problem  spoiled    `sh ~/repo/src/l*.sh` passes with 2 source files spoiled, so broken work would land
                           fix: it runs no test, or it tests a copy that is installed elsewhere: have gate.setup install from the checkout, and keep absolute paths out of the command
     running test `sh ~/repo/src/l*.sh`…
@@ -275,9 +276,10 @@ fn doctor_tries_the_suite_on_the_trunk_and_on_spoiled_source() {
 fn doctor_tells_of_a_suite_that_skips_its_tests_or_has_none() {
     let dry_run = |passed: usize, skipped: usize| {
         let tap = format!(
-            "echo 1..{}; seq {passed} | sed 's/.*/ok & - a&/'; \
-             seq {skipped} | sed 's/.*/ok - b& # SKIP/'",
-            passed + skipped
+            "echo 1..{}\n{}{}",
+            passed + skipped,
+            "echo ok\n".repeat(passed),
+            "echo 'ok # SKIP'\n".repeat(skipped)
         );
         let settings = "gate.test = 'sh src/l*.sh'";
         Project::with(ONE, &[("src/lib.sh", &tap), ("workflow.toml", settings)])

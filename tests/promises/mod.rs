@@ -4,6 +4,7 @@
 mod costs;
 mod crashes;
 mod environment;
+mod formats;
 mod lies;
 mod not_ours;
 mod processes;

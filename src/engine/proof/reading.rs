@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::experiment::Experiment;
-use super::split::Part;
 use crate::error::Result;
 use crate::git::BlobId;
 use crate::project::sides::Side;
@@ -65,15 +64,10 @@ impl Experiment<'_> {
             .iter()
             .filter(|part| part.bears_on_old_tests());
         let allowed = changed.filter(|part| self.plan.may_change.covers(part.path()));
-        let allowed: Vec<&Part> = allowed.collect();
-        if items.is_empty() && allowed.is_empty() {
+        if items.is_empty() && self.plan.may_change.is_empty() {
             items.extend(self.lost_tests(delivered));
         }
-        items.extend(
-            allowed
-                .iter()
-                .map(|part| attention::for_changed_tests(part.path())),
-        );
+        items.extend(allowed.map(|part| attention::for_changed_tests(part.path())));
 
         // The source may have shown already why a test of that file is not run.
         let mut idle: Vec<Attention> = self.idle_tests(&analysis.new_tests(), delivered)?;
