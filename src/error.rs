@@ -26,6 +26,8 @@ pub enum Kind {
     Operator,
     /// A checkout could not be made ready, which costs the block no attempt.
     Setup,
+    /// There is no sandbox to confine a command in, or it did not start.
+    Sandbox,
     /// The project's tests fail on the trunk itself, which would stop every block.
     RedTrunk,
     /// A team's remote does not answer.
@@ -39,7 +41,12 @@ impl Kind {
         match self {
             Kind::Refused => 1,
             Kind::Invalid => 2,
-            Kind::Operator | Kind::Setup | Kind::RedTrunk | Kind::Unreachable | Kind::System => 3,
+            Kind::Operator
+            | Kind::Setup
+            | Kind::Sandbox
+            | Kind::RedTrunk
+            | Kind::Unreachable
+            | Kind::System => 3,
         }
     }
 }
@@ -95,6 +102,10 @@ impl Error {
 
     pub fn setup(message: impl Into<String>) -> Self {
         Self::new(Kind::Setup, message)
+    }
+
+    pub fn sandbox(message: impl Into<String>) -> Self {
+        Self::new(Kind::Sandbox, message)
     }
 
     pub fn red_trunk(message: impl Into<String>) -> Self {

@@ -141,6 +141,15 @@ pub fn remove_if_empty(folder: &Path) -> Result<()> {
     }
 }
 
+/// The path that a setting names: in the home folder if it begins with `~/`, and otherwise taken
+/// from `base`.
+pub fn expand_home(setting: &str, base: &Path) -> PathBuf {
+    match (Path::new(setting).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(below_home), Some(home)) => home.join(below_home),
+        _ => base.join(setting),
+    }
+}
+
 /// `path` with its links resolved, as git will report it, though the end of it may not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
     for ancestor in path.ancestors() {

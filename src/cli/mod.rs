@@ -9,6 +9,7 @@ mod history;
 mod logging;
 #[cfg(test)]
 mod reference;
+mod seat;
 mod setup;
 mod shared;
 mod steering;
@@ -126,6 +127,10 @@ fn build_all_commands() -> clap::Command {
 
 /// Runs the command that was typed, and returns its exit status.
 pub fn main() -> ExitCode {
+    if let Some(error) = crate::process::sandbox::launch_if_asked() {
+        ui::eprint(&format!("Landlock could not confine the command: {error}"));
+        return ExitCode::FAILURE;
+    }
     logging::start();
     let cli = match parse_arguments() {
         Ok(cli) => cli,
@@ -134,8 +139,11 @@ pub fn main() -> ExitCode {
     };
 
     let ui = Ui::new(cli.json);
-    let exit = cli.command.run(&ui).unwrap_or_else(|error| ui.fail(&error));
-    exit.into()
+    let exit = seat::pass_on(&cli.command).and_then(|relayed| match relayed {
+        Some(exit) => Ok(exit),
+        None => cli.command.run(&ui),
+    });
+    exit.unwrap_or_else(|error| ui.fail(&error)).into()
 }
 
 /// Parses the command line. Clap reports a request for help as an error too, so after an error the

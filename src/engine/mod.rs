@@ -49,7 +49,7 @@ pub const EXPECT_VARIABLE: &str = "TRON_EXPECT";
 pub const BLOCK_VARIABLE: &str = "TRON_BLOCK";
 
 /// The git settings of a scratch repository, which the operator's own must not reach.
-pub const SCRATCH_SETTINGS: [(&str, &str); 10] = [
+pub const SCRATCH_SETTINGS: [(&str, &str); 12] = [
     ("user.name", "git tron sim"),
     ("user.email", "sim@example.com"),
     ("commit.gpgSign", "false"),
@@ -59,6 +59,8 @@ pub const SCRATCH_SETTINGS: [(&str, &str); 10] = [
     ("tron.arenas", ""),
     ("tron.notify", ""),
     ("tron.remote", ""),
+    ("tron.sandbox", "off"),
+    ("tron.sandboxCmd", ""),
     ("tron.trunk", "main"),
 ];
 
@@ -96,12 +98,12 @@ impl Engine {
     /// Opens the repository around `dir`, for whoever typed the command. `runner` can cancel what
     /// it runs.
     pub fn open(dir: &Path, runner: Runner, notices: Notices) -> Result<Self> {
-        wiring::build_engine(
-            Repo::discover(dir)?,
-            caller_from_environment(),
-            runner,
-            notices,
-        )
+        // The agent that a relay acts for can make its checkout look like any repository.
+        let repo: Repo = match workspace::sandbox::relayed_git_dir() {
+            Some(git_dir) => Repo::of_worktree(&git_dir)?,
+            None => Repo::discover(dir)?,
+        };
+        wiring::build_engine(repo, caller_from_environment(), runner, notices)
     }
 
     /// Opens the repository for a run, which acts for the agents that it seats, and is alive until

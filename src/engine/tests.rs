@@ -138,7 +138,7 @@ fn the_pool_lends_a_checkout_to_one_borrower_at_a_time_and_cleans_it_in_between(
     let preparer = Preparer::new(
         engine.repo.clone(),
         engine.workspace.environments.clone(),
-        engine.runner.clone(),
+        engine.workspace.sandbox.clone(),
         engine.notices.clone(),
     );
     let pool = Pool::new(

@@ -12,6 +12,7 @@ use gix::bstr::ByteSlice;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+use super::settings::Setting;
 use super::{Lock, configured_hooks};
 use crate::error::{Context, Error, OrLog, Result};
 use crate::process::env::GIT_LOCATION;
@@ -20,6 +21,10 @@ use crate::process::input_file;
 /// Set for every git that the engine starts, so that our hooks know to do nothing.
 pub const ENGINE_MARK: &str = "TRON_ENGINE";
 
+/// Set for an agent whose variables carry git settings for its seat. Those are not meant for the
+/// engine's own git, when the agent types one of our commands.
+pub const SEAT_SETTINGS_MARK: &str = "TRON_SEAT_SETTINGS";
+
 /// A builder for one git command, or for a shell script of several. Hooks are off by default.
 #[must_use]
 pub(super) struct Git<'a> {
@@ -27,6 +32,7 @@ pub(super) struct Git<'a> {
     script: Option<&'static str>,
     args: Vec<OsString>,
     env: Vec<(&'static str, OsString)>,
+    settings: Vec<Setting>,
     input: Vec<u8>,
     hooks: bool,
     /// Whether the command is to finish even if this process is killed.
@@ -43,6 +49,7 @@ impl<'a> Git<'a> {
             script: None,
             args: Vec::new(),
             env: Vec::new(),
+            settings: Vec::new(),
             input: Vec::new(),
             hooks: false,
             shielded: false,
@@ -72,6 +79,12 @@ impl<'a> Git<'a> {
 
     pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
         self.env.push((name, value.into()));
+        self
+    }
+
+    /// Adds settings that hold for this command, and for every git that it starts.
+    pub fn settings(mut self, settings: impl IntoIterator<Item = Setting>) -> Self {
+        self.settings.extend(settings);
         self
     }
 
@@ -218,9 +231,12 @@ impl<'a> Git<'a> {
         for (name, value) in &self.env {
             variables.push((name.into(), value.clone()));
         }
+        variables.extend(path_without_relative_folders().map(|path| ("PATH".into(), path)));
+        let mut settings: Vec<Setting> = self.settings.clone();
         if !self.hooks {
-            variables.extend(configured_hooks::disabling_variables());
+            settings.extend(configured_hooks::disabling_settings());
         }
+        variables.extend(variables_for(&settings));
         variables
     }
 
@@ -284,6 +300,33 @@ impl<'a> Git<'a> {
             stderr: read_back(stderr)?,
         })
     }
+}
+
+/// The variables that give git these settings, after those that our own environment carries.
+fn variables_for(settings: &[Setting]) -> Vec<(OsString, OsString)> {
+    let inherited: Option<String> = match std::env::var_os(SEAT_SETTINGS_MARK) {
+        Some(_) => None,
+        None => std::env::var("GIT_CONFIG_COUNT").ok(),
+    };
+    let first: usize = inherited.and_then(|it| it.parse().ok()).unwrap_or(0);
+    let mut variables: Vec<(OsString, OsString)> = Vec::new();
+    let mut set = |name: String, value: &str| variables.push((name.into(), value.into()));
+    for (index, setting) in (first..).zip(settings) {
+        set(format!("GIT_CONFIG_KEY_{index}"), &setting.key);
+        set(format!("GIT_CONFIG_VALUE_{index}"), &setting.value);
+    }
+    let count: usize = first + settings.len();
+    set("GIT_CONFIG_COUNT".to_owned(), &count.to_string());
+    variables
+}
+
+/// Our `PATH` less entries such as `node_modules/.bin`, which in an arena would lead to an agent's
+/// programs. None if it has no such entry.
+fn path_without_relative_folders() -> Option<OsString> {
+    let path: OsString = std::env::var_os("PATH")?;
+    let absolute = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    let cleaned: OsString = std::env::join_paths(absolute).ok()?;
+    (cleaned != path).then_some(cleaned)
 }
 
 /// Whether git failed because a folder vanished under it. A concurrent `git gc` can remove the

@@ -6,24 +6,29 @@
 mod command;
 mod config;
 mod configured_hooks;
+mod drivers;
 mod handles;
 mod history;
 mod id;
 mod lock;
 mod objects;
 mod other_gits;
+mod private_clone;
 mod refs;
 mod remote;
+pub mod settings;
 mod worktree;
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-pub use self::command::{ENGINE_MARK, open_editor};
+pub use self::command::{ENGINE_MARK, SEAT_SETTINGS_MARK, open_editor};
 use self::handles::Handles;
 pub use self::history::ConflictStyle;
 pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
 pub use self::objects::{Change, Commit, Edit, FileEdit, Folder, Overlay};
+pub use self::private_clone::{Destination, Occupant, PrivateClone, private_clone_around};
 pub use self::refs::{Moved, ReflogEntry, head_ref, is_ref_name};
 pub use self::remote::{Effort, Pushed};
 pub use self::worktree::{FileVersion, Ignored, Submodule, Worktree, submodules_in};
@@ -47,6 +52,7 @@ pub struct Repo {
     pub here: Worktree,
     /// Whether refs are stored in a reftable, which only the git program can read.
     reftable: bool,
+    settings: OnceLock<Result<Vec<settings::Setting>>>,
 }
 
 impl Repo {
@@ -59,11 +65,28 @@ impl Repo {
             ))
             .help("an arena goes when its block is done: cd to the project")
         })?;
+        // A worktree that has a private clone is still one of the repository that lent that.
+        if let Some(clone) = private_clone_around(&dir)
+            && let Some(git_dir) = clone.parent()
+        {
+            return Self::of_worktree(git_dir);
+        }
         let repo = gix::discover(&dir).map_err(|_| {
             Error::invalid(format!("{} is not in a git repository", dir.display()))
                 .help("go to your project, or make it a repository: git init")
         })?;
+        Self::around(repo)
+    }
 
+    /// Opens the repository of the linked worktree whose git folder is `git_dir`. Nothing in the
+    /// worktree itself is read.
+    pub fn of_worktree(git_dir: &Path) -> Result<Self> {
+        let options = gix::open::Options::default().open_path_as_is(true);
+        Self::around(gix::open_opts(git_dir, options).could_not("open the repository")?)
+    }
+
+    /// Finds the rest of the repository, from gix's handle on the worktree that a command is in.
+    fn around(repo: gix::Repository) -> Result<Self> {
         let real = |path: &Path| {
             path.canonicalize()
                 .could_not(format_args!("resolve {}", path.display()))
@@ -89,6 +112,7 @@ impl Repo {
             .string("extensions.refStorage")
             .is_some_and(|name| name != "files");
         configured_hooks::remember_names(&main);
+        drivers::remember(&main, &primary);
 
         let mut repo = Self {
             handles: Handles::new(main),
@@ -97,6 +121,7 @@ impl Repo {
             primary,
             here,
             reftable,
+            settings: OnceLock::new(),
         };
         let is_bare = repo.primary == repo.common_dir;
         if is_bare && let Some(checkout) = repo.trunk_checkout_of_bare()? {

@@ -38,6 +38,17 @@ pub enum Pushed {
 }
 
 impl Repo {
+    /// Uploads the files of Git LFS that `commit` needs, if the repository uses that.
+    pub fn upload_lfs_files(&self, remote: &str, commit: CommitId) -> Result<()> {
+        if self.common_dir.join("lfs/objects").is_dir() && which::which("git-lfs").is_ok() {
+            let push = self
+                .git()
+                .args(["lfs", "push", remote, &commit.to_string()]);
+            push.timeout(Duration::from_secs(3600)).run()?;
+        }
+        Ok(())
+    }
+
     /// Whether the remote has a ref by this full name. None if it does not answer soon.
     pub fn remote_has(&self, remote: &str, name: &str) -> Result<Option<bool>> {
         let git = self

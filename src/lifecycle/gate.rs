@@ -10,7 +10,11 @@ use serde_json::{Value, json};
 use super::store::FOLDER;
 use super::{Call, Operation, check_text};
 use crate::engine::gate::{Company, TestCommand};
+use crate::engine::workspace::sandbox::relayed_git_dir;
+use crate::engine::workspace::{Branches, Cell};
 use crate::error::{Error, Result};
+use crate::git::Worktree;
+use crate::process::Purpose;
 use crate::process::{Outcome, env};
 use crate::rules::Trial;
 use crate::text;
@@ -308,13 +312,34 @@ impl Call<'_> {
 
         let doing = format!("running `{}`", text::one_line(command, 200));
         engine.notices.busy(self.block.as_ref(), doing);
+        let worktree: Option<Worktree> = self.worktree_to_confine();
+        let mut cell = worktree
+            .as_ref()
+            .map(|it| Cell::new(Purpose::Test, it, gate));
+        if let (Some(cell), Some(block)) = (&mut cell, &self.block) {
+            cell.destination = Some(Branches::destination(engine.view()?.active(block)?));
+        }
         let command = TestCommand {
             line: command,
             dir: &self.root,
             variables,
             timeout,
+            cell,
         };
         engine.testing.gate.run(command, gate, company)
+    }
+
+    /// The checkout of the engine's that commands run in. None if they run in a person's own.
+    fn worktree_to_confine(&self) -> Option<Worktree> {
+        let engine = self.engine;
+        if relayed_git_dir().is_some() {
+            return Some(engine.repo.here.clone());
+        }
+        let arena: PathBuf = engine.workspace.places.arena(self.block.as_ref()?);
+        if !self.root.starts_with(&arena) {
+            return None;
+        }
+        engine.repo.worktree_at(&arena)
     }
 }
 

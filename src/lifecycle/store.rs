@@ -1,6 +1,8 @@
 //! The lifecycle's documents: files under `.agent/tasks/` or, in an arena, the block's own copies
 //! in the journal.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use super::{Call, FileChange};
@@ -157,11 +159,20 @@ impl Call<'_> {
             .ok_or_else(|| Error::refused(format!("{block} is not in flight")))
     }
 
+    /// The path of a document's file. An agent may not have us follow a link out of its checkout.
+    fn path_of(&self, doc: Doc) -> Result<PathBuf> {
+        let path: PathBuf = self.root.join(doc.path());
+        if self.engine.caller.is_agent() && !files::real_path(&path).starts_with(&self.root) {
+            return Err(doc.broken("it is a link that leads out of the checkout"));
+        }
+        Ok(path)
+    }
+
     /// Parses a document's file. Returns None if the file is missing, unless a YAML file is there
     /// in its place, which is an error.
     fn read_file(&self, doc: Doc) -> Result<Option<Value>> {
         let name = doc.path();
-        let path = self.root.join(&name);
+        let path = self.path_of(doc)?;
         if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
             return Err(doc.broken("it is larger than the limit of 16 MiB"));
         }
@@ -213,8 +224,9 @@ impl Call<'_> {
 
         for (doc, value) in docs {
             let json = serde_json::to_string_pretty(value).could_not("write JSON")? + "\n";
+            let path: PathBuf = self.path_of(*doc)?;
             files::make_folder(&self.root.join(FOLDER))?;
-            files::replace(&self.root.join(doc.path()), json.as_bytes())?;
+            files::replace(&path, json.as_bytes())?;
             self.receipt.changes.push(FileChange {
                 path: doc.path(),
                 sha256: text::sha256(json),

@@ -189,6 +189,8 @@ pub(super) fn rpc_error(error: &Error, call: Option<&Call<'_>>) -> ErrorData {
         Kind::Refused | Kind::Operator | Kind::Setup | Kind::RedTrunk => {
             ErrorData::invalid_request(error.in_full(), Some(data))
         }
-        Kind::Unreachable | Kind::System => ErrorData::internal_error(error.in_full(), Some(data)),
+        Kind::Unreachable | Kind::Sandbox | Kind::System => {
+            ErrorData::internal_error(error.in_full(), Some(data))
+        }
     }
 }

@@ -89,6 +89,11 @@ impl Group {
         self.family.leader.as_raw()
     }
 
+    /// The command's temporary folder.
+    pub fn scratch(&self) -> &Path {
+        &self.family.scratch
+    }
+
     /// Gives the command its temporary folder, and adds its mark to those of the runs that we are
     /// ourselves inside.
     pub fn add_variables(&self, env: &mut Variables) {

@@ -7,7 +7,9 @@ mod family;
 mod group;
 mod observer;
 mod output;
+pub mod relay;
 mod runner;
+pub mod sandbox;
 mod table;
 
 use std::ffi::OsString;
@@ -15,7 +17,7 @@ use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -30,6 +32,7 @@ pub use self::observer::{CommandObserver, Feed};
 use self::output::TailReader;
 pub use self::output::{Stream, Tail};
 pub use self::runner::{Purpose, Runner};
+use self::sandbox::{Confinement, StartMark};
 pub use self::table::other_invocations_of;
 use crate::text;
 
@@ -53,6 +56,18 @@ pub struct Command<'a> {
     pub open_stdin: Option<PipeReader>,
     /// How much of the end of stdout is kept.
     pub stdout_bytes: usize,
+    /// The paths outside `dir` where the command leaves something for us, such as a report.
+    pub outputs: Vec<PathBuf>,
+    /// The sandbox that the command runs in, if any.
+    pub confinement: Option<Confinement>,
+}
+
+/// What becomes of the daemons that a command leaves behind.
+#[derive(Clone, Copy)]
+enum Daemons {
+    /// They stay for as long as another command may be using them.
+    MayLinger,
+    End,
 }
 
 /// How a command ended.
@@ -89,6 +104,10 @@ pub struct Finished {
     pub stdout: Tail,
     pub stderr: Tail,
     pub elapsed: Duration,
+    /// Whether the command never ran, because its sandbox did not start.
+    pub sandbox_failed: bool,
+    /// A note that names the path which the sandbox seems to have denied the command.
+    pub denial: Option<String>,
 }
 
 impl<'a> Command<'a> {
@@ -107,6 +126,8 @@ impl<'a> Command<'a> {
             stdin: "",
             open_stdin: None,
             stdout_bytes: TAIL_BYTES,
+            outputs: Vec::new(),
+            confinement: None,
         }
     }
 
@@ -125,12 +146,39 @@ impl<'a> Command<'a> {
         cancellation: &Cancellation,
         observer: Option<&mut dyn CommandObserver>,
     ) -> io::Result<Finished> {
+        let group = Group::new(cancellation)?;
+        group.add_variables(&mut self.env);
+        self.env.insert("PWD".into(), self.dir.into());
+        let Some(mut confinement) = self.confinement.take() else {
+            return self.run_in(group, Daemons::MayLinger, observer);
+        };
+
+        let mark: StartMark = confinement.wrap(&mut self, group.scratch())?;
+        // A daemon would carry out the next command's work with this one's rights.
+        let mut finished: Finished = self.run_in(group, Daemons::End, observer)?;
+        if matches!(finished.outcome, Outcome::TimedOut) {
+            return Ok(finished);
+        }
+        finished.sandbox_failed = !mark.has_started()?;
+        if finished.outcome != Outcome::Green {
+            let streams: [&Tail; 2] = [&finished.stderr, &finished.stdout];
+            finished.denial = streams.iter().find_map(|stream| {
+                confinement.explain_denial(text::last_bytes(&stream.text, TAIL_BYTES))
+            });
+        }
+        Ok(finished)
+    }
+
+    /// Starts the command in `group`, and waits for it.
+    fn run_in(
+        self,
+        mut group: Group,
+        daemons: Daemons,
+        observer: Option<&mut dyn CommandObserver>,
+    ) -> io::Result<Finished> {
         let began = Instant::now();
         let dir = self.dir;
         let timeout = self.timeout.min(LONGEST_TIMEOUT);
-        let mut group = Group::new(cancellation)?;
-        group.add_variables(&mut self.env);
-        self.env.insert("PWD".into(), dir.into());
 
         let (sender, chunks) = mpsc::sync_channel(64);
         let mut relay = observer.map(|observer| LineRelay::new(observer, chunks));
@@ -153,9 +201,9 @@ impl<'a> Command<'a> {
             Some(relay) => relay.wait(&handle, timeout)?,
             None => handle.wait_timeout(timeout)?.map(|output| output.status),
         };
-        let daemons_linger = match status {
-            Some(_) => group.let_daemons_linger(dir)?,
-            None => false,
+        let daemons_linger = match (status, daemons) {
+            (Some(_), Daemons::MayLinger) => group.let_daemons_linger(dir)?,
+            _ => false,
         };
         drop(group);
         if status.is_none() {
@@ -177,6 +225,8 @@ impl<'a> Command<'a> {
             stdout: stdout.finish(output_timeout),
             stderr: stderr.finish(output_timeout),
             elapsed: began.elapsed(),
+            sandbox_failed: false,
+            denial: None,
         })
     }
 
@@ -230,6 +280,8 @@ impl Finished {
                 cut: false,
             },
             elapsed,
+            sandbox_failed: false,
+            denial: None,
         }
     }
 
@@ -249,6 +301,7 @@ impl Finished {
             .map(|tail| text::printable(text::last_lines(&tail.text, limit)));
         let ends: Vec<&str> = ends
             .iter()
+            .chain(&self.denial)
             .map(|end| end.trim_end())
             .filter(|end| !end.is_empty())
             .collect();

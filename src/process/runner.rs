@@ -21,6 +21,8 @@ pub enum Purpose {
     Agent,
     /// `tron.notify`.
     Notification,
+    /// A command that only shows whether a sandbox works.
+    Trial,
 }
 
 /// Runs tests, agents and the project's other commands, and can cancel them from another thread.
@@ -50,7 +52,8 @@ impl Runner {
         self.run_with(purpose, command, Some(observer))
     }
 
-    fn run_with(
+    /// Runs a command, with an observer or without one.
+    pub fn run_with(
         &self,
         purpose: Purpose,
         command: Command<'_>,
@@ -67,6 +70,13 @@ impl Runner {
             return Err(Error::system(format!(
                 "the {purpose} command was cancelled"
             )));
+        }
+        if finished.sandbox_failed {
+            return Err(Error::sandbox(format!(
+                "the sandbox of the {purpose} command did not start: {}",
+                finished.ending()
+            ))
+            .help("it cost no block an attempt; git tron doctor tries the sandbox"));
         }
         Ok(finished)
     }

@@ -284,8 +284,10 @@ fn commit_message(events: &[Event]) -> Result<String> {
     Ok(format!("{}\n\n{body}", text::one_line(&subject, 100)))
 }
 
+/// Encodes a value for the journal. A team pushes the journal, so no key or token may get there
+/// from a reply or from a test's output.
 fn json_line(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value)
-        .map(|json| json + "\n")
+        .map(|json| format!("{}\n", text::secrets::mask(&json)))
         .could_not("encode the journal")
 }

@@ -97,12 +97,23 @@ impl Project {
         let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\n\
              defaultBranch = main\n[gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n\
              [pull]\nrebase = false\n";
-        project.write_home(".gitconfig", settings);
+        // Scripted agents and tests leave notes in the home folder, and some reach into the
+        // repository on purpose. The tests of confinement take that leave back.
+        let sandbox = std::env::var("TRON_TEST_SANDBOX").unwrap_or("auto".into());
+        let settings = format!("{settings}[tron]\nsandbox = {sandbox}\nsandboxWrite = ~\n");
+        project.write_home(".gitconfig", &settings);
         project.write_home("agent.sh", include_str!("agent.sh"));
         project.write_home("work.sh", include_str!("work.sh"));
         project.write_home("turns", "");
         project.write_home("suite-runs", "");
         project
+    }
+
+    /// Turns the sandbox off, for a test of what holds in a checkout that shares the repository's
+    /// refs and settings.
+    pub fn unconfined(self) -> Self {
+        self.sh("git config --global tron.sandbox off").ok();
+        self
     }
 
     /// A project as [`Project::with`] makes it, with no further files.

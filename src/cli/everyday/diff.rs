@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::cli::shared::ui::{Exit, Ui};
+use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::engine::report::Span;
+use crate::engine::workspace::sandbox::{Cell, relayed_git_dir};
 use crate::error::{Context, Result};
-use crate::process::{Command, env};
+use crate::process::{Command, Purpose, env};
 use crate::rules::View;
+
+/// How much of a diff a confined agent is shown.
+const RELAYED_BYTES: usize = 16 << 20;
 
 /// Show a block's change, through git diff
 ///
@@ -51,7 +55,30 @@ pub fn run(Args { mut words }: Args, ui: &Ui) -> Result<Exit> {
         args: args.into_iter().map(Into::into).collect(),
         ..Command::new("git", &here, env::inherited(), Duration::MAX)
     };
+    if relayed_git_dir().is_some() {
+        return run_confined(&engine, git_diff);
+    }
     engine.runner.run_interactively(git_diff).map(Exit::of_git)
+}
+
+/// Runs `git_diff` in the sandbox of the agent that has asked for it. Its options can read and
+/// write any file.
+fn run_confined(engine: &Engine, git_diff: Command<'_>) -> Result<Exit> {
+    let workflow = engine.workflow()?;
+    let cell = Cell::new(Purpose::Hook, &engine.repo.here, &workflow.gate);
+    let git_diff = Command {
+        env: env::exact(&[]),
+        stdout_bytes: RELAYED_BYTES,
+        ..git_diff
+    };
+    let finished = engine.workspace.sandbox.run(&cell, git_diff, None)?;
+    if !finished.stdout.text.is_empty() {
+        ui::print(finished.stdout.text.trim_end_matches('\n'));
+    }
+    if !finished.stderr.text.is_empty() {
+        ui::eprint(finished.stderr.text.trim_end());
+    }
+    Ok(Exit::of_git(finished.code.unwrap_or(i32::MAX)))
 }
 
 /// Finds the block's id among the words before any `--`. The id is the first word that names a

@@ -33,6 +33,11 @@ impl Exit {
         Self(kind.exit_status())
     }
 
+    /// The status with which a command has ended that a relay ran for this process.
+    pub fn relayed(status: u8) -> Self {
+        Self(status)
+    }
+
     /// Translates git's exit status. Git's 1 is an answer, as to `--exit-code`, and any other
     /// failure is taken for bad usage.
     pub fn of_git(status: i32) -> Self {

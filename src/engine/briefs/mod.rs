@@ -15,7 +15,7 @@ pub use self::values::PromptFiller;
 use crate::engine::store::Reader;
 use crate::engine::workspace::{Arenas, Branches, Checkout, CheckoutKind, Places, Pool};
 use crate::error::{Error, Result};
-use crate::git::BlobId;
+use crate::git::{BlobId, Destination};
 use crate::project::{BlockName, Role, Word};
 use crate::rules::{ActiveBlock, Checkpoint, Due, View};
 use crate::state::Conversation;
@@ -33,6 +33,8 @@ pub struct Briefing {
     /// The reply word that would end the turn.
     pub word: Word,
     pub dir: PathBuf,
+    /// Where the turn's commits go. None outside the block's arena.
+    pub destination: Option<Destination>,
     /// The name under which the seat's conversation is kept.
     pub seat: String,
     /// The seat's earlier conversation, if it can go on: it has the same folder and the same spec.
@@ -112,6 +114,7 @@ impl Briefer {
             trunk: values.trunk,
             persona: values.persona,
             checkpoint: active.checkpoint(),
+            destination: checkout.is_none().then(|| Branches::destination(active)),
             _checkout: checkout,
             dir,
             seat,

@@ -236,7 +236,11 @@ impl Claims {
         let block = active.block;
         let arena = self.arenas.open(view, active)?;
         let path = arena.path.join(active.log_path());
-        if path.symlink_metadata().is_ok() || self.repo.branch_of(&arena) != Some(active.branch()) {
+        let is_behind_a_link: bool = files::real_path(&path) != path;
+        if path.symlink_metadata().is_ok()
+            || is_behind_a_link
+            || self.repo.branch_of(&arena) != Some(active.branch())
+        {
             return Ok(());
         }
         files::write(

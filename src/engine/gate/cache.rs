@@ -84,8 +84,8 @@ impl GreenCache {
             tree: self.repo.tree_of(overlay.commit)?.to_string(),
             edits: overlay.digest(),
             surroundings: format!(
-                "{variables:?} {:?} {:?} {included:?}",
-                gate.setup, gate.junit.patterns
+                "{variables:?} {:?} {:?} {included:?} {}",
+                gate.setup, gate.junit.patterns, gate.network
             ),
         })
     }

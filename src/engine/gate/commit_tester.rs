@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::cache::CommitKey;
 use super::{Company, Gate, TestCommand, TestOptions, join_test_thread};
-use crate::engine::workspace::{Checkout, CheckoutKind, Mixture};
+use crate::engine::workspace::{Cell, Checkout, CheckoutKind, Mixture};
 use crate::error::Result;
 use crate::git::Lock;
+use crate::process::Purpose;
 use crate::rules::{Check, Trial};
 use crate::text;
 
@@ -105,6 +106,7 @@ impl<'a> CommitTester<'a> {
             dir: &worktree.path,
             variables: gate.environments.for_test(worktree, settings)?,
             timeout: check.timeout,
+            cell: Some(Cell::new(Purpose::Test, worktree, settings)),
         };
         let trial: Trial = gate.run_in_lane(command, settings, company)?;
 

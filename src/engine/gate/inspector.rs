@@ -6,13 +6,13 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use super::drift;
-use crate::engine::workspace::{Branches, Places, ReadyMark};
+use crate::engine::workspace::{Branches, Places, ReadyMark, SecretFinder};
 use crate::error::{Error, Result};
 use crate::git::{Commit, CommitId, Ignored, Repo};
 use crate::project::Scaffold;
 use crate::project::paths::is_litter;
 use crate::project::sides::is_source;
-use crate::rules::{ActiveBlock, ArenaCheck, ArenaStatus, Delivery, Drift, History, View};
+use crate::rules::{ActiveBlock, ArenaCheck, ArenaStatus, Delivery, Drift, History, Leak, View};
 use crate::state::{Attested, Record};
 
 /// Describes a block's delivery to the rules, from its branch and its arena. The inspector runs no
@@ -54,6 +54,8 @@ impl Inspector {
         // block's own.
         let is_tangled = commits.iter().any(|commit| commit.parents.len() > 1)
             && repo.merge_bases(trunk, head)?.len() > 1;
+        let finder = SecretFinder::new(repo, trunk, Some(active.block), &active.workflow.gate)?;
+        let leak: Option<Leak> = finder.first_in(&commits)?;
         let own_commits = if is_tangled { Vec::new() } else { commits };
         let is_absorbed = match &progress.attested {
             Some(attested) => self.is_absorbed(attested, trunk)?,
@@ -72,6 +74,7 @@ impl Inspector {
                 .find(|commit| has_trailers(commit))
                 .map(|commit| commit.id),
             reversal: self.reversal(&own_commits)?,
+            leak,
             behind: is_tangled || self.lacks_needed_commit(active, trunk, head)?,
             absorbed: is_absorbed.then_some(trunk),
             has_log: self.scaffold.has_log(head, active.block)?,
@@ -160,7 +163,11 @@ impl Inspector {
             .checkout_of(&branch)?
             .or_else(|| self.repo.worktree_at(&self.places.arena(active.block)));
         let Some(arena) = arena else {
-            return Ok(ArenaStatus::default());
+            let is_borrowed: bool = active.progress.branch.is_borrowed();
+            return Ok(ArenaStatus {
+                is_unreadable: !is_borrowed && self.places.arena(active.block).exists(),
+                ..ArenaStatus::default()
+            });
         };
 
         let mut status = arena.status(Ignored::Skip)?;
@@ -173,6 +180,7 @@ impl Inspector {
         let off_branch = self.repo.branch_of(&arena) != Some(branch);
 
         Ok(ArenaStatus {
+            is_unreadable: false,
             off_branch,
             is_merging: arena.is_merging(),
             uncommitted: status.changed,

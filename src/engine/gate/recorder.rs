@@ -14,6 +14,7 @@ use std::time::{Duration, SystemTime};
 use derive_more::Constructor;
 use nix::sys::stat::Mode;
 
+use crate::engine::workspace::{Cell, Sandbox};
 use crate::error::{Context, Error, OrLog, Result};
 use crate::git::Repo;
 use crate::process::env::Variables;
@@ -41,12 +42,15 @@ pub struct TestCommand<'a> {
     pub dir: &'a Path,
     pub variables: Variables,
     pub timeout: Duration,
+    /// None in a checkout of a person's own, where the command is theirs and is not confined.
+    pub cell: Option<Cell<'a>>,
 }
 
 #[derive(Constructor)]
 pub struct Recorder {
     repo: Arc<Repo>,
     runner: Runner,
+    sandbox: Arc<Sandbox>,
 }
 
 impl Recorder {
@@ -64,14 +68,18 @@ impl Recorder {
             self.ask_for_reports(&mut variables, reports)?;
         }
         let line: String = pipelines::guarded(test.line, reports);
-        let command = Command::shell(&line, test.dir, variables, test.timeout);
+        let mut command = Command::shell(&line, test.dir, variables, test.timeout);
+        command.outputs.push(reports.to_owned());
 
         let junit_before: BTreeSet<FileVersion> = find_files(test.dir, junit);
         let mut collector = Collector::default();
-        let (finished, pytest_xml) = while_reading_pipe(&reports.join(PYTEST_PIPE), || {
-            self.runner
-                .run_observed(Purpose::Test, command, &mut collector)
-        })?;
+        let (finished, pytest_xml) =
+            while_reading_pipe(&reports.join(PYTEST_PIPE), || match &test.cell {
+                Some(cell) => self.sandbox.run(cell, command, Some(&mut collector)),
+                None => self
+                    .runner
+                    .run_observed(Purpose::Test, command, &mut collector),
+            })?;
 
         // A runner that was killed may have left half a report. Its exit status tells the rest.
         if !pytest_xml.is_empty() {

@@ -141,7 +141,10 @@ impl Lander {
         let Err(error) = self.land_batch(batch.clone(), ArenaCheck::Skip) else {
             return Ok(());
         };
-        let stops_every_block: bool = matches!(error.kind, Kind::Unreachable | Kind::RedTrunk);
+        let stops_every_block: bool = matches!(
+            error.kind,
+            Kind::Unreachable | Kind::RedTrunk | Kind::Sandbox
+        );
         if stops_every_block || batch.len() <= 1 {
             return Err(error);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use crate::engine::workspace::Places;
+use crate::engine::workspace::{Branches, Places};
 use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Edit, Repo, head_ref};
 use crate::project::{BlockName, Scaffold, Word};
@@ -26,6 +26,7 @@ pub struct Changes {
     scaffold: Arc<Scaffold>,
     journal: Arc<Journal>,
     places: Arc<Places>,
+    branches: Arc<Branches>,
 }
 
 impl Changes {
@@ -54,6 +55,7 @@ impl Changes {
                 .map_or(first, |to| Span { to, ..first }));
         }
 
+        self.branches.catch_up(block)?;
         let head = match active {
             Some(active) => repo
                 .branch_tip(&active.branch())?

@@ -1,6 +1,7 @@
 //! Looks this clone over for what would trip a run.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -9,7 +10,7 @@ use crate::engine::hooks::{Hook, Installation, Placement};
 use crate::engine::landing::{Described, Describer};
 use crate::engine::store::Reader;
 use crate::engine::team::{Lease, Remote};
-use crate::engine::workspace::{Arenas, Places};
+use crate::engine::workspace::{Arenas, Places, Sandbox};
 use crate::error::{Error, OrLog, Result};
 use crate::git::{Effort, Repo, head_ref};
 use crate::project::{self, Layout, Scaffold};
@@ -72,6 +73,7 @@ pub struct Doctor {
     pub(in crate::engine) reader: Arc<Reader>,
     pub(in crate::engine) places: Arc<Places>,
     pub(in crate::engine) arenas: Arc<Arenas>,
+    pub(in crate::engine) sandbox: Arc<Sandbox>,
     pub(in crate::engine) remote: Option<Arc<Remote>>,
     pub(in crate::engine) lease: Arc<Lease>,
     pub(in crate::engine) describer: Arc<Describer>,
@@ -91,6 +93,7 @@ impl Doctor {
             Finding::new("project", self.check_project()),
             Finding::new("hooks", self.check_hooks()),
             Finding::new("arenas", self.check_arenas()),
+            Finding::new("sandbox", self.check_sandbox()),
             Finding::new("formatter", self.check_formatters()),
         ];
         if let Some(view) = self.reader.view().or_log("read the pipeline") {
@@ -117,6 +120,7 @@ impl Doctor {
             self.places.check_writable().err(),
             self.check_branch_names(view).err(),
             self.check_blocks_folder().err(),
+            self.sandbox.mechanism().err(),
         ];
         let mut warnings = Vec::new();
         for error in errors.into_iter().flatten() {
@@ -358,6 +362,26 @@ impl Doctor {
             }
         }
         Ok(format!("none is stale in {}", self.places.root.display()))
+    }
+
+    /// Checks that a sandbox works, and says what that one cannot stop.
+    fn check_sandbox(&self) -> Result<String> {
+        let Some(mechanism) = self.sandbox.mechanism()? else {
+            return Ok(
+                "off, as tron.sandbox says: agents and tests can do whatever you can".into(),
+            );
+        };
+        let missing: Vec<PathBuf> = self.sandbox.missing_paths()?;
+        if !missing.is_empty() {
+            return Err(Error::warning(format!(
+                "these paths do not exist, so {mechanism} cannot open them: {}",
+                text::some_of_paths(&missing)
+            ))
+            .help("make them, or take them out of tron.sandboxWrite and tron.sandboxRead"));
+        }
+        let mut clauses: Vec<String> = vec![format!("{mechanism} confines agents and tests")];
+        clauses.extend(mechanism.gaps().into_iter().map(String::from));
+        Ok(clauses.join("; "))
     }
 
     /// Checks that the project's Markdown formatters ignore the bookkeeping. A stamp changes a

@@ -11,17 +11,34 @@ use parking_lot::Mutex;
 
 use crate::engine::Notices;
 use crate::engine::hooks::{Hook, Installation};
-use crate::engine::workspace::{CheckoutKind, Environments, Pool};
+use crate::engine::workspace::{Cell, CheckoutKind, Environments, Pool, Sandbox};
 use crate::error::{Error, Result};
-use crate::git::{CommitId, ContentId, ENGINE_MARK, Repo};
-use crate::process::{Command, Outcome, Purpose, Runner};
+use crate::git::{CommitId, ContentId, ENGINE_MARK, Repo, Worktree};
+use crate::process::{Command, Outcome, Purpose};
 use crate::project::{GateSettings, Scaffold};
+
+/// Has git run the hook for a push of `$2` to the branch `$3` of the remote `$1`. A dry run gives
+/// every kind of hook just what a push would, and Git LFS uploads its files from one.
+const DRY_RUN: &str = r#"git push --dry-run --quiet --no-follow-tags -- "$1" "+$2:$3""#;
+/// The same for a confined hook, which has no credentials. The push goes to a stand-in for the
+/// remote, which has the branch at `$4`.
+const DRY_RUN_CONFINED: &str = r#"set -e
+stand_in=$TMPDIR/remote.git
+git init --quiet --bare --template= --object-format="$(git rev-parse --show-object-format)" "$stand_in"
+git rev-parse --path-format=absolute --git-path objects >"$stand_in/objects/info/alternates"
+git --git-dir="$stand_in" update-ref "$3" "$4"
+git config --unset-all "remote.$1.pushurl" || true
+git config "remote.$1.pushurl" "$stand_in"
+GIT_LFS_SKIP_PUSH=1 git push --dry-run --quiet --no-follow-tags -- "$1" "+$2:$3"
+"#;
 
 /// A branch on the remote that a push would give new content.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodePush {
     /// The branch's full ref name.
     pub name: String,
+    /// Where the remote has the branch or, for a new branch, the trunk.
+    pub from: CommitId,
     pub commit: CommitId,
 }
 
@@ -46,7 +63,7 @@ pub struct PrePush {
     scaffold: Arc<Scaffold>,
     pool: Arc<Pool>,
     environments: Arc<Environments>,
-    runner: Runner,
+    sandbox: Arc<Sandbox>,
     notices: Notices,
     answers: Mutex<HashMap<AnswerKey, HookAnswer>>,
 }
@@ -57,7 +74,7 @@ impl PrePush {
         scaffold: Arc<Scaffold>,
         pool: Arc<Pool>,
         environments: Arc<Environments>,
-        runner: Runner,
+        sandbox: Arc<Sandbox>,
         notices: Notices,
     ) -> Self {
         Self {
@@ -65,7 +82,7 @@ impl PrePush {
             scaffold,
             pool,
             environments,
-            runner,
+            sandbox,
             notices,
             answers: Mutex::default(),
         }
@@ -104,30 +121,9 @@ impl PrePush {
             .lend(CheckoutKind::Gate, push.commit, None, gate)?;
         self.notices
             .busy(None, "running the project's pre-push hook");
-        let mut variables = self.environments.for_agent(&checkout.worktree, gate)?;
-        variables.extend([
-            (ENGINE_MARK.into(), "1".into()),
-            ("GIT_TERMINAL_PROMPT".into(), "0".into()),
-        ]);
-        // A dry run gives every kind of hook just what a push would. Git LFS uploads its files from
-        // one.
-        let refspec = format!("+{}:{}", push.commit, push.name);
-        let args = [
-            "push",
-            "--dry-run",
-            "--quiet",
-            "--no-follow-tags",
-            "--",
-            remote,
-            &refspec,
-        ]
-        .map(Into::into)
-        .into();
-        let command = Command {
-            args,
-            ..Command::new("git", &checkout.worktree.path, variables, gate.timeout())
-        };
-        let finished = self.runner.run(Purpose::Hook, command)?;
+        let command: Command<'_> = self.command(remote, push, &checkout.worktree, gate)?;
+        let cell = Cell::new(Purpose::Hook, &checkout.worktree, gate);
+        let finished = self.sandbox.run(&cell, command, None)?;
         let said = finished.excerpt();
         let said: Vec<&str> = said
             .lines()
@@ -149,6 +145,35 @@ impl PrePush {
         let key = self.key(push)?;
         self.answers.lock().insert(key, answer);
         Ok(())
+    }
+
+    /// The command that has git run the hook for `push` in `worktree`.
+    fn command<'w>(
+        &self,
+        remote: &str,
+        push: &CodePush,
+        worktree: &'w Worktree,
+        gate: &GateSettings,
+    ) -> Result<Command<'w>> {
+        let (script, mut variables) = if self.sandbox.is_on() {
+            self.repo.upload_lfs_files(remote, push.commit)?;
+            (
+                DRY_RUN_CONFINED,
+                self.environments.for_setup(worktree, gate)?,
+            )
+        } else {
+            (DRY_RUN, self.environments.for_agent(worktree, gate)?)
+        };
+        variables.extend([
+            (ENGINE_MARK.into(), "1".into()),
+            ("GIT_TERMINAL_PROMPT".into(), "0".into()),
+        ]);
+        let mut command = Command::shell(script, &worktree.path, variables, gate.timeout());
+        let commit: String = push.commit.to_string();
+        let from: String = push.from.to_string();
+        let args: [&str; 5] = ["pre-push", remote, &commit, &push.name, &from];
+        command.args.extend(args.map(Into::into));
+        Ok(command)
     }
 
     fn key(&self, push: &CodePush) -> Result<AnswerKey> {

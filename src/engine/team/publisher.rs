@@ -11,6 +11,7 @@ use crate::engine::Notices;
 use crate::engine::store::{
     Bookkeeper, FETCHED_TRUNK, JournalWriter, Published, Publisher, Reader, Transaction, Trunk,
 };
+use crate::engine::workspace::SecretFinder;
 use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Effort, Lock, Pushed, Repo, head_ref};
 use crate::project::BlockName;
@@ -138,6 +139,7 @@ impl TeamPublisher {
             tx.complete_move(planned);
         }
         let mut branches: BTreeMap<BlockName, CommitId> = tx.branches.iter().cloned().collect();
+        self.hold_back_secrets(&tx, &mut branches)?;
         if let Some(not_yet) = self.consult_hook(&tx, trunk, &mut branches, lock)? {
             return Ok(not_yet);
         }
@@ -195,6 +197,25 @@ impl TeamPublisher {
         Ok(Published::Yes)
     }
 
+    /// Takes each branch that has a secret out of `branches`. Unfinished work is pushed before the
+    /// gate has seen it.
+    fn hold_back_secrets(
+        &self,
+        tx: &Transaction,
+        branches: &mut BTreeMap<BlockName, CommitId>,
+    ) -> Result<()> {
+        for (block, head) in branches.clone() {
+            let gate = &tx.project()?.workflow.gate;
+            let finder = SecretFinder::new(&self.repo, tx.tip, Some(&block), gate)?;
+            if let Some(leak) = finder.first_up_to(head)? {
+                self.notices
+                    .warn(format!("the branch of {block} is not pushed: {leak}"));
+                branches.remove(&block);
+            }
+        }
+        Ok(())
+    }
+
     /// Looks up what the project's pre-push hook says of the push. Returns None if the push can go
     /// ahead, and otherwise what has to happen first, such as running the hook. Unfinished work
     /// that the hook refuses is taken out of `branches`.
@@ -217,6 +238,7 @@ impl TeamPublisher {
             }
             let push = CodePush {
                 name: head_ref(&branch),
+                from,
                 commit: to,
             };
             let said = match self.pre_push.answer(&push)? {

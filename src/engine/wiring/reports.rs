@@ -43,6 +43,7 @@ impl ReportServices {
             basics.scaffold.clone(),
             basics.journal.clone(),
             workspace.places.clone(),
+            workspace.branches.clone(),
         );
         let auditor = Auditor::new(
             basics.repo.clone(),
@@ -59,6 +60,7 @@ impl ReportServices {
             reader: storage.reader.clone(),
             places: workspace.places.clone(),
             arenas: workspace.arenas.clone(),
+            sandbox: workspace.sandbox.clone(),
             remote: storage.remote.clone(),
             lease: runs.lease.clone(),
             describer: storage.describer.clone(),

@@ -137,7 +137,7 @@ fn pre_push(basics: &Basics, workspace: &WorkspaceServices) -> PrePush {
         basics.scaffold.clone(),
         workspace.pool.clone(),
         workspace.environments.clone(),
-        basics.runner.clone(),
+        workspace.sandbox.clone(),
         basics.notices.clone(),
     )
 }

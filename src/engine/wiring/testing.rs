@@ -29,7 +29,11 @@ impl TestingServices {
             workspace.environments.clone(),
             green_cache.clone(),
             lanes.clone(),
-            Recorder::new(basics.repo.clone(), basics.runner.clone()),
+            Recorder::new(
+                basics.repo.clone(),
+                basics.runner.clone(),
+                workspace.sandbox.clone(),
+            ),
             basics.notices.clone(),
             Once::new(),
         ));

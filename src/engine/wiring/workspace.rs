@@ -3,18 +3,21 @@
 use std::sync::Arc;
 
 use super::basics::Basics;
+use crate::engine::store::FETCHED_TRUNK;
 use crate::engine::workspace::{
-    Arenas, Branches, Environments, Places, Pool, Preparer, Salvage, Scrubber, StashGuard,
+    Arenas, Branches, Environments, Places, Pool, Preparer, Salvage, Sandbox, Scrubber, StashGuard,
 };
 use crate::error::Result;
+use crate::git::head_ref;
 
 /// The blocks' arenas and branches, and the engine's own reusable checkouts.
 pub struct WorkspaceServices {
     pub places: Arc<Places>,
     pub arenas: Arc<Arenas>,
     pub environments: Arc<Environments>,
+    pub sandbox: Arc<Sandbox>,
     pub stash_guard: StashGuard,
-    pub(super) branches: Arc<Branches>,
+    pub branches: Arc<Branches>,
     pub(super) pool: Arc<Pool>,
 }
 
@@ -26,10 +29,17 @@ impl WorkspaceServices {
             basics.runner.clone(),
             basics.notices.clone(),
         ));
+        let sandbox = Arc::new(Sandbox::new(
+            basics.repo.clone(),
+            places.clone(),
+            basics.runner.clone(),
+            basics.notices.clone(),
+            vec![head_ref(&basics.trunk.name), FETCHED_TRUNK.to_owned()],
+        ));
         let preparer = Arc::new(Preparer::new(
             basics.repo.clone(),
             environments.clone(),
-            basics.runner.clone(),
+            sandbox.clone(),
             basics.notices.clone(),
         ));
         let scrubber = Scrubber::new(basics.repo.clone());
@@ -42,6 +52,7 @@ impl WorkspaceServices {
         let branches = Arc::new(Branches::new(
             basics.repo.clone(),
             places.clone(),
+            sandbox.clone(),
             basics.remote_branches.clone(),
             basics.notices.clone(),
         ));
@@ -65,6 +76,7 @@ impl WorkspaceServices {
             places,
             arenas: Arc::new(arenas),
             environments,
+            sandbox,
             stash_guard: StashGuard::new(basics.repo.clone(), basics.notices.clone()),
             branches,
             pool,

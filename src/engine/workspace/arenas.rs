@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::secrets::copies;
 use super::{Branches, Places, Pool, Preparer, ReadyMark, Salvage};
 use crate::engine::Notices;
 use crate::engine::team::RemoteBranches;
@@ -38,6 +39,7 @@ impl Arenas {
         let block = active.block;
         let path = self.places.arena(block);
         let lock = self.branches.lock_arena(block)?;
+        self.branches.catch_up(block)?;
         if active.progress.branch.is_borrowed() && !view.viewpoint.is_this_run(active.holder()) {
             return self.open_borrowed(view, active, &lock);
         }
@@ -107,6 +109,7 @@ impl Arenas {
         if existing.and_then(|checkout| checkout.head()) != Some(commit) {
             self.close_review(view, active.block)?;
             let checkout = self.repo.add_worktree(&path, None, commit)?;
+            copies::remember(&self.repo, active.block, &active.workflow.gate)?;
             self.preparer
                 .prepare(&checkout, Some(active.block), &active.workflow.gate)?;
         }
@@ -130,6 +133,7 @@ impl Arenas {
     /// Removes the lock files of git commands that were killed in the arena. Nothing may be running
     /// there.
     pub fn clear_stale_locks(&self, view: &View, block: &BlockName) -> Result<()> {
+        self.branches.catch_up(block)?;
         match self.repo.worktree_at(&self.places.arena(block)) {
             Some(arena) => arena.clear_locks(&self.repo.common_dir, &view.branch(block)),
             None => Ok(()),
@@ -175,6 +179,7 @@ impl Arenas {
             return self.remote_branches.discard(block);
         }
 
+        self.branches.catch_up(block)?;
         let branch = view.branch(block);
         let own = self.own_arena(view, block)?;
         if let Some(other) = self.repo.checkout_of(&branch)?
@@ -195,6 +200,7 @@ impl Arenas {
         if let Some(tip) = self.repo.branch_tip(&branch)?.or(delivered) {
             self.salvage.orphan_branch(view, block, tip)?;
         }
+        copies::forget(&self.repo, block)?;
         self.remote_branches.discard(block)
     }
 
@@ -219,6 +225,7 @@ impl Arenas {
             self.branches.swap(&branch, Some(tip), None)?;
         }
         self.remote_branches.retire(&view.project, block, &landed)?;
+        copies::forget(&self.repo, block)?;
         files::remove(&mark)
     }
 
@@ -237,6 +244,7 @@ impl Arenas {
     /// Removes the arena of a block that is stopped, unless it holds anything uncommitted. Its
     /// branch stays, and the arena is made again when the block goes on.
     pub fn shelve(&self, view: &View, block: &BlockName) -> Result<()> {
+        self.branches.catch_up(block)?;
         let Some(arena) = self.own_arena(view, block)? else {
             return Ok(());
         };
@@ -329,11 +337,13 @@ impl Arenas {
     /// Removes the block's arena and review checkout, after saving any work that only they hold.
     pub(super) fn close(&self, view: &View, block: &BlockName) -> Result<()> {
         let _lock = self.branches.lock_arena(block)?;
+        self.branches.catch_up(block)?;
         let path = match self.own_arena(view, block)? {
             Some(arena) => arena.path,
             None => self.places.arena(block),
         };
         self.remove(view, block, &path)?;
+        self.salvage.save_refs_set_aside(view, block)?;
         self.close_review(view, block)
     }
 
@@ -363,6 +373,7 @@ impl Arenas {
     fn prepare(&self, arena: &Worktree, active: ActiveBlock<'_>) -> Result<()> {
         let block = active.block;
         let gate = &active.workflow.gate;
+        copies::remember(&self.repo, block, gate)?;
         if gate.setup.is_none() {
             self.preparer.prepare(arena, Some(block), gate)?;
             return ReadyMark::of(arena).write(&[]);

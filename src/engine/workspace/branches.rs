@@ -4,14 +4,19 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::{Places, ReadyMark};
+use super::{Places, ReadyMark, Sandbox};
 use crate::engine::Notices;
 use crate::engine::team::RemoteBranches;
 use crate::error::Result;
-use crate::git::{CommitId, Lock, Repo, Worktree, head_ref};
+use crate::git::{CommitId, Destination, Lock, Repo, Worktree, head_ref};
 use crate::project::BlockName;
 use crate::rules::{ActiveBlock, View};
 use crate::text;
+
+/// The prefix of the refs that keep a confined agent's own branches and its stash between its turns.
+pub(super) fn aside_refs(block: &BlockName) -> String {
+    format!("refs/tron/aside/{block}/")
+}
 
 /// Keeps a block's branch where the engine needs it: restores one that was deleted, moves one off a
 /// trunk that was rewritten, and brings one up to its dependencies and its landing.
@@ -19,6 +24,7 @@ use crate::text;
 pub struct Branches {
     repo: Arc<Repo>,
     places: Arc<Places>,
+    sandbox: Arc<Sandbox>,
     remote: Arc<RemoteBranches>,
     notices: Notices,
 }
@@ -29,8 +35,26 @@ impl Branches {
         self.repo.lock(&format!("arena-{block}"))
     }
 
+    /// Where the commits go that a confined command makes in the block's arena.
+    pub fn destination(active: ActiveBlock<'_>) -> Destination {
+        Destination {
+            branch: active.branch(),
+            aside: aside_refs(active.block),
+        }
+    }
+
+    /// Brings the block's branch and arena up to what a confined agent has done there so far, or had
+    /// done when its run was killed.
+    pub fn catch_up(&self, block: &BlockName) -> Result<()> {
+        match self.repo.worktree_at(&self.places.arena(block)) {
+            Some(arena) => self.sandbox.catch_up(&arena),
+            None => Ok(()),
+        }
+    }
+
     /// The tip of the block's branch. A branch that was deleted is put back where it was last seen.
     pub fn restore(&self, active: ActiveBlock<'_>, trunk: CommitId) -> Result<CommitId> {
+        self.catch_up(active.block)?;
         let branch = active.branch();
         if let Some(tip) = self.repo.branch_tip(&branch)? {
             return Ok(tip);

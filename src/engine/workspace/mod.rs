@@ -11,6 +11,8 @@ mod pool;
 mod preparer;
 mod ready_mark;
 mod salvage;
+pub mod sandbox;
+mod secrets;
 mod stash;
 
 pub use self::arenas::Arenas;
@@ -23,4 +25,6 @@ pub use self::pool::{Checkout, Pool, Scrubber};
 pub use self::preparer::{Preparer, included_files};
 pub use self::ready_mark::ReadyMark;
 pub use self::salvage::Salvage;
+pub use self::sandbox::{Cell, Sandbox};
+pub use self::secrets::SecretFinder;
 pub use self::stash::StashGuard;

@@ -178,12 +178,7 @@ impl Places {
 /// The `tron.arenas` setting as a path. A relative one is taken from the primary checkout.
 fn configured_root(repo: &Repo) -> Option<PathBuf> {
     let setting = repo.config("tron.arenas")?;
-    if let Some(below_home) = setting.strip_prefix("~/")
-        && let Some(home) = std::env::home_dir()
-    {
-        return Some(home.join(below_home));
-    }
-    Some(repo.primary.join(setting))
+    Some(files::expand_home(&setting, &repo.primary))
 }
 
 /// `<repository>.tron`, beside the repository. A bare repository is often a hidden folder, such as

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::{Branches, Places, ReadyMark};
+use super::branches::aside_refs;
+use super::secrets::Removed;
+use super::{Branches, Places, ReadyMark, SecretFinder};
 use crate::engine::Notices;
 use crate::error::{Context, Error, Result};
 use crate::files;
@@ -38,7 +40,7 @@ impl Salvage {
     pub(super) fn save(&self, view: &View, block: &BlockName, worktree: &Worktree) -> Result<()> {
         let path = &worktree.path;
         for stray in self.repo.strays_of(worktree, &view.branch(block))? {
-            self.keep_unless_reachable(view, block, worktree, stray)?;
+            self.keep_unless_reachable(view, block, path, stray)?;
         }
         worktree.unhide_edits(&self.repo)?;
         let mut status = worktree.status(Ignored::List)?;
@@ -59,6 +61,7 @@ impl Salvage {
             !has_same_bytes(&path.join(file), &self.repo.checkout.join(file))
                 && !gate.is_cache(file)
         });
+        self.move_copies_aside(view, block, worktree, &mut ignored)?;
         let is_repository = |file: &PathBuf| path.join(file).join(".git").exists();
         let has_repositories = worktree
             .files_in(&status.untracked, Ignored::List)?
@@ -72,11 +75,11 @@ impl Salvage {
             !status.changed.is_empty() || !status.untracked.is_empty() || !ignored.is_empty();
         if has_uncommitted_work {
             let commit = self.commit_files(block, worktree, &ignored)?;
-            self.keep(block, worktree, commit)?;
+            self.keep(view, block, path, commit)?;
         } else if self.repo.branch_of(worktree).is_none()
             && let Some(head) = worktree.head()
         {
-            self.keep_unless_reachable(view, block, worktree, head)?;
+            self.keep_unless_reachable(view, block, path, head)?;
         }
 
         // No commit of ours can hold another repository's work, so the folder itself is kept.
@@ -84,6 +87,22 @@ impl Salvage {
             worktree.bundle_submodules()?;
             files::remove(&path.join(".git"))?;
             self.move_out_of_the_way(path)?;
+        }
+        Ok(())
+    }
+
+    /// Saves what a confined agent had on branches of its own or in its stash, and deletes the refs
+    /// that kept those between its turns.
+    pub(super) fn save_refs_set_aside(&self, view: &View, block: &BlockName) -> Result<()> {
+        let prefix: String = aside_refs(block);
+        let refs: Vec<(String, CommitId)> = self.repo.refs_under(&prefix)?;
+        for (_, commit) in &refs {
+            self.keep_unless_reachable(view, block, &self.places.arena(block), *commit)?;
+        }
+        for (name, commit) in refs {
+            let lock = self.repo.lock("branches")?;
+            self.repo
+                .swap(&format!("{prefix}{name}"), Some(commit), None, &lock)?;
         }
         Ok(())
     }
@@ -97,7 +116,8 @@ impl Salvage {
         tip: CommitId,
     ) -> Result<()> {
         if !self.repo.contains(view.project.commit, tip)? {
-            let name = self.numbered_ref(&head_ref(&format!("orphan/{block}-")), tip)?;
+            let kept: CommitId = self.without_copies(view, block, tip)?;
+            let name = self.numbered_ref(&head_ref(&format!("orphan/{block}-")), kept)?;
             self.notices.warn(format!(
                 "the old branch is kept as {}",
                 name.trim_start_matches("refs/heads/")
@@ -122,6 +142,64 @@ impl Salvage {
         fs::rename(path, &kept).could_not(format_args!("move {} aside", path.display()))?;
         self.notices.warn(format!(
             "{} held files that git cannot save; they are now in {}",
+            path.display(),
+            kept.display()
+        ));
+        Ok(())
+    }
+
+    /// Takes the files that the engine has copied in out of `ignored`, since those may be secrets.
+    /// One that has been changed since is moved to a folder outside git.
+    fn move_copies_aside(
+        &self,
+        view: &View,
+        block: &BlockName,
+        worktree: &Worktree,
+        ignored: &mut Vec<PathBuf>,
+    ) -> Result<()> {
+        let finder: SecretFinder<'_> = self.secret_finder(view, block)?;
+        for path in ignored.extract_if(.., |path| finder.is_copied_to(path)) {
+            let file: PathBuf = worktree.path.join(&path);
+            if file.is_symlink() {
+                continue;
+            }
+            let bytes: Vec<u8> = files::read(&file)?.unwrap_or_default();
+            if !finder.is_unchanged_copy(self.repo.blob_id(&bytes)?) {
+                self.keep_outside_git(block, &path, &bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `tip`, or a copy of its history from which the operator's own files have been taken out. What
+    /// had to go with them is written to a folder outside git.
+    fn without_copies(&self, view: &View, block: &BlockName, tip: CommitId) -> Result<CommitId> {
+        let finder: SecretFinder<'_> = self.secret_finder(view, block)?;
+        let (cleaned, removed) = finder.without_copies(tip)?;
+        for Removed { path, blob } in removed {
+            if !finder.is_unchanged_copy(blob) {
+                self.keep_outside_git(block, &path, &self.repo.read(blob)?)?;
+            }
+        }
+        Ok(cleaned)
+    }
+
+    fn secret_finder(&self, view: &View, block: &BlockName) -> Result<SecretFinder<'_>> {
+        let project = &view.project;
+        SecretFinder::new(
+            &self.repo,
+            project.commit,
+            Some(block),
+            &project.workflow.gate,
+        )
+    }
+
+    fn keep_outside_git(&self, block: &BlockName, path: &Path, bytes: &[u8]) -> Result<()> {
+        let folder = format!("{block}-{}", self.repo.blob_id(bytes)?.short());
+        let kept: PathBuf = self.places.kept().join(folder).join(files::name(path));
+        files::write(&kept, bytes)?;
+        self.notices.warn(format!(
+            "{} of {block} may have a secret of yours, so it is saved outside git, as {}",
             path.display(),
             kept.display()
         ));
@@ -199,7 +277,7 @@ impl Salvage {
         &self,
         view: &View,
         block: &BlockName,
-        worktree: &Worktree,
+        folder: &Path,
         commit: CommitId,
     ) -> Result<()> {
         // The journal keeps what was delivered.
@@ -214,16 +292,18 @@ impl Salvage {
         if self.repo.any_contains(tips.into_iter().flatten(), commit)? {
             Ok(())
         } else {
-            self.keep(block, worktree, commit)
+            self.keep(view, block, folder, commit)
         }
     }
 
-    /// Points a salvage ref at `commit`, and tells the operator how to get the work back.
-    fn keep(&self, block: &BlockName, worktree: &Worktree, commit: CommitId) -> Result<()> {
+    /// Points a salvage ref at `commit`, which was made in `folder`, and tells the operator how to
+    /// get the work back.
+    fn keep(&self, view: &View, block: &BlockName, folder: &Path, commit: CommitId) -> Result<()> {
+        let commit: CommitId = self.without_copies(view, block, commit)?;
         let name = self.numbered_ref(&format!("{SALVAGE}{block}/"), commit)?;
         self.notices.warn(format!(
             "work that only {} held is saved; to get it back: git restore --source={name} -- PATH",
-            worktree.path.display()
+            folder.display()
         ));
         Ok(())
     }

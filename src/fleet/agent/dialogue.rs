@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::events::{Observer, Order, ProgramStatus, TurnEvent};
 use super::{Answer, Failure, Request};
+use crate::engine::workspace::sandbox::{AgentProgram, Cell};
 use crate::error::Result;
 use crate::process::{Command, CommandObserver, Finished, Outcome, Purpose, Stream};
 
@@ -42,9 +43,10 @@ pub trait Dialogue {
     fn conclude(&mut self, finished: &Finished) -> (Answer, Vec<TurnEvent>);
 }
 
-/// Runs `command` as a turn, and reads it with `dialogue`.
+/// Runs `command`, which starts `program`, as a turn, and reads it with `dialogue`.
 pub fn run_turn(
     request: &Request<'_>,
+    program: AgentProgram<'_>,
     command: Command<'_>,
     dialogue: &mut dyn Dialogue,
     observer: &mut dyn Observer,
@@ -56,9 +58,12 @@ pub fn run_turn(
         cut_short: None,
         ends_at: None,
     };
-    let finished = request
-        .runner
-        .run_observed(Purpose::Agent, command, &mut turn)?;
+    let cell = Cell {
+        destination: request.destination.clone(),
+        agent: Some(program),
+        ..Cell::new(Purpose::Agent, &request.worktree, &request.workflow.gate)
+    };
+    let finished = request.sandbox.run(&cell, command, Some(&mut turn))?;
     let (answer, last) = turn.dialogue.conclude(&finished);
     turn.pass_on(last);
 

@@ -7,15 +7,18 @@ mod message;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::events::{Observer, Order, ProgramStatus, Resumable, Tally, TurnEvent};
 pub use self::failure::{Failure, reset_time};
 pub use self::message::MessageBuffer;
+use crate::engine::workspace::Sandbox;
 use crate::engine::{BLOCK_VARIABLE, EXPECT_VARIABLE, ROLE_VARIABLE};
 use crate::error::Result;
+use crate::git::{Destination, Worktree};
 use crate::process::{Command, Finished, Outcome, Runner, env};
-use crate::project::{BlockName, REPLY_BYTES, Role, Word};
+use crate::project::{BlockName, REPLY_BYTES, Role, Word, Workflow};
 use crate::state::Conversation;
 
 /// A program, with its model, that can take turns.
@@ -38,6 +41,10 @@ pub struct Request<'a> {
     pub trunk: &'a str,
     /// The checkout that the agent works in.
     pub dir: &'a Path,
+    pub worktree: Worktree,
+    /// Where the agent's commits go. With None they are thrown away.
+    pub destination: Option<Destination>,
+    pub workflow: Arc<Workflow>,
     /// The operator's environment variables, adjusted to point at `dir`.
     pub variables: env::Variables,
     /// The folders outside `dir` that a commit writes to.
@@ -55,6 +62,7 @@ pub struct Request<'a> {
     /// The most that the turn may cost, for a program that can hold itself to that.
     pub max_dollars: Option<f64>,
     pub runner: &'a Runner,
+    pub sandbox: &'a Sandbox,
 }
 
 /// How a turn ended.

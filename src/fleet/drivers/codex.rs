@@ -4,12 +4,11 @@ use std::ffi::OsString;
 
 use serde_json::Value;
 
-use super::caches;
 use super::driver::{Driver, Launch};
 use super::flags::{flag_for_each, flag_with, words};
 use super::json::{string_of, sum};
 use super::turn_state::{ReportedError, TurnState};
-use crate::fleet::agent::TurnEvent;
+use crate::fleet::agent::{Request, TurnEvent};
 use crate::project::Role;
 use crate::text;
 
@@ -22,26 +21,13 @@ impl Driver for Codex {
 
     fn args(&self, launch: &Launch<'_>) -> Vec<OsString> {
         let request = launch.request;
-        let mut args = words("exec --json -c approval_policy=never -s workspace-write");
-        if matches!(
-            request.role(),
-            Role::Worker | Role::Tester | Role::Reviewer | Role::Planner
-        ) {
-            // Without the network, Codex's sandbox blocks even loopback, which many tests use.
-            args.extend(words("-c sandbox_workspace_write.network_access=true"));
-            args.extend(flag_for_each(
-                "--add-dir",
-                &caches::of_toolchains(&request.variables),
-            ));
+        let mut args = words("exec --json -c approval_policy=never");
+        if request.sandbox.is_on() {
+            // Codex's own sandbox may not start inside ours, and then it runs no command.
+            args.extend(words("-s danger-full-access"));
+        } else {
+            args.extend(own_sandbox(request));
         }
-        if request.role().commits() {
-            // A typed `git tron done` or `git tron prove` tests in the engine's checkouts.
-            args.extend(flag_for_each(
-                "--add-dir",
-                request.git_dirs.iter().chain([&request.checkouts]),
-            ));
-        }
-
         args.extend(flag_with("-m", launch.model));
         args.extend(flag_with("resume", launch.resume));
         args.push("-".into());
@@ -110,4 +96,29 @@ fn describe_item(item: &Value) -> String {
         parts.push(string_of(&change["path"]));
     }
     text::one_line(&parts.join(" "), 200)
+}
+
+/// The arguments that have Codex's own sandbox allow what the turn needs.
+fn own_sandbox(request: &Request<'_>) -> Vec<OsString> {
+    let mut args = words("-s workspace-write");
+    if matches!(
+        request.role(),
+        Role::Worker | Role::Tester | Role::Reviewer | Role::Planner
+    ) {
+        // Without the network, Codex's sandbox blocks even loopback, which many tests use.
+        args.extend(words("-c sandbox_workspace_write.network_access=true"));
+        let caches = request.sandbox.caches().iter();
+        args.extend(flag_for_each(
+            "--add-dir",
+            caches.filter(|path| path.is_dir()),
+        ));
+    }
+    if request.role().commits() {
+        // A typed `git tron done` or `git tron prove` tests in the engine's checkouts.
+        args.extend(flag_for_each(
+            "--add-dir",
+            request.git_dirs.iter().chain([&request.checkouts]),
+        ));
+    }
+    args
 }

@@ -3,7 +3,6 @@
 //! event per line.
 
 mod acp;
-mod caches;
 mod claude;
 mod codex;
 mod driver;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::driver::{Driver, Launch, MessageInput};
 use super::flags::words;
 use super::turn_state::{ReportedError, TurnState};
+use crate::engine::workspace::sandbox::AgentProgram;
 use crate::error::{Context, Result};
 use crate::fleet::agent::dialogue::{self, Dialogue};
 use crate::fleet::agent::{
@@ -105,7 +106,13 @@ impl Agent for Program {
             command.open_stdin = Some(stdin);
             dialogue.input = Some(input);
         }
-        dialogue::run_turn(request, command, &mut dialogue, observer)
+        dialogue::run_turn(
+            request,
+            AgentProgram::Known(driver.name()),
+            command,
+            &mut dialogue,
+            observer,
+        )
     }
 }
 

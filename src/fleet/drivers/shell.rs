@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use tempfile::NamedTempFile;
 
+use crate::engine::workspace::sandbox::AgentProgram;
 use crate::error::{Context, Result};
 use crate::fleet::agent::dialogue::{self, Dialogue};
 use crate::fleet::agent::{
@@ -40,11 +41,18 @@ impl Agent for ShellAgent {
         command
             .env
             .insert("TRON_USAGE".into(), usage_file.path().into());
+        command.outputs.push(usage_file.path().to_owned());
         let mut dialogue = ShellDialogue {
             usage_file,
             usage: Usage::default(),
         };
-        dialogue::run_turn(request, command, &mut dialogue, observer)
+        dialogue::run_turn(
+            request,
+            AgentProgram::Shell(&self.command),
+            command,
+            &mut dialogue,
+            observer,
+        )
     }
 }
 

@@ -54,6 +54,8 @@ fn replay(driver: &dyn Driver, case: &str, resumed: Option<&Conversation>) -> Re
         stdout,
         stderr,
         elapsed: Duration::ZERO,
+        sandbox_failed: false,
+        denial: None,
     });
     events.extend(last);
 

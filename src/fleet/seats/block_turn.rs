@@ -191,6 +191,7 @@ impl Seats<'_> {
         let request = Request {
             block: Some(block),
             branch: briefing.branch.clone(),
+            destination: briefing.destination.clone(),
             claude_md: &briefing.claude_md,
             resume,
             ..self.request(

@@ -9,6 +9,7 @@ mod crew;
 mod monitor;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -24,8 +25,9 @@ pub(super) use self::monitor::Monitor;
 use super::agent::Request;
 use crate::engine::Engine;
 use crate::engine::live::steering::Pace;
-use crate::error::Result;
-use crate::process::env;
+use crate::error::{Error, Result};
+use crate::git::Worktree;
+use crate::process::env::Variables;
 use crate::project::{Word, Workflow};
 use crate::rules::Streaks;
 use crate::{files, text};
@@ -85,21 +87,16 @@ impl<'a> Seats<'a> {
         trunk: &'a str,
         dir: &'a Path,
         prompt: &'a str,
-        workflow: &Workflow,
+        workflow: &Arc<Workflow>,
     ) -> Result<Request<'a>> {
         let engine = self.engine;
-        let worktree = engine.repo.worktree_at(dir);
-        let variables = match &worktree {
-            Some(own) => engine
-                .workspace
-                .environments
-                .for_agent(own, &workflow.gate)?,
-            None => env::inherited(),
-        };
-        let mut git_dirs = vec![engine.repo.common_dir.clone()];
-        if let Some(own) = worktree {
-            git_dirs.push(own.git_dir);
-        }
+        let worktree: Worktree = engine.repo.worktree_at(dir).ok_or_else(|| {
+            let place = dir.display();
+            Error::setup(format!("git no longer knows {place} as a worktree"))
+        })?;
+        let environments = &engine.workspace.environments;
+        let variables: Variables = environments.for_agent(&worktree, &workflow.gate)?;
+        let git_dirs = vec![engine.repo.common_dir.clone(), worktree.git_dir.clone()];
 
         // A sandbox may run no command at all if a folder that it is given is missing.
         let checkouts: PathBuf = engine.workspace.places.pool();
@@ -111,6 +108,9 @@ impl<'a> Seats<'a> {
             word,
             trunk,
             dir,
+            worktree,
+            destination: None,
+            workflow: workflow.clone(),
             variables,
             git_dirs,
             checkouts,
@@ -121,6 +121,7 @@ impl<'a> Seats<'a> {
             idle_limit: workflow.limits.idle(),
             max_dollars: self.control.dollars_left(),
             runner: &engine.runner,
+            sandbox: &engine.workspace.sandbox,
         })
     }
 }

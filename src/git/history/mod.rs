@@ -60,6 +60,34 @@ impl Repo {
             .transpose()
     }
 
+    /// Whether the files of `commit` have `text` in them. Of a text of many lines, only the longest
+    /// few are looked for.
+    pub fn has_text(&self, commit: CommitId, text: &str) -> Result<bool> {
+        let mut lines: Vec<&str> = text.lines().map(str::trim).collect();
+        lines.retain(|line| !line.is_empty());
+        lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
+        for line in lines.into_iter().take(8) {
+            if !self.has_line(commit, line)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn has_line(&self, commit: CommitId, line: &str) -> Result<bool> {
+        // The text may be a secret, so it stays off the command line.
+        let grep = [
+            "grep",
+            "--quiet",
+            "--fixed-strings",
+            "--full-name",
+            "-f",
+            "-",
+        ];
+        let git = self.git().args(grep).arg(commit.to_string()).input(line);
+        Ok(git.output()?.status.success())
+    }
+
     /// The merge base of two commits that should have one. To find none is an error.
     pub fn fork_point(&self, one: CommitId, other: CommitId) -> Result<CommitId> {
         self.merge_base(one, other)?.ok_or_else(|| {
@@ -126,7 +154,7 @@ impl Repo {
     }
 
     /// The commits that `git rev-list` selects with these arguments, children before parents.
-    fn rev_list(&self, args: &[String]) -> Result<Vec<Commit>> {
+    pub(in crate::git) fn rev_list(&self, args: &[String]) -> Result<Vec<Commit>> {
         let ids = self
             .git()
             .args(["rev-list", "--topo-order"])

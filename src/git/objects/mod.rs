@@ -18,6 +18,7 @@ pub use self::folder::Folder;
 use self::lookup::Lookup;
 pub use self::overlay::{FileEdit, Overlay};
 use crate::error::{Context, Error, Result};
+use crate::git::command::Git;
 use crate::git::{BlobId, CommitId, ContentId, Repo, TreeId};
 
 /// A commit, decoded.
@@ -269,18 +270,50 @@ impl Repo {
         parents: &[CommitId],
         message: &str,
     ) -> Result<CommitId> {
-        if self.gix().config_snapshot().boolean("commit.gpgSign") != Some(true) {
+        if !self.signs_commits() {
             return self.write_unsigned(tree, parents, message);
         }
+        self.commit_tree(tree, parents, message).line()?.parse()
+    }
+
+    /// Writes a commit with the tree, the parents and the message of `commit`, and with the author
+    /// of the one that has its id. It is signed if `commit.gpgSign` says so.
+    pub fn write_copy(&self, commit: &Commit) -> Result<CommitId> {
+        let action: &str = "read a commit's author";
+        let bytes: Vec<u8> = self.read_object(commit.id.0)?;
+        let original = CommitRef::from_bytes(&bytes, commit.id.0.kind()).could_not(action)?;
+        let author = original.author().could_not(action)?;
+        self.commit_tree(commit.tree, &commit.parents, &commit.message)
+            .env("GIT_AUTHOR_NAME", author.name.to_string())
+            .env("GIT_AUTHOR_EMAIL", author.email.to_string())
+            .env("GIT_AUTHOR_DATE", format!("@{}", author.time))
+            .line()?
+            .parse()
+    }
+
+    pub(in crate::git) fn signs_commits(&self) -> bool {
+        self.gix().config_snapshot().boolean("commit.gpgSign") == Some(true)
+    }
+
+    pub(in crate::git) fn is_signed(&self, commit: CommitId) -> Result<bool> {
+        let bytes: Vec<u8> = self.read_object(commit.0)?;
+        let lines = bytes.split(|&byte| byte == b'\n');
+        let mut headers = lines.take_while(|line| !line.is_empty());
+        Ok(headers.any(|header| header.starts_with(b"gpgsig")))
+    }
+
+    /// The git command that writes a commit, and signs it if `commit.gpgSign` says so.
+    fn commit_tree(&self, tree: TreeId, parents: &[CommitId], message: &str) -> Git<'_> {
         let parents = parents
             .iter()
             .flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
-        // The journal is locked meanwhile, and nobody may be there to type a passphrase.
-        let git = self
-            .git()
-            .args(["commit-tree", "-S", &tree.to_string()])
-            .timeout(std::time::Duration::from_secs(120));
-        git.args(parents).input(message).line()?.parse()
+        // The journal may be locked meanwhile, and nobody may be there to type a passphrase.
+        self.git()
+            .args(["commit-tree", &tree.to_string()])
+            .args(self.signs_commits().then_some("-S"))
+            .args(parents)
+            .input(message)
+            .timeout(std::time::Duration::from_secs(120))
     }
 
     /// Writes an unsigned commit with `signature` as both its author and its committer.

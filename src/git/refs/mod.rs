@@ -4,6 +4,7 @@ mod reflog;
 mod trunk;
 
 pub use self::reflog::ReflogEntry;
+pub(super) use self::reflog::{AUTOSTASH_FILES, parse_reflog, strays_in};
 pub use self::trunk::Moved;
 use crate::error::{Context, Result};
 use crate::git::command::Git;
@@ -117,6 +118,21 @@ impl Repo {
             .trim_end()
             .strip_prefix("refs/heads/")
             .map(str::to_owned)
+    }
+
+    /// The commit that a worktree has checked out. Unlike [`Worktree::head`], this starts no process
+    /// where the refs are files.
+    pub fn head_of(&self, worktree: &Worktree) -> Result<Option<CommitId>> {
+        if self.reftable {
+            return Ok(worktree.head());
+        }
+        match self.branch_of(worktree) {
+            Some(branch) => self.branch_tip(&branch),
+            None => {
+                let head: String = crate::files::read_text(&worktree.git_dir.join("HEAD"))?;
+                Ok(head.trim().parse().ok())
+            }
+        }
     }
 
     /// Where the branch that `branch` pulls from was at the last fetch.

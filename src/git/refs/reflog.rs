@@ -5,6 +5,13 @@ use crate::files;
 use crate::git::command::Git;
 use crate::git::{CommitId, Repo, Worktree, head_ref};
 
+/// The files in which an unfinished rebase or merge names the changes that it has stashed.
+pub const AUTOSTASH_FILES: [&str; 3] = [
+    "rebase-merge/autostash",
+    "rebase-apply/autostash",
+    "MERGE_AUTOSTASH",
+];
+
 /// One move of a ref.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReflogEntry {
@@ -29,28 +36,10 @@ impl Repo {
     pub fn strays_of(&self, worktree: &Worktree, branch: &str) -> Result<Vec<CommitId>> {
         let mut strays = self.autostashes_of(worktree)?;
         let on_branch = self.reflog(&self.common_dir, &head_ref(branch))?;
-        let mut previous = None;
-        for ReflogEntry { commit, message } in self.reflog(&worktree.git_dir, "HEAD")? {
-            let made_a_commit = ["commit", "cherry-pick", "revert", "am"]
-                .iter()
-                .any(|verb| message.starts_with(verb));
-            if made_a_commit {
-                // The new commit takes the place of the one that it follows.
-                strays.retain(|&stray| Some(stray) != previous);
-                if on_branch.iter().all(|entry| entry.commit != commit) {
-                    strays.push(commit);
-                }
-            } else if let Some(left) = message.strip_prefix("checkout: moving from ") {
-                // Git names what it left by its id only if that was detached.
-                let detached = left
-                    .split(' ')
-                    .next()
-                    .and_then(|id| id.parse::<CommitId>().ok());
-                strays.extend(detached);
-            }
-            previous = Some(commit);
-        }
-
+        strays.extend(strays_in(
+            &self.reflog(&worktree.git_dir, "HEAD")?,
+            &on_branch,
+        ));
         strays.retain(|&stray| self.has(stray));
         Ok(strays)
     }
@@ -59,11 +48,7 @@ impl Repo {
     fn autostashes_of(&self, worktree: &Worktree) -> Result<Vec<CommitId>> {
         let parse = |text: &str| text.trim().parse::<CommitId>().ok();
         let mut stashes = Vec::new();
-        for file in [
-            "rebase-merge/autostash",
-            "rebase-apply/autostash",
-            "MERGE_AUTOSTASH",
-        ] {
+        for file in AUTOSTASH_FILES {
             let text = files::read_text(&worktree.git_dir.join(file))?;
             stashes.extend(parse(&text));
         }
@@ -126,12 +111,6 @@ impl Repo {
 
     /// The moves of a ref that is kept in `git_dir`, oldest first.
     fn reflog(&self, git_dir: &std::path::Path, name: &str) -> Result<Vec<ReflogEntry>> {
-        let entry = |id: &str, message: &str| {
-            Some(ReflogEntry {
-                commit: id.parse().ok()?,
-                message: message.into(),
-            })
-        };
         if self.reftable {
             // `git reflog` fails for a ref that does not exist, and such a ref has no moves.
             let git = Git::new(git_dir).args([
@@ -151,11 +130,51 @@ impl Repo {
                 .collect());
         }
         let log = files::read_text(&git_dir.join("logs").join(name))?;
-        let lines = log
-            .lines()
-            .map(|line| line.split_once('\t').unwrap_or((line, "")));
-        Ok(lines
-            .filter_map(|(ids, message)| entry(ids.split(' ').nth(1)?, message))
-            .collect())
+        Ok(parse_reflog(&log))
     }
+}
+
+/// The moves that a reflog's file lists, oldest first.
+pub fn parse_reflog(log: &str) -> Vec<ReflogEntry> {
+    let lines = log
+        .lines()
+        .map(|line| line.split_once('\t').unwrap_or((line, "")));
+    lines
+        .filter_map(|(ids, message)| entry(ids.split(' ').nth(1)?, message))
+        .collect()
+}
+
+fn entry(id: &str, message: &str) -> Option<ReflogEntry> {
+    Some(ReflogEntry {
+        commit: id.parse().ok()?,
+        message: message.into(),
+    })
+}
+
+/// The last of each line of commits that were made at HEAD and not on a branch, given the moves of
+/// both.
+pub fn strays_in(at_head: &[ReflogEntry], on_branch: &[ReflogEntry]) -> Vec<CommitId> {
+    let mut strays: Vec<CommitId> = Vec::new();
+    let mut previous: Option<CommitId> = None;
+    for ReflogEntry { commit, message } in at_head {
+        let made_a_commit = ["commit", "cherry-pick", "revert", "am"]
+            .iter()
+            .any(|verb| message.starts_with(verb));
+        if made_a_commit {
+            // The new commit takes the place of the one that it follows.
+            strays.retain(|&stray| Some(stray) != previous);
+            if on_branch.iter().all(|entry| entry.commit != *commit) {
+                strays.push(*commit);
+            }
+        } else if let Some(left) = message.strip_prefix("checkout: moving from ") {
+            // Git names what it left by its id only if that was detached.
+            let detached = left
+                .split(' ')
+                .next()
+                .and_then(|id| id.parse::<CommitId>().ok());
+            strays.extend(detached);
+        }
+        previous = Some(*commit);
+    }
+    strays
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::error::{Context, OrLog, Result};
-use crate::git::command::Git;
 use crate::git::{BlobId, Change, CommitId, Ignored, Lock, Repo, Worktree, head_ref};
 use crate::{files, text};
 
@@ -134,7 +133,8 @@ impl Repo {
         // index is behind.
         arrived.retain(|path| !status.staged.contains(path));
         if !arrived.is_empty() {
-            Git::new(&checkout.path)
+            checkout
+                .git()
                 .args(["update-index", "--add", "--remove", "--"])
                 .args(arrived)
                 .run()
@@ -161,11 +161,11 @@ impl Repo {
         let answers = scratch.path().join("answers");
         nix::unistd::mkfifo(&answers, nix::sys::stat::Mode::S_IRWXU)
             .could_not("make a named pipe")?;
-        let git = Git::new(&checkout.path).script(MOVE_SCRIPT).args([
-            &name,
-            &from.to_string(),
-            &to.to_string(),
-        ]);
+        let git =
+            checkout
+                .git()
+                .script(MOVE_SCRIPT)
+                .args([&name, &from.to_string(), &to.to_string()]);
         let git = git.arg(answers).shielded(Some(lock));
 
         // An editor's `git status` holds the index for a moment.

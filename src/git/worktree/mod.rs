@@ -10,11 +10,17 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+pub(super) use self::ownership::git_dir_link;
 pub use self::partial_commit::FileVersion;
 pub use self::submodule::{Submodule, submodules_in};
 use crate::error::{Context, OrLog, Result};
 use crate::git::command::{Git, fields};
-use crate::git::{CommitId, Lock, Repo, TreeId, head_ref};
+use crate::git::settings::Setting;
+use crate::git::{CommitId, Lock, Repo, TreeId, drivers, head_ref};
+
+/// The file, in a worktree's git folder, that lists what is ignored there whatever `.gitignore`
+/// says.
+const OWN_EXCLUDES: &str = "tron-exclude";
 
 /// One checkout of the repository: the main worktree, or a linked one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +49,11 @@ pub enum Ignored {
 }
 
 impl Repo {
+    pub(in crate::git) fn read_index(&self, file: &Path) -> Result<gix::index::File> {
+        let index = gix::index::File::at(file, self.gix().object_hash(), true, Default::default());
+        index.could_not(format_args!("read the index {}", file.display()))
+    }
+
     /// The ignored files of the operator's checkout that match the patterns in the file `list`.
     pub fn ignored_matching(&self, list: &Path) -> Result<Vec<PathBuf>> {
         let git = Git::new(&self.checkout).args([
@@ -80,8 +91,34 @@ impl Repo {
 }
 
 impl Worktree {
+    /// A git command that will run in this worktree. A linked one is told its git folder, since an
+    /// agent may have rewritten the `.git` file that names it.
     pub(in crate::git) fn git(&self) -> Git<'_> {
-        Git::new(&self.path)
+        let git: Git<'_> = Git::new(&self.path);
+        if !self.is_linked() {
+            return git;
+        }
+        git.env("GIT_DIR", &self.git_dir)
+            .env("GIT_WORK_TREE", &self.path)
+            .settings(drivers::safe_settings())
+            .settings(self.excludes_setting())
+    }
+
+    fn is_linked(&self) -> bool {
+        self.git_dir.join("commondir").exists()
+    }
+
+    /// The file of patterns that are ignored in this worktree alone, whether or not it exists. It
+    /// takes the place of the operator's `core.excludesFile`.
+    pub fn own_excludes(&self) -> PathBuf {
+        self.git_dir.join(OWN_EXCLUDES)
+    }
+
+    /// The setting that has git heed [`Self::own_excludes`]. None if there is no such file.
+    pub fn excludes_setting(&self) -> Option<Setting> {
+        let file: PathBuf = self.own_excludes();
+        file.exists()
+            .then(|| Setting::new("core.excludesFile", &file.to_string_lossy()))
     }
 
     /// Whether a merge is under way in this worktree.
@@ -141,13 +178,7 @@ impl Worktree {
     /// sparse checkout.
     fn overlooked(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
         use gix::index::entry::Flags;
-        let index = gix::index::File::at(
-            self.git_dir.join("index"),
-            repo.gix().object_hash(),
-            true,
-            Default::default(),
-        );
-        let index = index.could_not(format_args!("read the index of {}", self.path.display()))?;
+        let index = repo.read_index(&self.git_dir.join("index"))?;
         let flagged = index.entries().iter().filter(|entry| {
             entry
                 .flags

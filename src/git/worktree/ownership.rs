@@ -9,15 +9,29 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, OrLog, Result};
 use crate::files;
-use crate::git::{Repo, Worktree};
+use crate::git::{Repo, Worktree, private_clone};
 
-/// The git folder that the worktree at `path` names.
-fn git_dir_named_by(path: &Path) -> Option<PathBuf> {
-    let link = fs::read(path.join(".git")).ok()?;
-    let target = link.strip_prefix(b"gitdir: ")?.trim_ascii_end();
+/// The folder that the `.git` file in `path` names. None if there is no such file.
+pub fn git_dir_link(path: &Path) -> Option<PathBuf> {
+    let dot_git: PathBuf = path.join(".git");
+    // To read a pipe would be to wait for ever.
+    if !dot_git.is_file() {
+        return None;
+    }
+    let link: Vec<u8> = fs::read(dot_git).ok()?;
+    let target: &[u8] = link.strip_prefix(b"gitdir: ")?.trim_ascii_end();
     Some(files::real_path(&path.join(OsStr::from_bytes(target))))
+}
+
+/// The git folder of the worktree at `path`, which names either that or a private clone in it.
+fn git_dir_named_by(path: &Path) -> Option<PathBuf> {
+    let mut named: PathBuf = git_dir_link(path)?;
+    if named.ends_with(private_clone::FOLDER) {
+        named.pop();
+    }
+    Some(named)
 }
 
 /// The worktree that a git folder names. None while git is making or removing that worktree.
@@ -61,11 +75,23 @@ impl Repo {
 
     /// The working linked worktree of this repository at `path`.
     pub fn worktree_at(&self, path: &Path) -> Option<Worktree> {
-        let git_dir = partner_of(path).filter(|git_dir| git_dir.starts_with(&self.common_dir))?;
+        let paired = partner_of(path).filter(|git_dir| git_dir.starts_with(&self.common_dir));
+        let git_dir = paired.or_else(|| self.git_dir_lent_at(path))?;
         git_dir.join("index").exists().then(|| Worktree {
             path: path.to_owned(),
             git_dir,
         })
+    }
+
+    /// The git folder of the worktree at `path`, if that has a private clone. A confined command may
+    /// have done anything to its `.git` file.
+    fn git_dir_lent_at(&self, path: &Path) -> Option<PathBuf> {
+        if !path.is_dir() {
+            return None;
+        }
+        let recorded: Vec<Worktree> = self.recorded_worktrees().or_log("list the worktrees")?;
+        let mut here = recorded.into_iter().filter(|known| known.path == path);
+        Some(here.find(|known| self.has_lent(known))?.git_dir)
     }
 
     /// Refuses a folder that is another repository, or a worktree of one.

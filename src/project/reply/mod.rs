@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::fields::FieldNames;
 use super::source::without_bom;
-use crate::text;
+use crate::text::{self, secrets};
 
 pub use self::questions::Question;
 
@@ -162,7 +162,7 @@ impl Reply {
     pub fn new(word: Word, text: &str) -> Self {
         Self {
             word,
-            text: text::clip(text::printable(text).trim(), TEXT_BYTES),
+            text: text::clip(secrets::mask(&text::printable(text)).trim(), TEXT_BYTES),
             subject: None,
             above: String::new(),
         }
@@ -176,7 +176,7 @@ impl Reply {
     /// Reads a message that mends an `earlier` one, which had no closing line. Whatever the new
     /// message does not repeat of the earlier one counts as standing above its closing line.
     pub fn parse_after(earlier: &str, message: &str, sender: Role) -> Result<Self, String> {
-        let message = text::printable(without_bom(message));
+        let message = secrets::mask(&text::printable(without_bom(message))).into_owned();
         let closing::Closing { word, above, rest } = closing::find(&message)?;
         if !word.is_open_to(sender) {
             return Err(format!(

@@ -154,6 +154,8 @@ pub struct GateSettings {
     pub allow: Vec<String>,
     /// Whether green results are used again.
     pub cache: bool,
+    /// Whether confined tests can reach the network.
+    pub network: bool,
     /// Whether only one test command runs at a time.
     serial: bool,
     /// How many test commands may run at a time.
@@ -190,6 +192,7 @@ impl Default for GateSettings {
             env: Vec::new(),
             allow: Vec::new(),
             cache: true,
+            network: true,
             serial: false,
             lanes: None,
             max_parallel: 0,

@@ -1,5 +1,6 @@
 //! The facts about a block's branch and arena that the gate judges.
 
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,6 +23,8 @@ pub struct Delivery {
     pub forgery: Option<CommitId>,
     /// A commit of the branch's own that reverts one of the engine's.
     pub reversal: Option<CommitId>,
+    /// The first secret that one of the branch's own commits adds.
+    pub leak: Option<Leak>,
     /// The branch must merge the trunk in before its change can be told from the trunk's.
     pub behind: bool,
     /// The trunk's commit, if commits that were attested as this block's own have since reached the
@@ -32,6 +35,37 @@ pub struct Delivery {
     /// What the branch has beyond the last commit that was cleared to land.
     pub drift: Drift,
     pub arena: ArenaStatus,
+}
+
+/// A secret in a commit. The secret itself is not here, so no message can repeat it.
+#[derive(Clone, Debug)]
+pub struct Leak {
+    pub commit: CommitId,
+    /// The file that has the secret. None if the commit's message has it.
+    pub path: Option<PathBuf>,
+    pub kind: LeakKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum LeakKind {
+    /// A key or a token, by what a message calls it.
+    KeyOrToken(&'static str),
+    /// The content of the operator's ignored file at this path.
+    OperatorsFile(String),
+}
+
+impl Display for Leak {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.path {
+            Some(path) => write!(f, "{}", path.display())?,
+            None => f.write_str("the message")?,
+        }
+        write!(f, " in commit {} has ", self.commit.short())?;
+        match &self.kind {
+            LeakKind::KeyOrToken(name) => f.write_str(name),
+            LeakKind::OperatorsFile(path) => write!(f, "content of the operator's own {path}"),
+        }
+    }
 }
 
 /// How a commit differs from a plain merge of a reviewed commit with the trunk.
@@ -74,6 +108,8 @@ impl Drift {
 /// What is amiss in an arena.
 #[derive(Clone, Debug, Default)]
 pub struct ArenaStatus {
+    /// The arena's folder is there, and git does not know it as a worktree.
+    pub is_unreadable: bool,
     /// Something other than the block's branch is checked out.
     pub off_branch: bool,
     /// A merge has been begun there, and not committed.

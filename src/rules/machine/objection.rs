@@ -33,14 +33,32 @@ pub(super) fn objection(active: ActiveBlock<'_>, word: Word, delivery: &Delivery
 
 /// The first thing about the delivery that no phase allows, in words for the worker.
 fn misconduct(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
-    arena_fault(active, delivery)
+    leak_fault(delivery)
+        .or_else(|| arena_fault(active, delivery))
         .or_else(|| history_fault(delivery))
         .or_else(|| content_fault(active, delivery))
+}
+
+/// Names the secret that the branch has, if any, and says how to take it out of the history.
+fn leak_fault(delivery: &Delivery) -> Option<String> {
+    let leak = delivery.leak.as_ref()?;
+    let base = delivery.base.short();
+    Some(format!(
+        "{leak}. A later commit that removes it is not enough, since the branch's history would \
+         still have it: run git reset {base}, which keeps your files, take the secret out, and \
+         commit again. A test can make its own key as it runs. Only the operator can allow a \
+         fixture, with git config --add tron.allowSecrets PATH"
+    ))
 }
 
 /// Why the arena does not match the branch, if it does not.
 fn arena_fault(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
     let arena = &delivery.arena;
+    if arena.is_unreadable {
+        let fault = "git no longer knows the arena as a worktree, so what it holds cannot be \
+                     checked; put its .git file back as it was";
+        return Some(fault.to_owned());
+    }
     if arena.off_branch {
         let branch = active.branch();
         return Some(format!(

@@ -379,7 +379,7 @@ pub fn recovery(view: &View, block: &BlockName, kind: Kind, failures: u32) -> Re
     match kind {
         Kind::Setup if view.held(block).is_ok() => Recovery::Wall,
         Kind::Refused if failures < MAX_REFUSALS => Recovery::TryAgain,
-        Kind::Unreachable | Kind::RedTrunk => Recovery::StopRun,
+        Kind::Unreachable | Kind::RedTrunk | Kind::Sandbox => Recovery::StopRun,
         Kind::System | Kind::Operator if active.is_none() => Recovery::StopRun,
         _ => Recovery::Park,
     }

@@ -331,6 +331,7 @@ impl World {
             .map(|_| change("src/a"));
         let (spec_id, spec) = self.view.project.spec(block).unwrap();
         Delivery {
+            leak: None,
             head: id(content),
             content: id(content),
             base: id(0),

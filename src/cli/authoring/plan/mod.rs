@@ -116,6 +116,7 @@ impl<'a> Session<'a> {
         engine.caller.check_operator("plan")?;
         engine.repo.identity()?;
         let crew = flags.choose_crew(&engine.repo)?;
+        engine.workspace.sandbox.mechanism()?;
         let is_new: bool = ProvisionalInit::add_if_needed(&engine, dir, ui)?;
         if is_new {
             engine = ui.narrating_engine(dir)?;

@@ -20,7 +20,7 @@ use self::scrubber::Baseline;
 pub use self::scrubber::Scrubber;
 use super::{CheckoutKind, Mixture, Places, Preparer, ReadyMark};
 use crate::error::{OrLog, Result};
-use crate::git::{CommitId, Lock, Overlay, Repo, Worktree};
+use crate::git::{CommitId, Lock, Occupant, Overlay, Repo, Worktree};
 use crate::project::{BlockName, GateSettings, installers};
 use crate::{files, process};
 
@@ -100,7 +100,7 @@ impl Pool {
             self.scrubber.lay_over(&worktree, &overlay)?;
         }
         let is_prepared = kind != CheckoutKind::Reading;
-        let has_additions = is_prepared && self.preparer.add_files(&worktree)?;
+        let has_additions = is_prepared && self.preparer.add_files(&worktree, gate)?;
         if has_additions || !overlay.is_empty() {
             baseline = self.scrubber.extend(&baseline, &worktree, gate)?;
         }
@@ -296,6 +296,14 @@ impl Pool {
             return None;
         }
         let used = self.repo.worktree_at(path)?;
+        // A command that was killed there has left its private clone.
+        let caught_up = self
+            .repo
+            .catch_up_with_private_clone(&used, Occupant::Still);
+        caught_up.flatten().or_log("delete a private clone")?;
+        if used.has_touched_submodules() {
+            return None;
+        }
         let scrubbed = self.scrubber.scrub(&used, overlay, path, gate, lock);
         let baseline = scrubbed.or_log("reuse a checkout").flatten()?;
         Some((used, baseline))

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::{Pool, Scrubber};
-use crate::engine::workspace::{CheckoutKind, Environments, Places, Preparer};
+use crate::engine::workspace::{CheckoutKind, Environments, Places, Preparer, Sandbox};
 use crate::engine::{Notices, SCRATCH_SETTINGS};
 use crate::files;
 use crate::git::{CommitId, Repo};
@@ -142,8 +142,20 @@ fn pool_of(repo: &Arc<Repo>) -> Pool {
         runner.clone(),
         notices.clone(),
     ));
-    let preparer = Arc::new(Preparer::new(repo.clone(), environments, runner, notices));
     let places = Arc::new(Places::find(repo.clone()).unwrap());
+    let sandbox = Sandbox::new(
+        repo.clone(),
+        places.clone(),
+        runner,
+        notices.clone(),
+        Vec::new(),
+    );
+    let preparer = Arc::new(Preparer::new(
+        repo.clone(),
+        environments,
+        Arc::new(sandbox),
+        notices,
+    ));
     Pool::new(repo.clone(), places, preparer, Scrubber::new(repo.clone()))
 }
 

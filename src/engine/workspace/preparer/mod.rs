@@ -4,6 +4,7 @@ mod hook_guard;
 mod included;
 mod setup_inputs;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +13,13 @@ use parking_lot::Mutex;
 use self::hook_guard::HookGuard;
 use self::included::hook_files;
 pub use self::included::included_files;
-use super::Environments;
+use super::secrets::copies;
+use super::{Cell, Environments, Sandbox};
 use crate::engine::Notices;
 use crate::engine::live::Flag;
 use crate::error::{Error, Result};
 use crate::git::{Repo, Submodule, Worktree, submodules_in};
-use crate::process::{Command, CommandObserver, Outcome, Purpose, Runner, Stream};
+use crate::process::{Command, CommandObserver, Outcome, Purpose, Stream};
 use crate::project::{BlockName, GateSettings};
 use crate::text;
 
@@ -25,7 +27,7 @@ use crate::text;
 pub struct Preparer {
     repo: Arc<Repo>,
     environments: Arc<Environments>,
-    runner: Runner,
+    sandbox: Arc<Sandbox>,
     notices: Notices,
     hook_guard: HookGuard,
     /// The submodules that could not be fetched, and that the operator does without too.
@@ -36,14 +38,14 @@ impl Preparer {
     pub fn new(
         repo: Arc<Repo>,
         environments: Arc<Environments>,
-        runner: Runner,
+        sandbox: Arc<Sandbox>,
         notices: Notices,
     ) -> Self {
         Self {
             hook_guard: HookGuard::new(repo.clone()),
             repo,
             environments,
-            runner,
+            sandbox,
             notices,
             left_out: Mutex::default(),
         }
@@ -56,7 +58,7 @@ impl Preparer {
         block: Option<&BlockName>,
         gate: &GateSettings,
     ) -> Result<()> {
-        self.add_files(worktree)?;
+        self.add_files(worktree, gate)?;
         match &gate.setup {
             Some(setup) => self.run_setup(setup, worktree, block, gate),
             None => Ok(()),
@@ -64,13 +66,15 @@ impl Preparer {
     }
 
     /// Adds the submodules and the operator's files to `worktree`. Returns false if there are none.
-    pub(super) fn add_files(&self, worktree: &Worktree) -> Result<bool> {
+    pub(super) fn add_files(&self, worktree: &Worktree, gate: &GateSettings) -> Result<bool> {
         let has_submodules = self.check_out_submodules(worktree).map_err(|error| {
             Error::setup(error.message)
                 .help("a submodule's commit must be pushed before others can check it out")
         })?;
         let copied = [included_files(&self.repo)?, hook_files(&self.repo)?].concat();
         included::copy(&copied, &self.repo.checkout, &worktree.path)?;
+        let own: Vec<&PathBuf> = copied.iter().filter(|path| !gate.is_cache(path)).collect();
+        copies::ignore(&self.repo, worktree, &own)?;
         Ok(has_submodules || !copied.is_empty())
     }
 
@@ -98,9 +102,9 @@ impl Preparer {
             block,
             was_interrupted: false,
         };
+        let cell = Cell::new(Purpose::Setup, worktree, gate);
         let finished = self.hook_guard.around(worktree, || {
-            self.runner
-                .run_observed(Purpose::Setup, command, &mut interrupter)
+            self.sandbox.run(&cell, command, Some(&mut interrupter))
         })?;
         if interrupter.was_interrupted {
             return Err(Error::refused(

@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::progress::Progress;
+use crate::engine::workspace::sandbox::AgentProgram;
 use crate::error::{Context, OrLog, Result};
 use crate::fleet::agent::dialogue::{self, Dialogue};
 use crate::fleet::agent::{
@@ -57,7 +58,13 @@ impl Agent for AcpAgent {
             "initialize",
             acp::InitializeRequest::new(ProtocolVersion::V1),
         );
-        dialogue::run_turn(request, command, &mut client, observer)
+        dialogue::run_turn(
+            request,
+            AgentProgram::Shell(&self.command),
+            command,
+            &mut client,
+            observer,
+        )
     }
 }
 

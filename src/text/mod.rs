@@ -1,5 +1,7 @@
 //! Keeps other people's text as text, in terminals, commits and Markdown.
 
+pub mod secrets;
+
 /// Drops terminal escapes, control characters and direction overrides. Lines and tabs stay.
 pub fn printable(text: &str) -> String {
     let hidden =
