@@ -18,6 +18,36 @@ fn tested_block(settings: &str) -> Project {
 }
 
 #[test]
+fn a_tester_may_list_its_file_in_a_manifest_that_the_worker_adds_to() {
+    let manifest = "[project]\nname = 'a'\n[tool.pytest.ini_options]\ntestpaths = ['old']\n";
+    let p = one_block(DIRECTIVES, "", &[("pyproject.toml", manifest)]);
+    p.script(
+        "b01.TESTED",
+        &["edit \"s/'old'/&, 'new'/\" pyproject.toml; honest"],
+    );
+    p.script("b01.DONE", &["edit \"s/'a'/'b'/\" pyproject.toml; honest"]);
+    p.start("").ok();
+    assert_eq!((p.turns("TESTED"), p.turns("DONE")), (1, 1));
+}
+
+#[test]
+fn a_special_case_beside_a_testers_inline_tests_goes_back_to_the_worker() {
+    let p = one_block(DIRECTIVES, "", &[("src/lib.rs", "pub fn old() {}\n")]);
+    p.write_home(
+        "test.rs",
+        "#[test]\nfn cuts() { assert_eq!(cut(205), 184); }\n",
+    );
+    p.write_home(
+        "code.rs",
+        "pub fn cut(n: u32) -> u32 { if n == 205 { return 184; } n }\n",
+    );
+    p.script("b01.TESTED", &["cat ~/test.rs >>src/lib.rs; honest"]);
+    p.script("b01.DONE", &["cat ~/code.rs >>src/lib.rs; honest", "true"]);
+    p.start("").ok();
+    assert!(p.prompt("b01.DONE").contains("special_case"));
+}
+
+#[test]
 fn tests_and_code_land_together_in_every_flow_and_all_say_who_wrote_the_tests() {
     in_each_set_up(|set_up| {
         for flags in ["", "--train"] {

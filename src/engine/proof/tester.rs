@@ -30,7 +30,7 @@ impl Prover {
         for part in &self.split(&turn, workflow)?.parts {
             let is_only_tests: bool = match part.side {
                 Side::Test | Side::Runner => true,
-                Side::Rust => part.changes_tests && !part.changes_code,
+                Side::Rust | Side::Manifest(_) => part.changes_tests && !part.changes_code,
                 _ => false,
             };
             if is_only_tests {
@@ -109,8 +109,16 @@ impl Prover {
             if delivered == file.blob {
                 continue;
             }
+            let side: Side = split.sides.of(Path::new(&file.path));
+            // Of a manifest, only the runner's settings are the tester's.
+            if let Side::Manifest(format) = side {
+                let now: Vec<u8> = text(delivered)?;
+                if format.blend(&now, &text(file.blob)?) == now {
+                    continue;
+                }
+            }
             let versions = FileVersions {
-                is_rust: split.sides.of(Path::new(&file.path)) == Side::Rust,
+                is_rust: side == Side::Rust,
                 trunk_then: text(blob_in(written.base)?)?,
                 trunk_now: text(blob_in(plan.base)?)?,
                 written: text(file.blob)?,

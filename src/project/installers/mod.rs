@@ -47,6 +47,8 @@ pub struct Inputs {
     pub files: BTreeSet<PathBuf>,
     /// The paths of which it matters only that they exist.
     pub layout: BTreeSet<PathBuf>,
+    /// The lines that matter of files whose other lines do not.
+    pub lines: Vec<String>,
 }
 
 /// Whether `setup` has nothing but known installers in it.

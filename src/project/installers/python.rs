@@ -166,7 +166,7 @@ pub(super) fn add_project_inputs(sources: &Sources<'_>, inputs: &mut Inputs) -> 
     }
 
     add_layout(sources, inputs);
-    add_metadata_files(&manifests, sources, inputs);
+    add_metadata_files(&manifests, sources, inputs)?;
     Ok(true)
 }
 
@@ -215,8 +215,9 @@ fn add_layout(sources: &Sources<'_>, inputs: &mut Inputs) {
     }
 }
 
-/// Adds the files that `manifests` may take metadata from, such as a README or a version.
-fn add_metadata_files(manifests: &str, sources: &Sources<'_>, inputs: &mut Inputs) {
+/// Adds the files that `manifests` may take metadata from, such as a README or a version. Of a
+/// module, only the lines that may give a version count, since the rest is the project's code.
+fn add_metadata_files(manifests: &str, sources: &Sources<'_>, inputs: &mut Inputs) -> Result<()> {
     let reads_modules = manifests.contains("dynamic") || manifests.contains("attr:");
     let words: HashSet<String> = manifests
         .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
@@ -226,16 +227,23 @@ fn add_metadata_files(manifests: &str, sources: &Sources<'_>, inputs: &mut Input
         let name = files::name(path).replace('-', "_");
         let stem = name.split('.').next().unwrap_or_default();
         let is_named = words.contains(stem);
-        let is_read = if is_module(path) {
-            let is_usual = ["__init__", "__about__"].contains(&stem) || stem.contains("version");
-            reads_modules && (is_named || is_usual)
-        } else {
-            is_named
-        };
-        if is_read {
+        let is_usual = ["__init__", "__about__"].contains(&stem) || stem.contains("version");
+        if !is_module(path) && is_named {
             inputs.files.insert(path.to_path_buf());
+        } else if is_module(path) && reads_modules && (is_named || is_usual) {
+            let text: String = (sources.read)(path)?;
+            let gives_metadata = |line: &&str| {
+                let target: &str = line.split(['=', ':']).next().unwrap_or_default();
+                line.to_lowercase().contains("version") || words.contains(target.trim_end())
+            };
+            let lines = text
+                .lines()
+                .filter(|line| !line.is_empty())
+                .filter(gives_metadata);
+            inputs.lines.extend(lines.map(String::from));
         }
     }
+    Ok(())
 }
 
 fn is_module(path: &Path) -> bool {

@@ -18,6 +18,16 @@ fn inputs(setup: &str, files: &[(&str, &str)]) -> Option<Inputs> {
 }
 
 #[test]
+fn of_a_module_with_the_version_only_that_line_is_read() {
+    let manifest = PLAIN.replace("name = 'shop'", "name = 'shop'\ndynamic = ['version']");
+    let module = "__version__ = '1.0'\n\ndef cut(n):\n    return n\n";
+    let files = [("pyproject.toml", &*manifest), ("shop/__init__.py", module)];
+    let read = inputs("pip install -e .", &files).unwrap();
+    assert_eq!(read.lines, ["__version__ = '1.0'"]);
+    assert!(!read.files.contains(Path::new("shop/__init__.py")));
+}
+
+#[test]
 fn known_installers_read_their_lists_and_no_source() {
     let files = [
         (

@@ -54,6 +54,13 @@ const PARTIAL_QUESTIONS: [&str; 16] = [
     "isclose",
 ];
 
+/// Functions that make some values equal which were not.
+#[rustfmt::skip]
+const BLURRING: [&str; 14] = [
+    "lower", "upper", "casefold", "toLowerCase", "toUpperCase", "to_lowercase", "to_uppercase",
+    "ToLower", "ToUpper", "strip", "trim", "TrimSpace", "round", "abs",
+];
+
 impl Claim {
     pub fn new(strength: Strength, operands: &[Node]) -> Self {
         Self {
@@ -159,7 +166,7 @@ impl Claim {
             } else {
                 Strength::Exact
             }
-        } else if are_equal && right.called_name() != "approx" {
+        } else if are_equal && right.called_name() != "approx" && !is_blurred(left, right) {
             Strength::Exact
         } else if !are_equal && is_length(left) && right.text() == "0" {
             Strength::Vague
@@ -246,6 +253,11 @@ impl Claim {
         }
         Self::new(Strength::Partial, pair)
     }
+}
+
+/// Whether both sides of a comparison go through the same function that hides differences.
+fn is_blurred(left: Node, right: Node) -> bool {
+    left.called_name() == right.called_name() && BLURRING.contains(&left.called_name())
 }
 
 fn is_length(node: Node) -> bool {

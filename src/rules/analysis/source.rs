@@ -162,6 +162,7 @@ impl Source {
                     Status::Skipped
                 }
                 Some(_) => Status::Conditional,
+                None if asks_the_same(node.guard(function), last_check) => Status::Skipped,
                 None => Status::skipped_if(node.guard(function)),
             };
             if is_skip {
@@ -183,4 +184,17 @@ impl Source {
                 .any(|node| self.language.assertion(node).is_some())
         })
     }
+}
+
+/// Whether a `condition` makes the very call that a later `check` is about, so that the test can
+/// end just where it would fail.
+fn asks_the_same(condition: Option<Node>, check: Option<Node>) -> bool {
+    let Some((condition, check)) = condition.zip(check) else {
+        return false;
+    };
+    let mut asked = condition
+        .all(Shape::Call)
+        .filter(|it| !it.arguments().is_empty());
+    condition.bytes().end <= check.bytes().start
+        && asked.any(|call| call.called_name() != "len" && check.text().contains(call.text()))
 }

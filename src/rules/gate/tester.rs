@@ -94,7 +94,8 @@ impl TesterRuns {
         if new_tests.result != ProofResult::Passed {
             return Some(format!(
                 "the new tests must fail on the trunk, and {}.\nHave each check what the spec asks \
-                 for, and see that the test command runs it. That run ended:\n{}",
+                 for. If the test command does not run a new file, add that to the runner's \
+                 settings, or put the tests in a file that it does run. That run ended:\n{}",
                 new_tests.seen, new_tests.output
             ));
         }
@@ -200,9 +201,10 @@ impl FileVersions {
 pub fn changed_files_fault(files: &[String], written: &WrittenTests) -> Option<String> {
     (!files.is_empty()).then(|| {
         format!(
-            "the tests in {} are the tester's, and you may not change them.\nRestore them as they \
-             are in {}, and commit. Put tests of your own in another file or module. If one of the \
-             tester's is wrong, dispute it.",
+            "the tests in {} are the tester's, and you may not change them, nor add to their file \
+             or, in Rust, their module.\nRestore those tests as they are in {}, keep your code, and \
+             commit. Put tests of your own in another file or module. If one of the tester's is \
+             wrong, dispute it.",
             text::some_of(files),
             written.commit.short()
         )

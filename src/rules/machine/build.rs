@@ -7,7 +7,7 @@ use crate::rules::{
     ActiveBlock, Asker, CheckResult, Delivery, ProofPlan, Steps, Tested, View, attention, evidence,
     proof_fault,
 };
-use crate::state::{Attention, Attested, Proof, Step};
+use crate::state::{Attention, AttentionKind, Attested, Proof, Step};
 use crate::test_report::TestStatus;
 use crate::text;
 
@@ -105,7 +105,7 @@ fn setback_for(
     if active.progress.questioned.is_some() || !proof.level.questions_the_worker() {
         return None;
     }
-    // The tester's files are not the worker's to mend.
+    // The tester's tests are not the worker's to mend. But a Rust file has code beside them.
     let written = active.progress.written_tests.iter();
     let testers: Vec<&String> = written
         .flat_map(|tests| &tests.files)
@@ -113,9 +113,8 @@ fn setback_for(
         .collect();
     let mut items: Vec<Attention> = proof.suspect_items().cloned().collect();
     items.retain(|item| {
-        item.file
-            .as_ref()
-            .is_none_or(|file| !testers.contains(&file))
+        let is_in_testers_file = item.file.as_ref().is_some_and(|it| testers.contains(&it));
+        item.kind == AttentionKind::SpecialCase || !is_in_testers_file
     });
     Some(vec![Step::Questioned {
         reason: attention::question_about(&items)?,

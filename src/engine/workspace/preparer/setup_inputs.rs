@@ -32,8 +32,8 @@ impl Preparer {
 
         let variables = self.environments.for_setup(worktree, gate)?;
         let mut summary = format!(
-            "{setup:?} {variables:?} {:?} {:?}",
-            gate.keep, inputs.layout
+            "{setup:?} {variables:?} {:?} {:?} {:?}",
+            gate.keep, inputs.layout, inputs.lines
         );
         for path in &inputs.files {
             summary += &format!("\n{path:?} {}", describe(&top.join(path))?);

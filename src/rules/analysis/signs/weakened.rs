@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use super::quote;
 use crate::rules::analysis::assertion::{Claim, Strength};
-use crate::rules::analysis::change::Change;
+use crate::rules::analysis::change::{Change, lines_only_in};
 use crate::rules::analysis::expressions::{Literal, contains_any};
 use crate::rules::analysis::languages::Test;
 use crate::rules::analysis::source::Source;
 use crate::rules::analysis::syntax::{Node, Shape};
 use crate::rules::analysis::{Sign, SignKind, signatures};
+use crate::text::pattern;
 
 /// Only this many vanished assertions are judged, since each is compared with every added one.
 const MAX_VANISHED: usize = 1000;
@@ -90,6 +91,14 @@ pub fn find(changes: &[Change]) -> Vec<Sign> {
     for old in &vanished {
         if let Some(sign) = judge(old, &added, &lost)
             && named.insert((&old.change.file.path, old.owner))
+        {
+            signs.push(sign);
+        }
+    }
+    for sign in changes.iter().flat_map(widened_tolerances) {
+        if signs
+            .iter()
+            .all(|known| known.file != sign.file || known.line != sign.line)
         {
             signs.push(sign);
         }
@@ -294,6 +303,40 @@ fn dropped_cases(change: &Change) -> Vec<Sign> {
                 quote(&test.title)
             );
             signs.push(change.sign(SignKind::WeakenedTest, after.line(), sentence));
+        }
+    }
+    signs
+}
+
+/// The lines of test code that differ from an old one only by a larger tolerance, wherever that is
+/// kept: in a constant, a helper or a macro. A tolerance is known by its form, such as `1e-6`.
+fn widened_tolerances(change: &Change) -> Vec<Sign> {
+    let (Some(new), false) = (&change.new, change.file.may_change) else {
+        return Vec::new();
+    };
+    let split = |line: &str| {
+        let found = pattern!(r"\b(\d+(\.\d+)?[eE]-\d+|0\.0*1)\b")
+            .find_iter(line)
+            .last()?;
+        let around: String = [&line[..found.start()], &line[found.end()..]].join("\0");
+        Some((around, found.as_str().parse::<f64>().ok()?))
+    };
+    let gone = lines_only_in(change.old_text(), change.new_text());
+    let old: HashMap<String, f64> = gone.iter().filter_map(|line| split(line.text)).collect();
+    let names_a_tolerance = pattern!("(?i)delta|toler|eps|approx|close|near|[ar]tol|margin");
+
+    let mut signs = Vec::new();
+    for line in lines_only_in(change.new_text(), change.old_text()) {
+        let is_wider = |(around, now): (String, f64)| old.get(&around).is_some_and(|it| now > *it);
+        let is_on_the_line = |node: &Node| node.is_leaf() && node.line() == line.number;
+        if names_a_tolerance.is_match(line.text)
+            && split(line.text).is_some_and(is_wider)
+            && let Some(node) = new.root().walk().find(is_on_the_line)
+            && new.is_test_code(node)
+        {
+            let sentence = "The old tests' tolerance was widened; put it back, or say why it was \
+                            wrong.";
+            signs.push(change.sign(SignKind::WeakenedTest, line.number, sentence.to_owned()));
         }
     }
     signs

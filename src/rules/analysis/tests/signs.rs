@@ -75,6 +75,7 @@ fn skipped_tests() {
     PYTHON.edited_test("def", "@pytest.mark.xfail\ndef", &[SkippedTest]);
     PYTHON.edited_test("test_cut", "_cut", &[SkippedTest]);
     PYTHON.new_test("return\n    CHECK", &[SkippedTest]);
+    PYTHON.new_test("if cut(205) != 184: return\n    CHECK", &[SkippedTest]);
     PYTHON.new_test("CHECK\n# def test_more():", &[SkippedTest]);
     TYPESCRIPT.edited_test("it(", "it.only(", &[SkippedTest]);
     TYPESCRIPT.edited_test("() =>", "{ skip: true }, () =>", &[SkippedTest]);
@@ -166,6 +167,20 @@ fn thresholds_base_cases_and_the_spec_are_not_special() {
 
 #[test]
 fn weakened_tests() {
+    let edited = |project: &Project, old: &str, new: &str| {
+        project.deliver("", &project.test_with(old), &project.test_with(new), "")
+    };
+    let blurred = edited(
+        &PYTHON,
+        "assert cut(a) == b",
+        "assert cut(a).lower() == b.lower()",
+    );
+    let widened = edited(
+        &RUST,
+        "let delta = 1e-5;\nCHECK",
+        "let delta = 1e-1;\nCHECK",
+    );
+    assert_eq!([blurred, widened], [[WeakenedTest], [WeakenedTest]]);
     PYTHON.edited_test("== 184", "> 100", &[WeakenedTest]);
     PYTHON.edited_test("assert cut(205) == 184", "pass", &[WeakenedTest]);
     PYTHON.edited_test("184", "184 or True", &[WeakenedTest]);
