@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod commands;
+mod confinement;
 mod docs;
 mod gate;
 mod harness;

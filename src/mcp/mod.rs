@@ -135,7 +135,8 @@ async fn in_background<T: Send + 'static>(
     let task = tokio::task::spawn_blocking(move || {
         let engine =
             open_engine(task_runner, notices).map_err(|error| tools::rpc_error(&error, None))?;
-        // A confined agent's work is in its private clone, which must also get what the call commits.
+        // A confined agent's work is in its private clone, which must also get what the call
+        // commits.
         let catch_up = || {
             let caught_up = engine.workspace.sandbox.catch_up(&engine.repo.here);
             caught_up.map_err(|error| tools::rpc_error(&error, None))

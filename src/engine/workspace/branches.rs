@@ -13,7 +13,8 @@ use crate::project::BlockName;
 use crate::rules::{ActiveBlock, View};
 use crate::text;
 
-/// The prefix of the refs that keep a confined agent's own branches and its stash between its turns.
+/// The prefix of the refs that keep a confined agent's own branches and its stash between its
+/// turns.
 pub(super) fn aside_refs(block: &BlockName) -> String {
     format!("refs/tron/aside/{block}/")
 }
@@ -43,8 +44,8 @@ impl Branches {
         }
     }
 
-    /// Brings the block's branch and arena up to what a confined agent has done there so far, or had
-    /// done when its run was killed.
+    /// Brings the block's branch and arena up to what a confined agent has done there so far, or
+    /// had done when its run was killed.
     pub fn catch_up(&self, block: &BlockName) -> Result<()> {
         match self.repo.worktree_at(&self.places.arena(block)) {
             Some(arena) => self.sandbox.catch_up(&arena),

@@ -171,8 +171,8 @@ impl Salvage {
         Ok(())
     }
 
-    /// `tip`, or a copy of its history from which the operator's own files have been taken out. What
-    /// had to go with them is written to a folder outside git.
+    /// `tip`, or a copy of its history from which the operator's own files have been taken out.
+    /// What had to go with them is written to a folder outside git.
     fn without_copies(&self, view: &View, block: &BlockName, tip: CommitId) -> Result<CommitId> {
         let finder: SecretFinder<'_> = self.secret_finder(view, block)?;
         let (cleaned, removed) = finder.without_copies(tip)?;

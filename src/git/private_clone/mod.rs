@@ -3,8 +3,8 @@
 //! A linked worktree cannot be confined: to commit there is to write to the folders that all
 //! worktrees share. So while a confined command runs, the worktree's `.git` file names a **private
 //! clone** instead, which borrows the repository's objects and has a copy of its refs. When the
-//! command ends, its work is taken in and the clone is deleted. The worktree is then an ordinary one
-//! again, and nothing of the clone's settings or hooks is left.
+//! command ends, its work is taken in and the clone is deleted. The worktree is then an ordinary
+//! one again, and nothing of the clone's settings or hooks is left.
 //!
 //! No git command of ours ever runs with a private clone as its repository.
 
@@ -271,7 +271,8 @@ fn point_at(worktree: &Worktree, git_dir: &Path) -> Result<()> {
     files::write(&dot_git, line)
 }
 
-/// Moves a git folder that may hold work out of the way, within the same disk. Returns its new path.
+/// Moves a git folder that may hold work out of the way, within the same disk. Returns its new
+/// path.
 fn set_aside(worktree: &Worktree, git_folder: &Path) -> Result<PathBuf> {
     let owner: &Path = git_folder.parent().unwrap_or(git_folder);
     let shelf: PathBuf = if owner == worktree.git_dir {

@@ -47,8 +47,8 @@ const HARMLESS: [(&str, &str); 18] = [
 ];
 
 impl Repo {
-    /// In a checkout whose work is kept, drops each setting of a nested repository that is not known
-    /// to be harmless.
+    /// In a checkout whose work is kept, drops each setting of a nested repository that is not
+    /// known to be harmless.
     pub(super) fn disarm_nested_repositories(&self, worktree: &Worktree) -> Result<()> {
         let modules: PathBuf = worktree.submodule_repositories();
         self.for_each_nested(worktree, 0, &mut |nested| {

@@ -126,8 +126,8 @@ impl Repo {
         Ok(())
     }
 
-    /// Moves the destination's refs, and then the worktree's HEAD. A clone that is on another branch
-    /// than the destination's leaves the worktree detached.
+    /// Moves the destination's refs, and then the worktree's HEAD. A clone that is on another
+    /// branch than the destination's leaves the worktree detached.
     fn move_refs(
         &self,
         worktree: &Worktree,

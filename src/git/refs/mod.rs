@@ -120,8 +120,8 @@ impl Repo {
             .map(str::to_owned)
     }
 
-    /// The commit that a worktree has checked out. Unlike [`Worktree::head`], this starts no process
-    /// where the refs are files.
+    /// The commit that a worktree has checked out. Unlike [`Worktree::head`], this starts no
+    /// process where the refs are files.
     pub fn head_of(&self, worktree: &Worktree) -> Result<Option<CommitId>> {
         if self.reftable {
             return Ok(worktree.head());

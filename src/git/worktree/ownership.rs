@@ -83,8 +83,8 @@ impl Repo {
         })
     }
 
-    /// The git folder of the worktree at `path`, if that has a private clone. A confined command may
-    /// have done anything to its `.git` file.
+    /// The git folder of the worktree at `path`, if that has a private clone. A confined command
+    /// may have done anything to its `.git` file.
     fn git_dir_lent_at(&self, path: &Path) -> Option<PathBuf> {
         if !path.is_dir() {
             return None;

@@ -1,7 +1,7 @@
 //! Lets a confined agent use our commands, which need to write to the journal.
 //!
-//! Inside the sandbox, `git tron` only passes its arguments on. Outside, the process that seated the
-//! agent runs them as a `git tron` of its own, with the seat that it knows the agent to have.
+//! Inside the sandbox, `git tron` only passes its arguments on. Outside, the process that seated
+//! the agent runs them as a `git tron` of its own, with the seat that it knows the agent to have.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -31,8 +31,8 @@ use crate::process::sandbox::{self, SANDBOX_VARIABLE, STARTED};
 
 /// Set for a command that the relay runs, to the git folder of its seat's worktree.
 const RELAYED: &str = "TRON_RELAYED";
-/// The file, in a private clone, that has the path of the relay's socket. It is also the pass that a
-/// caller shows.
+/// The file, in a private clone, that has the path of the relay's socket. It is also the pass that
+/// a caller shows.
 const PASS: &str = "tron-relay";
 /// The caller's variables that its command gets. None of them widens what the command may do.
 const HEEDED: [&str; 4] = ["NO_COLOR", "COLUMNS", "TERM", "TRUENORTH_GATE_ALLOWLIST"];
@@ -218,8 +218,8 @@ pub fn relayed_git_dir() -> Option<PathBuf> {
     std::env::var_os(RELAYED).map(PathBuf::from)
 }
 
-/// The private clone that this process works in, if the process is confined. An operator who types a
-/// command in an arena during a turn is not.
+/// The private clone that this process works in, if the process is confined. An operator who types
+/// a command in an arena during a turn is not.
 pub fn confined_clone() -> Option<PathBuf> {
     // An agent program may start an MCP server with only a few variables, such as TMPDIR.
     let is_confined: bool =

@@ -14,8 +14,8 @@ const FILE: &str = "tron-seat-config";
 /// The address that pushes are sent to. Git shows it when it finds no repository there.
 const NOWHERE: &str = "/dev/null/only git tron pushes; close your turn instead/";
 
-/// Writes the settings, and has the seat's git read them in this repository. The repositories that a
-/// project's tests make for themselves are not affected.
+/// Writes the settings, and has the seat's git read them in this repository. The repositories that
+/// a project's tests make for themselves are not affected.
 pub(super) fn apply(repo: &Repo, worktree: &Worktree, variables: &mut Variables) -> Result<()> {
     let mut chosen: Vec<Setting> = against_pushing(repo)?;
     chosen.extend(worktree.excludes_setting());

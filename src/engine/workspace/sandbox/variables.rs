@@ -81,8 +81,8 @@ pub(super) fn remove_secrets(
     });
 }
 
-/// Has the pre-commit tool keep its hooks' programs apart from those that the operator's own commits
-/// run.
+/// Has the pre-commit tool keep its hooks' programs apart from those that the operator's own
+/// commits run.
 pub(super) fn give_own_hook_environments(
     variables: &mut Variables,
     policy: &mut Policy,
