@@ -43,6 +43,7 @@ impl Command {
             | Self::Ask(_)
             | Self::Say(_)
             | Self::Answer(_)
+            | Self::Allow(_)
             | Self::Task(_)
             | Self::Tdd(_)
             | Self::Verify(_)

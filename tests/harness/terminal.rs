@@ -90,9 +90,7 @@ impl Terminal {
     }
 
     pub fn screen(&self) -> vt100::Screen {
-        let mut parser = vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0);
-        parser.process(&self.printed.lock().unwrap());
-        parser.screen().clone()
+        screen_after(&self.printed.lock().unwrap())
     }
 
     /// The screen, once it has `text` and has been drawn to its end.
@@ -101,13 +99,12 @@ impl Terminal {
         let mut shown = String::new();
         wait_for(text, || {
             let printed = self.printed.lock().unwrap().clone();
-            shown = self
-                .screen()
+            let screen = screen_after(&printed);
+            shown = screen
                 .rows(0, 80)
                 .map(|row| row.trim_end().to_owned() + "\n")
                 .collect();
-            shown.contains(text)
-                && (printed.ends_with(b"\x1b[?25l") || !self.screen().hide_cursor())
+            shown.contains(text) && (printed.ends_with(b"\x1b[?25l") || !screen.hide_cursor())
         });
         shown
     }
@@ -146,4 +143,11 @@ impl Drop for Terminal {
             self.signal(Signal::SIGTERM);
         }
     }
+}
+
+/// What a terminal shows once it has been sent `printed`.
+fn screen_after(printed: &[u8]) -> vt100::Screen {
+    let mut parser = vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0);
+    parser.process(printed);
+    parser.screen().clone()
 }

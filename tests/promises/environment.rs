@@ -179,7 +179,7 @@ fn a_cache_that_holds_its_own_path_does_not_move_with_a_spare_arena() {
 fn a_daemon_stays_while_another_command_may_be_using_it_and_no_longer() {
     let uses_it = "if mkdir ~/testing 2>/dev/null; then until grep -q b01.CONFIRMED ~/turns; \
          do sleep 0.02; done; ps -o stat= -p $(cat ~/daemon) | grep -qv Z; fi";
-    let p = Project::with(PAIR, &[("tests/daemon.sh", uses_it)]);
+    let p = Project::with(PAIR, &[("tests/daemon.sh", uses_it)]).unconfined();
     p.script(
         "b01.DONE",
         &["setsid sh -c 'echo $$ >~/daemon; \

@@ -71,7 +71,10 @@ fn a_journal_of_format_3_opens_whole() {
 
     p.tron("answer 02 'The test is right.'").ok();
     p.script("block-02.TESTED", &[":"]);
-    p.script("block-02.DONE", &["touch src/block-02.txt; save"]);
+    p.script(
+        "block-02.DONE",
+        &["mkdir -p src; touch src/block-02.txt; save"],
+    );
     p.start("").ok();
     assert!(p.prompt("block-02.TESTED").contains("names another file"));
     p.tron("audit").ok().says("2 blocks marked done");

@@ -128,7 +128,7 @@ fn the_operators_stash_survives_an_agent() {
         "git stash -q; git stash pop -q; git reset -q --hard",
         "git stash clear",
     ] {
-        let p = Project::new(ONE);
+        let p = Project::new(ONE).unconfined();
         p.sh("for name in one two; do touch $name; git stash push -qum $name; done")
             .ok();
         let before = p.sh("git stash list --format='%H %gs'").stdout;
@@ -233,7 +233,7 @@ fn a_landing_that_a_full_disk_cut_short_finishes_by_itself() {
 fn an_interrupted_agents_git_leaves_no_lock() {
     use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
     for signal in [SIGTERM, SIGKILL] {
-        let p = Project::new(ONE);
+        let p = Project::new(ONE).unconfined();
         p.sh("git branch scratch").ok();
         p.script(
             "b01.DONE",

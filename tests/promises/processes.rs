@@ -2,15 +2,16 @@
 
 use crate::harness::{ONE, Project, spec, wait_for};
 
-/// Starts one child in the group and, where there is `setsid`, one that leaves it.
-const CHILDREN: &str = "sleep 600 & echo $! >>~/pids; if [ -d /proc/self ]; \
-     then setsid sleep 600 & echo $! >>~/pids; fi";
+/// Starts one child in the group and, where there is `setsid`, one that leaves it. A sandbox
+/// numbers its processes in its own way, so the children are known by the file that they follow.
+const CHILDREN: &str = "echo >~/followed; tail -f ~/followed & if [ -d /proc/self ]; \
+     then setsid tail -f ~/followed & fi";
 
-/// Waits until every process that is listed in `~/pids` has ended.
+/// Waits until every process that [`CHILDREN`] started has ended.
 fn assert_all_end(p: &Project) {
-    assert!(!p.read_home("pids").is_empty());
+    assert!(!p.read_home("followed").is_empty());
     wait_for("the children end", || {
-        p.sh("for pid in $(cat ~/pids); do ps -o stat= -p $pid; done | grep -v Z")
+        p.sh("ps -A -ww -o args= | grep \"^tail -f $HOME/followed\"")
             .stdout
             .is_empty()
     });

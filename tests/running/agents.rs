@@ -38,7 +38,7 @@ pub fn with_claude(needs: &[&str]) -> Project {
 
 #[test]
 fn each_role_has_its_own_program_model_and_permissions() {
-    let p = with_claude(ONE);
+    let p = with_claude(ONE).unconfined();
     p.program("bin/codex", CODEX);
     p.sh("git config tron.model sonnet && git config tron.reviewer.agent codex && git tron start")
         .ok();

@@ -163,9 +163,13 @@ impl Inspector {
             .checkout_of(&branch)?
             .or_else(|| self.repo.worktree_at(&self.places.arena(active.block)));
         let Some(arena) = arena else {
-            let is_borrowed: bool = active.progress.branch.is_borrowed();
+            let folder: PathBuf = self.places.arena(active.block);
+            let is_unreadable: bool = !active.progress.branch.is_borrowed() && folder.exists();
+            if is_unreadable {
+                self.repo.check_not_anothers(&folder)?;
+            }
             return Ok(ArenaStatus {
-                is_unreadable: !is_borrowed && self.places.arena(active.block).exists(),
+                is_unreadable,
                 ..ArenaStatus::default()
             });
         };
