@@ -213,6 +213,20 @@ impl Preparation {
     }
 }
 
+impl NextAction {
+    /// The action in words. On a goal's branch, the commands that need it are given `--branch`.
+    pub fn worded_for(&self, goal_branch: Option<&str>) -> String {
+        let mut words = self.to_string();
+        if let Some(branch) = goal_branch {
+            let flag = format!("--branch {}", crate::text::shell_word(branch));
+            for command in ["git tron start", "git tron plan", "git tron accept"] {
+                words = words.replace(command, &format!("{command} {flag}"));
+            }
+        }
+        words
+    }
+}
+
 impl Display for NextAction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

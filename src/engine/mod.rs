@@ -30,8 +30,8 @@ use std::sync::Arc;
 pub use self::notices::{Notice, Notices};
 use self::store::{Announcement, Trunk};
 pub use self::wiring::{
-    BlockServices, PlanningServices, ReportServices, RunServices, StorageServices, TestingServices,
-    UpkeepServices, WorkspaceServices,
+    BlockServices, GoalServices, PlanningServices, ReportServices, RunServices, StorageServices,
+    TestingServices, UpkeepServices, WorkspaceServices,
 };
 use crate::error::{Error, OrLog, Result};
 use crate::git::{CommitId, Repo};
@@ -47,6 +47,8 @@ pub const ROLE_VARIABLE: &str = "TRON_ROLE";
 pub const EXPECT_VARIABLE: &str = "TRON_EXPECT";
 /// The variable that tells an agent which block it is working on.
 pub const BLOCK_VARIABLE: &str = "TRON_BLOCK";
+/// The variable that tells an agent which branch its block lands on.
+pub const TRUNK_VARIABLE: &str = "TRON_TRUNK";
 
 /// The git settings of a scratch repository, which the operator's own must not reach.
 pub const SCRATCH_SETTINGS: [(&str, &str); 10] = [
@@ -82,6 +84,7 @@ pub struct Engine {
     pub reports: ReportServices,
     pub planning: PlanningServices,
     pub blocks: BlockServices,
+    pub goal: GoalServices,
 
     journal: Arc<Journal>,
 }
@@ -94,26 +97,40 @@ pub struct Tips {
 
 impl Engine {
     /// Opens the repository around `dir`, for whoever typed the command. `runner` can cancel what
-    /// it runs.
+    /// it runs. The trunk is the project's, unless `dir` or the caller belongs to a goal's branch.
     pub fn open(dir: &Path, runner: Runner, notices: Notices) -> Result<Self> {
-        wiring::build_engine(
-            Repo::discover(dir)?,
-            caller_from_environment(),
-            runner,
-            notices,
-        )
+        let repo = Arc::new(Repo::discover(dir)?);
+        let caller = caller_from_environment();
+        let branch = wiring::pipelines::branch_here(&repo, &caller)?;
+        wiring::build_engine(repo, branch.as_deref(), caller, runner, notices)
     }
 
     /// Opens the repository for a run, which acts for the agents that it seats, and is alive until
-    /// the announcement is dropped.
-    pub fn open_run(dir: &Path, notices: Notices) -> Result<(Self, Announcement)> {
-        let repo = Repo::discover(dir)?;
+    /// the announcement is dropped. Its trunk is `goal_branch`, or else the project's.
+    pub fn open_run(
+        dir: &Path,
+        goal_branch: Option<&str>,
+        notices: Notices,
+    ) -> Result<(Self, Announcement)> {
+        let repo = Arc::new(Repo::discover(dir)?);
         caller_from_environment().check_operator("start a run")?;
         let run = RunId::new(&store::clone_id(&repo)?);
         let announcement = Announcement::new(&repo, &run)?;
         repo.cache_objects();
-        let engine = wiring::build_engine(repo, Caller::Run(run), Runner::default(), notices)?;
+        let caller = Caller::Run(run);
+        let engine = wiring::build_engine(repo, goal_branch, caller, Runner::default(), notices)?;
         Ok((engine, announcement))
+    }
+
+    /// An engine for the same caller, whose trunk is `goal_branch`, or else the project's.
+    pub fn on_branch(&self, goal_branch: Option<&str>) -> Result<Self> {
+        wiring::build_engine(
+            self.repo.clone(),
+            goal_branch,
+            self.caller.clone(),
+            self.runner.clone(),
+            self.notices.clone(),
+        )
     }
 
     /// The layout of the working tree, which may be ahead of the trunk's.

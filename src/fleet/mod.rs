@@ -21,5 +21,5 @@ pub mod sim;
 pub use self::attach::attach;
 pub use self::by_hand::{WorkReport, finish, review};
 pub use self::planning::{PlanClient, PlanDecision, Planned, Planning};
-pub use self::run::{Run, RunOptions, Summary, Waker, Watcher, check_project};
+pub use self::run::{Run, RunOptions, Summary, Waker, Watcher, check_project, escorted};
 pub use self::seats::{AtALimit, Budget, Choice, Crew, Launcher, advise};

@@ -18,6 +18,17 @@ impl Repo {
         value.filter(|value| !value.is_empty())
     }
 
+    /// Every value of a git setting that may be given more than once.
+    pub fn config_values(&self, key: &str) -> Vec<String> {
+        // Git fails if the setting is unset.
+        let values = self.git().args(["config", "--get-all", key]).line();
+        values
+            .unwrap_or_default()
+            .lines()
+            .map(String::from)
+            .collect()
+    }
+
     /// The value of a git setting that must be a whole number. None if the setting is unset.
     pub fn number<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>> {
         let parse = |value: String| {

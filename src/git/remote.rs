@@ -7,7 +7,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 
 use super::command::Git;
 use super::{CommitId, Lock, Repo};
-use crate::error::{Error, Result};
+use crate::error::{Error, OrLog, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 /// The pauses between attempts to reach a remote.
@@ -50,6 +50,32 @@ impl Repo {
             .lines()
             .any(|line| line.ends_with(&format!("\t{name}")));
         Ok(output.status.success().then_some(has_it))
+    }
+
+    /// The addresses of `remote`: the one that git uses, and then the one that is written in the
+    /// settings, which `url.*.insteadOf` may have replaced. They may hold a password.
+    pub fn remote_urls(&self, remote: &str) -> Vec<String> {
+        let git = self.git().args(["ls-remote", "--get-url", "--", remote]);
+        let used = git.line().or_log("read the remote's address");
+        let written = self.config(&format!("remote.{remote}.url"));
+        used.into_iter().chain(written).collect()
+    }
+
+    /// The password that git's credential helpers have for `url`. None if they have none: nobody is
+    /// asked for one.
+    pub fn stored_password(&self, url: &str) -> Option<String> {
+        let git = self
+            .git()
+            .args(["-c", "core.askPass=", "-c", "credential.interactive=false"])
+            .args(["credential", "fill"])
+            .env("GIT_ASKPASS", "")
+            .env("SSH_ASKPASS", "")
+            .input(format!("url={url}\n\n"))
+            .timeout(Duration::from_secs(30));
+        let output = git.output().or_log("ask git for a password")?;
+        let answer = String::from_utf8_lossy(&output.stdout);
+        let mut lines = answer.lines();
+        lines.find_map(|line| line.strip_prefix("password=").map(String::from))
     }
 
     /// Fetches `refspecs` and drops the local refs among them that the remote no longer has.

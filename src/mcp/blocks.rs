@@ -43,7 +43,8 @@ pub(super) struct Say {
 
 /// `tron_status`: lists every block, with where it stands.
 pub(super) fn status(engine: &Engine, _: Nothing) -> Result<Value> {
-    let overview = engine.reports.reporter.overview(&engine.fresh_view()?)?;
+    let mut overview = engine.reports.reporter.overview(&engine.fresh_view()?)?;
+    engine.add_goal_branches(&mut overview)?;
     serde_json::to_value(overview).could_not("write JSON")
 }
 

@@ -12,10 +12,12 @@
 //! | `trunk` | what is written to the trunk, and read back from it |
 //! | `run` | what `git tron start` does next |
 //! | `plan` | what is taken of a planner's work |
+//! | `goal` | a goal's branch, its pull request, and the feedback that becomes work |
 //! | `join` | how two journals are joined |
 
 pub mod analysis;
 mod gate;
+pub mod goal;
 pub mod join;
 mod machine;
 pub mod plan;

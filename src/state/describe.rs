@@ -190,6 +190,7 @@ fn describe_pipeline(event: &PipelineEvent) -> Option<String> {
         PipelineEvent::GoalJudged { goal, text, .. } => {
             format!("the goal {goal} is not met yet: {text}")
         }
+        PipelineEvent::Branch(event) => return event.describe(),
         PipelineEvent::Joined => "joined with a journal that was kept offline".to_owned(),
         PipelineEvent::Lifecycle { what } => what.clone(),
         PipelineEvent::Moving(_)

@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attested, Branch, Dispute, Holder, Landing, OutsideMerge, OwedEntry, Proof, RedTrunk, RunId,
-    TestersAnswer, Turn, Unreadable, Verdict, Wall, WrittenTests,
+    Attested, Branch, BranchEvent, Dispute, Holder, Landing, OutsideMerge, OwedEntry, Proof,
+    RedTrunk, RunId, TestersAnswer, Turn, Unreadable, Verdict, Wall, WrittenTests,
 };
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::process::Outcome;
@@ -275,6 +275,8 @@ pub enum PipelineEvent {
         met: bool,
         text: String,
     },
+    /// Something happened to the goal's branch that this journal is for.
+    Branch(BranchEvent),
     /// The commit's second parent is a journal that was kept apart from this one.
     Joined,
     /// A lifecycle step outside any arena.

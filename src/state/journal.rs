@@ -14,6 +14,8 @@ use crate::text;
 
 /// The ref that points at the journal's newest commit.
 pub const STATE_REF: &str = "refs/tron/state";
+/// The prefix of the refs that point at the journals of goals' branches.
+const GOAL_JOURNALS: &str = "refs/tron/goals/";
 /// The format that is written. All that version 2 adds is optional, so version 1 is read as it is.
 /// `docs/architecture.md` describes the format.
 const VERSION: u32 = 3;
@@ -26,6 +28,8 @@ const MAX_FILE_BYTES: usize = 256 << 20;
 /// lock.
 pub struct Journal {
     repo: Arc<Repo>,
+    /// The ref that points at the newest commit.
+    ref_name: String,
     /// The verdicts are large and seldom change, so each version is parsed once.
     verdicts: Cache<BlobId, Arc<BTreeMap<BlockName, Verdict>>>,
 }
@@ -80,11 +84,21 @@ impl RecordedDecision {
 }
 
 impl Journal {
-    pub fn new(repo: Arc<Repo>) -> Self {
+    /// The journal of `goal_branch` or, with none, of the project's trunk.
+    pub fn new(repo: Arc<Repo>, goal_branch: Option<&str>) -> Self {
+        let ref_name = match goal_branch {
+            Some(branch) => format!("{GOAL_JOURNALS}{}", ref_segment(branch)),
+            None => STATE_REF.to_owned(),
+        };
         Self {
             repo,
+            ref_name,
             verdicts: Cache::new(4),
         }
+    }
+
+    pub fn ref_name(&self) -> &str {
+        &self.ref_name
     }
 
     /// Takes the journal's lock. Only one writer at a time may be between reading the journal and
@@ -95,7 +109,7 @@ impl Journal {
 
     /// The journal's newest commit. None if the journal has not begun.
     pub fn tip(&self) -> Result<Option<CommitId>> {
-        self.repo.resolve(STATE_REF)
+        self.repo.resolve(&self.ref_name)
     }
 
     /// The journal as it is now, which is empty if it has not begun.
@@ -114,7 +128,8 @@ impl Journal {
                 commit.short()
             ))
             .help(format!(
-                "point the ref back at its last good commit; git log {STATE_REF} shows the chain"
+                "point the ref back at its last good commit; git log {} shows the chain",
+                self.ref_name
             ))
         };
         let folder = self.repo.folder(self.repo.tree_of(commit)?)?;
@@ -253,6 +268,19 @@ impl Journal {
         }
         Ok(())
     }
+}
+
+/// A branch's name as one part of a ref's name, so that what is kept for `a` can stand beside what
+/// is kept for `a/b`.
+pub fn ref_segment(branch: &str) -> String {
+    branch.replace('%', "%25").replace('/', "%2F")
+}
+
+/// The goals' branches that have a journal in this clone. Some may have been deleted since.
+pub fn goal_branches(repo: &Repo) -> Result<Vec<String>> {
+    let journals = repo.refs_under(GOAL_JOURNALS)?.into_iter();
+    let names = journals.map(|(segment, _)| segment.replace("%2F", "/").replace("%25", "%"));
+    Ok(names.collect())
 }
 
 /// Refuses the text of a `version` file unless it names a format that this release can read.

@@ -4,6 +4,7 @@
 mod attention;
 mod describe;
 mod event;
+mod goal_branch;
 mod holder;
 mod journal;
 mod landing;
@@ -18,8 +19,12 @@ mod written_tests;
 
 pub use self::attention::{Attention, AttentionKind};
 pub use self::event::{Event, Move, PipelineEvent, Step, TestKind, TestRun};
+pub use self::goal_branch::{
+    Account, BranchEvent, GoalBranch, GoalStage, Incoming, MergeJob, PullRequestLink,
+    PullRequestState,
+};
 pub use self::holder::{Branch, Holder, RunId};
-pub use self::journal::{Head, Journal, STATE_REF};
+pub use self::journal::{Head, Journal, STATE_REF, goal_branches, ref_segment};
 pub use self::landing::{Landing, OutsideMerge, RedTrunk};
 pub use self::progress::{Attested, Progress, Stage};
 pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult, UnrunFile};

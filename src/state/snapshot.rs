@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Attention, Branch, Event, Move, OwedEntry, PipelineEvent, Progress, RedTrunk, RunId, Step,
-    Usage,
+    Attention, Branch, Event, GoalBranch, GoalStage, Move, OwedEntry, PipelineEvent, Progress,
+    RedTrunk, RunId, Step, Usage,
 };
 use crate::git::CommitId;
 use crate::project::BlockName;
@@ -38,6 +38,9 @@ pub struct Snapshot {
     pub spent: Usage,
     /// What the latest runs spent, the most recently active last.
     pub runs: Vec<(RunId, Usage)>,
+    /// None in the journal of the project's own trunk.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal_branch: Option<GoalBranch>,
     /// The blocks that are done. They are stored in a file of their own, since they are many and
     /// seldom change.
     #[serde(skip)]
@@ -199,8 +202,24 @@ impl Snapshot {
             }
             PipelineEvent::Advised { run, usage } => self.spend(Some(run), *usage),
             PipelineEvent::Consulted { usage, .. } => self.spend(None, *usage),
-            PipelineEvent::Planned { .. } | PipelineEvent::GoalJudged { .. } => {}
+            PipelineEvent::Planned { goal, .. } => self.note_goal(goal, GoalStage::Planned),
+            PipelineEvent::GoalJudged { goal, met, .. } => {
+                let stage = if *met {
+                    GoalStage::Met
+                } else {
+                    GoalStage::Unmet
+                };
+                self.note_goal(goal, stage);
+            }
+            PipelineEvent::Branch(event) => self.goal_branch.get_or_insert_default().apply(event),
             PipelineEvent::Began | PipelineEvent::Joined | PipelineEvent::Lifecycle { .. } => {}
+        }
+    }
+
+    /// Notes how far a goal has come, if this is the journal of a goal's branch.
+    fn note_goal(&mut self, goal: &str, stage: GoalStage) {
+        if let Some(branch) = &mut self.goal_branch {
+            branch.goals.insert(goal.to_owned(), stage);
         }
     }
 

@@ -46,6 +46,8 @@ pub enum Cause {
     Message,
     #[strum(to_string = "the worker finds it satisfied already")]
     Satisfied,
+    #[strum(to_string = "a check of the pull request stays red")]
+    RedCheck,
     #[strum(to_string = "ready to merge")]
     Permission,
 }

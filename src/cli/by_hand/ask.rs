@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(Args { mut words, text }: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(words.first().map(String::as_str))?;
     // In an arena the first word is an id only if it names a block.
     let is_id = |first: &String| engine.block_here().is_none() || engine.block(Some(first)).is_ok();
     let id = if words.first().is_some_and(is_id) {

@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(args.id.as_deref())?;
     let block = args.id.map(|id| engine.block(Some(&id))).transpose()?;
     let assignment = engine.blocks.assigner.assign(AssignOptions {
         wanted: block.as_ref(),

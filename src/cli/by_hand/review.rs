@@ -34,7 +34,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 
 /// Makes a checkout to review the block in, and prints the reviewer's brief.
 fn open_for_a_person(ui: &Ui, id: Option<&str>) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(id)?;
     let block = engine.block(id)?;
     let view = engine.blocks.claims.ready_for_review(&block)?;
     let active = view.active(&block)?;

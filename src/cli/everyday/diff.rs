@@ -17,6 +17,9 @@ use crate::rules::View;
 /// is what landed.
 #[derive(clap::Args)]
 pub struct Args {
+    /// Show the whole of the goal on this branch: all that merging it would change
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     /// The block's id or name [default: the block whose arena this is], and any options and paths
     /// of git diff
     #[arg(
@@ -27,20 +30,33 @@ pub struct Args {
     words: Vec<String>,
 }
 
-pub fn run(Args { mut words }: Args, ui: &Ui) -> Result<Exit> {
+pub fn run(Args { branch, mut words }: Args, ui: &Ui) -> Result<Exit> {
     // Clap passes everything after the first word through, and that includes our own `--json`.
     let wants_json = ui.json || words.iter().any(|word| word == "--json");
     words.retain(|word| word != "--json");
     let ui = &Ui::new(wants_json);
 
-    let engine = ui.engine()?;
-    let view = engine.fresh_view()?;
-    let id = position_of_id(&engine, &view, &words).map(|index| words.remove(index));
-    let block = engine.block_in(&view, id.as_deref())?;
-    let Span { from, to } = engine.reports.changes.of(&view, &block)?;
+    let branch: Option<String> = branch.or_else(|| take_branch_flag(&mut words));
+    let (engine, Span { from, to }, mut result) = match branch {
+        Some(branch) => {
+            let engine = ui.engine()?.on_branch(Some(&branch))?;
+            let span = engine.goal.upstream.whole_change()?;
+            (engine, span, json!({"branch": branch}))
+        }
+        None => {
+            let first_plain_word = words.iter().find(|word| !word.starts_with('-'));
+            let engine = ui.engine_for(first_plain_word.map(String::as_str))?;
+            let view = engine.fresh_view()?;
+            let id = position_of_id(&engine, &view, &words).map(|index| words.remove(index));
+            let block = engine.block_in(&view, id.as_deref())?;
+            let span = engine.reports.changes.of(&view, &block)?;
+            (engine, span, json!({"block": block}))
+        }
+    };
     if ui.json {
-        let diff = engine.repo.whole_patch(from, to)?;
-        let result = json!({"block": block, "from": from, "to": to, "diff": diff});
+        result["from"] = json!(from);
+        result["to"] = json!(to);
+        result["diff"] = json!(engine.repo.whole_patch(from, to)?);
         return ui.result(&result, String::new);
     }
 
@@ -52,6 +68,17 @@ pub fn run(Args { mut words }: Args, ui: &Ui) -> Result<Exit> {
         ..Command::new("git", &here, env::inherited(), Duration::MAX)
     };
     engine.runner.run_interactively(git_diff).map(Exit::of_git)
+}
+
+/// Takes `--branch NAME` out of the words before any `--`, where clap has passed it through.
+fn take_branch_flag(words: &mut Vec<String>) -> Option<String> {
+    let mut options = words.iter().take_while(|word| *word != "--");
+    let at = options.position(|word| word == "--branch" || word.starts_with("--branch="))?;
+    match words.remove(at).strip_prefix("--branch=") {
+        Some(name) => Some(name.to_owned()),
+        None if at < words.len() => Some(words.remove(at)),
+        None => Some(String::new()),
+    }
 }
 
 /// Finds the block's id among the words before any `--`. The id is the first word that names a

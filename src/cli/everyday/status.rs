@@ -13,6 +13,7 @@ use crate::engine::live::steering::Pace;
 use crate::engine::report::{BlockState, Overview};
 use crate::error::{OrLog, Result};
 use crate::lifecycle::{self, Call};
+use crate::next_action::NextAction;
 use crate::project::{BlockName, Register, lint};
 use crate::rules::Standing;
 use crate::text;
@@ -34,7 +35,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let view = engine.fresh_view();
     let has_register = engine.trunk.has_register()?;
 
-    let (status, next) = match view {
+    let (mut status, mut next) = match view {
         Ok(view) => {
             let lifecycle = lifecycle.unwrap_or_else(|broken| {
                 ui::warn(&broken.brief());
@@ -70,18 +71,47 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
                     next,
                 )
             }
+            // A project's first goal may be on a branch, with nothing on the trunk yet.
+            None if !has_register && !engine.goal_branches()?.is_empty() => {
+                let overview = Overview {
+                    trunk: engine.trunk.name.clone(),
+                    run: engine.runs.steering.pace()?,
+                    ..Overview::default()
+                };
+                let lifecycle = None;
+                (
+                    Status {
+                        overview,
+                        lifecycle,
+                    },
+                    NextAction::AddBlock.to_string(),
+                )
+            }
             _ => return Err(error),
         },
     };
 
     let is_done = |block: &BlockState| block.status == Standing::Done;
-    if has_register && status.overview.blocks.iter().all(is_done) {
+    if has_register && !engine.trunk.is_a_goals() && status.overview.blocks.iter().all(is_done) {
         warn_of_uncommitted(&engine, &status.overview);
+    }
+
+    let is_trunk_idle = status.overview.blocks.iter().all(is_done);
+    engine.add_goal_branches(&mut status.overview)?;
+    let branches = &status.overview.branches;
+    let most_pressing = match engine.trunk.goal_branch() {
+        Some(_) => branches.first(),
+        None => branches.iter().rev().min_by_key(|branch| branch.complete),
+    };
+    if let Some(branch) = most_pressing
+        && (is_trunk_idle || engine.trunk.is_a_goals())
+    {
+        next.clone_from(&branch.next);
     }
 
     ui.result(&status, || {
         let mut sections = Vec::new();
-        if has_register {
+        if has_register || !branches.is_empty() {
             let limit = if args.all { usize::MAX } else { SHOWN };
             sections.push(render(&status.overview, limit));
         }
@@ -122,7 +152,14 @@ struct Status {
 /// Renders the pipeline, with at most `limit` rows of one kind.
 fn render(overview: &Overview, limit: usize) -> String {
     let trunk = &overview.trunk;
-    let statuses = || overview.blocks.iter().map(|block| block.status);
+    let blocks_on = |goal_branch: Option<&String>| -> Vec<&BlockState> {
+        let blocks = overview.blocks.iter();
+        blocks
+            .filter(|block| block.goal_branch.as_ref() == goal_branch)
+            .collect()
+    };
+    let on_the_trunk = blocks_on(None);
+    let statuses = || on_the_trunk.iter().map(|block| block.status);
     let done = statuses()
         .filter(|status| *status == Standing::Done)
         .count();
@@ -147,7 +184,11 @@ fn render(overview: &Overview, limit: usize) -> String {
         lines.push(format!("{} {why}", style("Stopped:").red().bold()));
     }
 
-    lines.extend(list_blocks(&overview.blocks, limit));
+    lines.extend(list_blocks(&on_the_trunk, limit));
+    for branch in &overview.branches {
+        lines.push(format!("\n{} {branch}", style("Branch").bold()));
+        lines.extend(list_blocks(&blocks_on(Some(&branch.branch)), limit));
+    }
 
     if overview.deferred > 0 {
         let commits = text::count(overview.deferred, "bookkeeping commit");
@@ -162,7 +203,7 @@ fn render(overview: &Overview, limit: usize) -> String {
 }
 
 /// Returns a table with at most `limit` blocks in each state, and a line that counts the rest.
-fn list_blocks(states: &[BlockState], limit: usize) -> Vec<String> {
+fn list_blocks(states: &[&BlockState], limit: usize) -> Vec<String> {
     let mut rows = Vec::new();
     let mut counts = BTreeMap::<&str, usize>::new();
     for state in states {

@@ -18,10 +18,16 @@ pub struct Args {
     /// line
     #[arg(long, short)]
     follow: bool,
+    /// The goal's branch to show [default: the trunk or, with nothing to do there, the latest goal]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = match (&args.id, &args.branch) {
+        (Some(id), None) => ui.engine_for(Some(id))?,
+        (_, branch) => ui.engine()?.for_showing(branch.as_deref())?,
+    };
     let block = match args.id {
         Some(id) => Some(engine.block_in(&engine.fresh_view()?, Some(&id))?),
         None => None,

@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(args.target.id.as_deref())?;
     ui::on_interrupt(|| ui::eprint("Interrupted, and nothing was recorded."))?;
     let mut report = match args.base {
         Some(base) => {

@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(args.target.id.as_deref())?;
     let reporter = &engine.reports.reporter;
     let view = engine.fresh_view()?;
     let block = engine.block_in(&view, args.target.id.as_deref())?;

@@ -76,6 +76,11 @@ impl Ui {
         self.engine_at(Path::new("."))
     }
 
+    /// Opens the engine of the pipeline that has the block `id`, which may be on a goal's branch.
+    pub fn engine_for(&self, id: Option<&str>) -> Result<Engine> {
+        self.engine()?.for_block(id)
+    }
+
     /// Opens the engine of the repository around `dir`. Each event that the engine records is
     /// printed as it happens, unless the output is JSON, and is kept for [`Self::events`].
     pub fn engine_at(&self, dir: &Path) -> Result<Engine> {
@@ -101,10 +106,10 @@ impl Ui {
     }
 
     /// Opens the engine of the repository around `dir`, for a long command that prints what the
-    /// engine is doing and not what it records.
-    pub fn narrating_engine(&self, dir: &Path) -> Result<Engine> {
+    /// engine is doing and not what it records. With a `goal_branch`, that is its trunk.
+    pub fn narrating_engine(&self, dir: &Path, goal_branch: Option<&str>) -> Result<Engine> {
         let json: bool = self.json;
-        Engine::open(
+        let engine = Engine::open(
             dir,
             Runner::default(),
             Notices::to(move |notice| match notice {
@@ -113,7 +118,11 @@ impl Ui {
                 Notice::Warning(warning) => warn(&warning),
                 Notice::Recorded(_) | Notice::Activity { .. } => {}
             }),
-        )
+        )?;
+        match goal_branch {
+            Some(_) => engine.on_branch(goal_branch),
+            None => Ok(engine),
+        }
     }
 
     /// Prints what is not the result: to stdout, unless that is kept for JSON.

@@ -54,7 +54,7 @@ fn run_and_report(
     verb: impl FnOnce(&Engine, &BlockName) -> Result<Steps>,
     failure: fn(&Step) -> Option<Kind>,
 ) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(id)?;
     let block = engine.block(id)?;
     ui::on_interrupt(|| {
         ui::eprint("Interrupted, with nothing lost. Run the same command again to resume.")
@@ -67,7 +67,9 @@ fn run_and_report(
         .max_by_key(|kind| kind.exit_status());
     let exit = worst.map_or(Exit::DONE, Exit::failure);
 
-    let mut report = json!(engine.reports.reporter.report_on(&engine.view()?, &block)?);
+    let state = engine.reports.reporter.report_on(&engine.view()?, &block)?;
+    let mut report = json!(state);
+    report["next"] = json!(state.next.worded_for(engine.trunk.goal_branch()));
     report["ok"] = json!(exit == Exit::DONE);
     report["events"] = ui.events();
     ui.result(&report, || {

@@ -11,10 +11,16 @@ pub struct Args {
     /// Why; needed to go on over a red trunk
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     reason: Option<String>,
+    /// The goal's branch that has moved [default: the trunk]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = match &args.branch {
+        Some(branch) => ui.engine()?.on_known_branch(branch)?,
+        None => ui.engine()?,
+    };
     let accepted = engine.blocks.operator.accept(args.reason.as_deref())?;
     let commit = engine.view()?.project.commit;
     let trunk = &engine.trunk.name;

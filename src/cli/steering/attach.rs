@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(args.target.id.as_deref())?;
     let block = engine.block(args.target.id.as_deref())?;
     fleet::attach(&engine, &block)?;
     let report = engine.reports.reporter.report_on(&engine.view()?, &block)?;

@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(Some(&args.id))?;
     let block = engine.block(Some(&args.id))?;
     let reaches = engine.blocks.operator.tell(&block, &args.text.join(" "))?;
     ui.result(

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine_for(Some(&args.id))?;
     let block = engine.block(Some(&args.id))?;
     ui::on_interrupt(|| {
         ui::eprint("Interrupted, with nothing lost. Run the same command again to resume.")

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_more::Constructor;
+use gix::bstr::ByteSlice;
 
 use super::drift;
 use crate::engine::workspace::{Branches, Places, ReadyMark};
@@ -44,7 +45,13 @@ impl Inspector {
             _ => self.branches.rebase_if_stranded(active, trunk)?,
         };
 
-        let base = repo.fork_point(trunk, head)?;
+        let fork = repo.fork_point(trunk, head)?;
+        let merge_start = self.merge_start(view, active, fork, head)?;
+        let base = merge_start.unwrap_or(fork);
+        let mut drift = self.drift_since_cleared(view, active, base, head)?;
+        if merge_start.is_some() {
+            drift.unresolved.extend(self.still_marked(view, head)?);
+        }
         let commits = if head == base {
             Vec::new()
         } else {
@@ -72,16 +79,58 @@ impl Inspector {
                 .find(|commit| has_trailers(commit))
                 .map(|commit| commit.id),
             reversal: self.reversal(&own_commits)?,
+            lacks_merge: view
+                .state
+                .merge_job()
+                .filter(|job| job.block == *active.block && merge_start.is_none())
+                .map(|job| job.start),
             behind: is_tangled || self.lacks_needed_commit(active, trunk, head)?,
             absorbed: is_absorbed.then_some(trunk),
             has_log: self.scaffold.has_log(head, active.block)?,
-            drift: self.drift_since_cleared(view, active, base, head)?,
+            drift,
             arena: if arena == ArenaCheck::Inspect {
                 self.arena_status(active)?
             } else {
                 ArenaStatus::default()
             },
         })
+    }
+
+    /// The commit that the engine gave a merge's block to start from, if `head` has added only the
+    /// block's own work to it. What the merge itself brings is then not taken for that work.
+    fn merge_start(
+        &self,
+        view: &View,
+        active: ActiveBlock<'_>,
+        fork: CommitId,
+        head: CommitId,
+    ) -> Result<Option<CommitId>> {
+        let Some(job) = view.state.merge_job() else {
+            return Ok(None);
+        };
+        let is_built_on_it = job.block == *active.block
+            && self.repo.contains(head, job.start)?
+            && self.repo.contains(job.start, fork)?;
+        Ok(is_built_on_it.then_some(job.start))
+    }
+
+    /// The files of `head` that still have the markers of the merge that its block started from.
+    fn still_marked(&self, view: &View, head: CommitId) -> Result<Vec<PathBuf>> {
+        let Some(incoming) = view.state.incoming() else {
+            return Ok(Vec::new());
+        };
+        let opening = format!("<<<<<<< {}", incoming.before);
+        let closing = format!(">>>>>>> {}", incoming.commit);
+        let mut marked = Vec::new();
+        for change in self.repo.diff_commits(incoming.before, head)? {
+            if let Some(blob) = change.new.filter(|&blob| self.repo.has_blob(blob)) {
+                let bytes = self.repo.read(blob)?;
+                if bytes.contains_str(&opening) || bytes.contains_str(&closing) {
+                    marked.push(change.path);
+                }
+            }
+        }
+        Ok(marked)
     }
 
     /// Whether the block has to build on a commit that the trunk has and `head` does not.

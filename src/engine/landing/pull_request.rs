@@ -7,20 +7,22 @@ use derive_more::Constructor;
 use super::{Candidate, MergeStrategy, Strategy};
 use crate::engine::Notices;
 use crate::engine::store::Store;
+use crate::engine::team::forge::{ForgeFinder, Proposed, Submitted, Submitter};
 use crate::engine::workspace::Arenas;
-use crate::error::Result;
-use crate::process::{Command, Outcome, Purpose, Runner, env};
+use crate::error::{Kind, Result};
+use crate::rules::goal::description::{BuiltBlock, Contents, Description};
 use crate::rules::{ActiveBlock, Input, Publication, Tested, View};
-use crate::state::{Event, Step};
+use crate::state::{Event, Step, TestKind};
 
-/// Pushes a green block's branch, runs `landing.submit`, and leaves the block to wait for its
+/// Pushes a green block's branch, opens its pull request, and leaves the block to wait for its
 /// merge.
 #[derive(Constructor)]
 pub struct PullRequestStrategy {
     store: Arc<Store>,
     arenas: Arc<Arenas>,
     by_merge: MergeStrategy,
-    runner: Runner,
+    finder: Arc<ForgeFinder>,
+    submitter: Submitter,
     notices: Notices,
 }
 
@@ -51,7 +53,7 @@ impl Strategy for PullRequestStrategy {
             let view = self.store.view()?;
             let active = view.movable(block)?;
             let at = active.checkpoint();
-            let failure = self.submit(&view, active)?;
+            let failure = self.submit(&view, active, tested)?;
             let submitted = Input::Submitted {
                 at: &at,
                 commit: candidate.delivery.head,
@@ -64,34 +66,63 @@ impl Strategy for PullRequestStrategy {
 }
 
 impl PullRequestStrategy {
-    /// Runs the `landing.submit` command, and returns a description of its failure. Returns None if
-    /// it succeeded, or if the project has no such command.
-    fn submit(&self, view: &View, active: ActiveBlock<'_>) -> Result<Option<String>> {
+    /// Opens the block's pull request, with `landing.submit` if the project has that. Returns a
+    /// description of the failure, or None if there was none.
+    fn submit(
+        &self,
+        view: &View,
+        active: ActiveBlock<'_>,
+        tested: &Tested,
+    ) -> Result<Option<String>> {
         let block = active.block;
-        let Some(submit) = &active.workflow.landing.submit else {
-            return Ok(None);
+        let proposed = Proposed {
+            branch: &view.branch_prefix().branch(block),
+            base: &view.viewpoint.trunk,
+            description: &describe(view, active, tested),
+            is_draft: false,
         };
-        self.notices
-            .busy(Some(block), format!("running `{submit}`"));
-        let mut variables = env::inherited();
-        let named = [
-            ("TRON_BLOCK", block.to_string()),
-            ("TRON_BRANCH", view.branch_prefix().branch(block)),
-            ("TRON_TRUNK", view.viewpoint.trunk.clone()),
-        ];
-        variables.extend(named.map(|(name, value)| (name.into(), value.into())));
+        let Some(submit) = &active.workflow.landing.submit else {
+            let remote = view.viewpoint.remote().unwrap_or_default();
+            return match self
+                .finder
+                .open_if_possible(remote, &proposed, &self.notices)
+            {
+                Err(error) if error.kind != Kind::Unreachable => Ok(Some(error.in_full())),
+                opened => opened.map(|()| None),
+            };
+        };
         let arena = self.arenas.open(view, active)?;
-        let command = Command::shell(
-            submit,
-            &arena.path,
-            variables,
-            active.workflow.gate.timeout(),
-        );
-        let finished = self.runner.run(Purpose::Submit, command)?;
-        if finished.outcome == Outcome::Green {
-            return Ok(None);
-        }
-        let failure = format!("`{submit}`: {}\n{}", finished.outcome, finished.excerpt());
-        Ok(Some(failure))
+        let timeout = active.workflow.gate.timeout();
+        let submitted = self
+            .submitter
+            .run(submit, &proposed, Some(block), &arena.path, timeout)?;
+        Ok(match submitted {
+            Submitted::Yes { .. } => None,
+            Submitted::Failed(failure) => Some(failure),
+        })
     }
+}
+
+/// Words the pull request of one block, which has passed the landing tests in `tested`.
+fn describe(view: &View, active: ActiveBlock<'_>, tested: &Tested) -> Description {
+    let block = active.block;
+    let title = view.project.files.title(block);
+    let results = tested.results.iter();
+    let proof = active.progress.proof.iter();
+    let built = BuiltBlock {
+        id: view.id_of(block).to_owned(),
+        title: title.unwrap_or_else(|| block.to_string()),
+        account: active.account(),
+        tests: results
+            .filter(|result| result.check.kind != TestKind::Regression)
+            .map(|result| result.check.command.clone())
+            .collect(),
+        proof: proof.flat_map(|proof| proof.lines()).collect(),
+    };
+    let contents = Contents {
+        built: vec![built],
+        usage: active.progress.usage,
+        ..Contents::default()
+    };
+    contents.describe(block.as_str())
 }

@@ -11,6 +11,7 @@ use crate::engine::store::{Bookkeeper, Store};
 use crate::error::{Error, Result};
 use crate::git::{ContentId, Edit, Repo};
 use crate::project::Scaffold;
+use crate::rules::goal::markdown::without_closing_words;
 use crate::rules::{Input, Tested, View};
 use crate::state::{Cause, Event, Landing, PipelineEvent};
 
@@ -51,6 +52,9 @@ impl Strategy for SquashStrategy {
                 .describer
                 .describe(tested_on, active, &candidate.delivery, &record)?
             {
+                Described::As(description) if active.workflow.is_goal_branch => {
+                    descriptions.push(without_closing_words(&description));
+                }
                 Described::As(description) => descriptions.push(description),
                 Described::Refused(_) if green.len() > 1 => {
                     let problem = format!("the message of {block} was refused");
@@ -138,9 +142,14 @@ impl SquashStrategy {
                 top = commit;
             }
 
-            // `verify` has seen the bookkeeping too, so with one that must be the same as well.
+            // `verify` has seen the bookkeeping too, so with one that must be the same as well. Only
+            // a verdict file differs, by the lines of its record that tell of those very tests.
             let is_as_tested: bool = match view.project.workflow.gate.verify {
-                Some(_) => self.repo.tree_of(top)? == self.repo.tree_of(tested.commit)?,
+                Some(_) => {
+                    let changes = self.repo.diff_commits(tested.commit, top)?;
+                    let layout = view.project.layout;
+                    changes.iter().all(|change| layout.is_verdict(&change.path))
+                }
                 None => self.scaffold.content(top)? == content,
             };
             if !is_as_tested {

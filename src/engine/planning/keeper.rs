@@ -8,10 +8,12 @@ use super::scaffold_files::{FirstScaffold, PlannedFile, files_of, tree_with};
 use super::{PlanTrials, Proposal};
 use crate::engine::landing::{Described, Describer};
 use crate::engine::store::{Bookkeeper, Store, Trunk};
+use crate::engine::team::goal::OtherBranches;
 use crate::error::{Error, Kind, Result};
 use crate::files;
 use crate::git::{CommitId, Repo, TreeId};
 use crate::project::{Project, Via, lint};
+use crate::rules::goal::markdown::without_closing_words;
 use crate::rules::plan::Overtaken;
 use crate::state::PipelineEvent;
 use crate::text;
@@ -40,6 +42,7 @@ pub struct PlanKeeper {
     bookkeeper: Arc<Bookkeeper>,
     describer: Arc<Describer>,
     trials: Arc<PlanTrials>,
+    other_branches: Arc<OtherBranches>,
 }
 
 impl PlanKeeper {
@@ -49,6 +52,7 @@ impl PlanKeeper {
     pub fn commit(&self, proposal: &Proposal) -> Result<Result<PlanLocation, Overtaken>> {
         match self.commit_to_trunk(proposal) {
             Ok(commit) => Ok(commit.map(|commit| PlanLocation::Committed { commit })),
+            Err(error) if self.trunk.is_a_goals() => Err(error),
             Err(obstacle) if matches!(obstacle.kind, Kind::Operator | Kind::Unreachable) => {
                 self.leave(proposal)?;
                 let why = Some(obstacle.message);
@@ -74,6 +78,13 @@ impl PlanKeeper {
         let Proposal {
             plan, goal, base, ..
         } = proposal;
+        if self.trunk.is_a_goals() {
+            let trunk = &self.trunk.name;
+            let message = format!("a plan for {trunk} can only be committed there, or discarded");
+            return Err(
+                Error::operator(message).help("run this again, with --yes or on a terminal")
+            );
+        }
         let top = &self.repo.here.path;
         let _lock = self.repo.lock("scaffold")?;
         // The plan's rows are added to the working tree's register, and its `verify` to the working
@@ -142,6 +153,7 @@ impl PlanKeeper {
             .iter()
             .map(|planned| text::one_line(&format!("{} {}", planned.id, planned.title), 68));
         let body: String = lines.map(|line| format!("\n- {line}")).collect();
+        let body: String = without_closing_words(&body);
         let mut refusal = String::new();
         for subject in [usual, "chore: plan the next blocks".to_owned()] {
             let draft: String = format!("{subject}\n{body}\n");
@@ -176,6 +188,15 @@ impl PlanKeeper {
             if let Some(overtaken) = proposal.plan.overtaken(&proposal.base, &now) {
                 return Ok(Err(overtaken));
             }
+            if self
+                .other_branches
+                .taken_names()?
+                .clashes_with(&proposal.plan)
+            {
+                let why = "another goal has taken some of the plan's ids meanwhile; the engine \
+                     gives them new ones, so only say that the plan is ready";
+                return Ok(Err(Overtaken(why.to_owned())));
+            }
             let tree = self.tested_tree(&now.project, proposal)?;
             if let Some(commit) = self.commit_if_current(tree, proposal, message)? {
                 return Ok(Ok(commit));
@@ -201,13 +222,17 @@ impl PlanKeeper {
         self.store.transact(|tx| {
             let now = tx.view()?;
             now.check_trunk_unmoved()?;
-            let is_overtaken = plan.overtaken(base, &now).is_some();
+            let is_overtaken = plan.overtaken(base, &now).is_some()
+                || self.other_branches.taken_names()?.clashes_with(plan);
             if is_overtaken || tree_with(&self.repo, &now.project, plan, goal)? != tested {
                 return Ok(None);
             }
-            let commit: CommitId =
-                self.repo
-                    .write_commit(tested, &[now.project.commit], message)?;
+            // On a goal's branch, a new scaffold and the first plan become one commit.
+            let parents: Vec<CommitId> = match now.state.lone_scaffold() {
+                Some(scaffold) => self.repo.commit(scaffold)?.parents,
+                None => vec![now.project.commit],
+            };
+            let commit: CommitId = self.repo.write_commit(tested, &parents, message)?;
             tx.move_trunk(commit, vec![planned_event(proposal).into()]);
             Ok(Some(commit))
         })

@@ -13,10 +13,12 @@ use derive_more::Constructor;
 
 pub use self::drafts::Drafts;
 pub use self::keeper::{PlanKeeper, PlanLocation};
-use self::scaffold_files::{FirstScaffold, tree_with};
+pub(in crate::engine) use self::scaffold_files::FirstScaffold;
+use self::scaffold_files::tree_with;
 pub use self::trials::PlanTrials;
 use crate::engine::gate::{Company, Gate, TestOptions};
 use crate::engine::store::{Reader, Trunk};
+use crate::engine::team::goal::OtherBranches;
 use crate::engine::workspace::{Checkout, CheckoutKind, Mixture, Pool};
 use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Edit, Ignored, Repo, Worktree};
@@ -52,6 +54,7 @@ pub struct PlanReader {
     reader: Arc<Reader>,
     pool: Arc<Pool>,
     gate: Arc<Gate>,
+    other_branches: Arc<OtherBranches>,
 }
 
 impl PlanReader {
@@ -63,10 +66,10 @@ impl PlanReader {
         let tip = self.trunk.tip()?;
         if self.trunk.has_register()? {
             let changed = here.status(Ignored::Skip)?.changed;
-            if changed
+            let is_edited = changed
                 .iter()
-                .any(|path| path == Path::new(layout.register))
-            {
+                .any(|path| path == Path::new(layout.register));
+            if is_edited && !self.trunk.is_a_goals() {
                 return Err(Error::refused(format!(
                     "{} has changes that are not committed",
                     layout.register
@@ -237,6 +240,8 @@ impl PlanReader {
 
         let base_view = self.reader.draft()?.view_of(base.clone())?;
         let mut plan = Plan::take(&base_view, &proposed)?;
+        let taken = self.other_branches.taken_names()?;
+        taken.renumber(&mut plan, &base.register)?;
         plan.context = context;
         plan.verify = verify.map(String::from);
         plan.not_taken.extend(not_taken);

@@ -72,7 +72,33 @@ pub(super) fn tree_with(
         };
         edits.push((PathBuf::from(file.path), edit));
     }
+    if project.workflow.is_goal_branch {
+        edits.extend(union_attributes(repo, project)?);
+    }
     repo.edited_tree(project.commit, &edits)
+}
+
+/// The edit that has git keep both sides' lines when it merges the register and the notes for
+/// agents, so that the branches of two goals merge cleanly. None if the project says so already.
+fn union_attributes(repo: &Repo, project: &Project) -> Result<Option<(PathBuf, Edit)>> {
+    let layout: &Layout = project.layout;
+    let path = format!("{}.gitattributes", layout.home);
+    let mut content: Vec<u8> = content_in(repo, project.commit, &path)?;
+    let old = String::from_utf8_lossy(&content).into_owned();
+    for file in [layout.register, layout.context, layout.playbook] {
+        let pattern = format!("/{} ", layout.name_of(file));
+        if old.lines().any(|line| line.starts_with(&pattern)) {
+            continue;
+        }
+        if !content.is_empty() && !content.ends_with(b"\n") {
+            content.push(b'\n');
+        }
+        content.extend(format!("{pattern}merge=union\n").bytes());
+    }
+    if content == old.as_bytes() || repo.has_link(project.commit, path.as_ref())? {
+        return Ok(None);
+    }
+    Ok(Some((path.into(), Edit::Write(repo.write_blob(&content)?))))
 }
 
 /// The content of the file at `path` in `commit`, which is empty if there is none.
@@ -84,7 +110,7 @@ fn content_in(repo: &Repo, commit: CommitId, path: &str) -> Result<Vec<u8>> {
 }
 
 /// What a project's first plan takes from the working tree into its commit.
-pub(super) struct FirstScaffold {
+pub struct FirstScaffold {
     layout: &'static Layout,
     /// The files that are committed as they are.
     files: Vec<PathBuf>,

@@ -52,7 +52,7 @@ impl PlanTrials {
 
     /// Refuses `project`, which is the trunk with a plan, if its whole check fails there and passes
     /// on the trunk alone.
-    pub(super) fn check_keeps_trunk_green(&self, project: &Project) -> Result<()> {
+    pub fn check_keeps_trunk_green(&self, project: &Project) -> Result<()> {
         let Some(command) = plan::whole_check(project) else {
             return Ok(());
         };

@@ -17,7 +17,7 @@ use crate::rules::{
     self, Decision, Facts, History, Input, LandingAfterMove, Need, Standing, Terms, View,
 };
 use crate::state::REVERT;
-use crate::state::{Attested, Journal, MARK, OutsideMerge, PipelineEvent, Step};
+use crate::state::{Attested, BranchEvent, Journal, MARK, OutsideMerge, PipelineEvent, Step};
 
 /// The file, among this clone's own, that names a commit at which the trunk was seen when only an
 /// agent is likely to have put it there.
@@ -57,10 +57,10 @@ impl CatchUp for TrunkWatcher {
             }
         }
 
-        match self.grounds_to_accept(tx)? {
-            Some(why) => self.accept(tx, why),
-            None => Ok(()),
+        if let Some(why) = self.grounds_to_accept(tx)? {
+            self.accept(tx, why)?;
         }
+        self.take_in_incoming(tx)
     }
 }
 
@@ -75,15 +75,33 @@ impl TrunkWatcher {
     /// the move.
     pub fn accept(&self, tx: &mut Transaction, why: &str) -> Result<()> {
         let from = tx.state.trunk.filter(|&from| self.repo.has(from));
-        let moved = match from {
-            Some(from) => self.commits_between(from, tx.tip)?,
-            None => MovedCommits::default(),
-        };
         tx.note(PipelineEvent::TrunkSeen {
             commit: tx.tip,
             why: why.to_owned(),
         });
+        self.take_in_move(tx, from)
+    }
 
+    /// Takes in the verdicts of other people's commits, once the engine has brought those into a
+    /// goal's branch.
+    fn take_in_incoming(&self, tx: &mut Transaction) -> Result<()> {
+        let Some(incoming) = tx.state.incoming().cloned() else {
+            return Ok(());
+        };
+        if tx.moved().is_some() || !self.repo.contains(tx.tip, incoming.commit)? {
+            return Ok(());
+        }
+        tx.note(PipelineEvent::Branch(BranchEvent::Settled));
+        self.take_in_move(tx, Some(incoming.before))
+    }
+
+    /// Takes in what came and went with the trunk's move since `from`, which is None at the first
+    /// look.
+    fn take_in_move(&self, tx: &mut Transaction, from: Option<CommitId>) -> Result<()> {
+        let moved = match from {
+            Some(from) => self.commits_between(from, tx.tip)?,
+            None => MovedCommits::default(),
+        };
         let project = self.sound_project(tx.tip);
         let were_done = Arc::clone(&tx.state.verdicts);
         let register = project.as_ref().map(|project| &*project.register);
@@ -193,7 +211,8 @@ impl TrunkWatcher {
         };
         let may_change_verdicts = !moved.went.is_empty()
             || moved.came.iter().any(bears_on_verdicts)
-            || (from.is_none() && has_done_rows());
+            || (from.is_none() && has_done_rows())
+            || self.has_new_verdict_file(tx, register)?;
         if !may_change_verdicts {
             return Ok(());
         }
@@ -207,6 +226,20 @@ impl TrunkWatcher {
             tx.note(event);
         }
         Ok(())
+    }
+
+    /// Whether a row that says `done` has a verdict file, and the journal has no verdict for it. A
+    /// goal's branch that was squashed brings its verdicts in no message.
+    fn has_new_verdict_file(&self, tx: &Transaction, register: Option<&Register>) -> Result<bool> {
+        for row in register.into_iter().flat_map(Register::rows) {
+            if row.status == Status::Done && !tx.state.verdicts.contains_key(&row.block) {
+                let path = self.scaffold.layout.verdict(&row.block);
+                if self.repo.file_in(tx.tip, &path)?.is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// What has become of the commit `landing`, now that the commits `came` have brought the trunk

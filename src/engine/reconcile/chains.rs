@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use crate::error::{OrLog, Result};
 use crate::git::{Change, CommitId, Folder, Repo};
-use crate::project::{BlockName, Register, Scaffold, Status, Word};
+use crate::project::{BlockName, Layout, Register, Scaffold, Status, Word};
 use crate::rules::verdicts::{Look, TrunkRecords};
 use crate::rules::{self, Beginning, History};
 use crate::state::{MARK, Mark, REVERT, Record};
@@ -18,7 +18,7 @@ pub struct Chains<'a> {
     tip: CommitId,
     history: History,
     // Nearly every record is borne out by what the tip has, without a look at its own commit.
-    /// The headings of `reviews.md` at the tip.
+    /// The headings of `reviews.md`, and of the blocks' verdict files, at the tip.
     approvals: HashSet<String>,
     /// The folder of session logs at the tip.
     logs: Folder,
@@ -30,16 +30,25 @@ impl<'a> Chains<'a> {
         let logs = repo.folder_in(tip, scaffold.layout.logs)?;
         let history = History::read(&repo.commits_mentioning(tip, &[MARK, REVERT])?);
         let reviews = scaffold.reviews(tip)?;
+        let mut verdicts = String::new();
+        for (name, blob) in logs.files() {
+            if name.ends_with(Layout::VERDICT_SUFFIX) {
+                verdicts += &String::from_utf8_lossy(&repo.read(blob)?);
+                verdicts.push('\n');
+            }
+        }
         let mut chains = Self {
             repo,
             scaffold,
             tip,
             history,
-            approvals: headings(&reviews),
+            approvals: &headings(&reviews) | &headings(&verdicts),
             logs,
         };
         chains.prefer_standing_verdicts()?;
-        chains.add_written_records(&Record::all_in(&reviews))?;
+        let filed: Vec<Record> = Record::all_in(&verdicts);
+        chains.add_filed_records(&filed);
+        chains.add_written_records(&[Record::all_in(&reviews), filed].concat())?;
         Ok(chains)
     }
 
@@ -166,6 +175,25 @@ impl<'a> Chains<'a> {
         Ok(())
     }
 
+    /// Adds the records that were `filed` in the blocks' verdict files, for the blocks that no
+    /// commit's message calls done. A stamp that takes a verdict back removes its file.
+    fn add_filed_records(&mut self, filed: &[Record]) {
+        for record in filed.iter().rev().filter(|record| record.is_done()) {
+            let stamp = self.history.stamps.get(&record.block);
+            if stamp.is_some_and(|(_, stamp)| stamp.is_done()) {
+                continue;
+            }
+            // The block's own commit is gone, and the tip is one that has its work.
+            let landed = Record {
+                landing: record.landing.or(Some(self.tip)),
+                ..record.clone()
+            };
+            self.history
+                .stamps
+                .insert(record.block.clone(), (self.tip, landed));
+        }
+    }
+
     /// Adds the records that were `written` in `reviews.md`, for the blocks that have none in a
     /// commit's message. A host that squashes the bookkeeping's pull request may drop its messages.
     fn add_written_records(&mut self, written: &[Record]) -> Result<()> {
@@ -178,9 +206,10 @@ impl<'a> Chains<'a> {
         if self.history.beginning.is_none()
             && let Some(first) = written.first()
         {
-            let commit = self
-                .repo
-                .first_to_add(self.tip, self.scaffold.layout.reviews, MARK)?;
+            let layout = self.scaffold.layout;
+            let verdict_files = format!("{}/*{}", layout.logs, Layout::VERDICT_SUFFIX);
+            let paths = [layout.reviews, &verdict_files];
+            let commit = self.repo.first_to_add(self.tip, &paths, MARK)?;
             let parent = commit.and_then(|commit| commit.parents.first().copied());
             self.history.beginning = parent.map(|parent| Beginning {
                 parent,

@@ -121,17 +121,20 @@ impl Changes {
             if !commit.message.contains(MARK) || history.is_reverted(commit.id) {
                 continue;
             }
-            let Some(record) = Record::all_in(&commit.message)
-                .into_iter()
-                .rfind(|record| record.block == *block)
-            else {
+            let records = Record::all_in(&commit.message);
+            // A forge that squashes a goal's branch may keep every block's message in one commit.
+            let has_other_blocks = records
+                .iter()
+                .any(|record| record.block != *block && record.delivery.is_some());
+            let Some(record) = records.into_iter().rfind(|record| record.block == *block) else {
                 continue;
             };
             // An older change of status is where this arrival of the block began.
             if record.mark.status().is_some() && (stamp.is_some() || !spans.is_empty()) {
                 break;
             }
-            let is_a_landing = record.mark == Mark::Landed || record.delivery.is_some();
+            let is_a_landing =
+                record.mark == Mark::Landed || (record.delivery.is_some() && !has_other_blocks);
             if is_a_landing && let Some(&from) = commit.parents.first() {
                 spans.push(Span {
                     from,

@@ -5,6 +5,7 @@ mod audit;
 mod changes;
 mod doctor;
 mod dry_run;
+mod goal_branches;
 mod goals;
 mod status;
 
@@ -12,5 +13,6 @@ pub use self::audit::{Audited, Auditor, Basis, Rerun};
 pub use self::changes::{Changes, Span};
 pub use self::doctor::{Doctor, Finding, Level};
 pub use self::dry_run::DryRun;
+pub use self::goal_branches::GoalBranchState;
 pub use self::goals::GoalVerdict;
 pub use self::status::{BlockState, FollowUp, HeldBy, Logged, Overview, Reporter};

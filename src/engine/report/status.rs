@@ -6,7 +6,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 use serde::Serialize;
 
-use super::GoalVerdict;
+use super::{GoalBranchState, GoalVerdict};
 use crate::engine::gate::drift;
 use crate::engine::live::steering::{Pace, Steering};
 use crate::engine::live::{LiveTurn, LiveTurns};
@@ -36,6 +36,8 @@ pub struct Overview {
     pub blocks: Vec<BlockState>,
     pub follow_ups: Vec<FollowUp>,
     pub unmet_goals: Vec<GoalVerdict>,
+    /// The goals' branches whose work the trunk lacks.
+    pub branches: Vec<GoalBranchState>,
 }
 
 /// A reviewer's note on a block that is done.
@@ -59,6 +61,8 @@ pub struct BlockState {
     /// The blocks that wait on this one, if it is on hold or cancelled.
     pub holds_up: Vec<String>,
     pub branch: Option<String>,
+    /// The goal's branch that the block lands on, until that is merged.
+    pub goal_branch: Option<String>,
     pub arena: Option<PathBuf>,
     pub wall: Option<String>,
     /// What is wrong with the block's spec.
@@ -172,6 +176,7 @@ impl Reporter {
             usage,
             last_run: last_run.map(|(_, usage)| usage),
             blocks: blocks.collect::<Result<_>>()?,
+            branches: Vec::new(),
         })
     }
 
@@ -233,6 +238,7 @@ impl Reporter {
                 Vec::new()
             },
             branch: has_branch.then(|| view.branch(block)),
+            goal_branch: None,
             arena: arena.map(|arena| arena.path),
             wall: active
                 .and_then(|active| active.progress.stage.wall())

@@ -18,6 +18,10 @@ use crate::text;
 /// What a new `reviews.md` begins with.
 pub const REVIEWS_TITLE: &str = "# Reviews\n\nThe Orchestrator adds every verdict here.\n";
 
+/// What a block's verdict file begins with.
+const VERDICT_TITLE: &str =
+    "# Verdict\n\nOnly git tron writes this file, and `git tron audit` reads it.\n";
+
 /// Changes to a tree, each with its path.
 type Edits = Vec<(PathBuf, Edit)>;
 
@@ -102,7 +106,8 @@ impl Bookkeeper {
         Ok(tip)
     }
 
-    /// Writes one commit on `parent` that has both `changes` and the bookkeeping of `entry`.
+    /// Writes one commit on `parent` that has both `changes` and the bookkeeping of `entry`. If
+    /// the block makes a merge, what that brings in is the commit's second parent.
     /// `message` words the commit's message from the entry's record.
     pub fn commit_with(
         &self,
@@ -116,11 +121,21 @@ impl Bookkeeper {
             unproven: unproven(&view.project, &view.state),
             ..entry.record.clone()
         });
-        if let Some(edits) = self.edits_for(&view.project, parent, entry, &message)? {
+        let mut parents = vec![parent];
+        let mut stamped = parent;
+        if let Some(incoming) = view.state.incoming()
+            && view.state.merge_job().map(|job| &job.block) == Some(&entry.record.block)
+        {
+            parents.push(incoming.commit);
+            // The merge's own register has the other side's rows.
+            stamped = self.repo.write_edited(parent, &changes)?;
+        }
+        if let Some(edits) = self.edits_for(&view.project, stamped, entry, &message)? {
+            changes.retain(|(path, _)| edits.iter().all(|(edited, _)| edited != path));
             changes.extend(edits);
         }
         let tree = self.repo.edited_tree(parent, &changes)?;
-        self.repo.write_commit(tree, &[parent], &message)
+        self.repo.write_commit(tree, &parents, &message)
     }
 
     /// How the last commits up to `tip` are worded. Merges, and the engine's own bookkeeping, do
@@ -146,8 +161,9 @@ impl Bookkeeper {
         Ok(Convention::of(messages.iter().map(String::as_str)))
     }
 
-    /// The edits of the register and of `reviews.md` that `entry` makes in `parent`. None if its
-    /// row has left the register. `message` is that of the commit that will have the edits.
+    /// The edits of the register, and of `reviews.md` or the block's verdict file, that `entry`
+    /// makes in `parent`. None if its row has left the register. `message` is that of the commit
+    /// that will have the edits.
     fn edits_for(
         &self,
         project: &Project,
@@ -167,27 +183,38 @@ impl Bookkeeper {
                 return Ok(None);
             };
             let stamped = register.stamped([(row, status)], &workflow.landing.branch_prefix);
-            files.push((layout.register, stamped.into_bytes()));
+            files.push((layout.register.to_owned(), stamped.into_bytes()));
         }
 
         let mut sections = Vec::from_iter(entry.review.clone());
         // A host may drop the messages of a pull request that it squashes, and it keeps the files.
-        if workflow.landing.via == Via::PullRequest && record.is_done() {
+        let may_be_squashed = workflow.landing.via == Via::PullRequest || workflow.is_goal_branch;
+        if may_be_squashed && record.is_done() {
             let copy = text::indent(message, "    ");
             sections.push(format!("## {}: done\n\n{copy}\n", record.block));
         }
+        let verdict_file = layout.verdict(&record.block);
         if !sections.is_empty() {
-            let mut reviews = match self.repo.file_in(parent, layout.reviews)? {
+            let (path, title) = if workflow.is_goal_branch {
+                (verdict_file.clone(), VERDICT_TITLE)
+            } else {
+                (layout.reviews.to_owned(), REVIEWS_TITLE)
+            };
+            let mut reviews = match self.repo.file_in(parent, &path)? {
                 Some(blob) => self.repo.read(blob)?,
-                None => REVIEWS_TITLE.into(),
+                None => title.into(),
             };
             for section in &sections {
                 append_section(&mut reviews, section);
             }
-            files.push((layout.reviews, reviews));
+            files.push((path, reviews));
         }
 
         let mut edits = Edits::new();
+        let ends_verdict = record.mark.status().is_some() && !record.is_done();
+        if ends_verdict && self.repo.file_in(parent, &verdict_file)?.is_some() {
+            edits.push((verdict_file.into(), Edit::Remove));
+        }
         for (path, bytes) in files {
             edits.push((path.into(), Edit::Write(self.repo.write_blob(&bytes)?)));
         }

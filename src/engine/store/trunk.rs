@@ -20,6 +20,8 @@ pub struct Trunk {
     pub name: String,
     /// The remote that coordinates a team's clones. None if there is no team.
     pub remote: Option<String>,
+    /// If this trunk is a goal's branch, the branch that it is to be merged into.
+    base: Option<String>,
 }
 
 impl Trunk {
@@ -33,7 +35,50 @@ impl Trunk {
             scaffold,
             name,
             remote,
+            base: None,
         })
+    }
+
+    /// The goal's branch `name` as a trunk. Its journal stays in this clone, so it has no team. The
+    /// base is `known_base` if the branch has had one, and else the project's trunk or, where there
+    /// is none, the branch that is checked out.
+    pub fn of_goal(repo: Arc<Repo>, name: &str, known_base: Option<String>) -> Result<Self> {
+        let usual = find_name(&repo, repo.config("tron.remote").as_deref())?;
+        let is_missing = repo.config(SETTING).is_none()
+            && repo.branch_tip(&usual)?.is_none()
+            && repo
+                .resolve(&format!("refs/remotes/origin/{usual}"))?
+                .is_none();
+        let checked_out = repo.branch_of(&repo.here);
+        let base = match (known_base, checked_out) {
+            (Some(base), _) => base,
+            (None, Some(branch)) if is_missing => branch,
+            (None, _) => usual,
+        };
+        let tip = repo.branch_tip(name)?.or(repo.branch_tip(&base)?);
+        let scaffold = Scaffold::new(repo.clone(), tip)?.on_a_goal_branch();
+        Ok(Self {
+            repo,
+            scaffold: Arc::new(scaffold),
+            name: name.to_owned(),
+            remote: None,
+            base: Some(base),
+        })
+    }
+
+    /// Whether this trunk is a goal's branch.
+    pub fn is_a_goals(&self) -> bool {
+        self.base.is_some()
+    }
+
+    /// The trunk's name, if it is a goal's branch.
+    pub fn goal_branch(&self) -> Option<&str> {
+        self.is_a_goals().then_some(&self.name)
+    }
+
+    /// The project's own trunk: this one, or the one that this goal's branch is for.
+    pub fn base_name(&self) -> &str {
+        self.base.as_deref().unwrap_or(&self.name)
     }
 
     /// What the branches of new blocks begin with. Where the settings cannot be read, this is the

@@ -8,12 +8,13 @@ use super::{Presence, Published};
 use crate::engine::Notices;
 use crate::error::Result;
 use crate::git::{CommitId, Lock, Repo};
-use crate::state::{Event, STATE_REF};
+use crate::state::{Event, Journal};
 
 /// Makes a commit the journal's head in this clone, and tells those who are watching.
 #[derive(Constructor)]
 pub struct JournalWriter {
     repo: Arc<Repo>,
+    journal: Arc<Journal>,
     presence: Arc<Presence>,
     notices: Notices,
 }
@@ -29,7 +30,9 @@ impl JournalWriter {
         events: Vec<Event>,
         lock: &Lock,
     ) -> Result<Published> {
-        let was_moved = self.repo.swap_own(STATE_REF, from, to, lock)?;
+        let was_moved = self
+            .repo
+            .swap_own(self.journal.ref_name(), from, to, lock)?;
         if !was_moved {
             return Ok(Published::Raced);
         }

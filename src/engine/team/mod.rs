@@ -3,6 +3,8 @@
 
 mod amendments;
 mod branches;
+pub mod forge;
+pub mod goal;
 mod lease;
 mod offline;
 mod pre_push;

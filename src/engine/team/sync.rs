@@ -2,16 +2,22 @@
 
 use std::sync::Arc;
 
+use super::forge::{ForgeFinder, Proposed};
 use super::{OfflineMerger, OnClash, Remote, TeamPublisher};
+use crate::engine::Notices;
 use crate::engine::reconcile::Reconciler;
 use crate::engine::store::{Bookkeeper, Published, Reader, Transaction, Trunk};
 use crate::error::{Error, Result};
-use crate::git::{Effort, Pushed, Repo, head_ref};
+use crate::git::{CommitId, Effort, Lock, Pushed, Repo, head_ref};
 use crate::project::{Scaffold, Via};
+use crate::rules::goal::description::Description;
+use crate::rules::goal::markdown;
 use crate::state::{Journal, Snapshot};
 
 /// The branch on which stamps and reviews are offered to a trunk that takes only pull requests.
 const BOOKKEEPING_BRANCH: &str = "tron/bookkeeping";
+/// That branch on the remote, as last fetched.
+const FETCHED_BOOKKEEPING: &str = "refs/tron/fetched/bookkeeping";
 /// How many times `sync` starts over before it gives up.
 const ATTEMPTS: usize = 20;
 
@@ -27,6 +33,8 @@ pub struct Syncer {
     pub(in crate::engine) publisher: Arc<TeamPublisher>,
     pub(in crate::engine) merger: OfflineMerger,
     pub(in crate::engine) reconciler: Arc<Reconciler>,
+    pub(in crate::engine) finder: Arc<ForgeFinder>,
+    pub(in crate::engine) notices: Notices,
 }
 
 impl Syncer {
@@ -41,19 +49,62 @@ impl Syncer {
         let project = tx.project()?;
         if !tx.state.owed.is_empty() && project.workflow.landing.via == Via::PullRequest {
             let bookkeeping = self.bookkeeper.commit_owed(&project, tx.tip, &tx.state)?;
-            let refspec = format!("+{bookkeeping}:{}", head_ref(BOOKKEEPING_BRANCH));
-            let remote = &self.remote.name;
-            let pushed = self.repo.push(remote, &[refspec], &[], &lock)?;
-            if let Pushed::Refused { said, .. } = pushed {
-                return Err(Error::operator(format!(
-                    "`{remote}` refuses {BOOKKEEPING_BRANCH}: {said}"
-                )));
+            self.push_bookkeeping(tx.tip, bookkeeping, &lock)?;
+            drop(lock);
+            if project.workflow.landing.submit.is_none() {
+                self.propose_bookkeeping(&tx.state)?;
             }
             notes.push(format!(
                 "The stamps and reviews are on {BOOKKEEPING_BRANCH}: merge it by pull request."
             ));
         }
         Ok(notes)
+    }
+
+    /// Pushes `bookkeeping`, which is on top of `trunk`, unless merging the remote's branch would
+    /// give the same files. A push restarts the checks of the branch's pull request.
+    fn push_bookkeeping(&self, trunk: CommitId, bookkeeping: CommitId, lock: &Lock) -> Result<()> {
+        let remote = &self.remote.name;
+        let branch = head_ref(BOOKKEEPING_BRANCH);
+        let refspec = format!("+{branch}*:{FETCHED_BOOKKEEPING}*");
+        self.repo.fetch(remote, &[refspec], Effort::Full, lock)?;
+        if let Some(offered) = self.repo.resolve(FETCHED_BOOKKEEPING)?
+            && self.repo.merge_base(trunk, offered)?.is_some()
+            && self
+                .repo
+                .merge(trunk, offered)?
+                .cleanly_gives(self.repo.tree_of(bookkeeping)?)
+        {
+            return Ok(());
+        }
+
+        let refspec = format!("+{bookkeeping}:{branch}");
+        match self.repo.push(remote, &[refspec], &[], lock)? {
+            Pushed::Refused { said, .. } => Err(Error::operator(format!(
+                "`{remote}` refuses {BOOKKEEPING_BRANCH}: {said}"
+            ))),
+            Pushed::Yes | Pushed::Raced(_) => Ok(()),
+        }
+    }
+
+    /// Opens the pull request for what `state` owes the trunk, on a forge that has a client.
+    fn propose_bookkeeping(&self, state: &Snapshot) -> Result<()> {
+        let mut body = "Only git tron's own files change:\n".to_owned();
+        for entry in state.owed.iter().take(100) {
+            body += &format!("\n- {}", markdown::inline(&entry.subject, 200));
+        }
+        let description = Description {
+            title: "Record the blocks that have been merged".to_owned(),
+            body,
+        };
+        let proposed = Proposed {
+            branch: BOOKKEEPING_BRANCH,
+            base: &self.trunk.name,
+            description: &description,
+            is_draft: false,
+        };
+        self.finder
+            .open_if_possible(&self.remote.name, &proposed, &self.notices)
     }
 
     /// Publishes what was decided offline, with the commits that it put on the local trunk.

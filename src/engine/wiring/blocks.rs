@@ -14,6 +14,7 @@ use crate::engine::claims::{Claims, Judge, Turns};
 use crate::engine::hooks::Hooks;
 use crate::engine::landing::{Lander, MergeStrategy, PullRequestStrategy, SquashStrategy, Stacker};
 use crate::engine::operator::{Assigner, Operator, Undoer};
+use crate::engine::team::forge::Submitter;
 
 /// Takes a block from its assignment to the trunk, for an agent, a person or a git hook.
 pub struct BlockServices {
@@ -157,7 +158,8 @@ fn lander(
         storage.store.clone(),
         workspace.arenas.clone(),
         by_merge.clone(),
-        basics.runner.clone(),
+        basics.forge_finder.clone(),
+        Submitter::new(basics.runner.clone(), basics.notices.clone()),
         basics.notices.clone(),
     );
     let by_squash = SquashStrategy::new(

@@ -5,6 +5,8 @@
 
 mod basics;
 mod blocks;
+mod goal;
+pub(super) mod pipelines;
 mod planning;
 mod reports;
 mod runs;
@@ -13,8 +15,11 @@ mod testing;
 mod upkeep;
 mod workspace;
 
+use std::sync::Arc;
+
 use self::basics::Basics;
 pub use self::blocks::BlockServices;
+pub use self::goal::GoalServices;
 pub use self::planning::PlanningServices;
 pub use self::reports::ReportServices;
 pub use self::runs::RunServices;
@@ -28,14 +33,16 @@ use crate::git::Repo;
 use crate::process::Runner;
 use crate::rules::Caller;
 
-/// Builds all the services of `repo`, acting for `caller`.
+/// Builds all the services of `repo`, acting for `caller`. Their trunk is `goal_branch`, or else the
+/// project's own.
 pub(super) fn build_engine(
-    repo: Repo,
+    repo: Arc<Repo>,
+    goal_branch: Option<&str>,
     caller: Caller,
     runner: Runner,
     notices: Notices,
 ) -> Result<Engine> {
-    let basics = Basics::new(repo, caller, runner, notices)?;
+    let basics = Basics::new(repo, goal_branch, caller, runner, notices)?;
     let workspace = WorkspaceServices::new(&basics)?;
     let storage = StorageServices::new(&basics, &workspace);
     let testing = TestingServices::new(&basics, &workspace);
@@ -46,6 +53,7 @@ pub(super) fn build_engine(
     let blocks = BlockServices::new(
         &basics, &workspace, &storage, &testing, &runs, &upkeep, &reports,
     );
+    let goal = GoalServices::new(&basics, &workspace, &storage, &testing, &runs, &planning);
     Ok(Engine {
         repo: basics.repo,
         scaffold: basics.scaffold,
@@ -62,5 +70,6 @@ pub(super) fn build_engine(
         reports,
         planning,
         blocks,
+        goal,
     })
 }

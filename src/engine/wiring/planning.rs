@@ -7,6 +7,7 @@ use super::storage::StorageServices;
 use super::testing::TestingServices;
 use super::workspace::WorkspaceServices;
 use crate::engine::planning::{Drafts, PlanKeeper, PlanReader, PlanTrials};
+use crate::engine::team::goal::OtherBranches;
 
 /// Reads plans, keeps their drafts, and commits those that are accepted.
 pub struct PlanningServices {
@@ -14,6 +15,7 @@ pub struct PlanningServices {
     pub plan_keeper: PlanKeeper,
     pub plan_trials: Arc<PlanTrials>,
     pub drafts: Drafts,
+    pub(super) other_branches: Arc<OtherBranches>,
 }
 
 impl PlanningServices {
@@ -28,6 +30,10 @@ impl PlanningServices {
             basics.trunk.clone(),
             testing.gate.clone(),
         ));
+        let other_branches = Arc::new(OtherBranches::new(
+            basics.repo.clone(),
+            basics.trunk.clone(),
+        ));
         Self {
             plan_reader: PlanReader::new(
                 basics.repo.clone(),
@@ -36,6 +42,7 @@ impl PlanningServices {
                 storage.reader.clone(),
                 workspace.pool.clone(),
                 testing.gate.clone(),
+                other_branches.clone(),
             ),
             plan_keeper: PlanKeeper::new(
                 basics.repo.clone(),
@@ -44,8 +51,10 @@ impl PlanningServices {
                 storage.bookkeeper.clone(),
                 storage.describer.clone(),
                 plan_trials.clone(),
+                other_branches.clone(),
             ),
             plan_trials,
+            other_branches,
             drafts: Drafts::new(basics.repo.clone()),
         }
     }

@@ -38,6 +38,7 @@ impl StorageServices {
         ));
         let writer = Arc::new(JournalWriter::new(
             basics.repo.clone(),
+            basics.journal.clone(),
             basics.presence.clone(),
             basics.notices.clone(),
         ));
@@ -131,7 +132,7 @@ fn remote(name: String, basics: &Basics, writer: &Arc<JournalWriter>) -> Remote 
     }
 }
 
-fn pre_push(basics: &Basics, workspace: &WorkspaceServices) -> PrePush {
+pub(super) fn pre_push(basics: &Basics, workspace: &WorkspaceServices) -> PrePush {
     PrePush::new(
         basics.repo.clone(),
         basics.scaffold.clone(),

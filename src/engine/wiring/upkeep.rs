@@ -77,5 +77,7 @@ fn syncer(
         publisher,
         merger,
         reconciler: reconciler.clone(),
+        finder: basics.forge_finder.clone(),
+        notices: basics.notices.clone(),
     })
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Branches, Places, Pool, Preparer, ReadyMark, Salvage};
 use crate::engine::Notices;
 use crate::engine::team::RemoteBranches;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Ignored, Lock, Moved, Repo, Worktree};
 use crate::project::BlockName;
 use crate::rules::{ActiveBlock, Standing, View};
@@ -77,7 +77,14 @@ impl Arenas {
                 .take_in_dependencies(view, active, &arena, &lock)?;
         }
         if is_in_place && !is_ready {
-            self.prepare(&arena, active)?;
+            match self.prepare(&arena, active) {
+                // A merge may have left conflict markers in the very files that `setup` reads.
+                Err(error) if error.kind == Kind::Setup && view.makes_a_merge(block) => {
+                    self.notices.warn(error.message);
+                    ReadyMark::of(&arena).write(&[])?;
+                }
+                prepared => prepared?,
+            }
         }
         Ok(arena)
     }
@@ -344,7 +351,9 @@ impl Arenas {
         self.salvage.move_out_of_the_way(path)?;
         let start = match self.repo.branch_tip(&branch)? {
             Some(tip) => tip,
-            None => self.branches.last_known(active, view.project.commit)?,
+            None => self
+                .branches
+                .last_known(active, view.start_of(active.block))?,
         };
         let spare = self.pool.reuse_spare(path, start, &active.workflow.gate)?;
         if let Some(spare) = spare {

@@ -13,7 +13,9 @@ use crate::engine::store::Reader;
 use crate::error::{OrLog, Result};
 use crate::files;
 use crate::git::{Repo, head_ref};
+use crate::project::BlockName;
 use crate::rules::View;
+use crate::state::{Journal, goal_branches};
 
 /// The folder of agents' transcripts, among this clone's own files.
 pub const TRANSCRIPTS: &str = "transcripts";
@@ -67,12 +69,31 @@ impl Cleanup {
         let mut removed = Vec::new();
         for block in self.arenas.stale(view)? {
             // The block may have been assigned since `view` was read.
-            if self.reader.view()?.in_flight(&block).is_none() {
+            if self.reader.view()?.in_flight(&block).is_none()
+                && !self.is_in_flight_elsewhere(&block)?
+            {
                 self.arenas.close(view, &block)?;
                 removed.push(self.places.arena(&block));
             }
         }
         Ok(removed)
+    }
+
+    /// Whether any of this clone's journals has the block in flight. The project's trunk and the
+    /// goals' branches keep their arenas and transcripts side by side.
+    fn is_in_flight_elsewhere(&self, block: &BlockName) -> Result<bool> {
+        let mut journals = vec![Journal::new(self.repo.clone(), None)];
+        for branch in goal_branches(&self.repo)? {
+            if self.repo.branch_tip(&branch)?.is_some() {
+                journals.push(Journal::new(self.repo.clone(), Some(&branch)));
+            }
+        }
+        for journal in journals {
+            if journal.head()?.state.in_flight.contains_key(block) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Retires each block that is done and still has a branch.
@@ -92,7 +113,12 @@ impl Cleanup {
     fn remove_old_transcripts(&self, view: &View) -> Result<()> {
         for folder in files::list(&self.repo.local(TRANSCRIPTS))? {
             let block = files::name(&folder).parse();
-            let is_in_flight = block.is_ok_and(|block| view.in_flight(&block).is_some());
+            let is_in_flight = match block {
+                Ok(block) => {
+                    view.in_flight(&block).is_some() || self.is_in_flight_elsewhere(&block)?
+                }
+                Err(_) => false,
+            };
             if !is_in_flight {
                 files::remove(&folder)?;
             }

@@ -1,5 +1,6 @@
 //! A run: one thread that schedules, woken by events, and one thread for each job.
 
+mod escort;
 mod job;
 mod notify;
 mod options;
@@ -12,6 +13,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use self::escort::escorted;
 use self::job::JobRunner;
 use self::notify::Notifier;
 pub use self::options::{RunOptions, check_project};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::engine::report::{BlockState, FollowUp, GoalVerdict, HeldBy, Reporter};
+use crate::engine::report::{BlockState, FollowUp, GoalBranchState, GoalVerdict, HeldBy, Reporter};
 use crate::error::{Error, Result};
 use crate::next_action::NextAction;
 use crate::project::BlockName;
@@ -32,6 +32,8 @@ pub struct Summary {
     pub follow_ups: Vec<FollowUp>,
     /// What a reviewer made of each goal whose last block landed.
     pub goals: Vec<GoalVerdict>,
+    /// The goal's branch that the run worked on. None on the project's own trunk.
+    pub branch: Option<GoalBranchState>,
     pub usage: Usage,
     pub seconds: f64,
 }
@@ -83,6 +85,17 @@ impl Summary {
             usage,
             ..self
         }
+    }
+
+    /// Says what is left of `scope` in `view`, for a command that had no reason to start a run.
+    pub fn of_no_run(reporter: &Reporter, scope: &Scope, view: &View) -> Result<Self> {
+        let ending = Ending {
+            parked: BTreeMap::new(),
+            stopped: None,
+            usage: Usage::default(),
+            elapsed: Duration::ZERO,
+        };
+        Self::new(reporter, scope, view, view, ending)
     }
 
     /// Sums up a run over `scope`, from the states `before` and `after` it.
@@ -146,6 +159,7 @@ impl Summary {
             deferred: after.state.owed.len(),
             follow_ups,
             goals: Vec::new(),
+            branch: None,
             usage,
             seconds: elapsed.as_secs_f64(),
         })

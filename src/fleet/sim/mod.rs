@@ -82,7 +82,7 @@ pub fn simulate(
 ) -> Result<SimulatedRun> {
     template.write_project(dir)?;
     Repo::create(dir, &SCRATCH_SETTINGS, "Start the project")?;
-    let (engine, announcement) = Engine::open_run(dir, notices)?;
+    let (engine, announcement) = Engine::open_run(dir, None, notices)?;
 
     let train = order == PhaseOrder::WrapFirst;
     let crew = Crew::of(ScriptedAgent::new(template, pause));

@@ -39,8 +39,13 @@ impl Repo {
             .collect()
     }
 
-    /// The first commit up to `tip` that put `text` in the file at `path`.
-    pub fn first_to_add(&self, tip: CommitId, path: &str, text: &str) -> Result<Option<Commit>> {
+    /// The first commit up to `tip` that put `text` in a file that one of `paths` matches.
+    pub fn first_to_add(
+        &self,
+        tip: CommitId,
+        paths: &[&str],
+        text: &str,
+    ) -> Result<Option<Commit>> {
         let log = self
             .git()
             .args([
@@ -51,8 +56,8 @@ impl Repo {
                 text,
                 &tip.to_string(),
                 "--",
-                path,
             ])
+            .args(paths)
             .line()?;
         log.lines()
             .last()

@@ -33,6 +33,9 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// What follows a block's name in the name of its verdict file.
+    pub const VERDICT_SUFFIX: &'static str = "-verdict.md";
+
     /// Everything at the top of the repository.
     pub const TOP_LEVEL: &'static Self = &Self {
         home: "",
@@ -113,6 +116,17 @@ impl Layout {
     /// The path of a block's session log.
     pub fn log(&self, block: &BlockName) -> String {
         format!("{}/{block}-session.md", self.logs)
+    }
+
+    /// The path of the file that holds a block's reviews and its record, if it was built on a goal's
+    /// branch. With a file for each block, two such branches do not conflict.
+    pub fn verdict(&self, block: &BlockName) -> String {
+        format!("{}/{block}{}", self.logs, Self::VERDICT_SUFFIX)
+    }
+
+    /// Whether `path` is a block's verdict file, which only the engine writes.
+    pub fn is_verdict(&self, path: &Path) -> bool {
+        self.is_log(path) && path.to_string_lossy().ends_with(Self::VERDICT_SUFFIX)
     }
 
     /// The files that only the engine writes. No delivery may touch these.

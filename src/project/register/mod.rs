@@ -107,6 +107,13 @@ impl Register {
         let mut needs_cells: Vec<String> = Vec::with_capacity(table_lines);
         let end = table::read(file, &source, |columns, cells| {
             let row = read_row(file, &source, columns, cells)?;
+            if let Some(&at) = by_id.get(&row.id.to_lowercase())
+                && let Some(earlier) = rows.get_mut(at)
+                && let Some(newer) = newer_version(earlier, &row)
+            {
+                *earlier = newer.clone();
+                return Ok(());
+            }
             let duplicate = |what: &str, name: &str, column: usize| {
                 Error::invalid(format!("duplicate {what}: an earlier row is `{name}` too"))
                     .at(file, &source, cells[column].span.clone())
@@ -278,6 +285,21 @@ impl Register {
         .at(self.file, &self.source, last.spans.needs.clone())
         .help("no block in a cycle can ever start: remove one of its dependencies")
     }
+}
+
+/// Of two versions of one row, the one that has come further. Git keeps both when it joins the rows
+/// of two goals' branches next to a row that one of them has stamped. None if these are two rows, or
+/// if neither is plainly the newer.
+fn newer_version<'r>(one: &'r Row, other: &'r Row) -> Option<&'r Row> {
+    let progress = |row: &Row| match row.status {
+        Status::Todo => 0,
+        Status::Doing => 1,
+        Status::Done | Status::Hold | Status::Cancelled => 2,
+    };
+    if one.block != other.block || progress(one) == progress(other) {
+        return None;
+    }
+    Some(std::cmp::max_by_key(one, other, |row| progress(row)))
 }
 
 /// A row on the path of the search for cycles.

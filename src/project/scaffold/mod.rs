@@ -68,6 +68,8 @@ pub struct Scaffold {
     repo: Arc<Repo>,
     /// The trunk's layout, or the one that the project is about to commit.
     pub layout: &'static Layout,
+    /// Whether the trunk is a goal's branch, which changes how blocks land.
+    is_goal_branch: bool,
     registers: Cache<(&'static str, BlobId), Arc<Register>>,
     settings: Cache<SettingsKey, Settings>,
     folders: Cache<TreeId, Arc<Folder>>,
@@ -82,6 +84,7 @@ impl Scaffold {
         let mut scaffold = Self {
             layout: Layout::in_folder(&repo.here.path).unwrap_or(Layout::TOP_LEVEL),
             repo,
+            is_goal_branch: false,
             registers: Cache::new(4),
             settings: Cache::new(4),
             folders: Cache::new(16),
@@ -92,6 +95,14 @@ impl Scaffold {
             scaffold.layout = scaffold.home(trunk)?.layout;
         }
         Ok(scaffold)
+    }
+
+    /// Has every commit's settings read as they hold on a goal's branch.
+    pub fn on_a_goal_branch(self) -> Self {
+        Self {
+            is_goal_branch: true,
+            ..self
+        }
     }
 
     /// Reads the project as `commit` has it. Returns None if the commit has no register.
@@ -266,8 +277,12 @@ impl Scaffold {
                 Some(blob) => self.read(layout.workflow, blob, FILE_BYTES)?,
                 None => String::new(),
             };
+            let mut workflow = Workflow::parse(&source, &prompts)?;
+            if self.is_goal_branch {
+                workflow = workflow.on_a_goal_branch();
+            }
             Ok(Settings {
-                workflow: Arc::new(Workflow::parse(&source, &prompts)?),
+                workflow: Arc::new(workflow),
                 prompts: Arc::new(prompts),
             })
         })

@@ -180,6 +180,11 @@ impl Spec {
             .unwrap_or_default()
     }
 
+    /// The value of the `feedback:` line, on which the engine says what it wrote the block for.
+    pub fn feedback(&self) -> Option<&str> {
+        Directive::find(&self.text, "feedback").map(|line| line.value)
+    }
+
     /// Whether the block has numbered tasks. Without them the whole text is its one criterion.
     pub fn has_tasks(&self) -> bool {
         self.criteria.first() != Some(&self.text)

@@ -29,6 +29,8 @@ pub struct Workflow {
     /// Whether the flow is the lean one, in which the worker gives its evidence and its log with
     /// its claim.
     pub is_lean: bool,
+    /// Whether these are the settings of a goal's branch, and not of the project's trunk.
+    pub is_goal_branch: bool,
     flow: Flow,
     /// The phases of `flow`, in the order of [`PhaseOrder::WrapFirst`].
     wrap_first: Flow,
@@ -397,9 +399,19 @@ impl Workflow {
             gate: raw.gate,
             landing: raw.landing,
             is_lean,
+            is_goal_branch: false,
             wrap_first: flow.wrapping_first(),
             flow,
         })
+    }
+
+    /// These settings as they hold on a goal's branch. The engine lands there by itself, with one
+    /// commit for each block, however the project's trunk is reached.
+    pub fn on_a_goal_branch(mut self) -> Self {
+        self.is_goal_branch = true;
+        self.landing.via = Via::Merge;
+        self.landing.history = HistoryStyle::Squash;
+        self
     }
 
     pub fn flow(&self, order: PhaseOrder) -> &Flow {

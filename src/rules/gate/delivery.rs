@@ -22,6 +22,9 @@ pub struct Delivery {
     pub forgery: Option<CommitId>,
     /// A commit of the branch's own that reverts one of the engine's.
     pub reversal: Option<CommitId>,
+    /// The merge that the block is to finish, if the branch has left that commit behind or has
+    /// merged something else since.
+    pub lacks_merge: Option<CommitId>,
     /// The branch must merge the trunk in before its change can be told from the trunk's.
     pub behind: bool,
     /// The trunk's commit, if commits that were attested as this block's own have since reached the

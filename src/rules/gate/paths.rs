@@ -27,8 +27,8 @@ pub fn forbidden<'c>(
 fn is_forbidden(layout: &Layout, spec: &Spec, change: &Change) -> bool {
     let path = &*change.path;
     let adds_second_register = path == Path::new(layout.rival_register()) && change.old.is_none();
-    if adds_second_register || is_under(path, &layout.engine_files()) || spec.protected.covers(path)
-    {
+    let is_the_engines = is_under(path, &layout.engine_files()) || layout.is_verdict(path);
+    if adds_second_register || is_the_engines || spec.protected.covers(path) {
         return true;
     }
     if !spec.editable.is_empty() {

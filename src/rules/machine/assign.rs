@@ -4,7 +4,7 @@ use super::{Decided, Facts, Need};
 use crate::error::{Error, Result};
 use crate::project::BlockName;
 use crate::rules::{ActiveBlock, Steps, Terms, View, records};
-use crate::state::{Holder, Step};
+use crate::state::{Cause, Holder, Step, Wall};
 use crate::text;
 
 /// Assigns a block to a person. A block that is in flight can be taken only if its holder is gone.
@@ -90,6 +90,26 @@ fn begin(view: &View, block: &BlockName, terms: &Terms, facts: &Facts) -> Decide
         return Err(Error::refused(message).help(help).into());
     }
     Ok(records::assignment(&view.project, block, terms))
+}
+
+/// Puts the block for a check that stays red in flight, held by nobody, and stops it there until
+/// someone answers. Gives no steps if the block has begun.
+pub(super) fn at_a_wall(view: &View, block: &BlockName, text: &str) -> Steps {
+    if view.check_ready(block).is_err() {
+        return Steps::new();
+    }
+    let terms = Terms {
+        builder: "git tron".to_owned(),
+        ..Terms::default()
+    };
+    let mut steps = records::assignment(&view.project, block, &terms);
+    steps.push(Step::Walled(Wall {
+        cause: Cause::RedCheck,
+        text: text.to_owned(),
+        operator: true,
+        escalation: None,
+    }));
+    steps
 }
 
 /// Lets go of a block. Refuses a caller who does not hold it.

@@ -3,6 +3,7 @@
 use super::{Facts, Need, Undecided};
 use crate::git::CommitId;
 use crate::rules::gate::blame;
+use crate::rules::goal::feedback::Origin;
 use crate::rules::{ActiveBlock, CheckResult, Delivery, Trial, View};
 
 /// Returns the reason to give the worker for `failure`, a red test of its own branch. Refuses the
@@ -14,7 +15,9 @@ pub(super) fn of_delivery(
     failure: &CheckResult,
     facts: &Facts,
 ) -> Result<String, Undecided> {
-    if !blame::may_be_the_trunks(view, active, &delivery.spec, failure) {
+    // A merge's block starts from a commit that is known to fail.
+    let is_merge = Origin::is_merge(&delivery.spec);
+    if is_merge || !blame::may_be_the_trunks(view, active, &delivery.spec, failure) {
         return Ok(failure.to_string());
     }
     let on_base: &Trial = facts.on_base.as_ref().ok_or_else(|| Need::OnBase {

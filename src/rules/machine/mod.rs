@@ -54,6 +54,8 @@ pub enum Input<'a> {
     /// Something that the rules cannot see has stopped the block, such as a failure of its agent's
     /// program.
     Stopped { cause: Cause, text: &'a str },
+    /// The block is for a check that has used up its attempts, so it is to begin at a wall.
+    CheckStaysRed { text: &'a str },
     /// The block's wall has turned out to be the agent's fault, which stops every block alike.
     Excuse,
     /// A worker's or a reviewer's reply is to be judged.
@@ -170,6 +172,7 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
             Ok(turn::ended(view, block, at, turn, message, facts))
         }
         Input::Stopped { cause, text } => Ok(turn::stopped(view.held(block)?, cause, text)),
+        Input::CheckStaysRed { text } => Ok(assign::at_a_wall(view, block, text)),
         Input::Excuse => Ok(turn::excused(view, block)),
         Input::Reply { at, reply, by } => {
             claim::judge(view, view.still_at(block, at)?, reply, by, facts)

@@ -6,6 +6,7 @@ use crate::rules::Delivery;
 
 use crate::project::{GateKind, Phase, Word};
 use crate::rules::Blame;
+use crate::rules::goal::feedback::Origin;
 use crate::rules::{ActiveBlock, Steps, forbidden};
 use crate::text::some_of_paths;
 
@@ -61,6 +62,13 @@ fn arena_fault(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
 
 /// What is wrong with the branch's commits, if anything is.
 fn history_fault(delivery: &Delivery) -> Option<String> {
+    if let Some(commit) = delivery.lacks_merge {
+        let commit = commit.short();
+        return Some(format!(
+            "this block finishes the merge {commit}, so its branch must be that commit with only \
+             your own on top; git reset --hard {commit}, and resolve it there"
+        ));
+    }
     if let Some(commit) = delivery.forgery {
         let commit = commit.short();
         return Some(format!(
@@ -111,7 +119,8 @@ fn incomplete_build(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<Stri
         .changes
         .iter()
         .any(|change| !layout.is_bookkeeping(&change.path));
-    if !delivers && active.progress.landing.is_none() {
+    // The right way to settle a conflict that has no markers may be to change nothing.
+    if !delivers && active.progress.landing.is_none() && !Origin::is_merge(&delivery.spec) {
         let hint = match &delivery.arena.untracked[..] {
             [] => String::new(),
             files => format!("; these were never added: {}", some_of_paths(files)),

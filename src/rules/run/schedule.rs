@@ -36,6 +36,9 @@ impl Scope {
         if let Err(moved) = view.check_trunk_unmoved() {
             return Some(moved);
         }
+        if let Err(ended) = view.check_wants_work() {
+            return Some(ended);
+        }
         match self {
             Self::All => view.check_unhalted().err(),
             Self::Only(_) => None,

@@ -339,6 +339,7 @@ impl World {
             spec,
             forgery: None,
             reversal: None,
+            lacks_merge: None,
             behind: false,
             absorbed: None,
             has_log,

@@ -6,7 +6,7 @@ use crate::project::{
 };
 use crate::rules::{ActiveBlock, Steps};
 use crate::state::{
-    Branch, Holder, Landing, Mark, OwedEntry, REVIEW_TEXT_PREFIX, Record, Step, Verdict,
+    Account, Branch, Holder, Landing, Mark, OwedEntry, REVIEW_TEXT_PREFIX, Record, Step, Verdict,
 };
 use crate::text;
 
@@ -279,10 +279,29 @@ impl ActiveBlock<'_> {
         ]
     }
 
-    /// The sections of `reviews.md` that wait for the block's stamp, if any do.
+    /// The sections of `reviews.md` that wait for the block's stamp, if any do. On a goal's branch
+    /// the block's account follows them.
     fn waiting_reviews(&self) -> Option<String> {
-        let reviews: Vec<&str> = self.progress.reviews.values().map(String::as_str).collect();
-        (!reviews.is_empty()).then(|| reviews.join("\n"))
+        let mut sections: Vec<String> = self.progress.reviews.values().cloned().collect();
+        if self.workflow.is_goal_branch {
+            sections.push(self.account().section(self.block));
+        }
+        (!sections.is_empty()).then(|| sections.join("\n"))
+    }
+
+    /// What a pull request is to say of this block.
+    pub fn account(&self) -> Account {
+        let progress = self.progress;
+        let evidence: &str = progress.evidence.as_deref().unwrap_or_default();
+        let proof = progress.proof.as_ref();
+        Account {
+            summary: text::clip(&progress.summary, 2000),
+            evidence: text::clip(evidence, 4000),
+            attention: proof
+                .map(|proof| proof.attention.clone())
+                .unwrap_or_default(),
+            usage: progress.usage,
+        }
     }
 
     /// What a landing in the present phase would write to the trunk's files. None if that landing

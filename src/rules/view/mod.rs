@@ -13,7 +13,7 @@ pub(super) use self::active_block::Blame;
 pub use self::active_block::{ActiveBlock, Checkpoint, Due};
 pub use self::caller::{Caller, Team, Viewpoint};
 pub use self::standings::{Standing, Standings};
-use crate::state::{Holder, Snapshot};
+use crate::state::{Holder, PullRequestState, Snapshot};
 use crate::text;
 
 /// All that the rules know without asking: the scaffold, the journal's state, and who is looking.
@@ -77,6 +77,22 @@ impl View {
             return verdict.branch.name(block);
         }
         self.branch_prefix().branch(block)
+    }
+
+    /// Whether the block is to finish a merge into a goal's branch.
+    pub fn makes_a_merge(&self, block: &BlockName) -> bool {
+        self.state
+            .merge_job()
+            .is_some_and(|job| job.block == *block)
+    }
+
+    /// The commit that a new branch for the block starts from: the trunk, or the merge that the
+    /// block is to finish.
+    pub fn start_of(&self, block: &BlockName) -> CommitId {
+        match self.state.merge_job() {
+            Some(job) if job.block == *block => job.start,
+            _ => self.project.commit,
+        }
     }
 
     pub fn branch_prefix(&self) -> &BranchPrefix {
@@ -257,6 +273,19 @@ impl View {
             red.reason
         ))
         .suggest(NextAction::MendTrunk))
+    }
+
+    /// Refuses on a goal's branch whose pull request is merged or closed.
+    pub fn check_wants_work(&self) -> Result<()> {
+        let Some(link) = self.state.pull_request().filter(|_| self.state.has_ended()) else {
+            return Ok(());
+        };
+        let help = match link.state {
+            PullRequestState::Closed => "reopen it, or name another branch",
+            _ => "name another branch",
+        };
+        let trunk = &self.viewpoint.trunk;
+        Err(Error::operator(format!("{trunk} gets no more work, since {link}")).help(help))
     }
 
     /// Refuses a project that lands by pull request, in a clone that has no remote to push to.

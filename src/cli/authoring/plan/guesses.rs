@@ -24,13 +24,22 @@ pub fn drop_wrong_guesses(engine: &Engine) -> Result<()> {
         return Ok(());
     }
 
-    let kept = with_working_test(engine, &project, guessed.clone())?;
-    let kept = without_failing_lints(engine, &project, kept)?;
+    let kept = without_wrong_guesses(engine, &project, guessed.clone())?;
     if kept == guessed {
         return Ok(());
     }
     let settings = seed::settings(project.layout, &kept);
     ProvisionalInit::rewrite(&engine.repo, &path, settings.as_bytes())
+}
+
+/// Returns the toolchain that was `guessed`, less the commands that fail on the trunk as it is.
+pub fn without_wrong_guesses(
+    engine: &Engine,
+    project: &Project,
+    guessed: Toolchain,
+) -> Result<Toolchain> {
+    let kept = with_working_test(engine, project, guessed)?;
+    without_failing_lints(engine, project, kept)
 }
 
 /// Falls back from a Make or just target to the packages' own tests, if only those pass.

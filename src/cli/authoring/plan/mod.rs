@@ -1,5 +1,6 @@
 //! `git tron plan`: has a planner turn a goal into blocks. `start --goal` plans through this too.
 
+mod branch;
 mod dialogue;
 mod guesses;
 mod provisional_init;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+pub use self::branch::OpenBranch;
 pub use self::dialogue::{Acceptance, Dialogue};
 pub use self::provisional_init::ProvisionalInit;
 use self::suite::{try_the_guesses, try_the_suite};
@@ -18,6 +20,7 @@ use crate::cli::shared::crew::CrewArgs;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::engine::planning::{PlanLocation, Proposal};
+use crate::engine::team::goal::Mandate;
 use crate::error::{Error, Kind, OrLog, Result};
 use crate::fleet::{AtALimit, Budget, Crew, Planned, Planning};
 use crate::project::{self, Goal};
@@ -38,6 +41,10 @@ pub struct Args {
     /// Read the goal from a file, or with - from stdin
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
+    /// Commit the plan to this branch, which is made from the trunk if need be, and leave your
+    /// checkout alone
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
     /// Take the recommended answers, and commit the plan
     #[arg(long, short)]
     yes: bool,
@@ -51,7 +58,21 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         ui::eprint("Interrupted: the planner is stopped. Run the same command again to resume.")
     })?;
     let acceptance = Acceptance::from_yes_flag(args.yes);
-    let mut session = Session::open(Path::new("."), &args.crew, acceptance, ui)?;
+    let dir = Path::new(".");
+    let mut open_branch: Option<OpenBranch> = None;
+    let mut session = match goal_branch(args.branch, dir, ui)? {
+        Some(name) => {
+            let mandate = Mandate {
+                goal: Some(text.clone()),
+                wants_pull_request: false,
+            };
+            let branch = open_branch.insert(OpenBranch::open(dir, &name, &mandate, ui)?);
+            let engine = ui.narrating_engine(dir, Some(&name))?;
+            let problems = branch.suite_problems.clone();
+            Session::on_branch(engine, &args.crew, acceptance, problems, ui)?
+        }
+        None => Session::open(dir, &args.crew, acceptance, ui)?,
+    };
     let mut spent = Usage::default();
     let planned: Planned = session.plan(session.goal(&text)?, args.crew.budget(), &mut spent)?;
     report(&session, &planned, spent, ui)?;
@@ -61,6 +82,16 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         Planned::Kept(_, PlanLocation::InWorkingTree { why: Some(_) })
     );
     Ok(Exit::failure_unless(!could_not_commit, Kind::Operator))
+}
+
+/// The goal's branch that a command in `dir` is for: the one that is `named`, or else the one that
+/// `dir` belongs to. None means the project's trunk.
+pub fn goal_branch(named: Option<String>, dir: &Path, ui: &Ui) -> Result<Option<String>> {
+    if named.is_some() {
+        return Ok(named);
+    }
+    let engine = ui.narrating_engine(dir, None)?;
+    Ok(engine.trunk.goal_branch().map(String::from))
 }
 
 /// Returns the goal that was typed, followed by the one in `file`. Returns None if there is
@@ -112,13 +143,13 @@ impl<'a> Session<'a> {
     /// Opens the repository around `dir`. A project that has no scaffold is given one, and its
     /// tests are tried.
     pub fn open(dir: &Path, flags: &CrewArgs, acceptance: Acceptance, ui: &'a Ui) -> Result<Self> {
-        let mut engine: Engine = ui.narrating_engine(dir)?;
+        let mut engine: Engine = ui.narrating_engine(dir, None)?;
         engine.caller.check_operator("plan")?;
         engine.repo.identity()?;
         let crew = flags.choose_crew(&engine.repo)?;
         let is_new: bool = ProvisionalInit::add_if_needed(&engine, dir, ui)?;
         if is_new {
-            engine = ui.narrating_engine(dir)?;
+            engine = ui.narrating_engine(dir, None)?;
         }
         if engine.trunk.try_tip()?.is_some()
             && !engine.trunk.has_register()?
@@ -156,6 +187,30 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// A session for a goal's branch, which is open already and is the trunk of `engine`.
+    /// `suite_problems` are what was found wrong with a new project's tests.
+    pub fn on_branch(
+        engine: Engine,
+        flags: &CrewArgs,
+        acceptance: Acceptance,
+        suite_problems: Vec<String>,
+        ui: &'a Ui,
+    ) -> Result<Self> {
+        engine.view()?.check_wants_work()?;
+        let dialogue = Dialogue {
+            ui,
+            acceptance,
+            is_quiet: false,
+            suite_problems,
+        };
+        Ok(Self {
+            crew: flags.choose_crew(&engine.repo)?,
+            at_a_limit: flags.at_a_limit(),
+            engine,
+            dialogue,
+        })
+    }
+
     /// Returns the project's goal that has this text, or else a new goal.
     pub fn goal(&self, text: &str) -> Result<Goal> {
         let base = self.engine.planning.plan_reader.base()?;
@@ -182,6 +237,14 @@ impl<'a> Session<'a> {
     /// Plans for `goal`, and adds the cost to `spent` however that ends. If no plan is kept, a
     /// scaffold that was added for it is removed again.
     pub fn plan(&mut self, goal: Goal, budget: Budget, spent: &mut Usage) -> Result<Planned> {
+        let is_on_a_branch = self.engine.trunk.is_a_goals();
+        let Dialogue { acceptance, ui, .. } = self.dialogue;
+        if is_on_a_branch && acceptance == Acceptance::Ask && !ui.is_interactive() {
+            return Err(
+                Error::invalid("there is no terminal on which to accept the plan")
+                    .help("add --yes: the plan goes only to the branch, where you can read it"),
+            );
+        }
         let planning = Planning::new(&self.engine, &self.crew, budget, self.at_a_limit);
         let problems: &[String] = &self.dialogue.suite_problems;
         let planned = planning.plan(
@@ -194,6 +257,7 @@ impl<'a> Session<'a> {
         self.dialogue.suite_problems.clear();
 
         let settled: Result<()> = match planned {
+            _ if is_on_a_branch => Ok(()),
             Ok(Planned::Kept(..)) => ProvisionalInit::keep(&self.engine.repo),
             _ => ProvisionalInit::take_back(&self.engine, self.dialogue.ui),
         };
@@ -208,7 +272,7 @@ impl<'a> Session<'a> {
 pub struct Outcome {
     pub message: String,
     /// The step to suggest next, if there is one.
-    next: Option<&'static str>,
+    next: Option<String>,
 }
 
 /// Says how planning ended, and what to do next.
@@ -216,10 +280,12 @@ pub fn outcome(session: &Session<'_>, planned: &Planned) -> Outcome {
     let engine = &session.engine;
     match planned {
         Planned::Kept(_, PlanLocation::Committed { commit }) => {
-            let next: &str = if engine.has_live_run() {
-                "git tron watch follows the run, which takes the new blocks up"
-            } else {
-                "git tron start"
+            let next: String = match engine.trunk.goal_branch() {
+                Some(branch) => format!("git tron start --branch {}", text::shell_word(branch)),
+                None if engine.has_live_run() => {
+                    "git tron watch follows the run, which takes the new blocks up".to_owned()
+                }
+                None => "git tron start".to_owned(),
             };
             let trunk = &engine.trunk.name;
             Outcome {
@@ -234,7 +300,7 @@ pub fn outcome(session: &Session<'_>, planned: &Planned) -> Outcome {
             let why = text::printable(why);
             Outcome {
                 message: format!("The plan is in the working tree, and not committed: {why}"),
-                next: Some("read it, commit it to the trunk, and run git tron start"),
+                next: Some("read it, commit it to the trunk, and run git tron start".to_owned()),
             }
         }
         Planned::NothingToDo(reason) => Outcome {
@@ -281,7 +347,7 @@ pub fn report(session: &Session<'_>, planned: &Planned, usage: Usage, ui: &Ui) -
         result["not_taken"] = json!(plan.not_taken);
     }
     ui.result(&result, || {
-        let next = next.map(ui::next_step).unwrap_or_default();
+        let next = next.as_deref().map(ui::next_step).unwrap_or_default();
         format!("{message}\nPlanning took {usage}.\n{next}")
     })
 }

@@ -46,9 +46,15 @@ pub fn try_the_suite(engine: &Engine, ui: &Ui) -> Result<Vec<String>> {
 }
 
 /// Adds what to do to an error of `setup`, and leaves any other error as it is.
-fn with_setup_help(error: Error, engine: &Engine) -> Error {
+pub fn with_setup_help(error: Error, engine: &Engine) -> Error {
     if error.kind != Kind::Setup {
         return error;
+    }
+    if engine.trunk.is_a_goals() {
+        return error.help(
+            "install what it needs; or run git tron init --compact, and mend `setup` in \
+             .tron/workflow.toml; then run this again",
+        );
     }
     error.help(format!(
         "install what it needs, or mend `setup` in {}; then run this again",

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::display::RunDisplay;
 use super::{Args, FinishedRun};
-use crate::cli::authoring::plan::{self, Acceptance, Session};
+use crate::cli::authoring::plan::{self, Session};
 use crate::cli::shared::blocks;
 use crate::cli::shared::question::{DefaultAnswer, discard_early_enters, yes_or_no};
 use crate::cli::shared::ui::{self, Exit, Ui};
@@ -17,7 +17,7 @@ use crate::error::{Kind, Result};
 use crate::fleet::{Planned, Planning, Summary};
 use crate::project::Goal;
 use crate::rules::plan::{MOST_FURTHER_PLANS, is_built};
-use crate::state::Usage;
+use crate::state::{GoalStage, Usage};
 
 /// Plans for the goal in `text`, runs the plan, and repeats that for what a reviewer finds missing.
 ///
@@ -25,21 +25,23 @@ use crate::state::Usage;
 /// with the exit status.
 pub fn plan_and_run(
     text: &str,
+    session: &mut Session<'_>,
     args: &mut Args,
     display: &Arc<RunDisplay>,
     ui: &Ui,
 ) -> Result<ControlFlow<Exit, FinishedRun>> {
     let began = Instant::now();
-    let acceptance = Acceptance::from_yes_flag(args.yes);
-    let mut session = Session::open(&args.path, &args.crew, acceptance, ui)?;
     let goal: Goal = session.goal(text)?;
 
     let mut planning_cost = Usage::default();
     if goal.blocks.is_empty() {
-        let planned: Planned =
-            session.plan(goal.clone(), args.crew.budget(), &mut planning_cost)?;
+        let planned: Planned = session.plan(
+            goal.clone(),
+            args.budget_left(Usage::default()),
+            &mut planning_cost,
+        )?;
         if !is_committed(&planned) {
-            plan::report(&session, &planned, planning_cost, ui)?;
+            plan::report(session, &planned, planning_cost, ui)?;
             let needs_no_work = matches!(planned, Planned::NothingToDo(_));
             let exit = Exit::failure_unless(needs_no_work, Kind::Operator);
             return Ok(ControlFlow::Break(exit));
@@ -72,14 +74,14 @@ pub fn plan_and_run(
             break;
         }
 
-        let budget = args.crew.budget().less(summary.usage);
+        let budget = args.budget_left(summary.usage);
         let planned = session
             .goal(text)
             .and_then(|goal| session.plan(goal, budget, &mut summary.usage));
         match planned {
             Ok(planned) if is_committed(&planned) => {}
             Ok(planned) => {
-                ui.say(&plan::outcome(&session, &planned).message);
+                ui.say(&plan::outcome(session, &planned).message);
                 break;
             }
             Err(error) => {
@@ -97,7 +99,8 @@ pub fn plan_and_run(
         .goals
         .iter()
         .any(|verdict| verdict.goal == goal.name && verdict.met);
-    summary.complete &= is_met;
+    let was_met: bool = engine.view()?.state.stage_of(&goal.name) == Some(GoalStage::Met);
+    summary.complete &= is_met || was_met;
     summary.seconds = began.elapsed().as_secs_f64();
     Ok(ControlFlow::Continue(FinishedRun { summary, engine }))
 }
@@ -124,11 +127,21 @@ pub fn judge_built_goals(
     engine: &Engine,
     ui: &Ui,
 ) -> Result<()> {
-    if summary.stopped.is_some() || (summary.done.is_empty() && named.is_none()) {
+    let is_on_a_branch: bool = engine.trunk.is_a_goals();
+    if summary.stopped.is_some() || (summary.done.is_empty() && named.is_none() && !is_on_a_branch)
+    {
         return Ok(());
     }
     let view = engine.view()?;
-    let mut goals: Vec<Goal> = view.project.files.goals()?;
+    let mut goals: Vec<Goal> = if is_on_a_branch {
+        engine
+            .goal
+            .upstream
+            .own_work(&view, args.goal.as_deref())?
+            .goals
+    } else {
+        view.project.files.goals()?
+    };
     goals.retain(|goal| {
         let has_new_block: bool = summary
             .done
@@ -138,18 +151,25 @@ pub fn judge_built_goals(
             .goals
             .iter()
             .any(|verdict| verdict.goal == goal.name);
-        ((has_new_block && !is_judged) || named == Some(&goal.name)) && is_built(&view, goal)
+        let is_named: bool = named == Some(&goal.name);
+        // Only the journal of a goal's branch remembers how far each goal has come.
+        let is_due: bool = match view.state.stage_of(&goal.name) {
+            Some(GoalStage::Planned) => true,
+            Some(GoalStage::Met) => has_new_block && !is_judged,
+            Some(GoalStage::Unmet) | None => (has_new_block && !is_judged) || is_named,
+        };
+        is_due && is_built(&view, goal)
     });
     if goals.is_empty() {
         return Ok(());
     }
 
-    let narrating_engine = ui.narrating_engine(&args.path)?;
+    let narrating_engine = ui.narrating_engine(&args.path, args.branch.as_deref())?;
     let crew = args.crew.choose_crew(&engine.repo)?;
     let planning = Planning::new(
         &narrating_engine,
         &crew,
-        args.crew.budget().less(summary.usage),
+        args.budget_left(summary.usage),
         args.crew.at_a_limit(),
     );
     summary

@@ -1,5 +1,6 @@
 //! `git tron start`: turns the flags into a run, shows the run, and prints its summary.
 
+mod branch;
 mod display;
 mod goal;
 mod questions;
@@ -13,13 +14,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use self::display::{Answerer, RunDisplay, Style};
-use crate::cli::authoring::plan;
+use crate::cli::authoring::plan::{self, Acceptance, Session};
 use crate::cli::shared::crew::CrewArgs;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::{Engine, Notices};
 use crate::error::{Error, Kind, Result};
 use crate::fleet::{Budget, Run, RunOptions, Summary, check_project};
 use crate::rules::View;
+use crate::rules::goal::OwnWork;
 use crate::rules::schedule::Scope;
 use crate::state::Usage;
 
@@ -35,11 +37,18 @@ pub struct Args {
     path: PathBuf,
     /// Plan for this goal first, as git tron plan does, and at the end have the result compared
     /// with it
-    #[arg(long, value_name = "GOAL", conflicts_with_all = ["scope", "watch"])]
+    #[arg(long, value_name = "GOAL", conflicts_with = "scope")]
     goal: Option<String>,
     /// The same, for a goal that is written in a file
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["scope", "watch"])]
+    #[arg(long, value_name = "FILE", conflicts_with = "scope")]
     from: Option<PathBuf>,
+    /// Make this branch the trunk for the work, and leave your checkout alone; it is made from the
+    /// trunk if need be
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// Push the branch, and open one pull request for it, whose feedback comes back as work
+    #[arg(long)]
+    pr: bool,
     /// Ask nothing, and take the defaults
     #[arg(long, short)]
     yes: bool,
@@ -61,9 +70,13 @@ pub struct Args {
     /// has landed
     #[arg(long, value_name = "IDS", value_delimiter = ',', num_args = 1..)]
     take_branch: Vec<String>,
-    /// Stay when the work is done, and take up blocks as they are committed, until git tron stop
+    /// Stay when the work is done, and take up blocks as they are committed, until git tron stop;
+    /// on a branch, take up feedback until its pull request is merged or closed
     #[arg(long)]
     watch: bool,
+    /// What the command's earlier rounds on a branch have spent of its budget.
+    #[arg(skip)]
+    spent_before: Usage,
 }
 
 /// A run that has ended, with the engine that it used.
@@ -81,6 +94,9 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         ));
     }
     let goal: Option<String> = plan::goal_text(args.goal.as_deref(), args.from.as_deref())?;
+    args.goal.clone_from(&goal);
+    args.branch = plan::goal_branch(args.branch.take(), &args.path, ui)?;
+    args.check_branch_flags()?;
 
     let style = if ui.json {
         Style::BesideJson
@@ -91,7 +107,7 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     };
     let display = Arc::new(RunDisplay::new(style));
     let display_to_close = Arc::clone(&display);
-    let command: &str = if goal.is_some() {
+    let command: &str = if goal.is_some() || args.branch.is_some() {
         "the same command"
     } else {
         "git tron start"
@@ -104,12 +120,17 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         ));
     })?;
 
-    let FinishedRun { summary, engine } = match goal {
-        Some(goal) => match goal::plan_and_run(&goal, &mut args, &display, ui)? {
-            ControlFlow::Continue(finished) => finished,
-            ControlFlow::Break(exit) => return Ok(exit),
-        },
-        None => run_without_planning(&mut args, &display, ui)?,
+    let ending = match (args.branch.clone(), goal) {
+        (Some(name), _) => branch::run(&name, &mut args, &display, ui)?,
+        (None, Some(goal)) => {
+            let mut session = Session::open(&args.path, &args.crew, args.acceptance(), ui)?;
+            goal::plan_and_run(&goal, &mut session, &mut args, &display, ui)?
+        }
+        (None, None) => ControlFlow::Continue(run_without_planning(&mut args, &display, ui)?),
+    };
+    let FinishedRun { summary, engine } = match ending {
+        ControlFlow::Continue(finished) => finished,
+        ControlFlow::Break(exit) => return Ok(exit),
     };
 
     warn_if_limit_did_nothing(args.crew.budget(), summary.usage);
@@ -153,6 +174,37 @@ fn warn_if_limit_did_nothing(budget: Budget, usage: Usage) {
 }
 
 impl Args {
+    /// Refuses the flags that need a goal's branch, if there is none.
+    fn check_branch_flags(&self) -> Result<()> {
+        let flags = match (&self.branch, &self.goal) {
+            (None, _) if self.pr => "--pr",
+            (None, Some(_)) if self.watch => "--watch with a goal",
+            _ => return Ok(()),
+        };
+        Err(
+            Error::invalid(format!("{flags} needs a branch for the work"))
+                .help("add --branch NAME"),
+        )
+    }
+
+    fn acceptance(&self) -> Acceptance {
+        Acceptance::from_yes_flag(self.yes)
+    }
+
+    /// What is left of the budget once this round has `spent` so much.
+    fn budget_left(&self, spent: Usage) -> Budget {
+        self.crew.budget().less(self.spent_before).less(spent)
+    }
+
+    /// The blocks to deliver on a goal's branch, whose own work is `own`. Blocks that the engine
+    /// has written for feedback are delivered whatever `--scope` says.
+    fn scope_on_branch(&self, own: &OwnWork<'_>) -> Result<Scope> {
+        match &self.scope {
+            Some(names) => Ok(own.narrowed_to(parse_scope(own.view(), names)?)),
+            None => Ok(own.scope()),
+        }
+    }
+
     /// Does one run, within what is left of the budget after `spent`. Answers that are given at the
     /// terminal are written into these flags.
     fn run_once(
@@ -164,7 +216,7 @@ impl Args {
         let may_ask = !self.yes && ui.is_interactive();
         let listener = Arc::clone(display);
         let notices = Notices::to(move |notice| listener.notice(&notice));
-        let (engine, announcement) = Engine::open_run(&self.path, notices)?;
+        let (engine, announcement) = Engine::open_run(&self.path, self.branch.as_deref(), notices)?;
         let mut options = self.run_options(&engine, &engine.fresh_view()?)?;
         let engine = Arc::new(engine);
 
@@ -172,11 +224,11 @@ impl Args {
             ui::warn(&note.in_full());
         }
         // Whoever has just accepted a plan has been asked enough.
-        if may_ask && self.goal.is_none() && self.from.is_none() {
+        if may_ask && self.goal.is_none() && self.branch.is_none() {
             questions::ask(&engine, &options, self)?;
             options = self.run_options(&engine, &engine.view()?)?;
         }
-        options.budget = options.budget.less(spent);
+        options.budget = self.budget_left(spent);
 
         let run = Run::new(&engine, &announcement, &options)?;
         let answerer = may_ask.then(|| Answerer {
@@ -203,6 +255,9 @@ impl Args {
     fn run_options(&self, engine: &Engine, view: &View) -> Result<RunOptions> {
         check_project(engine, view)?;
         let scope = match &self.scope {
+            _ if self.branch.is_some() => {
+                self.scope_on_branch(&engine.goal.upstream.own_work(view, self.goal.as_deref())?)?
+            }
             Some(names) => parse_scope(view, names)?,
             None => Scope::All,
         };
@@ -223,7 +278,7 @@ impl Args {
             take_branch,
             budget: self.crew.budget(),
             at_a_limit: self.crew.at_a_limit(),
-            stays: self.watch,
+            stays: self.watch && self.branch.is_none(),
             crew: self.crew.choose_crew(&engine.repo)?,
         })
     }

@@ -48,7 +48,12 @@ pub fn render(summary: &Summary, remote: Option<&str>) -> String {
     lines.extend(explain_stuck_blocks(summary));
 
     lines.extend(summary.goals.iter().map(blocks::goal_verdict));
-    if let Some(unmet) = summary.goals.iter().find(|goal| !goal.met) {
+    if let Some(branch) = &summary.branch {
+        lines.push(format!("\n{} {branch}", style("Branch").bold()));
+        if remaining.is_empty() && summary.stopped.is_none() {
+            lines.push(ui::next_step(&branch.next));
+        }
+    } else if let Some(unmet) = summary.goals.iter().find(|goal| !goal.met) {
         let goal_file = unmet.file.clone();
         lines.push(ui::next_step(&NextAction::PlanWhatIsMissing { goal_file }));
     } else if summary.complete {
@@ -92,6 +97,7 @@ fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
         stuck.extend(summary.remaining.first());
     }
 
+    let goal_branch = summary.branch.as_ref().map(|branch| &*branch.branch);
     let mut lines = Vec::new();
     for left in stuck.into_iter().take(SHOWN) {
         let why = match &left.error {
@@ -103,7 +109,7 @@ fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
             let why = text::indent(&why, "    ");
             lines.push(format!("\n{block}: {}", why.trim_start()));
         }
-        let next = ui::next_step(&left.next);
+        let next = ui::next_step(&left.next.worded_for(goal_branch));
         if summary.stopped.is_none() && !lines.contains(&next) {
             lines.push(next);
         }

@@ -68,6 +68,7 @@ impl Board {
         let version = Version::read(engine)?;
         let view = engine.view()?;
         let mut overview = engine.reports.reporter.overview(&view)?;
+        overview.branches = engine.goal_branches()?;
         let mut rows: Vec<_> = overview
             .blocks
             .drain(..)

@@ -78,6 +78,7 @@ fn heading(board: &Board) -> Text<'static> {
         .or(overview.moved.as_ref())
         .map(|why| text::one_line(why, 400))
         .unwrap_or_default();
+    let branches: Vec<String> = overview.branches.iter().map(ToString::to_string).collect();
     Text::from(vec![
         Line::from(vec![
             overview.trunk.clone().bold(),
@@ -85,7 +86,7 @@ fn heading(board: &Board) -> Text<'static> {
             run,
             format!("  {}", cost(spent)).into(),
         ]),
-        trouble.red().into(),
+        Line::from(vec![trouble.red(), branches.join("  ").into()]),
     ])
 }
 

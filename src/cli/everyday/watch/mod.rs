@@ -34,9 +34,13 @@ const TICK: Duration = Duration::from_millis(300);
 /// What needs you comes first, then what is running, what waits and what is done. It shows any run
 /// of this clone, or none, and quitting it leaves the run alone. The keys are on the screen.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The goal's branch to show [default: the trunk or, with nothing to do there, the latest goal]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+}
 
-pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     if ui.json || !std::io::stdout().is_terminal() || !std::io::stdin().is_terminal() {
         return Err(Error::invalid("the board needs a terminal")
             .help("git tron log --follow prints lines, also with --json"));
@@ -49,6 +53,7 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
         }
     });
     let engine = Engine::open(Path::new("."), Runner::default(), notices)?;
+    let engine = engine.for_showing(args.branch.as_deref())?;
     engine.fresh_view()?;
     let board = Board::read(&engine)?;
 

@@ -29,10 +29,13 @@ pub struct Args {
     /// The file to write, or - for stdout
     #[arg(long, short, value_name = "FILE", default_value = "tron-report.html")]
     output: PathBuf,
+    /// The goal's branch to show [default: the trunk or, with nothing to do there, the latest goal]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let page = render_page(&ui.engine()?)?;
+    let page = render_page(&ui.engine()?.for_showing(args.branch.as_deref())?)?;
     if args.output.as_os_str() == "-" {
         return ui.result(&json!({"html": page}), || page.clone());
     }
@@ -130,7 +133,9 @@ fn render_page(engine: &Engine) -> Result<String> {
     }
 
     let why_stopped = overview.halted.as_ref().or(overview.moved.as_ref());
+    let branches = engine.goal_branches()?;
     let facts = json!({
+        "branches": branches.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "name": engine.repo.primary.file_name().map(|name| name.to_string_lossy()),
         "trunk": overview.trunk,
         "commit": view.project.commit.short(),
