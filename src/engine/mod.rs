@@ -51,7 +51,7 @@ pub const BLOCK_VARIABLE: &str = "TRON_BLOCK";
 pub const TRUNK_VARIABLE: &str = "TRON_TRUNK";
 
 /// The git settings of a scratch repository, which the operator's own must not reach.
-pub const SCRATCH_SETTINGS: [(&str, &str); 10] = [
+pub const SCRATCH_SETTINGS: [(&str, &str); 12] = [
     ("user.name", "git tron sim"),
     ("user.email", "sim@example.com"),
     ("commit.gpgSign", "false"),
@@ -61,6 +61,8 @@ pub const SCRATCH_SETTINGS: [(&str, &str); 10] = [
     ("tron.arenas", ""),
     ("tron.notify", ""),
     ("tron.remote", ""),
+    ("tron.sandbox", "off"),
+    ("tron.sandboxCmd", ""),
     ("tron.trunk", "main"),
 ];
 
@@ -99,7 +101,12 @@ impl Engine {
     /// Opens the repository around `dir`, for whoever typed the command. `runner` can cancel what
     /// it runs. The trunk is the project's, unless `dir` or the caller belongs to a goal's branch.
     pub fn open(dir: &Path, runner: Runner, notices: Notices) -> Result<Self> {
-        let repo = Arc::new(Repo::discover(dir)?);
+        // The agent that a relay acts for can make its checkout look like any repository.
+        let repo: Repo = match workspace::sandbox::relayed_git_dir() {
+            Some(git_dir) => Repo::of_worktree(&git_dir)?,
+            None => Repo::discover(dir)?,
+        };
+        let repo = Arc::new(repo);
         let caller = caller_from_environment();
         let branch = wiring::pipelines::branch_here(&repo, &caller)?;
         wiring::build_engine(repo, branch.as_deref(), caller, runner, notices)

@@ -44,8 +44,14 @@ impl Scratch {
         let notices = Arc::<Mutex<Vec<Notice>>>::default();
         let heard = Arc::clone(&notices);
         let listener = Notices::to(move |notice| heard.lock().push(notice));
-        let engine =
-            wiring::build_engine(repo, Caller::Person, Runner::default(), listener).unwrap();
+        let engine = wiring::build_engine(
+            repo.into(),
+            None,
+            Caller::Person,
+            Runner::default(),
+            listener,
+        )
+        .unwrap();
         Self {
             engine,
             block: "one".parse().unwrap(),
@@ -138,7 +144,7 @@ fn the_pool_lends_a_checkout_to_one_borrower_at_a_time_and_cleans_it_in_between(
     let preparer = Preparer::new(
         engine.repo.clone(),
         engine.workspace.environments.clone(),
-        engine.runner.clone(),
+        engine.workspace.sandbox.clone(),
         engine.notices.clone(),
     );
     let pool = Pool::new(

@@ -7,13 +7,13 @@ use derive_more::Constructor;
 use gix::bstr::ByteSlice;
 
 use super::drift;
-use crate::engine::workspace::{Branches, Places, ReadyMark};
+use crate::engine::workspace::{Branches, Places, ReadyMark, SecretFinder};
 use crate::error::{Error, Result};
 use crate::git::{Commit, CommitId, Ignored, Repo};
 use crate::project::Scaffold;
 use crate::project::paths::is_litter;
 use crate::project::sides::is_source;
-use crate::rules::{ActiveBlock, ArenaCheck, ArenaStatus, Delivery, Drift, History, View};
+use crate::rules::{ActiveBlock, ArenaCheck, ArenaStatus, Delivery, Drift, History, Leak, View};
 use crate::state::{Attested, Record};
 
 /// Describes a block's delivery to the rules, from its branch and its arena. The inspector runs no
@@ -61,6 +61,8 @@ impl Inspector {
         // block's own.
         let is_tangled = commits.iter().any(|commit| commit.parents.len() > 1)
             && repo.merge_bases(trunk, head)?.len() > 1;
+        let finder = SecretFinder::new(repo, trunk, Some(active.block), &active.workflow.gate)?;
+        let leak: Option<Leak> = finder.first_in(&commits)?;
         let own_commits = if is_tangled { Vec::new() } else { commits };
         let is_absorbed = match &progress.attested {
             Some(attested) => self.is_absorbed(attested, trunk)?,
@@ -84,6 +86,7 @@ impl Inspector {
                 .merge_job()
                 .filter(|job| job.block == *active.block && merge_start.is_none())
                 .map(|job| job.start),
+            leak,
             behind: is_tangled || self.lacks_needed_commit(active, trunk, head)?,
             absorbed: is_absorbed.then_some(trunk),
             has_log: self.scaffold.has_log(head, active.block)?,
@@ -209,7 +212,11 @@ impl Inspector {
             .checkout_of(&branch)?
             .or_else(|| self.repo.worktree_at(&self.places.arena(active.block)));
         let Some(arena) = arena else {
-            return Ok(ArenaStatus::default());
+            let is_borrowed: bool = active.progress.branch.is_borrowed();
+            return Ok(ArenaStatus {
+                is_unreadable: !is_borrowed && self.places.arena(active.block).exists(),
+                ..ArenaStatus::default()
+            });
         };
 
         let mut status = arena.status(Ignored::Skip)?;
@@ -222,6 +229,7 @@ impl Inspector {
         let off_branch = self.repo.branch_of(&arena) != Some(branch);
 
         Ok(ArenaStatus {
+            is_unreadable: false,
             off_branch,
             is_merging: arena.is_merging(),
             uncommitted: status.changed,

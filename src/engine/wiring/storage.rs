@@ -138,7 +138,7 @@ pub(super) fn pre_push(basics: &Basics, workspace: &WorkspaceServices) -> PrePus
         basics.scaffold.clone(),
         workspace.pool.clone(),
         workspace.environments.clone(),
-        basics.runner.clone(),
+        workspace.sandbox.clone(),
         basics.notices.clone(),
     )
 }

@@ -1,7 +1,7 @@
 //! Keeps other people's words as text on a forge: they format nothing, mention no one and close no
 //! issue.
 
-use crate::text::{self, pattern};
+use crate::text::{self, pattern, secrets};
 
 /// A character that shows as nothing, and ends whatever a forge would have read as one word.
 const BREAK: char = '\u{200b}';
@@ -14,9 +14,9 @@ fn defused(words: &str) -> String {
     references.replace_all(&words, &*replacement).into_owned()
 }
 
-/// Makes `words` printable, and unable to begin an HTML comment.
+/// Makes `words` printable, free of secrets, and unable to begin an HTML comment.
 pub fn without_markers(words: &str) -> String {
-    text::printable(words).replace("<!--", &format!("<{BREAK}!--"))
+    secrets::mask(&text::printable(words)).replace("<!--", &format!("<{BREAK}!--"))
 }
 
 /// Rewords "fixes #12" as "fixes issue #12", which closes nothing. This is for commit messages too,
@@ -44,7 +44,7 @@ pub fn inline(words: &str, limit: usize) -> String {
 
 /// `words` as a block of code, in a fence that is longer than any inside them.
 pub fn fenced(words: &str, limit: usize) -> String {
-    let words = defused(&text::clip(words.trim(), limit));
+    let words = defused(&text::clip(secrets::mask(words).trim(), limit));
     let longest_run = words.split(|c| c != '`').map(str::len).max();
     let fence = "`".repeat(longest_run.unwrap_or(0).max(2) + 1);
     format!("{fence}text\n{words}\n{fence}")

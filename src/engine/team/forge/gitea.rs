@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::address::Address;
 use super::http::{Http, escaped};
 use super::token::Token;
 use super::wire::{self, Comment, Permission, Pull, Status, Statuses, User};
 use super::{Access, Forge, Proposed, PullRequest};
-use crate::error::{OrLog, Result};
+use crate::error::{Error, OrLog, Result};
 use crate::git::CommitId;
 use crate::rules::goal::feedback::{CheckRun, Remark, RemarkKind, end_of_log};
 use crate::state::PullRequestState;
@@ -119,12 +119,26 @@ fn read(pull: Pull) -> PullRequest {
 
 impl Forge for Gitea {
     fn check_token(&self) -> Result<()> {
-        self.api.try_get(&self.path("pulls?limit=1"))?.check()
+        let repository: Value = self.api.get(&self.repo)?;
+        if repository["has_pull_requests"] == false {
+            return Err(Error::operator("the repository takes no pull requests")
+                .help("turn them on in its settings"));
+        }
+        Ok(())
     }
 
     fn pull_requests(&self, branch: &str) -> Result<Vec<PullRequest>> {
         // Gitea cannot filter by branch, so of the closed ones only the latest page is read.
-        let mut pulls: Vec<Pull> = self.api.list(&self.path("pulls?state=open&limit=50"))?;
+        let open = self.path("pulls?state=open&limit=50");
+        let first = self.api.try_get(&open)?;
+        if first.status == 404 {
+            self.check_token()?;
+            return Err(Error::unreachable(
+                "the forge has not taken in the repository's first push yet",
+            ));
+        }
+        let pages: Vec<Vec<Pull>> = self.api.pages(first, &open)?;
+        let mut pulls: Vec<Pull> = pages.into_iter().flatten().collect();
         let closed = self.path("pulls?state=closed&sort=recentupdate&limit=50");
         pulls.extend(
             self.api

@@ -112,7 +112,7 @@ impl BlockAdder {
 
 impl NewBlock {
     /// The block's file. Other people's words are quoted there, so none can be a directive or a
-    /// task.
+    /// task, and any secret among them is masked.
     fn text(&self, view: &View) -> Result<String> {
         let template = match self.origin {
             Origin::Remark { .. } => include_str!("specs/remark.md"),
@@ -122,7 +122,8 @@ impl NewBlock {
         let mut environment = Environment::new();
         environment.add_filter("line", |words: &str| text::one_line(words, 300));
         environment.add_filter("quote", |words: &str| {
-            text::indent(&text::clip(words, 16 << 10), REVIEW_TEXT_PREFIX)
+            let words = text::secrets::mask(words);
+            text::indent(&text::clip(&words, 16 << 10), REVIEW_TEXT_PREFIX)
         });
 
         let mut facts: Value = self.facts.clone();

@@ -54,7 +54,7 @@ impl Listener {
     }
 
     pub(super) fn read(&self, forge: Arc<dyn Forge>, number: u64) -> Result<Conversation> {
-        let setting = self.repo.config_values(BOTS_SETTING).join(",");
+        let setting = self.repo.config_values(BOTS_SETTING)?.join(",");
         let bots: Vec<&str> = setting.split([',', ' ']).collect();
         let mut heard = Vec::new();
         let mut posted = HashSet::new();

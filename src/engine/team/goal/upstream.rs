@@ -145,7 +145,9 @@ impl Upstream {
     /// never forced.
     pub(super) fn push(&self, remote: &str, project: &Project) -> Result<()> {
         let branch = &self.trunk.name;
+        let old = self.remote_tip()?.or(self.base_tip(true)?);
         let push = CodePush {
+            from: old.unwrap_or(project.commit),
             name: head_ref(branch),
             commit: project.commit,
         };
