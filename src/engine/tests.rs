@@ -44,8 +44,14 @@ impl Scratch {
         let notices = Arc::<Mutex<Vec<Notice>>>::default();
         let heard = Arc::clone(&notices);
         let listener = Notices::to(move |notice| heard.lock().push(notice));
-        let engine =
-            wiring::build_engine(repo, Caller::Person, Runner::default(), listener).unwrap();
+        let engine = wiring::build_engine(
+            repo.into(),
+            None,
+            Caller::Person,
+            Runner::default(),
+            listener,
+        )
+        .unwrap();
         Self {
             engine,
             block: "one".parse().unwrap(),

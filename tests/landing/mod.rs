@@ -1,5 +1,6 @@
 //! How work reaches the trunk: its proof, the ways of landing, remotes, and git's hooks.
 
+mod goal_branches;
 mod hooks;
 mod merges;
 mod pre_push;

@@ -14,7 +14,7 @@ pub use self::events::{Observer, Order, ProgramStatus, Resumable, Tally, TurnEve
 pub use self::failure::{Failure, reset_time};
 pub use self::message::MessageBuffer;
 use crate::engine::workspace::Sandbox;
-use crate::engine::{BLOCK_VARIABLE, EXPECT_VARIABLE, ROLE_VARIABLE};
+use crate::engine::{BLOCK_VARIABLE, EXPECT_VARIABLE, ROLE_VARIABLE, TRUNK_VARIABLE};
 use crate::error::Result;
 use crate::git::{Destination, Worktree};
 use crate::process::{Command, Finished, Outcome, Runner, env};
@@ -87,7 +87,7 @@ impl Request<'_> {
         let seat = [
             (ROLE_VARIABLE, self.role().to_string()),
             (EXPECT_VARIABLE, self.word.to_string()),
-            ("TRON_TRUNK", self.trunk.to_owned()),
+            (TRUNK_VARIABLE, self.trunk.to_owned()),
             (
                 BLOCK_VARIABLE,
                 self.block.map(BlockName::to_string).unwrap_or_default(),

@@ -23,6 +23,9 @@ pub struct Delivery {
     pub forgery: Option<CommitId>,
     /// A commit of the branch's own that reverts one of the engine's.
     pub reversal: Option<CommitId>,
+    /// The merge that the block is to finish, if the branch has left that commit behind or has
+    /// merged something else since.
+    pub lacks_merge: Option<CommitId>,
     /// The first secret that one of the branch's own commits adds.
     pub leak: Option<Leak>,
     /// The branch must merge the trunk in before its change can be told from the trunk's.

@@ -21,7 +21,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use crate::engine::{BLOCK_VARIABLE, EXPECT_VARIABLE, ROLE_VARIABLE};
+use crate::engine::{BLOCK_VARIABLE, EXPECT_VARIABLE, ROLE_VARIABLE, TRUNK_VARIABLE};
 use crate::error::{Context, OrLog, Result};
 use crate::files;
 use crate::git::{CommitId, Occupant, PrivateClone, Repo, Worktree, private_clone_around};
@@ -74,7 +74,12 @@ impl<'a> Relay<'a> {
         let pass: PathBuf = clone.write_file(PASS, socket.as_os_str().as_bytes())?;
 
         let mut seat: Variables = variables.clone();
-        let names: [&str; 3] = [ROLE_VARIABLE, EXPECT_VARIABLE, BLOCK_VARIABLE];
+        let names: [&str; 4] = [
+            ROLE_VARIABLE,
+            EXPECT_VARIABLE,
+            BLOCK_VARIABLE,
+            TRUNK_VARIABLE,
+        ];
         seat.retain(|name, _| names.iter().any(|seats| name == seats));
         seat.insert(RELAYED.into(), worktree.git_dir.clone().into());
         Ok(Self {
