@@ -52,6 +52,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 8] = [
             ),
             ("retry, drop", "Try a block again, or give it up"),
             ("allow", "Let a block change an old test"),
+            ("revise", "Ask for a change to a block that has landed"),
             ("undo", "Revert a block that has landed"),
             (
                 "accept, adopt",

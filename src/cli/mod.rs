@@ -101,6 +101,7 @@ commands! {
     Allow: steering::allow,
     Retry: steering::retry,
     Drop: steering::drop,
+    Revise: steering::revise,
     Undo: steering::undo,
     Accept: steering::accept,
     Adopt: steering::adopt,

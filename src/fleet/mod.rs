@@ -22,4 +22,4 @@ pub use self::attach::attach;
 pub use self::by_hand::{WorkReport, finish, review};
 pub use self::planning::{PlanClient, PlanDecision, Planned, Planning};
 pub use self::run::{Run, RunOptions, Summary, Waker, Watcher, check_project, escorted};
-pub use self::seats::{AtALimit, Budget, Choice, Crew, Launcher, advise};
+pub use self::seats::{AtALimit, Budget, Choice, Crew, Launcher, Shift, advise};

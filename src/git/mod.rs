@@ -24,7 +24,7 @@ use std::sync::OnceLock;
 
 pub use self::command::{ENGINE_MARK, SEAT_SETTINGS_MARK, open_editor};
 use self::handles::Handles;
-pub use self::history::ConflictStyle;
+pub use self::history::{ConflictStyle, Merge};
 pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
 pub use self::objects::{Change, Commit, Edit, FileEdit, Folder, Overlay};

@@ -13,6 +13,7 @@
 //! | `run` | what `git tron start` does next |
 //! | `plan` | what is taken of a planner's work |
 //! | `goal` | a goal's branch, its pull request, and the feedback that becomes work |
+//! | `opening` | what a person should read first |
 //! | `join` | how two journals are joined |
 
 pub mod analysis;
@@ -20,6 +21,7 @@ mod gate;
 pub mod goal;
 pub mod join;
 mod machine;
+pub mod opening;
 pub mod plan;
 mod run;
 #[cfg(test)]
@@ -28,14 +30,14 @@ mod trunk;
 mod view;
 
 pub use self::gate::checks::Check;
-pub use self::gate::conflicts::{Resolution, drops_a_side, joins_the_sides, resolution};
+pub use self::gate::conflicts::{Resolution, drops_a_side, join_additions, joins_the_sides, resolution};
 pub use self::gate::delivery::{ArenaStatus, Delivery, Drift, Leak, LeakKind};
 pub use self::gate::paths::{forbidden, off_limits};
 pub use self::gate::proof::{Asker, ProofPlan, WithoutCode, proof_fault};
 pub use self::gate::test_files::TestFile;
 pub use self::gate::tested::{CheckResult, Tested, slow_regression};
 pub use self::gate::trial::Trial;
-pub use self::gate::{attention, budget, old_tests, selection, tester};
+pub use self::gate::{attention, budget, footprint, old_tests, selection, tester};
 pub use self::machine::{
     ArenaCheck, Decision, Facts, Input, LandingAfterMove, MergeCheck, Mergeability, Need,
     Publication, Recheck, decide,

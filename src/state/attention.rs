@@ -36,12 +36,33 @@ pub enum AttentionKind {
     SpecialCase,
     /// An old assertion was removed or loosened, without leave.
     WeakenedTest,
+    /// What runs the tests was changed.
+    ChangedRunner,
+    /// What the forge's CI or the project's hooks check was changed.
+    ChangedCi,
+    /// The architect, and no person, let old tests be changed.
+    Allowance,
     /// Old tests were changed, with leave.
     ChangedTests,
+    /// The worker disputed one of the tester's tests.
+    Dispute,
+    /// The list of the project's dependencies was changed.
+    ChangedDependencies,
     /// A change can be taken out or spoiled, and no test notices.
     Untested,
     /// No test fails without the delivery.
     Unproven,
+    /// The senior agent took over from a worker that could not finish.
+    TakeOver,
+    /// The review passed only after a rejection.
+    Rejections,
+}
+
+/// A line of a file, counted from 1.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
 }
 
 impl AttentionKind {
@@ -73,17 +94,30 @@ impl Attention {
             ..self
         }
     }
+
+    /// Puts the item at `place`, unless it has a file of its own.
+    pub fn or_at(self, place: Option<&Place>) -> Self {
+        match place {
+            Some(place) if self.file.is_none() => self.at(&place.file, Some(place.line)),
+            _ => self,
+        }
+    }
+
+    /// The item's file and line, as in `src/tax.py:12`. None if it has no file.
+    pub fn location(&self) -> Option<String> {
+        let file: String = text::one_line(self.file.as_ref()?, SENTENCE_BYTES);
+        Some(match self.line {
+            Some(line) => format!("{file}:{line}"),
+            None => file,
+        })
+    }
 }
 
 /// Writes the item on one line, as in `src/tax.py:12: weak_test: …`.
 impl Display for Attention {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(file) = &self.file {
-            write!(f, "{}:", text::one_line(file, SENTENCE_BYTES))?;
-            if let Some(line) = self.line {
-                write!(f, "{line}:")?;
-            }
-            f.write_str(" ")?;
+        if let Some(location) = self.location() {
+            write!(f, "{location}: ")?;
         }
         write!(f, "{}: {}", self.kind, self.text)
     }

@@ -1,6 +1,7 @@
 //! Events in words, for the log and for progress.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use super::{Event, Holder, PipelineEvent, Step, TestRun, Turn, Verdict, Wall};
 use crate::project::BlockName;
@@ -89,7 +90,7 @@ fn describe_step(step: &Step) -> Option<String> {
             };
             with_detail(format!("the tester {what} its tests"), &answer.text)
         }
-        Step::Allowed { by, tests } => {
+        Step::Allowed { by, tests, .. } => {
             format!("allowed by {by} to change {}", text::some_of(tests))
         }
         Step::Confirmed { evidence } => format!("confirmed:\n{evidence}"),
@@ -119,6 +120,7 @@ fn describe_step(step: &Step) -> Option<String> {
         Step::Walled(wall) => format!("wall: {wall}"),
         Step::Escalated { reason } => format!("escalated to the operator: {reason}"),
         Step::Answered { by, text, .. } => format!("answered by {by}: {text}"),
+        Step::HandedOver { senior, .. } => format!("taken over by {senior}"),
         Step::Retried { by } => format!("retried by {by}"),
         Step::Observed { what, .. } => what.clone(),
         Step::Adopted { by, reason } => format!("adopted by {by}: {reason}"),
@@ -145,12 +147,12 @@ fn describe_turn(turn: &Turn) -> String {
     } else {
         "ended".to_owned()
     };
-    let seconds = turn.millis as f64 / 1000.0;
+    let time: String = text::duration(Duration::from_millis(turn.millis));
     let tokens = match turn.usage.tokens {
         0 => String::new(),
-        tokens => format!(", {tokens} tokens"),
+        tokens => format!(", {} tokens", text::quantity(tokens)),
     };
-    format!("the {}'s turn {ending} ({seconds:.1} s{tokens})", turn.role)
+    format!("the {}'s turn {ending} ({time}{tokens})", turn.role)
 }
 
 fn describe_import(gained: &[(BlockName, Verdict)], lost: &[BlockName]) -> String {
@@ -176,7 +178,7 @@ fn describe_pipeline(event: &PipelineEvent) -> Option<String> {
         }
         PipelineEvent::Imported { gained, lost } => describe_import(gained, lost),
         PipelineEvent::Advised { .. } => "the aide was asked for advice".to_owned(),
-        PipelineEvent::Consulted { goal, by, usage } => {
+        PipelineEvent::Consulted { goal, by, usage, .. } => {
             format!("the {by} worked on the goal {goal}: {usage}")
         }
         PipelineEvent::Planned { goal, blocks } => {
@@ -186,6 +188,7 @@ fn describe_pipeline(event: &PipelineEvent) -> Option<String> {
             goal,
             met: true,
             text,
+            ..
         } => format!("the goal {goal} is met: {text}"),
         PipelineEvent::GoalJudged { goal, text, .. } => {
             format!("the goal {goal} is not met yet: {text}")
@@ -221,7 +224,7 @@ impl Display for TestRun {
         } else if self.excused {
             f.write_str(" (warning: it fails on the trunk too)")
         } else {
-            write!(f, " ({:.1} s)", self.millis as f64 / 1000.0)
+            write!(f, " ({})", text::duration(Duration::from_millis(self.millis)))
         }
     }
 }

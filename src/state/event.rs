@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
+    ShiftId, Attention, Place,
     Attested, Branch, BranchEvent, Dispute, Holder, Landing, OutsideMerge, OwedEntry, Proof,
     RedTrunk, RunId, TestersAnswer, Turn, Unreadable, Verdict, Wall, WrittenTests,
 };
@@ -82,10 +83,13 @@ pub enum Step {
     Proved {
         proof: Box<Proof>,
     },
-    /// The operator lets the block change these old tests.
+    /// The operator or the architect lets the block change these old tests.
     Allowed {
         by: String,
         tests: Vec<String>,
+        /// The leave is the architect's, and no person has seen it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        architect: bool,
     },
     /// The build gate passed. `output` is the end of what its test printed.
     Attested {
@@ -100,6 +104,12 @@ pub enum Step {
         /// For each command that passed, one line on what its tests did.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         results: Vec<String>,
+        /// All that there is to look at in the delivery, by its proof and by the files it changes.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        attention: Vec<Attention>,
+        /// Where the delivery's largest change of code begins.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        place: Option<Place>,
     },
     /// The reviewers' words would make `verify` fail, so `reviews.md` gets only their verdicts.
     ReviewsWithheld,
@@ -193,6 +203,12 @@ pub enum Step {
         text: String,
         operator: bool,
     },
+    /// The senior agent takes the block from a worker that has met this `failure`. Any wall is
+    /// lifted, and the counters are reset.
+    HandedOver {
+        senior: String,
+        failure: String,
+    },
     /// The block's wall is lifted with no answer, and its counters are reset.
     Retried {
         by: String,
@@ -255,7 +271,7 @@ pub enum PipelineEvent {
     },
     /// The aide took a turn, which belongs to no block.
     Advised {
-        run: RunId,
+        run: ShiftId,
         usage: super::Usage,
     },
     /// A turn of a planner or of a reviewer, about a goal.
@@ -263,6 +279,8 @@ pub enum PipelineEvent {
         goal: String,
         by: String,
         usage: super::Usage,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        shift: Option<ShiftId>,
     },
     /// A plan for a goal is on the trunk.
     Planned {
@@ -274,6 +292,9 @@ pub enum PipelineEvent {
         goal: String,
         met: bool,
         text: String,
+        /// The trunk's commit that was judged.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        commit: Option<CommitId>,
     },
     /// Something happened to the goal's branch that this journal is for.
     Branch(BranchEvent),

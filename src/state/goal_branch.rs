@@ -105,6 +105,8 @@ pub enum BranchEvent {
 pub struct Account {
     pub summary: String,
     pub evidence: String,
+    /// What each check of the proof showed.
+    pub proof: Vec<String>,
     pub attention: Vec<Attention>,
     pub usage: Usage,
 }

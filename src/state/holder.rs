@@ -48,7 +48,7 @@ impl Branch {
     }
 }
 
-/// Identifies one `git tron start`: its clone's id, a dash, and a random part.
+/// Identifies one run over a scope of blocks: its clone's id, a dash, and a random part.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct RunId(String);
@@ -65,6 +65,23 @@ impl RunId {
     /// Whether the run was started in the clone with this id.
     pub fn is_of(&self, clone: &str) -> bool {
         self.0.split_once('-').is_some_and(|(own, _)| own == clone)
+    }
+}
+
+/// Identifies one `git tron start` with all that it does, which may be several plans and runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShiftId(String);
+
+impl ShiftId {
+    pub fn random() -> Self {
+        Self(format!("{:08x}", fastrand::u32(..)))
+    }
+}
+
+/// A run that is part of no longer command is a shift by itself.
+impl From<&RunId> for ShiftId {
+    fn from(run: &RunId) -> Self {
+        Self(run.0.clone())
     }
 }
 

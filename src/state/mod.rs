@@ -17,20 +17,20 @@ mod usage;
 mod wall;
 mod written_tests;
 
-pub use self::attention::{Attention, AttentionKind};
+pub use self::attention::{Attention, AttentionKind, Place};
 pub use self::event::{Event, Move, PipelineEvent, Step, TestKind, TestRun};
 pub use self::goal_branch::{
     Account, BranchEvent, GoalBranch, GoalStage, Incoming, MergeJob, PullRequestLink,
     PullRequestState,
 };
-pub use self::holder::{Branch, Holder, RunId};
+pub use self::holder::{Branch, Holder, RunId, ShiftId};
 pub use self::journal::{Head, Journal, STATE_REF, goal_branches, ref_segment};
 pub use self::landing::{Landing, OutsideMerge, RedTrunk};
 pub use self::progress::{Attested, Progress, Stage};
-pub use self::proof::{Necessity, Proof, ProofCheck, ProofResult, UnrunFile};
+pub use self::proof::{Necessity, Proof, ProofCheck, ProofMarks, ProofResult, UnrunFile};
 pub use self::snapshot::{Snapshot, Verdict};
 pub use self::trailers::{
-    MARK, Mark, OwedEntry, REVERT, REVIEW_TEXT_PREFIX, Record, without_review_text,
+    Folding, MARK, Mark, OwedEntry, REVERT, REVIEW_TEXT_PREFIX, Record, without_review_text,
 };
 pub use self::turn::{Conversation, Pending, Turn, Unreadable};
 pub use self::usage::Usage;

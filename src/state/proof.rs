@@ -86,6 +86,36 @@ pub struct Necessity {
     pub unreached: Vec<String>,
 }
 
+/// The results of a proof's three checks, without what was seen. This much goes into a commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProofMarks {
+    pub new_tests: Option<ProofResult>,
+    pub old_tests: Option<ProofResult>,
+    pub changes: Option<ProofResult>,
+}
+
+const NEW_TESTS: &str = "the new tests need the code";
+const OLD_TESTS: &str = "the old tests still hold";
+const CHANGES: &str = "each change is needed";
+const UNPROVEN: &str = "unproven: no test fails without the change";
+
+impl ProofMarks {
+    /// Describes each check that was made, in one line.
+    pub fn lines(self) -> Vec<String> {
+        let checks = [
+            (NEW_TESTS, self.new_tests),
+            (OLD_TESTS, self.old_tests),
+            (CHANGES, self.changes),
+        ];
+        let line = |(name, result): (&str, Option<ProofResult>)| Some(format!("{name}: {}", result?));
+        let mut lines: Vec<String> = checks.into_iter().filter_map(line).collect();
+        if self.new_tests == Some(ProofResult::Failed) {
+            lines.push(UNPROVEN.to_owned());
+        }
+        lines
+    }
+}
+
 impl ProofCheck {
     pub fn new(result: ProofResult, seen: impl Into<String>) -> Self {
         Self {
@@ -111,10 +141,10 @@ impl Proof {
             |name: &str, check: &ProofCheck| format!("{name}: {}; {}", check.result, check.seen);
         let mut lines = Vec::new();
         if let Some(check) = &self.new_tests {
-            lines.push(line("the new tests need the code", check));
+            lines.push(line(NEW_TESTS, check));
         }
         if let Some(check) = &self.old_tests {
-            lines.push(line("the old tests still hold", check));
+            lines.push(line(OLD_TESTS, check));
         }
         if !self.unrun_files.is_empty() {
             let paths: Vec<&str> = self.unrun_files.iter().map(|file| &*file.path).collect();
@@ -127,12 +157,20 @@ impl Proof {
             lines.push(line("the new tests pass twice", check));
         }
         if let Some(changes) = &self.changes {
-            lines.push(format!("each change is needed: {}", changes.summary()));
+            lines.push(format!("{CHANGES}: {}", changes.summary()));
         }
         if self.is_unproven() {
-            lines.push("unproven: no test fails without the change".to_owned());
+            lines.push(UNPROVEN.to_owned());
         }
         lines
+    }
+
+    pub fn marks(&self) -> ProofMarks {
+        ProofMarks {
+            new_tests: self.new_tests.as_ref().map(|check| check.result),
+            old_tests: self.old_tests.as_ref().map(|check| check.result),
+            changes: self.changes.as_ref().map(Necessity::result),
+        }
     }
 
     /// Whether the first check has failed at a level that lets the delivery through all the same.
@@ -186,6 +224,18 @@ impl Proof {
 }
 
 impl Necessity {
+    fn result(&self) -> ProofResult {
+        if !self.unneeded.is_empty() {
+            ProofResult::Failed
+        } else if !self.undecided.is_empty() || !self.unreached.is_empty() {
+            ProofResult::Undecided
+        } else if self.tried == 0 {
+            ProofResult::NotApplicable
+        } else {
+            ProofResult::Passed
+        }
+    }
+
     /// The overall result, and the changes that kept it from passing.
     fn summary(&self) -> String {
         let lists = [
@@ -199,18 +249,13 @@ impl Necessity {
             .map(|(words, list)| format!("{words} {}", text::some_of(list)));
         let said = said.collect::<Vec<_>>().join("; ");
 
-        if !self.unneeded.is_empty() {
-            format!("{}; {said}", ProofResult::Failed)
-        } else if !said.is_empty() {
-            format!("{}; {said}", ProofResult::Undecided)
-        } else if self.tried == 0 {
-            format!("{}; it changes no code", ProofResult::NotApplicable)
-        } else {
-            format!(
-                "{}; the tests fail without any one of them ({} tried)",
-                ProofResult::Passed,
+        match self.result() {
+            result @ ProofResult::NotApplicable => format!("{result}; it changes no code"),
+            result @ ProofResult::Passed => format!(
+                "{result}; the tests fail without any one of them ({} tried)",
                 self.tried
-            )
+            ),
+            result => format!("{result}; {said}"),
         }
     }
 }

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Attention, Branch, Event, GoalBranch, GoalStage, Move, OwedEntry, PipelineEvent, Progress,
-    RedTrunk, RunId, Step, Usage,
+    RedTrunk, RunId, ShiftId, Step, Usage,
 };
 use crate::git::CommitId;
 use crate::project::BlockName;
 
-/// How many runs' totals are kept.
-const MAX_RUNS: usize = 16;
+/// How many shifts' totals are kept.
+const MAX_SHIFTS: usize = 16;
 
 /// The state of the pipeline: which blocks are in flight and how far, which are done, and where the
 /// trunk should be.
@@ -36,8 +36,12 @@ pub struct Snapshot {
     /// Until when teammates wait for each run before they may take over its blocks.
     pub leases: BTreeMap<RunId, jiff::Timestamp>,
     pub spent: Usage,
-    /// What the latest runs spent, the most recently active last.
-    pub runs: Vec<(RunId, Usage)>,
+    /// What the latest shifts spent, the most recently active last.
+    #[serde(rename = "runs")]
+    pub shifts: Vec<(ShiftId, Usage)>,
+    /// The shift that finished the latest block to be done. None if that was done by hand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finishing_shift: Option<ShiftId>,
     /// None in the journal of the project's own trunk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goal_branch: Option<GoalBranch>,
@@ -57,13 +61,19 @@ pub struct Verdict {
     pub at: Option<CommitId>,
     #[serde(skip_serializing_if = "Usage::is_zero")]
     pub usage: Usage,
+    /// The same cost, by the name of the agent.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub usage_by: BTreeMap<String, Usage>,
+    /// The shift that finished the block. None if it was built by hand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shift: Option<ShiftId>,
     /// What the block's reviewers noted for later.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub follow_ups: Vec<String>,
     /// Who wrote the block's tests, if that was not its worker.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tests_by: Option<String>,
-    /// What the block's proof found to look at.
+    /// What there is to look at in the block.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attention: Vec<Attention>,
     #[serde(skip_serializing_if = "Branch::is_usual")]
@@ -82,16 +92,20 @@ impl Snapshot {
         }
     }
 
-    /// What the last proof of `block` found to look at, whether the block is in flight or done.
-    pub fn attention_of(&self, block: &BlockName) -> &[Attention] {
+    /// What there is to look at in `block`, whether it is in flight or done.
+    pub fn attention_of(&self, block: &BlockName) -> Vec<Attention> {
         match (self.in_flight.get(block), self.verdicts.get(block)) {
-            (Some(progress), _) => progress
-                .proof
-                .as_ref()
-                .map_or(&[], |proof| &proof.attention),
-            (None, Some(verdict)) => &verdict.attention,
-            (None, None) => &[],
+            (Some(progress), _) => progress.attention(),
+            (None, Some(verdict)) => verdict.attention.clone(),
+            (None, None) => Vec::new(),
         }
+    }
+
+    /// Whether `block` is news: it is in flight, or the latest shift to finish anything finished it.
+    pub fn is_recent(&self, block: &BlockName) -> bool {
+        let verdict: Option<&Verdict> = self.verdicts.get(block);
+        self.in_flight.contains_key(block)
+            || verdict.is_some_and(|it| it.at.is_some() && it.shift == self.finishing_shift)
     }
 
     /// The block whose merge from outside left the trunk red.
@@ -135,6 +149,15 @@ impl Snapshot {
             .unwrap_or_default()
     }
 
+    /// What each agent has cost on a block, by the agent's name.
+    pub fn usage_by_agent(&self, block: &BlockName) -> BTreeMap<String, Usage> {
+        match (self.in_flight.get(block), self.verdicts.get(block)) {
+            (Some(progress), _) => progress.usage_by.clone(),
+            (None, Some(verdict)) => verdict.usage_by.clone(),
+            (None, None) => BTreeMap::new(),
+        }
+    }
+
     pub fn apply(&mut self, event: &Event) {
         match event {
             Event::Block { block, step } => self.apply_step(block, step),
@@ -148,14 +171,17 @@ impl Snapshot {
                 self.in_flight.entry(block.clone()).or_default();
                 self.forget_verdict(block);
             }
-            Step::Turned(turn) => self.spend(turn.run.as_ref(), turn.usage),
+            Step::Turned(turn) => self.spend(turn.payer().as_ref(), turn.usage),
             Step::Owed(entry) => self.owed.push(OwedEntry::clone(entry)),
             Step::Finished(verdict) => {
                 let mut verdict = verdict.clone();
                 if let Some(progress) = self.in_flight.remove(block) {
+                    verdict.attention = progress.attention();
                     verdict.usage = progress.usage;
+                    verdict.usage_by = progress.usage_by;
+                    self.finishing_shift.clone_from(&progress.shift);
+                    verdict.shift = progress.shift;
                     verdict.follow_ups = progress.follow_ups;
-                    verdict.attention = progress.proof.unwrap_or_default().attention;
                     verdict.tests_by = progress.written_tests.map(|tests| tests.by);
                     verdict.branch = progress.branch;
                 }
@@ -201,7 +227,7 @@ impl Snapshot {
                 self.leases.remove(run);
             }
             PipelineEvent::Advised { run, usage } => self.spend(Some(run), *usage),
-            PipelineEvent::Consulted { usage, .. } => self.spend(None, *usage),
+            PipelineEvent::Consulted { usage, shift, .. } => self.spend(shift.as_ref(), *usage),
             PipelineEvent::Planned { goal, .. } => self.note_goal(goal, GoalStage::Planned),
             PipelineEvent::GoalJudged { goal, met, .. } => {
                 let stage = if *met {
@@ -230,19 +256,19 @@ impl Snapshot {
         }
     }
 
-    /// Adds `usage` to the total, and to the run's own, which becomes the most recently active.
-    fn spend(&mut self, run: Option<&RunId>, usage: Usage) {
+    /// Adds `usage` to the total, and to the shift's own, which becomes the most recently active.
+    fn spend(&mut self, shift: Option<&ShiftId>, usage: Usage) {
         self.spent += usage;
-        let Some(run) = run else { return };
+        let Some(shift) = shift else { return };
 
         let mut total = Usage::default();
-        if let Some(index) = self.runs.iter().position(|(id, _)| id == run) {
-            (_, total) = self.runs.remove(index);
+        if let Some(index) = self.shifts.iter().position(|(id, _)| id == shift) {
+            (_, total) = self.shifts.remove(index);
         }
         total += usage;
-        self.runs.push((run.clone(), total));
+        self.shifts.push((shift.clone(), total));
 
-        let excess = self.runs.len().saturating_sub(MAX_RUNS);
-        self.runs.drain(..excess);
+        let excess = self.shifts.len().saturating_sub(MAX_SHIFTS);
+        self.shifts.drain(..excess);
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunId, Usage};
+use super::{RunId, ShiftId, Usage};
 use crate::git::BlobId;
 use crate::project::{Reply, Role};
 
@@ -23,6 +23,8 @@ pub struct Turn {
     pub seat: String,
     pub by: String,
     pub run: Option<RunId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shift: Option<ShiftId>,
     pub usage: Usage,
     pub millis: u64,
     pub conversation: Option<Conversation>,
@@ -41,6 +43,13 @@ pub struct Turn {
     /// Why the turn was ended before the agent had finished, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cut_short: Option<String>,
+}
+
+impl Turn {
+    /// The shift that has paid for the turn. None for a turn that was asked for by hand.
+    pub fn payer(&self) -> Option<ShiftId> {
+        self.shift.clone().or(self.run.as_ref().map(ShiftId::from))
+    }
 }
 
 /// A message with no closing line that could be read.

@@ -59,7 +59,7 @@ impl Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&crate::text::count(self.turns as usize, "agent turn"))?;
         if self.tokens > 0 {
-            write!(f, ", {} tokens", self.tokens)?;
+            write!(f, ", {} tokens", crate::text::quantity(self.tokens))?;
         }
         if self.microdollars > 0 {
             let decimals = if self.microdollars < 100_000 { 4 } else { 2 };

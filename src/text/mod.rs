@@ -1,6 +1,9 @@
 //! Keeps other people's text as text, in terminals, commits and Markdown.
 
+mod numbers;
 pub mod secrets;
+
+pub use self::numbers::{count, duration, quantity};
 
 /// Drops terminal escapes, control characters and direction overrides. Lines and tabs stay.
 pub fn printable(text: &str) -> String {
@@ -75,11 +78,6 @@ pub fn lines_not_in<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
     text.lines()
         .filter(|line| !line.trim().is_empty() && !other.contains(line))
         .collect()
-}
-
-/// A number with its noun, such as "1 block" or "2 blocks".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// The first few items, and how many more there are.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use console::style;
 
-use crate::cli::shared::blocks;
+use crate::cli::shared::{blocks, opening};
 use crate::cli::shared::table::table;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::cli::test_first::phase;
@@ -113,6 +113,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
         let mut sections = Vec::new();
         if has_register || !branches.is_empty() {
             let limit = if args.all { usize::MAX } else { SHOWN };
+            sections.extend(opening::paragraphs(&status.overview.opening));
             sections.push(render(&status.overview, limit));
         }
         sections.extend(status.lifecycle.as_ref().map(phase::render));
@@ -195,7 +196,6 @@ fn render(overview: &Overview, limit: usize) -> String {
         lines.push(format!("\nNot on {trunk} yet: {commits}."));
     }
     lines.extend(blocks::follow_ups(&overview.follow_ups, limit));
-    lines.extend(overview.unmet_goals.iter().map(blocks::goal_verdict));
     if let Some(last) = overview.last_run {
         lines.push(format!("\nLast run: {last}. In all: {}.", overview.usage));
     }

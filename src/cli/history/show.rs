@@ -110,6 +110,9 @@ fn facts_table(
     if !state.usage.is_zero() {
         add("cost", &state.usage.to_string());
     }
+    for (agent, usage) in &state.usage_by {
+        add("", &format!("{agent}: {usage}"));
+    }
 
     if let Some(spec) = spec {
         let directives = [

@@ -11,7 +11,6 @@ use crate::engine::report::{Finding, Level};
 use crate::error::{Error, Kind, Result};
 use crate::fleet::{Choice, Crew, drivers};
 use crate::git::Repo;
-use crate::project::Role;
 use crate::text;
 
 /// Look this clone over for what would trip a run, and say how to mend it
@@ -52,11 +51,7 @@ fn examine_agents(repo: &Repo) -> Finding {
         on_path = "none".to_owned();
     }
     let outcome = match crew {
-        Ok(crew) => {
-            let worker = crew.name(Role::Worker);
-            let reviewer = crew.name(Role::Reviewer);
-            Ok(format!("{worker}, {reviewer}; on PATH: {on_path}"))
-        }
+        Ok(crew) => Ok(format!("{}; on PATH: {on_path}", crew.roster())),
         // Working by hand needs no agent.
         Err(error) => Err(Error {
             warning: true,

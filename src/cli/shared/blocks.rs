@@ -96,6 +96,9 @@ fn details(block: &BlockState) -> String {
     if block.status == Standing::Unproven {
         details.push("marked done, with no verdict that stands".to_owned());
     }
+    if !block.attention.is_empty() {
+        details.push(format!("{} to look at", block.attention.len()));
+    }
     if block.usage.tokens > 0 {
         details.push(block.usage.to_string());
     }
@@ -120,7 +123,7 @@ pub fn name_and_title(block: &BlockName, title: Option<&str>) -> String {
     }
 }
 
-/// Lists what a proof found to look at, under a heading. With no items, the text is empty.
+/// Lists what there is to look at, under a heading. With no items, the text is empty.
 pub fn attention(items: &[Attention]) -> String {
     if items.is_empty() {
         return String::new();

@@ -1,11 +1,12 @@
 //! The flags that choose agents, and bound what they may spend.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use clap::builder::NonEmptyStringValueParser;
 
 use crate::error::Result;
-use crate::fleet::{AtALimit, Budget, Choice, Crew, Launcher};
+use crate::fleet::{AtALimit, Budget, Choice, Crew, Launcher, Shift};
 use crate::git::Repo;
 use crate::project::Role;
 
@@ -59,6 +60,9 @@ pub struct CrewArgs {
     /// At a usage limit, sleep until it resets, and then go on
     #[arg(long)]
     wait: bool,
+    /// What all the crews of this command share.
+    #[arg(skip)]
+    pub shift: Arc<Shift>,
 }
 
 impl CrewArgs {
@@ -90,7 +94,9 @@ impl CrewArgs {
             (Role::Planner, planner),
             (Role::Tester, tester),
         ]);
-        Crew::choose(repo, &self.agent.clone().choice(), &by_role)
+        let mut crew = Crew::choose(repo, &self.agent.clone().choice(), &by_role)?;
+        crew.shift = Arc::clone(&self.shift);
+        Ok(crew)
     }
 
     pub fn budget(&self) -> Budget {

@@ -3,6 +3,7 @@
 pub mod blocks;
 pub mod choice;
 pub mod crew;
+pub mod opening;
 pub mod question;
 pub mod steer;
 pub mod table;

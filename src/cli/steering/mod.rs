@@ -8,6 +8,7 @@ pub mod drop;
 pub mod pause;
 pub mod resume;
 pub mod retry;
+pub mod revise;
 pub mod stop;
 pub mod tell;
 pub mod undo;

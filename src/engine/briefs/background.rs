@@ -8,10 +8,12 @@ use std::sync::Arc;
 use derive_more::Constructor;
 use gix::bstr::ByteSlice;
 
-use crate::error::Result;
+use crate::engine::gate::times;
+use crate::engine::report::Changes;
+use crate::error::{OrLog, Result};
 use crate::git::{CommitId, Repo};
-use crate::project::{BlockName, Doc, instructions};
-use crate::rules::{ActiveBlock, View};
+use crate::project::{BlockName, Doc, RevisedBlock, instructions};
+use crate::rules::{ActiveBlock, View, plan};
 use crate::state::{Event, Journal, Record, Step};
 use crate::text;
 
@@ -25,6 +27,7 @@ const BYTES_EACH: usize = 3000;
 pub struct Background {
     repo: Arc<Repo>,
     journal: Arc<Journal>,
+    pub(super) changes: Arc<Changes>,
 }
 
 impl Background {
@@ -43,6 +46,26 @@ impl Background {
             }
         }
         Ok(logs)
+    }
+
+    /// Returns the spec and the diff of the block that `block` revises. None if it revises none.
+    pub(super) fn revised_block(&self, view: &View, block: &BlockName) -> Option<RevisedBlock> {
+        const SHOWN: usize = 24 << 10;
+        let old: &BlockName = view.revised_by(block)?;
+        let spec = view.project.sound_spec(old)?;
+        // A shallow or rewritten history may have lost the landing.
+        let diff = self.changes.patch(view, old, SHOWN);
+        Some(RevisedBlock {
+            name: view.project.layout.spec(old),
+            spec: text::clip(&spec.text, SHOWN),
+            diff: diff.or_log("find the revised change").unwrap_or_default(),
+        })
+    }
+
+    /// How long the project's suite took when it last ran, in words. None if it never has.
+    pub(super) fn suite_time(&self, view: &View) -> Option<String> {
+        let command: &str = plan::whole_check(&view.project)?;
+        times::last_time(&self.repo, command).map(text::duration)
     }
 
     /// Returns the text of the goals that `block` was planned for, which is empty if it has none.

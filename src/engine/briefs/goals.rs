@@ -9,6 +9,9 @@ use crate::project::{BlockName, Doc, Goal, PlanValues, PromptValues, Word};
 use crate::rules::{View, plan};
 use crate::text;
 
+/// The most of a goal's diff that its reviewer's prompt has.
+const DIFF_BYTES: usize = 48 << 10;
+
 /// What a turn about a goal is for. In each case, `missing` is what the goal's last review found
 /// lacking, if it found the goal unmet.
 pub enum GoalTask<'a> {
@@ -18,6 +21,7 @@ pub enum GoalTask<'a> {
         feedback: &'a str,
         suite_problems: &'a [String],
         missing: &'a str,
+        has_senior: bool,
     },
     /// Review the planner's proposal.
     JudgePlan {
@@ -52,6 +56,7 @@ impl Briefer {
         unreadable: Option<serde_json::Value>,
     ) -> Result<GoalBriefing> {
         let project = &view.project;
+        let background = &self.filler.background;
         let (word, assign, missing) = match *errand {
             GoalTask::Plan { missing, .. } => (Word::Planned, "plan_assign", missing),
             GoalTask::JudgePlan { missing, .. } => (Word::Approved, "plan_review", missing),
@@ -74,12 +79,15 @@ impl Briefer {
             GoalTask::Plan {
                 feedback,
                 suite_problems,
+                has_senior,
                 ..
             } => {
                 let lacks_context: bool = values.instructions.is_empty()
                     && project.files.doc(project.layout.context)?.is_none();
                 facts.missing_context = lacks_context.then(|| project.layout.context.to_owned());
                 facts.needs_verify = plan::whole_check(project).is_none();
+                facts.has_senior = has_senior;
+                facts.suite_time = background.suite_time(view).unwrap_or_default();
                 facts.suite_problems = suite_problems.to_vec();
                 let begun = view
                     .active_blocks()
@@ -102,7 +110,12 @@ impl Briefer {
                 facts.removed = plan.removed.iter().map(BlockName::to_string).collect();
             }
             GoalTask::JudgeResult { .. } => {
-                facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect()
+                facts.specs = goal.blocks.iter().take(40).filter_map(spec).collect();
+                if let Some(change) = background.changes.of_goal(view, goal, DIFF_BYTES)? {
+                    facts.base = change.base.short();
+                    facts.diffstat = change.files;
+                    facts.diff = change.patch;
+                }
             }
         }
         facts.other_goals = related_goals(view, goal, errand)?;
@@ -129,7 +142,7 @@ impl Briefer {
         let claude_md: String = if word == Word::Planned {
             String::new()
         } else {
-            self.filler.background.claude_md(project.commit)?
+            background.claude_md(project.commit)?
         };
         Ok(GoalBriefing {
             word,

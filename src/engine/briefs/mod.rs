@@ -30,6 +30,8 @@ pub struct Briefing {
     pub branch: String,
     pub role: Role,
     pub persona: String,
+    /// The block is meant for the senior agent, if there is one.
+    pub is_for_senior: bool,
     /// The reply word that would end the turn.
     pub word: Word,
     pub dir: PathBuf,
@@ -106,6 +108,7 @@ impl Briefer {
             block: block.clone(),
             branch: active.branch(),
             role: word.role(),
+            is_for_senior: view.is_for_senior(block),
             word,
             conversation,
             prompt,

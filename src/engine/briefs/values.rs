@@ -80,6 +80,8 @@ impl PromptFiller {
                 || progress.briefed_on.is_some_and(|then| then != spec_id),
             spec_diff,
             cut_short: progress.cut_short.clone(),
+            handed_over: progress.handed_over.clone().unwrap_or_default(),
+            shares: spec.shares.patterns.clone(),
             unreadable: progress
                 .unreadable
                 .as_ref()
@@ -95,6 +97,7 @@ impl PromptFiller {
                 .unwrap_or_default(),
             denied: progress.denied.clone(),
             goal: self.background.goals_of(view, block)?,
+            revised: self.background.revised_block(view, block),
             rulings: progress
                 .rulings
                 .iter()

@@ -63,6 +63,9 @@ impl Judge {
                 Need::TestFiles(plan) => {
                     facts.test_files = Some(self.prover.test_files(&plan, workflow)?);
                 }
+                Need::Footprint(plan) => {
+                    facts.footprint = Some(self.prover.footprint(&plan, workflow)?);
+                }
                 Need::TesterChanges(plan) => {
                     facts.tester_changes = Some(self.prover.tester_changes(&plan, workflow)?);
                 }

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::project::{BlockName, Role};
 use crate::rules::{self, ActiveBlock, Decision, Facts, Input, Steps, Terms, View};
-use crate::state::{Cause, PipelineEvent, RunId, Turn, Usage};
+use crate::state::{Cause, PipelineEvent, ShiftId, Turn, Usage};
 
 /// What came of a run's attempt to take a block.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -149,11 +149,23 @@ impl Turns {
         self.store.apply(block, Input::Stopped { cause, text })
     }
 
+    /// Gives `block` to the agent called `senior`, if the rules call for that. `timed_out` says how
+    /// the worker's turns ran out of time, if they did. Returns whether the block was given.
+    pub fn hand_over(
+        &self,
+        block: &BlockName,
+        senior: &str,
+        timed_out: Option<&str>,
+    ) -> Result<bool> {
+        let steps = self.store.apply(block, Input::HandOver { senior, timed_out })?;
+        Ok(!steps.is_empty())
+    }
+
     /// Records what the aide's turn cost, which belongs to no block.
-    pub fn record_advice(&self, run: &RunId, usage: Usage) -> Result<()> {
+    pub fn record_advice(&self, shift: &ShiftId, usage: Usage) -> Result<()> {
         self.store.transact(|tx| {
             tx.record(PipelineEvent::Advised {
-                run: run.clone(),
+                run: shift.clone(),
                 usage,
             });
             Ok(())

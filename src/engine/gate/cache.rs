@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use derive_more::Constructor;
 use serde::{Deserialize, Serialize};
@@ -117,6 +118,11 @@ impl GreenCache {
         let json = serde_json::to_vec(&entry).could_not("encode a test's result");
         json.and_then(|json| files::write(&path, json))
             .or_log("cache a test's result");
+    }
+
+    /// Notes how long the project's suite, `command`, took.
+    pub(super) fn note_time(&self, command: &str, time: Duration) {
+        super::times::note_time(&self.repo, command, time);
     }
 
     pub fn clear(&self) -> Result<()> {

@@ -111,6 +111,10 @@ impl<'a> CommitTester<'a> {
         let trial: Trial = gate.run_in_lane(command, settings, company)?;
 
         gate.cache.note(self.cache_key.of(check), &trial);
+        let is_the_suite = |suite: &Option<String>| suite.as_ref() == Some(&check.command);
+        if trial.is_green() && (is_the_suite(&settings.verify) || is_the_suite(&settings.test)) {
+            gate.cache.note_time(&check.command, trial.elapsed);
+        }
         self.warm_up.get_or_insert(began.elapsed());
         self.last_duration = trial.elapsed;
         Ok(trial)

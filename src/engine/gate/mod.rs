@@ -6,6 +6,7 @@ mod drift;
 mod inspector;
 mod lanes;
 mod recorder;
+pub mod times;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Once};

@@ -13,7 +13,7 @@ use crate::git::{ENGINE_MARK, Repo};
 use crate::process::{Command, Outcome, Purpose, Runner, env};
 use crate::project::message::MessageValues;
 use crate::rules::{ActiveBlock, Delivery, View};
-use crate::state::Record;
+use crate::state::{Folding, Record};
 
 /// The start of the subject of a commit in which the engine adds a session log for its worker. Such
 /// a commit is left out when a block's commits are summed up.
@@ -22,11 +22,17 @@ pub const LOG_SUBJECT: &str = "Add the session log of";
 const HOOK: &str = "commit-msg";
 
 /// What came of showing a commit message to the commit-msg hook.
-pub enum Described {
+pub enum Described<T = String> {
     /// The message, as the hook has left it.
-    As(String),
+    As(T),
     /// Why no message will do.
     Refused(String),
+}
+
+/// What goes above a commit's trailers, and how those are to be folded.
+pub(super) struct Wording {
+    pub description: String,
+    pub folding: Folding,
 }
 
 /// Drafts commit messages, and shows them to the hook. The describer commits nothing.
@@ -46,7 +52,7 @@ impl Describer {
         active: ActiveBlock<'_>,
         delivery: &Delivery,
         record: &Record,
-    ) -> Result<Described> {
+    ) -> Result<Described<Wording>> {
         let commits = self.repo.commits_since(delivery.base, delivery.head)?;
         let own: Vec<&str> = commits
             .iter()
@@ -74,10 +80,13 @@ impl Describer {
         };
 
         let mut first_refusal = None;
-        for draft in drafts {
-            match self.show_to_hook(&record.below(&draft), active.workflow.gate.timeout())? {
+        let foldings = [Folding::Wide, Folding::Narrow];
+        for (draft, folding) in drafts.iter().flat_map(|draft| foldings.map(|it| (draft, it))) {
+            let message: String = record.below(draft, folding);
+            match self.show_to_hook(&message, active.workflow.gate.timeout())? {
                 Described::As(message) => {
-                    return Ok(Described::As(Record::description_in(&message)));
+                    let description: String = Record::description_in(&message);
+                    return Ok(Described::As(Wording { description, folding }));
                 }
                 Described::Refused(said) => {
                     if first_refusal.is_none() {

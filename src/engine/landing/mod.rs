@@ -5,6 +5,7 @@ mod describer;
 mod merge;
 mod pull_request;
 mod red;
+mod shared_files;
 mod squash;
 mod stack;
 mod testing;

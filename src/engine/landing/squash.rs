@@ -5,7 +5,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use super::Strategy;
-use super::describer::{Described, Describer};
+use super::describer::{Described, Describer, Wording};
 use super::stack::Candidate;
 use crate::engine::store::{Bookkeeper, Store};
 use crate::error::{Error, Result};
@@ -39,7 +39,7 @@ impl Strategy for SquashStrategy {
         let content = self.scaffold.content(tested.commit)?;
 
         // The project's hook may be slow, so the messages are settled before the journal is locked.
-        let mut descriptions = Vec::new();
+        let mut wordings = Vec::new();
         for candidate in green {
             let block = &candidate.block;
             let active = tested_on.active(block)?;
@@ -52,10 +52,12 @@ impl Strategy for SquashStrategy {
                 .describer
                 .describe(tested_on, active, &candidate.delivery, &record)?
             {
-                Described::As(description) if active.workflow.is_goal_branch => {
-                    descriptions.push(without_closing_words(&description));
+                Described::As(mut wording) => {
+                    if active.workflow.is_goal_branch {
+                        wording.description = without_closing_words(&wording.description);
+                    }
+                    wordings.push(wording);
                 }
-                Described::As(description) => descriptions.push(description),
                 Described::Refused(_) if green.len() > 1 => {
                     let problem = format!("the message of {block} was refused");
                     return Err(Error::refused(problem));
@@ -70,19 +72,19 @@ impl Strategy for SquashStrategy {
                 }
             }
         }
-        self.commit_stack(tested_on, green, &descriptions, tested, content)
+        self.commit_stack(tested_on, green, &wordings, tested, content)
     }
 }
 
 impl SquashStrategy {
-    /// Writes one commit for each of `green`, with the message at the same index of `descriptions`,
+    /// Writes one commit for each of `green`, with the message at the same index of `wordings`,
     /// and moves the trunk to the last. Returns None if the result would not be what
     /// was tested, or if the rules now object to a block.
     fn commit_stack(
         &self,
         tested_on: &View,
         green: &[Candidate],
-        descriptions: &[String],
+        wordings: &[Wording],
         tested: &Tested,
         content: ContentId,
     ) -> Result<Option<Vec<Event>>> {
@@ -105,7 +107,7 @@ impl SquashStrategy {
                 events.push(PipelineEvent::Booked { count }.into());
             }
 
-            for (candidate, description) in green.iter().zip(descriptions) {
+            for (candidate, wording) in green.iter().zip(wordings) {
                 let active = view.still_at(&candidate.block, &candidate.at)?;
                 let is_mid_train: bool = self.scaffold.content(candidate.merge)? != content;
                 let decide_landing = |commit| -> Result<Option<_>> {
@@ -132,7 +134,7 @@ impl SquashStrategy {
                 let commit = self
                     .bookkeeper
                     .commit_with(&view, top, edits, &entry, |record| {
-                        record.below(description)
+                        record.below(&wording.description, wording.folding)
                     })?;
                 let Some((_, steps)) = decide_landing(commit)? else {
                     return Ok(None);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
+use super::shared_files::merge_delivery;
 use crate::engine::gate::Inspector;
 use crate::engine::store::Store;
 use crate::error::Result;
@@ -177,7 +178,7 @@ impl Stacker {
         let mut specs = Vec::new();
         for &active in queue {
             let delivery: Delivery = self.inspector.inspect(view, active, ArenaCheck::Skip)?;
-            let merge = self.repo.merge(top, delivery.head)?;
+            let merge = merge_delivery(&self.repo, active.workflow, top, &delivery)?;
             if !merge.conflicts.is_empty() {
                 return Ok(None);
             }
@@ -198,7 +199,7 @@ impl Stacker {
         if self.repo.contains(onto, delivery.head)? {
             return Ok(Some(onto));
         }
-        let merge = self.repo.merge(onto, delivery.head)?;
+        let merge = merge_delivery(&self.repo, active.workflow, onto, delivery)?;
         if !merge.conflicts.is_empty() {
             return Ok(None);
         }
@@ -254,7 +255,7 @@ impl Stacker {
                         };
                         return Ok(Stacking::Stacked(Box::new(candidate)));
                     }
-                    let files = self.repo.merge(trunk, delivery.head)?.conflicts;
+                    let files = merge_delivery(&self.repo, active.workflow, trunk, &delivery)?.conflicts;
                     if files.is_empty() {
                         return Ok(Stacking::Deferred);
                     }

@@ -62,6 +62,24 @@ impl LiveTurn {
     }
 }
 
+/// What an agent may be doing for a goal, while no block has a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum GoalWork {
+    #[strum(to_string = "a plan is being made")]
+    Planning,
+    #[strum(to_string = "the result is being compared with the goal")]
+    Judging,
+}
+
+impl GoalWork {
+    fn lock_name(self) -> &'static str {
+        match self {
+            Self::Planning => "goal-planning",
+            Self::Judging => "goal-judging",
+        }
+    }
+}
+
 /// Keeps one file for each block whose turn is under way, and the transcripts of all turns.
 #[derive(Constructor)]
 pub struct LiveTurns {
@@ -82,6 +100,21 @@ impl LiveTurns {
     /// of `block` to end.
     pub fn lock_turn(&self, block: &BlockName) -> Result<Lock> {
         self.repo.lock(&format!("turn-{block}"))
+    }
+
+    /// Shows other processes that `work` is under way, until the lock is dropped.
+    pub fn show_goal_work(&self, work: GoalWork) -> Result<Lock> {
+        self.repo.lock_shared(work.lock_name())
+    }
+
+    /// What is being done for a goal in this clone. None if nothing is.
+    pub fn goal_work(&self) -> Result<Option<GoalWork>> {
+        for work in [GoalWork::Planning, GoalWork::Judging] {
+            if self.repo.try_lock(work.lock_name())?.is_none() {
+                return Ok(Some(work));
+            }
+        }
+        Ok(None)
     }
 
     /// Says what is being done with a block between its turns, where the journal does not. Returns

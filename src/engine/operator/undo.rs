@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::git::{CommitId, Edit, Repo, head_ref};
 use crate::project::{BlockName, Via};
 use crate::rules::{Check, View, undo};
-use crate::state::{TestKind, TestRun};
+use crate::state::{Folding, TestKind, TestRun};
 use crate::text;
 
 /// How often a revert is built and tested again because the trunk moved meanwhile.
@@ -175,7 +175,7 @@ impl Undoer {
         let commit =
             self.bookkeeper
                 .commit_with(view, trunk, edits.collect(), &entry, |record| {
-                    record.below(&subject)
+                    record.below(&subject, Folding::Narrow)
                 })?;
 
         if view.project.workflow.landing.via == Via::PullRequest {

@@ -1,7 +1,9 @@
 //! Plans: reading one from a planner's checkout, checking it, and putting it on the trunk.
 
+mod adder;
 mod drafts;
 mod keeper;
+mod reviser;
 mod scaffold_files;
 mod trials;
 
@@ -11,6 +13,8 @@ use std::time::Duration;
 
 use derive_more::Constructor;
 
+pub use self::adder::BlockAdder;
+pub use self::reviser::{Reviser, Revision};
 pub use self::drafts::Drafts;
 pub use self::keeper::{PlanKeeper, PlanLocation};
 pub(in crate::engine) use self::scaffold_files::FirstScaffold;

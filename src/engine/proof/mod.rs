@@ -2,6 +2,7 @@
 //! its base.
 
 mod experiment;
+mod footprint;
 mod members;
 mod mixtures;
 mod necessity;

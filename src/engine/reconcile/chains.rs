@@ -110,7 +110,7 @@ impl<'a> Chains<'a> {
     /// Whether the session log that `record` names is at the tip or at `commit`. A record that
     /// names none needs none.
     fn has_log(&self, commit: CommitId, record: &Record) -> Result<bool> {
-        let Some(log) = &record.log else {
+        let Some(log) = &record.log_path(self.scaffold.layout) else {
             return Ok(true);
         };
         let name = log

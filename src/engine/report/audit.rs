@@ -193,6 +193,8 @@ fn audit_row(
     );
     Ok(Audited {
         id: id.to_owned(),
+        proof: record.proof_lines(),
+        log: record.log_path(project.layout),
         block: record.block,
         title: project.files.title(block),
         ok: missing.is_empty(),
@@ -201,7 +203,6 @@ fn audit_row(
         spec: record.spec,
         tests: record.tests,
         train_tests: record.train_tests,
-        proof: record.proof,
         confirmed: record.confirmed,
         self_review: record
             .built_by
@@ -212,7 +213,6 @@ fn audit_row(
         reviewed_by: record.reviewed_by,
         landing: record.landing,
         delivery: record.delivery,
-        log: record.log,
         overrides: record.overrides,
         missing,
     })

@@ -22,7 +22,7 @@ pub struct Span {
 /// Reads blocks' changes from the trunk's history, their branches and the journal.
 #[derive(Constructor)]
 pub struct Changes {
-    repo: Arc<Repo>,
+    pub(super) repo: Arc<Repo>,
     scaffold: Arc<Scaffold>,
     journal: Arc<Journal>,
     places: Arc<Places>,

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::{BlockState, FollowUp, GoalVerdict, Reporter};
 use crate::error::Result;
-use crate::project::Goal;
+use crate::project::{BlockName, Goal};
 use crate::rules::Standing;
 use crate::rules::goal::OwnWork;
+use crate::rules::opening::Opening;
 use crate::state::{PullRequestLink, PullRequestState, Usage};
 use crate::text;
 
@@ -37,6 +38,8 @@ pub struct GoalBranchState {
     pub follow_ups: Vec<FollowUp>,
     #[serde(skip)]
     pub unmet_goals: Vec<GoalVerdict>,
+    #[serde(skip)]
+    pub opening: Opening,
 }
 
 impl Reporter {
@@ -56,7 +59,9 @@ impl Reporter {
         follow_ups.retain(|note| own.rows.iter().any(|row| row.block == note.block));
         let is_done = |state: &&BlockState| state.status == Standing::Done;
         let known = view.state.goal_branch.as_ref();
+        let blocks: Vec<BlockName> = own.rows.iter().map(|row| row.block.clone()).collect();
         Ok(GoalBranchState {
+            opening: self.opening(view, &own.goals, &blocks)?,
             base: known.map(|known| known.base.clone()).unwrap_or_default(),
             goals: own.goals.iter().map(Goal::title).collect(),
             pull_request: view.state.pull_request().cloned(),

@@ -6,7 +6,9 @@ mod changes;
 mod doctor;
 mod dry_run;
 mod goal_branches;
+mod goal_change;
 mod goals;
+mod opening;
 mod status;
 
 pub use self::audit::{Audited, Auditor, Basis, Rerun};
@@ -14,5 +16,5 @@ pub use self::changes::{Changes, Span};
 pub use self::doctor::{Doctor, Finding, Level};
 pub use self::dry_run::DryRun;
 pub use self::goal_branches::GoalBranchState;
-pub use self::goals::GoalVerdict;
+pub use self::goals::{GoalVerdict, readable_goals};
 pub use self::status::{BlockState, FollowUp, HeldBy, Logged, Overview, Reporter};

@@ -1,12 +1,13 @@
 //! Where every block stands, as `status`, `next` and `show` tell it. The JSON is a public contract.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use derive_more::Constructor;
 use serde::Serialize;
 
-use super::{GoalBranchState, GoalVerdict};
+use super::{GoalBranchState, GoalVerdict, readable_goals};
 use crate::engine::gate::drift;
 use crate::engine::live::steering::{Pace, Steering};
 use crate::engine::live::{LiveTurn, LiveTurns};
@@ -16,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::git::{CommitId, Repo};
 use crate::next_action::{BlockAction, NextAction};
 use crate::project::{BlockName, Row};
+use crate::rules::opening::Opening;
 use crate::rules::{self, Standing, Standings, View};
 use crate::state::{Attention, Event, Holder, Journal, Step, TestKind, TestRun, Usage};
 
@@ -23,6 +25,7 @@ use crate::state::{Attention, Event, Holder, Journal, Step, TestKind, TestRun, U
 #[derive(Debug, Default, Serialize)]
 pub struct Overview {
     pub trunk: String,
+    pub opening: Opening,
     /// Why the trunk is red.
     pub halted: Option<String>,
     /// The move of the trunk that awaits `accept`.
@@ -73,9 +76,11 @@ pub struct BlockState {
     pub activity: Option<String>,
     /// Who wrote the block's tests, once a tester has.
     pub tests_by: Option<String>,
-    /// What the block's proof found to look at.
+    /// What there is to look at in the block, with the gravest first.
     pub attention: Vec<Attention>,
     pub usage: Usage,
+    /// What each agent has cost in the turns that have ended, by its name.
+    pub usage_by: BTreeMap<String, Usage>,
 }
 
 /// Who drives a block, as seen from this clone.
@@ -134,8 +139,8 @@ pub struct BlockReport {
 /// Describes the pipeline and its blocks, for people and for programs.
 #[derive(Constructor)]
 pub struct Reporter {
-    repo: Arc<Repo>,
-    journal: Arc<Journal>,
+    pub(super) repo: Arc<Repo>,
+    pub(super) journal: Arc<Journal>,
     places: Arc<Places>,
     remote_branches: Arc<RemoteBranches>,
     live: Arc<LiveTurns>,
@@ -153,16 +158,17 @@ impl Reporter {
             .iter()
             .map(|row| self.block_state(view, &standings, row));
         let mut usage = view.state.spent;
-        let mut last_run = view.state.runs.last().cloned();
+        let mut last_run = view.state.shifts.last().cloned();
         for live in self.live.all()?.values() {
             usage += live.spent();
-            if let Some((run, spent)) = &mut last_run
-                && live.turn.run.as_ref() == Some(&*run)
+            if let Some((shift, spent)) = &mut last_run
+                && live.turn.payer().as_ref() == Some(&*shift)
             {
                 *spent += live.spent();
             }
         }
         Ok(Overview {
+            opening: self.opening(view, &readable_goals(view), &[])?,
             follow_ups: self.follow_ups(view),
             unmet_goals: self.unmet_goals(view)?,
             run: self.steering.pace()?,
@@ -247,8 +253,9 @@ impl Reporter {
             driver,
             activity,
             tests_by: view.state.tester_of(block).cloned(),
-            attention: view.state.attention_of(block).to_vec(),
+            attention: view.state.attention_of(block),
             usage,
+            usage_by: view.state.usage_by_agent(block),
         })
     }
 

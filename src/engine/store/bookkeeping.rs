@@ -12,7 +12,7 @@ use crate::git::{CommitId, Edit, Repo};
 use crate::project::message::Convention;
 use crate::project::{BlockName, Project, Scaffold, Via};
 use crate::rules::{Standing, Standings, View};
-use crate::state::{Move, OwedEntry, PipelineEvent, Record, Snapshot};
+use crate::state::{Folding, Move, OwedEntry, PipelineEvent, Record, Snapshot};
 use crate::text;
 
 /// What a new `reviews.md` begins with.
@@ -82,7 +82,7 @@ impl Bookkeeper {
             let message = match convention {
                 Convention::Plain => record.message(&entry.subject),
                 Convention::Conventional => {
-                    record.below(&convention.subject("chore", &entry.subject))
+                    record.below(&convention.subject("chore", &entry.subject), Folding::Narrow)
                 }
             };
             if let Some(edits) = self.edits_for(project, tip, entry, &message)? {

@@ -39,7 +39,7 @@ impl BlockServices {
         upkeep: &UpkeepServices,
         reports: &ReportServices,
     ) -> Self {
-        let briefer = Arc::new(briefer(basics, workspace, storage));
+        let briefer = Arc::new(briefer(basics, workspace, storage, reports));
         let lander = Arc::new(lander(basics, workspace, storage, testing));
         let judge = Arc::new(Judge {
             repo: basics.repo.clone(),
@@ -123,8 +123,8 @@ impl BlockServices {
     }
 }
 
-fn briefer(basics: &Basics, workspace: &WorkspaceServices, storage: &StorageServices) -> Briefer {
-    let background = Background::new(basics.repo.clone(), basics.journal.clone());
+fn briefer(basics: &Basics, workspace: &WorkspaceServices, storage: &StorageServices, reports: &ReportServices) -> Briefer {
+    let background = Background::new(basics.repo.clone(), basics.journal.clone(), reports.changes.clone());
     let filler = PromptFiller::new(basics.repo.clone(), background);
     Briefer::new(
         storage.reader.clone(),

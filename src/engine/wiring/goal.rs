@@ -12,7 +12,7 @@ use super::testing::TestingServices;
 use super::workspace::WorkspaceServices;
 use crate::engine::team::forge::Submitter;
 use crate::engine::team::goal::{
-    BlockAdder, BranchLease, BranchMerger, BranchOpener, Courier, Listener, Replier, Tracker,
+    BranchLease, BranchMerger, BranchOpener, Courier, Listener, Replier, Tracker,
     Triage, Upstream,
 };
 
@@ -51,15 +51,7 @@ impl GoalServices {
             upstream.clone(),
             notices.clone(),
         );
-        let adder = Arc::new(BlockAdder::new(
-            repo.clone(),
-            trunk.clone(),
-            store.clone(),
-            storage.bookkeeper.clone(),
-            storage.describer.clone(),
-            planning.plan_trials.clone(),
-            planning.other_branches.clone(),
-        ));
+        let adder = planning.adder.clone();
         let courier = Courier {
             lease: BranchLease {
                 repo: repo.clone(),

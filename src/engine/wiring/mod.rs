@@ -49,7 +49,7 @@ pub(super) fn build_engine(
     let runs = RunServices::new(&basics, &storage);
     let upkeep = UpkeepServices::new(&basics, &workspace, &storage, &testing);
     let reports = ReportServices::new(&basics, &workspace, &storage, &testing, &runs, &upkeep);
-    let planning = PlanningServices::new(&basics, &workspace, &storage, &testing);
+    let planning = PlanningServices::new(&basics, &workspace, &storage, &testing, &reports);
     let blocks = BlockServices::new(
         &basics, &workspace, &storage, &testing, &runs, &upkeep, &reports,
     );

@@ -122,7 +122,11 @@ impl Engine {
                 overview.blocks.retain(|other| other.block != state.block);
                 overview.blocks.push(state);
             }
-            if branch.branch != self.trunk.name {
+            let opening = std::mem::take(&mut branch.opening);
+            if branch.branch == self.trunk.name {
+                overview.opening = opening;
+            } else {
+                overview.opening.extend(opening);
                 overview.usage += branch.usage;
                 overview.follow_ups.append(&mut branch.follow_ups);
                 overview.unmet_goals.append(&mut branch.unmet_goals);

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::basics::Basics;
+use super::reports::ReportServices;
 use super::storage::StorageServices;
 use super::testing::TestingServices;
 use super::workspace::WorkspaceServices;
-use crate::engine::planning::{Drafts, PlanKeeper, PlanReader, PlanTrials};
+use crate::engine::planning::{BlockAdder, Drafts, PlanKeeper, PlanReader, PlanTrials, Reviser};
 use crate::engine::team::goal::OtherBranches;
 
 /// Reads plans, keeps their drafts, and commits those that are accepted.
@@ -15,6 +16,8 @@ pub struct PlanningServices {
     pub plan_keeper: PlanKeeper,
     pub plan_trials: Arc<PlanTrials>,
     pub drafts: Drafts,
+    pub reviser: Reviser,
+    pub(super) adder: Arc<BlockAdder>,
     pub(super) other_branches: Arc<OtherBranches>,
 }
 
@@ -24,6 +27,7 @@ impl PlanningServices {
         workspace: &WorkspaceServices,
         storage: &StorageServices,
         testing: &TestingServices,
+        reports: &ReportServices,
     ) -> Self {
         let plan_trials = Arc::new(PlanTrials::new(
             basics.repo.clone(),
@@ -34,7 +38,23 @@ impl PlanningServices {
             basics.repo.clone(),
             basics.trunk.clone(),
         ));
+        let adder = Arc::new(BlockAdder::new(
+            basics.repo.clone(),
+            basics.trunk.clone(),
+            storage.store.clone(),
+            storage.bookkeeper.clone(),
+            storage.describer.clone(),
+            plan_trials.clone(),
+            other_branches.clone(),
+        ));
         Self {
+            reviser: Reviser::new(
+                basics.repo.clone(),
+                storage.store.clone(),
+                reports.changes.clone(),
+                adder.clone(),
+            ),
+            adder,
             plan_reader: PlanReader::new(
                 basics.repo.clone(),
                 basics.scaffold.clone(),

@@ -6,6 +6,8 @@ use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use regex_lite::{Captures, Regex};
 
+use crate::text::pattern;
+
 /// Why a turn gave no reply. None of these is the block's fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
@@ -13,8 +15,9 @@ pub enum Failure {
     Transient,
     /// A usage limit, with the time that it resets if the program says.
     Limit(Option<Timestamp>),
-    /// A bad login, no credit or a missing program: every other turn would fail too, until a person
-    /// acts.
+    /// The account has no credit left, or has reached its cap on spending.
+    NoCredit,
+    /// A bad login or a missing program: every other turn would fail too, until a person acts.
     Fatal,
     /// The turn ran out of time.
     TimedOut,
@@ -39,6 +42,7 @@ const LIMIT: &[&str] = &[
     "usage limit",
     "usage_limit_reached",
     "hit your limit",
+    "session limit",
     "hour limit reached",
     "weekly limit",
     "daily quota",
@@ -49,6 +53,12 @@ const NO_CREDIT: &[&str] = &[
     "credit balance",
     "insufficient_quota",
     "quota exceeded. check your plan",
+    "out of credits",
+    "insufficient credits",
+    "credits exhausted",
+    "spend cap",
+    "spend limit",
+    "spending limit",
 ];
 const NO_ACCESS: &[&str] = &[
     "401 unauthorized",
@@ -62,6 +72,9 @@ const NO_ACCESS: &[&str] = &[
     "set an auth method",
     "run /login",
     "not logged in",
+    "token could not be refreshed",
+    "token has expired",
+    "sign in again",
     "model not found",
     "modelnotfounderror",
     "providermodelnotfounderror",
@@ -75,6 +88,9 @@ const TRANSIENT: &[&str] = &[
     "high demand",
     "temporarily unavailable",
     "service unavailable",
+    "server error",
+    "bad gateway",
+    "gateway timeout",
     "connection error",
     "connection refused",
     "connection reset",
@@ -106,14 +122,41 @@ impl Failure {
         let status = status.or_else(|| capture(&HTTP_STATUS, &lower)?[1].parse().ok());
         match status {
             _ if says(FORGOTTEN) => Self::Forgotten,
+            Some(402) => Self::NoCredit,
+            None | Some(400 | 403 | 429) if says(NO_CREDIT) => Self::NoCredit,
             Some(401..=404) => Self::Fatal,
-            None | Some(400 | 429) if says(NO_CREDIT) => Self::Fatal,
             None | Some(429) if says(LIMIT) => Self::limit_in(text),
             Some(408 | 429 | 500..) => Self::Transient,
             None | Some(400) if says(NO_ACCESS) => Self::Fatal,
             None if says(TRANSIENT) => Self::Transient,
             _ => Self::Crashed,
         }
+    }
+
+    /// The failure that `message` reports, if it is a program's error in the place of a reply. An
+    /// agent's own words may be about outages too, so the report must be among the last lines, and
+    /// begin as errors do.
+    pub fn reported_in(message: &str) -> Option<Self> {
+        if message.contains(">>") {
+            return None;
+        }
+        let opening = pattern!(concat!(
+            r"(?i)^\W*(?:[\w ]{0,30}\b(?:error|failed|exceeded)\b ?:|unexpected status|",
+            r"exceeded retry|stream disconnected|rate limit (?:reached|exceeded)|quota exceeded|",
+            r"you(?:.ve| have)? (?:hit|reached|exhausted|exceeded) |credit balance|invalid api key|",
+            r"your (?:workspace|access token|credit|account)|we.re currently|selected model is)"
+        ));
+        let lines = message.lines().rev().filter(|line| !line.trim().is_empty());
+        let mut reports = lines.take(3).filter(|line| opening.is_match(line));
+        reports.find_map(|line| match Self::classify(line, None) {
+            Self::Crashed | Self::Forgotten => None,
+            failure => Some(failure),
+        })
+    }
+
+    /// Whether the agent is out of service for now, so that another could stand in for it.
+    pub fn is_outage(self) -> bool {
+        matches!(self, Self::Transient | Self::Limit(_) | Self::NoCredit)
     }
 }
 
@@ -136,7 +179,7 @@ static HTTP_STATUS: Pattern =
     LazyLock::new(|| Regex::new(r"\b(?:status|api error):? ([45]\d\d)\b").ok());
 /// Matches a reset given as Unix seconds (group 1), or as an ISO 8601 instant (group 2).
 static INSTANT: Pattern = LazyLock::new(|| {
-    Regex::new(r"(?i)(?:reached\||resets?(?:[_ ]?at)?\W+)(?:(\d{10})\b|(\d{4}-\S+[Z\d]))").ok()
+    Regex::new(r"(?i)(?:reached\||resets?(?:[_ ]?at)?\W+)(?:(\d{10})\b|(\d{4}-[\dT:.+-]*\dZ?))").ok()
 });
 /// Matches a reset given as a wait, such as "try again in 2 hours and 5 minutes".
 static AFTER: Pattern = LazyLock::new(|| {
@@ -262,8 +305,31 @@ mod tests {
                 Failure::Limit(None),
             ),
             ("Invalid API key · Please run /login", None, Failure::Fatal),
+            ("Your workspace is out of credits.", None, Failure::NoCredit),
+            ("You hit your spend cap set in your workspace.", Some(429), Failure::NoCredit),
+            ("Your access token could not be refreshed.", None, Failure::Fatal),
         ] {
             assert_eq!(Failure::classify(text, status), kind, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_error_in_place_of_a_reply_is_told_from_work_on_errors() {
+        for (text, kind) in [
+            ("stream disconnected before completion: error sending request", Failure::Transient),
+            ("Ran into this error: Server error: try later.\n\nPlease retry.", Failure::Transient),
+            ("Reading the parser.\nAPI Error: 529 Overloaded", Failure::Transient),
+            ("You've hit your usage limit.", Failure::Limit(None)),
+            ("Your workspace is out of credits.", Failure::NoCredit),
+        ] {
+            assert_eq!(Failure::reported_in(text), Some(kind), "{text}");
+        }
+        for text in [
+            "I added the rate limit, and a connection error is retried.",
+            "Network error: connection refused is now retried.\n>>DONE summary=retries",
+            "Error: the spec names no file.",
+        ] {
+            assert_eq!(Failure::reported_in(text), None, "{text}");
         }
     }
 
@@ -298,6 +364,7 @@ mod tests {
                 "2026-12-26T20:00:00Z",
             ),
             (r#"{"resets_at": 1798315200}"#, "2026-12-26T20:00:00Z"),
+            (r#"{"resetsAt":"2026-12-26T20:00:00.000Z","meter":5}"#, "2026-12-26T20:00:00Z"),
             (
                 "resets at 2026-12-26T22:00:00+01:00.",
                 "2026-12-26T21:00:00Z",

@@ -161,7 +161,8 @@ fn read_assistant(event: &Value, state: &mut TurnState) {
     if let Some(kind) = event["error"].as_str() {
         if state.failure.is_none() && parent.is_null() {
             state.failure = match kind {
-                "authentication_failed" | "billing_error" => Some(Failure::Fatal),
+                "authentication_failed" => Some(Failure::Fatal),
+                "billing_error" => Some(Failure::NoCredit),
                 "server_error" => Some(Failure::Transient),
                 _ => None,
             };

@@ -8,7 +8,7 @@ use super::driver::{Driver, Launch};
 use super::flags::{flag_for_each, flag_with, words};
 use super::json::{describe_tool, string_of, sum};
 use super::turn_state::{ReportedError, TurnState};
-use crate::fleet::agent::TurnEvent;
+use crate::fleet::agent::{Failure, TurnEvent};
 use crate::process::Finished;
 use crate::text;
 
@@ -60,13 +60,33 @@ impl Driver for Gemini {
         }
     }
 
-    /// Gemini's exit status is the HTTP status of its error, modulo 256.
+    /// Gemini's exit status is one of its own, or else the HTTP status of its error, modulo 256.
     fn conclude(&self, finished: &Finished, state: &mut TurnState) {
-        if let Some(error) = &mut state.error
-            && let Some(code @ 2..) = finished.code
-        {
+        let Some(code @ 2..) = finished.code else {
+            return;
+        };
+        if let Some((failure, meaning)) = own_meaning_of(code) {
+            let reported = state.error.take().map(|error| error.text);
+            let detail: String = reported.unwrap_or_else(|| finished.ending());
+            state.failure = Some(failure);
+            state.error = Some(ReportedError {
+                text: format!("{meaning}: {detail}"),
+                status: None,
+            });
+        } else if let Some(error) = &mut state.error {
             error.status = (400..600).find(|http| http % 256 == code as u64);
         }
+    }
+}
+
+/// What Gemini means by an exit status that stands for no HTTP status.
+fn own_meaning_of(code: i32) -> Option<(Failure, &'static str)> {
+    match code {
+        41 => Some((Failure::Fatal, "it is not logged in")),
+        44 | 52 => Some((Failure::Fatal, "its settings are wrong")),
+        53 => Some((Failure::TimedOut, "it reached its own limit of turns")),
+        54 => Some((Failure::Crashed, "one of its tools failed")),
+        _ => None,
     }
 }
 

@@ -186,7 +186,7 @@ fn classify_failure(finished: &Finished) -> Failure {
         };
     }
     match Failure::classify(&last, None) {
-        limit @ Failure::Limit(_) => limit,
+        failure @ (Failure::Limit(_) | Failure::NoCredit) => failure,
         _ => Failure::Crashed,
     }
 }

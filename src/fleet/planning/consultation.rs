@@ -7,7 +7,7 @@ use crate::engine::briefs::{GoalBriefing, GoalTask};
 use crate::engine::workspace::Checkout;
 use crate::error::{Error, Result};
 use crate::fleet::agent::{Answer, Failure, Request, Resumable};
-use crate::fleet::seats::{Monitor, Seats};
+use crate::fleet::seats::{Monitor, OnDuty, Post, Relief, Seats};
 use crate::project::{Goal, Reply, Role};
 use crate::rules::View;
 use crate::state::{Conversation, PipelineEvent};
@@ -57,7 +57,8 @@ impl<'a> Consultation<'a> {
             }
             let briefing = self.brief(goal, errand, unreadable.as_ref())?;
             let role = briefing.word.role();
-            let answer = self.take_turn(goal, &briefing)?;
+            let on_duty: OnDuty<'_> = crew.on_duty(role);
+            let answer = self.take_turn(goal, &briefing, on_duty)?;
 
             let Some(failure) = answer.failure else {
                 let earlier: &str = unreadable.as_ref().map_or("", |first| &first.message);
@@ -76,7 +77,12 @@ impl<'a> Consultation<'a> {
                 continue;
             };
 
-            let cause: String = format!("the {} failed: {}", crew.name(role), answer.message);
+            let name: String = on_duty.name_as(&role.to_string());
+            let cause: String = format!("the {name} failed: {}", answer.message);
+            let Relief::Nobody(failure) = crew.relieve(on_duty, failure) else {
+                self.seats.warn_of_relief(&cause, Post::Of(role));
+                continue;
+            };
             if matches!(failure, Failure::Transient | Failure::Limit(_)) {
                 let Some(time) = backoff.next_try(failure, Timestamp::now()) else {
                     let help = "with --wait it sleeps until that is over, and goes on";
@@ -84,7 +90,7 @@ impl<'a> Consultation<'a> {
                 };
                 self.seats.warn_of_retry(&cause, time);
                 control.wait_until(time, || false);
-            } else if failure == Failure::Fatal || has_retried {
+            } else if matches!(failure, Failure::Fatal | Failure::NoCredit) || has_retried {
                 return Err(Error::operator(cause).help("once that is mended, run this again"));
             } else {
                 has_retried = true;
@@ -113,7 +119,7 @@ impl<'a> Consultation<'a> {
     }
 
     /// Runs the agent's program once, keeps its conversation, and records what the turn cost.
-    fn take_turn(&mut self, goal: &Goal, briefing: &GoalBriefing) -> Result<Answer> {
+    fn take_turn(&mut self, goal: &Goal, briefing: &GoalBriefing, on_duty: OnDuty<'_>) -> Result<Answer> {
         let Seats {
             engine,
             crew,
@@ -122,9 +128,9 @@ impl<'a> Consultation<'a> {
         } = self.seats;
         let role = briefing.word.role();
         let dir = &self.checkout.worktree.path;
-        let by = crew.name(role);
+        let by: String = on_duty.name_as(&role.to_string());
 
-        let resume = self.conversation.as_ref();
+        let resume = self.conversation.as_ref().filter(|old| old.agent == by);
         let prompt: &str = if resume.is_some() {
             &briefing.follow_up
         } else {
@@ -154,9 +160,10 @@ impl<'a> Consultation<'a> {
         .announcing_tools(role);
         let whose: String = format!("the {role}'s turn");
         let answer = engine.workspace.stash_guard.around(self.view, &whose, || {
-            crew.agent(role).turn(&request, &mut monitor)
+            on_duty.agent().turn(&request, &mut monitor)
         })?;
         let usage = monitor.end(&answer);
+        crew.shift.charge(&by, usage);
 
         self.conversation = monitor
             .tally
@@ -175,6 +182,7 @@ impl<'a> Consultation<'a> {
                 goal: goal.name.clone(),
                 by,
                 usage,
+                shift: crew.shift.id.clone(),
             })?;
         Ok(answer)
     }

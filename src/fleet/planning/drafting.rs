@@ -141,6 +141,7 @@ impl<'a> Drafting<'a> {
             feedback,
             suite_problems: self.suite_problems,
             missing: &self.missing,
+            has_senior: self.seats.crew.senior().is_some(),
         };
         let reply: Reply = self.planner.ask(&self.goal, &errand)?;
         let feedback: String = match reply.word {

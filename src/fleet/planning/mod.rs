@@ -10,6 +10,7 @@ use self::drafting::Drafting;
 use super::seats::{AtALimit, Budget, Crew, RunControl, Seats};
 use crate::engine::Engine;
 use crate::engine::briefs::GoalTask;
+use crate::engine::live::GoalWork;
 use crate::engine::report::GoalVerdict;
 use crate::error::Result;
 use crate::project::{Goal, Reply, Word};
@@ -43,6 +44,8 @@ impl<'a> Planning<'a> {
         suite_problems: &[String],
         client: &dyn PlanClient,
     ) -> Result<Planned> {
+        let live = &self.seats.engine.runs.live;
+        let _sign = live.show_goal_work(GoalWork::Planning)?;
         Drafting::run(&self.seats, base, goal, suite_problems, client)
     }
 
@@ -50,6 +53,7 @@ impl<'a> Planning<'a> {
     pub fn judge(&self, goal: &Goal) -> Result<GoalVerdict> {
         let engine = self.seats.engine;
         let view = engine.view()?;
+        let _sign = engine.runs.live.show_goal_work(GoalWork::Judging)?;
         engine
             .notices
             .busy(None, "the reviewer is comparing the trunk with the goal");
@@ -71,6 +75,7 @@ impl<'a> Planning<'a> {
                 goal: goal.name.clone(),
                 met,
                 text: text.clone(),
+                commit: Some(view.project.commit),
             })?;
         Ok(GoalVerdict::new(goal, view.project.layout, met, text))
     }

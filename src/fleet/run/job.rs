@@ -9,7 +9,7 @@ use super::waker::Waker;
 use crate::engine::Engine;
 use crate::error::{Error, OrLog, Result};
 use crate::fleet::seats::Seats;
-use crate::project::{BlockName, Role};
+use crate::project::BlockName;
 use crate::rules::schedule::Job;
 use crate::rules::{Due, Terms, View};
 use crate::state::Holder;
@@ -68,10 +68,12 @@ impl JobRunner<'_> {
     /// Makes this run the holder of `block`, unless it is already.
     fn take(&self, block: &BlockName) -> Result<()> {
         let engine = self.engine;
-        if engine.view()?.held(block).is_ok() {
+        let view: View = engine.view()?;
+        if view.held(block).is_ok() {
             return Ok(());
         }
 
+        let crew = &self.options.crew;
         let holder = engine
             .caller
             .run()
@@ -79,7 +81,7 @@ impl JobRunner<'_> {
             .map_or(Holder::Nobody, Holder::Run);
         let terms = Terms {
             holder,
-            builder: self.options.crew.name(Role::Worker),
+            builder: crew.name(crew.builder(view.is_for_senior(block))),
             train: self.options.train,
             ask: self.options.ask_before_merge,
             take_branch: self.options.take_branch.contains(block),
@@ -119,7 +121,12 @@ impl JobRunner<'_> {
                         self.seats.take_turn(active.block)?;
                     }
                 }
-                _ => self.seats.take_turn(active.block)?,
+                _ => {
+                    let is_handed_over = self.seats.hand_over(active.block, None)?;
+                    if !is_handed_over {
+                        self.seats.take_turn(active.block)?;
+                    }
+                }
             }
             self.waker.wake();
         }

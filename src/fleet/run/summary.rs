@@ -9,6 +9,7 @@ use crate::engine::report::{BlockState, FollowUp, GoalBranchState, GoalVerdict, 
 use crate::error::{Error, Result};
 use crate::next_action::NextAction;
 use crate::project::BlockName;
+use crate::rules::opening::Opening;
 use crate::rules::schedule::Scope;
 use crate::rules::{Standing, View};
 use crate::state::Usage;
@@ -18,6 +19,8 @@ use crate::state::Usage;
 pub struct Summary {
     /// Whether the whole scope is done.
     pub complete: bool,
+    /// Empty until the command that made the run fills it in.
+    pub opening: Opening,
     /// The blocks that became done during the run, by whoever's work.
     pub done: Vec<BlockState>,
     pub remaining: Vec<Remaining>,
@@ -35,6 +38,8 @@ pub struct Summary {
     /// The goal's branch that the run worked on. None on the project's own trunk.
     pub branch: Option<GoalBranchState>,
     pub usage: Usage,
+    /// The same cost, by the name of the agent.
+    pub usage_by: BTreeMap<String, Usage>,
     pub seconds: f64,
 }
 
@@ -159,6 +164,8 @@ impl Summary {
             deferred: after.state.owed.len(),
             follow_ups,
             goals: Vec::new(),
+            opening: Opening::default(),
+            usage_by: BTreeMap::new(),
             branch: None,
             usage,
             seconds: elapsed.as_secs_f64(),

@@ -32,10 +32,11 @@ pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
         Word::Advice,
         &prompt,
     );
-    let answer = crew.agent(Role::Aide).turn(&request, &mut monitor)?;
+    let answer = crew.on_duty(Role::Aide).agent().turn(&request, &mut monitor)?;
     let usage = monitor.end(&answer);
-    if let Some(run) = engine.caller.run() {
-        engine.blocks.turns.record_advice(run, usage)?;
+    crew.shift.charge(&crew.name(Role::Aide), usage);
+    if let Some(shift) = &crew.shift.id {
+        engine.blocks.turns.record_advice(shift, usage)?;
     }
 
     let advice = Reply::parse(&answer.message, Role::Aide).or_log("read the advice");

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::Seats;
 use super::control::RunControl;
 use super::monitor::Monitor;
 use crate::engine::Engine;
@@ -34,18 +35,15 @@ pub(super) struct BlockMonitor<'a> {
 
 impl<'a> BlockMonitor<'a> {
     /// Begins to follow a turn that the agent named `by` takes.
-    pub fn new(
-        engine: &'a Engine,
-        control: &'a RunControl,
-        briefing: &'a Briefing,
-        prompt: &str,
-        by: String,
-    ) -> Self {
+    pub fn new(seats: &'a Seats<'a>, briefing: &'a Briefing, prompt: &str, by: &str) -> Self {
+        let engine: &Engine = seats.engine;
+        let control: &RunControl = &seats.control;
         let turn = Turn {
             role: briefing.role,
             seat: briefing.seat.clone(),
-            by,
+            by: by.to_owned(),
             run: engine.caller.run().cloned(),
+            shift: seats.crew.shift.id.clone(),
             usage: Usage::default(),
             millis: 0,
             conversation: None,

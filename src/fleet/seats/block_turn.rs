@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::block_monitor::BlockMonitor;
-use super::{AtALimit, Seats, describe_time, time_of_day};
+use super::{AtALimit, OnDuty, Post, Relief, Seats, describe_time, time_of_day};
 use crate::engine::briefs::Briefing;
 use crate::error::{Error, Result};
 use crate::fleet::agent::{Answer, Failure, Request};
@@ -23,8 +23,8 @@ impl Seats<'_> {
         let mut has_retried = false;
 
         let checkpoint = briefing.checkpoint.clone();
-        let name = self.name_of(&briefing);
         let role = briefing.role;
+        let post: Post = self.post_of(&briefing);
         let has_moved_on = || {
             engine
                 .view()
@@ -32,26 +32,31 @@ impl Seats<'_> {
         };
 
         while self.may_begin_turn() {
+            let on_duty: OnDuty<'_> = self.crew.on_duty(post);
+            let name: String = on_duty.name_as(&title_of(post, &briefing));
             let resumed = briefing
                 .conversation
                 .as_ref()
                 .is_some_and(|old| old.agent == name);
-            let (answer, steps) = self.run_and_record(&briefing)?;
+            let (answer, steps) = self.run_and_record(&briefing, on_duty, &name)?;
             let Some(failure) = answer.failure else {
-                return self.note_outcome(block, role, &steps, &answer.message);
+                return self.note_outcome(&briefing, &name, &steps, &answer.message);
             };
 
             let cause = format!("{name}: {}", answer.message);
-            match failure {
-                Failure::Cancelled => {
+            match self.crew.relieve(on_duty, failure) {
+                Relief::ByTheOther => self.warn_of_relief(&cause, post),
+                Relief::Nobody(Failure::Cancelled) => {
                     let news = format!("{block}: the {role}'s turn is over: {}", answer.message);
                     engine.notices.busy(None, news);
                     return Ok(());
                 }
                 // The next try begins a new conversation.
-                Failure::Forgotten if resumed => {}
-                Failure::Fatal => self.control.stop(paused(&cause)),
-                Failure::Transient | Failure::Limit(_) => {
+                Relief::Nobody(Failure::Forgotten) if resumed => {}
+                Relief::Nobody(Failure::Fatal | Failure::NoCredit) => {
+                    self.control.stop(paused(&cause))
+                }
+                Relief::Nobody(failure @ (Failure::Transient | Failure::Limit(_))) => {
                     match backoff.next_try(failure, Timestamp::now()) {
                         Some(time) => {
                             self.announce_wait(block, &cause, time);
@@ -60,21 +65,24 @@ impl Seats<'_> {
                         None => self.control.stop(self.paused_at_limit(failure, &cause)),
                     }
                 }
-                _ if !has_retried => {
+                Relief::Nobody(_) if !has_retried => {
                     has_retried = true;
                     let cause = text::one_line(&cause, 200);
                     engine
                         .notices
                         .warn(format!("{block}: {cause}; trying once more"));
                 }
-                _ => {
-                    let steps = engine.blocks.turns.stop(block, Cause::Agent, &cause)?;
-                    // Three blocks that each take too long are three long blocks, and no sign of
-                    // one fault.
-                    if failure == Failure::TimedOut {
-                        return Ok(());
+                // Three blocks that each take too long are three long blocks, and no sign of one
+                // fault.
+                Relief::Nobody(Failure::TimedOut) => {
+                    if !self.hand_over(block, Some(&cause))? {
+                        engine.blocks.turns.stop(block, Cause::Agent, &cause)?;
                     }
-                    return self.note_outcome(block, role, &steps, &answer.message);
+                    return Ok(());
+                }
+                Relief::Nobody(_) => {
+                    let steps = engine.blocks.turns.stop(block, Cause::Agent, &cause)?;
+                    return self.note_outcome(&briefing, &name, &steps, &answer.message);
                 }
             }
 
@@ -89,6 +97,15 @@ impl Seats<'_> {
         Ok(())
     }
 
+    /// Gives `block` to the senior agent, if there is one and the rules call for it. `timed_out`
+    /// says how the worker's turns ran out of time, if they did. Returns whether the block was given.
+    pub fn hand_over(&self, block: &BlockName, timed_out: Option<&str>) -> Result<bool> {
+        match self.crew.senior() {
+            Some(senior) => self.engine.blocks.turns.hand_over(block, &senior, timed_out),
+            None => Ok(false),
+        }
+    }
+
     /// Tells the operator that `block`'s turn failed for `cause`, and is tried again at `time`.
     fn announce_wait(&self, block: &BlockName, cause: &str, time: Timestamp) {
         self.warn_of_retry(cause, time);
@@ -100,11 +117,13 @@ impl Seats<'_> {
     /// row, this pauses the run and lifts their walls.
     fn note_outcome(
         &self,
-        block: &BlockName,
-        role: Role,
+        briefing: &Briefing,
+        name: &str,
         steps: &[Step],
         message: &str,
     ) -> Result<()> {
+        let block: &BlockName = &briefing.block;
+        let role: Role = briefing.role;
         let mut streaks = self.streaks.lock();
         let has_replied = steps
             .iter()
@@ -122,7 +141,6 @@ impl Seats<'_> {
             return Ok(());
         };
 
-        let name = self.crew.name(role);
         let ending = text::last_bytes(message.trim_end(), 500);
         let cause = format!(
             "the {name} failed alike in {}: {ending}",
@@ -151,21 +169,21 @@ impl Seats<'_> {
         }
     }
 
-    /// How the journal names whoever takes this turn. A flow may have several reviewers, who differ
-    /// in their personas.
-    fn name_of(&self, briefing: &Briefing) -> String {
+    fn post_of(&self, briefing: &Briefing) -> Post {
         match briefing.role {
-            Role::Reviewer => format!(
-                "{} {}",
-                briefing.persona,
-                self.crew.agent(Role::Reviewer).name()
-            ),
-            role => self.crew.name(role),
+            Role::Worker => self.crew.builder(briefing.is_for_senior),
+            role => Post::Of(role),
         }
     }
 
-    /// Runs the agent's program once. Returns its answer, and the steps that were recorded for it.
-    fn run_and_record(&self, briefing: &Briefing) -> Result<(Answer, Steps)> {
+    /// Runs the program of the agent on duty once, as `name`. Returns its answer, and the steps that
+    /// were recorded for it.
+    fn run_and_record(
+        &self,
+        briefing: &Briefing,
+        on_duty: OnDuty<'_>,
+        name: &str,
+    ) -> Result<(Answer, Steps)> {
         let engine = self.engine;
         let Briefing {
             block,
@@ -174,7 +192,6 @@ impl Seats<'_> {
             dir,
             ..
         } = briefing;
-        let name = self.name_of(briefing);
         let _span = tracing::info_span!("turn", %block, %role, %word).entered();
         let activity = format!("the {} is {}", briefing.persona, activity_for(*word));
         engine.notices.busy(Some(block), activity);
@@ -204,15 +221,16 @@ impl Seats<'_> {
         };
 
         let whose = format!("the {role}'s turn on {block}");
-        let mut monitor = BlockMonitor::new(engine, &self.control, briefing, prompt, name);
+        let mut monitor = BlockMonitor::new(self, briefing, prompt, name);
         let answer = engine
             .workspace
             .stash_guard
             .around(&engine.view()?, &whose, || {
-                self.crew.agent(*role).turn(&request, &mut monitor)
+                on_duty.agent().turn(&request, &mut monitor)
             })?;
 
         let mut turn = monitor.end(&answer)?;
+        self.crew.shift.charge(name, turn.usage);
         match answer.failure {
             // What crashed a conversation may crash it again, so the next is begun afresh.
             Some(Failure::Forgotten | Failure::Crashed) => turn.conversation = None,
@@ -226,6 +244,15 @@ impl Seats<'_> {
             .turns
             .record(briefing, &turn, &answer.message)?;
         Ok((answer, steps))
+    }
+}
+
+/// The word before the agent's name in this turn. A flow may have several reviewers, who differ in
+/// their personas.
+fn title_of(post: Post, briefing: &Briefing) -> String {
+    match post {
+        Post::Of(Role::Reviewer) => briefing.persona.clone(),
+        _ => post.title(),
     }
 }
 

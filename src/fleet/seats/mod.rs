@@ -4,9 +4,11 @@ mod aide;
 mod backoff;
 mod block_monitor;
 mod block_turn;
+mod choice;
 mod control;
 mod crew;
 mod monitor;
+mod shift;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,7 +22,11 @@ pub use self::aide::advise;
 pub use self::backoff::AtALimit;
 use self::backoff::Backoff;
 pub use self::control::{Budget, RunControl};
-pub use self::crew::{Choice, Crew, Launcher};
+pub use self::choice::{Choice, Launcher};
+pub use self::crew::{Crew, Post};
+pub(super) use self::crew::OnDuty;
+pub(super) use self::shift::Relief;
+pub use self::shift::Shift;
 pub(super) use self::monitor::Monitor;
 use super::agent::Request;
 use crate::engine::Engine;
@@ -77,6 +83,15 @@ impl<'a> Seats<'a> {
         self.engine
             .notices
             .warn(format!("{cause}; trying again {}", describe_time(time)));
+    }
+
+    /// Warns that a turn failed for `cause`, and that the other agent of its post takes it.
+    pub fn warn_of_relief(&self, cause: &str, post: Post) {
+        let cause = text::one_line(cause, 200);
+        let other: String = self.crew.on_duty(post).name_as(&post.title());
+        self.engine
+            .notices
+            .warn(format!("{}; {other} takes over", cause.trim_end_matches('.')));
     }
 
     /// A request for a turn in `dir` that is to end with `word`. The request names no block, and

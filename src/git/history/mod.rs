@@ -2,7 +2,7 @@
 
 mod merge;
 
-pub use self::merge::ConflictStyle;
+pub use self::merge::{ConflictStyle, Merge};
 use crate::error::{Context, Error, Result};
 use crate::git::{Commit, CommitId, Repo};
 

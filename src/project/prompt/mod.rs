@@ -9,7 +9,7 @@ use include_dir::{Dir, include_dir};
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 
-pub use self::values::{Doc, PlanValues, PromptValues, WallValues};
+pub use self::values::{Doc, PlanValues, PromptValues, RevisedBlock, WallValues};
 use super::Layout;
 use super::source::{lines_with_offsets, without_bom};
 use crate::error::{Error, Result};

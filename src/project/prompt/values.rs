@@ -79,6 +79,9 @@ pub struct PromptValues {
     pub spec_diff: String,
     pub time_limit: String,
     pub cut_short: Option<String>,
+    /// What the block's first worker failed at, if the senior agent has taken over.
+    pub handed_over: String,
+    pub shares: Vec<String>,
     pub unreadable: Option<serde_json::Value>,
     pub messages: Vec<String>,
     pub report: String,
@@ -94,6 +97,7 @@ pub struct PromptValues {
     pub wall: Option<WallValues>,
     pub open_blocks: Vec<String>,
     pub goal: String,
+    pub revised: Option<RevisedBlock>,
     pub plan: Option<PlanValues>,
 }
 
@@ -102,6 +106,15 @@ pub struct PromptValues {
 pub struct Doc {
     pub name: String,
     pub text: String,
+}
+
+/// The landed block that a block revises.
+#[derive(Serialize)]
+pub struct RevisedBlock {
+    /// The path of its file.
+    pub name: String,
+    pub spec: String,
+    pub diff: String,
 }
 
 /// What a prompt is told about the wall that has stopped a block.
@@ -121,6 +134,14 @@ pub struct PlanValues {
     pub missing_context: Option<String>,
     /// Whether the planner is to name a check of the whole project, since none is known.
     pub needs_verify: bool,
+    /// Whether there is a senior agent that hard blocks can be given to.
+    pub has_senior: bool,
+    /// How long the project's suite took when it last ran, in words. Empty if that is not known.
+    pub suite_time: String,
+    /// The commit that the goal was begun from, and what has changed since.
+    pub base: String,
+    pub diffstat: String,
+    pub diff: String,
     /// What `doctor --run` found wrong with the project's suite.
     pub suite_problems: Vec<String>,
     /// What a reviewer found missing once the goal's blocks had landed.

@@ -24,7 +24,7 @@ use crate::text;
 
 pub(super) const MAX_BYTES: usize = 1 << 20;
 /// The keys of the directives that tell the engine how to check a block.
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 13] = [
     "test",
     "dir",
     "trunk-test",
@@ -35,6 +35,9 @@ const KEYS: [&str; 10] = [
     "proof",
     "changes-tests",
     "tests-by",
+    "worker",
+    "shares",
+    "revises",
 ];
 
 /// A block file, parsed: what the block must deliver, and how the engine checks that.
@@ -61,6 +64,12 @@ pub struct Spec {
     pub tests_by: Option<TestsBy>,
     /// The existing tests that the block may change.
     pub changes_tests: PathSet,
+    /// The block is for the senior agent from the start.
+    pub is_for_senior: bool,
+    /// The files to which the block only adds lines, as other blocks may at the same time.
+    pub shares: PathSet,
+    /// The name of the landed block that this one revises.
+    pub revises: Option<String>,
     /// The numbered tasks or, if there are none, the whole text as one criterion. This is never
     /// empty.
     pub criteria: Vec<String>,
@@ -98,6 +107,9 @@ impl Spec {
             proof: reader.proof()?,
             tests_by: reader.tests_by()?,
             changes_tests: reader.paths("changes-tests")?,
+            is_for_senior: reader.is_for_senior(),
+            shares: reader.paths("shares")?,
+            revises: reader.command("revises"),
             criteria,
             text,
         })
@@ -173,6 +185,12 @@ impl Spec {
         self.text.lines().filter(is_prose).collect()
     }
 
+    /// The line of the directive `key`, as it is written. None if the file has no such directive.
+    pub fn directive_line(&self, key: &str) -> Option<String> {
+        let directive = Directive::find(&self.text, key)?;
+        Some(self.text.get(directive.span)?.trim().to_owned())
+    }
+
     /// The paths on the `files:` line, where a planner says what the block will edit.
     pub fn listed_files(&self) -> Vec<String> {
         Directive::find(&self.text, "files")
@@ -231,6 +249,16 @@ impl Spec {
                 Error::warning("this is not read as a `proof:` directive")
                     .at(file, &self.text, proof.span)
                     .help("write one word: auto, required, refactor, report or none"),
+            );
+        }
+        if !self.is_for_senior
+            && let Some(worker) = Directive::find(&self.text, "worker")
+            && !worker.value.contains(' ')
+        {
+            warnings.push(
+                Error::warning("this is not read as a `worker:` directive")
+                    .at(file, &self.text, worker.span)
+                    .help("write `worker: senior`, or leave the line out for the usual worker"),
             );
         }
         if self.test.is_none() {
@@ -344,6 +372,12 @@ impl DirectiveReader<'_> {
                 .help("for example, write `tests-by: tester`")
         })?;
         Ok(Some(seat))
+    }
+
+    /// Whether the file says `worker: senior`. Any other such line may be prose about a worker.
+    fn is_for_senior(&self) -> bool {
+        Directive::find(self.text, "worker")
+            .is_some_and(|worker| worker.value.eq_ignore_ascii_case("senior"))
     }
 
     fn proof(&self) -> Result<Option<ProofLevel>> {

@@ -2,6 +2,7 @@
 //! anything of its own.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use gix::bstr::ByteSlice;
 
@@ -79,6 +80,42 @@ pub fn joins_the_sides(
     false
 }
 
+/// Resolves a file whose every conflict is only of lines that both sides have added at one place.
+/// `conflicted` is git's merge of `ours` and `theirs`, with the base shown. Our lines go first.
+/// None if the file has any other kind of conflict.
+pub fn join_additions(
+    path: &Path,
+    conflicted: &[u8],
+    ours: CommitId,
+    theirs: CommitId,
+) -> Option<Vec<u8>> {
+    let file = ConflictedFile::parse(conflicted, ours, theirs);
+    if file.conflicts.is_empty() {
+        return None;
+    }
+    let is_markdown: bool = path.extension().is_some_and(|ending| ending == "md");
+    let mut joined: Vec<u8> = Vec::new();
+    for (stretch, conflict) in file.stretches.iter().zip(&file.conflicts) {
+        // The base has a line here if that is the file's last, and lacked its line end.
+        let our_lines: &[u8] = conflict.ours.strip_prefix(&conflict.base[..])?;
+        let mut their_lines: &[u8] = conflict.theirs.strip_prefix(&conflict.base[..])?;
+        // Both sides may have begun the same section, such as a changelog's "Unreleased". In code,
+        // a line that both begin with belongs to each.
+        if is_markdown {
+            for line in our_lines.lines_with_terminator() {
+                let is_heading: bool = line.starts_with(b"#") || line.trim().is_empty();
+                match their_lines.strip_prefix(line) {
+                    Some(rest) if is_heading => their_lines = rest,
+                    _ => break,
+                }
+            }
+        }
+        joined.extend([stretch, &conflict.ours[..], their_lines].concat());
+    }
+    joined.extend(file.stretches.last()?);
+    Some(joined)
+}
+
 /// The lines of `text` that are not blank, less their line ends and closing commas.
 fn significant_lines(text: &[u8]) -> Vec<&[u8]> {
     text.lines()
@@ -131,11 +168,13 @@ impl ConflictedFile {
 /// The text that each side has in one conflict.
 struct Conflict {
     ours: Vec<u8>,
+    /// Empty too if the style of the markers does not show the base.
+    base: Vec<u8>,
     theirs: Vec<u8>,
 }
 
 impl Conflict {
-    /// Reads the lines between a conflict's outer markers, and leaves out those of the base.
+    /// Reads the lines between a conflict's outer markers.
     fn parse<'a>(mut lines: impl Iterator<Item = &'a [u8]>, marker_size: usize) -> Self {
         let before_base = format!("{} ", "|".repeat(marker_size));
         let before_theirs = "=".repeat(marker_size);
@@ -143,11 +182,10 @@ impl Conflict {
             .by_ref()
             .take_while(|line| line.trim_end() != before_theirs.as_bytes())
             .collect();
-        let ours = ours_and_base
-            .into_iter()
-            .take_while(|line| !line.starts_with_str(&before_base));
+        let mut parts = ours_and_base.splitn(2, |line| line.starts_with_str(&before_base));
         Self {
-            ours: ours.flatten().copied().collect(),
+            ours: parts.next().unwrap_or_default().concat(),
+            base: parts.next().unwrap_or_default().concat(),
             theirs: lines.flatten().copied().collect(),
         }
     }

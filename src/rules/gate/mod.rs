@@ -9,6 +9,7 @@ pub(super) mod citations;
 pub(super) mod conflicts;
 pub(super) mod delivery;
 pub(super) mod evidence;
+pub mod footprint;
 pub mod old_tests;
 pub(super) mod paths;
 pub(super) mod proof;

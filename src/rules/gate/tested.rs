@@ -153,10 +153,10 @@ pub fn slow_regression(runs: &[TestRun]) -> Option<Error> {
         return None;
     }
 
-    let seconds = millis(&regression) as f64 / 1000.0;
+    let time = text::duration(std::time::Duration::from_millis(millis(&regression)));
     let message = format!(
         "each landing runs the {count} tests of the landed blocks, which take \
-         {seconds:.1} s, longer than its own"
+         {time}, longer than its own"
     );
     let help = "set gate.verify to one command that runs the whole suite; it then runs \
                 in their place";

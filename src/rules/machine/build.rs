@@ -5,14 +5,21 @@ use crate::project::{ProofLevel, Reply};
 use crate::rules::citations::{self, Witness};
 use crate::rules::{
     ActiveBlock, Asker, CheckResult, Delivery, ProofPlan, Steps, Tested, View, attention, evidence,
-    proof_fault,
+    footprint, proof_fault,
 };
-use crate::state::{Attention, AttentionKind, Attested, Proof, Step};
+use crate::state::{Attention, AttentionKind, Attested, Place, Proof, Step};
 use crate::test_report::TestStatus;
 use crate::text;
 
 /// How much is kept of what a worker writes above its claim, in bytes.
 const REPORT_BYTES: usize = 4000;
+
+/// What the gate has seen of a delivery that passes it.
+struct Findings<'a> {
+    tested: &'a Tested,
+    attention: Vec<Attention>,
+    place: Option<Place>,
+}
 
 /// Judges a claim. The block's test and the project's suite must be green on its delivery, and must
 /// prove as much as the block asks.
@@ -51,6 +58,7 @@ pub(super) fn build(
         return Ok(steps);
     }
 
+    let mut standing_proof: Option<&Proof> = None;
     if needs_proof {
         let new_proof: Option<&Proof> = facts.proof.as_ref();
         let new_proof = new_proof.filter(|proof| proof.level == plan.level);
@@ -66,9 +74,17 @@ pub(super) fn build(
             steps.extend(setback);
             return Ok(steps);
         }
+        standing_proof = Some(proof);
     }
 
-    steps.extend(attest(active, delivery, claim, tested, facts)?);
+    let files = facts.footprint.as_ref();
+    let files = files.ok_or_else(|| Need::Footprint(Box::new(plan)))?;
+    let findings = Findings {
+        tested,
+        attention: footprint::attention(files, standing_proof),
+        place: footprint::main_place(files),
+    };
+    steps.extend(attest(active, delivery, claim, findings, facts)?);
     Ok(steps)
 }
 
@@ -122,16 +138,17 @@ fn setback_for(
     }])
 }
 
-/// The steps for a delivery that has passed the build gate with the results `tested`. The block
+/// The steps for a delivery that has passed the build gate with these `findings`. The block
 /// moves to its next phase, unless the worker still owes evidence. In the lean flow the claim
 /// itself may hold the evidence.
 fn attest(
     active: ActiveBlock<'_>,
     delivery: &Delivery,
     claim: &Reply,
-    tested: &Tested,
+    findings: Findings<'_>,
     facts: &Facts,
 ) -> Decided {
+    let tested: &Tested = findings.tested;
     let criteria: usize = delivery.spec.criteria.len();
     let (summary, given) = if active.workflow.is_lean {
         claim.split_evidence()
@@ -156,6 +173,8 @@ fn attest(
             .map(|trial| trial.output.clone())
             .unwrap_or_default(),
         results: tested.results.iter().map(CheckResult::in_brief).collect(),
+        attention: findings.attention,
+        place: findings.place,
     };
 
     let asks_for_evidence: bool = active.phase().challenges();

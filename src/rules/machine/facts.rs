@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::error::Error;
 use crate::git::{CommitId, ContentId};
 use crate::project::Spec;
+use crate::rules::footprint::TouchedFile;
 use crate::rules::tester::{TesterChanges, TesterPlan, TesterRuns, UnalteredRun};
 use crate::rules::{Check, Delivery, ProofPlan, TestFile, Tested, Trial};
 use crate::state::{Landing, OutsideMerge, OwedEntry, Proof, WrittenTests};
@@ -28,6 +29,8 @@ pub enum Need {
     Proof(Box<ProofPlan>),
     /// Read the test files of the delivery that the plan is for, and set `test_files`.
     TestFiles(Box<ProofPlan>),
+    /// Sort the files of the delivery that the plan is for, and set `footprint`.
+    Footprint(Box<ProofPlan>),
     /// Sort the files that a tester has changed, and set `tester_changes`.
     TesterChanges(Box<TesterPlan>),
     /// Run a tester's tests on the trunk's code, and set `tester_runs`.
@@ -92,6 +95,7 @@ pub struct Facts {
     pub tested: Option<Tested>,
     pub proof: Option<Proof>,
     pub test_files: Option<Vec<TestFile>>,
+    pub footprint: Option<Vec<TouchedFile>>,
     pub tester_changes: Option<TesterChanges>,
     pub tester_runs: Option<TesterRuns>,
     pub changed_tester_files: Option<Vec<String>>,

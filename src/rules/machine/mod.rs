@@ -58,6 +58,12 @@ pub enum Input<'a> {
     CheckStaysRed { text: &'a str },
     /// The block's wall has turned out to be the agent's fault, which stops every block alike.
     Excuse,
+    /// The run has an agent called `senior`, who may take the block from its worker. `timed_out`
+    /// says how the worker's turns ran out of time, if they did.
+    HandOver {
+        senior: &'a str,
+        timed_out: Option<&'a str>,
+    },
     /// A worker's or a reviewer's reply is to be judged.
     Reply {
         at: &'a Checkpoint,
@@ -174,6 +180,9 @@ fn dispatch(view: &View, block: &BlockName, input: Input<'_>, facts: &Facts) -> 
         Input::Stopped { cause, text } => Ok(turn::stopped(view.held(block)?, cause, text)),
         Input::CheckStaysRed { text } => Ok(assign::at_a_wall(view, block, text)),
         Input::Excuse => Ok(turn::excused(view, block)),
+        Input::HandOver { senior, timed_out } => {
+            Ok(turn::hand_over(view, view.held(block)?, senior, timed_out))
+        }
         Input::Reply { at, reply, by } => {
             claim::judge(view, view.still_at(block, at)?, reply, by, facts)
         }

@@ -31,14 +31,16 @@ pub(super) fn answer(view: &View, active: ActiveBlock<'_>, by: &str, text: &str)
 /// Records the operator's message for a block's worker. The worker must have the message before its
 /// work is reviewed, so a block that is past its build goes back there.
 pub(super) fn tell(view: &View, block: &BlockName, by: &str, text: &str) -> Decided {
+    let revise: String = format!("git tron revise {} \"…\"", view.id_of(block));
     let active = view.in_flight(block).ok_or_else(|| {
+        if view.state.has_landed(block) {
+            return Error::refused(format!("{block} is done, so it has no worker to tell"))
+                .help(format!("ask for a change to it with {revise}"));
+        }
         Error::refused(format!(
             "{block} is not in flight, so it has no worker to tell"
         ))
-        .help(format!(
-            "put it in {}, or in a new block",
-            view.project.layout.spec(block)
-        ))
+        .help(format!("put it in {}", view.project.layout.spec(block)))
     })?;
     let phase = active.phase();
     let is_submitted = active.progress.stage.submitted().is_some();
@@ -47,7 +49,7 @@ pub(super) fn tell(view: &View, block: &BlockName, by: &str, text: &str) -> Deci
         return Err(Error::refused(format!(
             "{block} has been handed in, and its code can change no more"
         ))
-        .help("put it in a new block")
+        .help(format!("once it is done, ask for a change with {revise}"))
         .into());
     }
 
@@ -89,6 +91,7 @@ pub(super) fn seize(view: &View, block: &BlockName, holder: &Holder) -> Steps {
 /// refused claims have led to.
 pub(super) fn allow(active: ActiveBlock<'_>, by: &str, tests: &[String]) -> Steps {
     let mut steps = vec![Step::Allowed {
+        architect: false,
         by: by.to_owned(),
         tests: tests.to_vec(),
     }];

@@ -103,6 +103,29 @@ pub(super) fn stopped(active: ActiveBlock<'_>, cause: Cause, text: &str) -> Step
     }
 }
 
+/// Gives a block to the `senior` agent if its worker has used up a limit: of refused claims, review
+/// cycles or turns, or of time, as `timed_out` tells. That happens to a block only once.
+pub(super) fn hand_over(
+    view: &View,
+    active: ActiveBlock<'_>,
+    senior: &str,
+    timed_out: Option<&str>,
+) -> Steps {
+    if view.is_for_senior(active.block) || active.phase().role() != Role::Worker {
+        return Steps::new();
+    }
+    let is_a_limit = |cause| matches!(cause, Cause::GateFails | Cause::ReviewCycles | Cause::Turns);
+    let failure: String = match (active.progress.stage.wall(), timed_out) {
+        (Some(wall), None) if is_a_limit(wall.cause) && !wall.operator => wall.to_string(),
+        (None, Some(how)) => text::printable(how),
+        _ => return Steps::new(),
+    };
+    vec![Step::HandedOver {
+        senior: senior.to_owned(),
+        failure,
+    }]
+}
+
 /// Lifts a wall that was the fault of the agent's program, if the caller holds the block.
 pub(super) fn excused(view: &View, block: &BlockName) -> Steps {
     if view.held(block).is_err() || !streak::is_stopped_by_its_agent(view, block) {
@@ -219,6 +242,7 @@ fn leave_to_change_tests(
         steps.push(Step::Allowed {
             by: by.to_owned(),
             tests: tests.to_vec(),
+            architect: true,
         });
         let files: String = tests.join(", ");
         format!("You may change these old tests, as far as the spec calls for it: {files}\n{why}")

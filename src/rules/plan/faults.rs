@@ -180,7 +180,9 @@ fn unordered_edits(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> V
         .chain(standings.rows(Standing::Doing))
     {
         if let Some(spec) = view.project.sound_spec(&row.block) {
-            open.push((row, edited_files(&spec, exists)));
+            let mut files: BTreeSet<String> = edited_files(&spec, exists);
+            files.retain(|file| !spec.shares.covers(Path::new(file)));
+            open.push((row, files));
         }
     }
 
@@ -197,7 +199,8 @@ fn unordered_edits(view: &View, plan: &Plan, exists: &dyn Fn(&str) -> bool) -> V
             if !shared.is_empty() && !waits_on(row, other) && !waits_on(other, row) {
                 let shared = text::some_of(&shared);
                 faults.push(format!(
-                    "{} and {} would both edit {shared}: make one depend on the other",
+                    "{} and {} would both edit {shared}: make one depend on the other or, if they \
+                     only add lines there, put it on the `shares:` line of both",
                     other.id, row.id
                 ));
             }

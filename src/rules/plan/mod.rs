@@ -3,6 +3,7 @@
 mod draft;
 mod faults;
 mod graph;
+mod revision;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use self::draft::{Draft, PlanStage};
+pub use self::revision::revision_of;
 pub use self::faults::{cannot_fail, faults, may_make_its_test};
 use self::graph::{ancestors, dependency_ids};
 use super::{Standing, View};

@@ -169,6 +169,7 @@ impl World {
             Need::ExistingBranch => facts.existing_branch = Some(None),
             Need::LogCommitted { .. } => facts.log_committed = true,
             Need::Delivery(_) => facts.delivery = Some(self.delivery(block)),
+            Need::Footprint(_) => facts.footprint = Some(Vec::new()),
             Need::Proof(plan) => {
                 self.gather(block, Need::LandingTests, facts);
                 let outcome = if self.branch(block).faked {
@@ -457,6 +458,7 @@ impl World {
 
 fn turn_of(role: Role) -> Turn {
     Turn {
+        shift: None,
         role,
         seat: String::new(),
         by: String::new(),

@@ -6,7 +6,7 @@ use crate::project::{
 };
 use crate::rules::{ActiveBlock, Steps};
 use crate::state::{
-    Account, Branch, Holder, Landing, Mark, OwedEntry, REVIEW_TEXT_PREFIX, Record, Step, Verdict,
+    Account, Branch, Holder, Landing, Mark, OwedEntry, Proof, REVIEW_TEXT_PREFIX, Record, Step, Verdict,
 };
 use crate::text;
 
@@ -247,14 +247,9 @@ impl ActiveBlock<'_> {
         let mut record = Record {
             content: Some(landing.content),
             tests: landing.tests.clone(),
-            proof: self
-                .progress
-                .proof
-                .iter()
-                .flat_map(|proof| proof.lines())
-                .collect(),
+            marks: self.progress.proof.as_ref().map(Proof::marks),
             landing: Some(landing.commit),
-            log: (self.flow.wrap().is_some() || self.workflow.is_lean).then(|| self.log_path()),
+            is_logged: self.flow.wrap().is_some() || self.workflow.is_lean,
             ..self.record(Mark::Done)
         };
         if landing.is_mid_train {
@@ -293,13 +288,11 @@ impl ActiveBlock<'_> {
     pub fn account(&self) -> Account {
         let progress = self.progress;
         let evidence: &str = progress.evidence.as_deref().unwrap_or_default();
-        let proof = progress.proof.as_ref();
         Account {
             summary: text::clip(&progress.summary, 2000),
             evidence: text::clip(evidence, 4000),
-            attention: proof
-                .map(|proof| proof.attention.clone())
-                .unwrap_or_default(),
+            proof: progress.proof.iter().flat_map(Proof::lines).collect(),
+            attention: progress.attention(),
             usage: progress.usage,
         }
     }

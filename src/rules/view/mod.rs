@@ -139,6 +139,21 @@ impl View {
             .is_some_and(|row| self.standings().standing(row).is_set_aside())
     }
 
+    /// Whether the block is the senior agent's to build: its spec says so, or its worker has failed.
+    pub fn is_for_senior(&self, block: &BlockName) -> bool {
+        let progress = self.state.in_flight.get(block);
+        let spec = self.project.sound_spec(block);
+        progress.is_some_and(|progress| progress.handed_over.is_some())
+            || spec.is_some_and(|spec| spec.is_for_senior)
+    }
+
+    /// The block that `block` revises. None if its spec names none that the register has.
+    pub fn revised_by(&self, block: &BlockName) -> Option<&BlockName> {
+        let spec = self.project.sound_spec(block)?;
+        let row: &Row = self.project.register.find(spec.revises.as_ref()?)?;
+        Some(&row.block)
+    }
+
     /// Refuses a block that is on hold or cancelled.
     pub(in crate::rules) fn check_not_set_aside(&self, block: &BlockName) -> Result<()> {
         if self.is_set_aside(block) {

@@ -19,6 +19,8 @@ impl Progress {
             self.cut_short = None;
         }
 
+        self.note_incident(step);
+
         match step.clone() {
             Step::Assigned {
                 holder,
@@ -34,6 +36,7 @@ impl Progress {
                     ask,
                     branch,
                     usage: self.usage,
+                    usage_by: std::mem::take(&mut self.usage_by),
                     ..Self::default()
                 };
             }
@@ -72,7 +75,10 @@ impl Progress {
                 self.lift_wall_for_architect();
                 self.stage.set_work(Stage::Replied(Pending { reply, by }));
             }
-            Step::Proved { proof } => self.proof = Some(*proof),
+            Step::Proved { proof } => {
+                self.delivery_items.clone_from(&proof.attention);
+                self.proof = Some(*proof);
+            }
             Step::TestsWritten(tests) => {
                 self.written_tests = Some(*tests);
                 self.feedback = None;
@@ -91,7 +97,7 @@ impl Progress {
                 }
                 self.feedback = None;
             }
-            Step::Allowed { by, tests } => self.allow_tests(&by, tests),
+            Step::Allowed { by, tests, .. } => self.allow_tests(&by, tests),
             Step::Attested {
                 attested,
                 summary,
@@ -99,8 +105,12 @@ impl Progress {
                 report,
                 output,
                 results,
+                attention,
+                place,
             } => {
                 self.attest(attested);
+                self.delivery_items = attention;
+                self.place = place;
                 if self.questioned.is_some() && self.answer.is_none() {
                     self.answer = Some(format!("{report}\n\n{summary}").trim().to_owned());
                 }
@@ -197,6 +207,12 @@ impl Progress {
                     self.add_ruling("architect", text);
                     self.lift_wall_for_architect();
                 }
+                self.reset_counters();
+            }
+            Step::HandedOver { senior, failure } => {
+                self.builder = senior;
+                self.handed_over = Some(failure);
+                self.stage.lift_wall();
                 self.reset_counters();
             }
             Step::Retried { .. } => {
@@ -301,7 +317,11 @@ impl Progress {
             self.reviews.insert(self.phase.clone(), section);
         }
         self.note_review();
-        self.follow_ups.extend(follow_ups);
+        for follow_up in follow_ups {
+            if !self.follow_ups.contains(&follow_up) {
+                self.follow_ups.push(follow_up);
+            }
+        }
         self.approvals.insert(self.phase.clone(), by);
         self.findings.take_if(|(phase, _)| *phase == self.phase);
         self.feedback = None;
@@ -321,6 +341,7 @@ impl Progress {
         self.note_review();
         self.rejected = self.attested.as_ref().map(|attested| attested.commit);
         self.review_cycles = self.review_cycles.saturating_add(1);
+        self.rejections = self.rejections.saturating_add(1);
         self.findings = Some((self.phase.clone(), findings));
         self.feedback = None;
         self.stage
@@ -369,6 +390,8 @@ impl Progress {
     /// Counts a finished turn, and keeps its reply for judging and its conversation for resuming.
     fn end_turn(&mut self, turn: Turn) {
         self.usage += turn.usage;
+        *self.usage_by.entry(turn.by.clone()).or_default() += turn.usage;
+        self.shift = turn.payer().or(self.shift.take());
         if !turn.failed && turn.role != Role::Architect {
             self.turns = self.turns.saturating_add(1);
         }
@@ -380,6 +403,10 @@ impl Progress {
         if turn.role == Role::Worker {
             if !turn.failed {
                 self.unheard.retain(|message| !turn.heard.contains(message));
+            }
+            // A fallback may have built the block in place of the agent that it was assigned to.
+            if !turn.failed && turn.run.is_some() && self.evidence.is_none() {
+                self.builder.clone_from(&turn.by);
             }
             if self.is_feedback_stale(turn.spec) {
                 self.feedback = None;
@@ -455,6 +482,7 @@ fn forgets_last_turn(step: &Step) -> bool {
             | Step::Escalated { .. }
             | Step::Answered { .. }
             | Step::Translated { .. }
+            | Step::HandedOver { .. }
             | Step::Retried { .. }
     )
 }

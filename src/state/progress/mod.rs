@@ -1,6 +1,7 @@
 //! What the journal knows of a block in flight.
 
 mod apply;
+mod incidents;
 mod stage;
 
 use std::collections::BTreeMap;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::stage::Stage;
 use super::{
-    Branch, Cause, Conversation, Dispute, Holder, Landing, Proof, Ruling, Unreadable, Usage, Wall,
+    Attention, Place, Branch, Cause, Conversation, Dispute, Holder, Landing, Proof, Ruling, ShiftId, Unreadable, Usage, Wall,
     WrittenTests,
 };
 use crate::git::{BlobId, CommitId, ContentId};
@@ -49,6 +50,8 @@ pub struct Progress {
     pub gate_fails: u32,
     /// How often the block was rejected, or sent back through the worker's fault.
     pub review_cycles: u32,
+    /// How often the block was rejected in all. No answer or retry resets this.
+    pub rejections: u32,
     /// The trunk's content when the branch last conflicted with it.
     pub conflict: Option<ContentId>,
     /// The [keys](Self::wall_key) of the walls that the architect has ruled on since the operator
@@ -73,6 +76,15 @@ pub struct Progress {
     /// What was measured of the last claim, whether or not the claim stood.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
+    /// What there is to look at in the last delivery.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub delivery_items: Vec<Attention>,
+    /// What there is to know of the block's way so far, with one item for each kind.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub incidents: Vec<Attention>,
+    /// Where to begin reading the last delivery.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
     /// The spec under which the worker was asked about the suspect items of a proof, if it was.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub questioned: Option<BlobId>,
@@ -136,6 +148,15 @@ pub struct Progress {
     /// The conversation that each seat can resume.
     pub conversations: BTreeMap<String, Conversation>,
     pub usage: Usage,
+    /// The same cost, by the name of the agent.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub usage_by: BTreeMap<String, Usage>,
+    /// The shift that paid for the latest turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shift: Option<ShiftId>,
+    /// What the worker failed at, if the senior agent has taken the block over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handed_over: Option<String>,
     /// The state of the test-first lifecycle in the block's arena.
     pub lifecycle: serde_json::Value,
     /// The test-first cycles that the engine saw go from red to green.

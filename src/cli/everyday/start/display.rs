@@ -17,7 +17,6 @@ use crate::engine::operator::Operator;
 use crate::engine::{Engine, Notice};
 use crate::error::OrLog;
 use crate::fleet::{RunOptions, Waker, Watcher};
-use crate::project::Role;
 use crate::rules::AfterDrop;
 use crate::rules::{Due, Standing, View};
 use crate::state::{Event, Step, Wall};
@@ -66,11 +65,10 @@ impl RunDisplay {
         answerer: Option<Answerer>,
     ) -> Option<JoinHandle<()>> {
         self.screen.lock().live = self.style == Style::Live;
-        let worker = options.crew.name(Role::Worker);
-        let reviewer = options.crew.name(Role::Reviewer);
         self.write(&format!(
-            "Starting with up to {} at once: {worker}, {reviewer}.",
-            text::count(options.workers, "block")
+            "Starting with up to {} at once: {}.",
+            text::count(options.workers, "block"),
+            options.crew.roster()
         ));
         self.screen.lock().interactive = answerer.is_some();
 
@@ -233,9 +231,9 @@ fn headline(view: &View, options: &RunOptions) -> String {
         .count();
     let mut headline = format!("{done} of {} done", in_scope.count());
 
-    let this_run = view.viewpoint.caller.run();
-    let mut runs = view.state.runs.iter();
-    if let Some((_, usage)) = runs.find(|(run, _)| Some(run) == this_run) {
+    let this_shift = options.crew.shift.id.as_ref();
+    let mut shifts = view.state.shifts.iter();
+    if let Some((_, usage)) = shifts.find(|(shift, _)| Some(shift) == this_shift) {
         headline += &format!(", {usage}");
     }
     headline

@@ -13,6 +13,7 @@ use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
 use crate::engine::live::steering::Pace;
 use crate::engine::planning::PlanLocation;
+use crate::engine::report::readable_goals;
 use crate::error::{Kind, Result};
 use crate::fleet::{Planned, Planning, Summary};
 use crate::project::Goal;
@@ -118,8 +119,8 @@ fn wants_another_plan(args: &Args, ui: &Ui) -> Result<bool> {
     yes_or_no("Plan for what is missing?", DefaultAnswer::Yes)
 }
 
-/// Has a reviewer judge each goal whose last block the run has landed, and the goal that is `named`
-/// if its blocks are built. The verdicts and their cost are added to `summary`.
+/// Has a reviewer judge each goal whose last block the run has landed, each that was found unmet
+/// before the trunk's latest work, and the goal that is `named` if its blocks are built. The verdicts and their cost are added to `summary`.
 pub fn judge_built_goals(
     summary: &mut Summary,
     named: Option<&str>,
@@ -128,8 +129,7 @@ pub fn judge_built_goals(
     ui: &Ui,
 ) -> Result<()> {
     let is_on_a_branch: bool = engine.trunk.is_a_goals();
-    if summary.stopped.is_some() || (summary.done.is_empty() && named.is_none() && !is_on_a_branch)
-    {
+    if summary.stopped.is_some() {
         return Ok(());
     }
     let view = engine.view()?;
@@ -140,8 +140,9 @@ pub fn judge_built_goals(
             .own_work(&view, args.goal.as_deref())?
             .goals
     } else {
-        view.project.files.goals()?
+        readable_goals(&view)
     };
+    let outdated: Vec<String> = engine.reports.reporter.outdated_shortfalls(&view, &goals)?;
     goals.retain(|goal| {
         let has_new_block: bool = summary
             .done
@@ -156,7 +157,9 @@ pub fn judge_built_goals(
         let is_due: bool = match view.state.stage_of(&goal.name) {
             Some(GoalStage::Planned) => true,
             Some(GoalStage::Met) => has_new_block && !is_judged,
-            Some(GoalStage::Unmet) | None => (has_new_block && !is_judged) || is_named,
+            Some(GoalStage::Unmet) | None => {
+                (has_new_block && !is_judged) || is_named || outdated.contains(&goal.name)
+            }
         };
         is_due && is_built(&view, goal)
     });

@@ -19,7 +19,7 @@ use crate::cli::shared::crew::CrewArgs;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::{Engine, Notices};
 use crate::error::{Error, Kind, Result};
-use crate::fleet::{Budget, Run, RunOptions, Summary, check_project};
+use crate::fleet::{Budget, Run, RunOptions, Shift, Summary, check_project};
 use crate::rules::View;
 use crate::rules::goal::OwnWork;
 use crate::rules::schedule::Scope;
@@ -97,6 +97,7 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     args.goal.clone_from(&goal);
     args.branch = plan::goal_branch(args.branch.take(), &args.path, ui)?;
     args.check_branch_flags()?;
+    args.crew.shift = Arc::new(Shift::of_a_run());
 
     let style = if ui.json {
         Style::BesideJson
@@ -128,10 +129,12 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         }
         (None, None) => ControlFlow::Continue(run_without_planning(&mut args, &display, ui)?),
     };
-    let FinishedRun { summary, engine } = match ending {
+    let FinishedRun { mut summary, engine } = match ending {
         ControlFlow::Continue(finished) => finished,
         ControlFlow::Break(exit) => return Ok(exit),
     };
+    summary.opening = summary::opening(&summary, &engine)?;
+    summary.usage_by = args.crew.shift.spent_by();
 
     warn_if_limit_did_nothing(args.crew.budget(), summary.usage);
     if let Some(error) = &summary.stopped {
@@ -156,7 +159,9 @@ fn run_without_planning(
     } = args.run_once(Usage::default(), display, ui)?;
     goal::judge_built_goals(&mut summary, None, args, &engine, ui)?;
     if summary.done.is_empty() && summary.complete {
-        summary.goals = engine.reports.reporter.unmet_goals(&engine.view()?)?;
+        summary.goals.retain(|verdict| verdict.met);
+        let unmet = engine.reports.reporter.unmet_goals(&engine.view()?)?;
+        summary.goals.extend(unmet);
     }
     Ok(FinishedRun { summary, engine })
 }

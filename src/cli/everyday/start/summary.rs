@@ -1,8 +1,15 @@
 //! Renders the summary that a run prints as it ends.
 
+use std::time::Duration;
+
 use console::style;
 
-use crate::cli::shared::blocks;
+use crate::cli::shared::{blocks, opening};
+use crate::engine::Engine;
+use crate::engine::report::readable_goals;
+use crate::error::Result;
+use crate::project::{BlockName, Goal};
+use crate::rules::opening::Opening;
 use crate::cli::shared::table::table;
 use crate::cli::shared::ui;
 use crate::fleet::Summary;
@@ -13,13 +20,32 @@ use crate::text;
 /// The most entries that any one list of the summary shows.
 const SHOWN: usize = 25;
 
+/// Gathers the opening for `summary`, which covers its own blocks and goals whatever other runs have
+/// done meanwhile.
+pub fn opening(summary: &Summary, engine: &Engine) -> Result<Opening> {
+    if let Some(branch) = &summary.branch {
+        return Ok(branch.opening.clone());
+    }
+    let view = engine.view()?;
+    let goals: Vec<Goal> = readable_goals(&view);
+    let mut blocks: Vec<BlockName> = summary.done.iter().map(|it| it.block.clone()).collect();
+    for goal in &goals {
+        if summary.goals.iter().any(|verdict| verdict.goal == goal.name) {
+            blocks.extend_from_slice(&goal.blocks);
+        }
+    }
+    engine.reports.reporter.opening(&view, &goals, &blocks)
+}
+
 /// Renders what the run finished, what is left and why, and what to do next. `remote` is the team's
 /// remote, if there is a team.
 pub fn render(summary: &Summary, remote: Option<&str>) -> String {
     let Summary {
         done, remaining, ..
     } = summary;
-    let mut lines = vec![headline(summary, remote)];
+    let paragraphs = opening::paragraphs(&summary.opening).into_iter();
+    let mut lines: Vec<String> = paragraphs.map(|it| format!("\n{it}")).collect();
+    lines.push(headline(summary, remote));
 
     let mut rows: Vec<_> = done.iter().take(SHOWN).map(blocks::row).collect();
     for left in remaining.iter().take(SHOWN) {
@@ -44,10 +70,10 @@ pub fn render(summary: &Summary, remote: Option<&str>) -> String {
     if !set_aside.is_empty() {
         lines.push(format!("Passed over: {}.", text::some_of(&set_aside)));
     }
+    lines.extend(costs(summary));
     lines.extend(blocks::follow_ups(&summary.follow_ups, SHOWN));
     lines.extend(explain_stuck_blocks(summary));
 
-    lines.extend(summary.goals.iter().map(blocks::goal_verdict));
     if let Some(branch) = &summary.branch {
         lines.push(format!("\n{} {branch}", style("Branch").bold()));
         if remaining.is_empty() && summary.stopped.is_none() {
@@ -68,8 +94,9 @@ pub fn render(summary: &Summary, remote: Option<&str>) -> String {
 fn headline(summary: &Summary, remote: Option<&str>) -> String {
     let Summary { usage, seconds, .. } = summary;
     let finished = format!(
-        "{} in {seconds:.1} s",
-        text::count(summary.done.len(), "block")
+        "{} in {}",
+        text::count(summary.done.len(), "block"),
+        text::duration(Duration::try_from_secs_f64(*seconds).unwrap_or_default())
     );
     let work = match remote {
         Some(_) => format!("The team finished {finished}; this run took {usage}."),
@@ -85,7 +112,19 @@ fn headline(summary: &Summary, remote: Option<&str>) -> String {
     format!("\n{work} {}", outcome.bold())
 }
 
-/// Says why each block that was begun, or that failed, is not done, and what to do about it.
+/// Lists what each agent has cost. None if no agent has said what it costs.
+fn costs(summary: &Summary) -> Option<String> {
+    let rows: Vec<[String; 2]> = summary
+        .usage_by
+        .iter()
+        .map(|(agent, usage)| [agent.clone(), usage.to_string()])
+        .collect();
+    let is_known: bool = summary.usage.tokens > 0 || summary.usage.microdollars > 0;
+    (is_known && rows.len() > 1).then(|| format!("\nCost by agent:\n{}", table(&rows)))
+}
+
+/// Says why each block that was begun, or that failed, is not done, and what to do about it. A block
+/// that needs the operator is in the opening.
 fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
     let mut stuck: Vec<_> = summary
         .remaining
@@ -96,6 +135,11 @@ fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
         // What remains waits on a block outside the scope, or on a file.
         stuck.extend(summary.remaining.first());
     }
+
+    let errands = &summary.opening.needs_you;
+    stuck.retain(|left| {
+        left.error.is_some() || errands.iter().all(|errand| errand.block != left.state.block)
+    });
 
     let goal_branch = summary.branch.as_ref().map(|branch| &*branch.branch);
     let mut lines = Vec::new();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::engine::Engine;
 use crate::engine::live::steering::Pace;
-use crate::engine::live::{LiveTurn, LiveTurns};
+use crate::engine::live::{GoalWork, LiveTurn, LiveTurns};
 use crate::engine::report::{BlockState, HeldBy, Overview};
 use crate::error::Result;
 use crate::git::CommitId;
@@ -49,6 +49,7 @@ pub struct Version {
     pub journal: Option<CommitId>,
     trunk: Option<CommitId>,
     pace: Option<Pace>,
+    pub goal_work: Option<GoalWork>,
 }
 
 impl Version {
@@ -59,6 +60,7 @@ impl Version {
             journal: tips.journal,
             trunk: tips.trunk,
             pace,
+            goal_work: engine.runs.live.goal_work()?,
         })
     }
 }

@@ -3,6 +3,7 @@
 use strum::VariantArray;
 
 use super::board::Board;
+use crate::cli::shared::blocks;
 use crate::engine::Engine;
 use crate::engine::live::{EntryKind, LiveTurns, TranscriptReader};
 use crate::error::Result;
@@ -35,7 +36,7 @@ impl Page {
 
     /// Whether the page opens at its end, because that is where its latest lines are.
     pub fn opens_at_end(self) -> bool {
-        !matches!(self, Self::Diff | Self::Spec)
+        !matches!(self, Self::Diff | Self::Proof | Self::Spec)
     }
 
     /// Reads this page of `block`, as text that is safe to draw.
@@ -47,7 +48,8 @@ impl Page {
                 .changes
                 .patch(&board.view, block, MAX_BYTES)?,
             Self::Spec => board.view.project.spec(block)?.1.text.clone(),
-            Self::Tests | Self::Proof | Self::Review => {
+            Self::Proof => proof(engine, board, block)?,
+            Self::Tests | Self::Review => {
                 let history = engine.reports.reporter.history(Some(block), 500)?;
                 let entries = history.iter().filter_map(|logged| {
                     self.describe_step(logged.event.step_of(block)?, logged.event.describe()?)
@@ -69,17 +71,12 @@ impl Page {
             (Self::Tests, Step::Attested { output, .. }) => {
                 format!("{output}\n{words}").trim().to_owned()
             }
-            (Self::Proof, Step::Proved { proof }) => {
-                let mut lines = vec![words];
-                for check in proof.new_tests.iter().chain(&proof.old_tests) {
-                    lines.push(text::indent(&check.output, "    "));
-                }
-                lines.join("\n").trim().to_owned()
-            }
             (Self::Review, Step::Approved { follow_ups, .. }) => {
                 let mut text = words;
                 for follow_up in follow_ups {
-                    text += &format!("\nFollow-up: {follow_up}");
+                    if !text.contains(follow_up) {
+                        text += &format!("\nFollow-up: {follow_up}");
+                    }
                 }
                 text
             }
@@ -103,6 +100,26 @@ impl Page {
             _ => return None,
         })
     }
+}
+
+/// Renders what there is to look at in a block, and the results of its last proof. A check that does
+/// not stand is followed by the end of its output.
+fn proof(engine: &Engine, board: &Board, block: &BlockName) -> Result<String> {
+    let mut parts: Vec<String> = vec![blocks::attention(&board.view.state.attention_of(block))];
+    let history = engine.reports.reporter.history(Some(block), 500)?;
+    let mut newest_first = history.iter().rev();
+    let last_proof = newest_first.find_map(|logged| match logged.event.step_of(block)? {
+        Step::Proved { proof } => Some(proof),
+        _ => None,
+    });
+    if let Some(proof) = last_proof {
+        parts.push(proof.lines().join("\n"));
+        let checks = proof.new_tests.iter().chain(&proof.old_tests);
+        for check in checks.filter(|check| !check.stands()) {
+            parts.push(text::indent(text::last_lines(&check.output, 2000), "    "));
+        }
+    }
+    Ok(parts.join("\n\n").trim_start().to_owned())
 }
 
 /// Renders the transcripts of a block's last few turns.

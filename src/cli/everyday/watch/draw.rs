@@ -31,7 +31,9 @@ pub fn draw(frame: &mut Frame<'_>, board: &Board, screen: &mut Screen) {
     .areas(frame.area());
     frame.render_widget(heading(board), top);
     let selected = board.rows.get(screen.position(board));
-    if let Some(opened) = &mut screen.opened
+    if screen.shows_help {
+        frame.render_widget(help(), middle);
+    } else if let Some(opened) = &mut screen.opened
         && let Some(row) = selected
     {
         let summary = block_summary(board, row, middle.width, 4);
@@ -58,10 +60,11 @@ fn heading(board: &Board) -> Text<'static> {
             .filter(|row| wanted(row.state.status))
             .count()
     };
-    let run = match overview.run {
-        Some(Pace::Running) => "running".green(),
-        Some(pace) => pace.to_string().yellow(),
-        None => "no run (git tron start begins one)".dim(),
+    let run = match (overview.run, board.version.goal_work) {
+        (None | Some(Pace::Running), Some(work)) => work.to_string().green(),
+        (Some(Pace::Running), None) => "running".green(),
+        (Some(pace), _) => pace.to_string().yellow(),
+        (None, None) => "no run (git tron start begins one)".dim(),
     };
     let mut spent = board.view.state.spent;
     for turn in board.turns.values() {
@@ -88,6 +91,28 @@ fn heading(board: &Board) -> Text<'static> {
         ]),
         Line::from(vec![trouble.red(), branches.join("  ").into()]),
     ])
+}
+
+/// Says what each key does.
+fn help() -> Text<'static> {
+    const KEYS: [(&str, &str); 14] = [
+        ("↑ ↓ j k", "move, or scroll a page; also PgUp, PgDn, Home and End"),
+        ("Enter", "open the block"),
+        ("← → Tab", "turn to another page of the open block"),
+        ("Esc", "close the block"),
+        ("a", "answer the block's question"),
+        ("t", "tell its worker something"),
+        ("v", "revise a block that is done: your sentence becomes a new block"),
+        ("m", "approve a merge that waits for you"),
+        ("r", "retry the block"),
+        ("d", "drop it, put it on hold, or cancel it"),
+        ("p", "pause the run, or let it go on"),
+        ("s", "stop the run, once the blocks in flight are done"),
+        ("q", "quit the board, and leave the run alone"),
+        ("", "Any key closes this list."),
+    ];
+    let line = |(key, does): (&str, &'static str)| Line::from(vec![cell(key, 9).bold(), does.into()]);
+    Text::from_iter(KEYS.map(line))
 }
 
 /// Draws every block under the heading of its section, and marks the selected one.
@@ -151,15 +176,18 @@ fn block_line(board: &Board, Row { section, state }: &Row, width: usize) -> Line
     let mut silence = String::new();
     if let Some(turn) = board.turns.get(&state.block) {
         spent += turn.spent();
-        let seconds = turn.heard.duration_until(Timestamp::now()).as_secs();
-        silence = format!("silent {}", duration(seconds));
+        let seconds = turn.heard.duration_until(Timestamp::now()).as_secs().max(0);
+        silence = match seconds {
+            ..120 => format!("silent {seconds} s"),
+            _ => format!("silent {} min", seconds / 60),
+        };
     }
 
     Line::from(vec![
         "  ".into(),
-        cell(&name, width.saturating_sub(41)),
+        cell(&name, width.saturating_sub(42)),
         cell(&standing, 12).fg(colour(*section)),
-        cell(&silence, 12).dim(),
+        cell(&silence, 13).dim(),
         cell(&cost(spent), 12).dim(),
     ])
 }
@@ -186,6 +214,9 @@ fn block_note(board: &Board, state: &BlockState) -> Option<String> {
     }
     if state.activity.is_some() {
         return state.activity.clone();
+    }
+    if state.status == Standing::Done {
+        return state.attention.first().map(ToString::to_string);
     }
     if state.driver != Some(HeldBy::Run) {
         return state.driver.map(|driver| driver.to_string());
@@ -310,11 +341,12 @@ fn draw_footer(frame: &mut Frame<'_>, area: Rect, board: &Board, screen: &Screen
             keys(&[
                 ("a", "answer"),
                 ("t", "tell"),
+                ("v", "revise"),
                 ("m", "approve the merge"),
                 ("r", "retry"),
                 ("d", "drop"),
             ]),
-            keys(&[moves, &[pause, ("s", "stop the run"), ("q", "quit")]].concat()),
+            keys(&[moves, &[pause, ("s", "stop the run"), ("q", "quit"), ("?", "help")]].concat()),
         ],
     };
     frame.render_widget(Text::from(lines), area);
@@ -334,16 +366,6 @@ fn cost(usage: Usage) -> String {
     match usage.tokens {
         _ if usage.microdollars > 0 => format!("${:.2}", usage.dollars()),
         0 => String::new(),
-        tokens @ ..10_000 => format!("{tokens} tokens"),
-        tokens => format!("{}k tokens", tokens / 1000),
-    }
-}
-
-/// Words a time in seconds, or from two minutes on in minutes.
-fn duration(seconds: i64) -> String {
-    if seconds < 120 {
-        format!("{} s", seconds.max(0))
-    } else {
-        format!("{} m", seconds / 60)
+        tokens => format!("{} tokens", text::quantity(tokens)),
     }
 }

@@ -24,6 +24,7 @@ pub enum Action {
     Quit,
     Answer(BlockName, String),
     Tell(BlockName, String),
+    Revise(BlockName, String),
     Retry(BlockName),
     Drop(BlockName, AfterDrop),
     Steer(Pace),
@@ -92,6 +93,10 @@ pub struct Screen {
     pub prompt: Option<Prompt>,
     /// The line above the keys, such as the result of the last action. It may be empty.
     pub message: String,
+    /// The pace that `message` announces. The message goes once the run has another.
+    pub announced_pace: Option<Pace>,
+    /// The list of keys covers the board.
+    pub shows_help: bool,
 }
 
 impl Screen {
@@ -128,6 +133,9 @@ impl Screen {
             return (key.code == KeyCode::Char('c')).then_some(Action::Quit);
         }
         self.message.clear();
+        if std::mem::take(&mut self.shows_help) {
+            return None;
+        }
         let action = match self.prompt.take() {
             Some(prompt) => self.press_in_prompt(prompt, key.code),
             None => self.press_on_board(key.code, board),
@@ -135,7 +143,19 @@ impl Screen {
         if action.is_some() {
             self.message.push_str("Working…");
         }
+        self.announced_pace = match action {
+            Some(Action::Steer(pace)) => Some(pace),
+            _ => None,
+        };
         action
+    }
+
+    /// Takes back the notice of a pause or the like, when the run goes from that pace to another.
+    pub fn note_change_of_pace(&mut self, from: Option<Pace>) {
+        if from.is_some() && self.announced_pace == from {
+            self.announced_pace = None;
+            self.message.clear();
+        }
     }
 
     /// Gives a key to `prompt`, and puts the prompt back on the screen unless the key ends it.
@@ -173,6 +193,7 @@ impl Screen {
     fn press_on_board(&mut self, key: KeyCode, board: &Board) -> Option<Action> {
         match key {
             KeyCode::Char('q') => return Some(Action::Quit),
+            KeyCode::Char('?') => self.shows_help = true,
             KeyCode::Char('p') => {
                 let is_running = board.overview.run == Some(Pace::Running);
                 let pace = if is_running {
@@ -223,6 +244,7 @@ impl Screen {
             KeyCode::Enter => {
                 let page = match section {
                     _ if awaits_permission => Page::Diff,
+                    Section::Done if !state.attention.is_empty() => Page::Proof,
                     Section::Done => Page::Diff,
                     Section::Waiting | Section::SetAside => Page::Spec,
                     _ => Page::Transcript,
@@ -236,6 +258,10 @@ impl Screen {
             }
             KeyCode::Char('a') => self.prompt = text_prompt("Answer", Action::Answer),
             KeyCode::Char('t') => self.prompt = text_prompt("Tell", Action::Tell),
+            KeyCode::Char('v') if *section != Section::Done => {
+                self.message = format!("{id} is not done; t tells its worker something.")
+            }
+            KeyCode::Char('v') => self.prompt = text_prompt("Revise", Action::Revise),
             KeyCode::Char('m') if !awaits_permission => {
                 self.message = format!("{id} is not waiting for your word on its merge.")
             }
@@ -310,6 +336,11 @@ impl Action {
             Self::Quit => String::new(),
             Self::Answer(block, text) => headline(&block, operator.answer(&block, &text)?),
             Self::Tell(block, text) => format!("{block}: {}", operator.tell(&block, &text)?),
+            Self::Revise(block, text) => {
+                let reviser = &engine.planning.reviser;
+                let revision = reviser.draft(&block, &text)?;
+                reviser.keep(&revision)?.to_string()
+            }
             Self::Retry(block) => headline(&block, operator.retry(&block)?),
             Self::Drop(block, after) => headline(&block, operator.drop_block(&block, after)?),
             Self::Steer(pace) => {

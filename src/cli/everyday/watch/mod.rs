@@ -169,6 +169,7 @@ impl<'e> Watch<'e> {
                 });
             }
 
+            let pace = board.overview.run;
             // A scaffold that is broken for a moment is no reason to leave.
             let message = match board.refresh(engine) {
                 Ok(has_changed) => {
@@ -180,6 +181,9 @@ impl<'e> Watch<'e> {
             if let Some(message) = message {
                 screen.message = message;
                 needs_redraw = true;
+            }
+            if board.overview.run != pace {
+                screen.note_change_of_pace(pace);
             }
         }
         Ok(())

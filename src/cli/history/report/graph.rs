@@ -7,9 +7,12 @@ use serde::Serialize;
 use crate::project::{BlockName, Register};
 
 /// The most nodes in a row. A wider layer wraps, so that no label has to shrink.
-const COLUMNS: usize = 8;
-const NODE_WIDTH: usize = 128;
-const NODE_HEIGHT: usize = 26;
+const COLUMNS: usize = 5;
+const NODE_WIDTH: usize = 212;
+const NODE_HEIGHT: usize = 52;
+/// How many characters fit on a line of a node, and how many lines fit.
+const LABEL_COLUMNS: usize = 32;
+const LABEL_LINES: usize = 3;
 const COLUMN_GAP: usize = 12;
 const ROW_GAP: usize = 8;
 const LAYER_GAP: usize = 34;
@@ -74,6 +77,19 @@ pub fn lay_out(register: &Register) -> Graph {
         node: (NODE_WIDTH, NODE_HEIGHT),
         nodes,
     }
+}
+
+/// Breaks a node's `label` into the lines that it shows. Only a label that is far longer than a
+/// title should be is cut.
+pub fn label_lines(label: &str) -> Vec<String> {
+    let wrapped = textwrap::wrap(label, LABEL_COLUMNS);
+    let mut lines: Vec<String> = wrapped.iter().take(LABEL_LINES).map(|it| it.to_string()).collect();
+    if wrapped.len() > LABEL_LINES
+        && let Some(last) = lines.last_mut()
+    {
+        last.push('…');
+    }
+    lines
 }
 
 /// Returns, for each row of the register, the indices of the rows that it needs.

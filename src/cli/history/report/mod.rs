@@ -13,9 +13,10 @@ use serde_json::json;
 use crate::cli::shared::blocks;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::Engine;
-use crate::engine::report::{Changes, Logged};
+use crate::engine::report::{Changes, Logged, readable_goals};
 use crate::error::{Context, Error, OrLog, Result};
-use crate::project::BlockName;
+use crate::project::{BlockName, Goal};
+use crate::rules::opening::{GoalStanding, Opening};
 use crate::rules::{Standing, View};
 use crate::state::{Event, Step};
 use crate::text;
@@ -93,7 +94,7 @@ fn render_page(engine: &Engine) -> Result<String> {
         let spec = view.project.sound_spec(&row.block);
         let title = spec
             .as_ref()
-            .map(|spec| text::one_line(&spec.title, 200))
+            .map(|spec| text::one_line(&spec.title, 1000))
             .filter(|title| !title.is_empty());
         let criteria: Vec<_> = spec
             .iter()
@@ -111,21 +112,19 @@ fn render_page(engine: &Engine) -> Result<String> {
         } else {
             None
         };
-        let next = match state.wall {
-            Some(_) => Some(reporter.next_for(&view, &row.block)?),
-            None => None,
-        };
+        let label = format!("{} {}", row.id, title.as_deref().unwrap_or(row.block.as_str()));
         entries.push(json!({
             "state": state,
             "word": word,
             "caveat": caveat,
             "place": node,
-            "label": format!("{} {}", row.id, title.as_deref().unwrap_or(row.block.as_str())),
+            "lines": graph::label_lines(&label),
+            "label": label,
             "title": title,
             "criteria": criteria,
             "needs": needs,
             "cost": (!state.usage.is_zero()).then(|| state.usage.to_string()),
-            "next": next,
+            "costs": state.usage_by.iter().map(|(agent, usage)| format!("{agent}: {usage}")).collect::<Vec<_>>(),
             "diff": diffs.remove(&row.block),
             "spans": timeline.spans(&events),
             "events": events.iter().copied().filter_map(event_json).collect::<Vec<_>>(),
@@ -134,7 +133,11 @@ fn render_page(engine: &Engine) -> Result<String> {
 
     let why_stopped = overview.halted.as_ref().or(overview.moved.as_ref());
     let branches = engine.goal_branches()?;
+    let own_branch = branches.iter().find(|branch| branch.branch == overview.trunk);
+    let opening: &Opening = own_branch.map_or(&overview.opening, |branch| &branch.opening);
     let facts = json!({
+        "goals": goals_json(&engine.reports.changes, &view, opening),
+        "opening": opening,
         "branches": branches.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "name": engine.repo.primary.file_name().map(|name| name.to_string_lossy()),
         "trunk": overview.trunk,
@@ -154,6 +157,28 @@ fn render_page(engine: &Engine) -> Result<String> {
             Value::from(Serde(&facts)),
         )
         .could_not("fill in the report")
+}
+
+/// Returns each goal of the `opening`, with its heading and all that was changed for it.
+fn goals_json(changes: &Changes, view: &View, opening: &Opening) -> Vec<serde_json::Value> {
+    const MAX_BYTES: usize = 1 << 20;
+    let goals: Vec<Goal> = readable_goals(view);
+    let describe = |standing: &GoalStanding| {
+        let goal = goals.iter().find(|goal| goal.name == standing.goal)?;
+        let change = changes.of_goal(view, goal, MAX_BYTES);
+        let change = change.or_log("find a goal's change").flatten();
+        Some(json!({
+            "name": goal.name,
+            "heading": standing.heading(),
+            "title": standing.title,
+            "outcome": standing.outcome,
+            "asked": text::printable(&goal.in_full()),
+            "text": text::printable(&standing.text),
+            "files": change.as_ref().map(|change| &change.files),
+            "diff": change.as_ref().map(|change| &change.patch),
+        }))
+    };
+    opening.goals.iter().filter_map(describe).collect()
 }
 
 fn group_by_block(history: &[Logged]) -> HashMap<&BlockName, Vec<&Logged>> {

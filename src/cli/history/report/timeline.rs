@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::engine::report::Logged;
 use crate::state::{Event, Step};
+use crate::text;
 
 /// A longer silence, such as the night between two runs, is drawn as this many seconds.
 const LONGEST_GAP: f64 = 1800.0;
@@ -88,7 +89,7 @@ impl Timeline {
             let Some(kind) = change.kind else { continue };
             let end = changes.get(index + 1).map(|next| next.time);
             let seconds = match end {
-                Some(end) => format!("{:.1} s", end.duration_since(change.time).as_secs_f64()),
+                Some(end) => text::duration(end.duration_since(change.time).unsigned_abs()),
                 None => "still".to_owned(),
             };
             let left = self.percent(change.time);
@@ -130,6 +131,7 @@ fn changes<'a>(events: &[&'a Logged]) -> Vec<Change<'a>> {
             Step::Walled(_) | Step::Halted(_) => Some("wall"),
             Step::Answered { .. }
             | Step::Retried { .. }
+            | Step::HandedOver { .. }
             | Step::Permitted { .. }
             | Step::Translated { .. } => phase,
             _ => continue,

@@ -1,20 +1,12 @@
 //! Writes the small blocks that feedback and merges call for, and commits them to a goal's branch.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use derive_more::Constructor;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
-use super::OtherBranches;
-use crate::engine::landing::{Described, Describer};
-use crate::engine::planning::PlanTrials;
-use crate::engine::store::{Bookkeeper, Store, Trunk};
-use crate::error::{Context, Error, Result};
-use crate::git::{Edit, Repo, TreeId};
-use crate::project::{BlockName, ProofLevel, Status};
+use crate::engine::planning::BlockAdder;
+use crate::error::{Context, Result};
+use crate::project::{ProofLevel, Status, seed};
 use crate::rules::goal::feedback::Origin;
 use crate::rules::{Check, View};
 use crate::state::REVIEW_TEXT_PREFIX;
@@ -30,83 +22,27 @@ pub(super) struct NewBlock {
     pub facts: Value,
 }
 
-/// Adds blocks of the engine's own making to the trunk, in one commit.
-#[derive(Constructor)]
-pub struct BlockAdder {
-    repo: Arc<Repo>,
-    trunk: Arc<Trunk>,
-    store: Arc<Store>,
-    bookkeeper: Arc<Bookkeeper>,
-    describer: Arc<Describer>,
-    trials: Arc<PlanTrials>,
-    other_branches: Arc<OtherBranches>,
-}
-
 impl BlockAdder {
-    /// Commits `blocks` on the trunk of `view`, unless they would turn it red, or it has moved on.
-    pub(super) fn add(&self, view: &View, blocks: &[NewBlock]) -> Result<()> {
-        if blocks.is_empty() {
-            return Ok(());
-        }
-        let tip = view.project.commit;
-        let tree = self.tree_with(view, blocks)?;
-        let trial = self.repo.write_scratch(tree, &[tip])?;
-        self.trials
-            .check_keeps_trunk_green(&self.trunk.project(trial)?)?;
-        let commit = self
-            .repo
-            .write_commit(tree, &[tip], &self.message(view, blocks)?)?;
-
-        self.store.transact(|tx| {
-            tx.view()?.check_trunk_unmoved()?;
-            if tx.tip != tip {
-                let message = format!("{} moved while blocks were added", self.trunk.name);
-                return Err(Error::operator(message).help("run this again"));
-            }
-            tx.move_trunk(commit, Vec::new());
-            Ok(())
-        })
-    }
-
-    /// The trunk's tree, with a file and a row for each of `blocks`.
-    fn tree_with(&self, view: &View, blocks: &[NewBlock]) -> Result<TreeId> {
-        let project = &view.project;
-        let mut taken = self.other_branches.taken_names()?;
-        taken.add_register(&project.register);
-
-        let mut edits: Vec<(PathBuf, Edit)> = Vec::new();
-        let mut write = |path: &str, text: &str| -> Result<()> {
-            let blob = self.repo.write_blob(text.as_bytes())?;
-            edits.push((path.into(), Edit::Write(blob)));
-            Ok(())
-        };
-        let mut rows: Vec<(String, BlockName)> = Vec::new();
-        for block in blocks {
-            let id = taken.take_id();
-            let name = taken.take_name(&block.name, &id)?;
-            write(&project.layout.spec(&name), &block.text(view)?)?;
-            rows.push((id, name));
-        }
-        let rows = rows
-            .iter()
-            .map(|(id, name)| (id.as_str(), name, String::new(), Status::Todo));
-        write(project.layout.register, &project.register.with_rows(rows))?;
-        self.repo.edited_tree(project.commit, &edits)
-    }
-
-    /// Words the commit as the project does, or more plainly if its commit-msg hook refuses that.
-    fn message(&self, view: &View, blocks: &[NewBlock]) -> Result<String> {
-        let sentence = match blocks {
+    /// Writes the files of `blocks`, and commits them on the trunk of `view`.
+    pub(super) fn add_for_feedback(&self, view: &View, blocks: &[NewBlock]) -> Result<()> {
+        let sentence: String = match blocks {
+            [] => return Ok(()),
             [block] => format!("Plan: {}", block.title),
             _ => format!("Plan {} for feedback", text::count(blocks.len(), "block")),
         };
-        let convention = self.bookkeeper.convention(view.project.commit)?;
-        let usual = format!("{}\n", convention.subject("chore", &sentence));
-        let timeout = view.project.workflow.gate.timeout();
-        Ok(match self.describer.show_to_hook(&usual, timeout)? {
-            Described::As(message) => message,
-            Described::Refused(_) => "chore: plan the next blocks\n".to_owned(),
-        })
+        let mut taken = self.taken_names(view)?;
+        let mut written: Vec<seed::NewBlock> = Vec::new();
+        for block in blocks {
+            let id: String = taken.take_id();
+            written.push(seed::NewBlock {
+                name: taken.take_name(&block.name, &id)?,
+                id,
+                needs: Vec::new(),
+                status: Status::Todo,
+                text: block.text(view)?,
+            });
+        }
+        self.add(view, &written, &sentence)
     }
 }
 

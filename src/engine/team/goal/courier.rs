@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::listener::Conversation;
+use crate::engine::planning::BlockAdder;
 use super::{
-    BlockAdder, BranchLease, BranchMerger, Listener, Mandate, Replier, Tracker, Triage, Upstream,
+    BranchLease, BranchMerger, Listener, Mandate, Replier, Tracker, Triage, Upstream,
     record,
 };
 use crate::engine::store::{Store, Trunk};
@@ -269,7 +270,7 @@ impl Courier {
             if !blocks.is_empty() && !self.claim(mandate)? {
                 return Ok(false);
             }
-            self.adder.add(&view, &blocks)?;
+            self.adder.add_for_feedback(&view, &blocks)?;
         }
         let view = self.current_view()?;
         self.triage

@@ -69,7 +69,7 @@ fn built_block(repo: &Repo, view: &View, row: &Row, title: String) -> Result<Bui
     };
     if let Some(record) = Record::all_in(&text).pop() {
         block.tests = [record.tests, record.train_tests].concat();
-        block.proof = [record.proof, record.overrides].concat();
+        block.proof = [block.account.proof.clone(), record.overrides].concat();
     }
     Ok(block)
 }

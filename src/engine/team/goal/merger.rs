@@ -7,7 +7,8 @@ use derive_more::Constructor;
 use serde_json::json;
 
 use super::blocks::NewBlock;
-use super::{BlockAdder, Upstream, origins, record};
+use crate::engine::planning::BlockAdder;
+use super::{Upstream, origins, record};
 use crate::engine::Notices;
 use crate::engine::gate::{Gate, TestOptions};
 use crate::engine::store::{Store, Trunk};
@@ -99,7 +100,7 @@ impl BranchMerger {
             name: format!("merge-{}", tip.short()),
             facts: json!({"source": source, "conflicts": paths.join("\n"), "failure": failure}),
         };
-        self.adder.add(view, &[block])?;
+        self.adder.add_for_feedback(view, &[block])?;
         self.keep_job_current(&self.store.view()?)
     }
 

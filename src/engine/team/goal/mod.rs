@@ -17,7 +17,6 @@ mod tracker;
 mod triage;
 mod upstream;
 
-pub use self::blocks::BlockAdder;
 pub use self::courier::{Courier, Occasion};
 pub use self::describer::describe_goal;
 pub use self::lease::BranchLease;

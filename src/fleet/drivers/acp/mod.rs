@@ -4,6 +4,7 @@
 //! blocking command of the [`Runner`](crate::process::Runner)'s, so only the protocol's types are
 //! used. Each turn starts the program anew.
 
+mod login;
 mod progress;
 
 use agent_client_protocol_schema::ProtocolVersion;
@@ -12,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use self::login::LoginMethods;
 use self::progress::Progress;
 use crate::engine::workspace::sandbox::AgentProgram;
 use crate::error::{Context, OrLog, Result};
@@ -27,6 +29,8 @@ use crate::text;
 pub struct AcpAgent {
     pub command: String,
     pub model: Option<String>,
+    /// The id of the way to log in, if the program asks for one. None leaves the choice to us.
+    pub login_method: Option<String>,
 }
 
 impl Agent for AcpAgent {
@@ -46,6 +50,7 @@ impl Agent for AcpAgent {
         let mut client = AcpClient {
             request,
             model,
+            login_method: self.login_method.as_deref(),
             feed: Some(feed),
             pending: Vec::new(),
             session: Session::default(),
@@ -73,6 +78,8 @@ impl Agent for AcpAgent {
 enum Call {
     /// To agree on the protocol's version, and learn what the program can do.
     Initialize,
+    /// To log in, and then to try again what the program refused.
+    Authenticate,
     /// To begin a conversation.
     Open,
     /// To go on with an earlier conversation.
@@ -89,6 +96,7 @@ enum Call {
 struct AcpClient<'a> {
     request: &'a Request<'a>,
     model: Option<&'a str>,
+    login_method: Option<&'a str>,
     /// The program's stdin. None once the turn is over: closing it has the program exit.
     feed: Option<Feed>,
     /// Each request that we have made, at the index of its id. None once it is answered.
@@ -105,8 +113,11 @@ struct AcpClient<'a> {
 #[derive(Default)]
 struct Session {
     id: String,
-    /// A later turn can resume or load the conversation.
-    can_reopen: bool,
+    /// The program can take a conversation up where it stopped.
+    can_resume: bool,
+    /// The program can take a conversation up by playing it back.
+    can_load: bool,
+    login_methods: LoginMethods,
     /// In this program a second prompt joins the turn under way. In others it cancels the first.
     joins_prompts: bool,
     /// We have sent the prompt. Until then, updates are the replay of an earlier turn, whose reply
@@ -159,7 +170,14 @@ impl AcpClient<'_> {
     /// Takes the next step, now that `call` has succeeded. Fails if `result` breaks the protocol.
     fn handle_result(&mut self, call: Call, result: &Value) -> serde_json::Result<()> {
         match call {
-            Call::Initialize => self.open_session(parse(result)?),
+            Call::Initialize => {
+                self.session.login_methods = LoginMethods::offered_in(result);
+                self.greet(parse(result)?);
+            }
+            Call::Authenticate if self.session.is_prompted => {
+                self.prompt(Call::Prompt, self.request.prompt)
+            }
+            Call::Authenticate => self.open_session(),
             Call::Open => {
                 self.session.id = parse::<acp::NewSessionResponse>(result)?
                     .session_id
@@ -173,8 +191,8 @@ impl AcpClient<'_> {
         Ok(())
     }
 
-    /// Begins a conversation, or takes up the one to resume in whichever way the program can.
-    fn open_session(&mut self, agent: acp::InitializeResponse) {
+    /// Notes what the program can do, and opens the conversation.
+    fn greet(&mut self, agent: acp::InitializeResponse) {
         if agent.protocol_version != ProtocolVersion::V1 {
             let cause = format!(
                 "it speaks version {} of the protocol, and not 1",
@@ -184,24 +202,28 @@ impl AcpClient<'_> {
         }
 
         let capabilities = agent.agent_capabilities;
-        let dir = self.request.dir;
-        let can_resume = capabilities.session_capabilities.resume.is_some();
-        self.session.can_reopen = can_resume || capabilities.load_session;
+        self.session.can_resume = capabilities.session_capabilities.resume.is_some();
+        self.session.can_load = capabilities.load_session;
         self.session.joins_prompts = agent
             .agent_info
             .is_some_and(|info| info.name.eq_ignore_ascii_case("opencode"));
+        self.open_session();
+    }
 
+    /// Begins a conversation, or takes up the one to resume in whichever way the program can.
+    fn open_session(&mut self) {
+        let dir = self.request.dir;
         let Some(id) = self.request.resume.map(|old| old.id.clone()) else {
             return self.call(Call::Open, "session/new", acp::NewSessionRequest::new(dir));
         };
         self.session.id.clone_from(&id);
-        if can_resume {
+        if self.session.can_resume {
             self.call(
                 Call::Reopen,
                 "session/resume",
                 acp::ResumeSessionRequest::new(id, dir),
             );
-        } else if capabilities.load_session {
+        } else if self.session.can_load {
             self.call(
                 Call::Reopen,
                 "session/load",
@@ -259,7 +281,11 @@ impl AcpClient<'_> {
         progress.has_begun = true;
         let answer = match ending.stop_reason {
             acp::StopReason::EndTurn if !self.session.is_cancelled => {
-                Answer::said(progress.text.message.clone())
+                let message: &str = &progress.text.message;
+                match Failure::reported_in(message) {
+                    Some(failure) => Answer::failed(failure, text::last_lines(message, 2000)),
+                    None => Answer::said(message.to_owned()),
+                }
             }
             acp::StopReason::MaxTokens | acp::StopReason::MaxTurnRequests => Answer::failed(
                 Failure::TimedOut,
@@ -273,9 +299,10 @@ impl AcpClient<'_> {
         self.end(answer);
     }
 
-    /// Ends the turn with the failure that `error`, the response to `call`, stands for.
+    /// Acts on `error`, the response to `call`. That ends the turn, unless logging in may help.
     fn handle_error(&mut self, call: &Call, error: &Value) {
         const AUTHENTICATION_REQUIRED: i64 = -32000;
+        const LIMIT_REACHED: i64 = -32003;
         let details = match &error["data"] {
             Value::Null => String::new(),
             data => data.to_string(),
@@ -288,10 +315,25 @@ impl AcpClient<'_> {
             .as_u64()
             .filter(|code| (400..600).contains(code));
 
-        let failure = match (call, Failure::classify(&cause, status)) {
+        let failure = Failure::classify(&cause, status);
+        if error["code"] == AUTHENTICATION_REQUIRED && !failure.is_outage() {
+            match self.session.login_methods.take(self.login_method) {
+                Ok(Some(method)) => {
+                    let request = acp::AuthenticateRequest::new(method);
+                    return self.call(Call::Authenticate, "authenticate", request);
+                }
+                Ok(None) => {}
+                Err(why) => return self.end(Answer::failed(Failure::Fatal, &why)),
+            }
+        }
+
+        let failure = match (call, failure) {
+            (_, Failure::Crashed | Failure::Transient) if error["code"] == LIMIT_REACHED => {
+                Failure::limit_in(&cause)
+            }
             (_, Failure::Crashed) if error["code"] == AUTHENTICATION_REQUIRED => Failure::Fatal,
             (Call::Reopen, Failure::Crashed) => Failure::Forgotten,
-            (Call::Initialize | Call::Open | Call::Model, Failure::Crashed) => Failure::Fatal,
+            (Call::Initialize | Call::Authenticate | Call::Open | Call::Model, Failure::Crashed) => Failure::Fatal,
             (_, failure) => failure,
         };
         self.end(Answer::failed(failure, &cause));
@@ -386,7 +428,7 @@ impl AcpClient<'_> {
         };
 
         let is_briefed = self.progress.has_begun || resumed.is_some();
-        let is_resumable = self.session.can_reopen && is_briefed;
+        let is_resumable = (self.session.can_resume || self.session.can_load) && is_briefed;
         let conversation = is_resumable.then(|| Resumable {
             id: self.session.id.clone(),
             reported: Usage {

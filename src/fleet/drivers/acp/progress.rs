@@ -19,6 +19,8 @@ pub(super) struct Progress {
     pub has_begun: bool,
     /// The agent's latest message.
     pub text: MessageBuffer,
+    /// The id of that message, if the program gives ids.
+    message_id: Option<acp::MessageId>,
     /// What each running tool is doing, as last passed on.
     tools: HashMap<acp::ToolCallId, String>,
     /// The tokens that this turn has used.
@@ -33,12 +35,21 @@ impl Progress {
         match update {
             acp::SessionUpdate::AgentMessageChunk(acp::ContentChunk {
                 content: acp::ContentBlock::Text(piece),
+                message_id,
                 ..
             }) => {
                 self.has_begun = true;
+                if message_id.is_some() && message_id != self.message_id {
+                    self.end_message();
+                    self.message_id = message_id;
+                }
                 self.events.extend(self.text.add(&piece.text));
             }
-            acp::SessionUpdate::ToolCall(call) => self.update_tool(call.into()),
+            acp::SessionUpdate::ToolCall(call) => {
+                self.end_message();
+                self.update_tool(call.into());
+            }
+            // A tool that runs in the background may end in the middle of a message.
             acp::SessionUpdate::ToolCallUpdate(update) => self.update_tool(update),
             // The update's `used` is how full the context is, and not what was spent.
             acp::SessionUpdate::UsageUpdate(acp::UsageUpdate {
@@ -64,7 +75,6 @@ impl Progress {
             ..
         } = update;
         self.has_begun = true;
-        self.end_message();
 
         let failed = fields.status == Some(acp::ToolCallStatus::Failed);
         let has_ended = failed || fields.status == Some(acp::ToolCallStatus::Completed);

@@ -1,10 +1,13 @@
 //! The trailers of the engine's commits on the trunk: the verdict that travels with a plain clone.
 
+mod fields;
+
 use serde::{Deserialize, Serialize};
 
+use super::ProofMarks;
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::message::WIDTH;
-use crate::project::{BlockName, Status};
+use crate::project::{BlockName, Layout, Status};
 use crate::text;
 
 /// How `git revert` names what it undid.
@@ -59,9 +62,22 @@ fn ends_in_trailers(description: &str) -> bool {
         .is_some_and(|(_, last)| last.lines().all(is_trailer))
 }
 
+/// How long a trailer's line may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folding {
+    /// 100 columns, which most message linters allow, and which the usual trailers fit.
+    Wide,
+    /// The width of a message's prose.
+    Narrow,
+}
+
 /// Folds long trailers onto lines that begin with a space.
-fn folded(trailers: &str) -> String {
-    let options = textwrap::Options::new(WIDTH)
+fn folded(trailers: &str, folding: Folding) -> String {
+    let width: usize = match folding {
+        Folding::Wide => 100,
+        Folding::Narrow => WIDTH,
+    };
+    let options = textwrap::Options::new(width)
         .subsequent_indent(" ")
         .break_words(false)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
@@ -90,7 +106,7 @@ fn unfolded(message: &str) -> Vec<String> {
     lines
 }
 
-/// What one of the engine's commits says about one block. Each field is a `Tron-` trailer.
+/// What one of the engine's commits says about one block. The `Tron-` trailers hold it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub mark: Mark,
@@ -111,7 +127,9 @@ pub struct Record {
     /// commit itself.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub train_tests: Vec<String>,
-    /// What each check of the proof showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub marks: Option<ProofMarks>,
+    /// What each check of the proof showed, in the words of a release that wrote no marks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proof: Vec<String>,
     /// How many criteria had evidence.
@@ -120,7 +138,10 @@ pub struct Record {
     pub tests_by: Option<String>,
     pub built_by: Option<String>,
     pub reviewed_by: Vec<String>,
-    /// The path of the session log.
+    /// The block has a session log, at the layout's usual path.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_logged: bool,
+    /// The path of the session log, from a release that wrote it out.
     pub log: Option<String>,
     pub overrides: Vec<String>,
     /// Rows that said `done` with no verdict, which must not be adopted for being older than this
@@ -158,11 +179,13 @@ impl Record {
             delivery: None,
             tests: Vec::new(),
             train_tests: Vec::new(),
+            marks: None,
             proof: Vec::new(),
             confirmed: None,
             tests_by: None,
             built_by: None,
             reviewed_by: Vec::new(),
+            is_logged: false,
             log: None,
             overrides: Vec::new(),
             unproven: Vec::new(),
@@ -173,6 +196,17 @@ impl Record {
         self.mark.status() == Some(Status::Done)
     }
 
+    /// What each check of the proof showed.
+    pub fn proof_lines(&self) -> Vec<String> {
+        self.marks.map_or_else(|| self.proof.clone(), ProofMarks::lines)
+    }
+
+    /// The path of the session log. None if the block needs none.
+    pub fn log_path(&self, layout: &Layout) -> Option<String> {
+        let usual: Option<String> = self.is_logged.then(|| layout.log(&self.block));
+        self.log.clone().or(usual)
+    }
+
     /// A whole commit message. Each value is kept to one line, so none can add a trailer.
     pub fn message(&self, subject: &str) -> String {
         format!("{}\n\n{}", text::one_line(subject, 120), self.trailers())
@@ -181,7 +215,7 @@ impl Record {
     /// A whole commit message, with the trailers below a description that others wrote. Lines of
     /// the description that could pass for the engine's trailers or for a revert are quoted, and
     /// long trailers are folded as message linters want them.
-    pub fn below(&self, description: &str) -> String {
+    pub fn below(&self, description: &str, folding: Folding) -> String {
         let description = description.trim();
         let quote_if_misleading = |line: &str| {
             if is_our_trailer(line) || line.starts_with(REVERT) {
@@ -196,7 +230,7 @@ impl Record {
         } else {
             "\n"
         };
-        format!("{}\n{gap}{}", lines.join("\n"), folded(&self.trailers()))
+        format!("{}\n{gap}{}", lines.join("\n"), folded(&self.trailers(), folding))
     }
 
     /// A commit message without the engine's trailers.
@@ -206,35 +240,6 @@ impl Record {
             .filter(|line| !line.starts_with("Tron-"))
             .collect::<Vec<_>>()
             .join("\n")
-    }
-
-    fn trailers(&self) -> String {
-        fn lines<T: ToString>(key: &str, values: impl IntoIterator<Item = T>) -> String {
-            values
-                .into_iter()
-                .map(|value| format!("Tron-{key}: {}\n", text::one_line(&value.to_string(), 500)))
-                .collect()
-        }
-        [
-            format!("{MARK}{}\n", self.mark),
-            lines("Block", [&self.block]),
-            lines("Spec", self.spec),
-            lines("Content", self.content),
-            lines("Reviewed-Content", self.reviewed),
-            lines("Landing", self.landing),
-            lines("Delivery", self.delivery),
-            lines("Tested", &self.tests),
-            lines("Train-Tested", &self.train_tests),
-            lines("Proof", &self.proof),
-            lines("Confirmed", self.confirmed),
-            lines("Tests-By", &self.tests_by),
-            lines("Built-By", &self.built_by),
-            lines("Reviewed-By", &self.reviewed_by),
-            lines("Log", &self.log),
-            lines("Override", &self.overrides),
-            lines("Unproven", &self.unproven),
-        ]
-        .concat()
     }
 
     /// The records in a commit message, in the order that they are written.
@@ -256,38 +261,18 @@ impl Record {
             let Ok(mark) = mark.parse() else {
                 continue;
             };
+            let (block, spec) = block.split_once(' ').unwrap_or((block, ""));
             let Ok(block) = block.parse() else {
                 continue;
             };
             let mut record = Self::new(mark, &block);
+            record.spec = spec.parse().ok();
             while let Some((key, value)) = trailers.next_if(|(key, _)| *key != "Event") {
                 record.read(key, value);
             }
             records.push(record);
         }
         records
-    }
-
-    /// Sets the field that the trailer `Tron-<key>` stands for. Unknown keys are ignored.
-    fn read(&mut self, key: &str, value: &str) {
-        match key {
-            "Spec" => self.spec = value.parse().ok(),
-            "Content" => self.content = value.parse().ok(),
-            "Reviewed-Content" => self.reviewed = value.parse().ok(),
-            "Landing" => self.landing = value.parse().ok(),
-            "Delivery" => self.delivery = value.parse().ok(),
-            "Tested" => self.tests.push(value.to_owned()),
-            "Train-Tested" => self.train_tests.push(value.to_owned()),
-            "Proof" => self.proof.push(value.to_owned()),
-            "Confirmed" => self.confirmed = value.parse().ok(),
-            "Tests-By" => self.tests_by = Some(value.to_owned()),
-            "Built-By" => self.built_by = Some(value.to_owned()),
-            "Reviewed-By" => self.reviewed_by.push(value.to_owned()),
-            "Log" => self.log = Some(value.to_owned()),
-            "Override" => self.overrides.push(value.to_owned()),
-            "Unproven" => self.unproven.extend(value.parse().ok()),
-            _ => {}
-        }
     }
 }
 
@@ -311,6 +296,46 @@ mod tests {
                 ..record
             }]
         );
+    }
+
+    #[test]
+    fn a_full_record_takes_six_trailers_and_is_read_back_however_it_is_folded() {
+        let id = |digit: &str| digit.repeat(40);
+        let record = Record {
+            spec: id("1").parse().ok(),
+            content: id("2").parse().ok(),
+            reviewed: id("3").parse().ok(),
+            landing: id("4").parse().ok(),
+            delivery: id("5").parse().ok(),
+            tests: vec!["cargo test; true".into(), "sh smoke.sh".into()],
+            marks: Some(ProofMarks {
+                new_tests: Some(crate::state::ProofResult::Failed),
+                ..ProofMarks::default()
+            }),
+            confirmed: Some(3),
+            tests_by: Some("tester codex".into()),
+            built_by: Some("A <a@example.com>".into()),
+            reviewed_by: vec!["reviewer claude (opus)".into(), "auditor claude".into()],
+            is_logged: true,
+            overrides: vec!["allowed a=b".into()],
+            unproven: vec!["two".parse().unwrap()],
+            ..Record::new(Mark::Done, &"one".parse().unwrap())
+        };
+        for folding in [Folding::Wide, Folding::Narrow] {
+            let message = record.below("Subject", folding);
+            assert_eq!(message.matches("\nTron-").count(), 6);
+            assert_eq!(Record::all_in(&message), std::slice::from_ref(&record));
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_add_a_reviewer_or_a_field() {
+        let record = Record {
+            built_by: Some("me; reviewer claude; criteria=9".into()),
+            ..Record::new(Mark::Done, &"one".parse().unwrap())
+        };
+        let read = Record::all_in(&record.message("Subject")).remove(0);
+        assert_eq!((read.reviewed_by.len(), read.confirmed), (0, None));
     }
 
     #[test]

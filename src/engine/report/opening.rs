@@ -1,0 +1,91 @@
+//! Gathers what the closing summary, `status` and the report begin with.
+
+use super::Reporter;
+use super::goals::LastReview;
+use crate::error::Result;
+use crate::project::{BlockName, Goal, Row};
+use crate::rules::opening::{Errand, GoalOutcome, GoalStanding, Opening, Sight};
+use crate::rules::{Due, Standing, View, plan};
+
+impl Reporter {
+    /// Says how `goals` stand, what needs the operator, and what to read first. That covers the
+    /// recent blocks, those in `also`, and the rest of their goals. A goal that was met earlier is
+    /// left out.
+    pub fn opening(&self, view: &View, goals: &[Goal], also: &[BlockName]) -> Result<Opening> {
+        let is_news = |block: &BlockName| view.state.is_recent(block) || also.contains(block);
+        let is_built = |goal: &&Goal| plan::is_built(view, goal);
+        let mut reviews = self.last_reviews(&goals.iter().filter(is_built).collect::<Vec<_>>())?;
+
+        let mut opening = Opening::default();
+        let mut of_goals: Vec<&BlockName> = Vec::new();
+        for goal in goals {
+            let standing: GoalStanding = self.standing_of(view, goal, reviews.remove(&goal.name))?;
+            let is_open: bool = match standing.outcome {
+                GoalOutcome::Unmet => true,
+                GoalOutcome::UnderWay => standing.blocks > 0,
+                GoalOutcome::Met | GoalOutcome::Unjudged => false,
+            };
+            if is_open || goal.blocks.iter().any(is_news) {
+                of_goals.extend(&goal.blocks);
+                opening.goals.push(standing);
+            }
+        }
+
+        let mut sights: Vec<Sight> = Vec::new();
+        for row in view.project.register.rows() {
+            opening.needs_you.extend(self.errand_for(view, row)?);
+            let items = view.state.attention_of(&row.block);
+            if !items.is_empty() && (is_news(&row.block) || of_goals.contains(&&row.block)) {
+                sights.extend(Sight::all_of(&row.id, &row.block, items));
+            }
+        }
+        opening.add_sights(sights);
+        Ok(opening)
+    }
+
+    fn standing_of(
+        &self,
+        view: &View,
+        goal: &Goal,
+        review: Option<LastReview>,
+    ) -> Result<GoalStanding> {
+        let mut standing = GoalStanding::unreviewed(view, goal);
+        if let Some(review) = review.filter(|review| !review.is_planned_for) {
+            standing.is_outdated = !review.met && self.is_outdated(view, &review)?;
+            standing.outcome = if review.met {
+                GoalOutcome::Met
+            } else {
+                GoalOutcome::Unmet
+            };
+            standing.text = review.text;
+        }
+        Ok(standing)
+    }
+
+    /// What only the operator can do for the block in `row`. None if it needs nothing.
+    fn errand_for(&self, view: &View, row: &Row) -> Result<Option<Errand>> {
+        let text: String = match view.in_flight(&row.block) {
+            Some(active) if !view.is_set_aside(&row.block) => {
+                let stage = &active.progress.stage;
+                match (stage.wall(), stage.red_trunk()) {
+                    (_, Some(red)) => format!("the trunk is red with it merged: {}", red.reason),
+                    (Some(wall), _) if active.due() == Due::Operator => wall.to_string(),
+                    _ => return Ok(None),
+                }
+            }
+            None if view.standings().standing(row) == Standing::Unproven => {
+                "it is marked done, with no verdict that stands".to_owned()
+            }
+            _ => return Ok(None),
+        };
+        let next = self.next_for(view, &row.block)?;
+        let is_on_a_branch: bool = view.state.goal_branch.is_some();
+        let goal_branch: Option<&str> = is_on_a_branch.then_some(&view.viewpoint.trunk);
+        Ok(Some(Errand {
+            id: row.id.clone(),
+            block: row.block.clone(),
+            text,
+            next: next.worded_for(goal_branch),
+        }))
+    }
+}
