@@ -43,6 +43,7 @@ pub(super) struct Say {
 
 /// `tron_status`: lists every block, with where it stands.
 pub(super) fn status(engine: &Engine, _: Nothing) -> Result<Value> {
+    let engine = engine.twin()?.or_first_goal()?;
     let mut overview = engine.reports.reporter.overview(&engine.fresh_view()?)?;
     engine.add_goal_branches(&mut overview)?;
     serde_json::to_value(overview).could_not("write JSON")
@@ -56,6 +57,7 @@ pub(super) fn next(engine: &Engine, _: Nothing) -> Result<Value> {
 
 /// `tron_assign`: takes a block, and returns its arena and its brief.
 pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
+    let engine = &engine.twin()?.for_block(arguments.id.as_deref())?;
     let block = arguments.id.map(|id| engine.block(Some(&id))).transpose()?;
     let assignment = engine.blocks.assigner.assign(AssignOptions {
         wanted: block.as_ref(),
@@ -67,6 +69,7 @@ pub(super) fn assign(engine: &Engine, arguments: Assign) -> Result<Value> {
 /// `tron_say`: has the engine judge a reply about a block, after committing the arena if that was
 /// asked for. Returns what came of the reply, and the brief for the next step if there is one.
 pub(super) fn say(engine: &Engine, arguments: Say) -> Result<Value> {
+    let engine = &engine.twin()?.for_block(arguments.id.as_deref())?;
     let block = engine.block(arguments.id.as_deref())?;
     let reply = engine.blocks.claims.read_reply(&block, &arguments.reply)?;
     if let Some(message) = &arguments.commit {
@@ -115,6 +118,7 @@ pub(super) struct Diff {
 
 /// `tron_tell`: gives a block's worker a message, and says how the message will reach it.
 pub(super) fn tell(engine: &Engine, Message { id, text }: Message) -> Result<Value> {
+    let engine = &engine.twin()?.for_block(Some(&id))?;
     let block = engine.block(Some(&id))?;
     let reaches = engine.blocks.operator.tell(&block, &text)?;
     Ok(json!({"ok": true, "reaches": reaches, "block": block}))

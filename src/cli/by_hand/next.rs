@@ -9,7 +9,7 @@ use crate::text;
 pub struct Args {}
 
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine()?.or_first_goal()?;
     let upcoming = engine.reports.reporter.upcoming(&engine.fresh_view()?)?;
     // Scripts call this in a loop, and freeing a large register row by row would only delay the
     // exit.

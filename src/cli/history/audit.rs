@@ -8,6 +8,7 @@ use crate::cli::shared::table::table;
 use crate::cli::shared::ui::{self, Exit, Ui};
 use crate::engine::report::{Audited, Basis, Rerun};
 use crate::error::{Error, Kind, Result};
+use crate::state::goal_branches;
 use crate::text;
 
 /// Check that every `done` has its chain: spec, tests, evidence, review, landing and wrap
@@ -23,7 +24,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let mut engine = ui.engine()?.or_first_goal()?;
+    // A goal's branch may have a scaffold that the trunk lacks.
+    if let Some(name) = &args.revision
+        && goal_branches(&engine.repo)?.contains(name)
+    {
+        engine = engine.on_branch(Some(name))?;
+    }
     let resolve = |name: String| {
         engine
             .repo

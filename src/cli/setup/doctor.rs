@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine()?.or_first_goal()?;
     let agents = examine_agents(&engine.repo);
     let mut findings = engine.reports.doctor.examine();
     findings.push(agents);

@@ -16,7 +16,7 @@ use crate::text;
 pub struct Args {}
 
 pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine()?.or_first_goal()?;
     engine.caller.check_operator("collect garbage")?;
 
     // A first plan that was interrupted leaves its draft in a project that has no register yet.

@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
-    let engine = ui.engine()?;
+    let engine = ui.engine()?.or_first_goal()?;
     engine.caller.check_operator("sync")?;
     let on_clash = if args.theirs {
         OnClash::TakeTheirs

@@ -63,6 +63,16 @@ impl Steering {
         Ok(())
     }
 
+    /// Gives the calling run the orders that `earlier` has had, such as a `stop` from before the
+    /// calling run began.
+    pub fn take_over_orders(&self, earlier: &RunId) -> Result<()> {
+        let _lock = self.repo.lock(FOLDER)?;
+        match self.presence.caller.run() {
+            Some(run) => self.write(run, self.read(earlier)),
+            None => Ok(()),
+        }
+    }
+
     /// The orders for the calling run.
     pub fn orders(&self) -> Orders {
         self.presence

@@ -58,6 +58,12 @@ impl Engine {
             .help("git tron status lists them; git tron start --branch NAME takes one up"))
     }
 
+    /// A second engine like this one, for a caller that has only borrowed this one and is to choose
+    /// among the pipelines.
+    pub fn twin(&self) -> Result<Self> {
+        self.on_branch(self.trunk.goal_branch())
+    }
+
     /// The engine of the pipeline that has the block `name`. That is a goal's branch for as long as
     /// its base lacks the block's work, and otherwise this one.
     pub fn for_block(self, name: Option<&str>) -> Result<Self> {
@@ -101,6 +107,14 @@ impl Engine {
             has_todo || !view.state.in_flight.is_empty()
         };
         Ok(if has_work_left { self } else { latest })
+    }
+
+    /// This engine or, while a project's first goal is all on its branch, that branch's.
+    pub fn or_first_goal(self) -> Result<Self> {
+        if self.trunk.has_register()? {
+            return Ok(self);
+        }
+        Ok(self.open_goals()?.pop().unwrap_or(self))
     }
 
     /// Describes each goal's branch whose work its base lacks.

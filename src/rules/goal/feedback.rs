@@ -223,7 +223,10 @@ impl Remark {
         if let Some(order) = self.order() {
             return order == Order::Fix;
         }
-        let has_line_comments = || all.iter().any(|other| other.review == Some(self.id));
+        let has_line_comments = || {
+            let mut on_lines = all.iter().filter(|other| other.review == Some(self.id));
+            on_lines.any(|comment| !is_courtesy(&comment.body))
+        };
         match (self.kind, self.verdict) {
             (RemarkKind::Review, ReviewVerdict::Approves) => false,
             // Above line comments, a review's own words are often only their introduction.

@@ -19,10 +19,13 @@ use crate::fleet::{Summary, escorted};
 use crate::project::BlockName;
 use crate::rules::View;
 use crate::rules::goal::{OwnWork, workable_blocks};
+use crate::rules::plan::is_built;
 use crate::state::{GoalStage, PullRequestState, Usage};
 
 /// How often a wait looks whether the operator has said `stop`.
 const TICK: Duration = Duration::from_millis(100);
+/// What the operator is told when the command ends during an outage.
+const NOTHING_IS_LOST: &str = "nothing is lost: run this again when it is back";
 
 /// Works on the branch `name` until nothing is left to do or, with `--watch`, until its pull
 /// request is merged or closed. `Break` is as in [`goal::plan_and_run`].
@@ -45,6 +48,7 @@ pub fn run(
     // This counts as a run between the rounds too, so that `git tron stop` reaches it.
     let (engine, _announcement) = Engine::open_run(&args.path, Some(name), notices)?;
     engine.runs.steering.register_run()?;
+    args.rounds_run = engine.caller.run().cloned();
 
     let mut rounds = Rounds {
         engine: &engine,
@@ -53,7 +57,7 @@ pub fn run(
         display,
         ui,
         suite_problems: branch.suite_problems.clone(),
-        unplanned_goal: mandate.goal.clone(),
+        has_taken_goal_up: false,
         finished: None,
         given_up: BTreeSet::new(),
         announced: String::new(),
@@ -75,8 +79,8 @@ struct Rounds<'a> {
     display: &'a Arc<RunDisplay>,
     ui: &'a Ui,
     suite_problems: Vec<String>,
-    /// The goal that was named, until a round has taken it up.
-    unplanned_goal: Option<String>,
+    /// Whether a round has begun on the goal that was named.
+    has_taken_goal_up: bool,
     /// All the runs so far, summed up. None before the first.
     finished: Option<FinishedRun>,
     /// The blocks that a run could do nothing with, which call for no further run.
@@ -93,7 +97,10 @@ impl Rounds<'_> {
         let mut occasion = Occasion::Start;
         let mut patience: Option<Patience> = None;
         loop {
-            let collected = courier.collect(self.mandate, occasion)?;
+            let collected = match courier.collect(self.mandate, occasion) {
+                Err(error) if self.finished.is_some() => return Ok(self.stop_with(error)),
+                collected => collected?,
+            };
             if collected.outage.is_none() && !collected.is_held_elsewhere {
                 occasion = Occasion::Poll;
             }
@@ -146,12 +153,13 @@ impl Rounds<'_> {
                     let pause = match patience.next_pause(courier.rest()) {
                         Some(pause) => pause,
                         None if is_watching => poll_interval.max(courier.rest()),
-                        None => {
-                            let help = "nothing is lost: run this again when it is back";
-                            return Ok(self.stop_with(outage.help(help)));
-                        }
+                        None => return Ok(self.stop_with(outage.help(NOTHING_IS_LOST))),
                     };
-                    self.wait(&format!("waiting, since {outage}"), pause)
+                    let waited = self.wait(&format!("waiting, since {outage}"), pause);
+                    if waited.is_break() {
+                        self.failure = Some(outage.help(NOTHING_IS_LOST));
+                    }
+                    waited
                 }
             };
             if waited.is_break() {
@@ -173,16 +181,28 @@ impl Rounds<'_> {
         if view.state.merge_job().is_some() && self.finished.is_some() {
             return Ok(false);
         }
-        if let Some(text) = &self.unplanned_goal {
-            let goals = view.project.files.goals()?;
-            let known = goals.iter().find(|goal| goal.text == *text);
-            let stage = known.and_then(|goal| view.state.stage_of(&goal.name));
-            if stage != Some(GoalStage::Met) {
-                return Ok(true);
-            }
+        let is_goal_open =
+            self.mandate.goal.is_some() && self.goal_stage(view)? != Some(GoalStage::Met);
+        if is_goal_open && !self.has_taken_goal_up {
+            return Ok(true);
         }
+
         // A new command lifts the walls that the machine caused, and has built goals judged.
-        Ok(self.finished.is_none() && !own.is_complete())
+        let mut active_blocks = view.active_blocks();
+        let has_wall_to_lift = active_blocks.any(|active| active.is_stopped_by_environment());
+        let has_goal_to_judge = own.goals.iter().any(|goal| {
+            view.state.stage_of(&goal.name) == Some(GoalStage::Planned) && is_built(view, goal)
+        });
+        Ok(self.finished.is_none() && (has_wall_to_lift || has_goal_to_judge))
+    }
+
+    /// How far the goal that was named has come. None if there is none, or if it has no plan yet.
+    fn goal_stage(&self, view: &View) -> Result<Option<GoalStage>> {
+        let goals = view.project.files.goals()?;
+        let named = goals
+            .iter()
+            .find(|goal| Some(&goal.text) == self.mandate.goal.as_ref());
+        Ok(named.and_then(|goal| view.state.stage_of(&goal.name)))
     }
 
     /// Runs the branch's blocks, after planning for the goal if that is still to be done. A merge
@@ -192,9 +212,14 @@ impl Rounds<'_> {
             Some(earlier) => earlier.summary.usage,
             None => Usage::default(),
         };
-        let goal_text = match before.state.merge_job() {
-            Some(_) => None,
-            None => self.unplanned_goal.take(),
+        // A goal whose blocks stopped at a wall may still need a further plan.
+        let pursues_goal = before.state.merge_job().is_none()
+            && (!self.has_taken_goal_up || self.goal_stage(before)? == Some(GoalStage::Planned));
+        let goal_text: Option<String> = if pursues_goal {
+            self.has_taken_goal_up = true;
+            self.mandate.goal.clone()
+        } else {
+            None
         };
         self.args.spent_before = spent;
         let mut run = match goal_text {
@@ -249,9 +274,7 @@ impl Rounds<'_> {
         let summary = &mut run.summary;
         summary.branch = Some(self.engine.reports.reporter.goal_branch(&own)?);
 
-        let goals = view.project.files.goals()?;
-        let is_new_goal = |text: &String| goals.iter().all(|goal| goal.text != *text);
-        let has_new_goal = self.mandate.goal.as_ref().is_some_and(is_new_goal);
+        let has_new_goal = self.mandate.goal.is_some() && self.goal_stage(&view)?.is_none();
         let state = view.state.pull_request().map(|link| link.state);
         if state == Some(PullRequestState::Merged) && !has_new_goal {
             summary.stopped = None;
@@ -276,7 +299,7 @@ impl Rounds<'_> {
         let reporter = &self.engine.reports.reporter;
         Ok(FinishedRun {
             summary: Summary::of_no_run(reporter, &scope, &view)?,
-            engine: Arc::new(self.engine.on_branch(Some(&self.engine.trunk.name))?),
+            engine: Arc::new(self.engine.twin()?),
         })
     }
 

@@ -23,7 +23,8 @@ use crate::fleet::{Budget, Run, RunOptions, Summary, check_project};
 use crate::rules::View;
 use crate::rules::goal::OwnWork;
 use crate::rules::schedule::Scope;
-use crate::state::Usage;
+use crate::state::{RunId, Usage};
+use crate::text;
 
 /// Have agents take the project's blocks to done, or plan for a goal and then do so
 ///
@@ -77,6 +78,9 @@ pub struct Args {
     /// What the command's earlier rounds on a branch have spent of its budget.
     #[arg(skip)]
     spent_before: Usage,
+    /// The run that stands for all of those rounds, whose orders each round's own run takes over.
+    #[arg(skip)]
+    rounds_run: Option<RunId>,
 }
 
 /// A run that has ended, with the engine that it used.
@@ -96,6 +100,9 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
     let goal: Option<String> = plan::goal_text(args.goal.as_deref(), args.from.as_deref())?;
     args.goal.clone_from(&goal);
     args.branch = plan::goal_branch(args.branch.take(), &args.path, ui)?;
+    if args.branch.is_none() && goal.is_none() {
+        check_is_not_all_on_a_branch(&args, ui)?;
+    }
     args.check_branch_flags()?;
 
     let style = if ui.json {
@@ -141,6 +148,17 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         summary::render(&summary, engine.trunk.remote.as_deref())
     })?;
     Ok(Exit::failure_unless(summary.complete, Kind::Operator))
+}
+
+/// Refuses a run on a trunk that has no pipeline, if a goal's branch has one.
+fn check_is_not_all_on_a_branch(args: &Args, ui: &Ui) -> Result<()> {
+    let engine = ui.narrating_engine(&args.path, None)?.or_first_goal()?;
+    let Some(branch) = engine.trunk.goal_branch() else {
+        return Ok(());
+    };
+    let trunk = engine.trunk.base_name();
+    let help = format!("git tron start --branch {}", text::shell_word(branch));
+    Err(Error::invalid(format!("{trunk} has no blocks, and {branch} has")).help(help))
 }
 
 /// Runs the blocks that the project has, and has any goal that they complete judged. A run that
@@ -231,6 +249,9 @@ impl Args {
         options.budget = self.budget_left(spent);
 
         let run = Run::new(&engine, &announcement, &options)?;
+        if let Some(rounds_run) = &self.rounds_run {
+            engine.runs.steering.take_over_orders(rounds_run)?;
+        }
         let answerer = may_ask.then(|| Answerer {
             engine: Arc::clone(&engine),
             waker: run.waker(),

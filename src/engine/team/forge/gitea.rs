@@ -224,7 +224,9 @@ impl Forge for Gitea {
         for comment in list(format!("issues/{number}/comments"))? {
             remarks.push(comment.to_remark(RemarkKind::Comment));
         }
-        for review in list(format!("pulls/{number}/reviews"))? {
+        let mut reviews: Vec<Comment> = list(format!("pulls/{number}/reviews"))?;
+        Comment::restore_superseded(&mut reviews);
+        for review in reviews {
             if !review.is_submitted() {
                 continue;
             }

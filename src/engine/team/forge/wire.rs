@@ -142,6 +142,20 @@ impl Comment {
         !matches!(self.state.as_deref(), Some("PENDING" | "REQUEST_REVIEW"))
     }
 
+    /// Clears the dismissal of each of `reviews` that is followed by a request for changes from the
+    /// same person. Gitea dismisses the earlier review then, though its requests still stand.
+    pub fn restore_superseded(reviews: &mut [Self]) {
+        let mut still_asking: Vec<String> = Vec::new();
+        for review in reviews.iter_mut().rev() {
+            let read = review.to_remark(RemarkKind::Review);
+            if still_asking.contains(&read.author) {
+                review.dismissed = None;
+            } else if read.verdict == ReviewVerdict::RequestsChanges && !read.is_settled {
+                still_asking.push(read.author);
+            }
+        }
+    }
+
     /// Reads a comment in the conversation, or a review.
     pub fn to_remark(&self, kind: RemarkKind) -> Remark {
         let user: User = self.user.clone().unwrap_or_default();
