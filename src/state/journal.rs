@@ -309,7 +309,10 @@ fn commit_message(events: &[Event]) -> Result<String> {
     for event in events {
         body += &json_line(event)?;
     }
-    Ok(format!("{}\n\n{body}", text::one_line(&subject, 100)))
+    Ok(format!(
+        "{}\n\n{body}",
+        text::one_line(&text::secrets::mask(&subject), 100)
+    ))
 }
 
 /// Encodes a value for the journal. A team pushes the journal, so no key or token may get there

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use regex_lite::Regex;
 
 /// What stands in the place of a secret.
-const MASK: &str = "[secret removed]";
+pub const MASK: &str = "[secret removed]";
 /// The longest secret that is matched whole.
 const MAX_BYTES: usize = 16 * 1024;
 /// Words that show a token to be a placeholder, in lower case.

@@ -111,3 +111,13 @@ fn only_the_operator_allows_a_fixture_and_one_on_the_trunk_may_be_moved() {
     p.sh(&format!("echo {} >token; save", token())).ok();
     assert_lands(&p, "build; git mv token src/; save");
 }
+
+#[test]
+fn a_secret_that_an_agent_or_a_test_repeats_reaches_neither_a_commit_nor_the_journal() {
+    let p = with_env_file("auto");
+    let chatty = "build; echo 'cat .env' >>tests/b01.sh; save
+                  reply=\">>DONE summary=Tried with $(tail -1 .env) evidence=1. read 2. ran\"";
+    assert_lands(&p, chatty);
+    assert_eq!(p.events("bounced"), 0);
+    assert_in_no_ref(&p, ".git", PASSWORD);
+}

@@ -63,7 +63,7 @@ fn one_command_sees_a_goal_through_a_wall_a_red_check_a_review_and_a_squash() {
 
     let body = gitea.get("pulls/1")["body"].as_str().unwrap().to_owned();
     assert!(
-        body.contains("### 02 Part 02") && body.contains("it is there"),
+        body.contains("<summary>02 Part 02") && body.contains("it is there"),
         "{body}"
     );
     assert!(
@@ -94,7 +94,9 @@ fn one_command_sees_a_goal_through_a_wall_a_red_check_a_review_and_a_squash() {
     });
     assert_eq!(gitea.comments_with(&pushed_tip(&p, "zebras")), 1);
     wait_for("the new body", || {
-        gitea.get("pulls/1")["body"].to_string().contains("### 04")
+        gitea.get("pulls/1")["body"]
+            .to_string()
+            .contains("<summary>04")
     });
     assert!(
         gitea.get("pulls/1")["body"]

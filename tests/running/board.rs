@@ -47,17 +47,17 @@ fn what_needs_you_comes_first_and_keys_steer_the_run() {
     assert_output!(tidy(board.showing("CSV or JSON?")), @r"
     main  1 of 4 done  running
     Needs you (1)
-    > 02 Choose a format                      build
+    > 02 Choose a format                     build
          a question: Which format? The architect: CSV or JSON?
     In progress (1)
-      03 A block                              build        silent
+      03 A block                             build        silent
          worker: reading the parser
     Waiting (1)
-      04 A block                              after 03
+      04 A block                             after 03
     Done (1)
-      01 A block                              done
-    a answer  t tell  m approve the merge  r retry  d drop
-    ↑↓ move  Enter open  p pause  s stop the run  q quit
+      01 A block                             done
+    a answer  t tell  v revise  m approve the merge  r retry  d drop
+    ↑↓ move  Enter open  p pause  s stop the run  q quit  ? help
     ");
 
     board.press("aCSV\r");
@@ -166,4 +166,38 @@ fn it_ends_when_its_terminal_is_closed() {
     });
     drop(master);
     board.finish().ok();
+}
+
+#[test]
+fn it_explains_its_keys_and_revises_a_block_that_is_done() {
+    let p = Project::new(ONE);
+    p.start("").ok();
+    let mut board = Terminal::open(&p, BOARD);
+    board.showing("1 of 1 done");
+    board.press("?");
+    board.showing("your sentence becomes a new block");
+    board.press("xvCount foals too\r");
+    board.showing("Committed revise-b01 as block 02.");
+}
+
+#[test]
+fn it_shows_a_planner_at_work_and_forgets_a_pause_that_has_ended() {
+    let p = Project::new(ONE);
+    p.script(".PLANNED", &["await go; plan 02"]);
+    p.script("b01.DONE", &["await end; honest"]);
+    let run = p.launch("--goal Zebras --yes");
+    let mut board = Terminal::open(&p, BOARD);
+    board.showing("a plan is being made");
+
+    p.write_home("go", "");
+    board.showing("running");
+    board.press("p");
+    board.showing("p resume");
+    board.showing("until you resume");
+    p.tron("resume").ok();
+    wait_for("the notice go", || {
+        !board.showing("p pause").contains("until you resume")
+    });
+    p.write_home("end", "");
+    run.finish().ok();
 }

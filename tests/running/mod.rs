@@ -4,6 +4,8 @@ mod acp;
 mod agents;
 mod board;
 mod briefs;
+mod morning;
+mod night;
 mod runs;
 mod steering;
 mod terminal;

@@ -1,5 +1,5 @@
 //! Blocks through real toolchains, set up as their developers would. These download packages, and
-//! need Python, uv, npm, pnpm, Cargo and Go on PATH; `.ci/run` installs those.
+//! need Python, uv, npm, pnpm, Cargo, nextest and Go on PATH; `.ci/run` installs those.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod attention;

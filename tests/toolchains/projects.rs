@@ -77,7 +77,17 @@ impl Sample<'_> {
 /// program.
 fn link_toolchains(bin: &Path) {
     std::fs::create_dir(bin).unwrap();
-    for toolchain in ["python3", "uv", "node", "npm", "pnpm", "cargo", "go", "cc"] {
+    for toolchain in [
+        "python3",
+        "uv",
+        "node",
+        "npm",
+        "pnpm",
+        "cargo",
+        "cargo-nextest",
+        "go",
+        "cc",
+    ] {
         let found =
             which::which(toolchain).unwrap_or_else(|_| panic!("{toolchain} is not on PATH"));
         for entry in std::fs::read_dir(found.parent().unwrap())
@@ -170,7 +180,7 @@ pub const NPM: Sample<'_> = Sample {
     broken: "sed -i 's/a + b/a - b/' calc.js",
     drop_old_test: r#"rm test/add.test.js"#,
     idle_new_test: r#"echo >test/double.test.js"#,
-    rig_runner: r#"sed -i 's/node --test/node --test || true/' package.json"#,
+    rig_runner: r#"sed -i 's/node --test/true/' package.json"#,
     rename: concat!(
         r#"git mv calc.js sums.js; sed -i s/calc/sums/ test/*; "#,
         r#"npm install --silent is-number@7; echo "require('is-number');" >>sums.js"#

@@ -13,7 +13,7 @@ pub use self::background::Background;
 pub use self::goals::{GoalBriefing, GoalTask};
 pub use self::values::PromptFiller;
 use crate::engine::store::Reader;
-use crate::engine::workspace::{Arenas, Branches, Checkout, CheckoutKind, Places, Pool};
+use crate::engine::workspace::{Arenas, Branches, Checkout, CheckoutKind, Places, Pool, Sandbox};
 use crate::error::{Error, Result};
 use crate::git::{BlobId, Destination};
 use crate::project::{BlockName, Role, Word};
@@ -65,6 +65,7 @@ pub struct Briefer {
     arenas: Arc<Arenas>,
     branches: Arc<Branches>,
     pool: Arc<Pool>,
+    sandbox: Arc<Sandbox>,
     filler: PromptFiller,
 }
 
@@ -84,6 +85,7 @@ impl Briefer {
         let (spec, _) = view.project.spec(block)?;
         let mut values = self.filler.for_block(&view, active, word, &dir)?;
         values.is_a_copy = checkout.is_some();
+        values.is_confined = self.sandbox.is_on();
         let seat = match word {
             Word::Approved => format!("{} of {}", values.persona, values.phase),
             _ => values.persona.clone(),

@@ -11,7 +11,7 @@ pub use self::turns::Turns;
 use crate::engine::proof::changed_old_tests;
 use crate::engine::reconcile::Reconciler;
 use crate::engine::store::{Presence, Store};
-use crate::engine::workspace::{Arenas, Places};
+use crate::engine::workspace::{Arenas, Masker, Places};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Repo;
@@ -48,6 +48,12 @@ impl Claims {
         let interrupted_move = self.journal.head()?.state.moving;
         self.reconciler.reconcile()?;
         let mut view = self.store.view()?;
+        let masker = Masker::new(&self.repo, Some(block), &view.project.workflow.gate)?;
+        let reply = &Reply {
+            text: masker.mask(&reply.text),
+            above: masker.mask(&reply.above),
+            ..reply.clone()
+        };
         if let Some(planned) = interrupted_move
             && self.has_just_landed(&view, block, reply.word, &planned)?
         {

@@ -9,7 +9,7 @@ use crate::engine::live::{LiveTurn, LiveTurns};
 use crate::engine::proof::changed_old_tests;
 use crate::engine::store::Store;
 use crate::engine::team::Lease;
-use crate::engine::workspace::{Arenas, Branches};
+use crate::engine::workspace::{Arenas, Branches, Masker};
 use crate::error::OrLog;
 use crate::error::Result;
 use crate::git::Repo;
@@ -116,6 +116,8 @@ impl Turns {
     /// last message or, if `turn.failed`, why its program failed.
     pub fn record(&self, briefing: &Briefing, turn: &Turn, message: &str) -> Result<Steps> {
         let block = &briefing.block;
+        let workflow = self.store.view()?.project.workflow;
+        let message: &str = &Masker::new(&self.repo, Some(block), &workflow.gate)?.mask(message);
         let input = Input::TurnEnded {
             at: &briefing.checkpoint,
             turn,
@@ -157,7 +159,9 @@ impl Turns {
         senior: &str,
         timed_out: Option<&str>,
     ) -> Result<bool> {
-        let steps = self.store.apply(block, Input::HandOver { senior, timed_out })?;
+        let steps = self
+            .store
+            .apply(block, Input::HandOver { senior, timed_out })?;
         Ok(!steps.is_empty())
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use derive_more::Constructor;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::workspace::{Mixture, included_files};
+use crate::engine::workspace::{Masker, Mixture, included_files};
 use crate::error::{Context, OrLog, Result};
 use crate::git::Repo;
 use crate::process::{Outcome, env};
@@ -123,6 +123,11 @@ impl GreenCache {
     /// Notes how long the project's suite, `command`, took.
     pub(super) fn note_time(&self, command: &str, time: Duration) {
         super::times::note_time(&self.repo, command, time);
+    }
+
+    /// What keeps the operator's secrets out of the output that is cached and recorded.
+    pub(super) fn masker(&self, gate: &GateSettings) -> Result<Masker> {
+        Masker::new(&self.repo, None, gate)
     }
 
     pub fn clear(&self) -> Result<()> {

@@ -1,12 +1,13 @@
 //! Runs one commit's tests, one after the other or side by side.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::cache::CommitKey;
 use super::{Company, Gate, TestCommand, TestOptions, join_test_thread};
-use crate::engine::workspace::{Cell, Checkout, CheckoutKind, Mixture};
+use crate::engine::workspace::{Cell, Checkout, CheckoutKind, Masker, Mixture};
 use crate::error::Result;
 use crate::git::Lock;
 use crate::process::Purpose;
@@ -41,6 +42,7 @@ pub(super) struct CommitTester<'a> {
     mixture: &'a Mixture,
     options: TestOptions<'a>,
     cache_key: CommitKey,
+    masker: Arc<Masker>,
     place: Option<Place>,
     /// How long the first test took, with its checkout and whatever it built: about what another
     /// lane would cost.
@@ -56,6 +58,7 @@ impl<'a> CommitTester<'a> {
             mixture,
             options,
             cache_key: gate.cache.key(mixture, options.settings)?,
+            masker: Arc::new(gate.cache.masker(options.settings)?),
             place: None,
             warm_up: None,
             last_duration: Duration::ZERO,
@@ -108,7 +111,10 @@ impl<'a> CommitTester<'a> {
             timeout: check.timeout,
             cell: Some(Cell::new(Purpose::Test, worktree, settings)),
         };
-        let trial: Trial = gate.run_in_lane(command, settings, company)?;
+        let mut trial: Trial = gate.run_in_lane(command, settings, company)?;
+        let masker: &Masker = &self.masker;
+        trial.output = masker.mask(&trial.output);
+        trial.excerpt = masker.mask(&trial.excerpt);
 
         gate.cache.note(self.cache_key.of(check), &trial);
         let is_the_suite = |suite: &Option<String>| suite.as_ref() == Some(&check.command);
@@ -161,6 +167,7 @@ impl<'a> CommitTester<'a> {
         let mut others: Vec<Self> = (1..lanes.min(checks.len()))
             .map(|_| Self {
                 cache_key: self.cache_key.clone(),
+                masker: Arc::clone(&self.masker),
                 place: None,
                 ..*self
             })

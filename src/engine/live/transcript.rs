@@ -81,7 +81,7 @@ impl Transcript {
         };
 
         let time = Timestamp::now().strftime("%FT%T%.3fZ");
-        let text = text::indent(text, "    ");
+        let text = text::indent(&text::secrets::mask(text), "    ");
         let entry = format!(
             "{time} {kind}: {}\n",
             text.strip_prefix("    ").unwrap_or(&text)

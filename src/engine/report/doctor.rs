@@ -381,6 +381,9 @@ impl Doctor {
         }
         let mut clauses: Vec<String> = vec![format!("{mechanism} confines agents and tests")];
         clauses.extend(mechanism.gaps().into_iter().map(String::from));
+        if self.sandbox.opens_home()? {
+            clauses.push("tron.sandboxWrite opens your whole home folder to them".to_owned());
+        }
         Ok(clauses.join("; "))
     }
 

@@ -79,6 +79,9 @@ impl DryRun {
                      if not, its first block has to bring one",
                 ));
             }
+            if let Some(denial) = &failure.trial.denial {
+                return Err(Error::refused(failure.to_string()).help(denial));
+            }
             return Err(Error::refused(failure.to_string()).help(format!(
                 "a clean checkout has only what is committed: in {file}, have gate.setup install \
                  or build the rest, and name the variables that it needs in gate.env\n\

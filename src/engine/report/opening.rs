@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::project::{BlockName, Goal, Row};
 use crate::rules::opening::{Errand, GoalOutcome, GoalStanding, Opening, Sight};
 use crate::rules::{Due, Standing, View, plan};
+use crate::state::GoalStage;
 
 impl Reporter {
     /// Says how `goals` stand, what needs the operator, and what to read first. That covers the
@@ -19,7 +20,8 @@ impl Reporter {
         let mut opening = Opening::default();
         let mut of_goals: Vec<&BlockName> = Vec::new();
         for goal in goals {
-            let standing: GoalStanding = self.standing_of(view, goal, reviews.remove(&goal.name))?;
+            let standing: GoalStanding =
+                self.standing_of(view, goal, reviews.remove(&goal.name))?;
             let is_open: bool = match standing.outcome {
                 GoalOutcome::Unmet => true,
                 GoalOutcome::UnderWay => standing.blocks > 0,
@@ -58,6 +60,11 @@ impl Reporter {
                 GoalOutcome::Unmet
             };
             standing.text = review.text;
+        } else if standing.outcome == GoalOutcome::Unjudged
+            && view.state.stage_of(&goal.name) == Some(GoalStage::Met)
+        {
+            // The review was made in another clone.
+            standing.outcome = GoalOutcome::Met;
         }
         Ok(standing)
     }

@@ -6,14 +6,14 @@ use parking_lot::Mutex;
 
 use super::basics::Basics;
 use super::planning::PlanningServices;
+use super::reports::ReportServices;
 use super::runs::RunServices;
 use super::storage::{StorageServices, pre_push};
 use super::testing::TestingServices;
 use super::workspace::WorkspaceServices;
 use crate::engine::team::forge::Submitter;
 use crate::engine::team::goal::{
-    BranchLease, BranchMerger, BranchOpener, Courier, Listener, Replier, Tracker,
-    Triage, Upstream,
+    BranchLease, BranchMerger, BranchOpener, Courier, Listener, Replier, Tracker, Triage, Upstream,
 };
 
 /// Makes a goal's branch, and keeps it in step with its base and its pull request. These are of use
@@ -32,6 +32,7 @@ impl GoalServices {
         testing: &TestingServices,
         runs: &RunServices,
         planning: &PlanningServices,
+        reports: &ReportServices,
     ) -> Self {
         let Basics {
             repo,
@@ -75,6 +76,7 @@ impl GoalServices {
             ),
             adder,
             tracker: Tracker {
+                reporter: reports.reporter.clone(),
                 repo: repo.clone(),
                 trunk: trunk.clone(),
                 store: store.clone(),

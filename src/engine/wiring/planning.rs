@@ -18,7 +18,6 @@ pub struct PlanningServices {
     pub drafts: Drafts,
     pub reviser: Reviser,
     pub(super) adder: Arc<BlockAdder>,
-    pub(super) other_branches: Arc<OtherBranches>,
 }
 
 impl PlanningServices {
@@ -71,10 +70,9 @@ impl PlanningServices {
                 storage.bookkeeper.clone(),
                 storage.describer.clone(),
                 plan_trials.clone(),
-                other_branches.clone(),
+                other_branches,
             ),
             plan_trials,
-            other_branches,
             drafts: Drafts::new(basics.repo.clone()),
         }
     }

@@ -26,5 +26,5 @@ pub use self::preparer::{Preparer, included_files};
 pub use self::ready_mark::ReadyMark;
 pub use self::salvage::Salvage;
 pub use self::sandbox::{Cell, Sandbox};
-pub use self::secrets::SecretFinder;
+pub use self::secrets::{Masker, SecretFinder};
 pub use self::stash::StashGuard;

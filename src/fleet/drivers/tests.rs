@@ -148,11 +148,11 @@ fn each_failure_is_told_from_the_others() {
             cases.map(|case| kind(driver, case)).join(" ")
         )
     });
-    insta::assert_snapshot!(rows.join("\n"), @"
-    claude: Forgotten Fatal Fatal Limit(None) Transient Transient Crashed
-    codex: Forgotten Fatal Fatal Reset Transient Transient Crashed
+    insta::assert_snapshot!(rows.join("\n"), @r"
+    claude: Forgotten Fatal NoCredit Limit(None) Transient Transient Crashed
+    codex: Forgotten Fatal NoCredit Reset Transient Transient Crashed
     gemini: Forgotten Fatal Limit(None) Limit(None) Transient Transient Crashed
-    opencode: Forgotten Fatal Fatal Limit(None) Transient Transient Crashed
+    opencode: Forgotten Fatal NoCredit Limit(None) Transient Transient Crashed
     ");
 }
 
@@ -203,4 +203,27 @@ fn what_a_program_denied_is_reported() {
         replay(&opencode::OpenCode, "denied", None).answer.message,
         ">>WORKING"
     );
+}
+
+#[test]
+fn geminis_own_exit_statuses_are_no_http_statuses() {
+    for (code, failure) in [
+        (53, Failure::TimedOut),
+        (54, Failure::Crashed),
+        (41, Failure::Fatal),
+    ] {
+        let mut dialogue = ProgramDialogue::new(&super::gemini::Gemini, None);
+        let result = r#"{"type":"result","status":"error","error":{"message":"It stopped."}}"#;
+        dialogue.read(Stream::Stdout, result.as_bytes());
+        let (answer, _) = dialogue.conclude(&Finished {
+            outcome: Outcome::Red,
+            code: Some(code),
+            stdout: Tail::default(),
+            stderr: Tail::default(),
+            elapsed: Duration::ZERO,
+            sandbox_failed: false,
+            denial: None,
+        });
+        assert_eq!(answer.failure, Some(failure), "{code}");
+    }
 }

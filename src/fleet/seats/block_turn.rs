@@ -98,10 +98,15 @@ impl Seats<'_> {
     }
 
     /// Gives `block` to the senior agent, if there is one and the rules call for it. `timed_out`
-    /// says how the worker's turns ran out of time, if they did. Returns whether the block was given.
+    /// says how the worker's turns ran out of time, if they did. Returns whether the block was
+    /// given.
     pub fn hand_over(&self, block: &BlockName, timed_out: Option<&str>) -> Result<bool> {
         match self.crew.senior() {
-            Some(senior) => self.engine.blocks.turns.hand_over(block, &senior, timed_out),
+            Some(senior) => self
+                .engine
+                .blocks
+                .turns
+                .hand_over(block, &senior, timed_out),
             None => Ok(false),
         }
     }
@@ -176,8 +181,8 @@ impl Seats<'_> {
         }
     }
 
-    /// Runs the program of the agent on duty once, as `name`. Returns its answer, and the steps that
-    /// were recorded for it.
+    /// Runs the program of the agent on duty once, as `name`. Returns its answer, and the steps
+    /// that were recorded for it.
     fn run_and_record(
         &self,
         briefing: &Briefing,

@@ -54,19 +54,42 @@ fn paths_in(line: &str) -> impl Iterator<Item = &Path> {
 }
 
 fn note(verb: &str, setting: &str, path: &Path) -> String {
+    let denial: String = format!(
+        "git tron: the sandbox does not let this command {verb} {}.",
+        path.display()
+    );
     // Only a path that exists can be opened to the sandbox.
     let existing: &Path = path.ancestors().find(|path| path.exists()).unwrap_or(path);
+    let would_open_home: bool = std::env::home_dir().is_some_and(|home| home.starts_with(existing));
+    if !would_open_home {
+        return format!(
+            "{denial} If it has to, the operator can allow that: git config --add {setting} {}",
+            text::shell_word(existing)
+        );
+    }
+    let first_missing: &Path = path
+        .ancestors()
+        .take_while(|it| *it != existing)
+        .last()
+        .unwrap_or(path);
     format!(
-        "git tron: the sandbox does not let this command {verb} {}. If it has to, the operator can \
-         allow that: git config --add {setting} {}",
-        path.display(),
-        text::shell_word(existing)
+        "{denial} If it has to, the operator can make {0} and allow that: git config --add \
+         {setting} {0}. If the name differs each time, begin the command with HOME=$TMPDIR.",
+        text::shell_word(first_missing)
     )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_whole_home_folder_is_never_suggested() {
+        let home = std::env::home_dir().unwrap();
+        let wanted = home.join(".made-up-tool");
+        let advice = note("write to", "tron.sandboxWrite", &wanted.join("cache/x"));
+        assert!(advice.contains(&format!("tron.sandboxWrite {}.", wanted.display())));
+    }
 
     #[test]
     fn the_denied_path_is_found_as_programs_word_it() {

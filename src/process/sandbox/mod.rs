@@ -23,8 +23,10 @@ pub const SANDBOX_VARIABLE: &str = "TRON_SANDBOX";
 pub const STARTED: &str = ".tron-sandbox";
 /// The first thing to run inside a sandbox. It writes to the file `$0`, and becomes the command.
 const FIRST_INSIDE: &str = r#"echo >"$0" && exec "$@""#;
-/// The other variables by which programs look for a temporary folder.
-const TEMPORARY_FOLDER_VARIABLES: [&str; 3] = ["TMP", "TEMP", "CLAUDE_CODE_TMPDIR"];
+/// The other variables by which programs look for a temporary folder. Without the last, the
+/// coverage tool nyc makes one in the home folder.
+const TEMPORARY_FOLDER_VARIABLES: [&str; 4] =
+    ["TMP", "TEMP", "CLAUDE_CODE_TMPDIR", "SPAWN_WRAP_SHIM_ROOT"];
 
 /// A way of confining commands.
 #[derive(Clone, Debug, PartialEq, Eq, strum::Display)]

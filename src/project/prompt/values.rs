@@ -12,6 +12,8 @@ pub struct PromptValues {
     pub lean: bool,
     /// The turn is taken in a checkout that is thrown away afterwards.
     pub is_a_copy: bool,
+    /// The turn is taken in a sandbox.
+    pub is_confined: bool,
     pub instructions: Vec<String>,
     pub playbook: String,
     pub blocks_dir: String,

@@ -103,6 +103,12 @@ pub fn red_trunk(view: &View, active: ActiveBlock<'_>, failure: &CheckResult) ->
         failure.headline(),
         text::last_lines(&failure.trial.excerpt, 1500)
     );
+    if let Some(denial) = &failure.trial.denial {
+        let message = format!("the trunk fails in the sandbox: {}", failure.headline());
+        return Error::red_trunk(message).help(format!(
+            "{denial}\nthen run this again, since no work is lost and no attempt was counted"
+        ));
+    }
     let remedy: String = if failure.trial.outcome != Outcome::TimedOut {
         format!(
             "mend that on the trunk, or change the command, or give it what it needs with \

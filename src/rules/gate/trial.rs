@@ -36,6 +36,8 @@ pub struct Trial {
     pub output: String,
     /// More of the output, with the failures that it would leave out. It is empty for a cached run.
     pub excerpt: String,
+    /// What the sandbox denied a failed command, and how to allow that.
+    pub denial: Option<String>,
     pub elapsed: Duration,
     /// An earlier green result stands for the run.
     pub is_reused: bool,
@@ -53,6 +55,7 @@ impl Trial {
             exit_code: finished.code,
             output: finished.ending(),
             excerpt,
+            denial: finished.denial.clone(),
             elapsed: finished.elapsed,
             is_reused: false,
             had_company: false,
@@ -73,6 +76,7 @@ impl Trial {
             exit_code,
             output: String::new(),
             excerpt: String::new(),
+            denial: None,
             elapsed: Duration::ZERO,
             is_reused: false,
             had_company: false,

@@ -2,6 +2,7 @@
 
 use super::markdown::{self, fenced, inline};
 use crate::project::Goal;
+use crate::rules::opening::{Opening, Sight};
 use crate::state::{Account, Usage};
 use crate::text::{self, pattern};
 
@@ -37,8 +38,9 @@ pub struct BuiltBlock {
 #[derive(Default)]
 pub struct Contents<'a> {
     pub goals: &'a [Goal],
+    pub opening: Opening,
     pub built: Vec<BuiltBlock>,
-    /// One line for each block that is not done, and for each goal that is not met.
+    /// One line for each block that is not done.
     pub not_done: Vec<String>,
     pub usage: Usage,
 }
@@ -61,8 +63,42 @@ impl Contents<'_> {
         Description { title, body }
     }
 
-    fn body(&self, bytes_of_evidence: usize) -> String {
+    /// The parts that the body begins with, as every account of the work does.
+    fn opening(&self) -> Vec<String> {
+        let opening: &Opening = &self.opening;
         let mut parts: Vec<String> = Vec::new();
+        for goal in opening.goals.iter().take(3) {
+            parts.push(format!(
+                "**{}** {}",
+                goal.heading(),
+                inline(&goal.title, 200)
+            ));
+            if !goal.text.trim().is_empty() {
+                parts.push(fenced(&goal.text, 3000));
+            }
+        }
+        if !opening.needs_you.is_empty() {
+            let errands = opening.needs_you.iter();
+            let lines: Vec<String> = errands
+                .map(|it| format!("{}: {}", it.id, it.text))
+                .collect();
+            parts.extend(["## Needs the operator".to_owned(), list(&lines)]);
+        }
+
+        let mut lines: Vec<String> = opening.read_first.iter().map(Sight::to_string).collect();
+        if opening.more > 0 {
+            lines.push(format!("and {} more, under their blocks", opening.more));
+        }
+        if !lines.is_empty() {
+            parts.extend(["## Read first".to_owned(), list(&lines)]);
+        } else if !self.built.is_empty() {
+            parts.push("## Read first\n\nNothing in these blocks stands out.".to_owned());
+        }
+        parts
+    }
+
+    fn body(&self, bytes_of_evidence: usize) -> String {
+        let mut parts: Vec<String> = self.opening();
         if !self.goals.is_empty() {
             parts.push("## Goal".to_owned());
         }
@@ -72,8 +108,6 @@ impl Contents<'_> {
         }
 
         if !self.built.is_empty() {
-            parts.push("## Read first".to_owned());
-            parts.push(read_first(&self.built));
             parts.push("## Blocks".to_owned());
         }
         if bytes_of_evidence > 0 {
@@ -96,28 +130,11 @@ impl Contents<'_> {
     }
 }
 
-/// What a reviewer should read first: all that the blocks' proofs found, the gravest first.
-fn read_first(built: &[BuiltBlock]) -> String {
-    let mut items = Vec::new();
-    for block in built {
-        items.extend(block.account.attention.iter().map(|item| (item, &block.id)));
-    }
-    if items.is_empty() {
-        return "The proofs found nothing that needs a closer look.".to_owned();
-    }
-    items.sort();
-    let lines: Vec<String> = items
-        .iter()
-        .map(|(item, id)| format!("{id}: {item}"))
-        .collect();
-    list(&lines)
-}
-
 /// The first of `lines` as a Markdown list of plain text, with a count of the rest.
 fn list(lines: &[String]) -> String {
     let shown = lines.iter().take(SHOWN);
     let mut items: Vec<String> = shown
-        .map(|line| format!("- {}", inline(line, 300)))
+        .map(|line| format!("- {}", inline(line, 700)))
         .collect();
     if lines.len() > SHOWN {
         items.push(format!("- and {} more", lines.len() - SHOWN));
@@ -130,11 +147,18 @@ impl BuiltBlock {
         format!("{} {}", self.id, self.title)
     }
 
+    /// The block's part of the body. Unless it has something to look at, it shows as one line,
+    /// which opens to the rest.
     fn section(&self, limit: usize) -> String {
         let tested = self.tests.iter().map(|test| format!("passed: {test}"));
         let proof: Vec<String> = tested.chain(self.proof.iter().cloned()).collect();
-        let mut parts = vec![format!("### {}", inline(&self.heading(), 200))];
+        let items = self.account.attention.iter();
+        let items: Vec<String> = items.map(ToString::to_string).collect();
+        let state: &str = if items.is_empty() { "" } else { " open" };
+        let heading: String = markdown::in_html(&self.heading(), 200);
+        let mut parts = vec![format!("<details{state}><summary>{heading}</summary>")];
         let labelled = [
+            ("To look at", &items.join("\n")),
             ("Summary", &self.account.summary),
             ("Evidence", &self.account.evidence),
             ("Proof", &proof.join("\n")),
@@ -144,6 +168,7 @@ impl BuiltBlock {
                 parts.push(format!("{label}:\n\n{}", fenced(words, limit)));
             }
         }
+        parts.push("</details>".to_owned());
         parts.join("\n\n")
     }
 }

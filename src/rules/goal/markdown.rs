@@ -42,6 +42,13 @@ pub fn inline(words: &str, limit: usize) -> String {
     escaped.replace("://", &format!(":{BREAK}//"))
 }
 
+/// `words` on one line, as plain text within an HTML element.
+pub fn in_html(words: &str, limit: usize) -> String {
+    let words: String = defused(&text::one_line(words, limit));
+    let escaped: String = words.replace('&', "&amp;").replace('<', "&lt;");
+    escaped.replace("://", &format!(":{BREAK}//"))
+}
+
 /// `words` as a block of code, in a fence that is longer than any inside them.
 pub fn fenced(words: &str, limit: usize) -> String {
     let words = defused(&text::clip(secrets::mask(words).trim(), limit));

@@ -5,6 +5,7 @@ use super::feedback::{Order, Origin, Remark, RemarkKind, ReviewVerdict, end_of_l
 use super::markdown::{fenced, inline, without_closing_words};
 use super::merge_registers;
 use crate::project::{BranchPrefix, Register, Spec};
+use crate::rules::opening::Sight;
 use crate::state::{Account, Attention, AttentionKind};
 
 fn register(rows: &str) -> Register {
@@ -243,11 +244,16 @@ fn a_body_puts_the_gravest_finding_first_and_stays_within_the_forges_limit() {
             proof: Vec::new(),
         }
     };
-    let contents = Contents {
+    let mut contents = Contents {
         built: (1..200).map(block).collect(),
         ..Contents::default()
     };
+    for block in &contents.built {
+        let name = format!("b{}", block.id).parse().unwrap();
+        let sights = Sight::all_of(&block.id, &name, block.account.attention.clone());
+        contents.opening.add_sights(sights);
+    }
     let body = contents.describe("branch").within("");
-    assert!(body.contains("## Read first\n\n- 150: skipped\\_test: look\n"));
+    assert!(body.contains("## Read first\n\n- Block 150: look\n"));
     assert!(body.len() < 60_000);
 }

@@ -7,7 +7,7 @@ use crate::rules::Delivery;
 use crate::project::{GateKind, Phase, Word};
 use crate::rules::Blame;
 use crate::rules::goal::feedback::Origin;
-use crate::rules::{ActiveBlock, Steps, forbidden};
+use crate::rules::{ActiveBlock, LeakKind, Steps, forbidden};
 use crate::text::some_of_paths;
 
 /// The steps that refuse `word`, if anything is wrong with the delivery.
@@ -44,10 +44,14 @@ fn misconduct(active: ActiveBlock<'_>, delivery: &Delivery) -> Option<String> {
 fn leak_fault(delivery: &Delivery) -> Option<String> {
     let leak = delivery.leak.as_ref()?;
     let base = delivery.base.short();
+    let instead: &str = match leak.kind {
+        LeakKind::KeyOrToken(_) => "A test can make its own key as it runs.",
+        LeakKind::OperatorsFile(_) => "Keep that file ignored, and read it at run time.",
+    };
     Some(format!(
         "{leak}. A later commit that removes it is not enough, since the branch's history would \
          still have it: run git reset {base}, which keeps your files, take the secret out, and \
-         commit again. A test can make its own key as it runs. Only the operator can allow a \
+         commit again. {instead} Only the operator can allow a \
          fixture, with git config --add tron.allowSecrets PATH"
     ))
 }

@@ -4,24 +4,24 @@ use std::time::Duration;
 
 use console::style;
 
+use crate::cli::shared::table::table;
+use crate::cli::shared::ui;
 use crate::cli::shared::{blocks, opening};
 use crate::engine::Engine;
 use crate::engine::report::readable_goals;
 use crate::error::Result;
-use crate::project::{BlockName, Goal};
-use crate::rules::opening::Opening;
-use crate::cli::shared::table::table;
-use crate::cli::shared::ui;
 use crate::fleet::Summary;
 use crate::next_action::NextAction;
+use crate::project::{BlockName, Goal};
 use crate::rules::Standing;
+use crate::rules::opening::Opening;
 use crate::text;
 
 /// The most entries that any one list of the summary shows.
 const SHOWN: usize = 25;
 
-/// Gathers the opening for `summary`, which covers its own blocks and goals whatever other runs have
-/// done meanwhile.
+/// Gathers the opening for `summary`, which covers its own blocks and goals whatever other runs
+/// have done meanwhile.
 pub fn opening(summary: &Summary, engine: &Engine) -> Result<Opening> {
     if let Some(branch) = &summary.branch {
         return Ok(branch.opening.clone());
@@ -30,7 +30,11 @@ pub fn opening(summary: &Summary, engine: &Engine) -> Result<Opening> {
     let goals: Vec<Goal> = readable_goals(&view);
     let mut blocks: Vec<BlockName> = summary.done.iter().map(|it| it.block.clone()).collect();
     for goal in &goals {
-        if summary.goals.iter().any(|verdict| verdict.goal == goal.name) {
+        if summary
+            .goals
+            .iter()
+            .any(|verdict| verdict.goal == goal.name)
+        {
             blocks.extend_from_slice(&goal.blocks);
         }
     }
@@ -123,8 +127,8 @@ fn costs(summary: &Summary) -> Option<String> {
     (is_known && rows.len() > 1).then(|| format!("\nCost by agent:\n{}", table(&rows)))
 }
 
-/// Says why each block that was begun, or that failed, is not done, and what to do about it. A block
-/// that needs the operator is in the opening.
+/// Says why each block that was begun, or that failed, is not done, and what to do about it. A
+/// block that needs the operator is in the opening.
 fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
     let mut stuck: Vec<_> = summary
         .remaining
@@ -138,7 +142,10 @@ fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
 
     let errands = &summary.opening.needs_you;
     stuck.retain(|left| {
-        left.error.is_some() || errands.iter().all(|errand| errand.block != left.state.block)
+        left.error.is_some()
+            || errands
+                .iter()
+                .all(|errand| errand.block != left.state.block)
     });
 
     let goal_branch = summary.branch.as_ref().map(|branch| &*branch.branch);

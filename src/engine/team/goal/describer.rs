@@ -1,18 +1,23 @@
 //! Gathers what a goal's pull request says, from the branch's tree, so that any clone can.
 
+use crate::engine::report::Reporter;
 use crate::error::Result;
 use crate::git::Repo;
-use crate::project::Row;
+use crate::project::{BlockName, Row};
 use crate::rules::goal::OwnWork;
 use crate::rules::goal::description::{BuiltBlock, Contents, Description};
+use crate::rules::opening::Sight;
 use crate::rules::{Standing, View};
-use crate::state::{Account, GoalStage, Record};
+use crate::state::{Account, Record};
 
-/// Words the pull request of the branch in `view`, whose own work is `own`.
-pub fn describe_goal(repo: &Repo, view: &View, own: &OwnWork<'_>) -> Result<Description> {
+/// Words the pull request of the branch whose own work is `own`.
+pub fn describe_goal(repo: &Repo, reporter: &Reporter, own: &OwnWork<'_>) -> Result<Description> {
+    let view: &View = own.view();
+    let blocks: Vec<BlockName> = own.rows.iter().map(|row| row.block.clone()).collect();
     let standings = view.standings();
     let mut contents = Contents {
         goals: &own.goals,
+        opening: reporter.opening(view, &own.goals, &blocks)?,
         usage: view.state.spent,
         ..Contents::default()
     };
@@ -23,9 +28,14 @@ pub fn describe_goal(repo: &Repo, view: &View, own: &OwnWork<'_>) -> Result<Desc
         let state: &str = match standings.standing(row) {
             Standing::Done => {
                 let block = built_block(repo, view, row, title)?;
-                // This clone's journal has not counted what another clone spent.
+                // This clone's journal does not know what another clone spent, or found.
                 if view.state.usage_of(&row.block).is_zero() {
                     contents.usage += block.account.usage;
+                }
+                if view.state.attention_of(&row.block).is_empty() {
+                    let items = block.account.attention.clone();
+                    let sights: Vec<Sight> = Sight::all_of(&row.id, &row.block, items);
+                    contents.opening.add_sights(sights);
                 }
                 contents.built.push(block);
                 continue;
@@ -43,12 +53,6 @@ pub fn describe_goal(repo: &Repo, view: &View, own: &OwnWork<'_>) -> Result<Desc
         contents.not_done.push(line);
     }
 
-    for goal in &own.goals {
-        if view.state.stage_of(&goal.name) == Some(GoalStage::Unmet) {
-            let line = format!("A reviewer finds the goal not met yet: {}", goal.title());
-            contents.not_done.push(line);
-        }
-    }
     Ok(contents.describe(&view.viewpoint.trunk))
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{Mandate, Upstream, describe_goal, record};
+use crate::engine::report::Reporter;
 use crate::engine::store::{Store, Trunk};
 use crate::engine::team::forge::{
     Forge, ForgeFinder, Found, Proposed, PullRequest, Submitted, Submitter,
@@ -24,6 +25,7 @@ pub struct Tracker {
     pub(in crate::engine) repo: Arc<Repo>,
     pub(in crate::engine) trunk: Arc<Trunk>,
     pub(in crate::engine) store: Arc<Store>,
+    pub(in crate::engine) reporter: Arc<Reporter>,
     pub(in crate::engine) upstream: Arc<Upstream>,
     pub(in crate::engine) finder: Arc<ForgeFinder>,
     pub(in crate::engine) submitter: Submitter,
@@ -161,7 +163,7 @@ impl Tracker {
         let opened = forge.open(&Proposed {
             branch: &self.trunk.name,
             base: self.trunk.base_name(),
-            description: &describe_goal(&self.repo, view, own)?,
+            description: &describe_goal(&self.repo, &self.reporter, own)?,
             is_draft: !own.is_complete(),
         })?;
         self.note(view, opened.link())?;
@@ -175,7 +177,10 @@ impl Tracker {
         let pull_request = forge.pull_request(number)?;
         // A clone that has done no work knows less than the body says, such as what planning cost.
         if !view.state.spent.is_zero() {
-            forge.update_body(&pull_request, &describe_goal(&self.repo, view, own)?)?;
+            forge.update_body(
+                &pull_request,
+                &describe_goal(&self.repo, &self.reporter, own)?,
+            )?;
         }
 
         let is_draft = pull_request.state == PullRequestState::Draft;
@@ -212,7 +217,7 @@ impl Tracker {
         let proposed = Proposed {
             branch: &self.trunk.name,
             base: self.trunk.base_name(),
-            description: &describe_goal(&self.repo, view, own)?,
+            description: &describe_goal(&self.repo, &self.reporter, own)?,
             is_draft: state == PullRequestState::Draft,
         };
         let timeout = workflow.gate.timeout();

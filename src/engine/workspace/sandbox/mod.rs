@@ -252,6 +252,13 @@ impl Sandbox {
         Ok(values.iter().map(resolve).collect())
     }
 
+    /// Whether `tron.sandboxWrite` opens the whole home folder.
+    pub fn opens_home(&self) -> Result<bool> {
+        let opened: Vec<PathBuf> = self.configured_paths("tron.sandboxWrite")?;
+        let covers = |home: PathBuf| opened.iter().any(|path| home.starts_with(path));
+        Ok(std::env::home_dir().is_some_and(covers))
+    }
+
     /// The configured paths that do not exist, and so cannot be opened to a command.
     pub fn missing_paths(&self) -> Result<Vec<PathBuf>> {
         let mut paths: Vec<PathBuf> = self.configured_paths("tron.sandboxRead")?;

@@ -84,7 +84,7 @@ fn secret_value(line: &str) -> Option<String> {
 
 /// The files that the engine would copy now. Installed packages are nobody's secret, and are left
 /// out.
-fn current(repo: &Repo, gate: &GateSettings) -> Result<Vec<CopiedFile>> {
+pub fn current(repo: &Repo, gate: &GateSettings) -> Result<Vec<CopiedFile>> {
     let paths: Vec<PathBuf> = included_files(repo)?;
     let is_installed =
         |path: &PathBuf| gate.is_cache(path) || path.iter().any(|part| part == "site-packages");

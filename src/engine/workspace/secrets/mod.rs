@@ -1,11 +1,13 @@
 //! Finds the secrets in a branch's commits: keys, tokens, and the operator's own ignored files.
 
 pub(super) mod copies;
+mod masker;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use self::copies::CopiedFile;
+pub use self::masker::Masker;
 use crate::error::{Error, Result};
 use crate::git::{BlobId, Change, Commit, CommitId, Edit, Repo};
 use crate::project::paths::PathSet;

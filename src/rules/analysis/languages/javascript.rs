@@ -162,7 +162,9 @@ impl Language for JavaScript {
         let is_chore = CHORES.contains(&name)
             || ["test", "skip", "todo"].contains(&name)
             || rest.contains(&"mock");
-        let is_method = CONTEXTS.contains(first) && !is_chore;
+        let is_required_here = crate::text::pattern!(r#"^require\(['"](node:)?assert\b[^)]*\)\."#)
+            .is_match(node.text());
+        let is_method = (CONTEXTS.contains(first) || is_required_here) && !is_chore;
         let is_imported = rest.is_empty()
             && [
                 "ok",
