@@ -13,9 +13,9 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest runners, so that the binaries ask for no newer C library than they must.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          # The oldest runners that are not about to retire, so that the binaries ask for no newer C library than they must.
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-latest, target: aarch64-apple-darwin }
           - { runner: macos-latest, target: x86_64-apple-darwin }
     runs-on: ${{ matrix.runner }}
@@ -35,7 +35,7 @@ jobs:
           archive="git-tron-$GITHUB_REF_NAME-$TARGET.tar.gz"
           tar -czf "$archive" -C "target/$TARGET/dist" git-tron tron
           shasum -a 256 "$archive" >"$archive.sha256"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: git-tron-*.tar.gz*
@@ -46,7 +46,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - name: Publish

@@ -21,6 +21,16 @@ jobs:
       - uses: actions/checkout@v5
       - name: Install Rust
         run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - name: Install what the tests of Linux need
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap strace
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Install what the tests of Linux need
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update && sudo apt-get install -y bubblewrap strace
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Check the formatting
         run: cargo fmt --check
       - name: Lint

@@ -35,6 +35,7 @@ impl Document {
             let error = document.error_at(at, "this is not UTF-8 text");
             return Err(error.help("save it as UTF-8"));
         }
+        super::limits::check_lines(&document.name, &document.text)?;
         Ok(document)
     }
 

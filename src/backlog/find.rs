@@ -200,9 +200,16 @@ impl Finder<'_> {
 
     /// The specs, plans and designs that accompany a `tasks.md` in `folder`.
     fn companions_in(&self, folder: &Path) -> Result<Vec<Document>> {
-        let openspec_deltas = sorted_entries(&folder.join("specs"))?
-            .into_iter()
-            .map(|capability| capability.join("spec.md"));
+        let mut openspec_deltas: Vec<PathBuf> = Vec::new();
+        let specs: PathBuf = folder.join("specs");
+        if specs.is_dir() {
+            for entry in WalkDir::new(&specs).sort_by_file_name() {
+                let entry = entry.could_not(format_args!("search {}", specs.display()))?;
+                if entry.file_name() == "spec.md" {
+                    openspec_deltas.push(entry.into_path());
+                }
+            }
+        }
         let beside = companions::NAMES.iter().map(|name| folder.join(name));
         self.documents(beside.chain(openspec_deltas))
     }

@@ -6,6 +6,12 @@ use crate::error::{Context, Error, Result};
 
 /// The size of one file, or of the standard input.
 const BYTES: u64 = 64 << 20;
+/// The lines of one file, with those inside its JSON strings. Each takes memory, however short it
+/// is.
+const LINES: usize = 3_000_000;
+/// The values of one JSON file, and the objects among them.
+const VALUES: usize = 4_000_000;
+const OBJECTS: usize = 1_000_000;
 /// The items of one backlog, finished or not, or the boxes of one checklist.
 pub const ITEMS: usize = 50_000;
 /// The blocks that one import writes.
@@ -32,6 +38,19 @@ pub fn read(name: &str, input: impl Read) -> Result<Vec<u8>> {
         .help(SPLIT));
     }
     Ok(bytes)
+}
+
+/// Refuses the file `name` if its `text` has too many lines.
+pub fn check_lines(name: &str, text: &str) -> Result<()> {
+    let ends = text.matches(['\n', '\u{2028}', '\u{2029}']).count();
+    let escaped = [r"\n", r"\r", r"\u000", r"\u202"].map(|end| text.matches(end).count());
+    check(name, ends + escaped.iter().sum::<usize>(), LINES, "lines")
+}
+
+/// Refuses the file `name` if its `json` has too many values.
+pub fn check_values(name: &str, json: &str) -> Result<()> {
+    check(name, json.matches(',').count(), VALUES, "values")?;
+    check(name, json.matches('{').count(), OBJECTS, "objects")
 }
 
 /// Refuses the backlog `name` if `count` items are too many.

@@ -9,6 +9,7 @@ mod earlier;
 pub mod find;
 mod formats;
 mod graph;
+mod holds;
 mod limits;
 pub mod plan;
 mod render;
@@ -70,6 +71,7 @@ impl Backlog {
                 item.title = item.id.clone();
             }
         }
+        holds::pass_on(&mut items);
         Self {
             format,
             origin: text::one_line(origin, 4000),
@@ -137,6 +139,9 @@ enum State {
     Held(String),
     /// The item is not imported, for this reason.
     Out(String),
+    /// The item is no work, and holds back its parts and what waits for it, for this reason. Once
+    /// those are on hold, it is out.
+    Barrier(String),
 }
 
 impl State {
@@ -151,11 +156,20 @@ impl State {
             "done" | "completed" | "complete" | "closed" | "finished" => Self::finished(),
             "cancelled" | "canceled" | "wontdo" | "wontfix" => Self::Out("cancelled".into()),
             "tombstone" => Self::Out("deleted".into()),
-            "deferred" | "onhold" | "paused" | "postponed" | "draft" => {
-                Self::Held("deferred".into())
-            }
+            "deferred" | "onhold" | "hold" | "paused" | "postponed" | "draft" | "parked"
+            | "icebox" | "someday" | "later" | "future" => Self::Held("deferred".into()),
+            word @ ("pinned" | "gated") => Self::Held(word.into()),
             _ => Self::Open,
         }
+    }
+
+    /// Like [`Self::of`], for an item that has these `needs`. One that is blocked by none of them
+    /// is blocked by something that we cannot see.
+    fn of_item(status: &str, needs: &[String]) -> Self {
+        if letters(status) == "blocked" && needs.is_empty() {
+            return Self::Held("blocked, and not by another item".into());
+        }
+        Self::of(status)
     }
 
     fn is_out(&self) -> bool {

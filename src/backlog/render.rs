@@ -63,6 +63,8 @@ impl Rendered {
     fn add_section(&mut self, heading: &str, prose: &str) {
         let prose = tidy(prose);
         if !prose.is_empty() {
+            // Escaping parses the text, so what will be cut anyway is cut first.
+            let prose = text::clip(&prose, 2 * SECTION_BYTES);
             let quoted = escape(&text::indent(&prose, "> "));
             let quoted = self.fit(&quoted, SECTION_BYTES);
             self.text += &format!("\n## {heading}\n\n{quoted}\n");
@@ -84,6 +86,7 @@ impl Rendered {
                 self.is_cut = true;
                 return;
             }
+            let criterion = &text::clip(criterion, 2 * CRITERION_BYTES);
             let indented = text::indent(criterion, &" ".repeat(marker.len()));
             let entry = escape(&format!("{marker}{}", indented.trim_start()));
             let entry = self.fit(&entry, CRITERION_BYTES);

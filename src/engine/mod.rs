@@ -108,6 +108,9 @@ impl Engine {
         };
         let repo = Arc::new(repo);
         let caller = caller_from_environment();
+        if !caller.is_agent() {
+            store::mend_journals(&repo, &notices)?;
+        }
         let branch = wiring::pipelines::branch_here(&repo, &caller)?;
         wiring::build_engine(repo, branch.as_deref(), caller, runner, notices)
     }
@@ -121,6 +124,7 @@ impl Engine {
     ) -> Result<(Self, Announcement)> {
         let repo = Arc::new(Repo::discover(dir)?);
         caller_from_environment().check_operator("start a run")?;
+        store::mend_journals(&repo, &notices)?;
         let run = RunId::new(&store::clone_id(&repo)?);
         let announcement = Announcement::new(&repo, &run)?;
         repo.cache_objects();

@@ -58,6 +58,12 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// A command that runs in a git folder. Git is told of the folder, since `safe.bareRepository`
+    /// and `safe.directory` may forbid it to find that by itself.
+    pub fn in_git_dir(git_dir: &'a Path) -> Self {
+        Self::new(git_dir).env("GIT_DIR", git_dir)
+    }
+
     /// Runs a shell script in place of one git command, so that our own death cannot come between
     /// its steps. The arguments become the script's `$1`, `$2` and so on.
     pub fn script(self, script: &'static str) -> Self {

@@ -3,9 +3,10 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use super::Repo;
-use crate::error::{Context, OrLog, Result};
+use crate::error::{Context, Error, OrLog, Result};
 
 /// A lock on a file in `.git/tron/locks/`, held until this value is dropped.
 #[derive(Debug)]
@@ -13,12 +14,35 @@ use crate::error::{Context, OrLog, Result};
 pub struct Lock(File);
 
 impl Repo {
+    /// Has this process wait no longer than `limit` for any lock.
+    pub fn limit_waits(&self, limit: Duration) {
+        self.patience.get_or_init(|| limit);
+    }
+
     /// Waits for the lock called `name`.
     pub fn lock(&self, name: &str) -> Result<Lock> {
+        if let Some(&limit) = self.patience.get() {
+            return self.lock_within(name, limit);
+        }
         let file = open(&self.local("locks").join(name))?;
         file.lock()
             .could_not(format_args!("take the {name} lock"))?;
         Ok(Lock(file))
+    }
+
+    fn lock_within(&self, name: &str, limit: Duration) -> Result<Lock> {
+        let began = Instant::now();
+        while began.elapsed() < limit {
+            if let Some(lock) = self.try_lock(name)? {
+                return Ok(lock);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Err(Error::operator(format!(
+            "another command has had the {name} lock for {}",
+            crate::text::duration(limit)
+        ))
+        .help("the next git tron command catches up"))
     }
 
     /// Waits for a share of the lock called `name`, which any number may hold together.

@@ -3,6 +3,7 @@
 //! Objects are read and written in-process, with gix. Refs, worktrees, merges, signing and the
 //! network go through the git program, which knows every ref format and every filter.
 
+mod access;
 mod command;
 mod config;
 mod configured_hooks;
@@ -19,15 +20,19 @@ mod remote;
 pub mod settings;
 mod worktree;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::Duration;
+
+use parking_lot::Mutex;
 
 pub use self::command::{ENGINE_MARK, SEAT_SETTINGS_MARK, open_editor};
 use self::handles::Handles;
 pub use self::history::{ConflictStyle, Merge};
 pub use self::id::{BlobId, CommitId, ContentId, TreeId};
 pub use self::lock::Lock;
-pub use self::objects::{Change, Commit, Edit, FileEdit, Folder, Overlay};
+pub use self::objects::{Change, Commit, Edit, FileEdit, Folder, Overlay, RawRef};
 pub use self::private_clone::{Destination, Occupant, PrivateClone, private_clone_around};
 pub use self::refs::{Moved, ReflogEntry, head_ref, is_ref_name};
 pub use self::remote::{Effort, Pushed};
@@ -53,6 +58,10 @@ pub struct Repo {
     /// Whether refs are stored in a reftable, which only the git program can read.
     reftable: bool,
     settings: OnceLock<Result<Vec<settings::Setting>>>,
+    /// The objects that this process has synced to the disk.
+    synced: Mutex<HashSet<gix::ObjectId>>,
+    /// The longest that this process waits for any one lock. Without it, there is no limit.
+    patience: OnceLock<Duration>,
 }
 
 impl Repo {
@@ -100,13 +109,19 @@ impl Repo {
 
         // The main worktree's handle outlives any arena that the command was typed in.
         let linked = here.git_dir != common_dir;
-        let main = if linked {
+        let mut main = if linked {
             gix::open(&common_dir).could_not("open the repository")?
         } else {
             repo
         };
         let guess = real(main.workdir().unwrap_or(&common_dir))?;
         let primary = find_primary(guess, &common_dir, linked);
+        if access::is_anothers(&[&primary, &common_dir]) {
+            access::check_trusted(&primary)?;
+            let options = gix::open::Options::default().with_enforced_trust(gix::sec::Trust::Full);
+            main = gix::open_opts(&primary, options).could_not("open the repository")?;
+        }
+        access::share_as_configured(&main);
         let reftable = main
             .config_snapshot()
             .string("extensions.refStorage")
@@ -122,6 +137,8 @@ impl Repo {
             here,
             reftable,
             settings: OnceLock::new(),
+            synced: Mutex::default(),
+            patience: OnceLock::new(),
         };
         let is_bare = repo.primary == repo.common_dir;
         if is_bare && let Some(checkout) = repo.trunk_checkout_of_bare()? {
@@ -169,12 +186,26 @@ impl Repo {
 
     /// A git command that will run in the main worktree.
     fn git(&self) -> command::Git<'_> {
-        command::Git::new(&self.primary)
+        self.git_in(&self.primary)
+    }
+
+    /// A git command that will run in `place`, which is a checkout or else the bare repository.
+    fn git_in<'a>(&self, place: &'a Path) -> command::Git<'a> {
+        if place == self.common_dir {
+            command::Git::in_git_dir(place)
+        } else {
+            command::Git::new(place)
+        }
     }
 
     /// Where this clone keeps what is not state: locks, caches and transcripts.
     pub fn local(&self, name: impl AsRef<Path>) -> PathBuf {
         self.common_dir.join("tron").join(name)
+    }
+
+    /// The record of the working tree's files that the command called `name` is writing.
+    pub fn batch(&self, name: &str) -> files::batch::Batch {
+        files::batch::Batch(self.local("unfinished").join(name))
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -193,7 +224,7 @@ impl Repo {
 
     /// The folder that git runs hooks from, for the operator's checkout.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        let git = command::Git::new(&self.checkout).with_hooks().args([
+        let git = self.git_in(&self.checkout).with_hooks().args([
             "rev-parse",
             "--path-format=absolute",
             "--git-path",

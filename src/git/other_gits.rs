@@ -30,6 +30,8 @@ const COMMITTERS: [&str; 7] = [
     "revert",
     "am",
 ];
+/// The subcommands that may lock a ref which is not theirs to move.
+const PACKERS: [&str; 4] = ["pack-refs", "gc", "update-ref", "refs"];
 /// How old a lock file must be, with no git at work, to count as abandoned. The file's holder may
 /// be in another container, where we cannot see it.
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
@@ -117,7 +119,7 @@ impl Repo {
         } else {
             ABANDONED_AFTER
         };
-        if age >= abandoned_after && !self.another_git_may_hold_a_lock()? {
+        if age >= abandoned_after && !self.another_git_may_hold(is_ours)? {
             // The holder may have ended, and another have taken the lock, while we looked.
             let is_same_file = age_of(&path).is_some_and(|now| now >= age);
             if is_same_file {
@@ -127,7 +129,7 @@ impl Repo {
         }
 
         std::thread::sleep(Duration::from_millis(50));
-        Ok(age < LONGEST_WAIT)
+        Ok(age < self.patience.get().copied().unwrap_or(LONGEST_WAIT))
     }
 
     /// The lock files that would stop the ref `name` from moving. Git also locks the HEAD in
@@ -151,8 +153,9 @@ impl Repo {
             .collect()
     }
 
-    /// Whether a git that takes locks is running in the git directory or in any worktree.
-    fn another_git_may_hold_a_lock(&self) -> Result<bool> {
+    /// Whether a git that may hold a ref's lock is running in the git directory or in any worktree.
+    /// If the ref `is_ours`, few do: not the operator's `git commit`, whose hook may wait for us.
+    fn another_git_may_hold(&self, is_ours: bool) -> Result<bool> {
         let worktrees = self.worktrees()?;
         let is_here = |folder: &Path| {
             folder.starts_with(&self.common_dir)
@@ -160,6 +163,10 @@ impl Repo {
                     .iter()
                     .any(|known| folder.starts_with(&known.path))
         };
+        if is_ours {
+            let running: Vec<String> = running_subcommands(is_here);
+            return Ok(running.iter().any(|git| PACKERS.contains(&git.as_str())));
+        }
         Ok(may_hold_a_lock(is_here))
     }
 }

@@ -96,7 +96,7 @@ impl Project {
         fs::create_dir(project.home.join("prompts")).unwrap();
         let settings = "[user]\nname = Operator\nemail = operator@example.com\n[init]\n\
              defaultBranch = main\n[gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n\
-             [pull]\nrebase = false\n";
+             [pull]\nrebase = false\n[core]\nfsync = none\n";
         // Scripted agents and tests leave notes in the home folder, and some reach into the
         // repository on purpose. The tests of confinement take that leave back.
         let sandbox = std::env::var("TRON_TEST_SANDBOX").unwrap_or("auto".into());

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-const TOOLS: &str = "basename bwrap cat chmod cmp cp cut dirname env find grep head kill ln ls mkdir \
-     mktemp mv ps rm rmdir sed setsid sh sleep sort stty tail tar touch tr uname wc xargs";
+const TOOLS: &str = "basename bwrap cat chmod chown cmp cp cut dirname env find grep head kill ln ls mkdir \
+     mktemp mv ps rm rmdir sed setsid sh sleep sort strace stty tail tar touch tr uname wc xargs";
 
 /// The git under test: `TRON_TEST_GIT`, else the one on PATH.
 pub fn real_git() -> PathBuf {

@@ -65,9 +65,9 @@ fn a_bounce_says_what_to_do_and_the_results_reach_the_trunk() {
     01 b01 (A block): ok
       spec         <id>
       tested       sh suite.sh
-      proof        the new tests need the code: yes; they fail on the code as it was
-      proof        the old tests still hold: yes; as they were, they pass on the new code
-      proof        each change is needed: yes; the tests fail without any one of them (1 tried)
+      proof        the new tests need the code: yes
+      proof        the old tests still hold: yes
+      proof        each change is needed: yes
       confirmed    2 of 2 criteria
       built by     Operator <operator@example.com>
       reviewed by  Operator <operator@example.com> (self-review)

@@ -22,7 +22,7 @@ fn the_commit_has_the_work_its_records_and_a_message_that_stays_text() {
     );
     p.start("").ok();
     assert_output!(p.sh("git log --format=%B --name-only main~..; git rev-list --count main; \
-         git branch"), @"
+         git branch"), @r"
     A block
 
     Adds a file.
@@ -30,17 +30,12 @@ fn the_commit_has_the_work_its_records_and_a_message_that_stays_text() {
     > This reverts commit abcd.
 
     Tron-Event: done
-    Tron-Block: b01
-    Tron-Spec: <id>
-    Tron-Content: <id>
-    Tron-Reviewed-Content: <id>
+    Tron-Block: b01 <id>
+    Tron-Content: <id> <id>
+    Tron-Tested: sh suite.sh && true && true && true && true && true && true && true && true && true &&
+     true && true && true
     Tron-Delivery: <id>
-    Tron-Tested: sh suite.sh && true && true && true && true && true && true
-     && true && true && true && true && true && true
-    Tron-Confirmed: 2
-    Tron-Built-By: worker agent-cmd
-    Tron-Reviewed-By: reviewer agent-cmd
-    Tron-Log: logs/b01-session.md
+    Tron-Record: worker agent-cmd; reviewer agent-cmd; criteria=2
 
 
     logs/b01-session.md

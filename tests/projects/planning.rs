@@ -72,13 +72,13 @@ fn one_command_takes_a_strangers_project_from_a_goal_to_landed_work() {
     Starting with up to 1 block at once: worker agent-cmd, reviewer agent-cmd.
     the reviewer is comparing the trunk with the goal
 
+    The goal is met: Count the zebras
+      zebras are counted
+
     This run finished 3 blocks in <time>, with 13 agent turns. Nothing is left to do.
       01  b01  Part 01  done
       02  b02  Part 02  done
       03  b03  Part 03  done
-
-    The goal is met: Count the zebras
-      zebras are counted
     Next: git tron audit shows the proof of each block
     ");
     assert_output!(p.sh("git log --format=%s before..; git status --short; \

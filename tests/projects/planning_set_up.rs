@@ -91,3 +91,15 @@ fn an_agent_command_that_is_only_in_the_operators_folder_is_explained() {
         .exits(3)
         .says("by its absolute path");
 }
+
+#[test]
+fn an_ignore_rule_does_not_cost_the_plan() {
+    for rule in ["blocks/", "*.md", ".tron"] {
+        let p = stranger();
+        p.write(".gitignore", rule);
+        p.sh("save").ok();
+        p.script(".PLANNED", &["plan 01"]);
+        p.start("--goal Zebras --yes").ok();
+        assert_eq!((p.turns("PLANNED"), &*p.done()), (1, "01"), "{rule}");
+    }
+}

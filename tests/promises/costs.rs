@@ -47,16 +47,17 @@ fn nor_do_blocks_at_walls_and_they_lose_nothing() {
 }
 
 #[test]
-fn bulky_ignored_output_is_kept_on_disk_until_gc() {
+fn bulky_ignored_output_is_kept_on_disk_until_gc_is_told_to_delete_it() {
     let p = Project::with(ONE, &[(".gitignore", "dist\n.env")]);
     p.script(
         "b01.DONE",
         &["mkdir dist; head -c 2000000 /dev/zero >dist/app; echo key >.env; honest"],
     );
     p.start("").ok().says("until git tron gc");
+    p.tron("gc").ok().says(".kept/.ignored/b01");
     let look = "git ls-tree -r --name-only refs/tron/salvage/b01/1 -- .env dist; \
          find ../repo.tron -name app | wc -l | tr -d ' '";
-    assert_output!(p.sh(&format!("{look}; git tron gc >/dev/null; ls -d ../repo*")), @"
+    assert_output!(p.sh(&format!("{look}; git tron gc --kept >/dev/null; ls -d ../repo*")), @"
     .env
     1
     ../repo

@@ -7,6 +7,8 @@ mod environment;
 mod formats;
 mod lies;
 mod not_ours;
+#[cfg(target_os = "linux")]
+mod power_cuts;
 mod processes;
 mod races;
 mod stale_caches;

@@ -67,13 +67,13 @@ fn what_needs_you_comes_first_and_keys_steer_the_run() {
     board.press("\r");
     assert_output!(tidy(board.showing("[Transcript]")).replace('─', "-"), @r"
     main  2 of 4 done  running
-      03 A block                              build        silent
+      03 A block                             build        silent
          worker: reading the parser
     [Transcript] Diff  Tests  Proof  Review  Spec
     --------------------------------------------------------------------------------
       reading the parser
-    a answer  t tell  m approve the merge  r retry  d drop
-    ↑↓ scroll  ←→ page  Esc back  p pause  s stop the run  q quit
+    a answer  t tell  v revise  m approve the merge  r retry  d drop
+    ↑↓ scroll  ←→ page  Esc back  p pause  s stop the run  q quit  ? help
     ");
     board.press(RIGHT);
     board.showing("+test -f src/b03");

@@ -44,7 +44,7 @@ fn a_budget_ends_a_turn_that_runs_far_past_it() {
     p.script("b01.DONE", &[&format!("{SPEND}; {SPEND}; await never")]);
     p.start("--max-tokens 800")
         .exits(3)
-        .says("budget is spent: 1 agent turn, 1400 tokens, $0.50");
+        .says("budget is spent: 1 agent turn, 1.4k tokens, $0.50");
     assert_eq!(p.events("walled"), 0);
 }
 

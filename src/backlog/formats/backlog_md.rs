@@ -141,10 +141,11 @@ fn to_item(document: &Document, finished_status: Option<&str>) -> Option<Item> {
     let status = value("status").unwrap_or_default();
     let is_finished =
         finished_status.is_some_and(|own| own.to_lowercase() == status.to_lowercase());
+    let needs: Vec<String> = list(head, "dependencies");
     let state = if is_finished {
         State::finished()
     } else {
-        State::of(&status)
+        State::of_item(&status, &needs)
     };
 
     let body = Body::read(body);
@@ -156,7 +157,7 @@ fn to_item(document: &Document, finished_status: Option<&str>) -> Option<Item> {
         state,
         sections: vec![Section::new("Description", description)],
         criteria: body.criteria.iter().map(without_number).collect(),
-        needs: list(head, "dependencies"),
+        needs,
         parent: value("parent_task_id").or_else(|| value("parent")),
         ..Item::default()
     })

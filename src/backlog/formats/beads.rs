@@ -45,6 +45,10 @@ struct Issue {
     priority: Text,
     issue_type: Text,
     defer_until: Text,
+    pinned: Text,
+    is_template: Text,
+    /// What a gate waits for, such as a person or a timer.
+    await_type: Text,
     dependencies: Option<Vec<Link>>,
     comments: Option<Vec<Comment>>,
 }
@@ -127,22 +131,29 @@ fn awaited_children<'a>(
 
 /// Whether an issue is open, on hold or left out, by its status, its type and its links.
 fn state_of(issue: &Issue) -> State {
-    let by_status = State::of(&issue.status.0);
+    let blockers: Vec<String> = linked_ids(issue, &["blocks", "", "waits-for", "parent-child"])
+        .map(String::from)
+        .collect();
     let kind = &*issue.issue_type.0;
     let defer_until = &issue.defer_until.0;
     let is_future = |time: Timestamp| time > Timestamp::now();
-    if by_status.is_out() {
-        by_status
-    } else if NOT_WORK.contains(&kind) {
-        State::Out(format!("of the type {kind}"))
-    } else if issue.status.0 == "pinned" {
-        State::Held("pinned".into())
-    } else if defer_until.parse().is_ok_and(is_future) {
-        State::Held(format!("deferred until {defer_until}"))
-    } else if let Some(other) = linked_ids(issue, &["conditional-blocks"]).next() {
-        State::Held(format!("only needed if {other} fails"))
-    } else {
-        by_status
+    let state: State = match State::of_item(&issue.status.0, &blockers) {
+        out @ State::Out(_) => return out,
+        _ if kind == "gate" || !issue.await_type.0.is_empty() => State::Held("an open gate".into()),
+        _ if issue.pinned.0 == "true" => State::Held("pinned".into()),
+        _ if issue.is_template.0 == "true" => State::Held("a template".into()),
+        _ if defer_until.parse().is_ok_and(is_future) => {
+            State::Held(format!("deferred until {defer_until}"))
+        }
+        by_status => match linked_ids(issue, &["conditional-blocks"]).next() {
+            Some(other) => State::Held(format!("only needed if {other} fails")),
+            None => by_status,
+        },
+    };
+    match state {
+        _ if !NOT_WORK.contains(&kind) => state,
+        State::Held(why) => State::Barrier(why),
+        _ => State::Out(format!("of the type {kind}")),
     }
 }
 

@@ -8,11 +8,12 @@ use crate::backlog::{Backlog, Document, Item, SHARED_BYTES, Section, pattern};
 use crate::text;
 
 /// The names of the companions, in the order in which to read them. OpenSpec adds
-/// `specs/*/spec.md`.
-pub const NAMES: [&str; 5] = [
+/// each `spec.md` under `specs/`.
+pub const NAMES: [&str; 6] = [
     "proposal.md",
     "spec.md",
     "requirements.md",
+    "bugfix.md",
     "plan.md",
     "design.md",
 ];
@@ -33,7 +34,8 @@ pub fn attach(backlog: &mut Backlog, companions: &[Document]) {
             .find(|document| document.name.rsplit('/').next() == Some(name));
         markdown::lines(found.map_or("", |document| &document.text))
     };
-    let requirements = requirements(&lines_of("requirements.md"));
+    let mut requirements = requirements(&lines_of("requirements.md"));
+    requirements.extend(numbered_in_full(&lines_of("bugfix.md")));
     let stories = stories(&lines_of("spec.md"));
     let list: String = companions
         .iter()
@@ -101,6 +103,18 @@ fn requirements(lines: &[Line]) -> HashMap<CriterionNumber, String> {
         }
     }
     found
+}
+
+/// The text of each criterion in Kiro's `bugfix.md`, where a line begins with its whole number.
+fn numbered_in_full(lines: &[Line]) -> impl Iterator<Item = (CriterionNumber, String)> {
+    lines.iter().filter_map(|line| {
+        let found = pattern!(r"^[-*\s]*(\d+)\.(\d+)[.*]* (.+)").captures(&line.text)?;
+        let number = CriterionNumber {
+            requirement: found[1].parse().ok()?,
+            criterion: found[2].parse().ok()?,
+        };
+        Some((number, text::clip(&found[3], SHARED_BYTES)))
+    })
 }
 
 /// The user stories in spec-kit's `spec.md`, with their scenarios, by number.

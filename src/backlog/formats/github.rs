@@ -35,6 +35,7 @@ struct Issue {
     state: Text,
     state_reason: Text,
     closed: Option<bool>,
+    is_pinned: Option<bool>,
     closed_at: Text,
     url: Text,
     labels: Option<Vec<serde_json::Value>>,
@@ -105,13 +106,20 @@ impl Issue {
                 _ => State::finished(),
             };
         }
-        match self
-            .label_names()
-            .find(|label| HOLD_LABELS.contains(&&*letters(label)))
-        {
+        match self.label_names().find(|label| self.is_held_by(label)) {
             Some(label) => State::Held(format!("labelled {label}")),
+            None if self.is_pinned == Some(true) => State::Held("pinned".into()),
             None => State::Open,
         }
+    }
+
+    /// Whether `label` holds the issue back. One that says "blocked" does unless the issue names
+    /// what blocks it, which its block then waits for.
+    fn is_held_by(&self, label: &str) -> bool {
+        let blockers = self.blocked_by.iter().flat_map(|related| &related.nodes);
+        let blockers: Vec<String> = blockers.map(|other| other.id_from(self)).collect();
+        HOLD_LABELS.contains(&&*letters(label))
+            || matches!(State::of_item(label, &blockers), State::Held(_))
     }
 
     /// The names of the issue's labels, without a prefix such as `type:` or `kind/`.

@@ -40,6 +40,7 @@ pub fn read(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>
 
 /// Chooses a reader by the keys of the first JSON object. Returns None if they fit no reader.
 fn read_json(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>>> {
+    limits::check_values(&document.name, &document.text)?;
     let records = document.records()?;
     limits::check_items(&document.name, records.len())?;
     let Some(&first) = records.first() else {
@@ -51,7 +52,12 @@ fn read_json(document: &Document, tag: &TagChoice) -> Result<Option<Vec<Backlog>
 
     let fields: BTreeMap<String, &RawValue> = document.parse(first)?;
     let has = |key: &str| fields.contains_key(key);
-    if has("userStories") || has("stories") {
+    let is_a_story: bool = ["passes", "steps", "acceptanceCriteria"]
+        .into_iter()
+        .any(has)
+        || (document.name.ends_with("prd.json") && (has("title") || has("description")));
+    let is_a_list: bool = document.text.trim_start().starts_with('[');
+    if has("userStories") || has("stories") || (is_a_list && is_a_story) {
         Ok(Some(vec![ralph::read(document)?]))
     } else if has("number") || has("url") && has("title") {
         github::read(document, &records).map(Some)

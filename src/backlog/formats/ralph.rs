@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::text;
 
 /// A whole `prd.json`. The stories are parsed one by one later, so that an error can point at one.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Plan<'a> {
     #[serde(borrow, alias = "stories")]
@@ -32,8 +32,12 @@ struct Story {
     description: Text,
     #[serde(alias = "acceptance_criteria")]
     acceptance_criteria: Texts,
+    steps: Texts,
+    category: Text,
     priority: Text,
     passes: Text,
+    #[serde(alias = "completed", alias = "done")]
+    complete: Text,
     status: Text,
     notes: Text,
     depends_on: Texts,
@@ -50,11 +54,25 @@ impl Story {
 
 /// Reads the stories of a `prd.json`, in the order of their priorities.
 pub fn read(document: &Document) -> Result<Backlog> {
-    let plan: Plan<'_> = document.parse(&document.text)?;
+    let is_a_bare_list: bool = document.text.trim_start().starts_with('[');
+    let plan: Plan<'_> = if is_a_bare_list {
+        Plan {
+            user_stories: document.parse(&document.text)?,
+            ..Plan::default()
+        }
+    } else {
+        document.parse(&document.text)?
+    };
     limits::check_items(&document.name, plan.user_stories.len())?;
     let mut stories = Vec::new();
     for raw in &plan.user_stories {
-        let story: Story = document.parse(raw.get())?;
+        let mut story: Story = document.parse(raw.get())?;
+        if story.title.0.is_empty() {
+            story.title.0 = text::one_line(&story.description.0, 120);
+        }
+        if is_a_bare_list && story.id.0.is_empty() && !story.title.0.is_empty() {
+            story.id.0 = text::sha256(&story.title.0)[..8].to_owned();
+        }
         if story.id.0.is_empty() {
             return Err(document.error_in(raw.get(), "this story has no `id`"));
         }
@@ -83,10 +101,11 @@ pub fn read(document: &Document) -> Result<Backlog> {
 
 /// Makes an item of `story`, which also quotes what `plan` says about all its stories.
 fn to_item(story: Story, plan: &Plan<'_>) -> Item {
-    let state = if story.passes.0.eq_ignore_ascii_case("true") {
+    let is_set = |flag: &Text| flag.0.eq_ignore_ascii_case("true");
+    let state = if is_set(&story.passes) || is_set(&story.complete) {
         State::finished()
     } else {
-        State::of(&story.status.0)
+        State::of_item(&story.status.0, &story.depends_on.0)
     };
     let feature = text::clip(&plan.description.0, SHARED_BYTES);
     let checks = text::clip(&plan.quality_gates.0, SHARED_BYTES);
@@ -96,11 +115,12 @@ fn to_item(story: Story, plan: &Plan<'_>) -> Item {
         state,
         sections: vec![
             Section::new("Description", story.description.0),
+            Section::new("Category", story.category.0),
             Section::new("Notes", story.notes.0),
             Section::new("The feature that this is part of", feature),
             Section::new("Checks that every story should pass", checks),
         ],
-        criteria: story.acceptance_criteria.0,
+        criteria: [story.acceptance_criteria.0, story.steps.0].concat(),
         needs: story.depends_on.0,
         ..Item::default()
     }

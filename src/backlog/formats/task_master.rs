@@ -198,7 +198,7 @@ fn to_item(task: &Task, index: &TagIndex<'_>) -> Item {
                 done += &format!("- {name} ({reason})\n");
                 item.ticked.push(name);
             }
-            State::Held(_) => deferred += &format!("- {name}\n"),
+            State::Held(_) | State::Barrier(_) => deferred += &format!("- {name}\n"),
             State::Open => {
                 let mut after: Vec<String> = Vec::new();
                 for id in &subtask.dependencies.0 {
@@ -217,7 +217,7 @@ fn to_item(task: &Task, index: &TagIndex<'_>) -> Item {
         }
     }
 
-    item.state = match State::of(&task.status.0) {
+    item.state = match State::of_item(&task.status.0, &task.dependencies.0) {
         State::Out(reason) if !item.criteria.is_empty() => {
             State::Out(format!("{reason}, though with open subtasks"))
         }

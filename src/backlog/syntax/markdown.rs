@@ -16,7 +16,8 @@ pub struct Line {
 pub struct Bullet<'a> {
     /// Whether the item's box is ticked. None if the item has no box.
     pub is_ticked: Option<bool>,
-    /// Whether a star follows the box, which is how Kiro marks an optional task.
+    /// Whether a star follows the box, which is how Kiro marks an optional task, or the box is
+    /// `[>]`, which puts a task off.
     pub is_optional: bool,
     /// What follows the list marker and the box.
     pub text: &'a str,
@@ -115,7 +116,7 @@ fn with_box(text: &str) -> Option<Bullet<'_>> {
     let starred = rest.strip_prefix("* ").or(rest.strip_prefix("\\* "));
     Some(Bullet {
         is_ticked: Some(is_ticked),
-        is_optional: starred.is_some(),
+        is_optional: starred.is_some() || mark == ">",
         text: starred.unwrap_or(rest).trim(),
     })
 }

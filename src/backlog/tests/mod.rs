@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod checklists;
+mod held_back;
 mod random_edits;
 mod second_import;
 mod similar_work;
@@ -54,7 +55,8 @@ impl Scratch {
         let register = lint::register(self.top(), LAYOUT)?;
         let found = find::read(self.top(), &self.top().join(path), tag)?;
         let plan = Plan::new(self.top(), LAYOUT, &register, &found)?;
-        seed::add_blocks(self.top(), LAYOUT, &register, &plan.blocks)?;
+        let batch = files::batch::Batch(self.top().join(".batch"));
+        seed::add_blocks(self.top(), LAYOUT, &register, &plan.blocks, &batch)?;
         Ok(plan)
     }
 

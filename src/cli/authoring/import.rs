@@ -41,11 +41,13 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 
     // Neither a slow pipe nor a question may keep the lock from others.
     let found = find::read(top, &args.path, args.tag.as_deref())?;
-    let mut lock = if args.yes {
-        Some(engine.repo.lock("scaffold")?)
-    } else {
-        None
-    };
+    let mut lock = Some(engine.repo.lock("scaffold")?);
+    // An import that was killed may have left block files that have no rows.
+    let batch = engine.repo.batch("import");
+    batch.settle()?;
+    if !args.yes {
+        lock = None;
+    }
     let mut register = lint::register(top, layout)?;
     let plan = Plan::new(top, layout, &register, &found)?;
     let has_blocks = !plan.blocks.is_empty();
@@ -79,7 +81,7 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     let writes = has_blocks && lock.is_some();
     if writes {
-        seed::add_blocks(top, layout, &register, &plan.blocks)?;
+        seed::add_blocks(top, layout, &register, &plan.blocks, &batch)?;
     }
 
     let outcome;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Read;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -11,6 +12,11 @@ use crate::engine::Engine;
 use crate::engine::hooks::{Hook, Hooks, is_own_git};
 use crate::error::{Context, OrLog, Result};
 use crate::text;
+
+/// The longest that a hook waits for a lock. The operator's git waits for the hook, and whoever has
+/// the lock may be waiting for that git.
+const WAIT_AFTER_A_MOVE: Duration = Duration::from_secs(10);
+const WAIT_BEFORE_A_PUSH: Duration = Duration::from_secs(120);
 
 /// What the installed hooks call
 #[derive(clap::Args)]
@@ -29,8 +35,10 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     }
     let engine = ui.engine()?;
     if args.name == Hook::PrePush {
+        engine.repo.limit_waits(WAIT_BEFORE_A_PUSH);
         before_push(&engine.blocks.hooks, ui)
     } else {
+        engine.repo.limit_waits(WAIT_AFTER_A_MOVE);
         after_move(&engine, args.name, ui)
     }
 }

@@ -38,13 +38,7 @@ set in workflow.toml:
 With no block in flight, git mv can move the scaffold, reviews.md and logs/ into .tron/.";
 
 /// What setting a project up has done.
-pub struct Initialized {
-    /// The files that were missing, from the top of the project.
-    pub added: Vec<String>,
-    /// The checkers' ignore files that the engine's files were added to.
-    pub ignore_files: Vec<&'static str>,
-    /// Whether `tron.trunk` was set.
-    pub has_named_the_trunk: bool,
+struct Initialized {
     /// The step to suggest next.
     next: &'static str,
     json: Value,
@@ -59,14 +53,14 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
 }
 
 /// Does what `init --compact` does in `dir`, and prints what that was.
-pub fn compact(dir: &Path, ui: &Ui) -> Result<Initialized> {
+pub fn compact(dir: &Path, ui: &Ui) -> Result<()> {
     let args = Args {
         compact: true,
         no_hooks: false,
     };
     let done = set_up(args, dir, ui)?;
     ui.say(&done.prose);
-    Ok(done)
+    Ok(())
 }
 
 /// Adds the missing files to the project around `dir`, installs the hooks and begins the journal.
@@ -141,9 +135,6 @@ fn set_up(args: Args, dir: &Path, ui: &Ui) -> Result<Initialized> {
     lines.extend(hooks.as_ref().map(hooks::installed_message));
 
     Ok(Initialized {
-        added,
-        ignore_files,
-        has_named_the_trunk: chosen_trunk.is_some(),
         next,
         json,
         prose: lines.join("\n"),

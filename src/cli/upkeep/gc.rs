@@ -7,15 +7,19 @@ use crate::engine::workspace::Collected;
 use crate::error::Result;
 use crate::text;
 
-/// Remove stale arenas, idle checkouts, bulky ignored files, cached results, old transcripts and
-/// drafts of plans
+/// Remove stale arenas, idle checkouts, cached results, old transcripts and drafts of plans
 ///
 /// What only an arena holds is first saved under refs/tron/salvage/, and those refs are never
 /// removed.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Also delete the bulky ignored files that were kept from arenas, of which there is no other
+    /// copy
+    #[arg(long)]
+    kept: bool,
+}
 
-pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
+pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let engine = ui.engine()?.or_first_goal()?;
     engine.caller.check_operator("collect garbage")?;
 
@@ -28,6 +32,9 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
     }
 
     engine.upkeep.reconciler.reconcile()?;
+    if args.kept {
+        engine.upkeep.cleanup.remove_kept_files()?;
+    }
     let collected = engine.upkeep.cleanup.run()?;
     ui.result(&collected, || {
         let removed = text::count(collected.removed.len(), "checkout");
@@ -36,6 +43,15 @@ pub fn run(_: Args, ui: &Ui) -> Result<Exit> {
             lines.push("Saved work, for git restore --source=REF -- PATH:".to_owned());
         }
         lines.extend(collected.salvage.iter().map(|name| format!("  {name}")));
+        if !collected.kept.is_empty() {
+            lines.push("Kept workers' bulky ignored files, until git tron gc --kept:".to_owned());
+        }
+        lines.extend(
+            collected
+                .kept
+                .iter()
+                .map(|path| format!("  {}", path.display())),
+        );
         lines.join("\n")
     })
 }
@@ -45,7 +61,7 @@ fn give_up_first_plan(engine: &Engine, ui: &Ui) -> Result<Exit> {
     ProvisionalInit::take_back(engine, ui)?;
     let collected = Collected {
         removed: engine.upkeep.cleanup.remove_checkouts()?,
-        salvage: Vec::new(),
+        ..Collected::default()
     };
     ui.result(&collected, || {
         "The plan that was interrupted is given up.".to_owned()

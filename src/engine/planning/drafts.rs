@@ -9,7 +9,7 @@ use derive_more::Constructor;
 use crate::engine::workspace::DRAFT_PLANS;
 use crate::error::{Context, OrLog, Result};
 use crate::git::{CommitId, Repo};
-use crate::project::Goal;
+use crate::project::{Goal, Layout};
 use crate::rules::plan::Draft;
 use crate::{files, text};
 
@@ -31,11 +31,9 @@ impl Drafts {
     /// Loads the draft for `goal`, or None if there is no readable one. The draft is restarted
     /// unless `base` has the very files that it was planned from.
     pub fn load(&self, goal: &Goal, base: CommitId) -> Result<Option<Draft>> {
-        let bytes: Option<Vec<u8>> = files::read(&self.path(goal))?;
-        let draft = bytes.and_then(|bytes| {
-            serde_json::from_slice::<Draft>(&bytes).or_log("read a plan's draft")
-        });
-        let Some(draft) = draft else { return Ok(None) };
+        let Some(draft) = self.read(goal)? else {
+            return Ok(None);
+        };
         let is_whole: bool = self.repo.has(draft.base) && self.repo.has(draft.snapshot);
         let is_current: bool =
             is_whole && self.repo.tree_of(draft.base)? == self.repo.tree_of(base)?;
@@ -44,6 +42,29 @@ impl Drafts {
         } else {
             draft.restarted(base)
         }))
+    }
+
+    /// Whether the draft for `goal` is of a plan that the trunk has: its command was killed between
+    /// committing the plan and discarding the draft.
+    pub fn was_committed(&self, goal: &Goal, layout: &Layout) -> Result<bool> {
+        let is_whole = |draft: &Draft| self.repo.has(draft.base) && self.repo.has(draft.snapshot);
+        let Some(draft) = self.read(goal)?.filter(is_whole) else {
+            return Ok(false);
+        };
+        for block in &goal.blocks {
+            let file: String = layout.spec(block);
+            if self.repo.file_in(draft.base, &file)?.is_none()
+                && self.repo.file_in(draft.snapshot, &file)?.is_some()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read(&self, goal: &Goal) -> Result<Option<Draft>> {
+        let bytes: Option<Vec<u8>> = files::read(&self.path(goal))?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).or_log("read a plan's draft")))
     }
 
     pub fn exists(&self, goal: &Goal) -> bool {

@@ -11,6 +11,7 @@ use crate::engine::store::{Bookkeeper, Store, Trunk};
 use crate::engine::team::goal::OtherBranches;
 use crate::error::{Error, Kind, Result};
 use crate::files;
+use crate::files::batch::{Batch, Wanted};
 use crate::git::{CommitId, Repo, TreeId};
 use crate::project::{Project, Via, lint};
 use crate::rules::goal::markdown::without_closing_words;
@@ -20,6 +21,9 @@ use crate::text;
 
 /// How often a plan is tested anew because the trunk has moved while it was tested.
 const MOST_TRIALS: usize = 5;
+
+/// The name of the record of a plan's files, while they are written into the working tree.
+const BATCH: &str = "plan";
 
 /// Where an accepted plan was put.
 #[derive(Debug)]
@@ -75,6 +79,24 @@ impl PlanKeeper {
     /// Writes the plan into the working tree. Refuses if that would overwrite anything that is not
     /// committed.
     pub fn leave(&self, proposal: &Proposal) -> Result<PlanLocation> {
+        self.write_into_working_tree(proposal)?;
+        self.repo.batch(BATCH).keep()?;
+        Ok(PlanLocation::InWorkingTree { why: None })
+    }
+
+    /// Takes out of the working tree a plan that was killed while it was written there, or while it
+    /// was committed from there. Its draft is kept, so the same command writes it again.
+    pub fn take_back_unfinished(&self) -> Result<()> {
+        let _lock = self.repo.lock("scaffold")?;
+        let batch: Batch = self.repo.batch(BATCH);
+        if self.trunk.has_register()? {
+            batch.settle()
+        } else {
+            batch.take_back()
+        }
+    }
+
+    fn write_into_working_tree(&self, proposal: &Proposal) -> Result<()> {
         let Proposal {
             plan, goal, base, ..
         } = proposal;
@@ -106,15 +128,11 @@ impl PlanKeeper {
             }
         }
 
-        for file in planned {
-            let path = top.join(file.path);
-            files::make_folder(path.parent().unwrap_or(top))?;
-            match file.text {
-                Some(text) => files::replace(&path, text.as_bytes())?,
-                None => files::remove(&path)?,
-            }
-        }
-        Ok(PlanLocation::InWorkingTree { why: None })
+        let wanted = planned.iter().map(|file| Wanted {
+            path: top.join(&file.path),
+            text: file.text.as_deref(),
+        });
+        self.repo.batch(BATCH).write(&wanted.collect::<Vec<_>>())
     }
 
     /// Whether the working tree has a file at `path` that differs from the one in `commit`, other
@@ -262,8 +280,11 @@ impl PlanKeeper {
         self.tested_tree(&self.trunk.project(with_scaffold)?, proposal)?;
 
         // Once the plan is in the working tree, its files are part of the scaffold there.
-        self.leave(proposal)?;
-        FirstScaffold::find(&self.repo, layout, tip)?.commit(&self.repo, message)?;
+        self.write_into_working_tree(proposal)?;
+        let committed = FirstScaffold::find(&self.repo, layout, tip)
+            .and_then(|scaffold| scaffold.commit(&self.repo, message));
+        self.repo.batch(BATCH).keep()?;
+        committed?;
         self.record(&planned_event(proposal))?;
         self.trunk.tip()
     }

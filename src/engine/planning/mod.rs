@@ -7,7 +7,7 @@ mod reviser;
 mod scaffold_files;
 mod trials;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ use crate::process::Outcome;
 use crate::project::{self, BlockName, Goal, Project, Scaffold};
 use crate::rules::plan::{self, Plan};
 use crate::rules::{Check, View};
-use crate::text;
+use crate::{files, text};
 
 /// How long a planned test is given to show that it starts. A test that is still running after this
 /// has started.
@@ -183,8 +183,18 @@ impl PlanReader {
 
     /// A commit, on top of `base`, of all that is in a planner's checkout.
     pub fn snapshot(&self, base: &Project, worktree: &Worktree) -> Result<CommitId> {
+        // An ignore rule of the project's may cover the planner's files too.
+        let layout = base.layout;
+        let mut own: Vec<PathBuf> = vec![layout.register.into(), layout.context.into()];
+        let specs = files::list(&worktree.path.join(layout.blocks))?;
+        own.extend(
+            specs
+                .iter()
+                .map(|spec| Path::new(layout.blocks).join(files::name(spec))),
+        );
+        own.retain(|path| is_markdown(path) && worktree.path.join(path).is_file());
         self.repo
-            .write_scratch(worktree.snapshot(&[])?, &[base.commit])
+            .write_scratch(worktree.snapshot(&own)?, &[base.commit])
     }
 
     /// Makes a proposal of what the planner changed in `checkout`. Only the register, the specs and
@@ -199,10 +209,8 @@ impl PlanReader {
         let repo = &self.repo;
         let layout = base.layout;
         let written: CommitId = self.snapshot(base, &checkout.worktree)?;
-        let is_a_spec = |path: &Path| {
-            path.parent() == Some(Path::new(layout.blocks))
-                && path.extension().is_some_and(|end| end == "md")
-        };
+        let is_a_spec =
+            |path: &Path| path.parent() == Some(Path::new(layout.blocks)) && is_markdown(path);
 
         let mut edits = Vec::new();
         let mut context = None;
@@ -265,4 +273,8 @@ impl PlanReader {
     fn view_at(&self, commit: CommitId) -> Result<View> {
         self.reader.draft()?.view_of(self.trunk.project(commit)?)
     }
+}
+
+fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "md")
 }

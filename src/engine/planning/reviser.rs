@@ -94,7 +94,9 @@ impl Reviser {
             let _lock = self.repo.lock("scaffold")?;
             let top = &self.repo.here.path;
             let layout = view.project.layout;
-            seed::add_blocks(top, layout, &lint::register(top, layout)?, blocks)?;
+            let batch = self.repo.batch("revision");
+            batch.settle()?;
+            seed::add_blocks(top, layout, &lint::register(top, layout)?, blocks, &batch)?;
         }
         Ok(KeptRevision {
             id: revision.block.id.clone(),

@@ -174,7 +174,8 @@ impl FirstScaffold {
     }
 }
 
-/// Lists the files of a scaffold that has never been committed, less those that git ignores.
+/// Lists the files of a scaffold that has never been committed. Of those that git ignores, it has
+/// only the settings and the Markdown files, which the engine cannot do without.
 fn uncommitted_scaffold(here: &Worktree, layout: &Layout) -> Result<Vec<PathBuf>> {
     let places: Vec<PathBuf> = layout
         .scaffold()
@@ -187,10 +188,12 @@ fn uncommitted_scaffold(here: &Worktree, layout: &Layout) -> Result<Vec<PathBuf>
         .staged
         .into_iter()
         .filter(|path| layout.is_scaffold(path));
+    let is_needed = |path: &PathBuf| super::is_markdown(path) || path.ends_with(layout.workflow);
     Ok(here
         .files_in(&places, Ignored::List)?
         .into_iter()
         .chain(staged)
-        .filter(|path| here.path.join(path).is_file() && !here.ignores(&path.to_string_lossy()))
+        .filter(|path| here.path.join(path).is_file())
+        .filter(|path| is_needed(path) || !here.ignores(&path.to_string_lossy()))
         .collect())
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use derive_more::Constructor;
 
-use super::{Presence, Published};
+use super::{Presence, Published, recovery};
 use crate::engine::Notices;
-use crate::error::Result;
+use crate::error::{OrLog, Result};
 use crate::git::{CommitId, Lock, Repo};
 use crate::state::{Event, Journal};
 
@@ -35,6 +35,10 @@ impl JournalWriter {
             .swap_own(self.journal.ref_name(), from, to, lock)?;
         if !was_moved {
             return Ok(Published::Raced);
+        }
+        if let Some(to) = to {
+            let noted = recovery::note_move(&self.repo, self.journal.ref_name(), from, to);
+            noted.or_log("note the journal's move");
         }
         self.presence.wake_runs();
         for event in events {

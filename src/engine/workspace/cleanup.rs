@@ -29,9 +29,11 @@ pub struct Collected {
     pub removed: Vec<PathBuf>,
     /// The salvage refs that there are. Those are never removed.
     pub salvage: Vec<String>,
+    /// The folders of workers' bulky ignored files that are left.
+    pub kept: Vec<PathBuf>,
 }
 
-/// Frees the disk of stale arenas, idle checkouts, bulky ignored files, cached results, old
+/// Frees the disk of stale arenas, idle checkouts, cached results, old
 /// transcripts and drafts.
 #[derive(Constructor)]
 pub struct Cleanup {
@@ -51,7 +53,6 @@ impl Cleanup {
         self.retire_finished_branches(&view)?;
         self.cache.clear()?;
         self.remove_old_transcripts(&view)?;
-        files::remove(&self.places.bulky())?;
         self.remove_drafts()?;
         removed.extend(self.remove_checkouts()?);
         self.repo.tidy();
@@ -61,7 +62,18 @@ impl Cleanup {
             .iter()
             .map(|(name, _)| format!("{SALVAGE}{name}"))
             .collect();
-        Ok(Collected { removed, salvage })
+        let kept: Vec<PathBuf> = files::list(&self.places.bulky())?;
+        Ok(Collected {
+            removed,
+            salvage,
+            kept,
+        })
+    }
+
+    /// Deletes the bulky ignored files that were taken out of arenas. There is no other copy of
+    /// them.
+    pub fn remove_kept_files(&self) -> Result<()> {
+        files::remove(&self.places.bulky())
     }
 
     /// Removes the arenas of blocks that are not in flight, and gives their paths.

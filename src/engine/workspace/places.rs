@@ -78,7 +78,7 @@ impl Places {
         self.root.join(".kept")
     }
 
-    /// The folder of the ignored files that were too bulky to save in git. `gc` empties it.
+    /// The folder of the ignored files that were too bulky to save in git. `gc --kept` empties it.
     pub(super) fn bulky(&self) -> PathBuf {
         self.kept().join(".ignored")
     }

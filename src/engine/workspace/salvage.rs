@@ -239,7 +239,7 @@ impl Salvage {
         }
         if !bulk.is_empty() {
             self.notices.warn(format!(
-                "the bulky ignored files of {block} are in {} until git tron gc",
+                "the bulky ignored files of {block} are in {} until git tron gc --kept",
                 kept.display()
             ));
         }

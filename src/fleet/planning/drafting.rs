@@ -52,6 +52,12 @@ impl<'a> Drafting<'a> {
     ) -> Result<Planned> {
         let engine = seats.engine;
         let commit = base.project.commit;
+        let drafts = &engine.planning.drafts;
+        if drafts.was_committed(&on_trunk, base.project.layout)? {
+            drafts.discard(&on_trunk)?;
+            let reason: &str = "its plan was committed before the interruption";
+            return Ok(Planned::NothingToDo(reason.to_owned()));
+        }
         let saved: Option<Draft> = engine.planning.drafts.load(&on_trunk, commit)?;
 
         // `setup` runs on the trunk's files, and never on those that a planner has changed.

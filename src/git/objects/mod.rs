@@ -1,10 +1,12 @@
 //! Reads and writes blobs, trees and commits.
 
 mod diff;
+mod durable;
 mod edit;
 mod folder;
 mod lookup;
 mod overlay;
+mod torn;
 
 use std::path::Path;
 
@@ -17,6 +19,7 @@ pub use self::edit::Edit;
 pub use self::folder::Folder;
 use self::lookup::Lookup;
 pub use self::overlay::{FileEdit, Overlay};
+pub use self::torn::RawRef;
 use crate::error::{Context, Error, Result};
 use crate::git::command::Git;
 use crate::git::{BlobId, CommitId, ContentId, Repo, TreeId};

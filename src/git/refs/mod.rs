@@ -104,7 +104,7 @@ impl Repo {
     /// The branch that a worktree has checked out. None if its HEAD is detached or unreadable.
     pub fn branch_of(&self, worktree: &Worktree) -> Option<String> {
         let target = if self.reftable {
-            Git::new(&worktree.git_dir)
+            Git::in_git_dir(&worktree.git_dir)
                 .args(["symbolic-ref", "--quiet", "HEAD"])
                 .line()
                 .ok()?
@@ -194,6 +194,9 @@ impl Repo {
         new: Option<CommitId>,
         lock: &Lock,
     ) -> Result<bool> {
+        if let Some(new) = new {
+            self.sync_objects(old, new)?;
+        }
         let hex = |id: Option<CommitId>| {
             id.map_or_else(|| self.gix().object_hash().null().to_string(), String::from)
         };
@@ -233,8 +236,10 @@ impl Repo {
             PreviousValue::MustExistAndMatch(old.0.into())
         });
         if !self.reftable
+            && !self.syncs_refs()
             && let Some(new) = new
         {
+            self.sync_objects(old, new)?;
             let repo = self.gix();
             let written = repo.reference(name, new.0, expected, "git tron");
             if written.is_ok() {

@@ -54,7 +54,7 @@ impl Repo {
         }
         if self.reftable {
             // With a reftable, a merge's autostash is a ref, and not a file.
-            let git = Git::new(&worktree.git_dir).args([
+            let git = Git::in_git_dir(&worktree.git_dir).args([
                 "rev-parse",
                 "--quiet",
                 "--verify",
@@ -68,7 +68,7 @@ impl Repo {
     /// Forgets where a worktree's HEAD has been.
     pub(in crate::git) fn clear_reflog(&self, worktree: &Worktree) -> Result<()> {
         if self.reftable {
-            Git::new(&worktree.git_dir)
+            Git::in_git_dir(&worktree.git_dir)
                 .args(["reflog", "expire", "--expire=all", "HEAD"])
                 .run()?;
             return Ok(());
@@ -113,7 +113,7 @@ impl Repo {
     fn reflog(&self, git_dir: &std::path::Path, name: &str) -> Result<Vec<ReflogEntry>> {
         if self.reftable {
             // `git reflog` fails for a ref that does not exist, and such a ref has no moves.
-            let git = Git::new(git_dir).args([
+            let git = Git::in_git_dir(git_dir).args([
                 "reflog",
                 "show",
                 "--no-show-signature",

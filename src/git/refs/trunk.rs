@@ -157,6 +157,7 @@ impl Repo {
             let swapped = self.swap(&name, Some(from), Some(to), lock)?;
             return Ok(if swapped { Moved::Yes } else { Moved::Raced });
         };
+        self.sync_objects(Some(from), to)?;
         let scratch = tempfile::tempdir().could_not("make a temporary folder")?;
         let answers = scratch.path().join("answers");
         nix::unistd::mkfifo(&answers, nix::sys::stat::Mode::S_IRWXU)

@@ -138,8 +138,12 @@ impl Worktree {
 
     /// The commit that a revision names here, where `HEAD` is this worktree's.
     pub fn rev_parse(&self, revision: &str) -> Option<CommitId> {
-        let git =
-            Git::new(&self.git_dir).args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        let git = Git::in_git_dir(&self.git_dir).args([
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+        ]);
         git.arg(format!("{revision}^{{commit}}"))
             .line()
             .ok()?

@@ -78,7 +78,10 @@ impl Prompts {
             if let Err(error) = template.render(Value::from(Serde(&values)))
                 && matches!(
                     error.kind(),
-                    ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownFunction
+                    ErrorKind::OutOfFuel
+                        | ErrorKind::UnknownFilter
+                        | ErrorKind::UnknownTest
+                        | ErrorKind::UnknownFunction
                 )
             {
                 return Err(self.blame(&error));
@@ -120,6 +123,8 @@ impl Prompts {
                 .map(|source| source.replace("\r\n", "\n")))
         });
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        // A project's own prompt that loops is refused.
+        environment.set_fuel(Some(1_000_000));
         // Quoted, no line of another agent's can pass for an instruction of ours, or for a reply.
         environment.add_filter("quote", |text: &str| text::indent(text, "> "));
         environment.add_filter("code", |text: &str| text::indent(text, "    "));

@@ -6,7 +6,8 @@ use std::path::Path;
 use include_dir::{Dir, include_dir};
 
 use super::lint;
-use crate::error::{Error, OrLog, Result};
+use crate::error::{Error, Result};
+use crate::files::batch::{Batch, Wanted};
 pub use crate::project::name::slug;
 use crate::project::source::too_large;
 use crate::project::{
@@ -23,9 +24,9 @@ pub fn add_missing(
     layout: &Layout,
     toolchain: Option<&Toolchain>,
 ) -> Result<Vec<String>> {
+    files::remove_leftovers(&top.join(layout.home))?;
     let mut added = Vec::new();
-    for seed in seeds(layout).files() {
-        let path = format!("{}{}", layout.home, files::name(seed.path()));
+    for (seed, path) in seeds(layout).files().zip(paths(layout)) {
         if top.join(&path).symlink_metadata().is_ok() {
             continue;
         }
@@ -36,6 +37,12 @@ pub fn add_missing(
     }
     added.sort();
     Ok(added)
+}
+
+/// The files of a new project's scaffold, from the top of the project.
+pub fn paths(layout: &Layout) -> impl Iterator<Item = String> {
+    let seeds = seeds(layout).files();
+    seeds.map(|seed| format!("{}{}", layout.home, files::name(seed.path())))
 }
 
 /// The text of the `workflow.toml` that a new project with this toolchain gets.
@@ -199,30 +206,27 @@ pub fn check_blocks(layout: &Layout, register: &Register, blocks: &[NewBlock]) -
     Ok(text)
 }
 
-/// Writes all of `blocks` and their rows into the working tree, or none.
+/// Writes all of `blocks` and their rows into the working tree, or none. If this is killed,
+/// [`Batch::settle`] makes that true.
 pub fn add_blocks(
     top: &Path,
     layout: &Layout,
     register: &Register,
     blocks: &[NewBlock],
+    batch: &Batch,
 ) -> Result<()> {
     let rows = check_blocks(layout, register, blocks)?;
-    let path = |block: &NewBlock| top.join(layout.spec(&block.name));
-    files::make_folder(&top.join(layout.blocks))?;
-    // The register comes last, so that no row is ever without its file.
-    let write_all = || {
-        for block in blocks {
-            files::replace(&path(block), block.text.as_bytes())?;
-        }
-        files::replace(&top.join(layout.register), rows.as_bytes())
+    let wanted = |path: &str, text| Wanted {
+        path: top.join(path),
+        text: Some(text),
     };
-    let written = write_all();
-    if written.is_err() {
-        for block in blocks {
-            files::remove(&path(block)).or_log("take back a block file");
-        }
-    }
-    written
+    let specs = blocks
+        .iter()
+        .map(|block| wanted(&layout.spec(&block.name), &*block.text));
+    // The register comes last, so that no row is ever without its file.
+    let files: Vec<Wanted<'_>> = specs.chain([wanted(layout.register, &rows)]).collect();
+    batch.write(&files)?;
+    batch.keep()
 }
 
 /// Hands out ids and names that no row, no file and no earlier call has.

@@ -1,7 +1,7 @@
 //! Words the commit message of a squashed block, in the project's own style.
 
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, Value};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
 use textwrap::{WordSeparator, WordSplitter};
 
@@ -9,6 +9,8 @@ use crate::text;
 
 /// The widest line that the usual message linters all let pass.
 pub const WIDTH: usize = 72;
+/// How many steps a template may take. One that takes more loops, and is refused.
+const MOST_STEPS: u64 = 50_000;
 /// The types of Conventional Commits, those that say most about a change first.
 const TYPES: [&str; 11] = [
     "feat", "fix", "perf", "refactor", "revert", "build", "ci", "test", "docs", "style", "chore",
@@ -164,10 +166,13 @@ impl MessageTemplate {
     fn render(&self, values: &MessageValues) -> Result<String, String> {
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_fuel(Some(MOST_STEPS));
         environment.add_filter("wrap", fill);
         let message = environment.render_str(&self.0, Value::from(Serde(values)));
-        let message =
-            message.map_err(|error| format!("the template cannot be filled in: {error}"))?;
+        let message = message.map_err(|error| match error.kind() {
+            ErrorKind::OutOfFuel => format!("the template loops for more than {MOST_STEPS} steps"),
+            _ => format!("the template cannot be filled in: {error}"),
+        })?;
         let message = text::printable(message.trim());
         if message.is_empty() {
             return Err("the template gives an empty message".to_owned());

@@ -5,6 +5,7 @@
 //! spec-kit's closing section is free prose; going in order is slower than they allow, but never
 //! too early.
 
+mod legend;
 mod outline;
 mod titles;
 mod warnings;
@@ -13,15 +14,20 @@ use std::collections::{HashMap, HashSet};
 
 use self::outline::{Outline, OutlineBox};
 use self::titles::{
-    is_label, is_only_id_and_status, is_phase_id, names_whole_list, puts_work_off, split_id,
+    heads_rules, heads_separate_items, is_label, is_only_id_and_status, is_phase_id,
+    names_whole_list, puts_work_off, split_id,
 };
 use crate::backlog::syntax::markdown::{self, is_checkbox};
 use crate::backlog::{
-    Backlog, CONFLICT, DONE_ALREADY, Document, Format, HEADINGS_ABOVE, Item, Section, State, limits,
+    Backlog, CONFLICT, DONE_ALREADY, Document, Format, HEADINGS_ABOVE, Item, SHARED_BYTES, Section,
+    State, limits,
 };
 use crate::error::Result;
 use crate::project::seed::slug;
 use crate::text;
+
+/// The most sections of general prose that each block is given.
+const MOST_GENERAL: usize = 30;
 
 /// Reads the checklist in `document`. Returns None if the document is no checklist.
 pub fn read(document: &Document) -> Result<Option<Backlog>> {
@@ -35,7 +41,8 @@ pub fn read(document: &Document) -> Result<Option<Backlog>> {
         Some((head, body)) if !head.lines().any(is_checkbox) => body,
         _ => &document.text,
     };
-    let lines = markdown::lines(body);
+    let mut lines = markdown::lines(body);
+    legend::apply(&mut lines);
     let outline = Outline::read(&lines);
 
     if outline.boxes.is_empty() {
@@ -104,6 +111,8 @@ struct Checklist<'a> {
     title: Option<usize>,
     /// For each box, the boxes that are its parts.
     children: Vec<Vec<usize>>,
+    /// The headings with no box, whose prose holds for every group.
+    general_headings: Vec<usize>,
 }
 
 impl<'a> Checklist<'a> {
@@ -118,7 +127,22 @@ impl<'a> Checklist<'a> {
         let top_level: Vec<usize> = (0..outline.headings.len())
             .filter(|&at| outline.headings[at].level == 1)
             .collect();
+        let with_boxes: HashSet<usize> = outline
+            .boxes
+            .iter()
+            .flat_map(|it| outline.ancestry(it.heading))
+            .collect();
+        let first_with_a_box: usize = outline.boxes.first().map_or(0, |first| first.heading);
+        let is_general = |&at: &usize| {
+            let title: &str = &outline.headings[at].title;
+            let is_in_its_place: bool = at < first_with_a_box || heads_rules(title);
+            is_in_its_place && !with_boxes.contains(&at) && !puts_work_off(title)
+        };
         Self {
+            general_headings: (0..outline.headings.len())
+                .filter(is_general)
+                .take(MOST_GENERAL)
+                .collect(),
             outline,
             file,
             title: (top_level == [1]).then_some(1),
@@ -188,11 +212,53 @@ impl<'a> Checklist<'a> {
 
         let is_numbered_task = has_whole_number && (has_children || !heading.is_numbered);
         let serves_as_heading = has_no_heading && (has_children || checkbox.is_a_heading);
-        if is_numbered_task || serves_as_heading {
+        if is_numbered_task || serves_as_heading || self.is_in_a_flat_list(checkbox) {
             Head::Box(at)
         } else {
             Head::Heading(heading.at)
         }
+    }
+
+    /// Whether a box is one of a list of separate things: it stands under no heading, or under one
+    /// such as "To do". The tools' own `tasks.md` lists the steps of one piece of work.
+    fn is_in_a_flat_list(&self, checkbox: &OutlineBox) -> bool {
+        let heading: &str = &self.outline.headings[checkbox.heading].title;
+        let is_within_work = |at: usize| {
+            at != 0
+                && Some(at) != self.title
+                && split_id(&self.outline.headings[at].title).is_some()
+        };
+        (checkbox.heading == 0 || heads_separate_items(heading))
+            && checkbox.number().is_none()
+            && !self.outline.ancestry(checkbox.heading).any(is_within_work)
+            && !self.file.to_lowercase().ends_with("tasks.md")
+    }
+
+    /// What the file says for all the work of the group at `head`: the prose of the headings that
+    /// the group stands under, of the sections before the first box, and of any section of rules.
+    fn shared_prose(&self, head: Head) -> String {
+        let headings = &self.outline.headings;
+        let mut above: Vec<usize> = self.outline.ancestry(self.heading_of(head)).collect();
+        above.extend(&self.general_headings);
+        above.retain(|&at| head != Head::Heading(at) && !headings[at].prose.trim().is_empty());
+        above.sort_unstable();
+        above.dedup();
+
+        let mut prose = String::new();
+        for at in above {
+            if prose.len() > SHARED_BYTES {
+                break;
+            }
+            if at != 0 && Some(at) != self.title {
+                prose += &format!("\n## {}\n", headings[at].title);
+            }
+            prose += &text::clip(&headings[at].prose, SHARED_BYTES);
+        }
+        if prose.len() > SHARED_BYTES {
+            let start: String = text::clip(&prose, SHARED_BYTES);
+            return format!("{start}\n\nRead the rest in `{}`.", self.file);
+        }
+        prose
     }
 
     /// Finds the heading whose group takes the boxes under `heading`.
@@ -277,6 +343,10 @@ impl<'a> Checklist<'a> {
         let sections = vec![
             Section::new("Description", prose + &subheadings),
             Section::new(HEADINGS_ABOVE, self.headings_above(group.head)),
+            Section::new(
+                "What the plan says for all its tasks",
+                self.shared_prose(group.head),
+            ),
             Section::new(DONE_ALREADY, done),
             Section::new("Optional", optional),
         ];

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::titles::is_struck_out;
+use super::titles::{has_remark_that_puts_off, is_struck_out};
 use crate::backlog::pattern;
 use crate::backlog::syntax::markdown::{self, Bullet, Line};
 
@@ -94,6 +94,7 @@ impl Outline {
             is_ticked: bullet.is_ticked == Some(true) || is_struck_out(bullet.text),
             is_optional: bullet.is_optional
                 || has_starred_number
+                || has_remark_that_puts_off(bullet.text)
                 || parent.is_some_and(|at| self.boxes[at].is_optional),
             is_a_heading: false,
             indent,

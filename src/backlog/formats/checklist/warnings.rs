@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use super::outline::Outline;
+use super::titles::heads_rules;
 use crate::backlog::syntax::markdown::{self, Line, is_checkbox};
 use crate::backlog::{letters, pattern};
 use crate::text;
@@ -13,6 +14,7 @@ pub fn about(file: &str, lines: &[Line], outline: &Outline) -> Vec<String> {
     let mut warnings: Vec<String> = Vec::new();
     warnings.extend(boxes_in_fences(lines));
     warnings.extend(unread_boxes(lines));
+    warnings.extend(unknown_marks(lines));
 
     // In the files that tools write, `[-]` is work in progress, and a list without boxes is advice.
     let is_from_a_tool = file.to_lowercase().ends_with("tasks.md");
@@ -52,6 +54,26 @@ fn unread_boxes(lines: &[Line]) -> Option<String> {
     ))
 }
 
+/// Warns of list items with a mark that is no known box, such as `[o]` or `[WIP]`.
+fn unknown_marks(lines: &[Line]) -> Option<String> {
+    let has_a_mark = pattern!(r"^\s*(?:[-*+]|\d+[.)]) +\[([^\]]{1,12})\] +\S");
+    // spec-kit explains its tags in such a list.
+    let is_a_tag = pattern!(r"^(P\??|Story\??|ID|US\w*)$");
+    let is_unknown = |line: &&Line| {
+        let is_no_box: bool = line.bullet().is_some_and(|bullet| !bullet.has_box());
+        is_no_box
+            && has_a_mark
+                .captures(&line.text)
+                .is_some_and(|it| !is_a_tag.is_match(&it[1]))
+    };
+    let unknown: Vec<&Line> = lines.iter().filter(is_unknown).collect();
+    let first = text::one_line(&unknown.first()?.text, 60);
+    let count = text::count(unknown.len(), "line");
+    Some(format!(
+        "passed over {count} with a mark that is not known, such as \"{first}\"; to import one, write `[ ]`"
+    ))
+}
+
 /// Warns of `[-]`, which is read as open, though some authors mean "dropped" by it.
 fn dashed_boxes(lines: &[Line]) -> Option<String> {
     let is_dashed = |line: &&Line| {
@@ -82,7 +104,8 @@ fn lists_without_boxes(file: &str, outline: &Outline) -> Option<String> {
         if with_work.contains(&at) {
             continue;
         }
-        let is_not_work = ["notes", "legend", "key", "done"].contains(&&*letters(&heading.title));
+        let is_not_work = ["notes", "legend", "key", "done"].contains(&&*letters(&heading.title))
+            || heads_rules(&heading.title);
         let has_list = heading
             .prose
             .lines()

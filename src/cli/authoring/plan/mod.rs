@@ -148,6 +148,7 @@ impl<'a> Session<'a> {
         engine.repo.identity()?;
         let crew = flags.choose_crew(&engine.repo)?;
         engine.workspace.sandbox.mechanism()?;
+        engine.planning.plan_keeper.take_back_unfinished()?;
         let is_new: bool = ProvisionalInit::add_if_needed(&engine, dir, ui)?;
         if is_new {
             engine = ui.narrating_engine(dir, None)?;
@@ -164,7 +165,7 @@ impl<'a> Session<'a> {
             ));
         }
         // The command that set the project up may have ended before it had tried its guesses.
-        if ProvisionalInit::is_pending(&engine.repo) {
+        if ProvisionalInit::is_pending(&engine.repo) && !engine.trunk.has_register()? {
             try_the_guesses(&engine)?;
         }
         let suite_problems = if is_new {

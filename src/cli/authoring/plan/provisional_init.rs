@@ -11,11 +11,27 @@ use crate::engine::hooks::Installation;
 use crate::error::{OrLog, Result};
 use crate::files;
 use crate::git::Repo;
-use crate::project::{Layout, ignores, lint};
+use crate::project::{Layout, ignores, lint, seed};
 
 /// The name of the file, among this clone's own, that holds a [`ProvisionalInit`], so that it can
 /// be taken back after an interruption too.
 const RECORD: &str = "first-plan";
+
+/// The name of the file that holds a [`Beginning`], while the project is being set up.
+const BEGINNING: &str = "first-plan-begun";
+
+/// The project as it was before it was set up. A command that finds this finishes the set-up.
+#[derive(Serialize, Deserialize)]
+struct Beginning {
+    top: PathBuf,
+    /// The files of the scaffold that were not there.
+    missing: Vec<PathBuf>,
+    ignore_files: Contents,
+    hooks: Contents,
+    had_no_hooks: bool,
+    /// No branch was the trunk, so setting up has to name one.
+    lacked_a_trunk: bool,
+}
 
 /// What `init --compact` has added for a first plan.
 #[derive(Serialize, Deserialize)]
@@ -50,24 +66,21 @@ impl ProvisionalInit {
     /// Sets the project up, unless it has a scaffold already. Returns true if it did.
     pub fn add_if_needed(engine: &Engine, dir: &Path, ui: &Ui) -> Result<bool> {
         let top: &Path = &engine.repo.here.path;
-        let has_scaffold: bool =
-            top.join(Layout::COMPACT.register).exists() || lint::has_register_at_the_top(top);
-        if engine.trunk.has_register()? || has_scaffold {
+        let Some(before) = Beginning::find_or_note(engine)? else {
             return Ok(false);
-        }
+        };
         let hooks = Installation::find(&engine.repo)?;
-        let had_no_hooks = hooks.is_absent();
-        let hooks_before = Contents::of(hooks.files())?;
-        let ignores_before = Contents::of(ignores::known_files().map(|file| top.join(file)))?;
-        let done: init::Initialized = init::compact(dir, ui)?;
-        let scaffold = Contents::of(done.added.iter().map(|file| top.join(file)))?;
+        for folder in [top, &hooks.dir] {
+            files::remove_leftovers(folder)?;
+        }
+        init::compact(dir, ui)?;
         let hooks_after = Contents::of(hooks.files())?;
-        let has_added_hooks = had_no_hooks && !hooks.is_absent();
+        let has_added_hooks = before.had_no_hooks && !hooks.is_absent();
 
         let mut ignore_files = Vec::new();
-        for (path, before) in ignores_before.0 {
-            if done.ignore_files.iter().any(|file| path.ends_with(file)) {
-                let after = files::read(&path)?;
+        for (path, before) in before.ignore_files.0 {
+            let after = files::read(&path)?;
+            if after != before {
                 ignore_files.push(EditedFile {
                     path,
                     before,
@@ -78,12 +91,13 @@ impl ProvisionalInit {
 
         let set_up = Self {
             top: top.to_owned(),
-            scaffold,
+            scaffold: Contents::of(before.missing.into_iter())?,
             ignore_files,
-            hooks: has_added_hooks.then_some((hooks_before, hooks_after)),
-            has_named_the_trunk: done.has_named_the_trunk,
+            hooks: has_added_hooks.then_some((before.hooks, hooks_after)),
+            has_named_the_trunk: before.lacked_a_trunk,
         };
         set_up.save(&engine.repo)?;
+        files::remove(&engine.repo.local(BEGINNING))?;
         Ok(true)
     }
 
@@ -171,7 +185,7 @@ impl ProvisionalInit {
                 }
             }
         }
-        if self.has_named_the_trunk {
+        if self.has_named_the_trunk && engine.repo.config("tron.trunk").is_some() {
             engine.trunk.forget_choice()?;
         }
         engine.upkeep.cleanup.remove_checkouts()?;
@@ -191,6 +205,45 @@ impl ProvisionalInit {
             }
         }
         Ok(repo.here.tracks(Layout::COMPACT.home)? || self.scaffold.have_changed()?)
+    }
+}
+
+impl Beginning {
+    /// The beginning of a set-up that was killed, or else of the one that is due. None if the
+    /// project has a scaffold.
+    fn find_or_note(engine: &Engine) -> Result<Option<Self>> {
+        if engine.trunk.has_register()? {
+            return Ok(None);
+        }
+        let top: &Path = &engine.repo.here.path;
+        let record: PathBuf = engine.repo.local(BEGINNING);
+        let saved = files::read(&record)?;
+        let saved =
+            saved.and_then(|it| serde_json::from_slice::<Self>(&it).or_log("read a set-up"));
+        if let Some(saved) = saved.filter(|saved| saved.top == top) {
+            return Ok(Some(saved));
+        }
+        if top.join(Layout::COMPACT.register).exists() || lint::has_register_at_the_top(top) {
+            return Ok(None);
+        }
+
+        let hooks = Installation::find(&engine.repo)?;
+        let scaffold = seed::paths(Layout::COMPACT).map(|file| top.join(file));
+        let beginning = Self {
+            top: top.to_owned(),
+            missing: scaffold
+                .filter(|it| it.symlink_metadata().is_err())
+                .collect(),
+            ignore_files: Contents::of(ignores::known_files().map(|file| top.join(file)))?,
+            hooks: Contents::of(hooks.files())?,
+            had_no_hooks: hooks.is_absent(),
+            lacked_a_trunk: engine.repo.config("tron.trunk").is_none()
+                && engine.trunk.try_tip()?.is_none(),
+        };
+        if let Some(json) = serde_json::to_vec(&beginning).or_log("note the start of a set-up") {
+            files::write(&record, json)?;
+        }
+        Ok(Some(beginning))
     }
 }
 

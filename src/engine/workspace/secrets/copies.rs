@@ -113,7 +113,7 @@ pub fn remember(repo: &Repo, block: &BlockName, gate: &GateSettings) -> Result<(
         return Ok(());
     }
     let action: &str = "write a list of copied files";
-    let folder: PathBuf = repo.local(FOLDER);
+    let folder: PathBuf = own_folder(repo);
     files::make_folder(&folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder).could_not(action)?;
     let json: Vec<u8> = serde_json::to_vec(&copies).could_not(action)?;
@@ -150,5 +150,11 @@ pub fn ignore(repo: &Repo, worktree: &Worktree, paths: &[&PathBuf]) -> Result<()
 }
 
 fn list_of(repo: &Repo, block: &BlockName) -> PathBuf {
-    repo.local(FOLDER).join(block.as_str())
+    own_folder(repo).join(block.as_str())
+}
+
+/// In a repository that several users share, each has lists that only they can read.
+fn own_folder(repo: &Repo) -> PathBuf {
+    let user: u32 = rustix::process::geteuid().as_raw();
+    repo.local(FOLDER).join(user.to_string())
 }

@@ -1,12 +1,18 @@
 //! File operations for which a path that is not there is an answer, and every other failure is an
 //! error.
 
+pub mod batch;
+
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
+
+/// How the name begins of a file that [`replace`] is still writing. The writer's process id
+/// follows.
+const UNFINISHED: &str = ".tron-writing-";
 
 /// Turns the error for a path that is not there into None.
 fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -70,6 +76,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
             .metadata()
             .map_or(fs::Permissions::from_mode(0o666), |old| old.permissions());
         let mut file = tempfile::Builder::new()
+            .prefix(&format!("{UNFINISHED}{}-", std::process::id()))
             .permissions(permissions)
             .tempfile_in(path.parent().unwrap_or(&path))?;
         file.write_all(bytes)?;
@@ -77,6 +84,23 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
         Ok(())
     };
     write().could_not(format_args!("write {}", path.display()))
+}
+
+/// Removes from `folder` what [`replace`] has left there in a process that was killed.
+pub fn remove_leftovers(folder: &Path) -> Result<()> {
+    for path in list(folder)? {
+        let name: String = name(&path);
+        let writer = name
+            .strip_prefix(UNFINISHED)
+            .and_then(|rest| rest.split('-').next());
+        let writer = writer.and_then(|id| rustix::process::Pid::from_raw(id.parse().ok()?));
+        let is_dead =
+            |writer| rustix::process::test_kill_process(writer) == Err(rustix::io::Errno::SRCH);
+        if writer.is_some_and(is_dead) {
+            remove(&path)?;
+        }
+    }
+    Ok(())
 }
 
 /// Removes a file, a link, or a folder with all that is in it, read-only folders too: Go makes its

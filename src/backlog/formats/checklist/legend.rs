@@ -1,0 +1,96 @@
+//! Finds a checklist's key to its own marks, which looks like work and is none.
+
+use std::collections::HashSet;
+
+use crate::backlog::syntax::markdown::Line;
+use crate::backlog::{State, letters, pattern};
+
+/// A line of a legend, such as `- [~] In progress`.
+struct Entry<'a> {
+    mark: &'a str,
+    meaning: &'a str,
+}
+
+/// Takes the legend out of `lines`, and rewrites each box whose mark it explains as one that needs
+/// no explaining: ticked if it is finished or dropped, optional if it is put off, and otherwise
+/// open.
+pub fn apply(lines: &mut Vec<Line>) {
+    let is_legend: Vec<bool> = legend_lines(lines);
+    let mut replacements: Vec<(String, &str)> = Vec::new();
+    for (line, _) in lines.iter().zip(&is_legend).filter(|(_, is)| **is) {
+        if let Some(Entry { mark, meaning }) = entry_in(line)
+            && !["", "x", "X"].contains(&mark.trim())
+        {
+            replacements.push((format!("[{mark}]"), plain_box_for(meaning)));
+        }
+    }
+
+    let mut is_legend = is_legend.into_iter();
+    lines.retain(|_| is_legend.next() != Some(true));
+    for line in lines.iter_mut().filter(|line| !line.is_code) {
+        let Some(mark) = entry_in(line).map(|entry| format!("[{}]", entry.mark)) else {
+            continue;
+        };
+        if let Some((_, plain)) = replacements.iter().find(|(known, _)| *known == mark) {
+            line.text = line.text.replacen(&mark, plain, 1);
+        }
+    }
+}
+
+/// For each line, whether it is an entry of a legend: one under a heading that says so, or one of a
+/// run of entries whose marks all differ and whose texts only name a status.
+fn legend_lines(lines: &[Line]) -> Vec<bool> {
+    let mut is_legend: Vec<bool> = Vec::new();
+    let mut is_announced: bool = false;
+    for run in lines.chunk_by(|one, next| entry_in(one).is_some() && entry_in(next).is_some()) {
+        let entries: Vec<Entry<'_>> = run.iter().filter_map(entry_in).collect();
+        let marks: HashSet<&str> = entries.iter().map(|entry| entry.mark).collect();
+        let statuses: usize = entries.iter().filter(|it| is_a_status(it.meaning)).count();
+        let is_a_key: bool = marks.len() == entries.len()
+            && entries.len() >= 2
+            && (is_announced || statuses == entries.len());
+        is_legend.extend(std::iter::repeat_n(is_a_key, run.len()));
+
+        if let Some(first) = run.first().filter(|line| !line.is_blank()) {
+            let announcement =
+                pattern!("^(task|status|progress|checkbox)?(legend|key|markers|symbols)$");
+            is_announced = announcement.is_match(&letters(&first.text));
+        }
+    }
+    is_legend
+}
+
+fn entry_in(line: &Line) -> Option<Entry<'_>> {
+    if line.is_code || !line.text.contains('[') {
+        return None;
+    }
+    let found = pattern!(r"^\s*(?:[-*+]\s+)?`?\[([^\]]{0,2})\]`?\s+[-–—=:]?\s*(.+)")
+        .captures(&line.text)?;
+    // `[P]` says that a task may run in parallel, and nothing of its state.
+    let mark: &str = found.get(1)?.as_str();
+    let meaning: &str = found.get(2)?.as_str();
+    (mark != "P").then_some(Entry { mark, meaning })
+}
+
+/// The words of `meaning` before any remark, as in "Blocked (needs a decision)".
+fn status_in(meaning: &str) -> String {
+    let end = pattern!(r"[(/,:]| [-–—] ").find(meaning);
+    letters(end.map_or(meaning, |end| &meaning[..end.start()]))
+}
+
+fn is_a_status(meaning: &str) -> bool {
+    let open = pattern!(
+        "^(not(yet)?(started|done)|todo|open|pending|planned|inprogress|inreview|wip|started|partial|incomplete)$"
+    );
+    open.is_match(&status_in(meaning)) || plain_box_for(meaning) != "[ ]"
+}
+
+fn plain_box_for(meaning: &str) -> &'static str {
+    let status: String = status_in(meaning);
+    match State::of_item(&status, &[]) {
+        State::Out(_) => "[x]",
+        State::Open if ["skipped", "dropped", "abandoned", "rejected"].contains(&&*status) => "[x]",
+        State::Open => "[ ]",
+        State::Held(_) | State::Barrier(_) => "[>]",
+    }
+}

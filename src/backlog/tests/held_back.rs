@@ -1,0 +1,103 @@
+//! Work that its source holds back must not arrive ready, and no text may be lost in silence.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use super::{Scratch, bead, import, summary};
+
+#[test]
+fn a_gate_or_a_deferred_parent_holds_what_is_behind_it() {
+    let issues = [
+        bead("gate", "open", "gate", &[]),
+        bead("gated", "open", "task", &[("blocks", "gate")]),
+        bead("passed", "closed", "gate", &[]),
+        bead("free", "open", "task", &[("blocks", "passed")]),
+        bead("epic", "deferred", "epic", &[]),
+        bead("child", "open", "task", &[("parent-child", "epic")]),
+        bead("grandchild", "open", "task", &[("parent-child", "child")]),
+        bead("pin", "pinned", "task", &[]),
+        bead("stuck", "blocked", "task", &[]),
+    ];
+    assert_snapshot!(summary(&import("issues.jsonl", &issues.concat())), @"");
+}
+
+#[test]
+fn what_a_roadmap_puts_off_is_held() {
+    let roadmap = "## Export\n- [ ] Quote the cells\n- [ ] Write XLSX (future)\n\
+         ## Phase 3: Sync (post-MVP)\n- [ ] Merge edits\n\
+         ## Future Enhancements\n- [ ] Voice notes\n\
+         ## Futures trading\n- [ ] Price a contract\n";
+    assert_snapshot!(summary(&import("plan.md", roadmap)), @"");
+}
+
+#[test]
+fn a_legend_is_no_work_and_explains_the_marks() {
+    let list = "# Jobs\n\n## Legend\n- [ ] Not started\n- [x] Finished\n- [d] Deferred\n- [o] In \
+         progress\n\n## Export\n- [o] Quote the cells\n- [d] Write XLSX\n- [WIP] Write a header\n";
+    assert_snapshot!(summary(&import("tasks.md", list)), @"");
+}
+
+#[test]
+fn a_flat_list_of_features_is_a_block_for_each() {
+    let list = "## Todo\n- [ ] Dark theme\n- [x] Passkeys\n- [ ] Export to PDF\n";
+    assert_snapshot!(summary(&import("TODO.md", list)), @"");
+}
+
+#[test]
+fn a_prd_may_be_a_bare_list() {
+    let features = json!([
+        {"description": "Read the notes.", "steps": ["Parse each row"], "passes": true},
+        {"description": "Write CSV.", "steps": ["Quote the cells"], "passes": false},
+    ]);
+    assert_snapshot!(summary(&import("prd.json", &features.to_string())), @"");
+}
+
+#[test]
+fn each_block_has_what_the_plan_says_for_all() {
+    let plan = "# Export\n\n**Spec:** docs/export.md\n\n## Rules for every task\n\n- Use no \
+         library.\n\n### Task 1: Rows\n- [ ] Write them\n\n### Task 2: Header\n- [ ] Write it\n";
+    let blocks = import("plan.md", plan).blocks;
+    assert_eq!(blocks.len(), 2);
+    for block in blocks {
+        assert!(block.text.contains("docs/export.md"), "{}", block.text);
+        assert!(block.text.contains("Use no library."), "{}", block.text);
+    }
+}
+
+#[test]
+fn a_bugfix_spec_and_nested_delta_specs_reach_the_worker() {
+    let scratch = Scratch::with(&[
+        (
+            ".kiro/specs/name/bugfix.md",
+            "2.1 WHEN it is empty THEN say so\n",
+        ),
+        (
+            ".kiro/specs/name/tasks.md",
+            "- [ ] 1. Fix it\n  - [ ] 1.1 Check\n    - _Requirements: 2.1_\n",
+        ),
+        (
+            "openspec/changes/login/tasks.md",
+            "## 1. Login\n- [ ] 1.1 Add the form\n",
+        ),
+        (
+            "openspec/changes/login/specs/identity/auth/spec.md",
+            "## ADDED\n",
+        ),
+    ]);
+    let text_of = |path| scratch.import(path).blocks.remove(0).text;
+    assert!(text_of(".kiro/specs/name").contains("THEN say so"));
+    assert!(text_of("openspec/changes/login").contains("specs/identity/auth/spec.md"));
+}
+
+#[test]
+fn input_that_would_fill_the_memory_is_refused() {
+    let blank_lines = format!("- [ ] One\n{}", "\n".repeat(3_000_001));
+    let empty_tasks = format!("{{\"tasks\": [{}{{}}]}}", "{},".repeat(1_000_000));
+    for (path, text, what) in [
+        ("TODO.md", blank_lines, "lines"),
+        ("tasks.json", empty_tasks, "objects"),
+    ] {
+        let refusal = Scratch::with(&[(path, &text)]).refusal(path);
+        assert!(refusal.contains(what), "{refusal}");
+    }
+}

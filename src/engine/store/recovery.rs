@@ -1,0 +1,94 @@
+//! Takes a journal that a power cut has damaged back to its last whole state.
+//!
+//! The ref and the commit that would lead back may both be lost. So each journal has a trail among
+//! this clone's own files, which lists where its ref has been.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::engine::Notices;
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::git::{CommitId, RawRef, Repo};
+
+const FOLDER: &str = "trails";
+/// Past this size, a trail is cut to its later half.
+const MOST_BYTES: u64 = 32 << 10;
+
+/// Notes that the journal's ref `name` has moved `from` one commit `to` another.
+pub(super) fn note_move(
+    repo: &Repo,
+    name: &str,
+    from: Option<CommitId>,
+    to: CommitId,
+) -> Result<()> {
+    let path: PathBuf = trail_of(repo, name);
+    let start: String = match path.metadata() {
+        Ok(trail) if trail.len() <= MOST_BYTES => {
+            let file = File::options().append(true).open(&path);
+            let line: String = format!("{to}\n");
+            return file
+                .and_then(|mut it| it.write_all(line.as_bytes()))
+                .could_not("extend a trail");
+        }
+        Ok(_) => crate::text::last_lines(&files::read_text(&path)?, MOST_BYTES as usize / 2).into(),
+        Err(_) => from.map(|from| format!("{from}\n")).unwrap_or_default(),
+    };
+    files::write(&path, format!("{start}{to}\n"))
+}
+
+/// Mends each journal of this clone whose ref or newest commit is damaged, and says so.
+pub fn mend_journals(repo: &Repo, notices: &Notices) -> Result<()> {
+    for trail in files::list(&repo.local(FOLDER))? {
+        let name: String = files::name(&trail).replace(':', "/");
+        if is_whole(repo, &name)? {
+            continue;
+        }
+        let _lock = repo.lock("journal")?;
+        if is_whole(repo, &name)? {
+            continue;
+        }
+
+        repo.remove_empty_objects()?;
+        let commit: CommitId = last_whole(repo, &name)?.ok_or_else(|| {
+            Error::invalid(format!("the journal {name} is damaged, and no earlier state is whole"))
+                .help(format!(
+                    "delete {}; what is done is then read from the trunk, and the blocks' branches stay",
+                    repo.common_dir.join(&name).display()
+                ))
+        })?;
+        repo.replace_damaged_ref(&name, commit)?;
+        notices.warn(format!(
+            "the journal {name} was damaged, as by a power cut, and is back at its last whole state, \
+             {}; the decisions after that are made again",
+            commit.short()
+        ));
+    }
+    Ok(())
+}
+
+/// Whether the journal at the ref `name` can be read. One that was deleted is not damaged.
+fn is_whole(repo: &Repo, name: &str) -> Result<bool> {
+    match repo.raw_ref(name)? {
+        RawRef::Absent => Ok(true),
+        RawRef::At(commit) => repo.check_whole(commit),
+        RawRef::Unreadable => Ok(false),
+    }
+}
+
+/// The newest commit on the trail of the ref `name` that is whole.
+fn last_whole(repo: &Repo, name: &str) -> Result<Option<CommitId>> {
+    let trail: String = files::read_text(&trail_of(repo, name))?;
+    for commit in trail.lines().rev().filter_map(|line| line.parse().ok()) {
+        if repo.check_whole(commit)? {
+            return Ok(Some(commit));
+        }
+    }
+    Ok(None)
+}
+
+/// No ref has a colon in its name, so that can stand for the slash.
+fn trail_of(repo: &Repo, name: &str) -> PathBuf {
+    repo.local(FOLDER).join(name.replace('/', ":"))
+}
