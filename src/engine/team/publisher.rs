@@ -354,8 +354,8 @@ impl TeamPublisher {
         };
         Ok(if is_trunk_refused {
             refusal_of(trunk).help(
-                "if the trunk is protected, get landing.via = \"pull-request\" \
-                 into its workflow.toml",
+                "if the trunk is protected, use git tron start --branch NAME --pr, or get \
+                 landing.via = \"pull-request\" into its workflow.toml",
             )
         } else if refs.contains(&journal) {
             refusal_of(&journal).help(

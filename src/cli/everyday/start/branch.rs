@@ -129,7 +129,11 @@ impl Rounds<'_> {
                 self.announced.clear();
             }
 
-            let outage: Option<Error> = match courier.publish(self.mandate) {
+            let published: Result<()> = match &collected.outage {
+                Some(outage) if !is_due => Err(outage.clone()),
+                _ => courier.publish(self.mandate),
+            };
+            let outage: Option<Error> = match published {
                 Ok(()) => collected.outage,
                 Err(error) if error.kind == Kind::Unreachable => Some(error),
                 Err(error) => return Ok(self.stop_with(error)),

@@ -6,7 +6,7 @@ use super::Forge;
 use crate::error::{Kind, Result};
 
 /// How long a forge that is down is waited for.
-const FOR_AN_OUTAGE: Duration = Duration::from_secs(30);
+const FOR_AN_OUTAGE: Duration = Duration::from_secs(20);
 /// How long a forge is waited for that has said when its rate limit ends.
 const FOR_A_RATE_LIMIT: Duration = Duration::from_secs(15 * 60);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
