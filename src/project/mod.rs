@@ -17,7 +17,7 @@ mod workflow;
 pub use self::goal::Goal;
 pub use self::name::{BlockName, BranchPrefix, slug};
 pub use self::paths::{Layout, instructions};
-pub use self::prompt::{Doc, PlanValues, PromptValues, RevisedBlock, Prompts, WallValues};
+pub use self::prompt::{Doc, PlanValues, PromptValues, Prompts, RevisedBlock, WallValues};
 pub use self::register::{Register, Row, Status};
 pub use self::reply::{Question, REPLY_BYTES, Reply, Role, Word};
 #[cfg(test)]

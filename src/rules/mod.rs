@@ -30,7 +30,9 @@ mod trunk;
 mod view;
 
 pub use self::gate::checks::Check;
-pub use self::gate::conflicts::{Resolution, drops_a_side, join_additions, joins_the_sides, resolution};
+pub use self::gate::conflicts::{
+    Resolution, drops_a_side, join_additions, joins_the_sides, resolution,
+};
 pub use self::gate::delivery::{ArenaStatus, Delivery, Drift, Leak, LeakKind};
 pub use self::gate::paths::{forbidden, off_limits};
 pub use self::gate::proof::{Asker, ProofPlan, WithoutCode, proof_fault};

@@ -178,7 +178,9 @@ fn describe_pipeline(event: &PipelineEvent) -> Option<String> {
         }
         PipelineEvent::Imported { gained, lost } => describe_import(gained, lost),
         PipelineEvent::Advised { .. } => "the aide was asked for advice".to_owned(),
-        PipelineEvent::Consulted { goal, by, usage, .. } => {
+        PipelineEvent::Consulted {
+            goal, by, usage, ..
+        } => {
             format!("the {by} worked on the goal {goal}: {usage}")
         }
         PipelineEvent::Planned { goal, blocks } => {
@@ -224,7 +226,11 @@ impl Display for TestRun {
         } else if self.excused {
             f.write_str(" (warning: it fails on the trunk too)")
         } else {
-            write!(f, " ({})", text::duration(Duration::from_millis(self.millis)))
+            write!(
+                f,
+                " ({})",
+                text::duration(Duration::from_millis(self.millis))
+            )
         }
     }
 }

@@ -4,9 +4,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ShiftId, Attention, Place,
-    Attested, Branch, BranchEvent, Dispute, Holder, Landing, OutsideMerge, OwedEntry, Proof,
-    RedTrunk, RunId, TestersAnswer, Turn, Unreadable, Verdict, Wall, WrittenTests,
+    Attention, Attested, Branch, BranchEvent, Dispute, Holder, Landing, OutsideMerge, OwedEntry,
+    Place, Proof, RedTrunk, RunId, ShiftId, TestersAnswer, Turn, Unreadable, Verdict, Wall,
+    WrittenTests,
 };
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::process::Outcome;

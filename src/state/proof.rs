@@ -107,7 +107,8 @@ impl ProofMarks {
             (OLD_TESTS, self.old_tests),
             (CHANGES, self.changes),
         ];
-        let line = |(name, result): (&str, Option<ProofResult>)| Some(format!("{name}: {}", result?));
+        let line =
+            |(name, result): (&str, Option<ProofResult>)| Some(format!("{name}: {}", result?));
         let mut lines: Vec<String> = checks.into_iter().filter_map(line).collect();
         if self.new_tests == Some(ProofResult::Failed) {
             lines.push(UNPROVEN.to_owned());

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use console::style;
 
-use crate::cli::shared::{blocks, opening};
 use crate::cli::shared::table::table;
 use crate::cli::shared::ui::{self, Exit, Ui};
+use crate::cli::shared::{blocks, opening};
 use crate::cli::test_first::phase;
 use crate::engine::Engine;
 use crate::engine::live::steering::Pace;

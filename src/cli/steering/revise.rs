@@ -31,7 +31,11 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     let reviser = &engine.planning.reviser;
     let revision: Revision = reviser.draft(&old, &args.text.join(" "))?;
     let block = &revision.block;
-    ui.say(&format!("{}:\n\n{}\n", revision.file, text::indent(&block.text, "  ")));
+    ui.say(&format!(
+        "{}:\n\n{}\n",
+        revision.file,
+        text::indent(&block.text, "  ")
+    ));
 
     let mut result = json!({
         "id": block.id,
@@ -46,7 +50,9 @@ pub fn run(args: Args, ui: &Ui) -> Result<Exit> {
     if !is_accepted {
         let next: &str = "run this again with --yes, to add the block";
         result["next"] = json!(next);
-        ui.result(&result, || format!("Nothing was changed.\n{}", ui::next_step(next)))?;
+        ui.result(&result, || {
+            format!("Nothing was changed.\n{}", ui::next_step(next))
+        })?;
         return Ok(Exit::failure_unless(false, Kind::Operator));
     }
 

@@ -157,7 +157,9 @@ impl Turns {
         senior: &str,
         timed_out: Option<&str>,
     ) -> Result<bool> {
-        let steps = self.store.apply(block, Input::HandOver { senior, timed_out })?;
+        let steps = self
+            .store
+            .apply(block, Input::HandOver { senior, timed_out })?;
         Ok(!steps.is_empty())
     }
 

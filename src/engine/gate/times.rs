@@ -9,7 +9,8 @@ use crate::{files, text};
 
 /// Notes that `command` took `time`. A failure to do so is only logged.
 pub(super) fn note_time(repo: &Repo, command: &str, time: Duration) {
-    files::write(&path_of(repo, command), time.as_millis().to_string()).or_log("note a test's time");
+    files::write(&path_of(repo, command), time.as_millis().to_string())
+        .or_log("note a test's time");
 }
 
 /// How long `command` took when it was last green in this clone. None if it never was.

@@ -81,12 +81,18 @@ impl Describer {
 
         let mut first_refusal = None;
         let foldings = [Folding::Wide, Folding::Narrow];
-        for (draft, folding) in drafts.iter().flat_map(|draft| foldings.map(|it| (draft, it))) {
+        for (draft, folding) in drafts
+            .iter()
+            .flat_map(|draft| foldings.map(|it| (draft, it)))
+        {
             let message: String = record.below(draft, folding);
             match self.show_to_hook(&message, active.workflow.gate.timeout())? {
                 Described::As(message) => {
                     let description: String = Record::description_in(&message);
-                    return Ok(Described::As(Wording { description, folding }));
+                    return Ok(Described::As(Wording {
+                        description,
+                        folding,
+                    }));
                 }
                 Described::Refused(said) => {
                     if first_refusal.is_none() {

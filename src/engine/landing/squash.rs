@@ -144,8 +144,9 @@ impl SquashStrategy {
                 top = commit;
             }
 
-            // `verify` has seen the bookkeeping too, so with one that must be the same as well. Only
-            // a verdict file differs, by the lines of its record that tell of those very tests.
+            // `verify` has seen the bookkeeping too, so with one that must be the same as well.
+            // Only a verdict file differs, by the lines of its record that tell of those very
+            // tests.
             let is_as_tested: bool = match view.project.workflow.gate.verify {
                 Some(_) => {
                     let changes = self.repo.diff_commits(tested.commit, top)?;

@@ -255,7 +255,8 @@ impl Stacker {
                         };
                         return Ok(Stacking::Stacked(Box::new(candidate)));
                     }
-                    let files = merge_delivery(&self.repo, active.workflow, trunk, &delivery)?.conflicts;
+                    let files =
+                        merge_delivery(&self.repo, active.workflow, trunk, &delivery)?.conflicts;
                     if files.is_empty() {
                         return Ok(Stacking::Deferred);
                     }

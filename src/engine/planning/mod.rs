@@ -14,9 +14,9 @@ use std::time::Duration;
 use derive_more::Constructor;
 
 pub use self::adder::BlockAdder;
-pub use self::reviser::{Reviser, Revision};
 pub use self::drafts::Drafts;
 pub use self::keeper::{PlanKeeper, PlanLocation};
+pub use self::reviser::{Reviser, Revision};
 pub(in crate::engine) use self::scaffold_files::FirstScaffold;
 use self::scaffold_files::tree_with;
 pub use self::trials::PlanTrials;

@@ -52,7 +52,10 @@ impl Reviser {
                 Some(_) => format!("git tron tell {} \"…\" reaches its worker", row.id),
                 None => format!("edit {}", view.project.layout.spec(old)),
             };
-            return Err(Error::refused(format!("{old} is not done, so it has nothing to revise")).help(help));
+            return Err(
+                Error::refused(format!("{old} is not done, so it has nothing to revise"))
+                    .help(help),
+            );
         }
 
         let (_, spec) = view.project.spec(old)?;

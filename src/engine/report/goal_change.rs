@@ -39,7 +39,13 @@ impl Changes {
             .iter()
             .try_fold(first.from, |onto, &span| self.apply(span, onto));
         let to: CommitId = joined.or_log("join a goal's landings").unwrap_or(last.to);
-        let to: CommitId = self.without_own_files(view, Span { from: first.from, to })?;
+        let to: CommitId = self.without_own_files(
+            view,
+            Span {
+                from: first.from,
+                to,
+            },
+        )?;
         let patch: String = text::printable(&self.repo.whole_patch(first.from, to)?);
         Ok(Some(GoalChange {
             base: first.from,
@@ -78,7 +84,9 @@ impl Changes {
 fn with_revisions(view: &View, blocks: &[BlockName]) -> Vec<BlockName> {
     let mut all: Vec<BlockName> = blocks.to_vec();
     for row in view.project.register.rows() {
-        let is_a_revision = view.revised_by(&row.block).is_some_and(|old| all.contains(old));
+        let is_a_revision = view
+            .revised_by(&row.block)
+            .is_some_and(|old| all.contains(old));
         if is_a_revision && !all.contains(&row.block) {
             all.push(row.block.clone());
         }

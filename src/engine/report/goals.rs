@@ -79,7 +79,8 @@ impl Reporter {
         }
         let unmet = self.unmet_reviews(view, &goals)?.into_iter();
         let layout: &Layout = view.project.layout;
-        let verdicts = unmet.map(|(goal, review)| GoalVerdict::new(goal, layout, false, review.text));
+        let verdicts =
+            unmet.map(|(goal, review)| GoalVerdict::new(goal, layout, false, review.text));
         Ok(verdicts.collect())
     }
 

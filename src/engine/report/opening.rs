@@ -19,7 +19,8 @@ impl Reporter {
         let mut opening = Opening::default();
         let mut of_goals: Vec<&BlockName> = Vec::new();
         for goal in goals {
-            let standing: GoalStanding = self.standing_of(view, goal, reviews.remove(&goal.name))?;
+            let standing: GoalStanding =
+                self.standing_of(view, goal, reviews.remove(&goal.name))?;
             let is_open: bool = match standing.outcome {
                 GoalOutcome::Unmet => true,
                 GoalOutcome::UnderWay => standing.blocks > 0,

@@ -81,9 +81,10 @@ impl Bookkeeper {
             };
             let message = match convention {
                 Convention::Plain => record.message(&entry.subject),
-                Convention::Conventional => {
-                    record.below(&convention.subject("chore", &entry.subject), Folding::Narrow)
-                }
+                Convention::Conventional => record.below(
+                    &convention.subject("chore", &entry.subject),
+                    Folding::Narrow,
+                ),
             };
             if let Some(edits) = self.edits_for(project, tip, entry, &message)? {
                 let tree = self.repo.edited_tree(tip, &edits)?;

@@ -123,8 +123,17 @@ impl BlockServices {
     }
 }
 
-fn briefer(basics: &Basics, workspace: &WorkspaceServices, storage: &StorageServices, reports: &ReportServices) -> Briefer {
-    let background = Background::new(basics.repo.clone(), basics.journal.clone(), reports.changes.clone());
+fn briefer(
+    basics: &Basics,
+    workspace: &WorkspaceServices,
+    storage: &StorageServices,
+    reports: &ReportServices,
+) -> Briefer {
+    let background = Background::new(
+        basics.repo.clone(),
+        basics.journal.clone(),
+        reports.changes.clone(),
+    );
     let filler = PromptFiller::new(basics.repo.clone(), background);
     Briefer::new(
         storage.reader.clone(),

@@ -12,8 +12,7 @@ use super::testing::TestingServices;
 use super::workspace::WorkspaceServices;
 use crate::engine::team::forge::Submitter;
 use crate::engine::team::goal::{
-    BranchLease, BranchMerger, BranchOpener, Courier, Listener, Replier, Tracker,
-    Triage, Upstream,
+    BranchLease, BranchMerger, BranchOpener, Courier, Listener, Replier, Tracker, Triage, Upstream,
 };
 
 /// Makes a goal's branch, and keeps it in step with its base and its pull request. These are of use

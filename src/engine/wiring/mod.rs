@@ -33,8 +33,8 @@ use crate::git::Repo;
 use crate::process::Runner;
 use crate::rules::Caller;
 
-/// Builds all the services of `repo`, acting for `caller`. Their trunk is `goal_branch`, or else the
-/// project's own.
+/// Builds all the services of `repo`, acting for `caller`. Their trunk is `goal_branch`, or else
+/// the project's own.
 pub(super) fn build_engine(
     repo: Arc<Repo>,
     goal_branch: Option<&str>,

@@ -18,7 +18,6 @@ pub struct PlanningServices {
     pub drafts: Drafts,
     pub reviser: Reviser,
     pub(super) adder: Arc<BlockAdder>,
-    pub(super) other_branches: Arc<OtherBranches>,
 }
 
 impl PlanningServices {
@@ -74,7 +73,6 @@ impl PlanningServices {
                 other_branches.clone(),
             ),
             plan_trials,
-            other_branches,
             drafts: Drafts::new(basics.repo.clone()),
         }
     }

@@ -179,7 +179,8 @@ static HTTP_STATUS: Pattern =
     LazyLock::new(|| Regex::new(r"\b(?:status|api error):? ([45]\d\d)\b").ok());
 /// Matches a reset given as Unix seconds (group 1), or as an ISO 8601 instant (group 2).
 static INSTANT: Pattern = LazyLock::new(|| {
-    Regex::new(r"(?i)(?:reached\||resets?(?:[_ ]?at)?\W+)(?:(\d{10})\b|(\d{4}-[\dT:.+-]*\dZ?))").ok()
+    Regex::new(r"(?i)(?:reached\||resets?(?:[_ ]?at)?\W+)(?:(\d{10})\b|(\d{4}-[\dT:.+-]*\dZ?))")
+        .ok()
 });
 /// Matches a reset given as a wait, such as "try again in 2 hours and 5 minutes".
 static AFTER: Pattern = LazyLock::new(|| {
@@ -306,8 +307,16 @@ mod tests {
             ),
             ("Invalid API key · Please run /login", None, Failure::Fatal),
             ("Your workspace is out of credits.", None, Failure::NoCredit),
-            ("You hit your spend cap set in your workspace.", Some(429), Failure::NoCredit),
-            ("Your access token could not be refreshed.", None, Failure::Fatal),
+            (
+                "You hit your spend cap set in your workspace.",
+                Some(429),
+                Failure::NoCredit,
+            ),
+            (
+                "Your access token could not be refreshed.",
+                None,
+                Failure::Fatal,
+            ),
         ] {
             assert_eq!(Failure::classify(text, status), kind, "{text}");
         }
@@ -316,9 +325,18 @@ mod tests {
     #[test]
     fn an_error_in_place_of_a_reply_is_told_from_work_on_errors() {
         for (text, kind) in [
-            ("stream disconnected before completion: error sending request", Failure::Transient),
-            ("Ran into this error: Server error: try later.\n\nPlease retry.", Failure::Transient),
-            ("Reading the parser.\nAPI Error: 529 Overloaded", Failure::Transient),
+            (
+                "stream disconnected before completion: error sending request",
+                Failure::Transient,
+            ),
+            (
+                "Ran into this error: Server error: try later.\n\nPlease retry.",
+                Failure::Transient,
+            ),
+            (
+                "Reading the parser.\nAPI Error: 529 Overloaded",
+                Failure::Transient,
+            ),
             ("You've hit your usage limit.", Failure::Limit(None)),
             ("Your workspace is out of credits.", Failure::NoCredit),
         ] {
@@ -364,7 +382,10 @@ mod tests {
                 "2026-12-26T20:00:00Z",
             ),
             (r#"{"resets_at": 1798315200}"#, "2026-12-26T20:00:00Z"),
-            (r#"{"resetsAt":"2026-12-26T20:00:00.000Z","meter":5}"#, "2026-12-26T20:00:00Z"),
+            (
+                r#"{"resetsAt":"2026-12-26T20:00:00.000Z","meter":5}"#,
+                "2026-12-26T20:00:00Z",
+            ),
             (
                 "resets at 2026-12-26T22:00:00+01:00.",
                 "2026-12-26T21:00:00Z",

@@ -119,7 +119,12 @@ impl<'a> Consultation<'a> {
     }
 
     /// Runs the agent's program once, keeps its conversation, and records what the turn cost.
-    fn take_turn(&mut self, goal: &Goal, briefing: &GoalBriefing, on_duty: OnDuty<'_>) -> Result<Answer> {
+    fn take_turn(
+        &mut self,
+        goal: &Goal,
+        briefing: &GoalBriefing,
+        on_duty: OnDuty<'_>,
+    ) -> Result<Answer> {
         let Seats {
             engine,
             crew,

@@ -32,7 +32,10 @@ pub fn advise(engine: &Engine, crew: &Crew) -> Result<Option<Reply>> {
         Word::Advice,
         &prompt,
     );
-    let answer = crew.on_duty(Role::Aide).agent().turn(&request, &mut monitor)?;
+    let answer = crew
+        .on_duty(Role::Aide)
+        .agent()
+        .turn(&request, &mut monitor)?;
     let usage = monitor.end(&answer);
     crew.shift.charge(&crew.name(Role::Aide), usage);
     if let Some(shift) = &crew.shift.id {

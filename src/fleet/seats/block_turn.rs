@@ -101,7 +101,11 @@ impl Seats<'_> {
     /// says how the worker's turns ran out of time, if they did. Returns whether the block was given.
     pub fn hand_over(&self, block: &BlockName, timed_out: Option<&str>) -> Result<bool> {
         match self.crew.senior() {
-            Some(senior) => self.engine.blocks.turns.hand_over(block, &senior, timed_out),
+            Some(senior) => self
+                .engine
+                .blocks
+                .turns
+                .hand_over(block, &senior, timed_out),
             None => Ok(false),
         }
     }

@@ -21,13 +21,13 @@ use parking_lot::Mutex;
 pub use self::aide::advise;
 pub use self::backoff::AtALimit;
 use self::backoff::Backoff;
-pub use self::control::{Budget, RunControl};
 pub use self::choice::{Choice, Launcher};
-pub use self::crew::{Crew, Post};
+pub use self::control::{Budget, RunControl};
 pub(super) use self::crew::OnDuty;
+pub use self::crew::{Crew, Post};
+pub(super) use self::monitor::Monitor;
 pub(super) use self::shift::Relief;
 pub use self::shift::Shift;
-pub(super) use self::monitor::Monitor;
 use super::agent::Request;
 use crate::engine::Engine;
 use crate::engine::live::steering::Pace;
@@ -89,9 +89,10 @@ impl<'a> Seats<'a> {
     pub fn warn_of_relief(&self, cause: &str, post: Post) {
         let cause = text::one_line(cause, 200);
         let other: String = self.crew.on_duty(post).name_as(&post.title());
-        self.engine
-            .notices
-            .warn(format!("{}; {other} takes over", cause.trim_end_matches('.')));
+        self.engine.notices.warn(format!(
+            "{}; {other} takes over",
+            cause.trim_end_matches('.')
+        ));
     }
 
     /// A request for a turn in `dir` that is to end with `word`. The request names no block, and

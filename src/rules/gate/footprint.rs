@@ -48,7 +48,9 @@ pub fn attention(files: &[TouchedFile], proof: Option<&Proof>) -> Vec<Attention>
     let mut items: Vec<Attention> = proof.map(|it| it.attention.clone()).unwrap_or_default();
     for item in &mut items {
         let is_its_file = |file: &&TouchedFile| item.file.as_deref() == file.path.to_str();
-        item.line = item.line.or(files.iter().find(is_its_file).map(|it| it.line));
+        item.line = item
+            .line
+            .or(files.iter().find(is_its_file).map(|it| it.line));
     }
 
     let mut add = |kind: AttentionKind, sentence: &str, files: Vec<&TouchedFile>| {
@@ -56,10 +58,15 @@ pub fn attention(files: &[TouchedFile], proof: Option<&Proof>) -> Vec<Attention>
             items.push(Attention::new(kind, sentence).at(&file.path, Some(file.line)));
         }
     };
-    let (ci, others): (Vec<&TouchedFile>, Vec<&TouchedFile>) =
-        files.iter().partition(|file| is_under(&file.path, &CI_PLACES));
+    let (ci, others): (Vec<&TouchedFile>, Vec<&TouchedFile>) = files
+        .iter()
+        .partition(|file| is_under(&file.path, &CI_PLACES));
     let those = |is_meant: fn(&TouchedFile) -> bool| -> Vec<&TouchedFile> {
-        others.iter().copied().filter(|file| is_meant(file)).collect()
+        others
+            .iter()
+            .copied()
+            .filter(|file| is_meant(file))
+            .collect()
     };
     add(
         AttentionKind::ChangedCi,

@@ -22,9 +22,10 @@ pub fn without_markers(words: &str) -> String {
 /// Rewords "fixes #12" as "fixes issue #12", which closes nothing. This is for commit messages too,
 /// where no fence helps.
 pub fn without_closing_words(words: &str) -> String {
-    let closing = pattern!(
-        r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)(:?\s+|:)((?:[\w./-]*[#!]|gh-)\d|https?://\S+/(?:issues|pulls?)/\d)"
-    );
+    let closing = pattern!(concat!(
+        r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|",
+        r"ing)?)(:?\s+|:)((?:[\w./-]*[#!]|gh-)\d|https?://\S+/(?:issues|pulls?)/\d)",
+    ));
     closing.replace_all(words, "${1} issue ${3}").into_owned()
 }
 

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use self::draft::{Draft, PlanStage};
-pub use self::revision::revision_of;
 pub use self::faults::{cannot_fail, faults, may_make_its_test};
 use self::graph::{ancestors, dependency_ids};
+pub use self::revision::revision_of;
 use super::{Standing, View};
 use crate::error::{Error, Result};
 use crate::project::{BlockName, Goal, Project, ProofLevel, Register, Row, Spec, Status, TestsBy};

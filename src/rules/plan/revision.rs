@@ -27,8 +27,10 @@ pub fn revision_of(
     request: &str,
 ) -> Result<String> {
     if request.len() > MOST_BYTES {
-        return Err(Error::invalid(format!("a revision takes at most {MOST_BYTES} bytes"))
-            .help("for more, git tron plan \"…\""));
+        return Err(
+            Error::invalid(format!("a revision takes at most {MOST_BYTES} bytes"))
+                .help("for more, git tron plan \"…\""),
+        );
     }
     let request: String = text::one_line(request, MOST_BYTES);
     if request.is_empty() {
@@ -53,5 +55,7 @@ pub fn revision_of(
     }
     let title = console::truncate_str(request.trim_end_matches('.'), 72, "…");
     let directives: String = lines.join("\n");
-    Ok(format!("# {title}\n\n{directives}\n\n## Tasks\n\n1. {request}\n"))
+    Ok(format!(
+        "# {title}\n\n{directives}\n\n## Tasks\n\n1. {request}\n"
+    ))
 }

@@ -6,7 +6,8 @@ use crate::project::{
 };
 use crate::rules::{ActiveBlock, Steps};
 use crate::state::{
-    Account, Branch, Holder, Landing, Mark, OwedEntry, Proof, REVIEW_TEXT_PREFIX, Record, Step, Verdict,
+    Account, Branch, Holder, Landing, Mark, OwedEntry, Proof, REVIEW_TEXT_PREFIX, Record, Step,
+    Verdict,
 };
 use crate::text;
 

@@ -35,7 +35,12 @@ impl Progress {
                     quote(&dispute.reason)
                 );
                 let item = Attention::new(AttentionKind::Dispute, &sentence);
-                match self.written_tests.iter().flat_map(|tests| &tests.files).next() {
+                match self
+                    .written_tests
+                    .iter()
+                    .flat_map(|tests| &tests.files)
+                    .next()
+                {
                     Some(file) => item.at(&file.path, Some(1)),
                     None => item,
                 }

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::stage::Stage;
 use super::{
-    Attention, Place, Branch, Cause, Conversation, Dispute, Holder, Landing, Proof, Ruling, ShiftId, Unreadable, Usage, Wall,
-    WrittenTests,
+    Attention, Branch, Cause, Conversation, Dispute, Holder, Landing, Place, Proof, Ruling,
+    ShiftId, Unreadable, Usage, Wall, WrittenTests,
 };
 use crate::git::{BlobId, CommitId, ContentId};
 use crate::project::PhaseOrder;

@@ -198,7 +198,8 @@ impl Record {
 
     /// What each check of the proof showed.
     pub fn proof_lines(&self) -> Vec<String> {
-        self.marks.map_or_else(|| self.proof.clone(), ProofMarks::lines)
+        self.marks
+            .map_or_else(|| self.proof.clone(), ProofMarks::lines)
     }
 
     /// The path of the session log. None if the block needs none.
@@ -230,7 +231,11 @@ impl Record {
         } else {
             "\n"
         };
-        format!("{}\n{gap}{}", lines.join("\n"), folded(&self.trailers(), folding))
+        format!(
+            "{}\n{gap}{}",
+            lines.join("\n"),
+            folded(&self.trailers(), folding)
+        )
     }
 
     /// A commit message without the engine's trailers.

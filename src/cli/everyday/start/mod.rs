@@ -136,7 +136,10 @@ pub fn run(mut args: Args, ui: &Ui) -> Result<Exit> {
         }
         (None, None) => ControlFlow::Continue(run_without_planning(&mut args, &display, ui)?),
     };
-    let FinishedRun { mut summary, engine } = match ending {
+    let FinishedRun {
+        mut summary,
+        engine,
+    } = match ending {
         ControlFlow::Continue(finished) => finished,
         ControlFlow::Break(exit) => return Ok(exit),
     };

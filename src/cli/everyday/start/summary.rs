@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use console::style;
 
+use crate::cli::shared::table::table;
+use crate::cli::shared::ui;
 use crate::cli::shared::{blocks, opening};
 use crate::engine::Engine;
 use crate::engine::report::readable_goals;
 use crate::error::Result;
-use crate::project::{BlockName, Goal};
-use crate::rules::opening::Opening;
-use crate::cli::shared::table::table;
-use crate::cli::shared::ui;
 use crate::fleet::Summary;
 use crate::next_action::NextAction;
+use crate::project::{BlockName, Goal};
 use crate::rules::Standing;
+use crate::rules::opening::Opening;
 use crate::text;
 
 /// The most entries that any one list of the summary shows.
@@ -30,7 +30,11 @@ pub fn opening(summary: &Summary, engine: &Engine) -> Result<Opening> {
     let goals: Vec<Goal> = readable_goals(&view);
     let mut blocks: Vec<BlockName> = summary.done.iter().map(|it| it.block.clone()).collect();
     for goal in &goals {
-        if summary.goals.iter().any(|verdict| verdict.goal == goal.name) {
+        if summary
+            .goals
+            .iter()
+            .any(|verdict| verdict.goal == goal.name)
+        {
             blocks.extend_from_slice(&goal.blocks);
         }
     }
@@ -138,7 +142,10 @@ fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
 
     let errands = &summary.opening.needs_you;
     stuck.retain(|left| {
-        left.error.is_some() || errands.iter().all(|errand| errand.block != left.state.block)
+        left.error.is_some()
+            || errands
+                .iter()
+                .all(|errand| errand.block != left.state.block)
     });
 
     let goal_branch = summary.branch.as_ref().map(|branch| &*branch.branch);

@@ -96,13 +96,19 @@ fn heading(board: &Board) -> Text<'static> {
 /// Says what each key does.
 fn help() -> Text<'static> {
     const KEYS: [(&str, &str); 14] = [
-        ("↑ ↓ j k", "move, or scroll a page; also PgUp, PgDn, Home and End"),
+        (
+            "↑ ↓ j k",
+            "move, or scroll a page; also PgUp, PgDn, Home and End",
+        ),
         ("Enter", "open the block"),
         ("← → Tab", "turn to another page of the open block"),
         ("Esc", "close the block"),
         ("a", "answer the block's question"),
         ("t", "tell its worker something"),
-        ("v", "revise a block that is done: your sentence becomes a new block"),
+        (
+            "v",
+            "revise a block that is done: your sentence becomes a new block",
+        ),
         ("m", "approve a merge that waits for you"),
         ("r", "retry the block"),
         ("d", "drop it, put it on hold, or cancel it"),
@@ -111,7 +117,8 @@ fn help() -> Text<'static> {
         ("q", "quit the board, and leave the run alone"),
         ("", "Any key closes this list."),
     ];
-    let line = |(key, does): (&str, &'static str)| Line::from(vec![cell(key, 9).bold(), does.into()]);
+    let line =
+        |(key, does): (&str, &'static str)| Line::from(vec![cell(key, 9).bold(), does.into()]);
     Text::from_iter(KEYS.map(line))
 }
 
@@ -346,7 +353,13 @@ fn draw_footer(frame: &mut Frame<'_>, area: Rect, board: &Board, screen: &Screen
                 ("r", "retry"),
                 ("d", "drop"),
             ]),
-            keys(&[moves, &[pause, ("s", "stop the run"), ("q", "quit"), ("?", "help")]].concat()),
+            keys(
+                &[
+                    moves,
+                    &[pause, ("s", "stop the run"), ("q", "quit"), ("?", "help")],
+                ]
+                .concat(),
+            ),
         ],
     };
     frame.render_widget(Text::from(lines), area);

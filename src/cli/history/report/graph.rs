@@ -83,7 +83,11 @@ pub fn lay_out(register: &Register) -> Graph {
 /// title should be is cut.
 pub fn label_lines(label: &str) -> Vec<String> {
     let wrapped = textwrap::wrap(label, LABEL_COLUMNS);
-    let mut lines: Vec<String> = wrapped.iter().take(LABEL_LINES).map(|it| it.to_string()).collect();
+    let mut lines: Vec<String> = wrapped
+        .iter()
+        .take(LABEL_LINES)
+        .map(|it| it.to_string())
+        .collect();
     if wrapped.len() > LABEL_LINES
         && let Some(last) = lines.last_mut()
     {

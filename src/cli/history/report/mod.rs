@@ -112,7 +112,11 @@ fn render_page(engine: &Engine) -> Result<String> {
         } else {
             None
         };
-        let label = format!("{} {}", row.id, title.as_deref().unwrap_or(row.block.as_str()));
+        let label = format!(
+            "{} {}",
+            row.id,
+            title.as_deref().unwrap_or(row.block.as_str())
+        );
         entries.push(json!({
             "state": state,
             "word": word,
@@ -133,7 +137,9 @@ fn render_page(engine: &Engine) -> Result<String> {
 
     let why_stopped = overview.halted.as_ref().or(overview.moved.as_ref());
     let branches = engine.goal_branches()?;
-    let own_branch = branches.iter().find(|branch| branch.branch == overview.trunk);
+    let own_branch = branches
+        .iter()
+        .find(|branch| branch.branch == overview.trunk);
     let opening: &Opening = own_branch.map_or(&overview.opening, |branch| &branch.opening);
     let facts = json!({
         "goals": goals_json(&engine.reports.changes, &view, opening),

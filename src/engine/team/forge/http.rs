@@ -53,7 +53,7 @@ impl Http {
     pub fn new(base: String, token: Option<Token>) -> Self {
         #[allow(
             deprecated,
-            reason = "ring lacks only post-quantum key exchange, and the other provider is slow to build"
+            reason = "ring lacks only post-quantum key exchange, and its rival is slow to build"
         )]
         let crypto = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()

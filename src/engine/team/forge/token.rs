@@ -81,7 +81,7 @@ fn from_gh(repo: &Repo, runner: &Runner, address: &Address) -> Option<String> {
         ..Command::new("gh", &repo.primary, env::inherited(), timeout)
     };
     let finished = runner.run(Purpose::Submit, command).or_log("ask gh")?;
-    (finished.outcome == Outcome::Green).then(|| finished.stdout.text)
+    (finished.outcome == Outcome::Green).then_some(finished.stdout.text)
 }
 
 /// The token that `tea` has for this site: in its variables, or among its logins.

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::listener::Conversation;
-use crate::engine::planning::BlockAdder;
 use super::{
-    BranchLease, BranchMerger, Listener, Mandate, Replier, Tracker, Triage, Upstream,
-    record,
+    BranchLease, BranchMerger, Listener, Mandate, Replier, Tracker, Triage, Upstream, record,
 };
+use crate::engine::planning::BlockAdder;
 use crate::engine::store::{Store, Trunk};
 use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Repo};
@@ -80,8 +79,9 @@ impl Courier {
         split_outage(checked).map(drop)
     }
 
-    /// Takes in what has happened elsewhere: the pull request's state, a teammate's commits, answers
-    /// to walls, feedback, and the base's new commits. No run may be under way on the branch.
+    /// Takes in what has happened elsewhere: the pull request's state, a teammate's commits,
+    /// answers to walls, feedback, and the base's new commits. No run may be under way on the
+    /// branch.
     pub fn collect(&self, mandate: &Mandate, occasion: Occasion) -> Result<Collected> {
         let (conversation, outage) = match self.look(mandate) {
             Err(error) if error.kind == Kind::Unreachable => (None, Some(error)),
@@ -213,8 +213,8 @@ impl Courier {
         }
     }
 
-    /// Does the part of [`Self::collect`] that changes the branch. Returns false if that was needed,
-    /// and another clone is at work on the branch.
+    /// Does the part of [`Self::collect`] that changes the branch. Returns false if that was
+    /// needed, and another clone is at work on the branch.
     fn take_in_all(
         &self,
         mandate: &Mandate,

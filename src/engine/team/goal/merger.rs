@@ -7,10 +7,10 @@ use derive_more::Constructor;
 use serde_json::json;
 
 use super::blocks::NewBlock;
-use crate::engine::planning::BlockAdder;
 use super::{Upstream, origins, record};
 use crate::engine::Notices;
 use crate::engine::gate::{Gate, TestOptions};
+use crate::engine::planning::BlockAdder;
 use crate::engine::store::{Store, Trunk};
 use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Edit, Repo, TreeId};
@@ -117,8 +117,8 @@ impl BranchMerger {
         )
     }
 
-    /// Gives a merge's block the commit that it starts from, if it has not begun and lacks a current
-    /// one. Forgets the merge of a block that has been set aside.
+    /// Gives a merge's block the commit that it starts from, if it has not begun and lacks a
+    /// current one. Forgets the merge of a block that has been set aside.
     pub(super) fn keep_job_current(&self, view: &View) -> Result<()> {
         let tip = view.project.commit;
         let known = view.state.merge_job();

@@ -333,7 +333,10 @@ impl AcpClient<'_> {
             }
             (_, Failure::Crashed) if error["code"] == AUTHENTICATION_REQUIRED => Failure::Fatal,
             (Call::Reopen, Failure::Crashed) => Failure::Forgotten,
-            (Call::Initialize | Call::Authenticate | Call::Open | Call::Model, Failure::Crashed) => Failure::Fatal,
+            (
+                Call::Initialize | Call::Authenticate | Call::Open | Call::Model,
+                Failure::Crashed,
+            ) => Failure::Fatal,
             (_, failure) => failure,
         };
         self.end(Answer::failed(failure, &cause));
