@@ -22,8 +22,8 @@ pub struct GoalChange {
 }
 
 impl Changes {
-    /// Finds what the landed blocks of `goal` and their revisions have changed, with the patch cut to
-    /// `limit` bytes. None if none has landed.
+    /// Finds what the landed blocks of `goal` and their revisions have changed, with the patch cut
+    /// to `limit` bytes. None if none has landed.
     pub fn of_goal(&self, view: &View, goal: &Goal, limit: usize) -> Result<Option<GoalChange>> {
         let mut landings: Vec<Span> = Vec::new();
         for block in with_revisions(view, &goal.blocks).iter().take(MOST_BLOCKS) {

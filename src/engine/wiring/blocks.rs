@@ -141,6 +141,7 @@ fn briefer(
         workspace.arenas.clone(),
         workspace.branches.clone(),
         workspace.pool.clone(),
+        workspace.sandbox.clone(),
         filler,
     )
 }

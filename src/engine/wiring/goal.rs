@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::basics::Basics;
 use super::planning::PlanningServices;
+use super::reports::ReportServices;
 use super::runs::RunServices;
 use super::storage::{StorageServices, pre_push};
 use super::testing::TestingServices;
@@ -31,6 +32,7 @@ impl GoalServices {
         testing: &TestingServices,
         runs: &RunServices,
         planning: &PlanningServices,
+        reports: &ReportServices,
     ) -> Self {
         let Basics {
             repo,
@@ -74,6 +76,7 @@ impl GoalServices {
             ),
             adder,
             tracker: Tracker {
+                reporter: reports.reporter.clone(),
                 repo: repo.clone(),
                 trunk: trunk.clone(),
                 store: store.clone(),

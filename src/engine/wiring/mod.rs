@@ -53,7 +53,9 @@ pub(super) fn build_engine(
     let blocks = BlockServices::new(
         &basics, &workspace, &storage, &testing, &runs, &upkeep, &reports,
     );
-    let goal = GoalServices::new(&basics, &workspace, &storage, &testing, &runs, &planning);
+    let goal = GoalServices::new(
+        &basics, &workspace, &storage, &testing, &runs, &planning, &reports,
+    );
     Ok(Engine {
         repo: basics.repo,
         scaffold: basics.scaffold,

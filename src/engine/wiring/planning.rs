@@ -70,7 +70,7 @@ impl PlanningServices {
                 storage.bookkeeper.clone(),
                 storage.describer.clone(),
                 plan_trials.clone(),
-                other_branches.clone(),
+                other_branches,
             ),
             plan_trials,
             drafts: Drafts::new(basics.repo.clone()),

@@ -20,8 +20,8 @@ use crate::text;
 /// The most entries that any one list of the summary shows.
 const SHOWN: usize = 25;
 
-/// Gathers the opening for `summary`, which covers its own blocks and goals whatever other runs have
-/// done meanwhile.
+/// Gathers the opening for `summary`, which covers its own blocks and goals whatever other runs
+/// have done meanwhile.
 pub fn opening(summary: &Summary, engine: &Engine) -> Result<Opening> {
     if let Some(branch) = &summary.branch {
         return Ok(branch.opening.clone());
@@ -127,8 +127,8 @@ fn costs(summary: &Summary) -> Option<String> {
     (is_known && rows.len() > 1).then(|| format!("\nCost by agent:\n{}", table(&rows)))
 }
 
-/// Says why each block that was begun, or that failed, is not done, and what to do about it. A block
-/// that needs the operator is in the opening.
+/// Says why each block that was begun, or that failed, is not done, and what to do about it. A
+/// block that needs the operator is in the opening.
 fn explain_stuck_blocks(summary: &Summary) -> Vec<String> {
     let mut stuck: Vec<_> = summary
         .remaining
