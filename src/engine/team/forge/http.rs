@@ -223,7 +223,15 @@ impl Http {
             let message = format!("{} cannot be reached: {cause}", url.authority());
             Error::unreachable(self.without_token(&message))
         };
-        let (head, content) = sent.map_err(|cause| unreachable(&cause))?.into_parts();
+        // A bad certificate is waited for like an outage, since a network's login page causes one.
+        let response = sent.map_err(|cause| match certificate_problem(&cause) {
+            Some(problem) => unreachable(&format!(
+                "its certificate is not trusted ({problem}); if its issuer is your own, add that \
+                 to the system's certificates"
+            )),
+            None => unreachable(&cause),
+        })?;
+        let (head, content) = response.into_parts();
         let bytes = read_end(content.into_reader()).map_err(|cause| unreachable(&cause))?;
         let answer = Answer {
             status: head.status.as_u16(),
@@ -241,6 +249,19 @@ impl Http {
             self.known.lock().insert(url.clone(), answer.clone());
         }
         Ok(answer)
+    }
+}
+
+/// What is wrong with the server's certificate, if that is why a call has failed.
+fn certificate_problem(failure: &ureq::Error) -> Option<&rustls::CertificateError> {
+    let tls_failure: &rustls::Error = match failure {
+        ureq::Error::Rustls(cause) => cause,
+        ureq::Error::Io(cause) => cause.get_ref()?.downcast_ref()?,
+        _ => return None,
+    };
+    match tls_failure {
+        rustls::Error::InvalidCertificate(problem) => Some(problem),
+        _ => None,
     }
 }
 
