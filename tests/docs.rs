@@ -89,7 +89,7 @@ fn the_example_settings_and_block_are_sound() {
         ],
     );
     p.tron("lint").ok().says("2 blocks: 0 errors, 0 warnings.");
-    let with_submit = &code_blocks("docs/pull-requests.md", "toml")[0];
+    let with_submit = &code_blocks("docs/guides/pull-requests.md", "toml")[0];
     p.write("workflow.toml", with_submit);
     p.tron("lint").ok().says("0 errors");
 }

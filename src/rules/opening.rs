@@ -71,8 +71,8 @@ pub struct Sight {
 }
 
 impl Opening {
-    /// Offers `sights` for the list of what to read first. Of one block's items of one kind, only the
-    /// first is listed, so that no block can crowd out the others.
+    /// Offers `sights` for the list of what to read first. Of one block's items of one kind, only
+    /// the first is listed, so that no block can crowd out the others.
     pub fn add_sights(&mut self, sights: Vec<Sight>) {
         let offered: usize = self.read_first.len() + sights.len();
         let mut chosen: Vec<Sight> = std::mem::take(&mut self.read_first);

@@ -101,7 +101,8 @@ impl Snapshot {
         }
     }
 
-    /// Whether `block` is news: it is in flight, or the latest shift to finish anything finished it.
+    /// Whether `block` is news: it is in flight, or the latest shift to finish anything finished
+    /// it.
     pub fn is_recent(&self, block: &BlockName) -> bool {
         let verdict: Option<&Verdict> = self.verdicts.get(block);
         self.in_flight.contains_key(block)

@@ -1,4 +1,5 @@
-//! Merges a delivery, and joins the lines that it and others have added to the files that it shares.
+//! Merges a delivery, and joins the lines that it and others have added to the files that it
+//! shares.
 
 use std::path::PathBuf;
 

@@ -118,8 +118,8 @@ impl Layout {
         format!("{}/{block}-session.md", self.logs)
     }
 
-    /// The path of the file that holds a block's reviews and its record, if it was built on a goal's
-    /// branch. With a file for each block, two such branches do not conflict.
+    /// The path of the file that holds a block's reviews and its record, if it was built on a
+    /// goal's branch. With a file for each block, two such branches do not conflict.
     pub fn verdict(&self, block: &BlockName) -> String {
         format!("{}/{block}{}", self.logs, Self::VERDICT_SUFFIX)
     }

@@ -288,8 +288,8 @@ impl Register {
 }
 
 /// Of two versions of one row, the one that has come further. Git keeps both when it joins the rows
-/// of two goals' branches next to a row that one of them has stamped. None if these are two rows, or
-/// if neither is plainly the newer.
+/// of two goals' branches next to a row that one of them has stamped. None if these are two rows,
+/// or if neither is plainly the newer.
 fn newer_version<'r>(one: &'r Row, other: &'r Row) -> Option<&'r Row> {
     let progress = |row: &Row| match row.status {
         Status::Todo => 0,

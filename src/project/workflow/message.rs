@@ -267,7 +267,8 @@ mod tests {
 
     #[test]
     fn a_template_that_cannot_work_is_refused_with_the_cause() {
-        let refusals = ["{title}", "{{ name }}", "{% if", " "]
+        let loops = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
+        let refusals = ["{title}", "{{ name }}", "{% if", " ", loops]
             .map(|source| MessageTemplate::try_from(source.to_owned()).unwrap_err());
         insta::assert_snapshot!(refusals.join("\n"), @"
         a value takes two braces: {{ title }}

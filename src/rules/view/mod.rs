@@ -139,7 +139,8 @@ impl View {
             .is_some_and(|row| self.standings().standing(row).is_set_aside())
     }
 
-    /// Whether the block is the senior agent's to build: its spec says so, or its worker has failed.
+    /// Whether the block is the senior agent's to build: its spec says so, or its worker has
+    /// failed.
     pub fn is_for_senior(&self, block: &BlockName) -> bool {
         let progress = self.state.in_flight.get(block);
         let spec = self.project.sound_spec(block);

@@ -120,7 +120,8 @@ fn wants_another_plan(args: &Args, ui: &Ui) -> Result<bool> {
 }
 
 /// Has a reviewer judge each goal whose last block the run has landed, each that was found unmet
-/// before the trunk's latest work, and the goal that is `named` if its blocks are built. The verdicts and their cost are added to `summary`.
+/// before the trunk's latest work, and the goal that is `named` if its blocks are built. The
+/// verdicts and their cost are added to `summary`.
 pub fn judge_built_goals(
     summary: &mut Summary,
     named: Option<&str>,

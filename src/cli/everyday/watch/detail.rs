@@ -102,8 +102,8 @@ impl Page {
     }
 }
 
-/// Renders what there is to look at in a block, and the results of its last proof. A check that does
-/// not stand is followed by the end of its output.
+/// Renders what there is to look at in a block, and the results of its last proof. A check that
+/// does not stand is followed by the end of its output.
 fn proof(engine: &Engine, board: &Board, block: &BlockName) -> Result<String> {
     let mut parts: Vec<String> = vec![blocks::attention(&board.view.state.attention_of(block))];
     let history = engine.reports.reporter.history(Some(block), 500)?;
