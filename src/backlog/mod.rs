@@ -93,6 +93,8 @@ struct Item {
     criteria: Vec<String>,
     /// The boxes or subtasks that are finished, and so are no criteria.
     ticked: Vec<String>,
+    /// For a box that is an item by itself, the id in lower case of the list that it stands in.
+    list: Option<String>,
     /// The ids that the item is declared to wait for.
     needs: Vec<String>,
     /// The ids that the item only seems to wait for. These links are dropped first in a cycle.

@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(
 pub const REDACTIONS: [(&str, &str); 4] = [
     (r"\b\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?Z?", "<date>"),
     (r"\b([0-9a-f]{8}|[0-9a-f]{40})\b", "<id>"),
-    (r"\b\d+\.\d s\b", "<time>"),
+    (r"\b(\d+\.\d|\d{2,3}) s\b", "<time>"),
     (r"\b\d{13}\b", "<stamp>"),
 ];
 

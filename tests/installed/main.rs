@@ -22,10 +22,10 @@ fn assert_offline() {
 #[test]
 fn the_workflows_and_the_documented_ci_jobs_pass_actionlint() {
     let p = Project::empty("repo");
-    for page in ["plain-git", "proof", "teams"] {
+    for page in ["guides/plain-git", "gate/proof", "guides/teams"] {
         p.write(
-            &format!("{page}.yml"),
-            &code_blocks(&format!("docs/guides/{page}.md"), "yaml")[0],
+            &format!("{}.yml", page.replace('/', "-")),
+            &code_blocks(&format!("docs/{page}.md"), "yaml")[0],
         );
     }
     for name in ["release.yml", "tests.yml"] {

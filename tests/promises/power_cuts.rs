@@ -63,14 +63,13 @@ fn a_damaged_journal_goes_back_to_its_last_whole_state() {
         let p = SetUp::NewUser.project(PAIR, &[]);
         p.start("--scope 01").ok();
         p.add_origin();
-        p.tron("assign 02").ok();
+        p.sh("git tron assign 02 && git tron tell 02 Hurry").ok();
         p.sh(&format!("{empty}; {damage}")).ok();
 
         p.tron("status").ok().says("back at its last whole state");
         p.sh("git push -q origin main && git fetch -q origin").ok();
-        p.start("").ok();
-        p.assert_done("01 02");
-        assert_eq!(p.turns("b01"), 2);
+        p.assert_done("01");
+        p.work("02", "build; save; git tron done 02").ok();
     });
 }
 
@@ -111,8 +110,7 @@ fn kill_at_every_rename(project: impl Fn() -> Project, command: &str, outcome: &
 #[test]
 fn a_first_plan_killed_at_each_write() {
     let project = || {
-        let p = stranger();
-        p.write("package.json", "{}");
+        let p = stranger().unconfined();
         p.write(".prettierignore", "dist\n");
         p.sh("save").ok();
         p.script(".PLANNED", &["plan 01"; 3]);

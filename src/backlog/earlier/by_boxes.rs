@@ -51,12 +51,23 @@ pub fn recognise<'a>(backlog: &Backlog, blocks: &[&'a ImportedBlock]) -> Vec<Kno
         moved.add_unfinished(own);
     }
 
+    // A block that was made of a whole list has that list's boxes, even once it is done.
+    let lists: HashSet<&String> = backlog
+        .items
+        .iter()
+        .filter_map(|it| it.list.as_ref())
+        .collect();
+    let mut of_lists = OldBoxes::of(blocks.iter().copied().filter(|it| lists.contains(&it.id)));
+
     let mut known = Vec::new();
-    for (blocks, unmatched) in own_blocks.into_iter().zip(unmatched_boxes) {
+    let matches = own_blocks.into_iter().zip(unmatched_boxes);
+    for (item, (blocks, unmatched)) in backlog.items.iter().zip(matches) {
         let mut with_moved_boxes = Vec::new();
         let mut new_criteria = Vec::new();
         for checkbox in unmatched {
-            match moved.take(&checkbox.fingerprint) {
+            let is_its_list = |block: &ImportedBlock| item.list.as_ref() == Some(&block.id);
+            let block = moved.take(&checkbox.fingerprint);
+            match block.or_else(|| of_lists.take_if(&checkbox.fingerprint, is_its_list)) {
                 Some(block) => with_moved_boxes.push(block),
                 None if checkbox.is_open => new_criteria.push(checkbox.text.clone()),
                 None => {}

@@ -16,9 +16,10 @@ pub struct Line {
 pub struct Bullet<'a> {
     /// Whether the item's box is ticked. None if the item has no box.
     pub is_ticked: Option<bool>,
-    /// Whether a star follows the box, which is how Kiro marks an optional task, or the box is
-    /// `[>]`, which puts a task off.
+    /// Whether a star follows the box, which is how Kiro marks an optional task.
     pub is_optional: bool,
+    /// Whether the box is `[>]`, which puts a task off.
+    pub is_put_off: bool,
     /// What follows the list marker and the box.
     pub text: &'a str,
 }
@@ -78,6 +79,7 @@ pub fn bullet(line: &str) -> Option<Bullet<'_>> {
     with_box(text).or(Some(Bullet {
         is_ticked: None,
         is_optional: false,
+        is_put_off: false,
         text,
     }))
 }
@@ -116,7 +118,8 @@ fn with_box(text: &str) -> Option<Bullet<'_>> {
     let starred = rest.strip_prefix("* ").or(rest.strip_prefix("\\* "));
     Some(Bullet {
         is_ticked: Some(is_ticked),
-        is_optional: starred.is_some() || mark == ">",
+        is_optional: starred.is_some(),
+        is_put_off: mark == ">",
         text: starred.unwrap_or(rest).trim(),
     })
 }

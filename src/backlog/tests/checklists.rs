@@ -59,7 +59,7 @@ fn a_phase_of_spec_kit_is_a_block() {
        * T005 [US1] Search by name (depends on T003a)
     out [Phase-0] finished
     ");
-    assert_snapshot!(plan.blocks[1].text, @"
+    assert_snapshot!(plan.blocks[1].text, @r"
     # Block 02 — User Story 1 - Search (Priority: P1) (001-seeds)
 
     source: specs/001-seeds/tasks.md Phase-3
@@ -68,6 +68,13 @@ fn a_phase_of_spec_kit_is_a_block() {
     ## Description
 
     > **Goal**: A gardener finds a seed.
+
+    ## What the plan says for all its tasks
+
+    > **Format**
+    >
+    > - [P] means that a task can run in parallel
+    > - [Story] names its user story
 
     ## The user story
 
@@ -191,19 +198,21 @@ fn openspec_gives_its_live_changes_and_each_goes_its_own_way() {
 #[test]
 fn a_plain_list_may_have_any_headings_or_none() {
     let text = "- [ ] Weed\n- [x] Water\n1. [ ] Mulch\n- [a link](x)\n";
-    assert_snapshot!(summary(&import("TODO.md", text)), @"
-    01 [todo-md] TODO.md
+    assert_snapshot!(summary(&import("TODO.md", text)), @r"
+    01 [weed] Weed
        * Weed
+    02 [mulch] Mulch after 01
        * Mulch
+    out [water] finished
     ");
-    let text = "Frühling\n--------\n- [ ] Säen\n\n## 夏\n- [x] 水\n\n## Later\n- [ ] Pick\n\n\
-                ## Later\n- [ ] Dry\n";
-    assert_snapshot!(summary(&import("TODO.md", text)), @"
+    let text = "Frühling\n--------\n- [ ] Säen\n\n## 夏\n- [x] 水\n\n## Autumn\n- [ ] Pick\n\n\
+                ## Autumn\n- [ ] Dry\n";
+    assert_snapshot!(summary(&import("TODO.md", text)), @r"
     01 [frühling] Frühling
        * Säen
-    02 [later] Later after 01
+    02 [autumn] Autumn after 01
        * Pick
-    03 [later~2] Later after 02
+    03 [autumn~2] Autumn after 02
        * Dry
     out [夏] finished
     ");
@@ -277,7 +286,7 @@ fn work_that_a_list_puts_off_is_held_and_what_is_in_doubt_is_named() {
        * Pond
     03 [trees] Trees on hold: under the heading "Maybe later / someday"
        * Oak
-    04 [later] Later after 01
+    04 [later] Later on hold: under the heading "Later"
        * Harvest
     warning: TODO.md: read `[-]` on 1 line as work in progress; if it means dropped, write `[x]`
     warning: TODO.md: passed over the list items that have no box, under Docs

@@ -18,7 +18,23 @@ fn a_gate_or_a_deferred_parent_holds_what_is_behind_it() {
         bead("pin", "pinned", "task", &[]),
         bead("stuck", "blocked", "task", &[]),
     ];
-    assert_snapshot!(summary(&import("issues.jsonl", &issues.concat())), @"");
+    assert_snapshot!(summary(&import("issues.jsonl", &issues.concat())), @r#"
+    01 [gated] Do gated on hold: waiting for gate, which is an open gate
+       * Do gated
+    02 [free] Do free
+       * Do free
+    03 [child] Do child after 04 on hold: part of epic, which is deferred
+       * Do child
+    04 [grandchild] Do grandchild on hold: part of epic, which is deferred
+       * Do grandchild
+    05 [pin] Do pin on hold: pinned
+       * Do pin
+    06 [stuck] Do stuck on hold: blocked, and not by another item
+       * Do stuck
+    out [gate] an open gate
+    out [passed] finished
+    out [epic] deferred
+    "#);
 }
 
 #[test]
@@ -27,20 +43,43 @@ fn what_a_roadmap_puts_off_is_held() {
          ## Phase 3: Sync (post-MVP)\n- [ ] Merge edits\n\
          ## Future Enhancements\n- [ ] Voice notes\n\
          ## Futures trading\n- [ ] Price a contract\n";
-    assert_snapshot!(summary(&import("plan.md", roadmap)), @"");
+    assert_snapshot!(summary(&import("plan.md", roadmap)), @r#"
+    01 [export] Export
+       * Quote the cells
+    02 [write-xlsx-future] Write XLSX (future) on hold: put off
+       * Write XLSX (future)
+    03 [Phase-3] Sync (post-MVP) on hold: under the heading "Phase 3: Sync (post-MVP)"
+       * Merge edits
+    04 [future-enhancements] Future Enhancements on hold: under the heading "Future Enhancements"
+       * Voice notes
+    05 [futures-trading] Futures trading after 01
+       * Price a contract
+    "#);
 }
 
 #[test]
 fn a_legend_is_no_work_and_explains_the_marks() {
     let list = "# Jobs\n\n## Legend\n- [ ] Not started\n- [x] Finished\n- [d] Deferred\n- [o] In \
          progress\n\n## Export\n- [o] Quote the cells\n- [d] Write XLSX\n- [WIP] Write a header\n";
-    assert_snapshot!(summary(&import("tasks.md", list)), @"");
+    assert_snapshot!(summary(&import("tasks.md", list)), @r#"
+    01 [export] Export
+       * Quote the cells
+    02 [write-xlsx] Write XLSX on hold: put off
+       * Write XLSX
+    warning: tasks.md: passed over 1 line with a mark that is not known, such as "- [WIP] Write a header"; to import one, write `[ ]`
+    "#);
 }
 
 #[test]
 fn a_flat_list_of_features_is_a_block_for_each() {
     let list = "## Todo\n- [ ] Dark theme\n- [x] Passkeys\n- [ ] Export to PDF\n";
-    assert_snapshot!(summary(&import("TODO.md", list)), @"");
+    assert_snapshot!(summary(&import("TODO.md", list)), @r#"
+    01 [dark-theme] Dark theme
+       * Dark theme
+    02 [export-to-pdf] Export to PDF after 01
+       * Export to PDF
+    out [passkeys] finished
+    "#);
 }
 
 #[test]
@@ -49,7 +88,11 @@ fn a_prd_may_be_a_bare_list() {
         {"description": "Read the notes.", "steps": ["Parse each row"], "passes": true},
         {"description": "Write CSV.", "steps": ["Quote the cells"], "passes": false},
     ]);
-    assert_snapshot!(summary(&import("prd.json", &features.to_string())), @"");
+    assert_snapshot!(summary(&import("prd.json", &features.to_string())), @r#"
+    01 [149cc876] Write CSV.
+       * Quote the cells
+    out [67b4cc5d] finished
+    "#);
 }
 
 #[test]

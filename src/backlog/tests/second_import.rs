@@ -108,14 +108,14 @@ fn an_item_that_was_closed_meanwhile_is_named() {
 
 #[test]
 fn a_box_that_was_ticked_since_is_named_while_an_open_block_asks_for_it() {
-    let scratch = Scratch::with(&[("TODO.md", "## Bugs\n- [ ] Leak\n- [ ] Crash\n")]);
+    let scratch = Scratch::with(&[("TODO.md", "## Mend\n- [ ] Leak\n- [ ] Crash\n")]);
     scratch.import("TODO.md");
-    scratch.write("TODO.md", "## Bugs\n- [x] Leak\n- [ ] Crash\n");
+    scratch.write("TODO.md", "## Mend\n- [x] Leak\n- [ ] Crash\n");
     assert_snapshot!(summary(&scratch.import("TODO.md")), @r#"
-    out [bugs] already imported
+    out [mend] already imported
     warning: TODO.md: block 01 still asks for what is ticked or crossed out now: "Leak"; edit or cancel it
     "#);
-    let path: String = LAYOUT.spec(&"bugs".parse().unwrap());
+    let path: String = LAYOUT.spec(&"mend".parse().unwrap());
     scratch.write(
         &path,
         files::read_text(&scratch.top().join(&path))
@@ -277,5 +277,21 @@ fn an_open_block_is_named_when_its_group_or_its_file_is_gone() {
     assert_snapshot!(summary(&scratch.import(".")), @"
     warning: passed over changes/archive, since what is there is not live
     warning: changes/pond/tasks.md is gone: found no item for the open blocks 01 (Dig (pond)); cancel any that is no longer wanted
+    ");
+}
+
+#[test]
+fn a_flat_list_that_was_built_as_one_block_is_not_imported_again() {
+    let scratch = Scratch::with(&[("TODO.md", "## Mend\n- [ ] Leak\n- [ ] Crash\n")]);
+    let block = scratch.import("TODO.md").blocks.remove(0);
+    let as_one_block = block.text.replace("Mend", "Bugs").replace("mend", "bugs");
+    scratch.write(&LAYOUT.spec(&"mend".parse().unwrap()), as_one_block);
+    scratch.finish_all();
+    scratch.write("TODO.md", "## Bugs\n- [ ] Leak\n- [ ] Crash\n- [ ] Hang\n");
+    assert_snapshot!(summary(&scratch.import("TODO.md")), @r"
+    02 [hang] Hang after 01
+       * Hang
+    out [leak] already imported, in block 01, Bugs
+    out [crash] already imported, in block 01, Bugs
     ");
 }

@@ -270,11 +270,12 @@ mod tests {
         let loops = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}";
         let refusals = ["{title}", "{{ name }}", "{% if", " ", loops]
             .map(|source| MessageTemplate::try_from(source.to_owned()).unwrap_err());
-        insta::assert_snapshot!(refusals.join("\n"), @"
+        insta::assert_snapshot!(refusals.join("\n"), @r"
         a value takes two braces: {{ title }}
         the template cannot be filled in: undefined value: `name` is undefined (in <string>:1); it may use id, block, title, summary, type, subject
         the template cannot be filled in: syntax error: unexpected end of input, expected expression (in <string>:1); it may use id, block, title, summary, type, subject
         the template gives an empty message; it may use id, block, title, summary, type, subject
+        the template loops for more than 50000 steps; it may use id, block, title, summary, type, subject
         ");
     }
 }

@@ -12,7 +12,7 @@ struct Entry<'a> {
 }
 
 /// Takes the legend out of `lines`, and rewrites each box whose mark it explains as one that needs
-/// no explaining: ticked if it is finished or dropped, optional if it is put off, and otherwise
+/// no explaining: ticked if it is finished or dropped, `[>]` if it is put off, and otherwise
 /// open.
 pub fn apply(lines: &mut Vec<Line>) {
     let is_legend: Vec<bool> = legend_lines(lines);

@@ -173,7 +173,8 @@ impl<'a> Checklist<'a> {
         items
     }
 
-    /// Divides the boxes into groups, in the order of the file. A part goes with its parent.
+    /// Divides the boxes into groups, in the order of the file. A part goes with its parent, and an
+    /// open box that is put off is a group of its own.
     fn groups(&self) -> Vec<Group> {
         let group_headings: Vec<GroupHeading> = (0..self.outline.headings.len())
             .map(|at| self.group_heading(at))
@@ -182,10 +183,17 @@ impl<'a> Checklist<'a> {
         let mut group_of_head = HashMap::new();
         let mut group_of_box = Vec::<usize>::new();
         for (at, checkbox) in self.outline.boxes.iter().enumerate() {
-            let group = if let Some(parent) = checkbox.parent {
+            let is_set_apart: bool = checkbox.is_put_off && !checkbox.is_ticked;
+            let group = if let Some(parent) = checkbox.parent
+                && !is_set_apart
+            {
                 group_of_box[parent]
             } else {
-                let head = self.head_of(at, group_headings[checkbox.heading]);
+                let head = if is_set_apart {
+                    Head::Box(at)
+                } else {
+                    self.head_of(at, group_headings[checkbox.heading])
+                };
                 let group = *group_of_head.entry(head).or_insert(groups.len());
                 if group == groups.len() {
                     groups.push(Group {
@@ -321,6 +329,10 @@ impl<'a> Checklist<'a> {
             Head::Box(at) if boxes[at].is_ticked && !optional.is_empty() => {
                 State::Out("finished, but for optional boxes".into())
             }
+            Head::Box(at) if boxes[at].is_put_off && !optional.is_empty() => {
+                criteria.append(&mut optional);
+                State::Held("put off".into())
+            }
             _ if !optional.is_empty() => {
                 criteria.append(&mut optional);
                 State::Held("only optional boxes are open".into())
@@ -351,6 +363,10 @@ impl<'a> Checklist<'a> {
             Section::new("Optional", optional),
         ];
         let (id, title) = self.id_and_title(title);
+        let list: Option<String> = match group.head {
+            Head::Box(_) => Some(self.id_and_title(&headings[heading].title).0.to_lowercase()),
+            Head::Heading(_) => None,
+        };
         Item {
             id,
             title,
@@ -358,6 +374,7 @@ impl<'a> Checklist<'a> {
             sections,
             criteria,
             ticked,
+            list,
             ..Item::default()
         }
     }

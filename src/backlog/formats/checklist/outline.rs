@@ -31,6 +31,8 @@ pub struct OutlineBox {
     pub details: String,
     pub is_ticked: bool,
     pub is_optional: bool,
+    /// Whether the box's own mark or words put it off to the future. Such a box is optional too.
+    pub is_put_off: bool,
     /// Whether the box is written as a heading, such as `### T012 Dig`.
     pub is_a_heading: bool,
     pub indent: usize,
@@ -88,13 +90,15 @@ impl Outline {
             .trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
         let has_starred_number =
             after_number.len() < bullet.text.len() && after_number.starts_with("* ");
+        let is_put_off: bool = bullet.is_put_off || has_remark_that_puts_off(bullet.text);
         self.boxes.push(OutlineBox {
+            is_put_off,
             text: bullet.text.to_owned(),
             details: String::new(),
             is_ticked: bullet.is_ticked == Some(true) || is_struck_out(bullet.text),
             is_optional: bullet.is_optional
                 || has_starred_number
-                || has_remark_that_puts_off(bullet.text)
+                || is_put_off
                 || parent.is_some_and(|at| self.boxes[at].is_optional),
             is_a_heading: false,
             indent,
@@ -325,6 +329,7 @@ fn heading_as_box<'a>(
     Some(Bullet {
         is_ticked: Some(is_ticked),
         is_optional: false,
+        is_put_off: false,
         text: title,
     })
 }
