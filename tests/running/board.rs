@@ -12,7 +12,11 @@ const RIGHT: &str = "\x1b[C";
 fn tidy(screen: String) -> String {
     let rows = screen.lines().filter(|row| !row.is_empty()).map(|row| {
         row.split_once("silent")
-            .map_or(row.to_owned(), |(row, _)| format!("{row}silent"))
+            .map_or(row.to_owned(), |(row, _)| {
+                // The columns move with the width of the time that follows.
+                let words: Vec<&str> = row.split_whitespace().collect();
+                format!("  {} silent", words.join(" "))
+            })
     });
     rows.collect::<Vec<_>>().join("\n")
 }
@@ -50,7 +54,7 @@ fn what_needs_you_comes_first_and_keys_steer_the_run() {
     > 02 Choose a format                     build
          a question: Which format? The architect: CSV or JSON?
     In progress (1)
-      03 A block                             build        silent
+      03 A block build silent
          worker: reading the parser
     Waiting (1)
       04 A block                             after 03
@@ -67,7 +71,7 @@ fn what_needs_you_comes_first_and_keys_steer_the_run() {
     board.press("\r");
     assert_output!(tidy(board.showing("[Transcript]")).replace('─', "-"), @r"
     main  2 of 4 done  running
-      03 A block                             build        silent
+      03 A block build silent
          worker: reading the parser
     [Transcript] Diff  Tests  Proof  Review  Spec
     --------------------------------------------------------------------------------
