@@ -11,12 +11,11 @@ const RIGHT: &str = "\x1b[C";
 /// The screen without its empty rows, and with no count of seconds.
 fn tidy(screen: String) -> String {
     let rows = screen.lines().filter(|row| !row.is_empty()).map(|row| {
-        row.split_once("silent")
-            .map_or(row.to_owned(), |(row, _)| {
-                // The columns move with the width of the time that follows.
-                let words: Vec<&str> = row.split_whitespace().collect();
-                format!("  {} silent", words.join(" "))
-            })
+        row.split_once("silent").map_or(row.to_owned(), |(row, _)| {
+            // The columns move with the width of the time that follows.
+            let words: Vec<&str> = row.split_whitespace().collect();
+            format!("  {} silent", words.join(" "))
+        })
     });
     rows.collect::<Vec<_>>().join("\n")
 }

@@ -1,6 +1,6 @@
 //! What a person finds after a run: what to read first, how the goal stands, and `revise`.
 
-use crate::harness::{ONE, PAIR, Project, SetUp, in_each_set_up, spec};
+use crate::harness::{CHAIN, ONE, PAIR, Project, SetUp, in_each_set_up, spec};
 
 fn kinds(p: &Project, id: &str) -> Vec<String> {
     let items = p.block(id)["attention"].as_array().unwrap().clone();
@@ -147,4 +147,24 @@ fn a_blocks_commit_has_six_lines_of_trailers() {
         .says("the new tests need the code: yes")
         .says("reviewer agent-cmd (opus)")
         .says(".tron/logs/b01-session.md");
+}
+
+#[test]
+fn mending_one_block_leaves_the_others_to_read_where_they_are_now() {
+    let p = SetUp::NewUser.project(CHAIN, &[]);
+    let detour = "build; touch src/unwanted; save";
+    p.script("b01.DONE", &[detour, "rm src/unwanted; save"]);
+    p.script("b02.DONE", &[detour, "rm src/unwanted; save"]);
+    p.start("")
+        .ok()
+        .says("src/b01:1 (block 01)")
+        .says("src/b02:1 (block 02)");
+
+    p.tron("revise 01 Add a heading --yes").ok();
+    p.script(
+        "revise-b01.DONE",
+        &["build; echo heading | cat - src/b02 >new; mv new src/b02; save"],
+    );
+    let summary = p.start("").ok().says("src/b02:2 (block 02)").stdout;
+    assert!(!summary.contains("(block 01)"), "{summary}");
 }

@@ -144,3 +144,13 @@ fn input_that_would_fill_the_memory_is_refused() {
         assert!(refusal.contains(what), "{refusal}");
     }
 }
+
+#[test]
+fn a_legend_may_stand_on_one_line() {
+    let list = "Legend: `[ ]` open, `[x]` done, [~] in progress | `[-]` dropped\n\n## Export\n\
+         - [~] Quote the cells\n- [-] Write XLSX\n";
+    assert_eq!(
+        summary(&import("TODO.md", list)),
+        "01 [export] Export\n   * Quote the cells\n"
+    );
+}

@@ -93,6 +93,9 @@ fn chain(entry: &Audited) -> Vec<[String; 2]> {
     for line in &entry.proof {
         add("proof", line);
     }
+    for item in &entry.suspect {
+        add("look at", &item.to_string());
+    }
     if entry.basis == Basis::Verdict && entry.tests.is_empty() && entry.train_tests.is_empty() {
         add("tested", "nothing: it declares no test");
     }

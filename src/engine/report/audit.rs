@@ -14,7 +14,7 @@ use crate::git::{BlobId, CommitId, Repo};
 use crate::project::{BlockName, Project, Row, Scaffold, Status};
 use crate::rules::Check;
 use crate::rules::verdicts::TrunkRecords;
-use crate::state::{Head, Journal, Mark, Record, Snapshot};
+use crate::state::{Attention, Head, Journal, Mark, Record, Snapshot};
 
 /// One `done` row, with the links of its chain that were found and those that were not.
 #[derive(Debug, Serialize)]
@@ -32,6 +32,8 @@ pub struct Audited {
     pub train_tests: Vec<String>,
     /// What each check of the proof showed.
     pub proof: Vec<String>,
+    /// What looked like a cut corner, and landed all the same. Only a clone with the journal knows.
+    pub suspect: Vec<Attention>,
     pub confirmed: Option<usize>,
     pub tests_by: Option<String>,
     pub built_by: Option<String>,
@@ -96,7 +98,7 @@ impl Auditor {
         };
 
         // The trunk is read as a fresh clone would see it. This clone's journal is asked only which
-        // blocks were done already when it began.
+        // blocks were done already when it began, and what was suspect in each.
         let fresh = self.reader.begin(Head::default(), tip)?;
         let journal = self.journal.head()?.state;
         let project = fresh.project()?;
@@ -115,6 +117,10 @@ impl Auditor {
         let mut audited = done
             .map(|row| audit_row(&chains, &project, row, baseline))
             .collect::<Result<Vec<_>>>()?;
+        for entry in &mut audited {
+            entry.suspect = journal.attention_of(&entry.block);
+            entry.suspect.retain(|item| item.kind.is_suspect());
+        }
         if rerun == Rerun::Yes {
             self.rerun(&project, &mut audited)?;
         }
@@ -194,6 +200,7 @@ fn audit_row(
     Ok(Audited {
         id: id.to_owned(),
         proof: record.proof_lines(),
+        suspect: Vec::new(),
         log: record.log_path(project.layout),
         block: record.block,
         title: project.files.title(block),

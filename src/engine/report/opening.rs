@@ -1,8 +1,11 @@
 //! Gathers what the closing summary, `status` and the report begin with.
 
+use std::collections::BTreeSet;
+
 use super::Reporter;
 use super::goals::LastReview;
 use crate::error::Result;
+use crate::project::sides::hunks::Comparison;
 use crate::project::{BlockName, Goal, Row};
 use crate::rules::opening::{Errand, GoalOutcome, GoalStanding, Opening, Sight};
 use crate::rules::{Due, Standing, View, plan};
@@ -13,7 +16,8 @@ impl Reporter {
     /// recent blocks, those in `also`, and the rest of their goals. A goal that was met earlier is
     /// left out.
     pub fn opening(&self, view: &View, goals: &[Goal], also: &[BlockName]) -> Result<Opening> {
-        let is_news = |block: &BlockName| view.state.is_recent(block) || also.contains(block);
+        let unread: BTreeSet<&BlockName> = view.unread_blocks();
+        let is_news = |block: &BlockName| unread.contains(block) || also.contains(block);
         let is_built = |goal: &&Goal| plan::is_built(view, goal);
         let mut reviews = self.last_reviews(&goals.iter().filter(is_built).collect::<Vec<_>>())?;
 
@@ -41,8 +45,49 @@ impl Reporter {
                 sights.extend(Sight::all_of(&row.id, &row.block, items));
             }
         }
+
+        // The operator has read a block whose revision is done.
+        let covered = view.project.register.rows().iter().map(|row| &row.block);
+        let covered = covered.filter(|block| is_news(block) || of_goals.contains(block));
+        let done = covered.filter(|block| view.state.verdicts.contains_key(*block));
+        let revised: BTreeSet<&BlockName> = done.filter_map(|it| view.revised_by(it)).collect();
+        sights.retain(|sight| !revised.contains(&sight.block));
+
         opening.add_sights(sights);
+        for sight in &mut opening.read_first {
+            sight.item.line = self.line_on_trunk(view, sight)?.or(sight.item.line);
+        }
         Ok(opening)
+    }
+
+    /// Where the line of `sight` is on the trunk, since other blocks may have moved it. None if its
+    /// block is not done, or the file as it was delivered is not at hand.
+    fn line_on_trunk(&self, view: &View, sight: &Sight) -> Result<Option<usize>> {
+        let delivery = view
+            .state
+            .verdicts
+            .get(&sight.block)
+            .and_then(|it| it.delivery);
+        let (Some(delivery), Some(trunk)) =
+            (delivery.filter(|&it| self.repo.has(it)), view.state.trunk)
+        else {
+            return Ok(None);
+        };
+        let (Some(file), Some(line)) = (&sight.item.file, sight.item.line) else {
+            return Ok(None);
+        };
+        let (Some(old), Some(new)) = (
+            self.repo.file_in(delivery, file)?,
+            self.repo.file_in(trunk, file)?,
+        ) else {
+            return Ok(None);
+        };
+        if old == new {
+            return Ok(Some(line));
+        }
+        let old: Vec<u8> = self.repo.read(old)?;
+        let new: Vec<u8> = self.repo.read(new)?;
+        Ok(Some(Comparison::of(&old, &new).line_now(line)))
     }
 
     fn standing_of(

@@ -243,7 +243,7 @@ impl Reply {
     pub fn in_full(&self) -> String {
         match self.above.as_str() {
             "" => self.text.clone(),
-            above => format!("{}\n\nAbove that it wrote:\n\n{above}", self.text),
+            above => format!("{}\n\nEarlier in the same reply:\n\n{above}", self.text),
         }
     }
 

@@ -52,6 +52,17 @@ impl<'a> Comparison<'a> {
         lines.concat()
     }
 
+    /// Where the old version's `line` is in the new one, both counted from 1. A line that was
+    /// changed is at the start of what replaced it.
+    pub fn line_now(&self, line: usize) -> usize {
+        let at: usize = line.saturating_sub(1);
+        match self.hunks.iter().rfind(|hunk| hunk.old.start <= at) {
+            Some(hunk) if at < hunk.old.end => hunk.new.start + 1,
+            Some(hunk) => hunk.new.end + (at - hunk.old.end) + 1,
+            None => line,
+        }
+    }
+
     /// Whether a hunk only adds or removes empty lines.
     pub fn is_blank(&self, hunk: &Hunk) -> bool {
         self.old[hunk.old.clone()]

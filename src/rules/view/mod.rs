@@ -1,5 +1,7 @@
 //! The project and the state at one moment.
 
+use std::collections::BTreeSet;
+
 use crate::error::{Error, Kind, Result};
 use crate::git::CommitId;
 use crate::next_action::{BlockAction, NextAction};
@@ -13,7 +15,7 @@ pub(super) use self::active_block::Blame;
 pub use self::active_block::{ActiveBlock, Checkpoint, Due};
 pub use self::caller::{Caller, Team, Viewpoint};
 pub use self::standings::{Standing, Standings};
-use crate::state::{Holder, PullRequestState, Snapshot};
+use crate::state::{Holder, PullRequestState, ShiftId, Snapshot};
 use crate::text;
 
 /// All that the rules know without asking: the scaffold, the journal's state, and who is looking.
@@ -153,6 +155,22 @@ impl View {
         let spec = self.project.sound_spec(block)?;
         let row: &Row = self.project.register.find(spec.revises.as_ref()?)?;
         Some(&row.block)
+    }
+
+    /// The blocks that the operator has still to read: the recent ones and, where one of those
+    /// revises an older block, the rest of the run that finished that. So mending one block of a
+    /// night's work does not hide the others.
+    pub fn unread_blocks(&self) -> BTreeSet<&BlockName> {
+        let shift_of = |block: &BlockName| self.state.verdicts.get(block)?.shift.as_ref();
+        let blocks = self.project.register.rows().iter().map(|row| &row.block);
+        let recent = blocks.clone().filter(|block| self.state.is_recent(block));
+        let revised = recent.filter_map(|block| self.revised_by(block));
+        let shifts: Vec<&ShiftId> = revised.filter_map(shift_of).collect();
+        let is_beside_a_revised =
+            |block: &BlockName| shift_of(block).is_some_and(|it| shifts.contains(&it));
+        blocks
+            .filter(|block| self.state.is_recent(block) || is_beside_a_revised(block))
+            .collect()
     }
 
     /// Refuses a block that is on hold or cancelled.

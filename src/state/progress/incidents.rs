@@ -58,8 +58,8 @@ impl Progress {
             }
             Step::HandedOver { senior, failure } => {
                 let sentence = format!(
-                    "The {senior} took over from a worker that met this: {}",
-                    quote(failure)
+                    "The {senior} took over from a worker that could not get past this: {}",
+                    quote(failure.lines().next().unwrap_or_default())
                 );
                 Attention::new(AttentionKind::TakeOver, &sentence)
             }

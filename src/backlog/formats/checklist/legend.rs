@@ -1,9 +1,12 @@
 //! Finds a checklist's key to its own marks, which looks like work and is none.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::backlog::syntax::markdown::Line;
 use crate::backlog::{State, letters, pattern};
+
+/// The most marks that a legend on one line is read for.
+const MOST_MARKS: usize = 20;
 
 /// A line of a legend, such as `- [~] In progress`.
 struct Entry<'a> {
@@ -16,12 +19,21 @@ struct Entry<'a> {
 /// open.
 pub fn apply(lines: &mut Vec<Line>) {
     let is_legend: Vec<bool> = legend_lines(lines);
-    let mut replacements: Vec<(String, &str)> = Vec::new();
-    for (line, _) in lines.iter().zip(&is_legend).filter(|(_, is)| **is) {
-        if let Some(Entry { mark, meaning }) = entry_in(line)
-            && !["", "x", "X"].contains(&mark.trim())
-        {
-            replacements.push((format!("[{mark}]"), plain_box_for(meaning)));
+    let mut replacements: HashMap<String, &str> = HashMap::new();
+    for (line, &is_entry) in lines
+        .iter()
+        .zip(&is_legend)
+        .filter(|(line, _)| !line.is_code)
+    {
+        let entries: Vec<Entry<'_>> = if is_entry {
+            entry_in(line).into_iter().collect()
+        } else {
+            entries_on_one_line(&line.text)
+        };
+        for Entry { mark, meaning } in entries {
+            if !["", "x", "X"].contains(&mark.trim()) {
+                replacements.insert(format!("[{mark}]"), plain_box_for(meaning));
+            }
         }
     }
 
@@ -31,7 +43,7 @@ pub fn apply(lines: &mut Vec<Line>) {
         let Some(mark) = entry_in(line).map(|entry| format!("[{}]", entry.mark)) else {
             continue;
         };
-        if let Some((_, plain)) = replacements.iter().find(|(known, _)| *known == mark) {
+        if let Some(plain) = replacements.get(&mark) {
             line.text = line.text.replacen(&mark, plain, 1);
         }
     }
@@ -58,6 +70,25 @@ fn legend_lines(lines: &[Line]) -> Vec<bool> {
         }
     }
     is_legend
+}
+
+/// The entries of a legend such as "Key: `[x]` done, `[-]` dropped". There are none unless `text`
+/// has several marks, each with a status.
+fn entries_on_one_line(text: &str) -> Vec<Entry<'_>> {
+    if text.matches('[').nth(1).is_none() {
+        return Vec::new();
+    }
+    let entry = pattern!(r"\[([^\]]{0,2})\]`?\s*[-–—=:]?\s*([^\[]+)");
+    let found = entry.captures_iter(text).take(MOST_MARKS).map(|found| {
+        let (_, [mark, meaning]) = found.extract();
+        Entry { mark, meaning }
+    });
+    let entries: Vec<Entry<'_>> = found.filter(|entry| is_a_status(entry.meaning)).collect();
+    if entries.len() < 2 {
+        Vec::new()
+    } else {
+        entries
+    }
 }
 
 fn entry_in(line: &Line) -> Option<Entry<'_>> {

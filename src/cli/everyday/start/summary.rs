@@ -14,7 +14,7 @@ use crate::fleet::Summary;
 use crate::next_action::NextAction;
 use crate::project::{BlockName, Goal};
 use crate::rules::Standing;
-use crate::rules::opening::Opening;
+use crate::rules::opening::{Opening, Sight};
 use crate::text;
 
 /// The most entries that any one list of the summary shows.
@@ -78,6 +78,8 @@ pub fn render(summary: &Summary, remote: Option<&str>) -> String {
     lines.extend(blocks::follow_ups(&summary.follow_ups, SHOWN));
     lines.extend(explain_stuck_blocks(summary));
 
+    let mut sights = summary.opening.read_first.iter();
+    let suspect: Option<&Sight> = sights.find(|sight| sight.item.kind.is_suspect());
     if let Some(branch) = &summary.branch {
         lines.push(format!("\n{} {branch}", style("Branch").bold()));
         if remaining.is_empty() && summary.stopped.is_none() {
@@ -86,6 +88,12 @@ pub fn render(summary: &Summary, remote: Option<&str>) -> String {
     } else if let Some(unmet) = summary.goals.iter().find(|goal| !goal.met) {
         let goal_file = unmet.file.clone();
         lines.push(ui::next_step(&NextAction::PlanWhatIsMissing { goal_file }));
+    } else if summary.complete
+        && let Some(Sight { id, .. }) = suspect
+    {
+        lines.push(ui::next_step(&format!(
+            "git tron diff {id}, which landed though it looked like a cut corner; git tron revise {id} \"…\" asks for a change"
+        )));
     } else if summary.complete {
         lines.push(ui::next_step(
             "git tron audit shows the proof of each block",
