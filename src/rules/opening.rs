@@ -47,7 +47,7 @@ pub enum GoalOutcome {
     Unmet,
     /// Some of its blocks are not done.
     UnderWay,
-    /// Its blocks are done, and no reviewer has compared the result with it.
+    /// Its blocks are done, and this journal has no review of the result.
     Unjudged,
 }
 
@@ -151,7 +151,9 @@ impl GoalStanding {
                 self.done,
                 text::count(self.blocks, "block")
             ),
-            GoalOutcome::Unjudged => "The goal is built, and no reviewer has judged it:".to_owned(),
+            GoalOutcome::Unjudged => {
+                "The goal is built, with no verdict on record here:".to_owned()
+            }
         }
     }
 }

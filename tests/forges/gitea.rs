@@ -286,3 +286,38 @@ fn a_writer_through_a_team_is_heard_and_a_block_needs_no_submit() {
     assert_eq!(open.as_array().unwrap().len(), 2);
     assert_eq!(open[0]["head"]["label"], "tron/bookkeeping");
 }
+
+#[test]
+fn a_question_is_answered_and_the_report_has_what_the_feedback_changed() {
+    let p = newcomer();
+    let gitea = Gitea::hosting(&p);
+    p.start(GOAL).ok();
+    p.tron("show 77").exits(2).says("77");
+
+    let mut blocks = Vec::new();
+    for words in ["Should this be faster?", "/tron fix Add a header"] {
+        let comment = gitea.api(
+            "teammate",
+            "POST",
+            "issues/1/comments",
+            json!({"body": words}),
+        );
+        blocks.push(format!("comment-{}", comment["id"]));
+    }
+    p.script(
+        &format!("{}.DONE", blocks[0]),
+        &["reply='>>SATISFIED reason=It takes a millisecond'"],
+    );
+    p.start(AGAIN).ok();
+    let comments = ["It takes a millisecond", "is addressed in", "has stopped"];
+    assert_eq!(comments.map(|words| gitea.comments_with(words)), [1, 1, 0]);
+    assert_idle(&p, &gitea);
+
+    let report = p
+        .sh("git tron report -o ~/report.html >&2; cat ~/report.html")
+        .ok()
+        .stdout;
+    let whole_change = report.split("The whole change").nth(1).unwrap();
+    let whole_change = whole_change.split("</details>").next().unwrap();
+    assert!(whole_change.contains(&blocks[1]), "{whole_change}");
+}

@@ -7,6 +7,7 @@ use crate::error::{OrLog, Result};
 use crate::git::{CommitId, Edit};
 use crate::project::{BlockName, Goal};
 use crate::rules::View;
+use crate::rules::goal::feedback::Origin;
 use crate::text;
 
 /// The most blocks of a goal whose changes are joined.
@@ -22,11 +23,14 @@ pub struct GoalChange {
 }
 
 impl Changes {
-    /// Finds what the landed blocks of `goal` and their revisions have changed, with the patch cut
-    /// to `limit` bytes. None if none has landed.
+    /// Finds what the landed blocks of `goal` and the blocks that amend them have changed, with the
+    /// patch cut to `limit` bytes. None if none has landed.
     pub fn of_goal(&self, view: &View, goal: &Goal, limit: usize) -> Result<Option<GoalChange>> {
         let mut landings: Vec<Span> = Vec::new();
-        for block in with_revisions(view, &goal.blocks).iter().take(MOST_BLOCKS) {
+        for block in with_later_changes(view, &goal.blocks)
+            .iter()
+            .take(MOST_BLOCKS)
+        {
             landings.extend(self.landings(view.project.commit, block)?);
         }
         let landings: Vec<Span> = self.oldest_first(landings)?;
@@ -80,14 +84,31 @@ impl Changes {
     }
 }
 
-/// `blocks`, followed by the blocks that revise them.
-fn with_revisions(view: &View, blocks: &[BlockName]) -> Vec<BlockName> {
+/// `blocks`, followed by the blocks that revise them, and those for their pull request's feedback.
+/// The rows of the latter come directly after the goal's.
+fn with_later_changes(view: &View, blocks: &[BlockName]) -> Vec<BlockName> {
     let mut all: Vec<BlockName> = blocks.to_vec();
-    for row in view.project.register.rows() {
-        let is_a_revision = view
-            .revised_by(&row.block)
-            .is_some_and(|old| all.contains(old));
-        if is_a_revision && !all.contains(&row.block) {
+    let mut follows_the_goal: bool = false;
+    let rows = view.project.register.rows().iter();
+    for row in rows.skip_while(|row| !blocks.contains(&row.block)) {
+        if all.contains(&row.block) {
+            follows_the_goal = true;
+            continue;
+        }
+        let origin: Option<Origin> = view
+            .project
+            .sound_spec(&row.block)
+            .and_then(|spec| Origin::of(&spec));
+        let is_a_change: bool = match origin {
+            // What a merge brings is other people's work.
+            Some(Origin::Merge { .. }) => continue,
+            Some(_) => follows_the_goal,
+            None => view
+                .revised_by(&row.block)
+                .is_some_and(|old| all.contains(old)),
+        };
+        follows_the_goal = is_a_change;
+        if is_a_change {
             all.push(row.block.clone());
         }
     }

@@ -88,7 +88,7 @@ impl Engine {
                 return Ok(goal);
             }
         }
-        Ok(self)
+        self.or_first_goal()
     }
 
     /// The engine for a command that shows one whole pipeline: that of `branch`, if one is named.

@@ -2,7 +2,7 @@
 
 use super::markdown::{self, fenced, inline};
 use crate::project::Goal;
-use crate::rules::opening::{Opening, Sight};
+use crate::rules::opening::{GoalOutcome, GoalStanding, Opening, Sight};
 use crate::state::{Account, Usage};
 use crate::text::{self, pattern};
 
@@ -76,6 +76,11 @@ impl Contents<'_> {
             if !goal.text.trim().is_empty() {
                 parts.push(fenced(&goal.text, 3000));
             }
+        }
+        let is_met = |goal: &GoalStanding| goal.outcome == GoalOutcome::Met;
+        if opening.goals.iter().any(is_met) && !self.not_done.is_empty() {
+            let blocks: String = text::count(self.not_done.len(), "block");
+            parts.push(format!("**Not done:** {blocks}, listed below."));
         }
         if !opening.needs_you.is_empty() {
             let errands = opening.needs_you.iter();

@@ -240,6 +240,12 @@ impl Remark {
         }
     }
 
+    /// Whether the remark leaves no doubt that it wants a change, so that no worker's word settles
+    /// it.
+    pub fn insists(&self) -> bool {
+        self.order() == Some(Order::Fix) || self.verdict == ReviewVerdict::RequestsChanges
+    }
+
     /// Whether the remark is a review, or part of one, whose author has approved since.
     fn is_withdrawn(&self, all: &[Self]) -> bool {
         let review = match self.kind {

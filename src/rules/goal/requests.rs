@@ -15,7 +15,8 @@ fn own_words(body: &str) -> String {
         r"nits?|concerns?)( (is |are )?(needed|necessary|required|to \w+))?|nothing (else |",
         r"more )?(is missing|needs \w+|to \w+)|(please|can you|could you|let's|we should|",
         r"we can|you can) (merge|ship|review|approve|take a look|have a look)|(for|nice|good|",
-        r"great) (the |this |that )?(\w+ )?(fix|change|update|rename))\b",
+        r"great) (the |this |that )?(\w+ )?(fix|change|update|rename)|(this|that|it) should ",
+        r"(really |also )?(help|do (it|the trick)|work (well|nicely)|be (useful|handy|enough|fine|good|great)))\b",
     ));
     harmless.replace_all(&words, " ").into_owned()
 }

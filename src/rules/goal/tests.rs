@@ -88,6 +88,7 @@ fn thanks_make_no_work_wherever_they_are_written() {
         "Looks good to me, thanks for the quick fix.",
         "Nice, this is much cleaner than before.",
         "Great work, no changes needed.",
+        "Thanks! This should help our customers a lot.",
         "Good, please merge when you can",
         "👍",
         ":+1: :tada:",

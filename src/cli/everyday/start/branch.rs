@@ -17,9 +17,9 @@ use crate::engine::{Engine, Notices};
 use crate::error::{Error, Kind, OrLog, Result};
 use crate::fleet::{Summary, escorted};
 use crate::project::BlockName;
-use crate::rules::View;
 use crate::rules::goal::{OwnWork, workable_blocks};
 use crate::rules::plan::is_built;
+use crate::rules::{AfterDrop, View};
 use crate::state::{GoalStage, PullRequestState, Usage};
 
 /// How often a wait looks whether the operator has said `stop`.
@@ -101,6 +101,12 @@ impl Rounds<'_> {
                 Err(error) if self.finished.is_some() => return Ok(self.stop_with(error)),
                 collected => collected?,
             };
+            for block in &collected.needless {
+                self.engine
+                    .blocks
+                    .operator
+                    .drop_block(block, AfterDrop::Cancelled)?;
+            }
             if collected.outage.is_none() && !collected.is_held_elsewhere {
                 occasion = Occasion::Poll;
             }
@@ -277,6 +283,15 @@ impl Rounds<'_> {
         let own = self.engine.goal.upstream.work_not_pulled(&view)?;
         let summary = &mut run.summary;
         summary.branch = Some(self.engine.reports.reporter.goal_branch(&own)?);
+
+        // A block may have been cancelled or adopted since the last run ended.
+        if self.args.scope.is_none() && !summary.remaining.is_empty() {
+            summary.remaining.retain(|left| {
+                let block: &BlockName = &left.state.block;
+                !view.state.verdicts.contains_key(block) && !view.is_set_aside(block)
+            });
+            summary.complete = summary.remaining.is_empty();
+        }
 
         let has_new_goal = self.mandate.goal.is_some() && self.goal_stage(&view)?.is_none();
         let state = view.state.pull_request().map(|link| link.state);

@@ -12,6 +12,7 @@ use crate::engine::planning::BlockAdder;
 use crate::engine::store::{Store, Trunk};
 use crate::error::{Error, Kind, Result};
 use crate::git::{CommitId, Repo};
+use crate::project::BlockName;
 use crate::rules::View;
 use crate::state::BranchEvent;
 
@@ -34,6 +35,8 @@ pub struct Collected {
     pub is_held_elsewhere: bool,
     /// Why the remote or the forge could not be read. What needs neither was done all the same.
     pub outage: Option<Error>,
+    /// The blocks of comments that have been answered without a change, which are to be cancelled.
+    pub needless: Vec<BlockName>,
 }
 
 /// Does all that a goal's branch needs from outside. Each call works out from the branch, the
@@ -88,8 +91,8 @@ impl Courier {
             looked => (looked?, None),
         };
         let mut collected = Collected {
-            is_held_elsewhere: false,
             outage,
+            ..Collected::default()
         };
         let view = self.current_view()?;
         if view.state.has_ended() || view.state.lone_scaffold().is_some() {
@@ -97,7 +100,13 @@ impl Courier {
         }
         view.check_trunk_unmoved()?;
 
-        match self.take_in_all(mandate, occasion, conversation.as_ref()) {
+        let mut take_in = || -> Result<bool> {
+            if let Some(conversation) = &conversation {
+                collected.needless = self.replier.post_answers(&view, conversation)?;
+            }
+            self.take_in_all(mandate, occasion, conversation.as_ref())
+        };
+        match take_in() {
             Ok(may_work) => collected.is_held_elsewhere = !may_work,
             Err(error) if error.kind == Kind::Unreachable => collected.outage = Some(error),
             Err(error) => return Err(error),

@@ -21,6 +21,10 @@ pub fn describe_goal(repo: &Repo, reporter: &Reporter, own: &OwnWork<'_>) -> Res
         usage: view.state.spent,
         ..Contents::default()
     };
+    let is_for_feedback = |row: &Row| {
+        let spec = view.project.sound_spec(&row.block);
+        spec.is_some_and(|spec| spec.feedback().is_some())
+    };
     for row in &own.rows {
         let title = view.project.files.title(&row.block);
         let title: String = title.unwrap_or_else(|| row.block.to_string());
@@ -46,6 +50,7 @@ pub fn describe_goal(repo: &Repo, reporter: &Reporter, own: &OwnWork<'_>) -> Res
             Standing::Doing | Standing::Elsewhere => "being built",
             Standing::Todo => "not begun",
             Standing::Hold => "on hold",
+            Standing::Cancelled if is_for_feedback(row) => continue,
             Standing::Cancelled => "cancelled",
             Standing::Unproven => "marked done, with no verdict",
         };

@@ -10,12 +10,12 @@ use super::{origins, record};
 use crate::engine::store::Store;
 use crate::error::Result;
 use crate::git::{CommitId, Repo};
-use crate::project::{Reply, Word};
+use crate::project::{BlockName, Reply, Word};
 use crate::rules::goal::OwnWork;
 use crate::rules::goal::feedback::{Order, Origin, Remark, marked};
 use crate::rules::goal::markdown::{fenced, inline};
-use crate::rules::{Due, Facts, Input, Standing, View};
-use crate::state::{BranchEvent, PipelineEvent};
+use crate::rules::{ActiveBlock, Due, Facts, Input, Standing, View};
+use crate::state::{BranchEvent, Cause, PipelineEvent};
 use crate::text;
 
 const USAGE: &str = "Write `/tron answer ID TEXT` to answer a block's wall, or `/tron fix TEXT` \
@@ -116,7 +116,9 @@ impl Replier {
         let view = own.view();
         for (row, origin) in origins(view, &own.rows) {
             let verdict = view.state.verdicts.get(&row.block);
-            let Some(commit) = verdict.and_then(|verdict| verdict.at) else {
+            // A block that the operator has adopted has no commit to point at.
+            let built = verdict.filter(|verdict| verdict.delivery.is_some());
+            let Some(commit) = built.and_then(|verdict| verdict.at) else {
                 continue;
             };
             let mut heard = conversation.heard.iter();
@@ -137,6 +139,37 @@ impl Replier {
         Ok(())
     }
 
+    /// Replies to each comment for which a worker has found nothing to change, with what the worker
+    /// said. Returns the blocks of those comments, which are to be cancelled.
+    pub(super) fn post_answers(
+        &self,
+        view: &View,
+        conversation: &Conversation,
+    ) -> Result<Vec<BlockName>> {
+        let mut answered: Vec<BlockName> = Vec::new();
+        for active in view.active_blocks() {
+            let Some((remark, answer)) = answer_without_a_change(&active, view, conversation)
+            else {
+                continue;
+            };
+            let words = format!(
+                "Nothing was changed for [this]({}). The worker says:\n\n{}\n\n\
+                 If something should change, write `/tron fix TEXT`.",
+                remark.url,
+                fenced(answer, 8000)
+            );
+            self.post(
+                view,
+                conversation,
+                &remark.origin().reply_key(),
+                &words,
+                Some(remark),
+            )?;
+            answered.push(active.block.clone());
+        }
+        Ok(answered)
+    }
+
     /// Posts each wall that waits for a person.
     pub(super) fn post_walls(&self, view: &View, conversation: &Conversation) -> Result<()> {
         for active in view.active_blocks() {
@@ -144,6 +177,9 @@ impl Replier {
                 continue;
             };
             if active.due() != Due::Operator || view.is_set_aside(active.block) {
+                continue;
+            }
+            if answer_without_a_change(&active, view, conversation).is_some() {
                 continue;
             }
             let id = view.id_of(active.block);
@@ -180,4 +216,17 @@ impl Replier {
         forge.comment(*number, &marked(key, words), in_reply_to)?;
         record(&self.store, BranchEvent::Handled { key: posted_key })
     }
+}
+
+/// The comment that the block `active` was made for, and its worker's answer, if that worker has
+/// found that nothing needs to change. None if the comment insists on a change.
+fn answer_without_a_change<'a>(
+    active: &ActiveBlock<'a>,
+    view: &View,
+    conversation: &'a Conversation,
+) -> Option<(&'a Remark, &'a str)> {
+    let wall = active.progress.stage.wall()?;
+    let origin: Origin = Origin::of(&*view.project.sound_spec(active.block)?)?;
+    let remark: &Remark = conversation.heard.iter().find(|it| it.origin() == origin)?;
+    (wall.cause == Cause::Satisfied && !remark.insists()).then_some((remark, &wall.text))
 }
