@@ -15,12 +15,13 @@ use harness::{Project, spec};
 const STEP: f64 = 0.5;
 
 fn main() {
-    let parts: [(&str, fn()); 11] = [
+    let parts: [(&str, fn()); 12] = [
         ("fleet", fleet),
         ("culprit", culprit),
         ("overhead", overhead),
         ("lean", lean),
         ("proof", proof),
+        ("safety", safety),
         ("register", register),
         ("history", history),
         ("length", length),
@@ -86,6 +87,8 @@ fn workload(blocks: usize, step: f64, files: &[(&str, &str)]) -> Project {
         &[&[("suite.sh", &*suite)], files].concat(),
     );
     p.write_home("think", &step.to_string());
+    // The tests save time by not syncing, and a user does sync.
+    p.sh("git config --global --unset core.fsync").ok();
     p
 }
 
@@ -221,6 +224,29 @@ fn proof() {
         (all - first_two) / 3.0 / SUITE,
         "suite runs of time",
     );
+}
+
+/// Measures what the sandbox adds to a test run, and what syncing adds to a decision.
+fn safety() {
+    let p = workload(2, 0.0, &[]);
+    deliver(&p, "--scope 01");
+    p.tron("assign 02").ok();
+    for (what, setting, command) in [
+        (
+            "the sandbox adds to a test run",
+            "tron.sandbox=off",
+            "tron audit --rerun",
+        ),
+        (
+            "syncing adds to a decision",
+            "core.fsync=none",
+            "tron tell 02 Hurry",
+        ),
+    ] {
+        let without = format!("-c {setting} {command}");
+        let added = median(|| git_once(&p, command) - git_once(&p, &without));
+        figure(what, added * 1000.0, "ms");
+    }
 }
 
 /// A register that is a binary tree of dependencies.
