@@ -63,23 +63,17 @@ impl Reporter {
     /// Where the line of `sight` is on the trunk, since other blocks may have moved it. None if its
     /// block is not done, or the file as it was delivered is not at hand.
     fn line_on_trunk(&self, view: &View, sight: &Sight) -> Result<Option<usize>> {
-        let delivery = view
-            .state
-            .verdicts
-            .get(&sight.block)
-            .and_then(|it| it.delivery);
-        let (Some(delivery), Some(trunk)) =
-            (delivery.filter(|&it| self.repo.has(it)), view.state.trunk)
-        else {
+        let verdict = view.state.verdicts.get(&sight.block);
+        let delivery = verdict.and_then(|verdict| verdict.delivery);
+        let Some(delivery) = delivery.filter(|&commit| self.repo.has(commit)) else {
             return Ok(None);
         };
-        let (Some(file), Some(line)) = (&sight.item.file, sight.item.line) else {
+        let Some((file, line)) = sight.item.file.as_ref().zip(sight.item.line) else {
             return Ok(None);
         };
-        let (Some(old), Some(new)) = (
-            self.repo.file_in(delivery, file)?,
-            self.repo.file_in(trunk, file)?,
-        ) else {
+        let as_delivered = self.repo.file_in(delivery, file)?;
+        let as_it_is = self.repo.file_in(view.project.commit, file)?;
+        let Some((old, new)) = as_delivered.zip(as_it_is) else {
             return Ok(None);
         };
         if old == new {

@@ -311,7 +311,11 @@ impl View {
 
     /// Refuses on a goal's branch whose pull request is merged or closed.
     pub fn check_wants_work(&self) -> Result<()> {
-        let Some(link) = self.state.pull_request().filter(|_| self.state.has_ended()) else {
+        let Some(link) = self
+            .state
+            .pull_request()
+            .filter(|link| link.state.has_ended())
+        else {
             return Ok(());
         };
         let help = match link.state {

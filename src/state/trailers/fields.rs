@@ -34,7 +34,10 @@ impl Record {
             (content, None) => or_empty(content),
         };
         // With a delivery, the landing is among the items.
-        let landing = self.landing.filter(|_| self.delivery.is_none());
+        let landing = match self.delivery {
+            Some(_) => None,
+            None => self.landing,
+        };
 
         let mut trailers: Vec<(&str, String)> = vec![
             ("Block", format!("{} {}", self.block, or_empty(self.spec))),

@@ -166,7 +166,10 @@ impl Http {
                 )));
             }
             let is_redirect = matches!(answer.status, 301 | 302 | 303 | 307 | 308);
-            let Some(location) = answer.header("location").filter(|_| is_redirect) else {
+            if !is_redirect {
+                return Ok(answer);
+            }
+            let Some(location) = answer.header("location") else {
                 return Ok(answer);
             };
             url = url

@@ -77,9 +77,14 @@ impl Courier {
         }
         let checked = match self.tracker.forge(&self.store.view()?, mandate) {
             Ok(Some(forge)) => forge.check_token(),
-            other => other.map(drop),
+            Ok(None) => Ok(()),
+            Err(error) => Err(error),
         };
-        split_outage(checked).map(drop)
+        match checked {
+            // An outage is waited for later, while the blocks go on.
+            Err(error) if error.kind == Kind::Unreachable => Ok(()),
+            checked => checked,
+        }
     }
 
     /// Takes in what has happened elsewhere: the pull request's state, a teammate's commits,

@@ -100,8 +100,10 @@ impl Triage {
 
         let mut earlier: CommitId = commit;
         for _ in 0..MOST_COMMITS {
-            let parent = self.repo.commit(earlier)?.parents.first().copied();
-            let Some(parent) = parent.filter(|_| earlier != failed_at) else {
+            if earlier == failed_at {
+                break;
+            }
+            let Some(parent) = self.repo.commit(earlier)?.parents.first().copied() else {
                 break;
             };
             earlier = parent;
