@@ -1,11 +1,38 @@
-//! Puts on hold the work that a backlog holds back without saying so of the item itself.
+//! Finds the work that a backlog holds back with no status that says so: by its words, or by what
+//! it belongs to or waits for.
 
 use std::collections::HashMap;
 
-use super::{Item, State, one_word};
+use super::{Item, State, one_word, pattern};
 
 /// A depth beyond any real hierarchy, which ends the walk up a loop of parents.
 const MAX_DEPTH: usize = 32;
+
+/// How much of a text is searched for words that put it off.
+const SEARCHED_BYTES: usize = 1000;
+
+/// Whether a heading, a box or a label puts its work off. One of its parts must say only that, as
+/// in "Future work", "Sync (deferred to 2.0)" or "Blocked: the API". "Deferred loading" does not.
+pub(super) fn is_put_off(text: &str) -> bool {
+    let phrase = pattern!(concat!(
+        "^(possible |potential |planned |other |ideas for (the )?|for (the )?)?",
+        "(future|later|long ?term|eventually|someday|down the (road|line)|stretch|unscheduled|",
+        "(post|beyond|after)( the)? (mvp|launch|v?[0-9][0-9 ]*)|post release|deferred|postponed|",
+        "on hold|parked|parking lot|icebox|not now|nice to haves?|out of scope|under consideration|",
+        "needs (a )?(decision|discussion)|blocked|optional (enhancements?|features?|extras))",
+        "( (and|work|ideas?|plans?|enhancements?|features?|improvements?|considerations?|items|",
+        "directions?|extensions?|roadmap|backlog|releases?|versions?|goals?|phases?|tasks|todos?|",
+        "scope|vision|maybe))*( (to|until|for|on) .*)?$|^ideas$",
+    ));
+    let text: String = crate::text::clip(text, SEARCHED_BYTES).to_lowercase();
+    let prose = pattern!("`[^`]*`").replace_all(&text, "code");
+    let mut parts = pattern!(r"[()\[\]]|:[*_]* | [-–—] | #").split(&prose);
+    parts.any(|part| {
+        let words = part.split(|c: char| !c.is_alphanumeric());
+        let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+        phrase.is_match(&words.join(" "))
+    })
+}
 
 /// Holds each open item that is a part of one that is put off, or that waits for something which is
 /// held back and gets no block to wait for, such as a gate.

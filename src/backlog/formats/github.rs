@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
+use crate::backlog::holds;
 use crate::backlog::syntax::json::Text;
 use crate::backlog::syntax::markdown;
 use crate::backlog::{Backlog, Document, Format, Item, Section, State, letters, pattern};
@@ -36,6 +37,7 @@ struct Issue {
     state_reason: Text,
     closed: Option<bool>,
     is_pinned: Option<bool>,
+    milestone: Option<serde_json::Value>,
     closed_at: Text,
     url: Text,
     labels: Option<Vec<serde_json::Value>>,
@@ -106,6 +108,10 @@ impl Issue {
                 _ => State::finished(),
             };
         }
+        let milestone = self.milestone.as_ref().and_then(|it| it["title"].as_str());
+        if let Some(milestone) = milestone.filter(|title| holds::is_put_off(title)) {
+            return State::Held(format!("in the milestone {milestone}"));
+        }
         match self.label_names().find(|label| self.is_held_by(label)) {
             Some(label) => State::Held(format!("labelled {label}")),
             None if self.is_pinned == Some(true) => State::Held("pinned".into()),
@@ -116,19 +122,25 @@ impl Issue {
     /// Whether `label` holds the issue back. One that says "blocked" does unless the issue names
     /// what blocks it, which its block then waits for.
     fn is_held_by(&self, label: &str) -> bool {
-        let blockers = self.blocked_by.iter().flat_map(|related| &related.nodes);
-        let blockers: Vec<String> = blockers.map(|other| other.id_from(self)).collect();
+        if letters(label) == "blocked" {
+            return self
+                .blocked_by
+                .iter()
+                .all(|related| related.nodes.is_empty());
+        }
         HOLD_LABELS.contains(&&*letters(label))
-            || matches!(State::of_item(label, &blockers), State::Held(_))
+            || holds::is_put_off(label)
+            || matches!(State::of(label), State::Held(_))
     }
 
-    /// The names of the issue's labels, without a prefix such as `type:` or `kind/`.
+    /// The names of the issue's labels, without a prefix such as `type:`, `kind/` or `S-`.
     fn label_names(&self) -> impl Iterator<Item = &str> {
         self.labels
             .iter()
             .flatten()
             .filter_map(|label| label.get("name").unwrap_or(label).as_str())
             .map(|label| label.rsplit([':', '/']).next().unwrap_or(label).trim())
+            .map(|label| label.strip_prefix("S-").unwrap_or(label))
     }
 
     /// The issue's body, or nothing if the issue is closed: what a closed issue once waited for

@@ -4,6 +4,7 @@ use insta::assert_snapshot;
 use serde_json::json;
 
 use super::{Scratch, bead, import, summary};
+use crate::backlog::holds::is_put_off;
 
 #[test]
 fn a_gate_or_a_deferred_parent_holds_what_is_behind_it() {
@@ -153,4 +154,32 @@ fn a_legend_may_stand_on_one_line() {
         summary(&import("TODO.md", list)),
         "01 [export] Export\n   * Quote the cells\n"
     );
+}
+
+#[test]
+fn words_put_work_off_only_if_they_say_nothing_else() {
+    for text in [
+        "Post-1.0",
+        "🔮 Long-Term Vision",
+        "Future: plugins",
+        "Backlog (unscheduled)",
+        "**DEFERRED:** Export to PDF",
+        "Passkeys (blocked: the lawyers)",
+        "Backups #someday",
+        "Sync — deferred to 2.0",
+        "needs-decision",
+    ] {
+        assert!(is_put_off(text), "{text}");
+    }
+    for text in [
+        "Future-proof the parser",
+        "Deferred loading",
+        "Blocked users",
+        "Optional arguments",
+        "Export (blocked by phase 2)",
+        "Return `State: later`",
+        "After the import",
+    ] {
+        assert!(!is_put_off(text), "{text}");
+    }
 }

@@ -227,8 +227,9 @@ impl<'a> Checklist<'a> {
         }
     }
 
-    /// Whether a box is one of a list of separate things: it stands under no heading, or under one
-    /// such as "To do". The tools' own `tasks.md` lists the steps of one piece of work.
+    /// Whether a box is one of a list of separate things: it stands under no heading, under one
+    /// such as "To do", or under the title of a file such as `TODO.md`. The tools' own `tasks.md`
+    /// lists the steps of one piece of work.
     fn is_in_a_flat_list(&self, checkbox: &OutlineBox) -> bool {
         let heading: &str = &self.outline.headings[checkbox.heading].title;
         let is_within_work = |at: usize| {
@@ -236,7 +237,10 @@ impl<'a> Checklist<'a> {
                 && Some(at) != self.title
                 && split_id(&self.outline.headings[at].title).is_some()
         };
-        (checkbox.heading == 0 || heads_separate_items(heading))
+        let file: &str = self.file.rsplit('/').next().unwrap_or_default();
+        let is_the_whole_file: bool = Some(checkbox.heading) == self.title
+            && heads_separate_items(file.split('.').next().unwrap_or_default());
+        (checkbox.heading == 0 || heads_separate_items(heading) || is_the_whole_file)
             && checkbox.number().is_none()
             && !self.outline.ancestry(checkbox.heading).any(is_within_work)
             && !self.file.to_lowercase().ends_with("tasks.md")

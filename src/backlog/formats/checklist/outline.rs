@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::titles::{has_remark_that_puts_off, is_struck_out};
+use super::titles::is_struck_out;
+use crate::backlog::holds;
 use crate::backlog::pattern;
 use crate::backlog::syntax::markdown::{self, Bullet, Line};
 
@@ -90,7 +91,7 @@ impl Outline {
             .trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
         let has_starred_number =
             after_number.len() < bullet.text.len() && after_number.starts_with("* ");
-        let is_put_off: bool = bullet.is_put_off || has_remark_that_puts_off(bullet.text);
+        let is_put_off: bool = bullet.is_put_off || holds::is_put_off(bullet.text);
         self.boxes.push(OutlineBox {
             is_put_off,
             text: bullet.text.to_owned(),

@@ -1,5 +1,6 @@
 //! What the wording of a heading or a box says: its id, and whether it is work to do now.
 
+use crate::backlog::holds::is_put_off;
 use crate::backlog::{State, letters, pattern};
 
 /// A title such as "Phase 3: Search", in its two parts.
@@ -70,29 +71,9 @@ pub fn puts_work_off(title: &str) -> bool {
         "wont(do|fix)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|",
         "nongoals)(later|or|someday|maybe|ideas|fornow)*$|^(done|completed)$",
     ));
-    let future = pattern!(concat!(
-        "^((possible|potential|planned|other|ideasfor(the)?|for(the)?)?",
-        "(future|later|longterm|eventually|post(mvp|launch|release|v1)|stretch|underconsideration)",
-        "(and|work|ideas|plans?|enhancements?|features?|improvements?|considerations?|directions?|",
-        "extensions?|roadmap|backlog|releases?|versions?|goals?|phases?|tasks|todos?|scope|maybe)*",
-        "|ideas)$",
-    ));
     let without_id = split_id(title).map_or(title, |numbered| numbered.rest);
-    let without_remark: &str = without_id.split('(').next().unwrap_or(without_id);
     let says_so = words.is_match(&letters(without_id)) && !is_only_id_and_status(title);
-    says_so
-        || future.is_match(&letters(without_remark))
-        || has_remark_that_puts_off(title)
-        || is_struck_out(title)
-}
-
-/// Whether a title ends in a remark such as "(future)" or "— deferred to 2.0".
-pub fn has_remark_that_puts_off(title: &str) -> bool {
-    pattern!(concat!(
-        r"(?i)([(\[]| [-–—] )[*_]*(future|later|deferred|postponed|someday|post-mvp|on hold|",
-        r"stretch( goal)?|not now)(( (to|until|for|work|version|release)|[,:;])\b[^)\]]*)?[*_)\].\s]*$",
-    ))
-    .is_match(title)
+    says_so || is_put_off(title) || is_put_off(without_id) || is_struck_out(title)
 }
 
 /// Whether a heading is over a list of separate things, and not over the steps of one.
