@@ -84,6 +84,16 @@ impl RecordedDecision {
 }
 
 impl Journal {
+    /// Whether `commit` has the files that a journal's commits have.
+    pub fn has_its_files(repo: &Repo, commit: CommitId) -> Result<bool> {
+        for name in FILES {
+            if repo.file_in(commit, name)?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The journal of `goal_branch` or, with none, of the project's trunk.
     pub fn new(repo: Arc<Repo>, goal_branch: Option<&str>) -> Self {
         let ref_name = match goal_branch {

@@ -58,6 +58,10 @@ fn a_damaged_journal_goes_back_to_its_last_whole_state() {
         "empty 'refs/tron/state^{tree}'",
         ": >.git/refs/tron/state",
         "head -c 41 /dev/zero >.git/refs/tron/state",
+        // An older release leaves no trail.
+        "rm -r .git/tron/trails; empty refs/tron/state",
+        "rm -r .git/tron/trails; empty 'refs/tron/state^{tree}'",
+        "rm -r .git/tron/trails; : >.git/refs/tron/state",
     ];
     in_each(&damages, |damage| {
         let p = SetUp::NewUser.project(PAIR, &[]);

@@ -3,14 +3,16 @@
 //! The ref and the commit that would lead back may both be lost. So each journal has a trail among
 //! this clone's own files, which lists where its ref has been.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
 use crate::engine::Notices;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, OrLog, Result};
 use crate::files;
-use crate::git::{CommitId, RawRef, Repo};
+use crate::git::{Commit, CommitId, RawRef, Repo};
+use crate::state::{Journal, STATE_REF};
 
 const FOLDER: &str = "trails";
 /// Past this size, a trail is cut to its later half.
@@ -40,8 +42,13 @@ pub(super) fn note_move(
 
 /// Mends each journal of this clone whose ref or newest commit is damaged, and says so.
 pub fn mend_journals(repo: &Repo, notices: &Notices) -> Result<()> {
-    for trail in files::list(&repo.local(FOLDER))? {
-        let name: String = files::name(&trail).replace(':', "/");
+    let trails: Vec<PathBuf> = files::list(&repo.local(FOLDER))?;
+    let mut names: BTreeSet<String> = trails
+        .iter()
+        .map(|it| files::name(it).replace(':', "/"))
+        .collect();
+    names.insert(STATE_REF.to_owned());
+    for name in names {
         if is_whole(repo, &name)? {
             continue;
         }
@@ -85,7 +92,34 @@ fn last_whole(repo: &Repo, name: &str) -> Result<Option<CommitId>> {
             return Ok(Some(commit));
         }
     }
+    if name == STATE_REF && trail.is_empty() {
+        return newest_stray(repo);
+    }
     Ok(None)
+}
+
+/// The newest whole commit of a journal that no ref leads to. A journal that an older release wrote
+/// has no trail, and this is then what is left of it.
+fn newest_stray(repo: &Repo) -> Result<Option<CommitId>> {
+    let mut newest: Option<Commit> = None;
+    let mut strays: Vec<CommitId> = repo.dangling_commits()?;
+    if let RawRef::At(tip) = repo.raw_ref(STATE_REF)? {
+        strays.push(tip);
+    }
+    while let Some(id) = strays.pop() {
+        let Some(commit) = repo.commit(id).or_log("read a stray commit") else {
+            continue;
+        };
+        if !repo.check_whole(id)? {
+            strays.extend(commit.parents.first());
+            continue;
+        }
+        let is_newer: bool = newest.as_ref().is_none_or(|other| other.time < commit.time);
+        if is_newer && Journal::has_its_files(repo, id)? {
+            newest = Some(commit);
+        }
+    }
+    Ok(newest.map(|commit| commit.id))
 }
 
 /// No ref has a colon in its name, so that can stand for the slash.

@@ -54,6 +54,19 @@ impl Repo {
         Ok(())
     }
 
+    /// The commits that nothing leads to. Git lists them even as it fails on the damage.
+    pub fn dangling_commits(&self) -> Result<Vec<CommitId>> {
+        let git = self
+            .git()
+            .args(["fsck", "--connectivity-only", "--dangling", "--no-progress"]);
+        let report: Vec<u8> = git.env("LC_ALL", "C").output()?.stdout;
+        let report = String::from_utf8_lossy(&report);
+        let ids = report
+            .lines()
+            .filter_map(|line| line.strip_prefix("dangling commit "));
+        Ok(ids.filter_map(|id| id.parse().ok()).collect())
+    }
+
     /// What the ref `name` holds, whether or not that is an object.
     pub fn raw_ref(&self, name: &str) -> Result<RawRef> {
         let text: String = if self.reftable {
