@@ -144,6 +144,9 @@ enum State {
     /// The item is no work, and holds back its parts and what waits for it, for this reason. Once
     /// those are on hold, it is out.
     Barrier(String),
+    /// The item says that it is blocked. It becomes open if it waits for another open item, and is
+    /// otherwise held, since it is then blocked by something that we cannot see.
+    Blocked,
 }
 
 impl State {
@@ -160,18 +163,10 @@ impl State {
             "tombstone" => Self::Out("deleted".into()),
             "deferred" | "onhold" | "hold" | "paused" | "postponed" | "draft" | "parked"
             | "icebox" | "someday" | "later" | "future" => Self::Held("deferred".into()),
-            word @ ("pinned" | "gated") => Self::Held(word.into()),
+            word @ ("pinned" | "gated" | "skipped") => Self::Held(word.into()),
+            "blocked" => Self::Blocked,
             _ => Self::Open,
         }
-    }
-
-    /// Like [`Self::of`], for an item that has these `needs`. One that is blocked by none of them
-    /// is blocked by something that we cannot see.
-    fn of_item(status: &str, needs: &[String]) -> Self {
-        if letters(status) == "blocked" && needs.is_empty() {
-            return Self::Held("blocked, and not by another item".into());
-        }
-        Self::of(status)
     }
 
     fn is_out(&self) -> bool {

@@ -99,10 +99,12 @@ pub fn find(text: &str) -> Vec<Secret> {
 
 /// `text` with a mask in the place of each secret.
 pub fn mask(text: &str) -> Cow<'_, str> {
-    let secrets: Vec<Secret> = find(text);
+    let mut secrets: Vec<Secret> = find(text);
+    secrets.extend(tokens_in_addresses(text));
     if secrets.is_empty() {
         return Cow::Borrowed(text);
     }
+    secrets.sort_by_key(|secret| secret.range.start);
     let mut masked = String::new();
     let mut done: usize = 0;
     for Secret { range, .. } in secrets {
@@ -113,6 +115,21 @@ pub fn mask(text: &str) -> Cow<'_, str> {
         done = done.max(range.end);
     }
     Cow::Owned(masked + &text[done..])
+}
+
+/// The long passwords in addresses such as a remote's. Some forges' tokens have no shape of their
+/// own.
+fn tokens_in_addresses(text: &str) -> Vec<Secret> {
+    let login = super::pattern!(r"^://(?:[\w.%+-]*:)?([\w.%+~=-]{20,})@");
+    let tokens = text.match_indices("://").filter_map(|(at, _)| {
+        let window: &str = &text[at..text.floor_char_boundary(at + 1000)];
+        let token = login.captures(window)?.get(1)?;
+        Some(Secret {
+            name: "a token",
+            range: at + token.start()..at + token.end(),
+        })
+    });
+    tokens.collect()
 }
 
 /// The private keys whose heading and body are separate strings of a program.
@@ -153,6 +170,18 @@ fn starts_a_word(text: &str, at: usize) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_in_an_address_is_masked() {
+        let text = format!(
+            "http://me:{}@forge/a.git and ssh://git@forge",
+            "1f".repeat(20)
+        );
+        assert_eq!(
+            mask(&text),
+            format!("http://me:{MASK}@forge/a.git and ssh://git@forge")
+        );
+    }
 
     fn random(length: usize) -> String {
         let mut rng = fastrand::Rng::with_seed(7);

@@ -321,3 +321,31 @@ fn a_question_is_answered_and_the_report_has_what_the_feedback_changed() {
     let whole_change = whole_change.split("</details>").next().unwrap();
     assert!(whole_change.contains(&blocks[1]), "{whole_change}");
 }
+
+#[test]
+fn a_red_branch_gets_a_wall_and_a_block_that_a_merge_overtakes_is_left_to_the_trunk() {
+    let p = newcomer();
+    let gitea = Gitea::hosting(&p);
+    p.start(GOAL).ok();
+    p.sh(
+        "git clone -q -b zebras \"$(git remote get-url origin)\" ~/mate && cd ~/mate && \
+          git rm -q src/b01 && save && git push -q",
+    )
+    .ok();
+    let comment = gitea.api(
+        "teammate",
+        "POST",
+        "issues/1/comments",
+        json!({"body": "Please add a header"}),
+    );
+    let block = format!("comment-{}", comment["id"]);
+    p.start(AGAIN).exits(3);
+    assert_eq!(gitea.comments_with("has stopped"), 1);
+
+    gitea.merge(1, "squash");
+    p.start(AGAIN)
+        .says(&format!("merged before {block} was done"));
+    p.sh("git pull -q --ff-only && touch src/b01 && save").ok();
+    p.start("").ok();
+    assert!(p.on_trunk(&format!("src/{block}")).is_some());
+}

@@ -137,3 +137,20 @@ fn an_import_killed_at_each_write() {
         "git status --short --ignored -uall; cat .tron/pipeline.md .tron/blocks/*",
     );
 }
+
+#[test]
+fn a_landing_outlives_the_journals_record_of_it() {
+    let p = SetUp::NewUser.project(PAIR, &[]);
+    p.add_origin();
+    p.start("--scope 01").ok();
+    p.sh(
+        "for id in $(git rev-list --first-parent -3 refs/tron/state); do rest=${id#??}; \
+         file=.git/objects/${id%$rest}/$rest; rm -f $file; : >$file; done",
+    )
+    .ok();
+    p.tron("status").ok().says("back at its last whole state");
+    p.sh("git push -q origin main").ok();
+    p.start("").ok();
+    p.assert_done("01 02");
+    assert_eq!(p.turns("b01"), 2);
+}

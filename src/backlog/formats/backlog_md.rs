@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::backlog::holds;
 use crate::backlog::syntax::markdown::{self, Line};
 use crate::backlog::syntax::yaml::{field, list};
 use crate::backlog::{
@@ -141,11 +142,13 @@ fn to_item(document: &Document, finished_status: Option<&str>) -> Option<Item> {
     let status = value("status").unwrap_or_default();
     let is_finished =
         finished_status.is_some_and(|own| own.to_lowercase() == status.to_lowercase());
-    let needs: Vec<String> = list(head, "dependencies");
-    let state = if is_finished {
-        State::finished()
-    } else {
-        State::of_item(&status, &needs)
+    let labels: Vec<String> = list(head, "labels");
+    let milestone: Option<String> = value("milestone").filter(|name| holds::is_put_off(name));
+    let state = match (State::of(&status), milestone) {
+        _ if is_finished => State::finished(),
+        (State::Open, Some(name)) => State::Held(format!("in the milestone {name}")),
+        (State::Open, None) => holds::state_by_labels(labels.iter().map(String::as_str)),
+        (state, _) => state,
     };
 
     let body = Body::read(body);
@@ -157,7 +160,7 @@ fn to_item(document: &Document, finished_status: Option<&str>) -> Option<Item> {
         state,
         sections: vec![Section::new("Description", description)],
         criteria: body.criteria.iter().map(without_number).collect(),
-        needs,
+        needs: list(head, "dependencies"),
         parent: value("parent_task_id").or_else(|| value("parent")),
         ..Item::default()
     })

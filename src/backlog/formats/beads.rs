@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::backlog::syntax::json::Text;
+use crate::backlog::holds;
+use crate::backlog::syntax::json::{Text, Texts};
 use crate::backlog::syntax::markdown;
 use crate::backlog::{Backlog, Document, Format, Item, Section, State, limits};
 use crate::error::Result;
@@ -45,6 +46,7 @@ struct Issue {
     priority: Text,
     issue_type: Text,
     defer_until: Text,
+    labels: Texts,
     pinned: Text,
     is_template: Text,
     /// What a gate waits for, such as a person or a timer.
@@ -131,13 +133,11 @@ fn awaited_children<'a>(
 
 /// Whether an issue is open, on hold or left out, by its status, its type and its links.
 fn state_of(issue: &Issue) -> State {
-    let blockers: Vec<String> = linked_ids(issue, &["blocks", "", "waits-for", "parent-child"])
-        .map(String::from)
-        .collect();
+    let external = linked_ids(issue, &["blocks", ""]).find(|id| id.starts_with("external:"));
     let kind = &*issue.issue_type.0;
     let defer_until = &issue.defer_until.0;
     let is_future = |time: Timestamp| time > Timestamp::now();
-    let state: State = match State::of_item(&issue.status.0, &blockers) {
+    let state: State = match State::of(&issue.status.0) {
         out @ State::Out(_) => return out,
         _ if kind == "gate" || !issue.await_type.0.is_empty() => State::Held("an open gate".into()),
         _ if issue.pinned.0 == "true" => State::Held("pinned".into()),
@@ -145,14 +145,21 @@ fn state_of(issue: &Issue) -> State {
         _ if defer_until.parse().is_ok_and(is_future) => {
             State::Held(format!("deferred until {defer_until}"))
         }
-        by_status => match linked_ids(issue, &["conditional-blocks"]).next() {
-            Some(other) => State::Held(format!("only needed if {other} fails")),
-            None => by_status,
+        by_status => match (linked_ids(issue, &["conditional-blocks"]).next(), external) {
+            (Some(other), _) => State::Held(format!("only needed if {other} fails")),
+            (None, Some(other)) => State::Held(format!("blocked by {other}")),
+            _ if by_status == State::Open => {
+                holds::state_by_labels(issue.labels.0.iter().map(String::as_str))
+            }
+            _ => by_status,
         },
     };
     match state {
         _ if !NOT_WORK.contains(&kind) => state,
         State::Held(why) => State::Barrier(why),
+        State::Blocked if linked_ids(issue, &["blocks", ""]).next().is_none() => {
+            State::Barrier("blocked".into())
+        }
         _ => State::Out(format!("of the type {kind}")),
     }
 }
@@ -167,11 +174,16 @@ fn to_item(issue: &Issue, children: &Children<'_>) -> Item {
     let kind = &*issue.issue_type.0;
     let mut description: String = issue.description.0.clone();
     // An epic gets no block, and its parts are shown only its description.
-    if NOT_WORK.contains(&kind) && !issue.acceptance_criteria.0.is_empty() {
-        description += &format!(
-            "\n\nAs a whole, it is done when:\n\n{}",
-            issue.acceptance_criteria.0
-        );
+    if NOT_WORK.contains(&kind) {
+        for (label, more) in [
+            ("As a whole, it is done when", &issue.acceptance_criteria),
+            ("Its design", &issue.design),
+            ("Notes", &issue.notes),
+        ] {
+            if !more.0.is_empty() {
+                description += &format!("\n\n{label}:\n\n{}", more.0);
+            }
+        }
     }
 
     let comments: Vec<&str> = issue

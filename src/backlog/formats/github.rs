@@ -15,16 +15,6 @@ pub const HOW_TO_EXPORT: &str =
     "gh issue list --limit 1000 --json number,title,body,state,labels,url,parent,blockedBy";
 /// How many issues `gh` lists unless it is told otherwise.
 const DEFAULT_LIMIT: usize = 30;
-/// The labels of issues that a person should look at before an agent does.
-const HOLD_LABELS: [&str; 7] = [
-    "question",
-    "discussion",
-    "duplicate",
-    "invalid",
-    "wontfix",
-    "onhold",
-    "deferred",
-];
 
 /// One issue, or the few fields of it that another issue's link to it has.
 #[derive(Default, Deserialize)]
@@ -37,6 +27,7 @@ struct Issue {
     state_reason: Text,
     closed: Option<bool>,
     is_pinned: Option<bool>,
+    comments: Option<serde_json::Value>,
     milestone: Option<serde_json::Value>,
     closed_at: Text,
     url: Text,
@@ -99,7 +90,7 @@ impl Issue {
         }
     }
 
-    /// A closed issue is left out, and an open one is on hold if it has one of the [`HOLD_LABELS`].
+    /// A closed issue is left out, and an open one is on hold if its milestone or a label says so.
     fn state(&self) -> State {
         if self.is_closed() {
             return match &*letters(&self.state_reason.0) {
@@ -112,35 +103,13 @@ impl Issue {
         if let Some(milestone) = milestone.filter(|title| holds::is_put_off(title)) {
             return State::Held(format!("in the milestone {milestone}"));
         }
-        match self.label_names().find(|label| self.is_held_by(label)) {
-            Some(label) => State::Held(format!("labelled {label}")),
-            None if self.is_pinned == Some(true) => State::Held("pinned".into()),
-            None => State::Open,
+        if self.is_pinned == Some(true) {
+            return State::Held("pinned".into());
         }
-    }
-
-    /// Whether `label` holds the issue back. One that says "blocked" does unless the issue names
-    /// what blocks it, which its block then waits for.
-    fn is_held_by(&self, label: &str) -> bool {
-        if letters(label) == "blocked" {
-            return self
-                .blocked_by
-                .iter()
-                .all(|related| related.nodes.is_empty());
-        }
-        HOLD_LABELS.contains(&&*letters(label))
-            || holds::is_put_off(label)
-            || matches!(State::of(label), State::Held(_))
-    }
-
-    /// The names of the issue's labels, without a prefix such as `type:`, `kind/` or `S-`.
-    fn label_names(&self) -> impl Iterator<Item = &str> {
-        self.labels
-            .iter()
-            .flatten()
-            .filter_map(|label| label.get("name").unwrap_or(label).as_str())
-            .map(|label| label.rsplit([':', '/']).next().unwrap_or(label).trim())
-            .map(|label| label.strip_prefix("S-").unwrap_or(label))
+        let labels = self.labels.iter().flatten();
+        holds::state_by_labels(
+            labels.filter_map(|label| label.get("name").unwrap_or(label).as_str()),
+        )
     }
 
     /// The issue's body, or nothing if the issue is closed: what a closed issue once waited for
@@ -251,11 +220,35 @@ fn backlog(origin: &str, issues: &BTreeMap<u64, Issue>) -> Backlog {
             None => incoming.parents.remove(&id),
         };
 
+        // A blocker that is not among these issues gets no block to wait for.
+        let is_listed = |need: &&String| need.parse().is_ok_and(|it| issues.contains_key(&it));
+        let elsewhere =
+            pattern!(r"(?i)\bblocked (?:by|on):? +([\w.-]+/[\w.-]+#\d+)").captures(body);
+        let unlisted: Option<&str> = match needs.iter().find(|need| !is_listed(need)) {
+            Some(need) => Some(need),
+            None => elsewhere.and_then(|found| Some(found.get(1)?.as_str())),
+        };
+        let state: State = match (issue.state(), unlisted) {
+            (State::Open | State::Blocked, Some(other)) => {
+                State::Held(format!("blocked by {other}, which is not in this backlog"))
+            }
+            (state, _) => state,
+        };
+        let comments = issue
+            .comments
+            .iter()
+            .filter_map(|list| list.as_array())
+            .flatten();
+        let comments: Vec<&str> = comments.filter_map(|it| it["body"].as_str()).collect();
+
         items.push(Item {
             id,
             title: issue.title.0.clone(),
-            state: issue.state(),
-            sections: vec![Section::new("Description", body.to_owned())],
+            state,
+            sections: vec![
+                Section::new("Description", body.to_owned()),
+                Section::new("Comments", comments.join("\n\n")),
+            ],
             criteria: markdown::criteria_in(body),
             needs,
             implied_needs,

@@ -1,13 +1,17 @@
 //! Reads Ralph's `prd.json`. A story is an item, and relies on those before it unless the file has
 //! `dependsOn`.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::backlog::syntax::json::{Text, Texts};
-use crate::backlog::{Backlog, Document, Format, Item, SHARED_BYTES, Section, State, limits};
+use crate::backlog::{
+    Backlog, Document, Format, Item, SHARED_BYTES, Section, State, letters, limits,
+};
 use crate::error::Result;
-use crate::text;
+use crate::text::{self, pattern};
 
 /// A whole `prd.json`. The stories are parsed one by one later, so that an error can point at one.
 #[derive(Default, Deserialize)]
@@ -21,6 +25,9 @@ struct Plan<'a> {
     description: Text,
     #[serde(default)]
     quality_gates: Text,
+    /// The fields that have no meaning to the import, as Markdown.
+    #[serde(skip)]
+    other_fields: String,
 }
 
 /// One user story, as Ralph writes it.
@@ -40,7 +47,15 @@ struct Story {
     complete: Text,
     status: Text,
     notes: Text,
+    #[serde(alias = "depends_on", alias = "dependencies", alias = "blockedBy")]
     depends_on: Texts,
+    blocked: Text,
+    #[serde(alias = "skipped")]
+    skip: Text,
+    deferred: Text,
+    /// The fields that have no meaning to the import, as Markdown.
+    #[serde(skip)]
+    other_fields: String,
 }
 
 impl Story {
@@ -61,12 +76,16 @@ pub fn read(document: &Document) -> Result<Backlog> {
             ..Plan::default()
         }
     } else {
-        document.parse(&document.text)?
+        Plan {
+            other_fields: other_fields(document, &document.text)?,
+            ..document.parse(&document.text)?
+        }
     };
     limits::check_items(&document.name, plan.user_stories.len())?;
     let mut stories = Vec::new();
     for raw in &plan.user_stories {
         let mut story: Story = document.parse(raw.get())?;
+        story.other_fields = other_fields(document, raw.get())?;
         if story.title.0.is_empty() {
             story.title.0 = text::one_line(&story.description.0, 120);
         }
@@ -99,15 +118,42 @@ pub fn read(document: &Document) -> Result<Backlog> {
     Ok(Backlog::new(Format::Ralph, &origin, items))
 }
 
+/// Words the fields of the JSON `object` that a worker would otherwise never see.
+fn other_fields(document: &Document, object: &str) -> Result<String> {
+    let known = pattern!(concat!(
+        "^((user)?stories|project|branchname|description|qualitygates|id|title|acceptancecriteria|",
+        "steps|category|priority|passes|completed?|done|status|notes|dependson|dependencies|",
+        "blocked(by)?|skip(ped)?|deferred)$",
+    ));
+    let fields: BTreeMap<String, &RawValue> = document.parse(object)?;
+    let mut prose = String::new();
+    for (name, value) in fields
+        .iter()
+        .filter(|(name, _)| !known.is_match(&letters(name)))
+    {
+        let Text(value) = document.parse(value.get())?;
+        if !value.is_empty() {
+            prose += &format!("{name}:\n{value}\n\n");
+        }
+    }
+    Ok(prose)
+}
+
 /// Makes an item of `story`, which also quotes what `plan` says about all its stories.
 fn to_item(story: Story, plan: &Plan<'_>) -> Item {
     let is_set = |flag: &Text| flag.0.eq_ignore_ascii_case("true");
     let state = if is_set(&story.passes) || is_set(&story.complete) {
         State::finished()
+    } else if is_set(&story.skip) || is_set(&story.deferred) {
+        State::Held("put off".into())
+    } else if is_set(&story.blocked) {
+        State::Blocked
     } else {
-        State::of_item(&story.status.0, &story.depends_on.0)
+        State::of(&story.status.0)
     };
-    let feature = text::clip(&plan.description.0, SHARED_BYTES);
+    let feature = [&plan.description.0, &plan.other_fields]
+        .map(|it| text::clip(it, SHARED_BYTES))
+        .join("\n\n");
     let checks = text::clip(&plan.quality_gates.0, SHARED_BYTES);
     Item {
         id: story.id.0,
@@ -117,6 +163,7 @@ fn to_item(story: Story, plan: &Plan<'_>) -> Item {
             Section::new("Description", story.description.0),
             Section::new("Category", story.category.0),
             Section::new("Notes", story.notes.0),
+            Section::new("More about it", story.other_fields),
             Section::new("The feature that this is part of", feature),
             Section::new("Checks that every story should pass", checks),
         ],

@@ -199,7 +199,10 @@ fn to_item(task: &Task, index: &TagIndex<'_>) -> Item {
                 item.ticked.push(name);
             }
             State::Held(_) | State::Barrier(_) => deferred += &format!("- {name}\n"),
-            State::Open => {
+            State::Blocked if subtask.dependencies.0.is_empty() => {
+                deferred += &format!("- {name}\n")
+            }
+            State::Open | State::Blocked => {
                 let mut after: Vec<String> = Vec::new();
                 for id in &subtask.dependencies.0 {
                     let needed = address(task, id);
@@ -217,9 +220,12 @@ fn to_item(task: &Task, index: &TagIndex<'_>) -> Item {
         }
     }
 
-    item.state = match State::of_item(&task.status.0, &task.dependencies.0) {
+    item.state = match State::of(&task.status.0) {
         State::Out(reason) if !item.criteria.is_empty() => {
             State::Out(format!("{reason}, though with open subtasks"))
+        }
+        State::Open if item.criteria.is_empty() && !deferred.is_empty() => {
+            State::Held("all that is left of it is put off".into())
         }
         state => state,
     };

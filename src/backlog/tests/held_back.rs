@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{Scratch, bead, import, summary};
 use crate::backlog::holds::is_put_off;
+use crate::project::Status;
 
 #[test]
 fn a_gate_or_a_deferred_parent_holds_what_is_behind_it() {
@@ -182,4 +183,92 @@ fn words_put_work_off_only_if_they_say_nothing_else() {
     ] {
         assert!(!is_put_off(text), "{text}");
     }
+}
+
+/// The titles of the blocks that `text` gives, with a star on each that is held.
+#[track_caller]
+fn titles(path: &str, text: &str) -> String {
+    let plan = import(path, text);
+    let blocks = plan.blocks.iter().zip(&plan.sources);
+    let titles = blocks.map(|(block, entry)| match block.status {
+        Status::Hold => format!("{}*", entry.title),
+        _ => entry.title.clone(),
+    });
+    titles.collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn prose_and_legends_put_work_off_too() {
+    for (text, expected) in [
+        (
+            "## A\n**Status:** Deferred\n- [ ] a\n## B\n- [ ] b\n",
+            "A*, B",
+        ),
+        ("## A\n> On hold until May.\n\n- [ ] a\n", "A*"),
+        (
+            "## A\nOut of scope: mobile.\nDeferred: none\n\n- [ ] a\n",
+            "A",
+        ),
+        ("## A\n- [ ] a\n\n**Future work:**\n- [ ] b\n", "A, b*"),
+        ("## A\n- Later\n  - [ ] b\n- [ ] a\n", "b*, A"),
+        ("## A\n- [ ] a\n- [ ] b\n  - Deferred: ask first\n", "A, b*"),
+        ("## A (P3, deferred)\n- [ ] a\n", "A (P3, deferred)*"),
+        (
+            "## Key\n- [ ] Open\n\n- [b] Blocked by upstream\n\n## A\n- [ ] a\n- [b] b\n",
+            "A, b*",
+        ),
+        (
+            "## Legend\n| mark | means |\n|--|--|\n| [ ] | Open |\n| [-] | Deferred |\n## A\n- [-] b\n",
+            "b*",
+        ),
+    ] {
+        assert_eq!(titles("plan.md", text), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_tracker_may_hold_work_in_many_ways() {
+    let beads = [
+        bead("epic", "open", "epic", &[]),
+        bead("child", "blocked", "task", &[("parent-child", "epic")]),
+        bead("old", "closed", "task", &[]),
+        bead("stale", "blocked", "task", &[("blocks", "old")]),
+        bead("next", "blocked", "task", &[("blocks", "stale")]),
+        bead("far", "open", "task", &[("blocks", "external:other:api")]),
+    ];
+    assert_eq!(
+        titles("issues.jsonl", &beads.concat()),
+        "Do child*, Do stale*, Do next, Do far*"
+    );
+
+    let subtasks = json!([{"id": 1, "status": "done"}, {"id": 2, "status": "deferred"}]);
+    let tasks = json!({"tasks": [{"id": 1, "title": "Pay", "subtasks": subtasks}]});
+    assert_eq!(titles("tasks.json", &tasks.to_string()), "Pay*");
+
+    let issues = json!([
+        {"number": 1, "title": "A", "body": "", "blockedBy": {"nodes": [{"number": 9, "state": "OPEN"}]}},
+        {"number": 2, "title": "[Deferred] B", "body": ""},
+        {"number": 3, "title": "C", "body": "", "labels": [{"name": "S-blocked"}]},
+        {"number": 4, "title": "D", "body": "", "milestone": {"title": "Future"}},
+    ]);
+    assert_eq!(
+        titles("issues.json", &issues.to_string()),
+        "A*, [Deferred] B*, C*, D*"
+    );
+}
+
+#[test]
+fn closing_notes_and_unknown_fields_reach_the_worker() {
+    let prd = json!({"rules": ["Use no library"], "userStories": [
+        {"id": "1", "title": "Export", "technicalNotes": "Stream the rows"},
+    ]});
+    let text = import("prd.json", &prd.to_string()).blocks.remove(0).text;
+    assert!(
+        text.contains("Use no library") && text.contains("Stream the rows"),
+        "{text}"
+    );
+
+    let plan = "- [ ] 1. Export\n\n## Notes\n- Keep the keys stable\n";
+    let text = import("tasks.md", plan).blocks.remove(0).text;
+    assert!(text.contains("Keep the keys stable"), "{text}");
 }

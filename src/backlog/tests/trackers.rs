@@ -270,12 +270,12 @@ fn github_issues_wait_for_their_blockers_and_not_for_what_they_mention() {
     for issue in issues.as_array_mut().unwrap() {
         issue["url"] = url("garden", issue["number"].as_u64().unwrap()).into();
     }
-    assert_snapshot!(summary(&import("issues.json", &issues.to_string())), @"
+    assert_snapshot!(summary(&import("issues.json", &issues.to_string())), @r"
     01 [1] Dig
        * Dig
     02 [2] Sow
        * Sow
-    03 [3] Water after 01
+    03 [3] Water after 01 on hold: blocked by github.com/sam/shed#2, which is not in this backlog
        * Water
     04 [4] Pick after 02,03
        * Basket is full

@@ -52,12 +52,17 @@ impl Background {
     pub(super) fn revised_block(&self, view: &View, block: &BlockName) -> Option<RevisedBlock> {
         const SHOWN: usize = 24 << 10;
         let old: &BlockName = view.revised_by(block)?;
-        let spec = view.project.sound_spec(old)?;
+        // A revision's own spec is one sentence, so those of the blocks behind it follow.
+        let chain = std::iter::successors(Some(old), |block| view.revised_by(block));
+        let specs = chain
+            .take(10)
+            .filter_map(|block| view.project.sound_spec(block));
+        let specs: Vec<String> = specs.map(|spec| spec.text.clone()).collect();
         // A shallow or rewritten history may have lost the landing.
         let diff = self.changes.patch(view, old, SHOWN);
         Some(RevisedBlock {
             name: view.project.layout.spec(old),
-            spec: text::clip(&spec.text, SHOWN),
+            spec: text::clip(&specs.join("\n"), SHOWN),
             diff: diff.or_log("find the revised change").unwrap_or_default(),
         })
     }

@@ -11,7 +11,7 @@ use crate::engine::store::{Bookkeeper, Store};
 use crate::error::{Error, Result};
 use crate::git::{ContentId, Edit, Repo};
 use crate::project::Scaffold;
-use crate::rules::goal::markdown::without_closing_words;
+use crate::rules::goal::markdown::in_a_commit;
 use crate::rules::{Input, Tested, View};
 use crate::state::{Cause, Event, Landing, PipelineEvent};
 
@@ -54,7 +54,7 @@ impl Strategy for SquashStrategy {
             {
                 Described::As(mut wording) => {
                     if active.workflow.is_goal_branch {
-                        wording.description = without_closing_words(&wording.description);
+                        wording.description = in_a_commit(&wording.description);
                     }
                     wordings.push(wording);
                 }

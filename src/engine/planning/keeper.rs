@@ -14,7 +14,7 @@ use crate::files;
 use crate::files::batch::{Batch, Wanted};
 use crate::git::{CommitId, Repo, TreeId};
 use crate::project::{Project, Via, lint};
-use crate::rules::goal::markdown::without_closing_words;
+use crate::rules::goal::markdown::in_a_commit;
 use crate::rules::plan::Overtaken;
 use crate::state::PipelineEvent;
 use crate::text;
@@ -171,7 +171,7 @@ impl PlanKeeper {
             .iter()
             .map(|planned| text::one_line(&format!("{} {}", planned.id, planned.title), 68));
         let body: String = lines.map(|line| format!("\n- {line}")).collect();
-        let body: String = without_closing_words(&body);
+        let body: String = in_a_commit(&body);
         let mut refusal = String::new();
         for subject in [usual, "chore: plan the next blocks".to_owned()] {
             let draft: String = format!("{subject}\n{body}\n");

@@ -115,7 +115,12 @@ impl Reviser {
         let tests = split.parts.iter().filter(|part| {
             part.changes_tests && !part.changes_the_runner() && part.change.new.is_some()
         });
-        Ok(tests.map(|part| paths::pattern_for(part.path())).collect())
+        let renames = self.repo.renames(span.to, view.project.commit)?;
+        let names_now = tests.map(|part| {
+            let rename = renames.iter().find(|(old, _)| old == part.path());
+            rename.map_or(part.path(), |(_, new)| new)
+        });
+        Ok(names_now.map(|path| paths::pattern_for(path)).collect())
     }
 }
 

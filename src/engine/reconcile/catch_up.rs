@@ -5,7 +5,7 @@ use std::sync::Arc;
 use derive_more::Constructor;
 
 use super::{Chains, MergeFinder};
-use crate::engine::store::{CatchUp, Presence, Transaction, Trunk};
+use crate::engine::store::{self, CatchUp, Presence, Transaction, Trunk};
 use crate::engine::team::amended_head;
 use crate::error::{OrLog, Result};
 use crate::files;
@@ -138,6 +138,10 @@ impl TrunkWatcher {
         };
         if from == tx.tip {
             return Ok(None);
+        }
+        let is_mended = |commit: CommitId| store::was_taken_back_to(&self.repo, commit);
+        if tx.head.commit.is_some_and(is_mended) && self.repo.contains(tx.tip, from)? {
+            return Ok(Some("the journal lost its last decisions"));
         }
         let moved = UnseenMove {
             watcher: self,

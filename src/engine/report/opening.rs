@@ -24,14 +24,19 @@ impl Reporter {
         let mut opening = Opening::default();
         let mut of_goals: Vec<&BlockName> = Vec::new();
         for goal in goals {
-            let standing: GoalStanding =
-                self.standing_of(view, goal, reviews.remove(&goal.name))?;
+            let review: Option<LastReview> = reviews.remove(&goal.name);
+            // The work that met the goal may have been a block that is not among its own.
+            let is_just_judged: bool = match &review {
+                Some(review) => !self.is_outdated(view, review)?,
+                None => false,
+            };
+            let standing: GoalStanding = self.standing_of(view, goal, review)?;
             let is_open: bool = match standing.outcome {
                 GoalOutcome::Unmet => true,
                 GoalOutcome::UnderWay => standing.blocks > 0,
                 GoalOutcome::Met | GoalOutcome::Unjudged => false,
             };
-            if is_open || goal.blocks.iter().any(is_news) {
+            if is_open || is_just_judged || goal.blocks.iter().any(is_news) {
                 of_goals.extend(&goal.blocks);
                 opening.goals.push(standing);
             }

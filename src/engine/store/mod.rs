@@ -20,7 +20,7 @@ pub use self::lifecycle::LifecycleLog;
 pub use self::local::LocalPublisher;
 pub use self::presence::{Announcement, Presence, clone_id};
 pub use self::reader::{CatchUp, Reader};
-pub use self::recovery::mend_journals;
+pub use self::recovery::{mend_journals, was_taken_back_to};
 pub use self::transaction::Transaction;
 pub use self::trunk::{FETCHED_TRUNK, Trunk};
 pub use self::writer::JournalWriter;

@@ -15,6 +15,8 @@ use crate::git::{Commit, CommitId, RawRef, Repo};
 use crate::state::{Journal, STATE_REF};
 
 const FOLDER: &str = "trails";
+/// The folder with an empty file for each commit that a damaged journal was taken back to.
+const MENDED: &str = "mended";
 /// Past this size, a trail is cut to its later half.
 const MOST_BYTES: u64 = 32 << 10;
 
@@ -66,6 +68,7 @@ pub fn mend_journals(repo: &Repo, notices: &Notices) -> Result<()> {
                 ))
         })?;
         repo.replace_damaged_ref(&name, commit)?;
+        files::write(&repo.local(MENDED).join(commit.to_string()), "")?;
         notices.warn(format!(
             "the journal {name} was damaged, as by a power cut, and is back at its last whole state, \
              {}; the decisions after that are made again",
@@ -73,6 +76,12 @@ pub fn mend_journals(repo: &Repo, notices: &Notices) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Whether a damaged journal was taken back to `commit`. Its lost decisions may have moved the
+/// trunk.
+pub fn was_taken_back_to(repo: &Repo, commit: CommitId) -> bool {
+    repo.local(MENDED).join(commit.to_string()).exists()
 }
 
 /// Whether the journal at the ref `name` can be read. One that was deleted is not damaged.

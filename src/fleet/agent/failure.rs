@@ -44,6 +44,7 @@ const LIMIT: &[&str] = &[
     "hit your limit",
     "session limit",
     "hour limit reached",
+    "5-hour limit",
     "weekly limit",
     "daily quota",
     "exhausted your capacity",
@@ -101,6 +102,8 @@ const TRANSIENT: &[&str] = &[
     "request timed out",
     "fetch failed",
     "network error",
+    "socket hang up",
+    "upstream connect error",
     "econnreset",
     "econnrefused",
     "etimedout",
@@ -144,7 +147,9 @@ impl Failure {
             r"(?i)^\W*(?:[\w ]{0,30}\b(?:error|failed|exceeded)\b ?:|unexpected status|",
             r"exceeded retry|stream disconnected|rate limit (?:reached|exceeded)|quota exceeded|",
             r"you(?:.ve| have)? (?:hit|reached|exhausted|exceeded) |credit balance|invalid api key|",
-            r"your (?:workspace|access token|credit|account)|we.re currently|selected model is)"
+            r"your (?:workspace|access token|credit|account)|we.re currently|selected model is|",
+            r"[\w -]{0,20}limit reached|not logged in|[45]\d\d [a-z ]{1,30}$|request timed out\W*$)|",
+            r"stream disconnected before completion:"
         ));
         let lines = message.lines().rev().filter(|line| !line.trim().is_empty());
         let mut reports = lines.take(3).filter(|line| opening.is_match(line));
@@ -339,6 +344,14 @@ mod tests {
             ),
             ("You've hit your usage limit.", Failure::Limit(None)),
             ("Your workspace is out of credits.", Failure::NoCredit),
+            ("5-hour limit reached", Failure::Limit(None)),
+            ("Not logged in · Please run /login", Failure::Fatal),
+            ("503 Service Unavailable", Failure::Transient),
+            ("Error: socket hang up", Failure::Transient),
+            (
+                "I will read it.stream disconnected before completion: reset",
+                Failure::Transient,
+            ),
         ] {
             assert_eq!(Failure::reported_in(text), Some(kind), "{text}");
         }

@@ -30,6 +30,10 @@ pub fn may_be_the_trunks(
     if failure.trial.outcome == Outcome::TimedOut {
         return true;
     }
+    // A teammate may have broken a goal's branch, and a block for its feedback may mend that.
+    if spec.feedback().is_some() && failure.trial.denial.is_none() {
+        return false;
+    }
     // A worker can mend a lack of tests, and a failing test that its spec tells it of.
     let is_the_blocks_task = |test: &TestCase| test.is_named_in(&spec.prose().join("\n"));
     if failure.trial.found_no_tests() || failure.trial.report.failures().any(is_the_blocks_task) {

@@ -81,7 +81,9 @@ pub fn attention(files: &[TouchedFile], proof: Option<&Proof>) -> Vec<Attention>
     add(
         AttentionKind::ChangedDependencies,
         "The block changes the project's dependencies or packaging; check that it needs to.",
-        without_lock_files(those(|file| file.changes_dependencies)),
+        without_lock_files(those(|file| {
+            file.changes_dependencies || is_another_manifest(&file.path)
+        })),
     );
     // A proof has run the old tests as they were, and says more of them.
     if proof.is_none() {
@@ -103,6 +105,16 @@ pub fn main_place(files: &[TouchedFile]) -> Option<Place> {
         file: file.path.display().to_string(),
         line: file.line,
     })
+}
+
+/// Whether `path` lists dependencies for a toolchain whose files proof does not know.
+fn is_another_manifest(path: &Path) -> bool {
+    let names = crate::text::pattern!(concat!(
+        r"(^|/)(deno\.jsonc?|[^/]+\.(cs|fs)proj|Directory\.Packages\.props|environment\.ya?ml|Podfile|",
+        r"pubspec\.yaml|mix\.exs|Package\.swift|composer\.json|Gemfile|pom\.xml|",
+        r"build\.gradle(\.kts)?|libs\.versions\.toml|vcpkg\.json|conanfile\.\w+|\.gitmodules)$",
+    ));
+    names.is_match(&path.to_string_lossy())
 }
 
 /// Leaves out the lock files, which only follow their manifests, unless there is nothing else.

@@ -19,8 +19,16 @@ pub fn without_markers(words: &str) -> String {
     secrets::mask(&text::printable(words)).replace("<!--", &format!("<{BREAK}!--"))
 }
 
-/// Rewords "fixes #12" as "fixes issue #12", which closes nothing. This is for commit messages too,
-/// where no fence helps.
+/// `words` for a commit's message, where they close no issue and mention no one.
+pub fn in_a_commit(words: &str) -> String {
+    let words: String = without_closing_words(words);
+    let mention = pattern!(r"((?:^|[\s(])@)(\w)");
+    mention
+        .replace_all(&words, &*format!("${{1}}{BREAK}${{2}}"))
+        .into_owned()
+}
+
+/// Rewords "fixes #12" as "fixes issue #12", which closes nothing.
 pub fn without_closing_words(words: &str) -> String {
     let closing = pattern!(concat!(
         r"(?i)\b(clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|",

@@ -16,7 +16,8 @@ fn own_words(body: &str) -> String {
         r"more )?(is missing|needs \w+|to \w+)|(please|can you|could you|let's|we should|",
         r"we can|you can) (merge|ship|review|approve|take a look|have a look)|(for|nice|good|",
         r"great) (the |this |that )?(\w+ )?(fix|change|update|rename)|(this|that|it) should ",
-        r"(really |also )?(help|do (it|the trick)|work (well|nicely)|be (useful|handy|enough|fine|good|great)))\b",
+        r"(really |also )?(help|do (it|the trick)|work (well|nicely)|be (useful|handy|enough|fine|good|great))|",
+        r"should be (good|ready) to (go|merge)|merge( it)?,? please)\b",
     ));
     harmless.replace_all(&words, " ").into_owned()
 }
@@ -44,10 +45,13 @@ pub fn asks_for_change(body: &str) -> bool {
 /// Whether the comment only thanks, praises or agrees, or has no words at all.
 pub fn is_courtesy(body: &str) -> bool {
     let words = own_words(body);
+    // A word such as "done" or "OK" is agreement only where it stands alone.
     let praise = pattern!(concat!(
-        r"(?i)\b(thanks?|thx|ty|cheers|lgtm|nice(ly)?|great|good|neat|perfect|excellent|",
-        r"awesome|cool|clever|elegant|love|lovely|like (this|it|that)|well done|approved?|",
-        r"agreed?|ok|okay|fine|makes sense|ship it|got it|done|resolved|fixed)\b",
+        r"(?i)\b(thanks?|thx|ty|cheers|lgtm|nice(ly)?|great|neat|excellent|awesome|cool|clever|",
+        r"elegant|love|lovely|like (this|it|that)|well done|makes sense|ship it|got it|",
+        r"(looks?|sounds|seems) (good|fine|ok|right)|good (catch|idea|job|work|call|point))\b|",
+        r"^\W*((this|that|it)( i|')s |all |very |i )?(good|perfect|approved?|agreed?|ok|okay|fine|done|",
+        r"resolved|fixed)( now)?\s*([.,!]|$)",
     ));
     let reservation = pattern!(r"(?i)\?|\b(but|however|though|although|except|not|isn't)\b");
     let has_no_words = !pattern!(r":[\w+-]+:")

@@ -2,7 +2,7 @@
 
 use super::description::{BuiltBlock, Contents, Description};
 use super::feedback::{Order, Origin, Remark, RemarkKind, ReviewVerdict, end_of_log, marked};
-use super::markdown::{fenced, inline, without_closing_words};
+use super::markdown::{fenced, in_a_commit, inline};
 use super::merge_registers;
 use crate::project::{BranchPrefix, Register, Spec};
 use crate::rules::opening::Sight;
@@ -88,6 +88,8 @@ fn thanks_make_no_work_wherever_they_are_written() {
         "Looks good to me, thanks for the quick fix.",
         "Nice, this is much cleaner than before.",
         "Great work, no changes needed.",
+        "Nice work, should be good to go once CI is green",
+        "Approved. Feel free to merge, please.",
         "Thanks! This should help our customers a lot.",
         "Good, please merge when you can",
         "👍",
@@ -124,6 +126,13 @@ fn other_words_make_work_only_on_a_line_or_in_a_request_for_changes() {
     assert!(is_request(RemarkKind::Line, body));
     assert!(remark(RemarkKind::Review, ReviewVerdict::RequestsChanges, body).is_request(&[]));
     assert!(!remark(RemarkKind::Line, ReviewVerdict::Approves, body).is_request(&[]));
+    for body in [
+        "It stays open when the export is done.",
+        "Returns OK after a failure.",
+        "Fixed buffers overflow.",
+    ] {
+        assert!(is_request(RemarkKind::Line, body), "{body}");
+    }
 }
 
 #[test]
@@ -199,8 +208,8 @@ fn other_peoples_words_mention_no_one_and_close_nothing() {
     assert!(fenced(words, 500).starts_with("````text\n"));
     assert!(inline(words, 500).ends_with("&lt;b>\\[x\\](http:\u{200b}//y)"));
     assert_eq!(
-        without_closing_words("Fixes: #1, resolves https://example.com/a/b/issues/2; fix 3"),
-        "Fixes issue #1, resolves issue https://example.com/a/b/issues/2; fix 3"
+        in_a_commit("Fixes: #1, resolves https://example.com/a/b/issues/2; fix 3 @bob a@b.c"),
+        "Fixes issue #1, resolves issue https://example.com/a/b/issues/2; fix 3 @\u{200b}bob a@b.c"
     );
 }
 

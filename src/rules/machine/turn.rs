@@ -114,7 +114,12 @@ pub(super) fn hand_over(
     if view.is_for_senior(active.block) || active.phase().role() != Role::Worker {
         return Steps::new();
     }
-    let is_a_limit = |cause| matches!(cause, Cause::GateFails | Cause::ReviewCycles | Cause::Turns);
+    let is_a_limit = |cause| {
+        matches!(
+            cause,
+            Cause::GateFails | Cause::ReviewCycles | Cause::Turns | Cause::Unreadable
+        )
+    };
     let failure: String = match (active.progress.stage.wall(), timed_out) {
         (Some(wall), None) if is_a_limit(wall.cause) && !wall.operator => wall.to_string(),
         (None, Some(how)) => text::printable(how),

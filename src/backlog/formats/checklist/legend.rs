@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::backlog::syntax::markdown::Line;
-use crate::backlog::{State, letters, pattern};
+use crate::backlog::{State, holds, letters, pattern};
 
 /// The most marks that a legend on one line is read for.
 const MOST_MARKS: usize = 20;
@@ -54,18 +54,34 @@ pub fn apply(lines: &mut Vec<Line>) {
 fn legend_lines(lines: &[Line]) -> Vec<bool> {
     let mut is_legend: Vec<bool> = Vec::new();
     let mut is_announced: bool = false;
-    for run in lines.chunk_by(|one, next| entry_in(one).is_some() && entry_in(next).is_some()) {
-        let entries: Vec<Entry<'_>> = run.iter().filter_map(entry_in).collect();
-        let marks: HashSet<&str> = entries.iter().map(|entry| entry.mark).collect();
-        let statuses: usize = entries.iter().filter(|it| is_a_status(it.meaning)).count();
-        let is_a_key: bool = marks.len() == entries.len()
-            && entries.len() >= 2
-            && (is_announced || statuses == entries.len());
-        is_legend.extend(std::iter::repeat_n(is_a_key, run.len()));
+    let may_be_in_a_run = |line: &Line| line.is_blank() || entry_in(line).is_some();
+    for run in lines.chunk_by(|one, next| may_be_in_a_run(one) && may_be_in_a_run(next)) {
+        // Work may follow a legend after no more than a blank line.
+        let mut length: usize = 0;
+        let mut marks: HashSet<&str> = HashSet::new();
+        let mut statuses: usize = 0;
+        for line in run {
+            if let Some(entry) = entry_in(line) {
+                let is_a_status: bool = is_a_status(entry.meaning);
+                if !(is_a_status || is_announced) || !marks.insert(entry.mark) {
+                    break;
+                }
+                statuses += usize::from(is_a_status);
+            }
+            length += 1;
+        }
+        let ends_cleanly: bool = length == run.len() || length > 0 && run[length - 1].is_blank();
+        let is_a_key: bool = marks.len() >= 2 && statuses > 0 && ends_cleanly;
+        for (at, line) in run.iter().enumerate() {
+            is_legend.push(is_a_key && at < length && !line.is_blank());
+        }
 
-        if let Some(first) = run.first().filter(|line| !line.is_blank()) {
-            let announcement =
-                pattern!("^(task|status|progress|checkbox)?(legend|key|markers|symbols)$");
+        // The head of a table stands between a legend's heading and its entries.
+        let is_prose = |line: &&Line| !line.is_blank() && !line.text.starts_with('|');
+        if let Some(first) = run.iter().find(is_prose) {
+            let announcement = pattern!(
+                "^(task|status|progress|checkbox)?(legend|key|markers|symbols)$|^howto(read|use)this"
+            );
             is_announced = announcement.is_match(&letters(&first.text));
         }
     }
@@ -95,7 +111,7 @@ fn entry_in(line: &Line) -> Option<Entry<'_>> {
     if line.is_code || !line.text.contains('[') {
         return None;
     }
-    let found = pattern!(r"^\s*(?:[-*+]\s+)?`?\[([^\]]{0,2})\]`?\s+[-–—=:]?\s*(.+)")
+    let found = pattern!(r"^\s*(?:[-*+|]\s+)?`?\[([^\]]{0,2})\]`?\s+[-–—=:|]?\s*([^|]+)")
         .captures(&line.text)?;
     // `[P]` says that a task may run in parallel, and nothing of its state.
     let mark: &str = found.get(1)?.as_str();
@@ -111,17 +127,17 @@ fn status_in(meaning: &str) -> String {
 
 fn is_a_status(meaning: &str) -> bool {
     let open = pattern!(
-        "^(not(yet)?(started|done)|todo|open|pending|planned|inprogress|inreview|wip|started|partial|incomplete)$"
+        "^(task)?(not(yet)?(started|done)(yet)?|todo|open|pending|planned|inprogress|inreview|wip|started|partial|incomplete)$"
     );
     open.is_match(&status_in(meaning)) || plain_box_for(meaning) != "[ ]"
 }
 
 fn plain_box_for(meaning: &str) -> &'static str {
     let status: String = status_in(meaning);
-    match State::of_item(&status, &[]) {
+    match State::of(&status) {
         State::Out(_) => "[x]",
-        State::Open if ["skipped", "dropped", "abandoned", "rejected"].contains(&&*status) => "[x]",
-        State::Open => "[ ]",
-        State::Held(_) | State::Barrier(_) => "[>]",
+        _ if ["skipped", "dropped", "abandoned", "rejected"].contains(&&*status) => "[x]",
+        State::Open if !status.starts_with("blockedby") && !holds::is_put_off(meaning) => "[ ]",
+        _ => "[>]",
     }
 }

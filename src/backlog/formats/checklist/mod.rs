@@ -15,7 +15,7 @@ use std::collections::{HashMap, HashSet};
 use self::outline::{Outline, OutlineBox};
 use self::titles::{
     heads_rules, heads_separate_items, is_label, is_only_id_and_status, is_phase_id,
-    names_whole_list, puts_work_off, split_id,
+    names_whole_list, split_id,
 };
 use crate::backlog::syntax::markdown::{self, is_checkbox};
 use crate::backlog::{
@@ -134,9 +134,21 @@ impl<'a> Checklist<'a> {
             .collect();
         let first_with_a_box: usize = outline.boxes.first().map_or(0, |first| first.heading);
         let is_general = |&at: &usize| {
-            let title: &str = &outline.headings[at].title;
-            let is_in_its_place: bool = at < first_with_a_box || heads_rules(title);
-            is_in_its_place && !with_boxes.contains(&at) && !puts_work_off(title)
+            let heading = &outline.headings[at];
+            let is_in_other_work = |above: usize| {
+                with_boxes.contains(&above) && split_id(&outline.headings[above].title).is_some()
+            };
+            // Further down, a list may be work that lacks its boxes, which gets a warning instead.
+            let has_a_list: bool = heading
+                .prose
+                .lines()
+                .any(|it| markdown::bullet(it).is_some());
+            let is_advice: bool =
+                (!has_a_list || is_from_a_tool(file)) && split_id(&heading.title).is_none();
+            let is_for_all: bool = at < first_with_a_box
+                || heads_rules(&heading.title)
+                || is_advice && !outline.ancestry(at).any(is_in_other_work);
+            is_for_all && !with_boxes.contains(&at) && !heading.is_put_off
         };
         Self {
             general_headings: (0..outline.headings.len())
@@ -243,7 +255,7 @@ impl<'a> Checklist<'a> {
         (checkbox.heading == 0 || heads_separate_items(heading) || is_the_whole_file)
             && checkbox.number().is_none()
             && !self.outline.ancestry(checkbox.heading).any(is_within_work)
-            && !self.file.to_lowercase().ends_with("tasks.md")
+            && !is_from_a_tool(self.file)
     }
 
     /// What the file says for all the work of the group at `head`: the prose of the headings that
@@ -280,7 +292,10 @@ impl<'a> Checklist<'a> {
     fn group_heading(&self, heading: usize) -> GroupHeading {
         let title = |at: usize| &*self.outline.headings[at].title;
         let mut above: Vec<usize> = self.outline.ancestry(heading).collect();
-        if let Some(last) = above.iter().position(|&at| puts_work_off(title(at))) {
+        if let Some(last) = above
+            .iter()
+            .position(|&at| self.outline.headings[at].is_put_off)
+        {
             above.truncate(last + 1);
         }
 
@@ -455,9 +470,9 @@ impl<'a> Checklist<'a> {
     /// The state of open work under `heading`: on hold if this heading or one above puts work off.
     fn state_under(&self, heading: usize) -> State {
         for at in self.outline.ancestry(heading) {
-            let title = &self.outline.headings[at].title;
-            if puts_work_off(title) {
-                return State::Held(format!("under the heading \"{title}\""));
+            let heading = &self.outline.headings[at];
+            if heading.is_put_off {
+                return State::Held(format!("under the heading \"{}\"", heading.title));
             }
         }
         State::Open
@@ -521,6 +536,11 @@ impl<'a> Checklist<'a> {
         }
         (id, title)
     }
+}
+
+/// Whether `file` has the name under which spec-kit, Kiro and OpenSpec write their tasks.
+fn is_from_a_tool(file: &str) -> bool {
+    file.to_lowercase().ends_with("tasks.md")
 }
 
 /// Words a box and its details as a criterion. `part_of` is the title of the box or numbered

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::titles::is_struck_out;
+use super::titles::{is_struck_out, puts_work_off};
 use crate::backlog::holds;
 use crate::backlog::pattern;
 use crate::backlog::syntax::markdown::{self, Bullet, Line};
@@ -23,6 +23,8 @@ pub struct Heading {
     pub parent: Option<usize>,
     /// The text directly under the heading that belongs to no box.
     pub prose: String,
+    /// Whether the title, or the prose above the heading's first box, puts its work off.
+    pub is_put_off: bool,
 }
 
 /// A checkbox, and its place in the outline.
@@ -44,6 +46,11 @@ pub struct OutlineBox {
 }
 
 impl OutlineBox {
+    fn put_off(&mut self) {
+        self.is_put_off = true;
+        self.is_optional = true;
+    }
+
     /// The `2` or `2.1` that the box starts with. None if it starts with no number that has a dot.
     pub fn number(&self) -> Option<&str> {
         let text = self.text.trim_start_matches('*');
@@ -81,6 +88,7 @@ impl Outline {
             title: title.to_owned(),
             parent,
             prose: String::new(),
+            is_put_off: puts_work_off(title),
         });
     }
 
@@ -132,6 +140,8 @@ struct Builder<'a> {
     by_number: HashMap<String, usize>,
     /// The heading read as a box that the next line is under, if there is one.
     task_heading: Option<TaskHeading>,
+    /// After a line such as "Later:", the least indent of the boxes that it puts off.
+    put_off_from: Option<usize>,
 }
 
 impl<'a> Builder<'a> {
@@ -157,6 +167,7 @@ impl<'a> Builder<'a> {
             enclosing: Vec::new(),
             by_number: HashMap::new(),
             task_heading: None,
+            put_off_from: None,
         }
     }
 
@@ -173,6 +184,7 @@ impl<'a> Builder<'a> {
         };
 
         self.enclosing.clear();
+        self.put_off_from = None;
         if self.task_heading.is_some_and(|task| level <= task.level) {
             self.task_heading = None;
         }
@@ -218,16 +230,51 @@ impl<'a> Builder<'a> {
             owner
                 .details
                 .extend([line.outdented(owner.indent + 2), "\n"]);
-        } else if !is_rule(line)
-            && let Some(heading) = self.outline.headings.last_mut()
-        {
-            heading.prose.extend([&line.text, "\n"]);
+            if !line.is_code && holds::says_it_is_put_off(&line.text) {
+                owner.put_off();
+            }
+        } else if !is_rule(line) {
+            self.take_prose(at);
+        }
+    }
+
+    /// Adds the line `at` to the prose of the latest heading, and notes what it puts off.
+    fn take_prose(&mut self, at: usize) {
+        let line: &Line = &self.lines[at];
+        let latest: usize = self.outline.headings.len() - 1;
+        let heading: &mut Heading = &mut self.outline.headings[latest];
+        heading.prose.extend([&line.text, "\n"]);
+        if line.is_blank() || line.is_code {
+            return;
+        }
+
+        let has_boxes: bool = self
+            .outline
+            .boxes
+            .last()
+            .is_some_and(|it| it.heading == latest);
+        heading.is_put_off |= !has_boxes && holds::says_it_is_put_off(&line.text);
+
+        let next: Option<&Line> = self.lines[at + 1..].iter().find(|it| !it.is_blank());
+        let leads_to_a_box: bool = next.and_then(Line::bullet).is_some_and(|it| it.has_box());
+        let is_a_label: bool = !heading.is_put_off
+            && !line
+                .text
+                .trim_end_matches([':', '*', '_', ' '])
+                .contains([':', '(', '[']);
+        self.put_off_from = None;
+        if leads_to_a_box && is_a_label && holds::is_put_off(&line.text) {
+            self.put_off_from = Some(line.indent() + usize::from(line.bullet().is_some()));
         }
     }
 
     /// Adds a box as a part of `owner`, or else of the box that its number names.
     fn take_box(&mut self, bullet: &Bullet<'_>, indent: usize, owner: Option<usize>) {
         let added = self.outline.add_box(bullet, indent, owner);
+        self.put_off_from = self.put_off_from.filter(|&least| indent >= least);
+        if self.put_off_from.is_some() && owner.is_none() {
+            self.outline.boxes[added].put_off();
+        }
         // A subtask need not be indented: 2.1 belongs to 2.
         if let Some(number) = self.outline.boxes[added].number().map(String::from) {
             let parent_by_number = number

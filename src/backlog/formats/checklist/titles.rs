@@ -68,26 +68,28 @@ pub fn names_whole_list(title: &str) -> bool {
 pub fn puts_work_off(title: &str) -> bool {
     let words = pattern!(concat!(
         "^(later)?(someday|maybe|nicetohaves?|wishlist|icebox|deferred|parked|onhold|",
-        "wont(do|fix)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|",
+        "wont(do|fix|implement|build)|not(doing|planned)|rejected|dropped|cancell?ed|abandoned|outofscope|",
         "nongoals)(later|or|someday|maybe|ideas|fornow)*$|^(done|completed)$",
     ));
     let without_id = split_id(title).map_or(title, |numbered| numbered.rest);
     let says_so = words.is_match(&letters(without_id)) && !is_only_id_and_status(title);
-    says_so || is_put_off(title) || is_put_off(without_id) || is_struck_out(title)
+    // In a title, a comma may set a remark apart, as in "(P3, deferred)".
+    says_so || title.split(", ").any(is_put_off) || is_put_off(without_id) || is_struck_out(title)
 }
 
 /// Whether a heading is over a list of separate things, and not over the steps of one.
 pub fn heads_separate_items(title: &str) -> bool {
     pattern!(concat!(
         "^(planned|upcoming|missing|open|known|new|project)?",
-        "(roadmap|todos?|todolist|backlog|features?|featurerequests|bugs|issues)$",
+        "(roadmap|todos?|todolist|backlog|features?|featurerequests|bugs|issues|improvements|enhancements)$|",
+        "^((high|medium|low)priority|upcoming|planned|nextup|upnext)$",
     ))
     .is_match(&letters(title))
 }
 
 /// Whether a heading is over what holds for all of a plan's tasks.
 pub fn heads_rules(title: &str) -> bool {
-    pattern!(r"(?i)\b(rules?|constraints?|conventions?|guidelines?|principles|ground|definition of done)\b")
+    pattern!(r"(?i)\b(rules?|constraints?|conventions?|guidelines?|principles|ground|definition of done|notes|important|context|strategy)\b")
         .is_match(title)
 }
 

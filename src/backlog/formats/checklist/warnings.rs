@@ -17,8 +17,7 @@ pub fn about(file: &str, lines: &[Line], outline: &Outline) -> Vec<String> {
     warnings.extend(unknown_marks(lines));
 
     // In the files that tools write, `[-]` is work in progress, and a list without boxes is advice.
-    let is_from_a_tool = file.to_lowercase().ends_with("tasks.md");
-    if !is_from_a_tool {
+    if !super::is_from_a_tool(file) {
         warnings.extend(dashed_boxes(lines));
         warnings.extend(lists_without_boxes(file, outline));
     }
@@ -104,7 +103,7 @@ fn lists_without_boxes(file: &str, outline: &Outline) -> Option<String> {
         if with_work.contains(&at) {
             continue;
         }
-        let is_not_work = ["notes", "legend", "key", "done"].contains(&&*letters(&heading.title))
+        let is_not_work = ["legend", "key", "done"].contains(&&*letters(&heading.title))
             || heads_rules(&heading.title);
         let has_list = heading
             .prose

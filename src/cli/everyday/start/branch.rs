@@ -112,6 +112,7 @@ impl Rounds<'_> {
             }
             let view = self.engine.view()?;
             if view.state.has_ended() {
+                self.release_unfinished(&view)?;
                 return Ok(ControlFlow::Continue(()));
             }
 
@@ -176,6 +177,26 @@ impl Rounds<'_> {
                 return Ok(ControlFlow::Continue(()));
             }
         }
+    }
+
+    /// Drops the blocks that were under way when the pull request was merged. Their rows are on the
+    /// base now, and a run there could not begin them while this branch's journal held them.
+    fn release_unfinished(&self, view: &View) -> Result<()> {
+        let state = view.state.pull_request().map(|link| link.state);
+        if state != Some(PullRequestState::Merged) {
+            return Ok(());
+        }
+        for active in view.active_blocks() {
+            self.engine
+                .blocks
+                .operator
+                .drop_block(active.block, AfterDrop::Todo)?;
+            self.engine.notices.warn(format!(
+                "the pull request was merged before {} was done",
+                active.block
+            ));
+        }
+        Ok(())
     }
 
     /// Whether there is a goal to plan for or to judge, or a block that a run could take further.

@@ -1,6 +1,8 @@
 //! Whether the resolution of a conflict stays inside its hunks, keeps what each side added, and has
 //! anything of its own.
 
+mod sections;
+
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -98,19 +100,13 @@ pub fn join_additions(
     for (stretch, conflict) in file.stretches.iter().zip(&file.conflicts) {
         // The base has a line here if that is the file's last, and lacked its line end.
         let our_lines: &[u8] = conflict.ours.strip_prefix(&conflict.base[..])?;
-        let mut their_lines: &[u8] = conflict.theirs.strip_prefix(&conflict.base[..])?;
-        // Both sides may have begun the same section, such as a changelog's "Unreleased". In code,
-        // a line that both begin with belongs to each.
-        if is_markdown {
-            for line in our_lines.lines_with_terminator() {
-                let is_heading: bool = line.starts_with(b"#") || line.trim().is_empty();
-                match their_lines.strip_prefix(line) {
-                    Some(rest) if is_heading => their_lines = rest,
-                    _ => break,
-                }
-            }
-        }
-        joined.extend([stretch, &conflict.ours[..], their_lines].concat());
+        let their_lines: &[u8] = conflict.theirs.strip_prefix(&conflict.base[..])?;
+        let additions: Vec<u8> = if is_markdown {
+            sections::join(our_lines, their_lines)
+        } else {
+            [our_lines, their_lines].concat()
+        };
+        joined.extend([stretch, &conflict.base[..], &additions].concat());
     }
     joined.extend(file.stretches.last()?);
     Some(joined)
