@@ -192,7 +192,9 @@ impl Repo {
     /// A git command that will run in `place`, which is a checkout or else the bare repository.
     fn git_in<'a>(&self, place: &'a Path) -> command::Git<'a> {
         if place == self.common_dir {
-            command::Git::in_git_dir(place)
+            // `GIT_DIR` would do too, but a script that enters a worktree would inherit that.
+            let allowed = settings::Setting::new("safe.bareRepository", "all");
+            command::Git::new(place).settings([allowed])
         } else {
             command::Git::new(place)
         }
