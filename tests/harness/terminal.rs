@@ -12,6 +12,8 @@ use nix::unistd::Pid;
 
 use super::{Project, wait_for};
 
+const HIDE_CURSOR: &[u8] = b"\x1b[?25l";
+
 /// A command that runs on a terminal of 80 columns by 24 rows.
 pub struct Terminal {
     master: File,
@@ -104,7 +106,13 @@ impl Terminal {
                 .rows(0, 80)
                 .map(|row| row.trim_end().to_owned() + "\n")
                 .collect();
-            shown.contains(text) && (printed.ends_with(b"\x1b[?25l") || !screen.hide_cursor())
+            // The board hides the cursor at the end of a frame, unless a line is being typed.
+            let has_hidden_it = printed
+                .windows(HIDE_CURSOR.len())
+                .any(|it| it == HIDE_CURSOR);
+            let is_in_first_frame = screen.alternate_screen() && !has_hidden_it;
+            let is_drawn = printed.ends_with(HIDE_CURSOR) || !screen.hide_cursor();
+            shown.contains(text) && is_drawn && !is_in_first_frame
         });
         shown
     }

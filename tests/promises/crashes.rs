@@ -8,12 +8,13 @@ use crate::harness::{
 };
 
 /// Stands in for git. At the engine's Nth command that writes, it kills the engine: either after
-/// the command, or before it and together with whatever script the command was part of.
+/// the command, or before it and together with whatever script the command was part of. Two
+/// commands may count at once, so the first to make a folder goes on.
 const TRIPWIRE: &str = r#"
 case "$TRON_ENGINE $*" in
 1*update-ref*|1*read-tree*|1*worktree\ add*|1*\ checkout\ *|1*merge-tree*)
     echo >>~/writes
-    if [ "$(wc -l <~/writes)" -eq "$STEP" ]; then
+    if [ "$(wc -l <~/writes)" -ge "$STEP" ] && mkdir ~/tripping 2>/dev/null; then
         [ "$WHEN" = before ] || "$GIT" "$@"
         touch ~/tripped
         kill -9 "$(cat ~/engine.pid)" 0
@@ -99,8 +100,9 @@ fn kill_during(case: &Case, when: When, refs: Refs) {
                 real_git().display()
             ),
         );
-        p.start_by(way);
+        let first_run = p.start_by(way);
         if !p.home.join("tripped").exists() {
+            first_run.ok();
             assert!(
                 step > if format.is_empty() { 4 } else { 16 },
                 "the tripwire saw only {step} writes"
