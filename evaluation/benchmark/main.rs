@@ -70,7 +70,8 @@ fn git_once(p: &Project, args: &str) -> f64 {
     git.args(args.split(' '))
         .current_dir(&p.repo)
         .env_clear()
-        .stdout(Stdio::null());
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     git.envs(
         template
             .get_envs()
@@ -231,20 +232,21 @@ fn safety() {
     let p = workload(2, 0.0, &[]);
     deliver(&p, "--scope 01");
     p.tron("assign 02").ok();
-    for (what, setting, command) in [
+    for (what, settings, command) in [
         (
             "the sandbox adds to a test run",
-            "tron.sandbox=off",
+            ["tron.sandbox=auto", "tron.sandbox=off"],
             "tron audit --rerun",
         ),
         (
             "syncing adds to a decision",
-            "core.fsync=none",
+            ["core.fsync=objects", "core.fsync=none"],
             "tron tell 02 Hurry",
         ),
     ] {
-        let without = format!("-c {setting} {command}");
-        let added = median(|| git_once(&p, command) - git_once(&p, &without));
+        // Both sides get a `-c`, since that has a cost of its own.
+        let [with, without] = settings.map(|setting| format!("-c {setting} {command}"));
+        let added = median(|| git_once(&p, &with) - git_once(&p, &without));
         figure(what, added * 1000.0, "ms");
     }
 }
