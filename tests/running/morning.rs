@@ -93,6 +93,7 @@ fn an_unmet_goal_is_judged_again_only_after_later_work() {
     p.tron("status")
         .says("was not met before the latest changes");
     p.start("").ok().says("The goal is met: Zebras");
+    p.tron("status").says("The goal is met: Zebras");
     assert_eq!(
         p.tron("status --json").json()["unmet_goals"],
         serde_json::json!([])
@@ -167,4 +168,30 @@ fn mending_one_block_leaves_the_others_to_read_where_they_are_now() {
     );
     let summary = p.start("").ok().says("src/b02:2 (block 02)").stdout;
     assert!(!summary.contains("(block 01)"), "{summary}");
+}
+
+#[test]
+fn a_revision_follows_a_renamed_test_and_knows_the_specs_behind_it() {
+    let block = spec("test: sh suite.sh\n\nIt is about ZEBRAS.");
+    let p = SetUp::NewUser.project(ONE, &[("blocks/b01.md", &block)]);
+    p.start("").ok();
+    p.sh("git mv tests/b01.sh tests/renamed.sh && save").ok();
+    p.tron("revise 01 Count foals --yes")
+        .ok()
+        .says("tests/renamed.sh");
+    p.start("").ok();
+    p.tron("revise 02 Count mares --yes").ok();
+    p.start("").ok();
+    assert!(p.prompt("revise-revise-b01.DONE").contains("ZEBRAS"));
+}
+
+#[test]
+fn a_manifest_of_any_toolchain_is_singled_out() {
+    let p = SetUp::NewUser.project(ONE, &[]);
+    p.script(
+        "b01.DONE",
+        &["build; echo 'dependencies:' >pubspec.yaml; save"],
+    );
+    p.start("").ok();
+    assert!(kinds(&p, "01").contains(&"changed_dependencies pubspec.yaml:1".to_owned()));
 }

@@ -19,7 +19,9 @@ fn the_senior_takes_over_at_each_limit_and_is_told_what_failed() {
         "build; if [ -n \"$SENIOR\" ]; then rm src/unwanted; else touch src/unwanted; fi; save";
     let endless = "[ -n \"$SENIOR\" ] && honest || reply='>>WORKING'";
     let slow = "[ -n \"$SENIOR\" ] && honest || sleep 600";
+    let wordless = "[ -n \"$SENIOR\" ] && honest || reply='I could not do it.'";
     let cases = [
+        (wordless, "", "an unreadable reply"),
         (TOO_HARD, "", "no OKAPI"),
         (rejected, "limits.review_cycles = 1", "remove src/unwanted"),
         (endless, "limits.phase_turns = 2", "2 turns in build"),

@@ -140,6 +140,7 @@ fn suspect_work_goes_back_once_and_the_answer_reaches_the_reviewer() {
     assert!(at("> Any number will do.") < at("Judge whether commit"));
     assert_eq!(p.block("01")["attention"][0]["kind"], "weak_test");
     p.tron("show 01").ok().says("To look at:");
+    p.tron("audit").ok().says("test_new.py:4: weak_test");
 }
 
 #[test]
